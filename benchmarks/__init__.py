@@ -1,0 +1,1 @@
+"""kdecore beside its peers, as ratios taken in one run."""

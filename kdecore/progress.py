@@ -1,0 +1,26 @@
+"""Progress bars for long work. The library is silent unless the caller turns them on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from tqdm import tqdm
+
+_shown: ContextVar[bool] = ContextVar("progress_shown", default=False)
+
+
+@contextmanager
+def showing_progress(shown: bool = True) -> Iterator[None]:
+    """Show bars on standard error for the work done inside this block."""
+    token = _shown.set(shown)
+    try:
+        yield
+    finally:
+        _shown.reset(token)
+
+
+def progress_bar(description: str, total: int | None = None, unit: str = "it") -> tqdm:
+    """A bar to use in a `with` block. It appears only once the work has taken two seconds."""
+    return tqdm(
+        desc=description, total=total, unit=unit, delay=2.0, leave=False, disable=not _shown.get()
+    )

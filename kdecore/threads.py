@@ -1,0 +1,80 @@
+"""Serial compiled loops, run in fixed blocks on threads.
+
+Numba's own `parallel=True` is not safe under fork or concurrent callers, and its sums depend on
+the thread count. Blocks here depend on the job alone, so results do not. `NUMBA_NUM_THREADS` sets
+the number of threads.
+"""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, TypeVar, cast
+
+import numba
+from threadpoolctl import ThreadpoolController
+
+T = TypeVar("T")
+R = TypeVar("R")
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiled(function: F) -> F:
+    """Compile a loop with IEEE arithmetic, cached on disk and free of the interpreter lock."""
+    return cast(F, numba.njit(function, nogil=True, cache=True, error_model="numpy"))
+
+
+def vectorised(function: F) -> F:
+    """Like `compiled`, but sums may be reordered and fused so that they use SIMD."""
+    flags = {"reassoc", "contract", "nsz", "nnan"}
+    options = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": flags}
+    return cast(F, numba.njit(**options)(function))
+
+
+def blocks(n: int, size: int) -> list[slice]:
+    """Consecutive slices of `size` that cover range(n)."""
+    return [slice(start, min(start + size, n)) for start in range(0, n, size)]
+
+
+def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`[function(item) for item in items]`, on threads that end with the call."""
+    workers = min(numba.config.NUMBA_NUM_THREADS, len(items))  # type: ignore[attr-defined]
+    if workers <= 1:
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(function, items))
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (SciPy's own BLAS must be loaded to be found)
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas:
+    """Counts its users, so that concurrent calls restore the caller's setting once."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit = ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if self._users == 0:
+                self._limit.enter_context(_blas().limit(limits=1))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._users == 0:
+                    self._limit.close()
+
+
+serial_blas = _SerialBlas()
+"""Within `with serial_blas():` BLAS uses one thread, so its rounding cannot change a choice."""

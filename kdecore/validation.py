@@ -1,0 +1,119 @@
+"""Checks on users' input. Each error names the cause and the cure."""
+
+import math
+from collections.abc import Mapping
+from numbers import Integral, Real
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Seed: TypeAlias = int | np.integer | np.random.SeedSequence | np.random.Generator | None
+
+T = TypeVar("T")
+
+MEMORY_LIMIT = 4 * 2**30
+"""The most bytes that one request may need for a result or a working array."""
+
+
+class TooLargeError(ValueError, MemoryError):
+    """A request was refused because it would need more than the stated limit."""
+
+
+def check_memory(n_bytes: float, what: str, cure: str) -> None:
+    """Refuse `what` before anything is allocated, if it needs more than the limit."""
+    if n_bytes > MEMORY_LIMIT:
+        raise TooLargeError(
+            f"{what} would need {n_bytes / 2**30:,.1f} GiB, over the limit of "
+            f"{MEMORY_LIMIT / 2**30:.0f} GiB; {cure}"
+        )
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    """A read-only view. Compiled loops take the original: a view would compile a second copy."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def as_floats(values: ArrayLike, name: str, *, copy: bool = False) -> Array:
+    """A writable, C-ordered float64 array, which may be the caller's own unless `copy` is set."""
+    if np.ma.is_masked(values):
+        raise ValueError(f"{name} has masked entries; remove those rows or fill them in")
+    try:
+        raw = np.asarray(values)
+        if raw.dtype.kind in "cmM":
+            raise TypeError(f"its type is {raw.dtype}")
+        return np.array(raw, np.float64, order="C", copy=copy or not raw.flags.writeable or None)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"{name} must hold real numbers in rows of equal length ({error}); "
+            "convert or leave out the other columns"
+        ) from None
+
+
+def check_finite(values: Array, name: str) -> None:
+    """Name the first row that holds NaN or infinity."""
+    finite = np.isfinite(values)
+    if not finite.all():
+        first = np.unravel_index(np.argmin(finite), values.shape)
+        kind = "NaN" if np.isnan(values[first]) else "infinity"
+        raise ValueError(f"{name} has {kind} in row {first[0]}; remove that row or fill it in")
+
+
+def as_matrix(values: ArrayLike, name: str, *, copy: bool = False) -> Array:
+    """Shape `(n,)` or `(n, d)` as `(n, d)`, with at least one row. Values are not checked."""
+    array = as_floats(values, name, copy=copy)
+    if array.ndim not in (1, 2):
+        raise ValueError(f"{name} must have shape (n,) or (n, d), not {array.shape}")
+    if len(array) == 0:
+        raise ValueError(f"{name} has no rows; give at least one")
+    if array.size == 0:
+        raise ValueError(f"{name} has no columns; give at least one")
+    return array.reshape(len(array), -1)
+
+
+def as_points(values: ArrayLike, name: str = "points", *, copy: bool = False) -> Array:
+    """Finite points as an `(n, d)` array."""
+    points = as_matrix(values, name, copy=copy)
+    check_finite(points, name)
+    return points
+
+
+def as_weights(values: ArrayLike | None, n: int, name: str = "weights") -> Array:
+    """A new array of `n` finite, non-negative weights, not all zero. None gives ones."""
+    if values is None:
+        return np.ones(n)
+    weights = as_floats(values, name, copy=True)
+    if weights.shape != (n,):
+        raise ValueError(f"{name} must have shape ({n},), one for each row, not {weights.shape}")
+    check_finite(weights, name)
+    if weights.min() < 0:
+        row = int(np.argmax(weights < 0))
+        raise ValueError(f"{name} must not be negative, but row {row} has {weights[row]:g}")
+    if weights.max() == 0:
+        raise ValueError(f"{name} are all zero; give at least one row a positive weight")
+    return weights
+
+
+def as_count(value: Any, name: str, *, minimum: int = 1) -> int:
+    """A whole number of at least `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+        raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
+    return int(value)
+
+
+def as_positive(value: Any, name: str) -> float:
+    """A finite number above zero."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number above zero, not {value!r}")
+    return float(value)
+
+
+def look_up(name: Any, known: Mapping[str, T], what: str) -> T:
+    """The entry for `name`, whatever its letter case; an unknown name lists the known ones."""
+    if isinstance(name, str) and (key := name.strip().lower()) in known:
+        return known[key]
+    raise ValueError(f"unknown {what} {name!r}; choose from {', '.join(map(repr, known))}")
