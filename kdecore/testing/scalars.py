@@ -1,0 +1,54 @@
+"""Hypothesis strategies for numbers and vectors.
+
+Every value is built from integers below 100. Hypothesis climbs toward a target in whole steps,
+which suits such digits and not floats; and it mixes constants of 100 and over from the user's
+source files into its draws, which would let an unrelated edit change a seeded search.
+"""
+
+import math
+
+import numpy as np
+from hypothesis import strategies as st
+
+from kdecore.validation import Array, as_count
+
+_DIGIT = st.integers(0, 63)
+_SIXTEENTHS = st.integers(-99, 99).map(lambda k: k / 16)
+
+
+def between(low: float, high: float) -> st.SearchStrategy[float]:
+    """One of 4,096 evenly spaced numbers from `low` to `high`, with both ends drawn often."""
+    if not -math.inf < low <= high < math.inf:
+        raise ValueError(f"between needs finite ends with low <= high, not {low} and {high}")
+
+    def place(on_end: int, coarse: int, fine: int) -> float:
+        share = (64 * coarse + fine) / 4095 if on_end else coarse // 32
+        return float(min(max((1 - share) * low + share * high, low), high))
+
+    return st.builds(place, st.integers(0, 3), _DIGIT, _DIGIT)
+
+
+def scales(decades: float = 6) -> st.SearchStrategy[float]:
+    """Positive numbers from ``10**-decades`` to ``10**decades``; half are of order 1."""
+    exponents = st.one_of(st.integers(-8, 8), st.integers(-96, 96))
+    return exponents.map(lambda k: 10.0 ** (decades * k / 96))
+
+
+def numbers(decades: float = 6) -> st.SearchStrategy[float]:
+    """Real numbers: small whole ones, which tie; sixteenths; and sixteenths times a scale."""
+    wild = st.builds(lambda number, scale: number * scale, _SIXTEENTHS, scales(decades))
+    return st.one_of(st.integers(-3, 3).map(float), _SIXTEENTHS, wild)
+
+
+def vectors(
+    min_dim: int = 1, max_dim: int = 6, *, elements: st.SearchStrategy[float] | None = None
+) -> st.SearchStrategy[Array]:
+    """Arrays of shape `(d,)`, whose entries come from `elements` (by default, `numbers()`)."""
+    as_count(max_dim, "max_dim", minimum=as_count(min_dim, "min_dim"))
+    entries = numbers() if elements is None else elements
+    return st.lists(entries, min_size=min_dim, max_size=max_dim).map(np.array)
+
+
+def seeds() -> st.SearchStrategy[int]:
+    """Seeds for an `rng` argument."""
+    return st.builds(lambda a, b, c: 4096 * a + 64 * b + c, _DIGIT, _DIGIT, _DIGIT)

@@ -1,0 +1,107 @@
+import doctest
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from kdecore import testing
+from kdecore.testing import assert_at_most, assert_usually_at_most, assertions, record
+
+
+@pytest.mark.parametrize("module", [testing, assertions])
+def test_docstring_examples(module):
+    results = doctest.testmod(module)
+    assert results.attempted
+    assert not results.failed
+
+
+@pytest.mark.parametrize(
+    ("lhs", "rhs", "slack"),
+    [(1 + 1e-10, 1, {}), (-1 + 1e-10, -1, {}), (1e-13, 0, {"atol": 1e-12}), (0, 0, {"rtol": 0})],
+)
+def test_passes_within_the_slack(lhs, rhs, slack):
+    assert_at_most(lhs, rhs, **slack)
+
+
+@pytest.mark.parametrize(
+    ("lhs", "rhs", "slack"),
+    [(1 + 1e-8, 1, {}), (-1, -2, {}), (1e-300, 0, {}), (1 + 1e-12, 1, {"rtol": 0})],
+)
+def test_fails_beyond_the_slack(lhs, rhs, slack):
+    with pytest.raises(AssertionError, match="exceeds its bound"):
+        assert_at_most(lhs, rhs, **slack)
+
+
+@pytest.mark.parametrize(("lhs", "rhs"), [(np.nan, 1), (1, np.nan), (np.inf, np.inf), (1, np.inf)])
+def test_nan_and_overflow_fail(lhs, rhs):
+    with pytest.raises(AssertionError, match="finite"):
+        assert_at_most(lhs, rhs)
+
+
+@pytest.mark.parametrize("slack", [{"rtol": np.nan}, {"atol": np.inf}, {"atol": -1}])
+def test_a_slack_that_would_pass_anything_is_refused(slack):
+    with pytest.raises(ValueError, match="rtol and atol"):
+        assert_at_most(2, 1, **slack)
+
+
+def test_empty_sides_are_refused():
+    with pytest.raises(ValueError, match="could not fail"):
+        assert_at_most([], 1)
+
+
+def test_records_the_largest_ratio_with_a_positive_bound():
+    with record() as seen:
+        assert_at_most(-2, -1)
+        assert seen.ratio is None
+        assert_at_most([1, 3, 0], [2, 4, 0])
+        assert_at_most(1, 10)
+    assert_at_most(1, 1)
+    assert (seen.assertions, seen.ratio) == (3, 0.75)
+
+
+def test_bound_factor_applies_inside_its_block_only():
+    with record(bound_factor=0.9), pytest.raises(AssertionError):
+        assert_at_most(0.95, 1)
+    assert_at_most(0.95, 1)
+
+
+def test_steering_finds_what_blind_search_does_not():
+    """All eight digits must be near a hidden point, which under one blind draw in 10^8 is."""
+
+    @settings(max_examples=2000)
+    @given(st.tuples(*[st.integers(0, 63)] * 8))
+    def nearness(digits):
+        assert_at_most(sum(63 - abs(digit - 7 * i - 10) for i, digit in enumerate(digits)), 495)
+
+    with pytest.raises(AssertionError, match="exceeds its bound"):
+        nearness()
+
+
+@given(st.integers(1, 5))
+def test_may_be_called_in_a_loop(top):
+    with record() as seen:
+        for value in range(top + 1):
+            assert_at_most(value, top)
+    assert seen.ratio == 1
+
+
+def test_binomial_test_rejects_at_its_stated_level():
+    """Of 20 fair tosses, P(18 or more) = 211/2^20 = 2.0e-4 and P(19 or more) = 2.0e-5."""
+    options = {"failure_rate": 0.5, "false_alarm": 1e-4}
+    assert_usually_at_most([2] * 18 + [0] * 2, 1, **options)
+    with pytest.raises(AssertionError, match="19 of 20"):
+        assert_usually_at_most([2] * 19 + [0], 1, **options)
+
+
+def test_binomial_test_records_the_quantile():
+    with record() as seen:
+        assert_usually_at_most(np.arange(101), 100, failure_rate=0.25)
+    assert seen.ratio == 0.75
+
+
+def test_binomial_test_refuses_what_could_not_fail():
+    with pytest.raises(ValueError, match="run at least 30"):
+        assert_usually_at_most(np.full(29, 2), 1, failure_rate=0.5)
+    with pytest.raises(ValueError, match="failure_rate"):
+        assert_usually_at_most(np.full(99, 2), 1, failure_rate=1)

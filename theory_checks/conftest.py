@@ -1,0 +1,67 @@
+"""The options --minutes and --ledger, and the fixture that runs a check."""
+
+import itertools
+import time
+
+import pytest
+
+from kdecore.testing import record
+from theory_checks import ledger
+
+ROWS = pytest.StashKey[list]()
+LONG_ROUND = 10
+"""How many times more examples a round of the long search has than the quick one."""
+
+
+def pytest_addoption(parser):
+    group = parser.getgroup("theory checks")
+    group.addoption(
+        "--minutes",
+        type=float,
+        default=0.0,
+        help="keep searching with further seeds, for about this long in all",
+    )
+    group.addoption("--ledger", metavar="FILE", help="write a CSV with a row for each statement")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "statement(check): a check that has a row in the ledger")
+    config.stash[ROWS] = []
+    if path := config.getoption("ledger"):
+        ledger.check_destination(path)
+
+
+def pytest_sessionfinish(session):
+    rows = session.config.stash[ROWS]
+    if rows and (path := session.config.getoption("ledger")):
+        ledger.write(path, rows)
+
+
+@pytest.fixture(scope="session")
+def deadlines(request):
+    """When each repeatable check should stop. An overrun comes out of the next one's share."""
+    marks = [item.get_closest_marker("statement") for item in request.session.items]
+    count = sum(mark.args[0].repeatable for mark in marks if mark)
+    share = 60 * request.config.getoption("minutes") / max(count, 1)
+    return itertools.count(time.monotonic() + share, share)
+
+
+@pytest.fixture
+def run_check(request, deadlines):
+    """Run the quick search at seed 0, then longer ones at seeds 1, 2, ... while time remains."""
+
+    def run(check):
+        deadline = next(deadlines) if check.repeatable else 0.0
+        check.tried, passed = 0, False
+        with record() as seen:
+            try:
+                check.run()
+                seeds = itertools.count(1)
+                while check.repeatable and time.monotonic() < deadline:
+                    check.run(next(seeds), examples=LONG_ROUND * check.examples)
+                assert check.kind == "identity" or seen.ratio, "the check compared nothing"
+                passed = True
+            finally:
+                request.config.stash[ROWS].append(ledger.row_for(check, passed, seen.ratio))
+
+    return run
