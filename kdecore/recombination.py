@@ -16,6 +16,7 @@ GroupSums = Callable[[Indices, Array, Indices], Array]
 
 _ROUNDING_NOISE = 1e-14
 _FEWEST_GROUPS = 32
+_PANEL = 64
 
 
 def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
@@ -104,16 +105,33 @@ def reduce_rows(
 
 def _group_factors(sums: Array, tol: float) -> Array:
     """Non-negative factors, at most rank(sums) of them positive, with factors @ sums unchanged."""
+    from scipy.linalg import qr
+
     # Rows of one length keep a light row with huge features from hiding the others.
     lengths = np.abs(sums).max(axis=1)
-    masses = lengths.copy()
-    _eliminate(_null_space(sums / lengths[:, None], tol), masses)
-    return masses / lengths
+    null = _null_space(sums / lengths[:, None], tol)
+    live, masses = np.arange(len(sums)), lengths.copy()
+    while len(null):
+        # A panel of vectors at a time leaves nearly all the work to matrix products.
+        panel = np.array(null[:_PANEL], order="C")
+        kept, emptied = np.split(_eliminate(panel, masses), [len(live) - len(panel)])
+        (reflectors, tau), _ = qr(null[:, emptied], mode="raw", check_finite=False)
+        null = _reflect(reflectors, tau, null[:, kept], "T")[len(panel) :]
+        live, masses = live[kept], masses[kept]
+    return np.bincount(live, masses, len(sums)) / lengths
+
+
+def _reflect(reflectors: Array, tau: Array, matrix: Array, transpose: str) -> Array:
+    """Q @ matrix ("N") or Q' @ matrix ("T"), for the Q of a raw QR. It may overwrite `matrix`."""
+    from scipy.linalg.lapack import dormqr
+
+    workspace = 64 * (matrix.shape[1] + 65)
+    return dormqr("L", transpose, reflectors, tau, matrix, workspace, overwrite_c=True)[0]
 
 
 def _null_space(matrix: Array, tol: float) -> Array:
     """Orthonormal rows v with v @ matrix = 0, to `tol` times the longest column."""
-    from scipy.linalg import lapack, qr
+    from scipy.linalg import qr
 
     n, width = matrix.shape
     if width > n:  # Pivoting is slow, so a wide matrix is first made square without it.
@@ -124,16 +142,16 @@ def _null_space(matrix: Array, tol: float) -> Array:
     if rank == n:
         return np.empty((0, n))
     last_columns = np.eye(n, n - rank, -rank, order="F")
-    basis = lapack.dormqr("L", "N", reflectors[:, :rank], tau[:rank], last_columns, 128 * n + 8192)
-    return np.ascontiguousarray(basis[0].T)
+    return _reflect(reflectors[:, :rank], tau[:rank], last_columns, "N").T
 
 
 @vectorised
-def _eliminate(null: Array, masses: Array) -> None:
+def _eliminate(null: Array, masses: Array) -> Indices:
     """Move `masses` along each null vector in turn until one more of them is zero.
 
     After each move a reflection leaves the remaining vectors orthonormal and zero at that place,
-    so rounding errors do not grow as they can in Gaussian elimination.
+    so rounding errors do not grow as they can in Gaussian elimination. Returns all the places, with
+    the emptied ones last.
     """
     count, n = null.shape
     place = np.arange(n)
@@ -173,6 +191,7 @@ def _eliminate(null: Array, masses: Array) -> None:
             row, entry = null[j], null[j, live] / (norm * vector[live])
             for i in range(live):
                 row[i] -= entry * mirror[i]
+    return place
 
 
 @compiled
