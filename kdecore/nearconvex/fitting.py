@@ -1,0 +1,117 @@
+"""What can be asked of a loss besides a sample: its value, its minimiser and its f-SVD."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kdecore.nearconvex.data import Data, as_data, check_query_length
+from kdecore.nearconvex.factorisation import FSVD
+from kdecore.nearconvex.protocol import Loss, capability
+from kdecore.nearconvex.solvers import newton
+from kdecore.threads import blocks
+from kdecore.validation import Array, as_floats, as_points
+
+
+def total_loss(
+    queries: ArrayLike,
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    loss: Loss,
+    weights: ArrayLike | None = None,
+) -> Array:
+    """The loss of weighted data at a query of shape `(p,)`, or at each of `(k, p)` queries.
+
+    Examples
+    --------
+    >>> from kdecore import nearconvex as nc
+    >>> nc.total_loss([[0.0], [1.0]], [0.0, 3.0], loss=nc.SquaredDistance())
+    array([9., 5.])
+    """
+    data, given = _weighted_data(X, y, weights, loss), as_floats(queries, "queries")
+    batch = as_points(np.atleast_2d(given), "queries")
+    parts = blocks(len(batch), max(1, 2**18 // len(data.weights)))
+    values = np.concatenate([data.weights @ loss.terms(*data, batch[part]) for part in parts])
+    return values.reshape(given.shape[:-1])[()]
+
+
+def fit(
+    X: Any, y: ArrayLike | None = None, *, loss: Loss, weights: ArrayLike | None = None
+) -> Array:
+    """The query with the least loss: for a linear model, the coefficients and then the intercept.
+
+    Each loss says how it is solved, and whether the minimum may be a local one. Of two class
+    labels, the one that sorts last is the positive one.
+
+    Examples
+    --------
+    >>> from kdecore import nearconvex as nc
+    >>> nc.fit([0, 1, 2], [1, 3, 5], loss=nc.Lz(2)).round(6)
+    array([2., 1.])
+    """
+    data = _weighted_data(X, y, weights, loss)
+    return np.asarray(capability(loss, "solve", "fit")(*data), dtype=np.float64)
+
+
+def newton_step(
+    query: ArrayLike,
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    loss: Loss,
+    weights: ArrayLike | None = None,
+) -> Array:
+    """Improve a fit, such as a coreset's, by one Newton step on all the data.
+
+    For a single model this is usually more accurate than a larger coreset. The step is halved
+    until it lowers the loss. It serves `Logistic`, `Hinge` and `Lz` with y, and smooths any kink.
+
+    Examples
+    --------
+    >>> from kdecore import nearconvex as nc
+    >>> nc.newton_step([0, 0], [0, 1, 2], [1, 3, 5], loss=nc.Lz(2)).round(6)
+    array([2., 1.])
+    """
+    data, start = _weighted_data(X, y, weights, loss), as_points(query, "query").ravel()
+    model = loss._linear_model(*data) if hasattr(loss, "_linear_model") else None
+    if model is None:
+        raise ValueError("newton_step needs labels and a Logistic, Hinge or Lz loss; try fit")
+    check_query_length(start[None], data.X.shape[1] + 1)
+    return model.to_query(newton(model, data.weights, model.from_query(start), steps=1))
+
+
+def fsvd(
+    X: Any, y: ArrayLike | None = None, *, loss: Loss, weights: ArrayLike | None = None
+) -> FSVD:
+    """The f-SVD: U, D, V and alpha with |DVᵀx| ≤ (Σ wᵢ g(pᵢ, x)^z)^(1/z) ≤ alpha |DVᵀx|.
+
+    This is Definition 4 of Tukan, Maalouf and Feldman (2020). Dependent columns give a shorter D,
+    and sparse rows are never made dense.
+
+    ====================  ====================  =================================  ==========
+    Loss                  Rows p                g and z                            Found by
+    ====================  ====================  =================================  ==========
+    `Logistic`, `Hinge`   X                     abs(p·x), 2                        the SVD
+    `Lz`                  X, or (X, 1, y)       abs(p·x), its z                    Lewis
+    `Resistant`           X, or (X, 1, y)       abs(p·x)/max(1, p's dual norm), 1  Lewis
+    `SquaredDistance`     (X, squared norm, 1)  abs(p·x), 1                        Lewis
+    `NearConvex`          X                     its own                            Löwner
+    ====================  ====================  =================================  ==========
+
+    Examples
+    --------
+    >>> from kdecore import nearconvex as nc
+    >>> nc.fsvd([[3, 0], [0, 4]], loss=nc.Lz(2)).D.round(6)
+    array([4., 3.])
+    """
+    everything = as_data(X, y, weights, loss)
+    if not hasattr(loss, "_factorise"):
+        raise ValueError(f"{type(loss).__name__} has no f-SVD; describe it as a NearConvex loss")
+    norm = loss._factorise(*everything.weighted_part()[0])
+    rows = loss._rows(everything.X, everything.y) if hasattr(loss, "_rows") else everything.X
+    return FSVD(norm.D, norm.V, norm.alpha, rows.copy(), norm.axes)
+
+
+def _weighted_data(X: Any, y: ArrayLike | None, weights: ArrayLike | None, loss: Loss) -> Data:
+    return as_data(X, y, weights, loss).weighted_part()[0]

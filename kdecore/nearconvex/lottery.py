@@ -1,0 +1,44 @@
+"""Drawing rows in proportion to a score, with weights that make every sum unbiased."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kdecore.coreset import Coreset
+from kdecore.validation import Array, Indices
+
+
+class Lottery:
+    """Rows laid end to end, each as long as its score, in the order of `strata` if given."""
+
+    def __init__(self, scores: Array, weights: Array, strata: NDArray[Any] | None = None) -> None:
+        self.scores = scores if scores.any() else weights
+        self._weights, self._top = weights, self.scores.max()
+        self._order = np.arange(len(weights)) if strata is None else strata.argsort(kind="stable")
+        self._ends = np.cumsum(self.scores[self._order])
+
+    def independent(self, size: int, rng: np.random.Generator) -> Coreset:
+        """Independent draws with replacement, as in the paper's Algorithm 1."""
+        return Coreset(*self._hits(self._ends, rng.random(size)))
+
+    def stratified(self, size: int, rng: np.random.Generator) -> Coreset:
+        """One draw from each of `size` equal stretches of the line.
+
+        A row longer than a stretch is kept for certain, with its own weight. No sum has a larger
+        variance than under independent draws.
+        """
+        ends, certain = self._ends, np.zeros(0, np.intp)
+        if self._top * size > ends[-1]:
+            rest = self.scores.copy()
+            while len(heavy := np.flatnonzero(rest * (size - len(certain)) > rest.sum() * 1.001)):
+                certain, rest[heavy] = np.append(certain, heavy), 0
+            ends = np.cumsum(rest[self._order])
+        draws = size - len(certain) if ends[-1] > 0 else 0
+        rows, weights = self._hits(ends, (np.arange(draws) + rng.random(draws)) / max(draws, 1))
+        return Coreset(np.append(certain, rows), np.append(self._weights[certain], weights))
+
+    def _hits(self, ends: Array, positions: Array) -> tuple[Indices, Array]:
+        spots = np.minimum(positions * ends[-1], np.nextafter(ends[-1], 0))
+        rows = self._order[np.searchsorted(ends, spots, side="right")]
+        return rows, self._weights[rows] / self.scores[rows] * ends[-1] / max(len(rows), 1)

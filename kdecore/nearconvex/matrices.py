@@ -1,0 +1,99 @@
+"""The few matrix operations that the losses need, alike for dense and sparse rows."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy import sparse
+
+from kdecore.threads import blocks
+from kdecore.validation import Array, TooLargeError
+
+Matrix: TypeAlias = Any
+"""A two-dimensional float64 array, or a `scipy.sparse.csr_array`."""
+
+MAX_COLUMNS = 4096
+"""The most columns for work whose cost is cubic in their number."""
+
+EPS = float(np.finfo(np.float64).eps)
+
+
+def check_columns(rows: Matrix) -> None:
+    """Refuse to factor a matrix that is too wide."""
+    if rows.shape[1] > MAX_COLUMNS:
+        raise TooLargeError(
+            f"factoring {rows.shape[1]:,} columns is over the limit of {MAX_COLUMNS:,}; use fewer "
+            "(only uniform sampling and the logistic, hinge and squared-distance losses' "
+            "'sensitivity' method have no limit)"
+        )
+
+
+def row_blocks(rows: Matrix) -> list[slice]:
+    """Slices of rows that stay in cache even when made dense."""
+    return blocks(rows.shape[0], max(2**16 // rows.shape[1], 512))
+
+
+def dense(rows: Matrix) -> Array:
+    return rows.toarray() if sparse.issparse(rows) else rows
+
+
+def scale_rows(rows: Matrix, factors: Array) -> Matrix:
+    return sparse.diags_array(factors) @ rows if sparse.issparse(rows) else rows * factors[:, None]
+
+
+def scale_columns(rows: Matrix, factors: Array) -> Matrix:
+    return rows @ sparse.diags_array(factors) if sparse.issparse(rows) else rows * factors
+
+
+def append_columns(rows: Matrix, *columns: Array) -> Matrix:
+    if sparse.issparse(rows):
+        return sparse.hstack([rows, sparse.csr_array(np.column_stack(columns))], format="csr")
+    return np.column_stack([rows, *columns])
+
+
+def squared_norms(rows: Matrix) -> Array:
+    return rows.power(2).sum(axis=1) if sparse.issparse(rows) else np.einsum("ij,ij->i", rows, rows)
+
+
+def largest_entries(rows: Matrix) -> Array:
+    """Each row's largest absolute value."""
+    return dense(abs(rows).max(axis=1)).ravel()
+
+
+def squared_distances(rows: Matrix, centre: Array) -> Array:
+    """|row - centre|² for each row. Sparse rows stay sparse, and their rounding errs upward."""
+    if not sparse.issparse(rows):
+        return np.concatenate([squared_norms(rows[part] - centre) for part in row_blocks(rows)])
+    squares = (squared_norms(rows) + centre @ centre) * (1 + 16 * EPS)
+    return np.maximum(squares - 2 * (rows @ centre), 0)
+
+
+def gram(rows: Matrix, weights: Array) -> Array:
+    """The sum of weight · row rowᵀ, as a dense matrix."""
+    check_columns(rows)
+    if sparse.issparse(rows):
+        return dense(rows.T @ scale_rows(rows, weights))
+    return np.asarray(sum((rows[part].T * weights[part]) @ rows[part] for part in row_blocks(rows)))
+
+
+def products(rows: Matrix, basis: Array) -> Iterator[tuple[slice, Array]]:
+    """`rows @ basis`, a block at a time, so that the whole is never held."""
+    for part in row_blocks(rows):
+        yield part, rows[part] @ basis
+
+
+def power_sums(rows: Matrix, basis: Array, z: float = 2.0) -> Array:
+    """The sum of |entry|^z over each row of `rows @ basis`."""
+    parts = (block for _, block in products(rows, basis))
+    return np.concatenate(
+        [squared_norms(b) if z == 2 else (abs(b) ** z).sum(axis=1) for b in parts]
+    )
+
+
+def inverse_root(matrix: Array) -> Array:
+    """B with B Bᵀ a generalised inverse of a positive semi-definite matrix, whatever its units."""
+    units = np.sqrt(np.diag(matrix))
+    units[units == 0] = 1.0
+    values, vectors = np.linalg.eigh(matrix / units / units[:, None])
+    kept = values > 1e-13 * values[-1]
+    return vectors[:, kept] / np.sqrt(values[kept]) / units[:, None]

@@ -1,0 +1,249 @@
+"""Sensitivities, and the coresets that are sampled from them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kdecore.coreset import Coreset
+from kdecore.nearconvex.calibration import Calibration
+from kdecore.nearconvex.classification import Hinge
+from kdecore.nearconvex.data import Data, as_data
+from kdecore.nearconvex.lottery import Lottery
+from kdecore.nearconvex.matrices import Matrix
+from kdecore.nearconvex.protocol import Loss
+from kdecore.threads import serial_blas
+from kdecore.validation import Array, Seed, as_count, as_positive, look_up
+
+METHODS = ("sensitivity", "fsvd", "calibrated", "uniform")
+BOUNDED_METHODS = METHODS[:2]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LossCoreset(Coreset):
+    """Weighted rows whose loss stands in for that of all the data.
+
+    Attributes
+    ----------
+    indices : (m,) array
+        Sorted, distinct row numbers.
+    weights : (m,) array
+        Positive weights that estimate the input's, to pass on as `sample_weight`.
+    X, y
+        The chosen rows, sparse if the input was, and their labels as given (or None).
+    total_sensitivity : float or None
+        The sum of the bounds that were sampled from, to which the size needed for a guarantee is
+        proportional. It is None for "uniform" and "calibrated", which have no guarantee.
+    """
+
+    X: Matrix
+    y: NDArray[Any] | None
+    total_sensitivity: float | None
+
+    def __post_init__(self) -> None:
+        given = np.asarray(self.indices)
+        super().__post_init__()
+        if not np.array_equal(given, self.indices) or self.X.shape[0] != self.size:
+            raise ValueError(
+                "a loss coreset needs sorted, distinct indices, each with a positive weight and "
+                "a row of X"
+            )
+
+
+class Sampler:
+    """The costly part of `coreset`, done once, so that many coresets can be drawn cheaply.
+
+    The parameters are those of `coreset`. `rng` is used only for the pilot fit of "calibrated",
+    which all draws share. The data are not copied, so leave them unchanged between draws.
+
+    Examples
+    --------
+    >>> from kdecore import nearconvex as nc
+    >>> sampler = nc.Sampler(range(1000), loss=nc.SquaredDistance())
+    >>> [sampler.draw(size, rng=0).size for size in (10, 20)]
+    [10, 20]
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: ArrayLike | None = None,
+        *,
+        loss: Loss,
+        method: str = "sensitivity",
+        weights: ArrayLike | None = None,
+        rng: Seed = None,
+    ) -> None:
+        method = _as_method(method, METHODS)
+        self._data, self._rows = as_data(X, y, weights, loss).weighted_part()
+        self._labels = None if y is None else np.asarray(y).ravel()
+        self._plan = _Plan(self._data, loss, method, np.random.default_rng(rng))
+
+    def draw(self, size: int, *, rng: Seed = None) -> LossCoreset:
+        """A coreset of at most `size` rows."""
+        return self._result(self._plan.draw(as_count(size, "size"), np.random.default_rng(rng)))
+
+    def _result(self, core: Coreset) -> LossCoreset:
+        rows = core.indices if self._rows is None else self._rows[core.indices]
+        labels = None if self._labels is None else self._labels[rows]
+        return LossCoreset(rows, core.weights, self._data.X[core.indices], labels, self._plan.total)
+
+
+def coreset(
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    loss: Loss,
+    size: int | None = None,
+    epsilon: float | None = None,
+    delta: float | None = None,
+    constant: float = 1.0,
+    method: str = "sensitivity",
+    weights: ArrayLike | None = None,
+    rng: Seed = None,
+) -> LossCoreset:
+    """A few weighted rows whose loss is close to that of all the rows.
+
+    Parameters
+    ----------
+    X : (n, d) array, data frame or SciPy sparse matrix
+    y : (n,) array, optional
+        Any two labels for a classifier, or numbers for a regression.
+    loss : Loss
+        Such as ``Logistic(C=1.0)``. Fit the coreset with the same C.
+    size : int
+        The most rows to keep. A size of n or more keeps them all.
+    epsilon, delta : float
+        In place of `size`: make constant · t/ε² · (d ln t + ln(1/δ)) independent draws, where t is
+        the total sensitivity and d is one more than the number of columns. By Theorem 3 of Tukan,
+        Maalouf and Feldman (2020), with a large enough constant every query's loss is then within
+        a factor 1 ± ε, with probability 1 - δ.
+    constant : float
+        That constant, which the theorem leaves unknown.
+    method : {"sensitivity", "fsvd", "calibrated", "uniform"}
+        "sensitivity" samples from proved bounds, and "fsvd" from the paper's, corrected.
+        "calibrated" is far more accurate near the optimum, but is biased and has no guarantee.
+    weights : (n,) array, optional
+        The rows' weights, as for `sample_weight`.
+    rng : int or numpy.random.Generator, optional
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kdecore import nearconvex as nc
+    >>> X = np.random.default_rng(0).normal(size=(10_000, 3))
+    >>> core = nc.coreset(X, X[:, 0] > 1, loss=nc.Logistic(C=1.0), size=200, rng=0)
+    >>> core.X.shape
+    (200, 3)
+    """
+    rng = np.random.default_rng(rng)
+    if size is not None and epsilon is None and delta is None:
+        size = as_count(size, "size")
+        return Sampler(X, y, loss=loss, method=method, weights=weights, rng=rng).draw(size, rng=rng)
+    if size is not None or epsilon is None or delta is None:
+        raise ValueError("give either size, or both epsilon and delta")
+    if _as_method(method, METHODS) not in BOUNDED_METHODS:
+        raise ValueError(f"{method!r} has no epsilon guarantee; give size, or use 'sensitivity'")
+    if max(as_positive(epsilon, "epsilon"), as_positive(delta, "delta")) >= 1:
+        raise ValueError(f"epsilon and delta must be below 1, not {epsilon} and {delta}")
+    constant = as_positive(constant, "constant")
+    sampler = Sampler(X, y, loss=loss, method=method, weights=weights)
+    return sampler._result(sampler._plan.draw_to_guarantee(epsilon, delta, constant, rng))
+
+
+def sensitivities(
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    loss: Loss,
+    method: str = "sensitivity",
+    weights: ArrayLike | None = None,
+) -> Array:
+    """For each row, an upper bound on its weighted share of the loss at any query.
+
+    These are the scores that `coreset` samples from, with the same parameters; `method` is
+    "sensitivity" or "fsvd". They are not capped at 1, which would flatten them.
+
+    Examples
+    --------
+    >>> from kdecore import nearconvex as nc
+    >>> nc.sensitivities([[1, 0], [1, 0], [0, 5]], loss=nc.Lz(2)).round(6)
+    array([0.5, 0.5, 1. ])
+    """
+    method, everything = _as_method(method, BOUNDED_METHODS), as_data(X, y, weights, loss)
+    data, rows = everything.weighted_part()
+    result = np.zeros(len(everything.weights))
+    result[slice(None) if rows is None else rows] = _bounds(data, loss, method)
+    return result
+
+
+def reduce_chunk(
+    data: Data, loss: Loss, size: int, method: str, rng: np.random.Generator, share: float = 1.0
+) -> tuple[Coreset, float | None]:
+    """A coreset of checked rows of positive weight, and its total sensitivity if it has one.
+
+    The rows are `share` of a larger set by weight, and own that share of the loss's penalty. They
+    may be of one class. The hinge loss then has no useful bound and neither classifier has a pilot
+    fit, so those cases fall back on what does work.
+    """
+    method = _as_method(method, METHODS)
+    if hasattr(loss, "_for_share"):
+        loss = loss._for_share(share)
+    if getattr(loss, "classifies", False) and np.ptp(data.y) == 0:
+        if isinstance(loss, Hinge):
+            return Lottery(data.weights, data.weights).stratified(size, rng), None
+        method = "sensitivity" if method == "calibrated" else method
+    plan = _Plan(data, loss, method, rng)
+    return plan.draw(size, rng), plan.total
+
+
+class _Plan:
+    """How one method draws from checked rows of positive weight."""
+
+    def __init__(self, data: Data, loss: Loss, method: str, rng: np.random.Generator) -> None:
+        self._data = data
+        scores = data.weights if method == "uniform" else _bounds(data, loss, method)
+        self.total = float(scores.sum()) if method in BOUNDED_METHODS else None
+        # The paper's method and the baseline keep the paper's independent draws.
+        spread = method in ("sensitivity", "calibrated")
+        strata = loss._strata(*data) if spread and hasattr(loss, "_strata") else None
+        self._lottery = Lottery(scores, data.weights, strata)
+        self._draw = self._lottery.stratified if spread else self._lottery.independent
+        if method == "calibrated":
+            with serial_blas():
+                self._draw = Calibration(data, loss, self._lottery, rng).draw
+
+    def draw(self, size: int, rng: np.random.Generator) -> Coreset:
+        return self._draw(size, rng) if size < len(self._data.weights) else self._everything()
+
+    def draw_to_guarantee(
+        self, epsilon: float, delta: float, constant: float, rng: np.random.Generator
+    ) -> Coreset:
+        (n, d), t = self._data.X.shape, max(self.total or 0, 1)
+        size = constant * t / epsilon / epsilon * ((d + 1) * math.log(t) - math.log(delta))
+        return self._lottery.independent(math.ceil(size), rng) if size < n else self._everything()
+
+    def _everything(self) -> Coreset:
+        return Coreset(np.arange(len(self._data.weights)), self._data.weights)
+
+
+def _as_method(method: str, known: tuple[str, ...]) -> str:
+    return look_up(method, {name: name for name in known}, "method")
+
+
+def _bounds(data: Data, loss: Loss, method: str) -> Array:
+    if method == "fsvd" and not hasattr(loss, "_fsvd_bounds"):
+        raise ValueError(
+            f"{type(loss).__name__} has no f-SVD; use method='sensitivity', or a NearConvex loss"
+        )
+    with serial_blas():
+        found = getattr(loss, "_fsvd_bounds" if method == "fsvd" else "bounds")(*data)
+    bounds = np.asarray(found, dtype=np.float64)
+    if bounds.shape != data.weights.shape or not (bounds.min() >= 0 and bounds.sum() < np.inf):
+        raise ValueError(
+            f"the bounds of {loss!r} must be one finite, non-negative number for each row; "
+            "if they overflowed, rescale the data, the weights or the loss"
+        )
+    return bounds

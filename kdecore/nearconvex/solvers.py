@@ -1,0 +1,150 @@
+"""Minimisers for losses of a linear prediction: ridge·θ²/2 + Σ wᵢ φᵢ(aᵢ·θ).
+
+Each works on the small normal equations, so a step costs one pass over the rows. SciPy's general
+minimisers stop too early, or not at all, for errors of 1e-8 to be measured against them.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+
+from kdecore.nearconvex.matrices import Matrix, append_columns, gram, inverse_root
+from kdecore.validation import Array
+
+Derivatives: TypeAlias = Callable[[Array], tuple[Array, Array]]
+
+
+class LinearModel(NamedTuple):
+    """A loss in the coordinates θ = (β, b + centre·β), where offsets in the data do no harm."""
+
+    design: Matrix
+    centre: Array
+    ridge: Array
+    terms: Callable[[Array], Array]
+    """φ at the predictions."""
+    derivatives: Derivatives
+    """φ' and φ'' at the predictions. A kink is smoothed, so that it has a curvature."""
+    smooth: bool
+
+    def to_query(self, theta: Array) -> Array:
+        return np.append(theta[:-1], theta[-1] - self.centre @ theta[:-1])
+
+    def from_query(self, query: Array) -> Array:
+        return np.append(query[:-1], query[-1] + self.centre @ query[:-1])
+
+    def value(self, weights: Array, theta: Array) -> float:
+        return float(weights @ self.terms(self.design @ theta) + self.ridge @ theta**2 / 2)
+
+    def hessian(self, curvatures: Array) -> Array:
+        return gram(self.design, curvatures) + np.diag(self.ridge)
+
+
+def centred_design(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
+    """[X - centre, 1] and the centre, which is zero for sparse rows so that they stay sparse."""
+    if sparse.issparse(X):
+        return append_columns(X, np.ones(len(weights))), np.zeros(X.shape[1])
+    centre = weights @ X / weights.sum()
+    design = np.ones((len(X), len(centre) + 1), order="F")
+    np.subtract(X, centre, out=design[:, :-1])
+    return design, centre
+
+
+def solve_normal(matrix: Array, right: Array) -> Array:
+    """Solve a positive semi-definite system, which is singular when columns are dependent."""
+    factor, solution, failed = lapack.dposv(matrix, right)
+    if failed or (factor.diagonal() ** 2 < 1e-13 * matrix.diagonal()).any():
+        root = inverse_root(matrix)
+        return root @ (right @ root)
+    return solution
+
+
+def newton(model: LinearModel, weights: Array, theta: Array, steps: int = 200) -> Array:
+    """Newton steps, each halved until it lowers the loss."""
+    value = model.value(weights, theta)
+    for _ in range(steps):
+        slopes, curvatures = model.derivatives(model.design @ theta)
+        gradient = (weights * slopes) @ model.design + model.ridge * theta
+        step = solve_normal(model.hessian(weights * curvatures), gradient)
+        if gradient @ step <= 1e-14 * value:
+            return theta - step
+        for _ in range(40):
+            if (lower := model.value(weights, theta - step)) < value:
+                break
+            step /= 2
+        else:
+            break
+        theta, value = theta - step, lower
+    return theta
+
+
+def interior_point(model: LinearModel, signs: Array, costs: Array) -> Array:
+    """Minimise ridge·θ²/2 + Σ costᵢ max(0, 1 - signᵢ aᵢ·θ) by Mehrotra's predictor and corrector.
+
+    Each row has a surplus and a shortfall, with margin + shortfall - surplus = 1, and each of those
+    has a multiplier. The two multipliers add up to the row's cost.
+    """
+    design, theta = model.design, np.zeros(len(model.ridge))
+    slacks, duals = np.ones((2, len(costs))), np.array([costs, costs]) / 2
+    for _ in range(100):
+        infeasible = 1 - signs * (design @ theta) + slacks[0] - slacks[1]
+        gradient = model.ridge * theta - (signs * duals[0]) @ design
+        gaps, ratios = slacks * duals, slacks / duals
+        gap = gaps.sum()
+        if gap <= 1e-10 * (costs @ slacks[1] + model.ridge @ theta**2 / 2):
+            break
+        stiffness = 1 / (ratios[0] + ratios[1])
+        matrix, wanted = model.hessian(stiffness), -slacks
+        for predicting in (True, False):
+            pull = stiffness * (infeasible + wanted[0] - wanted[1])
+            step = solve_normal(matrix, (signs * pull) @ design - gradient)
+            change = pull - stiffness * signs * (design @ step)
+            dual_step = np.array([change, -change])
+            slack_step = wanted - ratios * dual_step
+            length = 1 / max(1, -(slack_step / slacks).min(), -(dual_step / duals).min())
+            if predicting:
+                reached = np.vdot(slacks + length * slack_step, duals + length * dual_step)
+                target = (reached / gap) ** 3 * gap * costs / (2 * costs.sum())
+                wanted = (target - slack_step * dual_step) / duals - slacks
+        length *= 0.995
+        theta += length * step
+        slacks += length * slack_step
+        duals += length * dual_step
+    return theta
+
+
+def reweighted(
+    refit: Callable[[Array], tuple[Array, Array]], weights: Array, z: float, steps: int = 200
+) -> Array:
+    """Lower Σ wᵢ |rᵢ|^z by reweighted least squares; `refit(weights)` gives a fit and its r.
+
+    |r| is smoothed to √(r² + δ²), with δ shrinking from the typical residual. Below z = 1 the loss
+    has a local minimum wherever enough residuals vanish, and the smoothing passes over poor ones.
+    """
+    best, residuals = refit(weights)
+    lowest = previous = weights @ abs(residuals) ** z
+    typical = (lowest / weights.sum()) ** (1 / z)
+    smoothing, working = 1.0, weights
+    for _ in range(steps if typical > 0 else 0):
+        proposed = weights * ((residuals / typical) ** 2 + smoothing**2) ** (z / 2 - 1)
+        # Above z = 2 the plain update overshoots.
+        working = proposed if z <= 2 else working * (proposed / working) ** (1 / (z - 1))
+        fit, residuals = refit(working)
+        value = weights @ abs(residuals) ** z
+        if value < lowest:
+            best, lowest = fit, value
+        if abs(previous - value) <= 1e-8 * value and smoothing < 1e-6:
+            break
+        previous, smoothing = value, max(smoothing * (0.8 if smoothing > 1e-2 else 0.5), 1e-7)
+    return best
+
+
+def kink_width(distances: Array, weights: Array) -> float:
+    """How widely to smooth a kink: far enough to reach a share of the rows that shrinks with n."""
+    every = slice(None, None, max(1, len(weights) // 4096))
+    share = min(0.5, len(weights) ** -0.25)
+    sizes = abs(distances[every])
+    width = np.quantile(sizes, share, weights=weights[every], method="inverted_cdf")
+    return float(max(width, 1e-3 * np.average(sizes, weights=weights[every]))) or 1.0
