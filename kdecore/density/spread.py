@@ -13,6 +13,10 @@ _CACHED_ROWS = 2**15
 _CURE = "give the bandwidth as a number"
 
 
+class NoBandwidthError(Exception):
+    """A rule has no answer for these data. The message says why."""
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """Points, their shares of the weight (None if equal), and the number of rows they are worth.
@@ -24,7 +28,8 @@ class Sample:
     points: Array
     shares: Array | None
     size: float
-    names: Sequence[str] | None = None
+    counts: bool
+    names: Sequence[str] | None
 
     @classmethod
     def of(
@@ -46,7 +51,7 @@ class Sample:
             raise ValueError(
                 f"one point has all the weight, so a bandwidth rule has no spread to use; {_CURE}"
             )
-        return cls(points, shares, size, names)
+        return cls(points, shares, size, counts, names)
 
     @property
     def dim(self) -> int:
@@ -83,25 +88,61 @@ class Sample:
         variance = second / total - (first / total) ** 2
         return float(span * np.sqrt(variance / (1 - 1 / self.size)))
 
+    @cached_property
     def standardised(self) -> Array:
-        """The points in standard deviations from a central row, which keeps ties tied."""
-        return (self.points - np.median(self.points[:: 1 + len(self.points) // 999], axis=0)) / (
-            self.deviations
-        )
+        """The points in standard deviations from the middle of the data."""
+        middle = np.median(self.points[:: 1 + len(self.points) // 1000], axis=0)
+        return (self.points - middle) / self.deviations
+
+    def part(self, n: int) -> "Sample":
+        """`n` of the rows, scattered but the same on every call."""
+        rows = np.random.default_rng(0).choice(len(self.points), n, replace=False)
+        weights = None if self.shares is None else self.shares[rows] * self.size
+        return Sample.of(self.points[rows], weights, counts=self.counts, names=self.names)
+
+    def axis(self, axis: int) -> "Axis":
+        values = np.ascontiguousarray(self.standardised[:, axis])
+        if self.shares is None:
+            return Axis(np.sort(values), np.full(len(values), 1 / self.size), self.size)
+        order = np.argsort(values)
+        return Axis(values[order], self.shares[order], self.size)
 
 
-def interquartile_range(values: Array, shares: Array, size: float) -> float:
-    """The distance between the quartiles of sorted `values`.
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One column of a `Sample`, sorted, and with standard deviation 1."""
 
-    A quartile is the mean of the quantile function over a window that holds one observation.
-    For equal weights, and for counts, that is the usual linear interpolation between rows.
-    """
-    ends = np.cumsum(shares) * size
+    values: Array
+    shares: Array
+    size: float
 
-    def quantile(level: float) -> float:
-        start = level * (size - 1)
-        first, last = np.searchsorted(ends[:-1], [start + 1e-9, start + 1 - 1e-9])
-        overlaps = np.diff(ends[first:last], prepend=start, append=start + 1)
-        return values[first] + overlaps @ (values[first : last + 1] - values[first])
+    @cached_property
+    def interquartile_range(self) -> float:
+        """A quartile is the mean of the quantile function over a window one observation wide.
 
-    return float(quantile(0.75) - quantile(0.25))
+        For equal weights, and for counts, that is the usual linear interpolation between rows.
+        """
+        values, ends = self.values, np.cumsum(self.shares) * self.size
+
+        def quantile(level: float) -> float:
+            start = level * (self.size - 1)
+            first, last = np.searchsorted(ends[:-1], [start + 1e-9, start + 1 - 1e-9])
+            overlaps = np.diff(ends[first:last], prepend=start, append=start + 1)
+            return values[first] + overlaps @ (values[first : last + 1] - values[first])
+
+        return float(quantile(0.75) - quantile(0.25))
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation, or less if the quartiles are closer than a normal sample's."""
+        return min(1.0, self.interquartile_range / 1.349) or 1.0
+
+    @cached_property
+    def resolution(self) -> float:
+        """A bandwidth below this shows a spike at each distinct value, and nothing new.
+
+        With ties, it is half the usual step between values, which is taken for their rounding.
+        """
+        gaps = np.diff(self.values)
+        self_pairs_only = gaps.min() > 0 and self.shares @ self.shares < (1 + 1e-9) / self.size
+        return float(gaps.min() / 64 if self_pairs_only else np.median(gaps[gaps > 0]) / 2)
