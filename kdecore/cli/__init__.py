@@ -1,0 +1,42 @@
+"""The `kdecore` command. Each subcommand is the `command` of the module with its name.
+
+Those modules import NumPy and the library inside their functions, so that `--help` is quick.
+"""
+
+import warnings
+from importlib import import_module
+from typing import Any
+
+import click
+
+_COMMANDS = ["demo", "compress", "evaluate", "subsample", "rates"]
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return _COMMANDS
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        return import_module(f"{__name__}.{name}").command if name in _COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from kdecore.progress import showing_progress
+
+        with showing_progress(), warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except BrokenPipeError:
+                raise  # click ends quietly when the reader, such as `head`, has had enough
+            except (ValueError, OSError, MemoryError) as error:
+                raise click.ClickException(str(error) or "out of memory") from error
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kdecore")
+def main() -> None:
+    """Shrink many points to a few weighted ones with the same density or the same loss."""

@@ -1,0 +1,100 @@
+"""Options that several commands share."""
+
+import csv
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def bundle(keyword: str, record: type, options: Sequence[Decorator]) -> Decorator:
+    """Add `options` to a command, which receives them as one dataclass `record` in `keyword`."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def gather(**values: Any) -> Any:
+            own = {field.name: values.pop(field.name) for field in fields(record)}
+            return function(**values, **{keyword: record(**own)})
+
+        return functools.reduce(lambda inner, option: option(inner), reversed(options), gather)
+
+    return decorate
+
+
+def comma_list(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
+    """An option's callback that splits at commas. An item with a comma goes in double quotes."""
+    return None if text is None else next(csv.reader([text.strip() or '""'], skipinitialspace=True))
+
+
+def output_file(*suffixes: str) -> Callable[[click.Context, click.Parameter, Any], Path | None]:
+    """An option's callback that refuses a file which could not be written, before any work."""
+
+    def check(_: click.Context, __: click.Parameter, text: str | None) -> Path | None:
+        if text is None:
+            return None
+        path = Path(text)
+        if path.suffix.lower() not in suffixes:
+            raise click.BadParameter(f"{text} must end in one of {', '.join(suffixes)}")
+        if not path.parent.is_dir():
+            raise click.BadParameter(f"the folder of {text} does not exist; create it first")
+        return path
+
+    return check
+
+
+TABLE_SUFFIXES = (".csv", ".parquet", ".npy")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table. None leaves the choice to the file's own contents."""
+
+    delimiter: str | None = None
+    decimal: str = "."
+    encoding: str | None = None
+    skip: int | None = None
+    header: bool | None = None
+    drop_missing: bool = False
+
+
+reading_options = bundle(
+    "reading",
+    Reading,
+    [
+        click.option("--delimiter", metavar="CHAR", help="Between cells, or 'tab'. [detected]"),
+        click.option(
+            "--decimal", type=click.Choice([".", ","]), default=".", help="The decimal mark. [.]"
+        ),
+        click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16. [utf-8]"),
+        click.option(
+            "--skip", type=click.IntRange(min=0), metavar="N", help="Lines above the table."
+        ),
+        click.option(
+            "--header/--no-header", default=None, help="Is the first row names? [detected]"
+        ),
+        click.option("--drop-missing", is_flag=True, help="Leave out rows with missing values."),
+    ],
+)
+
+columns_option = click.option(
+    "--columns",
+    metavar="A,B",
+    callback=comma_list,
+    help="The columns to use: names, or numbers from 0. [all]",
+)
+weights_option = click.option("--weights", metavar="COLUMN", help="A column of weights.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(min=0), default=0, metavar="S", help="The random seed. [0]"
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+plot_option = click.option(
+    "--plot",
+    metavar="FILE",
+    callback=output_file(".png", ".pdf", ".svg", ".jpg"),
+    help="Draw a picture, in one or two dimensions.",
+)

@@ -1,0 +1,124 @@
+"""Results go to files or standard output; notes go to standard error."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from kdecore.files import atomic_path
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FORMULA = re.compile(r"(?![-+][\d.]+$)\s*[-+=@]|[\t\r]")
+_ROWS_AT_ONCE = 2**14
+
+
+def note(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    """One object on standard output. It may hold arrays."""
+    click.echo(json.dumps(result, default=lambda value: value.tolist()))
+
+
+def print_fields(fields: Mapping[str, str]) -> None:
+    """Labelled lines on standard output, with the values aligned."""
+    width = max(map(len, fields))
+    for label, value in fields.items():
+        click.echo(f"{label:<{width}}  {value}")
+
+
+def unused_name(name: str, taken: Iterable[str]) -> str:
+    """`name`, with underscores added if one of the user's columns is already called that."""
+    names = {other.casefold() for other in taken}
+    while name in names:
+        name += "_"
+    return name
+
+
+def refuse_overwriting(outputs: Iterable[Path | None], inputs: Sequence[Path]) -> None:
+    for output in outputs:
+        if output is not None and output.exists() and any(map(output.samefile, inputs)):
+            raise ValueError(f"{output} is also an input; write to another file")
+
+
+def write_table(path: Path | None, columns: Mapping[str, Any]) -> None:
+    """Write equally long arrays as .csv, .parquet or .npy. With no path, print them as CSV."""
+    if path is None:
+        _write_csv(sys.stdout, columns)
+        return
+    with atomic_path(path) as scratch:
+        if path.suffix.lower() == ".parquet":
+            _write_parquet(scratch, columns)
+        elif path.suffix.lower() == ".npy":
+            _write_npy(scratch, columns)
+        else:
+            with scratch.open("w", encoding="utf-8", newline="") as file:
+                _write_csv(file, columns)
+
+
+def _as_text(cell: str) -> str:
+    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+def _write_csv(file: TextIO, columns: Mapping[str, Any]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(_as_text, columns))
+    for start in range(0, max(map(len, columns.values())), _ROWS_AT_ONCE):
+        parts = [column[start : start + _ROWS_AT_ONCE] for column in columns.values()]
+        cells = [map(_as_text, p) if p.dtype.kind in "OU" else p.tolist() for p in parts]
+        writer.writerows(zip(*cells, strict=True))
+
+
+def _write_parquet(path: Path, columns: Mapping[str, Any]) -> None:
+    import pandas as pd
+
+    from kdecore.cli.formats import database
+
+    with database(path) as connection:
+        connection.from_df(pd.DataFrame(columns)).write_parquet(str(path))
+
+
+def _write_npy(path: Path, columns: Mapping[str, Any]) -> None:
+    import numpy as np
+
+    with path.open("wb") as file:
+        np.save(file, np.column_stack([column.astype(float) for column in columns.values()]))
+
+
+def write_figure(path: Path, figure: "Figure") -> None:
+    with atomic_path(path) as scratch:
+        figure.savefig(scratch, dpi=130)
+
+
+@contextmanager
+def announcing_compilation() -> Iterator[None]:
+    """Say once why the work in this block is slow, if Numba has no cached code for it."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = False
+
+        def on_start(self, _: event.Event) -> None:
+            if not self.said:
+                note("Compiling for this machine; later runs start at once.")
+            self.said = True
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

@@ -1,0 +1,262 @@
+"""Chosen columns of one or more files, whole or in chunks.
+
+Rows and columns are numbered from 0, like the library's indices. Row 0 is the first below the
+header, and the numbers run on from one file to the next.
+"""
+
+import glob
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kdecore.cli.formats import ArrayFile, Block, TableFile, open_parquet
+from kdecore.cli.layout import open_text
+from kdecore.cli.options import Reading
+from kdecore.cli.output import note, plural
+from kdecore.files import PathLike
+from kdecore.progress import progress_bar
+from kdecore.validation import Array, check_memory
+
+_CELLS_PER_CHUNK = 2**21
+_NOT_TABLES = (".xlsx", ".xls", ".ods", ".npz", ".zip", ".json", ".feather", ".h5", ".pkl")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Finite numbers from some rows of a `Source`."""
+
+    points: Array
+    rows: NDArray[np.int64]
+    """Each row's number in the source. Dropped rows leave gaps."""
+    weights: Array | None = None
+    labels: NDArray[np.object_] | None = None
+
+
+class Source:
+    """Columns of a file or a glob of files. Each iteration reads them afresh, as `Table`s.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The chosen columns as the first file spells them; `column0`, ... if it has no header.
+    named : bool
+        Whether those names come from a header.
+    n_rows : int or None
+        The number of rows, dropped ones included. It is known after one whole pass.
+    """
+
+    def __init__(
+        self,
+        pattern: PathLike,
+        *,
+        columns: Sequence[str] | None = None,
+        weights: str | None = None,
+        label: str | None = None,
+        reading: Reading | None = None,
+        chunk_rows: int | None = None,
+    ) -> None:
+        self.reading = reading or Reading()
+        self.paths = matching_files(pattern)
+        self.files = [_open(path, self.reading) for path in self.paths]
+        self.named = self.files[0].header is not None
+        self.n_rows: int | None = None
+        self._chunk_rows = chunk_rows
+        for file in self.files[1:]:
+            if columns is None and file.width != self.files[0].width:
+                raise ValueError(
+                    f"{file.path} has {plural(file.width, 'column')} and {self.paths[0]} has "
+                    f"{self.files[0].width}; choose with --columns"
+                )
+        self.choose(columns, weights=weights, label=label)
+
+    def choose(
+        self, columns: Sequence[str] | None, *, weights: str | None = None, label: str | None = None
+    ) -> None:
+        """Set the columns to read. None means all but the weights and the label."""
+        first = self.files[0]
+        roles = [find_column(first, name) for name in (weights, label) if name is not None]
+        if columns is None:
+            chosen = [at for at in range(first.width) if at not in roles]
+            # A frame's saved index has no name, and nor has the gap after a last delimiter.
+            chosen = [at for at in chosen if first.header is None or first.header[at]]
+        else:
+            chosen = [find_column(first, name) for name in columns]
+        if not chosen:
+            raise ValueError(f"{first.path} has no column left for the points; give --columns")
+        used = chosen + roles
+        if twice := [at for at in used if used.count(at) > 1]:
+            raise ValueError(f"column {_name(first, twice[0])!r} is chosen twice; use it once")
+        self.names = tuple(_name(first, at) for at in chosen)
+        if twins := [name for name in self.names if self.names.count(name) > 1]:
+            raise ValueError(f"{first.path} has two columns called {twins[0]!r}; rename one")
+        self.label_name = None if label is None else _name(first, roles[-1])
+        self._weighted = weights is not None
+        keys = [(first.header and first.header[at]) or str(at) for at in used]
+        self._positions = [used] + [[find_column(f, key) for key in keys] for f in self.files[1:]]
+
+    def __iter__(self) -> Iterator[Table]:
+        start = kept = 0
+        for file, positions in zip(self.files, self._positions, strict=True):
+            end = 0
+            for table, end in self._tables(file, positions):  # noqa: B007
+                kept += len(table.rows)
+                if len(table.rows):
+                    yield Table(table.points, table.rows + start, table.weights, table.labels)
+            start += end
+        if kept == 0:
+            raise ValueError(
+                f"{self.paths[0]} has no rows{' without a missing value' * bool(start)}"
+            )
+        if self.n_rows is None:
+            dropped = f", and dropped {plural(start - kept, 'row')} with missing values"
+            names = ", ".join(self.names) + ("" if self.named else " (no header)")
+            note(f"Read {plural(kept, 'row')} of {names}{dropped * (start > kept)}.")
+        self.n_rows = start
+
+    def _tables(self, file: TableFile, positions: list[int]) -> Iterator[tuple[Table, int]]:
+        """Each block of a file, and the number of rows so far, less blank ones at the end."""
+        label = None if self.label_name is None else positions[-1]
+        columns = positions if label is None else positions[:-1]
+        size = self._chunk_rows or max(1, _CELLS_PER_CHUNK // len(positions))
+        seen = end = 0
+        for block in file.blocks(columns, label, size):
+            rows = np.arange(seen, seen + len(block.blank))
+            complete = self._complete_rows(file, block, positions, seen)
+            filled = rows[~block.blank]
+            if len(filled):
+                if filled[-1] - end >= len(filled) and not self.reading.drop_missing:
+                    gap = end + np.argmax(filled != np.arange(end, end + len(filled)))
+                    raise ValueError(f"{_place(file, gap)} is blank; {_DROP}")
+                end = int(filled[-1]) + 1
+            seen += len(rows)
+            keep = slice(None) if complete.all() else complete
+            table = Table(
+                np.ascontiguousarray(block.numbers[keep, : len(self.names)]),
+                rows[keep],
+                block.numbers[keep, -1].copy() if self._weighted else None,
+                None if block.labels is None else block.labels[keep],
+            )
+            yield table, end
+
+    def _complete_rows(
+        self, file: TableFile, block: Block, positions: list[int], first_row: int
+    ) -> NDArray[np.bool_]:
+        """Which rows have no missing value. Refuses the first cell that cannot be used."""
+        unusable = np.isinf(block.numbers)
+        if self._weighted:
+            unusable[:, -1] |= block.numbers[:, -1] < 0
+        if unusable.any():
+            row, at = np.argwhere(unusable)[0]
+            cell = file.cell(first_row + row, positions[at])
+            problem = _diagnose(cell, first_row + row, self.reading)
+            if np.isfinite(block.numbers[row, at]):
+                problem = "but a weight must not be negative; mend or remove that row"
+            place = _place(file, first_row + row, positions[at])
+            raise ValueError(f"{place} has {cell[:60]!r}, {problem}")
+        missing = np.isnan(block.numbers)
+        if block.labels is not None:
+            missing = np.column_stack([missing, block.labels == ""])
+        if not missing.any():
+            return np.ones(len(missing), bool)
+        if not self.reading.drop_missing and (faults := missing & ~block.blank[:, None]).any():
+            row, at = np.argwhere(faults)[0]
+            place = _place(file, first_row + row, positions[at])
+            above = ", or --skip if that row lies above the table" * bool(first_row + row < 3)
+            raise ValueError(f"{place} has a missing value (NaN); {_DROP}{above}")
+        return ~missing.any(axis=1)
+
+    def read(self) -> Table:
+        """All the rows at once."""
+        tables, cells = [], 0
+        with progress_bar("reading", unit="row") as bar:
+            for table in self:
+                cells += table.points.size
+                check_memory(16 * cells, f"loading {self.paths[0]}", "use fewer rows or columns")
+                tables.append(table)
+                bar.update(len(table.rows))
+        parts = zip(*(vars(table).values() for table in tables), strict=True)
+        return Table(*(None if part[0] is None else np.concatenate(part) for part in parts))  # type: ignore[arg-type]
+
+
+_DROP = "give --drop-missing to leave such rows out"
+
+
+def matching_files(pattern: PathLike) -> list[Path]:
+    """The file of that name, or else the files that match it as a glob, in order."""
+    matches = [pattern] if Path(pattern).exists() else glob.glob(str(pattern), recursive=True)  # noqa: PTH207
+    if not matches:
+        raise FileNotFoundError(f"no such file: {pattern}")
+    paths = sorted(map(Path, matches))
+    for path in paths:
+        if not path.is_file():
+            raise OSError(f"{path} is a folder or a pipe; give a file, or a glob such as 'a/*.csv'")
+    return paths
+
+
+def _open(path: Path, reading: Reading) -> TableFile:
+    suffix = path.suffix.lower()
+    if suffix in _NOT_TABLES:
+        raise ValueError(f"cannot read a table from {path}; save it as CSV, Parquet or .npy")
+    if suffix == ".npy":
+        return ArrayFile(path)
+    return open_parquet(path) if suffix in (".parquet", ".pq") else open_text(path, reading)
+
+
+def _name(file: TableFile, column: int) -> str:
+    return (file.header and file.header[column].strip()) or f"column{column}"
+
+
+def name_key(name: str) -> str:
+    """A name without its case, its padding, or the apostrophe that guards it in a spreadsheet."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removeprefix("'")
+
+
+def find_column(file: TableFile, wanted: str) -> int:
+    """The position of a column, by its name or else its number; -1 is the last."""
+    names = [_name(file, at) for at in range(file.width)]
+    found = [at for at, name in enumerate(names) if name == wanted.strip()]
+    found = found or [at for at, name in enumerate(names) if name_key(name) == name_key(wanted)]
+    if len(found) > 1:
+        raise ValueError(
+            f"{file.path} has several columns called {wanted!r}; choose by number among {found}"
+        )
+    if found:
+        return found[0]
+    if re.fullmatch(r"\s*-?\d+\s*", wanted) and -file.width <= int(wanted) < file.width:
+        return int(wanted) % file.width
+    if file.header is None:
+        known = f"it has no header, so give numbers from 0 to {file.width - 1}, or --header"
+    else:
+        known = (
+            f"it has {', '.join(map(repr, names[:30]))}{', ...' * (len(names) > 30)}. If those "
+            "are not its columns, give --skip for a title above them, or --delimiter"
+        )
+    raise ValueError(f"{file.path} has no column {wanted!r}; {known}")
+
+
+def _place(file: TableFile, row: int, column: int | None = None) -> str:
+    where = f"{file.path}: row {row} (counting data rows from 0)"
+    return where if column is None else f"{where} of column {_name(file, column)!r}"
+
+
+def _diagnose(cell: str, row: int, reading: Reading) -> str:
+    """Why a cell is not a finite number, and the option most likely to help."""
+    text = cell.strip().lower()
+    if re.fullmatch(r"[-+]?(inf(inity)?|[\d.]+e\+?\d{3,})", text):
+        return "which is infinite; mend or remove that row"
+    if re.fullmatch(r"[-+−]?\d*[.,]\d+(e[-+]?\d+)?", text):
+        mark = "," if reading.decimal == "." else "."
+        cure = f"give --decimal {mark} if that is its decimal mark, or remove thousands separators"
+    elif gap := re.fullmatch(r"[-+\d.,e]+([ ;|\t])[-+\d.,e ;|\t]+", text):
+        delimiter = "tab" if gap[1] == "\t" else repr(gap[1])
+        cure = f"give --delimiter {delimiter} if that separates cells, and --decimal , if needed"
+    else:
+        cure = "mend it, or choose the numeric columns with --columns"
+        if row < 10:
+            cure += ", or give --skip if the table starts further down"
+    return f"which is not a number; {cure}"
