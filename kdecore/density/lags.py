@@ -65,7 +65,8 @@ def _weight_by_lag(values: Array, shares: Array, step: float) -> Array:
     table = np.zeros(_LAGS)
     for a in range(count):
         twice, b = 2 * masses[a], a
-        while b < count and (lag := nodes[b] - nodes[a]) < _LAGS:
+        while b < count and nodes[b] - nodes[a] < _LAGS:
+            lag = nodes[b] - nodes[a]
             length = min(run[b], _LAGS - lag)
             for k in range(length):  # unsigned indices let this loop use SIMD
                 table[np.uint64(lag + k)] += twice * masses[np.uint64(b + k)]
