@@ -70,7 +70,7 @@ def test_claim_33_needs_the_transpose():
     U = I, Σ = diag(1, 1/10), and V is the rotation with cosine 12/13. Both sides are squared.
     """
     V = np.array([[12, -5], [5, 12]]) * Fraction(1, 13)
-    assert (V @ V.T == np.eye(2)).all()
+    assert np.array_equal(V @ V.T, np.eye(2))
     image = np.diag([1, Fraction(1, 10)]) @ V @ (V[:, 0] + V[:, 1])
     confirm_violated(1, image @ image)
 

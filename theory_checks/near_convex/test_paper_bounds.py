@@ -1,0 +1,120 @@
+"""The paper's bound for each loss, repaired where need be: `sensitivities(method="fsvd")`."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from kdecore import nearconvex as nc
+from kdecore.testing import assert_at_most, between, labelled_data, scales, seeds
+from theory_checks.checking import inequality
+from theory_checks.near_convex.cases import (
+    EXPONENTS,
+    ROWS,
+    SLACK,
+    assert_bounds_hold,
+    assert_library_bounds_hold,
+)
+
+CLASSIFIED = {"data": labelled_data(), "C": scales(4), "examples": 50}
+BELOW_ONE = {"data": ROWS, "z": between(0.25, 0.99), "examples": 50}
+FROM_ONE = {"data": ROWS, "z": st.one_of(st.just(2.0), between(1, 6)), "examples": 50}
+
+# The paper's totals are for the exact ellipsoid, and the library stops within 1% of it.
+NEARLY = 1.01
+
+
+def total(loss, X, weights, y=None):
+    return nc.sensitivities(X, y, loss=loss, weights=weights, method="fsvd").sum()
+
+
+def weight_over_lambda(X, weights, C):
+    """W/λ, once the rows are scaled into the unit ball."""
+    return weights.sum() * C * np.sum(X**2, axis=1).max()
+
+
+@inequality("Lemma 26(i), repaired", seed=seeds(), **CLASSIFIED)
+def test_logistic(data, C, seed):
+    """The bound holds with W_c/λ raised to 3/64 where it is less."""
+    assert_library_bounds_hold(nc.Logistic(C), data, seed, method="fsvd")
+
+
+@inequality("Lemma 26(ii), repaired", **CLASSIFIED)
+def test_logistic_total(data, C):
+    """Those bounds sum to at most (2 + d)(32W/λ + 3)."""
+    X, y, weights = data
+    stated = (2 + X.shape[1]) * (32 * weight_over_lambda(X, weights, C) + 3)
+    assert_at_most(total(nc.Logistic(C), X, weights, y), stated, rtol=SLACK)
+
+
+@inequality("Lemma 27(i)", seed=seeds(), **BELOW_ONE)
+def test_lz_below_one(data, z, seed):
+    """For |p·x|^z with z < 1, s(p) ≤ w(p)‖U(p)‖_z^z."""
+    assert_library_bounds_hold(nc.Lz(z), data, seed, method="fsvd")
+
+
+@inequality("Lemma 27(ii)", **BELOW_ONE)
+def test_lz_total_below_one(data, z):
+    """Those bounds sum to at most n^(1−z) d^(z/2+1) (plus 1% for our ellipsoid)."""
+    n, d = data[0].shape
+    assert_at_most(total(nc.Lz(z), *data), NEARLY * n ** (1 - z) * d ** (z / 2 + 1), rtol=SLACK)
+
+
+@inequality("Lemma 29(i), repaired", seed=seeds(), **CLASSIFIED)
+def test_hinge(data, C, seed):
+    """The bound holds for the loss hinge/λ + ‖x‖²/2W."""
+    assert_library_bounds_hold(nc.Hinge(C), data, seed, method="fsvd")
+
+
+@inequality("Lemma 29(ii), repaired", **CLASSIFIED)
+def test_hinge_total(data, C):
+    """Those bounds sum to at most 24.5 + 2(ρ + 1/ρ) + 31.25(d + 1)W/λ, where ρ is the ratio of the
+    classes' weights."""
+    X, y, weights = data
+    rho = weights[y > 0].sum() / weights[y < 0].sum()
+    by_row = 31.25 * (X.shape[1] + 1) * weight_over_lambda(X, weights, C)
+    stated = 24.5 + 2 * (rho + 1 / rho) + by_row
+    assert_at_most(total(nc.Hinge(C), X, weights, y), stated, rtol=SLACK)
+
+
+@inequality("Lemma 34(i), repaired", data=ROWS, z=EXPONENTS, seed=seeds(), examples=50)
+def test_resistant(data, z, seed):
+    """With κ(p) = max(1, p's dual norm), s(p) ≤ κ(p) L(p), where L is the ℓ₁ bound of the rows
+    p/κ(p); and s(p) ≤ w(p) d^max(0, 1/z − 1/2) ‖(DVᵀ)⁻¹‖ for their f-SVD."""
+    assert_library_bounds_hold(nc.Resistant(z), data, seed, method="fsvd")
+
+
+@inequality("Lemma 34(ii), repaired", data=ROWS, z=between(1.1, 6), examples=50)
+def test_resistant_total(data, z):
+    """Those bounds sum to at most 1.01 d max κ(p). The 1.01 is where the iteration stops."""
+    kappa = max(1, np.linalg.norm(data[0], z / (z - 1), axis=1).max())
+    assert_at_most(total(nc.Resistant(z), *data), 1.01 * data[0].shape[1] * kappa, rtol=SLACK)
+
+
+@inequality("Lemma 35(i)", seed=seeds(), **FROM_ONE)
+def test_lz(data, z, seed):
+    """For |p·x|^z with z ≥ 1, s(p) ≤ w(p)‖U(p)‖_z^z, times d^(z/2) if z > 2."""
+    assert_library_bounds_hold(nc.Lz(z), data, seed, method="fsvd")
+
+
+@inequality("Lemma 35(ii)", **FROM_ONE)
+def test_lz_total(data, z):
+    """Those bounds sum to at most d^(z/2+1) for z < 2, d for z = 2, and d^(z+1) above
+    (plus 1% for our ellipsoid)."""
+    exponent = z / 2 + 1 if z < 2 else 1 if z == 2 else z + 1
+    assert_at_most(total(nc.Lz(z), *data), NEARLY * data[0].shape[1] ** exponent, rtol=SLACK)
+
+
+@inequality("Lemma 37(i)", data=ROWS, seed=seeds(), examples=50)
+def test_squared_distance(data, seed):
+    """For ‖p − x‖², s(p) ≤ w(p)‖U(p′)‖₁, where p′ = (‖p‖², 2p, 1)."""
+    X, weights = data
+    loss = nc.SquaredDistance()
+    # `sensitivities` never goes below the exact values, so it could not show the lemma false.
+    U = nc.fsvd(X, loss=loss, weights=weights).U
+    assert_bounds_hold(weights * np.abs(U).sum(axis=1), loss, X, None, weights, seed)
+
+
+@inequality("Lemma 37(ii)", data=ROWS, examples=50)
+def test_squared_distance_total(data):
+    """Those bounds sum to at most (d + 2)^1.5 (plus 1% for our ellipsoid)."""
+    stated = (data[0].shape[1] + 2) ** 1.5
+    assert_at_most(total(nc.SquaredDistance(), *data), NEARLY * stated, rtol=SLACK)
