@@ -1,6 +1,6 @@
 """Sums of a Gaussian's derivatives over all pairs of points on a line, in linear time.
 
-For each octave of scales, the points are spread onto a lattice 16 to 32 times finer than the
+For each octave of scales, the points are spread onto a lattice 8 to 16 times finer than the
 scale, and the weight of the pairs at each lag is tabulated. Only occupied nodes are stored, so
 outliers and heavy tails cost nothing extra.
 """
@@ -14,7 +14,7 @@ from kdecore.density.spread import Axis
 from kdecore.threads import compiled
 from kdecore.validation import Array
 
-_NODES_PER_SCALE = 16
+_NODES_PER_SCALE = 8
 _LAGS = 2 * _NODES_PER_SCALE * 9  # nine standard deviations at the top of an octave
 
 
