@@ -16,7 +16,7 @@ from kdecore.nearconvex.lottery import Lottery
 from kdecore.nearconvex.matrices import dense, gram, inverse_root, power_sums
 from kdecore.nearconvex.protocol import Loss, capability
 from kdecore.nearconvex.solvers import LinearModel, solve_normal
-from kdecore.validation import Array, check_memory
+from kdecore.validation import Array, Indices, check_memory
 
 PILOT_SIZE = 1000
 PILOT_ROWS_PER_COLUMN = 20
@@ -29,7 +29,7 @@ class Moments(NamedTuple):
     """Weighted sums over all the data, and the terms of those sums for any chosen rows."""
 
     totals: Array
-    terms: Callable[[Array], Array]
+    terms: Callable[[Indices], Array]
 
 
 class Calibration:
@@ -65,10 +65,10 @@ class Calibration:
 
         upper = np.triu_indices(len(hessian))
 
-        def gradient_terms(rows: Array) -> Array:
+        def gradient_terms(rows: Indices) -> Array:
             return dense(design[rows]) * slopes[rows, None]
 
-        def hessian_terms(rows: Array) -> Array:
+        def hessian_terms(rows: Indices) -> Array:
             chosen = dense(design[rows])
             return chosen[:, upper[0]] * chosen[:, upper[1]] * curvatures[rows, None]
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from kdecore.nearconvex.data import check_query_length
@@ -21,7 +22,7 @@ from kdecore.nearconvex.solvers import (
 from kdecore.validation import Array, as_positive
 
 CLASS_SHARE = 0.05
-"""The least share of the sampling probability that each class gets, however rare it is."""
+"""About the least share of the draws that a class gets, however rare it is."""
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,16 @@ class _MarginLoss:
     def bounds(self, X: Matrix, y: Array, weights: Array) -> Array:
         """A proved bound, plus leverages of the same total: the two together sample better."""
         classes = Classes(X, y, weights)
-        squares, leverages = classes.spreads()
-        bounds = weights * self._unit_bound(classes, squares)
-        bounds += leverages * (bounds.sum() / leverages.sum())
-        positive, total = y > 0, bounds.sum()
-        for members in (positive, ~positive):
-            if 0 < (share := bounds @ members / total) < CLASS_SHARE:
-                bounds[members] *= CLASS_SHARE / share
+        bounds = self._unit_bound(classes)
+        bounds *= weights
+        bounds += classes.leverages * (bounds.sum() / classes.leverages.sum())
+        rarer = (1 - abs(bounds @ y) / bounds.sum()) / 2
+        if rarer < CLASS_SHARE and classes.totals.all():
+            totals = np.bincount(y > 0, bounds)
+            bounds *= classes.by_row(np.maximum(1, CLASS_SHARE * totals.sum() / totals))
         return bounds
 
-    def _strata(self, X: Matrix, y: Array, weights: Array) -> Array:
+    def _strata(self, X: Matrix, y: Array, weights: Array) -> NDArray[np.bool_]:
         """Draws are spread evenly along this key, so each class gets its share of them."""
         return y > 0
 
@@ -88,7 +89,7 @@ class _MarginLoss:
     def _margin_derivatives(self, margins: Array, weights: Array) -> tuple[Array, Array]:
         raise NotImplementedError
 
-    def _unit_bound(self, classes: Classes, squares: Array) -> Array:
+    def _unit_bound(self, classes: Classes) -> Array:
         raise NotImplementedError
 
 
@@ -121,10 +122,10 @@ class Logistic(_MarginLoss):
         wrong = expit(-margins)
         return -wrong, wrong * (1 - wrong)
 
-    def _unit_bound(self, classes: Classes, squares: Array) -> Array:
-        bound = quadratic_bound(classes, squares, self.C)
+    def _unit_bound(self, classes: Classes) -> Array:
+        bound = quadratic_bound(classes, self.C)
         if (least := classes.least_loss(self.C, height=np.log(2), slope=1 / 2)) > 0:
-            np.minimum(bound, lipschitz_bound(classes, squares, self.C, least), out=bound)
+            np.minimum(bound, lipschitz_bound(classes, self.C, least), out=bound)
         return bound
 
     def _fsvd_bounds(self, X: Matrix, y: Array, weights: Array) -> Array:
@@ -167,9 +168,9 @@ class Hinge(_MarginLoss):
         inside = expit((1 - margins) / width)
         return -inside, inside * (1 - inside) / width
 
-    def _unit_bound(self, classes: Classes, squares: Array) -> Array:
+    def _unit_bound(self, classes: Classes) -> Array:
         least = classes.least_loss(self.C, height=1, slope=1)
-        return lipschitz_bound(classes, squares, self.C, least)
+        return lipschitz_bound(classes, self.C, least)
 
     def _fsvd_bounds(self, X: Matrix, y: Array, weights: Array) -> Array:
         """Lemma 29(i)."""

@@ -78,8 +78,9 @@ def as_labels(y: ArrayLike, n: int) -> NDArray[Any]:
         raise ValueError("y has masked entries; remove those rows or fill them in")
     if labels.dtype.kind == "f":
         check_finite(labels, "y")
-    elif labels.dtype.kind == "O":
-        for row, label in enumerate(labels.flat):
+    elif labels.dtype.kind == "O" or (labels.dtype.kind == "U" and labels is not y):
+        # In a list of text, NumPy would turn NaN into the class "nan".
+        for row, label in enumerate(np.asarray(y, dtype=object).flat):
             # NaN differs from itself, and pandas' NA will not say.
             if label is None or not isinstance(same := label == label, bool | np.bool_) or not same:
                 raise ValueError(f"y is missing (NaN) in row {row}; remove that row or fill it in")
@@ -121,10 +122,10 @@ def _as_signs(labels: NDArray[Any], weights: Array) -> Array:
             f"y has more than two classes ({first}, {second}, {labels[np.argmax(others)]}, ...); "
             "compare one class with the rest, or use a regression loss"
         )
-    if not (weights @ differs > 0 and weights @ ~differs > 0):
+    if weights.min() == 0 and not (weights[differs].any() and weights[~differs].any()):
         raise ValueError("only one class has any weight; this loss needs rows of two classes")
     try:
         ascending = first < second
     except TypeError:
         ascending = str(first) < str(second)
-    return 2.0 * (differs if ascending else ~differs) - 1.0
+    return (2 * (differs == ascending).view(np.int8) - 1).astype(np.float64)

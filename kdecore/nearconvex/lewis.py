@@ -19,13 +19,14 @@ from kdecore.nearconvex.matrices import (
     scale_rows,
 )
 from kdecore.nearconvex.whitening import (
+    UnresolvedError,
     column_units,
     in_tiers,
     rounding_margin,
     row_space,
     whiten,
 )
-from kdecore.validation import Array
+from kdecore.validation import Array, Indices
 
 EXCESS = 0.01
 """The iteration stops once the total is within this fraction of rank^max(1, z/2)."""
@@ -54,16 +55,22 @@ def lewis(rows: Matrix, log_weights: Array, z: float) -> Lewis:
     log_target = max(1, z / 2) * np.log(basis.shape[1]) + np.log1p(EXCESS)
 
     log_u = log_mass - log_mass.max()
-    for _ in range(MAX_STEPS):
+    for step in range(MAX_STEPS):
         log_scale = log_mass / z + (1 / 2 - 1 / z) * log_u
         shift = log_scale.max()
         scale = np.exp(log_scale - shift)
         basis = whiten(scaled, scale, basis)
-        log_tau = log_mass + z * (np.log(power_sums(scaled, basis)) / 2 - shift)
+        lengths = power_sums(scaled, basis)
+        if lengths.min() == 0:
+            raise UnresolvedError
+        log_tau = log_mass + z * (np.log(lengths) / 2 - shift)
         log_rho, log_total = (log_tau - log_u).max(), _log_sum(log_u)
         by_rho, by_total = abs(2 / z - 1) * log_rho, abs(z / 2 - 1) * log_total
         log_lo = by_rho if z <= 2 else by_total
         if log_lo + _log_sum(log_tau) <= log_target:
+            break
+        # Rounding error that shows in the total also keeps the iteration from settling.
+        if step % 50 == 49 and rounding_margin(scaled, scale, basis) > 1 + EXCESS * z / 20:
             break
         # The undamped step diverges from z = 4.
         log_u += min(1, 4 / (z + 2)) * (log_tau - log_u)
@@ -93,7 +100,7 @@ def basis_bounds(rows: Matrix, weights: Array, z: float) -> Array:
     Below z = 1 the paper's U is that of z = 1 with the weights w^(1/z).
     """
 
-    def bound(part: Array) -> Array:
+    def bound(part: Indices) -> Array:
         log_weights = np.log(weights[part]) * max(1, 1 / z)
         heaviest = np.argmax(log_weights)
         axes = lewis(rows[part], log_weights - log_weights[heaviest], max(1, z)).ellipsoid().axes

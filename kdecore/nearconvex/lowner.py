@@ -49,11 +49,13 @@ def inner_norm(subgradient: Subgradient, basis: Array, units: Array) -> Ellipsoi
     for _ in range(rank):
         first.append(scaled(rest[:, 0]))
         rest = rest @ np.linalg.svd((first[-1] @ rest)[None])[2][1:].T
-    slopes = np.array(first)
+    slopes, rng = np.array(first), np.random.default_rng(0)
     for _ in range(MAX_ROUNDS):
         kept = slopes
         scale, basis = _best_combination(kept, basis)
-        climbed = np.array([_ascend(scaled, basis, axis) for axis in np.eye(rank)])
+        # The ellipsoid's own axes can be stationary points, so the climbs start from other ones.
+        starts = np.linalg.qr(rng.normal(size=(rank, rank)))[0]
+        climbed = np.array([_ascend(scaled, basis, start) for start in starts])
         outside = squared_norms(climbed @ basis) > SLACK * rank
         if not outside.any():
             break
@@ -78,7 +80,7 @@ def _best_combination(slopes: Array, basis: Array) -> tuple[Array, Array]:
 
 
 def _ascend(subgradient: Subgradient, basis: Array, direction: Array) -> Array:
-    """Climb G over the ellipsoid's surface from one of its axes, and return the last slope."""
+    """Climb G over the ellipsoid's surface, and return the last slope."""
     for _ in range(ASCENT_STEPS):
         slope = subgradient(basis @ direction)
         direction = slope @ basis

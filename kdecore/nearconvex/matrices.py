@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from kdecore.threads import blocks
 from kdecore.validation import Array, TooLargeError
 
 Matrix: TypeAlias = Any
@@ -28,9 +27,14 @@ def check_columns(rows: Matrix) -> None:
         )
 
 
+def cache_blocks(span: slice, width: int) -> list[slice]:
+    """`span` in slices whose rows, of `width` numbers each, stay in cache."""
+    step = max(2**17 // width, 512)
+    return [slice(at, min(at + step, span.stop)) for at in range(span.start, span.stop, step)]
+
+
 def row_blocks(rows: Matrix) -> list[slice]:
-    """Slices of rows that stay in cache even when made dense."""
-    return blocks(rows.shape[0], max(2**16 // rows.shape[1], 512))
+    return cache_blocks(slice(0, rows.shape[0]), rows.shape[1])
 
 
 def dense(rows: Matrix) -> Array:
@@ -61,11 +65,16 @@ def largest_entries(rows: Matrix) -> Array:
 
 
 def squared_distances(rows: Matrix, centre: Array) -> Array:
-    """|row - centre|² for each row. Sparse rows stay sparse, and their rounding errs upward."""
+    """|row - centre|² for each row. Sparse rows stay sparse."""
     if not sparse.issparse(rows):
         return np.concatenate([squared_norms(rows[part] - centre) for part in row_blocks(rows)])
-    squares = (squared_norms(rows) + centre @ centre) * (1 + 16 * EPS)
-    return np.maximum(squares - 2 * (rows @ centre), 0)
+    return expanded_squares(rows, centre @ centre, rows @ centre)
+
+
+def expanded_squares(rows: Matrix, centre_squares: Array, cross: Array) -> Array:
+    """|row|² + |centre|² - 2 row·centre, rounded upward so that bounds built on it stay true."""
+    allowance = 1 + (4 + np.sqrt(rows.shape[1])) * EPS
+    return np.maximum((squared_norms(rows) + centre_squares) * allowance - 2 * cross, 0)
 
 
 def gram(rows: Matrix, weights: Array) -> Array:
@@ -73,6 +82,8 @@ def gram(rows: Matrix, weights: Array) -> Array:
     check_columns(rows)
     if sparse.issparse(rows):
         return dense(rows.T @ scale_rows(rows, weights))
+    if weights[0] == weights[-1] and np.ptp(weights) == 0:
+        return weights[0] * (rows.T @ rows)
     return np.asarray(sum((rows[part].T * weights[part]) @ rows[part] for part in row_blocks(rows)))
 
 
@@ -92,7 +103,7 @@ def power_sums(rows: Matrix, basis: Array, z: float = 2.0) -> Array:
 
 def inverse_root(matrix: Array) -> Array:
     """B with B Bᵀ a generalised inverse of a positive semi-definite matrix, whatever its units."""
-    units = np.sqrt(np.diag(matrix))
+    units = np.sqrt(np.maximum(matrix.diagonal(), 0))
     units[units == 0] = 1.0
     values, vectors = np.linalg.eigh(matrix / units / units[:, None])
     kept = values > 1e-13 * values[-1]

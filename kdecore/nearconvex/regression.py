@@ -1,8 +1,10 @@
 """The l_z loss, for every z > 0."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kdecore.nearconvex.data import check_query_length
 from kdecore.nearconvex.factorisation import Ellipsoid
@@ -63,16 +65,18 @@ class Lz:
     def solve(self, X: Matrix, y: Array | None, weights: Array) -> Array:
         """A minimiser, by reweighted least squares up to z = 2 and Newton's method above."""
         if y is None:
-            return reweighted(lambda working: _flattest_direction(X, working), weights, self.z)
+            return reweighted(partial(_flattest_direction, X), weights, self.z)
         model = self._regression(X, y, weights)
-
-        def least_squares(working: Array) -> tuple[Array, Array]:
-            theta = solve_normal(gram(model.design, working), (working * y) @ model.design)
-            return theta, model.design @ theta - y
-
+        least_squares = partial(_least_squares, model.design, y)
         if model.smooth:
             return model.to_query(newton(model, weights, least_squares(weights)[0]))
         return model.to_query(reweighted(least_squares, weights, self.z))
+
+    def _strata(self, X: Matrix, y: Array | None, weights: Array) -> NDArray[np.bool_] | None:
+        """Draws are spread evenly over the rows above and below the least-squares fit."""
+        if y is None:
+            return None
+        return _least_squares(centred_design(X, weights)[0], y, weights)[1] > 0
 
     def _fsvd_bounds(self, X: Matrix, y: Array | None, weights: Array) -> Array:
         return basis_bounds(homogeneous_rows(X, y), weights, self.z)
@@ -104,6 +108,11 @@ class Lz:
         # The true curvature can be negative, so the secants stand in, scaled to the same total.
         bend = np.average(1 + (z - 2) * residuals**2 / squares, weights=weights * secants)
         return secants * residuals, max(bend, 0.05) * secants
+
+
+def _least_squares(design: Matrix, y: Array, weights: Array) -> tuple[Array, Array]:
+    theta = solve_normal(gram(design, weights), (weights * y) @ design)
+    return theta, design @ theta - y
 
 
 def _flattest_direction(X: Matrix, weights: Array) -> tuple[Array, Array]:

@@ -46,10 +46,12 @@ def centred_design(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
     """[X - centre, 1] and the centre, which is zero for sparse rows so that they stay sparse."""
     if sparse.issparse(X):
         return append_columns(X, np.ones(len(weights))), np.zeros(X.shape[1])
-    centre = weights @ X / weights.sum()
-    design = np.ones((len(X), len(centre) + 1), order="F")
-    np.subtract(X, centre, out=design[:, :-1])
-    return design, centre
+    design = np.ones((len(X), X.shape[1] + 1), order="F")
+    # Subtracting a row first makes a constant column exactly zero.
+    features = np.subtract(X, X[0], out=design[:, :-1])
+    mean = weights @ features / weights.sum()
+    features -= mean
+    return design, X[0] + mean
 
 
 def solve_normal(matrix: Array, right: Array) -> Array:

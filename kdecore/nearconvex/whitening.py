@@ -57,7 +57,7 @@ def row_space(rows: Matrix) -> Array:
         basis, dropped, cutoff = _split_directions(_sketch(rows))
         if power_sums(rows, dropped).sum() <= cutoff**2 * dropped.shape[1]:
             return basis
-    triangle = np.zeros((0, d))
+    triangle: Matrix = np.zeros((0, d))
     for part in row_blocks(rows):
         triangle = np.linalg.qr(np.vstack([triangle, dense(rows[part])]), mode="r")
     return _split_directions(triangle)[0]

@@ -1,0 +1,91 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from kdecore import nearconvex as nc
+from kdecore.cli import main
+from tests.nearconvex import naive
+
+OWN_LOSS = naive.two_part_loss(1)
+
+
+@pytest.fixture
+def frame(tmp_path, monkeypatch):
+    X, y, w = naive.two_classes(400, d=2)
+    table = pd.DataFrame({"a": X[:, 0], "weight": X[:, 1], "kind": np.where(y > 0, "=cat", "dog")})
+    table["count"] = w
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    return table
+
+
+def subsample(options):
+    return CliRunner().invoke(main, ["subsample", "rows.csv", *options.split()])
+
+
+def test_it_writes_the_librarys_coreset(frame):
+    result = subsample("--label kind --weights count --loss hinge --C 3 --size 40 -o out.csv")
+    assert "Kept 40 of 400 rows" in result.stderr
+    out, rows = pd.read_csv("out.csv"), frame[["a", "weight"]]
+    core = nc.coreset(rows, frame.kind, loss=nc.Hinge(3), size=40, weights=frame["count"], rng=0)
+    assert list(out) == ["index", "a", "weight", "kind", "weight_"]
+    np.testing.assert_array_equal(out["index"], core.indices)
+    np.testing.assert_allclose(out[["a", "weight", "weight_"]], np.c_[core.X, core.weights])
+    assert list(out.kind) == [label.replace("=", "'=") for label in core.y]
+
+
+@pytest.mark.parametrize(
+    ("options", "loss", "label"),
+    [
+        ("--label kind", nc.Logistic(), "kind"),
+        ("--loss lz --z 0.5 --label count", nc.Lz(0.5), "count"),
+        ("--loss lz", nc.Lz(1), None),
+        ("--loss resistant --z 2", nc.Resistant(2), None),
+        ("--loss squared-distance", nc.SquaredDistance(), None),
+        ("--loss tests.cli.test_subsample:OWN_LOSS", OWN_LOSS, None),
+    ],
+)
+def test_every_loss(frame, options, loss, label):
+    out = pd.read_csv(io.StringIO(subsample(f"{options} --columns a,weight --size 30").stdout))
+    core = nc.coreset(frame[["a", "weight"]], frame.get(label), loss=loss, size=30, rng=0)
+    np.testing.assert_array_equal(out["index"], core.indices)
+
+
+def test_json_and_a_guarantee(frame):
+    options = "--loss squared-distance --columns a --epsilon 0.5 --delta 0.1 --json"
+    result = json.loads(subsample(options).stdout)
+    assert (result["n"], result["total_sensitivity"]) == (400, pytest.approx(2))
+    assert 20 < result["size"] == len(result["indices"]) <= 30
+
+
+def test_row_numbers_count_the_dropped_rows(frame):
+    frame.loc[:99, "a"] = np.nan
+    frame.to_csv("rows.csv", index=False)
+    out = pd.read_csv(io.StringIO(subsample("--label kind --size 20 --drop-missing").stdout))
+    np.testing.assert_allclose(out.a, frame.a[out["index"]])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--label kind", "either --size"),
+        ("--size 9", "needs --label"),
+        ("--size 9 --label count --columns a", "more than two classes"),
+        ("--size 9 --label kind --loss lz", "needs a finite number"),
+        ("--size 9 --label kind --loss squared-distance", "takes no --label"),
+        ("--size 9 --label kind --z 2", "--z does not apply"),
+        ("--size 9 --label kind --C 0", "above zero"),
+        ("--size 9 --label kind --loss huber", "choose from logistic"),
+        ("--size 9 --label kind --loss math:nothing", "cannot load"),
+        ("--size 9 --label kind --method best", "unknown method"),
+        ("--size 9 --label kind -o rows.csv", "also an input"),
+    ],
+)
+def test_mistakes_get_a_message(frame, options, message):
+    result = subsample(options)
+    assert result.exit_code != 0
+    assert message in result.stderr

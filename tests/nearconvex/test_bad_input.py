@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+from kdecore import nearconvex as nc
+from tests.nearconvex.naive import absolute_product, absolute_slope
+
+X = np.array([[0.0, 1], [1, 3], [2, 0], [3, 5]])
+GOOD = {"X": X, "y": [0, 1, 0, 1], "loss": nc.Logistic(), "size": 2}
+GUARANTEE = {"size": None, "epsilon": 0.1, "delta": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"y": [1, 1, 1, 1]}, "only one class"),
+        ({"y": list("abca")}, "more than two classes"),
+        ({"y": [0, 1, 0]}, r"shape \(4,\)"),
+        ({"y": [0, 1, np.nan, 1]}, "NaN in row 2"),
+        ({"y": ["a", "a", np.nan, "a"]}, "row 2"),
+        ({"y": ["a", None, "b", "a"]}, "missing .* row 1"),
+        ({"y": pd.Series(["a", "b", "b", None], dtype="string")}, "missing .* row 3"),
+        ({"y": None}, "needs class labels"),
+        ({"y": list("abab"), "loss": nc.Lz(1)}, "real numbers"),
+        ({"loss": nc.SquaredDistance()}, "takes no labels"),
+        ({"X": np.where(X == 2, np.nan, X)}, "NaN in row 2"),
+        ({"X": sparse.csr_array(np.where(X == 5, np.inf, X))}, "infinity in row 3"),
+        ({"X": X * 1e200}, "change its units"),
+        ({"weights": [1, 0, 1, 0]}, "only one class has any weight"),
+        ({"weights": [1, -1, 1, 1]}, "must not be negative"),
+        ({"loss": "logistic"}, "such as Logistic"),
+        ({"loss": nc.Logistic}, "such as Logistic"),
+        ({"method": "best"}, "choose from 'sensitivity'"),
+        ({"size": 0}, "at least 1"),
+        ({"size": None}, "either size"),
+        ({"epsilon": 0.1, "delta": 0.1}, "either size"),
+        ({**GUARANTEE, "epsilon": 1}, "below 1"),
+        ({**GUARANTEE, "constant": 0}, "above zero"),
+        ({**GUARANTEE, "method": "calibrated"}, "no epsilon guarantee"),
+    ],
+)
+def test_coreset_names_the_fault(change, message):
+    with pytest.raises(ValueError, match=message):
+        nc.coreset(**(GOOD | change))
+
+
+@pytest.mark.parametrize("kind", [nc.Logistic, nc.Hinge, nc.Lz, nc.Resistant])
+@pytest.mark.parametrize("value", [0, np.nan, "1"])
+def test_a_losss_parameter_must_be_positive(kind, value):
+    with pytest.raises(ValueError, match="above zero"):
+        kind(value)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"c1": 2}, "c1 ≤ c2"),
+        ({"h": 1.0}, "must be functions"),
+        ({"g": lambda X, x: X @ x}, "non-negative"),
+        ({"g": lambda X, x: (X @ x) ** 2}, r"c4 b g\(x\)"),
+        ({"g": lambda X, x: np.maximum(X @ x, 0)}, "symmetry"),
+        ({"f": lambda X, x: 3 * abs(X @ x)}, "f ≤ c2"),
+        ({"h": lambda X, x: X[:, 1] ** 3}, "c5"),
+        ({"subgradient": lambda X, x: X[0]}, "must return shape"),
+        ({"subgradient": lambda X, x: 2 * absolute_slope(X, x)}, "subgradient·"),
+        ({"subgradient": lambda X, x: absolute_slope(X, x) / 2}, "subgradient·"),
+    ],
+)
+def test_a_near_convex_loss_that_breaks_its_definition(change, message):
+    parts = {"g": absolute_product, "subgradient": absolute_slope} | change
+    with pytest.raises(ValueError, match=message):
+        nc.sensitivities(X, loss=nc.NearConvex(**parts))
