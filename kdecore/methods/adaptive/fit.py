@@ -3,29 +3,31 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kdecore.density.objective import Objective
 from kdecore.density.sums import kernel_sum
+from kdecore.methods.adaptive.pool import PRECISION, Pool
 from kdecore.methods.adaptive.quadratic import better_weights
 from kdecore.methods.adaptive.tiles import tiles
 from kdecore.validation import Array, Indices
 
-PRECISION = 1e-14
-"""Of kernel means. The squared error is a difference of them, so the error resolves its root."""
 FLOOR = 3e-8
 """The relative error below which rounding hides any gain."""
 TILE = 384
+"""The most points in one dense solve for weights."""
 LOOSE = -1
 """The row of a point that has slid off the data."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Weighted points g that approximate the objective's KDE f."""
+    """Weighted points g that approximate the KDE f behind `pool`."""
 
-    objective: Objective
+    pool: Pool
     rows: Indices
     points: Array
     means: Array
@@ -35,41 +37,68 @@ class Fit:
     """The Lagrange multiplier of Σw = 1: the best weights have Gw = z + lift."""
 
     @classmethod
-    def on_rows(cls, objective: Objective, rows: Indices, means: Array, weights: Array) -> "Fit":
-        return cls(objective, rows, objective.points[rows], means, weights)
+    def of_candidates(cls, pool: Pool, chosen: Indices, weights: Array) -> "Fit":
+        return cls(pool, pool.rows[chosen], pool.points[chosen], pool.means[chosen], weights)
+
+    @property
+    def objective(self) -> Objective:
+        return self.pool.objective
 
     @property
     def size(self) -> int:
         return len(self.rows)
 
-    @cached_property
+    @property
     def reach(self) -> float:
         return self.objective.overlap.reach(PRECISION)
 
-    def smoothed(self, targets: Array) -> Array:
-        """The inner product of g with the kernel at each target."""
-        return kernel_sum(self.objective.overlap, self.points, self.weights, targets, PRECISION)
-
-    @cached_property
+    @property
     def error(self) -> float:
         """||g - f|| / ||f||, once the weights are scaled to sum to 1."""
-        total, energy = self.weights.sum(), self.objective.energy()
-        cross = self.weights @ (self.smoothed(self.points) / total - 2 * self.means) / total
-        return math.sqrt(max(1 + cross / energy, 0))
+        return math.sqrt(max(1 + self._loss / self.pool.energy, 0))
 
-    def only(self, kept: np.ndarray) -> "Fit":
+    @property
+    def squared_distance(self) -> float:
+        """||g - f||², kept above the floor."""
+        return max(self.error, FLOOR) ** 2 * self.pool.energy
+
+    def residual(self) -> Array:
+        """z + lift - Gw at each candidate: positive where more weight would lower the error."""
+        smoothed, total = self._smoothed(self.pool.points), self.weights.sum()
+        self.pool.observe(self.rows, smoothed / total, self.weights @ self.means / total)
+        return self.pool.means + self.lift - smoothed
+
+    def only(self, kept: NDArray[Any]) -> "Fit":
         parts = self.rows[kept], self.points[kept], self.means[kept], self.weights[kept]
-        return Fit(self.objective, *parts, self.lift)
+        return Fit(self.pool, *parts, self.lift)
 
-    def joined(self, rows: Indices, means: Array) -> "Fit":
-        """With more rows of the data, at weight zero."""
+    def joined(self, chosen: Indices) -> "Fit":
+        """With more of the candidates, at weight zero."""
         return replace(
             self,
-            rows=np.append(self.rows, rows),
-            points=np.vstack([self.points, self.objective.points[rows]]),
-            means=np.append(self.means, means),
-            weights=np.append(self.weights, np.zeros(len(rows))),
+            rows=np.append(self.rows, self.pool.rows[chosen]),
+            points=np.vstack([self.points, self.pool.points[chosen]]),
+            means=np.append(self.means, self.pool.means[chosen]),
+            weights=np.append(self.weights, np.zeros(len(chosen))),
         )
+
+    def merged(self) -> "Fit":
+        """With the points that share a row made into one."""
+        keys = np.where(self.rows == LOOSE, -1 - np.arange(self.size), self.rows)
+        _, firsts, labels = np.unique(keys, return_index=True, return_inverse=True)
+        return replace(self.only(firsts), weights=np.bincount(labels, self.weights))
+
+    @cached_property
+    def _loss(self) -> float:
+        total = self.weights.sum()
+        return float(self.weights @ (self._smoothed(self.points) / total - 2 * self.means) / total)
+
+    def _smoothed(self, targets: Array) -> Array:
+        return kernel_sum(self.objective.overlap, self.points, self.weights, targets, PRECISION)
+
+
+def better(first: Fit, second: Fit) -> Fit:
+    return second if second.error < first.error else first
 
 
 def reweighted(fit: Fit, rng: np.random.Generator, sweeps: int = 1) -> Fit:

@@ -1,9 +1,12 @@
 """Adding points at the peaks of the residual, and dropping those that matter least."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
-from kdecore.methods.adaptive.fit import FLOOR, TILE, Fit, reweighted
-from kdecore.methods.adaptive.pool import Pool
+from kdecore.methods.adaptive.fit import FLOOR, TILE, Fit, better, reweighted
+from kdecore.methods.adaptive.pool import CANDIDATES_PER_POINT, Pool
 from kdecore.methods.adaptive.quadratic import removal_costs
 from kdecore.methods.adaptive.tiles import split
 from kdecore.threads import compiled
@@ -12,14 +15,13 @@ from kdecore.validation import Array, Indices
 _APART = 2.2
 """In bandwidths. Changes this far apart hardly interact, so one round can make them all."""
 _LOWEST_PEAK = 0.25
-_CANDIDATES_PER_POINT = 8
 _PATIENCE = 3
 
 
 def spaced_best(points: Array, scores: Array, count: int) -> Indices:
     """Up to `count` rows in falling order of score, skipping those near a row already taken."""
-    order = np.argsort(points[:, np.argmax(np.ptp(points, axis=0))])
-    axis = int(np.argmax(np.ptp(points, axis=0)))
+    axis = int(np.argmax(points.std(axis=0)))
+    order = np.argsort(points[:, axis])
     return order[_take_spaced(points[order], axis, np.argsort(-scores[order]), count)]
 
 
@@ -46,41 +48,43 @@ def _take_spaced(points: Array, axis: int, ranking: Indices, count: int) -> Indi
 
 
 def first_point(pool: Pool) -> Fit:
-    """The best coreset of size 1."""
+    """The best coreset of one candidate."""
     best = np.argmax(pool.means, keepdims=True)
-    return Fit.on_rows(pool.objective, pool.rows[best], pool.means[best], np.ones(1))
+    return replace(Fit.of_candidates(pool, best, np.ones(1)), lift=1 - pool.means.max())
 
 
-def with_peaks(fit: Fit, pool: Pool, count: int, rng: np.random.Generator) -> Fit:
+def with_peaks(fit: Fit, count: int, rng: np.random.Generator) -> Fit:
     """Add up to `count` separate peaks of the residual, and reweight."""
-    residual = pool.means + fit.lift - fit.smoothed(pool.points)
-    residual[np.isin(pool.rows, fit.rows)] = 0
+    residual = fit.residual()
+    residual[np.isin(fit.pool.rows, fit.rows)] = 0
     (high,) = np.nonzero(residual > max(_LOWEST_PEAK * residual.max(), 0))
     if len(high):
-        peaks = high[spaced_best(pool.points[high], residual[high], count)]
-        fit = fit.joined(pool.rows[peaks], pool.means[peaks])
+        fit = fit.joined(high[spaced_best(fit.pool.points[high], residual[high], count)])
     return reweighted(fit, rng)
 
 
-def grown(fit: Fit, pool: Pool, size: int, error: float, rng: np.random.Generator) -> Fit:
-    """Add points until there are `size`, or the `error` is met, or no row helps any more."""
+def grown(fit: Fit, size: int, error: float, rng: np.random.Generator, pace: float = 0.25) -> Fit:
+    """Add points until there are `size`, or `error` is met, or no row helps any more.
+
+    A round adds at most about `pace` times the present size.
+    """
     best, stalls = fit, 0
     while fit.size < size and fit.error > max(error, FLOOR):
-        if _CANDIDATES_PER_POINT * fit.size > len(pool):
-            pool.enlarge()
-        batch = max(size // 8, 1) if error == 0 else 8 + fit.size // 3
-        fit = with_peaks(fit, pool, min(batch, size - fit.size), rng)
+        if CANDIDATES_PER_POINT * fit.size > len(fit.pool):
+            fit.pool.enlarge()
+        batch = math.ceil(pace * (fit.size + 32))
+        fit = with_peaks(fit, min(batch, size - fit.size), rng)
         stalls = 0 if fit.error < best.error * (1 - 1e-3) or fit.size > best.size else stalls + 1
-        best = fit if fit.error < best.error else best
+        best = better(best, fit)
         if stalls >= _PATIENCE:
-            if not pool.enlarge():
+            if not fit.pool.enlarge():
                 break
             stalls = 0
     return best
 
 
 def costs(fit: Fit, rng: np.random.Generator) -> Array:
-    """The rise in squared error if one point went and the others in its tile made up for it."""
+    """The rise in squared distance if one point went and the rest of its tile made up for it."""
     result = np.empty(fit.size)
     for tile in split(fit.points, TILE, rng):
         result[tile] = removal_costs(fit.objective.gram(fit.points[tile]), fit.weights[tile])
@@ -97,12 +101,6 @@ def pruned(fit: Fit, size: int, rng: np.random.Generator) -> Fit:
     return fit
 
 
-def exchanged(fit: Fit, pool: Pool, size: int, rounds: int, rng: np.random.Generator) -> Fit:
-    """Overfill and prune back to `size`, several times, and keep the best."""
-    best = fit
-    for _ in range(rounds):
-        if best.error <= FLOOR:
-            break
-        fit = pruned(with_peaks(fit, pool, size - fit.size + 1 + size // 8, rng), size, rng)
-        best = fit if fit.error < best.error else best
-    return best
+def exchanged(fit: Fit, size: int, share: float, rng: np.random.Generator) -> Fit:
+    """Overfill by `share` of `size`, and prune back."""
+    return pruned(with_peaks(fit, size - fit.size + math.ceil(share * size), rng), size, rng)

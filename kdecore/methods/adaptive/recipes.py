@@ -1,0 +1,88 @@
+"""How each level of effort improves a coreset of a given size."""
+
+import numpy as np
+
+from kdecore.methods.adaptive import growth, swaps
+from kdecore.methods.adaptive.fit import FLOOR, Fit, better, reweighted
+from kdecore.methods.adaptive.pool import Pool
+from kdecore.methods.adaptive.sliding import Slider, loosened
+from kdecore.methods.adaptive.snapping import Snapper
+
+_SNAP_SHARES = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
+"""Of the points still loose, at each stage. The first are the hardest, and get the most help."""
+_POINT_SWEEPS = 12_000
+"""Sliding takes this many sweeps divided by the size, but from 7 to 60."""
+
+
+class Exchanging:
+    """Rounds of overfilling and pruning."""
+
+    gain = 1.25
+    """Roughly the factor by which `improved` divides the error that growth alone leaves."""
+
+    def __init__(self, pool: Pool, rounds: int, rng: np.random.Generator) -> None:
+        self.pool, self.rounds, self.rng = pool, rounds, rng
+
+    def of_size(self, size: int) -> Fit:
+        return self.improved(growth.first_point(self.pool), size)
+
+    def improved(self, fit: Fit, size: int) -> Fit:
+        """A coreset of at most `size` rows, starting from one of any size."""
+        fit = growth.grown(growth.pruned(fit, size, self.rng), size, 0.0, self.rng)
+        return self._exchanged(fit, size, 1 / 8)
+
+    def _exchanged(self, fit: Fit, size: int, share: float) -> Fit:
+        best = fit
+        for _ in range(self.rounds):
+            if best.error > FLOOR:
+                fit = growth.exchanged(fit, size, share, self.rng)
+                best = better(best, fit)
+        return better(best, reweighted(best, self.rng))
+
+
+class Swapping(Exchanging):
+    """Exact gains, while their table is small enough; `passes` counts the exchange passes."""
+
+    def __init__(self, pool: Pool, rounds: int, passes: int, rng: np.random.Generator) -> None:
+        super().__init__(pool, rounds, rng)
+        self._passes = passes
+
+    def improved(self, fit: Fit, size: int) -> Fit:
+        if size * len(self.pool) <= swaps.MOST_ENTRIES:
+            affordable = max(2**32 // (size**2 * len(self.pool)), 1)
+            fit = swaps.swapped(self.pool, size, min(self._passes, affordable), self.rng)
+        return super().improved(fit, size)
+
+
+class Sliding(Exchanging):
+    """Let the points slide off the data to better places, and then snap them back."""
+
+    gain = 2.5
+
+    def __init__(self, pool: Pool, rounds: int, rng: np.random.Generator) -> None:
+        super().__init__(pool, rounds, rng)
+        self._snapper = Snapper(pool.objective, rng)
+
+    def improved(self, fit: Fit, size: int) -> Fit:
+        fit = super().improved(fit, size)
+        return (
+            fit if fit.error <= FLOOR else better(fit, self._snapped(self._slid(fit, size), size))
+        )
+
+    def _slid(self, fit: Fit, size: int) -> Fit:
+        slider, errors = Slider(self.rng), [fit.error]
+        for sweep in range(1, 1 + int(np.clip(_POINT_SWEEPS // size, 7, 60))):
+            if sweep % 3 == 0:
+                fit = growth.exchanged(fit, size, 1 / 16, self.rng)
+            elif fit.size < size:
+                fit = growth.with_peaks(fit, size - fit.size, self.rng)
+            fit = slider.slid(loosened(fit))
+            errors.append(fit.error)
+            if fit.error <= FLOOR or (sweep > 4 and fit.error > 0.98 * errors[-5]):
+                break
+        return fit
+
+    def _snapped(self, fit: Fit, size: int) -> Fit:
+        for share in _SNAP_SHARES:
+            fit = self._snapper.snapped(fit, share)
+        return self._exchanged(fit, size, 1 / 16)
