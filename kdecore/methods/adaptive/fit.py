@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kdecore.density.objective import Objective
 from kdecore.density.sums import kernel_sum
-from kdecore.methods.adaptive.pool import PRECISION, Pool
+from kdecore.methods.adaptive.pool import Pool
 from kdecore.methods.adaptive.quadratic import better_weights
 from kdecore.methods.adaptive.tiles import tiles
 from kdecore.validation import Array, Indices
@@ -50,7 +50,7 @@ class Fit:
 
     @property
     def reach(self) -> float:
-        return self.objective.overlap.reach(PRECISION)
+        return self.objective.overlap.reach(self.pool.precision)
 
     @property
     def error(self) -> float:
@@ -67,6 +67,13 @@ class Fit:
         smoothed, total = self._smoothed(self.pool.points), self.weights.sum()
         self.pool.observe(self.rows, smoothed / total, self.weights @ self.means / total)
         return self.pool.means + self.lift - smoothed
+
+    def sharpened(self) -> "Fit":
+        """The same points, with more precise kernel means if the error has come to need them."""
+        if self.error**2 > 10 * self.pool.precision or self.pool.sharper is self.pool:
+            return self
+        pool = self.pool.sharper
+        return replace(self, pool=pool, means=pool.means_at(self.points)).sharpened()
 
     def only(self, kept: NDArray[Any]) -> "Fit":
         parts = self.rows[kept], self.points[kept], self.means[kept], self.weights[kept]
@@ -94,14 +101,16 @@ class Fit:
         return float(self.weights @ (self._smoothed(self.points) / total - 2 * self.means) / total)
 
     def _smoothed(self, targets: Array) -> Array:
-        return kernel_sum(self.objective.overlap, self.points, self.weights, targets, PRECISION)
+        return kernel_sum(
+            self.objective.overlap, self.points, self.weights, targets, self.pool.precision
+        )
 
 
 def better(first: Fit, second: Fit) -> Fit:
     return second if second.error < first.error else first
 
 
-def reweighted(fit: Fit, rng: np.random.Generator, sweeps: int = 1) -> Fit:
+def reweighted(fit: Fit, rng: np.random.Generator) -> Fit:
     """Better weights for the same points, without those whose weight falls to zero.
 
     One tile is solved outright. Several are solved in turn with their halos held fixed (block
@@ -112,10 +121,8 @@ def reweighted(fit: Fit, rng: np.random.Generator, sweeps: int = 1) -> Fit:
         weights = fit.weights / fit.weights.sum()
         weights = better_weights(gram, fit.means + fit.lift - gram @ weights, weights, whole=True)
         lift = float(weights @ (gram @ weights - fit.means))
-        return replace(fit, weights=weights, lift=lift).only(weights > 0)
-    for _ in range(sweeps):
-        fit = _sweep(fit, rng)
-    return fit
+        return replace(fit, weights=weights, lift=lift).only(weights > 0).sharpened()
+    return _sweep(fit, rng).sharpened()
 
 
 def _sweep(fit: Fit, rng: np.random.Generator) -> Fit:

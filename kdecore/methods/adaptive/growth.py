@@ -14,7 +14,7 @@ from kdecore.validation import Array, Indices
 
 _APART = 2.2
 """In bandwidths. Changes this far apart hardly interact, so one round can make them all."""
-_LOWEST_PEAK = 0.25
+_LOWEST_PEAK = 0.1
 _PATIENCE = 3
 
 
@@ -50,7 +50,7 @@ def _take_spaced(points: Array, axis: int, ranking: Indices, count: int) -> Indi
 def first_point(pool: Pool) -> Fit:
     """The best coreset of one candidate."""
     best = np.argmax(pool.means, keepdims=True)
-    return replace(Fit.of_candidates(pool, best, np.ones(1)), lift=1 - pool.means.max())
+    return replace(Fit.of_candidates(pool, best, np.ones(1)), lift=1 - pool.means.max()).sharpened()
 
 
 def with_peaks(fit: Fit, count: int, rng: np.random.Generator) -> Fit:
@@ -63,17 +63,18 @@ def with_peaks(fit: Fit, count: int, rng: np.random.Generator) -> Fit:
     return reweighted(fit, rng)
 
 
-def grown(fit: Fit, size: int, error: float, rng: np.random.Generator, pace: float = 0.25) -> Fit:
+def grown(fit: Fit, size: int, error: float, rng: np.random.Generator, pace: float = 0.5) -> Fit:
     """Add points until there are `size`, or `error` is met, or no row helps any more.
 
-    A round adds at most about `pace` times the present size.
+    A round adds at most about `pace` times the present size. The last may overshoot by an eighth,
+    since each round also loses points, and creeping up to `size` would take many.
     """
     best, stalls = fit, 0
     while fit.size < size and fit.error > max(error, FLOOR):
         if CANDIDATES_PER_POINT * fit.size > len(fit.pool):
             fit.pool.enlarge()
         batch = math.ceil(pace * (fit.size + 32))
-        fit = with_peaks(fit, min(batch, size - fit.size), rng)
+        fit = with_peaks(fit, min(batch, size + size // 8 - fit.size), rng)
         stalls = 0 if fit.error < best.error * (1 - 1e-3) or fit.size > best.size else stalls + 1
         best = better(best, fit)
         if stalls >= _PATIENCE:

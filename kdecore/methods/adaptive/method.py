@@ -13,9 +13,9 @@ from kdecore.density.objective import Objective
 from kdecore.methods.adaptive.fit import Fit
 from kdecore.methods.adaptive.pool import (
     CANDIDATES_PER_POINT,
-    CellPool,
+    Cells,
+    Pool,
     PrioritySample,
-    SampledPool,
 )
 from kdecore.methods.adaptive.recipes import Exchanging, Sliding, Swapping
 from kdecore.methods.adaptive.search import smallest
@@ -79,7 +79,7 @@ class Adaptive:
         """Do the job on a sample where kernel means are costly, and on more if that was too few."""
         count = max(_SAMPLED_SOURCES, CANDIDATES_PER_POINT * size)
         while kde.dim > _GRID_DIMENSIONS and count < kde.n:
-            rows, masses = PrioritySample(kde.weights, rng).first(count)
+            rows, masses = PrioritySample(kde.weights, rng).take(count)
             fit = job(self._recipe(kde.with_points(kde.points[rows], masses), size, rng))
             variance = max(float(masses @ (masses - kde.weights[rows])), 0)
             allowed = _NOISE_SHARE**2 * fit.squared_distance
@@ -92,7 +92,9 @@ class Adaptive:
     def _recipe(self, kde: KDE, size: int, rng: np.random.Generator) -> Exchanging:
         objective, count, fast = Objective(kde), CANDIDATES_PER_POINT * size, self.effort == "fast"
         if kde.dim > _GRID_DIMENSIONS:
-            sample = SampledPool(objective, max(count, _SAMPLED_CANDIDATES), rng)
+            sample = Pool(
+                objective, PrioritySample(objective.weights, rng), max(count, _SAMPLED_CANDIDATES)
+            )
             return Swapping(sample, 3, 0 if fast else 3, rng)
-        cells = CellPool(objective, max(count, _CELL_CANDIDATES))
+        cells = Pool(objective, Cells(objective, 0.5), max(count, _CELL_CANDIDATES))
         return Exchanging(cells, 3, rng) if fast else Sliding(cells, 3, rng)

@@ -11,7 +11,6 @@ import numpy as np
 from kdecore.density.objective import Objective
 from kdecore.density.sums import kernel_sum
 from kdecore.methods.adaptive.fit import LOOSE, Fit, reweighted
-from kdecore.methods.adaptive.pool import PRECISION
 from kdecore.methods.adaptive.quadratic import better_weights
 from kdecore.methods.adaptive.tiles import tiles
 from kdecore.validation import Array, Indices
@@ -55,7 +54,7 @@ class Patch:
         d = self.points.shape[1]
         shifts = _STEP * np.stack([np.eye(d), -np.eye(d)])
         probes = (self.points[: self.moving, None] + shifts[:, None]).reshape(-1, d)
-        residual = self._wanted(probes, self.fit.objective.means(probes, PRECISION))
+        residual = self._wanted(probes, self.fit.pool.means_at(probes))
         ahead, behind = (residual - self._sum(self.points, self.weights, probes)).reshape(2, -1)
         return np.append(self._residual, (ahead - behind) / (2 * _STEP))
 
@@ -77,7 +76,7 @@ class Patch:
         return points
 
     def trial(self, points: Array) -> Trial:
-        means = self.fit.objective.means(points, PRECISION)
+        means = self.fit.pool.means_at(points)
         gram, wanted = self.fit.objective.gram(points), self._wanted(points, means)
         weights = better_weights(gram, wanted - gram @ self.weights, self.weights, whole=self.whole)
         loss = float(weights @ (gram @ weights - 2 * wanted))

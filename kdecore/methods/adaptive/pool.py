@@ -1,5 +1,8 @@
 """The rows that may be chosen: far fewer than the data, and more of them on demand."""
 
+from functools import cached_property
+from typing import Protocol
+
 import numpy as np
 
 from kdecore.density.cells import cell_labels
@@ -7,83 +10,106 @@ from kdecore.density.objective import Objective
 from kdecore.threads import compiled
 from kdecore.validation import Array, Indices
 
-PRECISION = 1e-14
-"""Of kernel means. The squared error is a difference of them, so the error resolves its root."""
+PRECISIONS = (1e-8, 1e-11, 1e-14)
+"""Of kernel means. The squared error is a difference of them, so the error resolves their root."""
 CANDIDATES_PER_POINT = 8
 _NARROWEST_CELL = 1e-8
+
+
+class Source(Protocol):
+    def take(self, count: int) -> tuple[Indices, Array]:
+        """About `count` rows or more, and the shares of the total weight that they stand for.
+
+        Fewer than `count` are all the distinct rows that there are.
+        """
+        ...
 
 
 class Pool:
     """Candidate rows with their kernel means z, and the energy ||f||² that errors are taken of."""
 
-    objective: Objective
-    rows: Indices
-    points: Array
-    means: Array
-    energy: float
+    def __init__(
+        self, objective: Objective, source: Source, count: int, precision: float = PRECISIONS[0]
+    ) -> None:
+        self.objective, self.precision, self._source = objective, precision, source
+        self._exact = objective.overlap.spectrum is not None and isinstance(source, Cells)
+        self._fill(count)
+        if self._exact:
+            self.energy = float(objective.weights @ self.means_at(objective.points))
+        else:
+            self._estimate_energy(self._masses @ self.means)
 
     def __len__(self) -> int:
         return len(self.rows)
 
+    def means_at(self, points: Array) -> Array:
+        return self.objective.means(points, self.precision)
+
+    @cached_property
+    def sharper(self) -> "Pool":
+        """The same candidates at the next precision, if there is one."""
+        finer = [precision for precision in PRECISIONS if precision < self.precision]
+        return Pool(self.objective, self._source, self._count, finer[0]) if finer else self
+
     def enlarge(self) -> bool:
         """Take at least twice as many rows, or all that are left. False if none is."""
-        raise NotImplementedError
+        before = len(self)
+        if self._count <= before < len(self.objective.points):
+            self._fill(2 * before)
+        return len(self) > before
 
     def observe(self, rows: Indices, smoothed: Array, cross: float) -> None:
-        """Learn from a coreset g on `rows`, given its kernel means at the candidates and <f, g>."""
+        """Refine an estimated energy from a coreset g, given Gw at the candidates and <f, g>.
 
-
-class CellPool(Pool):
-    """One row for each cell of a grid, so that every data point has a candidate close by."""
-
-    def __init__(self, objective: Objective, count: int) -> None:
-        self.objective, self.energy, self._side = objective, objective.energy(), 0.5
-        self._fill(count)
-
-    def enlarge(self) -> bool:
-        if self._side == 0:
-            return False
-        self._side /= 3 ** (1 / self.points.shape[1])
-        self._fill(2 * len(self))
-        return True
-
-    def _fill(self, count: int) -> None:
-        self.rows, self._side = representatives(self.objective, count, self._side)
-        self.points = self.objective.points[self.rows]
-        self.means = self.objective.means(self.points, PRECISION)
-
-
-class SampledPool(Pool):
-    """A weighted sample of the rows, for dimensions in which a grid would thin nothing out."""
-
-    def __init__(self, objective: Objective, count: int, rng: np.random.Generator) -> None:
-        self.objective, self._sample = objective, PrioritySample(objective.weights, rng)
-        self.means = np.empty(0)
-        self._fill(count)
-
-    def enlarge(self) -> bool:
-        if len(self) == len(self.objective.points):
-            return False
-        self._fill(2 * len(self))
-        return True
-
-    def observe(self, rows: Indices, smoothed: Array, cross: float) -> None:
-        """||f||² = <f, g> + E[z - Gw], and the sample's error in that mean shrinks with g - f."""
-        others = ~np.isin(self.rows, rows)
-        masses = self.objective.weights[self.rows]
-        if others.any():
-            # The chosen rows are not typical, so they stand for themselves alone.
+        ||f||² = <f, g> + E[z - Gw], and the candidates' error in that mean shrinks with g - f.
+        """
+        if self._exact:
+            return
+        masses, others = self.objective.weights[self.rows], ~np.isin(self.rows, rows)
+        if isinstance(self._source, Cells) or not others.any():
+            masses = self._masses
+        else:
+            # Chosen rows are not typical of a sample, so they stand for themselves alone.
             share = max(1 - masses[~others].sum(), 0) / self._masses[others].sum()
             masses[others] = share * self._masses[others]
-        self.energy = max(cross + float(masses @ (self.means - smoothed)), self._least_energy)
+        self._estimate_energy(cross + masses @ (self.means - smoothed))
+
+    def _estimate_energy(self, estimate: float) -> None:
+        self.energy = float(max(estimate, self.means.max() ** 2))  # By Cauchy-Schwarz.
 
     def _fill(self, count: int) -> None:
-        self.rows, self._masses = self._sample.first(count)
+        self._count, (self.rows, self._masses) = count, self._source.take(count)
         self.points = self.objective.points[self.rows]
-        new_means = self.objective.means(self.points[len(self.means) :], PRECISION)
-        self.means = np.append(self.means, new_means)
-        self._least_energy = float(np.abs(self.means).max() ** 2)  # By Cauchy-Schwarz.
-        self.energy = max(float(self._masses @ self.means), self._least_energy)
+        self.means = self.means_at(self.points)
+
+
+class Cells:
+    """The heaviest row in each cell of a grid, so that every data point has a row close by."""
+
+    def __init__(self, objective: Objective, widest: float) -> None:
+        self._points, self._weights, self._side = objective.points, objective.weights, widest
+
+    def take(self, count: int) -> tuple[Indices, Array]:
+        (n, d), found = self._points.shape, 0
+        while True:
+            self._side = max(self._side if count < n else 0, _NARROWEST_CELL)
+            labels, cells = cell_labels(self._points, self._side)
+            if cells >= min(count, n) or self._side == _NARROWEST_CELL:
+                return _heaviest(labels, cells, self._weights)
+            # Tied data fill no more cells as these shrink, so hurry.
+            self._side /= (1.5 * count / cells) ** (1 / d) * (1 if cells > found else 100)
+            found = cells
+
+
+@compiled
+def _heaviest(labels: Indices, cells: int, weights: Array) -> tuple[Indices, Array]:
+    rows, heaviest, totals = np.zeros(cells, np.intp), np.zeros(cells), np.zeros(cells)
+    for row in range(len(labels)):
+        cell = labels[row]
+        totals[cell] += weights[row]
+        if weights[row] >= heaviest[cell]:
+            rows[cell], heaviest[cell] = row, weights[row]
+    return rows, totals
 
 
 class PrioritySample:
@@ -98,36 +124,8 @@ class PrioritySample:
         self._weights, self._priorities = weights, weights / draws
         self._order = np.argsort(-self._priorities)
 
-    def first(self, count: int) -> tuple[Indices, Array]:
-        """Up to `count` rows, and the shares of the total weight that they stand for."""
+    def take(self, count: int) -> tuple[Indices, Array]:
         rows = self._order[:count]
         threshold = self._priorities[self._order[count]] if count < len(self._order) else 0.0
         masses = np.maximum(self._weights[rows], threshold)
         return rows, masses / masses.sum()
-
-
-def representatives(objective: Objective, count: int, side: float) -> tuple[Indices, float]:
-    """The heaviest row of each cell, with cells of `side` or less, so as to give `count` rows.
-
-    Also returns the side, which is 0 if every distinct point is among the rows.
-    """
-    points, found = objective.points, 0
-    while True:
-        if count >= len(points) or side < _NARROWEST_CELL:
-            side = _NARROWEST_CELL
-        labels, cells = cell_labels(points, side)
-        complete = side == _NARROWEST_CELL or cells == len(points)
-        if complete or cells >= count:
-            return _heaviest(labels, cells, objective.weights), 0.0 if complete else side
-        # Tied data fill no more cells as these shrink, so hurry.
-        shrink = (1.5 * count / cells) ** (1 / points.shape[1])
-        side, found = side / (shrink if cells > found else 100 * shrink), cells
-
-
-@compiled
-def _heaviest(labels: Indices, cells: int, weights: Array) -> Indices:
-    rows, heaviest = np.zeros(cells, np.intp), np.zeros(cells)
-    for row in range(len(labels)):
-        if weights[row] >= heaviest[labels[row]]:
-            rows[labels[row]], heaviest[labels[row]] = row, weights[row]
-    return rows

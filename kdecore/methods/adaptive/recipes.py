@@ -28,7 +28,7 @@ class Exchanging:
 
     def improved(self, fit: Fit, size: int) -> Fit:
         """A coreset of at most `size` rows, starting from one of any size."""
-        fit = growth.grown(growth.pruned(fit, size, self.rng), size, 0.0, self.rng)
+        fit = growth.pruned(growth.grown(fit, size, 0.0, self.rng), size, self.rng)
         return self._exchanged(fit, size, 1 / 8)
 
     def _exchanged(self, fit: Fit, size: int, share: float) -> Fit:
@@ -48,9 +48,9 @@ class Swapping(Exchanging):
         self._passes = passes
 
     def improved(self, fit: Fit, size: int) -> Fit:
-        if size * len(self.pool) <= swaps.MOST_ENTRIES:
-            affordable = max(2**32 // (size**2 * len(self.pool)), 1)
-            fit = swaps.swapped(self.pool, size, min(self._passes, affordable), self.rng)
+        if size * len(fit.pool) <= swaps.MOST_ENTRIES:
+            affordable = max(2**32 // (size**2 * len(fit.pool)), 1)
+            fit = swaps.swapped(fit.pool, size, min(self._passes, affordable), self.rng)
         return super().improved(fit, size)
 
 

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from kdecore.density.objective import Objective
 from kdecore.methods.adaptive.fit import LOOSE, Fit
 from kdecore.methods.adaptive.patch import LONGEST_MOVE, Patch, swept
-from kdecore.methods.adaptive.pool import representatives
+from kdecore.methods.adaptive.pool import Cells
 from kdecore.methods.adaptive.quadratic import cholesky
 from kdecore.validation import Array, Indices
 
@@ -22,7 +22,7 @@ class Snapper:
 
     def __init__(self, objective: Objective, rng: np.random.Generator) -> None:
         self._rng, self._level = rng, 0
-        self._rows, _ = representatives(objective, 2**17, 1 / 16)
+        self._rows, _ = Cells(objective, 1 / 16).take(2**17)
         self._sites = objective.points[self._rows]
         self._tree = KDTree(self._sites, balanced_tree=False, compact_nodes=False)
 
