@@ -1,5 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
+MINUTES ?= 16
+LEDGER ?= simulations/results/ledger.csv
 BIN := $(VENV)/bin
 
 .PHONY: demo test lint theory bench figures paper
@@ -16,6 +18,10 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+theory: $(VENV)/.dev
+	$(BIN)/pytest -q theory_checks --minutes $(MINUTES) --ledger $(LEDGER)
+	$(BIN)/python -m theory_checks.ledger $(LEDGER) docs/theory.md
+
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks
 
@@ -26,6 +32,10 @@ $(VENV)/.plain: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.dev $(VENV)/.theory: $(VENV)/.dev
+	$(BIN)/pytest -q theory_checks --minutes $(MINUTES) --ledger $(LEDGER)
+	$(BIN)/python -m theory_checks.ledger $(LEDGER) docs/theory.md
+
+bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@

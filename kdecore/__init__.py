@@ -1,0 +1,53 @@
+"""Coresets for kernel density estimates, with a proven error, and for near-convex losses."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kdecore.compression import compress
+    from kdecore.coreset import Coreset
+    from kdecore.density.bandwidth import Minimax
+    from kdecore.density.certificate import ErrorReport
+    from kdecore.density.estimator import KDE
+    from kdecore.recombination import recombine
+    from kdecore.result import KDECoreset, load
+
+__version__ = "0.1.0"
+__all__ = ["KDE", "Coreset", "ErrorReport", "KDECoreset", "Minimax", "compress", "load", "recombine"]
+
+# Names load on first use, so that `kdecore --help` does not wait for Numba.
+_HOMES = {
+    "KDE": "density.estimator",
+    "Coreset": "coreset",
+    "ErrorReport": "density.certificate",
+    "KDECoreset": "result",
+    "Minimax": "density.bandwidth",
+    "compress": "compression",
+    "load": "result",
+    "recombine": "recombination",
+}
+_MODULES = (
+    "encoding",
+    "kernels",
+    "methods",
+    "nearconvex",
+    "plot",
+    "sklearn",
+    "streaming",
+    "study",
+    "targets",
+    "testing",
+)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in _HOMES:
+            return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        if name in _MODULES:
+            return import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

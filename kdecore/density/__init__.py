@@ -1,0 +1,1 @@
+"""The estimator, and the sums and norms beneath it."""

@@ -1,0 +1,89 @@
+"""Checks on the arguments of a KDE's methods."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kdecore.validation import Array, as_count, as_floats, check_finite, check_memory
+
+
+def normalised(weights: Array) -> Array:
+    """Weights that sum to 1. Those that already do are kept to the last bit."""
+    if weights.max() <= 1 and abs(weights.sum() - 1) < 1e-14:
+        return weights
+    scaled = weights / weights.max()
+    return scaled / scaled.sum()
+
+
+def column_names(points: Any, columns: Sequence[str] | None, d: int) -> tuple[str, ...] | None:
+    """The given names, or a data frame's if they are text."""
+    if columns is None:
+        found = list(getattr(points, "columns", [getattr(points, "name", None)]))
+        return tuple(found) if all(isinstance(name, str) for name in found) else None
+    if isinstance(columns, str) or len(columns) != d:
+        raise ValueError(f"columns must be a list of {d} names, one for each axis, not {columns!r}")
+    return tuple(map(str, columns))
+
+
+def as_queries(queries: Any, d: int, names: tuple[str, ...] | None, name: str = "queries") -> Array:
+    """Finite rows of width d. A data frame that has the estimate's columns is matched by name."""
+    found = list(getattr(queries, "columns", []))
+    if names and len(set(names)) == d and set(names) <= set(found):
+        queries = queries[list(names)]
+    elif names and any(new in names and new != old for new, old in zip(found, names, strict=False)):
+        raise ValueError(f"{name} has the columns {found}, not {list(names)}; rename them")
+    rows = as_floats(queries, name)
+    if rows.ndim < 2 and (d == 1 or rows.size in (0, d)):
+        rows = rows.reshape(-1, d)
+    if rows.ndim != 2 or rows.shape[1] != d:
+        hint = "; transpose it" if rows.ndim == 2 and len(rows) == d else ""
+        raise ValueError(f"{name} must have shape (m, {d}), not {rows.shape}{hint}")
+    check_finite(rows, name)
+    return rows
+
+
+def as_tolerance(tol: Any) -> float:
+    if isinstance(tol, bool) or not isinstance(tol, Real) or not 0 <= float(tol) < 1:
+        raise ValueError(f"tol must be at least 0 and below 1, not {tol!r}")
+    return float(tol)
+
+
+def as_grid_shape(shape: Any, d: int, bytes_per_node: int) -> list[int]:
+    counts = [shape] * d if np.ndim(shape) == 0 else list(shape)
+    if len(counts) != d:
+        raise ValueError(f"a grid needs one count of nodes, or {d}, not {len(counts)}")
+    counts = [as_count(count, "the number of nodes on an axis", minimum=2) for count in counts]
+    check_memory(
+        bytes_per_node * min(math.prod(counts), 10**30),
+        f"a grid of {' × '.join(map(str, counts))} nodes",
+        "ask for fewer nodes, take a marginal, or call pdf on the points that you need",
+    )
+    return counts
+
+
+def as_extent(extent: ArrayLike, d: int) -> Array:
+    limits = np.atleast_2d(as_floats(extent, "extent"))
+    if limits.shape != (d, 2) or not (np.isfinite(limits).all() and (np.diff(limits) > 0).all()):
+        raise ValueError(
+            f"extent must be one finite (low, high) pair for each of the {d} axes, with low < high"
+        )
+    return limits
+
+
+def as_axes(axes: Any, d: int, names: tuple[str, ...] | None) -> list[int]:
+    def position(axis: Any) -> int:
+        if names and axis in names:
+            return names.index(axis)
+        if isinstance(axis, Integral) and -d <= int(axis) < d:
+            return int(axis) % d
+        known = f", or one of {list(names)}" if names else ""
+        raise ValueError(f"there is no axis {axis!r}; give a number from 0 to {d - 1}{known}")
+
+    kept = [position(axis) for axis in ([axes] if isinstance(axes, str | Integral) else axes)]
+    if not kept or len(set(kept)) < len(kept):
+        raise ValueError(f"give one or more distinct axes, not {axes!r}")
+    return kept

@@ -1,0 +1,163 @@
+"""From a KDE's arrays to the engines: whitening, reflection and normalisation."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from kdecore.density import boxes, reflection
+from kdecore.density.frame import centre_of
+from kdecore.density.grids import GridSum
+from kdecore.density.pairs import PairSum
+from kdecore.density.profiles import GAUSSIAN, LAPLACE, Profile, profile_of
+from kdecore.density.sums import KernelSum, peak_share
+from kdecore.kernels import Kernel
+from kdecore.threads import blocks
+from kdecore.validation import Array
+
+_LOG_TOL = 1e-13
+_TRUSTED_SHARE = 1e-4
+
+
+class DensitySums:
+    """A KDE whose kernel is a product along the axes of `points`, with bandwidth `scale`."""
+
+    def __init__(
+        self,
+        points: Array,
+        weights: Array,
+        kernel: Kernel,
+        bandwidth: Array,
+        covariance: Array | None,
+        bounds: Array | None,
+        extent: Array,
+    ) -> None:
+        self.kernel, self.weights, self.scale = kernel, weights, bandwidth
+        self.box = None if bounds is None else bounds.T.copy()
+        self.root = None if covariance is None else np.linalg.cholesky(covariance)
+        self.log_volume = float(np.log(bandwidth if self.root is None else self.root.diagonal()).sum())
+        if self.root is not None:
+            self.centre, self.scale = centre_of(points), np.ones(len(bandwidth))
+        self.points = self.align(points)
+        self.extent = extent if self.root is None else boxes.bounding_box(self.points)
+        self._latest: tuple[float, KernelSum | None] | None = None
+
+    @cached_property
+    def profile(self) -> Profile:
+        return profile_of(self.kernel)
+
+    @property
+    def log_height(self) -> float:
+        return len(self.scale) * math.log(self.profile.height) - self.log_volume
+
+    @property
+    def grid_bytes_per_node(self) -> int:
+        d = len(self.scale)
+        return 24 if self.root is None and d <= 3 else 32 * (d + 1)
+
+    def align(self, points: Array) -> Array:
+        """Whiten, if the kernel has a covariance. Each row's result depends on that row alone."""
+        if self.root is None:
+            return points
+        white = points - self.centre
+        for axis, row in enumerate(self.root):
+            for earlier in range(axis):
+                white[:, axis] -= row[earlier] * white[:, earlier]
+            white[:, axis] /= row[axis]
+        return white
+
+    def pdf(self, queries: Array, tol: float) -> Array:
+        return self._sums(self.align(queries), tol) * np.exp(self.log_height)
+
+    def logpdf(self, queries: Array) -> Array:
+        queries = self.align(queries)
+        decays = self.profile.packed[0] in (GAUSSIAN, LAPLACE)
+        sums = self._sums(queries, _LOG_TOL if decays else 0.0)
+        with np.errstate(divide="ignore"):
+            logs = np.log(np.maximum(sums, 0))
+        faint = (sums < _TRUSTED_SHARE) & self._allowed(queries)
+        if decays and faint.any() and self._tails is not None:
+            logs[faint] = self._tails.log_at(queries[faint])
+        return logs + self.log_height
+
+    def grid(self, axes: list[Array], tol: float) -> Array:
+        separable = self.root is None and len(axes) <= 3 and self.profile.faithful
+        if not separable or (sources := self._sources(tol)) is None:
+            mesh = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
+            return self.pdf(mesh.reshape(-1, len(axes)), tol).reshape(mesh.shape[:-1])
+        sums = GridSum(self.profile, *sources, self.scale)
+        accuracy = tol * self._peak_share / 3
+        if self.box is None:
+            sums.box = self.extent
+            values = sums.on(axes, self.profile.reach(accuracy), accuracy)
+        else:
+            values = sums.on(axes, self.profile.reach(accuracy / sums.mass), accuracy / sums.mass)
+            for index, (axis, low, high) in enumerate(zip(axes, *self.box, strict=True)):
+                np.moveaxis(values, index, 0)[(axis < low) | (axis > high)] = 0
+        values *= np.exp(self.log_height)
+        return values if self.profile.signed else np.maximum(values, 0, out=values)
+
+    @cached_property
+    def _peak_share(self) -> float:
+        lengths = (self.extent[1] - self.extent[0]) / self.scale
+        return peak_share(self.profile, len(self.points), lengths)
+
+    def _allowed(self, queries: Array) -> Array:
+        return np.ones(len(queries), bool) if self.box is None else boxes.inside(queries, self.box)
+
+    def _sums(self, queries: Array, tol: float) -> Array:
+        latest = self._latest
+        if latest is None or latest[0] != tol:
+            sources = self._sources(tol) if self.profile.faithful else None
+            engine = sources and KernelSum(self.profile, *sources, tol=tol / 2, scale=self.scale)
+            latest = self._latest = tol, engine or None
+        sums = self._axis_by_axis(queries, tol) if latest[1] is None else latest[1].at(queries)
+        if self.box is not None:
+            sums[~self._allowed(queries)] = 0
+        return sums if self.profile.signed else np.maximum(sums, 0, out=sums)
+
+    def _sources(self, tol: float) -> tuple[Array, Array] | None:
+        if self.box is None:
+            return self.points, self.weights
+        return reflection.with_images(self.points, self.weights, self.box, self._depth(tol))
+
+    def _depth(self, tol: float) -> Array:
+        assert self.box is not None
+        widths = (self.box[1] - self.box[0]) / self.scale
+        return self.scale * reflection.image_depth(self.profile, widths, tol * self._peak_share / 3)
+
+    @cached_property
+    def _tails(self) -> PairSum | None:
+        """Sums in logarithms. Far from the data, a first image matters however deep it lies."""
+        sources: tuple[Array, Array] | None = self.points, self.weights
+        if self.box is not None:
+            depth = np.maximum(self._depth(_LOG_TOL), (self.box[1] - self.box[0]) * (1 - 1e-15))
+            sources = reflection.with_images(self.points, self.weights, self.box, depth)
+        return None if sources is None else PairSum(self.profile, *sources, self.scale)
+
+    def _axis_by_axis(self, queries: Array, tol: float) -> Array:
+        """The slow engine, for a kernel that no table matches and for very many reflections."""
+        sums = np.empty(len(queries))
+        for block in blocks(len(queries), max(1, 2**20 // len(self.points))):
+            terms = 1.0
+            for axis, x in enumerate(queries[block].T):
+                distinct, position = np.unique(x, return_inverse=True)
+                terms = terms * self._axis_factors(axis, distinct, tol)[position]
+            sums[block] = terms @ self.weights
+        return sums
+
+    def _axis_factors(self, axis: int, x: Array, tol: float) -> Array:
+        def shape(centres: Array) -> Array:
+            u = (x[:, None] - centres) / self.scale[axis]
+            if self.profile.faithful:
+                return self.profile(u)
+            values = self.kernel.pdf(u.ravel()).reshape(u.shape) / self.profile.height
+            return np.where(np.abs(u) <= self.kernel.radius, values, 0)
+
+        centres = self.points[:, axis]
+        factors = shape(centres)
+        if self.box is not None:
+            low, high = self.box[:, axis]
+            for shift, sign, wall in reflection.mirrors(low, high, self._depth(tol)[axis]):
+                factors += shape(shift + sign * (centres - wall))
+        return factors

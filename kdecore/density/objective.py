@@ -1,0 +1,93 @@
+"""The squared L2 error of a coreset, as the quadratic that the methods minimise."""
+
+from functools import cached_property
+
+import numpy as np
+
+from kdecore.density.cells import centroids
+from kdecore.density.estimator import KDE
+from kdecore.density.frame import Frame
+from kdecore.density.pairs import PairSum
+from kdecore.density.profiles import GAUSSIAN, Packed, exp_negative, overlap_of, profile_value
+from kdecore.density.sums import KernelSum
+from kdecore.threads import vectorised
+from kdecore.validation import Array, check_memory
+
+_EXACT_ENERGY_COST = 2e9
+_ENERGY_ROWS = 4096
+_MERGE_ABOVE = 20_000
+_MERGE_SIDES = {1: 1 / 128, 2: 1 / 12, 3: 1 / 3}
+
+
+class Objective:
+    """‖g - f‖² = w'Gw - 2w'z + energy, in bandwidth units and scaled so that G_ii = 1.
+
+    Bounds on the axes are ignored: reflection is linear, so a coreset of the unbounded estimate
+    also serves the bounded one.
+    """
+
+    def __init__(self, kde: KDE) -> None:
+        aligned = kde._sums.points
+        self.points = Frame(aligned, kde._sums.scale, kde.kernel.radius)(aligned)
+        self.weights = np.array(kde.weights)
+        self.overlap = overlap_of(kde.kernel)
+        self._sums: dict[float, KernelSum] = {}
+
+    def gram(self, a: Array, b: Array | None = None) -> Array:
+        """G between the rows of a and of b."""
+        b = a if b is None else b
+        check_memory(8 * len(a) * len(b), "the Gram matrix", "ask for a smaller coreset")
+        matrix = np.empty((len(a), len(b)))
+        _fill_gram(self.overlap.packed, np.require(a, float, "CW"), b.T.astype(float, "C"), matrix)
+        return matrix
+
+    def means(self, targets: Array, tol: float = 1e-10) -> Array:
+        """z at any positions, within `tol` of its peak if the kernel is Gaussian or flat-top."""
+        if tol not in self._sums:
+            self._sums[tol] = KernelSum(self.overlap, *self._sources, tol=tol, reused=True)
+        return self._sums[tol].at(targets)
+
+    def energy(self) -> float:
+        """‖f‖², the mean of z over the data. Where that is too costly, over a sample of them."""
+        return self._energy
+
+    @cached_property
+    def _energy(self) -> float:
+        (points, weights), d = self._sources, self.points.shape[1]
+        by_lattice = self.overlap.spectrum is not None and d <= 3
+        cost = PairSum(self.overlap, points, weights, np.ones(d)).cost(
+            points, self.overlap.reach(1e-10)
+        )
+        if by_lattice or cost < _EXACT_ENERGY_COST:
+            return float(weights @ self.means(points))
+        marks = (np.arange(_ENERGY_ROWS) + np.random.default_rng(0).random(_ENERGY_ROWS)) / _ENERGY_ROWS
+        rows = np.searchsorted(np.cumsum(weights[:-1]), marks)
+        return float(self.means(points[rows]).mean())
+
+    @cached_property
+    def _sources(self) -> tuple[Array, Array]:
+        """The data; merged in small cells when many, for kernels that have no Fourier engine."""
+        n, d = self.points.shape
+        if self.overlap.spectrum is None and n > _MERGE_ABOVE and d in _MERGE_SIDES:
+            return centroids(self.points, self.weights, _MERGE_SIDES[d])
+        return self.points, self.weights
+
+
+@vectorised
+def _fill_gram(packed: Packed, a: Array, columns: Array, matrix: Array) -> None:
+    gaussian, rate = packed[0] == GAUSSIAN, packed[1]
+    for i in range(len(a)):
+        row = matrix[i]
+        for j in range(len(row)):
+            row[j] = 0.0 if gaussian else 1.0
+        for axis in range(a.shape[1]):
+            column, centre = columns[axis], a[i, axis]
+            if gaussian:
+                for j in range(len(row)):
+                    row[j] += (column[j] - centre) * (column[j] - centre)
+            else:
+                for j in range(len(row)):
+                    row[j] *= profile_value(packed, column[j] - centre)
+        if gaussian:
+            for j in range(len(row)):
+                row[j] = exp_negative(row[j] * rate * rate)

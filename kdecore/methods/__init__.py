@@ -1,0 +1,33 @@
+"""Ways to choose a KDE's coreset. Each is a small frozen object that holds its own options."""
+
+from kdecore.methods.adaptive import Adaptive
+from kdecore.methods.caratheodory import Caratheodory
+from kdecore.methods.halving import Halving
+from kdecore.methods.herding import Herding
+from kdecore.methods.protocol import Method
+from kdecore.methods.quantile import Quantile
+from kdecore.methods.random import Random
+from kdecore.validation import look_up
+
+__all__ = ["Adaptive", "Caratheodory", "Halving", "Herding", "Method", "Quantile", "Random"]
+
+METHODS: dict[str, Method] = {
+    "adaptive": Adaptive(),
+    "caratheodory": Caratheodory(),
+    "halving": Halving(),
+    "herding": Herding(),
+    "quantile": Quantile(),
+    "random": Random(),
+}
+
+
+def resolve(method: str | Method) -> Method:
+    """The default object of that name, or the given object once it is seen to be a method."""
+    if isinstance(method, str):
+        return look_up(method, METHODS, "method")
+    if isinstance(method, type) or not isinstance(method, Method):
+        raise ValueError(
+            f"a method is one of {', '.join(map(repr, METHODS))}, or an object with "
+            f"`select(kde, size, rng)`, not {method!r}"
+        )
+    return method
