@@ -96,8 +96,7 @@ loss_options = options.bundle(
 @options.seed_option
 @click.option(
     "-o",
-    "--output",
-    "out",
+    "--out",
     metavar="FILE",
     callback=options.output_file(*options.TABLE_SUFFIXES),
     help="A .csv, .parquet or .npy file. [CSV on standard output]",
@@ -137,7 +136,7 @@ def command(
     source = Source(file, columns=columns, weights=weights, label=label, reading=reading)
     output.refuse_overwriting([out], source.paths)
     table = source.read()
-    y = table.labels if classifies or label is None else _as_numbers(table.labels, table.rows)
+    y = table.labels if classifies or label is None else _as_numbers(table, reading.decimal)
     core = nc.coreset(table.points, y, loss=loss, weights=table.weights, rng=seed, **sampling)
 
     chosen = dict(zip(source.names, core.X.T, strict=True))
@@ -151,19 +150,22 @@ def command(
         rows = {"indices": table.rows[core.indices], "weights": core.weights}
         output.print_json({"n": n, "size": core.size, "total_sensitivity": total, **rows})
     else:
-        bound = "" if total is None else f"; the total sensitivity is {total:,.1f}"
+        bound = "" if total is None else f"; the total sensitivity is {total:.3g}"
         output.note(f"Kept {core.size:,} of {output.plural(n, 'row')}{bound}.")
 
 
-def _as_numbers(labels: Any, rows: Any) -> Any:
+def _as_numbers(table: Any, decimal: str) -> Any:
     """A regression's labels, which the table holds as text."""
     import numpy as np
     import pandas as pd
 
+    # Swapping the two marks makes a thousands separator an error, and not a misreading.
+    marks = str.maketrans("." + decimal, decimal + ".")
+    labels = np.array([label.translate(marks) for label in table.labels], dtype=object)
     if (unusable := ~np.isfinite(pd.to_numeric(labels, errors="coerce"))).any():
         at = np.argmax(unusable)
         raise ValueError(
-            f"the label in row {rows[at]} is {labels[at]!r}, but this loss needs a finite number; "
-            "for classes, use --loss logistic or hinge"
+            f"the label in row {table.rows[at]} is {table.labels[at]!r}, but this loss needs a "
+            "finite number; for classes, use --loss logistic or hinge"
         )
     return labels.astype(np.float64)

@@ -55,9 +55,17 @@ class _MarginLoss:
             bounds *= classes.by_row(np.maximum(1, CLASS_SHARE * totals.sum() / totals))
         return bounds
 
-    def _strata(self, X: Matrix, y: Array, weights: Array) -> NDArray[np.bool_]:
-        """Draws are spread evenly along this key, so each class gets its share of them."""
-        return y > 0
+    def _strata(self, X: Matrix, y: Array, weights: Array) -> NDArray[np.uint8]:
+        """Draws are spread evenly along this key: the class, then a rough margin in 128 steps."""
+        every = slice(None, None, len(y) // 8192 + 1)
+        some, shares = X[every], weights[every] / weights[every].sum()
+        variances = shares @ (some * some) - (shares @ some) ** 2
+        contrast = (shares * (y[every] - shares @ y[every])) @ some
+        margins = X @ np.divide(contrast, variances, out=0 * contrast, where=variances > 0)
+        low, high = np.quantile(margins[every], [0.001, 0.999])
+        margins -= low
+        margins *= 127 / ((high - low) or 1)
+        return margins.clip(0, 127, out=margins).astype(np.uint8) + np.uint8(128) * (y > 0)
 
     def _factorise(self, X: Matrix, y: Array, weights: Array) -> Ellipsoid:
         return lewis(X, np.log(weights), 2).ellipsoid()

@@ -1,9 +1,10 @@
 """Minimisers for losses of a linear prediction: ridge·θ²/2 + Σ wᵢ φᵢ(aᵢ·θ).
 
-Each works on the small normal equations, so a step costs one pass over the rows. SciPy's general
-minimisers stop too early, or not at all, for errors of 1e-8 to be measured against them.
+Each works on the small normal equations, so a step costs one pass over the rows. They run close to
+machine precision, since a coreset's error can be as small as 1e-9.
 """
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
@@ -90,7 +91,7 @@ def interior_point(model: LinearModel, signs: Array, costs: Array) -> Array:
     """
     design, theta = model.design, np.zeros(len(model.ridge))
     slacks, duals = np.ones((2, len(costs))), np.array([costs, costs]) / 2
-    for _ in range(100):
+    for _ in range(500):
         infeasible = 1 - signs * (design @ theta) + slacks[0] - slacks[1]
         gradient = model.ridge * theta - (signs * duals[0]) @ design
         gaps, ratios = slacks * duals, slacks / duals
@@ -108,12 +109,14 @@ def interior_point(model: LinearModel, signs: Array, costs: Array) -> Array:
             length = 1 / max(1, -(slack_step / slacks).min(), -(dual_step / duals).min())
             if predicting:
                 reached = np.vdot(slacks + length * slack_step, duals + length * dual_step)
-                target = (reached / gap) ** 3 * gap * costs / (2 * costs.sum())
+                target = (reached / gap) ** 3 * gap / gaps.size
                 wanted = (target - slack_step * dual_step) / duals - slacks
         length *= 0.995
         theta += length * step
         slacks += length * slack_step
         duals += length * dual_step
+    else:
+        warnings.warn("the hinge fit did not converge; lower C or rescale the data", stacklevel=4)
     return theta
 
 

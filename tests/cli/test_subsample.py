@@ -62,6 +62,13 @@ def test_json_and_a_guarantee(frame):
     assert 20 < result["size"] == len(result["indices"]) <= 30
 
 
+def test_a_regression_label_with_a_decimal_comma(frame):
+    frame.to_csv("rows.csv", index=False, sep=";", decimal=",")
+    result = subsample("--loss lz --label count --columns a --size 20 --decimal ,")
+    out = pd.read_csv(io.StringIO(result.stdout))
+    np.testing.assert_allclose(out["count"], frame["count"][out["index"]])
+
+
 def test_row_numbers_count_the_dropped_rows(frame):
     frame.loc[:99, "a"] = np.nan
     frame.to_csv("rows.csv", index=False)
