@@ -13,7 +13,16 @@ if TYPE_CHECKING:
     from kdecore.result import KDECoreset, load
 
 __version__ = "0.1.0"
-__all__ = ["KDE", "Coreset", "ErrorReport", "KDECoreset", "Minimax", "compress", "load", "recombine"]
+__all__ = [
+    "KDE",
+    "Coreset",
+    "ErrorReport",
+    "KDECoreset",
+    "Minimax",
+    "compress",
+    "load",
+    "recombine",
+]
 
 # Names load on first use, so that `kdecore --help` does not wait for Numba.
 _HOMES = {

@@ -57,7 +57,9 @@ class Cumulative:
     def cdf(self, x: Array) -> Array:
         x = np.clip(x, self.low, self.high)
         many = len(x) * len(self.centres) > _DIRECT_PAIRS and len(x) > 64
-        totals = self._by_quadrature(x) if many and self.sums.profile.is_gaussian else self._direct(x)
+        totals = (
+            self._by_quadrature(x) if many and self.sums.profile.is_gaussian else self._direct(x)
+        )
         return np.where(x == self.high, 1.0, np.clip(totals - self.start, 0, 1))
 
     def ppf(self, p: Array) -> Array:
@@ -83,7 +85,9 @@ class Cumulative:
             near = x[order[block]]
             # Left of all the data, the nearest points count however far they are.
             first = np.searchsorted(self.centres, near[0] - self.reach)
-            last = np.searchsorted(self.centres, max(near[-1], self.centres[0]) + self.reach, "right")
+            last = np.searchsorted(
+                self.centres, max(near[-1], self.centres[0]) + self.reach, "right"
+            )
             shares = self.kernel_cdf((near[:, None] - self.centres[first:last]) / self.h)
             totals[order[block]] = self.below[first] + shares @ self.weights[first:last]
         return totals
@@ -92,9 +96,13 @@ class Cumulative:
         """Exact values at one x in each bandwidth, plus the integral of the density from there."""
         x = np.clip(x, self.centres[0] - 5 * self.reach, self.centres[-1] + self.reach)
         ordered = np.sort(x)
-        anchors = ordered[np.unique(np.floor((ordered - ordered[0]) / self.h), return_index=True)[1]]
+        anchors = ordered[
+            np.unique(np.floor((ordered - ordered[0]) / self.h), return_index=True)[1]
+        ]
         which = np.searchsorted(anchors, x, side="right") - 1
         totals, steps = self._direct(anchors)[which], x - anchors[which]
         for node, weight in zip(*gauss_legendre(1, order=8), strict=True):
-            totals += weight * steps * self.sums.pdf((anchors[which] + node * steps)[:, None], 1e-13)
+            totals += (
+                weight * steps * self.sums.pdf((anchors[which] + node * steps)[:, None], 1e-13)
+            )
         return totals

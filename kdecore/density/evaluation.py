@@ -35,7 +35,9 @@ class DensitySums:
         self.kernel, self.weights, self.scale = kernel, weights, bandwidth
         self.box = None if bounds is None else bounds.T.copy()
         self.root = None if covariance is None else np.linalg.cholesky(covariance)
-        self.log_volume = float(np.log(bandwidth if self.root is None else self.root.diagonal()).sum())
+        self.log_volume = float(
+            np.log(bandwidth if self.root is None else self.root.diagonal()).sum()
+        )
         if self.root is not None:
             self.centre, self.scale = centre_of(points), np.ones(len(bandwidth))
         self.points = self.align(points)
@@ -67,12 +69,12 @@ class DensitySums:
         return white
 
     def pdf(self, queries: Array, tol: float) -> Array:
-        return self._sums(self.align(queries), tol) * np.exp(self.log_height)
+        return self.heights(self.align(queries), tol) * np.exp(self.log_height)
 
     def logpdf(self, queries: Array) -> Array:
         queries = self.align(queries)
         decays = self.profile.packed[0] in (GAUSSIAN, LAPLACE)
-        sums = self._sums(queries, _LOG_TOL if decays else 0.0)
+        sums = self.heights(queries, _LOG_TOL if decays else 0.0)
         with np.errstate(divide="ignore"):
             logs = np.log(np.maximum(sums, 0))
         faint = (sums < _TRUSTED_SHARE) & self._allowed(queries)
@@ -105,7 +107,8 @@ class DensitySums:
     def _allowed(self, queries: Array) -> Array:
         return np.ones(len(queries), bool) if self.box is None else boxes.inside(queries, self.box)
 
-    def _sums(self, queries: Array, tol: float) -> Array:
+    def heights(self, queries: Array, tol: float) -> Array:
+        """The density at aligned queries, as if the kernel's height were 1."""
         latest = self._latest
         if latest is None or latest[0] != tol:
             sources = self._sources(tol) if self.profile.faithful else None

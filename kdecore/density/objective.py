@@ -60,7 +60,9 @@ class Objective:
         )
         if by_lattice or cost < _EXACT_ENERGY_COST:
             return float(weights @ self.means(points))
-        marks = (np.arange(_ENERGY_ROWS) + np.random.default_rng(0).random(_ENERGY_ROWS)) / _ENERGY_ROWS
+        marks = (
+            np.arange(_ENERGY_ROWS) + np.random.default_rng(0).random(_ENERGY_ROWS)
+        ) / _ENERGY_ROWS
         rows = np.searchsorted(np.cumsum(weights[:-1]), marks)
         return float(self.means(points[rows]).mean())
 

@@ -28,10 +28,15 @@ def peak_share(profile: Profile, n: int, lengths: Array) -> float:
 
 
 def kernel_sum(
-    profile: Profile, sources: Array, weights: Array, targets: Array, tol: float = 1e-10
+    profile: Profile,
+    sources: Array,
+    weights: Array,
+    targets: Array,
+    tol: float = 1e-10,
+    scale: Array | None = None,
 ) -> Array:
-    """One use of a `KernelSum`, in units of the bandwidth."""
-    return KernelSum(profile, sources, weights, tol=tol).at(targets)
+    """One use of a `KernelSum`."""
+    return KernelSum(profile, sources, weights, tol=tol, scale=scale).at(targets)
 
 
 class KernelSum:

@@ -1,0 +1,1 @@
+"""Proved bounds on the norms of signed kernel sums; docs/certificate.md has the proofs."""

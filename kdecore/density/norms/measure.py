@@ -1,0 +1,98 @@
+"""A signed measure in bandwidth units, and brackets on the norms of its kernel sum."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from kdecore.density import reflection
+from kdecore.density.cells import row_labels
+from kdecore.density.grids import GridSum
+from kdecore.density.profiles import Profile
+from kdecore.validation import Array
+
+RELATIVE_SLACK = 0.003
+
+
+class Bracket(NamedTuple):
+    """Two numbers with a norm between them."""
+
+    low: float
+    high: float
+
+
+class TooManyImagesError(Exception):
+    """A proof would need more reflected points than fit."""
+
+
+@dataclass(frozen=True, eq=False)
+class Measure:
+    """Weighted points, for the function Σ w_i Π_a p(x_a - point_ia), reflected into `box`."""
+
+    profile: Profile
+    overlap: Profile
+    points: Array
+    weights: Array
+    box: Array
+
+    @property
+    def dim(self) -> int:
+        return self.points.shape[1]
+
+    @property
+    def bounded(self) -> bool:
+        return bool(np.isfinite(self.box).any())
+
+    @cached_property
+    def sums(self) -> GridSum:
+        return GridSum(self.profile, self.points, self.weights)
+
+    @cached_property
+    def folding(self) -> float:
+        return reflection.folding_factor(self.box[1] - self.box[0]) if self.bounded else 1.0
+
+    @cached_property
+    def squared_kernel_norm(self) -> float:
+        return (self.overlap.height / self.profile.height**2) ** self.dim
+
+    @cached_property
+    def merged(self) -> "Measure":
+        """One row for each position, in lexical order, so that what cancels exactly is gone."""
+        labels, count = row_labels(self.points)
+        points = np.empty((count, self.dim))
+        points[labels] = self.points
+        return replace(self, points=points, weights=np.bincount(labels, self.weights))
+
+    def without_lightest(self, slack: float) -> "Measure":
+        """Leave out rows that together change either norm by at most `slack`. One row stays."""
+        per_mass = self.folding * (2 * float(self.profile.tails[0])) ** self.dim
+        order = np.argsort(np.abs(self.weights))
+        light = np.searchsorted(np.cumsum(np.abs(self.weights[order[:-1]])), slack / per_mass)
+        kept = np.sort(order[light:])
+        return replace(self, points=self.points[kept], weights=self.weights[kept])
+
+    def with_images(self, profile: Profile, slack: float) -> GridSum:
+        """Enough mirror images to be within `slack` of the reflected sum, in either norm."""
+        if not self.bounded:
+            return self.sums
+        accuracy = slack / max(self.sums.mass, slack)
+        depth = reflection.image_depth(profile, self.box[1] - self.box[0], accuracy)
+        images = reflection.with_images(
+            self.points, self.weights, self.box, np.full(self.dim, depth)
+        )
+        if images is None:
+            raise TooManyImagesError
+        return GridSum(profile, *images)
+
+
+def refine(bracket: Callable[[float], Bracket], guess: float, floor: float) -> Bracket:
+    """Lower the slack that `bracket` may spend until it is small beside the norm, or is `floor`."""
+    slack = max(RELATIVE_SLACK * guess, floor)
+    while True:
+        result = bracket(slack)
+        if slack <= max(RELATIVE_SLACK * result.low, floor) or not math.isfinite(result.high):
+            return result
+        slack = max(floor, 0.9 * RELATIVE_SLACK * result.low, 1e-3 * slack)
