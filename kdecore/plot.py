@@ -1,0 +1,195 @@
+"""Pictures of a KDE and its coreset in one or two dimensions, on axes of your own."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import CenteredNorm, LinearSegmentedColormap, PowerNorm
+from matplotlib.ticker import PercentFormatter
+from numpy.typing import ArrayLike
+
+from kdecore.validation import Array
+
+if TYPE_CHECKING:
+    from kdecore import KDE, KDECoreset
+
+__all__ = ["compare", "coreset", "density", "difference"]
+
+_BLUE, _RED, _GREY = "#1f5f99", "#d1432b", "#666666"
+_SHADES = LinearSegmentedColormap.from_list(
+    "kdecore", ["#ffffff", "#dcefe8", "#9ad0d0", "#4f9fc4", _BLUE, "#12204f"]
+).with_extremes(under="#f6e3cf")
+_NODES = {1: 2048, 2: 512}
+
+
+def density(
+    kde: "KDE", ax: Axes | None = None, *, extent: ArrayLike | None = None, **style: Any
+) -> Axes:
+    """Draw a KDE as a curve, or in two dimensions as an image, and return the axes.
+
+    The image's shades follow the square root of the density, so that thin regions show. Where a
+    signed kernel makes the density negative, it is sand-coloured.
+
+    Parameters
+    ----------
+    ax : Axes, optional
+        Where to draw; by default, Matplotlib's current axes.
+    extent : (low, high) for each axis, optional
+        By default, the data and the kernel's reach, less any far outliers.
+    **style
+        For `Axes.plot` or `Axes.imshow`.
+
+    Examples
+    --------
+    >>> from kdecore import KDE
+    >>> ax = density(KDE([0, 1, 2, 4, 8]), color="black")
+    """
+    window = _window(kde, extent)
+    return _draw(ax or plt.gca(), kde, window, _values(kde, window), style)
+
+
+def coreset(
+    core: "KDECoreset", ax: Axes | None = None, *, extent: ArrayLike | None = None, **style: Any
+) -> Axes:
+    """Draw a coreset's density and its points, whose areas are their weights. See `density`."""
+    ax = density(core.kde, ax, extent=extent, **style)
+    _draw_points(ax, core.kde)
+    return ax
+
+
+def difference(
+    kde: "KDE",
+    core: "KDECoreset",
+    ax: Axes | None = None,
+    *,
+    extent: ArrayLike | None = None,
+    **style: Any,
+) -> Axes:
+    """Draw the coreset's density less the full one, over the latter's peak. See `density`."""
+    window = _window(kde, extent)
+    full, small = _values(kde, window), _values(core.kde, window)
+    return _draw_difference(ax or plt.gca(), kde, window, full, small, style)
+
+
+def compare(
+    kde: "KDE",
+    core: "KDECoreset",
+    axes: Sequence[Axes] | None = None,
+    *,
+    extent: ArrayLike | None = None,
+) -> Sequence[Axes]:
+    """Draw the full density, the coreset's with its points, and their difference.
+
+    They go on three `axes`, by default those of a new figure, which are returned.
+
+    Examples
+    --------
+    >>> import kdecore
+    >>> kde = kdecore.KDE(np.random.default_rng(0).normal(size=1000))
+    >>> full, small, gap = compare(kde, kdecore.compress(kde, size=16))
+    """
+    window = _window(kde, extent)
+    if axes is None:
+        shape, size = ((3, 1), (8, 7)) if kde.dim == 1 else ((1, 3), (14, 4.3))
+        axes = plt.subplots(*shape, figsize=size, sharex=True, layout="constrained")[1]
+    if len(axes) != 3:
+        raise ValueError(f"compare needs three axes, not {len(axes)}")
+    full, small = _values(kde, window), _values(core.kde, window)
+    shared = {} if kde.dim == 1 else {"norm": _shading(full)}
+    _draw(axes[0], kde, window, full, shared)
+    _draw(axes[1], kde, window, small, shared)
+    _draw_points(axes[1], core.kde)
+    _draw_difference(axes[2], kde, window, full, small, {})
+    relation = "≤" if core.error.certified else "≈"
+    titles = (
+        f"Full density: {kde.n:,} points",
+        f"Coreset: {core.size:,} weighted points",
+        f"Difference: L2 error {relation} {core.error.l2:.2g}",
+    )
+    for ax, title in zip(axes, titles, strict=True):
+        ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+        ax.tick_params(colors=_GREY, labelsize="small")
+        ax.spines[:].set_color("#bbbbbb")
+        if kde.dim == 1:
+            ax.spines[["top", "right"]].set_visible(False)
+            ax.label_outer()
+    return axes
+
+
+def _window(kde: "KDE", extent: ArrayLike | None) -> Array:
+    if kde.dim not in _NODES:
+        raise ValueError(
+            f"a picture needs one or two dimensions, not {kde.dim}; draw a marginal, or choose "
+            "fewer columns"
+        )
+    if extent is not None:
+        window = np.atleast_2d(np.asarray(extent, dtype=float))
+        if window.shape != (kde.dim, 2):
+            raise ValueError(f"extent must be {kde.dim} pair(s) of (low, high), not {extent!r}")
+        return window
+    points, weights = kde.points[kde.weights > 0], kde.weights[kde.weights > 0]
+    low, high = np.quantile(points, [0.01, 0.99], axis=0, weights=weights, method="inverted_cdf")
+    near = np.clip(points, low - (high - low) / 2, high + (high - low) / 2)
+    window = np.column_stack([near.min(axis=0), near.max(axis=0)])
+    window += np.outer(kde.bandwidth, [-3, 3])
+    return window if kde.bounds is None else np.clip(window, kde.bounds[:, :1], kde.bounds[:, 1:])
+
+
+def _values(kde: "KDE", window: Array) -> Array:
+    return kde.grid(_NODES[kde.dim], extent=window)[1]
+
+
+def _shading(values: Array) -> PowerNorm:
+    # The scale starts just below zero, so that rounding does not show as negative density.
+    peak = values.max() or 1.0
+    return PowerNorm(0.5, -1e-8 * peak, peak)
+
+
+def _draw(ax: Axes, kde: "KDE", window: Array, values: Array, style: dict[str, Any]) -> Axes:
+    # A dollar sign in a column's name is not the start of a formula.
+    for label, name in zip((ax.set_xlabel, ax.set_ylabel), kde.columns or (), strict=False):
+        label(name, parse_math=False)
+    if kde.dim == 1:
+        nodes = np.linspace(window[0, 0], window[0, 1], len(values))
+        [line] = ax.plot(nodes, values, **style)
+        ax.fill_between(nodes, values, color=line.get_color(), alpha=0.15, linewidth=0)
+        ax.set_ylabel("density")
+        return ax
+    half_cell = np.diff(window) / (2 * (len(values) - 1))
+    defaults: dict[str, Any] = {"cmap": _SHADES, "aspect": "auto", "interpolation": "bilinear"}
+    if not {"vmin", "vmax"} & style.keys():
+        defaults["norm"] = _shading(values)
+    edges = (window + half_cell * [-1, 1]).ravel().tolist()
+    ax.imshow(values.T, origin="lower", extent=edges, **defaults | style)
+    return ax
+
+
+def _draw_points(ax: Axes, kde: "KDE") -> None:
+    limits = ax.get_xlim(), ax.get_ylim()
+    heights = np.zeros(kde.n) if kde.dim == 1 else kde.points[:, 1]
+    areas = kde.weights * min(2500, 150 / kde.weights.max())
+    ax.scatter(kde.points[:, 0], heights, areas, _RED, edgecolors="none", alpha=0.85, zorder=3)
+    ax.set(xlim=limits[0], ylim=limits[1])
+
+
+def _draw_difference(
+    ax: Axes, kde: "KDE", window: Array, full: Array, small: Array, style: dict[str, Any]
+) -> Axes:
+    gap = (small - full) / (np.abs(full).max() or 1.0)
+    label, percent = "share of the peak", PercentFormatter(1)
+    if kde.dim == 1:
+        _draw(ax, kde, window, gap, {"color": _RED, "linewidth": 1} | style)
+        ax.set_ylabel(label)
+        ax.yaxis.set_major_formatter(percent)
+        return ax
+    defaults: dict[str, Any] = {"cmap": "RdBu_r"}
+    if not {"vmin", "vmax"} & style.keys():
+        defaults["norm"] = CenteredNorm()
+    _draw(ax, kde, window, gap, defaults | style)
+    bar = ax.figure.colorbar(ax.images[-1], cax=ax.inset_axes((1.02, 0, 0.025, 1)), format=percent)
+    bar.set_label(label, color=_GREY, fontsize="small")
+    bar.ax.tick_params(colors=_GREY, labelsize="small")
+    bar.ax.spines[:].set_visible(False)
+    return ax

@@ -1,0 +1,156 @@
+"""A scikit-learn estimator that keeps a coreset of the data. It needs the `sklearn` extra."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kdecore import kernels
+from kdecore.compression import compress
+from kdecore.density.estimator import KDE
+from kdecore.validation import Array, as_positive, look_up
+
+try:
+    from sklearn.base import BaseEstimator
+    from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+except ImportError as error:
+    raise ImportError(
+        "kdecore.sklearn needs scikit-learn 1.6 or later: pip install 'kdecore[sklearn]'"
+    ) from error
+
+__all__ = ["CoresetKernelDensity"]
+
+
+@dataclass(frozen=True)
+class _Cosine:
+    name: ClassVar[str] = "cosine"
+    radius: ClassVar[float] = 1 / math.sqrt(1 - 8 / math.pi**2)
+
+    def pdf(self, u: Array) -> Array:
+        arch = np.cos(np.pi / 2 * u / self.radius) * np.pi / (4 * self.radius)
+        return np.where(np.abs(u) < self.radius, arch, 0.0)
+
+
+# For each of scikit-learn's kernels: ours, and its standard deviation at their bandwidth 1.
+_KERNELS: dict[str, tuple[kernels.Kernel, float]] = {
+    "gaussian": (kernels.Gaussian(), 1.0),
+    "tophat": (kernels.Box(), 1 / kernels.Box().radius),
+    "epanechnikov": (kernels.Epanechnikov(), 1 / kernels.Epanechnikov().radius),
+    "exponential": (kernels.Exponential(), math.sqrt(2)),
+    "linear": (kernels.Triangular(), 1 / kernels.Triangular.radius),
+    "cosine": (_Cosine(), 1 / _Cosine.radius),
+}
+
+
+class CoresetKernelDensity(BaseEstimator):
+    """A replacement for `sklearn.neighbors.KernelDensity` that keeps only a coreset.
+
+    The error is small beside the density's peak. Far out in the tails, where the density is
+    below that error, `score_samples` can be well below the full estimate's.
+
+    Parameters
+    ----------
+    bandwidth : float, "scott" or "silverman"
+        As in scikit-learn, and so unlike `kdecore.KDE`: it is the radius of a compact kernel,
+        and the two rules take the data to have variance 1.
+    kernel : "gaussian", "tophat", "epanechnikov", "exponential", "linear" or "cosine"
+        With several features only the Gaussian is offered, since scikit-learn's kernels are
+        radial and ours are products.
+    size, tol, norm, method
+        As in `kdecore.compress`.
+    random_state : int, RandomState or None
+        The seed of the compression. It is fixed by default, so that fitting is repeatable.
+    metric : "euclidean"
+    algorithm, atol, rtol, breadth_first, leaf_size, metric_params
+        These tune scikit-learn's trees. They are accepted, and have no effect.
+
+    Attributes
+    ----------
+    coreset_ : KDECoreset
+        The chosen rows, their weights, their KDE and its error.
+    bandwidth_ : float
+        The bandwidth, in scikit-learn's sense.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(5000, 1))
+    >>> model = CoresetKernelDensity(bandwidth=0.3, size=32).fit(X)
+    >>> model.score_samples([[0.0]]).round(1)
+    array([-1.])
+    """
+
+    def __init__(
+        self,
+        *,
+        bandwidth: float | str = 1.0,
+        kernel: str = "gaussian",
+        size: int | None = None,
+        tol: float | None = None,
+        norm: str = "l2",
+        method: Any = "adaptive",
+        random_state: Any = 0,
+        metric: str = "euclidean",
+        algorithm: str = "auto",
+        atol: float = 0,
+        rtol: float = 0,
+        breadth_first: bool = True,
+        leaf_size: int = 40,
+        metric_params: dict[str, Any] | None = None,
+    ) -> None:
+        self.bandwidth, self.kernel = bandwidth, kernel
+        self.size, self.tol, self.norm, self.method = size, tol, norm, method
+        self.random_state, self.metric, self.algorithm = random_state, metric, algorithm
+        self.atol, self.rtol, self.breadth_first = atol, rtol, breadth_first
+        self.leaf_size, self.metric_params = leaf_size, metric_params
+
+    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Compress the KDE of the rows of `X`. `y` is ignored."""
+        points = validate_data(self, X, dtype=np.float64)
+        n, d = points.shape
+        kernel, deviation = look_up(self.kernel, _KERNELS, "kernel")
+        if self.metric not in ("euclidean", "l2"):
+            raise ValueError(f"the metric must be 'euclidean', not {self.metric!r}")
+        if d > 1 and kernel != kernels.Gaussian():
+            raise ValueError(
+                f"with {d} features, scikit-learn's {self.kernel!r} kernel is radial and "
+                "kdecore's is a product over the axes; use 'gaussian', where the two agree, or "
+                "kdecore.KDE for the product"
+            )
+        if isinstance(self.bandwidth, str):
+            sizes = {"scott": n, "silverman": n * (d + 2) / 4}
+            bandwidth = look_up(self.bandwidth, sizes, "bandwidth rule") ** (-1 / (d + 4))
+        else:
+            bandwidth = as_positive(self.bandwidth, "bandwidth")
+        if sample_weight is not None and np.asarray(sample_weight).ndim == 0:
+            sample_weight = np.full(n, sample_weight)
+        self.coreset_ = compress(
+            KDE(points, bandwidth=bandwidth * deviation, kernel=kernel, weights=sample_weight),
+            size=self.size,
+            tol=self.tol,
+            norm=self.norm,
+            method=self.method,
+            rng=_seed(self.random_state),
+        )
+        self.bandwidth_ = bandwidth
+        return self
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """The log-density at each row of `X`."""
+        check_is_fitted(self, "coreset_")
+        return self.coreset_.kde.logpdf(validate_data(self, X, dtype=np.float64, reset=False))
+
+    def score(self, X: ArrayLike, y: None = None) -> float:
+        """The total log-likelihood of the rows of `X`. `y` is ignored."""
+        return float(self.score_samples(X).sum())
+
+    def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
+        """Draws from the density, with shape `(n_samples, n_features)`."""
+        check_is_fitted(self, "coreset_")
+        draws = self.coreset_.kde.sample(n_samples, rng=_seed(random_state))
+        return draws.reshape(n_samples, self.n_features_in_)
+
+
+def _seed(random_state: Any) -> int:
+    return int(check_random_state(random_state).randint(2**31 - 1))

@@ -1,0 +1,68 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from kdecore import KDE, compress, plot
+
+POINTS = np.random.default_rng(0).gamma(2, size=(300, 2)) * [1, 10]
+
+
+def test_a_curve_goes_on_the_given_axes_in_the_given_style():
+    kde, ax = KDE(POINTS[:, 0]), Figure().subplots()
+    assert plot.density(kde, ax, extent=(0, 5), label="mine") is ax
+    x, y = ax.lines[0].get_data()
+    assert (x[0], x[-1], ax.lines[0].get_label()) == (0, 5, "mine")
+    assert y == pytest.approx(kde.pdf(x))
+
+
+def test_each_pixel_of_an_image_is_the_density_at_its_centre():
+    kde = KDE(POINTS)
+    [image] = plot.density(kde, Figure().subplots(), vmax=1).images
+    values, (left, right, bottom, top) = image.get_array(), image.get_extent()
+    centre = [left + (right - left) * 100.5 / 512, bottom + (top - bottom) * 200.5 / 512]
+    assert image.origin == "lower"
+    assert values[200, 100] == pytest.approx(kde.pdf([centre])[0])
+
+
+@pytest.mark.parametrize("dim", [1, 2])
+def test_the_comparison_shows_the_points_and_a_difference_within_the_bound(dim):
+    kde = KDE(POINTS[:, :dim], columns=[r"$\cost$", "b"][:dim])
+    core = compress(kde, size=12, method="random", rng=0)
+    _, small, gap = plot.compare(kde, core)
+    gap.figure.canvas.draw()  # fails if a column's name is parsed as a formula
+    plt.close(gap.figure)
+    dots = small.collections[-1]
+    assert np.array_equal(dots.get_offsets()[:, :dim], core.kde.points)
+    assert dots.get_sizes() / dots.get_sizes().sum() == pytest.approx(core.weights)
+    shown = gap.lines[0].get_ydata() if dim == 1 else gap.images[0].get_array()
+    assert core.error.sup / 2.1 < np.abs(shown).max() < core.error.sup * 1.01
+    assert gap.get_xlabel() == r"$\cost$"
+
+
+def test_the_single_panels_agree_with_each_other():
+    kde = KDE(POINTS[:, 0])
+    core, ax = compress(kde, size=5, method="random", rng=0), Figure().subplots()
+    plot.density(kde, ax, extent=(0, 8))
+    plot.coreset(core, ax, extent=(0, 8))
+    plot.difference(kde, core, ax, extent=(0, 8))
+    full, small, gap = (line.get_ydata() for line in ax.lines)
+    assert gap == pytest.approx((small - full) / full.max())
+
+
+def test_the_window_leaves_out_far_outliers_and_stops_at_bounds():
+    kde = KDE(np.append(POINTS[:, 0], 1e5), bandwidth=0.3, bounds=[(0, np.inf)])
+    x = plot.density(kde, Figure().subplots()).lines[0].get_xdata()
+    assert x[0] == 0
+    assert np.quantile(POINTS[:, 0], 0.99) < x[-1] < 20
+
+
+def test_negative_density_is_not_drawn_as_zero():
+    [image] = plot.density(KDE(POINTS, kernel="flat-top"), Figure().subplots()).images
+    lowest, zero = image.to_rgba(np.array([image.get_array().min(), 0]))
+    assert not np.allclose(lowest, zero, atol=0.05)
+
+
+def test_three_dimensions_are_refused():
+    with pytest.raises(ValueError, match="marginal"):
+        plot.density(KDE(np.eye(3)), Figure().subplots())

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+from scipy.stats import kstest
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KernelDensity
+from sklearn.utils.estimator_checks import check_estimator
+
+from kdecore.sklearn import CoresetKernelDensity
+
+X = np.random.default_rng(0).normal(size=(600, 2))
+WEIGHTS = np.random.default_rng(1).uniform(0.5, 2, 600)
+
+
+def test_it_passes_scikit_learns_checks():
+    results = check_estimator(CoresetKernelDensity(size=10), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+def test_it_takes_all_of_kernel_densitys_parameters():
+    assert KernelDensity().get_params().items() <= CoresetKernelDensity().get_params().items()
+
+
+@pytest.mark.parametrize(
+    "kernel", ["gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"]
+)
+def test_a_bandwidth_means_what_it_does_in_scikit_learn(kernel):
+    x, options = X[:, :1], {"kernel": kernel, "bandwidth": 0.7}
+    ours = CoresetKernelDensity(size=600, **options).fit(x, sample_weight=WEIGHTS)
+    theirs = KernelDensity(**options).fit(x, sample_weight=WEIGHTS)
+    assert ours.score_samples(X[:50, 1:]) == pytest.approx(theirs.score_samples(X[:50, 1:]))
+
+
+@pytest.mark.parametrize("bandwidth", [0.5, "scott", "silverman"])
+def test_the_compressed_density_is_within_its_tolerance(bandwidth):
+    ours = CoresetKernelDensity(bandwidth=bandwidth, tol=0.01, norm="sup").fit(X)
+    theirs = KernelDensity(bandwidth=bandwidth).fit(X)
+    full = np.exp(theirs.score_samples(X))
+    assert ours.bandwidth_ == pytest.approx(theirs.bandwidth_)
+    assert ours.coreset_.size < 200
+    assert np.abs(np.exp(ours.score_samples(X)) - full).max() < 0.0101 * full.max()
+
+
+def test_a_grid_search_picks_the_same_bandwidth():
+    def best(model):
+        search = GridSearchCV(model, {"bandwidth": [0.03, 0.3, 3]}, cv=3)
+        return search.fit(X[:, :1]).best_params_
+
+    assert best(CoresetKernelDensity()) == best(KernelDensity()) == {"bandwidth": 0.3}
+
+
+def test_samples_follow_the_density():
+    model = CoresetKernelDensity(bandwidth=0.3).fit(X[:, :1])
+    draws = model.sample(2000, random_state=0)
+    assert draws.shape == (2000, 1)
+    assert kstest(draws[:, 0], model.coreset_.kde.cdf).pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"kernel": "tophat"}, "radial"),
+        ({"metric": "haversine"}, "euclidean"),
+        ({"bandwidth": "isj"}, "'scott', 'silverman'"),
+        ({"size": 5, "tol": 0.1}, "both"),
+    ],
+)
+def test_what_it_cannot_reproduce_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        CoresetKernelDensity(**options).fit(X)
