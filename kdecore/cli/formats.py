@@ -72,8 +72,8 @@ def _explain(error: str) -> str:
         return f"{where} has a stray quotation mark; mend or remove it"
     if "sniffing" in error or "state machine" in error:
         return (
-            "its rows do not form one table; look for rows of another length, stray quotation "
-            "marks and mixed line endings, or give --delimiter, --skip or --encoding"
+            "its rows do not form one table; look for stray quotation marks, or give --delimiter "
+            "or --skip. If its line endings are mixed, --encoding utf-8 evens them out"
         )
     return error.splitlines()[0]
 

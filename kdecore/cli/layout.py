@@ -27,7 +27,10 @@ def open_text(path: Path, reading: Reading) -> QueriedFile:
     scratch = TemporaryDirectory() if reading.encoding else None
     source = _as_utf8(path, reading.encoding, Path(scratch.name)) if scratch else path
     delimiter = "\t" if reading.delimiter in ("tab", r"\t") else reading.delimiter
-    file, rows = _sniff(path, source, delimiter, reading.skip)
+    try:
+        file, rows = _sniff(path, source, delimiter, reading.skip)
+    except ValueError:
+        file, rows = _sniff(path, source, delimiter, reading.skip, ragged=True)
     if delimiter is None and file.parameters["delimiter"] == ",":
         if reading.decimal == "," and not any("," in cell for row in rows for cell in row):
             file, rows = _sniff(path, source, ";", reading.skip)
@@ -35,7 +38,7 @@ def open_text(path: Path, reading: Reading) -> QueriedFile:
             _refuse_split_numbers(path, rows)
     marks = set(",;\t") - {reading.decimal}
     if file.width == 1 and len(rows) > 1 and marks & set(rows[0][0]) & set(rows[1][0]):
-        # One ragged row makes the sniffer see a single column. Past it, reading names its line.
+        # One ragged row makes the sniffer see a single column.
         file, rows = _sniff(path, source, delimiter, reading.skip, ragged=True)
 
     top = next((at for at, row in enumerate(rows) if any(row)), None)
@@ -73,7 +76,10 @@ def _as_utf8(path: Path, encoding: str | None, folder: Path) -> Path:
 def _sniff(
     path: Path, source: Path, delimiter: str | None, skip: int | None, *, ragged: bool = False
 ) -> tuple[QueriedFile, Rows]:
-    """The file as rows of text with no header, and the first of those rows."""
+    """The file as rows of text with no header, and the first of those rows.
+
+    With `ragged`, the sniffer looks past rows of another length, and reading names their line.
+    """
     given = {"delim": delimiter, "skip": skip}
     given = {name: value for name, value in given.items() if value is not None}
     parameters: dict[str, Any] = {"path": literal_path(source)}

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, TextIO
 
 import click
@@ -102,6 +103,29 @@ def _write_npy(path: Path, columns: Mapping[str, Any]) -> None:
 def write_figure(path: Path, figure: "Figure") -> None:
     with atomic_path(path) as scratch:
         figure.savefig(scratch, dpi=130)
+
+
+def check_drawable(path: Path | None, dim: int) -> None:
+    if path is not None and dim > 2:
+        raise ValueError(
+            f"--plot needs one or two columns, not {dim}; choose fewer or leave it out"
+        )
+
+
+@contextmanager
+def drawing(path: Path) -> Iterator[ModuleType]:
+    """Yield `kdecore.plot`, and save the figure that the block draws, without opening a window."""
+    import matplotlib.pyplot as plt
+
+    from kdecore import plot
+
+    plt.switch_backend("agg")
+    with plt.rc_context({"figure.constrained_layout.use": True}):
+        try:
+            yield plot
+            write_figure(path, plt.gcf())
+        finally:
+            plt.close()
 
 
 @contextmanager

@@ -10,6 +10,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -179,11 +180,19 @@ class Source:
                 check_memory(16 * cells, f"loading {self.paths[0]}", "use fewer rows or columns")
                 tables.append(table)
                 bar.update(len(table.rows))
-        parts = zip(*(vars(table).values() for table in tables), strict=True)
-        return Table(*(None if part[0] is None else np.concatenate(part) for part in parts))  # type: ignore[arg-type]
+        parts: Any = zip(*(vars(table).values() for table in tables), strict=True)
+        whole = Table(*[None if part[0] is None else np.concatenate(part) for part in parts])
+        if _ends_in_totals(whole.points):
+            note(f"Warning: the last row, {whole.rows[-1]}, is the sum of the rest; is it data?")
+        return whole
 
 
 _DROP = "give --drop-missing to leave such rows out"
+
+
+def _ends_in_totals(points: Array) -> bool:
+    totals = points[:-1].sum(axis=0)
+    return len(points) > 3 and totals.any() and np.allclose(points[-1], totals, 1e-6, 0)
 
 
 def matching_files(pattern: PathLike) -> list[Path]:

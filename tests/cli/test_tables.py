@@ -36,6 +36,7 @@ def source(tmp_path):
         (TEXT.replace(",", " , "), {"columns": ["X ", " y"]}),
         (TEXT.replace("\n", "\r\n"), {}),
         (TEXT.replace("\n", "\n\n"), {}),
+        (TEXT.replace("\n", "\r\n", 2), {"encoding": "utf-8"}),
         (TEXT.replace("\n", ",\n"), {}),
         (TEXT.replace("-2", "−2"), {}),
         (TEXT + ",\n,\n", {}),
@@ -121,6 +122,11 @@ def test_dropped_rows_are_counted_and_keep_their_numbers(source, capsys):
     assert (table.weights.tolist(), table.labels.tolist()) == ([2, 5], ["cat", "007"])
     assert data.n_rows == 6
     assert "dropped 4 rows" in capsys.readouterr().err
+
+
+def test_a_row_of_totals_is_pointed_out(source, capsys):
+    source(TEXT + "4.8,2.0000006\n").read()
+    assert "sum of the rest" in capsys.readouterr().err
 
 
 def test_a_late_surprise_is_neither_rounded_nor_missed(source):

@@ -1,0 +1,105 @@
+"""`kdecore compress`."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kdecore.cli import options, output
+from kdecore.cli.estimate import Estimate, estimate_options, open_data, write_coreset
+
+if TYPE_CHECKING:
+    from kdecore import KDECoreset
+
+
+@click.command()
+@click.argument("file")
+@options.columns_option
+@options.weights_option
+@click.option("--size", type=click.IntRange(min=1), metavar="N", help="Keep at most N points.")
+@click.option("--tol", type=float, metavar="T", help="Or keep the error within T. [0.001]")
+@click.option(
+    "--norm", type=click.Choice(["l2", "sup"]), default="l2", help="The error's norm. [l2]"
+)
+@click.option(
+    "--method",
+    metavar="M",
+    default="adaptive",
+    help="adaptive, caratheodory, halving, herding, quantile or random. [adaptive]",
+)
+@options.seed_option
+@estimate_options
+@click.option(
+    "-o",
+    "--out",
+    metavar="FILE",
+    callback=options.output_file(".npz", ".csv", ".parquet"),
+    help="Save the coreset: whole as .npz, or its rows as .csv or .parquet.",
+)
+@options.plot_option
+@options.json_option
+@options.reading_options
+def command(
+    file: str,
+    columns: list[str] | None,
+    weights: str | None,
+    seed: int,
+    estimate: Estimate,
+    out: Path | None,
+    plot: Path | None,
+    as_json: bool,
+    reading: options.Reading,
+    **goal: Any,
+) -> None:
+    """Shrink a table to a few weighted rows with the same density.
+
+    FILE is CSV, Parquet or .npy, or a quoted glob of such files.
+    """
+    from kdecore import compress
+
+    if goal["size"] is not None and goal["tol"] is not None:
+        raise click.UsageError("give --size or --tol, not both")
+    source = open_data(file, columns, weights, estimate, reading)
+    output.refuse_overwriting([out, plot], source.paths)
+    output.check_drawable(plot, len(source.names))
+    table = source.read()
+    with output.announcing_compilation():
+        kde = estimate.fit(source, table)
+        core = compress(kde, rng=seed, **goal)
+        core = dataclasses.replace(core, indices=table.rows[core.indices], n=source.n_rows)
+        if out:
+            write_coreset(out, core, source.names)
+        if plot:
+            with output.drawing(plot) as pictures:
+                pictures.compare(kde, core)
+    if as_json:
+        facts = {"method": goal["method"], "seed": seed, "dropped": core.n - kde.n}
+        output.print_json(summary(core, kde.n, source.names) | facts)
+    else:
+        output.print_fields(description(core, kde.n))
+
+
+def summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]:
+    from kdecore.kernels import name_of
+
+    return {
+        "n": n,
+        "size": core.size,
+        "columns": names,
+        "kernel": name_of(core.kde.kernel),
+        "bandwidth": core.kde.bandwidth,
+        "covariance": core.kde.covariance,
+        "error": dataclasses.asdict(core.error),
+    }
+
+
+def description(core: "KDECoreset", n: int) -> dict[str, str]:
+    error = core.error
+    relation, status = ("<=", "certified") if error.certified else ("~", "estimated")
+    return {
+        "size": f"{core.size:,} of {output.plural(n, 'point')}",
+        "bandwidth": ", ".join(f"{h:.6g}" for h in core.kde.bandwidth),
+        "error": f"L2 {relation} {error.l2:.3g}, sup {relation} {error.sup:.3g} ({status})",
+    }

@@ -1,0 +1,180 @@
+"""The options that define a KDE, and coresets as files."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from kdecore.cli.options import Reading, bundle
+from kdecore.cli.output import note, unused_name, write_table
+
+if TYPE_CHECKING:
+    from kdecore import KDE, KDECoreset
+    from kdecore.cli.tables import Source, Table
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The arguments of `KDE` that do not come from the table."""
+
+    bandwidth: str | list[float] | None = None
+    covariance: str | list[float] | None = None
+    kernel: str | None = None
+    bounds: list[tuple[float, float]] | None = None
+    counts: bool = False
+
+    @property
+    def has_numbers(self) -> bool:
+        """Whether the kernel's width is given outright, with no rule to apply."""
+        return isinstance(self.bandwidth, list) or isinstance(self.covariance, list)
+
+    def arguments(self, dim: int) -> dict[str, Any]:
+        """Keywords for `KDE`."""
+        bandwidth: Any = self.bandwidth
+        covariance: Any = self.covariance
+        if isinstance(bandwidth, list) and len(bandwidth) == 1:
+            bandwidth = bandwidth[0]
+        if isinstance(covariance, list):
+            if len(covariance) != dim * dim:
+                raise ValueError(
+                    f"--covariance needs {dim * dim} numbers for {dim} columns, row by row, not "
+                    f"{len(covariance)}"
+                )
+            covariance = [covariance[row * dim : (row + 1) * dim] for row in range(dim)]
+        if self.bounds is not None and len(self.bounds) != dim:
+            raise ValueError(
+                f"--bounds needs LOW:HIGH for each of the {dim} columns; a lone ':' leaves one free"
+            )
+        return {
+            "bandwidth": bandwidth,
+            "covariance": covariance,
+            "kernel": self.kernel or "gaussian",
+            "bounds": self.bounds,
+            "counts": self.counts,
+        }
+
+    def fit(self, source: "Source", table: "Table") -> "KDE":
+        from kdecore import KDE
+
+        if self.counts and table.weights is None:
+            raise ValueError("--counts says what the weights mean; name them with --weights")
+        names = source.names if source.named else None
+        arguments = self.arguments(len(source.names))
+        return KDE(table.points, weights=table.weights, columns=names, **arguments)
+
+
+def _numbers_or_rule(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    if text is None or text[:1].isalpha():
+        return text
+    try:
+        return [float(number) for number in text.replace(";", ",").split(",")]
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is neither a rule nor numbers like 0.5,2") from None
+
+
+def ranges(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    """An option's callback for LOW:HIGH on each axis. An end that is left out is infinite."""
+    if text is None:
+        return None
+    try:
+        pairs = [pair.split(":") for pair in text.replace(" ", "").split(",")]
+        return [(float(low or -math.inf), float(high or math.inf)) for low, high in pairs]
+    except ValueError:
+        raise click.BadParameter(
+            f"write LOW:HIGH for each column, as in 0:1 or 0:1,-5:5, not {text!r}"
+        ) from None
+
+
+estimate_options = bundle(
+    "estimate",
+    Estimate,
+    [
+        click.option(
+            "--bandwidth",
+            metavar="H",
+            callback=_numbers_or_rule,
+            help="A number, one for each column, or a rule: scott, silverman, sj, isj, cv or "
+            "minimax:BETA. [scott]",
+        ),
+        click.option(
+            "--covariance",
+            metavar="C",
+            callback=_numbers_or_rule,
+            help="The kernel's covariance matrix, row by row, or scott.",
+        ),
+        click.option(
+            "--kernel",
+            metavar="K",
+            help="gaussian, flat-top, epanechnikov, biweight, triweight, triangular, box or "
+            "exponential. [gaussian]",
+        ),
+        click.option(
+            "--bounds",
+            metavar="LOW:HIGH",
+            callback=ranges,
+            help="Where the density is reflected, for each column: 0:1,0: bounds the first on "
+            "both sides and the second below.",
+        ),
+        click.option("--counts", is_flag=True, help="The weights count repeated rows."),
+    ],
+)
+
+
+def write_coreset(path: Path, core: "KDECoreset", names: Sequence[str]) -> None:
+    """A whole coreset as .npz, or its rows as a table: index, the columns, and weight."""
+    if path.suffix.lower() == ".npz":
+        core.save(path)
+        return
+    columns = dict(zip(names, core.kde.points.T, strict=True))
+    index, weight = unused_name("index", names), unused_name("weight", names)
+    write_table(path, {index: core.indices, **columns, weight: core.weights})
+    note(f"{path} holds only rows and weights. Read it with: {_as_options(core.kde)}")
+
+
+def _as_options(kde: "KDE") -> str:
+    from kdecore.kernels import name_of
+
+    if kde.covariance is None:
+        width = f"--bandwidth {','.join(map(repr, kde.bandwidth.tolist()))}"
+    else:
+        width = f"--covariance {','.join(map(repr, kde.covariance.ravel().tolist()))}"
+    options = f"{width} --kernel {name_of(kde.kernel)}"
+    if kde.bounds is not None:
+        options += " --bounds=" + ",".join(f"{low}:{high}" for low, high in kde.bounds.tolist())
+    return options
+
+
+def open_data(
+    file: str,
+    columns: Sequence[str] | None,
+    weights: str | None,
+    estimate: Estimate,
+    reading: Reading,
+) -> "Source":
+    """The data of a KDE. A coreset's table keeps its weights, and is refused a bandwidth rule."""
+    from kdecore.cli.tables import Source
+
+    source = Source(file, columns=columns, weights=weights, reading=reading)
+    header = list(source.files[0].header or ())
+    if _is_coreset(source, header):
+        if not estimate.has_numbers:
+            raise ValueError(
+                f"{source.paths[0]} is a coreset, and a rule would choose a new bandwidth from "
+                "its few rows; give the --bandwidth, --kernel and --bounds that `kdecore "
+                "compress` printed, or save the coreset as .npz, which keeps them"
+            )
+        columns, weights = columns or header[1:-1], weights or header[-1]
+        note(f"{source.paths[0]} is a coreset; its weights are in {weights!r}.")
+        source.choose(columns, weights=weights)
+    return source
+
+
+def _is_coreset(source: "Source", header: Sequence[str]) -> bool:
+    if len(header) < 3 or (header[0].rstrip("_"), header[-1].rstrip("_")) != ("index", "weight"):
+        return False
+    # Ordinary data may have those names too, but their weights will not add up to 1.
+    blocks = source.files[0].blocks([len(header) - 1], None, 2**20)
+    return abs(sum(block.numbers[~block.blank].sum() for block in blocks) - 1) < 1e-3
