@@ -1,0 +1,22 @@
+"""Turning rows' weights into whole numbers of equal shares."""
+
+import numpy as np
+
+from kdecore.validation import Array, Indices
+
+
+def systematic_counts(weights: Array, total: int, offset: float) -> Indices:
+    """How many of the levels (j + offset) / total, j < total, fall in each row's share of weight.
+
+    Every run of rows gets its fair number, rounded down or up. An `offset` drawn uniformly from
+    [0, 1) makes the counts unbiased.
+    """
+    cumulative = np.cumsum(weights / weights.max())  # exact when the weights are equal
+    reached = np.ceil(cumulative * total / cumulative[-1] - offset).astype(np.intp)
+    reached[-1] = total
+    return np.diff(np.minimum(reached, total), prepend=0)
+
+
+def count_limits(weights: Array, size: int) -> Indices:
+    """How often each row may be chosen: once, unless its weight is above 1 / size."""
+    return np.ceil(weights * size).astype(np.intp)

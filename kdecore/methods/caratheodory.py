@@ -1,0 +1,200 @@
+"""The density paper's coreset: weights that match the sample's low Fourier moments exactly."""
+
+import math
+from bisect import bisect_left
+from dataclasses import KW_ONLY, dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from kdecore.coreset import Coreset
+from kdecore.density.certificate import measure_error
+from kdecore.density.estimator import KDE
+from kdecore.density.objective import Objective
+from kdecore.methods.moments import FrequencyBox, Spectrum
+from kdecore.recombination import check_reduction, reduce_rows
+from kdecore.validation import Array, Indices, TooLargeError, as_positive
+
+MOST_POINTS = 4096
+"""The time grows as the cube of the number of points kept, and is some minutes here."""
+
+_RANK_TOL = 1e-11  # Above the NUFFT's noise, and far below the 1e-8 promised for the moments.
+_FINEST = 1e-10  # Frequencies that hold less of the kernel's norm are not worth a point.
+_CURE = 'lower the cutoff, period or size, raise tol, or use method="adaptive"'
+
+
+@dataclass(frozen=True)
+class Caratheodory:
+    """Match the mean of exp(i ω·x) for every ω in (2π / period) Z^d with |ω|∞ ≤ cutoff.
+
+    The weights are positive, and there are no more rows than frequencies: far fewer where the data
+    fill only part of the period.
+
+    Parameters
+    ----------
+    cutoff : float, optional
+        In radians for each unit of the data. It fixes the size, so `size` and `tol` are then
+        refused. By default each axis gets its own, in inverse proportion to its bandwidth: the
+        largest that fits `size`, or the least that meets `tol`.
+    period : float, optional
+        In the data's units; the paper takes 4 for data in [-1/2, 1/2]^d. By default it is each
+        axis's range plus the kernel's reach. If neither option is given, wide gaps in the data
+        are closed first, so that far outliers cost little.
+
+    References
+    ----------
+    Turner, Liu and Rigollet (2021), A statistical perspective on coreset density estimation.
+    AISTATS.
+
+    Examples
+    --------
+    >>> import kdecore
+    >>> x = np.random.default_rng(0).uniform(-0.5, 0.5, 10_000)
+    >>> kde = kdecore.KDE(x, bandwidth=0.05, kernel="flat-top")
+    >>> core = kdecore.compress(kde, method=Caratheodory(cutoff=40.0, period=4.0))
+    >>> moment = core.weights @ np.cos(10 * np.pi * x[core.indices])
+    >>> core.size <= 51, bool(abs(moment - np.cos(10 * np.pi * x).mean()) < 1e-8)
+    (True, True)
+    """
+
+    _: KW_ONLY
+    cutoff: float | None = None
+    period: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in ("cutoff", self.cutoff), ("period", self.period):
+            if value is not None:
+                as_positive(value, name)
+
+    @property
+    def fixes_size(self) -> bool:
+        """Whether a cutoff was given."""
+        return self.cutoff is not None
+
+    def select_fixed(self, kde: KDE, rng: np.random.Generator) -> Coreset:
+        """The coreset for the given cutoff."""
+        if self.cutoff is None:
+            raise ValueError("without a cutoff the size is open; give a cutoff, a size or a tol")
+        matcher = _Matcher(kde, self)
+        periods = matcher.periods(self.cutoff * matcher.widths.min())
+        return matcher.match(FrequencyBox.up_to(np.full(kde.dim, self.cutoff), periods))
+
+    def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
+        """At most `size` rows, for the largest cutoff that fits."""
+        self._refuse_cutoff("size")
+        matcher = _Matcher(kde, self)
+        fits, too_high = 0.0, matcher.spectrum.cutoff_for(_FINEST)
+        for _ in range(40):
+            middle = (fits + too_high) / 2
+            if matcher.expected_size(matcher.box(middle)) <= size:
+                fits = middle
+            else:
+                too_high = middle
+        core = matcher.match(matcher.box(fits))
+        for box in matcher.smaller_boxes(fits):  # The expected size is close, but is not a bound.
+            if core.size <= size:
+                break
+            core = matcher.match(box, core)
+        return core
+
+    def select_for_error(self, kde: KDE, l2: float, rng: np.random.Generator) -> Coreset:
+        """The coreset for about the least cutoff whose relative L2 error is at most `l2`."""
+        self._refuse_cutoff("tol")
+        matcher = _Matcher(kde, self)
+
+        def error(core: Coreset) -> float:
+            return measure_error(kde, kde.with_points(kde.points[core.indices], core.weights)).l2
+
+        share = min(max(l2, _FINEST), 0.5)
+        while True:
+            cutoff = matcher.spectrum.cutoff_for(share)
+            core = matcher.match(matcher.box(cutoff))
+            reached = error(core)
+            if reached <= l2 or share == _FINEST:
+                break
+            share = max(share * l2 / reached / 2, _FINEST)
+
+        def fails(box: FrequencyBox) -> bool:
+            nonlocal core
+            trial = matcher.match(box, core)
+            failed = error(trial) > l2
+            core = core if failed else trial
+            return failed
+
+        if reached <= l2:
+            bisect_left(matcher.smaller_boxes(cutoff), True, key=fails)
+        return core
+
+    def _refuse_cutoff(self, request: str) -> None:
+        if self.fixes_size:
+            raise ValueError(f"a cutoff fixes the size; give a cutoff or a {request}, not both")
+
+
+class _Matcher:
+    """Chooses boxes of frequencies for one KDE, by a cutoff in bandwidth units, and solves them."""
+
+    def __init__(self, kde: KDE, options: Caratheodory) -> None:
+        objective = Objective(kde)
+        self.weights, self.overlap = objective.weights, objective.overlap
+        self.spectrum, self.period = Spectrum(kde.kernel), options.period
+        if options.cutoff is None and options.period is None:
+            self.points = objective.points
+            self.spreads = self.widths = np.ones(kde.dim)
+        else:
+            self.points = kde.points - (kde.points.min(axis=0) + kde.points.max(axis=0)) / 2
+            self.spreads = self.widths = kde.bandwidth
+            if kde.covariance is not None:  # A tilted kernel is narrower than its shadow.
+                correlation = kde.covariance / np.outer(kde.bandwidth, kde.bandwidth)
+                self.widths = kde.bandwidth / np.sqrt(np.linalg.inv(correlation).diagonal())
+        self.ranges = np.ptp(self.points, axis=0)
+
+    def periods(self, cutoff: float) -> Array:
+        """Periods at which the two ends of the data overlap about as little as the cutoff loses."""
+        if self.period is not None:
+            return np.full(len(self.ranges), float(self.period))
+        share = min(max(self.spectrum.share_beyond(cutoff), _FINEST), 0.5)
+        return self.ranges + self.spreads * self.overlap.reach(share)
+
+    def box(self, cutoff: float) -> FrequencyBox:
+        return FrequencyBox.up_to(self._cutoffs(cutoff), self.periods(cutoff))
+
+    def smaller_boxes(self, cutoff: float) -> list[FrequencyBox]:
+        """Ever smaller parts of `box(cutoff)`. A solution for it is a start for each of them."""
+        periods = self.periods(cutoff)
+        cutoffs = [*(cutoff * 0.99 ** np.arange(400)), 0.0]
+        boxes = (FrequencyBox.up_to(self._cutoffs(lower), periods) for lower in cutoffs)
+        return list(dict.fromkeys(boxes))[1:]
+
+    def _cutoffs(self, cutoff: float) -> Array:
+        return np.where(self.ranges > 0, cutoff / self.widths, 0.0)
+
+    def expected_size(self, box: FrequencyBox) -> float:
+        """The numerical rank of the box's waves on the data's range (Landau and Widom 1980)."""
+        waves = 2.0 * np.array(box.orders) + 1
+        resolved = waves * self.ranges / box.periods
+        fringe = -2 * math.log(_RANK_TOL) / np.pi**2 * np.log(np.e + np.pi * resolved / 2)
+        return math.prod(np.minimum(waves, resolved + fringe).tolist())
+
+    def match(self, box: FrequencyBox, start: Coreset | None = None) -> Coreset:
+        """Rows of `start`, or of all the data, with the same moments on `box`."""
+        rows = np.arange(len(self.weights)) if start is None else start.indices
+        rank = math.ceil(min(self.expected_size(box), len(rows)))
+        if rank > MOST_POINTS:
+            raise TooLargeError(
+                f"matching {box.count:,} Fourier moments would keep about {rank:,} points, over "
+                f"this method's limit of {MOST_POINTS:,}; {_CURE}"
+            )
+        check_reduction(len(rows), box.count, rank, _CURE)
+        angles, moments = box.angles(self.points[rows]), box.transformer()
+
+        def group_sums(members: Indices, weights: Array, edges: Indices) -> Array:
+            sums = np.empty((len(edges) - 1, box.count))
+            for group, (first, last) in enumerate(pairwise(edges)):
+                found = moments(angles.take(members[first:last], axis=1), weights[first:last])
+                # The moment at -ω is the conjugate, so these sums lose nothing.
+                sums[group] = (found.real + found.imag).ravel()
+            return sums
+
+        weights = self.weights if start is None else start.weights
+        kept, weights = reduce_rows(group_sums, weights, rank=rank, tol=_RANK_TOL)
+        return Coreset(rows[kept], weights / weights.sum())

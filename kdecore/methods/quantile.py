@@ -1,0 +1,39 @@
+"""Equal weights at evenly spaced ranks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kdecore.coreset import Coreset
+from kdecore.density.estimator import KDE
+from kdecore.density.objective import Objective
+from kdecore.methods.apportion import systematic_counts
+from kdecore.methods.hilbert import hilbert_order
+
+
+@dataclass(frozen=True)
+class Quantile:
+    """The rows at the quantiles (j + 1/2) / size, with equal weights.
+
+    In one dimension these are order statistics. Above it, the rows are ranked along a Hilbert
+    curve in bandwidth units. The cost is one sort, and `rng` is not used. A row whose weight is
+    above 1 / size may count several times.
+
+    References
+    ----------
+    Zheng, Jestes, Phillips and Li (2013), Quality and efficiency for kernel density estimates in
+    large data. SIGMOD.
+
+    Examples
+    --------
+    >>> import kdecore
+    >>> kde = kdecore.KDE(np.arange(9.0), bandwidth=1.0)
+    >>> kdecore.compress(kde, size=3, method=Quantile()).indices
+    array([1, 4, 7])
+    """
+
+    def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
+        """Rows whose weights are multiples of 1 / size."""
+        order = hilbert_order(kde.points if kde.dim == 1 else Objective(kde).points)
+        counts = systematic_counts(kde.weights[order], size, 0.5)
+        return Coreset(order[counts > 0], counts[counts > 0] / size)

@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+
+from benchmarks.workloads import mix
+from kdecore import KDE, compress
+from kdecore.density.objective import Objective
+from kdecore.methods import Halving
+from kdecore.methods.hilbert import hilbert_order
+from kdecore.methods.swaps import swap_greedily
+from kdecore.validation import TooLargeError
+from tests.methods import naive
+
+
+@pytest.mark.parametrize("signs", ["gram-schmidt", "balancing", "sorted"])
+def test_every_row_is_kept_in_proportion_to_its_weight(signs):
+    rng, repeats = np.random.default_rng(0), 1000
+    kde = KDE(rng.normal(size=11), weights=rng.exponential(size=11), bandwidth=0.5)
+    mean = np.zeros(11)
+    for _ in range(repeats):
+        core = Halving(signs=signs, swaps=False).select(kde, 3, rng)
+        mean[core.indices] += core.weights / repeats
+    fraction = 3 * kde.weights % 1
+    assert np.all(np.abs(mean - kde.weights) < 4 * np.sqrt(fraction * (1 - fraction) / repeats) / 3)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 5])
+def test_swaps_match_trying_every_replacement(dim):
+    points = 3 * np.random.default_rng(dim).normal(size=(150, dim))
+    rows = hilbert_order(points)
+    counts = (np.arange(150) % 15 == 0).astype(np.intp)
+    swapped = swap_greedily(Objective(KDE(points, bandwidth=1.0)), rows, counts)
+    gram = naive.overlaps(points[rows], points[rows])
+    assert np.flatnonzero(swapped).tolist() == naive.swap(gram, np.flatnonzero(counts), 10)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "flat-top"])
+@pytest.mark.parametrize(("dim", "size"), [(1, 1500), (2, 256)])
+def test_the_walk_and_the_swaps_each_lower_the_error(kernel, dim, size):
+    kde = KDE(mix(dim, 20_000)[0], bandwidth=0.3, kernel=kernel)
+    methods = Halving(signs="balancing", swaps=False), Halving(swaps=False), Halving()
+    errors = [compress(kde, size=size, method=method, rng=0).error.l2 for method in methods]
+    assert errors[0] > errors[1] > 1.3 * errors[2]
+
+
+def test_a_huge_unblocked_walk_is_refused():
+    kde = KDE(np.arange(50_000), bandwidth=1.0)
+    with pytest.raises(TooLargeError, match=r"GiB.*smaller block_size"):
+        compress(kde, size=10, method=Halving(block_size=None))
