@@ -1,0 +1,80 @@
+"""The steps of the lower bounds, Theorems 1, 4, 5 and 6, that an example can contradict."""
+
+import itertools
+from collections import Counter
+from math import comb, prod
+
+import numpy as np
+from hypothesis import strategies as st
+from scipy.special import ndtr
+
+from kdecore import KDE
+from kdecore.testing import assert_at_most, between, scales, seeds, vectors
+from theory_checks.checking import inequality
+from theory_checks.density import fourier
+from theory_checks.density.cases import small_kdes
+
+
+@inequality(
+    "Lemma 2",
+    heights=vectors(2, 4, elements=scales(2)),
+    n=st.integers(2, 4),
+    m=st.integers(1, 2),
+    seed=seeds(),
+    examples=50,
+)
+def test_a_coreset_carries_little_information(heights, n, m, seed):
+    """For any way of keeping m of n draws from f, the kept points' divergence from the uniform
+    law is at most log C(n, m) + m log sup f. †
+
+    By the union bound their density is at most C(n, m) Π f(x_i). Here f is a step function, the
+    scheme keeps the subset that a random table ranks first, and the law is computed in full.
+    """
+    cells, chances = len(heights), heights / heights.sum()
+    rank = np.random.default_rng(seed).random((cells,) * m)
+    law = Counter()
+    for sample in itertools.product(range(cells), repeat=n):
+        kept = min(itertools.combinations(sample, m), key=lambda subset: rank[subset])
+        law[kept] += prod(chances[cell] for cell in sample)
+    divergence = sum(chance * np.log(chance * cells**m) for chance in law.values())
+    assert_at_most(divergence, np.log(comb(n, m)) + m * np.log(cells * chances.max()), atol=1e-12)
+
+
+@inequality(
+    "Theorem 4, rounding",
+    kde=small_kdes(min_size=2),
+    weights=vectors(5, 5),
+    delta=scales(3),
+    examples=50,
+)
+def test_rounding_the_weights(kde, weights, delta):
+    """Equation 26: weights that move by at most δ move a KDE on m points by at most mδ‖k_h‖₂. †"""
+    moved = delta * (np.floor(weights[: kde.n] / delta) - weights[: kde.n] / delta)
+    whole, _ = fourier.sampled_kernels(kde)
+    change = fourier.distance(moved, whole, np.zeros(kde.n), whole)
+    assert_at_most(change, kde.n * delta * fourier.kernel_norm(kde))
+
+
+@inequality(
+    "Lemma 6",
+    inside=vectors(1, 4, elements=between(-0.6, 0.6)),
+    outside=st.integers(0, 60),
+    q=between(0.5, 2),
+    narrowness=between(1, 4),
+    examples=50,
+)
+def test_small_bandwidths_leave_spikes(inside, outside, q, narrowness):
+    """Let κ ≥ 0 have mass a on [−q, q], and f = η ≤ a/(4qmh) near an interval U. Every
+    equal-weight KDE on m points has L1 error at least a(η|U′| − τ)/(a + 2) there, where U′ is U
+    less rh at each end and τ is κ's mass beyond r. †
+
+    If N points lie in U, windows of radius qh about them hold mass Na/m of the KDE and at most
+    half that of f, so the error is at least Na/2m. On U′ the KDE has mass at most N/m + τ, so the
+    error is at least η|U′| − N/m − τ. Eliminate N. Here U = [−1/2, 1/2] and r = 4.
+    """
+    points = np.concatenate([inside, np.full(outside, 5.0)])
+    m, mass, h, r = len(points), 2 * ndtr(q) - 1, 0.02, 4
+    level = min(0.9, mass / (4 * q * m * h)) / narrowness
+    x = np.linspace(-0.5 - q * h, 0.5 + q * h, 1001)
+    error = np.trapezoid(np.abs(KDE(points, bandwidth=h).pdf(x, tol=0) - level), x)
+    assert_at_most(mass * (level * (1 - 2 * r * h) - ndtr(-r)) / (mass + 2), error)
