@@ -1,0 +1,23 @@
+"""Known densities to test estimators on, with exact samplers, transforms and risks."""
+
+from kdecore.targets.bumps import Bumps
+from kdecore.targets.cusp import Cusp
+from kdecore.targets.mixtures import MarronWand
+from kdecore.targets.plateau import Plateau
+from kdecore.targets.protocol import Target
+from kdecore.targets.risk import exact_bias, exact_mise, l2_loss
+from kdecore.targets.series import Lacunary, Oscillating, Torus
+
+__all__ = [
+    "Bumps",
+    "Cusp",
+    "Lacunary",
+    "MarronWand",
+    "Oscillating",
+    "Plateau",
+    "Target",
+    "Torus",
+    "exact_bias",
+    "exact_mise",
+    "l2_loss",
+]
