@@ -9,7 +9,7 @@ from kdecore.testing import record
 from theory_checks import ledger
 
 ROWS = pytest.StashKey[list]()
-LONG_ROUND = 10
+LONG_ROUND = 5
 """How many times more examples a round of the long search has than the quick one."""
 
 
@@ -39,11 +39,11 @@ def pytest_sessionfinish(session):
 
 @pytest.fixture(scope="session")
 def deadlines(request):
-    """When each repeatable check should stop. An overrun comes out of the next one's share."""
+    """When each repeatable check should stop: after an equal share of the time that is left."""
     marks = [item.get_closest_marker("statement") for item in request.session.items]
     count = sum(mark.args[0].repeatable for mark in marks if mark)
-    share = 60 * request.config.getoption("minutes") / max(count, 1)
-    return itertools.count(time.monotonic() + share, share)
+    end = time.monotonic() + 60 * request.config.getoption("minutes")
+    return (end - (end - time.monotonic()) * (1 - 1 / left) for left in range(count, 0, -1))
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from hypothesis import note
 from hypothesis import strategies as st
 
 from kdecore.testing.scalars import numbers, scales, vectors
@@ -66,7 +67,7 @@ def labelled_data(
 def queries(dim: int, *, decades: float = 3) -> st.SearchStrategy[Array]:
     """Vectors of length `dim`, with one overall scale on top of each entry's own."""
     entries = vectors(dim, dim, elements=numbers(decades))
-    return st.builds(lambda vector, scale: vector * scale, entries, scales(decades))
+    return st.tuples(entries, scales(decades)).map(lambda pair: pair[0] * pair[1])
 
 
 def kernels(names: Sequence[str] | None = None) -> st.SearchStrategy["Kernel"]:
@@ -93,4 +94,5 @@ def kdes(
         point_sets(min_size=min_size, max_size=max_size, max_dim=max_dim, decades=decades)
     )
     kernel = draw(kernels(kernel_names))
+    note({"points": points, "weights": weights})  # A KDE's repr leaves them out.
     return KDE(points, weights=weights, bandwidth=draw(scales(1)), kernel=kernel)

@@ -16,16 +16,14 @@ _DIGIT = st.integers(0, 63)
 _SIXTEENTHS = st.integers(-99, 99).map(lambda k: k / 16)
 
 
-def between(low: float, high: float) -> st.SearchStrategy[float]:
+@st.composite
+def between(draw: st.DrawFn, low: float, high: float) -> float:
     """One of 4,096 evenly spaced numbers from `low` to `high`, with both ends drawn often."""
     if not -math.inf < low <= high < math.inf:
         raise ValueError(f"between needs finite ends with low <= high, not {low} and {high}")
-
-    def place(on_end: int, coarse: int, fine: int) -> float:
-        share = (64 * coarse + fine) / 4095 if on_end else coarse // 32
-        return float(min(max((1 - share) * low + share * high, low), high))
-
-    return st.builds(place, st.integers(0, 3), _DIGIT, _DIGIT)
+    inside, coarse, fine = draw(st.integers(0, 3)), draw(_DIGIT), draw(_DIGIT)
+    share = (64 * coarse + fine) / 4095 if inside else coarse // 32
+    return float(min(max((1 - share) * low + share * high, low), high))
 
 
 def scales(decades: float = 6) -> st.SearchStrategy[float]:
@@ -36,7 +34,7 @@ def scales(decades: float = 6) -> st.SearchStrategy[float]:
 
 def numbers(decades: float = 6) -> st.SearchStrategy[float]:
     """Real numbers: small whole ones, which tie; sixteenths; and sixteenths times a scale."""
-    wild = st.builds(lambda number, scale: number * scale, _SIXTEENTHS, scales(decades))
+    wild = st.tuples(_SIXTEENTHS, scales(decades)).map(lambda pair: pair[0] * pair[1])
     return st.one_of(st.integers(-3, 3).map(float), _SIXTEENTHS, wild)
 
 
@@ -51,4 +49,4 @@ def vectors(
 
 def seeds() -> st.SearchStrategy[int]:
     """Seeds for an `rng` argument."""
-    return st.builds(lambda a, b, c: 4096 * a + 64 * b + c, _DIGIT, _DIGIT, _DIGIT)
+    return st.tuples(_DIGIT, _DIGIT, _DIGIT).map(lambda d: 4096 * d[0] + 64 * d[1] + d[2])

@@ -60,7 +60,7 @@ def test_kdes_and_kernels(kde, kernel):
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: testing.between(1, 0), "low <= high"),
+        (lambda: find(testing.between(1, 0), bool), "low <= high"),
         (lambda: testing.vectors(3, 2), "max_dim"),
         (lambda: testing.kernels(["gauss"]), "unknown kernel"),
         (lambda: find(testing.point_sets(min_size=0), bool), "min_size"),

@@ -1,6 +1,7 @@
 """Strategies for the density paper's setting: data in [-1/2, 1/2]^d and one bandwidth."""
 
 import numpy as np
+from hypothesis import note
 from hypothesis import strategies as st
 
 from kdecore import KDE
@@ -17,6 +18,7 @@ def into_cube(points):
 def small_kdes(draw, *, min_size=1, max_size=5, max_dim=3):
     points, weights = draw(point_sets(min_size=min_size, max_size=max_size, max_dim=max_dim))
     bandwidth, kernel = draw(between(0.04, 0.5)), draw(SMOOTH_KERNELS)
+    note({"points": into_cube(points), "weights": weights})
     return KDE(into_cube(points), weights=weights, bandwidth=bandwidth, kernel=kernel)
 
 

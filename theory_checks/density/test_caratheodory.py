@@ -63,7 +63,7 @@ def check_truncation(kde, cutoff, gamma):
 @inequality("Lemma 3", kde=small_kdes(max_size=1), nu=DECAY, examples=50)
 def test_cutting_off_a_kernel(kde, nu):
     """If |κ(u)| ≤ c|u|^−ν, cutting k_h off outside [−1, 1]^d moves it by at most
-    c √(2d/(2ν − 1)) ‖κ‖^(d−1) h^(ν − d/2). †"""
+    c √(2d/(2ν − 1)) ‖κ‖^(d−1) h^(ν − (d+1)/2). †"""
     check_cutting(kde, nu)
 
 

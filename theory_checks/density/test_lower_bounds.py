@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 from scipy.special import ndtr
 
 from kdecore import KDE
-from kdecore.testing import assert_at_most, between, scales, seeds, vectors
+from kdecore.kernels import transform
+from kdecore.targets import Oscillating
+from kdecore.testing import assert_at_most, between, point_sets, scales, seeds, vectors
 from theory_checks.checking import inequality
 from theory_checks.density import fourier
-from theory_checks.density.cases import small_kdes
+from theory_checks.density.cases import SMOOTH_KERNELS, into_cube, small_kdes
 
 
 @inequality(
@@ -78,3 +80,26 @@ def test_small_bandwidths_leave_spikes(inside, outside, q, narrowness):
     x = np.linspace(-0.5 - q * h, 0.5 + q * h, 1001)
     error = np.trapezoid(np.abs(KDE(points, bandwidth=h).pdf(x, tol=0) - level), x)
     assert_at_most(mass * (level * (1 - 2 * r * h) - ndtr(-r)) / (mass + 2), error)
+
+
+@inequality(
+    "Lemma 7",
+    data=point_sets(max_dim=1),
+    kernel=SMOOTH_KERNELS,
+    h=between(0.04, 0.5),
+    beta=between(0.5, 2),
+    frequency=st.integers(4, 20),
+    examples=50,
+)
+def test_large_bandwidths_miss_an_oscillation(data, kernel, h, beta, frequency):
+    """Wherever its points lie, a KDE has ‖g − f‖₂² ≥ (1/2π)∫(|F[f](ω)| − |F[κ](hω)|)₊² dω. †
+
+    The KDE's transform is at most |F[κ](hω)| in size; apply Parseval. Here f oscillates.
+    """
+    f, (points, weights) = Oscillating(beta, 1, frequency=frequency), data
+    kde = KDE(into_cube(points), weights=weights, bandwidth=h, kernel=kernel)
+    omega = np.linspace(0, 200, 2001)
+    missed = np.maximum(np.abs(f.characteristic(omega)) - np.abs(transform(kernel, h * omega)), 0)
+    g = kde.weights @ fourier.sampled_kernels(kde)[0][:, 0]
+    error = fourier.STEP * np.sum((g - f.pdf(fourier.LINE)) ** 2)
+    assert_at_most(np.trapezoid(missed**2, omega) / np.pi, error)
