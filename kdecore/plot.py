@@ -21,6 +21,9 @@ _BLUE, _RED, _GREY = "#1f5f99", "#d1432b", "#666666"
 _SHADES = LinearSegmentedColormap.from_list(
     "kdecore", ["#ffffff", "#dcefe8", "#9ad0d0", "#4f9fc4", _BLUE, "#12204f"]
 ).with_extremes(under="#f6e3cf")
+_SIGNS = LinearSegmentedColormap.from_list(
+    "kdecore signs", [_BLUE, "#8fbcdb", "#ffffff", "#f0a58c", _RED], N=255
+)
 _NODES = {1: 2048, 2: 512}
 
 
@@ -91,6 +94,7 @@ def compare(
     >>> full, small, gap = compare(kde, kdecore.compress(kde, size=16))
     """
     window = _window(kde, extent)
+    own_figure = axes is None
     if axes is None:
         shape, size = ((3, 1), (8, 7)) if kde.dim == 1 else ((1, 3), (14, 4.3))
         axes = plt.subplots(*shape, figsize=size, sharex=True, layout="constrained")[1]
@@ -106,7 +110,7 @@ def compare(
     titles = (
         f"Full density: {kde.n:,} points",
         f"Coreset: {core.size:,} weighted points",
-        f"Difference: L2 error {relation} {core.error.l2:.2g}",
+        f"Difference: L2 error {relation} {core.error.rounded(core.error.l2)}",
     )
     for ax, title in zip(axes, titles, strict=True):
         ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
@@ -114,6 +118,7 @@ def compare(
         ax.spines[:].set_color("#bbbbbb")
         if kde.dim == 1:
             ax.spines[["top", "right"]].set_visible(False)
+        if own_figure:
             ax.label_outer()
     return axes
 
@@ -149,8 +154,8 @@ def _shading(values: Array) -> PowerNorm:
 
 def _draw(ax: Axes, kde: "KDE", window: Array, values: Array, style: dict[str, Any]) -> Axes:
     # A dollar sign in a column's name is not the start of a formula.
-    for label, name in zip((ax.set_xlabel, ax.set_ylabel), kde.columns or (), strict=False):
-        label(name, parse_math=False)
+    for axis, name in zip((ax.xaxis, ax.yaxis), kde.columns or (), strict=False):
+        axis.set_label_text(name, parse_math=False)
     if kde.dim == 1:
         nodes = np.linspace(window[0, 0], window[0, 1], len(values))
         [line] = ax.plot(nodes, values, **style)
@@ -161,16 +166,17 @@ def _draw(ax: Axes, kde: "KDE", window: Array, values: Array, style: dict[str, A
     defaults: dict[str, Any] = {"cmap": _SHADES, "aspect": "auto", "interpolation": "bilinear"}
     if not {"vmin", "vmax"} & style.keys():
         defaults["norm"] = _shading(values)
-    edges = (window + half_cell * [-1, 1]).ravel().tolist()
-    ax.imshow(values.T, origin="lower", extent=edges, **defaults | style)
+    (left, right), (bottom, top) = window + half_cell * [-1, 1]
+    ax.imshow(values.T, origin="lower", extent=(left, right, bottom, top), **defaults | style)
     return ax
 
 
 def _draw_points(ax: Axes, kde: "KDE") -> None:
     limits = ax.get_xlim(), ax.get_ylim()
     heights = np.zeros(kde.n) if kde.dim == 1 else kde.points[:, 1]
-    areas = kde.weights * min(2500, 150 / kde.weights.max())
-    ax.scatter(kde.points[:, 0], heights, areas, _RED, edgecolors="none", alpha=0.85, zorder=3)
+    areas = kde.weights * min(3500, 150 / kde.weights.max())
+    rims = np.minimum(0.5, np.sqrt(areas) / 10).tolist()
+    ax.scatter(kde.points[:, 0], heights, areas, _RED, edgecolors="w", linewidths=rims, zorder=3)
     ax.set(xlim=limits[0], ylim=limits[1])
 
 
@@ -184,7 +190,7 @@ def _draw_difference(
         ax.set_ylabel(label)
         ax.yaxis.set_major_formatter(percent)
         return ax
-    defaults: dict[str, Any] = {"cmap": "RdBu_r"}
+    defaults: dict[str, Any] = {"cmap": _SIGNS}
     if not {"vmin", "vmax"} & style.keys():
         defaults["norm"] = CenteredNorm()
     _draw(ax, kde, window, gap, defaults | style)

@@ -97,9 +97,10 @@ def summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]:
 
 def description(core: "KDECoreset", n: int) -> dict[str, str]:
     error = core.error
+    l2, sup = error.rounded(error.l2), error.rounded(error.sup)
     relation, status = ("<=", "certified") if error.certified else ("~", "estimated")
     return {
         "size": f"{core.size:,} of {output.plural(n, 'point')}",
         "bandwidth": ", ".join(f"{h:.6g}" for h in core.kde.bandwidth),
-        "error": f"L2 {relation} {error.l2:.3g}, sup {relation} {error.sup:.3g} ({status})",
+        "error": f"L2 {relation} {l2}, sup {relation} {sup} ({status})",
     }

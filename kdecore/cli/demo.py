@@ -1,5 +1,6 @@
 """`kdecore demo`."""
 
+import time
 import timeit
 from importlib import resources
 from pathlib import Path
@@ -44,22 +45,31 @@ def command(out: Path) -> None:
         core.save(out / "cities.npz")
         _draw(kde, core, out / "cities.png")
         files = {"picture": str(out / "cities.png"), "coreset": str(out / "cities.npz")}
-        output.print_fields(description(core, kde.n) | {"speed-up": _speed_up(kde, core)} | files)
+        output.print_fields(description(core, kde.n) | _speed_ups(kde, core) | files)
         click.echo()
         demonstrate(out)
 
 
-def _speed_up(kde: "KDE", core: "KDECoreset") -> str:
+def _speed_ups(kde: "KDE", core: "KDECoreset") -> dict[str, str]:
+    """The time from the points to the density at some places, exactly and by default."""
     queries = kde.sample(_QUERIES, rng=0)
 
-    def seconds(estimate: "KDE") -> float:
-        return min(timeit.repeat(lambda: estimate.pdf(queries, tol=0), number=1, repeat=3))
+    def milliseconds(estimate: "KDE", **accuracy: float) -> float:
+        def evaluate() -> None:  # on a new estimate, which has kept no work from the last call
+            estimate.with_points(estimate.points, estimate.weights).pdf(queries, **accuracy)
 
-    full, small = seconds(kde), seconds(core.kde)
-    return (
-        f"{full / small:.0f} times: exact sums at {_QUERIES:,} places took {1e3 * small:.1f} ms, "
-        f"against {1e3 * full:.1f} ms on all the points"
-    )
+        evaluate()  # which may compile
+        calls, seconds = timeit.Timer(evaluate, timer=time.process_time).autorange()
+        return 1e3 * seconds / calls
+
+    def compare(way: str, **accuracy: float) -> str:
+        full, small = milliseconds(kde, **accuracy), milliseconds(core.kde, **accuracy)
+        return f"{full / small:.3g} times {way} ({full:.1f} to {small:.1f} ms of CPU)"
+
+    return {
+        "speed-up": compare(f"by exact sums at {_QUERIES:,} places", tol=0),
+        "": compare("by the default pdf, which may use Fourier sums"),
+    }
 
 
 def _draw(kde: "KDE", core: "KDECoreset", path: Path) -> None:
@@ -67,7 +77,7 @@ def _draw(kde: "KDE", core: "KDECoreset", path: Path) -> None:
         import matplotlib.pyplot as plt
 
         figure, panels = plt.subplot_mosaic(
-            "cc;fd", figsize=(10, 6.6), height_ratios=[2, 1], layout="constrained"
+            "cc;fd", figsize=(10, 6), height_ratios=[2, 1], layout="constrained"
         )
         axes = [panels[key] for key in "fcd"]
         pictures.compare(kde, core, axes, extent=[(-170, 185), (-58, 76)])

@@ -122,15 +122,20 @@ class QueriedFile:
 
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Iterator[Block]:
         selection = [f"{self._number(column)} AS n{at}" for at, column in enumerate(columns)]
-        empty = [
-            f"c{column} IS NULL" if column in self.numeric else _among(f"c{column}::VARCHAR", [""])
-            for column in range(self.width)
-        ]
+        cells = ", ".join(f"c{column}" for column in range(self.width))
         # Only text has blank rows: in a typed file, a row of nulls is a row of missing values.
-        blank = "false" if self.numeric else " AND ".join(empty)
+        # Trimming is slow, so it is done only where a row starts with no number.
+        empty = f"trim(concat({cells})) = ''"
+        blank = (
+            "false"
+            if self.numeric
+            else f"if(try_cast(c{columns[0]} AS DOUBLE) IS NULL, {empty}, false)"
+        )
         selection.append(f"{blank} AS blank")
         if label is not None:
             text = f"c{label}::VARCHAR"
+            if self.decimal == ",":
+                text = f"if({number_sql(text, ',')} IS NULL, {text}, replace({text}, ',', '.'))"
             selection.append(f"if({_among(text, _MISSING_LABELS)}, '', trim({text})) AS label")
         with database(self.path) as connection:
             result = connection.execute(self.query(", ".join(selection)), self.parameters)

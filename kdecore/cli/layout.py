@@ -104,7 +104,9 @@ def _has_header(path: Path, rows: Rows) -> bool:
     first, below = rows[0], rows[1:]
     words = [at for at, cell in enumerate(first) if not _NUMBER.fullmatch(cell)]
     if len(words) == len(first):
-        return True
+        return not set(first) <= {"", "NA", "NaN", "nan"}
+    if list(first) == [str(at) for at in range(len(first))] and any("." in row[0] for row in below):
+        note(f"Warning: the first row of {path} is read as data; if it is a header, give --header.")
     for at in words:
         if first[at].lower() not in MISSING and any(_NUMBER.fullmatch(row[at]) for row in below):
             raise ValueError(
@@ -115,8 +117,13 @@ def _has_header(path: Path, rows: Rows) -> bool:
 
 
 def _refuse_split_numbers(path: Path, rows: Rows) -> None:
-    """Two columns of digits may be one column of numbers with decimal commas."""
+    """The commas that the sniffer took for delimiters may be decimal commas."""
     lines = [",".join(row) for row in rows if any(row)]
+    if lines and all(re.search(r"[;\t]\s*-?\d+,\d|\d,\d+\s*[;\t]", line) for line in lines):
+        raise ValueError(
+            f"a line of {path} such as {lines[0]!r} can be split in two ways; give --delimiter, "
+            "and --decimal , if its numbers have decimal commas"
+        )
     if len(lines) < 2 or len(rows[0]) != 2 or not all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
         return
     # Two names speak for two columns, unless a zero leads the digits after a comma.

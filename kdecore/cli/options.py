@@ -21,7 +21,10 @@ def bundle(keyword: str, record: type, options: Sequence[Decorator]) -> Decorato
             own = {field.name: values.pop(field.name) for field in fields(record)}
             return function(**values, **{keyword: record(**own)})
 
-        return functools.reduce(lambda inner, option: option(inner), reversed(options), gather)
+        decorated: Callable[..., Any] = gather
+        for option in reversed(options):
+            decorated = option(decorated)
+        return decorated
 
     return decorate
 

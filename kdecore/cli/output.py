@@ -138,7 +138,7 @@ def announcing_compilation() -> Iterator[None]:
 
         def on_start(self, _: event.Event) -> None:
             if not self.said:
-                note("Compiling for this machine; later runs start at once.")
+                note("Compiling for this machine; later runs reuse the result.")
             self.said = True
 
         def on_end(self, _: event.Event) -> None:

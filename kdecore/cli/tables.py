@@ -47,8 +47,8 @@ class Source:
         The chosen columns as the first file spells them; `column0`, ... if it has no header.
     named : bool
         Whether those names come from a header.
-    n_rows : int or None
-        The number of rows, dropped ones included. It is known after one whole pass.
+    n_rows : int
+        The number of rows, dropped ones included. It is 0 until one whole pass has ended.
     """
 
     def __init__(
@@ -65,7 +65,7 @@ class Source:
         self.paths = matching_files(pattern)
         self.files = [_open(path, self.reading) for path in self.paths]
         self.named = self.files[0].header is not None
-        self.n_rows: int | None = None
+        self.n_rows = 0
         self._chunk_rows = chunk_rows
         for file in self.files[1:]:
             if columns is None and file.width != self.files[0].width:
@@ -97,7 +97,7 @@ class Source:
             raise ValueError(f"{first.path} has two columns called {twins[0]!r}; rename one")
         self.label_name = None if label is None else _name(first, roles[-1])
         self._weighted = weights is not None
-        keys = [(first.header and first.header[at]) or str(at) for at in used]
+        keys = [_heading(first, at) or str(at) for at in used]
         self._positions = [used] + [[find_column(f, key) for key in keys] for f in self.files[1:]]
 
     def __iter__(self) -> Iterator[Table]:
@@ -113,7 +113,7 @@ class Source:
             raise ValueError(
                 f"{self.paths[0]} has no rows{' without a missing value' * bool(start)}"
             )
-        if self.n_rows is None:
+        if not self.n_rows:
             dropped = f", and dropped {plural(start - kept, 'row')} with missing values"
             names = ", ".join(self.names) + ("" if self.named else " (no header)")
             note(f"Read {plural(kept, 'row')} of {names}{dropped * (start > kept)}.")
@@ -131,7 +131,7 @@ class Source:
             filled = rows[~block.blank]
             if len(filled):
                 if filled[-1] - end >= len(filled) and not self.reading.drop_missing:
-                    gap = end + np.argmax(filled != np.arange(end, end + len(filled)))
+                    gap = end + int(np.argmax(filled != np.arange(end, end + len(filled))))
                     raise ValueError(f"{_place(file, gap)} is blank; {_DROP}")
                 end = int(filled[-1]) + 1
             seen += len(rows)
@@ -169,7 +169,7 @@ class Source:
             place = _place(file, first_row + row, positions[at])
             above = ", or --skip if that row lies above the table" * bool(first_row + row < 3)
             raise ValueError(f"{place} has a missing value (NaN); {_DROP}{above}")
-        return ~missing.any(axis=1)
+        return missing.sum(axis=1) == 0
 
     def read(self) -> Table:
         """All the rows at once."""
@@ -180,8 +180,9 @@ class Source:
                 check_memory(16 * cells, f"loading {self.paths[0]}", "use fewer rows or columns")
                 tables.append(table)
                 bar.update(len(table.rows))
-        parts: Any = zip(*(vars(table).values() for table in tables), strict=True)
-        whole = Table(*[None if part[0] is None else np.concatenate(part) for part in parts])
+        parts = zip(*(vars(table).values() for table in tables), strict=True)
+        joined: Any = [None if part[0] is None else np.concatenate(part) for part in parts]
+        whole = Table(*joined)
         if _ends_in_totals(whole.points):
             note(f"Warning: the last row, {whole.rows[-1]}, is the sum of the rest; is it data?")
         return whole
@@ -216,8 +217,12 @@ def _open(path: Path, reading: Reading) -> TableFile:
     return open_parquet(path) if suffix in (".parquet", ".pq") else open_text(path, reading)
 
 
+def _heading(file: TableFile, column: int) -> str:
+    return file.header[column].strip() if file.header else ""
+
+
 def _name(file: TableFile, column: int) -> str:
-    return (file.header and file.header[column].strip()) or f"column{column}"
+    return _heading(file, column) or f"column{column}"
 
 
 def name_key(name: str) -> str:

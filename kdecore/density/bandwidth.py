@@ -141,7 +141,7 @@ def scott_covariance(
     spectrum, directions = np.linalg.eigh(correlation)
     # Rounding leaves an exact dependence with an eigenvalue near 1e-16, of either sign.
     if spectrum[0] < 1e-13 * spectrum[-1]:
-        involved = np.flatnonzero(np.abs(directions[:, 0]) > 1e-6)
+        involved = np.flatnonzero(np.abs(directions[:, 0]) > 1e-6).tolist()
         raise ValueError(
             f"the points are collinear ({' and '.join(map(sample.column_name, involved))} are "
             "linearly dependent), so their covariance is singular; leave a column out, or use "

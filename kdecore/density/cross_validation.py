@@ -65,7 +65,7 @@ def in_space(sample: Sample) -> Array:
         def score(h: Array) -> float:
             bar.update()
             scaled = (sample.standardised / width for width in (math.sqrt(2) * h, h))
-            overlap, affinity = (shares @ kernel_sum(profile, u, shares, u) for u in scaled)
+            overlap, affinity = (float(shares @ kernel_sum(profile, u, shares, u)) for u in scaled)
             return _criterion(overlap, affinity, sample.size, d) / np.prod(h / ray)
 
         top = largest_plausible(sample.size, d)
@@ -82,7 +82,7 @@ def in_space(sample: Sample) -> Array:
             bounds=np.column_stack([lowest, highest]),
             options={"eps": 1e-4, "ftol": 1e-8, "gtol": 1e-6},
         ).x
-    for axis in np.flatnonzero(best <= lowest):
+    for axis in np.flatnonzero(best <= lowest).tolist():
         warnings.warn(
             f"ties in {sample.column_name(axis)} drive the cross-validated bandwidth to zero; "
             "using half the step between its values instead",

@@ -83,7 +83,7 @@ class Sample:
             offsets /= span
             weighted = offsets if self.shares is None else offsets * self.shares[rows]
             first += weighted.sum()
-            second += weighted @ offsets
+            second += float(weighted @ offsets)
         total = len(column) if self.shares is None else 1.0
         variance = second / total - (first / total) ** 2
         return float(span * np.sqrt(variance / (1 - 1 / self.size)))

@@ -79,6 +79,8 @@ def test_files_as_people_save_them(source, content, options):
         ("x\n1\n\n2\n", {}, "row 1 .*blank"),
         ("1,NA\n" + BODY, {}, "row 0 .*missing"),
         ("1,abc\n" + BODY, {}, "both numbers and the text 'abc'"),
+        ("NA\n1\n2\n", {}, "row 0 .*missing"),
+        ("a;1,5\nb;2,5\n", {"columns": ["1"]}, "--decimal ,"),
         ("7\n" + BODY, {}, "1 line of another width"),
         (TEXT + "7,8,9\n1,2\n", {}, "line 5 has more cells"),
         (TEXT + "Total\n", {}, "line 5 has fewer cells"),
@@ -124,9 +126,18 @@ def test_dropped_rows_are_counted_and_keep_their_numbers(source, capsys):
     assert "dropped 4 rows" in capsys.readouterr().err
 
 
-def test_a_row_of_totals_is_pointed_out(source, capsys):
-    source(TEXT + "4.8,2.0000006\n").read()
-    assert "sum of the rest" in capsys.readouterr().err
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [(TEXT + "4.8,2.0000006\n", "sum of the rest"), ("0,1\n" + BODY, "--header")],
+)
+def test_a_row_that_may_not_be_data_is_pointed_out(source, capsys, content, warning):
+    assert len(source(content).read().rows) == 4
+    assert warning in capsys.readouterr().err
+
+
+def test_numeric_labels_follow_the_decimal_mark(source):
+    table = source("x;y\n1;2,5\n3;a,b\n", label="y", decimal=",").read()
+    assert table.labels.tolist() == ["2.5", "a,b"]
 
 
 def test_a_late_surprise_is_neither_rounded_nor_missed(source):
