@@ -129,7 +129,7 @@ def _sides(lhs: ArrayLike, rhs: ArrayLike) -> tuple[Array, Array]:
     if left.size == 0:
         raise ValueError("lhs and rhs are empty, so the assertion could not fail; give a value")
     if not (np.isfinite(left).all() and np.isfinite(right).all()):
-        raise AssertionError(f"both sides must be finite, but they are {lhs} and {rhs}")
+        raise AssertionError(f"both sides must be finite, but they are {left} and {right}")
     recording = _RECORDING.get()
     return left.ravel(), right.ravel() * (recording[1] if recording else 1.0)
 

@@ -1,0 +1,99 @@
+"""The ledger and its table leave out no statement, and say what happened."""
+
+import importlib
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from simulations.__main__ import STUDIES
+from theory_checks import ledger
+from theory_checks.statements import NUMBERED
+
+ROOT = Path(__file__).parents[1]
+CHECKS = [
+    test.check
+    for path in sorted(ROOT.glob("theory_checks/*/test_*.py"))
+    for test in vars(
+        importlib.import_module(f"theory_checks.{path.parent.name}.{path.stem}")
+    ).values()
+    if callable(test) and hasattr(test, "check")
+]
+ROWS = [ledger.row_for(check, True, None) for check in CHECKS] + ledger.unchecked_rows()
+
+
+def names(rows):
+    return sorted((row["paper"], row["statement"]) for row in rows)
+
+
+def test_every_numbered_statement_has_a_row():
+    assert {paper: len(set(numbered)) for paper, numbered in NUMBERED.items()} == {
+        "near-convex": 40,
+        "density": 20,
+    }
+    assert ledger.missing_from(ROWS) == []
+    assert len(set(names(ROWS))) == len(ROWS)
+
+
+def test_a_missing_statement_is_noticed():
+    rest = [row for row in ROWS if not row["statement"].startswith("Lemma 28")]
+    assert ledger.missing_from(rest) == [("near-convex", "Lemma 28")]
+
+
+def test_each_false_statement_is_in_the_errata_and_has_a_repair():
+    errata = (ROOT / "docs/errata.md").read_text(encoding="utf-8")
+    statements = {check.statement for check in CHECKS}
+    for check in CHECKS:
+        if check.kind == "counterexample":
+            assert f"| {check.statement} |" in errata
+            assert f"{check.statement}, repaired" in statements
+
+
+def test_named_simulations_exist():
+    named = {row["verdict"].split("`")[1] for row in ROWS if "`" in row["verdict"]}
+    assert named
+    assert named <= set(STUDIES)
+
+
+def test_the_committed_ledger_and_table_are_current(pytestconfig):
+    """After adding or renaming a check, `make theory` brings both up to date."""
+    if pytestconfig.getoption("ledger"):
+        pytest.skip("this run writes a new ledger")
+    rows = ledger.read(ROOT / "simulations/results/ledger.csv")
+    assert names(rows) == names(ROWS)
+    assert "CHECK FAILED" not in {row["verdict"] for row in rows}
+    page = (ROOT / "docs/theory.md").read_text(encoding="utf-8")
+    assert ledger.TABLE.search(page).group() == ledger.as_markdown(rows)
+
+
+def test_the_table_command_rewrites_only_the_table(tmp_path):
+    page, path = tmp_path / "page.md", tmp_path / "ledger.csv"
+    ledger.write(path, [ledger.row_for(check, True, None) for check in CHECKS])
+    page.write_text("before\n<!-- ledger begins -->\nstale\n<!-- ledger ends -->\nafter\n")
+    assert CliRunner().invoke(ledger.main, [str(path), str(page)]).exit_code == 0
+    text = page.read_text(encoding="utf-8")
+    assert (text[:7], text[-6:]) == ("before\n", "after\n")
+    assert "| Lemma 32 |" in text
+    assert "stale" not in text
+
+    ledger.write(path, [])
+    assert "has no row for" in CliRunner().invoke(ledger.main, [str(path), str(page)]).output
+    assert page.read_text(encoding="utf-8") == text
+
+
+def test_the_ledger_option_records_a_longer_search(tmp_path):
+    path = tmp_path / "ledger.csv"
+    checks = "theory_checks/near_convex/test_elementary.py"
+    options = ["-k", "bernoulli or transpose", "--minutes", "0.03", "--ledger", str(path)]
+    command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", checks, *options]
+    subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
+    rows = {row["statement"]: row for row in ledger.read(path)}
+    assert (rows["Lemma 24"]["verdict"], rows["Lemma 24"]["tightest_ratio"]) == ("holds", "1")
+    assert int(rows["Lemma 24"]["examples"]) > 100
+    assert rows["Claim 33"]["verdict"] == "false as printed"
+
+
+def test_a_failed_check_is_not_called_true_or_false():
+    assert {ledger.row_for(check, False, 2.0)["verdict"] for check in CHECKS} == {"CHECK FAILED"}
