@@ -12,15 +12,14 @@ from kdecore.density.objective import Objective
 from kdecore.density.sums import kernel_sum
 from kdecore.methods.adaptive.pool import Pool
 from kdecore.methods.adaptive.quadratic import better_weights
+from kdecore.methods.adaptive.stages import FLOOR
 from kdecore.methods.adaptive.tiles import tiles
+from kdecore.threads import blocks
 from kdecore.validation import Array, Indices
 
-FLOOR = 3e-8
-"""The relative error below which rounding hides any gain."""
-TILE = 384
-"""The most points in one dense solve for weights."""
 LOOSE = -1
 """The row of a point that has slid off the data."""
+_HALO_BLOCK = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +48,13 @@ class Fit:
         return len(self.rows)
 
     @property
+    def tile(self) -> int:
+        """In many dimensions most of a small tile is border, so tiles are larger there."""
+        return max(self.pool.stage.tile, 1024 if self.points.shape[1] > 3 else 0)
+
+    @property
     def reach(self) -> float:
-        return self.objective.overlap.reach(self.pool.precision)
+        return self.objective.overlap.reach(self.pool.stage.precision)
 
     @property
     def error(self) -> float:
@@ -70,7 +74,7 @@ class Fit:
 
     def sharpened(self) -> "Fit":
         """The same points, with more precise kernel means if the error has come to need them."""
-        if self.error**2 > 10 * self.pool.precision or self.pool.sharper is self.pool:
+        if self.error**2 > 10 * self.pool.stage.precision or self.pool.sharper is self.pool:
             return self
         pool = self.pool.sharper
         return replace(self, pool=pool, means=pool.means_at(self.points)).sharpened()
@@ -102,7 +106,7 @@ class Fit:
 
     def _smoothed(self, targets: Array) -> Array:
         return kernel_sum(
-            self.objective.overlap, self.points, self.weights, targets, self.pool.precision
+            self.objective.overlap, self.points, self.weights, targets, self.pool.stage.precision
         )
 
 
@@ -116,7 +120,7 @@ def reweighted(fit: Fit, rng: np.random.Generator) -> Fit:
     One tile is solved outright. Several are solved in turn with their halos held fixed (block
     Gauss-Seidel), and the multiplier is corrected after each sweep.
     """
-    if fit.size <= TILE:
+    if fit.size <= fit.tile:
         gram = fit.objective.gram(fit.points)
         weights = fit.weights / fit.weights.sum()
         weights = better_weights(gram, fit.means + fit.lift - gram @ weights, weights, whole=True)
@@ -127,13 +131,19 @@ def reweighted(fit: Fit, rng: np.random.Generator) -> Fit:
 
 def _sweep(fit: Fit, rng: np.random.Generator) -> Fit:
     points, weights, give = fit.points, fit.weights.copy(), 0.0
-    for tile, halo in tiles(points, TILE, fit.reach, rng):
+    for tile, halo in tiles(points, fit.tile, fit.reach, rng):
         gram = fit.objective.gram(points[tile])
-        across = fit.objective.gram(points[tile], points[halo])
-        residual = fit.means[tile] + fit.lift - across @ weights[halo] - gram @ weights[tile]
+        residual, crowding = fit.means[tile] + fit.lift - gram @ weights[tile], np.zeros(len(tile))
+        for block in blocks(len(halo), _HALO_BLOCK):
+            across, held = (
+                fit.objective.gram(points[tile], points[halo[block]]),
+                weights[halo[block]],
+            )
+            residual -= across @ held
+            crowding += across @ (held > 0)
         weights[tile] = better_weights(gram, residual, weights[tile], whole=False)
         # How far Σw rises with the lift is 1'G⁻¹1, which the reciprocal row sums approximate.
-        crowding = gram @ (weights[tile] > 0) + across @ (weights[halo] > 0)
+        crowding += gram @ (weights[tile] > 0)
         give += np.sum(1 / np.maximum(crowding[weights[tile] > 0], 1))
     lift = fit.lift + (1 - weights.sum()) / give
     return replace(fit, weights=weights, lift=lift).only(weights > 0)

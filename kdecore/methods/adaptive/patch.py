@@ -61,7 +61,7 @@ class Patch:
     def hessian(self, stiffness: float) -> Array:
         """The Gauss-Newton matrix, with a penalty of `stiffness` × Σ w |displacement|²."""
         m, d = self.points.shape
-        hessian = _gauss_newton(self.fit.objective, self._gram, self.points, self.moving)
+        hessian = self._undamped.copy()
         moves = np.arange(m, len(hessian))
         hessian[moves, moves] += stiffness / np.repeat(self.weights[: self.moving], d)
         if self.whole:
@@ -85,6 +85,10 @@ class Patch:
     def accept(self, trial: Trial) -> None:
         fit, tile = self.fit, self.tile
         fit.points[tile], fit.means[tile], fit.weights[tile] = trial[:3]
+
+    @cached_property
+    def _undamped(self) -> Array:
+        return _gauss_newton(self.fit.objective, self._gram, self.points, self.moving)
 
     def _wanted(self, points: Array, means: Array) -> Array:
         """What the halo leaves for the tile to supply."""

@@ -7,11 +7,10 @@ import numpy as np
 
 from kdecore.density.cells import cell_labels
 from kdecore.density.objective import Objective
+from kdecore.methods.adaptive.stages import STAGES, Stage
 from kdecore.threads import compiled
 from kdecore.validation import Array, Indices
 
-PRECISIONS = (1e-8, 1e-11, 1e-14)
-"""Of kernel means. The squared error is a difference of them, so the error resolves their root."""
 CANDIDATES_PER_POINT = 8
 _NARROWEST_CELL = 1e-8
 
@@ -29,26 +28,27 @@ class Pool:
     """Candidate rows with their kernel means z, and the energy ||f||² that errors are taken of."""
 
     def __init__(
-        self, objective: Objective, source: Source, count: int, precision: float = PRECISIONS[0]
+        self, objective: Objective, source: Source, count: int, stage: Stage = STAGES[0]
     ) -> None:
-        self.objective, self.precision, self._source = objective, precision, source
+        self.objective, self.stage, self._source = objective, stage, source
         self._exact = objective.overlap.spectrum is not None and isinstance(source, Cells)
+        self.rows, self.means = np.empty(0, dtype=np.intp), np.empty(0)
         self._fill(count)
         if self._exact:
             self.energy = float(objective.weights @ self.means_at(objective.points))
         else:
-            self._estimate_energy(self._masses @ self.means)
+            self._estimate_energy(self.masses @ self.means)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def means_at(self, points: Array) -> Array:
-        return self.objective.means(points, self.precision)
+        return self.objective.means(points, self.stage.precision)
 
     @cached_property
     def sharper(self) -> "Pool":
-        """The same candidates at the next precision, if there is one."""
-        finer = [precision for precision in PRECISIONS if precision < self.precision]
+        """The same candidates at the next stage, if there is one."""
+        finer = STAGES[STAGES.index(self.stage) + 1 :]
         return Pool(self.objective, self._source, self._count, finer[0]) if finer else self
 
     def enlarge(self) -> bool:
@@ -67,20 +67,23 @@ class Pool:
             return
         masses, others = self.objective.weights[self.rows], ~np.isin(self.rows, rows)
         if isinstance(self._source, Cells) or not others.any():
-            masses = self._masses
+            masses = self.masses
         else:
             # Chosen rows are not typical of a sample, so they stand for themselves alone.
-            share = max(1 - masses[~others].sum(), 0) / self._masses[others].sum()
-            masses[others] = share * self._masses[others]
+            share = max(1 - masses[~others].sum(), 0) / self.masses[others].sum()
+            masses[others] = share * self.masses[others]
         self._estimate_energy(cross + masses @ (self.means - smoothed))
 
     def _estimate_energy(self, estimate: float) -> None:
         self.energy = float(max(estimate, self.means.max() ** 2))  # By Cauchy-Schwarz.
 
     def _fill(self, count: int) -> None:
-        self._count, (self.rows, self._masses) = count, self._source.take(count)
-        self.points = self.objective.points[self.rows]
-        self.means = self.means_at(self.points)
+        rows, self.masses = self._source.take(count)
+        known = len(self) if np.array_equal(rows[: len(self)], self.rows) else 0
+        self._count, self.rows, self.points = count, rows, self.objective.points[rows]
+        self.means = np.append(self.means[:known], self.means_at(self.points[known:]))
+        if len(rows) < count or len(rows) == len(self.objective.points):
+            self.energy = float(self.masses @ self.means)
 
 
 class Cells:

@@ -3,11 +3,14 @@
 import numpy as np
 
 from kdecore.methods.adaptive import growth, swaps
-from kdecore.methods.adaptive.fit import FLOOR, Fit, better, reweighted
+from kdecore.methods.adaptive.fit import Fit, better, reweighted
 from kdecore.methods.adaptive.pool import Pool
 from kdecore.methods.adaptive.sliding import Slider, loosened
 from kdecore.methods.adaptive.snapping import Snapper
+from kdecore.methods.adaptive.stages import FLOOR
+from kdecore.progress import progress_bar
 
+_EXCHANGES = 3
 _SNAP_SHARES = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 """Of the points still loose, at each stage. The first are the hardest, and get the most help."""
 _POINT_SWEEPS = 12_000
@@ -20,8 +23,8 @@ class Exchanging:
     gain = 1.25
     """Roughly the factor by which `improved` divides the error that growth alone leaves."""
 
-    def __init__(self, pool: Pool, rounds: int, rng: np.random.Generator) -> None:
-        self.pool, self.rounds, self.rng = pool, rounds, rng
+    def __init__(self, pool: Pool, rng: np.random.Generator) -> None:
+        self.pool, self.rng = pool, rng
 
     def of_size(self, size: int) -> Fit:
         return self.improved(growth.first_point(self.pool), size)
@@ -33,7 +36,7 @@ class Exchanging:
 
     def _exchanged(self, fit: Fit, size: int, share: float) -> Fit:
         best = fit
-        for _ in range(self.rounds):
+        for _ in range(_EXCHANGES):
             if best.error > FLOOR:
                 fit = growth.exchanged(fit, size, share, self.rng)
                 best = better(best, fit)
@@ -43,8 +46,8 @@ class Exchanging:
 class Swapping(Exchanging):
     """Exact gains, while their table is small enough; `passes` counts the exchange passes."""
 
-    def __init__(self, pool: Pool, rounds: int, passes: int, rng: np.random.Generator) -> None:
-        super().__init__(pool, rounds, rng)
+    def __init__(self, pool: Pool, rng: np.random.Generator, *, passes: int) -> None:
+        super().__init__(pool, rng)
         self._passes = passes
 
     def improved(self, fit: Fit, size: int) -> Fit:
@@ -59,8 +62,8 @@ class Sliding(Exchanging):
 
     gain = 2.5
 
-    def __init__(self, pool: Pool, rounds: int, rng: np.random.Generator) -> None:
-        super().__init__(pool, rounds, rng)
+    def __init__(self, pool: Pool, rng: np.random.Generator) -> None:
+        super().__init__(pool, rng)
         self._snapper = Snapper(pool.objective, rng)
 
     def improved(self, fit: Fit, size: int) -> Fit:
@@ -71,18 +74,23 @@ class Sliding(Exchanging):
 
     def _slid(self, fit: Fit, size: int) -> Fit:
         slider, errors = Slider(self.rng), [fit.error]
-        for sweep in range(1, 1 + int(np.clip(_POINT_SWEEPS // size, 7, 60))):
-            if sweep % 3 == 0:
-                fit = growth.exchanged(fit, size, 1 / 16, self.rng)
-            elif fit.size < size:
-                fit = growth.with_peaks(fit, size - fit.size, self.rng)
-            fit = slider.slid(loosened(fit))
-            errors.append(fit.error)
-            if fit.error <= FLOOR or (sweep > 4 and fit.error > 0.98 * errors[-5]):
-                break
+        sweeps = int(np.clip(_POINT_SWEEPS // size, 7, 60))
+        with progress_bar("sliding points", sweeps, "sweep") as bar:
+            for sweep in range(1, sweeps + 1):
+                if sweep % 3 == 0:  # Sliding alone cannot carry a point to a far region.
+                    fit = growth.exchanged(fit, size, 1 / 16, self.rng)
+                elif fit.size < size:
+                    fit = growth.with_peaks(fit, size - fit.size, self.rng)
+                fit = slider.slid(loosened(fit))
+                errors.append(fit.error)
+                bar.update()
+                if fit.error <= FLOOR or (sweep > 4 and fit.error > 0.98 * errors[-5]):
+                    break
         return fit
 
     def _snapped(self, fit: Fit, size: int) -> Fit:
-        for share in _SNAP_SHARES:
-            fit = self._snapper.snapped(fit, share)
+        with progress_bar("snapping points", len(_SNAP_SHARES), "sweep") as bar:
+            for share in _SNAP_SHARES:
+                fit = self._snapper.snapped(fit, share)
+                bar.update()
         return self._exchanged(fit, size, 1 / 16)

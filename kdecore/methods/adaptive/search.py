@@ -1,6 +1,7 @@
 """The search for the fewest points that meet an error."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,26 +9,49 @@ from kdecore.methods.adaptive import growth
 from kdecore.methods.adaptive.fit import Fit
 from kdecore.methods.adaptive.recipes import Exchanging
 
-_SPAN = 3.0
+_SMALL = 256
+_POINT_TRIALS = 4096
+"""The search tries this many sizes divided by the size, but from 1 to 6."""
 _CLOSE_ENOUGH = 0.005
-"""A search ends when it expects to save less than this share of the points."""
+"""The search ends when it expects to save less than this share of the points."""
 
 
-def smallest(recipe: Exchanging, error: float, rng: np.random.Generator) -> Fit:
-    """Grow until `error` is met, and then try the recipe at smaller sizes.
+def smallest(recipe: Exchanging, error: float, check_size: Callable[[float], None]) -> Fit:
+    """Few points that meet `error`, or else the closest that was found.
+
+    `check_size` is shown forecasts of the size during growth, and may refuse them.
+    """
+    n, rng = len(recipe.pool.objective.points), recipe.rng
+    coarse = fit = growth.grown(growth.first_point(recipe.pool), _SMALL, 3 * error, rng)
+    while fit.error > error:
+        size = 2 * max(fit.size, _SMALL)
+        finer = growth.grown(fit, size, error, rng)
+        coarse, fit = fit if fit.error > 1.2 * finer.error else coarse, finer
+        if fit.error > error:
+            if fit.size < size:
+                return fit
+            forecast = fit.size + _points_per_fold(coarse, fit) * math.log(fit.error / error)
+            check_size(forecast)
+            if forecast > n and 8 * fit.size > n:  # Nearly every row is needed: come from above.
+                return trimmed(growth.every_point(fit.pool), error, rng)
+    return _shrunk(recipe, trimmed(fit, error, rng), error, _points_per_fold(coarse, fit))
+
+
+def _points_per_fold(coarse: Fit, fine: Fit) -> float:
+    """How many more points divide the error by e; a guess if the two fits cannot tell."""
+    if fine.size > coarse.size and coarse.error > fine.error > 0:
+        return (fine.size - coarse.size) / math.log(coarse.error / fine.error)
+    return fine.size / 6
+
+
+def _shrunk(recipe: Exchanging, best: Fit, error: float, per_fold: float) -> Fit:
+    """Try the recipe at smaller sizes, and grow or trim each result until it just meets `error`.
 
     The logarithm of the error is nearly linear in the size, so Newton's method picks the sizes.
     """
-    rows = len(recipe.pool.objective.points)
-    coarse = growth.grown(growth.first_point(recipe.pool), rows, _SPAN * error, rng)
-    best = growth.grown(coarse, rows, error, rng)
-    if best.error > error:
-        return best
-    folds = math.log(coarse.error / best.error) if best.error > 0 else math.inf
-    per_fold = (best.size - coarse.size) / folds if folds > 0 else best.size / 8
-    best = trial = trimmed(best, error, rng)
-    wish, too_few = best.size - per_fold * math.log(recipe.gain), 0
-    for _ in range(int(np.clip(8192 // best.size, 1, 8))):
+    trial, rng, too_few = best, recipe.rng, 0
+    wish = best.size - per_fold * math.log(recipe.gain)
+    for _ in range(int(np.clip(_POINT_TRIALS // best.size, 1, 6))):
         size = min(max(round(wish), best.size // 2, too_few + 1), best.size - 1)
         if size <= too_few:
             break
@@ -37,7 +61,7 @@ def smallest(recipe: Exchanging, error: float, rng: np.random.Generator) -> Fit:
         if mended.error <= error and mended.size < best.size:
             best = mended
         wish = size + per_fold * math.log(max(trial.error / error, 1e-3))
-        if wish > (1 - _CLOSE_ENOUGH) * best.size and best.size * _CLOSE_ENOUGH > 1:
+        if best.size - wish < _CLOSE_ENOUGH * best.size and _CLOSE_ENOUGH * best.size > 1:
             break
     return best
 
