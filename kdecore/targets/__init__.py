@@ -5,7 +5,7 @@ from kdecore.targets.cusp import Cusp
 from kdecore.targets.mixtures import MarronWand
 from kdecore.targets.plateau import Plateau
 from kdecore.targets.protocol import Target
-from kdecore.targets.risk import exact_bias, exact_mise, l2_loss
+from kdecore.targets.risk import best_bandwidth, exact_bias, exact_mise, l2_loss
 from kdecore.targets.series import Lacunary, Oscillating, Torus
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "Plateau",
     "Target",
     "Torus",
+    "best_bandwidth",
     "exact_bias",
     "exact_mise",
     "l2_loss",

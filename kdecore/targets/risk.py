@@ -60,3 +60,32 @@ def exact_mise(
     """
     spectrum = spectrum_for(target, bandwidth, kernel)
     return spectrum.squared_bias() + spectrum.variance() / as_count(n, "n")
+
+
+def best_bandwidth(target: Target, n: int, *, kernel: str | Kernel = "gaussian") -> float:
+    """The bandwidth with the least exact MISE on `n` draws. The MISE may have several dips.
+
+    Examples
+    --------
+    >>> from kdecore.targets import MarronWand
+    >>> round(best_bandwidth(MarronWand(1), 100), 2)
+    0.45
+    """
+    from scipy.optimize import minimize_scalar
+
+    n, step = as_count(n, "n"), math.log(2) / 3
+    scan: dict[float, float] = {}
+    log_h, variance = math.log(np.ptp(support_of(target), axis=1).max()), 0.0
+    # Once the variance alone is worse than the best so far, no narrower kernel can win.
+    while variance <= min(scan.values(), default=math.inf):
+        spectrum = spectrum_for(target, math.exp(log_h), kernel)
+        variance = spectrum.variance() / n
+        scan[log_h] = spectrum.squared_bias() + variance
+        log_h -= step
+    best = min(scan, key=scan.__getitem__)
+    refined = minimize_scalar(
+        lambda log_h: exact_mise(target, n, bandwidth=math.exp(log_h), kernel=kernel),
+        bounds=(best - step, best + step),
+        options={"xatol": 1e-3},
+    )
+    return math.exp(refined.x if refined.fun < scan[best] else best)

@@ -1,0 +1,121 @@
+"""Bits as a choice of data points.
+
+The first axis is cut into K = n / (3 ln n) bins, each a comb of 101 thin intervals, so that all are
+occupied whatever the smooth density (Lemma 1). The bins form m groups of G. Keeping one point from
+each group writes m digits in base G, which can be read in any order.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kdecore.encoding.code import HEADER_BITS, pack, unpack
+from kdecore.encoding.series import FourierSeries, empirical_coefficients, frequencies
+from kdecore.validation import Array, Indices, as_count, as_points, as_positive
+
+_TEETH = 101
+_MOST_POINTS = 4096
+
+
+def _bin_count(n: int) -> int:
+    return int(n / (3 * math.log(n)))
+
+
+def _bins(points: Array, n: int) -> Indices:
+    return (_bin_count(n) * (_TEETH * (points[:, 0] + 0.5) % 1)).astype(np.intp)
+
+
+def _in_cube(values: ArrayLike) -> Array:
+    points = as_points(values)
+    if points.shape[1] > 3:
+        raise ValueError(f"encoding works in 1 to 3 dimensions, not {points.shape[1]}")
+    if np.abs(points).max() > 0.5:
+        raise ValueError("encoding needs points within [-1/2, 1/2] on each axis; rescale them")
+    return points
+
+
+def capacity(n: int, size: int) -> int:
+    """The bits that `size` points out of `n` can spell: floor(m log2 G).
+
+    Examples
+    --------
+    >>> capacity(2**20, 10)
+    112
+    """
+    n, size = as_count(n, "n", minimum=2), as_count(size, "size", minimum=2)
+    if size > _MOST_POINTS:
+        raise ValueError(f"size must be at most {_MOST_POINTS}, not {size}")
+    return max(((_bin_count(n) // size) ** size).bit_length() - 1, 0)
+
+
+def _layout(n: int, size: int) -> tuple[int, int]:
+    """The number of bits, and the base G."""
+    length = capacity(n, size)
+    if length <= HEADER_BITS:
+        raise ValueError(
+            f"{size} points out of {n} spell {length} bits, but more than {HEADER_BITS} are needed; "
+            f"use a larger sample, and a size of at most n / (6 ln n) = {_bin_count(n) // 2}"
+        )
+    return length, _bin_count(n) // int(size)
+
+
+def encode(points: ArrayLike, *, size: int, bandwidth: float) -> Indices:
+    """The sorted rows of `size` points whose positions spell out an estimate of the density.
+
+    If a bin that is needed is empty, the rows include two that share a bin, which `decode` reads
+    as the zero function.
+
+    Parameters
+    ----------
+    points : array of shape (n,) or (n, d)
+        A sample in [-1/2, 1/2]^d, with d at most 3.
+    size : int
+        From 2 to n / (6 ln n), and at most 4096.
+    bandwidth : float
+        The estimate that is quantised is the sample's Fourier series up to 1.5 / bandwidth radians.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).beta(3, 3, 50_000) - 0.5
+    >>> rows = encode(x, size=8, bandwidth=0.05)
+    >>> decode(x[rows], n=len(x)).pdf([0.0]).round(1)
+    array([1.9])
+    """
+    points = _in_cube(points)
+    (n, dim), cutoff = points.shape, 1.5 / as_positive(bandwidth, "bandwidth")
+    length, base = _layout(n, size)
+    # Each coefficient takes at least one bit, which limits how many can matter.
+    speeds = 2 * np.pi * np.linalg.norm(frequencies(length // 2, dim), axis=1)
+    pilot = empirical_coefficients(points, 2 * int(np.sum(speeds <= cutoff)))
+    message, wanted = int(pack(pilot, length), 2), []
+    for group in range(size):
+        message, digit = divmod(message, base)
+        wanted.append(group * base + digit)
+    bins = _bins(points, n)
+    holders = np.full(_bin_count(n) + 1, n)
+    np.minimum.at(holders, bins, np.arange(n))
+    if holders[wanted].max() < n:
+        return np.sort(holders[wanted])
+    pair = np.flatnonzero(bins == np.bincount(bins).argmax())[:2]
+    return np.sort(np.r_[pair, np.setdiff1d(np.arange(size), pair)[: size - 2]])
+
+
+def decode(points: ArrayLike, *, n: int) -> FourierSeries:
+    """The estimate that `encode` spelt, from the kept points in any order and the sample's size."""
+    points = _in_cube(points)
+    size, dim = points.shape
+    length, base = _layout(n, size)
+    bins = np.sort(_bins(points, n))
+    if (np.diff(bins) == 0).any():
+        return FourierSeries(np.empty(0), dim, constant=0.0)
+    groups, digits = np.divmod(bins, base)
+    message = 0
+    for digit in digits[::-1].tolist():
+        message = message * base + digit
+    if (groups != np.arange(size)).any() or message.bit_length() > length:
+        raise ValueError(
+            f"these points are not an encoding for n = {n}; give all the rows that encode chose, "
+            "unrounded, and the size of the sample that they came from"
+        )
+    return FourierSeries(unpack(f"{message:0{length}b}"), dim)

@@ -1,0 +1,17 @@
+"""Simulation studies of how risk and coreset size scale with the sample."""
+
+from kdecore.study.design import Study
+from kdecore.study.results import Results
+from kdecore.study.slopes import Estimate, fit_slope
+from kdecore.study.tables import write_manifest, write_table
+from kdecore.study.trials import Estimator
+
+__all__ = [
+    "Estimate",
+    "Estimator",
+    "Results",
+    "Study",
+    "fit_slope",
+    "write_manifest",
+    "write_table",
+]

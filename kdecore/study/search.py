@@ -1,0 +1,100 @@
+"""The search for m*, the least size whose risk is within a factor of the full KDE's.
+
+Sizes lie on a ladder that is geometric in the odds m / (n - m), and a size is judged by its
+excess, (risk / full risk)² - 1. On log scales, the one against the other is a straight line for
+random sampling, and nearly so for the other methods.
+"""
+
+import math
+from collections.abc import Generator, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from kdecore.study.slopes import mean_of
+from kdecore.validation import Array
+
+_RUNGS_PER_OCTAVE = 4
+_LONGEST_STRIDE = 8
+_SURE = 2.5  # Standard errors by which the outermost sizes must clear the threshold.
+
+Search: TypeAlias = Generator[tuple[int, int], Array, list[int]]
+
+
+def _log_excess(ratio: Array, factor: float) -> Array:
+    """Zero at the threshold. The floor is for sizes that do as well as the whole sample."""
+    return np.log(np.maximum((ratio**2 - 1) / (factor**2 - 1), 0.05))
+
+
+def _size(rung: int, n: int) -> int:
+    return max(1, round(n / (1 + n * 2 ** (-rung / _RUNGS_PER_OCTAVE))))
+
+
+def _bracket(
+    n: int, factor: float, start: int, count: int, seen: dict[int, Array]
+) -> Generator[tuple[int, int], Array, int | None]:
+    """Find adjacent rungs on either side of the threshold, and return the upper one."""
+    rung, levels = start, {}
+    while True:
+        seen[rung] = yield _size(rung, n), count
+        if np.isnan(seen[rung]).all():
+            return None
+        levels[rung] = float(_log_excess(mean_of(seen[rung]), factor))
+        high = min((k for k in levels if levels[k] <= 0), default=None)
+        low = max((k for k in levels if high is None or k < high), default=None)
+        if low is not None and high is not None:
+            if high - low == 1:
+                return high
+            guess = low + (high - low) * levels[low] / (levels[low] - levels[high])
+            rung = min(max(round(guess), low + 1), high - 1)
+        elif _size(rung, n) == (n if high is None else 1):
+            return high
+        else:
+            # As if the excess fell with the cube of the size, and with strides that grow.
+            needed = _RUNGS_PER_OCTAVE * abs(levels[rung]) / math.log(8)
+            stride = min(max(round(needed), len(levels)), _LONGEST_STRIDE)
+            rung += stride if high is None else -stride
+
+
+def search(n: int, factor: float, replicates: int) -> Search:
+    """Yield a size and a count of replicates, and receive their losses over the full KDE's risk.
+
+    One replicate scouts ahead. All of them then bracket the threshold, and widen the bracket until
+    a bootstrap would seldom leave it. The result lists the sizes that all have measured.
+    """
+    start = round(_RUNGS_PER_OCTAVE * math.log2(n) / 2)
+    scouted = yield from _bracket(n, factor, start, 1, {})
+    seen: dict[int, Array] = {}
+    found = yield from _bracket(n, factor, start if scouted is None else scouted, replicates, seen)
+    if found is None:
+        return []
+    for side, outermost, end in (-1, min, 1), (1, max, n):
+        stride = 1
+        while _size(rung := outermost(seen), n) != end and _unsure(seen[rung], factor, side):
+            seen[rung + side * stride] = yield _size(rung + side * stride, n), replicates
+            stride += 1
+    return sorted({_size(rung, n) for rung in seen})
+
+
+def _unsure(ratios: Array, factor: float, side: int) -> bool:
+    ratios = ratios[~np.isnan(ratios)]
+    if len(ratios) < 2:
+        return False
+    return side * (factor - ratios.mean()) < _SURE * ratios.std(ddof=1) / math.sqrt(len(ratios))
+
+
+def crossing(ratios: Mapping[int, Array], n: int, factor: float) -> Array:
+    """Where curves of risk over full risk first reach `factor`, between the measured sizes.
+
+    `ratios` maps each size, in rising order, to one value for each curve.
+    """
+    sizes = np.array(list(ratios), dtype=float)
+    odds = np.log(sizes / np.maximum(n - sizes, 0.5))
+    levels = _log_excess(np.array(list(ratios.values())), factor)
+    met = levels <= 0
+    high = np.where(met.any(axis=0), met.argmax(axis=0), len(sizes) - 1)
+    low, curves = np.maximum(high - 1, 0), np.arange(levels.shape[1])
+    above, below = levels[low, curves], levels[high, curves]
+    inside = (above > 0) & (below <= 0)
+    share = np.divide(above, above - below, out=np.ones_like(above), where=inside)
+    return n / (1 + np.exp(-odds[low] - share * (odds[high] - odds[low])))

@@ -1,0 +1,82 @@
+"""Means and log-log slopes, with intervals bootstrapped over replicates."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kdecore.validation import Array, as_floats
+
+_RESAMPLES = 2000
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval. One replicate gives no interval, and the ends are NaN."""
+
+    value: float
+    low: float
+    high: float
+
+
+def mean_of(values: Array) -> Array:
+    """The mean along the last axis, without the failed replicates, which are NaN."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(values, axis=-1) / np.sum(~np.isnan(values), axis=-1)
+
+
+def resampled_means(values: Array) -> Array:
+    """The mean over replicates, then that of each resample. Every call resamples alike."""
+    count = values.shape[-1]
+    picks = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+    return mean_of(values[..., np.vstack([np.arange(count), picks])])
+
+
+def interval(resampled: Array, replicates: int) -> Estimate:
+    """Percentiles, widened as Student's t is wider than the normal: replicates may be few."""
+    from scipy.special import stdtrit
+
+    value, others = float(resampled[0]), resampled[1:][~np.isnan(resampled[1:])]
+    if replicates < 2 or len(others) == 0:
+        return Estimate(value, math.nan, math.nan)
+    widening = math.sqrt(replicates / (replicates - 1)) * stdtrit(replicates - 1, 0.975) / 1.96
+    low, high = value + widening * (np.quantile(others, [0.025, 0.975]) - value)
+    return Estimate(value, float(low), float(high))
+
+
+def positive_interval(resampled: Array, replicates: int) -> Estimate:
+    """`interval` on the log scale, which keeps the ends above zero."""
+    return Estimate(*map(math.exp, interval(np.log(resampled), replicates)))
+
+
+def resampled_slope(x: Array, resampled: Array, replicates: int) -> Estimate:
+    """The slope of each column of `resampled` against x, on log scales."""
+    from statsmodels.regression.linear_model import OLS
+
+    design = np.vander(np.log(x), 2)
+    fit = OLS(np.log(resampled), design).fit()
+    return interval(np.reshape(fit.params, (2, -1))[0], replicates)
+
+
+def fit_slope(x: ArrayLike, y: ArrayLike) -> Estimate:
+    """The least-squares slope of log y against log x.
+
+    Parameters
+    ----------
+    x : array of shape (k,)
+    y : array of shape (k,) or (k, replicates)
+        With replicates, the fit is to their mean, without any NaN, and the interval comes from
+        resampling the columns. Exact values, of shape (k,), have no interval.
+
+    Examples
+    --------
+    >>> round(fit_slope([1, 4, 16], [1, 0.5, 0.25]).value, 6)
+    -0.5
+    """
+    x, y = as_floats(x, "x"), as_floats(y, "y")
+    if x.ndim != 1 or y.ndim not in (1, 2) or len(y) != len(x) or len(np.unique(x)) < 2:
+        raise ValueError("a slope needs two or more distinct x, and one row of y for each")
+    if not (x > 0).all() or (y <= 0).any():
+        raise ValueError("x and y must be above zero, since the fit takes their logarithms")
+    y = y.reshape(len(x), -1)
+    return resampled_slope(x, resampled_means(y), y.shape[1])
