@@ -226,8 +226,8 @@ def _name(file: TableFile, column: int) -> str:
 
 
 def name_key(name: str) -> str:
-    """A name without its case, its padding, or the apostrophe that guards it in a spreadsheet."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removeprefix("'")
+    """A name without its case, its padding, NumPy's leading # or a spreadsheet's apostrophe."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("'# ")
 
 
 def find_column(file: TableFile, wanted: str) -> int:

@@ -45,6 +45,7 @@ def source(tmp_path):
         ("\ufeff" + BODY, {}),
         ("Survey of 2020\n" + TEXT, {}),
         ("Survey,\n,\n" + TEXT, {"skip": 2}),
+        ("# " + TEXT, {"columns": ["x", "y"]}),
         (BODY, {}),
         (BODY, {"columns": ["0", "-1"]}),
         ("0,1\n" + BODY, {"header": True}),
