@@ -1,7 +1,11 @@
 """The inputs that the benchmarks and the accuracy tests share."""
 
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
+
+QUAKES = "quakes_western_us.csv"
 
 
 def mix(d: int, n: int) -> tuple[NDArray[np.float64], float]:
@@ -14,3 +18,15 @@ def mix(d: int, n: int) -> tuple[NDArray[np.float64], float]:
     labels = rng.choice(3, n, p=[0.5, 0.3, 0.2])
     points = means[labels] + np.array([1.0, 0.5, 0.8])[labels, None] * rng.normal(size=(n, d))
     return (points - points.mean(axis=0)) / points.std(axis=0), n ** (-1 / (d + 4))
+
+
+def whitened_mix(d: int, n: int) -> tuple[NDArray[np.float64], float]:
+    """`mix` with unit sample covariance, on which SciPy's kernel is spherical too."""
+    points, h = mix(d, n)
+    root = np.linalg.cholesky(np.atleast_2d(np.cov(points.T)))
+    return points @ np.linalg.inv(root).T, h
+
+
+def quakes(folder: Path) -> NDArray[np.float64]:
+    """The 21,017 epicentres of the U.S. Geological Survey's 2014 western catalogue."""
+    return np.loadtxt(folder / QUAKES, delimiter=",", skiprows=1)

@@ -1,0 +1,112 @@
+"""The saved tables as Markdown, and their places in docs/performance.md."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from kdecore.files import atomic_path
+
+_SECTION = re.compile(r"(<!-- (\w+) begins -->\n).*?(<!-- \2 ends -->)", re.DOTALL)
+_ROUNDING = 1e-12
+_HEADINGS = {"ours": "kdecore", "name": "measurement", "time_ratio": "our time over theirs"}
+
+
+def read(folder: Path, *patterns: str) -> pd.DataFrame:
+    """The benchmark tables whose names match, one below another."""
+    paths = [path for pattern in patterns for path in sorted(folder.glob(f"bench_{pattern}.csv"))]
+    return pd.concat(map(pd.read_csv, paths), ignore_index=True) if paths else pd.DataFrame()
+
+
+def _cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, bool | str):
+        return str(value)
+    if abs(value) >= 1000:
+        return f"{value:,.0f}"
+    if 0 < abs(value) < 1e-3:
+        return np.format_float_scientific(value, precision=2, trim="-", exp_digits=1)
+    return f"{value:.3g}"
+
+
+def markdown(table: pd.DataFrame, *, aligned: bool = False) -> str:
+    """Three digits of each number. `aligned` pads the cells, for a terminal."""
+    if table.empty:
+        return "No rows."
+    header = [_HEADINGS.get(name, str(name).replace("_", " ")) for name in table]
+    rule = ["--:" if pd.api.types.is_numeric_dtype(kind) else "---" for kind in table.dtypes]
+    lines = [header, rule, *([*map(_cell, row)] for row in table.itertuples(index=False))]
+    widths = [max(map(len, column)) * aligned for column in zip(*lines, strict=True)]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def peer_wins(duels: pd.DataFrame) -> pd.DataFrame:
+    """The comparisons in which the peer is faster, or more accurate by more than rounding."""
+    if duels.empty:
+        return duels
+    faster = duels.time_ratio > 1
+    closer = duels.peer_error + _ROUNDING < duels.error
+    on = np.select([faster & closer, faster], ["both", "time"], "error")
+    return duels.assign(peer_wins_on=on)[faster | closer]
+
+
+def _machines(folder: Path) -> str:
+    lines = []
+    for path in sorted(folder.glob("bench_*_manifest.json")):
+        manifest = json.loads(path.read_text(encoding="utf-8"))
+        versions = manifest["versions"] | manifest["peers"]
+        listed = ", ".join(f"{name} {text}" for name, text in versions.items() if "_" not in name)
+        lines.append(f"Measured on {manifest['hardware']}, with {listed}.")
+    return "\n\n".join(dict.fromkeys(lines))
+
+
+def _compression(folder: Path) -> str:
+    columns = ["workload", "method", "kept", "error", "reported_error", "seconds"]
+    return markdown(read(folder, "compression").filter(columns))
+
+
+def _curves(folder: Path) -> str:
+    """Error and time at √n rows, with a column for each workload."""
+    table = read(folder, "curves")
+    if table.empty:
+        return markdown(table)
+    table = table[table["size"] ** 2 == table.n]
+    pairs = zip(table.error, table.seconds, strict=True)
+    cells = table.assign(cell=[f"{_cell(error)} in {seconds:.2g} s" for error, seconds in pairs])
+    wide = cells.pivot_table("cell", "method", "workload", aggfunc="first", sort=False)
+    return markdown(
+        wide.sort_values(by="method", key=lambda names: names.str.lower()).reset_index()
+    )
+
+
+def _tables(*patterns: str) -> Callable[[Path], str]:
+    return lambda folder: markdown(read(folder, *patterns))
+
+
+SECTIONS: dict[str, Callable[[Path], str]] = {
+    "machine": _machines,
+    "compression": _compression,
+    "curves": _curves,
+    "evaluation": _tables("evaluation_peers"),
+    "moments": _tables("moments_peers"),
+    "losses": _tables("losses"),
+    "streaming": _tables("streaming"),
+    "wins": lambda folder: markdown(peer_wins(read(folder, "*_peers"))),
+    "targets": _tables("*_targets"),
+}
+
+
+def filled(text: str, folder: Path) -> str:
+    """The page, with what lies between each pair of marks made afresh from the tables."""
+    return _SECTION.sub(lambda mark: f"{mark[1]}\n{SECTIONS[mark[2]](folder)}\n\n{mark[3]}", text)
+
+
+def rewrite(page: Path, folder: Path) -> None:
+    text = filled(page.read_text(encoding="utf-8"), folder)
+    with atomic_path(page) as scratch:
+        scratch.write_text(text, encoding="utf-8")

@@ -1,0 +1,75 @@
+"""The other libraries, each called as its manual advises. They are imported on first use.
+
+The L2 distance between two Gaussian KDEs is the MMD of the kernel exp(-r² / 4h²), so the
+compressors are given that kernel.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from kdecore.validation import Array, Indices
+
+PACKAGES = ("goodpoints", "coreax", "jax", "KDEpy", "pyrecombine", "scikit-learn")
+
+_KDEPY_KERNELS = {"gaussian": "gaussian", "epanechnikov": "epa", "box": "box"}
+
+
+def compress_plus_plus(points: Array, h: float, g: int) -> Indices:
+    """The √n rows of goodpoints' Compress++, with oversampling `g`."""
+    from goodpoints.compress import compresspp_kt
+
+    return compresspp_kt(points, b"gaussian", k_params=np.array([4 * h * h]), g=g, seed=0)
+
+
+def coreax_herding(points: Array, h: float, size: int) -> Callable[[], Indices]:
+    """A call, already compiled, that gives the rows of coreax's kernel herding in their order."""
+    import equinox
+    from coreax import Data
+    from coreax.kernels import SquaredExponentialKernel
+    from coreax.solvers import KernelHerding
+
+    # Blocks of 64 were the fastest of those tried, and half as fast again as no blocks.
+    solver = KernelHerding(size, SquaredExponentialKernel(math.sqrt(2) * h), block_size=64)
+    rows: Any = equinox.filter_jit(lambda data: solver.reduce(data)[0].unweighted_indices)
+    compiled = rows.lower(Data(points)).compile()
+    return lambda: np.asarray(compiled(Data(points)), dtype=np.intp)
+
+
+def kdepy_grid(points: Array, h: float, nodes: int, kernel: str) -> tuple[Array, Array]:
+    """The nodes of KDEpy's FFTKDE as rows, and the density at each."""
+    from KDEpy import FFTKDE
+
+    estimate = FFTKDE(kernel=_KDEPY_KERNELS[kernel], bw=h).fit(points)
+    grid, values = estimate.evaluate(nodes if points.shape[1] == 1 else (nodes, nodes))
+    return grid.reshape(len(values), -1), values
+
+
+def statsmodels_grid(points: Array, h: float, nodes: int, kernel: str) -> tuple[Array, Array]:
+    """The same from statsmodels, whose FFT is for the Gaussian kernel on a line."""
+    from statsmodels.nonparametric.kde import KDEUnivariate
+
+    estimate = KDEUnivariate(points[:, 0]).fit(kernel=kernel[:3], bw=h, gridsize=nodes)
+    return estimate.support[:, None], estimate.density
+
+
+def scipy_pdf(points: Array, h: float, queries: Array) -> Array:
+    """SciPy scales its kernel by the data's covariance, so `points` must be whitened."""
+    from scipy.stats import gaussian_kde
+
+    return gaussian_kde(points.T, bw_method=h)(queries.T)
+
+
+def sklearn_pdf(points: Array, h: float, queries: Array) -> Array:
+    from sklearn.neighbors import KernelDensity
+
+    return np.exp(KernelDensity(bandwidth=h, rtol=1e-6).fit(points).score_samples(queries))
+
+
+def pyrecombine_rows(features: Array) -> tuple[Indices, Array]:
+    from pyrecombine import recombine
+
+    indices, weights = recombine(features, weights=np.ones(len(features)))
+    return indices.astype(np.intp), weights
