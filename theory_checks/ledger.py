@@ -76,9 +76,9 @@ def read(path):
 
 
 def _markdown_row(row):
-    summary = re.sub(r"([|*_<])", r"\\\1", row["summary"])
+    name, summary = (re.sub(r"([|*_<])", r"\\\1", row[key]) for key in ("statement", "summary"))
     examples = f"{int(row['examples']):,}" if row["examples"] else ""
-    cells = [row["statement"], summary, row["verdict"], examples, row["tightest_ratio"]]
+    cells = [name, summary, row["verdict"], examples, row["tightest_ratio"]]
     return f"| {' | '.join(cells)} |"
 
 

@@ -69,7 +69,9 @@ UNCHECKED = {
             "caratheodory",
             "The flat-top Carathéodory coreset has risk O(r) with about n^(d/(2β+d)) points.",
         ),
-        _simulated("Theorem 3", "caratheodory", "So has the Gaussian one, for β = 1."),
+        _simulated(
+            "Theorem 3", "caratheodory", "Theorem 2 holds for the Gaussian kernel at β = 1."
+        ),
         _simulated(
             "Theorem 4",
             "risk_by_size",
@@ -86,6 +88,9 @@ UNCHECKED = {
         ),
         _simulated(
             "Theorem 7", "least_size", "Halving reaches r with about n^((β+d)/(2β+d)) points."
+        ),
+        _simulated(
+            "Proposition 1", "caratheodory", "A large enough cutoff T keeps the full KDE's rate r."
         ),
         _not_checkable(
             "Proposition 2",

@@ -89,7 +89,10 @@ def test_fourier_tail_of_a_kde(kde, cutoff, gamma):
 
 
 @inequality(
-    "Proposition 1", kde=clustered_kdes(size=40, max_dim=1), cutoff=between(0.5, 20), examples=30
+    "Proposition 1, decomposition",
+    kde=clustered_kdes(size=40, max_dim=1),
+    cutoff=between(0.5, 20),
+    examples=30,
 )
 def test_error_decomposition(kde, cutoff):
     """Equation 23: the coreset's KDE is no further from the full one than the sum, for both, of

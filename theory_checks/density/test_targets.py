@@ -55,13 +55,13 @@ STEPS = scales(3).map(lambda scale: min(scale / 100, 1))
     seed=seeds(),
 )
 def test_series_are_holder(f, step, seed):
-    """`Lacunary` and `Torus` lie in the Hölder class with L = `holder_constant`."""
+    """`Lacunary` and `Torus` lie in the Hölder class with the constant L that they report."""
     check_holder(f, step, seed)
 
 
 @inequality("Hölder constant, bumps", f=narrow_band_targets(BETAS, DIMS), step=STEPS, seed=seeds())
 def test_bumps_are_holder(f, step, seed):
-    """So do `Bumps` and `Oscillating`, across the edges of the cube and of the cells too."""
+    """`Bumps` and `Oscillating` lie in their Hölder class, across all the cells' edges too."""
     check_holder(f, step, seed)
 
 

@@ -65,9 +65,9 @@ def test_one_norm_against_a_pair(x):
 
 @counterexample("Claim 33")
 def test_claim_33_needs_the_transpose():
-    """With A = UΣV, ‖A‖₂ ≤ ‖A(V₁ + V_i)‖₂.
+    """With A = UΣV, ‖A‖₂ ≤ ‖A(V₁ + V_i)‖₂. The ratio is of their squares.
 
-    U = I, Σ = diag(1, 1/10), and V is the rotation with cosine 12/13. Both sides are squared.
+    U = I, Σ = diag(1, 1/10), and V is the rotation with cosine 12/13.
     """
     V = np.array([[12, -5], [5, 12]]) * Fraction(1, 13)
     assert np.array_equal(V @ V.T, np.eye(2))

@@ -28,16 +28,16 @@ def assert_ellipsoid_sandwiches(factors, x, g, weights, z):
     assert_at_most(size, factors.alpha * norm, rtol=SLACK, atol=factors.alpha * rounding)
 
 
-@inequality("Lemma 16, g = |p·x|", data=ROWS, query=vectors(3, 3), z=between(1, 6), examples=60)
+@inequality("Lemma 16, Lewis", data=ROWS, query=vectors(3, 3), z=between(1, 6), examples=60)
 def test_lewis_ellipsoid(data, query, z):
-    """There are D and V with ‖DVᵀx‖ ≤ (Σ w g^z)^(1/z) ≤ α‖DVᵀx‖ for all x: those of `fsvd`, from
-    Lewis weights."""
+    """There are D and V with ‖DVᵀx‖ ≤ (Σ w g^z)^(1/z) ≤ α‖DVᵀx‖ for all x: those of `fsvd`, for
+    g = |p·x|, from Lewis weights."""
     (X, weights), x = data, query[: data[0].shape[1]]
     factors = nc.fsvd(X, loss=nc.Lz(z), weights=weights)
     assert_ellipsoid_sandwiches(factors, x, np.abs(X @ x), weights, z)
 
 
-@inequality("Lemma 16, general g", data=ROWS, query=vectors(3, 3), loss=RIPPLED, examples=30)
+@inequality("Lemma 16, Löwner", data=ROWS, query=vectors(3, 3), loss=RIPPLED, examples=30)
 def test_lowner_ellipsoid(data, query, loss):
     """The same for g = max_j |p_j x_j|, from a Löwner ellipsoid."""
     (X, weights), x = data, query[: data[0].shape[1]]

@@ -56,7 +56,7 @@ def test_mixed_bounds(kind, data, C, seed):
 
 @inequality("Our bound, ℓ_z", data=ROWS, z=EXPONENTS, seed=seeds(), examples=60)
 def test_lewis_weights(data, z, seed):
-    """Lewis weights bound the sensitivities of |p·x|^z for every z > 0, at any iterate."""
+    """Lewis weights bound the sensitivities of |p·x|^z for every z > 0."""
     assert_library_bounds_hold(nc.Lz(z), data, seed)
 
 

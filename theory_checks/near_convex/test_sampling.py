@@ -78,37 +78,37 @@ def test_any_near_convex_loss(seed, trials):
 
 @probability("Corollary 7", trials=TRIALS)
 def test_logistic(seed, trials):
-    """So it does for logistic loss, with Lemma 26 repaired."""
+    """Theorem 6(i) holds for logistic loss, with Lemma 26 repaired."""
     check_algorithm_1(nc.Logistic(C=1 / N), seed, trials)
 
 
 @probability("Corollary 8", trials=TRIALS)
 def test_lz_below_one(seed, trials):
-    """So it does for |p·x|^z with z < 1."""
+    """Theorem 6(i) holds for |p·x|^z with z < 1."""
     check_algorithm_1(nc.Lz(0.8), seed, trials)
 
 
 @probability("Corollary 9", trials=TRIALS)
 def test_hinge(seed, trials):
-    """So it does for hinge loss, with Lemma 29 repaired."""
+    """Theorem 6(i) holds for hinge loss, with Lemma 29 repaired."""
     check_algorithm_1(nc.Hinge(C=1 / N), seed, trials)
 
 
 @probability("Corollary 10", trials=TRIALS)
 def test_resistant(seed, trials):
-    """So it does for min(|p·x|, ‖x‖_z), with Lemma 34 repaired, which changes the size."""
+    """Theorem 6(i) holds for min(|p·x|, ‖x‖_z), with Lemma 34 repaired, which changes the size."""
     check_algorithm_1(nc.Resistant(2), seed, trials)
 
 
 @probability("Corollary 36", trials=TRIALS)
 def test_lz(seed, trials):
-    """So it does for |p·x|^z with z ≥ 1."""
+    """Theorem 6(i) holds for |p·x|^z with z ≥ 1."""
     check_algorithm_1(nc.Lz(3), seed, trials)
 
 
 @probability("Corollary 38", trials=TRIALS)
 def test_squared_distance(seed, trials):
-    """So it does for ‖p − x‖²."""
+    """Theorem 6(i) holds for ‖p − x‖²."""
     check_algorithm_1(nc.SquaredDistance(), seed, trials)
 
 
