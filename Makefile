@@ -32,10 +32,6 @@ $(VENV)/.plain: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable .
 	touch $@
 
-$(VENV)/.dev $(VENV)/.theory: $(VENV)/.dev
-	$(BIN)/pytest -q theory_checks --minutes $(MINUTES) --ledger $(LEDGER)
-	$(BIN)/python -m theory_checks.ledger $(LEDGER) docs/theory.md
-
-bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
