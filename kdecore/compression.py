@@ -70,7 +70,8 @@ def compress(
         raise ValueError(f"compress takes a KDE, not {type(kde).__name__}; pass KDE(points)")
     method = methods.resolve(method)
     size, tol, norm = check_request(size, tol, norm, method)
-    generator = np.random.default_rng(rng)
+    # A derived stream: with rng=0, the caller's own may be the one that drew the data.
+    generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
     rows = np.flatnonzero(kde.weights)
     full = kde if len(rows) == kde.n else kde.with_points(kde.points[rows], kde.weights[rows])
     comparison = Comparison(full)

@@ -17,9 +17,10 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Runtim
 
 def write_archive(path: PathLike, kind: str, version: int, arrays: Mapping[str, Any]) -> None:
     """Write the arrays that are not None, atomically, under exactly this name."""
-    present = {name: value for name, value in arrays.items() if value is not None}
+    present: dict[str, Any] = {name: value for name, value in arrays.items() if value is not None}
+    header: dict[str, Any] = {"format": kind, "format_version": version, "contents": list(present)}
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, allow_pickle=False, format=kind, format_version=version, **present)
+        np.savez(file, allow_pickle=False, **header, **present)
 
 
 def read_archive(path: PathLike, kind: str, newest: int) -> dict[str, Any]:
@@ -42,7 +43,9 @@ def read_archive(path: PathLike, kind: str, newest: int) -> dict[str, Any]:
             f"{path} has format version {version}, but this kdecore reads up to {newest}; "
             "upgrade kdecore"
         )
-    return arrays
+    # A zip file's checksums do not cover its directory, where damage can hide an optional array.
+    with blaming(path, kind):
+        return {str(name): arrays[name] for name in arrays["contents"].tolist()}
 
 
 @contextmanager

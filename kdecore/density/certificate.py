@@ -37,12 +37,13 @@ class ErrorReport:
 
     def __str__(self) -> str:
         relation, kind = ("≤", "certified") if self.certified else ("≈", "estimated")
-        return f"l2 {relation} {self.rounded(self.l2)}, sup {relation} {self.rounded(self.sup)} ({kind})"
+        l2, sup = self.rounded(self.l2), self.rounded(self.sup)
+        return f"l2 {relation} {l2}, sup {relation} {sup} ({kind})"
 
     @staticmethod
     def rounded(value: float) -> str:
         """Three digits, rounded upward so that a bound stays one."""
-        return f"{float(Context(3, ROUND_CEILING).create_decimal(repr(value))):.3g}"
+        return f"{float(Context(3, ROUND_CEILING).create_decimal(repr(float(value)))):.3g}"
 
 
 def measure_error(kde: KDE, other: KDE) -> ErrorReport:

@@ -10,7 +10,7 @@ from kdecore.density import boxes
 from kdecore.density.fourier import Lattice, Plan, cheapest_plan
 from kdecore.density.pairs import PairSum
 from kdecore.density.profiles import Profile
-from kdecore.validation import Array, Indices
+from kdecore.validation import Array
 
 _MARGIN = 10.0
 _KEPT_NODES = 2**25
@@ -42,9 +42,9 @@ def kernel_sum(
 class KernelSum:
     """Σ_j w_j Π_a p((t_a - s_ja) / scale_a), within `tol` of the peak that |w| would give.
 
-    Space is cut in two until a lattice fits or pair sums are cheap, so that outliers and small
-    bandwidths never make a large grid. Lattices and trees are kept for later calls, but the choice
-    of engine depends on the call alone, and so does the result. `reused` favours lattices.
+    Outliers are set apart, and space is cut in two, until a lattice fits or pair sums are cheap.
+    Lattices and trees are kept for later calls, but the choice of engine depends on the call
+    alone, and so does the result. `reused` favours lattices.
     """
 
     def __init__(
@@ -58,111 +58,119 @@ class KernelSum:
         reused: bool = False,
     ) -> None:
         d = sources.shape[1]
-        scale = np.ones(d) if scale is None else scale
-        low, high = boxes.bounding_box(sources)
-        reach = profile.reach(tol * peak_share(profile, len(sources), (high - low) / scale) / 2)
-        whole = _Whole(profile, sources, weights, scale, tol, reach, _REUSES if reused else 1)
-        self._root = _Region(whole, None, boxes.everywhere(d))
+        pairs = PairSum(profile, sources, weights, np.ones(d) if scale is None else scale)
+        self._root = _Region(pairs, tol, boxes.everywhere(d), _Budget(_REUSES if reused else 1))
 
     def at(self, targets: Array) -> Array:
         return self._root.at(np.require(targets, np.float64, "CW"))
 
 
 @dataclass
-class _Whole:
-    """What the regions of one sum share."""
+class _Budget:
+    """How many calls a lattice is expected to serve, and how much all kept lattices hold."""
 
-    profile: Profile
-    sources: Array
-    weights: Array
-    scale: Array
-    tol: float
-    reach: float
     uses: int
     kept_nodes: int = 0
 
 
 class _Region:
-    """A box of space, and the rows of the sources that reach it (None for all)."""
+    """The sum over some sources, for targets in a box of space. Half of `tol` is truncation's."""
 
-    def __init__(self, whole: _Whole, rows: Indices | None, space: Array) -> None:
-        self.whole, self.rows, self.space = whole, rows, space
+    def __init__(self, pairs: PairSum, tol: float, space: Array, budget: _Budget) -> None:
+        self.pairs, self.tol, self.space, self.budget = pairs, tol, space, budget
+        self.scale, self.n = pairs.scale, len(pairs.sources)
+        self.around = boxes.bounding_box(pairs.sources)
+        self.accuracy = tol * peak_share(pairs.profile, self.n, self._lengths(self.around)) / 2
+        self.reach = pairs.profile.reach(self.accuracy)
         self.lattice: Lattice | None = None
 
     def at(self, targets: Array) -> Array:
-        if len(targets) == 0 or (self.rows is not None and len(self.rows) == 0):
-            return np.zeros(len(targets))
-        whole, d = self.whole, targets.shape[1]
-        direct = self.pairs.cost(targets, whole.reach)
-        if whole.profile.spectrum is None or d > 3 or whole.tol == 0 or direct < 2e5:
-            return self.pairs.at(targets, whole.reach)
-        n, lengths = len(self.pairs.sources), np.diff(self.box, axis=0)[0] / whole.scale
+        m, d = targets.shape
+        if m == 0:
+            return np.zeros(0)
+        direct, uses = self.pairs.cost(targets, self.reach), self.budget.uses
+        if self.pairs.profile.spectrum is None or d > 3 or self.tol == 0 or direct < 2e5:
+            return self.pairs.at(targets, self.reach)
         if plan := self.plan:
-            building = (n * plan.point_cost(d) + plan.lattice_cost(lengths)) / whole.uses
-            if building + len(targets) * plan.point_cost(d) < direct:
+            building = self.n * plan.point_cost(d) + plan.lattice_cost(self._lengths(self.box))
+            if building / uses + m * plan.point_cost(d) < direct / (1 + 3 * bool(self.peeled)):
                 return self._by_lattice(plan, targets)
-        own = np.diff(boxes.intersection(self.box, self.space), axis=0)[0] / whole.scale
-        if direct < 2e6 + 2e3 * (n / whole.uses + len(targets)) or not own.max() > 3 * whole.reach:
-            return self.pairs.at(targets, whole.reach)
-        axis, cut, below, above = self.halves
-        low = targets[:, axis] <= cut
-        sums = np.empty(len(targets))
-        sums[low], sums[~low] = below.at(targets[low]), above.at(targets[~low])
-        return sums
-
-    @cached_property
-    def pairs(self) -> PairSum:
-        whole, rows = self.whole, slice(None) if self.rows is None else self.rows
-        return PairSum(whole.profile, whole.sources[rows], whole.weights[rows], whole.scale)
+        if direct > 2e6 + 2e3 * (self.n / uses + m):
+            if self.peeled:
+                return self.peeled[0].at(targets) + self.peeled[1].at(targets)
+            if self._lengths(boxes.intersection(self.box, self.space)).max() > 3 * self.reach + 1:
+                return self._by_halves(targets)
+        return self.pairs.at(targets, self.reach)
 
     @cached_property
     def box(self) -> Array:
         """What a lattice covers: the sources, and a margin on the sides where targets may lie."""
-        around = boxes.bounding_box(self.pairs.sources)
-        margin = min(self.whole.reach, _MARGIN) * self.whole.scale
-        near = boxes.intersection(boxes.widened(around, margin), self.space)
-        return boxes.bounding_box(np.vstack([around, near]))
+        near = boxes.widened(self.around, min(self.reach, _MARGIN) * self.scale)
+        return boxes.bounding_box(np.vstack([self.around, boxes.intersection(near, self.space)]))
 
     @cached_property
     def plan(self) -> Plan | None:
-        whole, n = self.whole, len(self.pairs.sources)
-        lengths = np.diff(self.box, axis=0)[0] / whole.scale
-        accuracy = whole.tol * peak_share(whole.profile, n, lengths) / 2
-        return cheapest_plan(whole.profile, lengths, 2 * n, accuracy)
+        return cheapest_plan(self.pairs.profile, self._lengths(self.box), 2 * self.n, self.accuracy)
 
     @cached_property
-    def halves(self) -> tuple[int, float, "_Region", "_Region"]:
-        whole, sources = self.whole, self.pairs.sources
-        box = boxes.intersection(self.box, self.space)
-        axis = int(np.argmax((box[1] - box[0]) / whole.scale))
-        column, reach = sources[:, axis], whole.reach * whole.scale[axis]
-        # Cutting just outside the bulk sheds far outliers in one step.
-        low, high = np.quantile(boxes.spaced_rows(column, 512), [0.02, 0.98])
-        slack = high - low + 2 * reach
-        cut = float(np.clip(box[0, axis] / 2 + box[1, axis] / 2, low - slack, high + slack))
-        rows = np.arange(len(sources)) if self.rows is None else self.rows
-        below, above = self.space.copy(), self.space.copy()
-        below[1, axis] = above[0, axis] = cut
+    def peeled(self) -> "tuple[_Region, _Region] | None":
+        """The bulk of the sources and the outliers, if these make the box far larger."""
+        ends = np.quantile(boxes.spaced_rows(self.pairs.sources, 512), [0.02, 0.98], axis=0)
+        bulk = boxes.widened(ends, (ends[1] - ends[0]) / 2 + _MARGIN * self.scale)
+        if not (self._lengths(self.around) > 2 * self._lengths(bulk)).any():
+            return None
+        inside = boxes.inside(self.pairs.sources, bulk)
         return (
-            axis,
-            cut,
-            _Region(whole, rows[column <= cut + reach], below),
-            _Region(whole, rows[column >= cut - reach], above),
+            (
+                self._part(inside, self.tol / 2, self.space),
+                self._part(~inside, self.tol / 2, self.space),
+            )
+            if inside.any()
+            else None
         )
 
+    @cached_property
+    def halves(self) -> "tuple[int, float, list[_Region | None]]":
+        box = boxes.intersection(self.box, self.space)
+        axis = int(np.argmax(self._lengths(box)))
+        cut, halves = float(box[0, axis] / 2 + box[1, axis] / 2), []
+        halo = self.pairs.profile.reach(self.accuracy / 8) * self.scale  # costs tol / 16
+        for end in 1, 0:
+            space = self.space.copy()
+            space[end, axis] = cut
+            near = boxes.inside(self.pairs.sources, boxes.widened(space, halo))
+            halves.append(self._part(near, self.tol * 15 / 16, space) if near.any() else None)
+        return axis, cut, halves
+
+    def _lengths(self, box: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return (box[1] - box[0]) / self.scale
+
+    def _part(self, rows: Array, tol: float, space: Array) -> "_Region":
+        whole = self.pairs
+        pairs = PairSum(whole.profile, whole.sources[rows], whole.weights[rows], self.scale)
+        return _Region(pairs, tol, space, self.budget)
+
+    def _by_halves(self, targets: Array) -> Array:
+        axis, cut, halves = self.halves
+        sums, low = np.zeros(len(targets)), targets[:, axis] <= cut
+        for half, rows in zip(halves, (low, ~low), strict=True):
+            if half is not None:
+                sums[rows] = half.at(targets[rows])
+        return sums
+
     def _by_lattice(self, plan: Plan, targets: Array) -> Array:
-        whole, lattice = self.whole, self.lattice
+        lattice = self.lattice
         if lattice is None:
-            lattice = Lattice(plan, self.pairs.sources, self.pairs.weights, self.box, whole.scale)
+            lattice = Lattice(plan, self.pairs.sources, self.pairs.weights, self.box, self.scale)
             lattice.smooth()
-            if whole.kept_nodes + lattice.values.size <= _KEPT_NODES:
-                whole.kept_nodes += lattice.values.size
+            if self.budget.kept_nodes + lattice.values.size <= _KEPT_NODES:
+                self.budget.kept_nodes += lattice.values.size
                 self.lattice = lattice
         if boxes.contains(self.box, boxes.bounding_box(targets)):
             return lattice.at(targets)
-        covered = boxes.inside(targets, self.box)
-        sums = np.zeros(len(targets))
+        covered, sums = boxes.inside(targets, self.box), np.zeros(len(targets))
         sums[covered] = lattice.at(targets[covered])
-        if whole.reach > _MARGIN:
-            sums[~covered] = self.pairs.at(targets[~covered], whole.reach)
+        if self.reach > _MARGIN:
+            sums[~covered] = self.pairs.at(targets[~covered], self.reach)
         return sums

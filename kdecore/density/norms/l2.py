@@ -59,7 +59,7 @@ def _by_nodes(measure: Measure, slack: float) -> Bracket:
 
 
 def _by_pairs(measure: Measure) -> Bracket:
-    """Σ w_i w_j (p * p)(x_i - x_j), whose cost does not grow with the empty space between points."""
+    """Σ w_i w_j (p * p)(x_i - x_j), whose cost does not grow with the empty space."""
     mass = measure.sums.mass
     if mass == 0:
         return Bracket(0.0, 0.0)

@@ -1,0 +1,126 @@
+"""`core.error` against brute force."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.workloads import mix
+from kdecore import KDE, Coreset, ErrorReport, compress
+from kdecore.density import estimates
+from kdecore.density.certificate import measure_error
+from tests import naive
+
+# The brute-force L2 error is itself good to about this much.
+NAIVE_NOISE = 1e-9
+
+
+@st.composite
+def awkward_kdes(draw):
+    """Small samples with weights, ties, outliers, wild scales, covariances and bounds."""
+    d, n = draw(st.integers(1, 3)), draw(st.integers(2, 30))
+    rng = np.random.default_rng(draw(st.integers(0, 99)))
+    points = rng.normal(size=(n, d)) * draw(st.sampled_from([1, 1, 3, 0.05, 30, 1e4]))
+    if draw(st.booleans()):
+        points = points[rng.integers(max(2, n // 2), size=n)]
+    points[0, 0] += draw(st.sampled_from([0, 0, 9, 1e3, 1e11]))
+    weights = draw(st.sampled_from([None, rng.random(n), np.exp(8 * rng.normal(size=n))]))
+    scale = 10.0 ** draw(st.sampled_from([0, 0, -9, 9])) * rng.uniform(0.5, 2, d)
+    points = (points + draw(st.sampled_from([0, 1e4]))) * scale
+    kernel = draw(st.sampled_from(["gaussian", "flat-top"]))
+    options = {"bandwidth": scale}
+    form = draw(st.sampled_from(["plain", "plain", "tilted", "bounded"]))
+    if form == "tilted" and np.ptp(points / scale, axis=0).max() < 1e6:
+        options = {"covariance": (np.eye(d) + 1) * np.outer(scale, scale)}
+    if form == "bounded" and np.abs(points / scale).max() < 1e6:
+        low, high = points[:, 0].min(), points[:, 0].max() + 2 * scale[0]
+        options["bounds"] = [(low, high if kernel == "gaussian" else None), *[None] * (d - 1)]
+    return KDE(points, weights=weights, kernel=kernel, **options)
+
+
+def assert_true_and_tight(kde, core):
+    l2, sup = naive.l2_error(kde, core), naive.sup_error(kde, core)
+    assert core.error.certified
+    assert l2 - NAIVE_NOISE <= core.error.l2 <= 1.02 * l2 + 1e-8
+    assert sup - 1e-14 <= core.error.sup <= 2 * sup + 1e-8
+
+
+@settings(max_examples=80)
+@given(awkward_kdes(), st.integers(1, 29), st.sampled_from(["adaptive", "random"]))
+def test_bounds_are_true_and_tight(kde, size, method):
+    assert_true_and_tight(kde, compress(kde, size=size, method=method, rng=0))
+
+
+@given(
+    awkward_kdes(),
+    st.sampled_from([0.5, 1e-1, 1e-3, 1e-6, 1e-12]),
+    st.sampled_from(["l2", "sup"]),
+    st.sampled_from(["adaptive", "random", "halving"]),
+)
+def test_tol_is_always_met(kde, tol, norm, method):
+    core = compress(kde, tol=tol, norm=norm, method=method, rng=0)
+    assert getattr(core.error, norm) <= tol
+    assert_true_and_tight(kde, core)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "flat-top"])
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_a_crowd_among_scattered_points(d, kernel):
+    """The search must hand the crowd, where nearly everything cancels, to a tile."""
+    rng = np.random.default_rng(d)
+    points = np.vstack([rng.normal(0, 0.3, (60, d)), rng.normal(0, 1e6, (40, d))])
+    kde = KDE(points, bandwidth=1, kernel=kernel)
+    core = compress(kde, size=43 + 5 * d, rng=0)
+    assert core.error.l2 < 0.01
+    assert_true_and_tight(kde, core)
+
+
+@pytest.mark.parametrize("h", [0.1, 0.01])
+def test_a_large_sample_against_a_fine_grid(h):
+    kde = KDE(mix(2, 20_000)[0], bandwidth=h)
+    core = compress(kde, size=500, method="quantile")
+    full, small = (each.grid(int(25 / h), extent=[(-5, 5)] * 2)[1] for each in (kde, core.kde))
+    l2 = np.linalg.norm(small - full) / np.linalg.norm(full)
+    sup = np.abs(small - full).max() / full.max()
+    assert l2 <= core.error.l2 <= 1.02 * l2
+    assert 0.95 * sup <= core.error.sup <= 2 * sup
+
+
+def test_other_points_than_the_datas_own():
+    error = measure_error(KDE([0, 1e9], bandwidth=1), KDE([1, 5e8], bandwidth=1))
+    assert np.sqrt(2 - np.exp(-1 / 4)) <= error.l2 <= 1.02 * np.sqrt(2 - np.exp(-1 / 4))
+
+
+@pytest.mark.parametrize("sampled", [False, True])
+@pytest.mark.parametrize(
+    ("d", "kernel", "bounds"),
+    [
+        (1, "epanechnikov", None),
+        (2, "box", None),
+        (2, "triweight", [(-4, 4), (-3, None)]),
+        (2, naive.Cosine(), None),
+        (5, "gaussian", None),
+        (4, "flat-top", None),
+    ],
+)
+def test_estimates_are_close_and_called_estimates(d, kernel, bounds, sampled, monkeypatch):
+    monkeypatch.setattr(estimates, "_EXACT_COST", 0 if sampled else np.inf)
+    kde = KDE(np.clip(mix(d, 150)[0], -3, 3), bandwidth=0.5, kernel=kernel, bounds=bounds)
+    core = compress(kde, size=30, method="random", rng=0)
+    assert not core.error.certified
+    slack = 0.06 if sampled or bounds else 1e-3
+    assert core.error.l2 == pytest.approx(naive.l2_error(kde, core), rel=slack)
+    assert core.error.sup == pytest.approx(naive.sup_error(kde, core), rel=0.25)
+
+
+def test_too_many_reflections_give_an_estimate():
+    points = np.random.default_rng(0).random((20, 3))
+    kde = KDE(points, bandwidth=0.4, kernel="flat-top", bounds=[(0, 1)] * 3)
+    core = Coreset(np.arange(5), np.full(5, 0.2))
+    error = measure_error(kde, kde.with_points(points[:5]))
+    assert not error.certified
+    assert error.l2 == pytest.approx(naive.l2_error(kde, core), rel=0.06)
+
+
+def test_printing_never_rounds_a_bound_down():
+    assert str(ErrorReport(0.0012301, 0.5, True)) == "l2 ≤ 0.00124, sup ≤ 0.5 (certified)"
