@@ -1,0 +1,60 @@
+"""`--scheduler`: send a command's work to a running Dask cluster."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from kdecore.cli.output import note, plural
+
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Work on the Dask cluster at this address, such as tcp://127.0.0.1:8786.",
+)
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """Within the block, Dask's tasks and joblib's run on that cluster. None changes nothing."""
+    if address is None:
+        yield
+        return
+    from joblib import parallel_config
+
+    with _client(address) as client:
+        from distributed import KilledWorker
+
+        if count := len(client.nthreads()):
+            note(f"Using {plural(count, 'worker')} at {address}.")
+        else:
+            note(f"Waiting for a worker to join {address}.")
+            client.wait_for_workers(1)
+        try:
+            with parallel_config(backend="dask"):
+                yield
+        except KilledWorker:
+            raise OSError(
+                "one task ended several workers in turn; give each worker more memory or fewer "
+                "threads, and check that it has the same version of kdecore"
+            ) from None
+        except ModuleNotFoundError as error:
+            raise OSError(f"{error}; install it here and on every worker") from None
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("--scheduler needs Dask; run pip install 'kdecore[dask]'") from None
+    try:
+        # Given no address, a client would start a cluster of its own.
+        if not address.strip():
+            raise ValueError("the address is empty")
+        return Client(address)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise OSError(
+            f"cannot reach a Dask scheduler at {address!r} ({error}); give the address that "
+            "`dask scheduler` printed"
+        ) from None

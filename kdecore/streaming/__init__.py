@@ -1,0 +1,7 @@
+"""Coresets of data that do not fit in memory: streams, merges and Dask collections."""
+
+from kdecore.streaming.density import KDEAccumulator
+from kdecore.streaming.losses import LossAccumulator
+from kdecore.streaming.passes import compress_stream, coreset_stream
+
+__all__ = ["KDEAccumulator", "LossAccumulator", "compress_stream", "coreset_stream"]

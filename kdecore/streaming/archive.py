@@ -1,0 +1,125 @@
+"""An accumulator as a versioned .npz file. docs/streaming.md describes the format."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from kdecore import kernels, methods, nearconvex, storage
+from kdecore.files import PathLike
+from kdecore.nearconvex.data import as_labels
+from kdecore.storage import blaming
+from kdecore.streaming.chunks import Tally
+from kdecore.streaming.tree import Node, Rows, Tree, joined
+from kdecore.validation import as_points, as_weights
+
+_VERSION = 1
+_LOSSES = ("Logistic", "Hinge", "Lz", "Resistant", "SquaredDistance")
+_BUILT_IN: dict[str, dict[str, Any]] = {
+    "kernel": {type(kernel).__name__: type(kernel) for kernel in kernels.KERNELS.values()},
+    "method": {type(method).__name__: type(method) for method in methods.METHODS.values()},
+    "loss": {name: getattr(nearconvex, name) for name in _LOSSES},
+}
+
+
+def described(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options as JSON values. Of a user's own object there is only the name of its class."""
+
+    def plain(name: str, value: Any) -> Any:
+        if name not in _BUILT_IN or isinstance(value, str):
+            return value
+        if type(value) in _BUILT_IN[name].values():
+            return {"class": type(value).__name__, "fields": dataclasses.asdict(value)}
+        return {"class": type(value).__name__}
+
+    return json.loads(_as_json({name: plain(name, value) for name, value in options.items()}))
+
+
+def write(
+    path: PathLike, kind: str, options: Mapping[str, Any], seed: int, tally: Tally, tree: Tree
+) -> None:
+    """Write the state atomically. The buckets become `level3_X` and so on."""
+    arrays: dict[str, Any] = {"options": _as_json(described(options)), "seed": seed}
+    arrays["levels"] = np.array(sorted(tree.buckets), dtype=np.int64)
+    for level, (rows, cost) in tree.buckets.items():
+        arrays |= _row_arrays(f"level{level}", rows) | {f"level{level}_cost": np.array(cost)}
+    if tree.pending:
+        arrays |= _row_arrays("pending", joined(tree.pending))
+    arrays["tally"] = _as_json(dataclasses.asdict(tally))
+    storage.write_archive(path, kind, _VERSION, arrays)
+
+
+def read(
+    path: PathLike, kind: str, own: Mapping[str, Any]
+) -> tuple[dict[str, Any], int, Tally, Tree]:
+    """The options, the seed, the tally, and the tree with each cost as a list of numbers."""
+    arrays, tree = storage.read_archive(path, kind, _VERSION), Tree()
+    with blaming(path, kind):
+        options, counts = (dict(json.loads(str(arrays[name]))) for name in ("options", "tally"))
+        counts |= {name: tuple(value) for name, value in counts.items() if isinstance(value, list)}
+        tally = Tally(**counts)
+        for level in arrays["levels"].tolist():
+            cost = arrays[f"level{level}_cost"]
+            if not (cost >= 0).all():
+                raise ValueError("an error bound is negative")
+            tree.buckets[level] = Node(_rows(arrays, f"level{level}", tally), cost.tolist())
+        if "pending_index" in arrays:
+            tree.pending = [_rows(arrays, "pending", tally)]
+            tree.pending_count = len(tree.pending[0])
+        objects = {name: options[name] for name in _BUILT_IN if isinstance(options.get(name), dict)}
+        missing = {name: saved["class"] for name, saved in objects.items() if "fields" not in saved}
+        for name in objects.keys() - missing.keys():
+            options[name] = _BUILT_IN[name][objects[name]["class"]](**objects[name]["fields"])
+        seed = int(arrays["seed"])
+    for name, wanted in missing.items():
+        if type(own.get(name)).__name__ != wanted:
+            raise ValueError(
+                f"{path} was made with a {name} of the class {wanted}, which is not built in; "
+                f"pass that object as {name}="
+            )
+    if unused := own.keys() - missing.keys():
+        raise ValueError(f"{path} holds its own options; leave out {', '.join(sorted(unused))}")
+    return options | dict(own), seed, tally, tree
+
+
+def _as_json(value: Any) -> str:
+    def listed(item: Any) -> Any:
+        if not isinstance(item, np.ndarray | np.generic):
+            raise ValueError(f"cannot record {item!r}; use numbers or text for labels and options")
+        return item.tolist()
+
+    return json.dumps(value, default=listed)
+
+
+def _row_arrays(prefix: str, rows: Rows) -> dict[str, Any]:
+    arrays = {"index": rows.index, "weights": rows.weights, "X": rows.X, "y": _storable(rows.y)}
+    if sparse.issparse(rows.X):
+        arrays |= {"X": rows.X.data, "X_indices": rows.X.indices, "X_indptr": rows.X.indptr}
+    return {f"{prefix}_{name}": array for name, array in arrays.items()}
+
+
+def _storable(labels: NDArray[Any] | None) -> NDArray[Any] | None:
+    if labels is None or labels.dtype.kind != "O":
+        return labels
+    typed = np.array(labels.tolist())
+    if typed.dtype.kind == "O" or typed.tolist() != labels.tolist():
+        raise ValueError("cannot save labels of mixed types; make them all numbers or all text")
+    return typed
+
+
+def _rows(arrays: Mapping[str, Any], prefix: str, tally: Tally) -> Rows:
+    index, X = arrays[f"{prefix}_index"].astype(np.int64, casting="safe"), arrays[f"{prefix}_X"]
+    if f"{prefix}_X_indptr" in arrays:
+        parts = X, arrays[f"{prefix}_X_indices"], arrays[f"{prefix}_X_indptr"]
+        X = sparse.csr_array(parts, shape=(len(index), tally.dim), dtype=np.float64)
+        X.check_format()
+    else:
+        X = as_points(X)
+    if X.shape != (len(index), tally.dim) or index.min() < 0 or index.max() >= tally.n:
+        raise ValueError("its rows do not fit its tally")
+    y = as_labels(arrays[f"{prefix}_y"], len(index)) if tally.labelled else None
+    return Rows(index, X, y, as_weights(arrays[f"{prefix}_weights"], len(index)))

@@ -1,0 +1,133 @@
+"""Checking chunks, and what a stream has shown of itself so far."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from kdecore.density.arguments import column_names
+from kdecore.nearconvex.data import as_labels, as_rows
+from kdecore.streaming.tree import Rows
+from kdecore.validation import as_floats, as_points, as_weights
+
+PARTS = {False: ("points", "weights"), True: ("X", "y", "weights")}
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The counts and the form of the chunks so far. `dim` is None until there is a row."""
+
+    chunks: int = 0
+    n: int = 0
+    weight: float = 0.0
+    dim: int | None = None
+    columns: tuple[str, ...] | None = None
+    labelled: bool = False
+    classes: tuple[Any, ...] = ()
+
+    def followed_by(self, other: "Tally") -> "Tally":
+        """The tally of both. Refuses rows that cannot belong to one stream."""
+        if self.dim is not None and other.dim is not None:
+            if other.dim != self.dim:
+                raise ValueError(
+                    f"row 0 has {other.dim} columns, but the rows before it have {self.dim}; "
+                    "give every chunk the same columns"
+                )
+            if self.columns and other.columns and self.columns != other.columns:
+                raise ValueError(
+                    f"its columns are {list(other.columns)}, not {list(self.columns)}; rename them"
+                )
+            if other.labelled != self.labelled:
+                raise ValueError("only some of the rows have labels; give y with every chunk")
+        classes = self.classes + tuple(new for new in other.classes if new not in self.classes)
+        if len(classes) > 2:
+            raise ValueError(_too_many(classes))
+        if not math.isfinite(self.weight + other.weight):
+            raise ValueError("the total weight overflows; divide all the weights by one number")
+        return Tally(
+            self.chunks + other.chunks,
+            self.n + other.n,
+            self.weight + other.weight,
+            self.dim or other.dim,
+            self.columns or other.columns,
+            self.labelled or other.labelled,
+            classes,
+        )
+
+
+@contextmanager
+def naming_chunk(number: int) -> Iterator[None]:
+    """Say in which chunk an error lies. Chunks, and the rows within one, count from 0."""
+    try:
+        yield
+    except ValueError as error:
+        error.args = (f"chunk {number}: {error}",)
+        raise
+
+
+def checked(
+    tally: Tally, X: Any, y: Any, weights: Any, loss: Any = None
+) -> tuple[Rows | None, Tally]:
+    """A chunk's rows, some of which may weigh nothing, and the tally after it."""
+    name = PARTS[loss is not None][0]
+    if tally.columns and set(getattr(X, "columns", [])) == set(tally.columns):
+        X = X[list(tally.columns)] if tuple(X.columns) != tally.columns else X
+    if sparse.issparse(X) and loss is None:
+        raise ValueError("a KDE needs dense points; convert each chunk with .toarray()")
+    values = X if sparse.issparse(X) else as_floats(X, name)
+    if values.shape[:1] == (0,):
+        if any(part is not None and len(part) for part in (y, weights)):
+            raise ValueError(f"{name} has no rows, but the labels or the weights have some")
+        return None, replace(tally, chunks=tally.chunks + 1)
+    values = as_points(values, name) if loss is None else as_rows(values, name)
+    n, dim = values.shape
+    masses = np.ones(n) if weights is None else as_floats(weights, "weights")
+    if weights is not None and (masses.shape != (n,) or masses.any()):
+        masses = as_weights(masses, n)
+    labels, classes = _labels(y, n, loss, tally.classes)
+    with np.errstate(over="ignore"):
+        weight = float(masses.sum())
+    own = Tally(1, n, weight, dim, column_names(X, None, dim), labels is not None, classes)
+    return Rows(np.arange(tally.n, tally.n + n), values, labels, masses), tally.followed_by(own)
+
+
+def with_weight(rows: Rows) -> Rows:
+    return rows if rows.weights.all() else rows.take(np.flatnonzero(rows.weights))
+
+
+def _labels(
+    y: Any, n: int, loss: Any, classes: tuple[Any, ...]
+) -> tuple[NDArray[Any] | None, tuple[Any, ...]]:
+    """The labels as given, and the classes that have been met, these included."""
+    classifies = getattr(loss, "classifies", False)
+    if y is None:
+        if classifies:
+            raise ValueError(f"{type(loss).__name__} needs class labels; give each chunk as (X, y)")
+        return None, classes
+    labels = as_labels(y, n)
+    if not classifies:
+        as_rows(labels, "y")
+        return labels, classes
+    unknown = np.ones(n, dtype=bool)
+    for place in range(3):
+        if place == len(classes):
+            if not unknown.any():
+                break
+            row = int(np.argmax(unknown))
+            classes += (labels[row : row + 1].tolist()[0],)
+            if place == 2:
+                raise ValueError(f"in row {row}, {_too_many(classes)}")
+        unknown &= labels != classes[place]
+    return labels, classes
+
+
+def _too_many(classes: tuple[Any, ...]) -> str:
+    return (
+        f"y has more than two classes ({', '.join(map(repr, classes))}); compare one class with "
+        "the rest, or use a regression loss"
+    )

@@ -1,0 +1,181 @@
+"""Where chunks come from: an iterable, one large array, or the partitions of a Dask collection."""
+
+import copy
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeVar
+
+from scipy import sparse
+
+from kdecore.progress import progress_bar
+from kdecore.streaming.chunks import PARTS
+from kdecore.threads import blocks
+
+_CELLS_PER_CHUNK = 2**21
+_FAN_IN = 4
+
+
+class Sink(Protocol):
+    """An accumulator or a survey."""
+
+    @property
+    def n(self) -> int: ...
+    def merge(self, other: Self) -> Self: ...
+    def _update(self, X: Any, y: Any, weights: Any) -> Any: ...
+    def _for_partition(self, number: int) -> Any: ...
+    def _close_partition(self, number: int) -> None: ...
+
+
+S = TypeVar("S", bound=Sink)
+
+
+@dataclass(frozen=True)
+class Sequential:
+    """Chunks that this process reads in turn."""
+
+    chunks: Iterable[Any]
+    labelled: bool
+
+    @property
+    def repeatable(self) -> bool:
+        return not isinstance(self.chunks, Iterator)
+
+    def feed(self, sink: S, description: str = "streaming") -> S:
+        with progress_bar(description, unit="row") as bar:
+            for chunk in self.chunks:
+                before = sink.n
+                sink._update(*_parts(chunk, self.labelled))
+                bar.update(sink.n - before)
+        return sink
+
+
+@dataclass(frozen=True)
+class Partitioned:
+    """Iterables of chunks, which may hold `dask.delayed` values. Each is one task for Dask.
+
+    Tasks leave their inputs unchanged and are seeded, so Dask can repeat those of a lost worker.
+    """
+
+    partitions: Sequence[Iterable[Any]]
+    labelled: bool
+    repeatable = True
+
+    def feed(self, sink: S, description: str = "") -> S:
+        from dask import delayed
+
+        start, merge = delayed(_accumulate_partition), delayed(_merge_partitions)
+        empty = delayed(sink, traverse=False)
+        tasks = [start(empty, at, part, self.labelled) for at, part in enumerate(self.partitions)]
+        while len(tasks) > 1:
+            tasks = [merge(*tasks[group]) for group in blocks(len(tasks), _FAN_IN)]
+        return tasks[0].compute() if tasks else sink
+
+
+def _accumulate_partition(empty: Any, number: int, chunks: Iterable[Any], labelled: bool) -> Any:
+    sink = empty._for_partition(number)
+    for chunk in chunks:
+        sink._update(*_parts(chunk, labelled))
+    sink._close_partition(number)
+    return sink
+
+
+def _merge_partitions(first: S, *others: S) -> S:
+    # A merge replaces an accumulator's state and never edits it, so a shallow copy is enough.
+    merged = copy.copy(first)
+    for other in others:
+        merged.merge(other)
+    return merged
+
+
+def as_source(chunks: Any, *beside: Any) -> Sequential | Partitioned:
+    """`beside` holds the labels, if this is for a loss, and the weights; each may be None."""
+    labelled, columns = len(beside) == 2, (chunks, *beside)
+    if isinstance(chunks, Partitioned):
+        return chunks
+    if _is_table(chunks):
+        if _is_dask(chunks):
+            return Partitioned([[parts] for parts in _partitions(columns)], labelled)
+        return Sequential(_Slices(columns), labelled)
+    if isinstance(chunks, str | bytes) or not isinstance(chunks, Iterable) or _is_dask(chunks):
+        raise ValueError(
+            "chunks must be an iterable of arrays, one array or data frame, or a Dask array or "
+            f"data frame, not {type(chunks).__name__}; the command line streams files"
+        )
+    if any(part is not None for part in beside):
+        raise ValueError(
+            f"{' and '.join(PARTS[labelled][1:])} can go beside one array or data frame only; in "
+            f"an iterable, give each chunk as a tuple ({', '.join(PARTS[labelled])})"
+        )
+    if isinstance(chunks, list | tuple) and any(map(_is_dask, chunks)):
+        if any(map(_is_table, filter(_is_dask, chunks))):
+            raise ValueError(
+                "give one Dask array or data frame, with its labels or weights as further "
+                "arguments; concatenate several first"
+            )
+        return Partitioned([[chunk] for chunk in chunks], labelled)
+    return Sequential(chunks, labelled)
+
+
+def _parts(chunk: Any, labelled: bool) -> tuple[Any, Any, Any]:
+    """A chunk's rows, labels and weights."""
+    names, parts = PARTS[labelled], chunk if isinstance(chunk, tuple) else (chunk,)
+    if not 0 < len(parts) <= len(names):
+        raise ValueError(f"a tuple is read as ({', '.join(names)}), but one has {len(parts)} parts")
+    given = dict(zip(names, parts, strict=False))
+    return parts[0], given.get("y"), given.get("weights")
+
+
+def _is_dask(value: Any) -> bool:
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(value)
+
+
+def _is_table(value: Any) -> bool:
+    """Whether iterating over it would give rows or column names, and not chunks."""
+    if _is_dask(value):
+        return hasattr(type(value), "to_delayed") and getattr(value, "ndim", 0) in (1, 2)
+    return len(getattr(value, "shape", ())) in (1, 2)
+
+
+@dataclass(frozen=True)
+class _Slices:
+    """Arrays of one length, cut up so that one on disk is never all in memory."""
+
+    columns: tuple[Any, ...]
+
+    def __iter__(self) -> Iterator[tuple[Any, ...]]:
+        shape = self.columns[0].shape
+        if any(part is not None and len(part) != shape[0] for part in self.columns[1:]):
+            raise ValueError(f"labels and weights must have one entry for each of {shape[0]} rows")
+        columns = [part.tocsr() if sparse.issparse(part) else part for part in self.columns]
+        cells = columns[0].nnz / max(shape[0], 1) if sparse.issparse(columns[0]) else shape[1:]
+        width = cells if isinstance(cells, float) else sum(cells)
+        for rows in blocks(shape[0], max(1, int(_CELLS_PER_CHUNK // max(width, 1)))):
+            yield tuple(p if p is None else getattr(p, "iloc", p)[rows] for p in columns)
+
+
+def _partitions(columns: tuple[Any, ...]) -> Iterable[tuple[Any, ...]]:
+    """The delayed partitions of a Dask collection, each with those of its labels and weights."""
+    import dask.array
+
+    first = columns[0]
+    pieces: list[Any] = []
+    heights = first.chunks[0] if isinstance(first, dask.array.Array) else None
+    for part in columns:
+        if part is not None and heights is not None and sum(heights) == _known_length(part):
+            part = dask.array.asarray(part).rechunk({0: heights})
+        if isinstance(part, dask.array.Array):
+            part = part.rechunk({1: -1}) if part.ndim == 2 else part
+            pieces.append(list(part.to_delayed().ravel()))
+        else:
+            pieces.append(part.to_delayed() if _is_dask(part) else [] if part is not None else None)
+    if any(piece is not None and len(piece) != len(pieces[0]) for piece in pieces):
+        raise ValueError(
+            "labels and weights must have the same rows and partitions as the Dask collection; "
+            "take them from the same data frame or array"
+        )
+    return zip(*(piece or [None] * len(pieces[0]) for piece in pieces), strict=True)
+
+
+def _known_length(part: Any) -> Any:
+    return None if hasattr(type(part), "divisions") else getattr(part, "shape", [None])[0]
