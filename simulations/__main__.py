@@ -12,7 +12,15 @@ from kdecore.progress import showing_progress
 from kdecore.study import write_manifest, write_table
 from simulations.report import Check, Options
 
-STUDIES = ("full_kde", "caratheodory", "risk_by_size", "least_size", "encoder", "losses")
+STUDIES = (
+    "full_kde",
+    "caratheodory",
+    "risk_by_size",
+    "least_size",
+    "encoder",
+    "losses",
+    "illustrations",
+)
 """Each is a module here, with a function `run(options: Options) -> Report`."""
 
 

@@ -54,7 +54,7 @@ def _layout(n: int, size: int) -> tuple[int, int]:
     length = capacity(n, size)
     if length <= HEADER_BITS:
         raise ValueError(
-            f"{size} points out of {n} spell {length} bits, but more than {HEADER_BITS} are needed; "
+            f"{size} points out of {n} spell {length} bits, and {HEADER_BITS + 1} are needed; "
             f"use a larger sample, and a size of at most n / (6 ln n) = {_bin_count(n) // 2}"
         )
     return length, _bin_count(n) // int(size)

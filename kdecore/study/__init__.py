@@ -1,9 +1,11 @@
 """Simulation studies of how risk and coreset size scale with the sample."""
 
 from kdecore.study.design import Study
+from kdecore.study.figure import plot_rates
 from kdecore.study.results import Results
 from kdecore.study.slopes import Estimate, fit_slope
 from kdecore.study.tables import write_manifest, write_table
+from kdecore.study.theory import minimax_slopes
 from kdecore.study.trials import Estimator
 
 __all__ = [
@@ -12,6 +14,8 @@ __all__ = [
     "Results",
     "Study",
     "fit_slope",
+    "minimax_slopes",
+    "plot_rates",
     "write_manifest",
     "write_table",
 ]

@@ -13,6 +13,7 @@ from kdecore.density.estimator import KDE
 from kdecore.encoding import FourierSeries
 from kdecore.kernels import Kernel
 from kdecore.methods.protocol import SelfSizing
+from kdecore.progress import showing_progress
 from kdecore.targets import Target, l2_loss
 from kdecore.targets.risk import spectrum_for
 from kdecore.threads import serial_blas
@@ -98,7 +99,7 @@ class _Sample:
 def run_trials(setting: Setting, trials: Sequence[Trial]) -> dict[Trial, Outcome]:
     """The outcomes of trials that share one sample. An exception becomes a failed outcome."""
     outcomes = {}
-    with serial_blas():
+    with serial_blas(), showing_progress(False):
         try:
             sample = _Sample(setting, *trials[0][:3])
         except Exception as error:
