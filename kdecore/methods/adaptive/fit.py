@@ -97,7 +97,7 @@ class Fit:
         """With the points that share a row made into one."""
         keys = np.where(self.rows == LOOSE, -1 - np.arange(self.size), self.rows)
         _, firsts, labels = np.unique(keys, return_index=True, return_inverse=True)
-        return replace(self.only(firsts), weights=np.bincount(labels, self.weights))
+        return replace(self.only(firsts), weights=np.bincount(labels, self.weights).astype(float))
 
     @cached_property
     def _loss(self) -> float:

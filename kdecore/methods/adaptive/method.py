@@ -13,14 +13,10 @@ from kdecore.density.cells import row_labels
 from kdecore.density.estimator import KDE
 from kdecore.density.objective import Objective
 from kdecore.methods.adaptive.fit import Fit
-from kdecore.methods.adaptive.pool import (
-    CANDIDATES_PER_POINT,
-    Cells,
-    Pool,
-    PrioritySample,
-)
+from kdecore.methods.adaptive.pool import CANDIDATES_PER_POINT, Pool
 from kdecore.methods.adaptive.recipes import Exchanging, Sliding, Swapping
 from kdecore.methods.adaptive.search import smallest
+from kdecore.methods.adaptive.sources import Cells, PrioritySample
 from kdecore.validation import Array, Indices, TooLargeError, as_count, as_positive
 
 Job: TypeAlias = Callable[[Exchanging], Fit]
@@ -123,4 +119,4 @@ def _without_ties(points: Array, rows: Indices, masses: Array) -> tuple[Indices,
     labels, count = row_labels(points[rows])
     distinct = np.empty(count, dtype=np.intp)
     distinct[labels] = rows
-    return distinct, np.bincount(labels, masses)
+    return distinct, np.bincount(labels, masses).astype(float)

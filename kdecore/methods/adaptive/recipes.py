@@ -11,10 +11,11 @@ from kdecore.methods.adaptive.stages import FLOOR
 from kdecore.progress import progress_bar
 
 _EXCHANGES = 3
+_PATIENCE = 12
 _SNAP_SHARES = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 """Of the points still loose, at each stage. The first are the hardest, and get the most help."""
-_POINT_SWEEPS = 12_000
-"""Sliding takes this many sweeps divided by the size, but from 7 to 60."""
+_POINT_SWEEPS = 4096
+"""Sliding takes this many sweeps divided by the size, but from 8 to 60."""
 
 
 class Exchanging:
@@ -73,8 +74,8 @@ class Sliding(Exchanging):
         )
 
     def _slid(self, fit: Fit, size: int) -> Fit:
-        slider, errors = Slider(self.rng), [fit.error]
-        sweeps = int(np.clip(_POINT_SWEEPS // size, 7, 60))
+        slider, best, errors = Slider(self.rng), fit, [fit.error]
+        sweeps = int(np.clip(_POINT_SWEEPS // size, 8, 60))
         with progress_bar("sliding points", sweeps, "sweep") as bar:
             for sweep in range(1, sweeps + 1):
                 if sweep % 3 == 0:  # Sliding alone cannot carry a point to a far region.
@@ -82,11 +83,13 @@ class Sliding(Exchanging):
                 elif fit.size < size:
                     fit = growth.with_peaks(fit, size - fit.size, self.rng)
                 fit = slider.slid(loosened(fit))
-                errors.append(fit.error)
+                best = better(best, fit)
+                errors.append(best.error)
                 bar.update()
-                if fit.error <= FLOOR or (sweep > 4 and fit.error > 0.98 * errors[-5]):
+                stalled = sweep >= _PATIENCE and best.error > 0.98 * errors[sweep - _PATIENCE]
+                if stalled or best.error <= FLOOR:
                     break
-        return fit
+        return loosened(best)
 
     def _snapped(self, fit: Fit, size: int) -> Fit:
         with progress_bar("snapping points", len(_SNAP_SHARES), "sweep") as bar:

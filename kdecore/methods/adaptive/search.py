@@ -12,7 +12,7 @@ from kdecore.methods.adaptive.recipes import Exchanging
 _SMALL = 256
 _POINT_TRIALS = 4096
 """The search tries this many sizes divided by the size, but from 1 to 6."""
-_CLOSE_ENOUGH = 0.005
+_CLOSE_ENOUGH = 0.01
 """The search ends when it expects to save less than this share of the points."""
 
 
@@ -73,7 +73,7 @@ def trimmed(fit: Fit, error: float, rng: np.random.Generator) -> Fit:
         slack = (error**2 - fit.error**2) * fit.pool.energy
         affordable = np.searchsorted(np.cumsum(np.sort(growth.costs(fit, rng))), 0.8 * slack)
         count = min(max(int(affordable), 1), most)
-        if count < _CLOSE_ENOUGH / 4 * fit.size:
+        if count < _CLOSE_ENOUGH / 8 * fit.size:
             break
         smaller = growth.pruned(fit, fit.size - count, rng)
         if smaller.error <= error:

@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 from kdecore.density.objective import Objective
 from kdecore.methods.adaptive.fit import LOOSE, Fit
 from kdecore.methods.adaptive.patch import LONGEST_MOVE, Patch, swept
-from kdecore.methods.adaptive.pool import Cells
 from kdecore.methods.adaptive.quadratic import cholesky
+from kdecore.methods.adaptive.sources import Cells
 from kdecore.validation import Array, Indices
 
 _NEIGHBOURS = 12
