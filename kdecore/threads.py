@@ -28,8 +28,9 @@ def compiled(function: F) -> F:
 def vectorised(function: F) -> F:
     """Like `compiled`, but sums may be reordered and fused so that they use SIMD."""
     flags = {"reassoc", "contract", "nsz", "nnan"}
-    options = {"nogil": True, "cache": True, "error_model": "numpy", "fastmath": flags}
-    return cast(F, numba.njit(**options)(function))
+    return cast(
+        F, numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=flags)(function)
+    )
 
 
 def blocks(n: int, size: int) -> list[slice]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Array: TypeAlias = NDArray[np.float64]
 Indices: TypeAlias = NDArray[np.intp]
+Mask: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = int | np.integer | np.random.SeedSequence | np.random.Generator | None
 
 T = TypeVar("T")

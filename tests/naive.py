@@ -62,7 +62,7 @@ def autocorrelation(kernel, u):
     if isinstance(kernel, kernels.FlatTop):
         omega = (np.arange(256) + 0.5) / 128
         values, near = np.zeros_like(u), np.abs(u) < 400
-        angles = u[near].astype(np.longdouble if u.size < 10_000 else float)
+        angles = u[near].astype(np.longdouble if near.sum() < 20_000 else float)
         values[near] = np.cos(angles[:, None] * omega) @ kernel.transform(omega) ** 2
         return values
     t = np.linspace(-kernel.radius, kernel.radius, 20_001)

@@ -1,9 +1,8 @@
 """Axis-aligned boxes, as arrays of shape (2, d): the low corner, then the high one."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kdecore.validation import Array
+from kdecore.validation import Array, Mask
 
 _LANES = 256
 
@@ -37,7 +36,7 @@ def contains(outer: Array, inner: Array) -> bool:
     return bool((outer[0] <= inner[0]).all() and (inner[1] <= outer[1]).all())
 
 
-def inside(points: Array, box: Array) -> NDArray[np.bool_]:
+def inside(points: Array, box: Array) -> Mask:
     mask = np.ones(len(points), dtype=bool)
     for column, low, high in zip(points.T, *box, strict=True):
         mask &= (low <= column) & (column <= high)

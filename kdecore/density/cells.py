@@ -39,6 +39,11 @@ def row_labels(rows: Array) -> tuple[Indices, int]:
 def centroids(points: Array, weights: Array, side: float) -> tuple[Array, Array]:
     """The weighted mean and the total weight of each occupied cell."""
     labels, _ = cell_labels(points, side)
-    totals = np.bincount(labels, weights)
-    means = [np.bincount(labels, weights * column) / totals for column in points.T]
-    return np.column_stack(means), totals
+    masses = totals(labels, weights)
+    means = [totals(labels, weights * column) / masses for column in points.T]
+    return np.column_stack(means), masses
+
+
+def totals(labels: Indices, values: Array) -> Array:
+    """The sum of the values that bear each label."""
+    return np.bincount(labels, values).astype(float, copy=False)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from kdecore.density import reflection
+from kdecore.density.boxes import everywhere
 from kdecore.density.evaluation import DensitySums
 from kdecore.kernels import Kernel, gauss_legendre
 from kdecore.threads import blocks
@@ -39,7 +40,7 @@ class Cumulative:
     def __init__(self, sums: DensitySums) -> None:
         self.sums, self.h, self.kernel_cdf = sums, float(sums.scale[0]), kernel_cdf(sums.kernel)
         self.reach = self.h * sums.profile.reach(1e-17)
-        self.low, self.high = (-np.inf, np.inf) if sums.box is None else sums.box[:, 0]
+        self.low, self.high = (everywhere(1) if sums.box is None else sums.box)[:, 0]
         sources: tuple[Array, Array] | None = sums.points, sums.weights
         if sums.box is not None:
             depth = np.array([self.reach])

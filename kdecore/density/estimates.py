@@ -54,7 +54,7 @@ class Estimator:
         small = self._heights(other, draws)
         mixture = full + small
         if self.sums.profile.signed:
-            mixture = sum(self._heights(_proposal(kde), draws) for kde in (self.kde, other))
+            mixture = np.add(*(self._heights(_proposal(kde), draws) for kde in (self.kde, other)))
         drawn = mixture > 0
         squares = [np.sum(v[drawn] ** 2 / mixture[drawn]) for v in (small - full, full)]
         return math.sqrt(squares[0] / squares[1])
@@ -94,10 +94,14 @@ def _proposal(kde: KDE) -> KDE:
     """A true density that covers the estimate."""
     if not kde._sums.profile.signed:
         return kde
-    width = (
-        {"bandwidth": kde.bandwidth} if kde.covariance is None else {"covariance": kde.covariance}
+    return KDE(
+        kde.points,
+        bandwidth=kde.bandwidth if kde.covariance is None else None,
+        covariance=kde.covariance,
+        kernel="exponential",
+        weights=kde.weights,
+        bounds=kde.bounds,
     )
-    return KDE(kde.points, kernel="exponential", weights=kde.weights, bounds=kde.bounds, **width)
 
 
 def _draws(kde: KDE, count: int) -> Array:

@@ -171,7 +171,7 @@ class KDE:
             if self.bounds is not None:
                 extent = np.clip(extent, self.bounds[:, :1], self.bounds[:, 1:])
         limits = arguments.as_extent(extent, self.dim)
-        axes = [np.linspace(*ends, count) for ends, count in zip(limits, counts, strict=True)]
+        axes = [np.linspace(a, b, count) for (a, b), count in zip(limits, counts, strict=True)]
         return axes, self._sums.grid(axes, arguments.as_tolerance(tol))
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
@@ -255,7 +255,8 @@ class KDE:
         return self.points, weights, *smoothing, self.columns
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._assign(*(np.array(part) if isinstance(part, np.ndarray) else part for part in state))
+        own: list[Any] = [np.array(x) if isinstance(x, np.ndarray) else x for x in state]
+        self._assign(*own)
 
     def __repr__(self) -> str:
         widths = np.array2string(self.bandwidth, formatter={"all": "{:.4g}".format}, separator=", ")

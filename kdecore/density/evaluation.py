@@ -13,10 +13,12 @@ from kdecore.density.profiles import GAUSSIAN, LAPLACE, Profile, profile_of
 from kdecore.density.sums import KernelSum, peak_share
 from kdecore.kernels import Kernel
 from kdecore.threads import blocks
-from kdecore.validation import Array
+from kdecore.validation import Array, Mask
 
 _LOG_TOL = 1e-13
 _TRUSTED_SHARE = 1e-4
+_AXIS_TERM_COST = 16
+_NARROW = 100.0  # bandwidths; below it a cosine series is shorter than the sum over images
 
 
 class DensitySums:
@@ -104,14 +106,15 @@ class DensitySums:
         lengths = (self.extent[1] - self.extent[0]) / self.scale
         return peak_share(self.profile, len(self.points), lengths)
 
-    def _allowed(self, queries: Array) -> Array:
+    def _allowed(self, queries: Array) -> Mask:
         return np.ones(len(queries), bool) if self.box is None else boxes.inside(queries, self.box)
 
     def heights(self, queries: Array, tol: float) -> Array:
         """The density at aligned queries, as if the kernel's height were 1."""
         latest = self._latest
         if latest is None or latest[0] != tol:
-            sources = self._sources(tol) if self.profile.faithful else None
+            by_axes = not self.profile.faithful or self._images_multiply(tol)
+            sources = None if by_axes else self._sources(tol)
             engine = sources and KernelSum(self.profile, *sources, tol=tol / 2, scale=self.scale)
             latest = self._latest = tol, engine or None
         sums = self._axis_by_axis(queries, tol) if latest[1] is None else latest[1].at(queries)
@@ -123,6 +126,13 @@ class DensitySums:
         if self.box is None:
             return self.points, self.weights
         return reflection.with_images(self.points, self.weights, self.box, self._depth(tol))
+
+    def _images_multiply(self, tol: float) -> bool:
+        """Whether pair sums over all the images would cost more than reflecting each axis apart."""
+        if self.box is None or (self.profile.spectrum is not None and len(self.scale) <= 3):
+            return False
+        copies = reflection.copies_per_axis(self.box, self._depth(tol))
+        return math.prod(copies) > _AXIS_TERM_COST * sum(copies)
 
     def _depth(self, tol: float) -> Array:
         assert self.box is not None
@@ -142,7 +152,7 @@ class DensitySums:
         """The slow engine, for a kernel that no table matches and for very many reflections."""
         sums = np.empty(len(queries))
         for block in blocks(len(queries), max(1, 2**20 // len(self.points))):
-            terms = 1.0
+            terms = np.ones((1, 1))
             for axis, x in enumerate(queries[block].T):
                 distinct, position = np.unique(x, return_inverse=True)
                 terms = terms * self._axis_factors(axis, distinct, tol)[position]
@@ -157,10 +167,14 @@ class DensitySums:
             values = self.kernel.pdf(u.ravel()).reshape(u.shape) / self.profile.height
             return np.where(np.abs(u) <= self.kernel.radius, values, 0)
 
-        centres = self.points[:, axis]
+        centres, scale = self.points[:, axis], self.scale[axis]
+        if self.box is None:
+            return shape(centres)
+        low, high = self.box[:, axis]
+        if self.profile.spectrum is not None and high - low < _NARROW * scale:
+            lengths = (x - low) / scale, (centres - low) / scale, (high - low) / scale
+            return reflection.by_cosines(self.profile, *lengths)
         factors = shape(centres)
-        if self.box is not None:
-            low, high = self.box[:, axis]
-            for shift, sign, wall in reflection.mirrors(low, high, self._depth(tol)[axis]):
-                factors += shape(shift + sign * (centres - wall))
+        for shift, sign, wall in reflection.mirrors(low, high, self._depth(tol)[axis]):
+            factors += shape(shift + sign * (centres - wall))
         return factors

@@ -12,7 +12,7 @@ from functools import lru_cache, reduce
 import numpy as np
 
 from kdecore.density import splines
-from kdecore.density.profiles import Profile
+from kdecore.density.profiles import SPECTRUM_END, Profile
 from kdecore.threads import blocks, thread_map
 from kdecore.validation import Array
 
@@ -76,7 +76,7 @@ def aliasing_bounds(profile: Profile, order: int) -> Array:
     """
     assert profile.spectrum is not None
     step = 1 / 16
-    omega = np.arange(0, 16, step)
+    omega = np.arange(0, SPECTRUM_END, step)
     theta = np.minimum(np.outer(_SPACINGS, omega + step + 2 * math.pi / _LEAST_PERIOD), math.pi)
     a = 2.2 * (theta / (2 * math.pi - theta)) ** order
     return (a * (2 + a)) @ profile.spectrum(omega) * step / (math.pi * profile.height)
@@ -92,8 +92,11 @@ class Lattice:
         equal = weights.strides == (0,)
 
         def spread(block: slice) -> Array:
-            values = np.zeros(shape)
             masses = np.array(weights[:1]) if equal else weights[block]
+            if len(shape) == 1:
+                line = self.origin[0], self.inverse[0], plan.order, shape[0]
+                return splines.spread_on_line(sources[block], masses, *line)
+            values = np.zeros(shape)
             splines.spread(sources[block], masses, *self._loop_arguments(values))
             return values
 

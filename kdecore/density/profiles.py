@@ -20,6 +20,8 @@ Packed: TypeAlias = tuple[int, float, int, Array]
 
 TABLE_TERMS = 12
 ENVELOPE_STEP = 1 / 16
+SPECTRUM_END = 16.0
+"""No profile's spectrum is above 1e-55 beyond this frequency."""
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 _LN2, _LOG2E = math.log(2), 1 / math.log(2)
 
@@ -134,17 +136,12 @@ class Profile:
 
 def profile_of(kernel: Kernel) -> Profile:
     """The kernel itself."""
-    return _built_in(_profile, kernel) if kernels.is_built_in(kernel) else _profile(kernel)
+    return (_kept_profile if kernels.is_built_in(kernel) else _profile)(kernel)
 
 
 def overlap_of(kernel: Kernel) -> Profile:
     """k * k, the inner product of two kernels as a function of their distance."""
-    return _built_in(_overlap, kernel) if kernels.is_built_in(kernel) else _overlap(kernel)
-
-
-@lru_cache
-def _built_in(build: Callable[[Kernel], Profile], kernel: Kernel) -> Profile:
-    return build(kernel)
+    return (_kept_overlap if kernels.is_built_in(kernel) else _overlap)(kernel)
 
 
 def _formula(kind: int, rate: float, power: int = 0) -> Packed:
@@ -180,6 +177,11 @@ def _overlap(kernel: Kernel) -> Profile:
     return _tabulate(own, 2 * kernel.radius)
 
 
+# A user's kernel may be unhashable or may change, so only ours are kept.
+_kept_profile: Callable[..., Profile] = lru_cache(_profile)
+_kept_overlap: Callable[..., Profile] = lru_cache(_overlap)
+
+
 def _autocorrelation(kernel: Kernel, u: Array) -> Array:
     """Twice ∫ k(t) k(t - u) dt from u/2 to the radius, split at the kink that t = u may have."""
     nodes, weights = kernels.gauss_legendre(min(64, math.ceil(2 * kernel.radius)))
@@ -203,7 +205,7 @@ def _tabulate(
     u = (np.arange(pieces) + (nodes[:, None] + 1) / 2) * radius / pieces
     values = function(u.ravel()).reshape(u.shape)
     height = float(max(np.abs(values).max(), abs(function(np.zeros(1))[0])))
-    table = np.linalg.solve(np.vander(nodes), values / height).T.copy()
+    table = np.linalg.solve(np.vander(nodes), values / height).T.astype(float, "C")
     packed = (TABLE, pieces / radius, 0, table)
     checks = np.linspace(0, radius, 4 * pieces, endpoint=False)
     miss = np.abs(Profile(packed, height, radius)(checks) - function(checks) / height).max()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from kdecore.density.profiles import Profile
+from kdecore.density.profiles import SPECTRUM_END, Profile
 from kdecore.validation import Array
 
 MAX_IMAGES = 2**24
@@ -64,13 +64,18 @@ def mirrors(low: float, high: float, depth: float) -> list[tuple[float, float, f
     return maps
 
 
+def copies_per_axis(box: Array, depth: Array) -> list[float]:
+    """How many copies of every point, at the least, lie within `depth` of the box."""
+    with np.errstate(invalid="ignore"):
+        rounds = np.nan_to_num(depth / (box[1] - box[0]), nan=0.0)
+    return (1 + 2 * np.floor(rounds)).tolist()
+
+
 def with_images(
     points: Array, weights: Array, box: Array, depth: Array
 ) -> tuple[Array, Array] | None:
     """The points, then their images within `depth` of the box; None if there would be too many."""
-    with np.errstate(invalid="ignore"):
-        rounds = np.nan_to_num(depth / (box[1] - box[0]), nan=0.0)
-    if len(points) * (math.prod((1 + 2 * np.floor(rounds)).tolist()) - 1) > MAX_IMAGES:
+    if len(points) * (math.prod(copies_per_axis(box, depth)) - 1) > MAX_IMAGES:
         return None
     limit = len(points) + MAX_IMAGES
     for axis, (low, high) in enumerate(box.T):
@@ -86,6 +91,15 @@ def with_images(
         points, weights = points[copied], weights[copied]
         points[:, axis] = np.concatenate(columns)
     return points, weights
+
+
+def by_cosines(profile: Profile, x: Array, centres: Array, width: float) -> Array:
+    """The profile summed over all images in [0, width], between each x and each centre."""
+    assert profile.spectrum is not None
+    omega = np.arange(0, SPECTRUM_END, math.pi / width)
+    gains = np.where(omega > 0, 2, 1) * profile.spectrum(omega) / (width * profile.height)
+    omega, gains = omega[gains > 0], gains[gains > 0]
+    return (np.cos(np.outer(x, omega)) * gains) @ np.cos(np.outer(omega, centres))
 
 
 def folding_factor(widths: Array) -> float:

@@ -10,9 +10,10 @@ from functools import cache
 from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kdecore.threads import vectorised
-from kdecore.validation import Array
+from kdecore.validation import Array, Indices
 
 Stencil: TypeAlias = tuple[int, ...]
 _BATCH = 128
@@ -47,7 +48,7 @@ def _locate(
     inverse: Array,
     pieces: Array,
     stencil: Stencil,
-    cells: Array,
+    cells: NDArray[np.uint64],
     shares: Array,
 ) -> None:
     """Each point's first node and its shares of the stencil, on the last d of three axes."""
@@ -96,6 +97,31 @@ def spread(
                         lattice[node] += part * shares[2, c, i]
 
 
+def spread_on_line(
+    points: Array, weights: Array, origin: float, inverse: float, order: int, nodes: int
+) -> Array:
+    """`spread` in one dimension, by way of each cell's moments, which cost less for each point."""
+    moments, values = np.zeros((nodes - order + 1, order)), np.zeros(nodes)
+    _add_moments(points.reshape(-1), weights, origin, inverse, tuple(range(order)), moments)
+    for node, column in enumerate(spline_pieces(order)[::-1].T):
+        values[node : node + len(moments)] += np.einsum("ij,j", moments, column)
+    return values
+
+
+@vectorised
+def _add_moments(
+    points: Array, weights: Array, origin: float, inverse: float, powers: Stencil, moments: Array
+) -> None:
+    flat, stride = moments.reshape(-1), np.uint64(0 if len(weights) == 1 else 1)
+    for i in range(len(points)):
+        x = (points[i] - origin) * inverse
+        whole = np.int64(x)
+        first, term = np.uint64(whole * len(powers)), weights[np.uint64(i) * stride]
+        for power in range(len(powers)):
+            flat[first + np.uint64(power)] += term
+            term *= x - whole
+
+
 @vectorised
 def interpolate(
     points: Array,
@@ -135,7 +161,7 @@ def resample(lines: Array, x: Array, order: int) -> Array:
 
 
 @vectorised
-def _combine_rows(rows: Array, cells: Array, shares: Array, values: Array) -> None:
+def _combine_rows(rows: Array, cells: Indices, shares: Array, values: Array) -> None:
     width = rows.shape[1]
     for start in range(0, width, 1024):
         for i in range(len(cells)):

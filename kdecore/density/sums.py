@@ -10,7 +10,7 @@ from kdecore.density import boxes
 from kdecore.density.fourier import Lattice, Plan, cheapest_plan
 from kdecore.density.pairs import PairSum
 from kdecore.density.profiles import Profile
-from kdecore.validation import Array
+from kdecore.validation import Array, Mask
 
 _MARGIN = 10.0
 _KEPT_NODES = 2**25
@@ -62,7 +62,7 @@ class KernelSum:
         self._root = _Region(pairs, tol, boxes.everywhere(d), _Budget(_REUSES if reused else 1))
 
     def at(self, targets: Array) -> Array:
-        return self._root.at(np.require(targets, np.float64, "CW"))
+        return self._root.at(np.require(targets, np.float64, ["C", "W"]))
 
 
 @dataclass
@@ -146,7 +146,7 @@ class _Region:
         with np.errstate(over="ignore"):
             return (box[1] - box[0]) / self.scale
 
-    def _part(self, rows: Array, tol: float, space: Array) -> "_Region":
+    def _part(self, rows: Mask, tol: float, space: Array) -> "_Region":
         whole = self.pairs
         pairs = PairSum(whole.profile, whole.sources[rows], whole.weights[rows], self.scale)
         return _Region(pairs, tol, space, self.budget)
@@ -154,7 +154,7 @@ class _Region:
     def _by_halves(self, targets: Array) -> Array:
         axis, cut, halves = self.halves
         sums, low = np.zeros(len(targets)), targets[:, axis] <= cut
-        for half, rows in zip(halves, (low, ~low), strict=True):
+        for half, rows in (halves[0], low), (halves[1], ~low):
             if half is not None:
                 sums[rows] = half.at(targets[rows])
         return sums

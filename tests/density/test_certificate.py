@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.workloads import mix
-from kdecore import KDE, Coreset, ErrorReport, compress
+from kdecore import KDE, ErrorReport, compress
 from kdecore.density import estimates
 from kdecore.density.certificate import measure_error
 from tests import naive
@@ -116,10 +116,13 @@ def test_estimates_are_close_and_called_estimates(d, kernel, bounds, sampled, mo
 def test_too_many_reflections_give_an_estimate():
     points = np.random.default_rng(0).random((20, 3))
     kde = KDE(points, bandwidth=0.4, kernel="flat-top", bounds=[(0, 1)] * 3)
-    core = Coreset(np.arange(5), np.full(5, 0.2))
-    error = measure_error(kde, kde.with_points(points[:5]))
+    small = kde.with_points(points[:5])
+    error = measure_error(kde, small)
     assert not error.certified
-    assert error.l2 == pytest.approx(naive.l2_error(kde, core), rel=0.06)
+    # Both are short cosine series, which the midpoint rule integrates exactly.
+    midpoints = (np.indices((3, 3, 3)).reshape(3, -1).T + 0.5) / 3
+    full, other = naive.pdf(kde, midpoints), naive.pdf(small, midpoints)
+    assert error.l2 == pytest.approx(np.linalg.norm(other - full) / np.linalg.norm(full), rel=0.06)
 
 
 def test_printing_never_rounds_a_bound_down():

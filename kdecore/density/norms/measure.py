@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdecore.density import reflection
-from kdecore.density.cells import row_labels
+from kdecore.density.cells import row_labels, totals
 from kdecore.density.grids import GridSum
 from kdecore.density.profiles import Profile
 from kdecore.validation import Array
@@ -64,7 +64,7 @@ class Measure:
         labels, count = row_labels(self.points)
         points = np.empty((count, self.dim))
         points[labels] = self.points
-        return replace(self, points=points, weights=np.bincount(labels, self.weights))
+        return replace(self, points=points, weights=totals(labels, self.weights))
 
     def without_lightest(self, slack: float) -> "Measure":
         """Leave out rows that together change either norm by at most `slack`. One row stays."""
