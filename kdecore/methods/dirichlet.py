@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from kdecore.density.objective import Objective
-from kdecore.methods.moments import NUFFT_AXES, NUFFT_OPTIONS, FrequencyBox
+from kdecore.methods.moments import NUFFT_AXES, FrequencyBox
 from kdecore.progress import progress_bar
 from kdecore.threads import blocks, compiled, thread_map, vectorised
 from kdecore.validation import Array, Indices
@@ -42,9 +42,7 @@ def dirichlet_sum(box: FrequencyBox, sources: Array, weights: Array, targets: Ar
     """At each target t, the sum over sources s of weight times the box's mean of cos(ω·(t - s))."""
     angles = box.angles(sources)
     if 1 <= len(box.shape) <= NUFFT_AXES and box.count <= _MOST_MODES:
-        import finufft
-
-        plan = finufft.Plan(2, box.shape, isign=-1, **NUFFT_OPTIONS)
+        plan = box.plan(2, sign=-1)
         plan.setpts(*box.angles(targets))
         return plan.execute(box.transformer()(angles, weights)).real / box.count
 

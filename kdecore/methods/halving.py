@@ -8,7 +8,7 @@ from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
 from kdecore.density.objective import Objective
 from kdecore.methods.apportion import systematic_counts
-from kdecore.methods.hilbert import hilbert_order
+from kdecore.methods.hilbert import anchored_objective, hilbert_order
 from kdecore.methods.swaps import swap_greedily
 from kdecore.methods.walks import balancing_walk, gram_schmidt_walk
 from kdecore.progress import progress_bar
@@ -70,7 +70,7 @@ class Halving:
         if look_up(self.signs, _WALKS, "signs") is not None:
             pairs = min(self.block_size or kde.n, kde.n // 2)
             check_memory(56.0 * pairs**2, f"a walk on {pairs:,} pairs", "give a smaller block_size")
-        objective = Objective(kde)
+        objective = anchored_objective(kde)
         rows = hilbert_order(objective.points)
 
         # Sharing size · 2^rounds ≥ n tokens among the rows suits any n and any weights. A round

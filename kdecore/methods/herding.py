@@ -9,7 +9,7 @@ from kdecore.density.estimator import KDE
 from kdecore.density.objective import Objective
 from kdecore.methods.apportion import count_limits, systematic_counts
 from kdecore.methods.dirichlet import herd_on_moments
-from kdecore.methods.hilbert import cell_edges, hilbert_order
+from kdecore.methods.hilbert import anchored_objective, cell_edges, hilbert_order
 from kdecore.methods.moments import FrequencyBox, Spectrum
 from kdecore.methods.sites import Sites, empty_sites, neediest, place
 from kdecore.progress import progress_bar
@@ -59,7 +59,7 @@ class Herding:
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
         """Rows whose weights are multiples of 1 / size."""
-        objective = Objective(kde)
+        objective = anchored_objective(kde)
         rows = _candidates(objective, size, rng)
 
         # Candidates in one small cell share a site, so a step's cost does not grow with their

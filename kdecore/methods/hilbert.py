@@ -5,10 +5,19 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from kdecore.density.estimator import KDE
+from kdecore.density.objective import Objective
 from kdecore.threads import blocks, compiled, thread_map
 from kdecore.validation import Array, Indices
 
 _WORD_BITS = 62
+
+
+def anchored_objective(kde: KDE) -> Objective:
+    """The objective with its origin at the data's corner, so row order cannot shift the cells."""
+    objective = Objective(kde)
+    objective.points -= objective.points.min(axis=0)
+    return objective
 
 
 def hilbert_order(points: Array) -> Indices:

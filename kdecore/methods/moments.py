@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,6 @@ from kdecore.validation import Array
 
 Moments = NDArray[np.complex128]
 
-NUFFT_OPTIONS = {"eps": 1e-13, "nthreads": 1}
 NUFFT_AXES = 3
 
 
@@ -40,6 +40,18 @@ class FrequencyBox:
         """The number of frequencies, which is also the number of real equations."""
         return math.prod(self.shape)
 
+    @property
+    def accuracy(self) -> float:
+        """Of a NUFFT. A phase's rounding grows with its frequency, and FINUFFT refuses less."""
+        return max(1e-13, 2e-16 * sum(self.shape))
+
+    def plan(self, kind: int, sign: int) -> Any:
+        """A NUFFT of type `kind`. Left open, its oversampling would be chosen anew at each use."""
+        import finufft
+
+        options = {"eps": self.accuracy, "upsampfac": 2.0, "nthreads": 1}
+        return finufft.Plan(kind, self.shape, isign=sign, **options)
+
     def angles(self, points: Array) -> Array:
         """The points' phases in [-π, π], a row for each axis of `shape`."""
         used = np.array(self.orders) > 0
@@ -50,9 +62,7 @@ class FrequencyBox:
         """A function from `angles` and weights to Σ w exp(i k·angle), which has this `shape`."""
         if not 1 <= len(self.shape) <= NUFFT_AXES:
             return self._direct_moments
-        import finufft
-
-        plan = finufft.Plan(1, self.shape, isign=1, **NUFFT_OPTIONS)
+        plan = self.plan(1, sign=1)
 
         def moments(angles: Array, weights: Array) -> Moments:
             plan.setpts(*np.ascontiguousarray(angles))

@@ -6,9 +6,8 @@ import numpy as np
 
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
-from kdecore.density.objective import Objective
 from kdecore.methods.apportion import systematic_counts
-from kdecore.methods.hilbert import hilbert_order
+from kdecore.methods.hilbert import anchored_objective, hilbert_order
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,6 @@ class Quantile:
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
         """Rows whose weights are multiples of 1 / size."""
-        order = hilbert_order(kde.points if kde.dim == 1 else Objective(kde).points)
+        order = hilbert_order(kde.points if kde.dim == 1 else anchored_objective(kde).points)
         counts = systematic_counts(kde.weights[order], size, 0.5)
         return Coreset(order[counts > 0], counts[counts > 0] / size)

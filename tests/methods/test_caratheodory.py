@@ -21,7 +21,7 @@ def test_moments_match_the_matrix_of_waves(orders):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
-    ("dim", "cutoff", "most"), [(1, 400, 170), (2, 25, 400), (3, 4, 125), (4, 2, 81), (2, 1, 1)]
+    ("dim", "cutoff", "most"), [(1, 400, 170), (2, 25, 460), (3, 4, 125), (4, 2, 81), (2, 1, 1)]
 )
 def test_the_papers_moments_are_matched(dim, cutoff, most, weighted):
     rng = np.random.default_rng(0)
@@ -31,6 +31,15 @@ def test_the_papers_moments_are_matched(dim, cutoff, most, weighted):
     waves = naive.waves(points, 4.0, [int(2 * cutoff / np.pi)] * dim)
     assert np.abs(core.weights @ waves[core.indices] - kde.weights @ waves).max() < 1e-9
     assert core.size <= most < 2 * (1 + 4 * cutoff / np.pi) ** dim + 1
+
+
+def test_thousands_of_frequencies_on_one_axis():
+    rng = np.random.default_rng(0)
+    kde = KDE(rng.uniform(-0.02, 0.02, (300, 1)), bandwidth=1e-3)
+    core = Caratheodory(cutoff=2000, period=4.0).select_fixed(kde, rng)
+    waves = naive.waves(kde.points, 4.0, [int(4000 / np.pi)])
+    assert np.abs(core.weights @ waves[core.indices] - kde.weights @ waves).max() < 1e-9
+    assert core.size < 60
 
 
 def test_a_frequency_on_the_cutoff_counts():

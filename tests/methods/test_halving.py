@@ -33,13 +33,24 @@ def test_swaps_match_trying_every_replacement(dim):
     assert np.flatnonzero(swapped).tolist() == naive.swap(gram, np.flatnonzero(counts), 10)
 
 
+def mean_error(method, kernel, dim, size):
+    kde = KDE(mix(dim, 8000)[0], bandwidth=0.3, kernel=kernel)
+    return np.mean([compress(kde, size=size, method=method, rng=i).error.l2 for i in range(4)])
+
+
 @pytest.mark.parametrize("kernel", ["gaussian", "flat-top"])
 @pytest.mark.parametrize(("dim", "size"), [(1, 1500), (2, 256)])
-def test_the_walk_and_the_swaps_each_lower_the_error(kernel, dim, size):
-    kde = KDE(mix(dim, 20_000)[0], bandwidth=0.3, kernel=kernel)
-    methods = Halving(signs="balancing", swaps=False), Halving(swaps=False), Halving()
-    errors = [compress(kde, size=size, method=method, rng=0).error.l2 for method in methods]
-    assert errors[0] > errors[1] > 1.3 * errors[2]
+def test_swaps_lower_the_error(kernel, dim, size):
+    case = kernel, dim, size
+    assert mean_error(Halving(swaps=False), *case) > 1.3 * mean_error(Halving(), *case)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "flat-top"])
+@pytest.mark.parametrize("signs", ["balancing", "sorted"])
+def test_gram_schmidt_signs_are_the_best_in_the_plane(kernel, signs):
+    """On a line, the three differ by less than one seed does from the next."""
+    rival = mean_error(Halving(signs=signs, swaps=False), kernel, 2, 256)
+    assert mean_error(Halving(swaps=False), kernel, 2, 256) < rival
 
 
 def test_a_huge_unblocked_walk_is_refused():

@@ -43,3 +43,9 @@ def test_error_falls_faster_than_sampling(space, kernel):
     kde = KDE(mix(1, 50_000)[0], bandwidth=0.1, kernel=kernel)
     few, many = (compress(kde, size=m, method=Herding(space=space), rng=0) for m in (100, 1600))
     assert many.error.l2 < few.error.l2 / 8
+
+
+@pytest.mark.parametrize(("kernel", "bandwidth"), [("box", 0.3), ("gaussian", 1e-3)])
+def test_fourier_steps_with_thousands_of_frequencies(kernel, bandwidth):
+    kde = KDE(np.random.default_rng(0).normal(size=2000), bandwidth=bandwidth, kernel=kernel)
+    assert Herding(space="fourier").select(kde, 20, np.random.default_rng(0)).size == 20
