@@ -31,9 +31,10 @@ def pytest_configure(config):
         ledger.check_destination(path)
 
 
-def pytest_sessionfinish(session):
-    rows = session.config.stash[ROWS]
-    if rows and (path := session.config.getoption("ledger")):
+def pytest_sessionfinish(session, exitstatus):
+    """A search that was interrupted leaves the earlier ledger as it was."""
+    rows, path = session.config.stash[ROWS], session.config.getoption("ledger")
+    if rows and path and exitstatus != pytest.ExitCode.INTERRUPTED:
         ledger.write(path, rows)
 
 

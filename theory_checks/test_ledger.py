@@ -4,12 +4,13 @@ import importlib
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 from simulations.__main__ import STUDIES
-from theory_checks import ledger
+from theory_checks import conftest, ledger
 from theory_checks.statements import NUMBERED
 
 ROOT = Path(__file__).parents[1]
@@ -55,6 +56,8 @@ def test_named_simulations_exist():
     named = {row["verdict"].split("`")[1] for row in ROWS if "`" in row["verdict"]}
     assert named
     assert named <= set(STUDIES)
+    for name in named:
+        assert callable(importlib.import_module(f"simulations.{name}").run)
 
 
 def test_the_committed_ledger_and_table_are_current(pytestconfig):
@@ -93,6 +96,15 @@ def test_the_ledger_option_records_a_longer_search(tmp_path):
     assert (rows["Lemma 24"]["verdict"], rows["Lemma 24"]["tightest_ratio"]) == ("holds", "1")
     assert int(rows["Lemma 24"]["examples"]) > 100
     assert rows["Claim 33"]["verdict"] == "false as printed"
+
+
+@pytest.mark.parametrize("status", ["OK", "TESTS_FAILED", "INTERRUPTED"])
+def test_only_an_interrupted_search_keeps_the_old_ledger(tmp_path, status):
+    path = tmp_path / "ledger.csv"
+    path.write_text("old")
+    config = SimpleNamespace(stash={conftest.ROWS: ROWS[:1]}, getoption={"ledger": path}.get)
+    conftest.pytest_sessionfinish(SimpleNamespace(config=config), pytest.ExitCode[status])
+    assert (path.read_text(encoding="utf-8") == "old") == (status == "INTERRUPTED")
 
 
 def test_a_failed_check_is_not_called_true_or_false():
