@@ -1,5 +1,6 @@
 """Progress bars for long work. The library is silent unless the caller turns them on."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -21,6 +22,13 @@ def showing_progress(shown: bool = True) -> Iterator[None]:
 
 def progress_bar(description: str, total: int | None = None, unit: str = "it") -> tqdm:
     """A bar to use in a `with` block. It appears only once the work has taken two seconds."""
+    shown = _shown.get()
     return tqdm(
-        desc=description, total=total, unit=unit, delay=2.0, leave=False, disable=not _shown.get()
+        desc=description,
+        total=total,
+        unit=unit,
+        delay=2.0,
+        leave=False,
+        disable=not shown,
+        mininterval=0.1 if shown and sys.stderr.isatty() else 5.0,  # a log keeps every update
     )
