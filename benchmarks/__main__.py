@@ -12,18 +12,32 @@ from typing import Any
 import click
 
 from benchmarks import page, peers
-from benchmarks.report import Report
+from benchmarks.report import Report, Target
 from benchmarks.workloads import QUAKES
 from kdecore.study import write_manifest, write_table
 
-WITH_TARGETS = ("compression", "curves", "evaluation", "moments", "startup")
-"""Modules here, each with a function `run(data: Path | None) -> Report`."""
+BENCHMARKS = (
+    "compression",
+    "evaluation",
+    "bandwidths",
+    "losses",
+    "streaming",
+    "curves",
+    "moments",
+    "startup",
+)
+"""Each is a module here, with a function `run(data: Path | None) -> Report`.
 
-TABLES_ONLY = ("losses", "streaming")
-"""Modules here, each with a function `run()` that returns the rows of one table."""
+JAX and pyrecombine leave their own thread pools in the process, so their benchmarks come late.
+"""
 
 ROOT = Path(__file__).resolve().parents[1]
 RESULTS, PAGE = ROOT / "simulations" / "results", ROOT / "docs" / "performance.md"
+
+
+def _thread_limits() -> list[str]:
+    names = "NUMBA_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"
+    return [f"{name}={os.environ[name]}" for name in names if name in os.environ]
 
 
 def _machine() -> dict[str, Any]:
@@ -33,33 +47,35 @@ def _machine() -> dict[str, Any]:
     for package in peers.PACKAGES:
         with suppress(PackageNotFoundError):
             versions[package] = version(package)
-    cores = f"{processor}, {os.cpu_count()} cores, {platform.system()} {platform.machine()}"
-    return {"hardware": cores, "peers": versions}
+    parts = [processor, f"{os.cpu_count()} cores", f"{platform.system()} {platform.machine()}"]
+    return {"hardware": ", ".join(parts + _thread_limits()), "peers": versions}
 
 
 def _run(name: str, data: Path | None, out: Path) -> Report:
     module = importlib.import_module(f"benchmarks.{name}")
     click.secho(f"\n{name}: {(module.__doc__ or '').splitlines()[0]}", bold=True)
     start = time.perf_counter()
-    report: Report = module.run(data) if name in WITH_TARGETS else Report(table=module.run())
+    report: Report = module.run(data)
     tables = {
-        "": report.table,
-        "_peers": [duel.row() for duel in report.duels],
-        "_targets": [target.row() for target in report.targets],
+        name: report.table,
+        f"{name}_peers": [duel.row() for duel in report.duels],
+        f"{name}_targets": [target.row() for target in report.targets],
     }
-    for suffix, rows in tables.items():
-        if rows:
-            write_table(out / f"bench_{name}{suffix}.csv", rows)
+    for table, rows in tables.items():
+        path = out / f"bench_{table}.csv"
+        if not rows:
+            path.unlink(missing_ok=True)
+            continue
+        write_table(path, rows)
+        if table != name or not report.duels:
+            click.echo(page.markdown(page.read(out, table), aligned=True) + "\n")
     write_manifest(out / f"bench_{name}_manifest.json", _machine())
-    for suffix in ("_peers", "_targets") if name in WITH_TARGETS else ("",):
-        if tables[suffix]:
-            click.echo(page.markdown(page.read(out, f"{name}{suffix}"), aligned=True) + "\n")
     click.echo(f"{time.perf_counter() - start:.0f} s")
     return report
 
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice([*WITH_TARGETS, *TABLES_ONLY]))
+@click.argument("names", nargs=-1, type=click.Choice(BENCHMARKS))
 @click.option(
     "--out",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
@@ -78,21 +94,25 @@ def main(names: tuple[str, ...], out: Path, data: Path | None) -> None:
         click.echo("Without --data DIR, the earthquake cases are skipped.", err=True)
     elif not (data / QUAKES).is_file():
         raise click.ClickException(f"{data} has no {QUAKES}; add it, or leave out --data")
-    targets = []
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        for name in names or (*WITH_TARGETS, *TABLES_ONLY):
+    if limits := _thread_limits():
+        click.echo(f"Threads are limited by {', '.join(limits)}.", err=True)
+    targets: list[Target] = []
+    failures = []
+    for name in names or BENCHMARKS:
+        try:
+            out.mkdir(parents=True, exist_ok=True)
             targets += _run(name, data, out).targets
             if out == RESULTS:
                 page.rewrite(PAGE, out)
-    except ModuleNotFoundError as error:
-        cure = "the peers come with pip install '.[bench]'"
-        raise click.ClickException(f"{error}; {cure}") from None
-    except (ValueError, OSError) as error:
-        raise click.ClickException(str(error)) from None
+        except ModuleNotFoundError as error:
+            failures.append(f"{name}: {error}; the peers come with pip install '.[bench]'")
+        except (ValueError, OSError) as error:
+            failures.append(f"{name}: {error}")
     verdicts = [target.verdict for target in targets]
     counts = [f"{verdicts.count(word)} {word.lower()}" for word in ("met", "MISSED", "skipped")]
     click.echo(f"\nTargets: {', '.join(counts)}. The tables are in {out}")
+    if failures:
+        raise click.ClickException("\n".join(failures))
 
 
 if __name__ == "__main__":

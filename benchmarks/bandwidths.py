@@ -1,32 +1,41 @@
-"""CPU seconds for each bandwidth rule on a million points: `python -m benchmarks.bandwidths`."""
+"""The bandwidth rules on a million points, beside KDEpy's."""
 
-import time
-import timeit
 import warnings
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import kdecore
+from benchmarks import peers
+from benchmarks.measure import timed
+from benchmarks.report import Duel, Report, Side, Target
 
-RULES = ["scott", "silverman", "sj", "isj", "cv"]
+RULES = ("scott", "silverman", "sj", "isj", "cv")
+SHARED_RULES = ("silverman", "isj")
 
 
-def main(n: int = 10**6) -> None:
+def run(data: Path | None, n: int = 10**6) -> Report:
     rng = np.random.default_rng(0)
     samples = {
-        "Normal": rng.normal(size=n),
+        "normal": rng.normal(size=n),
         "Cauchy": rng.standard_cauchy(n),
-        "Log-normal, sigma 3": rng.lognormal(0, 3, n),
-        "Normal, censored at -1": np.maximum(rng.normal(size=n), -1),
+        "log-normal, sigma 3": rng.lognormal(0, 3, n),
+        "normal, censored at -1": np.maximum(rng.normal(size=n), -1),
     }
-    warnings.simplefilter("ignore", UserWarning)  # of the censored sample's ties
-    print("| Data |", " | ".join(RULES), "|")
-    for name, x in samples.items():
-        fits = [partial(kdecore.KDE, x, bandwidth=rule) for rule in RULES]
-        seconds = [min(timeit.repeat(f, timer=time.process_time, number=1, repeat=2)) for f in fits]
-        print(f"| {name} |", " | ".join(f"{value:.2g}" for value in seconds), "|")
-
-
-if __name__ == "__main__":
-    main()
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of the censored ties
+        seconds = {
+            name: {rule: timed(partial(kdecore.KDE, x, bandwidth=rule)).seconds for rule in RULES}
+            for name, x in samples.items()
+        }
+    duels, targets = [], []
+    for rule in SHARED_RULES:
+        ours = Side(f'"{rule}"', seconds["normal"][rule])
+        theirs = timed(partial(peers.kdepy_bandwidth, samples["normal"], rule))
+        duels.append(Duel(f"bandwidth of {n:,} normal points", ours, Side("KDEpy", theirs.seconds)))
+    for rule in RULES:
+        slowest = max(by_rule[rule] for by_rule in seconds.values())
+        name = f'"{rule}" on {n:,} points: seconds, on the slowest of {len(samples)} samples'
+        targets.append(Target(name, slowest, "≤", 1))
+    table = [{"data": name, **by_rule} for name, by_rule in seconds.items()]
+    return Report(table=table, duels=duels, targets=targets)

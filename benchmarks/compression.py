@@ -102,7 +102,7 @@ def run(data: Path | None) -> Report:
         name = f"{contest.name} to {size} rows, {method}: time over {peer}"
         targets.append(Target(name, ratio, "≤", limit))
 
-    duels = []
+    duels: list[Duel] = []
     for d, power in sorted({(d, power) for d, power, *_ in TIME_LIMITS}):
         for method in "adaptive, fast", QUICK_PEER:
             contests[d, power](method, 2**power)

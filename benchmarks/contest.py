@@ -10,10 +10,9 @@ import kdecore
 from benchmarks import peers
 from benchmarks.measure import Timing, once, timed
 from benchmarks.report import Duel, Row, Side
-from benchmarks.workloads import mix
+from benchmarks.workloads import Array, Indices, mix
 from benchmarks.yardstick import Yardstick
 from kdecore.methods import Adaptive, Method
-from kdecore.validation import Array, Indices
 
 OURS: dict[str, str | Method] = {
     "adaptive": "adaptive",

@@ -11,8 +11,7 @@ import kdecore
 from benchmarks import peers
 from benchmarks.measure import Timing, once, timed
 from benchmarks.report import Duel, Report, Side, Target
-from benchmarks.workloads import mix, whitened_mix
-from kdecore.validation import Array
+from benchmarks.workloads import Array, mix, whitened_mix
 
 PAIRS = 20_000
 GRID_TOL = 1e-6

@@ -1,64 +1,54 @@
 """A logistic coreset of a million rows, beside scikit-learn's fit to all of them."""
 
-import time
 import tracemalloc
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
+from benchmarks import peers
+from benchmarks.measure import timed
+from benchmarks.report import Duel, Report, Side, Target
+from benchmarks.workloads import Array
 from kdecore import nearconvex as nc
 
 COLUMNS = 20
 SIZE = 500
-REPEATS = 5
 
 
-def _seconds(*calls: Callable[[], Any]) -> Any:
-    """Each call's least wall and CPU time. They take turns, so that a busy spell slows all."""
-    times = np.empty((REPEATS, len(calls), 2))
-    for repeat, at in np.ndindex(REPEATS, len(calls)):
-        wall, cpu = time.perf_counter(), time.process_time()
-        calls[at]()
-        times[repeat, at] = time.perf_counter() - wall, time.process_time() - cpu
-    return times.min(axis=0).tolist()
-
-
-def _measure(features: str, X: Any, rng: np.random.Generator) -> dict[str, Any]:
-    from sklearn.linear_model import LogisticRegression
-
-    y = (X @ rng.normal(0, 0.3, COLUMNS) + rng.logistic(size=len(X)) > 0).astype(int)
-
-    def subsample() -> None:
-        nc.coreset(X, y, loss=nc.Logistic(C=1.0), size=SIZE, rng=0)
-
-    ours, theirs = _seconds(subsample, lambda: LogisticRegression(C=1.0).fit(X, y))
+def _bytes_allocated(call: Callable[[], object]) -> int:
     tracemalloc.start()
-    subsample()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return {
-        "features": features,
-        "n": len(X),
-        "d": COLUMNS,
-        "size": SIZE,
-        "seconds": ours[0],
-        "sklearn_seconds": theirs[0],
-        "time_ratio": ours[0] / theirs[0],
-        "cpu_ratio": ours[1] / theirs[1],
-        "extra_memory_ratio": peak / X.nbytes,
-    }
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
-def run(n: int = 10**6) -> list[dict[str, Any]]:
-    """One row for independent features, which suit scikit-learn best, and one for correlated."""
+def _race(features: str, X: Array, rng: np.random.Generator) -> tuple[Duel, list[Target]]:
+    y = (X @ rng.normal(0, 0.3, COLUMNS) + rng.logistic(size=len(X)) > 0).astype(int)
+    subsample = partial(nc.coreset, X, y, loss=nc.Logistic(C=1.0), size=SIZE, rng=0)
+    duel = Duel(
+        f"{len(X):,} rows of {COLUMNS} {features} features",
+        Side(f"logistic coreset of {SIZE}", timed(subsample).seconds),
+        Side("scikit-learn's full fit", timed(partial(peers.sklearn_logistic, X, y)).seconds),
+    )
+    memory = 1 + _bytes_allocated(subsample) / X.nbytes
+    name = f"logistic coreset, {features} features"
+    return duel, [
+        Target(f"{name}: time over scikit-learn's fit", duel.time_ratio, "≤", 0.5),
+        Target(f"{name}: peak memory, X included, over X's", memory, "≤", 3),
+    ]
+
+
+def run(data: Path | None, n: int = 10**6) -> Report:
+    """Independent features suit scikit-learn best; correlated ones take it more steps."""
     rng = np.random.default_rng(0)
     X = rng.normal(size=(n, COLUMNS))
-    rows = [_measure("independent", X, rng)]
-    X = X @ rng.normal(0, COLUMNS**-0.5, (COLUMNS, COLUMNS))
-    return [*rows, _measure("correlated", X, rng)]
-
-
-if __name__ == "__main__":
-    for row in run():
-        print({key: round(v, 3) if isinstance(v, float) else v for key, v in row.items()})
+    races = [_race("independent", X, rng)]
+    races.append(_race("correlated", X @ rng.normal(0, COLUMNS**-0.5, (COLUMNS, COLUMNS)), rng))
+    return Report(
+        duels=[duel for duel, _ in races],
+        targets=[target for _, targets in races for target in targets],
+    )

@@ -11,8 +11,8 @@ import kdecore
 from benchmarks import peers
 from benchmarks.measure import once, timed
 from benchmarks.report import Duel, Report, Side, Target
+from benchmarks.workloads import Array, Indices
 from kdecore.methods import Caratheodory
-from kdecore.validation import Array, Indices
 
 PERIOD = 4.0
 CUTOFFS = {1: 400.0, 2: 25.0}
@@ -71,11 +71,10 @@ def caratheodory(d: int, n: int, cutoff: float) -> Iterator[Target]:
 
 
 def run(data: Path | None) -> Report:
+    targets = [each for d, cutoff in CUTOFFS.items() for each in caratheodory(d, 10**6, cutoff)]
     small, large = recombination(1000, 10), recombination(10**5, 300)
-    targets = [
+    targets += [
         Target(f"{large.case}: speed-up over pyrecombine", 1 / large.time_ratio, "≥", 3),
         Target(f"{large.case}: error in the sums", large.ours.error, "≤", 1e-12),
     ]
-    for d, cutoff in CUTOFFS.items():
-        targets += caratheodory(d, 10**6, cutoff)
     return Report(duels=[small, large], targets=targets)

@@ -16,9 +16,9 @@ _ROUNDING = 1e-12
 _HEADINGS = {"ours": "kdecore", "name": "measurement", "time_ratio": "our time over theirs"}
 
 
-def read(folder: Path, *patterns: str) -> pd.DataFrame:
+def read(folder: Path, pattern: str) -> pd.DataFrame:
     """The benchmark tables whose names match, one below another."""
-    paths = [path for pattern in patterns for path in sorted(folder.glob(f"bench_{pattern}.csv"))]
+    paths = sorted(folder.glob(f"bench_{pattern}.csv"))
     return pd.concat(map(pd.read_csv, paths), ignore_index=True) if paths else pd.DataFrame()
 
 
@@ -38,6 +38,7 @@ def markdown(table: pd.DataFrame, *, aligned: bool = False) -> str:
     """Three digits of each number. `aligned` pads the cells, for a terminal."""
     if table.empty:
         return "No rows."
+    table = table.dropna(axis="columns", how="all")
     header = [_HEADINGS.get(name, str(name).replace("_", " ")) for name in table]
     rule = ["--:" if pd.api.types.is_numeric_dtype(kind) else "---" for kind in table.dtypes]
     lines = [header, rule, *([*map(_cell, row)] for row in table.itertuples(index=False))]
@@ -85,7 +86,7 @@ def _curves(folder: Path) -> str:
 
 
 def _tables(*patterns: str) -> Callable[[Path], str]:
-    return lambda folder: markdown(read(folder, *patterns))
+    return lambda folder: "\n\n".join(markdown(read(folder, pattern)) for pattern in patterns)
 
 
 SECTIONS: dict[str, Callable[[Path], str]] = {
@@ -93,8 +94,9 @@ SECTIONS: dict[str, Callable[[Path], str]] = {
     "compression": _compression,
     "curves": _curves,
     "evaluation": _tables("evaluation_peers"),
+    "bandwidths": _tables("bandwidths", "bandwidths_peers"),
     "moments": _tables("moments_peers"),
-    "losses": _tables("losses"),
+    "losses": _tables("losses_peers"),
     "streaming": _tables("streaming"),
     "wins": lambda folder: markdown(peer_wins(read(folder, "*_peers"))),
     "targets": _tables("*_targets"),

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kdecore.validation import Array, Indices
+from benchmarks.workloads import Array, Indices
 
 PACKAGES = ("goodpoints", "coreax", "jax", "KDEpy", "pyrecombine", "scikit-learn")
 
@@ -24,7 +24,7 @@ def compress_plus_plus(points: Array, h: float, g: int) -> Indices:
     return compresspp_kt(points, b"gaussian", k_params=np.array([4 * h * h]), g=g, seed=0)
 
 
-def coreax_herding(points: Array, h: float, size: int) -> Callable[[], Indices]:
+def coreax_herding(points: Any, h: float, size: int) -> Callable[[], Indices]:
     """A call, already compiled, that gives the rows of coreax's kernel herding in their order."""
     import equinox
     from coreax import Data
@@ -66,6 +66,18 @@ def sklearn_pdf(points: Array, h: float, queries: Array) -> Array:
     from sklearn.neighbors import KernelDensity
 
     return np.exp(KernelDensity(bandwidth=h, rtol=1e-6).fit(points).score_samples(queries))
+
+
+def kdepy_bandwidth(x: Array, rule: str) -> float:
+    from KDEpy.bw_selection import improved_sheather_jones, silvermans_rule
+
+    return {"silverman": silvermans_rule, "isj": improved_sheather_jones}[rule](x[:, None])
+
+
+def sklearn_logistic(X: Array, y: Any) -> Any:
+    from sklearn.linear_model import LogisticRegression
+
+    return LogisticRegression(C=1.0).fit(X, y)
 
 
 def pyrecombine_rows(features: Array) -> tuple[Indices, Array]:

@@ -1,14 +1,18 @@
 """The inputs that the benchmarks and the accuracy tests share."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+
 QUAKES = "quakes_western_us.csv"
 
 
-def mix(d: int, n: int) -> tuple[NDArray[np.float64], float]:
+def mix(d: int, n: int) -> tuple[Array, float]:
     """n standardised draws from three spherical Gaussians, and the bandwidth n^(-1/(d+4))."""
     if d == 1:
         means = np.array([[-2.0], [1.0], [4.0]])
@@ -20,13 +24,13 @@ def mix(d: int, n: int) -> tuple[NDArray[np.float64], float]:
     return (points - points.mean(axis=0)) / points.std(axis=0), n ** (-1 / (d + 4))
 
 
-def whitened_mix(d: int, n: int) -> tuple[NDArray[np.float64], float]:
+def whitened_mix(d: int, n: int) -> tuple[Array, float]:
     """`mix` with unit sample covariance, on which SciPy's kernel is spherical too."""
     points, h = mix(d, n)
     root = np.linalg.cholesky(np.atleast_2d(np.cov(points.T)))
     return points @ np.linalg.inv(root).T, h
 
 
-def quakes(folder: Path) -> NDArray[np.float64]:
+def quakes(folder: Path) -> Array:
     """The 21,017 epicentres of the U.S. Geological Survey's 2014 western catalogue."""
     return np.loadtxt(folder / QUAKES, delimiter=",", skiprows=1)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 import kdecore
-from kdecore.validation import Array, Indices
+from benchmarks.workloads import Array, Indices
 
 _STEP = 0.5  # In bandwidths. The trapezoid rule's error on these Gaussians is under 1e-16.
 _REACH = 15  # In nodes. The kernel is under 1e-12 beyond.
