@@ -3,8 +3,11 @@ VENV ?= .venv
 MINUTES ?= 16
 LEDGER ?= simulations/results/ledger.csv
 BIN := $(VENV)/bin
+# DATA=DIR adds the real data sets. The loss study runs only then, so that its committed tables stay.
+WITH_DATA := $(if $(DATA),--data "$(DATA)")
+STUDIES := full_kde caratheodory risk_by_size least_size encoder illustrations $(if $(DATA),losses)
 
-.PHONY: demo test lint theory bench figures paper
+.PHONY: demo test lint theory bench figures gallery paper
 
 demo: $(VENV)/.plain
 	$(BIN)/kdecore demo --out out/demo
@@ -23,7 +26,18 @@ theory: $(VENV)/.dev
 	$(BIN)/python -m theory_checks.ledger $(LEDGER) docs/theory.md
 
 bench: $(VENV)/.bench
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(WITH_DATA)
+
+figures: $(VENV)/.plain
+	$(BIN)/python -m paper_figs
+
+gallery: $(VENV)/.plain
+	$(BIN)/python -m paper_figs --previews docs/images
+
+# A study that misses a band is still drawn, and then fails the target.
+paper: $(VENV)/.plain
+	$(BIN)/python -m simulations $(STUDIES) --out simulations/results $(WITH_DATA); \
+	status=$$?; $(BIN)/python -m paper_figs && exit $$status
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

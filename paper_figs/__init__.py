@@ -1,0 +1,1 @@
+"""The figures, drawn from saved tables. Run `python -m paper_figs`."""

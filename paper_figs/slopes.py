@@ -1,0 +1,96 @@
+"""Every fitted slope beside its theory, as LaTeX and as Markdown."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from paper_figs import style
+from paper_figs.tables import Tables
+
+_TITLES = {
+    ("least_size", "least size slope"): "Least size against n",
+    ("full_kde", "risk slope"): "Simulated risk of the full KDE against n",
+    ("full_kde", "exact risk slope"): "Exact risk of the full KDE against n",
+    ("full_kde", "bias slope"): "Bias of the full KDE against h",
+    ("caratheodory", "size slope"): "Size of the Carathéodory coreset against n",
+    ("caratheodory", "risk slope"): "Risk of the Carathéodory coreset against n",
+    ("risk_by_size", "risk slope in m"): "Risk against the size",
+    ("encoder", "risk slope in bits"): "Risk of the encoder against its bits",
+}
+_LABELS = {
+    "target": "Density",
+    "method": "Method",
+    "kernel": "Kernel",
+    "beta": "β",
+    "dim": "d",
+    "n": "n",
+}
+_WORDS = {"Density", "Method", "Kernel", "Verdict"}
+_LATEX = str.maketrans(
+    {"β": r"$\beta$", "é": r"\'e", "−": "$-$", **{sign: f"\\{sign}" for sign in "%&#_$"}}
+)
+
+
+class Block(NamedTuple):
+    """The slopes of one quantity, as text."""
+
+    title: str
+    cells: pd.DataFrame
+
+
+def _slope(value: float) -> str:
+    return "" if pd.isna(value) else f"{value:.3f}".replace("-", "−")
+
+
+def _label(value: Any) -> str:
+    if not isinstance(value, str):
+        return "" if pd.isna(value) else f"{value:,.10g}"
+    return style.LOOKS[value].short if value in style.LOOKS else value.capitalize()
+
+
+def _cells(rows: pd.DataFrame) -> pd.DataFrame:
+    labels = rows.filter(list(_LABELS)).rename(columns=_LABELS).map(_label)
+    ends = zip(rows.low.map(_slope), rows.high.map(_slope), strict=True)
+    cells = labels.assign(
+        Theory=rows.theory.map(_slope),
+        Measured=rows.measured.map(_slope),
+        **{"95% interval": [low and f"{low} to {high}" for low, high in ends]},
+        Verdict=rows.verdict,
+    )
+    return cells.loc[:, (cells != "").any()]
+
+
+def collect(tables: Tables) -> Iterator[Block]:
+    for study in dict.fromkeys(study for study, _ in _TITLES):
+        for quantity, rows in tables.slopes(study).groupby("quantity", sort=False):
+            yield Block(_TITLES.get((study, quantity), f"{study}: {quantity}"), _cells(rows))
+
+
+def as_markdown(blocks: list[Block]) -> str:
+    lines = ["# Slopes on logarithmic axes"]
+    for title, cells in blocks:
+        rule = ["---" if name in _WORDS else "--:" for name in cells]
+        rows = [cells.columns, rule, *cells.to_numpy()]
+        lines += ["", f"## {title}", "", *(f"| {' | '.join(row)} |" for row in rows)]
+    return "\n".join(lines) + "\n"
+
+
+def as_latex(blocks: list[Block]) -> str:
+    """One `table` for each quantity. They need no package."""
+    lines = []
+    for title, cells in blocks:
+        head, *body = (
+            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
+            for row in [cells.columns, *cells.to_numpy()]
+        )
+        columns = "".join("l" if name in _WORDS else "r" for name in cells)
+        lines += [
+            r"\begin{table*}\centering\small",
+            rf"\caption{{{title.translate(_LATEX)}: slopes on logarithmic axes.}}",
+            rf"\begin{{tabular}}{{{columns}}}",
+            *(r"\hline", head, r"\hline", *body, r"\hline"),
+            r"\end{tabular}",
+            r"\end{table*}",
+        ]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,121 @@
+"""The figures, drawn from whichever tables are committed."""
+
+import importlib
+import re
+import shutil
+
+import matplotlib.style
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from PIL import Image
+
+from benchmarks.contest import CAREFUL_PEER, COREAX, OURS, QUICK_PEER
+from paper_figs import slopes, style
+from paper_figs.__main__ import FIGURES, RESULTS, main
+from paper_figs.tables import Tables
+
+ROOT = RESULTS.parents[1]
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+@pytest.mark.parametrize("name", FIGURES)
+def test_a_figure_fills_the_page_and_nothing_is_cut_off(name):
+    with matplotlib.style.context(style.SETTINGS, after_reset=True):
+        try:
+            figure = importlib.import_module(f"paper_figs.{name}").draw(Tables(RESULTS))
+        except FileNotFoundError as error:
+            pytest.skip(str(error))
+        renderer = FigureCanvasAgg(figure).get_renderer()
+        figure.get_layout_engine().execute(figure)
+        ink = figure.get_tightbbox(renderer)
+    assert figure.get_figwidth() == style.WIDTH
+    assert ink.width > 0.95 * style.WIDTH
+    assert (ink.min > -0.03).all()
+    assert (ink.max < figure.get_size_inches() + 0.03).all()
+
+
+def test_two_runs_write_the_same_bytes_with_their_fonts(tmp_path):
+    for out in tmp_path / "a", tmp_path / "b":
+        assert run("fsvd", "--out", out, "--previews", out / "small").exit_code == 0
+    for file in "fsvd.pdf", "fsvd.png", "small/fsvd.png":
+        assert (tmp_path / "a" / file).read_bytes() == (tmp_path / "b" / file).read_bytes()
+    pdf = (out / "fsvd.pdf").read_bytes()
+    assert pdf.count(b"/Type /FontDescriptor") == pdf.count(b"/FontFile2") > 0
+    assert b"/CreationDate" not in pdf
+    with Image.open(out / "fsvd.png") as image:
+        assert image.width == 300 * style.WIDTH
+
+
+def test_each_missing_table_names_the_command_that_makes_it(tmp_path):
+    result = run("--results", tmp_path, "--out", tmp_path / "out")
+    assert result.exit_code == 1
+    commands = dict(re.findall(r"(\w+): there is no table .*`(.*)`", result.output))
+    assert list(commands) == [*FIGURES, "slopes"]
+    assert commands["risk"] == f"python -m simulations full_kde --out {tmp_path}"
+    assert commands["peers"] == f"python -m benchmarks curves --out {tmp_path}"
+    assert commands["tightness"] == f"pytest theory_checks --ledger {tmp_path}/ledger.csv"
+    assert not list((tmp_path / "out").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "cannot read"),
+        ("method,n\nrandom,1\n", "no column 'x'"),
+        ("method,n,x,weight,error\n", "no rows"),
+    ],
+)
+def test_a_damaged_table_is_refused(tmp_path, text, cause):
+    shutil.copy(RESULTS / "illustrations_curves.csv", tmp_path)
+    (tmp_path / "illustrations_points.csv").write_text(text)
+    result = run("coresets", "--results", tmp_path, "--out", tmp_path)
+    assert result.exit_code == 1
+    assert cause in result.output
+    assert "python -m simulations illustrations" in result.output
+
+
+def test_a_guide_has_its_slope_and_clears_the_data():
+    ax, x = style.canvas(2).subplots(), np.array([1.0, 4.0, 16.0])
+    style.guide(ax, x, [3, 10, 12], 0.5, style.power("n", 0.5), shift=2)
+    np.testing.assert_allclose(ax.lines[0].get_xydata(), [[1, 10], [16, 40]])
+    assert ax.texts[0].get_text() == "n^{1/2}"
+
+
+def test_every_method_of_the_benchmark_has_a_look_of_its_own():
+    looks = [style.LOOKS[name][1:] for name in (*OURS, QUICK_PEER, CAREFUL_PEER, COREAX)]
+    assert len(set(looks)) == len(looks)
+    with pytest.raises(ValueError, match="'mine' has no colour"):
+        style.in_order(["random", "mine"])
+
+
+def test_the_table_of_slopes(tmp_path):
+    numbers = {"theory": -1 / 3, "measured": -0.25, "low": -0.3, "high": -0.2, "verdict": "MISSED"}
+    slope = {"quantity": "risk slope", "method": "caratheodory", "beta": 0.5, **numbers}
+    for study in "least_size", "full_kde", "caratheodory", "risk_by_size", "encoder":
+        rows = [{"quantity": "failures", **numbers}, *[slope] * (study == "caratheodory")]
+        pd.DataFrame(rows).to_csv(tmp_path / f"{study}_checks.csv")
+    assert len(list(slopes.collect(Tables(tmp_path)))) == 1
+    assert run("slopes", "--results", tmp_path, "--out", tmp_path).exit_code == 0
+    markdown = (tmp_path / "slopes.md").read_text(encoding="utf-8")
+    assert "| Carathéodory | 0.5 | −0.333 | −0.250 | −0.300 to −0.200 | MISSED |" in markdown
+    latex = (tmp_path / "slopes.tex").read_text(encoding="ascii")
+    assert r"Method & $\beta$ & Theory & Measured & 95\% interval & Verdict \\" in latex
+    assert r"Carath\'eodory & 0.5 & $-$0.333 & $-$0.250" in latex
+
+
+def test_the_gallery_shows_every_figure():
+    page = (ROOT / "docs" / "gallery.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"\(images/(\w+)\.png\)", page)) >= set(FIGURES)
+
+
+def test_make_paper_names_every_study():
+    from simulations.__main__ import STUDIES
+
+    line = re.search(r"^STUDIES := (.*)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1]
+    assert set(re.findall(r"\b[a-z_]+\b", line)) - {"if"} == set(STUDIES)
