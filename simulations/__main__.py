@@ -8,7 +8,6 @@ from pathlib import Path
 
 import click
 
-from kdecore.progress import showing_progress
 from kdecore.study import write_manifest, write_table
 from simulations.report import Check, Options
 
@@ -45,8 +44,7 @@ def _run_study(name: str, options: Options, out: Path) -> Sequence[Check]:
     module = importlib.import_module(f"simulations.{name}")
     click.secho(f"\n{name}: {(module.__doc__ or '').splitlines()[0]}", bold=True)
     start = time.perf_counter()
-    with showing_progress():
-        report = module.run(options)
+    report = module.run(options)
     for table, rows in report.tables.items():
         write_table(out / f"{table}.csv", rows)
     write_table(out / f"{name}_checks.csv", [check.row() for check in report.checks])

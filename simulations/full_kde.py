@@ -12,6 +12,7 @@ from simulations.recipes import Batch, ladder, make_check, rule, smoothness_used
 from simulations.report import Check, Options, Report, around
 
 BETAS = (0.5, 1, 2, 3)
+CASES = [("lacunary", b, d, k) for k, d, b in product(("flat-top", "gaussian"), (1, 2), BETAS)]
 EXACT_N = ladder(22)
 # By dimension: the largest log2 n, the replicates, and the margin on simulated minus exact slope.
 QUICK = {1: (18, 32, 0.025), 2: (18, 8, 0.015)}
@@ -29,7 +30,9 @@ def bias(name: str, beta: float, dim: int, kernel: str) -> tuple[Rows, Check]:
     theory = smoothness_used(beta, kernel)
     # At its order, 2, the Gaussian's bias has a factor of log h, so no band is set for it there.
     band = around(theory, 0.05) if kernel == "flat-top" or beta == 3 else None
-    slope = fit_slope(widths, biases)
+    # The Gaussian's bias is near its h² law only once h is well within the target's longest wave.
+    fitted = widths <= (2**-8 if kernel == "gaussian" else 1)
+    slope = fit_slope(widths[fitted], np.array(biases)[fitted])
     check = make_check(
         "bias slope", labels, *slope, theory=theory, band=band, control=name == "cusp"
     )
@@ -83,11 +86,10 @@ def simulate(batch: Batch, exact: Rows) -> Check:
 
 def run(options: Options) -> Report:
     batch = Batch(options)
-    cases = [("lacunary", b, d, k) for k, d, b in product(("flat-top", "gaussian"), (1, 2), BETAS)]
-    biases = [bias(*case) for case in [*cases, ("cusp", 1, 1, "flat-top")]]
+    biases = [bias(*case) for case in [*CASES, ("cusp", 1, 1, "flat-top")]]
     bumps = [] if options.quick else [("bumps", beta, 1, "flat-top") for beta in BETAS]
-    risks = {case: exact_risk(*case) for case in cases + bumps}
-    simulated = [case for case in cases if case[3] == "flat-top" or case[1:3] in ((1, 1), (3, 1))]
+    risks = {case: exact_risk(*case) for case in CASES + bumps}
+    simulated = [case for case in CASES if case[3] == "flat-top" or case[1:3] in ((1, 1), (3, 1))]
     checks = [check for _, check in [*biases, *risks.values()]]
     checks += [simulate(batch, risks[case][0]) for case in simulated]
     tables = {

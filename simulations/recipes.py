@@ -40,7 +40,7 @@ class Batch:
         self.failures = 0
 
     def run(self, name: str, study: Study) -> Results:
-        results = study.run(self.options.work / name, jobs=self.options.jobs)
+        results = study.run(self.options.work / name, jobs=self.options.jobs, progress=True)
         widths = {str(s["n"]): s["bandwidth"] for s in results.manifest["settings"]}
         shared = {key: value for key, value in results.manifest.items() if key != "settings"}
         self.parameters[name] = shared | {"bandwidth_by_n": widths}
@@ -62,4 +62,5 @@ def make_check(quantity: str, labels: dict[str, Any], *numbers: Any, **options: 
     shown = {"beta": "beta {:g}", "dim": "d {}", "n": "n {}", "cutoff_factor": "T {:g}/h"}
     parts = [shown.get(key, "{}").format(value) for key, value in labels.items()]
     name = f"{quantity}: {', '.join(parts)}"
-    return Check(name, *numbers, **options | {"labels": {"quantity": quantity, **labels}})
+    options["labels"] = {"quantity": quantity, **labels}
+    return Check(name, *numbers, **options)

@@ -1,7 +1,6 @@
 """Risk against the coreset's size at one n (Corollary 1, and the floor of Theorems 1 and 4)."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,10 @@ from simulations.report import Options, Report, around
 
 BETA, DIM, KERNEL = 1, 1, "flat-top"
 SIZES = [round(2 ** (half / 2)) for half in range(4, 19)]
+SHARED = {"encoder": SIZES, "caratheodory": SIZES[2:], "random": [4**k for k in range(2, 10)]}
+# n, the replicates, and each method's sizes.
+QUICK = (2**18, 2, SHARED | {"adaptive": SIZES[2::4], "halving": [32, 128, 512]})
+FULL = (2**20, 4, SHARED | {"adaptive": SIZES[2::2], "halving": [8, 32, 128, 512, 2048, 8192]})
 # With the period 1.25, m points match the moments up to 2.5 m radians, which is 2 / h for this h.
 WIDTH_TIMES_SIZE = 0.8
 
@@ -32,23 +35,17 @@ class Widened:
 
 def run(options: Options) -> Report:
     batch = Batch(options)
-    n, replicates = (2**18, 2) if options.quick else (2**20, 4)
+    n, replicates, sizes_by_method = QUICK if options.quick else FULL
     h = rule(BETA, DIM, KERNEL)(n)
-    plans: dict[str, tuple[Any, list[int]]] = {
-        "encoder": (Encoder(), SIZES),
-        "caratheodory": (Widened(), SIZES[2:]),
-        "adaptive": ("adaptive", SIZES[2 :: 4 if options.quick else 2]),
-        "halving": ("halving", [32, 512, 2048] if options.quick else [8, 32, 128, 512, 2048, 8192]),
-        "random": ("random", [4**power for power in range(2, 10)]),
-    }
+    estimators = {"encoder": Encoder(), "caratheodory": Widened()}
     labels = {"beta": BETA, "dim": DIM, "n": n}
     rows, checks = [], []
-    for name, (method, sizes) in plans.items():
+    for name, sizes in sizes_by_method.items():
         study = Study(
             targets=[Lacunary(BETA, DIM)],
             n=[n],
             bandwidth=h,
-            methods={name: method},
+            methods={name: estimators.get(name, name)},
             kernel=KERNEL,
             sizes=sizes,
             factor=None,
@@ -65,8 +62,8 @@ def run(options: Options) -> Report:
         ]
         rows += found
         # The theorems give no constant, so the nearest approach to their order is only reported.
-        nearest = min(row["risk"] / (row["floor"] + full) for row in found)
-        checks.append(make_check("least risk / (floor + full)", labels | {"method": name}, nearest))
+        nearest = min(row["risk"] / row["floor"] for row in found)
+        checks.append(make_check("least risk / floor", labels | {"method": name}, nearest))
         if name == "caratheodory":
             # Past the target's first wave, and short of where the sample's own noise takes over.
             fitted = [m for m in sizes if 32 <= m <= WIDTH_TIMES_SIZE / (2.5 * h)]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from kdecore.cli.cluster import connected, scheduler_option
 from kdecore.cli.options import comma_list, seed_option
 from kdecore.cli.output import write_figure
 
@@ -26,7 +27,7 @@ _LARGEST_N = {1: 2**16, 2: 2**14, 3: 2**14}
     type=click.Choice(["plateau", "lacunary"]),
     help="The density. The plateau is the hard case for equal weights. [plateau if D is 1]",
 )
-@click.option("--kernel", default="flat-top", metavar="K", help="The kernel. [flat-top]")
+@click.option("--kernel", metavar="K", help="The kernel. [gaussian if B is under 2, else flat-top]")
 @click.option(
     "--max-n",
     type=click.IntRange(min=4096),
@@ -36,6 +37,7 @@ _LARGEST_N = {1: 2**16, 2: 2**14, 3: 2**14}
 @click.option("--replicates", type=click.IntRange(min=2), default=4, metavar="R", help="[4]")
 @seed_option
 @click.option("--jobs", type=int, default=-1, metavar="J", help="Worker processes. [all cores]")
+@scheduler_option
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -48,27 +50,30 @@ def command(
     dim: int,
     methods: list[str],
     target: str | None,
-    kernel: str,
+    kernel: str | None,
     max_n: int | None,
     replicates: int,
     seed: int,
     jobs: int,
+    scheduler: str | None,
     out: Path,
 ) -> None:
     """Measure the risk and the least coreset size against n, beside the minimax theory."""
     largest = max_n or _LARGEST_N[dim]
-    _report(
-        out,
-        beta=beta,
-        dim=dim,
-        methods=[name.strip().lower() for name in methods],
-        target=target or ("plateau" if dim == 1 else "lacunary"),
-        kernel=kernel,
-        ns=[2**power for power in range(10, largest.bit_length(), 2)],
-        replicates=replicates,
-        seed=seed,
-        jobs=jobs,
-    )
+    with connected(scheduler):
+        _report(
+            out,
+            beta=beta,
+            dim=dim,
+            methods=list(dict.fromkeys(name.strip().lower() for name in methods)),
+            target=target or ("plateau" if dim == 1 else "lacunary"),
+            # The Gaussian is the cheaper, but cannot use a smoothness of 2 or more in full.
+            kernel=kernel or ("gaussian" if beta < 2 else "flat-top"),
+            ns=[2**power for power in range(10, largest.bit_length(), 2)],
+            replicates=replicates,
+            seed=seed,
+            jobs=jobs,
+        )
 
 
 def demonstrate(out: Path) -> None:
@@ -84,7 +89,7 @@ def _report(
     beta: float = 1.0,
     dim: int = 1,
     target: str = "plateau",
-    kernel: str = "flat-top",
+    kernel: str = "gaussian",
     replicates: int = 4,
     seed: int = 0,
     jobs: int = 1,
@@ -107,7 +112,7 @@ def _report(
         replicates=replicates,
         seed=seed,
     )
-    results = study.run(out, jobs=jobs)
+    results = study.run(out, jobs=jobs, progress=True)
     title = f"{target.capitalize()} density, beta = {beta:g}, d = {dim}, {kernel} kernel"
     click.echo(f"{title}; n from {ns[0]:,} to {ns[-1]:,}, {replicates} replicates")
     click.echo(f"{'slope against n of':26}{'theory':>8}{'measured':>10}   95% interval")

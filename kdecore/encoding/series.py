@@ -65,7 +65,7 @@ class FourierSeries:
         return math.sqrt(max(own - 2 * self.coefficients @ exact + target.energy, 0.0))
 
     def _omega(self) -> Array:
-        return 2 * np.pi * frequencies((len(self.coefficients) + 1) // 2, self.dim)
+        return 2 * np.pi * frequencies((len(self.coefficients) + 1) // 2, self.dim).astype(float)
 
     def _orthonormal(self, waves: NDArray[np.complex128]) -> Array:
         return math.sqrt(2) * waves.view(float)[..., : len(self.coefficients)]

@@ -12,6 +12,7 @@ import numpy as np
 from kdecore import kernels
 from kdecore.files import PathLike
 from kdecore.methods import resolve
+from kdecore.progress import showing_progress
 from kdecore.study.results import Results
 from kdecore.study.runner import Runner, running
 from kdecore.study.search import Search, search
@@ -67,11 +68,14 @@ class Study:
     replicates: int = 8
     seed: int = 0
 
-    def run(self, out: PathLike | None = None, *, jobs: int | None = None) -> Results:
+    def run(
+        self, out: PathLike | None = None, *, jobs: int | None = None, progress: bool = False
+    ) -> Results:
         """Run the trials that the folder `out` does not hold yet, and save the tables there.
 
         `jobs` is joblib's `n_jobs`. By default it, like the back end, is that of the enclosing
-        `joblib.parallel_config`. A trial that raises is recorded and warned of, never redrawn.
+        `joblib.parallel_config`. `progress` shows a bar on standard error. A trial that raises is
+        recorded and warned of, never redrawn.
         """
         settings, sizes = self._settings(), _counts(self.sizes, "sizes", 1)
         replicates = as_count(self.replicates, "replicates")
@@ -88,7 +92,7 @@ class Study:
         folder = None if out is None else Path(out)
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
-        with running(settings, folder, jobs) as runner:
+        with showing_progress(progress), running(settings, folder, jobs) as runner:
             runner.run(planned)
             searched = _finish(searches, runner)
         results = Results(runner.outcomes, searched, self._manifest(settings, sizes))

@@ -1,8 +1,9 @@
 """Runs trials on joblib, and keeps their outcomes so that a stopped study can resume."""
 
 import sqlite3
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -11,7 +12,13 @@ from tqdm import tqdm
 
 from kdecore.progress import progress_bar
 from kdecore.study.fingerprint import fingerprint
+from kdecore.study.tables import PROVENANCE
 from kdecore.study.trials import FULL, Outcome, Setting, Trial, run_trials
+
+
+def _work(setting: Setting, trials: Sequence[Trial]) -> tuple[str, dict[Trial, Outcome]]:
+    """The hash of the source that this worker runs, and its outcomes."""
+    return PROVENANCE["kdecore_source"], run_trials(setting, trials)
 
 
 class Runner:
@@ -35,7 +42,7 @@ class Runner:
     def run(self, trials: Iterable[Trial]) -> None:
         """Add the outcome of each trial to `outcomes`, from the store if it is there."""
         by_sample = defaultdict(list)
-        for trial in dict.fromkeys(trials):
+        for trial in dict.fromkeys(trial for trial in trials if trial not in self.outcomes):
             query = "SELECT ifnull(loss, 'nan'), ifnull(kept, 'nan'), error FROM trials WHERE key=?"
             if found := self._store.execute(query, [self._key(trial)]).fetchone():
                 self.outcomes[trial] = Outcome(float(found[0]), float(found[1]), found[2])
@@ -44,13 +51,24 @@ class Runner:
         # The largest samples go first, so that no worker is left with one at the end.
         groups = sorted(by_sample.values(), key=lambda group: -group[0].n)
         self._bar.total = self._bar.n + sum(map(len, groups))
-        tasks = (delayed(run_trials)(self._settings[group[0][:2]], group) for group in groups)
-        for outcomes in Parallel(self._jobs, return_as="generator_unordered", batch_size=1)(tasks):
-            rows = [(self._key(trial), *outcome) for trial, outcome in outcomes.items()]
-            with self._store:
-                self._store.executemany("REPLACE INTO trials VALUES (?, ?, ?, ?)", rows)
+        tasks = (delayed(_work)(self._settings[group[0][:2]], group) for group in groups)
+        workers = Parallel(self._jobs, return_as="generator_unordered", batch_size=1)
+        for source, outcomes in workers(tasks):
+            self._keep(source, outcomes)
             self.outcomes.update(outcomes)
             self._bar.update(len(outcomes))
+
+    def _keep(self, source: str, outcomes: Mapping[Trial, Outcome]) -> None:
+        if source != PROVENANCE["kdecore_source"]:
+            warnings.warn(
+                "a worker runs other kdecore code than this process, so its trials are not kept "
+                "for resuming; install one version everywhere, and restart",
+                stacklevel=1,
+            )
+            return
+        rows = [(self._key(trial), *outcome) for trial, outcome in outcomes.items()]
+        with self._store:
+            self._store.executemany("REPLACE INTO trials VALUES (?, ?, ?, ?)", rows)
 
     def _key(self, trial: Trial) -> str:
         return f"{self._fingerprints[trial.target, trial.n, trial.method]} {tuple(trial)}"

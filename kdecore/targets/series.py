@@ -73,7 +73,8 @@ class CosineSeries(Product):
         shifts = np.arange(len(window)) - len(window) // 2
         shifted = np.add.outer(np.r_[0, self.frequencies, -self.frequencies], shifts)
         lines, where = np.unique(shifted.ravel(), return_inverse=True)
-        return lines, np.bincount(where, np.outer(np.r_[1, halves, halves], window).ravel())
+        products = np.outer(np.r_[1, halves, halves], window).ravel()
+        return lines, np.bincount(where, products).astype(float)
 
     def _axis_energy(self) -> float:
         return float(np.sum(self._lines()[1] ** 2))

@@ -77,7 +77,8 @@ class Spectrum:
         angles = (points - self.box.mean(axis=1)) * (2 * np.pi / self.periods)
         plan = finufft.Plan(1, self.shape, eps=1e-8, isign=1, nthreads=1)
         plan.setpts(*np.ascontiguousarray(angles.T))
-        return plan.execute(np.ascontiguousarray(weights, dtype=complex)).ravel()
+        sums = plan.execute(np.ascontiguousarray(weights, dtype=complex))
+        return np.asarray(sums, dtype=np.complex128).ravel()
 
     def loss(self, points: Array, weights: Array) -> float:
         """||g - f||₂ for the KDE g on these weighted points."""

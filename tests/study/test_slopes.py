@@ -1,0 +1,51 @@
+import math
+
+import numpy as np
+import pytest
+
+from kdecore.study import fit_slope
+from kdecore.study.search import crossing, search
+
+X = 4.0 ** np.arange(5)
+
+
+def test_the_slope_is_the_fit_to_the_means_without_failed_replicates():
+    y = np.random.default_rng(0).gamma(9, size=(5, 6)) / X[:, None]
+    y[2, 3] = np.nan
+    expected = np.polyfit(np.log(X), np.log(np.nanmean(y, axis=1)), 1)[0]
+    assert fit_slope(X, y).value == pytest.approx(expected)
+    assert math.isnan(fit_slope(X, y[:, 0]).low)
+
+
+@pytest.mark.parametrize("replicates", [3, 16])
+def test_intervals_cover_the_true_slope_about_as_often_as_they_claim(replicates):
+    samples = np.random.default_rng(1).gamma(25, size=(300, 5, replicates)) / X[:, None]
+    covered = [low < -1 < high for _, low, high in (fit_slope(X, y) for y in samples)]
+    assert 0.9 <= np.mean(covered) <= 0.985
+
+
+@pytest.mark.parametrize(("x", "y"), [([1, 1], [1, 2]), ([1, 2], [1, 0]), ([1, 2], [1, 2, 3])])
+def test_what_has_no_slope_is_refused(x, y):
+    with pytest.raises(ValueError, match="x"):
+        fit_slope(x, y)
+
+
+@pytest.mark.parametrize("power", [1, 3, 30])
+@pytest.mark.parametrize("least", [9, 300, 40_000])
+def test_the_search_finds_a_known_size_in_few_steps(least, power):
+    n = 2**16
+
+    def ratio(size):
+        return math.sqrt(1 + 0.21 * (least / size * (n - size) / (n - least)) ** power)
+
+    steps, asked = search(n, 1.1, 4), 0
+    try:
+        size, count = next(steps)
+        while True:
+            size, count = steps.send(np.full(count, ratio(size)))
+            asked += 1
+    except StopIteration as end:
+        sizes = end.value
+    found = crossing({size: np.array([ratio(size)]) for size in sizes}, n, 1.1)
+    assert found[0] == pytest.approx(least, rel=0.06 if power == 30 else 0.002)
+    assert asked <= 16
