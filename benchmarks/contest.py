@@ -25,6 +25,7 @@ OURS: dict[str, str | Method] = {
 }
 QUICK_PEER, CAREFUL_PEER, COREAX = "Compress++ g=0", "Compress++ g=4", "coreax herding"
 _OVERSAMPLING = {QUICK_PEER: 0, CAREFUL_PEER: 4}
+_LIKE_FOR_LIKE = {QUICK_PEER: "halving", CAREFUL_PEER: "halving", COREAX: "herding"}
 
 
 def compress(points: Array, h: Any, method: str, **goal: Any) -> kdecore.KDECoreset:
@@ -79,7 +80,7 @@ class Contest:
         return self.results[method, size]
 
     def duels(self, size: int) -> Iterator[Duel]:
-        """Each peer against our default, and against our quickest method that is as accurate."""
+        """Each peer against our default, our quickest that is as accurate, and its counterpart."""
         sides = [
             Side(method, row["seconds"], row["error"])
             for (method, asked), row in self.results.items()
@@ -90,5 +91,6 @@ class Contest:
         for peer in (side for side in sides if side.name not in OURS):
             as_good = [side for side in ours if side.error <= peer.error]
             quickest = min(as_good, key=lambda side: side.seconds, default=default)
-            for side in dict.fromkeys([default, quickest]):
+            alike = [side for side in ours if side.name == _LIKE_FOR_LIKE[peer.name]]
+            for side in dict.fromkeys([default, quickest, *alike]):
                 yield Duel(f"{self.name} to {size} rows", side, peer)

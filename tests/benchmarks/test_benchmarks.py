@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from scipy.spatial.distance import cdist
 
 from benchmarks import __main__ as runner
-from benchmarks import contest, evaluation, measure, moments, page
+from benchmarks import contest, evaluation, losses, measure, moments, page
 from benchmarks.report import Duel, Report, Side, Target
 from benchmarks.workloads import mix
 from benchmarks.yardstick import Yardstick
@@ -58,14 +58,16 @@ def test_verdicts():
     assert verdicts == ["met", "MISSED", "MISSED", "met", "MISSED", "skipped"]
 
 
-def test_a_peer_meets_the_default_and_the_quickest_method_that_is_as_accurate():
+def test_a_peer_meets_the_default_the_quickest_that_is_as_accurate_and_its_counterpart():
     race = contest.Contest.on_mix(1, 2)
-    results = {"adaptive": (9, 0.01), "halving": (3, 0.1), "random": (1, 0.5), "peer": (2, 0.2)}
+    results = {"adaptive": (9, 0.01), "halving": (3, 0.1), "random": (1, 0.5)}
+    results |= {"herding": (4, 0.3), contest.COREAX: (2, 0.2)}
     for method, (seconds, error) in results.items():
         race.results[method, 4] = {"seconds": seconds, "error": error}
     assert [(duel.ours.name, duel.time_ratio) for duel in race.duels(4)] == [
         ("adaptive", 4.5),
         ("halving", 1.5),
+        ("herding", 2),
     ]
 
 
@@ -114,3 +116,13 @@ def test_a_folder_without_the_data_is_refused(tmp_path):
     result = CliRunner().invoke(runner.main, ["--out", str(tmp_path), "--data", str(tmp_path)])
     assert result.exit_code == 1
     assert "has no quakes_western_us.csv" in result.output
+
+
+def test_a_benchmark_that_fails_does_not_stop_the_next(tmp_path, monkeypatch):
+    monkeypatch.setattr(moments, "run", lambda data: __import__("no_such_peer"))
+    monkeypatch.setattr(losses, "run", lambda data: Report(table=[{"seconds": 1}]))
+    (tmp_path / "bench_losses_targets.csv").write_text("from an earlier run")
+    result = CliRunner().invoke(runner.main, ["moments", "losses", "--out", str(tmp_path)])
+    assert result.exit_code == 1
+    assert "moments: No module named 'no_such_peer'; the peers come with" in result.output
+    assert [path.name for path in tmp_path.glob("*.csv")] == ["bench_losses.csv"]
