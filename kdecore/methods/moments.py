@@ -49,8 +49,8 @@ class FrequencyBox:
         """A NUFFT of type `kind`. Left open, its oversampling would be chosen anew at each use."""
         import finufft
 
-        options = {"eps": self.accuracy, "upsampfac": 2.0, "nthreads": 1}
-        return finufft.Plan(kind, self.shape, isign=sign, **options)
+        eps = self.accuracy
+        return finufft.Plan(kind, self.shape, isign=sign, eps=eps, upsampfac=2.0, nthreads=1)
 
     def angles(self, points: Array) -> Array:
         """The points' phases in [-π, π], a row for each axis of `shape`."""

@@ -28,7 +28,8 @@ def swap_greedily(objective: Objective, rows: Indices, counts: Indices) -> Indic
     spare = count_limits(objective.weights[rows[active]], size) - counts[active]
     sites = empty_sites(objective, positions, spare, size)
     chosen = counts > 0
-    sites.load[:] = kernel_sum(objective.overlap, points[chosen], counts[chosen] * 1.0, positions)
+    masses = counts[chosen].astype(np.float64)
+    sites.load[:] = kernel_sum(objective.overlap, points[chosen], masses, positions)
 
     seats = np.repeat(np.arange(len(active)), counts[active])
     with progress_bar("swapping", _PASSES, "pass") as bar:
