@@ -4,6 +4,8 @@ Those modules import NumPy and the library inside their functions, so that `--he
 """
 
 import warnings
+from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -23,7 +25,7 @@ class _Commands(click.Group):
         from kdecore.progress import showing_progress
 
         with showing_progress(), warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = _showing_once()
             try:
                 return super().invoke(ctx)
             except BrokenPipeError:
@@ -32,8 +34,10 @@ class _Commands(click.Group):
                 raise click.ClickException(str(error) or "out of memory") from error
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
+def _showing_once() -> Callable[..., None]:
+    """A file that is read twice would give its warnings twice."""
+    show = cache(lambda text: click.echo(f"Warning: {text}", err=True))
+    return lambda message, *_, **__: show(str(message))
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,6 +1,7 @@
 """`kdecore compress`."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from kdecore.cli.estimate import Estimate, estimate_options, open_data, write_co
 
 if TYPE_CHECKING:
     from kdecore import KDECoreset
+    from kdecore.cli.tables import Source
 
 
 @click.command()
@@ -40,6 +42,7 @@ if TYPE_CHECKING:
 )
 @options.plot_option
 @options.json_option
+@options.streaming_options
 @options.reading_options
 def command(
     file: str,
@@ -50,12 +53,13 @@ def command(
     out: Path | None,
     plot: Path | None,
     as_json: bool,
+    streaming: options.Streaming,
     reading: options.Reading,
     **goal: Any,
 ) -> None:
     """Shrink a table to a few weighted rows with the same density.
 
-    FILE is CSV, Parquet or .npy, or a quoted glob of such files.
+    FILE is CSV, Parquet or .npy, or a quoted glob of such files. A large table is streamed.
     """
     from kdecore import compress
 
@@ -64,21 +68,41 @@ def command(
     source = open_data(file, columns, weights, estimate, reading)
     output.refuse_overwriting([out, plot], source.paths)
     output.check_drawable(plot, len(source.names))
-    table = source.read()
+    table = streaming.load(source, estimate.obstacle_to_streaming())
     with output.announcing_compilation():
-        kde = estimate.fit(source, table)
-        core = compress(kde, rng=seed, **goal)
-        core = dataclasses.replace(core, indices=table.rows[core.indices], n=source.n_rows)
+        if table is None:
+            kde, core = None, _streamed(source, estimate, streaming, rng=seed, **goal)
+        else:
+            kde = estimate.fit(source, table)
+            core = compress(kde, rng=seed, **goal)
+            core = dataclasses.replace(core, indices=table.rows[core.indices], n=source.n_rows)
         if out:
             write_coreset(out, core, source.names)
         if plot:
             with output.drawing(plot) as pictures:
-                pictures.compare(kde, core)
+                if kde is None:
+                    pictures.coreset(core)
+                else:
+                    pictures.compare(kde, core)
     if as_json:
-        facts = {"method": goal["method"], "seed": seed, "dropped": core.n - kde.n}
-        output.print_json(summary(core, kde.n, source.names) | facts)
+        facts = {"method": goal["method"], "seed": seed, "dropped": core.n - source.n_kept}
+        facts["streamed"] = table is None
+        output.print_json(summary(core, source.n_kept, source.names) | facts)
     else:
-        output.print_fields(description(core, kde.n))
+        output.print_fields(description(core, source.n_kept))
+
+
+def _streamed(
+    source: "Source", estimate: Estimate, streaming: options.Streaming, **goal: Any
+) -> "KDECoreset":
+    from kdecore.cli.streams import chunks_of
+    from kdecore.streaming import compress_stream
+
+    arguments = estimate.arguments(len(source.names))
+    if estimate.bandwidth is None and estimate.covariance is None:
+        arguments["bandwidth"] = "scott"
+    with chunks_of(source, streaming.scheduler) as chunks:
+        return compress_stream(chunks, buffer=streaming.buffer, **arguments, **goal)
 
 
 def summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]:
@@ -91,7 +115,7 @@ def summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]:
         "kernel": name_of(core.kde.kernel),
         "bandwidth": core.kde.bandwidth,
         "covariance": core.kde.covariance,
-        "error": dataclasses.asdict(core.error),
+        "error": {k: None if v == math.inf else v for k, v in vars(core.error).items()},
     }
 
 

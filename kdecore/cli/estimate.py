@@ -31,6 +31,15 @@ class Estimate:
         """Whether the kernel's width is given outright, with no rule to apply."""
         return isinstance(self.bandwidth, list) or isinstance(self.covariance, list)
 
+    def obstacle_to_streaming(self) -> str | None:
+        from kdecore.streaming.survey import follows_from_moments
+
+        if not isinstance(self.bandwidth, str) or follows_from_moments(self.bandwidth):
+            return None
+        return (
+            f"--bandwidth {self.bandwidth} cannot be streamed; give numbers, scott or minimax:BETA"
+        )
+
     def arguments(self, dim: int) -> dict[str, Any]:
         """Keywords for `KDE`."""
         bandwidth: Any = self.bandwidth
@@ -59,8 +68,6 @@ class Estimate:
     def fit(self, source: "Source", table: "Table") -> "KDE":
         from kdecore import KDE
 
-        if self.counts and table.weights is None:
-            raise ValueError("--counts says what the weights mean; name them with --weights")
         names = source.names if source.named else None
         arguments = self.arguments(len(source.names))
         return KDE(table.points, weights=table.weights, columns=names, **arguments)
@@ -169,6 +176,8 @@ def open_data(
         columns, weights = columns or header[1:-1], weights or header[-1]
         note(f"{source.paths[0]} is a coreset; its weights are in {weights!r}.")
         source.choose(columns, weights=weights)
+    if estimate.counts and weights is None:
+        raise ValueError("--counts says what the weights mean; name them with --weights")
     return source
 
 

@@ -5,9 +5,17 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
+
+from kdecore.cli.cluster import scheduler_option
+from kdecore.cli.output import note
+
+if TYPE_CHECKING:
+    from kdecore.cli.tables import Source, Table
+
+_MOST_CELLS_LOADED = 16_000_000
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -81,6 +89,48 @@ reading_options = bundle(
             "--header/--no-header", default=None, help="Is the first row names? [detected]"
         ),
         click.option("--drop-missing", is_flag=True, help="Leave out rows with missing values."),
+    ],
+)
+
+
+@dataclass(frozen=True)
+class Streaming:
+    """Whether to stream a table, and where. None leaves the choice to the table's size."""
+
+    stream: bool | None = None
+    buffer: int | None = None
+    scheduler: str | None = None
+
+    def load(self, source: "Source", obstacle: str | None) -> "Table | None":
+        """The whole table, or None if it is to be streamed. `obstacle` is what forbids that."""
+        asked = self.stream or self.buffer is not None or self.scheduler is not None
+        if asked and self.stream is False:
+            raise click.UsageError("--no-stream cannot be combined with --buffer or --scheduler")
+        if asked and obstacle:
+            raise click.UsageError(obstacle)
+        if asked:
+            return None
+        if obstacle or self.stream is False:
+            return source.read()
+        table = source.read_within(_MOST_CELLS_LOADED)
+        if table is None:
+            note("The table is large, so it is streamed; --no-stream would load it whole.")
+        return table
+
+
+streaming_options = bundle(
+    "streaming",
+    Streaming,
+    [
+        click.option(
+            "--stream/--no-stream",
+            default=None,
+            help="Read in chunks, in little memory. [if there are over 16 million numbers]",
+        ),
+        click.option(
+            "--buffer", type=int, metavar="ROWS", help="Stream, reducing this many rows at a time."
+        ),
+        scheduler_option,
     ],
 )
 

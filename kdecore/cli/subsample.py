@@ -102,6 +102,7 @@ loss_options = options.bundle(
     help="A .csv, .parquet or .npy file. [CSV on standard output]",
 )
 @options.json_option
+@options.streaming_options
 @options.reading_options
 def command(
     file: str,
@@ -112,13 +113,14 @@ def command(
     seed: int,
     out: Path | None,
     as_json: bool,
+    streaming: options.Streaming,
     reading: options.Reading,
     **sampling: Any,
 ) -> None:
     """Choose weighted rows of FILE to fit a model on.
 
     The result has each row's number (from 0), its columns, its label and its weight. Fit with that
-    weight as sample_weight, and with the same C.
+    weight as sample_weight, and with the same C. A large table, or glob of tables, is streamed.
     """
     from kdecore import nearconvex as nc
     from kdecore.cli.tables import Source
@@ -133,39 +135,34 @@ def command(
     if label is not None and isinstance(loss, nc.SquaredDistance | nc.NearConvex):
         raise click.UsageError(f"the {loss_choice.name} loss takes no --label; leave it out")
 
-    source = Source(file, columns=columns, weights=weights, label=label, reading=reading)
+    roles: dict[str, Any] = {"columns": columns, "weights": weights, "label": label}
+    source = Source(file, **roles, label_type=str if classifies else float, reading=reading)
     output.refuse_overwriting([out], source.paths)
-    table = source.read()
-    y = table.labels if classifies or label is None else _as_numbers(table, reading.decimal)
-    core = nc.coreset(table.points, y, loss=loss, weights=table.weights, rng=seed, **sampling)
+    obstacle = None if given == ["size"] else "--epsilon cannot be streamed; give --size"
+    table = streaming.load(source, obstacle)
+    if table is None:
+        from kdecore.cli.streams import chunks_of
+        from kdecore.streaming import coreset_stream
+
+        goal = {"size": sampling["size"], "method": sampling["method"], "buffer": streaming.buffer}
+        with chunks_of(source, streaming.scheduler) as chunks:
+            core = coreset_stream(chunks, loss=loss, rng=seed, **goal)
+        indices = core.indices
+    else:
+        X, y = table.points, table.labels
+        core = nc.coreset(X, y, loss=loss, weights=table.weights, rng=seed, **sampling)
+        indices = table.rows[core.indices]
 
     chosen = dict(zip(source.names, core.X.T, strict=True))
     if source.label_name is not None:
         chosen[source.label_name] = core.y
     index, weight = (output.unused_name(name, chosen) for name in ("index", "weight"))
     if out is not None or not as_json:
-        output.write_table(out, {index: table.rows[core.indices], **chosen, weight: core.weights})
-    n, total = len(table.rows), core.total_sensitivity
+        output.write_table(out, {index: indices, **chosen, weight: core.weights})
+    n, total = source.n_kept, core.total_sensitivity
     if as_json:
-        rows = {"indices": table.rows[core.indices], "weights": core.weights}
+        rows = {"indices": indices, "weights": core.weights, "streamed": table is None}
         output.print_json({"n": n, "size": core.size, "total_sensitivity": total, **rows})
     else:
         bound = "" if total is None else f"; the total sensitivity is {total:.3g}"
         output.note(f"Kept {core.size:,} of {output.plural(n, 'row')}{bound}.")
-
-
-def _as_numbers(table: Any, decimal: str) -> Any:
-    """A regression's labels, which the table holds as text."""
-    import numpy as np
-    import pandas as pd
-
-    # Swapping the two marks makes a thousands separator an error, and not a misreading.
-    marks = str.maketrans("." + decimal, decimal + ".")
-    labels = np.array([label.translate(marks) for label in table.labels], dtype=object)
-    if (unusable := ~np.isfinite(pd.to_numeric(labels, errors="coerce"))).any():
-        at = np.argmax(unusable)
-        raise ValueError(
-            f"the label in row {table.rows[at]} is {table.labels[at]!r}, but this loss needs a "
-            "finite number; for classes, use --loss logistic or hinge"
-        )
-    return labels.astype(np.float64)

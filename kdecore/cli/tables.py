@@ -5,9 +5,11 @@ header, and the numbers run on from one file to the next.
 """
 
 import glob
+import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -35,7 +37,87 @@ class Table:
     rows: NDArray[np.int64]
     """Each row's number in the source. Dropped rows leave gaps."""
     weights: Array | None = None
-    labels: NDArray[np.object_] | None = None
+    labels: NDArray[Any] | None = None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The chosen columns of one file: the points, then any weights, then any label.
+
+    It holds no open file, so it can be sent to a worker.
+    """
+
+    path: Path
+    reading: Reading
+    positions: Sequence[int]
+    dim: int
+    weighted: bool
+    label_type: type | None
+    """str for classes, float for values to predict, or None."""
+    chunk_rows: int | None
+
+    def tables(
+        self, file: TableFile | None = None, warn: Callable[[str], Any] | None = None
+    ) -> Iterator[tuple[Table, int]]:
+        """Each block of the file, and the number of rows so far, less blank ones at the end."""
+        file = file or _open(self.path, self.reading)
+        label = self.positions[-1] if self.label_type is str else None
+        columns = self.positions if label is None else self.positions[:-1]
+        size = self.chunk_rows or max(1, _CELLS_PER_CHUNK // len(self.positions))
+        seen = end = 0
+        sums, last = np.zeros(self.dim), np.zeros(self.dim)
+        for block in file.blocks(columns, label, size):
+            rows = np.arange(seen, seen + len(block.blank))
+            complete = self._complete_rows(file, block, seen)
+            filled = rows[~block.blank]
+            if len(filled):
+                if filled[-1] - end >= len(filled) and not self.reading.drop_missing:
+                    gap = end + int(np.argmax(filled != np.arange(end, end + len(filled))))
+                    raise ValueError(f"{_place(file, gap)} is blank; {_DROP}")
+                end = int(filled[-1]) + 1
+            seen += len(rows)
+            keep = slice(None) if complete.all() else complete
+            labels = block.numbers[:, -1] if block.labels is None else block.labels
+            table = Table(
+                np.ascontiguousarray(block.numbers[keep, : self.dim]),
+                rows[keep],
+                block.numbers[keep, self.dim].copy() if self.weighted else None,
+                None if self.label_type is None else labels[keep].copy(),
+            )
+            if len(table.rows):
+                sums, last = sums + np.einsum("ij->j", table.points), table.points[-1].copy()
+            yield table, end
+        if end > 3 and last.any() and np.allclose(last, sums - last, 1e-6, 0):
+            (warn or warnings.warn)(
+                f"the last row of {file.path} is the sum of the rest; is it data?"
+            )
+
+    def _complete_rows(self, file: TableFile, block: Block, first_row: int) -> NDArray[np.bool_]:
+        """Which rows have no missing value. Refuses the first cell that cannot be used."""
+        unusable = np.isinf(block.numbers)
+        if self.weighted:
+            unusable[:, self.dim] |= block.numbers[:, self.dim] < 0
+        if unusable.any():
+            row, at = np.argwhere(unusable)[0]
+            cell = file.cell(first_row + row, self.positions[at])
+            problem = _diagnose(cell, first_row + row, self.reading)
+            if np.isfinite(block.numbers[row, at]):
+                problem = "but a weight must not be negative; mend or remove that row"
+            elif at == self.dim + self.weighted and "--decimal" not in problem:
+                problem = "but this loss needs a finite number; for classes, use --loss logistic"
+            place = _place(file, first_row + row, self.positions[at])
+            raise ValueError(f"{place} has {cell[:60]!r}, {problem}")
+        missing = np.isnan(block.numbers)
+        if block.labels is not None:
+            missing = np.column_stack([missing, block.labels == ""])
+        if not missing.any():
+            return np.ones(len(missing), bool)
+        if not self.reading.drop_missing and (faults := missing & ~block.blank[:, None]).any():
+            row, at = np.argwhere(faults)[0]
+            place = _place(file, first_row + row, self.positions[at])
+            above = ", or --skip if that row lies above the table" * bool(first_row + row < 3)
+            raise ValueError(f"{place} has a missing value (NaN); {_DROP}{above}")
+        return missing.sum(axis=1) == 0
 
 
 class Source:
@@ -47,8 +129,8 @@ class Source:
         The chosen columns as the first file spells them; `column0`, ... if it has no header.
     named : bool
         Whether those names come from a header.
-    n_rows : int
-        The number of rows, dropped ones included. It is 0 until one whole pass has ended.
+    n_rows, n_kept : int
+        The number of rows, with and without dropped ones. Both are 0 until a whole pass has ended.
     """
 
     def __init__(
@@ -58,6 +140,7 @@ class Source:
         columns: Sequence[str] | None = None,
         weights: str | None = None,
         label: str | None = None,
+        label_type: type = str,
         reading: Reading | None = None,
         chunk_rows: int | None = None,
     ) -> None:
@@ -65,8 +148,8 @@ class Source:
         self.paths = matching_files(pattern)
         self.files = [_open(path, self.reading) for path in self.paths]
         self.named = self.files[0].header is not None
-        self.n_rows = 0
-        self._chunk_rows = chunk_rows
+        self.n_rows = self.n_kept = 0
+        self._label_type, self._chunk_rows = label_type, chunk_rows
         for file in self.files[1:]:
             if columns is None and file.width != self.files[0].width:
                 raise ValueError(
@@ -96,104 +179,62 @@ class Source:
         if twins := [name for name in self.names if self.names.count(name) > 1]:
             raise ValueError(f"{first.path} has two columns called {twins[0]!r}; rename one")
         self.label_name = None if label is None else _name(first, roles[-1])
-        self._weighted = weights is not None
         keys = [_heading(first, at) or str(at) for at in used]
-        self._positions = [used] + [[find_column(f, key) for key in keys] for f in self.files[1:]]
+        positions = [used] + [[find_column(f, key) for key in keys] for f in self.files[1:]]
+        label_type = None if label is None else self._label_type
+        form = len(chosen), weights is not None, label_type, self._chunk_rows
+        self.selections = [
+            Selection(path, self.reading, own, *form)
+            for path, own in zip(self.paths, positions, strict=True)
+        ]
 
     def __iter__(self) -> Iterator[Table]:
         start = kept = 0
-        for file, positions in zip(self.files, self._positions, strict=True):
+        for file, selection in zip(self.files, self.selections, strict=True):
             end = 0
-            for table, end in self._tables(file, positions):  # noqa: B007
+            for table, end in selection.tables(file):  # noqa: B007
                 kept += len(table.rows)
                 if len(table.rows):
                     yield Table(table.points, table.rows + start, table.weights, table.labels)
             start += end
+        self.count(start, kept)
+
+    def count(self, rows: int, kept: int) -> None:
+        """Record what a whole pass found, and say so the first time."""
         if kept == 0:
             raise ValueError(
-                f"{self.paths[0]} has no rows{' without a missing value' * bool(start)}"
+                f"{self.paths[0]} has no rows{' without a missing value' * bool(rows)}"
             )
         if not self.n_rows:
-            dropped = f", and dropped {plural(start - kept, 'row')} with missing values"
+            dropped = f", and dropped {plural(rows - kept, 'row')} with missing values"
             names = ", ".join(self.names) + ("" if self.named else " (no header)")
-            note(f"Read {plural(kept, 'row')} of {names}{dropped * (start > kept)}.")
-        self.n_rows = start
-
-    def _tables(self, file: TableFile, positions: list[int]) -> Iterator[tuple[Table, int]]:
-        """Each block of a file, and the number of rows so far, less blank ones at the end."""
-        label = None if self.label_name is None else positions[-1]
-        columns = positions if label is None else positions[:-1]
-        size = self._chunk_rows or max(1, _CELLS_PER_CHUNK // len(positions))
-        seen = end = 0
-        for block in file.blocks(columns, label, size):
-            rows = np.arange(seen, seen + len(block.blank))
-            complete = self._complete_rows(file, block, positions, seen)
-            filled = rows[~block.blank]
-            if len(filled):
-                if filled[-1] - end >= len(filled) and not self.reading.drop_missing:
-                    gap = end + int(np.argmax(filled != np.arange(end, end + len(filled))))
-                    raise ValueError(f"{_place(file, gap)} is blank; {_DROP}")
-                end = int(filled[-1]) + 1
-            seen += len(rows)
-            keep = slice(None) if complete.all() else complete
-            table = Table(
-                np.ascontiguousarray(block.numbers[keep, : len(self.names)]),
-                rows[keep],
-                block.numbers[keep, -1].copy() if self._weighted else None,
-                None if block.labels is None else block.labels[keep],
-            )
-            yield table, end
-
-    def _complete_rows(
-        self, file: TableFile, block: Block, positions: list[int], first_row: int
-    ) -> NDArray[np.bool_]:
-        """Which rows have no missing value. Refuses the first cell that cannot be used."""
-        unusable = np.isinf(block.numbers)
-        if self._weighted:
-            unusable[:, -1] |= block.numbers[:, -1] < 0
-        if unusable.any():
-            row, at = np.argwhere(unusable)[0]
-            cell = file.cell(first_row + row, positions[at])
-            problem = _diagnose(cell, first_row + row, self.reading)
-            if np.isfinite(block.numbers[row, at]):
-                problem = "but a weight must not be negative; mend or remove that row"
-            place = _place(file, first_row + row, positions[at])
-            raise ValueError(f"{place} has {cell[:60]!r}, {problem}")
-        missing = np.isnan(block.numbers)
-        if block.labels is not None:
-            missing = np.column_stack([missing, block.labels == ""])
-        if not missing.any():
-            return np.ones(len(missing), bool)
-        if not self.reading.drop_missing and (faults := missing & ~block.blank[:, None]).any():
-            row, at = np.argwhere(faults)[0]
-            place = _place(file, first_row + row, positions[at])
-            above = ", or --skip if that row lies above the table" * bool(first_row + row < 3)
-            raise ValueError(f"{place} has a missing value (NaN); {_DROP}{above}")
-        return missing.sum(axis=1) == 0
+            note(f"Read {plural(kept, 'row')} of {names}{dropped * (rows > kept)}.")
+        self.n_rows, self.n_kept = rows, kept
 
     def read(self) -> Table:
         """All the rows at once."""
+        table = self.read_within(math.inf)
+        assert table is not None
+        return table
+
+    def read_within(self, most_cells: float) -> Table | None:
+        """All the rows at once, or None as soon as they prove to hold more numbers than this."""
         tables, cells = [], 0
         with progress_bar("reading", unit="row") as bar:
             for table in self:
                 cells += table.points.size
-                check_memory(16 * cells, f"loading {self.paths[0]}", "use fewer rows or columns")
+                if cells > most_cells:
+                    return None
+                check_memory(16 * cells, f"loading {self.paths[0]}", _SHRINK)
                 tables.append(table)
                 bar.update(len(table.rows))
         parts = zip(*(vars(table).values() for table in tables), strict=True)
         joined: Any = [None if part[0] is None else np.concatenate(part) for part in parts]
-        whole = Table(*joined)
-        if _ends_in_totals(whole.points):
-            note(f"Warning: the last row, {whole.rows[-1]}, is the sum of the rest; is it data?")
-        return whole
+        return Table(*joined)
 
 
 _DROP = "give --drop-missing to leave such rows out"
-
-
-def _ends_in_totals(points: Array) -> bool:
-    totals = points[:-1].sum(axis=0)
-    return len(points) > 3 and totals.any() and np.allclose(points[-1], totals, 1e-6, 0)
+_SHRINK = "use fewer rows or columns, or compress or subsample it with --stream"
 
 
 def matching_files(pattern: PathLike) -> list[Path]:

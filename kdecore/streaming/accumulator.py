@@ -3,7 +3,6 @@
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,13 +11,13 @@ from scipy import sparse
 from kdecore.files import PathLike
 from kdecore.storage import blaming
 from kdecore.streaming import archive
-from kdecore.streaming.chunks import Tally, checked, naming_chunk, with_weight
+from kdecore.streaming.chunks import Chunk, Tally, checked, naming_chunk, with_weight
 from kdecore.streaming.tree import Node, Rows, Tree, joined
 from kdecore.threads import serial_blas
 from kdecore.validation import Seed, as_count, check_memory
 
-_BUFFER_ROWS, _BUFFER_CELLS, _SPARSE_ROWS = 2**20, 2**22, 2**16
-_BUFFER_PER_POINT = 32
+_BUFFER_ROWS, _BUFFER_CELLS, _SPARSE_ROWS = 2**18, 2**22, 2**16
+_AMPLE_PER_POINT, _LEAST_PER_POINT = 256, 32
 _SHRINKAGE = 4
 """An inner node holds this many times fewer rows than a leaf."""
 
@@ -35,6 +34,7 @@ class Accumulator(ABC):
         self._options: dict[str, Any] = options | {"buffer": buffer}
         self._seed = int(np.random.default_rng(rng).integers(2**63))
         self._tally, self._tree = Tally(), Tree()
+        self._first_chunk = 0
 
     @property
     def n(self) -> int:
@@ -66,7 +66,7 @@ class Accumulator(ABC):
                     f"cannot merge accumulators whose {name} differs ({ours[name]} and "
                     f"{theirs[name]}); make both with the same options"
                 )
-        with naming_chunk(self._tally.chunks):
+        with naming_chunk(self._first_chunk + self._tally.chunks):
             tally = self._tally.followed_by(other._tally)
             self._check_tally(tally)
         tree = self._tree.copy()
@@ -98,9 +98,9 @@ class Accumulator(ABC):
     def __repr__(self) -> str:
         return f"{type(self).__name__}(n={self.n:,}, held={self.held:,})"
 
-    def _update(self, X: Any, y: Any, weights: Any) -> Self:
-        with naming_chunk(self._tally.chunks):
-            rows, tally = checked(self._tally, X, y, weights, self._options.get("loss"))
+    def _update(self, chunk: Chunk) -> Self:
+        with naming_chunk(self._first_chunk + self._tally.chunks, chunk.origin):
+            rows, tally = checked(self._tally, chunk, self._options.get("loss"))
             self._check_tally(tally)
             if rows is not None:
                 self._check_rows(rows, tally)
@@ -113,24 +113,21 @@ class Accumulator(ABC):
     def _for_partition(self, number: int) -> Self:
         """An empty accumulator like this one, with its own seed, whose first chunk is `number`."""
         twin = type(self)(**self._options, rng=np.random.SeedSequence([self._seed, number]))
-        twin._tally = Tally(chunks=number)
+        twin._first_chunk = number
         return twin
 
-    def _close_partition(self, number: int) -> None:
+    def _close_partition(self) -> None:
         """Reduce what is pending, if that makes it much smaller, so that less has to travel."""
-        self._tally = replace(self._tally, chunks=self._tally.chunks - number)
         pending = self._tree.pending
         if pending and self._tree.pending_count > self._leaf_size(pending[0]) // 2:
             self._tree.close_leaf(self._reduced)
 
     def _root(self) -> Node:
-        """All the buckets and the partial leaf together, reduced once more if they are many."""
+        """All the buckets and the partial leaf. The more rows, the better the final choice."""
         nodes = self._tree.nodes()
         if not nodes:
             cause = "all its weights are zero" if self.n else "it has no rows"
             raise ValueError(f"the stream is empty: {cause}; give at least one row with weight")
-        if self.held > self._leaf_size(nodes[0].rows):
-            return self._reduced(nodes)
         return self._pooled(nodes)
 
     def _pooled(self, nodes: Sequence[Node]) -> Node:
@@ -157,9 +154,11 @@ class Accumulator(ABC):
         return np.random.default_rng([self._seed, zlib.crc32(rows.index.tobytes()), *purpose])
 
     def _leaf_size(self, rows: Rows) -> int:
-        usual = _SPARSE_ROWS if sparse.issparse(rows.X) else _BUFFER_CELLS // rows.X.shape[1]
-        needed = _BUFFER_PER_POINT * (self._options["size"] or 128)
-        return self._options["buffer"] or max(min(usual, _BUFFER_ROWS), needed)
+        """So many more rows than `size` that the inner error is small beside the root's."""
+        size = self._options["size"] or 128
+        fitting = _SPARSE_ROWS if sparse.issparse(rows.X) else _BUFFER_CELLS // rows.X.shape[1]
+        ample = max(_BUFFER_ROWS, _AMPLE_PER_POINT * size)
+        return self._options["buffer"] or max(min(ample, fitting), _LEAST_PER_POINT * size)
 
     def _check_tally(self, tally: Tally) -> None:  # noqa: B027
         """Refuse a stream with these totals."""

@@ -49,7 +49,8 @@ def write(
         arrays |= _row_arrays(f"level{level}", rows) | {f"level{level}_cost": np.array(cost)}
     if tree.pending:
         arrays |= _row_arrays("pending", joined(tree.pending))
-    arrays["tally"] = _as_json(dataclasses.asdict(tally))
+    counts = {name: value for name, value in vars(tally).items() if name != "dropped"}
+    arrays["tally"] = _as_json(counts)
     storage.write_archive(path, kind, _VERSION, arrays)
 
 
@@ -67,6 +68,8 @@ def read(
             if not (cost >= 0).all():
                 raise ValueError("an error bound is negative")
             tree.buckets[level] = Node(_rows(arrays, f"level{level}", tally), cost.tolist())
+        if len(tree.buckets) != sum(name.endswith("_cost") for name in arrays):
+            raise ValueError("a bucket is not listed")
         if "pending_index" in arrays:
             tree.pending = [_rows(arrays, "pending", tally)]
             tree.pending_count = len(tree.pending[0])

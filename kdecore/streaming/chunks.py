@@ -1,6 +1,7 @@
 """Checking chunks, and what a stream has shown of itself so far."""
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,6 +20,28 @@ PARTS = {False: ("points", "weights"), True: ("X", "y", "weights")}
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where a chunk was cut from a file or an array, so that rows keep their numbers there.
+
+    The chunk stands for the rows `span`, of which it holds `rows`. The others were dropped.
+    """
+
+    name: str
+    span: range
+    rows: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """The next rows of a stream, unchecked."""
+
+    X: Any
+    y: Any = None
+    weights: Any = None
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True)
 class Tally:
     """The counts and the form of the chunks so far. `dim` is None until there is a row."""
 
@@ -29,6 +52,8 @@ class Tally:
     columns: tuple[str, ...] | None = None
     labelled: bool = False
     classes: tuple[Any, ...] = ()
+    dropped: int = 0
+    """Rows that count in `n` but that the reader of a file left out."""
 
     def followed_by(self, other: "Tally") -> "Tally":
         """The tally of both. Refuses rows that cannot belong to one stream."""
@@ -57,23 +82,36 @@ class Tally:
             self.columns or other.columns,
             self.labelled or other.labelled,
             classes,
+            self.dropped + other.dropped,
         )
 
 
 @contextmanager
-def naming_chunk(number: int) -> Iterator[None]:
+def naming_chunk(number: int, origin: Origin | None = None) -> Iterator[None]:
     """Say in which chunk an error lies. Chunks, and the rows within one, count from 0."""
     try:
         yield
     except ValueError as error:
-        error.args = (f"chunk {number}: {error}",)
+        if origin is None:
+            error.args = (f"chunk {number}: {error}",)
+        else:
+            rows = {f"row {at}": f"row {row}" for at, row in enumerate(origin.rows.tolist())}
+            text = re.sub(r"row \d+", lambda row: rows.get(row[0], row[0]), str(error), count=1)
+            error.args = (f"{origin.name}: {text}",)
         raise
 
 
-def checked(
-    tally: Tally, X: Any, y: Any, weights: Any, loss: Any = None
-) -> tuple[Rows | None, Tally]:
+def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, Tally]:
     """A chunk's rows, some of which may weigh nothing, and the tally after it."""
+    rows, after = _checked(tally, chunk.X, chunk.y, chunk.weights, loss)
+    if (origin := chunk.origin) is None or (gaps := len(origin.span) - len(origin.rows)) == 0:
+        return rows, after
+    if rows is not None:
+        rows = replace(rows, index=origin.rows - origin.span.start + tally.n)
+    return rows, replace(after, n=after.n + gaps, dropped=after.dropped + gaps)
+
+
+def _checked(tally: Tally, X: Any, y: Any, weights: Any, loss: Any) -> tuple[Rows | None, Tally]:
     name = PARTS[loss is not None][0]
     if tally.columns and set(getattr(X, "columns", [])) == set(tally.columns):
         X = X[list(tally.columns)] if tuple(X.columns) != tally.columns else X

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from kdecore import kernels, methods
 from kdecore.compression import check_request, compress
 from kdecore.density.bandwidth import Minimax
+from kdecore.density.certificate import Comparison
 from kdecore.density.estimator import KDE
 from kdecore.density.objective import Objective
 from kdecore.density.reflection import as_bounds
@@ -19,15 +20,15 @@ from kdecore.methods.protocol import Method
 from kdecore.result import KDECoreset
 from kdecore.streaming import spending
 from kdecore.streaming.accumulator import Accumulator
-from kdecore.streaming.chunks import Tally
+from kdecore.streaming.chunks import Chunk, Tally
 from kdecore.streaming.spending import Spent
 from kdecore.streaming.thinning import thin
 from kdecore.streaming.tree import Node, Rows
 from kdecore.validation import Seed, as_floats
 
 _SMOOTHING = ("bandwidth", "covariance", "kernel", "bounds")
-_NODE_SHARE = 1 / 32
-"""Of `tol`, for each level of the tree. Ten levels hold a thousand leaves."""
+_PROVED_SHARE, _ESTIMATED_SHARE = 1 / 32, 1 / 8
+"""Of `tol`, for each level of the tree. Bounds add up, but estimates only in quadrature."""
 
 
 class KDEAccumulator(Accumulator):
@@ -79,7 +80,7 @@ class KDEAccumulator(Accumulator):
 
     def update(self, points: ArrayLike, weights: ArrayLike | None = None) -> Self:
         """Take the next chunk, and return this accumulator. A bad chunk leaves it as it was."""
-        return self._update(points, None, weights)
+        return self._update(Chunk(points, None, weights))
 
     def result(self) -> KDECoreset:
         """The coreset of all the rows so far, and its error against their KDE. More may follow."""
@@ -114,7 +115,8 @@ class KDEAccumulator(Accumulator):
         kde = self._kde(rows)
         objective = Objective(kde)
         norm = spending.estimated_norm(objective, rng)
-        allowed = _NODE_SHARE * (self._options["tol"] or math.inf) * norm
+        share = _PROVED_SHARE if Comparison(kde).certified else _ESTIMATED_SHARE
+        allowed = share * (self._options["tol"] or math.inf) * norm
         while True:
             thinned = thin(objective.points, objective.weights, target, rng)
             noise = spending.estimated_noise(objective, thinned, rng)

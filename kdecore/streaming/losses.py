@@ -12,7 +12,7 @@ from kdecore.nearconvex.data import Data, as_data
 from kdecore.nearconvex.protocol import Loss
 from kdecore.nearconvex.sampling import METHODS, LossCoreset, coreset, reduce_chunk
 from kdecore.streaming.accumulator import Accumulator
-from kdecore.streaming.chunks import Tally
+from kdecore.streaming.chunks import Chunk, Tally
 from kdecore.streaming.tree import Node, Rows
 from kdecore.validation import Seed, as_count, as_positive, look_up
 
@@ -65,7 +65,7 @@ class LossAccumulator(Accumulator):
 
     def update(self, X: Any, y: ArrayLike | None = None, weights: ArrayLike | None = None) -> Self:
         """Take the next chunk, and return this accumulator. A bad chunk leaves it as it was."""
-        return self._update(X, y, weights)
+        return self._update(Chunk(X, y, weights))
 
     def result(self) -> LossCoreset:
         """The coreset of all the rows so far. More may follow."""
@@ -94,7 +94,7 @@ class LossAccumulator(Accumulator):
 
     def _check_rows(self, rows: Rows, tally: Tally) -> None:
         loss = self._options["loss"]
-        if self.n == 0 and not getattr(loss, "classifies", False):
+        if self._tally.dim is None and not getattr(loss, "classifies", False):
             # A loss that cannot take such rows should say so now, and not a million rows later.
             first = rows.take(slice(64))
             coreset(first.X, first.y, loss=loss, size=1, method="sensitivity", rng=0)

@@ -14,7 +14,7 @@ from kdecore.result import KDECoreset
 from kdecore.streaming.accumulator import Accumulator
 from kdecore.streaming.density import KDEAccumulator
 from kdecore.streaming.losses import LossAccumulator, needs_total_weight
-from kdecore.streaming.sources import Partitioned, Sequential, as_source
+from kdecore.streaming.sources import Feeder, as_source
 from kdecore.streaming.survey import Survey, follows_from_moments
 from kdecore.validation import Seed
 
@@ -52,7 +52,7 @@ def compress_stream(
         Beside one array or Dask collection: a weight for each row.
     buffer : int, optional
         The number of rows to gather before reducing them to a quarter as many. The default is
-        2**20, less for wide rows, and at least 32 times `size`.
+        2**18 or 256 times `size`, whichever is more, and less for wide rows.
     size, tol, norm, method, rng
         As for `kdecore.compress`. `method` chooses the final rows.
     kernel, counts, bounds
@@ -150,7 +150,7 @@ def coreset_stream(
     return _twice(source, Survey(loss), accumulator).result()
 
 
-def _twice(source: Sequential | Partitioned, survey: Survey, build: Callable[[Survey], A]) -> A:
+def _twice(source: Feeder, survey: Survey, build: Callable[[Survey], A]) -> A:
     survey = source.feed(survey, "measuring")
     if survey.weight == 0:
         raise ValueError("the stream is empty; give at least one row with weight")

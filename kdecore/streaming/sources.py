@@ -2,14 +2,16 @@
 
 import copy
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self, TypeVar
 
+import numpy as np
 from scipy import sparse
 
 from kdecore.progress import progress_bar
-from kdecore.streaming.chunks import PARTS
+from kdecore.streaming.chunks import PARTS, Chunk, Origin, Tally
 from kdecore.threads import blocks
 
 _CELLS_PER_CHUNK = 2**21
@@ -19,23 +21,36 @@ _FAN_IN = 4
 class Sink(Protocol):
     """An accumulator or a survey."""
 
-    @property
-    def n(self) -> int: ...
+    _tally: Tally
+
     def merge(self, other: Self) -> Self: ...
-    def _update(self, X: Any, y: Any, weights: Any) -> Any: ...
+    def _update(self, chunk: Chunk) -> Any: ...
     def _for_partition(self, number: int) -> Any: ...
-    def _close_partition(self, number: int) -> None: ...
+    def _close_partition(self) -> None: ...
 
 
 S = TypeVar("S", bound=Sink)
 
 
+class Feeder(ABC):
+    """Makes passes over a stream."""
+
+    @property
+    def repeatable(self) -> bool:
+        """Whether it can make more than one."""
+        return True
+
+    @abstractmethod
+    def feed(self, sink: S, description: str = "streaming") -> S:
+        """The sink, or a copy of it, after it has taken every chunk."""
+
+
 @dataclass(frozen=True)
-class Sequential:
+class Sequential(Feeder):
     """Chunks that this process reads in turn."""
 
     chunks: Iterable[Any]
-    labelled: bool
+    labelled: bool = False
 
     @property
     def repeatable(self) -> bool:
@@ -44,22 +59,21 @@ class Sequential:
     def feed(self, sink: S, description: str = "streaming") -> S:
         with progress_bar(description, unit="row") as bar:
             for chunk in self.chunks:
-                before = sink.n
-                sink._update(*_parts(chunk, self.labelled))
-                bar.update(sink.n - before)
+                before = sink._tally.n
+                sink._update(_as_chunk(chunk, self.labelled))
+                bar.update(sink._tally.n - before)
         return sink
 
 
 @dataclass(frozen=True)
-class Partitioned:
+class Partitioned(Feeder):
     """Iterables of chunks, which may hold `dask.delayed` values. Each is one task for Dask.
 
     Tasks leave their inputs unchanged and are seeded, so Dask can repeat those of a lost worker.
     """
 
     partitions: Sequence[Iterable[Any]]
-    labelled: bool
-    repeatable = True
+    labelled: bool = False
 
     def feed(self, sink: S, description: str = "") -> S:
         from dask import delayed
@@ -75,8 +89,8 @@ class Partitioned:
 def _accumulate_partition(empty: Any, number: int, chunks: Iterable[Any], labelled: bool) -> Any:
     sink = empty._for_partition(number)
     for chunk in chunks:
-        sink._update(*_parts(chunk, labelled))
-    sink._close_partition(number)
+        sink._update(_as_chunk(chunk, labelled))
+    sink._close_partition()
     return sink
 
 
@@ -88,10 +102,10 @@ def _merge_partitions(first: S, *others: S) -> S:
     return merged
 
 
-def as_source(chunks: Any, *beside: Any) -> Sequential | Partitioned:
+def as_source(chunks: Any, *beside: Any) -> Feeder:
     """`beside` holds the labels, if this is for a loss, and the weights; each may be None."""
     labelled, columns = len(beside) == 2, (chunks, *beside)
-    if isinstance(chunks, Partitioned):
+    if isinstance(chunks, Feeder):
         return chunks
     if _is_table(chunks):
         if _is_dask(chunks):
@@ -107,8 +121,8 @@ def as_source(chunks: Any, *beside: Any) -> Sequential | Partitioned:
             f"{' and '.join(PARTS[labelled][1:])} can go beside one array or data frame only; in "
             f"an iterable, give each chunk as a tuple ({', '.join(PARTS[labelled])})"
         )
-    if isinstance(chunks, list | tuple) and any(map(_is_dask, chunks)):
-        if any(map(_is_table, filter(_is_dask, chunks))):
+    if isinstance(chunks, list | tuple) and (lazy := _dask_values(chunks)):
+        if any(map(_is_table, lazy)):
             raise ValueError(
                 "give one Dask array or data frame, with its labels or weights as further "
                 "arguments; concatenate several first"
@@ -117,13 +131,22 @@ def as_source(chunks: Any, *beside: Any) -> Sequential | Partitioned:
     return Sequential(chunks, labelled)
 
 
-def _parts(chunk: Any, labelled: bool) -> tuple[Any, Any, Any]:
-    """A chunk's rows, labels and weights."""
-    names, parts = PARTS[labelled], chunk if isinstance(chunk, tuple) else (chunk,)
+def _as_chunk(item: Any, labelled: bool) -> Chunk:
+    if isinstance(item, Chunk):
+        return item
+    names, parts = PARTS[labelled], _parts(item)
     if not 0 < len(parts) <= len(names):
         raise ValueError(f"a tuple is read as ({', '.join(names)}), but one has {len(parts)} parts")
     given = dict(zip(names, parts, strict=False))
-    return parts[0], given.get("y"), given.get("weights")
+    return Chunk(parts[0], given.get("y"), given.get("weights"))
+
+
+def _parts(item: Any) -> tuple[Any, ...]:
+    return item if isinstance(item, tuple) else (item,)
+
+
+def _dask_values(items: Iterable[Any]) -> list[Any]:
+    return [part for item in items for part in _parts(item) if _is_dask(part)]
 
 
 def _is_dask(value: Any) -> bool:
@@ -143,15 +166,17 @@ class _Slices:
 
     columns: tuple[Any, ...]
 
-    def __iter__(self) -> Iterator[tuple[Any, ...]]:
-        shape = self.columns[0].shape
-        if any(part is not None and len(part) != shape[0] for part in self.columns[1:]):
-            raise ValueError(f"labels and weights must have one entry for each of {shape[0]} rows")
-        columns = [part.tocsr() if sparse.issparse(part) else part for part in self.columns]
-        cells = columns[0].nnz / max(shape[0], 1) if sparse.issparse(columns[0]) else shape[1:]
-        width = cells if isinstance(cells, float) else sum(cells)
-        for rows in blocks(shape[0], max(1, int(_CELLS_PER_CHUNK // max(width, 1)))):
-            yield tuple(p if p is None else getattr(p, "iloc", p)[rows] for p in columns)
+    def __iter__(self) -> Iterator[Chunk]:
+        n, *width = self.columns[0].shape
+        if any(part is not None and len(part) != n for part in self.columns[1:]):
+            raise ValueError(f"labels and weights must have one entry for each of {n} rows")
+        X, *beside = self.columns
+        if sparse.issparse(X):
+            X, width = X.tocsr(), [X.nnz // max(n, 1)]
+        for rows in blocks(n, max(1, _CELLS_PER_CHUNK // max([*width, 1]))):
+            parts = tuple(p if p is None else getattr(p, "iloc", p)[rows] for p in (X, *beside))
+            origin = Origin("the data", range(n)[rows], np.arange(rows.start, rows.stop))
+            yield replace(_as_chunk(parts, labelled=len(beside) == 2), origin=origin)
 
 
 def _partitions(columns: tuple[Any, ...]) -> Iterable[tuple[Any, ...]]:
@@ -162,6 +187,8 @@ def _partitions(columns: tuple[Any, ...]) -> Iterable[tuple[Any, ...]]:
     pieces: list[Any] = []
     heights = first.chunks[0] if isinstance(first, dask.array.Array) else None
     for part in columns:
+        if isinstance(part, list):
+            part = np.asarray(part)
         if part is not None and heights is not None and sum(heights) == _known_length(part):
             part = dask.array.asarray(part).rechunk({0: heights})
         if isinstance(part, dask.array.Array):

@@ -1,14 +1,14 @@
 """A first pass over a stream, for its total weight or for Scott's rule."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from kdecore.density.bandwidth import Minimax
 from kdecore.density.estimator import KDE
-from kdecore.streaming.chunks import Tally, checked, naming_chunk, with_weight
+from kdecore.streaming.chunks import Chunk, Tally, checked, naming_chunk, with_weight
 from kdecore.validation import Array
 
 
@@ -53,6 +53,7 @@ class Survey:
     """Checks chunks as an accumulator would, and keeps their tally and, for a KDE, moments."""
 
     loss: Any = None
+    _first_chunk: int = 0
     _tally: Tally = Tally()  # noqa: RUF009  (it is frozen)
     _moments: _Moments | None = None
 
@@ -65,7 +66,7 @@ class Survey:
         return self._tally.weight
 
     def merge(self, other: Self) -> Self:
-        with naming_chunk(self._tally.chunks):
+        with naming_chunk(self._first_chunk + self._tally.chunks):
             self._tally = self._tally.followed_by(other._tally)
         self._add(other._moments)
         return self
@@ -87,9 +88,9 @@ class Survey:
         kde = KDE(points, weights=weights, counts=True, columns=self._tally.columns, **rule)
         return {name: getattr(kde, name) for name, value in rule.items() if value is not None}
 
-    def _update(self, X: Any, y: Any, weights: Any) -> Self:
-        with naming_chunk(self._tally.chunks):
-            rows, self._tally = checked(self._tally, X, y, weights, self.loss)
+    def _update(self, chunk: Chunk) -> Self:
+        with naming_chunk(self._first_chunk + self._tally.chunks, chunk.origin):
+            rows, self._tally = checked(self._tally, chunk, self.loss)
         if self.loss is None and rows is not None and len(rows := with_weight(rows)):
             self._add(_Moments.of(rows.X, rows.weights))
         return self
@@ -99,7 +100,7 @@ class Survey:
             self._moments = moments if self._moments is None else self._moments.plus(moments)
 
     def _for_partition(self, number: int) -> "Survey":
-        return Survey(self.loss, Tally(chunks=number))
+        return Survey(self.loss, number)
 
-    def _close_partition(self, number: int) -> None:
-        self._tally = replace(self._tally, chunks=self._tally.chunks - number)
+    def _close_partition(self) -> None:
+        """A survey is small already."""

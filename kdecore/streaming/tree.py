@@ -81,7 +81,7 @@ class Tree:
         tree = self if self.pending_count + len(rows) <= leaf_size else self.copy()
         start = 0
         while start < len(rows):
-            if tree.pending_count == leaf_size:
+            if tree.pending_count >= leaf_size:
                 tree.close_leaf(reduce)
             part = joined([rows.take(slice(start, start + leaf_size - tree.pending_count))])
             tree.pending.append(part)

@@ -127,13 +127,11 @@ def test_dropped_rows_are_counted_and_keep_their_numbers(source, capsys):
     assert "dropped 4 rows" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("content", "warning"),
-    [(TEXT + "4.8,2.0000006\n", "sum of the rest"), ("0,1\n" + BODY, "--header")],
-)
-def test_a_row_that_may_not_be_data_is_pointed_out(source, capsys, content, warning):
-    assert len(source(content).read().rows) == 4
-    assert warning in capsys.readouterr().err
+def test_a_row_that_may_not_be_data_is_pointed_out(source, capsys):
+    with pytest.warns(UserWarning, match="sum of the rest"):
+        assert len(source(TEXT + "4.8,2.0000006\n").read().rows) == 4
+    assert len(source("0,1\n" + BODY).read().rows) == 4
+    assert "--header" in capsys.readouterr().err
 
 
 def test_numeric_labels_follow_the_decimal_mark(source):

@@ -1,0 +1,154 @@
+"""Dask collections, on this process's scheduler and on two worker processes on loopback."""
+
+import json
+import os
+import socket
+
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from kdecore import KDE
+from kdecore import nearconvex as nc
+from kdecore.cli import main
+from kdecore.density.certificate import measure_error
+from kdecore.streaming import compress_stream, coreset_stream
+from kdecore.study import Study
+from kdecore.targets import Lacunary
+
+dask = pytest.importorskip("dask")
+da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
+distributed = pytest.importorskip("distributed")
+
+X = np.random.default_rng(0).normal(size=(9000, 2))
+FRAME = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": np.where(X.sum(1) > 0, "up", "down")})
+SMALL = {"buffer": 1024, "rng": 0}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "host": "127.0.0.1"}
+    # Without a dashboard the scheduler still serves its health, by default on a fixed port.
+    http = {"dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(**options, dashboard_address=None, scheduler_kwargs=http) as own:
+        yield own
+
+
+@pytest.fixture
+def client(cluster):
+    with distributed.Client(cluster) as own:
+        own.wait_for_workers(2, timeout=60)
+        yield own
+
+
+def run(*words, status=0):
+    result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def test_an_array_with_ragged_blocks_and_weights():
+    points, weights = da.from_array(X, ((3000, 0, 1, 2999, 700, 2300), 1)), abs(X[:, 0])
+    core = compress_stream(points, weights=weights, bandwidth="scott", size=30, **SMALL)
+    full = KDE(X, weights=weights)
+    np.testing.assert_allclose(core.kde.bandwidth, full.bandwidth)
+    np.testing.assert_array_equal(core.kde.points, X[core.indices])
+    assert measure_error(full, core.kde).l2 <= core.error.l2
+
+
+def test_a_filtered_data_frame_with_labels():
+    frame, kept = dd.from_pandas(FRAME, npartitions=6), FRAME[FRAME.a > -1]
+    frame = frame[frame.a > -1]
+    core = coreset_stream(frame[["a", "b"]], frame.kind, loss=nc.Logistic(), size=50, **SMALL)
+    np.testing.assert_array_equal(core.X, kept[["a", "b"]].iloc[core.indices])
+    assert list(core.y) == list(kept.kind.iloc[core.indices])
+    with pytest.raises(ValueError, match="same rows and partitions"):
+        coreset_stream(frame[["a", "b"]], kept.kind, loss=nc.Logistic(), size=50)
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"), [([[0, 0], [0, np.nan]], "NaN in row 1"), ([[0]], "row 0 has 1 columns")]
+)
+def test_a_bad_partition_is_named(bad, message):
+    chunks = [(dask.delayed(np.array(chunk)), None) for chunk in [X[:9]] * 6 + [bad]]
+    with pytest.raises(ValueError, match=f"chunk 6: .*{message}"):
+        compress_stream(chunks, bandwidth=1)
+
+
+def test_a_study_gives_the_local_table_and_resumes(client, tmp_path):
+    study = Study(targets=[Lacunary(1.0)], n=[200, 400], methods=["random"], bandwidth=0.02)
+    study.run(tmp_path / "local", jobs=1)
+    counts = []
+    for _ in range(2):
+        with joblib.parallel_config(backend="dask"), distributed.get_task_stream() as tasks:
+            study.run(tmp_path / "remote")
+        counts.append(len(tasks.data))
+        for table in (tmp_path / "local").glob("*.csv"):
+            assert (tmp_path / "remote" / table.name).read_text() == table.read_text()
+    assert counts[0] >= 16
+    assert counts[1] == 0
+    assert len(pd.read_csv(tmp_path / "remote" / "losses.csv")) > 16
+
+
+def test_the_rates_command_gives_the_local_table(cluster, client, tmp_path):
+    options = ["rates", "--max-n", 4096, "--methods", "random", "--replicates", 2, "--out"]
+    run(*options, tmp_path / "local", "--jobs", 1)
+    with distributed.get_task_stream(client) as tasks:
+        run(*options, tmp_path / "remote", "--scheduler", cluster.scheduler_address)
+    local, remote = ((tmp_path / name / "losses.csv").read_text() for name in ("local", "remote"))
+    assert tasks.data
+    assert remote == local
+
+
+def test_the_commands_read_a_glob_on_the_workers(cluster, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    frame = FRAME.assign(a=FRAME.a.mask(FRAME.index % 1000 == 999))
+    for at in range(3):
+        frame[3000 * at : 3000 * (at + 1)].to_csv(f"{at}.csv", index=False, encoding="utf-16")
+    options = ["?.csv", "--columns", "a,b", "--size", 30, "--buffer", 1024, "--encoding", "utf-16"]
+    options += ["--scheduler", cluster.scheduler_address]
+    assert "0.csv: row 999" in run("compress", *options, status=1).stderr
+    options += ["--drop-missing", "--json", "-o", "out.csv"]
+    for command in (["compress"], ["subsample", "--label", "kind"]):
+        result, out = run(*command, *options), pd.read_csv("out.csv")
+        assert "Using 2 workers" in result.stderr
+        assert json.loads(result.stdout)["n"] == 8991
+        np.testing.assert_allclose(out[["a", "b"]], X[out["index"]])
+
+
+def test_an_absent_scheduler_gets_a_message(tmp_path):
+    np.save(tmp_path / "points.npy", X[:9])
+    with socket.socket() as silent, dask.config.set({"distributed.comm.timeouts.connect": "0.2s"}):
+        silent.bind(("127.0.0.1", 0))
+        for address in (f"tcp://127.0.0.1:{silent.getsockname()[1]}", ""):
+            result = run("compress", tmp_path / "points.npy", "--scheduler", address, status=1)
+            assert "cannot reach a Dask scheduler" in result.stderr
+
+
+def test_killing_a_worker_midway_changes_nothing(client, tmp_path):
+    workers, death = set(client.run(os.getpid).values()), tmp_path / "death"
+
+    def dying_once(part):
+        """The first worker to reach its third partition ends at once, and its results are lost."""
+        with (tmp_path / str(os.getpid())).open("a") as log:
+            log.write(".")
+            third = log.tell() == 3
+        if third:
+            try:
+                with death.open("x") as file:
+                    file.write(str(os.getpid()))
+            except FileExistsError:
+                return part
+            os._exit(9)
+        return part
+
+    parts, options = np.split(X, 12), {"bandwidth": 0.6, "tol": 0.01, **SMALL}
+    core = compress_stream([dask.delayed(dying_once)(part) for part in parts], **options)
+    assert int(death.read_text()) in workers - set(client.run(os.getpid).values())
+    with dask.config.set(scheduler="synchronous"):
+        calm = compress_stream([dask.delayed(part) for part in parts], **options)
+    np.testing.assert_array_equal(core.indices, calm.indices)
+    assert core.error == calm.error
+    assert measure_error(KDE(X, bandwidth=0.6), core.kde).l2 <= core.error.l2 <= 0.01

@@ -1,0 +1,119 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from kdecore import nearconvex as nc
+from kdecore.streaming import LossAccumulator, coreset_stream, losses
+
+RNG = np.random.default_rng(0)
+LABELS = np.repeat(["yes", "no"], [2500, 5500])
+X = RNG.normal(size=(8000, 3)) + (LABELS == "yes")[:, None]
+SHUFFLE = RNG.permutation(8000)
+SMALL = {"buffer": 1024, "rng": 0}
+
+
+def chunked(*arrays):
+    return list(zip(*(np.array_split(array, 7) for array in arrays), strict=True))
+
+
+@pytest.mark.parametrize(
+    "lengths", [[5000], [1500, 0, 2100], [0, 1024, 900, 3000, 700], [1024] * 3 + [0, 2049, 0, 600]]
+)
+def test_every_chunks_weight_is_accounted_for(lengths):
+    chunks = [(X[:n], X[:n, 0] > 0, np.full(n, 1.0 + at)) for at, n in enumerate(lengths)]
+    masses, found = [weights.sum() for *_, weights in chunks], []
+    for seed in range(30):
+        core = coreset_stream(chunks, loss=nc.Logistic(), size=256, buffer=1024, rng=seed)
+        owner = np.searchsorted(np.cumsum(lengths), core.indices, side="right")
+        found.append(np.bincount(owner, core.weights, len(lengths)))
+    slack = 4 * np.std(found, axis=0) / np.sqrt(30)
+    assert (abs(np.mean(found, axis=0) - masses) <= slack).all()
+    assert (slack <= 0.4 * np.array(masses)).all()
+
+
+def test_rows_sorted_by_label_fit_nearly_as_well_as_in_memory():
+    loss = nc.Logistic(0.1)
+    best = nc.total_loss(nc.fit(X, LABELS, loss=loss), X, LABELS, loss=loss)
+
+    def error(core):
+        fit = nc.fit(core.X, core.y, loss=loss, weights=core.weights)
+        return nc.total_loss(fit, X, LABELS, loss=loss) / best - 1
+
+    options = [{"loss": loss, "size": 100, "rng": seed} for seed in range(25)]
+    streamed = [coreset_stream(chunked(X, LABELS), buffer=2048, **own) for own in options]
+    loaded = [nc.coreset(X, LABELS, **own) for own in options]
+    assert np.median([*map(error, streamed)]) <= 3 * np.median([*map(error, loaded)])
+    np.testing.assert_array_equal(streamed[0].X, X[streamed[0].indices])
+    np.testing.assert_array_equal(streamed[0].y, LABELS[streamed[0].indices])
+    assert streamed[0].total_sensitivity > 1
+
+
+def test_a_leaf_owns_only_its_share_of_the_penalty(monkeypatch):
+    shares, reduce = [], losses.reduce_chunk
+    monkeypatch.setattr(losses, "reduce_chunk", lambda *a: shares.append(a[-1]) or reduce(*a))
+    coreset_stream(chunked(X, LABELS), loss=nc.Logistic(), size=50, **SMALL)
+    assert shares[:3] == [1024 / 8000, 1024 / 8000, pytest.approx(2048 / 8000, 0.1)]
+
+
+def test_the_hinge_loss_says_when_it_has_no_guarantee():
+    options = {"loss": nc.Hinge(), "size": 100, **SMALL}
+    with pytest.warns(UserWarning, match="no epsilon guarantee"):
+        core = coreset_stream(chunked(X, LABELS), **options)
+    assert core.total_sensitivity is None
+    assert core.weights.sum() == pytest.approx(8000, 0.2)
+    assert coreset_stream(chunked(X[SHUFFLE], LABELS[SHUFFLE]), **options).total_sensitivity > 1
+
+
+@pytest.mark.parametrize(
+    ("loss", "arrays", "method"),
+    [
+        (nc.Logistic(), (X, LABELS), "fsvd"),
+        (nc.Logistic(), (X, LABELS), "calibrated"),
+        (nc.Logistic(), (X, LABELS), "uniform"),
+        (nc.Lz(1), (X[:, :2], X[:, 2]), "sensitivity"),
+        (nc.Lz(2), (X,), "sensitivity"),
+        (nc.Resistant(2), (X,), "sensitivity"),
+        (nc.SquaredDistance(), (X,), "sensitivity"),
+    ],
+)
+def test_every_loss_and_method_streams(loss, arrays, method):
+    core = coreset_stream(chunked(*arrays), loss=loss, size=500, method=method, buffer=4096, rng=0)
+    queries = np.random.default_rng(1).normal(size=(20, 4 if arrays[-1] is LABELS else 3))
+    found = nc.total_loss(queries, core.X, core.y, loss=loss, weights=core.weights)
+    np.testing.assert_allclose(found, nc.total_loss(queries, *arrays, loss=loss), 0.25)
+    assert (core.total_sensitivity is None) == (method in ("calibrated", "uniform"))
+
+
+def test_sparse_rows_stay_sparse():
+    rows = sparse.csr_array(X * (abs(X) > 1))
+    core = coreset_stream(rows, LABELS, loss=nc.Logistic(), size=50, **SMALL)
+    assert (rows[core.indices] != core.X).nnz == 0
+
+
+@pytest.mark.parametrize(
+    ("chunk", "message"),
+    [
+        ((X[:3], ["no", "yes", "maybe"]), "in row 2, y has more than two classes"),
+        ((X[:3], ["no", None, "no"]), "missing .* in row 1"),
+        ((X[:3],), "needs class labels"),
+        ((X[:3, :2], LABELS[:3]), "row 0 has 2 columns"),
+        (([[0, 0, 0], [0, np.inf, 0]], LABELS[:2]), "infinity in row 1"),
+        ((X, LABELS), "exceeds total_weight"),
+    ],
+)
+def test_a_bad_chunk_is_named_and_changes_nothing(chunk, message):
+    accumulator = LossAccumulator(loss=nc.Logistic(), size=50, total_weight=8000, **SMALL)
+    before = accumulator.update(X[:3000], LABELS[:3000]).result()
+    with pytest.raises(ValueError, match=f"chunk 1: .*{message}"):
+        accumulator.update(*chunk)
+    assert accumulator.n == 3000
+    np.testing.assert_array_equal(accumulator.result().weights, before.weights)
+
+
+def test_a_stream_that_is_read_once_needs_its_total_weight():
+    options = {"loss": nc.Logistic(), "size": 50, **SMALL}
+    with pytest.raises(ValueError, match="needs total_weight"):
+        coreset_stream(iter(chunked(X, LABELS)), **options)
+    told = coreset_stream(iter(chunked(X, LABELS)), total_weight=8000, **options)
+    counted = coreset_stream(chunked(X, LABELS), **options)
+    np.testing.assert_array_equal(told.weights, counted.weights)
