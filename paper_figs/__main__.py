@@ -28,7 +28,7 @@ FIGURES = (
 """Each is a module here, with a function `draw(tables: Tables) -> Figure`."""
 
 RESULTS = Path(__file__).resolve().parents[1] / "simulations" / "results"
-_PRINT_DPI, _PREVIEW_DPI = 300, 150
+_PRINT_DPI, _PREVIEW_DPI = 300, 200
 
 
 def _save(figure: Figure, stem: Path) -> None:

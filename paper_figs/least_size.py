@@ -11,6 +11,7 @@ from paper_figs import style
 from paper_figs.tables import Tables
 
 _TARGET, _BETA = "plateau", 1
+_GROUPS = ["target", "beta", "kernel"]
 # Each class of weights, with its methods, and how far above or below them its guide runs.
 _CLASSES = {
     "random sample": (["random"], 1.7),
@@ -29,19 +30,21 @@ def _growth(ax: Axes, rows: pd.DataFrame) -> None:
             style.guide(ax, part.n, part.least_size, slope, label, shift=shift, at=0.7)
     ax.margins(y=0.08)
     style.log_axes(ax)
-    ax.set_title(rf"Points needed on the {_TARGET} density, $\beta = {_BETA}$, $d = 1$")
+    kernel = style.LOOKS[rows.kernel.iloc[0]].label
+    ax.set_title(rf"{kernel}, {_TARGET} density, $\beta = {_BETA}$, $d = 1$")
     ax.set_xlabel("sample size $n$")
     ax.set_ylabel("least size $m^{\\!*}\\!(n)$ with risk within 10% of the full KDE's")
     ax.legend(loc="upper left", frameon=True, edgecolor="none", framealpha=1)
 
 
-def _slopes(ax: Axes, slopes: pd.DataFrame) -> None:
+def _slopes(ax: Axes, slopes: pd.DataFrame, usual_kernel: str) -> None:
     """A row for each method, under a heading for each density."""
     names: list[str] = []
     headings = []
-    for (target, beta), rows in slopes.groupby(["target", "beta"], sort=False):
+    for (target, beta, kernel), rows in slopes.groupby(_GROUPS, sort=False):
         headings.append(len(names))
-        names.append(rf"{target.title()}, $\beta = {beta:g}$")
+        other = "" if kernel == usual_kernel else f", {style.LOOKS[kernel].short}"
+        names.append(rf"{target.title()}, $\beta = {beta:g}${other}")
         for method in style.in_order(rows.method):
             row, place, look = rows[rows.method == method].iloc[0], len(names), style.LOOKS[method]
             names.append(look.label)
@@ -71,10 +74,15 @@ def _slopes(ax: Axes, slopes: pd.DataFrame) -> None:
 
 
 def draw(tables: Tables) -> Figure:
-    table = tables.of_study("least_size", needs="target beta dim method n least_size low high")
-    headline = table[(table.target == _TARGET) & (table.beta == _BETA) & (table.dim == 1)]
-    figure = style.canvas(3.5)
-    left, right = figure.subplots(1, 2, width_ratios=(2.1, 1))
-    _growth(left, headline.dropna(subset="least_size"))
-    _slopes(right, tables.slopes("least_size"))
+    table = tables.of_study("least_size", needs="target beta kernel method n least_size low high")
+    slopes = tables.slopes("least_size")
+    headline = table[(table.target == _TARGET) & (table.beta == _BETA)].dropna(subset="least_size")
+    if headline.empty:
+        raise ValueError(f"least_size.csv has no size for the {_TARGET} density at beta {_BETA}")
+    kernel = headline.groupby("kernel").method.nunique().idxmax()
+    lines = len(slopes) + slopes.groupby(_GROUPS).ngroups
+    figure = style.canvas(max(3.5, 0.6 + 0.13 * lines))
+    left, right = figure.subplots(1, 2, width_ratios=(2.2, 1))
+    _growth(left, headline[headline.kernel == kernel])
+    _slopes(right, slopes, kernel)
     return figure

@@ -4,7 +4,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator
 
 from kdecore.study import minimax_slopes
 from paper_figs import style
@@ -50,8 +49,6 @@ def draw(tables: Tables) -> Figure:
     for ax in grid.flat:
         ax.margins(y=0.08)
         style.log_axes(ax)
-    for ax in grid[1]:
-        ax.xaxis.set_major_locator(LogLocator())
     grid[0, 0].set_ylabel(r"$L_2$ risk of the full KDE")
     grid[1, 0].set_ylabel("$L_2$ norm of its bias, for $d = 1$")
     keys = [

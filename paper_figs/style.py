@@ -175,8 +175,9 @@ def log_axes(ax: Axes, *, x: bool = True) -> None:
     for axis in (ax.xaxis, ax.yaxis) if x else (ax.yaxis,):
         axis.set_minor_formatter(NullFormatter())
         low, high = axis.get_view_interval()
-        if math.log10(high / low) < 1.7:
-            steps = (1, 2, 5) if high / low > 5 else (1, 1.5, 2, 3, 4, 5, 7)
+        if math.floor(math.log10(high)) <= math.ceil(math.log10(low)):  # Under two powers of ten.
+            wide = (1, 3) if axis is ax.xaxis and high / low > 15 else (1, 2, 5)
+            steps = wide if high / low > 5 else (1, 1.5, 2, 3, 4, 5, 7)
             axis.set_major_locator(LogLocator(subs=steps))
             axis.set_major_formatter("{x:g}")
 
