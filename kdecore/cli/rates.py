@@ -9,7 +9,13 @@ from kdecore.cli.cluster import connected, scheduler_option
 from kdecore.cli.options import comma_list, seed_option
 from kdecore.cli.output import write_figure
 
-_LARGEST_N = {1: 2**16, 2: 2**14, 3: 2**14}
+# By dimension: as much as fits in a minute.
+_LARGEST_N = {1: 2**16, 2: 2**14, 3: 2**12}
+_METHODS = {
+    1: ["random", "halving", "adaptive"],
+    2: ["random", "quantile", "adaptive"],
+    3: ["random", "quantile"],
+}
 
 
 @click.command()
@@ -18,9 +24,8 @@ _LARGEST_N = {1: 2**16, 2: 2**14, 3: 2**14}
 @click.option(
     "--methods",
     metavar="A,B",
-    default="random,halving,adaptive",
     callback=comma_list,
-    help="Methods to compare. [random,halving,adaptive]",
+    help="Methods to compare. [random,halving,adaptive if D is 1, else cheaper ones]",
 )
 @click.option(
     "--target",
@@ -32,9 +37,15 @@ _LARGEST_N = {1: 2**16, 2: 2**14, 3: 2**14}
     "--max-n",
     type=click.IntRange(min=4096),
     metavar="N",
-    help="Samples go from 1024 to N in steps of 4. [65536 if D is 1, else 16384]",
+    help="Samples go from 1024 to N in steps of 4. [65536, 16384 or 4096, by D]",
 )
-@click.option("--replicates", type=click.IntRange(min=2), default=4, metavar="R", help="[4]")
+@click.option(
+    "--replicates",
+    type=click.IntRange(min=2),
+    default=4,
+    metavar="R",
+    help="Samples at each n. [4]",
+)
 @seed_option
 @click.option("--jobs", type=int, default=-1, metavar="J", help="Worker processes. [all cores]")
 @scheduler_option
@@ -48,7 +59,7 @@ _LARGEST_N = {1: 2**16, 2: 2**14, 3: 2**14}
 def command(
     beta: float,
     dim: int,
-    methods: list[str],
+    methods: list[str] | None,
     target: str | None,
     kernel: str | None,
     max_n: int | None,
@@ -65,7 +76,7 @@ def command(
             out,
             beta=beta,
             dim=dim,
-            methods=list(dict.fromkeys(name.strip().lower() for name in methods)),
+            methods=list(dict.fromkeys(name.strip().lower() for name in methods or _METHODS[dim])),
             target=target or ("plateau" if dim == 1 else "lacunary"),
             # The Gaussian is the cheaper, but cannot use a smoothness of 2 or more in full.
             kernel=kernel or ("gaussian" if beta < 2 else "flat-top"),
@@ -121,8 +132,8 @@ def _report(
         numbers = f"{theory[row['method']]:8.3f}{row['slope']:10.3f}"
         click.echo(f"{name:26}{numbers}   {row['low']:.3f} to {row['high']:.3f}")
     click.echo(
-        f"The least size is the one whose risk is {study.factor} times the full KDE's. "
-        "Theory is the worst case, for large n."
+        f"The least size is the one whose risk is {study.factor} times the full KDE's.\n"
+        "Theory is the worst case, for large n and up to logarithms."
     )
     write_figure(out / "rates.png", plot_rates(results, theory=theory, title=title))
     click.echo(f"Tables and rates.png are in {out}")
