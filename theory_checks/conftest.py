@@ -50,6 +50,7 @@ def deadlines(request):
 @pytest.fixture
 def run_check(request, deadlines):
     """Run the quick search at seed 0, then longer ones at seeds 1, 2, ... while time remains."""
+    is_long = request.config.getoption("minutes") > 0
 
     def run(check):
         deadline = next(deadlines) if check.repeatable else 0.0
@@ -57,9 +58,11 @@ def run_check(request, deadlines):
         with record() as seen:
             try:
                 check.run()
-                seeds = itertools.count(1)
-                while check.repeatable and time.monotonic() < deadline:
-                    check.run(next(seeds), examples=LONG_ROUND * check.examples)
+                # Earlier rounds can overrun, so a long search gives each check at least one.
+                for seed in itertools.count(1) if is_long and check.repeatable else []:
+                    check.run(seed, examples=LONG_ROUND * check.examples)
+                    if time.monotonic() >= deadline:
+                        break
                 assert check.kind == "identity" or seen.ratio, "the check compared nothing"
                 passed = True
             finally:

@@ -75,8 +75,13 @@ def read(path):
         return list(csv.DictReader(file))
 
 
+def _as_plain_text(text):
+    """Formulas must not be read as emphasis, cells, tags or, like F[f](ω), links."""
+    return re.sub(r"([|*_<]|(?<=\])\()", r"\\\1", text)
+
+
 def _markdown_row(row):
-    name, summary = (re.sub(r"([|*_<])", r"\\\1", row[key]) for key in ("statement", "summary"))
+    name, summary = _as_plain_text(row["statement"]), _as_plain_text(row["summary"])
     examples = f"{int(row['examples']):,}" if row["examples"] else ""
     cells = [name, summary, row["verdict"], examples, row["tightest_ratio"]]
     return f"| {' | '.join(cells)} |"

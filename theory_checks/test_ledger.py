@@ -89,7 +89,7 @@ def test_the_table_command_rewrites_only_the_table(tmp_path):
 def test_the_ledger_option_records_a_longer_search(tmp_path):
     path = tmp_path / "ledger.csv"
     checks = "theory_checks/near_convex/test_elementary.py"
-    options = ["-k", "bernoulli or transpose", "--minutes", "0.03", "--ledger", str(path)]
+    options = ["-k", "bernoulli or transpose", "--minutes", "0.0001", "--ledger", str(path)]
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", checks, *options]
     subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
     rows = {row["statement"]: row for row in ledger.read(path)}
