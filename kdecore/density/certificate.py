@@ -14,6 +14,7 @@ from kdecore.density.frame import Frame
 from kdecore.density.norms.l2 import l2_norm
 from kdecore.density.norms.measure import Bracket, Measure, TooManyImagesError
 from kdecore.density.norms.sup import sup_norm
+from kdecore.density.pairs import PairSum
 from kdecore.density.profiles import overlap_of
 from kdecore.density.sums import peak_share
 from kdecore.validation import Array
@@ -77,7 +78,8 @@ class Comparison:
         """The norm of `kde` in bandwidth units, with a kernel of height 1. Needs `certified`."""
         if norm not in self._norms:
             full = self._full
-            share = peak_share(full.profile, len(full.points), np.diff(full.sums.box, axis=0)[0])
+            pairs = PairSum(full.profile, full.points, full.weights, np.ones(full.dim))
+            share = peak_share(pairs, full.sums.box)
             guess = math.sqrt(share) if norm == "l2" else share
             self._norms[norm] = NORMS[norm](full, guess, 0.0)
         return self._norms[norm]

@@ -103,8 +103,7 @@ class DensitySums:
 
     @cached_property
     def _peak_share(self) -> float:
-        lengths = (self.extent[1] - self.extent[0]) / self.scale
-        return peak_share(self.profile, len(self.points), lengths)
+        return peak_share(PairSum(self.profile, self.points, self.weights, self.scale), self.extent)
 
     def _allowed(self, queries: Array) -> Mask:
         return np.ones(len(queries), bool) if self.box is None else boxes.inside(queries, self.box)

@@ -17,7 +17,7 @@ from kdecore.threads import blocks, thread_map
 from kdecore.validation import Array
 
 MAX_NODES = 2**24
-_ORDERS = (4, 6, 8, 12)
+_ORDERS = (4, 6, 8, 12, 16)
 _SPACINGS = 2.0 ** (-np.arange(56) / 8)
 _LEAST_PERIOD = 32.0
 _NODE_COST = 12.0

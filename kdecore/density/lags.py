@@ -11,17 +11,20 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermeval
 
 from kdecore.density.spread import Axis
-from kdecore.threads import compiled
-from kdecore.validation import Array
+from kdecore.threads import compiled, vectorised
+from kdecore.validation import Array, Indices
 
 _NODES_PER_SCALE = 8
 _LAGS = 2 * _NODES_PER_SCALE * 9  # nine standard deviations at the top of an octave
+_STRETCH = 2048
 
 
 class DerivativeSums:
     def __init__(self, axis: Axis) -> None:
         self._axis = axis
         self._tables: dict[int, Array] = {}
+        self._nodes = np.empty(4 * len(axis.values), np.intp)
+        self._masses = np.empty(4 * len(axis.values))
 
     def __call__(self, order: int, scale: float) -> float:
         """(-1)^r Σ p_i p_j φ^(2r)((x_i - x_j) / g), for order r and scale g.
@@ -31,16 +34,16 @@ class DerivativeSums:
         octave = math.floor(math.log2(scale))
         step = 2.0**octave / _NODES_PER_SCALE
         if octave not in self._tables:
-            self._tables[octave] = _weight_by_lag(self._axis.values, self._axis.shares, step)
+            count = _spread(self._axis.values, self._axis.shares, step, self._nodes, self._masses)
+            self._tables[octave] = _weight_by_lag(self._nodes[:count], self._masses[:count])
         u = np.arange(_LAGS) * (step / scale)
         derivative = hermeval(u, [0] * (2 * order) + [(-1) ** order]) * np.exp(-u * u / 2)
         return float(self._tables[octave] @ derivative) / math.sqrt(2 * math.pi)
 
 
 @compiled
-def _weight_by_lag(values: Array, shares: Array, step: float) -> Array:
-    nodes = np.empty(4 * len(values), np.int64)
-    masses = np.empty(4 * len(values))
+def _spread(values: Array, shares: Array, step: float, nodes: Indices, masses: Array) -> int:
+    """Write the occupied nodes and their masses, and return how many there are."""
     count, last_node, position = 0, -1, 0.0
     for i in range(len(values)):
         if i > 0:
@@ -57,19 +60,27 @@ def _weight_by_lag(values: Array, shares: Array, step: float) -> Array:
         masses[count - 3] += share * (t + 1) * (t - 1) * (t - 2) / 2
         masses[count - 2] -= share * (t + 1) * t * (t - 2) / 2
         masses[count - 1] += share * (t + 1) * t * (t - 1) / 6
+    return count
 
-    run = np.ones(count, np.int64)  # how many nodes follow without a gap, this one included
-    for a in range(count - 2, -1, -1):
-        if nodes[a + 1] == nodes[a] + 1:
-            run[a] = run[a + 1] + 1
-    table = np.zeros(_LAGS)
-    for a in range(count):
-        twice, b = 2 * masses[a], a
-        while b < count and nodes[b] - nodes[a] < _LAGS:
-            lag = nodes[b] - nodes[a]
-            length = min(run[b], _LAGS - lag)
-            for k in range(length):  # unsigned indices let this loop use SIMD
-                table[np.uint64(lag + k)] += twice * masses[np.uint64(b + k)]
-            b += run[b]
+
+@vectorised
+def _weight_by_lag(nodes: Indices, masses: Array) -> Array:
+    """Lay one stretch of the lattice out in full, and correlate four nodes at a time with it."""
+    table, line, a = np.zeros(_LAGS), np.zeros(_STRETCH + _LAGS + 4), 0
+    while a < len(nodes):
+        first, end, origin = a, a, nodes[a]
+        while end < len(nodes) and nodes[end] - origin < len(line):
+            line[nodes[end] - origin] = masses[end]
+            end += 1
+        while a < end and nodes[a] - origin < _STRETCH:
+            start = nodes[a]
+            x = line[start - origin :]
+            m0, m1, m2, m3 = 2 * x[0], 2 * x[1], 2 * x[2], 2 * x[3]
+            for lag in range(_LAGS):
+                table[lag] += m0 * x[lag] + m1 * x[lag + 1] + m2 * x[lag + 2] + m3 * x[lag + 3]
+            while a < end and nodes[a] < start + 4:
+                a += 1
+        for b in range(first, end):
+            line[nodes[b] - origin] = 0.0
     table[0] /= 2
     return table

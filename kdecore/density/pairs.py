@@ -6,7 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from kdecore.density.boxes import spaced_rows
-from kdecore.density.profiles import GAUSSIAN, LAPLACE, Packed, Profile, exp_negative, profile_value
+from kdecore.density.profiles import (
+    BETA,
+    GAUSSIAN,
+    LAPLACE,
+    TABLE,
+    TRIANGLE,
+    Packed,
+    Profile,
+    compact_value,
+    exp_negative,
+    profile_value,
+)
 from kdecore.density.tree import kd_order, leaf_starts, node_boxes
 from kdecore.progress import progress_bar
 from kdecore.threads import blocks, thread_map, vectorised
@@ -41,7 +52,7 @@ class PairSum:
     def cost(self, targets: Array, reach: float) -> float:
         """An estimate of the time that `at` would take, in nanoseconds."""
         (n, d), m = self.sources.shape, len(targets)
-        per_pair = 0.6 + 0.15 * d if self.profile.packed[0] in (GAUSSIAN, LAPLACE) else 4.0 * d
+        per_pair = 4.0 * d if self.profile.packed[0] == TABLE else 0.6 + 0.15 * d
         if m <= _FEW_TARGETS or n <= _LEAF:
             return n * (m * per_pair + 5 * d)
         gaps = np.abs(spaced_rows(targets, 48)[:, None] - spaced_rows(self.sources, 61)[None, 1:])
@@ -155,6 +166,17 @@ def _leaf_sum(
         _add_exponents(kind == GAUSSIAN, columns, low, high, inverse, packed[1], target, work)
         for j in range(count):
             total += masses[j] * exp_negative(work[j])
+        return total
+    if kind in (BETA, TRIANGLE):
+        for j in range(count):
+            work[j] = 1.0
+        for a in range(len(target)):
+            column, centre, factor = columns[a, low:high], target[a], inverse[a]
+            for j in range(count):
+                t = abs(column[j] - centre) * factor * packed[1]
+                work[j] *= compact_value(kind, packed[2], t)
+        for j in range(count):
+            total += masses[j] * work[j]
         return total
     for j in range(count):
         term = masses[j]

@@ -40,6 +40,14 @@ def exp_negative(x: float) -> float:
 
 
 @vectorised
+def compact_value(kind: int, power: int, t: float) -> float:
+    """1 - t, or (1 - t²)^power for a power up to 3, on [0, 1]. It has no loop, so it vectorises."""
+    base = 1.0 - t * t
+    value = (base if power & 1 else 1.0) * (base * base if power & 2 else 1.0)
+    return 0.0 if t > 1.0 else 1.0 - t if kind == TRIANGLE else value
+
+
+@vectorised
 def profile_value(packed: Packed, u: float) -> float:
     kind, rate, power, table = packed
     t = abs(u) * rate
@@ -56,14 +64,7 @@ def profile_value(packed: Packed, u: float) -> float:
         return exp_negative(t * t)
     if kind == LAPLACE:
         return exp_negative(t)
-    if t > 1.0:
-        return 0.0
-    if kind == TRIANGLE:
-        return 1.0 - t
-    value = 1.0
-    for _ in range(power):
-        value *= 1.0 - t * t
-    return value
+    return compact_value(kind, power, t)
 
 
 @vectorised

@@ -13,18 +13,28 @@ from kdecore.density.profiles import Profile
 from kdecore.validation import Array, Mask
 
 _MARGIN = 10.0
+_PROBES = 256
 _KEPT_NODES = 2**25
 _REUSES = 30
 
 
-def peak_share(profile: Profile, n: int, lengths: Array) -> float:
-    """A lower bound on the peak of a sum with positive weights, as a share of their total.
+def peak_share(pairs: PairSum, around: Array) -> float:
+    """A lower bound on the peak that |w| would give, as a share of Σ|w|, for sources in `around`.
 
     The peak is at least the heaviest term, and at least the mean over the sources' box. For the
-    flat-top kernel both follow, with these constants, from averaging against a Fejér kernel.
+    flat-top kernel both follow, with these constants, from averaging against a Fejér kernel. In
+    three dimensions that is so loose that it pays to take the sum at one crowded place.
     """
-    heaviest = (3.0 ** -len(lengths) if profile.signed else 1) / n
-    return max(heaviest, math.prod((1 / (3 + 1.25 * lengths)).tolist()))
+    n, d = pairs.sources.shape
+    with np.errstate(over="ignore"):
+        mean = math.prod((1 / (3 + 1.25 * (around[1] - around[0]) / pairs.scale)).tolist())
+    share = max((3.0**-d if pairs.profile.signed else 1) / n, mean)
+    if d == 3 and n > 4 * _PROBES and (mass := np.abs(pairs.weights).sum()) > 0:
+        probes, reach = boxes.spaced_rows(pairs.sources, _PROBES), pairs.profile.radius
+        crowding = PairSum(pairs.profile, probes, np.ones(_PROBES), pairs.scale).at(probes, reach)
+        positive = PairSum(pairs.profile, pairs.sources, np.abs(pairs.weights), pairs.scale)
+        share = max(share, positive.at(probes[[crowding.argmax()]], reach)[0] / mass)
+    return share
 
 
 def kernel_sum(
@@ -80,7 +90,7 @@ class _Region:
         self.pairs, self.tol, self.space, self.budget = pairs, tol, space, budget
         self.scale, self.n = pairs.scale, len(pairs.sources)
         self.around = boxes.bounding_box(pairs.sources)
-        self.accuracy = tol * peak_share(pairs.profile, self.n, self._lengths(self.around)) / 2
+        self.accuracy = tol * peak_share(pairs, self.around) / 2
         self.reach = pairs.profile.reach(self.accuracy)
         self.lattice: Lattice | None = None
 
