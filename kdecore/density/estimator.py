@@ -166,7 +166,7 @@ class KDE:
         counts = arguments.as_grid_shape(shape, self.dim, self._sums.grid_bytes_per_node)
         if extent is None:
             ends = self._sums.extent if self.covariance is None else bounding_box(self._support)
-            margin = self.bandwidth * min(self._sums.profile.reach(1e-4), self.kernel.radius, 12)
+            margin = self.bandwidth * min(self._sums.profile.reach(1e-4), 12)
             extent = np.array([ends[0] - margin, ends[1] + margin]).T
             if self.bounds is not None:
                 extent = np.clip(extent, self.bounds[:, :1], self.bounds[:, 1:])

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kdecore.density import boxes, reflection
+from kdecore.density.condensing import condense
 from kdecore.density.frame import centre_of
 from kdecore.density.grids import GridSum
 from kdecore.density.pairs import PairSum
@@ -17,6 +18,7 @@ from kdecore.validation import Array, Mask
 
 _LOG_TOL = 1e-13
 _TRUSTED_SHARE = 1e-4
+_CONDENSED_TOL = 1e-11
 _AXIS_TERM_COST = 16
 _NARROW = 100.0  # bandwidths; below it a cosine series is shorter than the sum over images
 
@@ -86,6 +88,7 @@ class DensitySums:
 
     def grid(self, axes: list[Array], tol: float) -> Array:
         separable = self.root is None and len(axes) <= 3 and self.profile.faithful
+        separable &= not self._kinked_line
         if not separable or (sources := self._sources(tol)) is None:
             mesh = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
             return self.pdf(mesh.reshape(-1, len(axes)), tol).reshape(mesh.shape[:-1])
@@ -105,21 +108,39 @@ class DensitySums:
     def _peak_share(self) -> float:
         return peak_share(PairSum(self.profile, self.points, self.weights, self.scale), self.extent)
 
+    @property
+    def _kinked_line(self) -> bool:
+        return len(self.scale) == 1 and self.profile.spectrum is None and self.profile.faithful
+
     def _allowed(self, queries: Array) -> Mask:
         return np.ones(len(queries), bool) if self.box is None else boxes.inside(queries, self.box)
 
     def heights(self, queries: Array, tol: float) -> Array:
         """The density at aligned queries, as if the kernel's height were 1."""
+        sums = self._by_condensing(queries, tol)
+        if sums is None:
+            sums = self._by_engine(queries, tol)
+        if self.box is not None:
+            sums[~self._allowed(queries)] = 0
+        return sums if self.profile.signed else np.maximum(sums, 0, out=sums)
+
+    def _by_condensing(self, queries: Array, tol: float) -> Array | None:
+        if tol < _CONDENSED_TOL or not self._kinked_line or (sources := self._sources(tol)) is None:
+            return None
+        if (few := condense(self.profile, *sources, queries, self.scale[0])) is None:
+            return None
+        points, masses, places = few
+        reach = self.profile.reach(tol * self._peak_share / 8)
+        return PairSum(self.profile, points, masses, np.ones(1)).at(places, reach)
+
+    def _by_engine(self, queries: Array, tol: float) -> Array:
         latest = self._latest
         if latest is None or latest[0] != tol:
             by_axes = not self.profile.faithful or self._images_multiply(tol)
             sources = None if by_axes else self._sources(tol)
             engine = sources and KernelSum(self.profile, *sources, tol=tol / 2, scale=self.scale)
             latest = self._latest = tol, engine or None
-        sums = self._axis_by_axis(queries, tol) if latest[1] is None else latest[1].at(queries)
-        if self.box is not None:
-            sums[~self._allowed(queries)] = 0
-        return sums if self.profile.signed else np.maximum(sums, 0, out=sums)
+        return self._axis_by_axis(queries, tol) if latest[1] is None else latest[1].at(queries)
 
     def _sources(self, tol: float) -> tuple[Array, Array] | None:
         if self.box is None:
