@@ -86,12 +86,12 @@ def _run(name: str, data: Path | None, out: Path) -> Report:
 @click.option(
     "--data",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help=f"Folder with {QUAKES}. Without it, the earthquake cases are skipped.",
+    help=f"Folder with {QUAKES} and skin.csv. Without it, their cases are skipped.",
 )
 def main(names: tuple[str, ...], out: Path, data: Path | None) -> None:
     """Run the named benchmarks, or all. Leave the machine idle meanwhile."""
     if data is None:
-        click.echo("Without --data DIR, the earthquake cases are skipped.", err=True)
+        click.echo("Without --data DIR, the cases on real data are skipped.", err=True)
     elif not (data / QUAKES).is_file():
         raise click.ClickException(f"{data} has no {QUAKES}; add it, or leave out --data")
     if limits := _thread_limits():

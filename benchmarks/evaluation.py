@@ -109,4 +109,5 @@ def run(data: Path | None) -> Report:
         ]
     duels.append(on_grid(1, 10**6, peer="statsmodels"))
     duels += [on_grid(1, 10**6, kernel=kernel, tol=1e-3) for kernel in ("epanechnikov", "box")]
+    duels.append(on_grid(2, 10**5, kernel="box", tol=1e-3))
     return Report(duels=duels, targets=targets)

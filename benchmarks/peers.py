@@ -42,7 +42,9 @@ def kdepy_grid(points: Array, h: float, nodes: int, kernel: str) -> tuple[Array,
     """The nodes of KDEpy's FFTKDE as rows, and the density at each."""
     from KDEpy import FFTKDE
 
-    estimate = FFTKDE(kernel=_KDEPY_KERNELS[kernel], bw=h).fit(points)
+    # KDEpy's kernels are radial. In the maximum norm, its box is our product of boxes.
+    norm = math.inf if kernel == "box" else 2
+    estimate = FFTKDE(kernel=_KDEPY_KERNELS[kernel], bw=h, norm=norm).fit(points)
     grid, values = estimate.evaluate(nodes if points.shape[1] == 1 else (nodes, nodes))
     return grid.reshape(len(values), -1), values
 
