@@ -1,6 +1,6 @@
 """What `compress` returns, and its file format."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,6 @@ import numpy as np
 
 from kdecore import kernels, storage
 from kdecore.coreset import Coreset
-from kdecore.density.arguments import column_names
 from kdecore.density.certificate import ErrorReport
 from kdecore.density.estimator import KDE
 from kdecore.files import PathLike
@@ -48,8 +47,8 @@ class KDECoreset(Coreset):
         """The names of the axes, if the input had any."""
         return self.kde.columns
 
-    def save(self, path: PathLike, *, columns: Sequence[str] | None = None) -> None:
-        """Write a .npz file that `kdecore.load` reads. `columns` names or renames the axes."""
+    def save(self, path: PathLike) -> None:
+        """Write a .npz file that `kdecore.load` reads."""
         arrays = smoothing_arrays(self.kde) | {
             "indices": self.indices,
             "weights": self.weights,
@@ -59,8 +58,6 @@ class KDECoreset(Coreset):
             "error_sup": self.error.sup,
             "certified": self.error.certified,
         }
-        if columns is not None:
-            arrays["columns"] = column_names(None, columns, self.kde.dim)
         storage.write_archive(path, _KIND, _VERSION, arrays)
 
     def __repr__(self) -> str:
