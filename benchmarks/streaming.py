@@ -18,6 +18,8 @@ from kdecore.streaming import compress_stream, coreset_stream
 
 SKIN = "skin.csv"
 _SIZE, _CHUNK = 1024, 10**6
+_METHODS = ("adaptive", "caratheodory", "halving", "herding", "quantile", "random")
+_METHODS_SIZE = 256
 _SKIN_SIZE, _SKIN_TRIALS = 500, 100
 _SKIN_BUFFER = 2**14
 """The default buffer holds all of Skin, and would leave the tree nothing to do."""
@@ -62,6 +64,23 @@ def lengths(n: int = 10**8) -> Report:
         for label, key in (("time", "seconds"), ("CPU time", "cpu_seconds"))
     ]
     return Report(table=rows, targets=targets)
+
+
+def _by_method(method: str, n: int) -> dict[str, float]:
+    points, h = mix(2, n)
+    start = _clocks()
+    core = compress_stream(points, bandwidth=h, size=_METHODS_SIZE, method=method, rng=0)
+    wall, cpu = (_clocks() - start).tolist()
+    return {"seconds": wall, "cpu_seconds": cpu, "reported_error": core.error.l2}
+
+
+def methods(n: int = 4**10) -> Report:
+    """The peak memory with each method at the root, that of the n points included."""
+    rows = []
+    for method in _METHODS:
+        measured, peak = in_child(partial(_by_method, method, n))
+        rows.append(_row(f"mix(2), {method}", n, _METHODS_SIZE, peak_GB=peak, **measured))
+    return Report(table=rows)
 
 
 def orders(n: int = 4**10) -> Report:
@@ -112,7 +131,7 @@ def skin(data: Path | None) -> Report:
 
 
 def run(data: Path | None) -> Report:
-    parts = lengths(), orders(), skin(data)
+    parts = lengths(), methods(), orders(), skin(data)
     return Report(
         table=[row for part in parts for row in part.table],
         targets=[target for part in parts for target in part.targets],

@@ -1,6 +1,8 @@
 """`--scheduler`: send a command's work to a running Dask cluster."""
 
+import logging
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,7 +25,7 @@ def connected(address: str | None) -> Iterator[None]:
         return
     from joblib import parallel_config
 
-    with _client(address) as client:
+    with _without_logs(), _client(address) as client:
         from distributed import KilledWorker
 
         if count := len(client.nthreads()):
@@ -39,8 +41,20 @@ def connected(address: str | None) -> Iterator[None]:
                 "one task ended several workers in turn; give each worker more memory or fewer "
                 "threads, and check that it has the same version of kdecore"
             ) from None
+        except CancelledError:
+            raise OSError(f"the scheduler at {address} stopped or cancelled the work") from None
         except ModuleNotFoundError as error:
             raise OSError(f"{error}; install it here and on every worker") from None
+
+
+@contextmanager
+def _without_logs() -> Iterator[None]:
+    """Dask logs a traceback for each failure that the command then reports in a line."""
+    logging.disable(logging.ERROR)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _client(address: str) -> Any:

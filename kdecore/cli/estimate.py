@@ -32,9 +32,11 @@ class Estimate:
         return isinstance(self.bandwidth, list) or isinstance(self.covariance, list)
 
     def obstacle_to_streaming(self) -> str | None:
+        if not isinstance(self.bandwidth, str):
+            return None
         from kdecore.streaming.survey import follows_from_moments
 
-        if not isinstance(self.bandwidth, str) or follows_from_moments(self.bandwidth):
+        if follows_from_moments(self.bandwidth):
             return None
         return (
             f"--bandwidth {self.bandwidth} cannot be streamed; give numbers, scott or minimax:BETA"
@@ -70,7 +72,12 @@ class Estimate:
 
         names = source.names if source.named else None
         arguments = self.arguments(len(source.names))
-        return KDE(table.points, weights=table.weights, columns=names, **arguments)
+        try:
+            return KDE(table.points, weights=table.weights, columns=names, **arguments)
+        except ValueError as error:
+            from kdecore.streaming.chunks import renumbered
+
+            raise ValueError(renumbered(str(error), table.rows)) from None
 
 
 def _numbers_or_rule(_: click.Context, __: click.Parameter, text: str | None) -> Any:

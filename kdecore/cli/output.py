@@ -1,6 +1,7 @@
 """Results go to files or standard output; notes go to standard error."""
 
 import csv
+import io
 import json
 import re
 import sys
@@ -58,6 +59,8 @@ def refuse_overwriting(outputs: Iterable[Path | None], inputs: Sequence[Path]) -
 def write_table(path: Path | None, columns: Mapping[str, Any]) -> None:
     """Write equally long arrays as .csv, .parquet or .npy. With no path, print them as CSV."""
     if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
         _write_csv(sys.stdout, columns)
         return
     with atomic_path(path) as scratch:

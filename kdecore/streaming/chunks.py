@@ -95,10 +95,17 @@ def naming_chunk(number: int, origin: Origin | None = None) -> Iterator[None]:
         if origin is None:
             error.args = (f"chunk {number}: {error}",)
         else:
-            rows = {f"row {at}": f"row {row}" for at, row in enumerate(origin.rows.tolist())}
-            text = re.sub(r"row \d+", lambda row: rows.get(row[0], row[0]), str(error), count=1)
-            error.args = (f"{origin.name}: {text}",)
+            error.args = (f"{origin.name}: {renumbered(str(error), origin.rows)}",)
         raise
+
+
+def renumbered(message: str, rows: NDArray[np.int64]) -> str:
+    """An error about some rows of a table, with the table's own number for the row it names."""
+
+    def number(found: re.Match[str]) -> str:
+        return f"row {rows[int(found[1])]}" if int(found[1]) < len(rows) else found[0]
+
+    return re.sub(r"\brow (\d+)", number, message, count=1)
 
 
 def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, Tally]:

@@ -83,6 +83,8 @@ def test_an_error_names_the_file_and_its_row():
     save(FRAME.assign(x=FRAME.x.mask(FRAME.index == 6900, 77).mask(FRAME.index == 6800)))
     result = run("compress part* --columns x --bounds=-9:9 --stream --drop-missing", 1)
     assert "part1.parquet: row 2400 has 77" in result.stderr
+    result = run("compress part* --columns x --bounds=-9:9 --drop-missing", 1)
+    assert "row 6900 has 77" in result.stderr
 
 
 def test_a_row_of_totals_is_pointed_out_once():

@@ -69,6 +69,12 @@ def test_a_regression_label_with_a_decimal_comma(frame):
     np.testing.assert_allclose(out["count"], frame["count"][out["index"]])
 
 
+def test_standard_output_is_utf8_in_any_locale(frame):
+    frame.replace("dog", "chièn").to_csv("rows.csv", index=False)
+    words = ["subsample", "rows.csv", "--label", "kind", "--size", "20"]
+    assert "chièn".encode() in CliRunner(charset="ascii").invoke(main, words).stdout_bytes
+
+
 def test_row_numbers_count_the_dropped_rows(frame):
     frame.loc[:99, "a"] = np.nan
     frame.to_csv("rows.csv", index=False)

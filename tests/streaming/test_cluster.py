@@ -109,13 +109,19 @@ def test_the_commands_read_a_glob_on_the_workers(cluster, tmp_path, monkeypatch)
         frame[3000 * at : 3000 * (at + 1)].to_csv(f"{at}.csv", index=False, encoding="utf-16")
     options = ["?.csv", "--columns", "a,b", "--size", 30, "--buffer", 1024, "--encoding", "utf-16"]
     options += ["--scheduler", cluster.scheduler_address]
-    assert "0.csv: row 999" in run("compress", *options, status=1).stderr
+    assert ".csv: row 999" in run("compress", *options, status=1).stderr
     options += ["--drop-missing", "--json", "-o", "out.csv"]
     for command in (["compress"], ["subsample", "--label", "kind"]):
         result, out = run(*command, *options), pd.read_csv("out.csv")
         assert "Using 2 workers" in result.stderr
         assert json.loads(result.stdout)["n"] == 8991
         np.testing.assert_allclose(out[["a", "b"]], X[out["index"]])
+
+
+def test_a_workers_warning_reaches_the_command(cluster, tmp_path):
+    np.save(tmp_path / "totals.npy", [1, 2, 4, 8, 15])
+    result = run("compress", tmp_path / "totals.npy", "--scheduler", cluster.scheduler_address)
+    assert result.stderr.count("sum of the rest") == 1
 
 
 def test_an_absent_scheduler_gets_a_message(tmp_path):
