@@ -4,19 +4,18 @@ from functools import cached_property
 
 import numpy as np
 
-from kdecore.density.cells import centroids
+from kdecore.density.crowds import MERGE_SIDES, CrowdSum
 from kdecore.density.estimator import KDE
 from kdecore.density.frame import Frame
 from kdecore.density.pairs import PairSum
 from kdecore.density.profiles import GAUSSIAN, Packed, exp_negative, overlap_of, profile_value
 from kdecore.density.sums import KernelSum
-from kdecore.threads import vectorised
+from kdecore.threads import blocks, vectorised
 from kdecore.validation import Array, check_memory
 
 _EXACT_ENERGY_COST = 2e9
 _ENERGY_ROWS = 4096
 _MERGE_ABOVE = 20_000
-_MERGE_SIDES = {1: 1 / 128, 2: 1 / 12, 3: 1 / 3}
 
 
 class Objective:
@@ -31,20 +30,40 @@ class Objective:
         self.points = Frame(aligned, kde._sums.scale, kde.kernel.radius)(aligned)
         self.weights = np.array(kde.weights)
         self.overlap = overlap_of(kde.kernel)
+        n, d = self.points.shape
+        self._kernel = kde.kernel
+        self._approximate = self.overlap.spectrum is None and n > _MERGE_ABOVE and d in MERGE_SIDES
         self._sums: dict[float, KernelSum] = {}
 
     def gram(self, a: Array, b: Array | None = None) -> Array:
         """G between the rows of a and of b."""
         b = a if b is None else b
         check_memory(8 * len(a) * len(b), "the Gram matrix", "ask for a smaller coreset")
+        return self._gram(a, b)
+
+    def gram_product(self, a: Array, b: Array, weights: Array) -> Array:
+        """`gram(a, b) @ weights`, a block at a time so that it stays in the processor's cache."""
+        product = np.zeros((len(a), *weights.shape[1:]))
+        for columns in blocks(len(b), 512):
+            for rows in blocks(len(a), 256):
+                product[rows] += self._gram(a[rows], b[columns]) @ weights[columns]
+        return product
+
+    def _gram(self, a: Array, b: Array) -> Array:
         matrix = np.empty((len(a), len(b)))
-        _fill_gram(self.overlap.packed, np.require(a, float, "CW"), b.T.astype(float, "C"), matrix)
+        _fill_gram(
+            self.overlap.packed, np.array(a, float, order="C"), b.T.astype(float, "C"), matrix
+        )
         return matrix
 
     def means(self, targets: Array, tol: float = 1e-10) -> Array:
         """z at any positions, within `tol` of its peak if the kernel is Gaussian or flat-top."""
+        if self._approximate:
+            return self._crowd_sum.at(targets)
         if tol not in self._sums:
-            self._sums[tol] = KernelSum(self.overlap, *self._sources, tol=tol, reused=True)
+            self._sums[tol] = KernelSum(
+                self.overlap, self.points, self.weights, tol=tol, reused=True
+            )
         return self._sums[tol].at(targets)
 
     def energy(self) -> float:
@@ -53,7 +72,7 @@ class Objective:
 
     @cached_property
     def _energy(self) -> float:
-        (points, weights), d = self._sources, self.points.shape[1]
+        points, weights, d = self.points, self.weights, self.points.shape[1]
         by_lattice = self.overlap.spectrum is not None and d <= 3
         cost = PairSum(self.overlap, points, weights, np.ones(d)).cost(
             points, self.overlap.reach(1e-10)
@@ -67,12 +86,8 @@ class Objective:
         return float(self.means(points[rows]).mean())
 
     @cached_property
-    def _sources(self) -> tuple[Array, Array]:
-        """The data; merged in small cells when many, for kernels that have no Fourier engine."""
-        n, d = self.points.shape
-        if self.overlap.spectrum is None and n > _MERGE_ABOVE and d in _MERGE_SIDES:
-            return centroids(self.points, self.weights, _MERGE_SIDES[d])
-        return self.points, self.weights
+    def _crowd_sum(self) -> CrowdSum:
+        return CrowdSum(self._kernel, self.points, self.weights)
 
 
 @vectorised

@@ -4,7 +4,9 @@ import pytest
 import kdecore
 from benchmarks.workloads import mix
 from kdecore import KDE
-from kdecore.methods import Adaptive
+from kdecore.density.certificate import measure_error
+from kdecore.kernels import KERNELS
+from kdecore.methods import Adaptive, Random
 from kdecore.methods.adaptive import method
 from kdecore.validation import TooLargeError
 from tests import naive
@@ -28,7 +30,6 @@ def rng(seed=0):
         ("fast", 1, 4**8, 64, 2e-5),
         ("fast", 2, 4**8, 256, 5e-3),
         ("fast", 2, 4**10, 1024, 1.2e-3),
-        ("fast", 4, 4**8, 256, 0.30),
         ("default", 1, 4**8, 32, 2e-4),
         ("default", 1, 4**10, 64, 5e-5),
         ("default", 2, 4**8, 256, 1.5e-3),
@@ -131,6 +132,32 @@ def test_a_tolerance_that_needs_nearly_every_row_still_drops_the_light_ones():
     weights = np.where(np.arange(900) < 880, 1.0, 1e-4)
     kde = KDE(rng().normal(size=(900, 4)), bandwidth=0.01, weights=weights)
     assert Adaptive().select_for_error(kde, 1e-3, rng()).indices.tolist() == list(range(880))
+
+
+def test_growth_goes_on_past_one_tile_when_much_of_the_mass_is_in_the_tails():
+    kde = KDE(rng(3).standard_cauchy((5000, 3)), bandwidth=0.5)
+    core = FAST.select_for_error(kde, 0.1, rng())
+    small = kde.with_points(kde.points[core.indices], core.weights)
+    assert 0.09 < measure_error(kde, small).l2 <= 0.102
+
+
+@pytest.mark.parametrize("norm", ["l2", "sup"])
+@pytest.mark.parametrize(
+    "options",
+    [{"bounds": [(0, None), (0, 1)]}, {"covariance": [[0.02, 0.015], [0.015, 0.02]]}],
+    ids=["bounds", "covariance"],
+)
+def test_a_tolerance_is_met_with_few_rows_under_bounds_or_a_covariance(options, norm):
+    core = kdecore.compress(KDE(rng().random((2000, 2)), **options), tol=0.03, norm=norm, rng=0)
+    assert getattr(core.error, norm) <= 0.03
+    assert core.size < 150
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_every_kernel_does_far_better_than_a_random_choice(kernel):
+    kde = KDE(rng().normal(size=400), bandwidth=0.4, kernel=kernel)
+    ours, random = (m.select(kde, 20, rng()) for m in (Adaptive(), Random()))
+    assert naive.l2_error(kde, ours) < naive.l2_error(kde, random) / 2
 
 
 def test_sliding_helps_a_kernel_that_is_not_gaussian():

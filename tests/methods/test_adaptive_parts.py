@@ -1,6 +1,7 @@
 """Each fast step of the adaptive method against a dense, obvious one."""
 
 from dataclasses import replace
+from functools import partialmethod
 
 import numpy as np
 import pytest
@@ -138,6 +139,38 @@ def test_swaps_end_where_no_single_exchange_helps(rng):
     rivals = [loss(np.append(np.delete(fit.rows, i), row)) for i in range(8) for row in others]
     assert fit.size == 8
     assert fit.squared_distance <= 1.002 * min(rivals)
+
+
+def test_swaps_in_blocks_choose_as_they_do_one_at_a_time(rng, monkeypatch):
+    objective = Objective(KDE(rng.normal(size=(600, 4)), bandwidth=0.6))
+    pool = Pool(objective, PrioritySample(objective.weights, rng), 600)
+    blocked = swaps.swapped(pool, 40, 2, rng)
+    monkeypatch.setattr(swaps._Board, "focus", partialmethod(focus_on_nothing, swaps._Board.focus))
+    np.testing.assert_array_equal(swaps.swapped(pool, 40, 2, rng).rows, blocked.rows)
+    assert blocked.error < swaps.swapped(pool, 40, 0, rng).error
+
+
+def focus_on_nothing(board, focus, block):
+    focus(board, slice(0, 0))
+
+
+def test_the_gram_product_matches_the_whole_matrix(rng):
+    objective = Objective(KDE(rng.normal(size=(700, 2))))
+    a, b, weights = objective.points[:300], objective.points, rng.random((700, 2))
+    expected = np.exp(-cdist(a, b, "sqeuclidean") / 4) @ weights
+    np.testing.assert_allclose(objective.gram_product(a, b, weights), expected, rtol=1e-12)
+    assert not objective.gram_product(a, b[:0], weights[:0]).any()
+
+
+@pytest.mark.parametrize(("d", "tol"), [(1, 1e-4), (2, 3e-4), (3, 3e-3)])
+@pytest.mark.parametrize("kernel", ["epanechnikov", "box", "exponential"])
+def test_means_of_a_crowd_match_pair_sums_even_at_a_spike_or_an_outlier(kernel, d, tol, rng):
+    points, weights = rng.normal(size=(25_000, d)), np.ones(25_000)
+    points[0], weights[:2] = 1e3, 500
+    objective = Objective(KDE(points, bandwidth=0.4, kernel=kernel, weights=weights))
+    targets = objective.points[:30]
+    expected = objective.gram(targets, objective.points) @ objective.weights
+    np.testing.assert_allclose(objective.means(targets), expected, atol=tol * expected.max())
 
 
 def test_a_priority_sample_keeps_heavy_rows_and_is_nearly_unbiased(rng):

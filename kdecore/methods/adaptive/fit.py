@@ -14,12 +14,13 @@ from kdecore.methods.adaptive.pool import Pool
 from kdecore.methods.adaptive.quadratic import better_weights
 from kdecore.methods.adaptive.stages import FLOOR
 from kdecore.methods.adaptive.tiles import tiles
-from kdecore.threads import blocks
 from kdecore.validation import Array, Indices
 
 LOOSE = -1
 """The row of a point that has slid off the data."""
-_HALO_BLOCK = 256
+_MOST_SWEEPS = 4
+_DRIFT = 0.3
+"""Scaling the weights by 1 + δ adds about δ to the error, in quadrature."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +119,7 @@ def reweighted(fit: Fit, rng: np.random.Generator) -> Fit:
     """Better weights for the same points, without those whose weight falls to zero.
 
     One tile is solved outright. Several are solved in turn with their halos held fixed (block
-    Gauss-Seidel), and the multiplier is corrected after each sweep.
+    Gauss-Seidel), and the multiplier is corrected after each sweep until Σw is near enough to 1.
     """
     if fit.size <= fit.tile:
         gram = fit.objective.gram(fit.points)
@@ -126,21 +127,20 @@ def reweighted(fit: Fit, rng: np.random.Generator) -> Fit:
         weights = better_weights(gram, fit.means + fit.lift - gram @ weights, weights, whole=True)
         lift = float(weights @ (gram @ weights - fit.means))
         return replace(fit, weights=weights, lift=lift).only(weights > 0).sharpened()
-    return _sweep(fit, rng).sharpened()
+    for _ in range(_MOST_SWEEPS):
+        fit = _sweep(fit, rng)
+        if abs(fit.weights.sum() - 1) < _DRIFT * fit.error:
+            break
+    return fit.sharpened()
 
 
 def _sweep(fit: Fit, rng: np.random.Generator) -> Fit:
     points, weights, give = fit.points, fit.weights.copy(), 0.0
     for tile, halo in tiles(points, fit.tile, fit.reach, rng):
         gram = fit.objective.gram(points[tile])
-        residual, crowding = fit.means[tile] + fit.lift - gram @ weights[tile], np.zeros(len(tile))
-        for block in blocks(len(halo), _HALO_BLOCK):
-            across, held = (
-                fit.objective.gram(points[tile], points[halo[block]]),
-                weights[halo[block]],
-            )
-            residual -= across @ held
-            crowding += across @ (held > 0)
+        held = np.column_stack([weights[halo], weights[halo] > 0])
+        supplied, crowding = fit.objective.gram_product(points[tile], points[halo], held).T
+        residual = fit.means[tile] + fit.lift - supplied - gram @ weights[tile]
         weights[tile] = better_weights(gram, residual, weights[tile], whole=False)
         # How far Σw rises with the lift is 1'G⁻¹1, which the reciprocal row sums approximate.
         crowding += gram @ (weights[tile] > 0)

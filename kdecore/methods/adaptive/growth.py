@@ -105,11 +105,15 @@ def costs(fit: Fit, rng: np.random.Generator) -> Array:
 def pruned(fit: Fit, size: int, rng: np.random.Generator) -> Fit:
     """Drop the cheapest points until at most `size` are left."""
     while (excess := fit.size - size) > 0:
-        cost = costs(fit, rng)
-        cheap = np.argsort(cost)[: excess + excess // 2]
-        dropped = cheap[spaced_best(fit.points[cheap], -cost[cheap], excess, _DROPS_APART)]
-        fit = reweighted(fit.only(np.delete(np.arange(fit.size), dropped)), rng)
+        fit = without_cheapest(fit, costs(fit, rng), excess, rng)
     return fit
+
+
+def without_cheapest(fit: Fit, cost: Array, count: int, rng: np.random.Generator) -> Fit:
+    """Drop from 1 to `count` points, no two of them close together, and reweight."""
+    cheap = np.argsort(cost)[: count + count // 2]
+    dropped = cheap[spaced_best(fit.points[cheap], -cost[cheap], count, _DROPS_APART)]
+    return reweighted(fit.only(np.delete(np.arange(fit.size), dropped)), rng)
 
 
 def exchanged(fit: Fit, size: int, share: float, rng: np.random.Generator) -> Fit:

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from kdecore.density.objective import Objective
-from kdecore.density.sums import kernel_sum
 from kdecore.methods.adaptive.fit import LOOSE, Fit, reweighted
 from kdecore.methods.adaptive.quadratic import better_weights
 from kdecore.methods.adaptive.tiles import tiles
@@ -95,16 +94,16 @@ class Patch:
         return means + self.fit.lift - self._sum(*self._halo, points)
 
     def _sum(self, sources: Array, weights: Array, targets: Array) -> Array:
-        if len(sources) == 0:
-            return np.zeros(len(targets))
-        return kernel_sum(self.fit.objective.overlap, sources, weights, targets, 0.0)
+        return self.fit.objective.gram_product(targets, sources, weights)
 
 
 def swept(fit: Fit, improve: Callable[[Patch], None], rank: Array, rng: np.random.Generator) -> Fit:
     """A copy of `fit` after `improve` has had each tile, its loose points in order of `rank`."""
+    # Smaller tiles cost less for each point, and lose little while the error is large.
+    unknowns = _UNKNOWNS if fit.size < _UNKNOWNS or fit.error < 1e-3 else 2 * _UNKNOWNS // 3
     arrays = {name: getattr(fit, name).copy() for name in ("rows", "points", "means", "weights")}
     fit = replace(fit, **arrays)
-    for tile, halo in tiles(fit.points, _UNKNOWNS // (1 + fit.points.shape[1]), fit.reach, rng):
+    for tile, halo in tiles(fit.points, unknowns // (1 + fit.points.shape[1]), fit.reach, rng):
         pinned = fit.rows[tile] != LOOSE
         if not pinned.all():
             improve(Patch(fit, tile[np.lexsort([rank[tile], pinned])], halo))

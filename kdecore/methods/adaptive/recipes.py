@@ -12,6 +12,8 @@ from kdecore.progress import progress_bar
 
 _EXCHANGES = 3
 _PATIENCE = 12
+_LARGE = 4096
+"""Among more points than this luck averages out, so a round that gains little is the last."""
 _SNAP_SHARES = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 """Of the points still loose, at each stage. The first are the hardest, and get the most help."""
 _POINT_SWEEPS = 4096
@@ -38,9 +40,12 @@ class Exchanging:
     def _exchanged(self, fit: Fit, size: int, share: float) -> Fit:
         best = fit
         for _ in range(_EXCHANGES):
-            if best.error > FLOOR:
-                fit = growth.exchanged(fit, size, share, self.rng)
-                best = better(best, fit)
+            if best.error <= FLOOR:
+                break
+            fit = growth.exchanged(fit, size, share, self.rng)
+            stalled, best = fit.error > 0.97 * best.error, better(best, fit)
+            if stalled and size > _LARGE:
+                break
         return better(best, reweighted(best, self.rng))
 
 
@@ -52,9 +57,8 @@ class Swapping(Exchanging):
         self._passes = passes
 
     def improved(self, fit: Fit, size: int) -> Fit:
-        if size * len(fit.pool) <= swaps.MOST_ENTRIES:
-            affordable = max(2**32 // (size**2 * len(fit.pool)), 1)
-            fit = swaps.swapped(fit.pool, size, min(self._passes, affordable), self.rng)
+        if affordable := swaps.affordable_passes(size, len(fit.pool)):
+            fit = swaps.swapped(fit.pool, size, min(self._passes, affordable - 1), self.rng)
         return super().improved(fit, size)
 
 
@@ -80,7 +84,7 @@ class Sliding(Exchanging):
             for sweep in range(1, sweeps + 1):
                 if sweep % 3 == 0:  # Sliding alone cannot carry a point to a far region.
                     fit = growth.exchanged(fit, size, 1 / 16, self.rng)
-                elif fit.size < size:
+                elif fit.size < size - size // 128:
                     fit = growth.with_peaks(fit, size - fit.size, self.rng)
                 fit = slider.slid(loosened(fit))
                 best = better(best, fit)
@@ -96,4 +100,4 @@ class Sliding(Exchanging):
             for share in _SNAP_SHARES:
                 fit = self._snapper.snapped(fit, share)
                 bar.update()
-        return self._exchanged(fit, size, 1 / 16)
+        return self._exchanged(fit, size, 1 / 64)

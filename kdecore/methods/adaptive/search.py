@@ -21,20 +21,34 @@ def smallest(recipe: Exchanging, error: float, check_size: Callable[[float], Non
 
     `check_size` is shown forecasts of the size during growth, and may refuse them.
     """
-    n, rng = len(recipe.pool.objective.points), recipe.rng
-    coarse = fit = growth.grown(growth.first_point(recipe.pool), _SMALL, 3 * error, rng)
+    rng = recipe.rng
+    coarse = _reaching(growth.first_point(recipe.pool), 3 * error, check_size, rng)
+    fit = coarse if coarse.error > 3 * error else _reaching(coarse, error, check_size, rng)
+    if fit.error > error:
+        return fit
+    if fit.size == len(fit.objective.points):
+        return trimmed(fit, error, rng)
+    fit = trimmed(fit, error, rng, least_share=4 * _CLOSE_ENOUGH)
+    return trimmed(_shrunk(recipe, fit, error, _points_per_fold(coarse, fit)), error, rng)
+
+
+def _reaching(
+    fit: Fit, error: float, check_size: Callable[[float], None], rng: np.random.Generator
+) -> Fit:
+    """Double the size until `error` is met, or no row helps any more."""
+    n, coarse = len(fit.objective.points), fit
     while fit.error > error:
-        size = 2 * max(fit.size, _SMALL)
+        size = max(2 * fit.size, _SMALL)
         finer = growth.grown(fit, size, error, rng)
+        stalled = finer.size < size and finer.error > 0.99 * fit.error
         coarse, fit = fit if fit.error > 1.2 * finer.error else coarse, finer
-        if fit.error > error:
-            if fit.size < size:
-                return fit
-            forecast = fit.size + _points_per_fold(coarse, fit) * math.log(fit.error / error)
-            check_size(forecast)
-            if forecast > n and 8 * fit.size > n:  # Nearly every row is needed: come from above.
-                return trimmed(growth.every_point(fit.pool), error, rng)
-    return _shrunk(recipe, trimmed(fit, error, rng), error, _points_per_fold(coarse, fit))
+        if fit.error <= error or stalled:
+            break
+        forecast = fit.size + _points_per_fold(coarse, fit) * math.log(fit.error / error)
+        check_size(forecast)
+        if size > _SMALL and forecast > n and 8 * fit.size > n:
+            return growth.every_point(fit.pool)  # Nearly every row is needed: come from above.
+    return fit
 
 
 def _points_per_fold(coarse: Fit, fine: Fit) -> float:
@@ -66,16 +80,19 @@ def _shrunk(recipe: Exchanging, best: Fit, error: float, per_fold: float) -> Fit
     return best
 
 
-def trimmed(fit: Fit, error: float, rng: np.random.Generator) -> Fit:
-    """Drop points for as long as `error` is still met."""
+def trimmed(
+    fit: Fit, error: float, rng: np.random.Generator, least_share: float = _CLOSE_ENOUGH / 4
+) -> Fit:
+    """Drop points for as long as `error` is still met, and `least_share` of them can go at once."""
     most = fit.size // 2
     while fit.error < error and (most := min(most, fit.size - 1)) > 0:
         slack = (error**2 - fit.error**2) * fit.pool.energy
-        affordable = np.searchsorted(np.cumsum(np.sort(growth.costs(fit, rng))), 0.8 * slack)
+        costs = growth.costs(fit, rng)
+        affordable = np.searchsorted(np.cumsum(np.sort(costs)), 0.7 * slack)
         count = min(max(int(affordable), 1), most)
-        if count < _CLOSE_ENOUGH / 8 * fit.size:
+        if count < least_share * fit.size:
             break
-        smaller = growth.pruned(fit, fit.size - count, rng)
+        smaller = growth.without_cheapest(fit, costs, count, rng)
         if smaller.error <= error:
             fit = smaller
         else:

@@ -4,6 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
+from kdecore.density.boxes import spaced_rows
 from kdecore.density.cells import cell_labels
 from kdecore.density.objective import Objective
 from kdecore.threads import compiled
@@ -28,12 +29,20 @@ class Cells:
         self._points, self._weights, self._side = objective.points, objective.weights, widest
 
     def take(self, count: int) -> tuple[Indices, Array]:
-        (n, d), found = self._points.shape, 0
+        return _heaviest(*self._labels(self._points, count), self._weights)
+
+    def _labels(self, points: Array, count: int) -> tuple[Indices, int]:
+        """Narrow the cells until `points` fill `count` of them, or no two distinct share one."""
+        (n, d), found = points.shape, 0
+        if n > 64 * count:  # A few of the rows find the side at a fraction of the cost.
+            side = self._side
+            if self._labels(spaced_rows(points, 16 * count), count)[1] < count:
+                self._side = side
         while True:
             self._side = max(self._side if count < n else 0, _NARROWEST_CELL)
-            labels, cells = cell_labels(self._points, self._side)
+            labels, cells = cell_labels(points, self._side)
             if cells >= min(count, n) or self._side == _NARROWEST_CELL:
-                return _heaviest(labels, cells, self._weights)
+                return labels, cells
             # Tied data fill no more cells as these shrink, so hurry.
             self._side /= (1.5 * count / cells) ** (1 / d) * (1 if cells > found else 100)
             found = cells

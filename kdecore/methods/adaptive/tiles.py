@@ -4,21 +4,22 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from kdecore.density.boxes import inside
 from kdecore.validation import Array, Indices
 
 
 def split(points: Array, most: int, rng: np.random.Generator) -> list[Indices]:
     """Compact groups of at most `most` rows. The cuts are random, so no border stays for long."""
-    pending, groups = [np.arange(len(points))], []
+    columns, pending, groups = points.T.copy(), [np.arange(len(points))], []
     while pending:
         rows = pending.pop()
-        parts = -(-len(rows) // most)
-        if parts <= 1:
+        if len(rows) <= most:
             groups.append(rows)
             continue
-        spread = points[rows].std(axis=0) * rng.uniform(0.5, 1, points.shape[1])
+        group = columns.take(rows, axis=1)
+        spread = group.std(axis=1) * rng.uniform(0.5, 1, len(columns))
         cut = int(len(rows) * rng.uniform(0.3, 0.7))
-        order = np.argpartition(points[rows, np.argmax(spread)], cut)
+        order = np.argpartition(group[np.argmax(spread)], cut)
         pending += [rows[order[:cut]], rows[order[cut:]]]
     return groups
 
@@ -28,11 +29,11 @@ def tiles(
 ) -> Iterator[tuple[Indices, Indices]]:
     """The rows of each tile, and of its halo: the other rows within `reach` of its box."""
     groups = split(points, most, rng)
-    lows = np.array([points[rows].min(axis=0) for rows in groups])
-    highs = np.array([points[rows].max(axis=0) for rows in groups])
+    ordered, starts = points[np.concatenate(groups)], np.cumsum([0, *map(len, groups[:-1])])
+    lows, highs = np.minimum.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
     for tile in rng.permutation(len(groups)):
         low, high = lows[tile] - reach, highs[tile] + reach
         touching = ((highs >= low) & (lows <= high)).all(axis=1)
         touching[tile] = False
         near = np.concatenate([groups[tile][:0], *(groups[i] for i in np.flatnonzero(touching))])
-        yield groups[tile], near[((points[near] >= low) & (points[near] <= high)).all(axis=1)]
+        yield groups[tile], near[inside(points.take(near, axis=0), np.array([low, high]))]
