@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from kdecore.files import atomic_path
+from kdecore.study import atomic_path
 
 _SECTION = re.compile(r"(<!-- (\w+) begins -->\n).*?(<!-- \2 ends -->)", re.DOTALL)
 _ROUNDING = 1e-12

@@ -9,7 +9,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 from PIL import Image
 
-from kdecore.files import atomic_path
+from kdecore.study import atomic_path
 from paper_figs import slopes, style
 from paper_figs.tables import Tables
 

@@ -1,5 +1,6 @@
 """Simulation studies of how risk and coreset size scale with the sample."""
 
+from kdecore.files import atomic_path
 from kdecore.study.design import Study
 from kdecore.study.figure import plot_rates
 from kdecore.study.results import Results
@@ -13,6 +14,7 @@ __all__ = [
     "Estimator",
     "Results",
     "Study",
+    "atomic_path",
     "fit_slope",
     "minimax_slopes",
     "plot_rates",
