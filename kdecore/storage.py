@@ -17,6 +17,8 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, Runtim
 
 def write_archive(path: PathLike, kind: str, version: int, arrays: Mapping[str, Any]) -> None:
     """Write the arrays that are not None, atomically, under exactly this name."""
+    if Path(path).suffix.lower() in (".csv", ".tsv", ".txt", ".parquet", ".npy"):
+        raise ValueError(f"a {kind} is saved as a NumPy archive, not as {path}; name it *.npz")
     present: dict[str, Any] = {name: value for name, value in arrays.items() if value is not None}
     header: dict[str, Any] = {"format": kind, "format_version": version, "contents": list(present)}
     with atomic_path(path) as scratch, scratch.open("wb") as file:

@@ -43,12 +43,19 @@ def as_floats(values: ArrayLike, name: str, *, copy: bool = False) -> Array:
     """A writable, C-ordered float64 array, which may be the caller's own unless `copy` is set."""
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; remove those rows or fill them in")
+    if hasattr(values, "toarray"):
+        raise ValueError(f"{name} is a sparse matrix; make it dense with .toarray()")
     try:
         raw = np.asarray(values)
+        if raw.dtype == object and hasattr(values, "isna"):
+            raw = np.where(values.isna(), np.nan, raw)  # pandas' own missing value is no float
         if raw.dtype.kind in "cmM":
             raise TypeError(f"its type is {raw.dtype}")
         return np.array(raw, np.float64, order="C", copy=copy or not raw.flags.writeable or None)
     except (TypeError, ValueError) as error:
+        if hasattr(values, "columns") and hasattr(values, "items"):
+            for label, column in values.items():
+                as_floats(column, f"column {label!r} of {name}")
         raise ValueError(
             f"{name} must hold real numbers in rows of equal length ({error}); "
             "convert or leave out the other columns"

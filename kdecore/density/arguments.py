@@ -29,6 +29,17 @@ def column_names(points: Any, columns: Sequence[str] | None, d: int) -> tuple[st
     return tuple(map(str, columns))
 
 
+def in_axis_order(values: Any, names: Sequence[str] | None) -> Any:
+    """A pandas series or square frame whose index is the axes' names, in their order."""
+    if not names or not hasattr(values, "loc") or len(values) != len(set(names)):
+        return values
+    if len(values) != len(names) or set(values.index) != set(names):
+        return values
+    labels = list(names)
+    square = set(getattr(values, "columns", [])) == set(names)
+    return values.loc[labels, labels] if square else values.loc[labels]
+
+
 def as_queries(queries: Any, d: int, names: tuple[str, ...] | None, name: str = "queries") -> Array:
     """Finite rows of width d. A data frame that has the estimate's columns is matched by name."""
     found = list(getattr(queries, "columns", []))
@@ -36,6 +47,8 @@ def as_queries(queries: Any, d: int, names: tuple[str, ...] | None, name: str = 
         queries = queries[list(names)]
     elif names and any(new in names and new != old for new, old in zip(found, names, strict=False)):
         raise ValueError(f"{name} has the columns {found}, not {list(names)}; rename them")
+    elif not found:
+        queries = in_axis_order(queries, names)
     rows = as_floats(queries, name)
     if rows.ndim < 2 and (d == 1 or rows.size in (0, d)):
         rows = rows.reshape(-1, d)

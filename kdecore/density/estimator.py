@@ -81,7 +81,7 @@ class KDE:
         widths, matrix = resolve_smoothing(
             bandwidth, covariance, rows[kept], masses, counts=counts, kernel=kernel, names=names
         )
-        limits = reflection.as_bounds(bounds, rows, shares)
+        limits = reflection.as_bounds(arguments.in_axis_order(bounds, names), rows, shares)
         if limits is not None and matrix is not None:
             raise ValueError(
                 "bounds cannot be combined with covariance, since a reflected, tilted kernel is "
@@ -259,7 +259,8 @@ class KDE:
         self._assign(*own)
 
     def __repr__(self) -> str:
-        widths = np.array2string(self.bandwidth, formatter={"all": "{:.4g}".format}, separator=", ")
+        shown = [f"{h:.4g}" for h in self.bandwidth[:6]] + ["..."] * (self.dim > 6)
+        widths = f"[{', '.join(shown)}]"
         text = f"n={self.n}, dim={self.dim}, kernel={kernels.name_of(self.kernel)!r}"
         text += f", bandwidth={widths}" + ", full covariance" * (self.covariance is not None)
         if self.bounds is not None:

@@ -1,10 +1,12 @@
 """Turning the `bandwidth=` and `covariance=` arguments into arrays."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from kdecore.density.arguments import in_axis_order
 from kdecore.density.bandwidth import Minimax, scott_covariance, select_bandwidth
 from kdecore.kernels import Kernel
 from kdecore.validation import Array, as_floats, look_up
@@ -21,10 +23,17 @@ def resolve_smoothing(
     names: Sequence[str] | None,
 ) -> tuple[Array, Array | None]:
     """The `(d,)` bandwidth, and the covariance if one was asked for."""
-    d = points.shape[1]
+    n, d = points.shape
+    bandwidth, covariance = in_axis_order(bandwidth, names), in_axis_order(covariance, names)
     if covariance is None:
         rule = "scott" if bandwidth is None else bandwidth
         if isinstance(rule, str | Minimax):
+            if n < 10 and d > 10 * n:
+                warnings.warn(
+                    f"the points are {n} rows of {d:,} columns; if each column is a point, as in "
+                    "SciPy, transpose them",
+                    stacklevel=3,
+                )
             rule = select_bandwidth(
                 rule, points, weights, counts=counts, kernel=kernel, names=names
             )
@@ -45,6 +54,8 @@ def _as_bandwidth(value: Any, d: int) -> Array:
             f"bandwidth must be one number or {d}, one for each axis, not shape {widths.shape}; "
             "a matrix goes in covariance="
         )
+    if value is True:
+        raise ValueError("bandwidth must be a number or the name of a rule, not True")
     if not (np.isfinite(widths) & (widths > 1e-300)).all():
         raise ValueError(f"bandwidth must be finite and above zero, not {widths.tolist()}")
     return widths * np.ones(d)
