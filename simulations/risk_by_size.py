@@ -16,8 +16,8 @@ BETA, DIM, KERNEL = 1, 1, "flat-top"
 SIZES = [round(2 ** (half / 2)) for half in range(4, 19)]
 SHARED = {"encoder": SIZES, "caratheodory": SIZES[2:], "random": [4**k for k in range(2, 10)]}
 # n, the replicates, and each method's sizes.
-QUICK = (2**18, 2, SHARED | {"adaptive": SIZES[2::4], "halving": [32, 128, 512]})
-FULL = (2**20, 4, SHARED | {"adaptive": SIZES[2::2], "halving": [8, 32, 128, 512, 2048, 8192]})
+QUICK = (2**18, 2, SHARED | {"adaptive": SIZES[2::4], "halving": [32, 512, 2048]})
+FULL = (2**20, 4, SHARED | {"adaptive": SIZES[2::2], "halving": [32, 512, 2048, 8192]})
 # With the period 1.25, m points match the moments up to 2.5 m radians, which is 2 / h for this h.
 WIDTH_TIMES_SIZE = 0.8
 

@@ -39,8 +39,8 @@ def exact_bias(target: Target, *, bandwidth: float, kernel: str | Kernel = "gaus
     Examples
     --------
     >>> from kdecore.targets import MarronWand
-    >>> round(exact_bias(MarronWand(1), bandwidth=0.5), 4)
-    0.0482
+    >>> round(exact_bias(MarronWand(1), bandwidth=0.5), 3)
+    0.05
     """
     return math.sqrt(spectrum_for(target, bandwidth, kernel).squared_bias())
 

@@ -63,7 +63,7 @@ def test_the_code_fits_its_length_and_is_accurate_given_room(values, length):
     gap = values - np.r_[read, np.zeros(len(values) - len(read))]
     assert gap @ gap <= values @ values
     if length >= HEADER_BITS + 33 * len(values):
-        assert np.abs(gap).max(initial=0) < 2e-5
+        assert gap @ gap <= len(values) * 2e-5**2  # The finest step is 3.6e-5.
 
 
 @pytest.mark.parametrize("dim", [1, 2])

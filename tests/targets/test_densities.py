@@ -24,7 +24,8 @@ IN_THE_PLANE = [
 
 
 def midpoint_rule(target):
-    count = 512 if target.dim == 2 else 2**19 + 16 if getattr(target, "beta", 1) < 1 else 2**17
+    # A count that is one of the target's frequencies, such as a power of two, would alias it.
+    count = 600 if target.dim == 2 else 2**19 + 16 if getattr(target, "beta", 1) < 1 else 2**17
     (low, high), dim = target.support[0], target.dim
     axis = low + (high - low) * (np.arange(count) + 0.5) / count
     nodes = np.stack(np.meshgrid(*[axis] * dim), axis=-1).reshape(-1, dim)
