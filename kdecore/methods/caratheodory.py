@@ -20,6 +20,8 @@ MOST_POINTS = 4096
 
 _RANK_TOL = 1e-11  # Above the NUFFT's noise, and far below the 1e-8 promised for the moments.
 _FINEST = 1e-10  # Frequencies that hold less of the kernel's norm are not worth a point.
+_MANY_MOMENTS = 2**15
+_MOST_PER_POINT, _QUICK_ENTRIES = 512, 2**24  # Past both, the moments are nearly all wasted work.
 _CURE = 'lower the cutoff, period or size, raise tol, or use method="adaptive"'
 
 
@@ -108,6 +110,9 @@ class Caratheodory:
         share = min(max(l2, _FINEST), 0.5)
         while True:
             cutoff = matcher.spectrum.cutoff_for(share)
+            if matcher.is_futile(matcher.box(cutoff)):
+                core, reached = matcher.distinct_rows(), 0.0
+                break
             core = matcher.match(matcher.box(cutoff))
             reached = error(core)
             if reached <= l2 or share == _FINEST:
@@ -122,7 +127,8 @@ class Caratheodory:
             return failed
 
         if reached <= l2:
-            bisect_left(matcher.smaller_boxes(cutoff), True, key=fails)
+            boxes = [box for box in matcher.smaller_boxes(cutoff) if not matcher.is_futile(box)]
+            bisect_left(boxes, True, key=fails)
         return core
 
     def _refuse_cutoff(self, request: str) -> None:
@@ -175,6 +181,16 @@ class _Matcher:
         fringe = -2 * math.log(_RANK_TOL) / np.pi**2 * np.log(np.e + np.pi * resolved / 2)
         return math.prod(np.minimum(waves, resolved + fringe).tolist())
 
+    def is_futile(self, box: FrequencyBox) -> bool:
+        """Whether a small sample faces so many moments that long work would save no row."""
+        n = len(self.weights)
+        return n <= MOST_POINTS and box.count > _MANY_MOMENTS and self.expected_size(box) > 8 * n
+
+    def distinct_rows(self) -> Coreset:
+        """One row for each point, with the weight of its ties. This matches every moment."""
+        _, first, tie = np.unique(self.points, axis=0, return_index=True, return_inverse=True)
+        return Coreset(first, np.bincount(tie.ravel(), self.weights).astype(float))
+
     def match(self, box: FrequencyBox, start: Coreset | None = None) -> Coreset:
         """Rows of `start`, or of all the data, with the same moments on `box`."""
         rows = np.arange(len(self.weights)) if start is None else start.indices
@@ -184,7 +200,13 @@ class _Matcher:
                 f"matching {box.count:,} Fourier moments would keep about {rank:,} points, over "
                 f"this method's limit of {MOST_POINTS:,}; {_CURE}"
             )
+        box = box.stand_in(self.ranges)
         check_reduction(len(rows), box.count, rank, _CURE)
+        if box.count > _MOST_PER_POINT * rank and box.count * rank > _QUICK_ENTRIES:
+            raise TooLargeError(
+                f"matching {box.count:,} Fourier moments with only {rank:,} points is over this "
+                f"method's limit of {_MOST_PER_POINT} for each; remove far outliers, {_CURE}"
+            )
         angles, moments = box.angles(self.points[rows]), box.transformer()
 
         def group_sums(members: Indices, weights: Array, edges: Indices) -> Array:

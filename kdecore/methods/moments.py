@@ -16,6 +16,9 @@ Moments = NDArray[np.complex128]
 
 NUFFT_AXES = 3
 
+_LARGEST_ORDER = 1e18
+_STAND_IN_RANGES, _STAND_IN_ORDER, _STAND_IN_MARGIN = 8, 64, 12
+
 
 @dataclass(frozen=True)
 class FrequencyBox:
@@ -27,7 +30,7 @@ class FrequencyBox:
     @classmethod
     def up_to(cls, cutoffs: Array, periods: Array) -> "FrequencyBox":
         """All frequencies up to `cutoffs`, one that lies on a cutoff but for rounding included."""
-        orders = np.minimum(cutoffs * periods / (2 * np.pi) * (1 + 1e-14), 1e18)
+        orders = np.minimum(cutoffs * periods / (2 * np.pi) * (1 + 1e-14), _LARGEST_ORDER)
         return cls(tuple(periods.tolist()), tuple(int(order) for order in orders))
 
     @property
@@ -44,6 +47,21 @@ class FrequencyBox:
     def accuracy(self) -> float:
         """Of a NUFFT. A phase's rounding grows with its frequency, and FINUFFT refuses less."""
         return max(1e-13, 2e-16 * sum(self.shape))
+
+    def stand_in(self, ranges: Array) -> "FrequencyBox":
+        """A box whose waves span this one's on data of these ranges, with no very long period.
+
+        A wave, tapered to zero beyond the data, is a Fourier series of any period that holds the
+        taper. With a Kaiser taper, the terms over 12 orders from the wave's own are below 1e-13.
+        """
+        periods, orders = list(self.periods), list(self.orders)
+        for axis, (period, order) in enumerate(zip(self.periods, self.orders, strict=True)):
+            if 0 < order < _LARGEST_ORDER:
+                enough = max(_STAND_IN_RANGES * ranges[axis] / period * order, _STAND_IN_ORDER)
+                if order > 4 * enough:
+                    periods[axis] = float(period * (enough / order))
+                    orders[axis] = math.ceil(enough) + _STAND_IN_MARGIN
+        return FrequencyBox(tuple(periods), tuple(orders))
 
     def plan(self, kind: int, sign: int) -> Any:
         """A NUFFT of type `kind`. Left open, its oversampling would be chosen anew at each use."""

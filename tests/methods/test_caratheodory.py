@@ -107,3 +107,40 @@ def test_bad_options():
     for request in {"size": 5}, {"tol": 0.1}:
         with pytest.raises(ValueError, match="size"):
             compress(kde, method=Caratheodory(cutoff=1.0), **request)
+
+
+@pytest.mark.parametrize(
+    ("dim", "cutoff", "period", "most"),
+    [(1, 400, 1e4, 170), (1, 50, 40.0, 45), (1, 1, 1e4, 12), (1, 50, 1e12, 45), (2, 0.1, 1e5, 45)],
+)
+def test_a_very_long_period_keeps_its_moments(dim, cutoff, period, most):
+    rng = np.random.default_rng(0)
+    kde = KDE(rng.uniform(-0.5, 0.5, (400, dim)) + 3)
+    core = Caratheodory(cutoff=cutoff, period=period).select_fixed(kde, rng)
+    order = int(cutoff * period / (2 * np.pi))
+    orders = np.vstack([rng.integers(-order, order + 1, (300, dim)), np.full(dim, order)])
+    waves = np.exp(2j * np.pi / period * kde.points @ orders.T)
+    assert np.abs(core.weights @ waves[core.indices] - kde.weights @ waves).max() < 1e-9
+    assert core.size <= most
+
+
+def test_only_a_very_long_period_gets_a_stand_in():
+    box = FrequencyBox.up_to(np.array([400.0, 400.0]), np.array([4.0, 1e4]))
+    short = box.stand_in(np.ones(2))
+    assert (short.periods[0], short.orders[0]) == (4.0, box.orders[0])
+    assert short.orders[1] < box.orders[1] / 1000
+
+
+@pytest.mark.parametrize("kernel", ["box", "exponential"])
+def test_a_tol_that_needs_every_point_gives_the_distinct_ones(kernel):
+    points = np.random.default_rng(0).normal(size=(30, 2))
+    kde = KDE(np.vstack([points, points[:10]]), kernel=kernel)
+    core = compress(kde, tol=1e-3, method="caratheodory")
+    assert core.size == 30
+    assert core.kde.pdf(points) == pytest.approx(kde.pdf(points))
+
+
+def test_a_cutoff_across_a_far_outlier_is_refused():
+    kde = KDE(np.append(np.linspace(0, 1, 300), 1e5), bandwidth=0.3)
+    with pytest.raises(TooLargeError, match="outliers"):
+        compress(kde, method=Caratheodory(cutoff=10))
