@@ -57,6 +57,8 @@ def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
     shares = given / given.max()
     total = shares.sum()
     shares /= total
+    if float(total) * float(given.max()) == math.inf:
+        raise ValueError("the weights add up to more than float64 can hold; scale them down")
 
     scales = _absolute_sums(matrix, shares)
     if not np.isfinite(scales).all():

@@ -91,3 +91,8 @@ def test_bad_input(features, weights, message):
 def test_too_many_columns_are_refused():
     with pytest.raises(TooLargeError, match=r"GiB.*fewer columns"):
         recombine(np.zeros((10_000, 9_000)))
+
+
+def test_a_total_weight_that_overflows_is_refused():
+    with pytest.raises(ValueError, match="scale them down"):
+        recombine(np.arange(5.0), np.full(5, 1e308))

@@ -78,6 +78,8 @@ def as_labels(y: ArrayLike, n: int) -> NDArray[Any]:
         raise ValueError("y has masked entries; remove those rows or fill them in")
     if labels.dtype.kind == "f":
         check_finite(labels, "y")
+    elif labels.dtype.kind in "mM" and (missing := np.isnat(labels)).any():
+        raise ValueError(f"y is missing in row {missing.argmax()}; remove that row or fill it in")
     elif labels.dtype.kind == "O" or (labels.dtype.kind == "U" and labels is not y):
         # In a list of text, NumPy would turn NaN into the class "nan".
         for row, label in enumerate(np.asarray(y, dtype=object).flat):

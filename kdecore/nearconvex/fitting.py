@@ -51,7 +51,10 @@ def fit(
     array([2., 1.])
     """
     data = _weighted_data(X, y, weights, loss)
-    return np.asarray(capability(loss, "solve", "fit")(*data), dtype=np.float64)
+    query = np.asarray(capability(loss, "solve", "fit")(*data), dtype=np.float64)
+    if not np.isfinite(query).all():
+        raise ValueError(f"the fit of {loss!r} is not finite; rescale the data, weights or loss")
+    return query
 
 
 def newton_step(

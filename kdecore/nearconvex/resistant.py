@@ -81,8 +81,9 @@ class Resistant:
             by_product, axes = kappa[part] * l1.bounds, l1.ellipsoid().axes
             if axes.shape[1] < d:
                 return by_product
-            longest = d ** max(0, 1 / self.z - 1 / 2) * np.linalg.norm(axes, 2)
-            return np.minimum(by_product, weights[part] * longest)
+            with np.errstate(over="ignore"):  # For a tiny z, only the other bound is finite.
+                longest = np.float64(d) ** max(0, 1 / self.z - 1 / 2) * np.linalg.norm(axes, 2)
+                return np.minimum(by_product, weights[part] * longest)
 
         return in_tiers(bound, log_sizes(rows, weights / kappa, 1))
 

@@ -141,6 +141,8 @@ def coreset(
     rng = np.random.default_rng(rng)
     if size is not None and epsilon is None and delta is None:
         size = as_count(size, "size")
+        if constant != 1:
+            raise ValueError("constant goes with epsilon and delta; with a size, leave it out")
         return Sampler(X, y, loss=loss, method=method, weights=weights, rng=rng).draw(size, rng=rng)
     if size is not None or epsilon is None or delta is None:
         raise ValueError("give either size, or both epsilon and delta")

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from kdecore.nearconvex.matrices import Matrix, append_columns, gram, inverse_root
+from kdecore.nearconvex.matrices import Matrix, append_columns, dense, gram, inverse_root
 from kdecore.validation import Array
 
 Derivatives: TypeAlias = Callable[[Array], tuple[Array, Array]]
@@ -44,9 +44,14 @@ class LinearModel(NamedTuple):
 
 
 def centred_design(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
-    """[X - centre, 1] and the centre, which is zero for sparse rows so that they stay sparse."""
+    """[X - centre, 1] and the centre. Sparse rows stay sparse: only far columns are centred."""
     if sparse.issparse(X):
-        return append_columns(X, np.ones(len(weights))), np.zeros(X.shape[1])
+        low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
+        # Such a column, of time stamps say, has no zero, so all of its entries are stored.
+        centre = np.where(high - low < 1e-2 * abs(low), low, 0.0)
+        shifted = append_columns(X, np.ones(len(weights)))
+        shifted.data -= np.append(centre, 0.0)[shifted.indices]
+        return shifted, centre
     design = np.ones((len(X), X.shape[1] + 1), order="F")
     # Subtracting a row first makes a constant column exactly zero.
     features = np.subtract(X, X[0], out=design[:, :-1])

@@ -21,6 +21,8 @@ GUARANTEE = {"size": None, "epsilon": 0.1, "delta": 0.1}
         ({"y": ["a", "a", np.nan, "a"]}, "row 2"),
         ({"y": ["a", None, "b", "a"]}, "missing .* row 1"),
         ({"y": pd.Series(["a", "b", "b", None], dtype="string")}, "missing .* row 3"),
+        ({"y": np.array(["2020", "NaT", "2021", "2020"], "M8[D]")}, "missing in row 1"),
+        ({"constant": 4}, "goes with epsilon"),
         ({"y": None}, "needs class labels"),
         ({"y": list("abab"), "loss": nc.Lz(1)}, "real numbers"),
         ({"loss": nc.SquaredDistance()}, "takes no labels"),
@@ -71,3 +73,13 @@ def test_a_near_convex_loss_that_breaks_its_definition(change, message):
     parts = {"g": absolute_product, "subgradient": absolute_slope} | change
     with pytest.raises(ValueError, match=message):
         nc.sensitivities(X, loss=nc.NearConvex(**parts))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_fit_that_overflows_is_an_error():
+    with pytest.raises(ValueError, match="not finite"):
+        nc.fit(X, GOOD["y"], loss=nc.Hinge(1e-300))
+
+
+def test_a_tiny_z_does_not_overflow():
+    assert np.isfinite(nc.sensitivities(X, loss=nc.Resistant(1e-4), method="fsvd")).all()

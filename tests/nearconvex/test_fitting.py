@@ -82,3 +82,17 @@ def test_one_newton_step_removes_most_of_a_pilots_error(loss):
 def test_newton_step_refuses_other_losses():
     with pytest.raises(ValueError, match="Logistic, Hinge or Lz"):
         nc.newton_step([0], [1, 2], loss=nc.SquaredDistance())
+
+
+@pytest.mark.parametrize("loss", [nc.Logistic(), nc.Hinge(), nc.Lz(1), nc.Lz(2)], ids=repr)
+@pytest.mark.parametrize("offset", [1.7e9, -1.7e9])
+def test_a_sparse_column_of_time_stamps_is_fitted_like_a_dense_one(loss, offset):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=200), rng.random(200) < 0.2])
+    y = (X.sum(axis=1) + rng.normal(size=200) > 0) * 1.0
+    expected = nc.fit(X, y, loss=loss)
+    rows = sparse.csr_array(X + np.array([offset, 0]))
+    found = nc.fit(rows, y, loss=loss)
+    assert found[:2] == pytest.approx(expected[:2], abs=1e-4)
+    least = nc.total_loss(expected, X, y, loss=loss)
+    assert nc.total_loss(found, rows, y, loss=loss) == pytest.approx(least, rel=1e-5)
