@@ -1,19 +1,21 @@
 """Pictures of a KDE and its coreset in one or two dimensions, on axes of your own."""
 
+import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import normalize_kwargs
 from matplotlib.colors import CenteredNorm, LinearSegmentedColormap, PowerNorm
+from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
-from kdecore.validation import Array
-
-if TYPE_CHECKING:
-    from kdecore import KDE, KDECoreset
+from kdecore.density.estimator import KDE
+from kdecore.result import KDECoreset
+from kdecore.validation import Array, as_floats
 
 __all__ = ["compare", "coreset", "density", "difference"]
 
@@ -25,10 +27,11 @@ _SIGNS = LinearSegmentedColormap.from_list(
     "kdecore signs", [_BLUE, "#8fbcdb", "#ffffff", "#f0a58c", _RED], N=255
 )
 _NODES = {1: 2048, 2: 512}
+_COARSEST = 4  # bandwidths between nodes; a Gaussian peak midway shows at 14% of its height
 
 
 def density(
-    kde: "KDE", ax: Axes | None = None, *, extent: ArrayLike | None = None, **style: Any
+    kde: KDE, ax: Axes | None = None, *, extent: ArrayLike | None = None, **style: Any
 ) -> Axes:
     """Draw a KDE as a curve, or in two dimensions as an image, and return the axes.
 
@@ -50,21 +53,23 @@ def density(
     >>> ax = density(KDE([0, 1, 2, 4, 8]), color="black")
     """
     window = _window(kde, extent)
-    return _draw(ax or plt.gca(), kde, window, _values(kde, window), style)
+    return _draw(_as_axes(ax), kde, window, _values(kde, window), style)
 
 
 def coreset(
-    core: "KDECoreset", ax: Axes | None = None, *, extent: ArrayLike | None = None, **style: Any
+    core: KDECoreset, ax: Axes | None = None, *, extent: ArrayLike | None = None, **style: Any
 ) -> Axes:
     """Draw a coreset's density and its points, whose areas are their weights. See `density`."""
-    ax = density(core.kde, ax, extent=extent, **style)
+    _check_coreset(core)
+    window = _window(core.kde, extent)
+    ax = _draw(_as_axes(ax), core.kde, window, _values(core.kde, window), style)
     _draw_points(ax, core.kde)
     return ax
 
 
 def difference(
-    kde: "KDE",
-    core: "KDECoreset",
+    kde: KDE,
+    core: KDECoreset,
     ax: Axes | None = None,
     *,
     extent: ArrayLike | None = None,
@@ -72,13 +77,14 @@ def difference(
 ) -> Axes:
     """Draw the coreset's density less the full one, over the latter's peak. See `density`."""
     window = _window(kde, extent)
+    _check_coreset(core, kde.dim)
     full, small = _values(kde, window), _values(core.kde, window)
-    return _draw_difference(ax or plt.gca(), kde, window, full, small, style)
+    return _draw_difference(_as_axes(ax), kde, window, full, small, style)
 
 
 def compare(
-    kde: "KDE",
-    core: "KDECoreset",
+    kde: KDE,
+    core: KDECoreset,
     axes: Sequence[Axes] | None = None,
     *,
     extent: ArrayLike | None = None,
@@ -94,12 +100,13 @@ def compare(
     >>> full, small, gap = compare(kde, kdecore.compress(kde, size=16))
     """
     window = _window(kde, extent)
+    _check_coreset(core, kde.dim)
     own_figure = axes is None
     if axes is None:
         shape, size = ((3, 1), (8, 7)) if kde.dim == 1 else ((1, 3), (14, 4.3))
         axes = plt.subplots(*shape, figsize=size, sharex=True, layout="constrained")[1]
-    if len(axes) != 3:
-        raise ValueError(f"compare needs three axes, not {len(axes)}")
+    if (given := np.shape(np.array(axes, dtype=object))) != (3,):
+        raise ValueError(f"compare needs a list of three axes, not one of shape {given}")
     full, small = _values(kde, window), _values(core.kde, window)
     shared = {} if kde.dim == 1 else {"norm": _shading(full)}
     _draw(axes[0], kde, window, full, shared)
@@ -123,17 +130,46 @@ def compare(
     return axes
 
 
-def _window(kde: "KDE", extent: ArrayLike | None) -> Array:
+def _as_axes(ax: Axes | None) -> Axes:
+    if ax is not None and not isinstance(ax, Axes):
+        raise ValueError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}")
+    return ax or plt.gca()
+
+
+def _check_coreset(core: KDECoreset, dim: int | None = None) -> None:
+    if not isinstance(core, KDECoreset):
+        raise ValueError(f"core must be a result of kdecore.compress, not {type(core).__name__}")
+    if dim not in (None, core.kde.dim):
+        raise ValueError(
+            f"the KDE has {dim} dimension(s) and the coreset {core.kde.dim}; pass the KDE that "
+            "was compressed"
+        )
+
+
+def _window(kde: KDE, extent: ArrayLike | None) -> Array:
+    if not isinstance(kde, KDE):
+        raise ValueError(
+            f"kde must be a KDE, not {type(kde).__name__}; pass KDE(points), or a coreset's .kde"
+        )
     if kde.dim not in _NODES:
         raise ValueError(
             f"a picture needs one or two dimensions, not {kde.dim}; draw a marginal, or choose "
             "fewer columns"
         )
-    if extent is not None:
-        window = np.atleast_2d(np.asarray(extent, dtype=float))
-        if window.shape != (kde.dim, 2):
-            raise ValueError(f"extent must be {kde.dim} pair(s) of (low, high), not {extent!r}")
-        return window
+    window = _data_window(kde) if extent is None else np.atleast_2d(as_floats(extent, "extent"))
+    if window.shape != (kde.dim, 2):
+        raise ValueError(f"extent must be {kde.dim} pair(s) of (low, high), not {extent!r}")
+    spacing = (np.diff(window).ravel() / _NODES[kde.dim] / kde.bandwidth).max()
+    if spacing > _COARSEST:
+        warnings.warn(
+            f"the picture's nodes are {spacing:,.0f} bandwidths apart, so it can miss whole peaks; "
+            "draw a smaller extent, or use a larger bandwidth",
+            stacklevel=3,
+        )
+    return window
+
+
+def _data_window(kde: KDE) -> Array:
     points, weights = kde.points[kde.weights > 0], kde.weights[kde.weights > 0]
     low, high = np.quantile(points, [0.01, 0.99], axis=0, weights=weights, method="inverted_cdf")
     near = np.clip(points, low - (high - low) / 2, high + (high - low) / 2)
@@ -142,7 +178,7 @@ def _window(kde: "KDE", extent: ArrayLike | None) -> Array:
     return window if kde.bounds is None else np.clip(window, kde.bounds[:, :1], kde.bounds[:, 1:])
 
 
-def _values(kde: "KDE", window: Array) -> Array:
+def _values(kde: KDE, window: Array) -> Array:
     return kde.grid(_NODES[kde.dim], extent=window)[1]
 
 
@@ -152,7 +188,7 @@ def _shading(values: Array) -> PowerNorm:
     return PowerNorm(0.5, -1e-8 * peak, peak)
 
 
-def _draw(ax: Axes, kde: "KDE", window: Array, values: Array, style: dict[str, Any]) -> Axes:
+def _draw(ax: Axes, kde: KDE, window: Array, values: Array, style: dict[str, Any]) -> Axes:
     # A dollar sign in a column's name is not the start of a formula.
     for axis, name in zip((ax.xaxis, ax.yaxis), kde.columns or (), strict=False):
         axis.set_label_text(name, parse_math=False)
@@ -171,7 +207,7 @@ def _draw(ax: Axes, kde: "KDE", window: Array, values: Array, style: dict[str, A
     return ax
 
 
-def _draw_points(ax: Axes, kde: "KDE") -> None:
+def _draw_points(ax: Axes, kde: KDE) -> None:
     limits = ax.get_xlim(), ax.get_ylim()
     heights = np.zeros(kde.n) if kde.dim == 1 else kde.points[:, 1]
     areas = kde.weights * min(3500, 150 / kde.weights.max())
@@ -181,11 +217,12 @@ def _draw_points(ax: Axes, kde: "KDE") -> None:
 
 
 def _draw_difference(
-    ax: Axes, kde: "KDE", window: Array, full: Array, small: Array, style: dict[str, Any]
+    ax: Axes, kde: KDE, window: Array, full: Array, small: Array, style: dict[str, Any]
 ) -> Axes:
     gap = (small - full) / (np.abs(full).max() or 1.0)
     label, percent = "share of the peak", PercentFormatter(1)
     if kde.dim == 1:
+        style = normalize_kwargs(style, Line2D)  # so that `lw` replaces `linewidth`
         _draw(ax, kde, window, gap, {"color": _RED, "linewidth": 1} | style)
         ax.set_ylabel(label)
         ax.yaxis.set_major_formatter(percent)

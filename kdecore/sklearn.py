@@ -60,7 +60,7 @@ class CoresetKernelDensity(BaseEstimator):
         radial and ours are products.
     size, tol, norm, method
         As in `kdecore.compress`.
-    random_state : int, RandomState or None
+    random_state : int, RandomState, Generator or None
         The seed of the compression. It is fixed by default, so that fitting is repeatable.
     metric : "euclidean"
     algorithm, atol, rtol, breadth_first, leaf_size, metric_params
@@ -125,8 +125,16 @@ class CoresetKernelDensity(BaseEstimator):
             bandwidth = as_positive(self.bandwidth, "bandwidth")
         if sample_weight is not None and np.asarray(sample_weight).ndim == 0:
             sample_weight = np.full(n, sample_weight)
+        names = getattr(self, "feature_names_in_", None)
+        kde = KDE(
+            points,
+            bandwidth=bandwidth * deviation,
+            kernel=kernel,
+            weights=sample_weight,
+            columns=None if names is None else list(names),
+        )
         self.coreset_ = compress(
-            KDE(points, bandwidth=bandwidth * deviation, kernel=kernel, weights=sample_weight),
+            kde,
             size=self.size,
             tol=self.tol,
             norm=self.norm,
@@ -153,4 +161,6 @@ class CoresetKernelDensity(BaseEstimator):
 
 
 def _seed(random_state: Any) -> int:
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31 - 1))
     return int(check_random_state(random_state).randint(2**31 - 1))

@@ -66,3 +66,31 @@ def test_negative_density_is_not_drawn_as_zero():
 def test_three_dimensions_are_refused():
     with pytest.raises(ValueError, match="marginal"):
         plot.density(KDE(np.eye(3)), Figure().subplots())
+
+
+def test_wrong_arguments_are_named():
+    kde, ax = KDE(POINTS[:, 0]), Figure().subplots()
+    core = compress(kde, size=5, method="quantile")
+    for draw, arguments, message in [
+        (plot.density, (POINTS, ax), r"KDE\(points\)"),
+        (plot.compare, (core, kde), "must be a KDE"),
+        (plot.coreset, (kde, ax), "result of kdecore.compress"),
+        (plot.difference, (KDE(POINTS), core, ax), "2 dimension.* coreset 1"),
+        (plot.density, (kde, Figure().subplots(2)), "one Matplotlib Axes"),
+        (plot.compare, (kde, core, ax), "three axes"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            draw(*arguments)
+
+
+def test_short_style_names_replace_the_defaults():
+    kde = KDE(POINTS[:, 0])
+    core = compress(kde, size=5, method="quantile")
+    [line] = plot.difference(kde, core, Figure().subplots(), c="k", lw=3).lines
+    assert (line.get_color(), line.get_linewidth()) == ("k", 3)
+
+
+def test_a_picture_that_can_miss_peaks_warns():
+    kde = KDE(np.append(POINTS[:, 0], POINTS[:, 0] + 1e6), bandwidth=0.3)
+    with pytest.warns(UserWarning, match="smaller extent"):
+        plot.density(kde, Figure().subplots())

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.stats import kstest
 from sklearn.model_selection import GridSearchCV
@@ -67,3 +68,9 @@ def test_samples_follow_the_density():
 def test_what_it_cannot_reproduce_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         CoresetKernelDensity(**options).fit(X)
+
+
+def test_the_coreset_keeps_a_frames_names_and_takes_a_generator():
+    model = CoresetKernelDensity(size=5, random_state=np.random.default_rng(0))
+    assert model.fit(pd.DataFrame(X, columns=["a", "b"])).coreset_.columns == ("a", "b")
+    assert model.fit(X).coreset_.columns is None
