@@ -173,6 +173,15 @@ def test_means_of_a_crowd_match_pair_sums_even_at_a_spike_or_an_outlier(kernel, 
     np.testing.assert_allclose(objective.means(targets), expected, atol=tol * expected.max())
 
 
+@pytest.mark.parametrize("decimals", [8, 0])
+def test_cells_offer_enough_rows_and_one_near_every_point(decimals, rng):
+    objective = Objective(KDE(rng.normal(size=(20_000, 2)).round(decimals), bandwidth=1.0))
+    rows, masses = Cells(objective, 0.5).take(200)
+    assert len(rows) >= min(200, len(np.unique(objective.points, axis=0)))
+    assert masses.sum() == pytest.approx(1)
+    assert cdist(objective.points, objective.points[rows], "chebyshev").min(axis=1).max() < 0.5
+
+
 def test_a_priority_sample_keeps_heavy_rows_and_is_nearly_unbiased(rng):
     weights = np.append([0.3, 0.2], np.full(1000, 0.5 / 1000))
     rows, masses = PrioritySample(weights, rng).take(400)

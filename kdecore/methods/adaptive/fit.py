@@ -18,6 +18,8 @@ from kdecore.validation import Array, Indices
 
 LOOSE = -1
 """The row of a point that has slid off the data."""
+_FEW_PAIRS = 3e6
+"""Summing this many is quicker than building a tree or a lattice."""
 _MOST_SWEEPS = 4
 _DRIFT = 0.3
 """Scaling the weights by 1 + δ adds about δ to the error, in quadrature."""
@@ -69,7 +71,9 @@ class Fit:
 
     def residual(self) -> Array:
         """z + lift - Gw at each candidate: positive where more weight would lower the error."""
-        smoothed, total = self._smoothed(self.pool.points), self.weights.sum()
+        # Finding peaks takes few digits; refining an estimated energy takes them all.
+        rough = min(1e-3 * self.error, 1e-4) if self.pool.exact else 0.0
+        smoothed, total = self._smoothed(self.pool.points, rough), self.weights.sum()
         self.pool.observe(self.rows, smoothed / total, self.weights @ self.means / total)
         return self.pool.means + self.lift - smoothed
 
@@ -105,10 +109,11 @@ class Fit:
         total = self.weights.sum()
         return float(self.weights @ (self._smoothed(self.points) / total - 2 * self.means) / total)
 
-    def _smoothed(self, targets: Array) -> Array:
-        return kernel_sum(
-            self.objective.overlap, self.points, self.weights, targets, self.pool.stage.precision
-        )
+    def _smoothed(self, targets: Array, tol: float = 0.0) -> Array:
+        if self.objective.overlap.is_gaussian and self.size * len(targets) <= _FEW_PAIRS:
+            return self.objective.gram_product(targets, self.points, self.weights)
+        tol = max(tol, self.pool.stage.precision)
+        return kernel_sum(self.objective.overlap, self.points, self.weights, targets, tol)
 
 
 def better(first: Fit, second: Fit) -> Fit:

@@ -19,10 +19,10 @@ class Pool:
         self, objective: Objective, source: Source, count: int, stage: Stage = STAGES[0]
     ) -> None:
         self.objective, self.stage, self._source = objective, stage, source
-        self._exact = objective.overlap.spectrum is not None and isinstance(source, Cells)
+        self.exact = objective.overlap.spectrum is not None and isinstance(source, Cells)
         self.rows, self.means = np.empty(0, dtype=np.intp), np.empty(0)
         self._fill(count)
-        if self._exact:
+        if self.exact:
             self.energy = float(objective.weights @ self.means_at(objective.points))
         else:
             self._estimate_energy(float(self.masses @ self.means))
@@ -51,7 +51,7 @@ class Pool:
 
         ||f||² = <f, g> + E[z - Gw], and the candidates' error in that mean shrinks with g - f.
         """
-        if self._exact:
+        if self.exact:
             return
         masses, others = self.objective.weights[self.rows], ~np.isin(self.rows, rows)
         if isinstance(self._source, Cells) or not others.any():

@@ -10,7 +10,6 @@ from kdecore.methods.adaptive.snapping import Snapper
 from kdecore.methods.adaptive.stages import FLOOR
 from kdecore.progress import progress_bar
 
-_EXCHANGES = 3
 _PATIENCE = 12
 _LARGE = 4096
 """Among more points than this luck averages out, so a round that gains little is the last."""
@@ -39,7 +38,7 @@ class Exchanging:
 
     def _exchanged(self, fit: Fit, size: int, share: float) -> Fit:
         best = fit
-        for _ in range(_EXCHANGES):
+        for _ in range(3 if size <= fit.tile else 2):
             if best.error <= FLOOR:
                 break
             fit = growth.exchanged(fit, size, share, self.rng)

@@ -4,7 +4,6 @@ from typing import Protocol
 
 import numpy as np
 
-from kdecore.density.boxes import spaced_rows
 from kdecore.density.cells import cell_labels
 from kdecore.density.objective import Objective
 from kdecore.threads import compiled
@@ -36,7 +35,7 @@ class Cells:
         (n, d), found = points.shape, 0
         if n > 64 * count:  # A few of the rows find the side at a fraction of the cost.
             side = self._side
-            if self._labels(spaced_rows(points, 16 * count), count)[1] < count:
+            if self._labels(points[:: n // (16 * count)].copy(), count)[1] < count:
                 self._side = side
         while True:
             self._side = max(self._side if count < n else 0, _NARROWEST_CELL)
