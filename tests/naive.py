@@ -1,6 +1,7 @@
 """Slow, obvious versions of the library's fast paths."""
 
 import numpy as np
+from scipy.signal import fftconvolve
 from scipy.special import logsumexp
 
 from kdecore import kernels
@@ -36,7 +37,8 @@ def _matrix(kde, function, a, b):
     product = 1
     for axis, (h, (low, high)) in enumerate(zip(kde.bandwidth, kde.bounds, strict=True)):
         images = axis_images(b[:, axis], low, high, 2 * kde.kernel.radius * h)
-        product = product * sum(function((a[:, axis, None] - image) / h) for image in images)
+        x, position = np.unique(a[:, axis], return_inverse=True)
+        product = product * sum(function((x[:, None] - image) / h) for image in images)[position]
     return product
 
 
@@ -65,8 +67,8 @@ def autocorrelation(kernel, u):
         angles = u[near].astype(np.longdouble if near.sum() < 20_000 else float)
         values[near] = np.cos(angles[:, None] * omega) @ kernel.transform(omega) ** 2
         return values
-    t = np.linspace(-kernel.radius, kernel.radius, 20_001)
-    table = np.convolve(kernel.pdf(t), kernel.pdf(t))
+    t = np.linspace(-kernel.radius, kernel.radius, 2**19 + 1)
+    table = fftconvolve(kernel.pdf(t), kernel.pdf(t))
     return np.interp(u.astype(float), np.linspace(2 * t[0], 2 * t[-1], len(table)), table, 0, 0)
 
 

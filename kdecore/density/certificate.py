@@ -12,7 +12,7 @@ from kdecore.density.estimates import Estimator
 from kdecore.density.estimator import KDE
 from kdecore.density.frame import Frame
 from kdecore.density.norms.l2 import l2_norm
-from kdecore.density.norms.measure import Bracket, Measure, TooManyImagesError
+from kdecore.density.norms.measure import Bracket, Measure
 from kdecore.density.norms.sup import sup_norm
 from kdecore.density.pairs import PairSum
 from kdecore.density.profiles import overlap_of
@@ -66,12 +66,9 @@ class Comparison:
         return ErrorReport(l2, sup, self.certified)
 
     def error(self, other: KDE, norm: str) -> float:
-        """The relative error in one norm: an upper bound for as long as `certified` holds."""
+        """The relative error in one norm: an upper bound, if `certified`."""
         if self.certified:
-            try:
-                return self._bound(other, norm)
-            except TooManyImagesError:
-                self.certified = False
+            return self._bound(other, norm)
         return getattr(self._estimator, norm)(other)
 
     def full_norm(self, norm: str) -> Bracket:

@@ -63,9 +63,10 @@ class Estimator:
     def _row_means(self) -> tuple[Array, Array, Array]:
         points, weights = self.sums.points, np.array(self.sums.weights)
         if not self.exact:
-            marks = (np.arange(_PROBES) + np.random.default_rng(0).random(_PROBES)) / _PROBES
+            count = int(np.clip(_EXACT_COST / len(points), _PROBES // 4, _PROBES))
+            marks = (np.arange(count) + np.random.default_rng(0).random(count)) / count
             rows = np.searchsorted(np.cumsum(weights[:-1]), marks)
-            points, weights = points[rows], np.full(_PROBES, 1 / _PROBES)
+            points, weights = points[rows], np.full(count, 1 / count)
         return points, weights, self._means(points)
 
     @cached_property

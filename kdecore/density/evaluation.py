@@ -7,6 +7,7 @@ import numpy as np
 
 from kdecore.density import boxes, reflection
 from kdecore.density.condensing import condense
+from kdecore.density.folding import FoldedSum, worth_folding
 from kdecore.density.frame import centre_of
 from kdecore.density.grids import GridSum
 from kdecore.density.pairs import PairSum
@@ -18,9 +19,8 @@ from kdecore.validation import Array, Mask
 
 _LOG_TOL = 1e-13
 _TRUSTED_SHARE = 1e-4
-_CONDENSED_TOL = 1e-11
+_SERIES_TOL = 1e-11  # sums of signed terms are no more accurate
 _AXIS_TERM_COST = 16
-_NARROW = 100.0  # bandwidths; below it a cosine series is shorter than the sum over images
 
 
 class DensitySums:
@@ -88,7 +88,7 @@ class DensitySums:
 
     def grid(self, axes: list[Array], tol: float) -> Array:
         separable = self.root is None and len(axes) <= 3 and self.profile.faithful
-        separable &= not self._kinked_line
+        separable &= not (self._kinked_line or self._folds(tol) or self._images_multiply(tol))
         if not separable or (sources := self._sources(tol)) is None:
             mesh = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
             return self.pdf(mesh.reshape(-1, len(axes)), tol).reshape(mesh.shape[:-1])
@@ -119,19 +119,35 @@ class DensitySums:
         """The density at aligned queries, as if the kernel's height were 1."""
         sums = self._by_condensing(queries, tol)
         if sums is None:
+            sums = self._by_cosines(queries, tol)
+        if sums is None:
             sums = self._by_engine(queries, tol)
         if self.box is not None:
             sums[~self._allowed(queries)] = 0
         return sums if self.profile.signed else np.maximum(sums, 0, out=sums)
 
     def _by_condensing(self, queries: Array, tol: float) -> Array | None:
-        if tol < _CONDENSED_TOL or not self._kinked_line or (sources := self._sources(tol)) is None:
+        if tol < _SERIES_TOL or not self._kinked_line or (sources := self._sources(tol)) is None:
             return None
         if (few := condense(self.profile, *sources, queries, self.scale[0])) is None:
             return None
         points, masses, places = few
         reach = self.profile.reach(tol * self._peak_share / 8)
         return PairSum(self.profile, points, masses, np.ones(1)).at(places, reach)
+
+    def _by_cosines(self, queries: Array, tol: float) -> Array | None:
+        if not self._folds(tol):
+            return None
+        assert self.box is not None
+        rows = self.points, self.box, np.clip(queries, *self.box)
+        sources, walls, places = ((each - self.box[0]) / self.scale for each in rows)
+        return FoldedSum(self.profile, sources, self.weights, walls).at(places)
+
+    def _folds(self, tol: float) -> bool:
+        """Whether the box is closed, and so narrow that the kernel's images abound."""
+        if self.box is None or self.profile.spectrum is None or tol < _SERIES_TOL:
+            return False
+        return bool(np.isfinite(self.box).all()) and worth_folding(self.box, self._depth(tol))
 
     def _by_engine(self, queries: Array, tol: float) -> Array:
         latest = self._latest
@@ -149,7 +165,7 @@ class DensitySums:
 
     def _images_multiply(self, tol: float) -> bool:
         """Whether pair sums over all the images would cost more than reflecting each axis apart."""
-        if self.box is None or (self.profile.spectrum is not None and len(self.scale) <= 3):
+        if self.box is None:
             return False
         copies = reflection.copies_per_axis(self.box, self._depth(tol))
         return math.prod(copies) > _AXIS_TERM_COST * sum(copies)
@@ -191,9 +207,9 @@ class DensitySums:
         if self.box is None:
             return shape(centres)
         low, high = self.box[:, axis]
-        if self.profile.spectrum is not None and high - low < _NARROW * scale:
-            lengths = (x - low) / scale, (centres - low) / scale, (high - low) / scale
-            return reflection.by_cosines(self.profile, *lengths)
+        if series := reflection.cosine_series(self.profile, (high - low) / scale):
+            omega, gains = series[0] / scale, series[1]
+            return gains * np.cos(np.outer(x - low, omega)) @ np.cos(np.outer(omega, centres - low))
         factors = shape(centres)
         for shift, sign, wall in reflection.mirrors(low, high, self._depth(tol)[axis]):
             factors += shape(shift + sign * (centres - wall))

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from kdecore.density.profiles import SPECTRUM_END, Profile
-from kdecore.validation import Array
+from kdecore.validation import Array, check_memory
 
 MAX_IMAGES = 2**24
+_WIDEST_SERIES = 400.0
 
 
 def as_bounds(bounds: Any, points: Array, weights: Array | None) -> Array | None:
@@ -77,7 +78,6 @@ def with_images(
     """The points, then their images within `depth` of the box; None if there would be too many."""
     if len(points) * (math.prod(copies_per_axis(box, depth)) - 1) > MAX_IMAGES:
         return None
-    limit = len(points) + MAX_IMAGES
     for axis, (low, high) in enumerate(box.T):
         rows, columns = [np.arange(len(points))], [points[:, axis]]
         for shift, sign, wall in mirrors(low, high, depth[axis]):
@@ -85,21 +85,22 @@ def with_images(
             near = np.flatnonzero((low - depth[axis] <= image) & (image <= high + depth[axis]))
             rows.append(near)
             columns.append(image[near])
-        if sum(map(len, rows)) > limit:
-            return None
+        n_bytes = 8 * points.shape[1] * sum(map(len, rows))
+        check_memory(n_bytes, "the points reflected at the bounds", "stream the data instead")
         copied = np.concatenate(rows)
         points, weights = points[copied], weights[copied]
         points[:, axis] = np.concatenate(columns)
     return points, weights
 
 
-def by_cosines(profile: Profile, x: Array, centres: Array, width: float) -> Array:
-    """The profile summed over all images in [0, width], between each x and each centre."""
-    assert profile.spectrum is not None
+def cosine_series(profile: Profile, width: float) -> tuple[Array, Array] | None:
+    """ω and g such that the images of c in [0, width] sum to Σ g cos(ωx) cos(ωc), if short."""
+    if profile.spectrum is None or width > _WIDEST_SERIES:
+        return None
     omega = np.arange(0, SPECTRUM_END, math.pi / width)
-    gains = np.where(omega > 0, 2, 1) * profile.spectrum(omega) / (width * profile.height)
-    omega, gains = omega[gains > 0], gains[gains > 0]
-    return (np.cos(np.outer(x, omega)) * gains) @ np.cos(np.outer(omega, centres))
+    spectrum = profile.spectrum(omega)
+    omega, spectrum = omega[spectrum > 1e-18], spectrum[spectrum > 1e-18]
+    return omega, np.where(omega > 0, 2, 1) * spectrum / (width * profile.height)
 
 
 def folding_factor(widths: Array) -> float:
@@ -107,8 +108,12 @@ def folding_factor(widths: Array) -> float:
     return math.prod((2 + 5 / widths).tolist())
 
 
+def image_gain(profile: Profile, widths: Array) -> float:
+    """Times the profile's tail beyond a depth, this bounds a point's deeper images in L2 or sup."""
+    whole = float(profile.tails[0])
+    return len(widths) * (2 * whole) ** len(widths) * folding_factor(widths) / whole
+
+
 def image_depth(profile: Profile, widths: Array, accuracy: float) -> float:
     """Images beyond this many bandwidths add at most `accuracy` × Σ|w|, in L2 or in sup."""
-    whole = float(profile.tails[0])
-    gain = len(widths) * (2 * whole) ** len(widths) * folding_factor(widths) / whole
-    return profile.reach(accuracy / gain)
+    return profile.reach(accuracy / image_gain(profile, widths))

@@ -12,7 +12,6 @@ import numpy as np
 
 from kdecore.density.certificate import NORMS, Comparison, ErrorReport
 from kdecore.density.estimator import KDE
-from kdecore.density.norms.measure import TooManyImagesError
 from kdecore.density.objective import Objective
 from kdecore.streaming.thinning import Thinned
 from kdecore.validation import Array
@@ -74,11 +73,8 @@ def spent_on(kde: KDE, weights: Array, noise: float, norm: float) -> Spent:
     difference = replace(full, points=full.points[changed], weights=change[changed])
     rounding = 2e-16 * (kde.n + float(np.abs(full.sums.box).max()))
     slack = max(_SLACK * noise, _LEAST_SLACK * norm)
-    try:
-        l2 = NORMS["l2"](difference, 0.0, slack).high
-        sup = NORMS["sup"](difference, 0.0, max(slack, _SLACK * l2) * min(1.0, 4 * norm)).high
-    except TooManyImagesError:
-        return Spent(math.inf, math.inf, noise)
+    l2 = NORMS["l2"](difference, 0.0, slack).high
+    sup = NORMS["sup"](difference, 0.0, max(slack, _SLACK * l2) * min(1.0, 4 * norm)).high
     return Spent(l2 + rounding * norm, sup + rounding * norm, noise)
 
 
@@ -88,12 +84,8 @@ def relative_to(root: KDE, spent: Spent, rng: np.random.Generator) -> ErrorRepor
         return ErrorReport(0.0, 0.0, certified=True)
     comparison = Comparison(root)
     if comparison.certified and math.isfinite(spent.l2):
-        try:
-            l2, sup = (comparison.full_norm(norm).low for norm in ("l2", "sup"))
-        except TooManyImagesError:
-            pass
-        else:
-            return ErrorReport(spent.l2 / l2, spent.sup / sup, certified=True)
+        l2, sup = (comparison.full_norm(norm).low for norm in ("l2", "sup"))
+        return ErrorReport(spent.l2 / l2, spent.sup / sup, certified=True)
     share = spent.noise / estimated_norm(Objective(root), rng)
     return ErrorReport(share, share * PEAK_FACTORS["sup"], certified=False)
 

@@ -113,16 +113,32 @@ def test_estimates_are_close_and_called_estimates(d, kernel, bounds, sampled, mo
     assert core.error.sup == pytest.approx(naive.sup_error(kde, core), rel=0.25)
 
 
-def test_too_many_reflections_give_an_estimate():
-    points = np.random.default_rng(0).random((20, 3))
-    kde = KDE(points, bandwidth=0.4, kernel="flat-top", bounds=[(0, 1)] * 3)
-    small = kde.with_points(points[:5])
-    error = measure_error(kde, small)
-    assert not error.certified
-    # Both are short cosine series, which the midpoint rule integrates exactly.
-    midpoints = (np.indices((3, 3, 3)).reshape(3, -1).T + 0.5) / 3
-    full, other = naive.pdf(kde, midpoints), naive.pdf(small, midpoints)
-    assert error.l2 == pytest.approx(np.linalg.norm(other - full) / np.linalg.norm(full), rel=0.06)
+@pytest.mark.parametrize(
+    ("kernel", "h", "bounds"),
+    [
+        ("flat-top", 0.4, [(0, 1)] * 3),
+        ("flat-top", 0.1, [(0, 1)] * 2),
+        ("flat-top", 0.3, [(0, 1)]),
+        ("flat-top", 0.3, [(0, 1), (0, None)]),
+        ("gaussian", 0.6, [(0, 1)] * 3),
+        ("gaussian", 0.6, [(0, 1), None, (0, 1)]),
+    ],
+)
+def test_a_narrow_box_is_certified(kernel, h, bounds):
+    points = np.random.default_rng(0).random((20, len(bounds)))
+    kde = KDE(points, bandwidth=h, kernel=kernel, bounds=bounds)
+    core = compress(kde, size=5, method="random", rng=0)
+    # The midpoint rule is exact to rounding for these smooth, reflected sums.
+    ends = np.clip(kde.bounds, -60 * h, 60 * h)
+    counts = np.ceil(np.diff(ends)[:, 0] / (0.5 * h))
+    axes = [a + (b - a) * (np.arange(k) + 0.5) / k for (a, b), k in zip(ends, counts, strict=True)]
+    midpoints = np.stack(np.meshgrid(*axes), axis=-1)
+    full, small = (naive.pdf(each, midpoints) for each in (kde, core.kde))
+    l2 = np.linalg.norm(small - full) / np.linalg.norm(full)
+    assert core.error.certified
+    assert l2 <= core.error.l2 <= 1.02 * l2
+    sup = naive.sup_error(kde, core)
+    assert sup <= core.error.sup <= 2 * sup
 
 
 def test_printing_never_rounds_a_bound_down():

@@ -286,3 +286,13 @@ def test_importing_loads_nothing_heavy():
     heavy = {"matplotlib", "statsmodels", "pandas", "duckdb"}
     script = f"import sys; from kdecore import *; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize(("kernel", "h"), [("flat-top", 0.15), ("gaussian", 1.5)])
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_a_narrow_box_by_its_cosine_series(d, kernel, h):
+    rng = np.random.default_rng(d)
+    points, queries = 5 + rng.random((40, d)) ** 2, rng.uniform(4.9, 6.1, (30, d))
+    kde = KDE(points, bandwidth=h, kernel=kernel, weights=rng.random(40), bounds=[(5, 6)] * d)
+    expected = naive.pdf(kde, queries)
+    assert kde.pdf(queries) == pytest.approx(expected, rel=0, abs=1e-10 * expected.max())

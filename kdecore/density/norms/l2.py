@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from kdecore.density.folding import FoldedSum
 from kdecore.density.norms.measure import Bracket, Measure, refine
 from kdecore.density.norms.nodes import Nodes
 from kdecore.density.pairs import PairSum
@@ -64,6 +65,8 @@ def _by_pairs(measure: Measure) -> Bracket:
     if mass == 0:
         return Bracket(0.0, 0.0)
     images = measure.with_images(measure.overlap, _PAIR_TOL * mass)
+    if isinstance(images, FoldedSum):
+        return Bracket(0.0, math.inf)
     means = kernel_sum(measure.overlap, images.sources, images.weights, measure.points, _PAIR_TOL)
     square = float(np.sum(measure.weights * means))
     spent = 3 * _PAIR_TOL * mass * images.mass

@@ -10,6 +10,7 @@ import numpy as np
 
 from kdecore.density import reflection
 from kdecore.density.cells import row_labels, totals
+from kdecore.density.folding import FoldedSum, worth_folding
 from kdecore.density.grids import GridSum
 from kdecore.density.profiles import Profile
 from kdecore.validation import Array
@@ -22,10 +23,6 @@ class Bracket(NamedTuple):
 
     low: float
     high: float
-
-
-class TooManyImagesError(Exception):
-    """A proof would need more reflected points than fit."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,12 +76,12 @@ class Measure:
         if not self.bounded:
             return self.sums
         accuracy = slack / max(self.sums.mass, slack)
-        depth = reflection.image_depth(profile, self.box[1] - self.box[0], accuracy)
-        images = reflection.with_images(
-            self.points, self.weights, self.box, np.full(self.dim, depth)
-        )
+        widths = self.box[1] - self.box[0]
+        depth = np.full(self.dim, reflection.image_depth(profile, widths, accuracy))
+        few = not worth_folding(self.box, depth)
+        images = reflection.with_images(self.points, self.weights, self.box, depth) if few else None
         if images is None:
-            raise TooManyImagesError
+            return FoldedSum(profile, self.points, self.weights, self.box)
         return GridSum(profile, *images)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from kdecore.density.boxes import spaced_rows
+from kdecore.density.folding import FoldedSum
 from kdecore.density.grids import GridSum
 from kdecore.density.norms.measure import Bracket, Measure, refine
 from kdecore.density.norms.nodes import TILE_NODES, Nodes
@@ -39,7 +40,8 @@ def _bracket(measure: Measure, slack: float) -> Bracket:
         band = math.sqrt(2 * math.log(d * measure.folding / accuracy))
     spacing = 2 * math.acos(factor ** (-1 / d)) / band
     nodes = Nodes(spacing, measure.box, measure.profile.reach(accuracy))
-    if nodes.count(sums) <= TILE_NODES / 4 + _NODES_PER_SOURCE * len(sums.sources):
+    affordable = TILE_NODES / 4 + _NODES_PER_SOURCE * len(sums.sources)
+    if isinstance(sums, FoldedSum) or nodes.count(sums) <= affordable:
         largest = _largest(nodes.tiles(sums), nodes, accuracy)
         low, high = largest, factor * largest
     else:
