@@ -50,7 +50,8 @@ def open_text(path: Path, reading: Reading) -> QueriedFile:
             raise ValueError(
                 f"{path} starts with {plural(skipped, 'line')} of another width than the rest; "
                 f"give --skip {file.parameters['skip']} if the data start below, or --decimal , "
-                "if its numbers have decimal commas"
+                "if its numbers have decimal commas. If its first column holds row names, as R's "
+                "write.table writes, also leave that out, as in --columns 1,2"
             )
         note(f"{path}: skipped {plural(skipped, 'line')} above the header.")
     return replace(

@@ -5,6 +5,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
@@ -128,7 +129,28 @@ def as_source(chunks: Any, *beside: Any) -> Feeder:
                 "arguments; concatenate several first"
             )
         return Partitioned([[chunk] for chunk in chunks], labelled)
+    _refuse_ambiguous(chunks, labelled)
     return Sequential(chunks, labelled)
+
+
+def _refuse_ambiguous(chunks: Iterable[Any], labelled: bool) -> None:
+    """Some sequences could as well be one table, or the parts of one chunk."""
+    if not isinstance(chunks, list | tuple) or len(chunks) < 2:
+        return
+    if all(isinstance(row, list | tuple) and len(row) == len(chunks[0]) > 1 for row in chunks) and (
+        all(isinstance(cell, Real) for cell in chunks[0])
+    ):
+        raise ValueError(
+            "equal lists of numbers may be the rows of one table or chunks of points on a line; "
+            "give the table as one array, or each chunk as an array"
+        )
+    names, shapes = PARTS[labelled], [getattr(part, "shape", ()) for part in chunks]
+    columns_follow = all(len(shape) == 1 and shape == shapes[0][:1] for shape in shapes[1:])
+    if isinstance(chunks, tuple) and len(chunks) <= len(names) and columns_follow:
+        raise ValueError(
+            f"this tuple may be one chunk's ({', '.join(names)}) or {len(chunks)} chunks; write "
+            "[(a, b)] for one chunk, or [a, b] for two"
+        )
 
 
 def _as_chunk(item: Any, labelled: bool) -> Chunk:
