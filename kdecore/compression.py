@@ -157,9 +157,8 @@ def _aim(
     for _ in range(_AIMING_ROUNDS):
         attempt = by_error(target)
         if attempt.error <= tol:
-            smaller = best is None or attempt.core.size < best.core.size
-            best = attempt if smaller else best
-            if not (retry_when_met and smaller) or attempt.error > 0.8 * tol:
+            best = attempt if best is None or attempt.core.size < best.core.size else best
+            if not retry_when_met or best.core.size == 1 or attempt.error > 0.8 * tol:
                 break
         elif best is not None and attempt.core.size >= 0.95 * best.core.size:
             break
