@@ -1,0 +1,22 @@
+"""What is public stays public."""
+
+import subprocess
+import sys
+
+from tests import public_api
+
+
+def test_names_and_signatures_are_the_pinned_ones():
+    """A pinned line may only gain optional parameters. None may go."""
+    assert public_api.pinned_lines() == public_api.PIN.read_text(encoding="utf-8").splitlines()
+
+
+def test_the_reference_is_current():
+    assert public_api.reference() == public_api.REFERENCE.read_text(encoding="utf-8")
+
+
+def test_importing_loads_no_heavy_library():
+    script = "import sys, kdecore; kdecore.KDE, kdecore.compress; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert {"matplotlib", "statsmodels", "pandas", "duckdb"}.isdisjoint(loaded)
+    assert "kdecore.compression" in loaded
