@@ -7,19 +7,16 @@ import numpy as np
 from kdecore.density.crowds import MERGE_SIDES, CrowdSum
 from kdecore.density.estimator import KDE
 from kdecore.density.frame import Frame
-from kdecore.density.pairs import PairSum
 from kdecore.density.profiles import GAUSSIAN, Packed, exp_negative, overlap_of, profile_value
 from kdecore.density.sums import KernelSum
 from kdecore.threads import blocks, vectorised
 from kdecore.validation import Array, check_memory
 
-_EXACT_ENERGY_COST = 2e9
-_ENERGY_ROWS = 4096
 _MERGE_ABOVE = 20_000
 
 
 class Objective:
-    """‖g - f‖² = w'Gw - 2w'z + energy, in bandwidth units and scaled so that G_ii = 1.
+    """‖g - f‖² = w'Gw - 2w'z + ‖f‖², in bandwidth units and scaled so that G_ii = 1.
 
     Bounds on the axes are ignored: reflection is linear, so a coreset of the unbounded estimate
     also serves the bounded one.
@@ -65,25 +62,6 @@ class Objective:
                 self.overlap, self.points, self.weights, tol=tol, reused=True
             )
         return self._sums[tol].at(targets)
-
-    def energy(self) -> float:
-        """‖f‖², the mean of z over the data. Where that is too costly, over a sample of them."""
-        return self._energy
-
-    @cached_property
-    def _energy(self) -> float:
-        points, weights, d = self.points, self.weights, self.points.shape[1]
-        by_lattice = self.overlap.spectrum is not None and d <= 3
-        cost = PairSum(self.overlap, points, weights, np.ones(d)).cost(
-            points, self.overlap.reach(1e-10)
-        )
-        if by_lattice or cost < _EXACT_ENERGY_COST:
-            return float(weights @ self.means(points))
-        marks = (
-            np.arange(_ENERGY_ROWS) + np.random.default_rng(0).random(_ENERGY_ROWS)
-        ) / _ENERGY_ROWS
-        rows = np.searchsorted(np.cumsum(weights[:-1]), marks)
-        return float(self.means(points[rows]).mean())
 
     @cached_property
     def _crowd_sum(self) -> CrowdSum:

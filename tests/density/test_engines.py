@@ -141,10 +141,9 @@ def test_the_objective_is_the_squared_error(kernel):
     kde = KDE(points, bandwidth=[0.3, 0.5], kernel=kernel)
     objective, core = Objective(kde), Coreset(np.arange(1, 41), np.full(40, 1 / 40))
     chosen, w = objective.points[core.indices], core.weights
-    square = w @ objective.gram(chosen) @ w - 2 * w @ objective.means(chosen) + objective.energy()
-    assert np.sqrt(square / objective.energy()) == pytest.approx(
-        naive.l2_error(kde, core), rel=1e-6
-    )
+    energy = objective.weights @ objective.means(objective.points)
+    square = w @ objective.gram(chosen) @ w - 2 * w @ objective.means(chosen) + energy
+    assert np.sqrt(square / energy) == pytest.approx(naive.l2_error(kde, core), rel=1e-6)
 
 
 @pytest.mark.parametrize("n", [1, 7, 1000, 5001])
