@@ -30,7 +30,8 @@ def _cell(value: Any) -> str:
     if abs(value) >= 1000:
         return f"{value:,.0f}"
     if 0 < abs(value) < 1e-3:
-        return np.format_float_scientific(value, precision=2, trim="-", exp_digits=1)
+        mantissa, exponent = f"{value:.2e}".split("e")
+        return f"{float(mantissa):g}e{int(exponent)}"
     return f"{value:.3g}"
 
 
