@@ -12,8 +12,9 @@ STUDIES := full_kde caratheodory risk_by_size least_size encoder illustrations $
 demo: $(VENV)/.plain
 	$(BIN)/kdecore demo --out out/demo
 
+# The workers fill the cores, so BLAS threads would only contend with them.
 test: lint
-	$(BIN)/pytest -q
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
