@@ -1,3 +1,5 @@
+from importlib import resources
+
 import numpy as np
 import pytest
 
@@ -126,6 +128,15 @@ def test_the_size_found_for_a_tolerance_is_nearly_the_least(adaptive):
     found = kdecore.compress(kde, tol=1e-2, method=adaptive, rng=0)
     fewer = kdecore.compress(kde, size=int(0.9 * found.size), method=adaptive, rng=0)
     assert found.error.l2 <= 1e-2 < fewer.error.l2
+
+
+@pytest.mark.parametrize("tol", [0.01, 0.05])
+def test_the_size_found_is_nearly_the_least_on_clustered_data(tol):
+    with resources.as_file(resources.files("kdecore") / "data" / "cities.csv.gz") as path:
+        kde = KDE(np.loadtxt(path, delimiter=",", skiprows=1), bandwidth=3.0)
+    found = kdecore.compress(kde, tol=tol, rng=0)
+    fewer = kdecore.compress(kde, size=int(0.9 * found.size), rng=0)
+    assert found.error.l2 <= tol < fewer.error.l2
 
 
 def test_a_tolerance_that_needs_nearly_every_row_still_drops_the_light_ones():

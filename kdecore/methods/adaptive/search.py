@@ -28,8 +28,10 @@ def smallest(recipe: Exchanging, error: float, check_size: Callable[[float], Non
         return fit
     if fit.size == len(fit.objective.points):
         return trimmed(fit, error, rng)
+    # Before trimming: beside an untrimmed fit, a trimmed one makes every point look decisive.
+    per_fold = _points_per_fold(coarse, fit)
     fit = trimmed(fit, error, rng, least_share=4 * _CLOSE_ENOUGH)
-    return trimmed(_shrunk(recipe, fit, error, _points_per_fold(coarse, fit)), error, rng)
+    return trimmed(_shrunk(recipe, fit, error, per_fold), error, rng)
 
 
 def _reaching(
@@ -75,6 +77,8 @@ def _shrunk(recipe: Exchanging, best: Fit, error: float, per_fold: float) -> Fit
         if mended.error <= error and mended.size < best.size:
             best = mended
         wish = size + per_fold * math.log(max(trial.error / error, 1e-3))
+        if trial.error > error:  # A slope that is too shallow must not end the search early.
+            wish = min(wish, (size + best.size) / 2)
         if best.size - wish < _CLOSE_ENOUGH * best.size and _CLOSE_ENOUGH * best.size > 1:
             break
     return best
