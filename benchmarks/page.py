@@ -58,13 +58,16 @@ def peer_wins(duels: pd.DataFrame) -> pd.DataFrame:
 
 
 def _machines(folder: Path) -> str:
-    lines = []
+    parts: dict[str, list[str]] = {}
     for path in sorted(folder.glob("bench_*_manifest.json")):
         manifest = json.loads(path.read_text(encoding="utf-8"))
         versions = manifest["versions"] | manifest["peers"]
         listed = ", ".join(f"{name} {text}" for name, text in versions.items() if "_" not in name)
-        lines.append(f"Measured on {manifest['hardware']}, with {listed}.")
-    return "\n\n".join(dict.fromkeys(lines))
+        name = path.name.removeprefix("bench_").removesuffix("_manifest.json")
+        parts.setdefault(f"{manifest['hardware']}, with {listed}", []).append(f"`{name}`")
+    if len(parts) == 1:
+        return f"Measured on {next(iter(parts))}."
+    return "\n\n".join(f"{', '.join(names)}: measured on {on}." for on, names in parts.items())
 
 
 def _compression(folder: Path) -> str:

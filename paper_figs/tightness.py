@@ -60,6 +60,7 @@ def draw(tables: Tables) -> Figure:
         for start in range(0, len(rows), length)
     ]
     figure = style.canvas(0.9 + 0.125 * length)
+    figure.set_layout_engine("constrained", w_pad=0.08)  # Long labels reach the page's edge.
     panels = figure.subplots(1, len(parts), sharex=True, squeeze=False)[0]
     for ax, (title, rows) in zip(panels, parts, strict=True):
         _column(ax, rows, length)
