@@ -1,0 +1,183 @@
+"""One of each thing that a user can save, and a use of it that gives numbers.
+
+`python -m tests.saved FOLDER` writes them with the installed kdecore, beside those numbers. A
+folder of `tests/fixtures` is named for the release that wrote it, and is never written again.
+"""
+
+import json
+import pickle
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import kdecore
+from kdecore import KDE, compress, encoding, kernels, methods, study, targets, testing
+from kdecore import nearconvex as nc
+from kdecore.sklearn import CoresetKernelDensity
+from kdecore.streaming import KDEAccumulator, LossAccumulator
+
+X = np.sin(np.outer(np.arange(1100.0), [1, 2**0.5]))
+Y = X[:, 0] + X[:, 1] ** 2 > 0.4
+FEW = slice(60)
+
+
+def small_kde(**options):
+    return KDE(X[FEW], weights=np.arange(60) % 4, columns=["x", "y"], **options)
+
+
+def small_core(**options):
+    return compress(small_kde(**options), size=8, rng=0)
+
+
+def density(kde):
+    return [kde.pdf(X[-5:, : kde.dim]), kde.bandwidth, len(kde.columns or ())]
+
+
+def coreset(core):
+    error = core.error
+    return [core.indices, core.n, error.l2, error.sup, error.certified, *density(core.kde)]
+
+
+def loss_coreset(core):
+    return [core.indices, core.weights, core.X, core.y, core.total_sensitivity]
+
+
+def kde_accumulator():
+    options = {"bandwidth": 0.25, "bounds": (-1, 1), "method": methods.Quantile()}
+    return KDEAccumulator(size=12, buffer=1024, rng=0, **options).update(X[:1030, 0])
+
+
+def loss_accumulator():
+    options = {"loss": nc.Logistic(2.0), "total_weight": 1100}
+    return LossAccumulator(size=12, buffer=1024, rng=0, **options).update(X[:1030], Y[:1030])
+
+
+def resumed_kde(accumulator):
+    # Rounding can change which rows a reduction keeps, so only what it preserves is compared.
+    core = accumulator.update(X[1030:, 0]).result()
+    return [core.n, accumulator.weight, core.size, core.kde.bounds, round(core.error.l2, 2)]
+
+
+def resumed_loss(accumulator):
+    return loss_coreset(accumulator.update(X[1030:], Y[1030:]).result())
+
+
+def small_study():
+    design = {"n": [50, 100, 200], "bandwidth": 0.2, "methods": ["random"], "replicates": 2}
+    return study.Study(targets=[targets.Cusp()], sizes=[10], **design)
+
+
+def rates(results):
+    return [*results.slope("risk"), *results.slope("least_size", method="random")[:1]]
+
+
+def absolute(P, x):
+    return abs(P @ x)
+
+
+def signed_rows(P, x):
+    return np.sign(P @ x)[:, None] * P
+
+
+ARCHIVES = {
+    "coreset": (lambda: small_core(bounds=[(-1, 1), None]), kdecore.load, coreset),
+    "coreset-covariance": (lambda: small_core(covariance="scott"), kdecore.load, coreset),
+    "kde-accumulator": (kde_accumulator, KDEAccumulator.load, resumed_kde),
+    "loss-accumulator": (loss_accumulator, LossAccumulator.load, resumed_loss),
+}
+"""How each kind of .npz file is made, read and used."""
+
+PICKLES = {
+    "kde": (lambda: small_kde(bounds=[(-1, 1), None], kernel="biweight"), density),
+    "kde-covariance": (lambda: small_kde(covariance="scott"), density),
+    "coreset": (small_core, coreset),
+    "rows": (lambda: kdecore.recombine(X[FEW]), lambda core: [core.indices, core.weights]),
+    "minimax": (lambda: kdecore.Minimax(1.5), lambda rule: density(KDE(X, bandwidth=rule))),
+    "sklearn": (
+        lambda: [
+            CoresetKernelDensity(bandwidth=0.4, kernel=kernel, size=8, method=method).fit(X[:, :1])
+            for kernel, method in [("gaussian", methods.Adaptive()), ("cosine", "quantile")]
+        ],
+        lambda models: [model.score_samples(X[:5, :1]) for model in models],
+    ),
+    "kernels": (
+        lambda: [getattr(kernels, name)() for name in kernels.__all__[:9] if name != "Kernel"],
+        lambda found: [kernel.pdf(X[:5, 0]) for kernel in found],
+    ),
+    "methods": (
+        lambda: [
+            methods.Adaptive(effort="fast"),
+            methods.Caratheodory(period=9.0),
+            methods.Halving(signs="sorted", swaps=False),
+            methods.Herding(space="fourier"),
+            methods.Quantile(),
+            methods.Random(),
+        ],
+        lambda found: [list(repr(method).encode()) for method in found],
+    ),
+    "losses": (
+        lambda: [
+            (nc.Logistic(2.0), Y),
+            (nc.Hinge(), Y),
+            (nc.Lz(1.5), None),
+            (nc.Resistant(2), None),
+            (nc.SquaredDistance(), None),
+            (nc.NearConvex(g=absolute, subgradient=signed_rows), None),
+        ],
+        lambda found: [
+            nc.total_loss(np.ones(2 if y is None else 3), X, y, loss=loss) for loss, y in found
+        ],
+    ),
+    "loss-coreset": (lambda: nc.coreset(X, Y, loss=nc.Hinge(), size=9, rng=0), loss_coreset),
+    "sampler": (
+        lambda: nc.Sampler(X[FEW], Y[FEW], loss=nc.Logistic(), rng=0),
+        lambda sampler: loss_coreset(sampler.draw(30, rng=0)),
+    ),
+    "fsvd": (lambda: nc.fsvd(X[FEW], loss=nc.Lz(1)), lambda svd: [svd.U, svd.D, svd.V]),
+    "kde-accumulator": (kde_accumulator, resumed_kde),
+    "loss-accumulator": (loss_accumulator, resumed_loss),
+    "targets": (
+        lambda: [
+            targets.Bumps(),
+            targets.Cusp(0.5),
+            targets.Lacunary(),
+            targets.MarronWand(10),
+            targets.Oscillating(),
+            targets.Plateau(),
+            targets.Torus(2.0),
+        ],
+        lambda found: [[*target.pdf(X[:5, :1] / 2), target.energy] for target in found],
+    ),
+    "series": (
+        lambda: encoding.FourierSeries(X[:4, 0] / 9, 1),
+        lambda series: [series.pdf(X[:5, 0] / 2)],
+    ),
+    "study": (small_study, lambda found: rates(found.run(jobs=1))),
+    "results": (lambda: small_study().run(jobs=1), rates),
+    "estimate": (lambda: study.Estimate(1.0, 0.5, 2.0), list),
+    "tightness": (lambda: testing.Tightness(3, 0.5), lambda seen: [seen.assertions, seen.ratio]),
+}
+"""How each kind of pickle is made and used."""
+
+
+def numbers(parts):
+    return np.concatenate([np.ravel(part).astype(float) for part in parts]).tolist()
+
+
+def write(folder):
+    folder.mkdir()
+    values = {}
+    for name, (make, load, use) in ARCHIVES.items():
+        make().save(folder / f"{name}.npz")
+        values[f"{name}.npz"] = numbers(use(load(folder / f"{name}.npz")))
+    for name, (make, use) in PICKLES.items():
+        (folder / f"{name}.pickle").write_bytes(content := pickle.dumps(make()))
+        values[f"{name}.pickle"] = numbers(use(pickle.loads(content)))
+    (folder / "values.json").write_text(json.dumps(values) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    from tests import saved  # so that a pickle finds this module's functions under its name
+
+    saved.write(Path(sys.argv[1]))
