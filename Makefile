@@ -3,18 +3,22 @@ VENV ?= .venv
 MINUTES ?= 16
 LEDGER ?= simulations/results/ledger.csv
 BIN := $(VENV)/bin
+# The workers fill the cores, so BLAS threads would only contend with them.
+PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 # DATA=DIR adds the real data sets. The loss study runs only then, so that its committed tables stay.
 WITH_DATA := $(if $(DATA),--data "$(DATA)")
 STUDIES := full_kde caratheodory risk_by_size least_size encoder illustrations $(if $(DATA),losses)
 
-.PHONY: demo test lint theory bench figures gallery paper
+.PHONY: demo test check lint theory bench figures gallery paper
 
 demo: $(VENV)/.plain
 	$(BIN)/kdecore demo --out out/demo
 
-# The workers fill the cores, so BLAS threads would only contend with them.
 test: lint
-	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
+
+check: lint
+	$(PYTEST) -m "not slow"
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

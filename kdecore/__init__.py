@@ -1,16 +1,16 @@
 """Coresets for kernel density estimates, with a proven error, and for near-convex losses."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kdecore.compression import compress
+    from kdecore.compression import KDECoreset, compress, load
     from kdecore.coreset import Coreset
     from kdecore.density.bandwidth import Minimax
     from kdecore.density.certificate import ErrorReport
     from kdecore.density.estimator import KDE
     from kdecore.recombination import recombine
-    from kdecore.result import KDECoreset, load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,10 +29,10 @@ _HOMES = {
     "KDE": "density.estimator",
     "Coreset": "coreset",
     "ErrorReport": "density.certificate",
-    "KDECoreset": "result",
+    "KDECoreset": "compression",
     "Minimax": "density.bandwidth",
     "compress": "compression",
-    "load": "result",
+    "load": "compression",
     "recombine": "recombination",
 }
 _MODULES = (
@@ -60,3 +60,7 @@ if not TYPE_CHECKING:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+# The first release's pickles look for KDECoreset in a module of this name.
+sys.modules[f"{__name__}.result"] = sys.modules[__name__]

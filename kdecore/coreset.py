@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kdecore.validation import Array, frozen
+from kdecore._utils.validation import Array, frozen
 
 
 @dataclass(frozen=True, eq=False, repr=False)

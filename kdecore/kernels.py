@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kdecore.validation import Array, look_up
+from kdecore._utils.validation import Array, look_up
 
 __all__ = [
     "Biweight",

@@ -13,9 +13,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import ArrayLike
 
+from kdecore._utils.validation import Array, as_floats
+from kdecore.compression import KDECoreset
 from kdecore.density.estimator import KDE
-from kdecore.result import KDECoreset
-from kdecore.validation import Array, as_floats
 
 __all__ = ["compare", "coreset", "density", "difference"]
 

@@ -6,10 +6,17 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kdecore._utils.progress import progress_bar
+from kdecore._utils.threads import compiled, serial_blas, vectorised
+from kdecore._utils.validation import (
+    Array,
+    Indices,
+    as_matrix,
+    as_weights,
+    check_finite,
+    check_memory,
+)
 from kdecore.coreset import Coreset
-from kdecore.progress import progress_bar
-from kdecore.threads import compiled, serial_blas, vectorised
-from kdecore.validation import Array, Indices, as_matrix, as_weights, check_finite, check_memory
 
 GroupSums = Callable[[Indices, Array, Indices], Array]
 """`(rows, weights, edges)` to the weighted feature sums of each `rows[edges[g]:edges[g + 1]]`."""

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore import kernels
+from kdecore._utils.validation import Array, as_positive, look_up
 from kdecore.compression import compress
 from kdecore.density.estimator import KDE
-from kdecore.validation import Array, as_positive, look_up
 
 try:
     from sklearn.base import BaseEstimator

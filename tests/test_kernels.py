@@ -3,7 +3,7 @@ import pytest
 from scipy import integrate, stats
 
 from kdecore import KDE, kernels
-from kdecore.density.profiles import ENVELOPE_STEP, exp_negative, overlap_of, profile_of
+from kdecore._summation.profiles import ENVELOPE_STEP, autocorrelation_of, exp_negative, profile_of
 from tests import naive
 
 OWN = {"cosine": naive.Cosine(), "trapezium": naive.Trapezium()}
@@ -51,8 +51,8 @@ def test_cdf_and_draws_follow_the_density(name):
 @pytest.mark.parametrize("name", [*kernels.KERNELS, "cosine"])
 def test_profiles_match_the_kernel_and_stay_under_their_envelopes(name):
     kernel, u = ALL[name], np.random.default_rng(0).normal(0, 10, 3000) ** 3 / 300
-    profile, overlap = profile_of(kernel), overlap_of(kernel)
-    assert profile.faithful
+    profile, overlap = profile_of(kernel), autocorrelation_of(kernel)
+    assert profile.accurate
     assert profile.height * profile(u) == pytest.approx(kernel.pdf(u), abs=1e-13)
     expected = naive.autocorrelation(kernel, np.append(u, 0)).astype(float)
     assert overlap(u) == pytest.approx(expected[:-1] / expected[-1], abs=2e-3)

@@ -3,8 +3,8 @@ import math
 import numpy as np
 import pytest
 
+from kdecore._utils.validation import TooLargeError
 from kdecore.recombination import recombine
-from kdecore.validation import TooLargeError
 
 
 def exact_sums(features, weights):

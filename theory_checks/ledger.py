@@ -10,7 +10,7 @@ from pathlib import Path
 import click
 import pytest
 
-from kdecore.files import atomic_path
+from kdecore._utils.files import atomic_path
 from theory_checks.statements import NUMBERED, TITLES, UNCHECKED
 
 COLUMNS = ["paper", "statement", "verdict", "examples", "tightest_ratio", "kind", "summary"]

@@ -19,10 +19,10 @@ class _Commands(click.Group):
         return _COMMANDS
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        return import_module(f"{__name__}.{name}").command if name in _COMMANDS else None
+        return import_module(f"{__name__}.commands.{name}").command if name in _COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
-        from kdecore.progress import showing_progress
+        from kdecore._utils.progress import showing_progress
 
         with showing_progress(), warnings.catch_warnings():
             warnings.showwarning = _showing_once()

@@ -34,7 +34,7 @@ class Estimate:
     def obstacle_to_streaming(self) -> str | None:
         if not isinstance(self.bandwidth, str):
             return None
-        from kdecore.streaming.survey import follows_from_moments
+        from kdecore.streaming.first_pass import follows_from_moments
 
         if follows_from_moments(self.bandwidth):
             return None

@@ -12,7 +12,7 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
-from kdecore.validation import Array
+from kdecore._utils.validation import Array
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
 _MISSING_LABELS = ("", "na", "nan")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from kdecore.files import atomic_path
+from kdecore._utils.files import atomic_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

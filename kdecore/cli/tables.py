@@ -17,13 +17,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kdecore._utils.files import PathLike
+from kdecore._utils.progress import progress_bar
+from kdecore._utils.validation import Array, check_memory
 from kdecore.cli.formats import ArrayFile, Block, TableFile, open_parquet
 from kdecore.cli.layout import open_text
 from kdecore.cli.options import Reading
 from kdecore.cli.output import note, plural
-from kdecore.files import PathLike
-from kdecore.progress import progress_bar
-from kdecore.validation import Array, check_memory
 
 _CELLS_PER_CHUNK = 2**21
 _NOT_TABLES = (".xlsx", ".xls", ".ods", ".npz", ".zip", ".json", ".feather", ".h5", ".pkl")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kdecore.validation import Array, as_count, as_floats, check_finite, check_memory
+from kdecore._utils.validation import Array, as_count, as_floats, check_finite, check_memory
 
 
 def normalised(weights: Array) -> Array:

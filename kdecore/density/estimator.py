@@ -7,15 +7,17 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kdecore import kernels, validation
-from kdecore.density import arguments, reflection
+from kdecore import kernels
+from kdecore._summation import images
+from kdecore._summation.summation import DensitySums
+from kdecore._utils import validation
+from kdecore._utils.boxes import bounding_box
+from kdecore._utils.validation import Array, Seed, frozen
+from kdecore.density import arguments
 from kdecore.density.bandwidth import Minimax
-from kdecore.density.boxes import bounding_box
-from kdecore.density.cumulative import Cumulative, kernel_draws
-from kdecore.density.evaluation import DensitySums
-from kdecore.density.smoothing import resolve_smoothing
+from kdecore.density.bandwidth.matrices import resolve_smoothing
+from kdecore.density.distribution import Cumulative, kernel_draws
 from kdecore.kernels import Kernel
-from kdecore.validation import Array, Seed, frozen
 
 
 class KDE:
@@ -81,7 +83,7 @@ class KDE:
         widths, matrix = resolve_smoothing(
             bandwidth, covariance, rows[kept], masses, counts=counts, kernel=kernel, names=names
         )
-        limits = reflection.as_bounds(arguments.in_axis_order(bounds, names), rows, shares)
+        limits = images.as_bounds(arguments.in_axis_order(bounds, names), rows, shares)
         if limits is not None and matrix is not None:
             raise ValueError(
                 "bounds cannot be combined with covariance, since a reflected, tilted kernel is "
@@ -166,7 +168,7 @@ class KDE:
         counts = arguments.as_grid_shape(shape, self.dim, self._sums.grid_bytes_per_node)
         if extent is None:
             ends = self._sums.extent if self.covariance is None else bounding_box(self._support)
-            margin = self.bandwidth * min(self._sums.profile.reach(1e-4), 12)
+            margin = self.bandwidth * min(self._sums.profile.cutoff_radius(1e-4), 12)
             extent = np.array([ends[0] - margin, ends[1] + margin]).T
             if self.bounds is not None:
                 extent = np.clip(extent, self.bounds[:, :1], self.bounds[:, 1:])
@@ -184,7 +186,7 @@ class KDE:
         noise = kernel_draws(self.kernel, n * self.dim, generator).reshape(n, self.dim)
         root = self._sums.root
         draws = centres + (noise * self.bandwidth if root is None else noise @ root.T)
-        return draws if self.bounds is None else reflection.fold(draws, self.bounds.T)
+        return draws if self.bounds is None else images.fold(draws, self.bounds.T)
 
     def marginal(self, axes: int | str | Sequence[int | str]) -> Self:
         """The estimate with all but these axes, by number or name, integrated out."""

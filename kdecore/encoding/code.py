@@ -6,7 +6,7 @@ The multiples are in signed exp-Golomb code, which gives 0, 1, -1, 2, ... the wo
 
 import numpy as np
 
-from kdecore.validation import Array
+from kdecore._utils.validation import Array
 
 HEADER_BITS = 6
 _STEPS = 2 * 2 ** (-np.arange(2**HEADER_BITS) / 4)

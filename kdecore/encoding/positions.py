@@ -10,9 +10,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kdecore._utils.validation import Array, Indices, as_count, as_points, as_positive
 from kdecore.encoding.code import HEADER_BITS, pack, unpack
 from kdecore.encoding.series import FourierSeries, empirical_coefficients, frequencies
-from kdecore.validation import Array, Indices, as_count, as_points, as_positive
 
 _TEETH = 101
 _MOST_POINTS = 4096

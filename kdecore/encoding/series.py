@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kdecore.threads import blocks
-from kdecore.validation import Array, as_points
+from kdecore._utils.threads import blocks
+from kdecore._utils.validation import Array, as_points
 
 
 def frequencies(count: int, dim: int) -> NDArray[np.int64]:

@@ -1,5 +1,6 @@
 """Ways to choose a KDE's coreset. Each is a small frozen object that holds its own options."""
 
+from kdecore._utils.validation import look_up
 from kdecore.methods.adaptive import Adaptive
 from kdecore.methods.caratheodory import Caratheodory
 from kdecore.methods.halving import Halving
@@ -7,7 +8,6 @@ from kdecore.methods.herding import Herding
 from kdecore.methods.protocol import Method
 from kdecore.methods.quantile import Quantile
 from kdecore.methods.random import Random
-from kdecore.validation import look_up
 
 __all__ = ["Adaptive", "Caratheodory", "Halving", "Herding", "Method", "Quantile", "Random"]
 

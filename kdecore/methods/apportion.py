@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kdecore.validation import Array, Indices
+from kdecore._utils.validation import Array, Indices
 
 
 def systematic_counts(weights: Array, total: int, offset: float) -> Indices:

@@ -7,13 +7,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from kdecore._utils.validation import Array, Indices, TooLargeError, as_positive
 from kdecore.coreset import Coreset
 from kdecore.density.certificate import measure_error
 from kdecore.density.estimator import KDE
-from kdecore.density.objective import Objective
 from kdecore.methods.moments import FrequencyBox, Spectrum
+from kdecore.methods.problem import MMDProblem
 from kdecore.recombination import check_reduction, reduce_rows
-from kdecore.validation import Array, Indices, TooLargeError, as_positive
 
 MOST_POINTS = 4096
 """The time grows as the cube of the number of points kept, and is some minutes here."""
@@ -140,7 +140,7 @@ class _Matcher:
     """Chooses boxes of frequencies for one KDE, by a cutoff in bandwidth units, and solves them."""
 
     def __init__(self, kde: KDE, options: Caratheodory) -> None:
-        objective = Objective(kde)
+        objective = MMDProblem(kde)
         self.weights, self.overlap = objective.weights, objective.overlap
         self.spectrum, self.period = Spectrum(kde.kernel), options.period
         if options.cutoff is None and options.period is None:
@@ -159,7 +159,7 @@ class _Matcher:
         if self.period is not None:
             return np.full(len(self.ranges), float(self.period))
         share = min(max(self.spectrum.share_beyond(cutoff), _FINEST), 0.5)
-        return self.ranges + self.spreads * self.overlap.reach(share)
+        return self.ranges + self.spreads * self.overlap.cutoff_radius(share)
 
     def box(self, cutoff: float) -> FrequencyBox:
         return FrequencyBox.up_to(self._cutoffs(cutoff), self.periods(cutoff))

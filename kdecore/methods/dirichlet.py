@@ -8,18 +8,18 @@ import math
 
 import numpy as np
 
-from kdecore.density.objective import Objective
+from kdecore._utils.progress import progress_bar
+from kdecore._utils.threads import blocks, compiled, thread_map, vectorised
+from kdecore._utils.validation import Array, Indices
 from kdecore.methods.moments import NUFFT_AXES, FrequencyBox
-from kdecore.progress import progress_bar
-from kdecore.threads import blocks, compiled, thread_map, vectorised
-from kdecore.validation import Array, Indices
+from kdecore.methods.problem import MMDProblem
 
 _MOST_MODES = 2**22
 
 
 def herd_on_moments(
     box: FrequencyBox,
-    objective: Objective,
+    objective: MMDProblem,
     centres: Array,
     points: Array,
     edges: Indices,

@@ -4,17 +4,17 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from kdecore._utils.progress import progress_bar
+from kdecore._utils.threads import blocks, compiled
+from kdecore._utils.validation import Array, Indices, look_up
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
-from kdecore.density.objective import Objective
 from kdecore.methods.apportion import count_limits, systematic_counts
 from kdecore.methods.dirichlet import herd_on_moments
 from kdecore.methods.hilbert import anchored_objective, cell_edges, hilbert_order
 from kdecore.methods.moments import FrequencyBox, Spectrum
+from kdecore.methods.problem import MMDProblem
 from kdecore.methods.sites import Sites, empty_sites, neediest, place
-from kdecore.progress import progress_bar
-from kdecore.threads import blocks, compiled
-from kdecore.validation import Array, Indices, look_up
 
 _USES_MOMENTS = {"kernel": False, "fourier": True}
 _CANDIDATES_PER_POINT = 16
@@ -72,7 +72,9 @@ class Herding:
 
         if look_up(self.space, _USES_MOMENTS, "space"):
             cutoffs = np.full(kde.dim, Spectrum(kde.kernel).cutoff_for(_SHARE_LEFT_OUT))
-            periods = np.ptp(objective.points, axis=0) + objective.overlap.reach(_SHARE_LEFT_OUT)
+            periods = np.ptp(objective.points, axis=0) + objective.overlap.cutoff_radius(
+                _SHARE_LEFT_OUT
+            )
             box = FrequencyBox.up_to(cutoffs, periods)
             picks = herd_on_moments(box, objective, centres, points, edges, size)
         else:
@@ -81,7 +83,7 @@ class Herding:
         return Coreset(distinct, counts / size)
 
 
-def _candidates(objective: Objective, size: int, rng: np.random.Generator) -> Indices:
+def _candidates(objective: MMDProblem, size: int, rng: np.random.Generator) -> Indices:
     """Evenly spread rows in Hilbert order, each repeated as often as it may be chosen."""
     rows = hilbert_order(objective.points)
     wanted = size * max(_CANDIDATES_PER_POINT, -(-_FEWEST_CANDIDATES // size))
@@ -91,7 +93,7 @@ def _candidates(objective: Objective, size: int, rng: np.random.Generator) -> In
 
 
 def _herd_on_kernel(
-    objective: Objective, centres: Array, points: Array, edges: Indices, size: int
+    objective: MMDProblem, centres: Array, points: Array, edges: Indices, size: int
 ) -> Indices:
     """Which of `points` to take; those from edges[i] to edges[i + 1] belong to centres[i]."""
     sites = empty_sites(objective, centres, np.diff(edges), size)

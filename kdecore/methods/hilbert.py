@@ -5,17 +5,17 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from kdecore._utils.threads import blocks, compiled, thread_map
+from kdecore._utils.validation import Array, Indices
 from kdecore.density.estimator import KDE
-from kdecore.density.objective import Objective
-from kdecore.threads import blocks, compiled, thread_map
-from kdecore.validation import Array, Indices
+from kdecore.methods.problem import MMDProblem
 
 _WORD_BITS = 62
 
 
-def anchored_objective(kde: KDE) -> Objective:
+def anchored_objective(kde: KDE) -> MMDProblem:
     """The objective with its origin at the data's corner, so row order cannot shift the cells."""
-    objective = Objective(kde)
+    objective = MMDProblem(kde)
     objective.points -= objective.points.min(axis=0)
     return objective
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kdecore._utils.threads import blocks
+from kdecore._utils.validation import Array
 from kdecore.kernels import Kernel, transform
-from kdecore.threads import blocks
-from kdecore.validation import Array
 
 Moments = NDArray[np.complex128]
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kdecore.density.objective import Objective
-from kdecore.density.profiles import exp_negative, profile_value
-from kdecore.threads import compiled, vectorised
-from kdecore.validation import Array, Indices
+from kdecore._summation.profiles import exp_negative, profile_value
+from kdecore._utils.threads import compiled, vectorised
+from kdecore._utils.validation import Array, Indices
+from kdecore.methods.problem import MMDProblem
 
 _UNKNOWN = 1e300
 
@@ -35,7 +35,7 @@ class Sites(NamedTuple):
     scratch: Array
 
 
-def empty_sites(objective: Objective, positions: Array, spare: Indices, size: int) -> Sites:
+def empty_sites(objective: MMDProblem, positions: Array, spare: Indices, size: int) -> Sites:
     """Sites with no load, at `positions` in Hilbert order, for a coreset of `size` points."""
     # Leaves of about √sites balance the scan over their boxes against the work inside them.
     leaf_size = 32 * max(2, math.isqrt(len(positions)) // 64)
@@ -51,7 +51,7 @@ def empty_sites(objective: Objective, positions: Array, spare: Indices, size: in
         lower=np.minimum.reduceat(positions, starts),
         upper=np.maximum.reduceat(positions, starts),
         ceilings=np.full(len(starts), _UNKNOWN),
-        reach=float(objective.overlap.reach(1e-3 / peak_load)),
+        reach=float(objective.overlap.cutoff_radius(1e-3 / peak_load)),
         is_gaussian=bool(objective.overlap.is_gaussian),
         overlap=objective.overlap.packed,
         scratch=np.empty(leaf_size),

@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from kdecore.density.objective import Objective
-from kdecore.density.sums import kernel_sum
+from kdecore._summation.dispatch import kernel_sum
+from kdecore._utils.progress import progress_bar
+from kdecore._utils.threads import compiled
+from kdecore._utils.validation import Array, Indices
 from kdecore.methods.apportion import count_limits
 from kdecore.methods.hilbert import cell_edges
+from kdecore.methods.problem import MMDProblem
 from kdecore.methods.sites import Sites, empty_sites, neediest, place
-from kdecore.progress import progress_bar
-from kdecore.threads import compiled
-from kdecore.validation import Array, Indices
 
 _PASSES = 10
 _RUN = 16
 _RUNS_PER_CELL = 8
 
 
-def swap_greedily(objective: Objective, rows: Indices, counts: Indices) -> Indices:
+def swap_greedily(objective: MMDProblem, rows: Indices, counts: Indices) -> Indices:
     """Better `counts` with the same total, for candidate `rows` in Hilbert order.
 
     In each pass, every chosen point in turn moves to the candidate that lowers the error most.

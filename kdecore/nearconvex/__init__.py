@@ -3,15 +3,16 @@
 After Tukan, Maalouf and Feldman, "Coresets for Near-Convex Functions" (NeurIPS 2020).
 """
 
-from kdecore.nearconvex.classification import Hinge, Logistic
-from kdecore.nearconvex.custom import NearConvex
-from kdecore.nearconvex.distance import SquaredDistance
-from kdecore.nearconvex.factorisation import FSVD
+from kdecore._utils.pickles import former_module
 from kdecore.nearconvex.fitting import fit, fsvd, newton_step, total_loss
+from kdecore.nearconvex.losses.classification import Hinge, Logistic
+from kdecore.nearconvex.losses.custom import NearConvex
+from kdecore.nearconvex.losses.distance import SquaredDistance
+from kdecore.nearconvex.losses.regression import Lz
+from kdecore.nearconvex.losses.resistant import Resistant
 from kdecore.nearconvex.protocol import Loss
-from kdecore.nearconvex.regression import Lz
-from kdecore.nearconvex.resistant import Resistant
 from kdecore.nearconvex.sampling import LossCoreset, Sampler, coreset, sensitivities
+from kdecore.nearconvex.sensitivity.fsvd import FSVD
 
 __all__ = [
     "FSVD",
@@ -31,3 +32,10 @@ __all__ = [
     "sensitivities",
     "total_loss",
 ]
+
+former_module(f"{__name__}.classification", Hinge=Hinge, Logistic=Logistic)
+former_module(f"{__name__}.custom", NearConvex=NearConvex)
+former_module(f"{__name__}.distance", SquaredDistance=SquaredDistance)
+former_module(f"{__name__}.factorisation", FSVD=FSVD)
+former_module(f"{__name__}.regression", Lz=Lz)
+former_module(f"{__name__}.resistant", Resistant=Resistant)

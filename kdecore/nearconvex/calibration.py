@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kdecore._utils.validation import Array, Indices, check_memory
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.data import Data
 from kdecore.nearconvex.lottery import Lottery
 from kdecore.nearconvex.matrices import dense, gram, inverse_root, power_sums
 from kdecore.nearconvex.protocol import Loss, capability
 from kdecore.nearconvex.solvers import LinearModel, solve_normal
-from kdecore.validation import Array, Indices, check_memory
 
 PILOT_SIZE = 1000
 PILOT_ROWS_PER_COLUMN = 20

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from kdecore._utils.validation import Array, Indices, as_floats, as_matrix, as_weights, check_finite
 from kdecore.nearconvex.matrices import Matrix
 from kdecore.nearconvex.protocol import Loss
-from kdecore.validation import Array, Indices, as_floats, as_matrix, as_weights, check_finite
 
 LARGEST_VALUE = 1e100
 """Larger entries are refused, since sums of their squares must not overflow."""

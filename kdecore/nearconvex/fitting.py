@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kdecore._utils.threads import blocks
+from kdecore._utils.validation import Array, as_floats, as_points
 from kdecore.nearconvex.data import Data, as_data, check_query_length
-from kdecore.nearconvex.factorisation import FSVD
 from kdecore.nearconvex.protocol import Loss, capability
+from kdecore.nearconvex.sensitivity.fsvd import FSVD
 from kdecore.nearconvex.solvers import newton
-from kdecore.threads import blocks
-from kdecore.validation import Array, as_floats, as_points
 
 
 def total_loss(

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kdecore._utils.validation import Array, Indices
 from kdecore.coreset import Coreset
-from kdecore.validation import Array, Indices
 
 
 class Lottery:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from kdecore.validation import Array, TooLargeError
+from kdecore._utils.validation import Array, TooLargeError
 
 Matrix: TypeAlias = Any
 """A two-dimensional float64 array, or a `scipy.sparse.csr_array`."""

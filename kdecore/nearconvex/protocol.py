@@ -2,8 +2,8 @@
 
 from typing import Any, Protocol, runtime_checkable
 
+from kdecore._utils.validation import Array
 from kdecore.nearconvex.matrices import Matrix
-from kdecore.validation import Array
 
 
 @runtime_checkable

@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kdecore._utils.threads import serial_blas
+from kdecore._utils.validation import Array, Seed, as_count, as_positive, look_up
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.calibration import Calibration
-from kdecore.nearconvex.classification import Hinge
 from kdecore.nearconvex.data import Data, as_data
+from kdecore.nearconvex.losses.classification import Hinge
 from kdecore.nearconvex.lottery import Lottery
 from kdecore.nearconvex.matrices import Matrix
 from kdecore.nearconvex.protocol import Loss
-from kdecore.threads import serial_blas
-from kdecore.validation import Array, Seed, as_count, as_positive, look_up
 
 METHODS = ("sensitivity", "fsvd", "calibrated", "uniform")
 BOUNDED_METHODS = METHODS[:2]

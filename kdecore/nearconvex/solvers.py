@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
+from kdecore._utils.validation import Array
 from kdecore.nearconvex.matrices import Matrix, append_columns, dense, gram, inverse_root
-from kdecore.validation import Array
 
 Derivatives: TypeAlias = Callable[[Array], tuple[Array, Array]]
 

@@ -8,13 +8,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 
-from kdecore.files import PathLike
-from kdecore.storage import blaming
+from kdecore._utils.archives import blaming
+from kdecore._utils.files import PathLike
+from kdecore._utils.threads import serial_blas
+from kdecore._utils.validation import Seed, as_count, check_memory
 from kdecore.streaming import archive
 from kdecore.streaming.chunks import Chunk, Tally, checked, naming_chunk, with_weight
-from kdecore.streaming.tree import Node, Rows, Tree, joined
-from kdecore.threads import serial_blas
-from kdecore.validation import Seed, as_count, check_memory
+from kdecore.streaming.merge_reduce import Node, Rows, Tree, joined
 
 _BUFFER_ROWS, _BUFFER_CELLS, _SPARSE_ROWS = 2**18, 2**22, 2**16
 _AMPLE_PER_POINT, _LEAST_PER_POINT = 256, 32

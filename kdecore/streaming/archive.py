@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kdecore import kernels, methods, nearconvex, storage
-from kdecore.files import PathLike
+from kdecore import kernels, methods, nearconvex
+from kdecore._utils import archives
+from kdecore._utils.archives import blaming
+from kdecore._utils.files import PathLike
+from kdecore._utils.validation import as_points, as_weights
 from kdecore.nearconvex.data import as_labels
-from kdecore.storage import blaming
 from kdecore.streaming.chunks import Tally
-from kdecore.streaming.tree import Node, Rows, Tree, joined
-from kdecore.validation import as_points, as_weights
+from kdecore.streaming.merge_reduce import Node, Rows, Tree, joined
 
 _VERSION = 1
 _LOSSES = ("Logistic", "Hinge", "Lz", "Resistant", "SquaredDistance")
@@ -51,14 +52,14 @@ def write(
         arrays |= _row_arrays("pending", joined(tree.pending))
     counts = {name: value for name, value in vars(tally).items() if name != "dropped"}
     arrays["tally"] = _as_json(counts)
-    storage.write_archive(path, kind, _VERSION, arrays)
+    archives.write_archive(path, kind, _VERSION, arrays)
 
 
 def read(
     path: PathLike, kind: str, own: Mapping[str, Any]
 ) -> tuple[dict[str, Any], int, Tally, Tree]:
     """The options, the seed, the tally, and the tree with each cost as a list of numbers."""
-    arrays, tree = storage.read_archive(path, kind, _VERSION), Tree()
+    arrays, tree = archives.read_archive(path, kind, _VERSION), Tree()
     with blaming(path, kind):
         options, counts = (dict(json.loads(str(arrays[name]))) for name in ("options", "tally"))
         counts |= {name: tuple(value) for name, value in counts.items() if isinstance(value, list)}

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from kdecore._utils.validation import as_floats, as_points, as_weights
 from kdecore.density.arguments import column_names
 from kdecore.nearconvex.data import as_labels, as_rows
-from kdecore.streaming.tree import Rows
-from kdecore.validation import as_floats, as_points, as_weights
+from kdecore.streaming.merge_reduce import Rows
 
 PARTS = {False: ("points", "weights"), True: ("X", "y", "weights")}
 

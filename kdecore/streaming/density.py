@@ -9,22 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore import kernels, methods
-from kdecore.compression import check_request, compress
+from kdecore._summation.images import as_bounds
+from kdecore._utils.validation import Seed, as_floats
+from kdecore.compression import KDECoreset, check_request, compress
 from kdecore.density.bandwidth import Minimax
 from kdecore.density.certificate import Comparison
 from kdecore.density.estimator import KDE
-from kdecore.density.objective import Objective
-from kdecore.density.reflection import as_bounds
 from kdecore.kernels import Kernel
+from kdecore.methods.problem import MMDProblem
 from kdecore.methods.protocol import Method
-from kdecore.result import KDECoreset
-from kdecore.streaming import spending
+from kdecore.streaming import error_budget
 from kdecore.streaming.accumulator import Accumulator
 from kdecore.streaming.chunks import Chunk, Tally
-from kdecore.streaming.spending import Spent
+from kdecore.streaming.error_budget import Spent
+from kdecore.streaming.merge_reduce import Node, Rows
 from kdecore.streaming.thinning import thin
-from kdecore.streaming.tree import Node, Rows
-from kdecore.validation import Seed, as_floats
 
 _SMOOTHING = ("bandwidth", "covariance", "kernel", "bounds")
 _PROVED_SHARE, _ESTIMATED_SHARE = 1 / 32, 1 / 8
@@ -87,16 +86,16 @@ class KDEAccumulator(Accumulator):
         rows, spent = self._root()
         goal = {name: self._options[name] for name in ("size", "tol", "norm", "method")}
         root, rng = self._kde(rows, self._tally.columns), self._rng_for(rows, 1)
-        inner = spending.relative_to(root, spent.times(1 / self.weight), rng)
+        inner = error_budget.relative_to(root, spent.times(1 / self.weight), rng)
         if goal["tol"] is not None:
-            goal["tol"] = spending.left_for_root(inner, goal["tol"], goal["norm"])
+            goal["tol"] = error_budget.left_for_root(inner, goal["tol"], goal["norm"])
             if goal["tol"] <= 0:
                 raise ValueError(
                     f"the inner reductions have used up all of tol, with errors of {inner}; allow "
                     "a larger tol, or stream again with a larger buffer"
                 )
         core = compress(root, rng=rng, **goal)
-        error = spending.in_total(inner, core.error)
+        error = error_budget.in_total(inner, core.error)
         return KDECoreset(rows.index[core.indices], core.weights, core.kde, error, self.n)
 
     def _kde(self, rows: Rows, columns: Sequence[str] | None = None) -> KDE:
@@ -113,19 +112,19 @@ class KDEAccumulator(Accumulator):
         if rows.weights.min() / total < 1e-300:
             rows = rows.take(np.flatnonzero(rows.weights / total >= 1e-300))
         kde = self._kde(rows)
-        objective = Objective(kde)
-        norm = spending.estimated_norm(objective, rng)
+        objective = MMDProblem(kde)
+        norm = error_budget.estimated_norm(objective, rng)
         share = _PROVED_SHARE if Comparison(kde).certified else _ESTIMATED_SHARE
         allowed = share * (self._options["tol"] or math.inf) * norm
         while True:
             thinned = thin(objective.points, objective.weights, target, rng)
-            noise = spending.estimated_noise(objective, thinned, rng)
-            if noise * spending.PEAK_FACTORS[self._options["norm"]] <= allowed:
+            noise = error_budget.estimated_noise(objective, thinned, rng)
+            if noise * error_budget.PEAK_FACTORS[self._options["norm"]] <= allowed:
                 break
             target *= 2
             if target > 0.75 * len(rows):
                 return node
-        cost = spending.spent_on(kde, thinned.weights, noise, norm).times(total)
+        cost = error_budget.spent_on(kde, thinned.weights, noise, norm).times(total)
         kept = np.flatnonzero(thinned.weights * total)
         return Node(rows.take(kept, thinned.weights[kept] * total), node.cost.plus(cost))
 

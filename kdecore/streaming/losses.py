@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kdecore._utils.validation import Seed, as_count, as_positive, look_up
 from kdecore.nearconvex.data import Data, as_data
 from kdecore.nearconvex.protocol import Loss
 from kdecore.nearconvex.sampling import METHODS, LossCoreset, coreset, reduce_chunk
 from kdecore.streaming.accumulator import Accumulator
 from kdecore.streaming.chunks import Chunk, Tally
-from kdecore.streaming.tree import Node, Rows
-from kdecore.validation import Seed, as_count, as_positive, look_up
+from kdecore.streaming.merge_reduce import Node, Rows
 
 
 def needs_total_weight(loss: Loss) -> bool:

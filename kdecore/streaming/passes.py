@@ -5,18 +5,18 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
+from kdecore._utils.validation import Seed
+from kdecore.compression import KDECoreset
 from kdecore.density.bandwidth import Minimax
 from kdecore.kernels import Kernel
 from kdecore.methods.protocol import Method
 from kdecore.nearconvex.protocol import Loss
 from kdecore.nearconvex.sampling import LossCoreset
-from kdecore.result import KDECoreset
 from kdecore.streaming.accumulator import Accumulator
 from kdecore.streaming.density import KDEAccumulator
+from kdecore.streaming.first_pass import Survey, follows_from_moments
 from kdecore.streaming.losses import LossAccumulator, needs_total_weight
 from kdecore.streaming.sources import Feeder, as_source
-from kdecore.streaming.survey import Survey, follows_from_moments
-from kdecore.validation import Seed
 
 A = TypeVar("A", bound=Accumulator)
 

@@ -11,9 +11,9 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from kdecore.progress import progress_bar
+from kdecore._utils.progress import progress_bar
+from kdecore._utils.threads import blocks
 from kdecore.streaming.chunks import PARTS, Chunk, Origin, Tally
-from kdecore.threads import blocks
 
 _CELLS_PER_CHUNK = 2**21
 _FAN_IN = 4

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdecore.density.cells import cell_labels
-from kdecore.density.tree import kd_order
-from kdecore.threads import blocks, compiled, thread_map, vectorised
-from kdecore.validation import Array, Indices
+from kdecore._utils.cells import cell_labels
+from kdecore._utils.kdtree import kd_order
+from kdecore._utils.threads import blocks, compiled, thread_map, vectorised
+from kdecore._utils.validation import Array, Indices
 
 _MOST_MOMENTS, _HIGHEST_DEGREE = 20, 5
 _LARGEST_GROUP = 256

@@ -1,6 +1,6 @@
 """Simulation studies of how risk and coreset size scale with the sample."""
 
-from kdecore.files import atomic_path
+from kdecore._utils.files import atomic_path
 from kdecore.study.design import Study
 from kdecore.study.figure import plot_rates
 from kdecore.study.results import Results

@@ -10,16 +10,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from kdecore import kernels
-from kdecore.files import PathLike
+from kdecore._utils.files import PathLike
+from kdecore._utils.progress import showing_progress
+from kdecore._utils.validation import Array, as_count, as_positive, check_memory
 from kdecore.methods import resolve
-from kdecore.progress import showing_progress
 from kdecore.study.results import Results
 from kdecore.study.runner import Runner, running
 from kdecore.study.search import Search, search
 from kdecore.study.slopes import mean_of
 from kdecore.study.trials import FULL, Estimator, Setting, Trial, fixes_size
 from kdecore.targets.protocol import support_of
-from kdecore.validation import Array, as_count, as_positive, check_memory
 
 Bandwidth: TypeAlias = float | Callable[[int], float]
 Cell: TypeAlias = tuple[str, int, str]

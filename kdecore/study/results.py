@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from kdecore.files import PathLike
+from kdecore._utils.files import PathLike
+from kdecore._utils.validation import Array
 from kdecore.study.search import crossing
 from kdecore.study.slopes import (
     Estimate,
@@ -19,7 +20,6 @@ from kdecore.study.slopes import (
 )
 from kdecore.study.tables import Row, write_manifest, write_table
 from kdecore.study.trials import FULL, Outcome, Trial
-from kdecore.validation import Array
 
 _TABLES = ("losses", "risks", "least_sizes", "slopes")
 

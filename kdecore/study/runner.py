@@ -10,7 +10,7 @@ from pathlib import Path
 from joblib import Parallel, delayed
 from tqdm import tqdm
 
-from kdecore.progress import progress_bar
+from kdecore._utils.progress import progress_bar
 from kdecore.study.fingerprint import fingerprint
 from kdecore.study.tables import PROVENANCE
 from kdecore.study.trials import FULL, Outcome, Setting, Trial, run_trials

@@ -11,8 +11,8 @@ from typing import TypeAlias
 
 import numpy as np
 
+from kdecore._utils.validation import Array
 from kdecore.study.slopes import mean_of
-from kdecore.validation import Array
 
 _RUNGS_PER_OCTAVE = 4
 _LONGEST_STRIDE = 8

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kdecore.validation import Array, as_floats
+from kdecore._utils.validation import Array, as_floats
 
 _RESAMPLES = 2000
 

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from kdecore.files import PathLike, atomic_path
+from kdecore._utils.files import PathLike, atomic_path
 
 Row: TypeAlias = dict[str, Any]
 

@@ -1,7 +1,7 @@
 """The exponents of n in Turner, Liu and Rigollet (2021), up to logarithms."""
 
+from kdecore._utils.validation import as_count, as_positive
 from kdecore.study.trials import FULL
-from kdecore.validation import as_count, as_positive
 
 
 def minimax_slopes(beta: float, dim: int) -> dict[str, float]:

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
+from kdecore._utils.progress import showing_progress
+from kdecore._utils.threads import serial_blas
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
 from kdecore.encoding import FourierSeries
 from kdecore.kernels import Kernel
 from kdecore.methods.protocol import SelfSizing
-from kdecore.progress import showing_progress
 from kdecore.targets import Target, l2_loss
 from kdecore.targets.risk import spectrum_for
-from kdecore.threads import serial_blas
 
 FULL = "full"
 """The name under which the KDE on the whole sample is recorded."""

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kdecore.validation import Array, Seed, as_count, as_floats, check_finite, check_memory
+from kdecore._utils.validation import Array, Seed, as_count, as_floats, check_finite, check_memory
 
 Complex: TypeAlias = NDArray[np.complex128]
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
+from kdecore._utils.threads import blocks
+from kdecore._utils.validation import Array, Seed, as_count, as_floats, check_memory, frozen
 from kdecore.targets.base import Complex, Density
 from kdecore.targets.series import RIPPLE, WINDOW_LINES, CosineSeries
 from kdecore.targets.smoothness import check_beta, holder_bound
-from kdecore.threads import blocks
-from kdecore.validation import Array, Seed, as_count, as_floats, check_memory, frozen
 
 _SHAPE_PEAK = 16 / 5**2.5
 # sin⁴(πu) cos(πu) is the sum of these times cos(πju), for j = 1, 3, 5.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from kdecore._utils.validation import Array, as_count
 from kdecore.targets.base import Product
 from kdecore.targets.smoothness import check_beta
-from kdecore.validation import Array, as_count
 
 
 @dataclass(frozen=True)

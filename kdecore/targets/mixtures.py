@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from kdecore._utils.validation import Array, as_count
 from kdecore.targets.base import Complex, Product
-from kdecore.validation import Array, as_count
 
 # Each component is (weight, mean, standard deviation).
 _MIXTURES: dict[str, list[tuple[float, float, float]]] = {

@@ -4,10 +4,10 @@ from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
+from kdecore._utils.validation import Array, as_count, as_positive
 from kdecore.targets.base import Complex, Density
 from kdecore.targets.series import WINDOW_LINES, CosineSeries, Lacunary
 from kdecore.targets.smoothness import check_beta
-from kdecore.validation import Array, as_count, as_positive
 
 
 @dataclass(frozen=True)

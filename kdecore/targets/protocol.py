@@ -5,7 +5,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kdecore.validation import Array, as_floats
+from kdecore._utils.validation import Array, as_floats
 
 
 @runtime_checkable

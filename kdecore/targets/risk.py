@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from kdecore._utils.validation import as_count, as_positive
 from kdecore.density.estimator import KDE
 from kdecore.kernels import Kernel
 from kdecore.targets.protocol import Target, support_of
 from kdecore.targets.spectrum import Spectrum
-from kdecore.validation import as_count, as_positive
 
 
 def spectrum_for(target: Target, bandwidth: float, kernel: str | Kernel) -> Spectrum:

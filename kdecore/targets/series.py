@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
+from kdecore._utils.validation import Array, as_count
 from kdecore.targets.base import Product
 from kdecore.targets.smoothness import check_beta, holder_bound
-from kdecore.validation import Array, as_count
 
 RIPPLE = 0.95
 """The largest relative height of a ripple on the window, which keeps the density positive."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from kdecore.validation import Array, as_positive
+from kdecore._utils.validation import Array, as_positive
 
 WINDOW_SMOOTHNESS = 4
 

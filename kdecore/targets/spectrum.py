@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from kdecore import kernels
+from kdecore._utils.validation import Array, check_memory
 from kdecore.targets.base import Complex
 from kdecore.targets.protocol import support_of
-from kdecore.validation import Array, check_memory
 
 _WIDEST_BAND = 64.0
 _QUADRATURE_NODES = {1: 2**16, 2: 2**10, 3: 2**7}

@@ -11,7 +11,7 @@ from hypothesis import target
 from hypothesis.errors import InvalidArgument
 from numpy.typing import ArrayLike
 
-from kdecore.validation import Array, as_floats, as_positive
+from kdecore._utils.validation import Array, as_floats, as_positive
 
 
 @dataclass

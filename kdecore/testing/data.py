@@ -7,8 +7,8 @@ import numpy as np
 from hypothesis import note
 from hypothesis import strategies as st
 
+from kdecore._utils.validation import Array, as_count
 from kdecore.testing.scalars import numbers, scales, vectors
-from kdecore.validation import Array, as_count
 
 if TYPE_CHECKING:
     from kdecore.density.estimator import KDE

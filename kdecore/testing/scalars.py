@@ -10,7 +10,7 @@ import math
 import numpy as np
 from hypothesis import strategies as st
 
-from kdecore.validation import Array, as_count
+from kdecore._utils.validation import Array, as_count
 
 _DIGIT = st.integers(0, 63)
 _SIXTEENTHS = st.integers(-99, 99).map(lambda k: k / 16)

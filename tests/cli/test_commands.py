@@ -180,7 +180,8 @@ def test_compilation_is_announced_once(capsys):
 
 def test_the_demo(folder, monkeypatch):
     studies = []
-    monkeypatch.setattr("kdecore.cli.rates.demonstrate", studies.append)  # it has tests of its own
+    # The study has tests of its own.
+    monkeypatch.setattr("kdecore.cli.commands.rates.demonstrate", studies.append)
     text = run("demo --out shown").stdout
     core = kdecore.load("shown/cities.npz")
     assert core.error.certified

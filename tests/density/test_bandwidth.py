@@ -6,8 +6,7 @@ from scipy.optimize import minimize
 from scipy.stats import gaussian_kde, iqr, norm
 
 from kdecore import KDE
-from kdecore.density import cross_validation
-from kdecore.density.bandwidth import Minimax
+from kdecore.density.bandwidth import Minimax, cross_validation
 from tests.density import naive_bandwidth as naive
 
 RULES = ["scott", "silverman", "sj", "isj", "cv", Minimax(1)]

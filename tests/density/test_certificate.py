@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks.workloads import mix
 from kdecore import KDE, ErrorReport, compress
-from kdecore.density import estimates
-from kdecore.density.certificate import measure_error
+from kdecore.density.certificate import measure_error, monte_carlo
 from tests import naive
 
 # The brute-force L2 error is itself good to about this much.
@@ -104,7 +103,7 @@ def test_other_points_than_the_datas_own():
     ],
 )
 def test_estimates_are_close_and_called_estimates(d, kernel, bounds, sampled, monkeypatch):
-    monkeypatch.setattr(estimates, "_EXACT_COST", 0 if sampled else np.inf)
+    monkeypatch.setattr(monte_carlo, "_EXACT_COST", 0 if sampled else np.inf)
     kde = KDE(np.clip(mix(d, 150)[0], -3, 3), bandwidth=0.5, kernel=kernel, bounds=bounds)
     core = compress(kde, size=30, method="random", rng=0)
     assert not core.error.certified

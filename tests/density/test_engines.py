@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from kdecore import KDE, Coreset, kernels
-from kdecore.density import boxes, fourier
-from kdecore.density.cells import cell_labels
-from kdecore.density.objective import Objective
-from kdecore.density.profiles import overlap_of, profile_of
-from kdecore.density.tree import kd_order
+from kdecore._summation import fft
+from kdecore._summation.profiles import autocorrelation_of, profile_of
+from kdecore._utils import boxes
+from kdecore._utils.cells import cell_labels
+from kdecore._utils.kdtree import kd_order
+from kdecore.methods.problem import MMDProblem
 from tests import naive
 
 
@@ -23,13 +24,13 @@ def sample(n, d, seed=0):
 @pytest.fixture
 def lattices(monkeypatch):
     """The node counts of the lattices that get built."""
-    sizes, build = [], fourier.Lattice.__init__
+    sizes, build = [], fft.Lattice.__init__
 
     def recording(self, *arguments):
         build(self, *arguments)
         sizes.append(self.values.size)
 
-    monkeypatch.setattr(fourier.Lattice, "__init__", recording)
+    monkeypatch.setattr(fft.Lattice, "__init__", recording)
     return sizes
 
 
@@ -45,15 +46,15 @@ def test_pair_sums(kernel, d):
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])
-@pytest.mark.parametrize("make", [profile_of, overlap_of])
+@pytest.mark.parametrize("make", [profile_of, autocorrelation_of])
 @pytest.mark.parametrize("kernel", [kernels.Gaussian(), kernels.FlatTop()])
 @pytest.mark.parametrize(("accuracy", "load"), [(1e-2, 1), (1e-5, 1e9), (1e-12, 1)])
 def test_a_lattice_meets_its_accuracy_for_one_source(kernel, make, d, accuracy, load):
     """One source is the worst case, since nothing averages out."""
     profile, box = make(kernel), np.array([[-2.0] * d, [2.0] * d])
-    plan = fourier.cheapest_plan(profile, box[1] - box[0], load, accuracy)
+    plan = fft.cheapest_plan(profile, box[1] - box[0], load, accuracy)
     source, targets = sample(1, d) / 4, np.clip(sample(300, d, 1), -2, 2)
-    lattice = fourier.Lattice(plan, source, np.ones(1), box, np.ones(d))
+    lattice = fft.Lattice(plan, source, np.ones(1), box, np.ones(d))
     axes = [np.linspace(-9, 9, 23)] * d
     expected = np.prod(np.meshgrid(*map(profile, np.subtract(axes, source.T)), indexing="ij"), 0)
     assert np.abs(lattice.on_grid(axes) - expected).max() <= accuracy
@@ -78,7 +79,7 @@ def test_pdf_splits_the_domain_and_keeps_its_tolerance(d, shape, kernel, tol, la
     kde, queries = KDE(points, bandwidth=0.3, kernel=kernel), points + sample(30_000, d, 1) / 2
     expected = kde.pdf(queries[:100], tol=0)
     assert np.abs(kde.pdf(queries, tol=tol)[:100] - expected).max() <= tol * expected.max()
-    assert 0 < max(lattices) <= fourier.MAX_NODES
+    assert 0 < max(lattices) <= fft.MAX_NODES
 
 
 def test_pdf_by_a_lattice_in_three_dimensions(lattices):
@@ -139,7 +140,7 @@ def test_the_objective_is_the_squared_error(kernel):
     points = sample(200, 2)
     points[:2] = [[1e8, 3], [1e8 + 0.25, 3]]
     kde = KDE(points, bandwidth=[0.3, 0.5], kernel=kernel)
-    objective, core = Objective(kde), Coreset(np.arange(1, 41), np.full(40, 1 / 40))
+    objective, core = MMDProblem(kde), Coreset(np.arange(1, 41), np.full(40, 1 / 40))
     chosen, w = objective.points[core.indices], core.weights
     energy = objective.weights @ objective.means(objective.points)
     square = w @ objective.gram(chosen) @ w - 2 * w @ objective.means(chosen) + energy

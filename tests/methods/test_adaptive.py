@@ -6,11 +6,11 @@ import pytest
 import kdecore
 from benchmarks.workloads import mix
 from kdecore import KDE
+from kdecore._utils.validation import TooLargeError
 from kdecore.density.certificate import measure_error
 from kdecore.kernels import KERNELS
 from kdecore.methods import Adaptive, Random
 from kdecore.methods.adaptive import method
-from kdecore.validation import TooLargeError
 from tests import naive
 
 FAST = Adaptive(effort="fast")

@@ -8,7 +8,6 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from kdecore import KDE
-from kdecore.density.objective import Objective
 from kdecore.methods.adaptive import growth, quadratic, swaps
 from kdecore.methods.adaptive.fit import LOOSE, Fit, reweighted
 from kdecore.methods.adaptive.patch import Patch
@@ -17,6 +16,7 @@ from kdecore.methods.adaptive.sliding import Slider, loosened
 from kdecore.methods.adaptive.snapping import Snapper
 from kdecore.methods.adaptive.sources import Cells, PrioritySample
 from kdecore.methods.adaptive.tiles import tiles
+from kdecore.methods.problem import MMDProblem
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def rng():
 
 
 def fit_of(points, size, rng, **options):
-    objective = Objective(KDE(points, **options))
+    objective = MMDProblem(KDE(points, **options))
     pool = Pool(objective, Cells(objective, 0.5), 8 * size)
     return growth.pruned(growth.grown(growth.first_point(pool), size, 0.0, rng), size, rng)
 
@@ -126,7 +126,7 @@ def test_snapping_lands_on_rows_and_beats_the_nearest_row(rng):
 
 
 def test_swaps_end_where_no_single_exchange_helps(rng):
-    objective = Objective(KDE(rng.normal(size=(60, 4)), bandwidth=0.7))
+    objective = MMDProblem(KDE(rng.normal(size=(60, 4)), bandwidth=0.7))
     pool = Pool(objective, PrioritySample(objective.weights, rng), 60)
     fit = swaps.swapped(pool, 8, 10, rng)
     gram, means = objective.gram(objective.points), objective.means(objective.points)
@@ -142,7 +142,7 @@ def test_swaps_end_where_no_single_exchange_helps(rng):
 
 
 def test_swaps_in_blocks_choose_as_they_do_one_at_a_time(rng, monkeypatch):
-    objective = Objective(KDE(rng.normal(size=(600, 4)), bandwidth=0.6))
+    objective = MMDProblem(KDE(rng.normal(size=(600, 4)), bandwidth=0.6))
     pool = Pool(objective, PrioritySample(objective.weights, rng), 600)
     blocked = swaps.swapped(pool, 40, 2, rng)
     monkeypatch.setattr(swaps._Board, "focus", partialmethod(focus_on_nothing, swaps._Board.focus))
@@ -155,7 +155,7 @@ def focus_on_nothing(board, focus, block):
 
 
 def test_the_gram_product_matches_the_whole_matrix(rng):
-    objective = Objective(KDE(rng.normal(size=(700, 2))))
+    objective = MMDProblem(KDE(rng.normal(size=(700, 2))))
     a, b, weights = objective.points[:300], objective.points, rng.random((700, 2))
     expected = np.exp(-cdist(a, b, "sqeuclidean") / 4) @ weights
     np.testing.assert_allclose(objective.gram_product(a, b, weights), expected, rtol=1e-12)
@@ -167,7 +167,7 @@ def test_the_gram_product_matches_the_whole_matrix(rng):
 def test_means_of_a_crowd_match_pair_sums_even_at_a_spike_or_an_outlier(kernel, d, tol, rng):
     points, weights = rng.normal(size=(25_000, d)), np.ones(25_000)
     points[0], weights[:2] = 1e3, 500
-    objective = Objective(KDE(points, bandwidth=0.4, kernel=kernel, weights=weights))
+    objective = MMDProblem(KDE(points, bandwidth=0.4, kernel=kernel, weights=weights))
     targets = objective.points[:30]
     expected = objective.gram(targets, objective.points) @ objective.weights
     np.testing.assert_allclose(objective.means(targets), expected, atol=tol * expected.max())
@@ -175,7 +175,7 @@ def test_means_of_a_crowd_match_pair_sums_even_at_a_spike_or_an_outlier(kernel, 
 
 @pytest.mark.parametrize("decimals", [8, 0])
 def test_cells_offer_enough_rows_and_one_near_every_point(decimals, rng):
-    objective = Objective(KDE(rng.normal(size=(20_000, 2)).round(decimals), bandwidth=1.0))
+    objective = MMDProblem(KDE(rng.normal(size=(20_000, 2)).round(decimals), bandwidth=1.0))
     rows, masses = Cells(objective, 0.5).take(200)
     assert len(rows) >= min(200, len(np.unique(objective.points, axis=0)))
     assert masses.sum() == pytest.approx(1)

@@ -3,9 +3,9 @@ import pytest
 
 from benchmarks.workloads import mix
 from kdecore import KDE, compress
+from kdecore._utils.validation import TooLargeError
 from kdecore.methods import Caratheodory
 from kdecore.methods.moments import FrequencyBox
-from kdecore.validation import TooLargeError
 from tests.methods import naive
 
 

@@ -3,11 +3,11 @@ import pytest
 
 from benchmarks.workloads import mix
 from kdecore import KDE, compress
-from kdecore.density.objective import Objective
+from kdecore._utils.validation import TooLargeError
 from kdecore.methods import Halving
 from kdecore.methods.hilbert import hilbert_order
+from kdecore.methods.problem import MMDProblem
 from kdecore.methods.swaps import swap_greedily
-from kdecore.validation import TooLargeError
 from tests.methods import naive
 
 
@@ -28,7 +28,7 @@ def test_swaps_match_trying_every_replacement(dim):
     points = 3 * np.random.default_rng(dim).normal(size=(150, dim))
     rows = hilbert_order(points)
     counts = (np.arange(150) % 15 == 0).astype(np.intp)
-    swapped = swap_greedily(Objective(KDE(points, bandwidth=1.0)), rows, counts)
+    swapped = swap_greedily(MMDProblem(KDE(points, bandwidth=1.0)), rows, counts)
     gram = naive.overlaps(points[rows], points[rows])
     assert np.flatnonzero(swapped).tolist() == naive.swap(gram, np.flatnonzero(counts), 10)
 

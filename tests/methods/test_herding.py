@@ -3,10 +3,10 @@ import pytest
 
 from benchmarks.workloads import mix
 from kdecore import KDE, compress
-from kdecore.density.objective import Objective
 from kdecore.methods import Herding
 from kdecore.methods.dirichlet import dirichlet_sum, herd_on_moments
 from kdecore.methods.moments import FrequencyBox
+from kdecore.methods.problem import MMDProblem
 from tests.methods import naive
 
 
@@ -27,7 +27,7 @@ def test_kernel_steps_match_the_definition(dim):
 
 @pytest.mark.parametrize("orders", [(20,), (5, 0, 3), (2, 1, 1, 2)])
 def test_fourier_steps_match_the_definition(orders):
-    objective = Objective(KDE(spread_points(200, len(orders)), bandwidth=1.0))
+    objective = MMDProblem(KDE(spread_points(200, len(orders)), bandwidth=1.0))
     points, weights = objective.points, objective.weights
     box = FrequencyBox(tuple(np.ptp(points, axis=0) + 3), orders)
     waves = naive.waves(points, box.periods, orders)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from kdecore.methods.walks import RIDGE, balancing_walk, gram_schmidt_walk
+from kdecore.methods.halving.walks import RIDGE, balancing_walk, gram_schmidt_walk
 from tests.methods import naive
 
 

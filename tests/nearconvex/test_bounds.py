@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from kdecore import nearconvex as nc
-from kdecore.nearconvex.margin_bounds import Classes, lipschitz_bound, quadratic_bound
+from kdecore.nearconvex.sensitivity.margins import Classes, lipschitz_bound, quadratic_bound
 from tests.nearconvex import naive
 
 both_kinds = pytest.mark.parametrize("method", ["sensitivity", "fsvd"])

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from kdecore import nearconvex as nc
-from kdecore.nearconvex import whitening
+from kdecore.nearconvex.sensitivity import whitening
 from tests.nearconvex import naive
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import strategies as st
 
 from kdecore.methods import Halving
-from kdecore.methods.walks import RIDGE, gram_schmidt_walk
+from kdecore.methods.halving.walks import RIDGE, gram_schmidt_walk
 from kdecore.testing import assert_at_most, assert_usually_at_most, seeds
 from theory_checks.checking import inequality, probability
 from theory_checks.density.cases import clustered_kdes

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from kdecore import nearconvex as nc
-from kdecore.nearconvex.margin_bounds import Classes, lipschitz_bound, quadratic_bound
+from kdecore.nearconvex.sensitivity.margins import Classes, lipschitz_bound, quadratic_bound
 from kdecore.testing import assert_at_most, labelled_data, point_sets, scales, seeds
 from theory_checks.checking import inequality
 from theory_checks.near_convex.cases import (

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kdecore.density.objective import Objective
-from kdecore.density.sums import kernel_sum
+from kdecore._summation.dispatch import kernel_sum
+from kdecore._utils.validation import Array, Indices
 from kdecore.methods.adaptive.pool import Pool
 from kdecore.methods.adaptive.quadratic import better_weights
 from kdecore.methods.adaptive.stages import FLOOR
 from kdecore.methods.adaptive.tiles import tiles
-from kdecore.validation import Array, Indices
+from kdecore.methods.problem import MMDProblem
 
 LOOSE = -1
 """The row of a point that has slid off the data."""
@@ -43,7 +43,7 @@ class Fit:
         return cls(pool, pool.rows[chosen], pool.points[chosen], pool.means[chosen], weights)
 
     @property
-    def objective(self) -> Objective:
+    def objective(self) -> MMDProblem:
         return self.pool.objective
 
     @property
@@ -57,7 +57,7 @@ class Fit:
 
     @property
     def reach(self) -> float:
-        return self.objective.overlap.reach(self.pool.stage.precision)
+        return self.objective.overlap.cutoff_radius(self.pool.stage.precision)
 
     @property
     def error(self) -> float:

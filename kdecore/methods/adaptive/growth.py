@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from kdecore._utils.progress import progress_bar
+from kdecore._utils.threads import compiled
+from kdecore._utils.validation import Array, Indices
 from kdecore.methods.adaptive.fit import Fit, better, reweighted
 from kdecore.methods.adaptive.pool import CANDIDATES_PER_POINT, Pool
 from kdecore.methods.adaptive.quadratic import removal_costs
 from kdecore.methods.adaptive.stages import FLOOR
 from kdecore.methods.adaptive.tiles import split
-from kdecore.progress import progress_bar
-from kdecore.threads import compiled
-from kdecore.validation import Array, Indices
 
 _DROPS_APART = 2.2
 """In bandwidths. Points this far apart hardly stand in for each other, so their costs add up."""

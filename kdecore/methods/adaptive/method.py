@@ -8,16 +8,16 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from kdecore._utils.cells import row_labels
+from kdecore._utils.validation import Array, Indices, TooLargeError, as_count, as_positive
 from kdecore.coreset import Coreset
-from kdecore.density.cells import row_labels
 from kdecore.density.estimator import KDE
-from kdecore.density.objective import Objective
 from kdecore.methods.adaptive.fit import Fit
 from kdecore.methods.adaptive.pool import CANDIDATES_PER_POINT, Pool
 from kdecore.methods.adaptive.recipes import Exchanging, Sliding, Swapping
 from kdecore.methods.adaptive.search import smallest
 from kdecore.methods.adaptive.sources import Cells, PrioritySample
-from kdecore.validation import Array, Indices, TooLargeError, as_count, as_positive
+from kdecore.methods.problem import MMDProblem
 
 Job: TypeAlias = Callable[[Exchanging], Fit]
 
@@ -82,7 +82,7 @@ class Adaptive:
     def _run(self, kde: KDE, size: int, job: Job, rng: np.random.Generator) -> Coreset:
         if kde.dim > _GRID_DIMENSIONS:
             return self._run_on_sample(kde, size, job, rng)
-        objective = Objective(kde)
+        objective = MMDProblem(kde)
         count = max(CANDIDATES_PER_POINT * size, _CELL_CANDIDATES)
         pool = Pool(objective, Cells(objective, _WIDEST_CELL), count)
         fit = job(Exchanging(pool, rng) if self.effort == "fast" else Sliding(pool, rng))
@@ -96,7 +96,7 @@ class Adaptive:
             rows, masses = sample.take(count)
             variance = float(masses @ (masses - kde.weights[rows]))
             rows, masses = _without_ties(kde.points, rows, masses)
-            objective = Objective(kde.with_points(kde.points[rows], masses))
+            objective = MMDProblem(kde.with_points(kde.points[rows], masses))
             pool = Pool(objective, PrioritySample(objective.weights, rng), candidates)
             fit = job(Swapping(pool, rng, passes=0 if self.effort == "fast" else 3))
             allowed = _NOISE_SHARE**2 * fit.squared_distance

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdecore.density.objective import Objective
+from kdecore._utils.validation import Array, Indices
 from kdecore.methods.adaptive.fit import LOOSE, Fit, reweighted
 from kdecore.methods.adaptive.quadratic import better_weights
 from kdecore.methods.adaptive.tiles import tiles
-from kdecore.validation import Array, Indices
+from kdecore.methods.problem import MMDProblem
 
 LONGEST_MOVE = 0.7
 """In bandwidths, along each axis. A kernel is far from linear in its position beyond this."""
@@ -110,7 +110,7 @@ def swept(fit: Fit, improve: Callable[[Patch], None], rank: Array, rng: np.rando
     return reweighted(fit.only(fit.weights > 0), rng)
 
 
-def _gauss_newton(objective: Objective, gram: Array, points: Array, moving: int) -> Array:
+def _gauss_newton(objective: MMDProblem, gram: Array, points: Array, moving: int) -> Array:
     """The inner products among the kernels and the first `moving` kernels' derivatives."""
     m, d = points.shape
     gaps = [column[:moving, None] - column for column in points.T]

@@ -4,10 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from kdecore.density.objective import Objective
+from kdecore._utils.validation import Array, Indices
 from kdecore.methods.adaptive.sources import Cells, Source
 from kdecore.methods.adaptive.stages import STAGES, Stage
-from kdecore.validation import Array, Indices
+from kdecore.methods.problem import MMDProblem
 
 CANDIDATES_PER_POINT = 8
 
@@ -16,7 +16,7 @@ class Pool:
     """Candidate rows with their kernel means z, and the energy ||f||² that errors are taken of."""
 
     def __init__(
-        self, objective: Objective, source: Source, count: int, stage: Stage = STAGES[0]
+        self, objective: MMDProblem, source: Source, count: int, stage: Stage = STAGES[0]
     ) -> None:
         self.objective, self.stage, self._source = objective, stage, source
         self.exact = objective.overlap.spectrum is not None and isinstance(source, Cells)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from kdecore.validation import Array
+from kdecore._utils.validation import Array
 
 _RIDGE = 1e-13
 

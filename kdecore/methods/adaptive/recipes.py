@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from kdecore._utils.progress import progress_bar
 from kdecore.methods.adaptive import growth, swaps
 from kdecore.methods.adaptive.fit import Fit, better, reweighted
 from kdecore.methods.adaptive.pool import Pool
 from kdecore.methods.adaptive.sliding import Slider, loosened
 from kdecore.methods.adaptive.snapping import Snapper
 from kdecore.methods.adaptive.stages import FLOOR
-from kdecore.progress import progress_bar
 
 _PATIENCE = 12
 _LARGE = 4096

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.linalg import blas, solve_triangular
 from scipy.spatial import KDTree
 
-from kdecore.density.objective import Objective
+from kdecore._utils.validation import Array, Indices
 from kdecore.methods.adaptive.fit import LOOSE, Fit
 from kdecore.methods.adaptive.patch import LONGEST_MOVE, Patch, swept
 from kdecore.methods.adaptive.quadratic import cholesky
 from kdecore.methods.adaptive.sources import Cells
-from kdecore.validation import Array, Indices
+from kdecore.methods.problem import MMDProblem
 
 _NEIGHBOURS = 12
 _DAMPINGS = (10.0, 3e2, 1e4, 1e7)
@@ -20,7 +20,7 @@ _DAMPINGS = (10.0, 3e2, 1e4, 1e7)
 class Snapper:
     """Knows the sites that a point may snap to: every distinct row, or a fine cover of them."""
 
-    def __init__(self, objective: Objective, rng: np.random.Generator) -> None:
+    def __init__(self, objective: MMDProblem, rng: np.random.Generator) -> None:
         self._rng, self._level = rng, 0
         self._rows, _ = Cells(objective, 1 / 16).take(2**17)
         self._sites = objective.points[self._rows]

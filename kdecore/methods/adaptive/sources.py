@@ -4,10 +4,10 @@ from typing import Protocol
 
 import numpy as np
 
-from kdecore.density.cells import cell_labels
-from kdecore.density.objective import Objective
-from kdecore.threads import compiled
-from kdecore.validation import Array, Indices
+from kdecore._utils.cells import cell_labels
+from kdecore._utils.threads import compiled
+from kdecore._utils.validation import Array, Indices
+from kdecore.methods.problem import MMDProblem
 
 _NARROWEST_CELL = 1e-8
 
@@ -24,7 +24,7 @@ class Source(Protocol):
 class Cells:
     """The heaviest row in each cell of a grid, so that every data point has a row close by."""
 
-    def __init__(self, objective: Objective, widest: float) -> None:
+    def __init__(self, objective: MMDProblem, widest: float) -> None:
         self._points, self._weights, self._side = objective.points, objective.weights, widest
 
     def take(self, count: int) -> tuple[Indices, Array]:

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.linalg import blas
 
+from kdecore._utils.threads import blocks
+from kdecore._utils.validation import Array
 from kdecore.methods.adaptive.fit import Fit, reweighted
 from kdecore.methods.adaptive.pool import Pool
-from kdecore.threads import blocks
-from kdecore.validation import Array
 
 _MOST_ENTRIES = 2**24
 """In the table of every chosen point's kernel at every candidate."""

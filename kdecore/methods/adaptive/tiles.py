@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kdecore.density.boxes import inside
-from kdecore.validation import Array, Indices
+from kdecore._utils.boxes import inside
+from kdecore._utils.validation import Array, Indices
 
 
 def split(points: Array, most: int, rng: np.random.Generator) -> list[Indices]:

@@ -1,0 +1,106 @@
+"""Reflected kernel sums taken one axis at a time, for a box so narrow that images abound."""
+
+import math
+from functools import cached_property, reduce
+
+import numpy as np
+
+from kdecore._summation import images
+from kdecore._summation.grid import GridSum
+from kdecore._summation.profiles import Profile
+from kdecore._utils import boxes
+from kdecore._utils.threads import blocks
+from kdecore._utils.validation import Array
+
+_BLOCK_NUMBERS = 2**21
+_MOST_COPIES = 25
+_MOST_TERMS = 2**22
+_PAIR_COST = 100  # in terms of a matrix product
+
+
+def too_many_images(walls: Array, depth: Array) -> bool:
+    return math.prod(images.copies_per_axis(walls, depth)) > _MOST_COPIES
+
+
+class CosineSeriesSum(GridSum):
+    """A `GridSum` over the sources and all their images in `walls`, in bandwidth units.
+
+    It is exact. A narrow axis is a short cosine series, and a wide one has few images.
+    """
+
+    def __init__(self, profile: Profile, sources: Array, weights: Array, walls: Array) -> None:
+        super().__init__(profile, sources, weights)
+        self.walls = walls
+
+    @cached_property
+    def mass(self) -> float:
+        """Σ|w|, scaled so that sources out of reach count with all their images."""
+        gain = images.image_gain(self.profile, self.walls[1] - self.walls[0])
+        return gain * float(np.abs(self.weights).sum())
+
+    def within(self, box: Array) -> "CosineSeriesSum | None":
+        """No image is nearer to a place inside the walls than its source is."""
+        kept = boxes.inside(self.sources, box)
+        if not kept.any():
+            return None
+        return CosineSeriesSum(self.profile, self.sources[kept], self.weights[kept], self.walls)
+
+    def on(self, axes: list[Array], reach: float, accuracy: float) -> Array:
+        lines = self._lines(axes)
+        values = self._coefficients(lines)
+        for axis, line in enumerate(lines):
+            if line.series is not None:
+                values = np.tensordot(line.waves(line.nodes), values, (1, axis))
+                values = np.moveaxis(values, 0, axis)
+        return values
+
+    def at(self, targets: Array) -> Array | None:
+        """The sums at scattered targets, if every axis is a series and that beats pair sums."""
+        lines, (m, n) = self._lines(list(targets.T)), (len(targets), len(self.sources))
+        terms = math.prod(line.terms for line in lines)
+        if any(line.series is None for line in lines) or terms > _MOST_TERMS:
+            return None
+        if terms * (m + n) > _PAIR_COST * m * n:
+            return None
+        values, sums = self._coefficients(lines).reshape(-1, lines[-1].terms), np.empty(m)
+        for block in blocks(m, 1 + _BLOCK_NUMBERS // sum(values.shape)):
+            *first, last = (line.waves(line.nodes[block]) for line in lines)
+            products = reduce(_rowwise_outer, first, np.ones((len(last), 1)))
+            sums[block] = np.einsum("ij,ij->i", products @ values, last)
+        return sums
+
+    def _lines(self, axes: list[Array]) -> "list[_Line]":
+        return [_Line(self.profile, *parts) for parts in zip(axes, *self.walls, strict=True)]
+
+    def _coefficients(self, lines: "list[_Line]") -> Array:
+        shape = [line.terms for line in lines]
+        values = np.zeros((math.prod(shape[:-1]), shape[-1]))
+        for block in blocks(len(self.sources), 1 + _BLOCK_NUMBERS // sum(values.shape)):
+            columns = zip(lines, self.sources[block].T, strict=True)
+            *first, last = (line.factors(centres) for line, centres in columns)
+            values += reduce(_rowwise_outer, first, self.weights[block, None]).T @ last
+        return values.reshape(shape)
+
+
+class _Line:
+    """One axis, whose terms are cosines if it is narrow, and else the nodes themselves."""
+
+    def __init__(self, profile: Profile, nodes: Array, low: float, high: float) -> None:
+        self.profile, self.nodes, self.low, self.high = profile, nodes, low, high
+        self.series = images.cosine_series(profile, high - low)
+        self.terms = len(nodes if self.series is None else self.series[0])
+
+    def factors(self, centres: Array) -> Array:
+        if self.series is not None:
+            return self.series[1] * self.waves(centres)
+        maps = images.mirrors(self.low, self.high, self.profile.radius)
+        copies = [centres, *(shift + sign * (centres - wall) for shift, sign, wall in maps)]
+        return reduce(np.add, (self.profile(image[:, None] - self.nodes) for image in copies))
+
+    def waves(self, x: Array) -> Array:
+        assert self.series is not None
+        return np.cos(np.outer(x - self.low, self.series[0]))
+
+
+def _rowwise_outer(a: Array, b: Array) -> Array:
+    return (a[:, :, None] * b[:, None, :]).reshape(len(a), -1)

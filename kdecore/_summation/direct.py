@@ -1,0 +1,248 @@
+"""Kernel sums pair by pair, skipping the k-d leaves that are out of reach."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from kdecore._summation.profiles import (
+    BETA,
+    GAUSSIAN,
+    LAPLACE,
+    TABLE,
+    TRIANGLE,
+    Packed,
+    Profile,
+    compact_value,
+    exp_negative,
+    profile_value,
+)
+from kdecore._utils.boxes import spaced_rows
+from kdecore._utils.kdtree import kd_order, leaf_starts, node_boxes
+from kdecore._utils.progress import progress_bar
+from kdecore._utils.threads import blocks, thread_map, vectorised
+from kdecore._utils.validation import Array, Indices
+
+_LEAF = 512
+_TARGET_BLOCK = 32
+_FEW_TARGETS = 256
+_PAIRS_PER_TASK = 2**24
+_SORT_COST = 250.0
+_NEGLIGIBLE_LOG = 50.0
+
+
+class Leaves(NamedTuple):
+    """Sources in a binary tree, stored by column so that a leaf's loop is vectorised."""
+
+    columns: Array
+    weights: Array
+    starts: Indices
+    boxes: Array
+
+
+class DirectSum:
+    """Σ_j w_j Π_a p((t_a - s_ja) / scale_a), directly.
+
+    Differences are taken before scaling, so a large offset costs no accuracy.
+    """
+
+    def __init__(self, profile: Profile, sources: Array, weights: Array, scale: Array) -> None:
+        self.profile, self.sources, self.weights, self.scale = profile, sources, weights, scale
+
+    def cost(self, targets: Array, reach: float) -> float:
+        """An estimate of the time that `at` would take, in nanoseconds."""
+        (n, d), m = self.sources.shape, len(targets)
+        per_pair = 4.0 * d if self.profile.packed[0] == TABLE else 0.6 + 0.15 * d
+        if m <= _FEW_TARGETS or n <= _LEAF:
+            return n * (m * per_pair + 5 * d)
+        gaps = np.abs(spaced_rows(targets, 48)[:, None] - spaced_rows(self.sources, 61)[None, 1:])
+        near = float((gaps <= reach * self.scale).all(axis=2).mean())
+        return m * min(n, near * n + d * _LEAF) * per_pair + _SORT_COST * (n + m)
+
+    def at(self, targets: Array, reach: float) -> Array:
+        """The sums, leaving out only sources that are farther than `reach`."""
+        sort = len(targets) > _FEW_TARGETS and len(self.sources) > _LEAF
+        leaves = self._sorted if sort else self._unsorted
+        order = kd_order(targets, _TARGET_BLOCK, self.scale)[0] if sort else np.arange(len(targets))
+        ordered, sums, inverse = targets[order], np.zeros(len(targets)), 1 / self.scale
+        rows = _TARGET_BLOCK * max(4, _PAIRS_PER_TASK // (_TARGET_BLOCK * len(self.sources)))
+
+        with progress_bar("summing kernels", len(targets), "point") as bar:
+
+            def add(block: slice) -> None:
+                _add_sums(self.profile.packed, *leaves, inverse, reach, ordered[block], sums[block])
+                bar.update(block.stop - block.start)
+
+            thread_map(add, blocks(len(targets), rows))
+        result = np.empty_like(sums)
+        result[order] = sums
+        return result
+
+    def log_at(self, targets: Array) -> Array:
+        """The logarithm of the sums, for a Gaussian or Laplace profile, without underflow."""
+        columns, weights, starts, boxes = self._sorted
+        costs = -np.log(weights)
+        least_costs = np.minimum.reduceat(costs, starts[:-1])
+        kind, rate = self.profile.packed[:2]
+        logs, inverse = np.empty(len(targets)), rate / self.scale
+
+        def fill(block: slice) -> None:
+            tree = columns, costs, least_costs, starts, boxes
+            _log_sums(kind == GAUSSIAN, *tree, inverse, targets[block], logs[block])
+
+        thread_map(fill, blocks(len(targets), 1024))
+        return logs
+
+    @cached_property
+    def _sorted(self) -> Leaves:
+        order, starts = kd_order(self.sources, _LEAF, self.scale)
+        return _leaves(self.sources[order], self.weights[order], starts)
+
+    @cached_property
+    def _unsorted(self) -> Leaves:
+        return _leaves(self.sources, np.array(self.weights), leaf_starts(len(self.sources), _LEAF))
+
+
+def _leaves(sources: Array, weights: Array, starts: Indices) -> Leaves:
+    return Leaves(sources.T.copy(), weights, starts, node_boxes(sources, starts))
+
+
+@vectorised
+def _add_sums(
+    packed: Packed,
+    columns: Array,
+    weights: Array,
+    starts: Indices,
+    boxes: Array,
+    inverse: Array,
+    reach: float,
+    targets: Array,
+    sums: Array,
+) -> None:
+    d, leaves, radial = len(inverse), len(starts) - 1, packed[0] == GAUSSIAN
+    work, around, stack = np.empty(_LEAF), np.empty((2, d)), np.empty(64, np.intp)
+    for first in range(0, len(targets), _TARGET_BLOCK):
+        last = min(first + _TARGET_BLOCK, len(targets))
+        for a in range(d):
+            around[0, a] = around[1, a] = targets[first, a]
+            for i in range(first, last):
+                around[0, a] = min(around[0, a], targets[i, a])
+                around[1, a] = max(around[1, a], targets[i, a])
+        stack[0], depth = 1, 1
+        while depth:
+            depth -= 1
+            node, square = stack[depth], 0.0
+            for a in range(d):
+                gap = max(boxes[node, 0, a] - around[1, a], around[0, a] - boxes[node, 1, a], 0.0)
+                gap *= inverse[a]
+                square = square + gap * gap if radial else max(square, gap * gap)
+            if square > reach * reach:
+                continue
+            if node < leaves:
+                stack[depth], stack[depth + 1] = 2 * node, 2 * node + 1
+                depth += 2
+                continue
+            low, high = starts[node - leaves], starts[node - leaves + 1]
+            for i in range(first, last):
+                sums[i] += _leaf_sum(packed, columns, weights, low, high, inverse, targets[i], work)
+
+
+@vectorised
+def _leaf_sum(
+    packed: Packed,
+    columns: Array,
+    weights: Array,
+    low: int,
+    high: int,
+    inverse: Array,
+    target: Array,
+    work: Array,
+) -> float:
+    kind, count, total = packed[0], high - low, 0.0
+    masses = weights[low:high]
+    if kind in (GAUSSIAN, LAPLACE):
+        for j in range(count):
+            work[j] = 0.0
+        _add_exponents(kind == GAUSSIAN, columns, low, high, inverse, packed[1], target, work)
+        for j in range(count):
+            total += masses[j] * exp_negative(work[j])
+        return total
+    if kind in (BETA, TRIANGLE):
+        for j in range(count):
+            work[j] = 1.0
+        for a in range(len(target)):
+            column, centre, factor = columns[a, low:high], target[a], inverse[a]
+            for j in range(count):
+                t = abs(column[j] - centre) * factor * packed[1]
+                work[j] *= compact_value(kind, packed[2], t)
+        for j in range(count):
+            total += masses[j] * work[j]
+        return total
+    for j in range(count):
+        term = masses[j]
+        for a in range(len(target)):
+            term *= profile_value(packed, (columns[a, low + j] - target[a]) * inverse[a])
+            if term == 0.0:
+                break
+        total += term
+    return total
+
+
+@vectorised
+def _add_exponents(
+    squared: bool,
+    columns: Array,
+    low: int,
+    high: int,
+    inverse: Array,
+    rate: float,
+    target: Array,
+    work: Array,
+) -> None:
+    for a in range(len(target)):
+        column, centre, factor = columns[a, low:high], target[a], inverse[a] * rate
+        for j in range(high - low):
+            u = abs(column[j] - centre) * factor
+            work[j] += u * u if squared else u
+
+
+@vectorised
+def _log_sums(
+    squared: bool,
+    columns: Array,
+    costs: Array,
+    least_costs: Array,
+    starts: Indices,
+    boxes: Array,
+    inverse: Array,
+    targets: Array,
+    logs: Array,
+) -> None:
+    """log Σ exp(-cost_j - distance_j), visiting only leaves that can rival the best term."""
+    leaves = len(starts) - 1
+    work, floors = np.empty(_LEAF), np.empty(leaves)
+    for i in range(len(targets)):
+        target, nearest = targets[i], 0
+        for leaf in range(leaves):
+            box, floors[leaf] = leaves + leaf, least_costs[leaf]
+            for a in range(len(target)):
+                u = inverse[a] * max(boxes[box, 0, a] - target[a], target[a] - boxes[box, 1, a], 0)
+                floors[leaf] += u * u if squared else u
+            if floors[leaf] < floors[nearest]:
+                nearest = leaf
+        least, total = 1e308, 0.0
+        for step in range(leaves):
+            leaf = (nearest + step) % leaves
+            if floors[leaf] > least + _NEGLIGIBLE_LOG:
+                continue
+            low, high = starts[leaf], starts[leaf + 1]
+            for j in range(high - low):
+                work[j] = costs[low + j]
+            _add_exponents(squared, columns, low, high, inverse, 1.0, target, work)
+            before = least
+            for j in range(high - low):
+                least = min(least, work[j])
+            total *= exp_negative(before - least)
+            for j in range(high - low):
+                total += exp_negative(work[j] - least)
+        logs[i] = np.log(total) - least

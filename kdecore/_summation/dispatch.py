@@ -1,0 +1,186 @@
+"""Kernel sums at scattered targets, by whichever engine costs less in each part of space."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kdecore._summation.direct import DirectSum
+from kdecore._summation.fft import Lattice, Plan, cheapest_plan
+from kdecore._summation.profiles import Profile
+from kdecore._utils import boxes
+from kdecore._utils.validation import Array, Mask
+
+_MARGIN = 10.0
+_PROBES = 256
+_KEPT_NODES = 2**25
+_REUSES = 30
+
+
+def peak_share(pairs: DirectSum, around: Array) -> float:
+    """A lower bound on the peak that |w| would give, as a share of Σ|w|, for sources in `around`.
+
+    The peak is at least the heaviest term, and at least the mean over the sources' box. For the
+    flat-top kernel both follow, with these constants, from averaging against a Fejér kernel. In
+    three dimensions that is so loose that it pays to take the sum at one crowded place.
+    """
+    n, d = pairs.sources.shape
+    with np.errstate(over="ignore"):
+        mean = math.prod((1 / (3 + 1.25 * (around[1] - around[0]) / pairs.scale)).tolist())
+    share = max((3.0**-d if pairs.profile.signed else 1) / n, mean)
+    if d == 3 and n > 4 * _PROBES and (mass := np.abs(pairs.weights).sum()) > 0:
+        probes, reach = boxes.spaced_rows(pairs.sources, _PROBES), pairs.profile.radius
+        crowding = DirectSum(pairs.profile, probes, np.ones(_PROBES), pairs.scale).at(probes, reach)
+        positive = DirectSum(pairs.profile, pairs.sources, np.abs(pairs.weights), pairs.scale)
+        share = max(share, positive.at(probes[[crowding.argmax()]], reach)[0] / mass)
+    return share
+
+
+def kernel_sum(
+    profile: Profile,
+    sources: Array,
+    weights: Array,
+    targets: Array,
+    tol: float = 1e-10,
+    scale: Array | None = None,
+) -> Array:
+    """One use of a `KernelSum`."""
+    return KernelSum(profile, sources, weights, tol=tol, scale=scale).at(targets)
+
+
+class KernelSum:
+    """Σ_j w_j Π_a p((t_a - s_ja) / scale_a), within `tol` of the peak that |w| would give.
+
+    Outliers are set apart, and space is cut in two, until a lattice fits or pair sums are cheap.
+    Lattices and trees are kept for later calls, but the choice of engine depends on the call
+    alone, and so does the result. `reused` favours lattices.
+    """
+
+    def __init__(
+        self,
+        profile: Profile,
+        sources: Array,
+        weights: Array,
+        *,
+        tol: float,
+        scale: Array | None = None,
+        reused: bool = False,
+    ) -> None:
+        d = sources.shape[1]
+        pairs = DirectSum(profile, sources, weights, np.ones(d) if scale is None else scale)
+        self._root = _Region(pairs, tol, boxes.everywhere(d), _Budget(_REUSES if reused else 1))
+
+    def at(self, targets: Array) -> Array:
+        return self._root.at(np.require(targets, np.float64, ["C", "W"]))
+
+
+@dataclass
+class _Budget:
+    """How many calls a lattice is expected to serve, and how much all kept lattices hold."""
+
+    uses: int
+    kept_nodes: int = 0
+
+
+class _Region:
+    """The sum over some sources, for targets in a box of space. Half of `tol` is truncation's."""
+
+    def __init__(self, pairs: DirectSum, tol: float, space: Array, budget: _Budget) -> None:
+        self.pairs, self.tol, self.space, self.budget = pairs, tol, space, budget
+        self.scale, self.n = pairs.scale, len(pairs.sources)
+        self.around = boxes.bounding_box(pairs.sources)
+        self.accuracy = tol * peak_share(pairs, self.around) / 2
+        self.reach = pairs.profile.cutoff_radius(self.accuracy)
+        self.lattice: Lattice | None = None
+
+    def at(self, targets: Array) -> Array:
+        m, d = targets.shape
+        if m == 0:
+            return np.zeros(0)
+        direct, uses = self.pairs.cost(targets, self.reach), self.budget.uses
+        if self.pairs.profile.spectrum is None or d > 3 or self.tol == 0 or direct < 2e5:
+            return self.pairs.at(targets, self.reach)
+        if plan := self.plan:
+            building = self.n * plan.point_cost(d) + plan.lattice_cost(self._lengths(self.box))
+            if building / uses + m * plan.point_cost(d) < direct / (1 + 3 * bool(self.peeled)):
+                return self._by_lattice(plan, targets)
+        if direct > 2e6 + 2e3 * (self.n / uses + m):
+            if self.peeled:
+                return self.peeled[0].at(targets) + self.peeled[1].at(targets)
+            if self._lengths(boxes.intersection(self.box, self.space)).max() > 3 * self.reach + 1:
+                return self._by_halves(targets)
+        return self.pairs.at(targets, self.reach)
+
+    @cached_property
+    def box(self) -> Array:
+        """What a lattice covers: the sources, and a margin on the sides where targets may lie."""
+        near = boxes.widened(self.around, min(self.reach, _MARGIN) * self.scale)
+        return boxes.bounding_box(np.vstack([self.around, boxes.intersection(near, self.space)]))
+
+    @cached_property
+    def plan(self) -> Plan | None:
+        return cheapest_plan(self.pairs.profile, self._lengths(self.box), 2 * self.n, self.accuracy)
+
+    @cached_property
+    def peeled(self) -> "tuple[_Region, _Region] | None":
+        """The bulk of the sources and the outliers, if these make the box far larger."""
+        ends = np.quantile(boxes.spaced_rows(self.pairs.sources, 512), [0.02, 0.98], axis=0)
+        bulk = boxes.widened(ends, (ends[1] - ends[0]) / 2 + _MARGIN * self.scale)
+        if not (self._lengths(self.around) > 2 * self._lengths(bulk)).any():
+            return None
+        inside = boxes.inside(self.pairs.sources, bulk)
+        return (
+            (
+                self._part(inside, self.tol / 2, self.space),
+                self._part(~inside, self.tol / 2, self.space),
+            )
+            if inside.any()
+            else None
+        )
+
+    @cached_property
+    def halves(self) -> "tuple[int, float, list[_Region | None]]":
+        box = boxes.intersection(self.box, self.space)
+        axis = int(np.argmax(self._lengths(box)))
+        cut, halves = float(box[0, axis] / 2 + box[1, axis] / 2), []
+        halo = self.pairs.profile.cutoff_radius(self.accuracy / 8) * self.scale  # costs tol / 16
+        for end in 1, 0:
+            space = self.space.copy()
+            space[end, axis] = cut
+            near = boxes.inside(self.pairs.sources, boxes.widened(space, halo))
+            halves.append(self._part(near, self.tol * 15 / 16, space) if near.any() else None)
+        return axis, cut, halves
+
+    def _lengths(self, box: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return (box[1] - box[0]) / self.scale
+
+    def _part(self, rows: Mask, tol: float, space: Array) -> "_Region":
+        whole = self.pairs
+        pairs = DirectSum(whole.profile, whole.sources[rows], whole.weights[rows], self.scale)
+        return _Region(pairs, tol, space, self.budget)
+
+    def _by_halves(self, targets: Array) -> Array:
+        axis, cut, halves = self.halves
+        sums, low = np.zeros(len(targets)), targets[:, axis] <= cut
+        for half, rows in (halves[0], low), (halves[1], ~low):
+            if half is not None:
+                sums[rows] = half.at(targets[rows])
+        return sums
+
+    def _by_lattice(self, plan: Plan, targets: Array) -> Array:
+        lattice = self.lattice
+        if lattice is None:
+            lattice = Lattice(plan, self.pairs.sources, self.pairs.weights, self.box, self.scale)
+            lattice.smooth()
+            if self.budget.kept_nodes + lattice.values.size <= _KEPT_NODES:
+                self.budget.kept_nodes += lattice.values.size
+                self.lattice = lattice
+        if boxes.contains(self.box, boxes.bounding_box(targets)):
+            return lattice.at(targets)
+        covered, sums = boxes.inside(targets, self.box), np.zeros(len(targets))
+        sums[covered] = lattice.at(targets[covered])
+        if self.reach > _MARGIN:
+            sums[~covered] = self.pairs.at(targets[~covered], self.reach)
+        return sums

@@ -1,0 +1,130 @@
+"""Kernel sums on a tensor grid in d ≤ 3."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from kdecore._summation.fft import Lattice, cheapest_plan
+from kdecore._summation.profiles import Packed, Profile, profile_value
+from kdecore._utils import boxes
+from kdecore._utils.threads import blocks, thread_map, vectorised
+from kdecore._utils.validation import Array
+
+_SLAB_COST = 2e7
+
+
+class GridSum:
+    """Σ_j w_j Π_a p((x_a - s_ja) / scale_a) at the nodes x of tensor grids."""
+
+    def __init__(
+        self, profile: Profile, sources: Array, weights: Array, scale: Array | None = None
+    ) -> None:
+        self.profile, self.sources, self.weights = profile, sources, weights
+        self.scale = np.ones(sources.shape[1]) if scale is None else scale
+        self._lattice: Lattice | None = None
+
+    @cached_property
+    def box(self) -> Array:
+        return boxes.bounding_box(self.sources)
+
+    @cached_property
+    def mass(self) -> float:
+        return float(np.abs(self.weights).sum())
+
+    def within(self, box: Array) -> "GridSum | None":
+        """The sum over the sources inside a box, or None if there are none."""
+        if boxes.contains(box, self.box):
+            return self
+        kept = boxes.inside(self.sources, box)
+        if not kept.any():
+            return None
+        return GridSum(self.profile, self.sources[kept], self.weights[kept], self.scale)
+
+    def on(self, axes: list[Array], reach: float, accuracy: float) -> Array:
+        """The sums, within `accuracy` × Σ|w|, apart from any terms that lie beyond `reach`."""
+        shape, margin = [len(axis) for axis in axes], reach * self.scale
+        window = np.array([[axis[0] for axis in axes], [axis[-1] for axis in axes]])
+        near = self.within(boxes.widened(window, margin))
+        if near is None:
+            return np.zeros(shape)
+        part = tuple(
+            slice(np.searchsorted(axis, low), np.searchsorted(axis, high, side="right"))
+            for axis, low, high in zip(axes, *boxes.widened(near.box, margin), strict=True)
+        )
+        axes = [axis[nodes] for axis, nodes in zip(axes, part, strict=True)]
+        if [len(axis) for axis in axes] == shape:
+            return near._on_reached(axes, reach, accuracy)
+        values = np.zeros(shape)
+        if values[part].size:
+            values[part] = near._on_reached(axes, reach, accuracy)
+        return values
+
+    def _on_reached(self, axes: list[Array], reach: float, accuracy: float) -> Array:
+        n, d = self.sources.shape
+        if self._lattice and self._lattice.plan.accuracy <= accuracy:
+            return self._lattice.on_grid(axes)
+        touched = [
+            min(len(axis), 1 + 2 * reach * scale * len(axis) / max(np.ptp(axis), scale))
+            for axis, scale in zip(axes, self.scale, strict=True)
+        ]
+        direct = n * (40 * d + 6 * sum(touched) + 0.4 * math.prod(touched))
+        lengths = (self.box[1] - self.box[0]) / self.scale
+        if plan := cheapest_plan(self.profile, lengths, n, accuracy):
+            nodes = math.prod(len(axis) for axis in axes)
+            if n * plan.point_cost(d) + plan.lattice_cost(lengths) + 6 * nodes < direct:
+                self._lattice = Lattice(plan, self.sources, self.weights, self.box, self.scale)
+                return self._lattice.on_grid(axes)
+        return self._scatter(axes, reach, slabs=int(np.clip(direct / _SLAB_COST, 1, 4)))
+
+    def _scatter(self, axes: list[Array], reach: float, slabs: int) -> Array:
+        values, weights = np.zeros([len(axis) for axis in axes]), np.array(self.weights)
+        absent = 3 - len(axes)
+
+        def fill(slab: slice) -> None:
+            nodes = (*[np.zeros(1)] * absent, axes[0][slab], *axes[1:])
+            out = values[slab].reshape((1,) * absent + values[slab].shape)
+            _scatter(self.profile.packed, self.sources, weights, self.scale, reach, nodes, out)
+
+        thread_map(fill, blocks(len(values), math.ceil(len(values) / slabs)))
+        return values
+
+
+@vectorised
+def _scatter(
+    packed: Packed,
+    sources: Array,
+    weights: Array,
+    scale: Array,
+    reach: float,
+    nodes: tuple[Array, ...],
+    values: Array,
+) -> None:
+    """Add each source's kernel, an outer product, to the nodes within its reach."""
+    d = sources.shape[1]
+    factors = np.ones((3, max(values.shape)))
+    first, count = np.zeros(3, np.intp), np.ones(3, np.intp)
+    for i in range(len(sources)):
+        reached = True
+        for a in range(3 - d, 3):
+            axis, centre, width = nodes[a], sources[i, a - 3 + d], scale[a - 3 + d]
+            low, high = 0, len(axis)
+            while low < high:
+                middle = (low + high) // 2
+                if centre - axis[middle] > reach * width:
+                    low = middle + 1
+                else:
+                    high = middle
+            while high < len(axis) and axis[high] - centre <= reach * width:
+                factors[a, high - low] = profile_value(packed, (axis[high] - centre) / width)
+                high += 1
+            first[a], count[a] = low, high - low
+            if high == low:
+                reached = False
+                break
+        for x in range(count[0] if reached else 0):
+            for y in range(count[1]):
+                part = weights[i] * factors[0, x] * factors[1, y]
+                line = values[first[0] + x, first[1] + y, first[2] :]
+                for z in range(count[2]):
+                    line[z] += part * factors[2, z]

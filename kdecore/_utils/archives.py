@@ -1,0 +1,65 @@
+"""Versioned .npz archives of plain arrays, without pickle."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kdecore._utils.files import PathLike, atomic_path
+from kdecore._utils.validation import check_memory
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError)
+
+
+def write_archive(path: PathLike, kind: str, version: int, arrays: Mapping[str, Any]) -> None:
+    """Write the arrays that are not None, atomically, under exactly this name."""
+    if Path(path).suffix.lower() in (".csv", ".tsv", ".txt", ".parquet", ".npy"):
+        raise ValueError(f"a {kind} is saved as a NumPy archive, not as {path}; name it *.npz")
+    present: dict[str, Any] = {name: value for name, value in arrays.items() if value is not None}
+    header: dict[str, Any] = {"format": kind, "format_version": version, "contents": list(present)}
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, allow_pickle=False, **header, **present)
+
+
+def read_archive(path: PathLike, kind: str, newest: int) -> dict[str, Any]:
+    """Every array of an archive of this kind, whose version is at most `newest`."""
+    with Path(path).open("rb") as file:
+        try:
+            with zipfile.ZipFile(file) as archive:
+                size = sum(entry.file_size for entry in archive.infolist())
+        except _DAMAGE as error:
+            raise _damaged(path, kind, "it is not a whole .npz file") from error
+        check_memory(size, f"reading {path}", "check that it is the file that you meant")
+        file.seek(0)
+        with blaming(path, kind), np.load(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+            found, version = str(arrays["format"]), int(arrays["format_version"])
+    if found != kind or version < 1:
+        raise ValueError(f"{path} holds a {found} of version {version}, not a {kind}")
+    if version > newest:
+        raise ValueError(
+            f"{path} has format version {version}, but this kdecore reads up to {newest}; "
+            "upgrade kdecore"
+        )
+    # A zip file's checksums do not cover its directory, where damage can hide an optional array.
+    with blaming(path, kind):
+        return {str(name): arrays[name] for name in arrays["contents"].tolist()}
+
+
+@contextmanager
+def blaming(path: PathLike, kind: str) -> Iterator[None]:
+    """Report a missing or malformed array as damage to the file."""
+    try:
+        yield
+    except KeyError as error:
+        raise _damaged(path, kind, f"it has no {error.args[0]!r}") from error
+    except (ValueError, TypeError, IndexError, MemoryError, *_DAMAGE) as error:
+        raise _damaged(path, kind, str(error)) from error
+
+
+def _damaged(path: PathLike, kind: str, cause: str) -> ValueError:
+    return ValueError(f"{path} is damaged or is not a {kind} ({cause}); save or copy it again")

@@ -1,0 +1,86 @@
+"""`kdecore demo`."""
+
+import time
+import timeit
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from kdecore.cli import output
+from kdecore.cli.commands.compress import description
+
+if TYPE_CHECKING:
+    from kdecore import KDE, KDECoreset
+
+_CREDIT = "Data: GeoNames (geonames.org), CC BY 4.0"
+_DEGREES = 3.0
+_TOLERANCE = 0.01
+_QUERIES = 2000
+
+
+@click.command()
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="out",
+    metavar="DIR",
+    help="The folder for the pictures and tables. [out]",
+)
+def command(out: Path) -> None:
+    """Compress the density of the world's cities, then run a small rate study."""
+    import numpy as np
+
+    from kdecore import KDE, compress
+    from kdecore.cli.commands.rates import demonstrate
+
+    out.mkdir(parents=True, exist_ok=True)
+    with resources.as_file(resources.files("kdecore") / "data" / "cities.csv.gz") as path:
+        cities = np.loadtxt(path, delimiter=",", skiprows=1)
+    click.echo(f"The density of {len(cities):,} cities, to within {_TOLERANCE:.0%}. {_CREDIT}.\n")
+    with output.announcing_compilation():
+        kde = KDE(cities, bandwidth=_DEGREES, columns=["longitude", "latitude"])
+        core = compress(kde, tol=_TOLERANCE, rng=0)
+        core.save(out / "cities.npz")
+        _draw(kde, core, out / "cities.png")
+        files = {"picture": str(out / "cities.png"), "coreset": str(out / "cities.npz")}
+        output.print_fields(description(core, kde.n) | _speed_ups(kde, core) | files)
+        click.echo()
+        demonstrate(out)
+
+
+def _speed_ups(kde: "KDE", core: "KDECoreset") -> dict[str, str]:
+    """The time from the points to the density at some places, exactly and by default."""
+    queries = kde.sample(_QUERIES, rng=0)
+
+    def milliseconds(estimate: "KDE", **accuracy: float) -> float:
+        def evaluate() -> None:  # on a new estimate, which has kept no work from the last call
+            estimate.with_points(estimate.points, estimate.weights).pdf(queries, **accuracy)
+
+        evaluate()  # which may compile
+        calls, seconds = timeit.Timer(evaluate, timer=time.process_time).autorange()
+        return 1e3 * seconds / calls
+
+    def compare(way: str, **accuracy: float) -> str:
+        full, small = milliseconds(kde, **accuracy), milliseconds(core.kde, **accuracy)
+        return f"{full / small:.3g} times {way} ({full:.1f} to {small:.1f} ms of CPU)"
+
+    return {
+        "speed-up": compare(f"by exact sums at {_QUERIES:,} places", tol=0),
+        "": compare("by the default pdf, which may use Fourier sums"),
+    }
+
+
+def _draw(kde: "KDE", core: "KDECoreset", path: Path) -> None:
+    with output.drawing(path) as pictures:
+        import matplotlib.pyplot as plt
+
+        figure, panels = plt.subplot_mosaic(
+            "cc;fd", figsize=(10, 6), height_ratios=[2, 1], layout="constrained"
+        )
+        axes = [panels[key] for key in "fcd"]
+        pictures.compare(kde, core, axes, extent=[(-170, 185), (-58, 76)])
+        for ax in axes:
+            ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
+        figure.supxlabel(_CREDIT, x=0.005, ha="left", fontsize="small", color="#666666")

@@ -1,0 +1,148 @@
+"""The size and spread of a weighted sample, which every bandwidth rule starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from kdecore._utils.threads import blocks
+from kdecore._utils.validation import Array
+
+_CACHED_ROWS = 2**15
+_CURE = "give the bandwidth as a number"
+
+
+class NoBandwidthError(Exception):
+    """A rule has no answer for these data. The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Points, their shares of the weight (None if equal), and the number of rows they are worth.
+
+    `1 / size` is also the weight of the pairs that join an observation to itself, whether the
+    weights are counts or not.
+    """
+
+    points: Array
+    shares: Array | None
+    size: float
+    counts: bool
+    names: Sequence[str] | None
+
+    @classmethod
+    def of(
+        cls, points: Array, weights: Array | None, *, counts: bool, names: Sequence[str] | None
+    ) -> "Sample":
+        """Refuse a sample that is worth a single row, since it has no spread."""
+        if weights is None:
+            shares, size = None, float(len(points))
+        else:
+            shares = weights / weights.max()
+            shares /= shares.sum()
+            size = float(weights.sum() if counts else 1 / (shares @ shares))
+        if len(points) > 1 and counts and size <= 1:
+            raise ValueError(
+                f"the counts add up to {size:g}, and a bandwidth rule needs more than one "
+                "observation; if the weights are not counts, leave that option out"
+            )
+        if len(points) == 1 or size < 1 + 1e-12:
+            raise ValueError(
+                f"one point has all the weight, so a bandwidth rule has no spread to use; {_CURE}"
+            )
+        return cls(points, shares, size, counts, names)
+
+    @property
+    def dim(self) -> int:
+        return self.points.shape[1]
+
+    def column_name(self, axis: int) -> str:
+        return f"column {axis}" if self.names is None else f"column {self.names[axis]!r}"
+
+    @cached_property
+    def deviations(self) -> Array:
+        """Each axis's sample standard deviation."""
+        return np.array([self._deviation(axis) for axis in range(self.dim)])
+
+    def _deviation(self, axis: int) -> float:
+        column = self.points[:, axis]
+        low, high = column.min(), column.max()
+        if low == high:
+            raise ValueError(
+                f"{self.column_name(axis)} is constant (always {low:g}), so a bandwidth rule has "
+                f"no spread to use; {_CURE}, or leave that column out"
+            )
+        # Squares are taken in units of the range, so that they neither overflow nor vanish.
+        # The first moment mends the rounding of the centre, which is large beside an offset.
+        span = high - low
+        centre = column.mean() if self.shares is None else self.shares @ column
+        first = second = 0.0
+        for rows in blocks(len(column), _CACHED_ROWS):
+            offsets = column[rows] - centre
+            offsets /= span
+            weighted = offsets if self.shares is None else offsets * self.shares[rows]
+            first += weighted.sum()
+            second += float(weighted @ offsets)
+        total = len(column) if self.shares is None else 1.0
+        variance = second / total - (first / total) ** 2
+        return float(span * np.sqrt(variance / (1 - 1 / self.size)))
+
+    @cached_property
+    def standardised(self) -> Array:
+        """The points in standard deviations from the middle of the data."""
+        middle = np.median(self.points[:: 1 + len(self.points) // 1000], axis=0)
+        return (self.points - middle) / self.deviations
+
+    def part(self, n: int) -> "Sample":
+        """`n` of the rows, scattered but the same on every call."""
+        rows = np.random.default_rng(0).choice(len(self.points), n, replace=False)
+        weights = None if self.shares is None else self.shares[rows] * self.size
+        return Sample.of(self.points[rows], weights, counts=self.counts, names=self.names)
+
+    def axis(self, axis: int) -> "Axis":
+        values = np.ascontiguousarray(self.standardised[:, axis])
+        if self.shares is None:
+            return Axis(np.sort(values), np.full(len(values), 1 / self.size), self.size)
+        order = np.argsort(values)
+        return Axis(values[order], self.shares[order], self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One column of a `Sample`, sorted, and with standard deviation 1."""
+
+    values: Array
+    shares: Array
+    size: float
+
+    @cached_property
+    def interquartile_range(self) -> float:
+        """A quartile is the mean of the quantile function over a window one observation wide.
+
+        For equal weights, and for counts, that is the usual linear interpolation between rows.
+        """
+        values, ends = self.values, np.cumsum(self.shares) * self.size
+
+        def quantile(level: float) -> float:
+            start = level * (self.size - 1)
+            first, last = np.searchsorted(ends[:-1], [start + 1e-9, start + 1 - 1e-9])
+            overlaps = np.diff(ends[first:last], prepend=start, append=start + 1)
+            return values[first] + overlaps @ (values[first : last + 1] - values[first])
+
+        return float(quantile(0.75) - quantile(0.25))
+
+    @property
+    def spread(self) -> float:
+        """The standard deviation, or less if the quartiles are closer than a normal sample's."""
+        return min(1.0, self.interquartile_range / 1.349) or 1.0
+
+    @cached_property
+    def resolution(self) -> float:
+        """A bandwidth below this shows a spike at each distinct value, and nothing new.
+
+        With ties, it is half the usual step between values, which is taken for their rounding.
+        """
+        gaps = np.diff(self.values)
+        self_pairs_only = gaps.min() > 0 and self.shares @ self.shares < (1 + 1e-9) / self.size
+        return float(gaps.min() / 64 if self_pairs_only else np.median(gaps[gaps > 0]) / 2)

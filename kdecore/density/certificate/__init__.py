@@ -1,0 +1,5 @@
+"""How far one KDE is from another. docs/certificate.md has the proofs."""
+
+from kdecore.density.certificate.comparison import NORMS, Comparison, ErrorReport, measure_error
+
+__all__ = ["NORMS", "Comparison", "ErrorReport", "measure_error"]

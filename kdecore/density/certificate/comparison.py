@@ -1,0 +1,122 @@
+"""How far one KDE is from another: proved bounds where they are affordable, else estimates."""
+
+import math
+from dataclasses import dataclass, replace
+from decimal import ROUND_CEILING, Context
+from functools import cached_property
+
+import numpy as np
+
+from kdecore._summation.direct import DirectSum
+from kdecore._summation.dispatch import peak_share
+from kdecore._summation.profiles import autocorrelation_of
+from kdecore._utils import boxes
+from kdecore._utils.validation import Array
+from kdecore.density.certificate.l2 import l2_norm
+from kdecore.density.certificate.measure import Bracket, Measure
+from kdecore.density.certificate.monte_carlo import Estimator
+from kdecore.density.certificate.sup import sup_norm
+from kdecore.density.estimator import KDE
+from kdecore.density.whitening import Whitening
+
+NORMS = {"l2": l2_norm, "sup": sup_norm}
+_FLOOR = 1.5e-9
+_USUAL_ERROR = {1: 1e-6, 2: 1e-4, 3: 1e-2}
+
+
+@dataclass(frozen=True)
+class ErrorReport:
+    """The distance of a coreset's KDE g from the full one f, over all of space.
+
+    `l2` is ‖g - f‖₂ / ‖f‖₂ and `sup` is sup|g - f| / sup|f|. If `certified`, both are upper
+    bounds; otherwise they are estimates.
+    """
+
+    l2: float
+    sup: float
+    certified: bool
+
+    def __str__(self) -> str:
+        relation, kind = ("≤", "certified") if self.certified else ("≈", "estimated")
+        l2, sup = self.rounded(self.l2), self.rounded(self.sup)
+        return f"l2 {relation} {l2}, sup {relation} {sup} ({kind})"
+
+    @staticmethod
+    def rounded(value: float) -> str:
+        """Three digits, rounded upward so that a bound stays one."""
+        return f"{float(Context(3, ROUND_CEILING).create_decimal(repr(float(value)))):.3g}"
+
+
+def measure_error(kde: KDE, other: KDE) -> ErrorReport:
+    """The error of `other`, which has the kernel, bandwidth and bounds of `kde`."""
+    return Comparison(kde, also=other._support).report(other)
+
+
+class Comparison:
+    """Measures estimates on rows of `kde`, or of `also`, and keeps the work that they share."""
+
+    def __init__(self, kde: KDE, also: Array | None = None) -> None:
+        self.kde, self.also = kde, also
+        self.certified = kde._sums.profile.spectrum is not None and kde.dim <= 3
+        self._norms: dict[str, Bracket] = {}
+        self._latest: tuple[KDE, Measure] | None = None
+
+    def report(self, other: KDE) -> ErrorReport:
+        l2, sup = self.error(other, "l2"), self.error(other, "sup")
+        return ErrorReport(l2, sup, self.certified)
+
+    def error(self, other: KDE, norm: str) -> float:
+        """The relative error in one norm: an upper bound, if `certified`."""
+        if self.certified:
+            return self._bound(other, norm)
+        return getattr(self._estimator, norm)(other)
+
+    def full_norm(self, norm: str) -> Bracket:
+        """The norm of `kde` in bandwidth units, with a kernel of height 1. Needs `certified`."""
+        if norm not in self._norms:
+            full = self._full
+            pairs = DirectSum(full.profile, full.points, full.weights, np.ones(full.dim))
+            share = peak_share(pairs, full.sums.box)
+            guess = math.sqrt(share) if norm == "l2" else share
+            self._norms[norm] = NORMS[norm](full, guess, 0.0)
+        return self._norms[norm]
+
+    def _bound(self, other: KDE, norm: str) -> float:
+        full, scale = self._full, self.full_norm(norm).low
+        if self._latest is None or self._latest[0] is not other:
+            points = np.vstack([self._frame(self.kde._sums.align(other._support)), full.points])
+            weights = np.concatenate([other._sums.weights, -full.weights])
+            self._latest = other, replace(full, points=points, weights=weights)
+        guess = _USUAL_ERROR[full.dim] * scale
+        bound = NORMS[norm](self._latest[1], guess, _FLOOR * scale).high
+        rounding = 1e-9 + 2e-16 * (len(full.points) + float(np.abs(full.sums.box).max()))
+        return float(bound / scale * (1 + rounding) + rounding)
+
+    @cached_property
+    def _estimator(self) -> Estimator:
+        return Estimator(self.kde)
+
+    @cached_property
+    def _walls(self) -> Array:
+        """The bounds, with a data point standing in at each open end."""
+        sums = self.kde._sums
+        box = boxes.everywhere(self.kde.dim) if sums.box is None else sums.box
+        return np.where(np.isfinite(box), box, sums.points[0])
+
+    @cached_property
+    def _frame(self) -> Whitening:
+        sums = self.kde._sums
+        points = sums.points
+        if self.also is not None:
+            points = np.vstack([points, sums.align(self.also)])
+        if sums.box is not None:
+            points = np.vstack([points, self._walls])
+        return Whitening(points, sums.scale, self.kde.kernel.radius)
+
+    @cached_property
+    def _full(self) -> Measure:
+        sums, box = self.kde._sums, boxes.everywhere(self.kde.dim)
+        if sums.box is not None:
+            box = np.where(np.isfinite(sums.box), self._frame(self._walls), box)
+        points = self._frame(sums.points)
+        return Measure(sums.profile, autocorrelation_of(self.kde.kernel), points, sums.weights, box)

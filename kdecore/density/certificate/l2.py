@@ -1,0 +1,74 @@
+"""The L2 norm of a signed sum of Gaussian or flat-top kernels, in d ≤ 3."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from kdecore._summation.cosine_series import CosineSeriesSum
+from kdecore._summation.direct import DirectSum
+from kdecore._summation.dispatch import kernel_sum
+from kdecore.density.certificate.measure import Bracket, Measure, refine
+from kdecore.density.certificate.nodes import Nodes
+
+# The trapezoid rule is exact for the flat-top kernel below pi/2; the Gaussian's aliases are e^-40.
+_GAUSSIAN_SPACING, _FLAT_TOP_SPACING = 0.35, 1.5
+_PAIR_TOL = 1e-13
+_NODE_COST, _MERGE_COST = 8.0, 400.0
+
+
+def l2_norm(measure: Measure, guess: float, floor: float) -> Bracket:
+    """A bracket that is narrow beside the norm, or beside `floor`. `guess` only saves time."""
+    by_pairs = cache(lambda: _by_pairs(measure.merged))
+
+    def bracket(slack: float) -> Bracket:
+        nodes = _nodes(measure, slack)
+        pairs = DirectSum(measure.overlap, measure.points, measure.weights, np.ones(measure.dim))
+        pair_cost = pairs.cost(measure.points, measure.overlap.cutoff_radius(_PAIR_TOL))
+        if _NODE_COST * nodes.count(measure.sums) < pair_cost + _MERGE_COST * len(measure.points):
+            return _by_nodes(measure, slack)
+        if by_pairs().high - by_pairs().low <= 2 * slack:
+            return by_pairs()
+        # The quadratic form has lost half of the digits to cancellation.
+        low, high = _by_nodes(measure.merged.without_lightest(slack / 2), slack / 2)
+        return Bracket(max(low - slack / 2, 0), high + slack / 2)
+
+    return refine(bracket, guess, floor)
+
+
+def _nodes(measure: Measure, slack: float) -> Nodes:
+    """Nodes far enough out that those beyond hold at most a quarter of `slack`."""
+    profile, d = measure.profile, measure.dim
+    spacing = _GAUSSIAN_SPACING if profile.is_gaussian else _FLAT_TOP_SPACING
+    gain = 2 * d * (2 * profile.tails[0]) ** (d - 1) * (1 + spacing) ** (d / 2) * measure.folding
+    mass = max(measure.sums.mass, slack)
+    return Nodes(spacing, measure.box, profile.cutoff_radius(slack / (4 * gain * mass)))
+
+
+def _by_nodes(measure: Measure, slack: float) -> Bracket:
+    nodes, sums = _nodes(measure, slack), measure.with_images(measure.profile, slack / 8)
+    volume = nodes.count(sums) * nodes.cell_volume
+    accuracy = slack / (2 * max(sums.mass, slack) * math.sqrt(volume))
+    squares = errors = 0.0
+    for near, axes in nodes.tiles(sums):
+        values = near.on(axes, nodes.reach, accuracy).ravel()
+        squares += float(np.einsum("i,i", values, values))
+        errors += values.size * (accuracy * near.mass) ** 2
+    norm = math.sqrt(squares * nodes.cell_volume)
+    spent = slack / 2 + math.sqrt(errors * nodes.cell_volume)
+    return Bracket(max(norm - spent, 0), norm + spent)
+
+
+def _by_pairs(measure: Measure) -> Bracket:
+    """Σ w_i w_j (p * p)(x_i - x_j), whose cost does not grow with the empty space."""
+    mass = measure.sums.mass
+    if mass == 0:
+        return Bracket(0.0, 0.0)
+    images = measure.with_images(measure.overlap, _PAIR_TOL * mass)
+    if isinstance(images, CosineSeriesSum):
+        return Bracket(0.0, math.inf)
+    means = kernel_sum(measure.overlap, images.sources, images.weights, measure.points, _PAIR_TOL)
+    square = float(np.sum(measure.weights * means))
+    spent = 3 * _PAIR_TOL * mass * images.mass
+    low, high = (max(square + s, 0) * measure.squared_kernel_norm for s in (-spent, spent))
+    return Bracket(math.sqrt(low), math.sqrt(high))

@@ -1,0 +1,109 @@
+"""Estimates of a coreset's error, where a proof would cost too much. Seeds are fixed."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from kdecore._summation.direct import DirectSum
+from kdecore._summation.dispatch import kernel_sum
+from kdecore._summation.profiles import autocorrelation_of
+from kdecore._utils.boxes import spaced_rows
+from kdecore._utils.validation import Array
+from kdecore.density.estimator import KDE
+
+_EXACT_COST = 1.5e9
+_PROBES = 8192
+_PEAK_PROBES = 2048
+
+
+class Estimator:
+    """Compares other estimates, with the same kernel and bandwidth, with `kde`."""
+
+    def __init__(self, kde: KDE) -> None:
+        self.kde, self.sums, self.overlap = kde, kde._sums, autocorrelation_of(kde.kernel)
+        pairs = DirectSum(self.overlap, self.sums.points, self.sums.weights, self.sums.scale)
+        self.exact = pairs.cost(self.sums.points, self.overlap.cutoff_radius(1e-14)) < _EXACT_COST
+
+    def l2(self, other: KDE) -> float:
+        # On a sample of rows the quadratic form is too noisy for the small errors of d ≤ 3.
+        by_rows = self.kde.bounds is None and (self.exact or self.kde.dim > 3)
+        return self._l2_by_rows(other) if by_rows else self._l2_by_draws(other)
+
+    def sup(self, other: KDE) -> float:
+        """The largest difference at the coreset's points, at some data, and at draws near both."""
+        probes, full = self._peak_probes
+        own = np.vstack([spaced_rows(other.points, _PEAK_PROBES), _draws(other, _PEAK_PROBES // 2)])
+        probes, full = np.vstack([probes, own]), np.append(full, self._heights(self.kde, own))
+        return float(np.abs(self._heights(other, probes) - full).max() / np.abs(full).max())
+
+    def _l2_by_rows(self, other: KDE) -> float:
+        """‖g - f‖² is the mean of k * k * (g - f) over the coreset minus that over the data."""
+        rows, shares, means = self._row_means
+        points, weights = self.sums.align(other._support), other._sums.weights
+        at_core = self._overlaps(points, weights, points) - self._means(points)
+        at_data = self._overlaps(points, weights, rows) - means
+        square = float(np.sum(weights * at_core) - np.sum(shares * at_data))
+        return math.sqrt(abs(square) / float(np.sum(shares * means)))
+
+    def _l2_by_draws(self, other: KDE) -> float:
+        """Importance sampling from an even mixture of the two estimates."""
+        draws, full = self._full_draws
+        own = _draws(other, _PROBES // 2)
+        draws, full = np.vstack([draws, own]), np.append(full, self._heights(self.kde, own))
+        small = self._heights(other, draws)
+        mixture = full + small
+        if self.sums.profile.signed:
+            mixture = np.add(*(self._heights(_proposal(kde), draws) for kde in (self.kde, other)))
+        drawn = mixture > 0
+        squares = [np.sum(v[drawn] ** 2 / mixture[drawn]) for v in (small - full, full)]
+        return math.sqrt(squares[0] / squares[1])
+
+    @cached_property
+    def _row_means(self) -> tuple[Array, Array, Array]:
+        points, weights = self.sums.points, np.array(self.sums.weights)
+        if not self.exact:
+            count = int(np.clip(_EXACT_COST / len(points), _PROBES // 4, _PROBES))
+            marks = (np.arange(count) + np.random.default_rng(0).random(count)) / count
+            rows = np.searchsorted(np.cumsum(weights[:-1]), marks)
+            points, weights = points[rows], np.full(count, 1 / count)
+        return points, weights, self._means(points)
+
+    @cached_property
+    def _peak_probes(self) -> tuple[Array, Array]:
+        probes = np.vstack([spaced_rows(self.kde._support, 1024), _draws(self.kde, 1024)])
+        return probes, self._heights(self.kde, probes)
+
+    @cached_property
+    def _full_draws(self) -> tuple[Array, Array]:
+        draws = _draws(self.kde, _PROBES // 2)
+        return draws, self._heights(self.kde, draws)
+
+    def _means(self, targets: Array) -> Array:
+        return self._overlaps(self.sums.points, self.sums.weights, targets)
+
+    def _overlaps(self, points: Array, weights: Array, targets: Array) -> Array:
+        return kernel_sum(self.overlap, points, weights, targets, 1e-14, self.sums.scale)
+
+    @staticmethod
+    def _heights(kde: KDE, probes: Array) -> Array:
+        """The density without its constant factor, which may underflow in high dimensions."""
+        return kde._sums.heights(kde._sums.align(probes), 1e-10)
+
+
+def _proposal(kde: KDE) -> KDE:
+    """A true density that covers the estimate."""
+    if not kde._sums.profile.signed:
+        return kde
+    return KDE(
+        kde.points,
+        bandwidth=kde.bandwidth if kde.covariance is None else None,
+        covariance=kde.covariance,
+        kernel="exponential",
+        weights=kde.weights,
+        bounds=kde.bounds,
+    )
+
+
+def _draws(kde: KDE, count: int) -> Array:
+    return _proposal(kde).sample(count, rng=kde.n)

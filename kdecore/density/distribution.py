@@ -1,0 +1,109 @@
+"""The distribution function of a KDE in one dimension, its inverse, and draws from a kernel."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from kdecore._summation import images
+from kdecore._summation.summation import DensitySums
+from kdecore._utils.boxes import everywhere
+from kdecore._utils.threads import blocks
+from kdecore._utils.validation import Array, TooLargeError
+from kdecore.kernels import Kernel, gauss_legendre
+
+_DIRECT_PAIRS = 2**24
+
+
+def _tabulated_cdf(kernel: Kernel) -> tuple[Array, Array]:
+    edges = np.linspace(-kernel.radius, kernel.radius, 2**18 + 1)
+    totals = np.append(0, np.cumsum(kernel.pdf((edges[1:] + edges[:-1]) / 2)))
+    return edges, totals / totals[-1]
+
+
+def kernel_cdf(kernel: Kernel) -> Callable[[Array], Array]:
+    if hasattr(kernel, "cdf"):
+        return kernel.cdf
+    edges, totals = _tabulated_cdf(kernel)
+    return lambda u: np.interp(u, edges, totals)
+
+
+def kernel_draws(kernel: Kernel, n: int, rng: np.random.Generator) -> Array:
+    if hasattr(kernel, "sample"):
+        return kernel.sample(n, rng)
+    edges, totals = _tabulated_cdf(kernel)
+    return np.interp(rng.random(n), totals, edges)
+
+
+class Cumulative:
+    """Σ w_i K((x - x_i) / h), where only the points near x need the kernel."""
+
+    def __init__(self, sums: DensitySums) -> None:
+        self.sums, self.h, self.kernel_cdf = sums, float(sums.scale[0]), kernel_cdf(sums.kernel)
+        self.reach = self.h * sums.profile.cutoff_radius(1e-17)
+        self.low, self.high = (everywhere(1) if sums.box is None else sums.box)[:, 0]
+        sources: tuple[Array, Array] | None = sums.points, sums.weights
+        if sums.box is not None:
+            depth = np.array([self.reach])
+            sources = images.with_images(sums.points, sums.weights, sums.box, depth)
+        if sources is None:
+            raise TooLargeError(
+                f"cdf would need over {images.MAX_IMAGES:,} reflected points; compress the "
+                "estimate first, or use a bandwidth well below the width of the bounds"
+            )
+        order = np.argsort(sources[0][:, 0])
+        self.centres, self.weights = sources[0][order, 0], sources[1][order]
+        self.below = np.append(0, np.cumsum(self.weights))
+        self.start = 0.0 if sums.box is None else float(self._direct(np.array([self.low]))[0])
+
+    def cdf(self, x: Array) -> Array:
+        x = np.clip(x, self.low, self.high)
+        many = len(x) * len(self.centres) > _DIRECT_PAIRS and len(x) > 64
+        totals = (
+            self._by_quadrature(x) if many and self.sums.profile.is_gaussian else self._direct(x)
+        )
+        return np.where(x == self.high, 1.0, np.clip(totals - self.start, 0, 1))
+
+    def ppf(self, p: Array) -> Array:
+        from scipy.optimize.elementwise import find_root
+
+        radius = self.h * self.sums.kernel.radius
+        first = max(self.low, self.centres[0] - radius)
+        last = min(self.high, self.centres[-1] + radius)
+        inner = (p > 0) & (p < 1)
+        unending = self.sums.profile.cutoff_radius(1e-17) < self.sums.profile.cutoff_radius(0) - 1
+        x = np.where(p == 0, *((self.low, self.high) if unending else (first, last)))
+
+        def excess(x: Array, p: Array) -> Array:
+            return np.where(x >= last, 1, self.cdf(x.ravel()).reshape(x.shape)) - p
+
+        tolerances = {"xatol": 1e-14 * self.h, "fatol": 0.0}
+        x[inner] = find_root(excess, (first, last), args=(p[inner],), tolerances=tolerances).x
+        return x
+
+    def _direct(self, x: Array) -> Array:
+        order, totals = np.argsort(x), np.empty(len(x))
+        for block in blocks(len(x), max(1, 2**16 // len(self.centres))):
+            near = x[order[block]]
+            # Left of all the data, the nearest points count however far they are.
+            first = np.searchsorted(self.centres, near[0] - self.reach)
+            last = np.searchsorted(
+                self.centres, max(near[-1], self.centres[0]) + self.reach, "right"
+            )
+            shares = self.kernel_cdf((near[:, None] - self.centres[first:last]) / self.h)
+            totals[order[block]] = self.below[first] + shares @ self.weights[first:last]
+        return totals
+
+    def _by_quadrature(self, x: Array) -> Array:
+        """Exact values at one x in each bandwidth, plus the integral of the density from there."""
+        x = np.clip(x, self.centres[0] - 5 * self.reach, self.centres[-1] + self.reach)
+        ordered = np.sort(x)
+        anchors = ordered[
+            np.unique(np.floor((ordered - ordered[0]) / self.h), return_index=True)[1]
+        ]
+        which = np.searchsorted(anchors, x, side="right") - 1
+        totals, steps = self._direct(anchors)[which], x - anchors[which]
+        for node, weight in zip(*gauss_legendre(1, order=8), strict=True):
+            totals += (
+                weight * steps * self.sums.pdf((anchors[which] + node * steps)[:, None], 1e-13)
+            )
+        return totals

@@ -1,0 +1,57 @@
+"""The sum of squared distances to a point."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from kdecore._utils.validation import Array
+from kdecore.nearconvex.data import check_query_length, refuse_labels
+from kdecore.nearconvex.matrices import Matrix, append_columns, squared_distances, squared_norms
+from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
+from kdecore.nearconvex.sensitivity.lewis import basis_bounds, lewis
+
+
+@dataclass(frozen=True)
+class SquaredDistance:
+    """Σ wᵢ |pᵢ - x|², whose minimiser is the mean. Its sensitivities are exact, and total 2.
+
+    This is Corollary 38 of Tukan, Maalouf and Feldman (2020). The paper's f-SVD is that of the l_1
+    loss on the lifted rows (p, |p|², 1), with the query (-2x, 1, |x|²).
+
+    Examples
+    --------
+    >>> from kdecore import nearconvex as nc
+    >>> nc.sensitivities([0.0, 0.0, 3.0], loss=nc.SquaredDistance())
+    array([0.5, 0.5, 1. ])
+    """
+
+    def terms(self, X: Matrix, y: None, weights: Array, queries: Array) -> Array:
+        """|p - x|²."""
+        refuse_labels(y, self)
+        check_query_length(queries, X.shape[1])
+        return np.column_stack([squared_distances(X, query) for query in queries])
+
+    def bounds(self, X: Matrix, y: None, weights: Array) -> Array:
+        """The row's share of the weight plus its share of the scatter about the mean."""
+        scatter = weights * squared_distances(X, self.solve(X, y, weights))
+        return weights / weights.sum() + scatter / (scatter.sum() or 1)
+
+    def solve(self, X: Matrix, y: None, weights: Array) -> Array:
+        """The weighted mean."""
+        refuse_labels(y, self)
+        return weights @ X / weights.sum()
+
+    def _fsvd_bounds(self, X: Matrix, y: None, weights: Array) -> Array:
+        """Lemma 37. Lifting squares the range, so the exact values guard against rounding."""
+        centred = X if sparse.issparse(X) else X - self.solve(X, y, weights)
+        return np.maximum(
+            basis_bounds(self._rows(centred, y), weights, 1), self.bounds(X, y, weights)
+        )
+
+    def _factorise(self, X: Matrix, y: None, weights: Array) -> Ellipsoid:
+        refuse_labels(y, self)
+        return lewis(self._rows(X, y), np.log(weights), 1).ellipsoid()
+
+    def _rows(self, X: Matrix, y: None) -> Matrix:
+        return append_columns(X, squared_norms(X), np.ones(X.shape[0]))

@@ -1,0 +1,69 @@
+"""The f-SVD as a result: an ellipsoid that sandwiches a loss."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from kdecore._utils.validation import Array, check_memory
+from kdecore.nearconvex.matrices import Matrix, products, scale_rows
+
+
+class Ellipsoid(NamedTuple):
+    """The norm |DVᵀx|. `axes` acts on the rows as V/D does, but keeps its digits when D cannot."""
+
+    axes: Array
+    D: Array
+    V: Array
+    alpha: float
+
+    @classmethod
+    def empty(cls, dim: int) -> "Ellipsoid":
+        """That of a loss which is zero everywhere."""
+        return cls(np.zeros((dim, 0)), np.zeros(0), np.zeros((dim, 0)), 1.0)
+
+    def shrunk(self, factor: float) -> "Ellipsoid":
+        """The norm divided by `factor`, with the same alpha."""
+        return self._replace(axes=self.axes * factor, D=self.D / factor)
+
+
+def principal_axes(rows: Matrix, scale: Array, basis: Array, units: Array) -> Ellipsoid:
+    """The norm |scale * (rows @ (units * x))|, given a `basis` that whitens the scaled rows."""
+    factor = np.zeros(basis.shape)
+    for part, block in products(rows, basis):
+        factor += rows[part].T @ scale_rows(block, scale[part] ** 2)
+    V, D, rotation = np.linalg.svd(factor * units[:, None], full_matrices=False)
+    return Ellipsoid(basis @ rotation.T / units[:, None], D, V, 1.0)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FSVD:
+    """The result of `fsvd`: for every x, |DVᵀx| ≤ (Σ wᵢ g(pᵢ, x)^z)^(1/z) ≤ alpha |DVᵀx|.
+
+    Attributes
+    ----------
+    U : (n, rank) array
+        The rows in the ellipsoid's coordinates, D⁻¹Vᵀp. It is dense, so it is computed only when
+        it is first read.
+    D : (rank,) array
+        The diagonal, in descending order.
+    V : (d, rank) array
+        Orthonormal columns.
+    alpha : float
+        A certified ratio of the outer ellipsoid to the inner one.
+    """
+
+    D: Array
+    V: Array
+    alpha: float
+    _rows: Matrix
+    _axes: Array
+
+    @cached_property
+    def U(self) -> Array:
+        check_memory(8 * self._rows.shape[0] * len(self.D), "U", "map fewer rows, as rows @ V / D")
+        return self._rows @ self._axes
+
+    def __repr__(self) -> str:
+        return f"FSVD(rank={len(self.D)}, alpha={self.alpha:.4g})"

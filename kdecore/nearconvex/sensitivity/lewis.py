@@ -1,0 +1,121 @@
+"""Lewis weights: sensitivities and the f-SVD of F(x) = Σ wᵢ |pᵢ·x|^z, for every z > 0.
+
+With aᵢ = wᵢ^(1/z) pᵢ and any positive u, let M = Σ uᵢ^(1-2/z) aᵢaᵢᵀ and τᵢ = aᵢᵀM⁺aᵢ. Then
+|x|_M^z / lo ≤ F(x) ≤ up |x|_M^z, and row i's share of F is at most lo τᵢ^(z/2). So every iterate is
+certified, and converging only makes it tight. docs/loss-bounds.md has lo, up and the proof.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from kdecore._utils.validation import Array, Indices
+from kdecore.nearconvex.matrices import (
+    Matrix,
+    largest_entries,
+    power_sums,
+    scale_columns,
+    scale_rows,
+)
+from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid, principal_axes
+from kdecore.nearconvex.sensitivity.whitening import (
+    UnresolvedError,
+    column_units,
+    in_tiers,
+    rounding_margin,
+    row_space,
+    whiten,
+)
+
+EXCESS = 0.01
+"""The iteration stops once the total is within this fraction of rank^max(1, z/2)."""
+
+MAX_STEPS = 1000
+
+
+class Lewis(NamedTuple):
+    """Each row's bound, and a way to get the ellipsoid, which costs another pass."""
+
+    bounds: Array
+    ellipsoid: Callable[[], Ellipsoid]
+
+
+def lewis(rows: Matrix, log_weights: Array, z: float) -> Lewis:
+    """Iterate u ← u (τ^(z/2)/u)^η, in logarithms since w^(1/z) soon overflows."""
+    bounds, units = np.zeros(rows.shape[0]), column_units(rows)
+    scaled = scale_columns(rows, 1 / units)
+    sizes = largest_entries(scaled)
+    present = np.flatnonzero(sizes > 1e-300)
+    if len(present) == 0:
+        return Lewis(bounds, lambda: Ellipsoid.empty(len(units)))
+    scaled = scale_rows(scaled[present], 1 / sizes[present])
+    log_mass = log_weights[present] + z * np.log(sizes[present])
+    basis = row_space(scaled)
+    log_target = max(1, z / 2) * np.log(basis.shape[1]) + np.log1p(EXCESS)
+
+    log_u = log_mass - log_mass.max()
+    for step in range(MAX_STEPS):
+        log_scale = log_mass / z + (1 / 2 - 1 / z) * log_u
+        shift = log_scale.max()
+        scale = np.exp(log_scale - shift)
+        basis = whiten(scaled, scale, basis)
+        lengths = power_sums(scaled, basis)
+        if lengths.min() == 0:
+            raise UnresolvedError
+        log_tau = log_mass + z * (np.log(lengths) / 2 - shift)
+        log_rho, log_total = (log_tau - log_u).max(), _log_sum(log_u)
+        by_rho, by_total = abs(2 / z - 1) * log_rho, abs(z / 2 - 1) * log_total
+        log_lo = by_rho if z <= 2 else by_total
+        if log_lo + _log_sum(log_tau) <= log_target:
+            break
+        # Rounding error that shows in the total also keeps the iteration from settling.
+        if step % 50 == 49 and rounding_margin(scaled, scale, basis) > 1 + EXCESS * z / 20:
+            break
+        # The undamped step diverges from z = 4.
+        log_u += min(1, 4 / (z + 2)) * (log_tau - log_u)
+
+    margin = rounding_margin(scaled, scale, basis)
+    bounds[present] = np.exp(log_lo + log_tau) * margin**z
+
+    def ellipsoid() -> Ellipsoid:
+        norm = principal_axes(scaled, scale, basis, units)
+        alpha = float(np.exp((by_rho + by_total) / z)) * margin**2
+        return norm.shrunk(np.exp(log_lo / z - shift) * margin)._replace(alpha=alpha)
+
+    return Lewis(bounds, ellipsoid)
+
+
+def lewis_bounds(rows: Matrix, weights: Array, z: float) -> Array:
+    """Bounds whose total is within 1% of rank^max(1, z/2)."""
+    return in_tiers(
+        lambda part: lewis(rows[part], np.log(weights[part]), z).bounds,
+        log_sizes(rows, weights, z),
+    )
+
+
+def basis_bounds(rows: Matrix, weights: Array, z: float) -> Array:
+    """The paper's Lemmas 27 and 35: w |U(p)|_z^z, times rank^(z/2) above z = 2.
+
+    Below z = 1 the paper's U is that of z = 1 with the weights w^(1/z).
+    """
+
+    def bound(part: Indices) -> Array:
+        log_weights = np.log(weights[part]) * max(1, 1 / z)
+        heaviest = np.argmax(log_weights)
+        axes = lewis(rows[part], log_weights - log_weights[heaviest], max(1, z)).ellipsoid().axes
+        factor = axes.shape[1] ** (z / 2) if z > 2 else 1
+        return factor * weights[part] / weights[part][heaviest] * power_sums(rows[part], axes, z)
+
+    return in_tiers(bound, log_sizes(rows, weights, z))
+
+
+def log_sizes(rows: Matrix, weights: Array, z: float) -> Array:
+    """The logarithm of each row's largest possible term, roughly; -inf for a row of zeros."""
+    with np.errstate(divide="ignore"):
+        return np.log(weights) + z * np.log(largest_entries(rows))
+
+
+def _log_sum(logs: Array) -> float:
+    top = logs.max()
+    return float(top + np.log(np.exp(logs - top).sum()))

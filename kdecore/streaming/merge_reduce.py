@@ -1,0 +1,107 @@
+"""The merge-and-reduce tree (Tukan, Maalouf and Feldman 2020, Algorithm 2).
+
+The paper returns only its top bucket. Here the root is made of every bucket and the partial leaf.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from kdecore._utils.validation import Array
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows of a stream in its order, with their numbers, labels (or None) and positive weights."""
+
+    index: NDArray[np.int64]
+    X: Any
+    y: NDArray[Any] | None
+    weights: Array
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def take(self, rows: Any, weights: Array | None = None) -> "Rows":
+        """Some of the rows, with their own weights unless others are given."""
+        y = None if self.y is None else self.y[rows]
+        kept = self.weights[rows] if weights is None else weights
+        return Rows(self.index[rows], self.X[rows], y, kept)
+
+    def shifted(self, offset: int) -> "Rows":
+        return replace(self, index=self.index + offset)
+
+
+def joined(parts: Sequence[Rows]) -> Rows:
+    """A copy of all the rows, in the order of their numbers."""
+    blocks, labels = [part.X for part in parts], [part.y for part in parts if part.y is not None]
+    is_sparse = any(map(sparse.issparse, blocks))
+    rows = Rows(
+        np.concatenate([part.index for part in parts]),
+        sparse.vstack(list(map(sparse.csr_array, blocks))) if is_sparse else np.concatenate(blocks),
+        np.concatenate(labels) if labels else None,
+        np.concatenate([part.weights for part in parts]),
+    )
+    if (rows.index[1:] > rows.index[:-1]).all():
+        return rows
+    return rows.take(np.argsort(rows.index, kind="stable"))
+
+
+class Node(NamedTuple):
+    """Rows that stand for a part of the stream, and a record of what reducing them has cost."""
+
+    rows: Rows
+    cost: Any
+
+
+Reduce = Callable[[Sequence[Node]], Node]
+"""Makes one smaller node from a leaf, or from two nodes."""
+
+
+@dataclass
+class Tree:
+    """A binary counter of nodes, one for each level at most, and the rows of the next leaf."""
+
+    buckets: dict[int, Node] = field(default_factory=dict)
+    pending: list[Rows] = field(default_factory=list)
+    pending_count: int = 0
+
+    def copy(self) -> "Tree":
+        return Tree(dict(self.buckets), list(self.pending), self.pending_count)
+
+    def with_rows(self, rows: Rows, leaf_size: int, reduce: Reduce) -> "Tree":
+        """The tree with a copy of these rows too. If a reduction fails, this one is unchanged.
+
+        Leaves are cut at exactly `leaf_size`, so it does not matter how a stream is chunked.
+        """
+        tree = self if self.pending_count + len(rows) <= leaf_size else self.copy()
+        start = 0
+        while start < len(rows):
+            if tree.pending_count >= leaf_size:
+                tree.close_leaf(reduce)
+            part = joined([rows.take(slice(start, start + leaf_size - tree.pending_count))])
+            tree.pending.append(part)
+            tree.pending_count += len(part)
+            start += len(part)
+        return tree
+
+    def close_leaf(self, reduce: Reduce) -> None:
+        """Reduce the pending rows, however few they are."""
+        leaf = Node(joined(self.pending), None)
+        self.pending, self.pending_count = [], 0
+        self.add(reduce([leaf]), 0, reduce)
+
+    def add(self, node: Node, level: int, reduce: Reduce) -> None:
+        while level in self.buckets:
+            node = reduce([self.buckets.pop(level), node])
+            level += 1
+        self.buckets[level] = node
+
+    def nodes(self) -> list[Node]:
+        """Everything that is held, oldest first. Rows that were never reduced have no cost."""
+        reduced = [self.buckets[level] for level in sorted(self.buckets, reverse=True)]
+        return reduced + [Node(rows, None) for rows in self.pending]
