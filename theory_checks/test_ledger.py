@@ -86,6 +86,7 @@ def test_the_table_command_rewrites_only_the_table(tmp_path):
     assert page.read_text(encoding="utf-8") == text
 
 
+@pytest.mark.slow
 def test_the_ledger_option_records_a_longer_search(tmp_path):
     path = tmp_path / "ledger.csv"
     checks = "theory_checks/near_convex/test_elementary.py"

@@ -14,6 +14,8 @@ from theory_checks.density import test_certificate
 from theory_checks.near_convex import printed, test_elementary, test_our_bounds, test_sandwiches
 from theory_checks.near_convex.cases import ROWS, assert_bounds_hold
 
+pytestmark = pytest.mark.slow
+
 STARTS, EXAMPLES = 40, 400
 
 

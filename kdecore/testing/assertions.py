@@ -18,12 +18,21 @@ from kdecore._utils.validation import Array, as_floats, as_positive
 class Tightness:
     """What the assertions inside a `record` block have seen.
 
-    Attributes
+    Parameters
     ----------
     assertions : int
         How many were made.
     ratio : float or None
         The largest lhs/rhs, among those with a positive rhs.
+
+    Examples
+    --------
+    >>> from kdecore.testing import assert_at_most, record
+    >>> with record() as seen:
+    ...     assert_at_most(1, 2)
+    ...     assert_at_most(1, 4)
+    >>> seen.assertions, seen.ratio
+    (2, 0.5)
     """
 
     assertions: int = 0
@@ -43,8 +52,14 @@ def record(*, bound_factor: float = 1.0) -> Iterator[Tightness]:
         Multiplies every right-hand side in the block. A check that still passes at 0.9 has a
         loose bound or a weak search.
 
+    Yields
+    ------
+    Tightness
+        It is brought up to date by each assertion.
+
     Examples
     --------
+    >>> from kdecore.testing import assert_at_most, record
     >>> with record() as seen:
     ...     assert_at_most([1, 3], [2, 4])
     >>> seen
@@ -63,11 +78,21 @@ def assert_at_most(
 ) -> None:
     """Assert that ``lhs <= rhs + rtol * |rhs| + atol``, entry by entry.
 
+    Parameters
+    ----------
+    lhs, rhs : array_like
+        The two sides.
+    rtol, atol : float
+        The relative and absolute slack that is allowed for rounding.
+
+    Notes
+    -----
     Inside a Hypothesis test, the search is steered toward the largest ``lhs / (rhs + atol)``.
     A side that is NaN or infinite fails, since an overflow would otherwise pass for a proof.
 
     Examples
     --------
+    >>> from kdecore.testing import assert_at_most
     >>> assert_at_most(0.1 + 0.2, 0.3)
     >>> assert_at_most([1, 3], 2)
     Traceback (most recent call last):
@@ -90,14 +115,27 @@ def assert_at_most(
 def assert_usually_at_most(
     lhs: ArrayLike, rhs: ArrayLike, *, failure_rate: float, false_alarm: float = 1e-9
 ) -> None:
-    """Test the claim P(lhs > rhs) ≤ `failure_rate`, given one entry for each independent trial.
+    """Test the claim P(lhs > rhs) ≤ `failure_rate` on independent trials.
 
-    This is a one-sided binomial test: it rejects a true claim with probability at most
-    `false_alarm`. The ratio recorded is the ``1 - failure_rate`` quantile of lhs/rhs. Too few
-    trials to reject any claim are refused.
+    Parameters
+    ----------
+    lhs, rhs : array_like
+        The two sides, with one entry for each trial.
+    failure_rate : float
+        The probability with which the claim allows the bound to fail.
+    false_alarm : float
+        A true claim is rejected with at most this probability.
+
+    Notes
+    -----
+    This is the one-sided binomial test: k failures in n trials reject the claim if
+    P(Binomial(n, `failure_rate`) ≥ k) ≤ `false_alarm`. Too few trials to reject any claim are
+    refused. The ratio recorded is the ``1 - failure_rate`` quantile of lhs/rhs.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from kdecore.testing import assert_usually_at_most
     >>> draws = np.random.default_rng(0).normal(size=1000)
     >>> assert_usually_at_most(draws, 2.0, failure_rate=np.exp(-2))
     """

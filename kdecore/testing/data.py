@@ -32,11 +32,34 @@ def point_sets(
     max_dim: int = 3,
     decades: float = 3,
 ) -> tuple[Array, Array]:
-    """Pairs `(points, weights)` of shapes `(n, d)` and `(n,)`; the weights are positive.
+    """Draw weighted points, with the hazards that break numerical code.
 
+    Parameters
+    ----------
+    min_size, max_size : int
+        The limits on the number of points, n.
+    min_dim, max_dim : int
+        The limits on their dimension, d.
+    decades : float
+        Scales run from ``10**-decades`` to ``10**decades``.
+
+    Returns
+    -------
+    SearchStrategy
+        It draws pairs `(points, weights)` of shapes `(n, d)` and `(n,)`. Weights are positive.
+
+    Notes
+    -----
     Each of five hazards comes up in about a quarter of the examples: tied rows, an outlier, a
-    column that repeats another (low rank), columns on different scales, and uneven weights. The
-    outlier, the columns and the weights are scaled by up to ``10**decades`` either way.
+    column that repeats another (low rank), columns on different scales, and uneven weights.
+
+    Examples
+    --------
+    >>> from hypothesis import find
+    >>> from kdecore.testing import point_sets
+    >>> points, weights = find(point_sets(min_size=3, min_dim=2), lambda data: True)
+    >>> points.shape, weights.shape
+    ((3, 2), (3,))
     """
     as_count(max_size, "max_size", minimum=as_count(min_size, "min_size"))
     as_count(max_dim, "max_dim", minimum=as_count(min_dim, "min_dim"))
@@ -58,20 +81,79 @@ def point_sets(
 def labelled_data(
     draw: st.DrawFn, *, max_size: int = 8, max_dim: int = 3, decades: float = 3
 ) -> tuple[Array, Array, Array]:
-    """Triples `(X, y, weights)`: a point set with labels of -1 and +1, both of which occur."""
+    """Draw `point_sets` with labels of -1 and +1, both of which occur.
+
+    Parameters
+    ----------
+    max_size, max_dim : int
+        The most rows and the most columns.
+    decades : float
+        Scales run from ``10**-decades`` to ``10**decades``.
+
+    Returns
+    -------
+    SearchStrategy
+        It draws triples `(X, y, weights)`.
+
+    Examples
+    --------
+    >>> from hypothesis import find
+    >>> from kdecore.testing import labelled_data
+    >>> X, y, weights = find(labelled_data(), lambda data: True)
+    >>> y
+    array([ 1., -1.])
+    """
     X, weights = draw(point_sets(min_size=2, max_size=max_size, max_dim=max_dim, decades=decades))
     positives = draw(st.integers(1, len(X) - 1))
     return X, np.where(np.arange(len(X)) < positives, 1.0, -1.0), weights
 
 
 def queries(dim: int, *, decades: float = 3) -> st.SearchStrategy[Array]:
-    """Vectors of length `dim`, with one overall scale on top of each entry's own."""
+    """Draw vectors with one overall scale on top of each entry's own.
+
+    Parameters
+    ----------
+    dim : int
+        Their length.
+    decades : float
+        Scales run from ``10**-decades`` to ``10**decades``.
+
+    Returns
+    -------
+    SearchStrategy
+        It draws arrays of shape `(dim,)`.
+
+    Examples
+    --------
+    >>> from hypothesis import find
+    >>> from kdecore.testing import queries
+    >>> find(queries(2), lambda x: True)
+    array([0., 0.])
+    """
     entries = vectors(dim, dim, elements=numbers(decades))
     return st.tuples(entries, scales(decades)).map(lambda pair: pair[0] * pair[1])
 
 
 def kernels(names: Sequence[str] | None = None) -> st.SearchStrategy["Kernel"]:
-    """The library's kernels, or those named."""
+    """Draw from the library's kernels.
+
+    Parameters
+    ----------
+    names : sequence of str, optional
+        The kernels to draw from. The default is all of them.
+
+    Returns
+    -------
+    SearchStrategy
+        It draws kernel objects.
+
+    Examples
+    --------
+    >>> from hypothesis import find
+    >>> from kdecore.testing import kernels
+    >>> find(kernels(["gaussian", "flat-top"]), lambda kernel: kernel.pdf(3.0) < 0).name
+    'flat-top'
+    """
     from kdecore.kernels import KERNELS, resolve
 
     return st.sampled_from([resolve(name) for name in (KERNELS if names is None else names)])
@@ -87,7 +169,32 @@ def kdes(
     max_dim: int = 3,
     decades: float = 3,
 ) -> "KDE":
-    """KDEs on `point_sets`, with a bandwidth from 0.1 to 10."""
+    """Draw KDEs on `point_sets`, with a bandwidth from 0.1 to 10.
+
+    Parameters
+    ----------
+    kernel_names : sequence of str
+        The kernels to draw from.
+    min_size, max_size : int
+        The limits on the number of points.
+    max_dim : int
+        The greatest dimension.
+    decades : float
+        Scales run from ``10**-decades`` to ``10**decades``.
+
+    Returns
+    -------
+    SearchStrategy
+        It draws `KDE` objects.
+
+    Examples
+    --------
+    >>> from hypothesis import find
+    >>> from kdecore.testing import kdes
+    >>> kde = find(kdes(min_size=2), lambda kde: True)
+    >>> kde.n, kde.dim
+    (2, 1)
+    """
     from kdecore.density.estimator import KDE
 
     points, weights = draw(

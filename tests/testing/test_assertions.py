@@ -1,19 +1,9 @@
-import doctest
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kdecore import testing
-from kdecore.testing import assert_at_most, assert_usually_at_most, assertions, record
-
-
-@pytest.mark.parametrize("module", [testing, assertions])
-def test_docstring_examples(module):
-    results = doctest.testmod(module)
-    assert results.attempted
-    assert not results.failed
+from kdecore.testing import assert_at_most, assert_usually_at_most, record
 
 
 @pytest.mark.parametrize(
@@ -66,6 +56,7 @@ def test_bound_factor_applies_inside_its_block_only():
     assert_at_most(0.95, 1)
 
 
+@pytest.mark.slow
 def test_steering_finds_what_blind_search_does_not():
     """All eight digits must be near a hidden point, which under one blind draw in 10^8 is."""
 

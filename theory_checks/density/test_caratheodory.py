@@ -6,6 +6,7 @@ The constants are ours, derived in fourier.py by the paper's arguments.
 import itertools
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 from kdecore.methods import Caratheodory
@@ -13,6 +14,8 @@ from kdecore.testing import assert_at_most, between
 from theory_checks.checking import identity, inequality
 from theory_checks.density import fourier
 from theory_checks.density.cases import clustered_kdes, small_kdes
+
+pytestmark = pytest.mark.slow
 
 DECAY = between(1, 8)
 DERIVATIVES = st.integers(1, 2)

@@ -1,6 +1,7 @@
 """The error that `compress` certifies is never below the true one."""
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 from kdecore import compress
@@ -9,6 +10,8 @@ from kdecore.testing import assert_at_most, kdes, seeds
 from theory_checks.checking import inequality
 from theory_checks.density import fourier
 from theory_checks.density.cases import small_kdes
+
+pytestmark = pytest.mark.slow
 
 SIZES = st.integers(1, 2)
 

@@ -10,6 +10,8 @@ from kdecore.testing import assert_at_most, assert_usually_at_most, seeds
 from theory_checks.checking import inequality, probability
 from theory_checks.density.cases import clustered_kdes
 
+pytestmark = pytest.mark.slow
+
 
 def check_tail(walk, seed, trials):
     """Test the tail at t = 2, at a point where random signs have a large variance."""

@@ -1,6 +1,7 @@
 """The f-SVD, and the sensitivity bound that it gives for any near-convex loss."""
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 from kdecore import nearconvex as nc
@@ -15,6 +16,8 @@ from theory_checks.near_convex.cases import (
     largest_shares,
     rippled_loss,
 )
+
+pytestmark = pytest.mark.slow
 
 RIPPLED = st.builds(rippled_loss, between(0.5, 4), between(1, 2))
 

@@ -1,6 +1,7 @@
 """The paper's bound for each loss, repaired where need be: `sensitivities(method="fsvd")`."""
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 from kdecore import nearconvex as nc
@@ -13,6 +14,8 @@ from theory_checks.near_convex.cases import (
     assert_bounds_hold,
     assert_library_bounds_hold,
 )
+
+pytestmark = pytest.mark.slow
 
 CLASSIFIED = {"data": labelled_data(), "C": scales(4), "examples": 50}
 BELOW_ONE = {"data": ROWS, "z": between(0.25, 0.99), "examples": 50}
