@@ -1,8 +1,8 @@
 """Bits as a choice of data points.
 
-The first axis is cut into K = n / (3 ln n) bins, each a comb of 101 thin intervals, so that all are
-occupied whatever the smooth density (Lemma 1). The bins form m groups of G. Keeping one point from
-each group writes m digits in base G, which can be read in any order.
+The first axis is cut into K = n / (3 ln n) bins, each a union of 101 evenly spaced intervals,
+so that all are occupied whatever the smooth density (Lemma 1). The bins form m groups of G. Keeping
+one point from each group writes m digits in base G, which can be read in any order.
 """
 
 import math
@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore._utils.validation import Array, Indices, as_count, as_points, as_positive
-from kdecore.encoding.code import HEADER_BITS, pack, unpack
+from kdecore.encoding.quantisation import HEADER_BITS, pack, unpack
 from kdecore.encoding.series import FourierSeries, empirical_coefficients, frequencies
 
-_TEETH = 101
+_INTERVALS_PER_BIN = 101
 _MOST_POINTS = 4096
 
 
@@ -23,7 +23,7 @@ def _bin_count(n: int) -> int:
 
 
 def _bins(points: Array, n: int) -> Indices:
-    return (_bin_count(n) * (_TEETH * (points[:, 0] + 0.5) % 1)).astype(np.intp)
+    return (_bin_count(n) * (_INTERVALS_PER_BIN * (points[:, 0] + 0.5) % 1)).astype(np.intp)
 
 
 def _in_cube(values: ArrayLike) -> Array:
@@ -36,10 +36,23 @@ def _in_cube(values: ArrayLike) -> Array:
 
 
 def capacity(n: int, size: int) -> int:
-    """The bits that `size` points out of `n` can spell: floor(m log2 G).
+    """Count the bits that `size` points out of `n` can encode.
+
+    Parameters
+    ----------
+    n : int
+        The size of the sample.
+    size : int
+        The number m of points that are kept, from 2 to 4096.
+
+    Returns
+    -------
+    int
+        The count floor(m log2 G), where G is the number of bins in each of the m groups.
 
     Examples
     --------
+    >>> from kdecore.encoding import capacity
     >>> capacity(2**20, 10)
     112
     """
@@ -49,7 +62,7 @@ def capacity(n: int, size: int) -> int:
     return max(((_bin_count(n) // size) ** size).bit_length() - 1, 0)
 
 
-def _layout(n: int, size: int) -> tuple[int, int]:
+def _length_and_base(n: int, size: int) -> tuple[int, int]:
     """The number of bits, and the base G."""
     length = capacity(n, size)
     if length <= HEADER_BITS:
@@ -61,22 +74,32 @@ def _layout(n: int, size: int) -> tuple[int, int]:
 
 
 def encode(points: ArrayLike, *, size: int, bandwidth: float) -> Indices:
-    """The sorted rows of `size` points whose positions spell out an estimate of the density.
-
-    If a bin that is needed is empty, the rows include two that share a bin, which `decode` reads
-    as the zero function.
+    """Choose `size` points whose positions encode an estimate of the density.
 
     Parameters
     ----------
-    points : array of shape (n,) or (n, d)
+    points : array_like of shape (n,) or (n, d)
         A sample in [-1/2, 1/2]^d, with d at most 3.
     size : int
         From 2 to n / (6 ln n), and at most 4096.
     bandwidth : float
         The estimate that is quantised is the sample's Fourier series up to 1.5 / bandwidth radians.
 
+    Returns
+    -------
+    ndarray of shape (size,)
+        The sorted row numbers. If a bin that is needed is empty, they include two rows that share
+        a bin, which `decode` reads as the zero function.
+
+    References
+    ----------
+    .. [1] Turner, Liu and Rigollet (2021), "A statistical perspective on coreset density
+       estimation", AISTATS, Theorem 1.
+
     Examples
     --------
+    >>> import numpy as np
+    >>> from kdecore.encoding import decode, encode
     >>> x = np.random.default_rng(0).beta(3, 3, 50_000) - 0.5
     >>> rows = encode(x, size=8, bandwidth=0.05)
     >>> decode(x[rows], n=len(x)).pdf([0.0]).round(1)
@@ -84,28 +107,50 @@ def encode(points: ArrayLike, *, size: int, bandwidth: float) -> Indices:
     """
     points = _in_cube(points)
     (n, dim), cutoff = points.shape, 1.5 / as_positive(bandwidth, "bandwidth")
-    length, base = _layout(n, size)
+    length, base = _length_and_base(n, size)
     # Each coefficient takes at least one bit, which limits how many can matter.
-    speeds = 2 * np.pi * np.linalg.norm(frequencies(length // 2, dim), axis=1)
-    pilot = empirical_coefficients(points, 2 * int(np.sum(speeds <= cutoff)))
+    radians = 2 * np.pi * np.linalg.norm(frequencies(length // 2, dim), axis=1)
+    pilot = empirical_coefficients(points, 2 * int(np.sum(radians <= cutoff)))
     message, wanted = int(pack(pilot, length), 2), []
     for group in range(size):
         message, digit = divmod(message, base)
         wanted.append(group * base + digit)
     bins = _bins(points, n)
-    holders = np.full(_bin_count(n) + 1, n)
-    np.minimum.at(holders, bins, np.arange(n))
-    if holders[wanted].max() < n:
-        return np.sort(holders[wanted])
+    first_rows = np.full(_bin_count(n) + 1, n)
+    np.minimum.at(first_rows, bins, np.arange(n))
+    if first_rows[wanted].max() < n:
+        return np.sort(first_rows[wanted])
     pair = np.flatnonzero(bins == np.bincount(bins).argmax())[:2]
     return np.sort(np.r_[pair, np.setdiff1d(np.arange(size), pair)[: size - 2]])
 
 
 def decode(points: ArrayLike, *, n: int) -> FourierSeries:
-    """The estimate that `encode` spelt, from the kept points in any order and the sample's size."""
+    """Read the density estimate from the points that `encode` chose.
+
+    Parameters
+    ----------
+    points : array_like of shape (size,) or (size, d)
+        All the chosen points, unrounded, in any order.
+    n : int
+        The size of the sample that they came from.
+
+    Returns
+    -------
+    FourierSeries
+        The quantised estimate.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kdecore.encoding import decode, encode
+    >>> x = np.random.default_rng(0).beta(3, 3, 50_000) - 0.5
+    >>> rows = encode(x, size=8, bandwidth=0.05)
+    >>> decode(x[rows[::-1]], n=len(x)).pdf([0.0]).round(1)
+    array([1.9])
+    """
     points = _in_cube(points)
     size, dim = points.shape
-    length, base = _layout(n, size)
+    length, base = _length_and_base(n, size)
     bins = np.sort(_bins(points, n))
     if (np.diff(bins) == 0).any():
         return FourierSeries(np.empty(0), dim, constant=0.0)

@@ -33,10 +33,27 @@ def empirical_coefficients(points: Array, count: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class FourierSeries:
-    """constant + √2 Σ (a_k cos 2πk·x + b_k sin 2πk·x) on [-1/2, 1/2]^dim, and zero outside.
+    """A real Fourier series on [-1/2, 1/2]^dim, which is zero outside that cube.
 
-    `coefficients` holds a_k, b_k in turn, by rising |k|. The constant is 1, except in the zero
-    function that a failed encoding decodes to. The values can be negative.
+    Parameters
+    ----------
+    coefficients : ndarray
+        The a_k and b_k in turn, by rising ``|k|``.
+    dim : int
+        The number of axes.
+    constant : float
+        It is 1, except in the zero function that a failed encoding decodes to.
+
+    Notes
+    -----
+    The function is constant + √2 Σ (a_k cos 2πk·x + b_k sin 2πk·x), and it can be negative.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kdecore.encoding import FourierSeries
+    >>> FourierSeries(np.array([0.5, 0.0]), dim=1).pdf([0.0, 0.25]).round(3)
+    array([1.707, 1.   ])
     """
 
     coefficients: Array
@@ -44,7 +61,25 @@ class FourierSeries:
     constant: float = 1.0
 
     def pdf(self, x: ArrayLike) -> Array:
-        """The values at points of shape `(m, dim)`, or `(m,)` in one dimension."""
+        """Evaluate the series.
+
+        Parameters
+        ----------
+        x : array_like of shape (m, dim)
+            The points. In one dimension the shape may be `(m,)`.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            The value at each point.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kdecore.encoding import FourierSeries
+        >>> FourierSeries(np.array([0.5]), dim=1).pdf([0.0, 0.75]).round(3)
+        array([1.707, 0.   ])
+        """
         x = as_points(x, "x")
         if x.shape[1] != self.dim:
             raise ValueError(f"x must have shape (m, {self.dim}), not {x.shape}")
@@ -54,11 +89,29 @@ class FourierSeries:
         return np.where((np.abs(x) <= 0.5).all(axis=1), self.constant + values, 0.0)
 
     def distance(self, target: Any) -> float:
-        """The L2 distance to a density on the cube that has `characteristic` and `energy`."""
-        if (
-            np.shape(np.atleast_2d(target.support))[0] != self.dim
-            or np.abs(target.support).max() > 0.5
-        ):
+        """Compute the L2 distance to a known density, by Parseval's identity.
+
+        Parameters
+        ----------
+        target : Target
+            A density on the cube that has `characteristic` and `energy`.
+
+        Returns
+        -------
+        float
+            The L2 norm of the difference.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kdecore.encoding import FourierSeries
+        >>> from kdecore.targets import Cusp
+        >>> uniform = FourierSeries(np.zeros(2), dim=1)
+        >>> round(uniform.distance(Cusp(beta=1.0)) ** 2, 6)
+        0.2
+        """
+        box = np.atleast_2d(target.support)
+        if len(box) != self.dim or np.abs(box).max() > 0.5:
             raise ValueError(f"the target's support must lie within [-1/2, 1/2]^{self.dim}")
         exact = self._orthonormal(np.ravel(target.characteristic(self._omega())).astype(complex))
         own = self.constant * (self.constant - 2) + self.coefficients @ self.coefficients

@@ -13,7 +13,7 @@ Complex: TypeAlias = NDArray[np.complex128]
 
 
 class Density(ABC):
-    """The public face of a density. Subclasses see only checked `(m, dim)` arrays."""
+    """A built-in density. Subclasses see only checked `(m, dim)` arrays."""
 
     dim: int
 
@@ -28,15 +28,70 @@ class Density(ABC):
         """The integral of the squared density."""
 
     def pdf(self, x: ArrayLike) -> Array:
-        """The density at points of shape `(m, dim)`, or `(m,)` in one dimension."""
+        """Evaluate the density.
+
+        Parameters
+        ----------
+        x : array_like of shape (m, dim)
+            The points. In one dimension the shape may be `(m,)`.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            The density at each point, or one number for a single point.
+
+        Examples
+        --------
+        >>> from kdecore.targets import Cusp
+        >>> Cusp(beta=1.0).pdf([0.0, 0.25, 0.75]).round(3)
+        array([1.5  , 1.125, 0.   ])
+        """
         return self._evaluate(self._pdf, x, "x")
 
     def characteristic(self, omega: ArrayLike) -> Complex:
-        """E exp(i omega·X), for frequencies in radians that are shaped as `pdf`'s points are."""
+        """Evaluate the characteristic function, E exp(iω·X).
+
+        Parameters
+        ----------
+        omega : array_like of shape (m, dim)
+            The frequencies, in radians. In one dimension the shape may be `(m,)`.
+
+        Returns
+        -------
+        complex ndarray of shape (m,)
+            The value at each frequency, or one number for a single frequency.
+
+        Examples
+        --------
+        For the standard normal it is exp(-ω²/2).
+
+        >>> from kdecore.targets import MarronWand
+        >>> MarronWand(1).characteristic([0.0, 1.0]).real.round(4)
+        array([1.    , 0.6065])
+        """
         return self._evaluate(lambda rows: self._characteristic(rows) + 0j, omega, "omega")
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
-        """`n` exact, independent draws, with shape `(n, dim)`."""
+        """Draw an exact, independent sample.
+
+        Parameters
+        ----------
+        n : int
+            The number of draws.
+        rng : int or numpy.random.Generator, optional
+            The seed, or the source of randomness.
+
+        Returns
+        -------
+        ndarray of shape (n, dim)
+            One draw in each row.
+
+        Examples
+        --------
+        >>> from kdecore.targets import Lacunary
+        >>> Lacunary(beta=1.0, dim=2).sample(100, rng=0).shape
+        (100, 2)
+        """
         n = as_count(n, "n", minimum=0)
         check_memory(8 * n * (self.dim + 6), f"a sample of {n:,} points", "draw fewer")
         return self._sample(n, np.random.default_rng(rng))

@@ -8,13 +8,13 @@ from numpy.polynomial.legendre import leggauss
 
 from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array, Seed, as_count, as_floats, check_memory, frozen
-from kdecore.targets.base import Complex, Density
-from kdecore.targets.series import RIPPLE, WINDOW_LINES, CosineSeries
-from kdecore.targets.smoothness import check_beta, holder_bound
+from kdecore.targets.base import Complex
+from kdecore.targets.holder import HolderDensity, holder_bound
+from kdecore.targets.series import MAX_AMPLITUDE, WINDOW_COEFFICIENTS, CosineSeries
 
 _SHAPE_PEAK = 16 / 5**2.5
 # sin⁴(πu) cos(πu) is the sum of these times cos(πju), for j = 1, 3, 5.
-_SHAPE_LINES = {1: 2 / 16, 3: -3 / 16, 5: 1 / 16}
+_SHAPE_COEFFICIENTS = {1: 2 / 16, 3: -3 / 16, 5: 1 / 16}
 
 
 def _shape(u: Array) -> Array:
@@ -25,45 +25,57 @@ def _shape_transform(cycles: Array) -> Complex:
     """The transform of the shape, centred on its cell."""
     waves = (
         c * (-1) ** (j // 2) * (np.sinc(cycles + j / 2) - np.sinc(cycles - j / 2))
-        for j, c in _SHAPE_LINES.items()
+        for j, c in _SHAPE_COEFFICIENTS.items()
     )
     return 0.5j * np.sum(list(waves), axis=0) / _SHAPE_PEAK
 
 
 @dataclass(frozen=True, eq=False)
-class Bumps(Density):
+class Bumps(HolderDensity):
     """A window with one signed bump in each of `cells`^dim cubes.
 
-    The density is w(x) (1 + height·s·Π b(u_i)) / mass, where w is the window Π (8/3) cos⁴(πx_i),
-    s is the sign of the cube that holds x, u is x's position in that cube, b is sin⁴(πu) cos(πu)
-    scaled to peak at 1, and height = 0.95 (4/cells)^β. All members lie in one Hölder ball. After
-    Turner, Liu and Rigollet (2021), appendix A.2.1, with a window to keep the edges smooth.
+    All members of the family lie in one Hölder ball, as a minimax lower bound needs.
 
     Parameters
     ----------
-    beta, dim
-        As for `Lacunary`.
+    beta : float
+        The smoothness, with 0 < beta ≤ 4.
+    dim : int
+        The number of axes.
     cells : int
         The number of cubes along an axis, at least 4.
-    signs : array of shape `(cells,) * dim`, optional
-        Each cube's +1 or -1. By default they are drawn with `rng`, whose own default is 0.
+    signs : array_like, optional
+        Each cube's +1 or -1, in the shape `(cells,) * dim`. By default they are drawn.
+    rng : int or numpy.random.Generator
+        The seed, or the source of randomness, for the signs.
+
+    Notes
+    -----
+    The density is w(x) (1 + height·s·Π b(u_i)) / mass, where w is the window Π (8/3) cos⁴(πx_i),
+    s is the sign of the cube that holds x, u is x's position in that cube, b is sin⁴(πu) cos(πu)
+    scaled to peak at 1, and height = 0.95 (4/cells)^β. This is the family of [1]_, with a window
+    to keep the edges smooth.
+
+    References
+    ----------
+    .. [1] Turner, Liu and Rigollet (2021), "A statistical perspective on coreset density
+       estimation", AISTATS, appendix A.2.1.
 
     Examples
     --------
+    >>> from kdecore.targets import Bumps
     >>> Bumps(beta=1.0, cells=8, rng=0).height
     0.475
     """
 
-    beta: float = 1.0
-    dim: int = 1
     _: KW_ONLY
     cells: int = 16
     signs: Any = None
     rng: InitVar[Seed] = 0
 
     def __post_init__(self, rng: Seed) -> None:
-        check_beta(self.beta)
-        cells, dim = as_count(self.cells, "cells", minimum=4), as_count(self.dim, "dim")
+        super().__post_init__()
+        cells, dim = as_count(self.cells, "cells", minimum=4), int(self.dim)
         check_memory(8 * cells**dim, f"a grid of {cells}^{dim} signs", "use fewer cells")
         shape = (cells,) * dim
         if self.signs is None:
@@ -80,7 +92,7 @@ class Bumps(Density):
     @property
     def height(self) -> float:
         """The bumps' height, relative to the window."""
-        return RIPPLE * (4 / self.cells) ** self.beta
+        return MAX_AMPLITUDE * (4 / self.cells) ** self.beta
 
     @property
     def mass(self) -> float:
@@ -98,8 +110,8 @@ class Bumps(Density):
     def holder_constant(self) -> float:
         """A proved upper bound on the constant L of the Hölder class of order `beta`."""
         heights = (8 / 3) ** self.dim * np.array([1, self.height]) / self.mass
-        speeds = np.pi * np.array([4, 4 + 5 * self.cells])
-        return holder_bound(heights, speeds, self.beta, self.dim)
+        band_limits = np.pi * np.array([4, 4 + 5 * self.cells])
+        return holder_bound(heights, band_limits, self.beta, self.dim)
 
     @property
     def _window(self) -> CosineSeries:
@@ -115,21 +127,21 @@ class Bumps(Density):
             factors = factors @ (integrand @ weights) / (2 * self.cells)
         return float(factors)
 
-    def _ripple(self, x: Array) -> Array:
+    def _perturbation(self, x: Array) -> Array:
         position = (np.clip(x, -0.5, 0.5) + 0.5) * self.cells
         cell = np.minimum(position.astype(int), self.cells - 1)
         return self.height * self.signs[tuple(cell.T)] * _shape(position - cell).prod(axis=1)
 
     def _pdf(self, x: Array) -> Array:
-        return self._window.pdf(x) * (1 + self._ripple(x)) / self.mass
+        return self._window.pdf(x) * (1 + self._perturbation(x)) / self.mass
 
     def _cell_transforms(self, omega: Array) -> Complex:
         """Along one axis, the transform of each cell's windowed bump: `(len(omega), cells)`."""
         omega, where = np.unique(omega, return_inverse=True)
         centres = (np.arange(self.cells) + 0.5) / self.cells - 0.5
-        lines = np.arange(-2, 3)
-        shapes = _shape_transform(np.add.outer(omega / (2 * np.pi), lines) / self.cells)
-        windowed = (shapes * WINDOW_LINES) @ np.exp(2j * np.pi * np.outer(lines, centres))
+        k = np.arange(-2, 3)
+        shapes = _shape_transform(np.add.outer(omega / (2 * np.pi), k) / self.cells)
+        windowed = (shapes * WINDOW_COEFFICIENTS) @ np.exp(2j * np.pi * np.outer(k, centres))
         return (windowed * np.exp(1j * np.outer(omega, centres)) / self.cells)[where]
 
     def _characteristic(self, omega: Array) -> Complex:
@@ -147,6 +159,6 @@ class Bumps(Density):
         draws = np.empty((0, self.dim))
         while len(draws) < n:
             x = self._window.sample(n - len(draws) + 16, rng=rng)
-            keep = (1 + self.height) * rng.random(len(x)) < 1 + self._ripple(x)
+            keep = (1 + self.height) * rng.random(len(x)) < 1 + self._perturbation(x)
             draws = np.concatenate([draws, x[keep]])
         return draws[:n]

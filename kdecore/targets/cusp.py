@@ -6,30 +6,31 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from kdecore._utils.validation import Array, as_count
+from kdecore._utils.validation import Array
 from kdecore.targets.base import Product
-from kdecore.targets.smoothness import check_beta
+from kdecore.targets.holder import HolderDensity
 
 
 @dataclass(frozen=True)
-class Cusp(Product):
+class Cusp(HolderDensity, Product):
     """A multiple of (1 - 4x²)^β on each axis of [-1/2, 1/2]^dim.
 
     Its Hölder smoothness is `beta`, but only the edges are that rough, so a KDE's bias in L2
     falls like h^(β+1/2). It shows why a rate study needs a density such as `Lacunary`.
 
+    Parameters
+    ----------
+    beta : float
+        The smoothness, with 0 < beta ≤ 4.
+    dim : int
+        The number of axes.
+
     Examples
     --------
+    >>> from kdecore.targets import Cusp
     >>> round(float(Cusp(beta=1.0).pdf(0.0)), 6)
     1.5
     """
-
-    beta: float = 1.0
-    dim: int = 1
-
-    def __post_init__(self) -> None:
-        check_beta(self.beta)
-        as_count(self.dim, "dim")
 
     def _axis_energy(self) -> float:
         once, twice = self.beta + 1, 2 * self.beta + 1

@@ -38,10 +38,20 @@ def _normal_pdf(x: Array, sd: Array) -> Array:
 
 @dataclass(frozen=True)
 class MarronWand(Product):
-    """Mixture `number`, from 1 to 15, of Marron and Wand, "Exact mean integrated squared error".
+    """One of the fifteen normal mixtures of Marron and Wand.
+
+    Parameters
+    ----------
+    number : int
+        The mixture's row in table 1 of [1]_, from 1 to 15.
+
+    References
+    ----------
+    .. [1] Marron and Wand (1992), "Exact mean integrated squared error", Annals of Statistics 20.
 
     Examples
     --------
+    >>> from kdecore.targets import MarronWand
     >>> MarronWand(10).name
     'claw'
     """

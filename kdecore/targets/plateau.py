@@ -1,44 +1,79 @@
-"""A density with wide, low wings, where equal weights are at their worst."""
+"""A density with wide, low tails, where equal weights are at their worst."""
 
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
 from kdecore._utils.validation import Array, as_count, as_positive
-from kdecore.targets.base import Complex, Density
-from kdecore.targets.series import WINDOW_LINES, CosineSeries, Lacunary
-from kdecore.targets.smoothness import check_beta
+from kdecore.targets.base import Complex
+from kdecore.targets.holder import HolderDensity
+from kdecore.targets.series import WINDOW_COEFFICIENTS, CosineSeries, Lacunary
 
 
 @dataclass(frozen=True)
-class Plateau(Density):
-    """A lacunary density squeezed into [-1/4, 1/4]^dim, on low wings that hold the mass `level`.
+class Plateau(HolderDensity):
+    """A lacunary density squeezed into [-1/4, 1/4]^dim, on low tails that hold the mass `level`.
 
-    It is (1 - level) 2^dim f(2x) + level w(x), with f `Lacunary` and w the window (8/3) cos⁴(πx).
-    On the wings, each of m equally weighted points is a spike of height 1/(mh), which is the
-    argument of Lemma 6 in Turner, Liu and Rigollet (2021). The hardest level falls with the
-    sample's size: see `for_sample`.
+    Parameters
+    ----------
+    beta : float
+        The smoothness, with 0 < beta ≤ 4.
+    dim : int
+        The number of axes.
+    level : float
+        The share of the mass that is spread over the whole cube, with 0 < level ≤ 1. The hardest
+        level falls with the sample's size: see `for_sample`.
+
+    Notes
+    -----
+    The density is (1 - level) 2^dim f(2x) + level w(x), with f `Lacunary` and w the window
+    (8/3) cos⁴(πx). In the tails, each of m equally weighted points is a spike of height 1/(mh),
+    which is the argument of [1]_.
+
+    References
+    ----------
+    .. [1] Turner, Liu and Rigollet (2021), "A statistical perspective on coreset density
+       estimation", AISTATS, Lemma 6.
 
     Examples
     --------
-    >>> round(Plateau.for_sample(1000, beta=1.0).level, 3)
-    0.2
+    >>> from kdecore.targets import Plateau
+    >>> Plateau(beta=1.0, level=0.3).pdf([0.25, 0.5]).round(3)
+    array([0.2, 0. ])
     """
 
-    beta: float = 1.0
-    dim: int = 1
     _: KW_ONLY
     level: float = 0.1
 
     def __post_init__(self) -> None:
-        check_beta(self.beta)
-        as_count(self.dim, "dim")
+        super().__post_init__()
         if as_positive(self.level, "level") > 1:
             raise ValueError(f"level is a share of the mass, so at most 1, not {self.level!r}")
 
     @classmethod
     def for_sample(cls, n: int, *, beta: float = 1.0, dim: int = 1) -> "Plateau":
-        """The plateau whose level is twice the minimax rate n^(-β/(2β+dim)), and at most 1."""
+        """Make the plateau on which equal weights do worst, for a sample of size `n`.
+
+        Parameters
+        ----------
+        n : int
+            The size of the sample.
+        beta : float
+            The smoothness, with 0 < beta ≤ 4.
+        dim : int
+            The number of axes.
+
+        Returns
+        -------
+        Plateau
+            Its level is twice the minimax rate n^(-β/(2β+dim)), and at most 1.
+
+        Examples
+        --------
+        >>> from kdecore.targets import Plateau
+        >>> round(Plateau.for_sample(1000, beta=1.0).level, 3)
+        0.2
+        """
         rate = as_count(n, "n") ** (-as_positive(beta, "beta") / (2 * beta + as_count(dim, "dim")))
         return cls(beta, dim, level=min(2 * rate, 1.0))
 
@@ -47,28 +82,28 @@ class Plateau(Density):
         return Lacunary(self.beta, self.dim)
 
     @property
-    def _wings(self) -> CosineSeries:
+    def _tails(self) -> CosineSeries:
         return CosineSeries(self.beta, self.dim)
 
     @property
     def energy(self) -> float:
         """The integral of the squared density."""
-        halved_lines = Lacunary(self.beta).characteristic(np.pi * np.arange(-2, 3)).real
-        overlap = float(WINDOW_LINES @ halved_lines) ** self.dim
-        peak, wings = 1 - self.level, self.level
-        own = peak**2 * 2**self.dim * self._peak.energy + wings**2 * self._wings.energy
-        return own + 2 * peak * wings * overlap
+        at_harmonics = Lacunary(self.beta).characteristic(np.pi * np.arange(-2, 3)).real
+        overlap = float(WINDOW_COEFFICIENTS @ at_harmonics) ** self.dim
+        peak, tails = 1 - self.level, self.level
+        own = peak**2 * 2**self.dim * self._peak.energy + tails**2 * self._tails.energy
+        return own + 2 * peak * tails * overlap
 
     def _pdf(self, x: Array) -> Array:
         peak = 2**self.dim * self._peak.pdf(2 * np.clip(x, -1, 1))
-        return (1 - self.level) * peak + self.level * self._wings.pdf(x)
+        return (1 - self.level) * peak + self.level * self._tails.pdf(x)
 
     def _characteristic(self, omega: Array) -> Complex:
         peak = self._peak.characteristic(omega / 2)
-        return (1 - self.level) * peak + self.level * self._wings.characteristic(omega)
+        return (1 - self.level) * peak + self.level * self._tails.characteristic(omega)
 
     def _sample(self, n: int, rng: np.random.Generator) -> Array:
         points = self._peak.sample(n, rng=rng) / 2
-        on_wings = np.flatnonzero(rng.random(n) < self.level)
-        points[on_wings] = self._wings.sample(len(on_wings), rng=rng)
+        in_tails = np.flatnonzero(rng.random(n) < self.level)
+        points[in_tails] = self._tails.sample(len(in_tails), rng=rng)
         return points

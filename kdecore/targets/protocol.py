@@ -10,11 +10,29 @@ from kdecore._utils.validation import Array, as_floats
 
 @runtime_checkable
 class Target(Protocol):
-    """A known density. Any object with these three members will do.
+    """A known density: any object with `support`, `pdf` and `sample` will do.
 
-    Three more are used if present. `characteristic(omega)` and `energy`, which is the integral of
-    the squared density, make losses exact; without them both come from quadrature. With
-    `periodic = True` the support is a torus, and estimates wrap around it.
+    Three more members are used if present. `characteristic(omega)` and `energy`, which is the
+    integral of the squared density, make losses exact; without them both come from quadrature.
+    With `periodic = True` the support is a torus, and estimates wrap around it.
+
+    Parameters
+    ----------
+    *args, **kwargs
+        None are taken: this is a protocol, which a class need not inherit from.
+
+    Examples
+    --------
+    >>> from scipy import stats
+    >>> from kdecore.targets import exact_mise
+    >>> class Beta:
+    ...     support = [(0, 1)]
+    ...     def pdf(self, x):
+    ...         return stats.beta(3, 3).pdf(x[:, 0])
+    ...     def sample(self, n, *, rng):
+    ...         return rng.beta(3, 3, n)
+    >>> round(exact_mise(Beta(), 100, bandwidth=0.1), 2)
+    0.03
     """
 
     @property
@@ -23,11 +41,48 @@ class Target(Protocol):
         ...
 
     def pdf(self, x: Array) -> ArrayLike:
-        """The density at each row of an `(m, d)` array."""
+        """Evaluate the density.
+
+        Parameters
+        ----------
+        x : ndarray of shape (m, d)
+            The points.
+
+        Returns
+        -------
+        array_like of shape (m,)
+            The density at each point.
+
+        Examples
+        --------
+        >>> from kdecore.targets import MarronWand
+        >>> MarronWand(1).pdf([[0.0], [1.0]]).round(3)
+        array([0.399, 0.242])
+        """
         ...
 
     def sample(self, n: int, *, rng: np.random.Generator) -> ArrayLike:
-        """`n` independent draws, with shape `(n,)` or `(n, d)`."""
+        """Draw an independent sample.
+
+        Parameters
+        ----------
+        n : int
+            The number of draws.
+        rng : numpy.random.Generator
+            The only source of randomness to use.
+
+        Returns
+        -------
+        array_like of shape (n, d) or (n,)
+            The draws.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kdecore.targets import MarronWand
+        >>> MarronWand(1).sample(5, rng=np.random.default_rng(0)).shape
+        (5, 1)
+        """
         ...
 
 

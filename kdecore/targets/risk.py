@@ -12,16 +12,30 @@ from kdecore.targets.spectrum import Spectrum
 
 
 def spectrum_for(target: Target, bandwidth: float, kernel: str | Kernel) -> Spectrum:
+    """The target's spectrum under a kernel with the same bandwidth on every axis."""
     widths = np.full(len(support_of(target)), as_positive(bandwidth, "bandwidth"))
     return Spectrum(target, widths, kernel)
 
 
 def l2_loss(target: Target, estimate: KDE) -> float:
-    """||estimate - target||₂ over all of space, by Parseval's identity, in up to three dimensions.
+    """Compute the L2 distance from a KDE to the true density, by Parseval's identity.
+
+    Parameters
+    ----------
+    target : Target
+        The true density f, in up to three dimensions.
+    estimate : KDE
+        The estimate g, without `covariance` or `bounds`. Its points lie in the target's support.
+
+    Returns
+    -------
+    float
+        The norm ||g - f||₂, over all of space.
 
     Examples
     --------
-    >>> from kdecore.targets import MarronWand
+    >>> from kdecore import KDE
+    >>> from kdecore.targets import MarronWand, l2_loss
     >>> round(l2_loss(MarronWand(1), KDE([0.0], bandwidth=2.0)), 4)
     0.2575
     """
@@ -34,11 +48,25 @@ def l2_loss(target: Target, estimate: KDE) -> float:
 
 
 def exact_bias(target: Target, *, bandwidth: float, kernel: str | Kernel = "gaussian") -> float:
-    """||k_h * f - f||₂, the distance from the KDE's mean to the target. It is resolved to 1e-7.
+    """Compute the L2 distance from the KDE's mean to the true density.
+
+    Parameters
+    ----------
+    target : Target
+        The true density f, in up to three dimensions.
+    bandwidth : float
+        The bandwidth h, on every axis.
+    kernel : str or Kernel
+        The kernel, as for `kdecore.KDE`.
+
+    Returns
+    -------
+    float
+        The norm ||k_h * f - f||₂, resolved to 1e-7.
 
     Examples
     --------
-    >>> from kdecore.targets import MarronWand
+    >>> from kdecore.targets import MarronWand, exact_bias
     >>> round(exact_bias(MarronWand(1), bandwidth=0.5), 3)
     0.05
     """
@@ -48,13 +76,32 @@ def exact_bias(target: Target, *, bandwidth: float, kernel: str | Kernel = "gaus
 def exact_mise(
     target: Target, n: int, *, bandwidth: float, kernel: str | Kernel = "gaussian"
 ) -> float:
-    """E||KDE - f||₂² on `n` draws: the integral of (1-K)²|φ|² + K²(1-|φ|²)/n.
+    """Compute the mean integrated squared error (MISE) of the KDE on `n` draws.
 
-    K is the kernel's transform at this bandwidth, and φ is the target's.
+    Parameters
+    ----------
+    target : Target
+        The true density f, in up to three dimensions.
+    n : int
+        The size of the sample.
+    bandwidth : float
+        The bandwidth h, on every axis.
+    kernel : str or Kernel
+        The kernel, as for `kdecore.KDE`.
+
+    Returns
+    -------
+    float
+        The risk E||KDE - f||₂².
+
+    Notes
+    -----
+    With K the kernel's transform at this bandwidth, and φ the target's, the MISE is the integral
+    of (1-K)²|φ|² + K²(1-|φ|²)/n over all frequencies, divided by (2π)^d.
 
     Examples
     --------
-    >>> from kdecore.targets import MarronWand
+    >>> from kdecore.targets import MarronWand, exact_mise
     >>> round(exact_mise(MarronWand(1), 100, bandwidth=0.4455), 5)
     0.00541
     """
@@ -63,11 +110,30 @@ def exact_mise(
 
 
 def best_bandwidth(target: Target, n: int, *, kernel: str | Kernel = "gaussian") -> float:
-    """The bandwidth with the least exact MISE on `n` draws. The MISE may have several dips.
+    """Find the bandwidth with the least exact MISE on `n` draws.
+
+    Parameters
+    ----------
+    target : Target
+        The true density f, in up to three dimensions.
+    n : int
+        The size of the sample.
+    kernel : str or Kernel
+        The kernel, as for `kdecore.KDE`.
+
+    Returns
+    -------
+    float
+        The best bandwidth that is the same on every axis.
+
+    Notes
+    -----
+    The MISE may have several local minima, so a geometric grid is scanned, and its best point is
+    then refined.
 
     Examples
     --------
-    >>> from kdecore.targets import MarronWand
+    >>> from kdecore.targets import MarronWand, best_bandwidth
     >>> round(best_bandwidth(MarronWand(1), 100), 2)
     0.45
     """

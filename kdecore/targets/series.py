@@ -8,37 +8,31 @@ import numpy as np
 
 from kdecore._utils.validation import Array, as_count
 from kdecore.targets.base import Product
-from kdecore.targets.smoothness import check_beta, holder_bound
+from kdecore.targets.holder import HolderDensity, holder_bound
 
-RIPPLE = 0.95
-"""The largest relative height of a ripple on the window, which keeps the density positive."""
+MAX_AMPLITUDE = 0.95
+"""The largest relative height of a perturbation of the window, which keeps the density positive."""
 
-WINDOW_LINES = np.array([1, 4, 6, 4, 1]) / 6
+WINDOW_COEFFICIENTS = np.array([1, 4, 6, 4, 1]) / 6
 """(8/3) cos⁴(πx) is the sum of these times exp(2πilx), for l = -2..2."""
 
 
-def unit_box_transform(cycles: Array, lines: Array, coefficients: Array) -> Array:
+def unit_box_transform(cycles: Array, harmonics: Array, coefficients: Array) -> Array:
     """Σ c_k sinc(cycles - k): the transform of Σ c_k exp(-2πikx) on [-1/2, 1/2], for whole k."""
     nearest = np.round(cycles)
-    # One sine serves every line. A tiny offset stands in for zero, where sinc is 0/0.
+    # One sine serves every k. A tiny offset stands in for zero, where sinc is 0/0.
     offset = np.where(np.abs(cycles - nearest) < 1e-100, 1e-100, cycles - nearest)
     total = np.zeros_like(cycles)
-    for line, coefficient in zip(lines, coefficients * (1 - 2 * (lines % 2)), strict=True):
-        total += coefficient / (nearest - line + offset)
+    for k, c in zip(harmonics, coefficients * (1 - 2 * (harmonics % 2)), strict=True):
+        total += c / (nearest - k + offset)
     return total * (1 - 2 * (nearest % 2)) * np.sin(np.pi * offset) / np.pi
 
 
 @dataclass(frozen=True)
-class CosineSeries(Product):
+class CosineSeries(HolderDensity, Product):
     """w(x) (1 + Σ a_j cos 2πk_j x) on each axis. With no terms, as here, it is the window w."""
 
-    beta: float = 1.0
-    dim: int = 1
     periodic: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        check_beta(self.beta)
-        as_count(self.dim, "dim")
 
     @property
     def frequencies(self) -> Array:
@@ -53,34 +47,34 @@ class CosineSeries(Product):
     @property
     def holder_constant(self) -> float:
         """A proved upper bound on the constant L of the Hölder class of order `beta`."""
-        heights, speeds = self._terms()
-        # A product of terms is as fast as its fastest factor, so group the products by that.
+        heights, band_limits = self._terms()
+        # A product of terms has the largest band limit of its factors, so group them by that.
         heights = np.diff(np.cumsum(heights) ** self.dim, prepend=0)
-        return holder_bound(heights, speeds, self.beta, self.dim)
+        return holder_bound(heights, band_limits, self.beta, self.dim)
 
     def _window(self) -> Array:
-        return np.ones(1) if self.periodic else WINDOW_LINES
+        return np.ones(1) if self.periodic else WINDOW_COEFFICIENTS
 
     def _terms(self) -> tuple[Array, Array]:
-        """Each windowed term's height, and its speed in the sense of Bernstein's inequality."""
+        """Each windowed term's height, and its band limit, for Bernstein's inequality."""
         window = self._window()
-        speeds = 2 * np.pi * np.maximum(np.r_[0, self.frequencies] + len(window) // 2, 1)
-        return window.sum() * np.r_[1, self.amplitudes], speeds
+        band_limits = 2 * np.pi * np.maximum(np.r_[0, self.frequencies] + len(window) // 2, 1)
+        return window.sum() * np.r_[1, self.amplitudes], band_limits
 
-    def _lines(self) -> tuple[Array, Array]:
+    def _fourier_series(self) -> tuple[Array, Array]:
         """The distinct k and the c_k with f(x) = Σ c_k exp(2πikx)."""
         window, halves = self._window(), self.amplitudes / 2
         shifts = np.arange(len(window)) - len(window) // 2
         shifted = np.add.outer(np.r_[0, self.frequencies, -self.frequencies], shifts)
-        lines, where = np.unique(shifted.ravel(), return_inverse=True)
+        harmonics, where = np.unique(shifted.ravel(), return_inverse=True)
         products = np.outer(np.r_[1, halves, halves], window).ravel()
-        return lines, np.bincount(where, products).astype(float)
+        return harmonics, np.bincount(where, products).astype(float)
 
     def _axis_energy(self) -> float:
-        return float(np.sum(self._lines()[1] ** 2))
+        return float(np.sum(self._fourier_series()[1] ** 2))
 
     def _axis_characteristic(self, omega: Array) -> Array:
-        return unit_box_transform(omega / (2 * np.pi), *self._lines())
+        return unit_box_transform(omega / (2 * np.pi), *self._fourier_series())
 
     def _axis_pdf(self, x: Array) -> Array:
         values = (np.abs(x) <= 0.5) * 1.0
@@ -91,7 +85,7 @@ class CosineSeries(Product):
         return values * (1 + sum(a * np.cos(2 * np.pi * k * x) for a, k in terms))
 
     def _axis_sample(self, n: int, rng: np.random.Generator) -> Array:
-        """Rejection under a staircase. A second staircase below spares most calls of the pdf."""
+        """Rejection sampling under a step function. A squeeze spares most calls of the pdf."""
         lipschitz = float(np.dot(*self._terms()))
         steps = math.ceil(math.sqrt((n + 16) * lipschitz))
         slack = lipschitz / (2 * steps)
@@ -101,9 +95,9 @@ class CosineSeries(Product):
             tries = math.ceil(1.01 * (n - len(draws)) * upper.mean()) + 16
             counts = rng.multinomial(tries, upper / upper.sum())
             x = (np.repeat(np.arange(steps), counts) + rng.random(tries)) / steps - 0.5
-            ceiling = np.repeat(upper, counts)
-            height = ceiling * rng.random(tries)
-            unsure = np.flatnonzero(height > ceiling - 2 * slack)
+            envelope = np.repeat(upper, counts)
+            height = envelope * rng.random(tries)
+            unsure = np.flatnonzero(height > envelope - 2 * slack)
             accepted = np.delete(x, unsure[height[unsure] >= self._axis_pdf(x[unsure])])
             rng.shuffle(accepted)
             draws = np.concatenate([draws, accepted])
@@ -114,10 +108,43 @@ class CosineSeries(Product):
 class Lacunary(CosineSeries):
     """A density on [-1/2, 1/2]^dim that has smoothness `beta`, and no more, at every point.
 
+    Parameters
+    ----------
+    beta : float
+        The smoothness, with 0 < beta ≤ 4.
+    dim : int
+        The number of axes.
+
+    Notes
+    -----
     On each axis it is (8/3) cos⁴(πx) (1 + Σ a_j cos 2πk_j x), with k_j = round(8·2^(j/2)),
     a_j proportional to k_j^-β and Σ a_j = 0.95. The k_j stop at 2^13, or at 2^18 for β < 1. At a
     whole β the endless series is in Zygmund's class, just outside Hölder's, so `holder_constant`
     grows with the number of terms; that of `Bumps` does not.
+
+    Examples
+    --------
+    >>> from kdecore.targets import Lacunary
+    >>> Lacunary(beta=1.0).frequencies[:5]
+    array([ 8., 11., 16., 23., 32.])
+    """
+
+    @property
+    def frequencies(self) -> Array:
+        octaves = 10 if self.beta >= 1 else 15
+        return np.round(8 * 2 ** (np.arange(2 * octaves + 1) / 2))
+
+    @property
+    def amplitudes(self) -> Array:
+        decay = self.frequencies**-self.beta
+        return MAX_AMPLITUDE * decay / decay.sum()
+
+
+@dataclass(frozen=True)
+class Torus(Lacunary):
+    """The series of `Lacunary` without the window: a periodic density that is nowhere small.
+
+    Losses against it wrap the estimate around the unit torus, so there is no bias at the edges.
 
     Parameters
     ----------
@@ -128,31 +155,7 @@ class Lacunary(CosineSeries):
 
     Examples
     --------
-    >>> Lacunary(beta=1.0, dim=2).sample(100, rng=0).shape
-    (100, 2)
-    """
-
-    @property
-    def frequencies(self) -> Array:
-        """The k_j, in whole cycles and in rising order."""
-        octaves = 10 if self.beta >= 1 else 15
-        return np.round(8 * 2 ** (np.arange(2 * octaves + 1) / 2))
-
-    @property
-    def amplitudes(self) -> Array:
-        """The a_j."""
-        decay = self.frequencies**-self.beta
-        return RIPPLE * decay / decay.sum()
-
-
-@dataclass(frozen=True)
-class Torus(Lacunary):
-    """`Lacunary`'s series without the window: a periodic density that is nowhere small.
-
-    Losses against it wrap the estimate around the unit torus, so there is no bias at the edges.
-
-    Examples
-    --------
+    >>> from kdecore.targets import Torus
     >>> round(float(Torus(beta=1.0).pdf(0.0)), 2)
     1.95
     """
@@ -164,20 +167,29 @@ class Torus(Lacunary):
 class Oscillating(CosineSeries):
     """One wave that a wide kernel cannot follow: (8/3) cos⁴(πx) (1 + a cos 2πkx) on each axis.
 
-    With a = 0.95 (4/k)^β it is in one Hölder ball for every k. Its transform is a/2 at 2πk, while
-    that of a KDE with weights in the simplex is at most the kernel's, whatever the points. So a
-    bandwidth well above 1/k leaves an error of order k^-β. This is the argument of Lemma 7 in
-    Turner, Liu and Rigollet (2021).
-
     Parameters
     ----------
-    beta, dim
-        As for `Lacunary`.
+    beta : float
+        The smoothness, with 0 < beta ≤ 4.
+    dim : int
+        The number of axes.
     frequency : int
         The number k of cycles, at least 4.
 
+    Notes
+    -----
+    With a = 0.95 (4/k)^β it is in one Hölder ball for every k. Its transform is a/2 at 2πk, while
+    that of a KDE with weights in the simplex is at most the kernel's, whatever the points. So a
+    bandwidth well above 1/k leaves an error of order k^-β. This is the argument of [1]_.
+
+    References
+    ----------
+    .. [1] Turner, Liu and Rigollet (2021), "A statistical perspective on coreset density
+       estimation", AISTATS, Lemma 7.
+
     Examples
     --------
+    >>> from kdecore.targets import Oscillating
     >>> Oscillating(beta=1.0, frequency=16).amplitudes
     array([0.2375])
     """
@@ -197,4 +209,4 @@ class Oscillating(CosineSeries):
     @property
     def amplitudes(self) -> Array:
         """The one amplitude a."""
-        return RIPPLE * (4 / self.frequencies) ** self.beta
+        return MAX_AMPLITUDE * (4 / self.frequencies) ** self.beta

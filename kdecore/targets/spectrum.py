@@ -26,7 +26,7 @@ def _last_above(grid: Array, values: Array, level: float) -> float:
 class Spectrum:
     """Parseval's sum for the distance between a target and a KDE.
 
-    The lattice's period covers the support and the kernel's reach, so copies do not overlap.
+    The lattice's period covers the support and the kernel's radius, so copies do not overlap.
     `smoothing` and `exact` are the transforms of the kernel and the target there, and `beyond` is
     the target's energy at higher frequencies, which no KDE with this kernel has.
     """

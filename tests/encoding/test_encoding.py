@@ -6,9 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kdecore.encoding import FourierSeries, capacity, decode, encode
-from kdecore.encoding.code import HEADER_BITS, pack, unpack
-from kdecore.encoding.positions import _bins
-from kdecore.encoding.series import empirical_coefficients, frequencies
+from kdecore.encoding.quantisation import HEADER_BITS, pack, unpack
+from kdecore.encoding.series import frequencies
 from kdecore.targets import Bumps, Lacunary, MarronWand
 
 N = 2**15
@@ -48,7 +47,7 @@ def test_the_error_falls_as_the_size_grows(target, sizes):
 def test_an_empty_bin_gives_the_zero_function():
     x = np.random.default_rng(0).choice([-0.3, 0.1, 0.25], (N, 1))
     rows = encode(x, size=6, bandwidth=0.05)
-    assert len(np.unique(rows)) == 6 > len(np.unique(_bins(x[rows], N)))
+    assert len(np.unique(rows)) == 6 > len(np.unique(x[rows]))
     decoded = decode(x[rows], n=N)
     assert not decoded.pdf([-0.3, 0.0]).any()
     assert decoded.distance(Lacunary()) == pytest.approx(math.sqrt(Lacunary().energy))
@@ -69,7 +68,7 @@ def test_the_code_fits_its_length_and_is_accurate_given_room(values, length):
 @pytest.mark.parametrize("dim", [1, 2])
 def test_the_distance_is_the_integral_of_the_squared_gap(dim):
     target = Bumps(1.0, dim, cells=4)
-    series = FourierSeries(empirical_coefficients(target.sample(500, rng=0), 15), dim)
+    series = FourierSeries(naive_pilot(target.sample(500, rng=0), 0.01)[:15], dim)
     axis = (np.arange(128) + 0.5) / 128 - 0.5
     x = np.stack(np.meshgrid(*[axis] * dim), axis=-1).reshape(-1, dim)
     expected = np.sqrt(np.mean((series.pdf(x) - target.pdf(x)) ** 2))

@@ -32,7 +32,11 @@ def midpoint_rule(target):
     return nodes, target.pdf(nodes), ((high - low) / count) ** dim
 
 
-@pytest.mark.parametrize("target", ON_THE_LINE + IN_THE_PLANE, ids=repr)
+@pytest.mark.parametrize(
+    "target",
+    ON_THE_LINE + [pytest.param(target, marks=pytest.mark.slow) for target in IN_THE_PLANE],
+    ids=repr,
+)
 def test_mass_energy_transform_and_sampler_match_quadrature(target):
     nodes, values, volume = midpoint_rule(target)
     masses = values * volume
@@ -51,6 +55,7 @@ def test_mass_energy_transform_and_sampler_match_quadrature(target):
     assert abs(np.corrcoef(draws[1:], draws[:-1])[0, 1]) < 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", [t.Lacunary(0.5), t.Bumps(0.5, 2, cells=4)], ids=repr)
 def test_small_samples_have_the_fine_structure_too(target):
     rng = np.random.default_rng(0)

@@ -45,6 +45,7 @@ def test_loss_on_the_torus_wraps_the_estimate():
     assert t.l2_loss(target, kde) ** 2 == pytest.approx(np.mean((wrapped - target.pdf(x)) ** 2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "kernel"),
     [
