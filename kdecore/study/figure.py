@@ -21,8 +21,27 @@ def plot_rates(
 ) -> "Figure":
     """Draw each curve in `results.slopes` for the risk or m*, with its interval.
 
-    `theory` maps a method's name, or "full", to the slope of a dashed guide. The result is a
-    Matplotlib figure: save it with its `savefig`.
+    Parameters
+    ----------
+    results : Results
+        A study with two or more n.
+    theory : dict, optional
+        The slope of a dashed guide, by a method's name or "full".
+    title : str
+        The figure's title.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        Save it with its `savefig`.
+
+    Examples
+    --------
+    >>> from kdecore.study import plot_rates
+    >>> from kdecore.study import Study
+    >>> from kdecore.targets import Cusp
+    >>> results = Study(targets=[Cusp()], n=[100, 6400], bandwidth=lambda n: n**-0.25 / 5).run()
+    >>> plot_rates(results, theory={"full": -0.375}).savefig("rates.png")
     """
     from matplotlib.figure import Figure
 

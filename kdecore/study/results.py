@@ -11,13 +11,8 @@ import numpy as np
 
 from kdecore._utils.files import PathLike
 from kdecore._utils.validation import Array
-from kdecore.study.search import crossing
-from kdecore.study.slopes import (
-    Estimate,
-    positive_interval,
-    resampled_means,
-    resampled_slope,
-)
+from kdecore.study.least_size import crossing
+from kdecore.study.slopes import Estimate, interval, resampled_means, resampled_slope
 from kdecore.study.tables import Row, write_manifest, write_table
 from kdecore.study.trials import FULL, Outcome, Trial
 
@@ -29,6 +24,23 @@ class Results:
 
     A loss is ||estimate - target||₂, and a risk is its mean over the replicates. `low` and `high`
     are the ends of a 95% interval, bootstrapped over the replicates.
+
+    Parameters
+    ----------
+    outcomes : mapping
+        The outcome of each trial.
+    searched : mapping
+        The sizes that each search for m* measured.
+    manifest : dict
+        The study's parameters.
+
+    Examples
+    --------
+    >>> from kdecore.study import Study
+    >>> from kdecore.targets import Cusp
+    >>> results = Study(targets=[Cusp()], n=[100, 6400], bandwidth=lambda n: n**-0.25 / 5).run()
+    >>> [row["n"] for row in results.risks]
+    [100, 6400]
     """
 
     def __init__(
@@ -75,7 +87,7 @@ class Results:
 
     @cached_property
     def least_sizes(self) -> list[Row]:
-        """m* at each target, n and method. It is NaN if the search did not find it."""
+        """The least size m* at each target, n and method. NaN means that none was found."""
         return [
             {"target": target, "n": n, "method": method}
             | _columns(resampled, self._count, "least_size", "")
@@ -103,7 +115,30 @@ class Results:
         return rows
 
     def slope(self, quantity: str, *, method: str = FULL, target: str | None = None) -> Estimate:
-        """One row of `slopes`. The quantity is "risk", "least_size" or "kept"."""
+        """Look up one row of `slopes`.
+
+        Parameters
+        ----------
+        quantity : {"risk", "least_size", "kept"}
+            What grows or falls with n.
+        method : str
+            The method's name. The default is the full KDE.
+        target : str, optional
+            The target's name, if there are several.
+
+        Returns
+        -------
+        Estimate
+            The slope and its interval.
+
+        Examples
+        --------
+        >>> from kdecore.study import Study
+        >>> from kdecore.targets import Cusp
+        >>> results = Study(targets=[Cusp()], n=[100, 6400], bandwidth=lambda n: n**-0.25 / 5).run()
+        >>> round(results.slope("risk").value, 1)
+        -0.4
+        """
         known = {(row["quantity"], row["method"], row["target"]): row for row in self.slopes}
         found = [known[k] for k in known if k[:2] == (quantity, method) and target in (None, k[2])]
         if len(found) != 1:
@@ -114,7 +149,20 @@ class Results:
         return Estimate(found[0]["slope"], found[0]["low"], found[0]["high"])
 
     def save(self, folder: PathLike) -> None:
-        """Write each table as CSV, and manifest.json, into `folder`."""
+        """Write each table as CSV, and manifest.json.
+
+        Parameters
+        ----------
+        folder : path
+            It is created if need be.
+
+        Examples
+        --------
+        >>> from kdecore.study import Study
+        >>> from kdecore.targets import Cusp
+        >>> results = Study(targets=[Cusp()], n=[100, 6400], bandwidth=lambda n: n**-0.25 / 5).run()
+        >>> results.save("cusp")
+        """
         Path(folder).mkdir(parents=True, exist_ok=True)
         for table in _TABLES:
             write_table(Path(folder, f"{table}.csv"), getattr(self, table))
@@ -142,5 +190,6 @@ class Results:
 
 
 def _columns(resampled: Array, count: int, name: str, prefix: str) -> Row:
-    value, low, high = positive_interval(resampled, count)
+    """An interval on the log scale, which keeps its ends above zero."""
+    value, low, high = map(math.exp, interval(np.log(resampled), count))
     return {name: value, f"{prefix}low": low, f"{prefix}high": high}

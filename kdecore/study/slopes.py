@@ -12,7 +12,20 @@ _RESAMPLES = 2000
 
 
 class Estimate(NamedTuple):
-    """A value and its 95% interval. One replicate gives no interval, and the ends are NaN."""
+    """A value and its 95% interval. One replicate gives no interval, and the ends are NaN.
+
+    Parameters
+    ----------
+    value, low, high : float
+        The point estimate, and the ends of the interval.
+
+    Examples
+    --------
+    >>> from kdecore.study import fit_slope
+    >>> value, low, high = fit_slope([1, 100], [[1.0, 1.1, 0.9], [0.1, 0.09, 0.11]])
+    >>> low < -0.5 < high
+    True
+    """
 
     value: float
     low: float
@@ -44,11 +57,6 @@ def interval(resampled: Array, replicates: int) -> Estimate:
     return Estimate(value, float(low), float(high))
 
 
-def positive_interval(resampled: Array, replicates: int) -> Estimate:
-    """`interval` on the log scale, which keeps the ends above zero."""
-    return Estimate(*map(math.exp, interval(np.log(resampled), replicates)))
-
-
 def resampled_slope(x: Array, resampled: Array, replicates: int) -> Estimate:
     """The slope of each column of `resampled` against x, on log scales."""
     from statsmodels.regression.linear_model import OLS
@@ -64,12 +72,19 @@ def fit_slope(x: ArrayLike, y: ArrayLike) -> Estimate:
     Parameters
     ----------
     x : array of shape (k,)
+        Positive values, such as sample sizes.
     y : array of shape (k,) or (k, replicates)
         With replicates, the fit is to their mean, without any NaN, and the interval comes from
         resampling the columns. Exact values, of shape (k,), have no interval.
 
+    Returns
+    -------
+    Estimate
+        The slope and its 95% interval.
+
     Examples
     --------
+    >>> from kdecore.study import fit_slope
     >>> round(fit_slope([1, 4, 16], [1, 0.5, 0.25]).value, 6)
     -0.5
     """

@@ -15,20 +15,14 @@ from kdecore._utils.files import PathLike, atomic_path
 Row: TypeAlias = dict[str, Any]
 
 
-def _provenance() -> dict[str, str]:
-    source = sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        source.update(path.read_bytes())
-    packages = ("kdecore", "numpy", "scipy", "numba", "finufft", "statsmodels", "joblib")
-    return {
-        "python": platform.python_version(),
-        **{package: version(package) for package in packages},
-        "kdecore_source": source.hexdigest()[:16],
-    }
-
-
+_SOURCE = sha256(b"".join(map(Path.read_bytes, sorted(Path(__file__).parents[1].rglob("*.py")))))
+_PACKAGES = ("kdecore", "numpy", "scipy", "numba", "finufft", "statsmodels", "joblib")
 # Taken on import: after a later edit, the files no longer describe the code that is running.
-PROVENANCE = _provenance()
+PROVENANCE = {
+    "python": platform.python_version(),
+    **{package: version(package) for package in _PACKAGES},
+    "kdecore_source": _SOURCE.hexdigest()[:16],
+}
 
 
 def _cell(value: Any) -> Any:
@@ -40,7 +34,20 @@ def _cell(value: Any) -> Any:
 
 
 def write_table(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Write rows as CSV, atomically. NaN and missing entries are empty cells."""
+    """Write rows as CSV, atomically. NaN and missing entries are empty cells.
+
+    Parameters
+    ----------
+    path : path
+        The file to write.
+    rows : sequence of dict
+        The columns are their keys, in order of appearance.
+
+    Examples
+    --------
+    >>> from kdecore.study import write_table
+    >>> write_table("risks.csv", [{"n": 100, "risk": 0.25}, {"n": 400, "risk": 0.16}])
+    """
     columns = list(dict.fromkeys(column for row in rows for column in row))
     with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, columns, lineterminator="\n")
@@ -49,7 +56,20 @@ def write_table(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
 
 
 def write_manifest(path: PathLike, parameters: Mapping[str, Any]) -> None:
-    """Write `parameters` as JSON, with the packages' versions and a hash of kdecore's source."""
+    """Write `parameters` as JSON, with the packages' versions and a hash of kdecore's source.
+
+    Parameters
+    ----------
+    path : path
+        The file to write.
+    parameters : dict
+        A value that JSON cannot hold is written as text.
+
+    Examples
+    --------
+    >>> from kdecore.study import write_manifest
+    >>> write_manifest("manifest.json", {"replicates": 50, "seed": 0})
+    """
     text = json.dumps({**parameters, "versions": PROVENANCE}, indent=1, default=str)
     with atomic_path(path) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")

@@ -11,8 +11,25 @@ def minimax_slopes(beta: float, dim: int) -> dict[str, float]:
     (Theorems 2 and 4), and a random subset n. They are worst cases over the Hölder class. The paper
     proves that halving and Carathéodory reach them; for the others they are the class's floor.
 
+    Parameters
+    ----------
+    beta : float
+        The smoothness β.
+    dim : int
+        The dimension d.
+
+    Returns
+    -------
+    dict
+        The exponent of n, by the method's name.
+
+    References
+    ----------
+    Turner, Liu and Rigollet, "A Statistical Perspective on Coreset Density Estimation", 2021.
+
     Examples
     --------
+    >>> from kdecore.study import minimax_slopes
     >>> minimax_slopes(2, 1)["caratheodory"]
     0.2
     """

@@ -3,18 +3,16 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
-from kdecore._utils.progress import showing_progress
-from kdecore._utils.threads import serial_blas
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
 from kdecore.encoding import FourierSeries
 from kdecore.kernels import Kernel
 from kdecore.methods.protocol import SelfSizing
+from kdecore.study.sweep import generator
 from kdecore.targets import Target, l2_loss
 from kdecore.targets.risk import spectrum_for
 
@@ -24,10 +22,41 @@ FULL = "full"
 
 @runtime_checkable
 class Estimator(Protocol):
-    """A rival that is more than a choice of rows: it may change the bandwidth, or be no KDE."""
+    """A rival that is more than a choice of rows: it may change the bandwidth, or be no KDE.
+
+    Examples
+    --------
+    >>> from kdecore import KDE
+    >>> from kdecore.study import Estimator
+    >>> class Widened:
+    ...     def estimate(self, kde, size, rng):
+    ...         return KDE(kde.points[:size], bandwidth=size**-0.2)
+    >>> isinstance(Widened(), Estimator)
+    True
+    """
 
     def estimate(self, kde: KDE, size: int, rng: np.random.Generator) -> KDE | FourierSeries:
-        """An estimate of the density that rests on at most `size` of `kde.points`."""
+        """Estimate the density from at most `size` of the sample's points.
+
+        Parameters
+        ----------
+        kde : KDE
+            The KDE on the whole sample.
+        size : int
+            The most points that the estimate may rest on.
+        rng : numpy.random.Generator
+            The source of any random choice.
+
+        Returns
+        -------
+        KDE or FourierSeries
+            The estimate.
+
+        Examples
+        --------
+        >>> def estimate(self, kde, size, rng):
+        ...     return kde.with_points(rng.choice(kde.points, size, replace=False))
+        """
         ...
 
 
@@ -62,26 +91,18 @@ def fixes_size(method: Any) -> bool:
     return isinstance(method, SelfSizing) and method.fixes_size
 
 
-def _generator(*parameters: str | int | None) -> np.random.Generator:
-    return np.random.default_rng(int.from_bytes(sha256(repr(parameters).encode()).digest()))
-
-
-def _failure(error: Exception) -> Outcome:
-    return Outcome(math.nan, math.nan, f"{type(error).__name__}: {error}")
-
-
 class _Sample:
     def __init__(self, setting: Setting, name: str, n: int, replicate: int) -> None:
         self.setting = setting
         self.spectrum = spectrum_for(setting.target, setting.bandwidth, setting.kernel)
-        points = setting.target.sample(n, rng=_generator(setting.seed, name, n, replicate))
+        points = setting.target.sample(n, rng=generator(setting.seed, name, n, replicate))
         self.kde = KDE(points, bandwidth=setting.bandwidth, kernel=setting.kernel)
         if self.kde.n != n:
             raise ValueError(f"the target's sample({n}) returned {self.kde.n} rows")
 
     def outcome(self, trial: Trial) -> Outcome:
         kde, size = self.kde, trial.size or self.kde.n
-        method, rng = self.setting.methods.get(trial.method), _generator(self.setting.seed, *trial)
+        method, rng = self.setting.methods.get(trial.method), generator(self.setting.seed, *trial)
         if isinstance(method, Estimator):
             estimate = method.estimate(kde, size, rng)
             if isinstance(estimate, KDE):
@@ -96,17 +117,13 @@ class _Sample:
         return Outcome(self.spectrum.loss(kde.points[core.indices], weights), core.size)
 
 
-def run_trials(setting: Setting, trials: Sequence[Trial]) -> dict[Trial, Outcome]:
+def run_trials(setting: Setting, trials: Sequence[Trial]) -> list[Outcome]:
     """The outcomes of trials that share one sample. An exception becomes a failed outcome."""
-    outcomes = {}
-    with serial_blas(), showing_progress(False):
+    outcomes, sample = [], None
+    for trial in trials:
         try:
-            sample = _Sample(setting, *trials[0][:3])
+            sample = sample or _Sample(setting, *trial[:3])
+            outcomes.append(sample.outcome(trial))
         except Exception as error:
-            return dict.fromkeys(trials, _failure(error))
-        for trial in trials:
-            try:
-                outcomes[trial] = sample.outcome(trial)
-            except Exception as error:
-                outcomes[trial] = _failure(error)
+            outcomes.append(Outcome(math.nan, math.nan, f"{type(error).__name__}: {error}"))
     return outcomes

@@ -24,6 +24,7 @@ def run(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FIGURES)
 def test_a_figure_fills_the_page_and_nothing_is_cut_off(name):
     with matplotlib.style.context(style.SETTINGS, after_reset=True):
@@ -40,6 +41,7 @@ def test_a_figure_fills_the_page_and_nothing_is_cut_off(name):
     assert (ink.max < figure.get_size_inches() + 0.03).all()
 
 
+@pytest.mark.slow
 def test_two_runs_write_the_same_bytes_with_their_fonts(tmp_path):
     for out in tmp_path / "a", tmp_path / "b":
         assert run("fsvd", "--out", out, "--previews", out / "small").exit_code == 0

@@ -8,6 +8,7 @@ from simulations import illustrations
 from simulations.report import Options
 
 
+@pytest.mark.slow
 def test_the_examples_are_densities_and_coresets_that_pass_their_checks(tmp_path, monkeypatch):
     monkeypatch.setattr(illustrations, "SAMPLE", 1000)
     monkeypatch.setattr(illustrations, "CUTOFFS", [1.0, 2.5])

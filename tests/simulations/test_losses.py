@@ -41,6 +41,7 @@ def test_repeated_rows_become_weights():
     np.testing.assert_array_equal(np.c_[data], [[1, 1, 2], [-1, 0, 1], [-1, 1, 1]])
 
 
+@pytest.mark.slow
 def test_without_data_the_study_touches_only_the_bundled_tables(tmp_path, monkeypatch):
     monkeypatch.setattr(losses, "QUICK", losses.Preset(sizes=2, trials=3, gain_trials=12))
     report = losses.run(Options(quick=True, work=tmp_path, jobs=1))

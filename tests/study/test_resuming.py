@@ -5,41 +5,42 @@ from dataclasses import replace
 
 import pytest
 
-from kdecore.study import Study, runner, tables
+from kdecore.study import Study, rates, tables
 from kdecore.study.fingerprint import fingerprint
 from kdecore.targets import Lacunary
 
 # The script kills itself at the given draw, with no chance to tidy up, and prints its draws.
 SCRIPT = """
-import itertools, os, signal, sys
+import os, signal, sys
 import numpy as np
 import kdecore
-from kdecore.study import Study, runner
+from kdecore.study import Study
 from kdecore.targets import Lacunary
 
 class Draws:
     def select(self, kde, size, rng):
         return kdecore.Coreset(rng.choice(kde.n, size, replace=False), np.ones(size))
 
-out, jobs, fatal = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-draws, run_trials = itertools.count(1), runner.run_trials
+class Mortal(Lacunary):
+    def sample(self, n, *, rng):
+        os.environ["DRAWS"] = str(int(os.environ["DRAWS"]) + 1)
+        if os.environ["DRAWS"] == os.environ["FATAL"]:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return super().sample(n, rng=rng)
 
-def counted(*arguments):
-    if next(draws) == fatal:
-        os.kill(os.getpid(), signal.SIGKILL)
-    return run_trials(*arguments)
-
-runner.run_trials = counted
-study = Study(targets=[Lacunary()], n=[200, 800], bandwidth=lambda n: 0.09 * n ** (-1 / 3),
+os.environ["DRAWS"] = "0"
+out, jobs, os.environ["FATAL"] = sys.argv[1:]
+study = Study(targets=[Mortal()], n=[200, 800], bandwidth=lambda n: 0.09 * n ** (-1 / 3),
               methods=[Draws(), "random"], sizes=[50], replicates=3)
-study.run(out, jobs=jobs)
-print(next(draws) - 1)
+study.run(out, jobs=int(jobs))
+print(os.environ["DRAWS"])
 """
 STUDY = Study(
     targets=[Lacunary()], n=[100], bandwidth=0.02, methods=["random"], sizes=[10], factor=None
 )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
 def test_a_killed_run_and_a_run_on_two_workers_give_the_same_tables(tmp_path):
     def run(out, jobs=1, fatal=0):
@@ -60,13 +61,13 @@ def test_a_killed_run_and_a_run_on_two_workers_give_the_same_tables(tmp_path):
 
 @pytest.fixture
 def ran(monkeypatch):
-    trials, run_trials = [], runner.run_trials
+    trials, run_trials = [], rates.run_trials
 
     def recorded(setting, group):
         trials.extend(group)
         return run_trials(setting, group)
 
-    monkeypatch.setattr(runner, "run_trials", recorded)
+    monkeypatch.setattr(rates, "run_trials", recorded)
     return trials
 
 
@@ -98,8 +99,12 @@ def test_a_change_to_the_library_reruns_everything(ran, tmp_path, monkeypatch):
 
 
 def test_trials_from_a_worker_with_other_code_are_not_kept(ran, tmp_path, monkeypatch):
+    def on_an_older_worker(*task):
+        return "older", on_worker(*task)[1]
+
+    on_worker = sys.modules["kdecore.study.sweep"]._on_worker
     with monkeypatch.context() as patch:
-        patch.setattr(runner, "_work", lambda *task: ("older", runner.run_trials(*task)))
+        patch.setattr(sys.modules["kdecore.study.sweep"], "_on_worker", on_an_older_worker)
         with pytest.warns(UserWarning, match="other kdecore code"):
             STUDY.run(tmp_path)
     STUDY.run(tmp_path)

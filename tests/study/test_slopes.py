@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kdecore.study import fit_slope
-from kdecore.study.search import crossing, search
+from kdecore.study.least_size import crossing, search
 
 X = 4.0 ** np.arange(5)
 
@@ -17,6 +17,7 @@ def test_the_slope_is_the_fit_to_the_means_without_failed_replicates():
     assert math.isnan(fit_slope(X, y[:, 0]).low)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("replicates", [3, 16])
 def test_intervals_cover_the_true_slope_about_as_often_as_they_claim(replicates):
     samples = np.random.default_rng(1).gamma(25, size=(300, 5, replicates)) / X[:, None]

@@ -69,6 +69,7 @@ def test_a_larger_grid_changes_no_result_but_another_seed_does():
     assert not any(row in more for row in replace(STUDY, seed=1).run().losses)
 
 
+@pytest.mark.slow
 def test_the_least_size_of_a_random_subset_is_what_the_exact_mise_gives():
     n, factor, h = 4000, 1.5, width(4000)
     study = replace(STUDY, n=[n], sizes=(), factor=factor, replicates=48)

@@ -1,24 +1,25 @@
-"""A study: what is varied, and how it is run."""
+"""A study of rates: what is varied, and the order in which its trials are run."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from kdecore import kernels
 from kdecore._utils.files import PathLike
-from kdecore._utils.progress import showing_progress
 from kdecore._utils.validation import Array, as_count, as_positive, check_memory
 from kdecore.methods import resolve
+from kdecore.study.fingerprint import fingerprint
+from kdecore.study.least_size import Search, search
 from kdecore.study.results import Results
-from kdecore.study.runner import Runner, running
-from kdecore.study.search import Search, search
 from kdecore.study.slopes import mean_of
-from kdecore.study.trials import FULL, Estimator, Setting, Trial, fixes_size
+from kdecore.study.sweep import Sweep, sweeping
+from kdecore.study.trials import FULL, Estimator, Outcome, Setting, Trial, fixes_size, run_trials
 from kdecore.targets.protocol import support_of
 
 Bandwidth: TypeAlias = float | Callable[[int], float]
@@ -38,19 +39,25 @@ class Study:
         Each is a `kdecore.targets.Target`, or a function of n that returns one.
     n : sequence of int
         The sample sizes.
-    bandwidth : float or function of n, or a dict of those by the target's name
+    bandwidth : float, function of n, or dict
+        The full KDE's bandwidth. A dict has one for each target's name.
     methods : dict of name to method, or list
         Each is a method as in `compress`, an `Estimator`, or a function of n that returns one.
         The full KDE is always measured too, as "full".
     kernel : str or Kernel
+        The full KDE's kernel.
     sizes : sequence of int
         Coreset sizes to measure at every n that is as large.
     factor : float or None
         Find m*, the least size whose risk is within this factor of the full KDE's. None skips it.
-    replicates, seed : int
+    replicates : int
+        The number of samples at each target and n.
+    seed : int
+        The root of every random stream.
 
     Examples
     --------
+    >>> from kdecore.study import Study
     >>> from kdecore.targets import Lacunary
     >>> study = Study(targets=[Lacunary(1.0)], n=[500, 8000], methods=["random"],
     ...               bandwidth=lambda n: 0.09 * n ** (-1 / 3))
@@ -73,9 +80,27 @@ class Study:
     ) -> Results:
         """Run the trials that the folder `out` does not hold yet, and save the tables there.
 
-        `jobs` is joblib's `n_jobs`. By default it, like the back end, is that of the enclosing
-        `joblib.parallel_config`. `progress` shows a bar on standard error. A trial that raises is
-        recorded and warned of, never redrawn.
+        Parameters
+        ----------
+        out : path, optional
+            The folder. Without one, nothing is saved.
+        jobs : int, optional
+            The `n_jobs` of joblib. By default it, like the back end, is that of the enclosing
+            `joblib.parallel_config`.
+        progress : bool
+            Show a bar on standard error.
+
+        Returns
+        -------
+        Results
+            The tables. A trial that raises is recorded and warned of, never redrawn.
+
+        Examples
+        --------
+        >>> from kdecore.study import Study
+        >>> from kdecore.targets import Cusp
+        >>> Study(targets=[Cusp()], n=[100, 400], bandwidth=0.1, replicates=3).run("cusp")
+        Results(trials=6, failures=0)
         """
         settings, sizes = self._settings(), _counts(self.sizes, "sizes", 1)
         replicates = as_count(self.replicates, "replicates")
@@ -89,15 +114,13 @@ class Study:
                     planned += _trials((name, n, label), size, replicates)
                 if self.factor is not None and not fixes_size(method):
                     searches[name, n, label] = search(n, self.factor, replicates)
-        folder = None if out is None else Path(out)
-        if folder:
-            folder.mkdir(parents=True, exist_ok=True)
-        with showing_progress(progress), running(settings, folder, jobs) as runner:
-            runner.run(planned)
-            searched = _finish(searches, runner)
-        results = Results(runner.outcomes, searched, self._manifest(settings, sizes))
-        if folder:
-            results.save(folder)
+        with sweeping(out, jobs, progress) as sweep:
+            trials = _Trials(settings, sweep)
+            trials.run(planned)
+            searched = trials.finish(searches)
+        results = Results(trials.outcomes, searched, self._manifest(settings, sizes))
+        if out is not None:
+            results.save(out)
         if failures := results.failures:
             message = f"{len(failures)} of {len(results.losses)} trials failed and are left out"
             warnings.warn(f"{message} of the means; the first: {failures[0]}", stacklevel=2)
@@ -182,24 +205,44 @@ def _trials(cell: Cell, size: int | None, count: int) -> list[Trial]:
     return [Trial(target, n, replicate, method, size) for replicate in range(count)]
 
 
-def _finish(searches: Mapping[Cell, Search], runner: Runner) -> dict[Cell, list[int]]:
-    """Advance all the searches together, so that each round can share samples and workers."""
+class _Trials:
+    """A study's outcomes so far. Trials that share a sample go to one worker."""
 
-    def losses(cell: Cell, size: int, count: int) -> Array:
-        return np.array([runner.outcomes[trial].loss for trial in _trials(cell, size, count)])
+    def __init__(self, settings: Mapping[tuple[str, int], Setting], sweep: Sweep) -> None:
+        self.settings, self.sweep = settings, sweep
+        self.outcomes: dict[Trial, Outcome] = {}
+        self.code = {
+            (*place, label): fingerprint([replace(setting, methods={}), method])
+            for place, setting in settings.items()
+            for label, method in {FULL: None, **setting.methods}.items()
+        }
 
-    requests = {cell: next(steps) for cell, steps in searches.items()}
-    searched: dict[Cell, list[int]] = {cell: [] for cell in searches}
-    while requests:
-        runner.run(trial for cell, asked in requests.items() for trial in _trials(cell, *asked))
-        for cell, (size, count) in list(requests.items()):
-            target, n, _ = cell
-            full = losses((target, n, FULL), n, count)
-            # The mean of these is the ratio of the risks, and their spread is that of paired gaps.
-            ratios = 1 + (losses(cell, size, count) - full) / mean_of(full)
-            try:
-                requests[cell] = searches[cell].send(ratios)
-            except StopIteration as end:
-                searched[cell] = end.value
-                del requests[cell]
-    return searched
+    def run(self, trials: Iterable[Trial]) -> None:
+        by_sample: dict[tuple[str, int, int], dict[str, Trial]] = defaultdict(dict)
+        # The largest samples go first, so that no worker is left with one at the end.
+        for trial in sorted(trials, key=lambda trial: -trial.n):
+            if trial not in self.outcomes:
+                code = self.code[trial.target, trial.n, trial.method]
+                by_sample[trial[:3]][f"{code} {trial}"] = trial
+        batches = [(partial(run_trials, self.settings[s[:2]]), by_sample[s]) for s in by_sample]
+        self.outcomes |= {trial: Outcome(*row) for trial, row in self.sweep.run(batches).items()}
+
+    def losses(self, cell: Cell, size: int, count: int) -> Array:
+        return np.array([self.outcomes[trial].loss for trial in _trials(cell, size, count)])
+
+    def finish(self, searches: Mapping[Cell, Search]) -> dict[Cell, list[int]]:
+        """Advance all the searches together, so that each round can share samples and workers."""
+        requests = {cell: next(steps) for cell, steps in searches.items()}
+        searched: dict[Cell, list[int]] = {cell: [] for cell in searches}
+        while requests:
+            self.run(trial for cell, asked in requests.items() for trial in _trials(cell, *asked))
+            for cell, (size, count) in list(requests.items()):
+                full = self.losses((*cell[:2], FULL), cell[1], count)
+                # Their mean is the ratio of the risks, and their spread is that of paired gaps.
+                ratios = 1 + (self.losses(cell, size, count) - full) / mean_of(full)
+                try:
+                    requests[cell] = searches[cell].send(ratios)
+                except StopIteration as end:
+                    searched[cell] = end.value
+                    del requests[cell]
+        return searched
