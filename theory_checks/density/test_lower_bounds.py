@@ -5,6 +5,7 @@ from collections import Counter
 from math import comb, prod
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 from scipy.special import ndtr
 
@@ -15,6 +16,8 @@ from kdecore.testing import assert_at_most, between, point_sets, scales, seeds, 
 from theory_checks.checking import inequality
 from theory_checks.density import fourier
 from theory_checks.density.cases import SMOOTH_KERNELS, into_cube, small_kdes
+
+pytestmark = pytest.mark.slow
 
 
 @inequality(

@@ -4,6 +4,7 @@ from functools import cache
 from math import ceil, factorial
 
 import numpy as np
+import pytest
 from hypothesis import assume
 from hypothesis import strategies as st
 
@@ -13,6 +14,8 @@ from kdecore.testing import assert_at_most, between, scales, seeds
 from theory_checks.checking import inequality
 from theory_checks.density import fourier
 from theory_checks.density.cases import SMOOTH_KERNELS
+
+pytestmark = pytest.mark.slow
 
 BETAS = st.one_of(st.integers(1, 4).map(float), between(0.25, 4))
 DIMS = st.integers(1, 2)

@@ -5,11 +5,14 @@ conditions (ii) to (iv) hold by their form, for rows of full rank, and (i) is wh
 """
 
 import numpy as np
+import pytest
 
 from kdecore import nearconvex as nc
 from kdecore.testing import assert_at_most, between, labelled_data, point_sets, scales, vectors
 from theory_checks.checking import inequality
 from theory_checks.near_convex.cases import EXPONENTS
+
+pytestmark = pytest.mark.slow
 
 QUERIES = vectors(4, 4)
 """Long enough for any data; each check takes as many entries as it needs."""

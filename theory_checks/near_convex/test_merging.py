@@ -6,12 +6,15 @@ The loss is (p·x)², for which the worst query is an eigenvector.
 from fractions import Fraction
 
 import numpy as np
+import pytest
 from hypothesis import strategies as st
 
 from kdecore import nearconvex as nc
 from kdecore.testing import assert_at_most, between, scales, seeds
 from theory_checks.checking import confirm_violated, counterexample, inequality
 from theory_checks.near_convex.cases import worst_quadratic_error as error
+
+pytestmark = pytest.mark.slow
 
 SHAPES = {"dim": st.integers(1, 2), "size": st.integers(8, 16), "seed": seeds(), "examples": 40}
 

@@ -15,6 +15,8 @@ from kdecore.testing import assert_usually_at_most, seeds
 from theory_checks.checking import confirm_violated, counterexample, identity, probability
 from theory_checks.near_convex.cases import ROWS, rippled_loss, worst_quadratic_error
 
+pytestmark = pytest.mark.slow
+
 EPSILON, DELTA = 0.5, 0.1
 N = 12_000
 TRIALS = 30
