@@ -1,4 +1,4 @@
-"""The `kdecore` command. Each subcommand is the `command` of the module with its name.
+"""The `kdecore` command. Each subcommand is the `command` of its module in `commands`.
 
 Those modules import NumPy and the library inside their functions, so that `--help` is quick.
 """

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import click
@@ -25,7 +25,11 @@ def connected(address: str | None) -> Iterator[None]:
         return
     from joblib import parallel_config
 
-    with _without_logs(), _client(address) as client:
+    with ExitStack() as stack:
+        # Dask logs a traceback for each failure that the command then reports in a line.
+        logging.disable(logging.ERROR)
+        stack.callback(logging.disable, logging.NOTSET)
+        client = stack.enter_context(_client(address))
         from distributed import KilledWorker
 
         if count := len(client.nthreads()):
@@ -45,16 +49,6 @@ def connected(address: str | None) -> Iterator[None]:
             raise OSError(f"the scheduler at {address} stopped or cancelled the work") from None
         except ModuleNotFoundError as error:
             raise OSError(f"{error}; install it here and on every worker") from None
-
-
-@contextmanager
-def _without_logs() -> Iterator[None]:
-    """Dask logs a traceback for each failure that the command then reports in a line."""
-    logging.disable(logging.ERROR)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)
 
 
 def _client(address: str) -> Any:

@@ -1,42 +1,37 @@
-"""The options that define a KDE, and coresets as files."""
+"""The options that define a KDE, and the table that holds its data."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from kdecore.cli.options import Reading, bundle
-from kdecore.cli.output import note, unused_name, write_table
+from kdecore.cli.options import bundle, weights_option
+from kdecore.cli.output import note
+from kdecore.cli.tables import Reading
 
 if TYPE_CHECKING:
-    from kdecore import KDE, KDECoreset
-    from kdecore.cli.tables import Source, Table
+    from kdecore import KDE
+    from kdecore.cli.tables.source import Source, Table
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """The arguments of `KDE` that do not come from the table."""
+    """The arguments of `KDE` as the options give them. `weights` names a column."""
 
+    weights: str | None = None
     bandwidth: str | list[float] | None = None
     covariance: str | list[float] | None = None
     kernel: str | None = None
     bounds: list[tuple[float, float]] | None = None
     counts: bool = False
 
-    @property
-    def has_numbers(self) -> bool:
-        """Whether the kernel's width is given outright, with no rule to apply."""
-        return isinstance(self.bandwidth, list) or isinstance(self.covariance, list)
-
     def obstacle_to_streaming(self) -> str | None:
-        if not isinstance(self.bandwidth, str):
-            return None
+        """Why the estimate needs the whole table, or None."""
         from kdecore.streaming.first_pass import follows_from_moments
 
-        if follows_from_moments(self.bandwidth):
+        if not isinstance(self.bandwidth, str) or follows_from_moments(self.bandwidth):
             return None
         return (
             f"--bandwidth {self.bandwidth} cannot be streamed; give numbers, scott or minimax:BETA"
@@ -66,6 +61,26 @@ class Estimate:
             "bounds": self.bounds,
             "counts": self.counts,
         }
+
+    def open(self, file: str, columns: Sequence[str] | None, reading: Reading) -> "Source":
+        """The data. A coreset's table keeps its weights, and is refused a bandwidth rule."""
+        from kdecore.cli.tables.source import Source
+
+        source = Source(file, columns=columns, weights=self.weights, reading=reading)
+        header, weights = list(source.files[0].header or ()), self.weights
+        if _is_coreset(source, header):
+            if not any(isinstance(given, list) for given in (self.bandwidth, self.covariance)):
+                raise ValueError(
+                    f"{source.paths[0]} is a coreset, and a rule would choose a new bandwidth from "
+                    "its few rows; give the --bandwidth, --kernel and --bounds that `kdecore "
+                    "compress` printed, or save the coreset as .npz, which keeps them"
+                )
+            columns, weights = columns or header[1:-1], weights or header[-1]
+            note(f"{source.paths[0]} is a coreset; its weights are in {weights!r}.")
+            source.choose(columns, weights=weights)
+        if self.counts and weights is None:
+            raise ValueError("--counts says what the weights mean; name them with --weights")
+        return source
 
     def fit(self, source: "Source", table: "Table") -> "KDE":
         from kdecore import KDE
@@ -106,6 +121,7 @@ estimate_options = bundle(
     "estimate",
     Estimate,
     [
+        weights_option,
         click.option(
             "--bandwidth",
             metavar="H",
@@ -135,57 +151,6 @@ estimate_options = bundle(
         click.option("--counts", is_flag=True, help="The weights count repeated rows."),
     ],
 )
-
-
-def write_coreset(path: Path, core: "KDECoreset", names: Sequence[str]) -> None:
-    """A whole coreset as .npz, or its rows as a table: index, the columns, and weight."""
-    if path.suffix.lower() == ".npz":
-        core.save(path)
-        return
-    columns = dict(zip(names, core.kde.points.T, strict=True))
-    index, weight = unused_name("index", names), unused_name("weight", names)
-    write_table(path, {index: core.indices, **columns, weight: core.weights})
-    note(f"{path} holds only rows and weights. Read it with: {_as_options(core.kde)}")
-
-
-def _as_options(kde: "KDE") -> str:
-    from kdecore.kernels import name_of
-
-    if kde.covariance is None:
-        width = f"--bandwidth {','.join(map(repr, kde.bandwidth.tolist()))}"
-    else:
-        width = f"--covariance {','.join(map(repr, kde.covariance.ravel().tolist()))}"
-    options = f"{width} --kernel {name_of(kde.kernel)}"
-    if kde.bounds is not None:
-        options += " --bounds=" + ",".join(f"{low}:{high}" for low, high in kde.bounds.tolist())
-    return options
-
-
-def open_data(
-    file: str,
-    columns: Sequence[str] | None,
-    weights: str | None,
-    estimate: Estimate,
-    reading: Reading,
-) -> "Source":
-    """The data of a KDE. A coreset's table keeps its weights, and is refused a bandwidth rule."""
-    from kdecore.cli.tables import Source
-
-    source = Source(file, columns=columns, weights=weights, reading=reading)
-    header = list(source.files[0].header or ())
-    if _is_coreset(source, header):
-        if not estimate.has_numbers:
-            raise ValueError(
-                f"{source.paths[0]} is a coreset, and a rule would choose a new bandwidth from "
-                "its few rows; give the --bandwidth, --kernel and --bounds that `kdecore "
-                "compress` printed, or save the coreset as .npz, which keeps them"
-            )
-        columns, weights = columns or header[1:-1], weights or header[-1]
-        note(f"{source.paths[0]} is a coreset; its weights are in {weights!r}.")
-        source.choose(columns, weights=weights)
-    if estimate.counts and weights is None:
-        raise ValueError("--counts says what the weights mean; name them with --weights")
-    return source
 
 
 def _is_coreset(source: "Source", header: Sequence[str]) -> bool:

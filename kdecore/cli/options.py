@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
-from kdecore.cli.cluster import scheduler_option
+from kdecore.cli.cluster import connected, scheduler_option
 from kdecore.cli.output import note
+from kdecore.cli.tables import Reading
 
 if TYPE_CHECKING:
-    from kdecore.cli.tables import Source, Table
+    from kdecore.cli.tables.source import Source, Table
 
-_MOST_CELLS_LOADED = 16_000_000
+MOST_CELLS_LOADED = 16_000_000
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -61,18 +62,6 @@ def output_file(*suffixes: str) -> Callable[[click.Context, click.Parameter, Any
 TABLE_SUFFIXES = (".csv", ".parquet", ".npy")
 
 
-@dataclass(frozen=True)
-class Reading:
-    """How to read a table. None leaves the choice to the file's own contents."""
-
-    delimiter: str | None = None
-    decimal: str = "."
-    encoding: str | None = None
-    skip: int | None = None
-    header: bool | None = None
-    drop_missing: bool = False
-
-
 reading_options = bundle(
     "reading",
     Reading,
@@ -112,10 +101,20 @@ class Streaming:
             return None
         if obstacle or self.stream is False:
             return source.read()
-        table = source.read_within(_MOST_CELLS_LOADED)
+        table = source.read_within(MOST_CELLS_LOADED)
         if table is None:
             note("The table is large, so it is streamed; --no-stream would load it whole.")
         return table
+
+    def run(self, function: Callable[..., Any], source: "Source", **arguments: Any) -> Any:
+        """Call `compress_stream` or `coreset_stream` on the table's chunks."""
+        from kdecore.cli.tables.chunks import TableStream
+
+        if self.scheduler is not None and len(source.paths) == 1:
+            note("One file is one task; split it into several files to use several workers.")
+        with connected(self.scheduler):
+            chunks = TableStream(source, on_cluster=self.scheduler is not None)
+            return function(chunks, buffer=self.buffer, **arguments)
 
 
 streaming_options = bundle(

@@ -73,6 +73,12 @@ def write_table(path: Path | None, columns: Mapping[str, Any]) -> None:
                 _write_csv(file, columns)
 
 
+def write_rows(path: Path | None, indices: Any, columns: Mapping[str, Any], weights: Any) -> None:
+    """A coreset as a table: each row's `index`, its columns and its `weight`."""
+    index, weight = (unused_name(name, columns) for name in ("index", "weight"))
+    write_table(path, {index: indices, **columns, weight: weights})
+
+
 def _as_text(cell: str) -> str:
     """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
@@ -90,7 +96,7 @@ def _write_csv(file: TextIO, columns: Mapping[str, Any]) -> None:
 def _write_parquet(path: Path, columns: Mapping[str, Any]) -> None:
     import pandas as pd
 
-    from kdecore.cli.formats import database
+    from kdecore.cli.database import database
 
     with database(path) as connection:
         connection.from_df(pd.DataFrame(columns)).write_parquet(str(path))

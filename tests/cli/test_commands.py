@@ -178,6 +178,7 @@ def test_compilation_is_announced_once(capsys):
         assert capsys.readouterr().err.count("Compiling") == announcements
 
 
+@pytest.mark.slow
 def test_the_demo(folder, monkeypatch):
     studies = []
     # The study has tests of its own.

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 import kdecore
 from kdecore import nearconvex as nc
-from kdecore.cli import main, options, tables
+from kdecore.cli import main
 from kdecore.streaming import compress_stream, coreset_stream
 
 X = np.random.default_rng(0).normal(size=(7000, 2))
@@ -17,7 +17,7 @@ FRAME = pd.DataFrame({"x": X[:, 0], "w": abs(X[:, 1]), "kind": np.repeat(["b", "
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(tables, "_CELLS_PER_CHUNK", 2048)
+    monkeypatch.setattr("kdecore.cli.tables.source.CELLS_PER_CHUNK", 2048)
     save(FRAME)
 
 
@@ -63,7 +63,7 @@ def test_subsample_streams_a_glob_as_the_library_does():
     ],
 )
 def test_a_large_table_is_streamed_if_it_can_be(line, streamed, monkeypatch):
-    monkeypatch.setattr(options, "_MOST_CELLS_LOADED", 5000)
+    monkeypatch.setattr("kdecore.cli.options.MOST_CELLS_LOADED", 5000)
     result = run(f"{line} --json")
     assert json.loads(result.stdout)["streamed"] == streamed
     assert result.stderr.count("Read ") == 1

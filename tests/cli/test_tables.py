@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kdecore.cli.options import Reading
 from kdecore.cli.output import write_table
-from kdecore.cli.tables import Source
+from kdecore.cli.tables import Reading
+from kdecore.cli.tables.source import Source
 
 CLEAN = [[1.5, -2.0], [3.25, 4.0], [0.05, 6e-7]]
 BODY = "1.5,-2\n3.25,4\n0.05,6e-7\n"

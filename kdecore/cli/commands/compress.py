@@ -9,17 +9,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kdecore.cli import options, output
-from kdecore.cli.estimate import Estimate, estimate_options, open_data, write_coreset
+from kdecore.cli.estimate import Estimate, estimate_options
 
 if TYPE_CHECKING:
     from kdecore import KDECoreset
-    from kdecore.cli.tables import Source
 
 
 @click.command()
 @click.argument("file")
 @options.columns_option
-@options.weights_option
 @click.option("--size", type=click.IntRange(min=1), metavar="N", help="Keep at most N points.")
 @click.option("--tol", type=float, metavar="T", help="Or keep the error within T. [0.001]")
 @click.option(
@@ -47,7 +45,6 @@ if TYPE_CHECKING:
 def command(
     file: str,
     columns: list[str] | None,
-    weights: str | None,
     seed: int,
     estimate: Estimate,
     out: Path | None,
@@ -65,19 +62,24 @@ def command(
 
     if goal["size"] is not None and goal["tol"] is not None:
         raise click.UsageError("give --size or --tol, not both")
-    source = open_data(file, columns, weights, estimate, reading)
+    source = estimate.open(file, columns, reading)
     output.refuse_overwriting([out, plot], source.paths)
     output.check_drawable(plot, len(source.names))
     table = streaming.load(source, estimate.obstacle_to_streaming())
     with output.announcing_compilation():
         if table is None:
-            kde, core = None, _streamed(source, estimate, streaming, rng=seed, **goal)
+            from kdecore.streaming import compress_stream
+
+            arguments = estimate.arguments(len(source.names)) | goal
+            if estimate.bandwidth is None and estimate.covariance is None:
+                arguments["bandwidth"] = "scott"
+            kde, core = None, streaming.run(compress_stream, source, rng=seed, **arguments)
         else:
             kde = estimate.fit(source, table)
             core = compress(kde, rng=seed, **goal)
             core = dataclasses.replace(core, indices=table.rows[core.indices], n=source.n_rows)
         if out:
-            write_coreset(out, core, source.names)
+            _save(out, core, source.names)
         if plot:
             with output.drawing(plot) as pictures:
                 if kde is None:
@@ -87,25 +89,31 @@ def command(
     if as_json:
         facts = {"method": goal["method"], "seed": seed, "dropped": core.n - source.n_kept}
         facts["streamed"] = table is None
-        output.print_json(summary(core, source.n_kept, source.names) | facts)
+        output.print_json(_summary(core, source.n_kept, source.names) | facts)
     else:
         output.print_fields(description(core, source.n_kept))
 
 
-def _streamed(
-    source: "Source", estimate: Estimate, streaming: options.Streaming, **goal: Any
-) -> "KDECoreset":
-    from kdecore.cli.streams import chunks_of
-    from kdecore.streaming import compress_stream
+def _save(path: Path, core: "KDECoreset", names: Sequence[str]) -> None:
+    """A whole coreset as .npz, or its rows as a table, with the options that restore the rest."""
+    from kdecore.kernels import name_of
 
-    arguments = estimate.arguments(len(source.names))
-    if estimate.bandwidth is None and estimate.covariance is None:
-        arguments["bandwidth"] = "scott"
-    with chunks_of(source, streaming.scheduler) as chunks:
-        return compress_stream(chunks, buffer=streaming.buffer, **arguments, **goal)
+    if path.suffix.lower() == ".npz":
+        core.save(path)
+        return
+    kde = core.kde
+    output.write_rows(path, core.indices, dict(zip(names, kde.points.T, strict=True)), core.weights)
+    if kde.covariance is None:
+        width = f"--bandwidth {','.join(map(repr, kde.bandwidth.tolist()))}"
+    else:
+        width = f"--covariance {','.join(map(repr, kde.covariance.ravel().tolist()))}"
+    settings = f"{width} --kernel {name_of(kde.kernel)}"
+    if kde.bounds is not None:
+        settings += " --bounds=" + ",".join(f"{low}:{high}" for low, high in kde.bounds.tolist())
+    output.note(f"{path} holds only rows and weights. Read it with: {settings}")
 
 
-def summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]:
+def _summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]:
     from kdecore.kernels import name_of
 
     return {
@@ -120,6 +128,7 @@ def summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]:
 
 
 def description(core: "KDECoreset", n: int) -> dict[str, str]:
+    """The size, bandwidth and error of a coreset of `n` points, as labelled lines."""
     error = core.error
     l2, sup = error.rounded(error.l2), error.rounded(error.sup)
     relation, status = ("<=", "certified") if error.certified else ("~", "estimated")

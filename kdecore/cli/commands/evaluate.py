@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kdecore.cli import options, output
-from kdecore.cli.estimate import Estimate, estimate_options, open_data, ranges
+from kdecore.cli.estimate import Estimate, estimate_options, ranges
 
 if TYPE_CHECKING:
     from kdecore import KDE
-    from kdecore.cli.tables import Source
+    from kdecore.cli.tables.source import Source
 
 
 @click.command()
@@ -41,7 +41,6 @@ if TYPE_CHECKING:
 )
 @options.plot_option
 @options.columns_option
-@options.weights_option
 @estimate_options
 @options.reading_options
 def command(
@@ -54,7 +53,6 @@ def command(
     out: Path | None,
     plot: Path | None,
     columns: list[str] | None,
-    weights: str | None,
     estimate: Estimate,
     reading: options.Reading,
 ) -> None:
@@ -63,14 +61,14 @@ def command(
     FILE is a coreset's .npz, which fixes the kernel and the bandwidth, or a table of data.
     """
     from kdecore import load
-    from kdecore.cli.tables import Source
+    from kdecore.cli.tables.source import Source
 
     if (at and grid) or not (at or grid or (plot and not out)):
         raise click.UsageError("give either --at FILE or --grid N")
     with output.announcing_compilation():
         core = None
         if Path(file).suffix.lower() == ".npz":
-            if weights or estimate != Estimate():
+            if estimate != Estimate():
                 raise click.UsageError(
                     "a saved coreset has its own weights, kernel, bandwidth and bounds, and its "
                     "error holds only for those; leave out the options that change them"
@@ -80,7 +78,7 @@ def command(
             core = load(file)
             kde, inputs, at_columns = core.kde, [Path(file)], at_columns or columns
         else:
-            source = open_data(file, columns, weights, estimate, reading)
+            source = estimate.open(file, columns, reading)
             kde, inputs = estimate.fit(source, source.read()), source.paths
             # These two describe the top of FILE: on another file they would drop rows.
             reading = dataclasses.replace(reading, skip=None, header=None)

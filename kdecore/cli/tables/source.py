@@ -7,7 +7,6 @@ header, and the numbers run on from one file to the next.
 import glob
 import math
 import re
-import unicodedata
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -20,12 +19,13 @@ from numpy.typing import NDArray
 from kdecore._utils.files import PathLike
 from kdecore._utils.progress import progress_bar
 from kdecore._utils.validation import Array, check_memory
-from kdecore.cli.formats import ArrayFile, Block, TableFile, open_parquet
-from kdecore.cli.layout import open_text
-from kdecore.cli.options import Reading
 from kdecore.cli.output import note, plural
+from kdecore.cli.tables import Reading
+from kdecore.cli.tables.columns import column_name, find_column, heading
+from kdecore.cli.tables.formats import ArrayFile, Block, TableFile, open_parquet
+from kdecore.cli.tables.text import open_text
 
-_CELLS_PER_CHUNK = 2**21
+CELLS_PER_CHUNK = 2**21
 _NOT_TABLES = (".xlsx", ".xls", ".ods", ".npz", ".zip", ".json", ".feather", ".h5", ".pkl")
 
 
@@ -57,13 +57,13 @@ class Selection:
     chunk_rows: int | None
 
     def tables(
-        self, file: TableFile | None = None, warn: Callable[[str], Any] | None = None
+        self, file: TableFile | None, warn: Callable[[str], Any]
     ) -> Iterator[tuple[Table, int]]:
         """Each block of the file, and the number of rows so far, less blank ones at the end."""
         file = file or _open(self.path, self.reading)
         label = self.positions[-1] if self.label_type is str else None
         columns = self.positions if label is None else self.positions[:-1]
-        size = self.chunk_rows or max(1, _CELLS_PER_CHUNK // len(self.positions))
+        size = self.chunk_rows or max(1, CELLS_PER_CHUNK // len(self.positions))
         seen = end = 0
         sums, last = np.zeros(self.dim), np.zeros(self.dim)
         for block in file.blocks(columns, label, size):
@@ -88,9 +88,7 @@ class Selection:
                 sums, last = sums + np.einsum("ij->j", table.points), table.points[-1].copy()
             yield table, end
         if end > 3 and last.any() and np.allclose(last, sums - last, 1e-6, 0):
-            (warn or warnings.warn)(
-                f"the last row of {file.path} is the sum of the rest; is it data?"
-            )
+            warn(f"the last row of {file.path} is the sum of the rest; is it data?")
 
     def _complete_rows(self, file: TableFile, block: Block, first_row: int) -> NDArray[np.bool_]:
         """Which rows have no missing value. Refuses the first cell that cannot be used."""
@@ -174,12 +172,14 @@ class Source:
             raise ValueError(f"{first.path} has no column left for the points; give --columns")
         used = chosen + roles
         if twice := [at for at in used if used.count(at) > 1]:
-            raise ValueError(f"column {_name(first, twice[0])!r} is chosen twice; use it once")
-        self.names = tuple(_name(first, at) for at in chosen)
+            raise ValueError(
+                f"column {column_name(first, twice[0])!r} is chosen twice; use it once"
+            )
+        self.names = tuple(column_name(first, at) for at in chosen)
         if twins := [name for name in self.names if self.names.count(name) > 1]:
             raise ValueError(f"{first.path} has two columns called {twins[0]!r}; rename one")
-        self.label_name = None if label is None else _name(first, roles[-1])
-        keys = [_heading(first, at) or str(at) for at in used]
+        self.label_name = None if label is None else column_name(first, roles[-1])
+        keys = [heading(first, at) or str(at) for at in used]
         positions = [used] + [[find_column(f, key) for key in keys] for f in self.files[1:]]
         label_type = None if label is None else self._label_type
         form = len(chosen), weights is not None, label_type, self._chunk_rows
@@ -192,7 +192,7 @@ class Source:
         start = kept = 0
         for file, selection in zip(self.files, self.selections, strict=True):
             end = 0
-            for table, end in selection.tables(file):  # noqa: B007
+            for table, end in selection.tables(file, warnings.warn):  # noqa: B007
                 kept += len(table.rows)
                 if len(table.rows):
                     yield Table(table.points, table.rows + start, table.weights, table.labels)
@@ -202,9 +202,8 @@ class Source:
     def count(self, rows: int, kept: int) -> None:
         """Record what a whole pass found, and say so the first time."""
         if kept == 0:
-            raise ValueError(
-                f"{self.paths[0]} has no rows{' without a missing value' * bool(rows)}"
-            )
+            which = " without a missing value" if rows else ""
+            raise ValueError(f"{self.paths[0]} has no rows{which}")
         if not self.n_rows:
             dropped = f", and dropped {plural(rows - kept, 'row')} with missing values"
             names = ", ".join(self.names) + ("" if self.named else " (no header)")
@@ -258,45 +257,9 @@ def _open(path: Path, reading: Reading) -> TableFile:
     return open_parquet(path) if suffix in (".parquet", ".pq") else open_text(path, reading)
 
 
-def _heading(file: TableFile, column: int) -> str:
-    return file.header[column].strip() if file.header else ""
-
-
-def _name(file: TableFile, column: int) -> str:
-    return _heading(file, column) or f"column{column}"
-
-
-def name_key(name: str) -> str:
-    """A name without its case, its padding, NumPy's leading # or a spreadsheet's apostrophe."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("'# ")
-
-
-def find_column(file: TableFile, wanted: str) -> int:
-    """The position of a column, by its name or else its number; -1 is the last."""
-    names = [_name(file, at) for at in range(file.width)]
-    found = [at for at, name in enumerate(names) if name == wanted.strip()]
-    found = found or [at for at, name in enumerate(names) if name_key(name) == name_key(wanted)]
-    if len(found) > 1:
-        raise ValueError(
-            f"{file.path} has several columns called {wanted!r}; choose by number among {found}"
-        )
-    if found:
-        return found[0]
-    if re.fullmatch(r"\s*-?\d+\s*", wanted) and -file.width <= int(wanted) < file.width:
-        return int(wanted) % file.width
-    if file.header is None:
-        known = f"it has no header, so give numbers from 0 to {file.width - 1}, or --header"
-    else:
-        known = (
-            f"it has {', '.join(map(repr, names[:30]))}{', ...' * (len(names) > 30)}. If those "
-            "are not its columns, give --skip for a title above them, or --delimiter"
-        )
-    raise ValueError(f"{file.path} has no column {wanted!r}; {known}")
-
-
 def _place(file: TableFile, row: int, column: int | None = None) -> str:
     where = f"{file.path}: row {row} (counting data rows from 0)"
-    return where if column is None else f"{where} of column {_name(file, column)!r}"
+    return where if column is None else f"{where} of column {column_name(file, column)!r}"
 
 
 def _diagnose(cell: str, row: int, reading: Reading) -> str:

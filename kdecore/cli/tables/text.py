@@ -8,9 +8,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from kdecore.cli.formats import MISSING, QueriedFile, database, literal_path
-from kdecore.cli.options import Reading
+from kdecore.cli.database import database, literal_path
 from kdecore.cli.output import note, plural
+from kdecore.cli.tables import Reading
+from kdecore.cli.tables.formats import MISSING, QueriedFile
 
 _ROWS_SEEN = 200
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)

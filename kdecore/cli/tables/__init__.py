@@ -1,0 +1,19 @@
+"""Reading tables.
+
+`source.Source` gives the chosen columns of one or more files, and `chunks` streams them. Each kind
+of file is a `formats.TableFile`. This module loads no library, so that `--help` is quick.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a table. None leaves the choice to the file's own contents."""
+
+    delimiter: str | None = None
+    decimal: str = "."
+    encoding: str | None = None
+    skip: int | None = None
+    header: bool | None = None
+    drop_missing: bool = False

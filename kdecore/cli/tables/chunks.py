@@ -1,0 +1,55 @@
+"""A table as a stream of chunks: read here file by file, or on a cluster with one task a file."""
+
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from kdecore.cli.tables.formats import TableFile
+from kdecore.cli.tables.source import Selection, Source
+from kdecore.streaming.chunks import Chunk, Origin
+from kdecore.streaming.sources import Feeder, Partitioned, S, Sequential
+
+
+@dataclass(frozen=True)
+class _FileChunks:
+    """The chunks of one file. A worker gets no `file`, and opens it anew."""
+
+    selection: Selection
+    names: Sequence[str] | None
+    file: TableFile | None = None
+    warn: Callable[[str], Any] = warnings.warn
+
+    def __iter__(self) -> Iterator[Chunk]:
+        start = 0
+        for table, end in self.selection.tables(self.file, self.warn):
+            X: Any = table.points
+            if self.names:
+                X = pd.DataFrame(X, columns=list(self.names), copy=False)
+            origin = Origin(str(self.selection.path), range(start, end), table.rows)
+            yield Chunk(X, table.labels, table.weights, origin)
+            start = end
+
+
+@dataclass(frozen=True)
+class TableStream(Feeder):
+    """What `compress_stream` and `coreset_stream` take. Each pass tells the source its rows."""
+
+    source: Source
+    on_cluster: bool
+
+    def feed(self, sink: S, description: str = "streaming") -> S:
+        names = self.source.names if self.source.named else None
+        if self.on_cluster:
+            from distributed import warn
+
+            remote = [replace(own, path=own.path.absolute()) for own in self.source.selections]
+            sink = Partitioned([_FileChunks(own, names, warn=warn) for own in remote]).feed(sink)
+        else:
+            pairs = zip(self.source.selections, self.source.files, strict=True)
+            chunks = (chunk for own, file in pairs for chunk in _FileChunks(own, names, file))
+            sink = Sequential(chunks).feed(sink, description)
+        self.source.count(sink._tally.n, sink._tally.n - sink._tally.dropped)
+        return sink
