@@ -4,21 +4,28 @@ import glob
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import duckdb
+
+
+@cache
+def _instance() -> duckdb.DuckDBPyConnection:
+    """One for the process, since starting it takes longer than reading a small file."""
+    off = (
+        "autoinstall_known_extensions",
+        "autoload_known_extensions",
+        "enable_external_file_cache",
+    )
+    return duckdb.connect(config=dict.fromkeys(off, False))
 
 
 @contextmanager
 def database(path: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     """A connection that fetches no extensions, and whose errors speak of `path`."""
-    config: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-    }
     try:
-        with duckdb.connect(config=config) as connection:
+        with _instance().cursor() as connection:
             connection.execute("SET enable_progress_bar = false")
             yield connection
     except duckdb.Error as error:

@@ -50,6 +50,7 @@ def test_compress_gives_the_librarys_coreset():
     assert report["error"] == {"l2": core.error.l2, "sup": core.error.sup, "certified": True}
 
 
+@pytest.mark.slow
 def test_compress_meets_a_tolerance_in_the_sup_norm():
     line = "compress data.csv --columns x --tol 1e-4 --norm sup --json"
     assert json.loads(run(line).stdout)["error"]["sup"] <= 1e-4
@@ -118,6 +119,7 @@ def test_a_grid_lists_each_node_with_its_density():
     assert grid[:, 2] == pytest.approx(kdecore.KDE(POINTS).pdf(grid[:, :2]), abs=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "line", ["compress data.csv --size 20", "evaluate data.csv --columns x --grid 9"]
 )
