@@ -1,8 +1,8 @@
-"""The "calibrated" method: a sample whose weights are tilted to agree with the data at a pilot fit.
+"""The "calibrated" method: a sample whose weights are raked to agree with the data at a pilot fit.
 
 If the sample's gradient equals the data's at a point near the optimum, the sample's optimum is off
-only by the error in its curvature times that small distance. The tilt biases the weights, so there
-is no guarantee for other queries. The tilt is the raking of Deville and Särndal (1992).
+only by the error in its curvature times that small distance. Raking (Deville and Särndal 1992)
+biases the weights, so there is no guarantee for other queries.
 """
 
 from collections.abc import Callable
@@ -13,16 +13,17 @@ import numpy as np
 from kdecore._utils.validation import Array, Indices, check_memory
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.data import Data
-from kdecore.nearconvex.lottery import Lottery
+from kdecore.nearconvex.importance_sampling import ImportanceSampler
+from kdecore.nearconvex.losses.base import linear_model
 from kdecore.nearconvex.matrices import dense, gram, inverse_root, power_sums
-from kdecore.nearconvex.protocol import Loss, capability
+from kdecore.nearconvex.protocol import Loss, as_solvable, classifies
 from kdecore.nearconvex.solvers import LinearModel, solve_normal
 
 PILOT_SIZE = 1000
 PILOT_ROWS_PER_COLUMN = 20
 
 ROWS_PER_MOMENT = 4
-"""A sample must have this many rows for each sum that it matches, or the tilt is too wild."""
+"""A sample must have this many rows for each sum that it matches, or raking is unstable."""
 
 
 class Moments(NamedTuple):
@@ -32,65 +33,66 @@ class Moments(NamedTuple):
     terms: Callable[[Indices], Array]
 
 
-class Calibration:
-    """A pilot fit's sampling scores and its sums to match, the most important sums first."""
+class Calibration(NamedTuple):
+    """An importance sampler, and the sums that its samples match, the most important first."""
 
-    def __init__(self, data: Data, loss: Loss, base: Lottery, rng: np.random.Generator) -> None:
-        solve = capability(loss, "solve", "the 'calibrated' method")
-        size = max(PILOT_SIZE, PILOT_ROWS_PER_COLUMN * data.X.shape[1])
-        sample = base.stratified(size, rng)
-        pilot = np.asarray(solve(*data.take(sample.indices, sample.weights)), dtype=np.float64)
-        classes = data.y if getattr(loss, "classifies", False) else np.zeros(len(data.weights))
-        self._moments = [_column_sums(classes[:, None] == np.unique(classes), data.weights)]
-        model = loss._linear_model(*data) if hasattr(loss, "_linear_model") else None
-        if model is None:
-            self.lottery = base
-            self._moments.append(_losses_around(pilot, data, loss))
-        else:
-            self._match_derivatives(model, pilot, data.weights, base)
-
-    def _match_derivatives(
-        self, model: LinearModel, pilot: Array, weights: Array, base: Lottery
-    ) -> None:
-        design = model.design
-        predictions = design @ model.from_query(pilot)
-        slopes, curvatures = model.derivatives(predictions)
-        hessian = gram(design, weights * curvatures)
-        # How far each row's gradient would move the optimum.
-        root = inverse_root(hessian + np.diag(model.ridge))
-        influence = weights * abs(slopes) * np.sqrt(power_sums(design, root))
-        parts = ((0.5, base.scores), (0.45, influence), (0.05, weights))
-        scores = sum(share * part / (part.sum() or 1) for share, part in parts)
-        self.lottery = Lottery(np.asarray(scores), weights, _sixteen_bit(slopes))
-
-        upper = np.triu_indices(len(hessian))
-
-        def gradient_terms(rows: Indices) -> Array:
-            return dense(design[rows]) * slopes[rows, None]
-
-        def hessian_terms(rows: Indices) -> Array:
-            chosen = dense(design[rows])
-            return chosen[:, upper[0]] * chosen[:, upper[1]] * curvatures[rows, None]
-
-        self._moments.append(Moments((weights * slopes) @ design, gradient_terms))
-        self._moments.append(_column_sums(model.terms(predictions)[:, None], weights))
-        if model.smooth and len(upper[0]) <= PILOT_SIZE:
-            self._moments.append(Moments(hessian[upper], hessian_terms))
+    sampler: ImportanceSampler
+    moments: list[Moments]
 
     def draw(self, size: int, rng: np.random.Generator) -> Coreset:
         """Match as many groups of sums as the size allows and positive weights can."""
-        sample = self.lottery.stratified(size, rng)
-        counts = np.cumsum([len(group.totals) for group in self._moments])
+        sample = self.sampler.stratified(size, rng)
+        counts = np.cumsum([len(group.totals) for group in self.moments])
         for groups in range(max(1, (counts * ROWS_PER_MOMENT <= size).sum()), 0, -1):
-            terms = np.hstack([group.terms(sample.indices) for group in self._moments[:groups]])
-            totals = np.hstack([group.totals for group in self._moments[:groups]])
-            if (weights := tilt(terms, sample.weights, totals)) is not None:
+            terms = np.hstack([group.terms(sample.indices) for group in self.moments[:groups]])
+            totals = np.hstack([group.totals for group in self.moments[:groups]])
+            if (weights := rake(terms, sample.weights, totals)) is not None:
                 return Coreset(sample.indices, weights)
         return sample
 
 
-def tilt(terms: Array, weights: Array, totals: Array) -> Array | None:
-    """Weights v = w exp(terms·λ) with v @ terms = totals, or None if no moderate tilt has them.
+def calibrate(
+    data: Data, loss: Loss, base: ImportanceSampler, rng: np.random.Generator
+) -> Calibration:
+    """Fit a pilot to a sample from `base`, and take the data's sums there."""
+    solve = as_solvable(loss, "the 'calibrated' method").solve
+    sample = base.stratified(max(PILOT_SIZE, PILOT_ROWS_PER_COLUMN * data.X.shape[1]), rng)
+    pilot = np.asarray(solve(*data.take(sample.indices, sample.weights)), dtype=np.float64)
+    classes = data.y if classifies(loss) else np.zeros(len(data.weights))
+    class_weights = _column_sums(classes[:, None] == np.unique(classes), data.weights)
+    if (model := linear_model(loss, data)) is None:
+        return Calibration(base, [class_weights, _losses_around(pilot, data, loss)])
+    sampler, moments = _match_derivatives(model, pilot, base.scores)
+    return Calibration(sampler, [class_weights, *moments])
+
+
+def _match_derivatives(model: LinearModel, pilot: Array, bounds: Array) -> Calibration:
+    """Sample by influence on the pilot, and match the gradient, the loss and a smooth Hessian."""
+    design, weights = model.design, model.weights
+    predictions = design @ model.from_query(pilot)
+    slopes, curvatures = model.derivatives(predictions)
+    hessian = gram(design, weights * curvatures)
+    # How far each row's gradient would move the optimum.
+    root = inverse_root(hessian + np.diag(model.ridge))
+    influence = weights * abs(slopes) * np.sqrt(power_sums(design, root))
+    parts = ((0.5, bounds), (0.45, influence), (0.05, weights))
+    scores = np.asarray(sum(share * part / (part.sum() or 1) for share, part in parts))
+    upper = np.triu_indices(len(hessian))
+
+    def hessian_terms(rows: Indices) -> Array:
+        chosen = dense(design[rows])
+        return chosen[:, upper[0]] * chosen[:, upper[1]] * curvatures[rows, None]
+
+    gradient = (weights * slopes) @ design
+    moments = [Moments(gradient, lambda rows: dense(design[rows]) * slopes[rows, None])]
+    moments.append(_column_sums(model.terms(predictions)[:, None], weights))
+    if model.smooth and len(upper[0]) <= PILOT_SIZE:
+        moments.append(Moments(hessian[upper], hessian_terms))
+    return Calibration(ImportanceSampler(scores, weights, _sixteen_bit(slopes)), moments)
+
+
+def rake(terms: Array, weights: Array, totals: Array) -> Array | None:
+    """Weights v = w exp(terms·λ) with v @ terms = totals, or None if no moderate λ gives them.
 
     λ minimises the convex function Σ v - totals·λ. Sums that the rows cannot move, such as that of
     a column which is zero in all of them, are left as they are.

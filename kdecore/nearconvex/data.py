@@ -8,7 +8,7 @@ from scipy import sparse
 
 from kdecore._utils.validation import Array, Indices, as_floats, as_matrix, as_weights, check_finite
 from kdecore.nearconvex.matrices import Matrix
-from kdecore.nearconvex.protocol import Loss
+from kdecore.nearconvex.protocol import Loss, classifies
 
 LARGEST_VALUE = 1e100
 """Larger entries are refused, since sums of their squares must not overflow."""
@@ -43,13 +43,14 @@ def as_data(X: Any, y: ArrayLike | None, weights: ArrayLike | None, loss: Loss) 
         )
     rows = as_rows(X)
     masses = as_weights(weights, rows.shape[0])
-    if getattr(loss, "classifies", False):
-        if y is None:
-            raise ValueError(f"{type(loss).__name__} needs class labels; give them as y")
-        return Data(rows, _as_signs(as_labels(y, len(masses)), masses), masses)
     if y is None:
+        if classifies(loss):
+            raise ValueError(f"{type(loss).__name__} needs class labels; give them as y")
         return Data(rows, None, masses)
-    targets = as_floats(as_labels(y, len(masses)), "y")
+    labels = as_labels(y, len(masses))
+    if classifies(loss):
+        return Data(rows, _as_signs(labels, masses), masses)
+    targets = as_floats(labels, "y")
     _check_values(targets, "y")
     return Data(rows, targets, masses)
 

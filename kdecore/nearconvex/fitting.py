@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike
 from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array, as_floats, as_points
 from kdecore.nearconvex.data import Data, as_data, check_query_length
-from kdecore.nearconvex.protocol import Loss, capability
+from kdecore.nearconvex.losses.base import as_factorisable, linear_model
+from kdecore.nearconvex.protocol import Loss, as_solvable
 from kdecore.nearconvex.sensitivity.fsvd import FSVD
 from kdecore.nearconvex.solvers import newton
 
@@ -21,7 +22,25 @@ def total_loss(
     loss: Loss,
     weights: ArrayLike | None = None,
 ) -> Array:
-    """The loss of weighted data at a query of shape `(p,)`, or at each of `(k, p)` queries.
+    """The loss of weighted data at one query or at many.
+
+    Parameters
+    ----------
+    queries : (p,) or (k, p) array
+        For a linear model, the coefficients and then the intercept.
+    X : (n, d) array, data frame or SciPy sparse matrix
+        The rows.
+    y : (n,) array, optional
+        Any two labels for a classifier, or numbers for a regression.
+    loss : Loss
+        Such as ``Logistic(C=1.0)``.
+    weights : (n,) array, optional
+        The rows' weights, as for `sample_weight`.
+
+    Returns
+    -------
+    float or (k,) array
+        The sum Σ wᵢ f(pᵢ, x) at each query x, with any penalty.
 
     Examples
     --------
@@ -39,10 +58,26 @@ def total_loss(
 def fit(
     X: Any, y: ArrayLike | None = None, *, loss: Loss, weights: ArrayLike | None = None
 ) -> Array:
-    """The query with the least loss: for a linear model, the coefficients and then the intercept.
+    """The query with the least loss.
 
     Each loss says how it is solved, and whether the minimum may be a local one. Of two class
     labels, the one that sorts last is the positive one.
+
+    Parameters
+    ----------
+    X : (n, d) array, data frame or SciPy sparse matrix
+        The rows.
+    y : (n,) array, optional
+        Any two labels for a classifier, or numbers for a regression.
+    loss : Loss
+        Such as ``Logistic(C=1.0)``.
+    weights : (n,) array, optional
+        The rows' weights, as for `sample_weight`.
+
+    Returns
+    -------
+    (p,) array
+        For a linear model, the coefficients and then the intercept.
 
     Examples
     --------
@@ -51,7 +86,7 @@ def fit(
     array([2., 1.])
     """
     data = _weighted_data(X, y, weights, loss)
-    query = np.asarray(capability(loss, "solve", "fit")(*data), dtype=np.float64)
+    query = np.asarray(as_solvable(loss, "fit").solve(*data), dtype=np.float64)
     if not np.isfinite(query).all():
         raise ValueError(f"the fit of {loss!r} is not finite; rescale the data, weights or loss")
     return query
@@ -67,8 +102,30 @@ def newton_step(
 ) -> Array:
     """Improve a fit, such as a coreset's, by one Newton step on all the data.
 
-    For a single model this is usually more accurate than a larger coreset. The step is halved
-    until it lowers the loss. It serves `Logistic`, `Hinge` and `Lz` with y, and smooths any kink.
+    For a single model this is usually more accurate than a larger coreset.
+
+    Parameters
+    ----------
+    query : (d + 1,) array
+        The coefficients and then the intercept.
+    X : (n, d) array, data frame or SciPy sparse matrix
+        The rows.
+    y : (n,) array
+        Any two labels for a classifier, or numbers for a regression.
+    loss : Loss
+        The loss of a linear model: `Logistic`, `Hinge` or `Lz`.
+    weights : (n,) array, optional
+        The rows' weights, as for `sample_weight`.
+
+    Returns
+    -------
+    (d + 1,) array
+        The improved query.
+
+    Notes
+    -----
+    The step is -H⁻¹g, for the loss's gradient g and Hessian H with any kink smoothed. It is halved
+    until it lowers the loss.
 
     Examples
     --------
@@ -77,20 +134,36 @@ def newton_step(
     array([2., 1.])
     """
     data, start = _weighted_data(X, y, weights, loss), as_points(query, "query").ravel()
-    model = loss._linear_model(*data) if hasattr(loss, "_linear_model") else None
-    if model is None:
+    if (model := linear_model(loss, data)) is None:
         raise ValueError("newton_step needs labels and a Logistic, Hinge or Lz loss; try fit")
     check_query_length(start[None], data.X.shape[1] + 1)
-    return model.to_query(newton(model, data.weights, model.from_query(start), steps=1))
+    return model.to_query(newton(model, model.from_query(start), steps=1))
 
 
 def fsvd(
     X: Any, y: ArrayLike | None = None, *, loss: Loss, weights: ArrayLike | None = None
 ) -> FSVD:
-    """The f-SVD: U, D, V and alpha with |DVᵀx| ≤ (Σ wᵢ g(pᵢ, x)^z)^(1/z) ≤ alpha |DVᵀx|.
+    """The f-SVD, an ellipsoid that sandwiches the loss.
 
-    This is Definition 4 of Tukan, Maalouf and Feldman (2020). Dependent columns give a shorter D,
-    and sparse rows are never made dense.
+    Parameters
+    ----------
+    X : (n, d) array, data frame or SciPy sparse matrix
+        The rows.
+    y : (n,) array, optional
+        Any two labels for a classifier, or numbers for a regression.
+    loss : Loss
+        Such as ``Logistic(C=1.0)``.
+    weights : (n,) array, optional
+        The rows' weights, as for `sample_weight`.
+
+    Returns
+    -------
+    FSVD
+        U, D, V and alpha, with |DVᵀx| ≤ (Σ wᵢ g(pᵢ, x)^z)^(1/z) ≤ alpha |DVᵀx| for every x.
+
+    Notes
+    -----
+    Dependent columns give a shorter D, and sparse rows are never made dense.
 
     ====================  ====================  =================================  ==========
     Loss                  Rows p                g and z                            Found by
@@ -102,6 +175,11 @@ def fsvd(
     `NearConvex`          X                     its own                            Löwner
     ====================  ====================  =================================  ==========
 
+    References
+    ----------
+    Tukan, Maalouf and Feldman (2020), "Coresets for Near-Convex Functions", NeurIPS:
+    Definition 4.
+
     Examples
     --------
     >>> from kdecore import nearconvex as nc
@@ -109,10 +187,9 @@ def fsvd(
     array([4., 3.])
     """
     everything = as_data(X, y, weights, loss)
-    if not hasattr(loss, "_factorise"):
-        raise ValueError(f"{type(loss).__name__} has no f-SVD; describe it as a NearConvex loss")
+    loss = as_factorisable(loss, "describe it as a NearConvex loss")
     norm = loss._factorise(*everything.weighted_part()[0])
-    rows = loss._rows(everything.X, everything.y) if hasattr(loss, "_rows") else everything.X
+    rows = loss._rows(everything.X, everything.y)
     return FSVD(norm.D, norm.V, norm.alpha, rows.copy(), norm.axes)
 
 

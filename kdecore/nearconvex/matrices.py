@@ -1,6 +1,5 @@
 """The few matrix operations that the losses need, alike for dense and sparse rows."""
 
-from collections.abc import Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -87,18 +86,11 @@ def gram(rows: Matrix, weights: Array) -> Array:
     return np.asarray(sum((rows[part].T * weights[part]) @ rows[part] for part in row_blocks(rows)))
 
 
-def products(rows: Matrix, basis: Array) -> Iterator[tuple[slice, Array]]:
-    """`rows @ basis`, a block at a time, so that the whole is never held."""
-    for part in row_blocks(rows):
-        yield part, rows[part] @ basis
-
-
 def power_sums(rows: Matrix, basis: Array, z: float = 2.0) -> Array:
-    """The sum of |entry|^z over each row of `rows @ basis`."""
-    parts = (block for _, block in products(rows, basis))
-    return np.concatenate(
-        [squared_norms(b) if z == 2 else (abs(b) ** z).sum(axis=1) for b in parts]
-    )
+    """The sum of |entry|^z over each row of `rows @ basis`, which is never held whole."""
+    blocks = (rows[part] @ basis for part in row_blocks(rows))
+    sums = (squared_norms(block) if z == 2 else (abs(block) ** z).sum(axis=1) for block in blocks)
+    return np.concatenate(list(sums))
 
 
 def inverse_root(matrix: Array) -> Array:

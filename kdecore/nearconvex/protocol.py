@@ -1,4 +1,4 @@
-"""What a loss must provide, and what more it may."""
+"""What any loss must provide, and what more it may."""
 
 from typing import Any, Protocol, runtime_checkable
 
@@ -8,41 +8,130 @@ from kdecore.nearconvex.matrices import Matrix
 
 @runtime_checkable
 class Loss(Protocol):
-    """A loss that is a weighted sum of one term for each row. Any object with these methods is one.
+    """A loss that is a weighted sum of one term for each row.
+
+    Any object with the methods `terms` and `bounds` is one. A loss that also has
+    ``solve(X, y, weights)``, which returns the best query, works with `fit` and with the
+    "calibrated" method.
+
+    Notes
+    -----
+    The loss at the query x is F(x) = Σ wᵢ f(pᵢ, x).
 
     The library checks the data first. `X` arrives as a finite float64 array or a
     `scipy.sparse.csr_array`, `weights` as positive numbers, and `y` as numbers or None. If the loss
     has the attribute ``classifies = True``, `y` arrives as -1 and +1.
-
-    A loss that also has ``solve(X, y, weights)``, which returns the best query, works with `fit`
-    and with the "calibrated" method.
 
     Examples
     --------
     The distance to a point on the line, whose bound follows from the triangle inequality:
 
     >>> import numpy as np
+    >>> from kdecore import nearconvex as nc
     >>> class Distance:
     ...     def terms(self, X, y, weights, queries):
     ...         return abs(X - queries.T)
     ...     def bounds(self, X, y, weights):
     ...         gaps = abs(X[:, 0] - np.average(X[:, 0], weights=weights))
     ...         return weights * (2 * gaps / (weights @ gaps) + 1 / weights.sum())
-    >>> isinstance(Distance(), Loss)
-    True
+    >>> nc.coreset(np.arange(1000), loss=Distance(), size=20, rng=0).size
+    20
     """
 
     def terms(self, X: Matrix, y: Any, weights: Array, queries: Array) -> Array:
-        """Each row's unweighted loss at each of `(k, p)` queries, with shape `(n, k)`."""
+        """Each row's unweighted loss at each query.
+
+        Parameters
+        ----------
+        X : (n, d) array or scipy.sparse.csr_array
+            Finite rows.
+        y : (n,) array or None
+            Numbers, which for a classifier are -1 and +1.
+        weights : (n,) array
+            Positive weights. A penalty is shared out evenly over their total.
+        queries : (k, p) array
+            One query in each row.
+
+        Returns
+        -------
+        (n, k) array
+            The terms f(pᵢ, x), so that ``weights @ terms`` is the loss.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kdecore import nearconvex as nc
+        >>> X = np.array([[0.0], [3.0]])
+        >>> nc.SquaredDistance().terms(X, None, np.ones(2), np.array([[1.0]]))
+        array([[1.],
+               [4.]])
+        """
 
     def bounds(self, X: Matrix, y: Any, weights: Array) -> Array:
-        """For each row, an upper bound on its weighted share of the loss at any query."""
+        """For each row, an upper bound on its weighted share of the loss at any query.
+
+        Parameters
+        ----------
+        X : (n, d) array or scipy.sparse.csr_array
+            Finite rows.
+        y : (n,) array or None
+            Numbers, which for a classifier are -1 and +1.
+        weights : (n,) array
+            Positive weights.
+
+        Returns
+        -------
+        (n,) array
+            Numbers sᵢ with wᵢ f(pᵢ, x) ≤ sᵢ F(x) for every x.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kdecore import nearconvex as nc
+        >>> nc.SquaredDistance().bounds(np.array([[0.0], [3.0]]), None, np.array([2.0, 1.0]))
+        array([1., 1.])
+        """
 
 
-def capability(loss: Loss, name: str, purpose: str) -> Any:
-    """An optional method of the loss, or an error that says what needs it."""
-    if not hasattr(loss, name):
+@runtime_checkable
+class SolvableLoss(Loss, Protocol):
+    """A loss that can find its own minimiser."""
+
+    def solve(self, X: Matrix, y: Any, weights: Array) -> Array:
+        """The query with the least loss. Each class says how it is found.
+
+        Parameters
+        ----------
+        X : (n, d) array or scipy.sparse.csr_array
+            Finite rows.
+        y : (n,) array or None
+            Numbers, which for a classifier are -1 and +1.
+        weights : (n,) array
+            Positive weights.
+
+        Returns
+        -------
+        (p,) array
+            A minimiser, which may be a local one if the loss is not convex.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kdecore import nearconvex as nc
+        >>> nc.SquaredDistance().solve(np.array([[0.0], [3.0]]), None, np.array([2.0, 1.0]))
+        array([1.])
+        """
+
+
+def classifies(loss: Loss) -> bool:
+    """Whether the loss takes its labels as two classes."""
+    return bool(getattr(loss, "classifies", False))
+
+
+def as_solvable(loss: Loss, purpose: str) -> SolvableLoss:
+    """The loss itself, or an error that says what needs it to have `solve`."""
+    if not isinstance(loss, SolvableLoss):
         raise ValueError(
-            f"{purpose} needs a loss with a `{name}` method, which {type(loss).__name__} lacks"
+            f"{purpose} needs a loss with a `solve` method, which {type(loss).__name__} lacks"
         )
-    return getattr(loss, name)
+    return loss

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike, NDArray
 from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, Seed, as_count, as_positive, look_up
 from kdecore.coreset import Coreset
-from kdecore.nearconvex.calibration import Calibration
+from kdecore.nearconvex.calibration import calibrate
 from kdecore.nearconvex.data import Data, as_data
-from kdecore.nearconvex.losses.classification import Hinge
-from kdecore.nearconvex.lottery import Lottery
+from kdecore.nearconvex.importance_sampling import ImportanceSampler
+from kdecore.nearconvex.losses.base import LinearModelLoss, PenalisedLoss, as_factorisable
 from kdecore.nearconvex.matrices import Matrix
-from kdecore.nearconvex.protocol import Loss
+from kdecore.nearconvex.protocol import Loss, classifies
 
 METHODS = ("sensitivity", "fsvd", "calibrated", "uniform")
 BOUNDED_METHODS = METHODS[:2]
@@ -25,17 +25,28 @@ BOUNDED_METHODS = METHODS[:2]
 class LossCoreset(Coreset):
     """Weighted rows whose loss stands in for that of all the data.
 
-    Attributes
+    Parameters
     ----------
     indices : (m,) array
         Sorted, distinct row numbers.
     weights : (m,) array
         Positive weights that estimate the input's, to pass on as `sample_weight`.
-    X, y
-        The chosen rows, sparse if the input was, and their labels as given (or None).
+    X : (m, d) array or scipy.sparse.csr_array
+        The chosen rows, sparse if the input was.
+    y : (m,) array or None
+        Their labels, as they were given.
     total_sensitivity : float or None
         The sum of the bounds that were sampled from, to which the size needed for a guarantee is
         proportional. It is None for "uniform" and "calibrated", which have no guarantee.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kdecore import nearconvex as nc
+    >>> loss = nc.SquaredDistance()
+    >>> core = nc.coreset(np.arange(1001), loss=loss, size=50, method="calibrated", rng=0)
+    >>> nc.fit(core.X, loss=loss, weights=core.weights).round(3)
+    array([500.])
     """
 
     X: Matrix
@@ -55,8 +66,22 @@ class LossCoreset(Coreset):
 class Sampler:
     """The costly part of `coreset`, done once, so that many coresets can be drawn cheaply.
 
-    The parameters are those of `coreset`. `rng` is used only for the pilot fit of "calibrated",
-    which all draws share. The data are not copied, so leave them unchanged between draws.
+    The data are not copied, so leave them unchanged between draws.
+
+    Parameters
+    ----------
+    X : (n, d) array, data frame or SciPy sparse matrix
+        The rows.
+    y : (n,) array, optional
+        Any two labels for a classifier, or numbers for a regression.
+    loss : Loss
+        Such as ``Logistic(C=1.0)``.
+    method : {"sensitivity", "fsvd", "calibrated", "uniform"}
+        As for `coreset`.
+    weights : (n,) array, optional
+        The rows' weights, as for `sample_weight`.
+    rng : int or numpy.random.Generator, optional
+        Used only for the pilot fit of "calibrated", which all draws share.
 
     Examples
     --------
@@ -82,7 +107,26 @@ class Sampler:
         self._plan = _Plan(self._data, loss, method, np.random.default_rng(rng))
 
     def draw(self, size: int, *, rng: Seed = None) -> LossCoreset:
-        """A coreset of at most `size` rows."""
+        """Draw one coreset.
+
+        Parameters
+        ----------
+        size : int
+            The most rows to keep. A size of n or more keeps them all.
+        rng : int or numpy.random.Generator, optional
+            The source of randomness for this draw.
+
+        Returns
+        -------
+        LossCoreset
+            The chosen rows, with their numbers, labels and weights.
+
+        Examples
+        --------
+        >>> from kdecore import nearconvex as nc
+        >>> nc.Sampler(range(1000), loss=nc.SquaredDistance()).draw(10, rng=0).X.shape
+        (10, 1)
+        """
         return self._result(self._plan.draw(as_count(size, "size"), np.random.default_rng(rng)))
 
     def _result(self, core: Coreset) -> LossCoreset:
@@ -109,6 +153,7 @@ def coreset(
     Parameters
     ----------
     X : (n, d) array, data frame or SciPy sparse matrix
+        The rows.
     y : (n,) array, optional
         Any two labels for a classifier, or numbers for a regression.
     loss : Loss
@@ -116,18 +161,35 @@ def coreset(
     size : int
         The most rows to keep. A size of n or more keeps them all.
     epsilon, delta : float
-        In place of `size`: make constant · t/ε² · (d ln t + ln(1/δ)) independent draws, where t is
-        the total sensitivity and d is one more than the number of columns. By Theorem 3 of Tukan,
-        Maalouf and Feldman (2020), with a large enough constant every query's loss is then within
-        a factor 1 ± ε, with probability 1 - δ.
+        In place of `size`: the relative error to allow at any query, and the chance of failure.
     constant : float
-        That constant, which the theorem leaves unknown.
+        The constant in the size for `epsilon` and `delta`, which the theorem leaves unknown.
     method : {"sensitivity", "fsvd", "calibrated", "uniform"}
-        "sensitivity" samples from proved bounds, and "fsvd" from the paper's, corrected.
+        The default samples from proved bounds, and "fsvd" from the paper's, corrected.
         "calibrated" is far more accurate near the optimum, but is biased and has no guarantee.
     weights : (n,) array, optional
         The rows' weights, as for `sample_weight`.
     rng : int or numpy.random.Generator, optional
+        The source of randomness.
+
+    Returns
+    -------
+    LossCoreset
+        The chosen rows, with their numbers, labels and weights.
+
+    Notes
+    -----
+    Row i is drawn in proportion to a bound sᵢ on its sensitivity, and each of m draws gives it the
+    weight wᵢ t/(m sᵢ), where t = Σ sᵢ is the total sensitivity.
+
+    `epsilon` and `delta` ask for m = constant · t/ε² · (d ln t + ln(1/δ)) independent draws, where
+    d is one more than the number of columns. With a large enough constant, every query's loss is
+    then within a factor 1 ± ε, with probability 1 - δ.
+
+    References
+    ----------
+    Tukan, Maalouf and Feldman (2020), "Coresets for Near-Convex Functions", NeurIPS:
+    Algorithm 1 and Theorem 3.
 
     Examples
     --------
@@ -152,7 +214,9 @@ def coreset(
         raise ValueError(f"epsilon and delta must be below 1, not {epsilon} and {delta}")
     constant = as_positive(constant, "constant")
     sampler = Sampler(X, y, loss=loss, method=method, weights=weights)
-    return sampler._result(sampler._plan.draw_to_guarantee(epsilon, delta, constant, rng))
+    d, t = sampler._data.X.shape[1] + 1, max(sampler._plan.total or 0, 1)
+    draws = constant * t / epsilon / epsilon * (d * math.log(t) - math.log(delta))
+    return sampler._result(sampler._plan.draw(draws, rng, independent=True))
 
 
 def sensitivities(
@@ -165,8 +229,29 @@ def sensitivities(
 ) -> Array:
     """For each row, an upper bound on its weighted share of the loss at any query.
 
-    These are the scores that `coreset` samples from, with the same parameters; `method` is
-    "sensitivity" or "fsvd". They are not capped at 1, which would flatten them.
+    These are the scores that `coreset` samples from.
+
+    Parameters
+    ----------
+    X : (n, d) array, data frame or SciPy sparse matrix
+        The rows.
+    y : (n,) array, optional
+        Any two labels for a classifier, or numbers for a regression.
+    loss : Loss
+        Such as ``Logistic(C=1.0)``.
+    method : {"sensitivity", "fsvd"}
+        This library's bounds, or the paper's, corrected.
+    weights : (n,) array, optional
+        The rows' weights, as for `sample_weight`.
+
+    Returns
+    -------
+    (n,) array
+        The bounds. They are not capped at 1, which would flatten them.
+
+    Notes
+    -----
+    Row i's sensitivity is the supremum of wᵢ f(pᵢ, x) / Σ wⱼ f(pⱼ, x) over the queries x.
 
     Examples
     --------
@@ -191,44 +276,37 @@ def reduce_chunk(
     fit, so those cases fall back on what does work.
     """
     method = _as_method(method, METHODS)
-    if hasattr(loss, "_for_share"):
+    if isinstance(loss, PenalisedLoss):
         loss = loss._for_share(share)
-    if getattr(loss, "classifies", False) and np.ptp(data.y) == 0:
-        if isinstance(loss, Hinge):
-            return Lottery(data.weights, data.weights).stratified(size, rng), None
+    if classifies(loss) and np.ptp(data.y) == 0:
+        if isinstance(loss, LinearModelLoss) and loss._bounds_need_both_classes:
+            return ImportanceSampler(data.weights, data.weights).stratified(size, rng), None
         method = "sensitivity" if method == "calibrated" else method
     plan = _Plan(data, loss, method, rng)
     return plan.draw(size, rng), plan.total
 
 
 class _Plan:
-    """How one method draws from checked rows of positive weight."""
+    """How one method draws from checked rows of positive weight. Pickled samplers hold one."""
 
     def __init__(self, data: Data, loss: Loss, method: str, rng: np.random.Generator) -> None:
         self._data = data
         scores = data.weights if method == "uniform" else _bounds(data, loss, method)
         self.total = float(scores.sum()) if method in BOUNDED_METHODS else None
         # The paper's method and the baseline keep the paper's independent draws.
-        spread = method in ("sensitivity", "calibrated")
-        strata = loss._strata(*data) if spread and hasattr(loss, "_strata") else None
-        self._lottery = Lottery(scores, data.weights, strata)
-        self._draw = self._lottery.stratified if spread else self._lottery.independent
+        stratified, strata = method in ("sensitivity", "calibrated"), None
+        if stratified and isinstance(loss, LinearModelLoss) and data.y is not None:
+            strata = loss._strata(*data)
+        self._sampler = ImportanceSampler(scores, data.weights, strata)
+        self._draw = self._sampler.stratified if stratified else self._sampler.independent
         if method == "calibrated":
             with serial_blas():
-                self._draw = Calibration(data, loss, self._lottery, rng).draw
+                self._draw = calibrate(data, loss, self._sampler, rng).draw
 
-    def draw(self, size: int, rng: np.random.Generator) -> Coreset:
-        return self._draw(size, rng) if size < len(self._data.weights) else self._everything()
-
-    def draw_to_guarantee(
-        self, epsilon: float, delta: float, constant: float, rng: np.random.Generator
-    ) -> Coreset:
-        (n, d), t = self._data.X.shape, max(self.total or 0, 1)
-        size = constant * t / epsilon / epsilon * ((d + 1) * math.log(t) - math.log(delta))
-        return self._lottery.independent(math.ceil(size), rng) if size < n else self._everything()
-
-    def _everything(self) -> Coreset:
-        return Coreset(np.arange(len(self._data.weights)), self._data.weights)
+    def draw(self, size: float, rng: np.random.Generator, *, independent: bool = False) -> Coreset:
+        if size >= len(weights := self._data.weights):
+            return Coreset(np.arange(len(weights)), weights)
+        return (self._sampler.independent if independent else self._draw)(math.ceil(size), rng)
 
 
 def _as_method(method: str, known: tuple[str, ...]) -> str:
@@ -236,13 +314,11 @@ def _as_method(method: str, known: tuple[str, ...]) -> str:
 
 
 def _bounds(data: Data, loss: Loss, method: str) -> Array:
-    if method == "fsvd" and not hasattr(loss, "_fsvd_bounds"):
-        raise ValueError(
-            f"{type(loss).__name__} has no f-SVD; use method='sensitivity', or a NearConvex loss"
-        )
+    find = loss.bounds
+    if method == "fsvd":
+        find = as_factorisable(loss, "use method='sensitivity', or a NearConvex loss")._fsvd_bounds
     with serial_blas():
-        found = getattr(loss, "_fsvd_bounds" if method == "fsvd" else "bounds")(*data)
-    bounds = np.asarray(found, dtype=np.float64)
+        bounds = np.asarray(find(*data), dtype=np.float64)
     if bounds.shape != data.weights.shape or not (bounds.min() >= 0 and bounds.sum() < np.inf):
         raise ValueError(
             f"the bounds of {loss!r} must be one finite, non-negative number for each row; "

@@ -6,7 +6,7 @@ machine precision, since a coreset's error can be as small as 1e-9.
 
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,18 +15,17 @@ from scipy.linalg import lapack
 from kdecore._utils.validation import Array
 from kdecore.nearconvex.matrices import Matrix, append_columns, dense, gram, inverse_root
 
-Derivatives: TypeAlias = Callable[[Array], tuple[Array, Array]]
-
 
 class LinearModel(NamedTuple):
     """A loss in the coordinates θ = (β, b + centre·β), where offsets in the data do no harm."""
 
     design: Matrix
     centre: Array
+    weights: Array
     ridge: Array
     terms: Callable[[Array], Array]
     """φ at the predictions."""
-    derivatives: Derivatives
+    derivatives: Callable[[Array], tuple[Array, Array]]
     """φ' and φ'' at the predictions. A kink is smoothed, so that it has a curvature."""
     smooth: bool
 
@@ -36,8 +35,8 @@ class LinearModel(NamedTuple):
     def from_query(self, query: Array) -> Array:
         return np.append(query[:-1], query[-1] + self.centre @ query[:-1])
 
-    def value(self, weights: Array, theta: Array) -> float:
-        return float(weights @ self.terms(self.design @ theta) + self.ridge @ theta**2 / 2)
+    def value(self, theta: Array) -> float:
+        return float(self.weights @ self.terms(self.design @ theta) + self.ridge @ theta**2 / 2)
 
     def hessian(self, curvatures: Array) -> Array:
         return gram(self.design, curvatures) + np.diag(self.ridge)
@@ -69,17 +68,17 @@ def solve_normal(matrix: Array, right: Array) -> Array:
     return solution
 
 
-def newton(model: LinearModel, weights: Array, theta: Array, steps: int = 200) -> Array:
+def newton(model: LinearModel, theta: Array, steps: int = 200) -> Array:
     """Newton steps, each halved until it lowers the loss."""
-    value = model.value(weights, theta)
+    value = model.value(theta)
     for _ in range(steps):
         slopes, curvatures = model.derivatives(model.design @ theta)
-        gradient = (weights * slopes) @ model.design + model.ridge * theta
-        step = solve_normal(model.hessian(weights * curvatures), gradient)
+        gradient = (model.weights * slopes) @ model.design + model.ridge * theta
+        step = solve_normal(model.hessian(model.weights * curvatures), gradient)
         if gradient @ step <= 1e-14 * value:
             return theta - step
         for _ in range(40):
-            if (lower := model.value(weights, theta - step)) < value:
+            if (lower := model.value(theta - step)) < value:
                 break
             step /= 2
         else:
@@ -103,12 +102,12 @@ def interior_point(model: LinearModel, signs: Array, costs: Array) -> Array:
         gap = gaps.sum()
         if gap <= 1e-10 * (costs @ slacks[1] + model.ridge @ theta**2 / 2):
             break
-        stiffness = 1 / (ratios[0] + ratios[1])
-        matrix, wanted = model.hessian(stiffness), -slacks
+        scaling = 1 / (ratios[0] + ratios[1])
+        matrix, wanted = model.hessian(scaling), -slacks
         for predicting in (True, False):
-            pull = stiffness * (infeasible + wanted[0] - wanted[1])
-            step = solve_normal(matrix, (signs * pull) @ design - gradient)
-            change = pull - stiffness * signs * (design @ step)
+            residual = scaling * (infeasible + wanted[0] - wanted[1])
+            step = solve_normal(matrix, (signs * residual) @ design - gradient)
+            change = residual - scaling * signs * (design @ step)
             dual_step = np.array([change, -change])
             slack_step = wanted - ratios * dual_step
             length = 1 / max(1, -(slack_step / slacks).min(), -(dual_step / duals).min())

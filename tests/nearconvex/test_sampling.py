@@ -8,12 +8,13 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from kdecore import nearconvex as nc
-from kdecore.nearconvex.calibration import tilt
+from kdecore.nearconvex.calibration import rake
 from kdecore.nearconvex.data import Data
 from kdecore.nearconvex.sampling import METHODS, reduce_chunk
 from tests.nearconvex import naive
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["sensitivity", "fsvd", "uniform"])
 @pytest.mark.parametrize("loss", naive.LOSSES, ids=naive.name)
 def test_the_sampled_loss_is_unbiased(loss, method):
@@ -102,6 +103,7 @@ def test_rows_that_have_no_loss():
     assert list(nc.coreset(np.eye(50)[3], loss=nc.Lz(1), size=5, rng=0).indices) == [3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "gains"),
     [(nc.Logistic(), (1.5, 1000)), (nc.Hinge(), (1.5, 10)), (nc.Lz(1), (1, 3))],
@@ -138,10 +140,10 @@ def test_calibrated_squared_distances_are_exact():
     )
 
 
-def test_a_tilt_reaches_only_totals_inside_the_hull():
+def test_raking_reaches_only_totals_inside_the_hull():
     terms = np.column_stack([np.ones(3), [0, 1, 2], [0, 2, 4]])
-    np.testing.assert_allclose(tilt(terms, np.ones(3), np.array([7, 10, 20])), [1, 2, 4])
-    assert tilt(terms, np.ones(3), np.array([7, 15, 30])) is None
+    np.testing.assert_allclose(rake(terms, np.ones(3), np.array([7, 10, 20])), [1, 2, 4])
+    assert rake(terms, np.ones(3), np.array([7, 15, 30])) is None
 
 
 def test_epsilon_and_delta_give_theorem_3s_size():

@@ -1,50 +1,34 @@
 """The logistic and hinge losses, with an intercept and a ridge penalty."""
 
-from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from abc import abstractmethod
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from kdecore._utils.validation import Array, as_positive
-from kdecore.nearconvex.data import check_query_length
+from kdecore._utils.validation import Array
+from kdecore.nearconvex.losses.base import FactorisableLoss, PenalisedLoss
 from kdecore.nearconvex.matrices import Matrix, squared_norms
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lewis import lewis, lewis_bounds
 from kdecore.nearconvex.sensitivity.margins import Classes, lipschitz_bound, quadratic_bound
-from kdecore.nearconvex.solvers import (
-    LinearModel,
-    centred_design,
-    interior_point,
-    kink_width,
-    newton,
-)
+from kdecore.nearconvex.solvers import interior_point, kink_width
 
 CLASS_SHARE = 0.05
 """About the least share of the draws that a class gets, however rare it is."""
 
 
-@dataclass(frozen=True)
-class _MarginLoss:
-    """F(β, b) = |β|²/2 + C Σ wᵢ ℓ(yᵢ(xᵢ·β + b)), where a subclass supplies ℓ and its bound."""
+class _MarginLoss(PenalisedLoss, FactorisableLoss):
+    """|β|²/2 + C Σ wᵢ ℓ(yᵢ(xᵢ·β + b)), for two classes."""
 
-    C: float = 1.0
-    classifies: ClassVar[bool] = True
-    _smooth: ClassVar[bool]
+    classifies = True
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "C", as_positive(self.C, "C"))
-
-    def terms(self, X: Matrix, y: Array, weights: Array, queries: Array) -> Array:
-        """C ℓ(margin), plus an even share of the penalty for each unit of weight."""
-        check_query_length(queries, X.shape[1] + 1)
-        margins = (queries[:, :-1] @ X.T + queries[:, -1:]) * y
-        penalties = squared_norms(queries[:, :-1]) / (2 * weights.sum())
-        return (self.C * self._margin_loss(margins) + penalties[:, None]).T
+    @abstractmethod
+    def _unit_bound(self, classes: Classes) -> Array:
+        """A proved bound on each row's sensitivity, for each unit of its weight."""
 
     def bounds(self, X: Matrix, y: Array, weights: Array) -> Array:
-        """A proved bound, plus leverages of the same total: the two together sample better."""
+        # The proved bound samples better with leverages of the same total added to it.
         classes = Classes(X, y, weights)
         bounds = self._unit_bound(classes)
         bounds *= weights
@@ -70,43 +54,28 @@ class _MarginLoss:
     def _factorise(self, X: Matrix, y: Array, weights: Array) -> Ellipsoid:
         return lewis(X, np.log(weights), 2).ellipsoid()
 
-    def _for_share(self, share: float) -> Self:
-        """The loss of rows that own only this share of the penalty, up to a factor."""
-        return replace(self, C=self.C / share)
-
-    def _linear_model(self, X: Matrix, y: Array, weights: Array) -> LinearModel:
-        def derivatives(predictions: Array) -> tuple[Array, Array]:
-            slopes, curvatures = self._margin_derivatives(y * predictions, weights)
-            return self.C * y * slopes, self.C * curvatures
-
-        return LinearModel(
-            *centred_design(X, weights),
-            ridge=np.append(np.ones(X.shape[1]), 0.0),
-            terms=lambda predictions: self.C * self._margin_loss(y * predictions),
-            derivatives=derivatives,
-            smooth=self._smooth,
-        )
-
     def _unit_ball_C(self, X: Matrix) -> float:
         """The C that gives the same shares once the rows are scaled into the unit ball."""
         return float(self.C * squared_norms(X).max())
 
-    def _margin_loss(self, margins: Array) -> Array:
-        raise NotImplementedError
 
-    def _margin_derivatives(self, margins: Array, weights: Array) -> tuple[Array, Array]:
-        raise NotImplementedError
-
-    def _unit_bound(self, classes: Classes) -> Array:
-        raise NotImplementedError
-
-
-@dataclass(frozen=True)
 class Logistic(_MarginLoss):
-    """Logistic regression: |β|²/2 + C Σ wᵢ ln(1 + exp(-yᵢ(xᵢ·β + b))). A query is (β, b).
+    """The loss of logistic regression, with an intercept and a ridge penalty.
 
-    This is the objective of scikit-learn's ``LogisticRegression(C=C)``, and Corollary 7 of Tukan,
-    Maalouf and Feldman (2020) with λ = 1/C.
+    Parameters
+    ----------
+    C : float
+        The weight of the data against the penalty.
+
+    Notes
+    -----
+    A query is (β, b), and the loss is |β|²/2 + C Σ wᵢ ln(1 + exp(-yᵢ(xᵢ·β + b))) for yᵢ = ±1. This
+    is the objective of scikit-learn's ``LogisticRegression(C=C)``. It is fitted by Newton's method.
+
+    References
+    ----------
+    Tukan, Maalouf and Feldman (2020), "Coresets for Near-Convex Functions", NeurIPS:
+    Corollary 7, with λ = 1/C.
 
     Examples
     --------
@@ -115,20 +84,14 @@ class Logistic(_MarginLoss):
     array([0.675])
     """
 
-    _smooth = True
-
-    def solve(self, X: Matrix, y: Array, weights: Array) -> Array:
-        """The minimiser, by Newton's method."""
-        model = self._linear_model(X, y, weights)
-        return model.to_query(newton(model, weights, np.zeros(X.shape[1] + 1)))
-
-    def _margin_loss(self, margins: Array) -> Array:
+    def _value(self, y: Array, predictions: Array) -> Array:
+        margins = y * predictions
         # Several times faster than np.logaddexp.
-        return np.log1p(np.exp(-abs(margins))) - np.minimum(margins, 0)
+        return self.C * (np.log1p(np.exp(-abs(margins))) - np.minimum(margins, 0))
 
-    def _margin_derivatives(self, margins: Array, weights: Array) -> tuple[Array, Array]:
-        wrong = expit(-margins)
-        return -wrong, wrong * (1 - wrong)
+    def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
+        wrong = expit(-y * predictions)
+        return -self.C * y * wrong, self.C * (wrong * (1 - wrong))
 
     def _unit_bound(self, classes: Classes) -> Array:
         bound = quadratic_bound(classes, self.C)
@@ -147,12 +110,24 @@ class Logistic(_MarginLoss):
         return bounds
 
 
-@dataclass(frozen=True)
 class Hinge(_MarginLoss):
-    """The linear SVM: |β|²/2 + C Σ wᵢ max(0, 1 - yᵢ(xᵢ·β + b)). A query is (β, b).
+    """The loss of the linear support vector machine, with an intercept.
 
-    This is the objective of scikit-learn's ``SVC(kernel="linear", C=C)``, and Corollary 9 of Tukan,
-    Maalouf and Feldman (2020) with the hinge divided by λ = 1/C, as its proof needs.
+    Parameters
+    ----------
+    C : float
+        The weight of the data against the penalty.
+
+    Notes
+    -----
+    A query is (β, b), and the loss is |β|²/2 + C Σ wᵢ max(0, 1 - yᵢ(xᵢ·β + b)) for yᵢ = ±1. This is
+    the objective of scikit-learn's ``SVC(kernel="linear", C=C)``. It is fitted by an interior-point
+    method.
+
+    References
+    ----------
+    Tukan, Maalouf and Feldman (2020), "Coresets for Near-Convex Functions", NeurIPS:
+    Corollary 9, with the hinge divided by λ = 1/C, as its proof needs.
 
     Examples
     --------
@@ -162,23 +137,23 @@ class Hinge(_MarginLoss):
     """
 
     _smooth = False
+    _bounds_need_both_classes = True
+
+    def _value(self, y: Array, predictions: Array) -> Array:
+        return self.C * np.maximum(1 - y * predictions, 0)
+
+    def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
+        shortfalls = 1 - y * predictions
+        width = kink_width(shortfalls, weights) / 4
+        inside = expit(shortfalls / width)
+        return -self.C * y * inside, self.C * (inside * (1 - inside) / width)
 
     def solve(self, X: Matrix, y: Array, weights: Array) -> Array:
-        """The minimiser, by an interior-point method."""
         model = self._linear_model(X, y, weights)
         return model.to_query(interior_point(model, y, self.C * weights))
 
-    def _margin_loss(self, margins: Array) -> Array:
-        return np.maximum(1 - margins, 0)
-
-    def _margin_derivatives(self, margins: Array, weights: Array) -> tuple[Array, Array]:
-        width = kink_width(1 - margins, weights) / 4
-        inside = expit((1 - margins) / width)
-        return -inside, inside * (1 - inside) / width
-
     def _unit_bound(self, classes: Classes) -> Array:
-        least = classes.least_loss(self.C, height=1, slope=1)
-        return lipschitz_bound(classes, self.C, least)
+        return lipschitz_bound(classes, self.C, classes.least_loss(self.C, height=1, slope=1))
 
     def _fsvd_bounds(self, X: Matrix, y: Array, weights: Array) -> Array:
         """Lemma 29(i)."""

@@ -9,41 +9,53 @@ from scipy import sparse
 
 from kdecore._utils.validation import Array, Indices, as_positive
 from kdecore.nearconvex.data import check_query_length, refuse_labels
+from kdecore.nearconvex.losses.base import FactorisableLoss
 from kdecore.nearconvex.matrices import Matrix, check_columns, squared_norms
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lowner import active_directions, inner_norm
-from kdecore.nearconvex.sensitivity.whitening import in_tiers
+from kdecore.nearconvex.sensitivity.whitening import column_units, in_groups
 
 RowFunction: TypeAlias = Callable[[Matrix, Array], Array]
+RowSummary: TypeAlias = Callable[[Array], Array]
 
 ROUNDING = 1e-6
 """How far the spot checks let an inequality fail."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class NearConvex:
+class NearConvex(FactorisableLoss):
     """A loss f with c1 (g^z + h^z) ≤ f ≤ c2 (g^z + h^z), where g is convex and h is nearly even.
 
-    This is Definition 13 of Tukan, Maalouf and Feldman (2020). Each function takes the rows and one
-    query of length d. The bounds hold if the conditions do; they are spot-checked, which catches
-    slips but proves nothing. Σ w^max(1,1/z) g^max(1,z) must be the same at x and -x.
+    Each function takes the rows and one query of length d.
 
     Parameters
     ----------
     g : callable
-        ``g(X, x)`` gives one value for each row: non-negative and convex in x.
+        A call ``g(X, x)`` gives one value for each row: non-negative and convex in x.
     subgradient : callable
-        ``subgradient(X, x)`` gives each row's subgradient of g, with shape `(n, d)`.
+        A call ``subgradient(X, x)`` gives each row's subgradient of g, with shape `(n, d)`.
     h : callable, optional
-        ``h(X, x)`` gives one non-negative value for each row. The default is zero.
+        A call ``h(X, x)`` gives one non-negative value for each row. The default is zero.
     f : callable, optional
         The loss itself. The default is g^z + h^z.
     z, c1, c2 : float
         As above.
     c3, c4 : float
-        c3 b g(x) ≤ g(bx) ≤ c4 b g(x) for every b > 0.
+        Constants with c3 b g(x) ≤ g(bx) ≤ c4 b g(x) for every b > 0.
     c5 : float
         No row's h^z is more than c5 times the weighted mean.
+
+    Notes
+    -----
+    Σ w^max(1,1/z) g^max(1,z) must be the same at x and -x. The bounds hold if the conditions do;
+    they are spot-checked, which catches slips but proves nothing. A row's bound is c2/c1 times the
+    larger of its bounds for g^z and for h^z. `fit` finds a local minimum, by Powell's method from
+    the origin.
+
+    References
+    ----------
+    Tukan, Maalouf and Feldman (2020), "Coresets for Near-Convex Functions", NeurIPS:
+    Definition 13.
 
     Examples
     --------
@@ -77,18 +89,15 @@ class NearConvex:
             raise ValueError("g, subgradient, h and f must be functions of the rows and a query")
 
     def terms(self, X: Matrix, y: None, weights: Array, queries: Array) -> Array:
-        """f at each query."""
         refuse_labels(y, self)
         check_query_length(queries, X.shape[1])
         return np.column_stack([self._f(X, x) for x in queries])
 
     def bounds(self, X: Matrix, y: None, weights: Array) -> Array:
-        """(c2/c1) times the larger of the row's bounds on its shares of g^z and of h^z."""
-        of_g = self._g_shares(X, y, weights, lambda reach: squared_norms(reach) ** (self.z / 2))
+        of_g = self._g_shares(X, y, weights, lambda ends: squared_norms(ends) ** (self.z / 2))
         return self.c2 / self.c1 * np.maximum(of_g, self._h_shares(weights))
 
     def solve(self, X: Matrix, y: None, weights: Array) -> Array:
-        """A local minimiser, by Powell's method from the origin."""
         from scipy.optimize import minimize
 
         refuse_labels(y, self)
@@ -97,8 +106,8 @@ class NearConvex:
     def _fsvd_bounds(self, X: Matrix, y: None, weights: Array) -> Array:
         """Lemma 20's equation (15), with the axes taken in both directions."""
 
-        def lemma(reach: Array) -> Array:
-            return reach.shape[1] ** max(0, self.z / 2 - 1) * (reach**self.z).sum(axis=1)
+        def lemma(ends: Array) -> Array:
+            return ends.shape[1] ** max(0, self.z / 2 - 1) * (ends**self.z).sum(axis=1)
 
         return self.c2 / self.c1 * (self._g_shares(X, y, weights, lemma) + self._h_shares(weights))
 
@@ -110,40 +119,38 @@ class NearConvex:
         # The triangle inequality over the axes gives alpha; below z = 1, so does Hölder's.
         masses = weights ** (power / self.z)
         sizes = [[masses @ self._g(X, s * x) ** power for x in norm.axes.T] for s in (1, -1)]
-        alpha = self._drift * np.linalg.norm(np.max(sizes, axis=0) ** (1 / power))
+        alpha = self._distortion * np.linalg.norm(np.max(sizes, axis=0) ** (1 / power))
         return norm._replace(alpha=float(alpha * len(weights) ** max(0, 1 / self.z - 1)))
 
     @property
-    def _drift(self) -> float:
+    def _distortion(self) -> float:
         """The most that g(bx)/b changes with b."""
         return min(self.c4, 1 / self.c3)
 
     def _h_shares(self, weights: Array) -> Array:
         return (0 if self.h is None else self.c5) * weights / weights.sum()
 
-    def _g_shares(
-        self, X: Matrix, y: None, weights: Array, combine: Callable[[Array], Array]
-    ) -> Array:
+    def _g_shares(self, X: Matrix, y: None, weights: Array, combine: RowSummary) -> Array:
         self._spot_check(X, y, weights)
 
         def bound(part: Indices) -> Array:
             rows, relative = X[part], weights[part] / weights[part].max()
             axes = self._ellipsoid(rows, relative).axes
-            return relative * combine(self._drift * self._reach(rows, axes))
+            return relative * combine(self._distortion * self._at_axis_ends(rows, axes))
 
         with np.errstate(divide="ignore"):
-            sizes = np.log(self._reach(X, np.eye(X.shape[1])).max(axis=1))
-        return in_tiers(bound, np.log(weights) + self.z * sizes)
+            sizes = np.log(self._at_axis_ends(X, np.eye(X.shape[1])).max(axis=1))
+        return in_groups(bound, np.log(weights) + self.z * sizes)
 
-    def _reach(self, X: Matrix, axes: Array) -> Array:
+    def _at_axis_ends(self, X: Matrix, axes: Array) -> Array:
         """Each row's larger g at the two ends of each axis."""
         return np.column_stack([np.maximum(self._g(X, x), self._g(X, -x)) for x in axes.T])
 
     def _ellipsoid(self, X: Matrix, weights: Array) -> Ellipsoid:
         """A norm below G = (Σ w^(q/z) g^q)^(1/q), q = max(1, z), which is below (Σ w g^z)^(1/z)."""
-        reach = self._reach(X, np.eye(X.shape[1]))
-        units = np.array([np.median(c[c > 0]) if c.any() else 1.0 for c in reach.T])
-        sizes = (reach / units).max(axis=1)
+        ends = self._at_axis_ends(X, np.eye(X.shape[1]))
+        units = column_units(ends)
+        sizes = (ends / units).max(axis=1)
         # The rank is found with all rows made alike in size, so that none hides another.
         alike = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
         basis = active_directions(lambda x: self._slope(X, alike, x, 1), units)
@@ -151,7 +158,7 @@ class NearConvex:
             return Ellipsoid.empty(len(units))
         factors, power = weights ** (1 / self.z), max(1, self.z)
         norm = inner_norm(lambda x: self._slope(X, factors, x, power), basis, units)
-        return norm.shrunk(self._drift**2)
+        return norm.shrunk(self._distortion**2)
 
     def _slope(self, X: Matrix, factors: Array, x: Array, power: float) -> Array:
         """A subgradient of the l_power norm of `factors * g`."""
@@ -159,8 +166,8 @@ class NearConvex:
         if not values.any():
             return np.zeros(len(x))
         values /= values.max()
-        pull = (values / np.linalg.norm(values, power)) ** (power - 1)
-        return (factors * pull) @ self._subgradients(X, x)
+        dual = (values / np.linalg.norm(values, power)) ** (power - 1)
+        return (factors * dual) @ self._subgradients(X, x)
 
     def _spot_check(self, X: Matrix, y: None, weights: Array) -> None:
         """Test the definition's conditions at a few fixed queries."""
@@ -178,7 +185,7 @@ class NearConvex:
                 "c3 b g(x) ≤ g(bx)": (4 * self.c3 * g, far),
                 "g(bx) ≤ c4 b g(x)": (far, 4 * self.c4 * g),
                 "h^z ≤ c5 times its mean": (h, self.c5 * np.average(h, weights=weights)),
-                "the symmetry of Σ w g^z in x": (sizes.max(), self._drift**2 * sizes.min()),
+                "the symmetry of Σ w g^z in x": (sizes.max(), self._distortion**2 * sizes.min()),
                 tangent: (slopes @ other, self._g(X, x + other) - g + ROUNDING * far),
                 "subgradient·x ≥ g(x)": (g, slopes @ x),
             }

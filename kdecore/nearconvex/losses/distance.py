@@ -7,17 +7,28 @@ from scipy import sparse
 
 from kdecore._utils.validation import Array
 from kdecore.nearconvex.data import check_query_length, refuse_labels
+from kdecore.nearconvex.losses.base import FactorisableLoss
 from kdecore.nearconvex.matrices import Matrix, append_columns, squared_distances, squared_norms
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lewis import basis_bounds, lewis
 
 
 @dataclass(frozen=True)
-class SquaredDistance:
-    """Σ wᵢ |pᵢ - x|², whose minimiser is the mean. Its sensitivities are exact, and total 2.
+class SquaredDistance(FactorisableLoss):
+    """The sum of squared distances to a point, whose minimiser is the weighted mean.
 
-    This is Corollary 38 of Tukan, Maalouf and Feldman (2020). The paper's f-SVD is that of the l_1
-    loss on the lifted rows (p, |p|², 1), with the query (-2x, 1, |x|²).
+    Notes
+    -----
+    The loss is Σ wᵢ |pᵢ - x|². A row's sensitivity is exactly its share of the weight plus its
+    share of the scatter about the mean, so the total is 2.
+
+    The paper's f-SVD is that of the l_1 loss on the lifted rows (p, |p|², 1), with the query
+    (-2x, 1, |x|²).
+
+    References
+    ----------
+    Tukan, Maalouf and Feldman (2020), "Coresets for Near-Convex Functions", NeurIPS:
+    Corollary 38.
 
     Examples
     --------
@@ -27,27 +38,23 @@ class SquaredDistance:
     """
 
     def terms(self, X: Matrix, y: None, weights: Array, queries: Array) -> Array:
-        """|p - x|²."""
         refuse_labels(y, self)
         check_query_length(queries, X.shape[1])
         return np.column_stack([squared_distances(X, query) for query in queries])
 
     def bounds(self, X: Matrix, y: None, weights: Array) -> Array:
-        """The row's share of the weight plus its share of the scatter about the mean."""
         scatter = weights * squared_distances(X, self.solve(X, y, weights))
         return weights / weights.sum() + scatter / (scatter.sum() or 1)
 
     def solve(self, X: Matrix, y: None, weights: Array) -> Array:
-        """The weighted mean."""
         refuse_labels(y, self)
         return weights @ X / weights.sum()
 
     def _fsvd_bounds(self, X: Matrix, y: None, weights: Array) -> Array:
         """Lemma 37. Lifting squares the range, so the exact values guard against rounding."""
         centred = X if sparse.issparse(X) else X - self.solve(X, y, weights)
-        return np.maximum(
-            basis_bounds(self._rows(centred, y), weights, 1), self.bounds(X, y, weights)
-        )
+        lemma = basis_bounds(self._rows(centred, y), weights, 1)
+        return np.maximum(lemma, self.bounds(X, y, weights))
 
     def _factorise(self, X: Matrix, y: None, weights: Array) -> Ellipsoid:
         refuse_labels(y, self)

@@ -1,17 +1,14 @@
 """The outlier-resistant loss min(|p·x|, |x|_z)."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from scipy import sparse
 from scipy.linalg import qr, solve_triangular
 
-from kdecore._utils.validation import Array, Indices, as_positive
-from kdecore.nearconvex.losses.regression import Lz, homogeneous_queries, homogeneous_rows
+from kdecore._utils.validation import Array, Indices
+from kdecore.nearconvex.losses.regression import Lz, ResidualLoss
 from kdecore.nearconvex.matrices import Matrix, dense, largest_entries, scale_rows, squared_norms
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lewis import lewis, log_sizes
-from kdecore.nearconvex.sensitivity.whitening import RANK_TOLERANCE, column_units, in_tiers
+from kdecore.nearconvex.sensitivity.whitening import RANK_TOLERANCE, column_units, in_groups
 
 PEELING_WORK = 2e8
 """Peeling costs n d² a layer, and stops after this much in all."""
@@ -19,15 +16,24 @@ PEELING_WORK = 2e8
 MAX_LAYERS = 256
 
 
-@dataclass(frozen=True)
-class Resistant:
-    """Σ wᵢ min(|pᵢ·x|, |x|_z), in which no row counts for more than the query's norm.
+class Resistant(ResidualLoss):
+    """An outlier-resistant loss, in which no row counts for more than the query's norm.
 
-    With y, the rows are p = (features, 1, y), a query is (β, b), and x = (β, b, -1). Without y the
-    minimum is at zero, so `fit` looks for the best unit vector. It finds a local minimum.
+    Parameters
+    ----------
+    z : float
+        The order of that norm, above zero.
 
-    This is Corollary 10 of Tukan, Maalouf and Feldman (2020), with new bounds in place of its
-    Lemma 34, which is false.
+    Notes
+    -----
+    The loss is Σ wᵢ min(|pᵢ·x|, |x|_z). With y, the rows are p = (features, 1, y), a query is
+    (β, b), and x = (β, b, -1). Without y the minimum is at zero, so `fit` looks for the best unit
+    vector. It finds a local minimum, by Powell's method from the l_1 fit.
+
+    References
+    ----------
+    Tukan, Maalouf and Feldman (2020), "Coresets for Near-Convex Functions", NeurIPS:
+    Corollary 10, with new bounds in place of its Lemma 34, which is false.
 
     Examples
     --------
@@ -36,34 +42,27 @@ class Resistant:
     1.5
     """
 
-    z: float
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "z", as_positive(self.z, "z"))
-
     def terms(self, X: Matrix, y: Array | None, weights: Array, queries: Array) -> Array:
-        """min(|p·x|, |x|_z)."""
-        return self._capped(homogeneous_rows(X, y), homogeneous_queries(queries, X, y))
+        return self._capped(self._rows(X, y), self._queries(queries, X, y))
 
     def bounds(self, X: Matrix, y: Array | None, weights: Array) -> Array:
-        """The ellipsoid's bounds, lowered by peeling where huge rows make them loose."""
         bounds = np.minimum(self._fsvd_bounds(X, y, weights), 1)
-        rows = homogeneous_rows(X, y)
+        rows = self._rows(X, y)
+        # Huge, nearly parallel rows make the ellipsoid's bounds loose.
         if bounds.sum() > 2 * rows.shape[1]:
             np.minimum(bounds, _peeling_bounds(rows, weights), out=bounds)
         return bounds
 
     def solve(self, X: Matrix, y: Array | None, weights: Array) -> Array:
-        """A local minimiser, by Powell's method from the l_1 fit."""
         from scipy.optimize import minimize
 
-        rows = homogeneous_rows(X, y)
+        rows = self._rows(X, y)
 
         def feasible(query: Array) -> Array:
             return query / (np.linalg.norm(query) or 1) if y is None else query
 
         def value(query: Array) -> float:
-            x = homogeneous_queries(feasible(query)[None], X, y)
+            x = self._queries(feasible(query)[None], X, y)
             return float(weights @ self._capped(rows, x)[:, 0]) if x.any() else np.inf
 
         return feasible(minimize(value, Lz(1).solve(X, y, weights), method="Powell").x)
@@ -73,7 +72,7 @@ class Resistant:
 
     def _fsvd_bounds(self, X: Matrix, y: Array | None, weights: Array) -> Array:
         """Row i's loss lies between |pᵢ·x|/κᵢ and κᵢ times that, and is at most |x|_z."""
-        rows = homogeneous_rows(X, y)
+        rows = self._rows(X, y)
         kappa, d = self._kappa(rows), rows.shape[1]
 
         def bound(part: Indices) -> Array:
@@ -85,12 +84,10 @@ class Resistant:
                 longest = np.float64(d) ** max(0, 1 / self.z - 1 / 2) * np.linalg.norm(axes, 2)
                 return np.minimum(by_product, weights[part] * longest)
 
-        return in_tiers(bound, log_sizes(rows, weights / kappa, 1))
-
-    _rows = staticmethod(homogeneous_rows)
+        return in_groups(bound, log_sizes(rows, weights / kappa, 1))
 
     def _factorise(self, X: Matrix, y: Array | None, weights: Array) -> Ellipsoid:
-        rows = homogeneous_rows(X, y)
+        rows = self._rows(X, y)
         return lewis(rows, np.log(weights / self._kappa(rows)), 1).ellipsoid()
 
     def _kappa(self, rows: Matrix) -> Array:
@@ -103,9 +100,7 @@ def _norms(rows: Matrix, z: float) -> Array:
     """Each row's l_z norm, without overflow when z is large."""
     top = largest_entries(rows)
     relative = abs(scale_rows(rows, 1 / np.where(top > 1e-300, top, 1)))
-    return top * (relative.power(z) if sparse.issparse(rows) else relative**z).sum(axis=1) ** (
-        1 / z
-    )
+    return top * (relative**z).sum(axis=1) ** (1 / z)
 
 
 def _peeling_bounds(rows: Matrix, weights: Array) -> Array:

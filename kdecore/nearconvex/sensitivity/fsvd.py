@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdecore._utils.validation import Array, check_memory
-from kdecore.nearconvex.matrices import Matrix, products, scale_rows
+from kdecore.nearconvex.matrices import Matrix, row_blocks, scale_rows
 
 
 class Ellipsoid(NamedTuple):
@@ -31,8 +31,8 @@ class Ellipsoid(NamedTuple):
 def principal_axes(rows: Matrix, scale: Array, basis: Array, units: Array) -> Ellipsoid:
     """The norm |scale * (rows @ (units * x))|, given a `basis` that whitens the scaled rows."""
     factor = np.zeros(basis.shape)
-    for part, block in products(rows, basis):
-        factor += rows[part].T @ scale_rows(block, scale[part] ** 2)
+    for part in row_blocks(rows):
+        factor += rows[part].T @ scale_rows(rows[part] @ basis, scale[part] ** 2)
     V, D, rotation = np.linalg.svd(factor * units[:, None], full_matrices=False)
     return Ellipsoid(basis @ rotation.T / units[:, None], D, V, 1.0)
 
@@ -41,17 +41,31 @@ def principal_axes(rows: Matrix, scale: Array, basis: Array, units: Array) -> El
 class FSVD:
     """The result of `fsvd`: for every x, |DVᵀx| ≤ (Σ wᵢ g(pᵢ, x)^z)^(1/z) ≤ alpha |DVᵀx|.
 
-    Attributes
+    Parameters
     ----------
-    U : (n, rank) array
-        The rows in the ellipsoid's coordinates, D⁻¹Vᵀp. It is dense, so it is computed only when
-        it is first read.
     D : (rank,) array
         The diagonal, in descending order.
     V : (d, rank) array
         Orthonormal columns.
     alpha : float
         A certified ratio of the outer ellipsoid to the inner one.
+    _rows, _axes : array
+        The two factors of `U`, for `fsvd` to give.
+
+    Attributes
+    ----------
+    U : (n, rank) array
+        The rows in the ellipsoid's coordinates, D⁻¹Vᵀp. It is dense, so it is computed only when
+        it is first read.
+
+    Examples
+    --------
+    >>> from kdecore import nearconvex as nc
+    >>> result = nc.fsvd([[3, 1], [2, 4], [1, 1]], loss=nc.Lz(1))
+    >>> (result.U * result.D @ result.V.T).round(6)
+    array([[3., 1.],
+           [2., 4.],
+           [1., 1.]])
     """
 
     D: Array
@@ -62,6 +76,7 @@ class FSVD:
 
     @cached_property
     def U(self) -> Array:
+        """The rows in the ellipsoid's coordinates."""
         check_memory(8 * self._rows.shape[0] * len(self.D), "U", "map fewer rows, as rows @ V / D")
         return self._rows @ self._axes
 

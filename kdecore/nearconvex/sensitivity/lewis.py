@@ -22,7 +22,7 @@ from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid, principal_axes
 from kdecore.nearconvex.sensitivity.whitening import (
     UnresolvedError,
     column_units,
-    in_tiers,
+    in_groups,
     rounding_margin,
     row_space,
     whiten,
@@ -88,10 +88,8 @@ def lewis(rows: Matrix, log_weights: Array, z: float) -> Lewis:
 
 def lewis_bounds(rows: Matrix, weights: Array, z: float) -> Array:
     """Bounds whose total is within 1% of rank^max(1, z/2)."""
-    return in_tiers(
-        lambda part: lewis(rows[part], np.log(weights[part]), z).bounds,
-        log_sizes(rows, weights, z),
-    )
+    sizes = log_sizes(rows, weights, z)
+    return in_groups(lambda part: lewis(rows[part], np.log(weights[part]), z).bounds, sizes)
 
 
 def basis_bounds(rows: Matrix, weights: Array, z: float) -> Array:
@@ -107,7 +105,7 @@ def basis_bounds(rows: Matrix, weights: Array, z: float) -> Array:
         factor = axes.shape[1] ** (z / 2) if z > 2 else 1
         return factor * weights[part] / weights[part][heaviest] * power_sums(rows[part], axes, z)
 
-    return in_tiers(bound, log_sizes(rows, weights, z))
+    return in_groups(bound, log_sizes(rows, weights, z))
 
 
 def log_sizes(rows: Matrix, weights: Array, z: float) -> Array:

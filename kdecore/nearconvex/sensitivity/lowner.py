@@ -53,13 +53,13 @@ def inner_norm(subgradient: Subgradient, basis: Array, units: Array) -> Ellipsoi
     for _ in range(MAX_ROUNDS):
         kept = slopes
         scale, basis = _best_combination(kept, basis)
-        # The ellipsoid's own axes can be stationary points, so the climbs start from other ones.
+        # The ellipsoid's own axes can be stationary points, so the ascent starts from others.
         starts = np.linalg.qr(rng.normal(size=(rank, rank)))[0]
-        climbed = np.array([_ascend(scaled, basis, start) for start in starts])
-        outside = squared_norms(climbed @ basis) > SLACK * rank
+        maxima = np.array([_ascend(scaled, basis, start) for start in starts])
+        outside = squared_norms(maxima @ basis) > SLACK * rank
         if not outside.any():
             break
-        slopes = np.vstack([kept[scale**2 > 1e-4 / rank], climbed[outside]])
+        slopes = np.vstack([kept[scale**2 > 1e-4 / rank], maxima[outside]])
     return principal_axes(kept, scale, basis, units).shrunk(rounding_margin(kept, scale, basis))
 
 
@@ -80,7 +80,7 @@ def _best_combination(slopes: Array, basis: Array) -> tuple[Array, Array]:
 
 
 def _ascend(subgradient: Subgradient, basis: Array, direction: Array) -> Array:
-    """Climb G over the ellipsoid's surface, and return the last slope."""
+    """Ascend G on the ellipsoid's surface, and return the last slope."""
     for _ in range(ASCENT_STEPS):
         slope = subgradient(basis @ direction)
         direction = slope @ basis

@@ -41,7 +41,7 @@ class Classes:
 
         total = self.totals.sum()
         centre, root = sums.sum(axis=0) / total, np.zeros((X.shape[1], 0))
-        exact = self._narrow and not _is_round(products - sums.T @ self.means)
+        exact = self._narrow and not _is_isotropic(products - sums.T @ self.means)
         if exact:
             root = inverse_root(products - total * np.outer(centre, centre))
         self._directions, self._offset = np.vstack([self.means, root.T]), (centre @ root)[:, None]
@@ -80,14 +80,14 @@ class Classes:
 
     def least_loss(self, C: float, height: float, slope: float) -> float:
         """A lower bound on min F, for a convex ℓ(m) that is at least height - slope·m."""
-        pull = slope * np.linalg.norm(self.means[1] - self.means[0])
+        descent = slope * np.linalg.norm(self.means[1] - self.means[0])
         mass = C * self.totals.min()
-        if mass * pull**2 > 2 * height:
-            mass = 2 * height / pull**2
-        return float(2 * height * mass - (mass * pull) ** 2 / 2)
+        if mass * descent**2 > 2 * height:
+            mass = 2 * height / descent**2
+        return float(2 * height * mass - (mass * descent) ** 2 / 2)
 
 
-def _is_round(scatter: Array) -> bool:
+def _is_isotropic(scatter: Array) -> bool:
     """Whether the features are so near to whitened that distances serve as well as leverages."""
     values = np.linalg.eigvalsh(scatter)
     return bool(values[-1] < 2 * values[0])

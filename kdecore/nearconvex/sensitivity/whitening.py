@@ -6,16 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from kdecore._utils.validation import Array, Indices
-from kdecore.nearconvex.matrices import (
-    EPS,
-    Matrix,
-    check_columns,
-    dense,
-    power_sums,
-    products,
-    row_blocks,
-    squared_norms,
-)
+from kdecore.nearconvex.matrices import EPS, Matrix, check_columns, dense, power_sums, row_blocks
 
 RANK_TOLERANCE = 1e-13
 """Columns that are dependent to this relative precision count as dependent."""
@@ -36,11 +27,10 @@ class UnresolvedError(ValueError):
 
 def column_units(rows: Matrix) -> Array:
     """Each column's median non-zero size, which neither huge rows nor zeros disturb."""
+    columns = rows.T
     if sparse.issparse(rows):
         by_column = rows.tocsc()
         columns = np.split(by_column.data, by_column.indptr[1:-1])
-    else:
-        columns = list(rows.T)
     return np.array([np.median(abs(c[c != 0])) if c.any() else 1.0 for c in columns])
 
 
@@ -88,7 +78,8 @@ def whiten(rows: Matrix, scale: Array, basis: Array) -> Array:
     """
     for _ in range(6):
         moments = np.zeros((basis.shape[1],) * 2)
-        for part, block in products(rows, basis):
+        for part in row_blocks(rows):
+            block = rows[part] @ basis
             block *= scale[part, None]
             moments += block.T @ block
         lengths = np.sqrt(np.diag(moments))
@@ -104,13 +95,13 @@ def whiten(rows: Matrix, scale: Array, basis: Array) -> Array:
 def rounding_margin(rows: Matrix, scale: Array, basis: Array) -> float:
     """A factor just above 1 that allows for cancellation in `scale * (rows @ basis)`."""
     column_norms = np.sqrt(scale**2 @ (rows * rows))
-    noise = EPS * np.sqrt(squared_norms(basis * column_norms[:, None]).sum())
+    noise = EPS * np.linalg.norm(basis * column_norms[:, None])
     if not noise < 0.02:
         raise UnresolvedError
     return float(1 + 2 * noise)
 
 
-def in_tiers(bound: Callable[[Indices], Array], log_sizes: Array) -> Array:
+def in_groups(bound: Callable[[Indices], Array], log_sizes: Array) -> Array:
     """`bound(all rows)`, or if that is unresolved, the bounds of the large and small rows apart.
 
     A row's share of the whole loss is at most its share of any part, so the result stays valid.

@@ -1,4 +1,4 @@
-"""Drawing rows in proportion to a score, with weights that make every sum unbiased."""
+"""Importance sampling: rows drawn in proportion to a score, and weighted so sums are unbiased."""
 
 from typing import Any
 
@@ -9,8 +9,8 @@ from kdecore._utils.validation import Array, Indices
 from kdecore.coreset import Coreset
 
 
-class Lottery:
-    """Rows laid end to end, each as long as its score, in the order of `strata` if given."""
+class ImportanceSampler:
+    """Draws by inverting the cumulative scores, in the order of `strata` if they are given."""
 
     def __init__(self, scores: Array, weights: Array, strata: NDArray[Any] | None = None) -> None:
         self.scores = scores if scores.any() else weights
@@ -20,13 +20,13 @@ class Lottery:
 
     def independent(self, size: int, rng: np.random.Generator) -> Coreset:
         """Independent draws with replacement, as in the paper's Algorithm 1."""
-        return Coreset(*self._hits(self._ends, rng.random(size)))
+        return Coreset(*self._invert(self._ends, rng.random(size)))
 
     def stratified(self, size: int, rng: np.random.Generator) -> Coreset:
-        """One draw from each of `size` equal stretches of the line.
+        """One draw from each of `size` strata of equal total score.
 
-        A row longer than a stretch is kept for certain, with its own weight. No sum has a larger
-        variance than under independent draws.
+        A row that exceeds a stratum is kept for certain, with its own weight. No sum has a
+        larger variance than under independent draws.
         """
         ends, certain = self._ends, np.zeros(0, np.intp)
         if self._top * size > ends[-1]:
@@ -35,10 +35,10 @@ class Lottery:
                 certain, rest[heavy] = np.append(certain, heavy), 0
             ends = np.cumsum(rest[self._order])
         draws = size - len(certain) if ends[-1] > 0 else 0
-        rows, weights = self._hits(ends, (np.arange(draws) + rng.random(draws)) / max(draws, 1))
+        rows, weights = self._invert(ends, (np.arange(draws) + rng.random(draws)) / max(draws, 1))
         return Coreset(np.append(certain, rows), np.append(self._weights[certain], weights))
 
-    def _hits(self, ends: Array, positions: Array) -> tuple[Indices, Array]:
-        spots = np.minimum(positions * ends[-1], np.nextafter(ends[-1], 0))
-        rows = self._order[np.searchsorted(ends, spots, side="right")]
+    def _invert(self, ends: Array, positions: Array) -> tuple[Indices, Array]:
+        levels = np.minimum(positions * ends[-1], np.nextafter(ends[-1], 0))
+        rows = self._order[np.searchsorted(ends, levels, side="right")]
         return rows, self._weights[rows] / self.scores[rows] * ends[-1] / max(len(rows), 1)

@@ -1,0 +1,103 @@
+"""The base classes from which a built-in loss takes what it has beyond `terms` and `bounds`.
+
+A new loss of a linear prediction subclasses `LinearModelLoss` or `PenalisedLoss`, and gives the
+value and the derivatives of its link. `fit`, `newton_step` and "calibrated" follow from those. The
+methods begin with an underscore because they are for this package, and not part of the public API.
+"""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from kdecore._utils.validation import Array, as_positive
+from kdecore.nearconvex.data import Data, check_query_length
+from kdecore.nearconvex.matrices import Matrix, squared_norms
+from kdecore.nearconvex.protocol import Loss, SolvableLoss
+from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
+from kdecore.nearconvex.solvers import LinearModel, centred_design, newton
+
+
+class LinearModelLoss(SolvableLoss):
+    """Σ wᵢ φ(yᵢ, ηᵢ), for the linear predictor ηᵢ = xᵢ·β + b. A query is (β, b)."""
+
+    _ridge: ClassVar[float] = 0.0
+    """The factor of a penalty |β|²/2."""
+    _bounds_need_both_classes: ClassVar[bool] = False
+
+    @abstractmethod
+    def _value(self, y: Array, predictions: Array) -> Array:
+        """φ, for predictions of shape `(n,)` or `(k, n)`."""
+
+    @abstractmethod
+    def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
+        """φ' and φ'' in the prediction. A kink is smoothed, as widely as the weighted rows need."""
+
+    @property
+    def _smooth(self) -> bool:
+        """Whether those derivatives are exact."""
+        return True
+
+    def _strata(self, X: Matrix, y: Array, weights: Array) -> Any:
+        """A key for each row, along which draws are spread evenly, or None for the rows' order."""
+
+    def terms(self, X: Matrix, y: Array, weights: Array, queries: Array) -> Array:
+        check_query_length(queries, X.shape[1] + 1)
+        values = self._value(y, queries[:, :-1] @ X.T + queries[:, -1:])
+        return values.T + self._ridge * squared_norms(queries[:, :-1]) / (2 * weights.sum())
+
+    def solve(self, X: Matrix, y: Array, weights: Array) -> Array:
+        model = self._linear_model(X, y, weights)
+        return model.to_query(newton(model, np.zeros(len(model.ridge))))
+
+    def _linear_model(self, X: Matrix, y: Array, weights: Array) -> LinearModel:
+        ridge = np.append(np.full(X.shape[1], self._ridge), 0.0)
+        link = partial(self._value, y), partial(self._derivatives, y, weights)
+        return LinearModel(*centred_design(X, weights), weights, ridge, *link, self._smooth)
+
+
+@dataclass(frozen=True)
+class PenalisedLoss(LinearModelLoss):
+    """|β|²/2 + Σ wᵢ φ(yᵢ, ηᵢ), where φ is proportional to C, as in scikit-learn."""
+
+    C: float = 1.0
+    _ridge = 1.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "C", as_positive(self.C, "C"))
+
+    def _for_share(self, share: float) -> Self:
+        """The loss of rows that own only this share of the penalty, up to a factor."""
+        return replace(self, C=self.C / share)
+
+
+class FactorisableLoss(SolvableLoss):
+    """A near-convex loss in the paper's sense, which serves `fsvd` and the "fsvd" method."""
+
+    @abstractmethod
+    def _factorise(self, X: Matrix, y: Any, weights: Array) -> Ellipsoid:
+        """The ellipsoid of the f-SVD."""
+
+    @abstractmethod
+    def _fsvd_bounds(self, X: Matrix, y: Any, weights: Array) -> Array:
+        """The paper's bounds on the sensitivities, corrected where they are false."""
+
+    def _rows(self, X: Matrix, y: Any) -> Matrix:
+        """The rows that the f-SVD factors."""
+        return X
+
+
+def linear_model(loss: Loss, data: Data) -> LinearModel | None:
+    """The loss on these data as the solvers take it, if it is that of a linear prediction of y."""
+    if isinstance(loss, LinearModelLoss) and data.y is not None:
+        return loss._linear_model(*data)
+    return None
+
+
+def as_factorisable(loss: Loss, cure: str) -> FactorisableLoss:
+    """The loss itself, or an error if it has no f-SVD."""
+    if not isinstance(loss, FactorisableLoss):
+        raise ValueError(f"{type(loss).__name__} has no f-SVD; {cure}")
+    return loss
