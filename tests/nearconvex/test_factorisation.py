@@ -1,4 +1,5 @@
 import tracemalloc
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -79,11 +80,12 @@ def test_rows_of_zeros_have_rank_zero():
 def test_large_sparse_rows_are_sketched_and_never_made_dense(monkeypatch):
     X = sparse.random_array((60_000, 100), density=0.01, rng=0, format="csr")
     X = sparse.hstack([X, 2 * X[:, :3]])
-    monkeypatch.setattr(whitening, "row_blocks", None)  # the unsketched path would call it
+    monkeypatch.setattr(np.linalg, "qr", qr := Mock(wraps=np.linalg.qr))
     tracemalloc.start()
     result = nc.fsvd(X, loss=nc.Lz(2))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
+    assert qr.call_count == 1  # without the sketch, there is one for each block of rows
     assert peak < 8 * 60_000 * 100 / 2
     np.testing.assert_allclose(result.D**2, np.linalg.eigvalsh((X.T @ X).toarray())[:2:-1])
 

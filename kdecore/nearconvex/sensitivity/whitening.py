@@ -27,6 +27,7 @@ class UnresolvedError(ValueError):
 
 def column_units(rows: Matrix) -> Array:
     """Each column's median non-zero size, which neither huge rows nor zeros disturb."""
+    check_columns(rows)  # Every factorisation starts here.
     columns = rows.T
     if sparse.issparse(rows):
         by_column = rows.tocsc()
@@ -41,7 +42,6 @@ def row_space(rows: Matrix) -> Array:
     2017). The directions that the sketch drops are then checked on the rows themselves, so bad
     luck can cost time but cannot change the result.
     """
-    check_columns(rows)
     n, d = rows.shape
     if sparse.issparse(rows) and n > 2 * SKETCH_ROWS_PER_COLUMN * d:
         basis, dropped, cutoff = _split_directions(_sketch(rows))
