@@ -1,11 +1,12 @@
-"""Checking chunks, and what a stream has shown of itself so far."""
+"""The chunks of a stream: their checks, their running totals, and what consumes them."""
 
 import math
 import re
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,19 +87,6 @@ class Tally:
         )
 
 
-@contextmanager
-def naming_chunk(number: int, origin: Origin | None = None) -> Iterator[None]:
-    """Say in which chunk an error lies. Chunks, and the rows within one, count from 0."""
-    try:
-        yield
-    except ValueError as error:
-        if origin is None:
-            error.args = (f"chunk {number}: {error}",)
-        else:
-            error.args = (f"{origin.name}: {renumbered(str(error), origin.rows)}",)
-        raise
-
-
 def renumbered(message: str, rows: NDArray[np.int64]) -> str:
     """An error about some rows of a table, with the table's own number for the row it names."""
 
@@ -108,18 +96,52 @@ def renumbered(message: str, rows: NDArray[np.int64]) -> str:
     return re.sub(r"\brow (\d+)", number, message, count=1)
 
 
+class Sink(ABC):
+    """What a pass over a stream feeds: an accumulator, or the summary of a first pass."""
+
+    _tally = Tally()
+    _first_chunk = 0
+
+    @property
+    def n(self) -> int:
+        """The number of rows so far, those of weight zero included."""
+        return self._tally.n
+
+    @property
+    def weight(self) -> float:
+        """The total weight so far."""
+        return self._tally.weight
+
+    @abstractmethod
+    def merge(self, other: Self) -> Self:
+        """Append another's stream. The state is replaced, never edited, so copies can share it."""
+
+    @abstractmethod
+    def _update(self, chunk: Chunk) -> Self:
+        """Take the next chunk."""
+
+    @abstractmethod
+    def _of_partition(self, number: int, chunks: Iterable[Chunk]) -> Self:
+        """A new sink like this one that has taken these chunks, the first of which is `number`."""
+
+    @contextmanager
+    def _naming_chunk(self, origin: Origin | None = None) -> Iterator[None]:
+        """Say in which chunk an error lies. Chunks, and the rows within one, count from 0."""
+        try:
+            yield
+        except ValueError as error:
+            if origin is None:
+                error.args = (f"chunk {self._first_chunk + self._tally.chunks}: {error}",)
+            else:
+                error.args = (f"{origin.name}: {renumbered(str(error), origin.rows)}",)
+            raise
+
+
 def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, Tally]:
-    """A chunk's rows, some of which may weigh nothing, and the tally after it."""
-    rows, after = _checked(tally, chunk.X, chunk.y, chunk.weights, loss)
-    if (origin := chunk.origin) is None or (gaps := len(origin.span) - len(origin.rows)) == 0:
-        return rows, after
-    if rows is not None:
-        rows = replace(rows, index=origin.rows - origin.span.start + tally.n)
-    return rows, replace(after, n=after.n + gaps, dropped=after.dropped + gaps)
-
-
-def _checked(tally: Tally, X: Any, y: Any, weights: Any, loss: Any) -> tuple[Rows | None, Tally]:
+    """A chunk's rows, some of which may have weight zero, and the tally after it."""
+    X, y, weights, origin = chunk.X, chunk.y, chunk.weights, chunk.origin
     name = PARTS[loss is not None][0]
+    dropped = 0 if origin is None else len(origin.span) - len(origin.rows)
     if tally.columns and set(getattr(X, "columns", [])) == set(tally.columns):
         X = X[list(tally.columns)] if tuple(X.columns) != tally.columns else X
     if sparse.issparse(X) and loss is None:
@@ -128,7 +150,7 @@ def _checked(tally: Tally, X: Any, y: Any, weights: Any, loss: Any) -> tuple[Row
     if values.shape[:1] == (0,):
         if any(part is not None and len(part) for part in (y, weights)):
             raise ValueError(f"{name} has no rows, but the labels or the weights have some")
-        return None, replace(tally, chunks=tally.chunks + 1)
+        return None, tally.followed_by(Tally(chunks=1, n=dropped, dropped=dropped))
     values = as_points(values, name) if loss is None else as_rows(values, name)
     n, dim = values.shape
     masses = np.ones(n) if weights is None else as_floats(weights, "weights")
@@ -137,12 +159,10 @@ def _checked(tally: Tally, X: Any, y: Any, weights: Any, loss: Any) -> tuple[Row
     labels, classes = _labels(y, n, loss, tally.classes)
     with np.errstate(over="ignore"):
         weight = float(masses.sum())
-    own = Tally(1, n, weight, dim, column_names(X, None, dim), labels is not None, classes)
-    return Rows(np.arange(tally.n, tally.n + n), values, labels, masses), tally.followed_by(own)
-
-
-def with_weight(rows: Rows) -> Rows:
-    return rows if rows.weights.all() else rows.take(np.flatnonzero(rows.weights))
+    columns = column_names(X, None, dim)
+    own = Tally(1, n + dropped, weight, dim, columns, labels is not None, classes, dropped)
+    index = np.arange(n) if origin is None else origin.rows - origin.span.start
+    return Rows(tally.n + index, values, labels, masses), tally.followed_by(own)
 
 
 def _labels(
@@ -159,15 +179,14 @@ def _labels(
         as_rows(labels, "y")
         return labels, classes
     unknown = np.ones(n, dtype=bool)
-    for place in range(3):
-        if place == len(classes):
-            if not unknown.any():
-                break
-            row = int(np.argmax(unknown))
-            classes += (labels[row : row + 1].tolist()[0],)
-            if place == 2:
-                raise ValueError(f"in row {row}, {_too_many(classes)}")
-        unknown &= labels != classes[place]
+    for known in classes:
+        unknown &= labels != known
+    while unknown.any():
+        row = int(np.argmax(unknown))
+        classes += (labels.item(row),)
+        if len(classes) > 2:
+            raise ValueError(f"in row {row}, {_too_many(classes)}")
+        unknown &= labels != classes[-1]
     return labels, classes
 
 

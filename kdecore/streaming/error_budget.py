@@ -1,4 +1,4 @@
-"""The error that the inner nodes of a tree spend, and how it adds to the root's.
+"""The error of the inner nodes of a tree, and how much of the tolerance it leaves for the root.
 
 Norms are absolute, in bandwidth units and with a kernel of height 1, so that those of different
 nodes can be added whatever the kernel's sign.
@@ -14,42 +14,44 @@ from kdecore._utils.validation import Array
 from kdecore.density.certificate import NORMS, Comparison, ErrorReport
 from kdecore.density.estimator import KDE
 from kdecore.methods.problem import MMDProblem
-from kdecore.streaming.thinning import Thinned
+from kdecore.streaming.caratheodory import Reduction
 
 PEAK_FACTORS = {"l2": 1.0, "sup": 3.0}
-"""Noise peaks at a few standard deviations, so an estimate in sup is this many times that in L2."""
+"""A random error peaks at a few standard deviations, so its sup is this many times its L2 norm."""
 
 _SAMPLED_GROUPS, _SAMPLED_ROWS = 128, 1024
 _SLACK, _LEAST_SLACK = 0.25, 1e-9
 
 
-class Spent(NamedTuple):
+class NodeError(NamedTuple):
     """Bounds on a node's distance from its rows' KDE, infinite if unproved, and an estimate."""
 
     l2: float = 0.0
     sup: float = 0.0
-    noise: float = 0.0
+    estimate: float = 0.0
     """The estimate in L2, in units of one kernel's norm."""
 
-    def plus(self, other: "Spent") -> "Spent":
-        """Bounds add by the triangle inequality, and independent noises by Pythagoras."""
-        return Spent(self.l2 + other.l2, self.sup + other.sup, math.hypot(self.noise, other.noise))
+    def plus(self, other: "NodeError") -> "NodeError":
+        """Bounds add by the triangle inequality, and independent errors in quadrature."""
+        return NodeError(
+            self.l2 + other.l2, self.sup + other.sup, math.hypot(self.estimate, other.estimate)
+        )
 
-    def times(self, factor: float) -> "Spent":
-        return Spent(*(factor * part for part in self))
+    def times(self, factor: float) -> "NodeError":
+        return NodeError(*(factor * part for part in self))
 
 
-def estimated_norm(objective: MMDProblem, rng: np.random.Generator) -> float:
+def estimated_norm(problem: MMDProblem, rng: np.random.Generator) -> float:
     """‖f‖ in units of one kernel's norm, from the overlaps of pairs of random rows."""
-    weights = objective.weights
-    draws = objective.points[rng.choice(len(weights), (2, _SAMPLED_ROWS), p=weights)]
-    return math.sqrt(max(objective.gram(*draws).mean(), weights @ weights))
+    weights = problem.weights
+    draws = problem.points[rng.choice(len(weights), (2, _SAMPLED_ROWS), p=weights)]
+    return math.sqrt(max(problem.gram(*draws).mean(), weights @ weights))
 
 
-def estimated_noise(objective: MMDProblem, thinned: Thinned, rng: np.random.Generator) -> float:
+def estimated_error(problem: MMDProblem, reduction: Reduction, rng: np.random.Generator) -> float:
     """The root of the sum of the groups' squared errors, from a sample of the groups."""
-    order, starts = thinned.order, thinned.starts
-    change = (thinned.weights - objective.weights)[order]
+    order, starts = reduction.order, reduction.starts
+    change = (reduction.weights - problem.weights)[order]
     squares = np.add.reduceat(change**2, starts[:-1])
     if not squares.any():
         return 0.0
@@ -57,40 +59,40 @@ def estimated_noise(objective: MMDProblem, thinned: Thinned, rng: np.random.Gene
     mean = 0.0
     for group in np.flatnonzero(counts):
         members = slice(starts[group], starts[group + 1])
-        square = change[members] @ objective.gram(objective.points[order[members]])
+        square = change[members] @ problem.gram(problem.points[order[members]])
         mean += counts[group] / _SAMPLED_GROUPS * (square @ change[members]) / squares[group]
     return math.sqrt(abs(mean) * squares.sum())
 
 
-def spent_on(kde: KDE, weights: Array, noise: float, norm: float) -> Spent:
-    """The cost of giving `kde` these weights. The estimates only say how finely to measure."""
+def reweighting_error(kde: KDE, weights: Array, estimate: float, norm: float) -> NodeError:
+    """The error from giving `kde` these weights. The estimates only say how finely to measure."""
     comparison, change = Comparison(kde), weights - kde.weights
     if not change.any():
-        return Spent()
+        return NodeError()
     if not comparison.certified:
-        return Spent(math.inf, math.inf, noise)
+        return NodeError(math.inf, math.inf, estimate)
     full, changed = comparison._full, change != 0
     difference = replace(full, points=full.points[changed], weights=change[changed])
     rounding = 2e-16 * (kde.n + float(np.abs(full.sums.box).max()))
-    slack = max(_SLACK * noise, _LEAST_SLACK * norm)
+    slack = max(_SLACK * estimate, _LEAST_SLACK * norm)
     l2 = NORMS["l2"](difference, 0.0, slack).high
     sup = NORMS["sup"](difference, 0.0, max(slack, _SLACK * l2) * min(1.0, 4 * norm)).high
-    return Spent(l2 + rounding * norm, sup + rounding * norm, noise)
+    return NodeError(l2 + rounding * norm, sup + rounding * norm, estimate)
 
 
-def relative_to(root: KDE, spent: Spent, rng: np.random.Generator) -> ErrorReport:
-    """What was spent on each unit of weight, as a share of the norm of the root's KDE."""
-    if not any(spent):
+def relative_error(root: KDE, error: NodeError, rng: np.random.Generator) -> ErrorReport:
+    """The error for each unit of weight, as a share of the norm of the root's KDE."""
+    if not any(error):
         return ErrorReport(0.0, 0.0, certified=True)
     comparison = Comparison(root)
-    if comparison.certified and math.isfinite(spent.l2):
+    if comparison.certified and math.isfinite(error.l2):
         l2, sup = (comparison.full_norm(norm).low for norm in ("l2", "sup"))
-        return ErrorReport(spent.l2 / l2, spent.sup / sup, certified=True)
-    share = spent.noise / estimated_norm(MMDProblem(root), rng)
+        return ErrorReport(error.l2 / l2, error.sup / sup, certified=True)
+    share = error.estimate / estimated_norm(MMDProblem(root), rng)
     return ErrorReport(share, share * PEAK_FACTORS["sup"], certified=False)
 
 
-def in_total(inner: ErrorReport, last: ErrorReport) -> ErrorReport:
+def total_error(inner: ErrorReport, last: ErrorReport) -> ErrorReport:
     """The error of g against the stream's f, from those of f and of g against the root's r.
 
     ‖g - f‖ ≤ ‖g - r‖ + ‖r - f‖, and ‖f‖ ≥ ‖r‖ - ‖r - f‖. An estimate adds in quadrature.
@@ -105,8 +107,8 @@ def in_total(inner: ErrorReport, last: ErrorReport) -> ErrorReport:
     return ErrorReport(total(inner.l2, last.l2), total(inner.sup, last.sup), certified)
 
 
-def left_for_root(inner: ErrorReport, tol: float, norm: str) -> float:
-    """The root's error that brings `in_total` to just under `tol`. It may not be positive."""
+def remaining_tolerance(inner: ErrorReport, tol: float, norm: str) -> float:
+    """The root's error that brings `total_error` to just under `tol`. It may not be positive."""
     before, tol = getattr(inner, norm), tol * (1 - 1e-12)
     if inner.certified:
         return tol * (1 - before) - before

@@ -1,7 +1,8 @@
 """A first pass over a stream, for its total weight or for Scott's rule."""
 
+import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from kdecore._utils.validation import Array
 from kdecore.density.bandwidth import Minimax
 from kdecore.density.estimator import KDE
-from kdecore.streaming.chunks import Chunk, Tally, checked, naming_chunk, with_weight
+from kdecore.streaming.chunks import Chunk, Sink, checked
+from kdecore.streaming.sources import Feeder, S
 
 
 def follows_from_moments(rule: str | Minimax) -> bool:
@@ -17,25 +19,21 @@ def follows_from_moments(rule: str | Minimax) -> bool:
     return isinstance(rule, Minimax) or rule.strip().lower().startswith(("scott", "minimax"))
 
 
-def _triangle(rows: Array) -> Any:
-    return np.linalg.qr(rows, mode="r")
-
-
 class _Moments(NamedTuple):
     """The mean is `origin + offset`, to survive a large origin; the covariance is `root' root`."""
 
     weight: float
-    self_pairs: float
+    sum_of_squares: float
     """The sum of the squares of the rows' shares of the weight."""
     origin: Array
     offset: Array
-    root: Array
+    root: Any
 
     @classmethod
     def of(cls, points: Array, weights: Array) -> "_Moments":
         shares, centred = weights / weights.sum(), points - points[0]
         offset = shares @ centred
-        root = _triangle((centred - offset) * np.sqrt(shares)[:, None])
+        root = np.linalg.qr((centred - offset) * np.sqrt(shares)[:, None], mode="r")
         return cls(float(weights.sum()), float(shares @ shares), points[0].copy(), offset, root)
 
     def plus(self, other: "_Moments") -> "_Moments":
@@ -43,45 +41,53 @@ class _Moments(NamedTuple):
         a, b = self.weight / weight, other.weight / weight
         gap = (other.origin - self.origin) + (other.offset - self.offset)
         parts = [math.sqrt(a) * self.root, math.sqrt(b) * other.root, math.sqrt(a * b) * gap]
-        self_pairs = a * a * self.self_pairs + b * b * other.self_pairs
-        root = _triangle(np.vstack(parts))
-        return _Moments(weight, self_pairs, self.origin, self.offset + b * gap, root)
+        sum_of_squares = a * a * self.sum_of_squares + b * b * other.sum_of_squares
+        root = np.linalg.qr(np.vstack(parts), mode="r")
+        return _Moments(weight, sum_of_squares, self.origin, self.offset + b * gap, root)
 
 
-@dataclass
-class Survey:
+class FirstPass(Sink):
     """Checks chunks as an accumulator would, and keeps their tally and, for a KDE, moments."""
 
-    loss: Any = None
-    _first_chunk: int = 0
-    _tally: Tally = Tally()  # noqa: RUF009  (it is frozen)
-    _moments: _Moments | None = None
+    def __init__(self, loss: Any = None, first_chunk: int = 0) -> None:
+        self._loss, self._first_chunk = loss, first_chunk
+        self._moments: _Moments | None = None
 
-    @property
-    def n(self) -> int:
-        return self._tally.n
+    @classmethod
+    def over(cls, source: Feeder, loss: Any = None) -> Self:
+        """Read the stream once."""
+        first = source.feed(cls(loss), "measuring")
+        if first.weight == 0:
+            raise ValueError("the stream is empty; give at least one row with weight")
+        return first
 
-    @property
-    def weight(self) -> float:
-        return self._tally.weight
+    def repeat(self, source: Feeder, sink: S) -> S:
+        """Feed the stream to an accumulator, and check that it is the same stream."""
+        sink = source.feed(sink)
+        if sink.n != self.n:
+            raise ValueError(
+                f"the stream had {self.n:,} rows when first read and {sink.n:,} the second time; "
+                "give the bandwidth or total_weight as a number, so that one pass is enough"
+            )
+        return sink
 
     def merge(self, other: Self) -> Self:
-        with naming_chunk(self._first_chunk + self._tally.chunks):
+        with self._naming_chunk():
             self._tally = self._tally.followed_by(other._tally)
         self._add(other._moments)
         return self
 
-    def widths(self, rule: dict[str, Any], counts: bool) -> dict[str, Any]:
+    def apply_rule(self, rule: dict[str, Any], counts: bool) -> dict[str, Any]:
         """A rule for `bandwidth` or `covariance`, as numbers.
 
         `KDE` applies it to a few points with the stream's covariance and effective size, and so
         refuses a constant column or collinear ones in its usual words.
         """
         assert self._moments is not None
-        weight, self_pairs, origin, _, root = self._moments
+        weight, sum_of_squares, origin, _, root = self._moments
         points = math.sqrt(len(root)) * np.vstack([root, -root])
         points += np.where(root.any(axis=0), 0, origin)
-        size = weight if counts else 1 / self_pairs
+        size = weight if counts else 1 / sum_of_squares
         if not counts and size < 1 + 1e-12:
             points = points[:1]
         weights = np.full(len(points), size / len(points))
@@ -89,9 +95,9 @@ class Survey:
         return {name: getattr(kde, name) for name, value in rule.items() if value is not None}
 
     def _update(self, chunk: Chunk) -> Self:
-        with naming_chunk(self._first_chunk + self._tally.chunks, chunk.origin):
-            rows, self._tally = checked(self._tally, chunk, self.loss)
-        if self.loss is None and rows is not None and len(rows := with_weight(rows)):
+        with self._naming_chunk(chunk.origin):
+            rows, self._tally = checked(self._tally, chunk, self._loss)
+        if self._loss is None and rows is not None and len(rows := rows.of_positive_weight()):
             self._add(_Moments.of(rows.X, rows.weights))
         return self
 
@@ -99,8 +105,5 @@ class Survey:
         if moments is not None:
             self._moments = moments if self._moments is None else self._moments.plus(moments)
 
-    def _for_partition(self, number: int) -> "Survey":
-        return Survey(self.loss, number)
-
-    def _close_partition(self) -> None:
-        """A survey is small already."""
+    def _of_partition(self, number: int, chunks: Iterable[Chunk]) -> Self:
+        return functools.reduce(type(self)._update, chunks, type(self)(self._loss, number))

@@ -16,7 +16,7 @@ from kdecore._utils.validation import Array
 
 @dataclass(frozen=True)
 class Rows:
-    """Rows of a stream in its order, with their numbers, labels (or None) and positive weights."""
+    """Rows of a stream in its order, with their numbers, labels (or None) and weights."""
 
     index: NDArray[np.int64]
     X: Any
@@ -35,8 +35,11 @@ class Rows:
     def shifted(self, offset: int) -> "Rows":
         return replace(self, index=self.index + offset)
 
+    def of_positive_weight(self) -> "Rows":
+        return self if self.weights.all() else self.take(np.flatnonzero(self.weights))
 
-def joined(parts: Sequence[Rows]) -> Rows:
+
+def concatenate(parts: Sequence[Rows]) -> Rows:
     """A copy of all the rows, in the order of their numbers."""
     blocks, labels = [part.X for part in parts], [part.y for part in parts if part.y is not None]
     is_sparse = any(map(sparse.issparse, blocks))
@@ -83,7 +86,7 @@ class Tree:
         while start < len(rows):
             if tree.pending_count >= leaf_size:
                 tree.close_leaf(reduce)
-            part = joined([rows.take(slice(start, start + leaf_size - tree.pending_count))])
+            part = concatenate([rows.take(slice(start, start + leaf_size - tree.pending_count))])
             tree.pending.append(part)
             tree.pending_count += len(part)
             start += len(part)
@@ -91,7 +94,7 @@ class Tree:
 
     def close_leaf(self, reduce: Reduce) -> None:
         """Reduce the pending rows, however few they are."""
-        leaf = Node(joined(self.pending), None)
+        leaf = Node(concatenate(self.pending), None)
         self.pending, self.pending_count = [], 0
         self.add(reduce([leaf]), 0, reduce)
 

@@ -1,34 +1,23 @@
 """Where chunks come from: an iterable, one large array, or the partitions of a Dask collection."""
 
 import copy
+import functools
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from kdecore._utils.progress import progress_bar
 from kdecore._utils.threads import blocks
-from kdecore.streaming.chunks import PARTS, Chunk, Origin, Tally
+from kdecore.streaming.chunks import PARTS, Chunk, Origin, Sink
 
 _CELLS_PER_CHUNK = 2**21
 _FAN_IN = 4
-
-
-class Sink(Protocol):
-    """An accumulator or a survey."""
-
-    _tally: Tally
-
-    def merge(self, other: Self) -> Self: ...
-    def _update(self, chunk: Chunk) -> Any: ...
-    def _for_partition(self, number: int) -> Any: ...
-    def _close_partition(self) -> None: ...
-
 
 S = TypeVar("S", bound=Sink)
 
@@ -38,7 +27,7 @@ class Feeder(ABC):
 
     @property
     def repeatable(self) -> bool:
-        """Whether it can make more than one."""
+        """Whether the stream can be read twice."""
         return True
 
     @abstractmethod
@@ -60,9 +49,9 @@ class Sequential(Feeder):
     def feed(self, sink: S, description: str = "streaming") -> S:
         with progress_bar(description, unit="row") as bar:
             for chunk in self.chunks:
-                before = sink._tally.n
+                before = sink.n
                 sink._update(_as_chunk(chunk, self.labelled))
-                bar.update(sink._tally.n - before)
+                bar.update(sink.n - before)
         return sink
 
 
@@ -87,20 +76,12 @@ class Partitioned(Feeder):
         return tasks[0].compute() if tasks else sink
 
 
-def _accumulate_partition(empty: Any, number: int, chunks: Iterable[Any], labelled: bool) -> Any:
-    sink = empty._for_partition(number)
-    for chunk in chunks:
-        sink._update(_as_chunk(chunk, labelled))
-    sink._close_partition()
-    return sink
+def _accumulate_partition(empty: S, number: int, chunks: Iterable[Any], labelled: bool) -> S:
+    return empty._of_partition(number, (_as_chunk(chunk, labelled) for chunk in chunks))
 
 
 def _merge_partitions(first: S, *others: S) -> S:
-    # A merge replaces an accumulator's state and never edits it, so a shallow copy is enough.
-    merged = copy.copy(first)
-    for other in others:
-        merged.merge(other)
-    return merged
+    return functools.reduce(type(first).merge, others, copy.copy(first))
 
 
 def as_source(chunks: Any, *beside: Any) -> Feeder:
@@ -122,21 +103,22 @@ def as_source(chunks: Any, *beside: Any) -> Feeder:
             f"{' and '.join(PARTS[labelled][1:])} can go beside one array or data frame only; in "
             f"an iterable, give each chunk as a tuple ({', '.join(PARTS[labelled])})"
         )
-    if isinstance(chunks, list | tuple) and (lazy := _dask_values(chunks)):
+    if not isinstance(chunks, list | tuple):
+        return Sequential(chunks, labelled)
+    if lazy := [part for chunk in chunks for part in _parts(chunk) if _is_dask(part)]:
         if any(map(_is_table, lazy)):
             raise ValueError(
                 "give one Dask array or data frame, with its labels or weights as further "
                 "arguments; concatenate several first"
             )
         return Partitioned([[chunk] for chunk in chunks], labelled)
-    _refuse_ambiguous(chunks, labelled)
+    if len(chunks) > 1:
+        _refuse_ambiguous(chunks, labelled)
     return Sequential(chunks, labelled)
 
 
-def _refuse_ambiguous(chunks: Iterable[Any], labelled: bool) -> None:
+def _refuse_ambiguous(chunks: Sequence[Any], labelled: bool) -> None:
     """Some sequences could as well be one table, or the parts of one chunk."""
-    if not isinstance(chunks, list | tuple) or len(chunks) < 2:
-        return
     if all(isinstance(row, list | tuple) and len(row) == len(chunks[0]) > 1 for row in chunks) and (
         all(isinstance(cell, Real) for cell in chunks[0])
     ):
@@ -165,10 +147,6 @@ def _as_chunk(item: Any, labelled: bool) -> Chunk:
 
 def _parts(item: Any) -> tuple[Any, ...]:
     return item if isinstance(item, tuple) else (item,)
-
-
-def _dask_values(items: Iterable[Any]) -> list[Any]:
-    return [part for item in items for part in _parts(item) if _is_dask(part)]
 
 
 def _is_dask(value: Any) -> bool:

@@ -77,6 +77,7 @@ def test_a_bad_partition_is_named(bad, message):
         compress_stream(chunks, bandwidth=1)
 
 
+@pytest.mark.slow
 def test_a_study_gives_the_local_table_and_resumes(client, tmp_path):
     study = Study(targets=[Lacunary(1.0)], n=[200, 400], methods=["random"], bandwidth=0.02)
     study.run(tmp_path / "local", jobs=1)
@@ -92,6 +93,7 @@ def test_a_study_gives_the_local_table_and_resumes(client, tmp_path):
     assert len(pd.read_csv(tmp_path / "remote" / "losses.csv")) > 16
 
 
+@pytest.mark.slow
 def test_the_rates_command_gives_the_local_table(cluster, client, tmp_path):
     options = ["rates", "--max-n", 4096, "--methods", "random", "--replicates", 2, "--out"]
     run(*options, tmp_path / "local", "--jobs", 1)
@@ -102,6 +104,7 @@ def test_the_rates_command_gives_the_local_table(cluster, client, tmp_path):
     assert remote == local
 
 
+@pytest.mark.slow
 def test_the_commands_read_a_glob_on_the_workers(cluster, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     frame = FRAME.assign(a=FRAME.a.mask(FRAME.index % 1000 == 999))
@@ -118,6 +121,7 @@ def test_the_commands_read_a_glob_on_the_workers(cluster, tmp_path, monkeypatch)
         np.testing.assert_allclose(out[["a", "b"]], X[out["index"]])
 
 
+@pytest.mark.slow
 def test_a_workers_warning_reaches_the_command(cluster, tmp_path):
     np.save(tmp_path / "totals.npy", [1, 2, 4, 8, 15])
     result = run("compress", tmp_path / "totals.npy", "--scheduler", cluster.scheduler_address)
@@ -133,6 +137,7 @@ def test_an_absent_scheduler_gets_a_message(tmp_path):
             assert "cannot reach a Dask scheduler" in result.stderr
 
 
+@pytest.mark.slow
 def test_killing_a_worker_midway_changes_nothing(client, tmp_path):
     workers, death = set(client.run(os.getpid).values()), tmp_path / "death"
 

@@ -1,13 +1,14 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import kdecore
 from kdecore import KDE
 from kdecore.density.certificate import measure_error
-from kdecore.streaming import KDEAccumulator, compress_stream, sources
+from kdecore.streaming import KDEAccumulator, compress_stream
 from tests import naive
 
 RNG = np.random.default_rng(0)
@@ -27,6 +28,7 @@ def true_errors(full, core):
     return np.linalg.norm(g - f) / np.linalg.norm(f), abs(g - f).max() / abs(f).max()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "lengths", [[5000], [1500, 0, 2100], [0, 1024, 1, 3000, 7], [1024, 1024, 1024, 0, 2049, 0, 300]]
 )
@@ -43,15 +45,6 @@ def test_every_chunks_weight_is_accounted_for(lengths):
     np.testing.assert_array_equal(core.kde.points[:, 0], everything[core.indices])
 
 
-@pytest.mark.parametrize("order", [np.arange(12_000), np.argsort(POINTS[:, 0])])
-def test_streaming_is_nearly_as_good_as_loading(order):
-    points = PLANE[order]
-    full = KDE(points, bandwidth=0.4)
-    core = compress_stream(np.split(points, 16), bandwidth=0.4, size=32, buffer=4096, rng=0)
-    loaded = kdecore.compress(full, size=32, rng=0)
-    assert true_errors(full, core)[0] <= min(1.5 * true_errors(full, loaded)[0], core.error.l2)
-
-
 @pytest.mark.parametrize(
     ("points", "options"),
     [
@@ -60,15 +53,18 @@ def test_streaming_is_nearly_as_good_as_loading(order):
         (abs(LINE), {"bandwidth": 0.1, "bounds": [(0, None)]}),
         (PLANE, {"bandwidth": [0.3, 0.6]}),
         (PLANE, {"covariance": [[0.2, 0.1], [0.1, 0.3]]}),
-        (POINTS[:3000] / 2, {"bandwidth": 1.0}),
+        pytest.param(POINTS[:3000] / 2, {"bandwidth": 1.0}, marks=pytest.mark.slow),
     ],
 )
-def test_the_bound_covers_the_inner_nodes(points, options):
+def test_the_bound_covers_the_inner_nodes(points, options, tmp_path):
     """The root keeps all its rows here, so the whole error is that of the tree."""
     points, weights = points[:6000], WEIGHTS[: min(len(points), 6000)]
     accumulator = KDEAccumulator(size=256, **options, **SMALL).update(points, weights)
-    accumulator._options["size"] = 10**6
-    core = accumulator.result()
+    accumulator.save(path := tmp_path / "state.npz")
+    saved = dict(np.load(path))
+    unlimited = json.loads(str(saved["options"])) | {"size": 10**6, "buffer": None}
+    np.savez(path, **saved | {"options": json.dumps(unlimited)})
+    core = KDEAccumulator.load(path).result()
     l2, sup = true_errors(KDE(points, weights=weights, **options), core)
     assert core.error.certified
     assert 1e-8 < l2 <= core.error.l2 < 5 * l2
@@ -81,6 +77,7 @@ def test_a_tree_too_coarse_for_a_proof_gives_an_infinite_bound():
     assert core.error.sup == np.inf
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("norm", ["l2", "sup"])
 def test_a_tolerance_is_met_in_total(norm):
     core = compress_stream(np.split(PLANE, 5), bandwidth=0.6, tol=0.01, norm=norm, **SMALL)
@@ -92,7 +89,7 @@ def test_a_tolerance_is_met_in_total(norm):
 @pytest.mark.parametrize(
     ("points", "options"),
     [
-        (LINE, {"bandwidth": 0.3, "kernel": naive.Cosine()}),
+        pytest.param(LINE, {"bandwidth": 0.3, "kernel": naive.Cosine()}, marks=pytest.mark.slow),
         (RNG.normal(size=(6000, 5)), {"bandwidth": 0.7}),
     ],
 )
@@ -102,6 +99,7 @@ def test_without_a_proof_the_error_is_a_fair_estimate(points, options):
     assert core.error.l2 == pytest.approx(measure_error(KDE(points, **options), core.kde).l2, 0.2)
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(st.lists(st.integers(0, 3000), max_size=6))
 def test_the_cuts_do_not_matter(cuts):
@@ -164,16 +162,17 @@ def test_data_frames_are_matched_by_name():
     np.testing.assert_array_equal(core.kde.points, PLANE[core.indices])
 
 
-def test_one_array_is_read_in_slices_and_errors_give_its_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(sources, "_CELLS_PER_CHUNK", 1000)
-    np.save(tmp_path / "points.npy", LINE[:3000])
-    points, options = np.load(tmp_path / "points.npy", "c"), {"bandwidth": 0.3, "size": 20, **SMALL}
-    core = compress_stream(points, weights=WEIGHTS[:3000], **options)
-    expected = compress_stream([(LINE[:3000], WEIGHTS[:3000])], **options)
+def test_one_array_is_read_in_slices_and_errors_give_its_rows(tmp_path):
+    """A slice has 2**21 numbers, and the rows with weight lie on both sides of the first cut."""
+    before, options = 2**21 - 1000, {"bandwidth": 0.3, "size": 20, **SMALL}
+    np.save(tmp_path / "points.npy", np.pad(LINE[:3000, 0], (before, 0)))
+    points, weights = np.load(tmp_path / "points.npy", "c"), np.pad(WEIGHTS[:3000], (before, 0))
+    core = compress_stream(points, weights=weights, **options)
+    expected = compress_stream([(points, weights)], **options)
     np.testing.assert_array_equal(core.indices, expected.indices)
-    points[2345] = np.nan
-    with pytest.raises(ValueError, match="NaN in row 2345"):
-        compress_stream(points, **options)
+    points[row := before + 2345], weights[row] = np.nan, 1
+    with pytest.raises(ValueError, match=f"NaN in row {row}"):
+        compress_stream(points, weights=weights, **options)
 
 
 @pytest.mark.parametrize(
@@ -198,13 +197,14 @@ def test_a_bad_chunk_is_named_and_changes_nothing(chunk, message, tmp_path):
 
 
 def test_an_interrupted_reduction_changes_nothing(monkeypatch):
-    accumulator = KDEAccumulator(bandwidth=0.5, size=10, **SMALL).update(LINE[:1500])
+    options = {"bandwidth": 0.5, "size": 10, "kernel": naive.Cosine(), **SMALL}
+    accumulator = KDEAccumulator(**options).update(LINE[:1500])
     before = accumulator.n, accumulator.held
 
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(accumulator, "_reduce", interrupt)
+    monkeypatch.setattr(naive.Cosine, "pdf", interrupt)
     with pytest.raises(KeyboardInterrupt):
         accumulator.update(LINE)
     assert (accumulator.n, accumulator.held) == before

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 
 from kdecore import nearconvex as nc
-from kdecore.streaming import LossAccumulator, coreset_stream, losses
+from kdecore.streaming import LossAccumulator, coreset_stream
 
 RNG = np.random.default_rng(0)
 LABELS = np.repeat(["yes", "no"], [2500, 5500])
@@ -16,6 +16,7 @@ def chunked(*arrays):
     return list(zip(*(np.array_split(array, 7) for array in arrays), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "lengths", [[5000], [1500, 0, 2100], [0, 1024, 900, 3000, 700], [1024] * 3 + [0, 2049, 0, 600]]
 )
@@ -48,11 +49,20 @@ def test_rows_sorted_by_label_fit_nearly_as_well_as_in_memory():
     assert streamed[0].total_sensitivity > 1
 
 
-def test_a_leaf_owns_only_its_share_of_the_penalty(monkeypatch):
-    shares, reduce = [], losses.reduce_chunk
-    monkeypatch.setattr(losses, "reduce_chunk", lambda *a: shares.append(a[-1]) or reduce(*a))
-    coreset_stream(chunked(X, LABELS), loss=nc.Logistic(), size=50, **SMALL)
-    assert shares[:3] == [1024 / 8000, 1024 / 8000, pytest.approx(2048 / 8000, 0.1)]
+def test_a_node_owns_only_its_share_of_the_penalty(tmp_path):
+    rows, labels = X[SHUFFLE], LABELS[SHUFFLE]
+
+    def total_sensitivity(C, total_weight, level):
+        """That of the one node after 2**level leaves, each of whose reductions has 256 draws."""
+        options = {"loss": nc.Logistic(C), "total_weight": total_weight, "size": 50, **SMALL}
+        n, path = 1024 * 2**level + 1, tmp_path / "state.npz"
+        LossAccumulator(**options).update(rows[:n], labels[:n]).save(path)
+        return 256 * np.load(path)[f"level{level}_cost"].item()
+
+    alone = nc.coreset(rows[:1024], labels[:1024], loss=nc.Logistic(1e-3 * 8000 / 1024), size=256)
+    assert total_sensitivity(1e-3, 8000, 0) == pytest.approx(alone.total_sensitivity)
+    assert total_sensitivity(1e-3, 8000, 1) == pytest.approx(total_sensitivity(2e-3, 4000, 1))
+    assert total_sensitivity(1e-3, 8000, 1) > 1.1 * total_sensitivity(1e-3, 4000, 1)
 
 
 def test_the_hinge_loss_says_when_it_has_no_guarantee():

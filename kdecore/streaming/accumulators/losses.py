@@ -2,8 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +11,7 @@ from kdecore._utils.validation import Seed, as_count, as_positive, look_up
 from kdecore.nearconvex.data import Data, as_data
 from kdecore.nearconvex.protocol import Loss
 from kdecore.nearconvex.sampling import METHODS, LossCoreset, coreset, reduce_chunk
-from kdecore.streaming.accumulator import Accumulator
+from kdecore.streaming.accumulators.base import Accumulator
 from kdecore.streaming.chunks import Chunk, Tally
 from kdecore.streaming.merge_reduce import Node, Rows
 
@@ -22,15 +21,44 @@ def needs_total_weight(loss: Loss) -> bool:
     return hasattr(loss, "_for_share")
 
 
-class LossAccumulator(Accumulator):
-    """Takes labelled rows chunk by chunk, in little memory, and gives a coreset for a loss.
+class NodeSensitivity(NamedTuple):
+    """The largest total sensitivity for each draw, over a node and its descendants."""
 
-    The parameters are those of `coreset_stream`. `Logistic` and `Hinge` need `total_weight`: that
-    of the whole stream, with any accumulators that will be merged in, or an upper bound on it.
+    per_draw: float = 0.0
+
+    def plus(self, other: "NodeSensitivity") -> "NodeSensitivity":
+        return NodeSensitivity(max(*self, *other))
+
+
+class LossAccumulator(Accumulator):
+    """Take labelled rows chunk by chunk, in little memory, and give a coreset for a loss.
+
+    Parameters
+    ----------
+    loss : Loss
+        The loss whose total the coreset should preserve.
+    size : int
+        The number of rows to draw.
+    method : str
+        How rows are drawn, as for `kdecore.nearconvex.coreset`.
+    total_weight : float, optional
+        The weight of the whole stream, with any accumulators that will be merged in, or an upper
+        bound on it. `Logistic` and `Hinge` need it.
+    buffer : int, optional
+        The number of rows to gather before reducing them to a quarter as many. The default is
+        2**18 or 256 times `size`, whichever is more, and less for wide rows.
+    rng : int or numpy.random.Generator, optional
+        The seed, or the source of randomness.
+
+    See Also
+    --------
+    coreset_stream : The same in one call, with the method's description.
 
     Examples
     --------
+    >>> import numpy as np
     >>> from kdecore import nearconvex as nc
+    >>> from kdecore.streaming import LossAccumulator
     >>> rows = LossAccumulator(loss=nc.Logistic(), size=50, total_weight=2000, rng=0)
     >>> for label, X in enumerate(np.random.default_rng(0).normal(size=(2, 1000, 3))):
     ...     _ = rows.update(X + label, np.full(1000, label))
@@ -39,6 +67,7 @@ class LossAccumulator(Accumulator):
     """
 
     _kind = "kdecore loss accumulator"
+    _cost = NodeSensitivity
 
     def __init__(
         self,
@@ -64,17 +93,56 @@ class LossAccumulator(Accumulator):
         super().__init__({"loss": loss, **goal, "total_weight": total_weight}, buffer, rng)
 
     def update(self, X: Any, y: ArrayLike | None = None, weights: ArrayLike | None = None) -> Self:
-        """Take the next chunk, and return this accumulator. A bad chunk leaves it as it was."""
+        """Take a copy of the next chunk. A bad chunk leaves the accumulator as it was.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (n, d)
+            The chunk's rows. Data frames are matched by column name.
+        y : array_like of shape (n,), optional
+            The labels or responses. A chunk may hold one class only.
+        weights : array_like of shape (n,), optional
+            A weight for each row, on one scale for the whole stream. The default is 1.
+
+        Returns
+        -------
+        LossAccumulator
+            This accumulator.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kdecore import nearconvex as nc
+        >>> from kdecore.streaming import LossAccumulator
+        >>> LossAccumulator(loss=nc.Lz(1), size=50).update(np.eye(3), [1.0, 2.0, 3.0])
+        LossAccumulator(n=3, held=3)
+        """
         return self._update(Chunk(X, y, weights))
 
     def result(self) -> LossCoreset:
-        """The coreset of all the rows so far. More may follow."""
-        rows, (strain,) = self._root()
+        """Make the coreset of all the rows so far. More chunks may follow.
+
+        Returns
+        -------
+        LossCoreset
+            It holds the chosen rows as `X` and `y`, and their numbers in the whole stream.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kdecore import nearconvex as nc
+        >>> from kdecore.streaming import LossAccumulator
+        >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+        >>> core = LossAccumulator(loss=nc.SquaredDistance(), size=50, rng=0).update(X).result()
+        >>> np.array_equal(core.X, X[core.indices])
+        True
+        """
+        rows, (per_draw,) = self._root()
         goal = {name: self._options[name] for name in ("loss", "size", "method")}
         core = coreset(rows.X, rows.y, weights=rows.weights, rng=self._rng_for(rows, 1), **goal)
         total = core.total_sensitivity
         if total is not None:
-            total = max(total, strain * goal["size"])
+            total = max(total, per_draw * goal["size"])
         if total == math.inf:
             total = None
             warnings.warn(
@@ -84,25 +152,25 @@ class LossAccumulator(Accumulator):
             )
         return LossCoreset(rows.index[core.indices], core.weights, core.X, core.y, total)
 
-    def _check_tally(self, tally: Tally) -> None:
-        promised = self._options["total_weight"]
+    def _check(self, tally: Tally, rows: Rows | None = None) -> None:
+        loss, promised = self._options["loss"], self._options["total_weight"]
         if promised is not None and tally.weight > promised * (1 + 1e-9):
             raise ValueError(
                 f"the weight so far, {tally.weight:.12g}, exceeds total_weight={promised:.12g}; "
                 "give the weight of the whole stream, or more"
             )
-
-    def _check_rows(self, rows: Rows, tally: Tally) -> None:
-        loss = self._options["loss"]
-        if self._tally.dim is None and not getattr(loss, "classifies", False):
+        if rows is not None and self._tally.dim is None and not getattr(loss, "classifies", False):
             # A loss that cannot take such rows should say so now, and not a million rows later.
             first = rows.take(slice(64))
             coreset(first.X, first.y, loss=loss, size=1, method="sensitivity", rng=0)
 
     def _reduce(self, node: Node, target: int, rng: np.random.Generator) -> Node:
-        """The cost is the largest total sensitivity for each draw, of any node on the way."""
         rows, (loss, method) = node.rows, (self._options[name] for name in ("loss", "method"))
-        if getattr(loss, "classifies", False) and rows.y is not None and _alike(rows.y):
+        if (
+            getattr(loss, "classifies", False)
+            and rows.y is not None
+            and (rows.y == rows.y[0]).all()
+        ):
             data = Data(rows.X, np.ones(len(rows)), rows.weights)
         else:
             data = as_data(rows.X, rows.y, rows.weights, loss)
@@ -110,16 +178,5 @@ class LossAccumulator(Accumulator):
         # A part of the stream has its own optimum, so calibrating to that would gain nothing.
         method = "sensitivity" if method == "calibrated" else method
         core, total = reduce_chunk(data, loss, target, method, rng, share)
-        strain = math.inf if total is None else total / target
-        return Node(rows.take(core.indices, np.array(core.weights)), max(node.cost, (strain,)))
-
-    def _sum_costs(self, costs: Sequence[tuple[float]]) -> tuple[float]:
-        return max(costs, default=(0.0,))
-
-    def _as_cost(self, numbers: Sequence[float]) -> tuple[float]:
-        (strain,) = numbers
-        return (strain,)
-
-
-def _alike(labels: Any) -> bool:
-    return bool((labels == labels[0]).all())
+        cost = NodeSensitivity(math.inf if total is None else total / target)
+        return Node(rows.take(core.indices, np.array(core.weights)), cost.plus(node.cost))

@@ -9,21 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kdecore import kernels, methods, nearconvex
+from kdecore import kernels, methods
 from kdecore._utils import archives
 from kdecore._utils.archives import blaming
 from kdecore._utils.files import PathLike
 from kdecore._utils.validation import as_points, as_weights
 from kdecore.nearconvex.data import as_labels
+from kdecore.nearconvex.losses import LOSSES
 from kdecore.streaming.chunks import Tally
-from kdecore.streaming.merge_reduce import Node, Rows, Tree, joined
+from kdecore.streaming.merge_reduce import Node, Rows, Tree, concatenate
 
 _VERSION = 1
-_LOSSES = ("Logistic", "Hinge", "Lz", "Resistant", "SquaredDistance")
-_BUILT_IN: dict[str, dict[str, Any]] = {
+_BUILT_IN: dict[str, Mapping[str, Any]] = {
     "kernel": {type(kernel).__name__: type(kernel) for kernel in kernels.KERNELS.values()},
     "method": {type(method).__name__: type(method) for method in methods.METHODS.values()},
-    "loss": {name: getattr(nearconvex, name) for name in _LOSSES},
+    "loss": LOSSES,
 }
 
 
@@ -49,16 +49,16 @@ def write(
     for level, (rows, cost) in tree.buckets.items():
         arrays |= _row_arrays(f"level{level}", rows) | {f"level{level}_cost": np.array(cost)}
     if tree.pending:
-        arrays |= _row_arrays("pending", joined(tree.pending))
+        arrays |= _row_arrays("pending", concatenate(tree.pending))
     counts = {name: value for name, value in vars(tally).items() if name != "dropped"}
     arrays["tally"] = _as_json(counts)
     archives.write_archive(path, kind, _VERSION, arrays)
 
 
 def read(
-    path: PathLike, kind: str, own: Mapping[str, Any]
+    path: PathLike, kind: str, cost_type: Any, own: Mapping[str, Any]
 ) -> tuple[dict[str, Any], int, Tally, Tree]:
-    """The options, the seed, the tally, and the tree with each cost as a list of numbers."""
+    """The options, the seed, the tally, and the tree. `own` holds a user's own objects."""
     arrays, tree = archives.read_archive(path, kind, _VERSION), Tree()
     with blaming(path, kind):
         options, counts = (dict(json.loads(str(arrays[name]))) for name in ("options", "tally"))
@@ -68,7 +68,8 @@ def read(
             cost = arrays[f"level{level}_cost"]
             if not (cost >= 0).all():
                 raise ValueError("an error bound is negative")
-            tree.buckets[level] = Node(_rows(arrays, f"level{level}", tally), cost.tolist())
+            rows = _rows(arrays, f"level{level}", tally)
+            tree.buckets[level] = Node(rows, cost_type._make(cost.tolist()))
         if len(tree.buckets) != sum(name.endswith("_cost") for name in arrays):
             raise ValueError("a bucket is not listed")
         if "pending_index" in arrays:

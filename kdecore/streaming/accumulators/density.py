@@ -1,6 +1,5 @@
 """The accumulator of a KDE."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, Self
@@ -19,11 +18,11 @@ from kdecore.kernels import Kernel
 from kdecore.methods.problem import MMDProblem
 from kdecore.methods.protocol import Method
 from kdecore.streaming import error_budget
-from kdecore.streaming.accumulator import Accumulator
+from kdecore.streaming.accumulators.base import Accumulator
+from kdecore.streaming.caratheodory import reduce_locally
 from kdecore.streaming.chunks import Chunk, Tally
-from kdecore.streaming.error_budget import Spent
+from kdecore.streaming.error_budget import NodeError
 from kdecore.streaming.merge_reduce import Node, Rows
-from kdecore.streaming.thinning import thin
 
 _SMOOTHING = ("bandwidth", "covariance", "kernel", "bounds")
 _PROVED_SHARE, _ESTIMATED_SHARE = 1 / 32, 1 / 8
@@ -31,12 +30,40 @@ _PROVED_SHARE, _ESTIMATED_SHARE = 1 / 32, 1 / 8
 
 
 class KDEAccumulator(Accumulator):
-    """Takes the points of a KDE chunk by chunk, in little memory, and gives its coreset.
+    """Take the points of a KDE chunk by chunk, in little memory, and give its coreset.
 
-    The parameters are those of `compress_stream`, but `bandwidth` or `covariance` must be numbers.
+    Parameters
+    ----------
+    bandwidth : float or array_like, optional
+        Either this or `covariance` must be given, as numbers.
+    size : int, optional
+        The largest number of points to keep.
+    tol : float, optional
+        The largest relative error against the whole stream's KDE, in place of `size`.
+    norm : {"l2", "sup"}
+        The norm in which `tol` is measured.
+    method : str or Method
+        How the final points are chosen, as for `kdecore.compress`.
+    kernel : str or Kernel
+        The kernel, as for `kdecore.KDE`.
+    covariance : array_like, optional
+        The kernel's covariance matrix, in place of `bandwidth`.
+    bounds : sequence, optional
+        The limits at which the estimate is reflected, as for `kdecore.KDE`.
+    buffer : int, optional
+        The number of rows to gather before reducing them to a quarter as many. The default is
+        2**18 or 256 times `size`, whichever is more, and less for wide rows.
+    rng : int or numpy.random.Generator, optional
+        The seed, or the source of randomness.
+
+    See Also
+    --------
+    compress_stream : The same in one call, with the method's description.
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from kdecore.streaming import KDEAccumulator
     >>> left, right = (KDEAccumulator(bandwidth=0.3, size=20, rng=seed) for seed in (0, 1))
     >>> left.update(np.linspace(-3, 0, 5000))
     KDEAccumulator(n=5,000, held=5,000)
@@ -46,6 +73,7 @@ class KDEAccumulator(Accumulator):
     """
 
     _kind = "kdecore KDE accumulator"
+    _cost = NodeError
 
     def __init__(
         self,
@@ -72,37 +100,72 @@ class KDEAccumulator(Accumulator):
         method = methods.resolve(method)
         size, tol, norm = check_request(size, tol, norm, method)
         goal = {"size": size, "tol": tol, "norm": norm, "method": method}
-        options: dict[str, Any] = (
-            widths | goal | {"kernel": kernels.resolve(kernel), "bounds": bounds}
-        )
-        super().__init__(options, buffer, rng)
+        smoothing = {"kernel": kernels.resolve(kernel), "bounds": bounds}
+        super().__init__({**widths, **goal, **smoothing}, buffer, rng)
 
     def update(self, points: ArrayLike, weights: ArrayLike | None = None) -> Self:
-        """Take the next chunk, and return this accumulator. A bad chunk leaves it as it was."""
+        """Take a copy of the next chunk. A bad chunk leaves the accumulator as it was.
+
+        Parameters
+        ----------
+        points : array_like of shape (n, d) or (n,)
+            The chunk's points. Data frames are matched by column name.
+        weights : array_like of shape (n,), optional
+            A weight for each row, on one scale for the whole stream. The default is 1.
+
+        Returns
+        -------
+        KDEAccumulator
+            This accumulator.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kdecore.streaming import KDEAccumulator
+        >>> accumulator = KDEAccumulator(bandwidth=0.3, size=20)
+        >>> accumulator.update(np.arange(3.0)).update([5.0], weights=[7]).weight
+        10.0
+        """
         return self._update(Chunk(points, None, weights))
 
     def result(self) -> KDECoreset:
-        """The coreset of all the rows so far, and its error against their KDE. More may follow."""
-        rows, spent = self._root()
+        """Make the coreset of all the rows so far. More chunks may follow.
+
+        Returns
+        -------
+        KDECoreset
+            Its indices number the rows of the whole stream, and its error is against their KDE.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from kdecore.streaming import KDEAccumulator
+        >>> accumulator = KDEAccumulator(bandwidth=0.3, tol=0.01, rng=0)
+        >>> accumulator.update(np.linspace(0, 3, 1000)).result().error.l2 <= 0.01
+        True
+        """
+        rows, cost = self._root()
         goal = {name: self._options[name] for name in ("size", "tol", "norm", "method")}
         root, rng = self._kde(rows, self._tally.columns), self._rng_for(rows, 1)
-        inner = error_budget.relative_to(root, spent.times(1 / self.weight), rng)
+        inner = error_budget.relative_error(root, cost.times(1 / self.weight), rng)
         if goal["tol"] is not None:
-            goal["tol"] = error_budget.left_for_root(inner, goal["tol"], goal["norm"])
+            goal["tol"] = error_budget.remaining_tolerance(inner, goal["tol"], goal["norm"])
             if goal["tol"] <= 0:
                 raise ValueError(
                     f"the inner reductions have used up all of tol, with errors of {inner}; allow "
                     "a larger tol, or stream again with a larger buffer"
                 )
         core = compress(root, rng=rng, **goal)
-        error = error_budget.in_total(inner, core.error)
+        error = error_budget.total_error(inner, core.error)
         return KDECoreset(rows.index[core.indices], core.weights, core.kde, error, self.n)
 
     def _kde(self, rows: Rows, columns: Sequence[str] | None = None) -> KDE:
         smoothing = {name: self._options[name] for name in _SMOOTHING}
         return KDE(rows.X, weights=rows.weights, columns=columns, **smoothing)
 
-    def _check_rows(self, rows: Rows, tally: Tally) -> None:
+    def _check(self, tally: Tally, rows: Rows | None = None) -> None:
+        if rows is None:
+            return
         as_bounds(self._options["bounds"], rows.X, rows.weights)
         if self.weight == 0 < tally.weight:
             self._kde(rows.take([np.argmax(rows.weights)]))
@@ -112,25 +175,18 @@ class KDEAccumulator(Accumulator):
         if rows.weights.min() / total < 1e-300:
             rows = rows.take(np.flatnonzero(rows.weights / total >= 1e-300))
         kde = self._kde(rows)
-        objective = MMDProblem(kde)
-        norm = error_budget.estimated_norm(objective, rng)
+        problem = MMDProblem(kde)
+        norm = error_budget.estimated_norm(problem, rng)
         share = _PROVED_SHARE if Comparison(kde).certified else _ESTIMATED_SHARE
         allowed = share * (self._options["tol"] or math.inf) * norm
         while True:
-            thinned = thin(objective.points, objective.weights, target, rng)
-            noise = error_budget.estimated_noise(objective, thinned, rng)
-            if noise * error_budget.PEAK_FACTORS[self._options["norm"]] <= allowed:
+            reduction = reduce_locally(problem.points, problem.weights, target, rng)
+            estimate = error_budget.estimated_error(problem, reduction, rng)
+            if estimate * error_budget.PEAK_FACTORS[self._options["norm"]] <= allowed:
                 break
             target *= 2
             if target > 0.75 * len(rows):
                 return node
-        cost = error_budget.spent_on(kde, thinned.weights, noise, norm).times(total)
-        kept = np.flatnonzero(thinned.weights * total)
-        return Node(rows.take(kept, thinned.weights[kept] * total), node.cost.plus(cost))
-
-    def _sum_costs(self, costs: Sequence[Spent]) -> Spent:
-        return functools.reduce(Spent.plus, costs, Spent())
-
-    def _as_cost(self, numbers: Sequence[float]) -> Spent:
-        l2, sup, noise = numbers
-        return Spent(l2, sup, noise)
+        cost = error_budget.reweighting_error(kde, reduction.weights, estimate, norm).times(total)
+        kept = np.flatnonzero(reduction.weights * total)
+        return Node(rows.take(kept, reduction.weights[kept] * total), node.cost.plus(cost))

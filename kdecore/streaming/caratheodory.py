@@ -1,8 +1,8 @@
 """Fewer rows with nearly the same KDE: Carathéodory's reduction within small groups of neighbours.
 
 Each group keeps its weighted sums of all low powers, and so the leading terms of the Taylor series
-of its kernels. Every step is a fair bet, so the errors of different groups are independent with
-mean zero. Nothing here is trusted for a bound: `spending` measures the result.
+of its kernels. Every step is unbiased, so the errors of different groups are independent with
+mean zero. Nothing here is trusted for a bound: `error_budget` measures the result.
 """
 
 import math
@@ -23,7 +23,7 @@ _NARROWEST_CELL = {1: 1 / 512, 2: 1 / 8, 3: 1 / 4}
 _INDEPENDENT, _SAFE_PIVOT = 1e-6, 1e-9
 
 
-class Thinned(NamedTuple):
+class Reduction(NamedTuple):
     """New weights, most of them zero, and the groups `order[starts[g]:starts[g + 1]]`."""
 
     weights: Array
@@ -31,7 +31,9 @@ class Thinned(NamedTuple):
     starts: Indices
 
 
-def thin(points: Array, weights: Array, target: int, rng: np.random.Generator) -> Thinned:
+def reduce_locally(
+    points: Array, weights: Array, target: int, rng: np.random.Generator
+) -> Reduction:
     """Keep at most about `target` of these rows, which are in bandwidth units."""
     (n, d), powers = points.shape, monomials(points.shape[1])
     if d in _NARROWEST_CELL:
@@ -46,7 +48,7 @@ def thin(points: Array, weights: Array, target: int, rng: np.random.Generator) -
         _reduce_groups(points, weights, order, edges, powers, uniforms, result)
 
     thread_map(reduce, blocks(len(starts) - 1, 1024))
-    return Thinned(result, order, starts)
+    return Reduction(result, order, starts)
 
 
 @cache
@@ -95,10 +97,10 @@ def _reduce_groups(
     uniforms: Array,
     result: Array,
 ) -> None:
-    """Offer each group's rows, shuffled, to a basis of as many rows as there are moments."""
+    """Pivot each group's rows, in random order, into a basis with one row for each moment."""
     d, m = points.shape[1], len(powers)
     inverse, basis, masses = np.empty((m, m)), np.empty(m, np.intp), np.empty(m)
-    features, along, low, gain = np.ones(m), np.empty(m), np.empty(d), np.empty(d)
+    features, direction, low, scale = np.ones(m), np.empty(m), np.empty(d), np.empty(d)
     for group in range(len(starts) - 1):
         first, last = starts[group], starts[group + 1]
         total = kept = 0.0
@@ -108,23 +110,32 @@ def _reduce_groups(
                 for i in range(first, last):
                     x = points[order[i], axis]
                     least, most = min(least, x), max(most, x)
-                low[axis], gain[axis] = least, 2 / max(most - least, 1e-12)
+                low[axis], scale[axis] = least, 2 / max(most - least, 1e-12)
             for j in range(m):
                 basis[j], masses[j] = -1, 0.0
                 for k in range(m):
                     inverse[j, k] = j == k
             for i in range(first, last):
-                # One uniform serves twice: its whole part shuffles, and the rest is the coin.
-                spot = uniforms[i] * (last - i)
-                other = min(i + int(spot), last - 1)
+                # One uniform serves twice: its whole part shuffles, and the rest picks a sign.
+                position = uniforms[i] * (last - i)
+                other = min(i + int(position), last - 1)
                 order[i], order[other] = order[other], order[i]
                 row = order[i]
                 total += weights[row]
                 for k in range(1, m):
                     axis = powers[k, 1]
-                    x = (points[row, axis] - low[axis]) * gain[axis] - 1
+                    x = (points[row, axis] - low[axis]) * scale[axis] - 1
                     features[k] = features[powers[k, 0]] * x
-                _offer(inverse, basis, masses, along, features, row, weights[row], spot - int(spot))
+                _pivot(
+                    inverse,
+                    basis,
+                    masses,
+                    direction,
+                    features,
+                    row,
+                    weights[row],
+                    position - int(position),
+                )
             for j in range(m):
                 kept += masses[j]
         if kept > 0 and abs(kept - total) < 1e-3 * total:
@@ -137,17 +148,17 @@ def _reduce_groups(
 
 
 @vectorised
-def _offer(
+def _pivot(
     inverse: Array,
     basis: Indices,
     masses: Array,
-    along: Array,
+    direction: Array,
     features: Array,
     row: int,
     weight: float,
-    coin: float,
+    uniform: float,
 ) -> None:
-    """Trade weight between a new row and the basis, keeping the moments, until one has none.
+    """Move weight between a new row and the basis, keeping the moments, until one has none.
 
     `inverse` inverts the basis rows' features, with unit vectors in the places still empty.
     """
@@ -156,33 +167,33 @@ def _offer(
         value = 0.0
         for k in range(m):
             value += inverse[j, k] * features[k]
-        along[j] = value
+        direction[j] = value
     place, largest = -1, _INDEPENDENT
     for j in range(m):
-        if basis[j] < 0 and abs(along[j]) > largest:
-            place, largest = j, abs(along[j])
+        if basis[j] < 0 and abs(direction[j]) > largest:
+            place, largest = j, abs(direction[j])
     if place < 0:
-        give, take, giver = weight, np.inf, -1
+        give, take, donor = weight, np.inf, -1
         for j in range(m):
             if basis[j] < 0:
                 continue
-            if along[j] < -_SAFE_PIVOT and masses[j] < -give * along[j]:
-                give, place = masses[j] / -along[j], j
-            elif along[j] > _SAFE_PIVOT and masses[j] < take * along[j]:
-                take, giver = masses[j] / along[j], j
-        if coin * (give + take) > take:
-            give, place = -take, giver
+            if direction[j] < -_SAFE_PIVOT and masses[j] < -give * direction[j]:
+                give, place = masses[j] / -direction[j], j
+            elif direction[j] > _SAFE_PIVOT and masses[j] < take * direction[j]:
+                take, donor = masses[j] / direction[j], j
+        if uniform * (give + take) > take:
+            give, place = -take, donor
         for j in range(m):
             if basis[j] >= 0:
-                masses[j] = max(masses[j] + give * along[j], 0.0)
+                masses[j] = max(masses[j] + give * direction[j], 0.0)
         weight -= give
     if place >= 0:
         basis[place], masses[place] = row, weight
-        scale = 1 / along[place]
+        scale = 1 / direction[place]
         for k in range(m):
             inverse[place, k] *= scale
         for j in range(m):
             if j != place:
-                factor = along[j]
+                factor = direction[j]
                 for k in range(m):
                     inverse[j, k] -= factor * inverse[place, k]

@@ -1,0 +1,184 @@
+"""The entry points, which make one pass over a stream, or two if they must measure it first."""
+
+from functools import partial
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from kdecore._utils.validation import Seed
+from kdecore.compression import KDECoreset
+from kdecore.density.bandwidth import Minimax
+from kdecore.kernels import Kernel
+from kdecore.methods.protocol import Method
+from kdecore.nearconvex.protocol import Loss
+from kdecore.nearconvex.sampling import LossCoreset
+from kdecore.streaming.accumulators.density import KDEAccumulator
+from kdecore.streaming.accumulators.losses import LossAccumulator, needs_total_weight
+from kdecore.streaming.first_pass import FirstPass, follows_from_moments
+from kdecore.streaming.sources import as_source
+
+
+def compress_stream(
+    chunks: Any,
+    *,
+    bandwidth: ArrayLike | str | Minimax | None = None,
+    size: int | None = None,
+    tol: float | None = None,
+    norm: str = "l2",
+    method: str | Method = "adaptive",
+    kernel: str | Kernel = "gaussian",
+    weights: Any = None,
+    counts: bool = False,
+    covariance: ArrayLike | str | None = None,
+    bounds: Any = None,
+    buffer: int | None = None,
+    rng: Seed = None,
+) -> KDECoreset:
+    """Make a coreset of the KDE of points that do not fit in memory.
+
+    Parameters
+    ----------
+    chunks : iterable, array or Dask collection
+        An iterable of arrays or data frames, or of tuples `(points, weights)`; or one large array,
+        such as a memory map; or a Dask array, a Dask data frame or a list of `dask.delayed` chunks,
+        which are reduced on the current Dask scheduler.
+    bandwidth : float, array_like, "scott" or Minimax, optional
+        Either this or `covariance` must be given. A rule costs an extra pass, so it needs chunks
+        that can be read twice. The other rules of `kdecore.KDE` need all the points at once.
+    size : int, optional
+        The largest number of points to keep.
+    tol : float, optional
+        The largest relative error against the whole stream's KDE, in place of `size`.
+    norm : {"l2", "sup"}
+        The norm in which `tol` is measured.
+    method : str or Method
+        How the final points are chosen, as for `kdecore.compress`.
+    kernel : str or Kernel
+        The kernel, as for `kdecore.KDE`.
+    weights : array_like or Dask collection, optional
+        Beside one array or Dask collection: a weight for each row.
+    counts : bool
+        Whether a bandwidth rule takes the weights as numbers of observations.
+    covariance : array_like or "scott", optional
+        The kernel's covariance matrix, in place of `bandwidth`.
+    bounds : sequence, optional
+        The limits at which the estimate is reflected, as for `kdecore.KDE`.
+    buffer : int, optional
+        The number of rows to gather before reducing them to a quarter as many. The default is
+        2**18 or 256 times `size`, whichever is more, and less for wide rows.
+    rng : int or numpy.random.Generator, optional
+        The seed, or the source of randomness.
+
+    Returns
+    -------
+    KDECoreset
+        Its indices number the rows of the whole stream, and its error is against the whole stream's
+        KDE: proved for the Gaussian and flat-top kernels in d ≤ 3, else estimated.
+
+    Notes
+    -----
+    The rows pass through a merge-and-reduce tree [1]_, and `kdecore.compress` chooses from its
+    root. If the inner nodes' error bounds sum to a, and the coreset's against the root is b, both
+    relative to the root's KDE, then the bound that is reported is (a + b) / (1 - a).
+
+    References
+    ----------
+    .. [1] Tukan, Maalouf and Feldman (2020), "Coresets for near-convex functions", NeurIPS,
+       Algorithm 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kdecore.streaming import compress_stream
+    >>> chunks = (np.random.default_rng(seed).normal(size=10_000) for seed in range(5))
+    >>> core = compress_stream(chunks, bandwidth=0.2, tol=1e-3, buffer=2**14, rng=0)
+    >>> core.n, core.size < 60, core.error.l2 <= 1e-3, core.error.certified
+    (50000, True, True, True)
+    """
+    source = as_source(chunks, weights)
+    widths: dict[str, Any] = {"bandwidth": bandwidth, "covariance": covariance}
+    goal: dict[str, Any] = {"size": size, "tol": tol, "norm": norm, "method": method}
+    make = partial(KDEAccumulator, **goal, kernel=kernel, bounds=bounds, buffer=buffer)
+    rules = [value for value in widths.values() if isinstance(value, str | Minimax)]
+    if not rules:
+        return source.feed(make(**widths, rng=rng)).result()
+    if not (source.repeatable and follows_from_moments(rules[0])):
+        raise ValueError(
+            f"a stream needs an explicit bandwidth in place of {rules[0]!r}; only 'scott' and "
+            "'minimax:BETA' can be streamed, and only over chunks that can be read twice, such as "
+            "a list or a Dask collection"
+        )
+    make(bandwidth=1.0)  # Refuses bad options before the long first pass.
+    first = FirstPass.over(source)
+    return first.repeat(source, make(**first.apply_rule(widths, counts), rng=rng)).result()
+
+
+def coreset_stream(
+    chunks: Any,
+    y: Any = None,
+    *,
+    loss: Loss,
+    size: int,
+    method: str = "sensitivity",
+    weights: Any = None,
+    total_weight: float | None = None,
+    buffer: int | None = None,
+    rng: Seed = None,
+) -> LossCoreset:
+    """Make a coreset for a loss, of rows that do not fit in memory.
+
+    Parameters
+    ----------
+    chunks : iterable, array or Dask collection
+        An iterable of `X`, `(X, y)` or `(X, y, weights)`, which may hold one class each; or one
+        large array; or a Dask array, a Dask data frame or a list of `dask.delayed` chunks.
+    y : array_like or Dask collection, optional
+        Beside one array or Dask collection: a label for each row.
+    loss : Loss
+        The loss whose total the coreset should preserve.
+    size : int
+        The number of rows to draw.
+    method : str
+        How rows are drawn, as for `kdecore.nearconvex.coreset`.
+    weights : array_like or Dask collection, optional
+        Beside one array or Dask collection: a weight for each row.
+    total_weight : float, optional
+        The weight of the whole stream (its number of rows, if it is unweighted), or an upper bound.
+        `Logistic` and `Hinge` need it. If the chunks can be read twice, a first pass can count it.
+    buffer : int, optional
+        The number of rows to gather before reducing them to a quarter as many. The default is
+        2**18 or 256 times `size`, whichever is more, and less for wide rows.
+    rng : int or numpy.random.Generator, optional
+        The seed, or the source of randomness.
+
+    Returns
+    -------
+    LossCoreset
+        It holds the chosen rows as `X` and `y`, and their numbers in the whole stream.
+
+    Notes
+    -----
+    Each node of a merge-and-reduce tree [1]_ is a sensitivity sample of its children. A node with
+    a share s of the total weight owns that share of the loss's penalty, so its bounds use C/s.
+
+    References
+    ----------
+    .. [1] Tukan, Maalouf and Feldman (2020), "Coresets for near-convex functions", NeurIPS,
+       Algorithm 2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kdecore import nearconvex as nc
+    >>> from kdecore.streaming import coreset_stream
+    >>> chunks = [(X, X[:, 0] > 1) for X in np.random.default_rng(0).normal(size=(5, 2000, 3))]
+    >>> coreset_stream(chunks, loss=nc.Logistic(C=1.0), size=100, rng=0).X.shape
+    (100, 3)
+    """
+    source = as_source(chunks, y, weights)
+    make = partial(LossAccumulator, loss=loss, size=size, method=method, buffer=buffer)
+    if total_weight is not None or not (needs_total_weight(loss) and source.repeatable):
+        return source.feed(make(total_weight=total_weight, rng=rng)).result()
+    make(total_weight=1.0)  # Refuses bad options before the long first pass.
+    first = FirstPass.over(source, loss)
+    return first.repeat(source, make(total_weight=first.weight, rng=rng)).result()
