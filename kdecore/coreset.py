@@ -13,13 +13,19 @@ from kdecore._utils.validation import Array, frozen
 class Coreset:
     """Sorted, distinct row numbers, each with a positive weight.
 
-    The constructor takes rows in any order: it adds up the weights of a repeated row, and leaves
-    out rows of weight zero.
+    Parameters
+    ----------
+    indices : array_like of int
+        Row numbers, in any order. The weights of a repeated row are added up.
+    weights : array_like
+        One for each index, and not negative. Rows of weight zero are left out.
 
     Examples
     --------
-    >>> Coreset([7, 2, 7], [0.25, 0.5, 0.25]).indices
-    array([2, 7])
+    >>> import kdecore
+    >>> core = kdecore.Coreset([7, 2, 7], [0.25, 0.25, 0.5])
+    >>> core.indices, core.weights
+    (array([2, 7]), array([0.25, 0.75]))
     """
 
     indices: NDArray[np.int64]

@@ -33,24 +33,33 @@ _COARSEST = 4  # bandwidths between nodes; a Gaussian peak midway shows at 14% o
 def density(
     kde: KDE, ax: Axes | None = None, *, extent: ArrayLike | None = None, **style: Any
 ) -> Axes:
-    """Draw a KDE as a curve, or in two dimensions as an image, and return the axes.
+    """Draw a KDE as a curve, or in two dimensions as an image.
 
     The image's shades follow the square root of the density, so that thin regions show. Where a
     signed kernel makes the density negative, it is sand-coloured.
 
     Parameters
     ----------
+    kde : KDE
+        The full estimate, in one or two dimensions.
     ax : Axes, optional
-        Where to draw; by default, Matplotlib's current axes.
-    extent : (low, high) for each axis, optional
-        By default, the data and the kernel's reach, less any far outliers.
+        Where to draw. The default is Matplotlib's current axes.
+    extent : sequence of (low, high), optional
+        The ends of each axis. By default they cover the data, less any far outliers.
     **style
-        For `Axes.plot` or `Axes.imshow`.
+        Passed to `Axes.plot` in one dimension, and to `Axes.imshow` in two.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
 
     Examples
     --------
-    >>> from kdecore import KDE
-    >>> ax = density(KDE([0, 1, 2, 4, 8]), color="black")
+    >>> import kdecore
+    >>> kde = kdecore.KDE([0, 1, 2, 4, 8])
+    >>> kdecore.plot.density(kde, color="black").get_ylabel()
+    'density'
     """
     window = _window(kde, extent)
     return _draw(_as_axes(ax), kde, window, _values(kde, window), style)
@@ -59,7 +68,30 @@ def density(
 def coreset(
     core: KDECoreset, ax: Axes | None = None, *, extent: ArrayLike | None = None, **style: Any
 ) -> Axes:
-    """Draw a coreset's density and its points, whose areas are their weights. See `density`."""
+    """Draw a coreset's density and its points, whose areas are their weights.
+
+    Parameters
+    ----------
+    core : KDECoreset
+        A result of `kdecore.compress`.
+    ax : Axes, optional
+        Where to draw. The default is Matplotlib's current axes.
+    extent : sequence of (low, high), optional
+        The ends of each axis. By default they cover the data, less any far outliers.
+    **style
+        Passed to `Axes.plot` in one dimension, and to `Axes.imshow` in two.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import kdecore
+    >>> kde = kdecore.KDE([0, 1, 2, 4, 8])
+    >>> ax = kdecore.plot.coreset(kdecore.compress(kde, size=3, rng=0))
+    """
     _check_coreset(core)
     window = _window(core.kde, extent)
     ax = _draw(_as_axes(ax), core.kde, window, _values(core.kde, window), style)
@@ -75,7 +107,33 @@ def difference(
     extent: ArrayLike | None = None,
     **style: Any,
 ) -> Axes:
-    """Draw the coreset's density less the full one, over the latter's peak. See `density`."""
+    """Draw the coreset's density less the full one, as a share of the latter's peak.
+
+    Parameters
+    ----------
+    kde : KDE
+        The full estimate, in one or two dimensions.
+    core : KDECoreset
+        A result of `kdecore.compress`.
+    ax : Axes, optional
+        Where to draw. The default is Matplotlib's current axes.
+    extent : sequence of (low, high), optional
+        The ends of each axis. By default they cover the data, less any far outliers.
+    **style
+        Passed to `Axes.plot` in one dimension, and to `Axes.imshow` in two.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import kdecore
+    >>> kde = kdecore.KDE([0, 1, 2, 4, 8])
+    >>> kdecore.plot.difference(kde, kdecore.compress(kde, size=3, rng=0)).get_ylabel()
+    'share of the peak'
+    """
     window = _window(kde, extent)
     _check_coreset(core, kde.dim)
     full, small = _values(kde, window), _values(core.kde, window)
@@ -91,13 +149,29 @@ def compare(
 ) -> Sequence[Axes]:
     """Draw the full density, the coreset's with its points, and their difference.
 
-    They go on three `axes`, by default those of a new figure, which are returned.
+    Parameters
+    ----------
+    kde : KDE
+        The full estimate, in one or two dimensions.
+    core : KDECoreset
+        A result of `kdecore.compress`.
+    axes : sequence of Axes, optional
+        Three axes to draw on. The default is those of a new figure.
+    extent : sequence of (low, high), optional
+        The ends of each axis. By default they cover the data, less any far outliers.
+
+    Returns
+    -------
+    sequence of Axes
+        The three axes.
 
     Examples
     --------
     >>> import kdecore
-    >>> kde = kdecore.KDE(np.random.default_rng(0).normal(size=1000))
-    >>> full, small, gap = compare(kde, kdecore.compress(kde, size=16))
+    >>> kde = kdecore.KDE([0, 1, 2, 4, 8])
+    >>> full, small, gap = kdecore.plot.compare(kde, kdecore.compress(kde, size=3, rng=0))
+    >>> small.get_title(loc="left")
+    'Coreset: 3 weighted points'
     """
     window = _window(kde, extent)
     _check_coreset(core, kde.dim)

@@ -52,18 +52,25 @@ class CoresetKernelDensity(BaseEstimator):
 
     Parameters
     ----------
-    bandwidth : float, "scott" or "silverman"
+    bandwidth : float, "scott" or "silverman", default 1
         As in scikit-learn, and so unlike `kdecore.KDE`: it is the radius of a compact kernel,
         and the two rules take the data to have variance 1.
-    kernel : "gaussian", "tophat", "epanechnikov", "exponential", "linear" or "cosine"
+    kernel : {"gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"}
         With several features only the Gaussian is offered, since scikit-learn's kernels are
         radial and ours are products.
-    size, tol, norm, method
+    size : int, optional
+        Keep at most this many points.
+    tol : float, optional
+        Keep enough points for this relative error. The default, without `size`, is 1e-3.
+    norm : {"l2", "sup"}, default "l2"
+        The error that `tol` bounds.
+    method : str or Method, default "adaptive"
         As in `kdecore.compress`.
-    random_state : int, RandomState, Generator or None
+    random_state : int, RandomState, Generator or None, default 0
         The seed of the compression. It is fixed by default, so that fitting is repeatable.
-    metric : "euclidean"
-    algorithm, atol, rtol, breadth_first, leaf_size, metric_params
+    metric : {"euclidean"}
+        The distance between points.
+    algorithm, atol, rtol, breadth_first, leaf_size, metric_params : object
         These tune scikit-learn's trees. They are accepted, and have no effect.
 
     Attributes
@@ -75,6 +82,8 @@ class CoresetKernelDensity(BaseEstimator):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from kdecore.sklearn import CoresetKernelDensity
     >>> X = np.random.default_rng(0).normal(size=(5000, 1))
     >>> model = CoresetKernelDensity(bandwidth=0.3, size=32).fit(X)
     >>> model.score_samples([[0.0]]).round(1)
@@ -106,7 +115,29 @@ class CoresetKernelDensity(BaseEstimator):
         self.leaf_size, self.metric_params = leaf_size, metric_params
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Compress the KDE of the rows of `X`. `y` is ignored."""
+        """Compress the KDE of the rows of `X`.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+            The sample.
+        y : None
+            Ignored.
+        sample_weight : array_like of shape (n_samples,), optional
+            The rows' weights, which are equal by default.
+
+        Returns
+        -------
+        CoresetKernelDensity
+            This estimator.
+
+        Examples
+        --------
+        >>> from kdecore.sklearn import CoresetKernelDensity
+        >>> model = CoresetKernelDensity().fit([[0], [0], [0], [9]])
+        >>> model.coreset_.weights.round(2)
+        array([0.75, 0.25])
+        """
         points = validate_data(self, X, dtype=np.float64)
         n, d = points.shape
         kernel, deviation = look_up(self.kernel, _KERNELS, "kernel")
@@ -145,19 +176,76 @@ class CoresetKernelDensity(BaseEstimator):
         return self
 
     def score_samples(self, X: ArrayLike) -> Array:
-        """The log-density at each row of `X`."""
+        """Evaluate the log-density.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+            Where to evaluate it.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The log-density at each row.
+
+        Examples
+        --------
+        >>> from kdecore.sklearn import CoresetKernelDensity
+        >>> model = CoresetKernelDensity().fit([[0], [0], [0], [9]])
+        >>> model.score_samples([[0], [9]]).round(2)
+        array([-1.21, -2.31])
+        """
         check_is_fitted(self, "coreset_")
         return self.coreset_.kde.logpdf(validate_data(self, X, dtype=np.float64, reset=False))
 
     def score(self, X: ArrayLike, y: None = None) -> float:
-        """The total log-likelihood of the rows of `X`. `y` is ignored."""
+        """Evaluate the log-likelihood of a sample.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+            The sample.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            The sum of its rows' log-densities.
+
+        Examples
+        --------
+        >>> from kdecore.sklearn import CoresetKernelDensity
+        >>> model = CoresetKernelDensity().fit([[0], [0], [0], [9]])
+        >>> round(model.score([[0], [9]]), 2)
+        -3.51
+        """
         return float(self.score_samples(X).sum())
 
     def sample(self, n_samples: int = 1, random_state: Any = None) -> Array:
-        """Draws from the density, with shape `(n_samples, n_features)`."""
+        """Draw from the density.
+
+        Parameters
+        ----------
+        n_samples : int, default 1
+            The number of draws.
+        random_state : int, RandomState, Generator or None
+            The seed or the source of randomness.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            Independent draws.
+
+        Examples
+        --------
+        >>> from kdecore.sklearn import CoresetKernelDensity
+        >>> model = CoresetKernelDensity().fit([[0], [0], [0], [9]])
+        >>> model.sample(5, random_state=0).shape
+        (5, 1)
+        """
         check_is_fitted(self, "coreset_")
-        draws = self.coreset_.kde.sample(n_samples, rng=_seed(random_state))
-        return draws.reshape(n_samples, self.n_features_in_)
+        return self.coreset_.kde.sample(n_samples, rng=_seed(random_state))
 
 
 def _seed(random_state: Any) -> int:

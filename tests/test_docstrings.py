@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import pkgutil
+from functools import cached_property
 from importlib import import_module
 
 import matplotlib.pyplot as plt
@@ -43,8 +44,11 @@ def is_field(cls, name):
 
 @pytest.mark.parametrize("name", sorted(set(documented_names())))
 def test_a_public_docstring_follows_numpydoc(name):
-    is_property = hasattr(thing := pkgutil.resolve_name(name), "fget") or hasattr(thing, "attrname")
-    optional = OPTIONAL | ({"EX01", "RT01"} if is_property else set())
+    thing, optional = pkgutil.resolve_name(name), set(OPTIONAL)
+    if isinstance(thing, property | cached_property):
+        optional |= {"EX01", "RT01"}
+    if getattr(thing, "_is_protocol", False):
+        optional |= {"PR01"}  # typing gives a protocol the parameters *args and **kwargs
     assert [error for error in validate(name)["errors"] if error[0] not in optional] == []
 
 

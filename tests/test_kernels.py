@@ -4,6 +4,7 @@ from scipy import integrate, stats
 
 from kdecore import KDE, kernels
 from kdecore._summation.profiles import ENVELOPE_STEP, autocorrelation_of, exp_negative, profile_of
+from kdecore._utils.quadrature import gauss_legendre
 from tests import naive
 
 OWN = {"cosine": naive.Cosine(), "trapezium": naive.Trapezium()}
@@ -12,7 +13,7 @@ DENSITIES = [name for name in ALL if name != "flat-top"]
 
 
 def moment(kernel, weight):
-    nodes, weights = kernels.gauss_legendre(2000)
+    nodes, weights = gauss_legendre(2000)
     u = nodes * kernel.radius
     return 2 * kernel.radius * weights @ (weight(u) * kernel.pdf(u))
 

@@ -1,4 +1,4 @@
-"""Approximate kernel means of many points, for kernels that have no Fourier engine.
+"""A binned approximation of kernel means, for kernels that have no Fourier engine.
 
 These only steer a method's choices. No reported error depends on them.
 """
@@ -6,7 +6,6 @@ These only steer a method's choices. No reported error depends on them.
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kdecore import kernels
 from kdecore._summation.dispatch import KernelSum
@@ -14,39 +13,44 @@ from kdecore._summation.fft import MAX_NODES, Lattice, Plan
 from kdecore._summation.profiles import autocorrelation_of
 from kdecore._utils import boxes
 from kdecore._utils.cells import cell_labels, centroids
-from kdecore._utils.validation import Array
+from kdecore._utils.validation import Array, Mask
 
 MERGE_SIDES = {1: 1 / 128, 2: 1 / 12, 3: 1 / 3}
 _SPACINGS = {2: 1 / 8, 3: 1 / 3}
-_CROWD = {2: 48, 3: 12}
-"""A point is lost in the crowd if its unit cell weighs this many times its small one."""
+_DENSE = {2: 48, 3: 12}
+"""A point is in a dense region if its unit cell weighs this many times its small one."""
 _ORDER = 6
 _LEFT_OUT = 1e-7
 
 
 class BinnedSum:
-    """Σ w (k * k)(t - s) in bandwidth units, with the crowded points summed on a lattice.
+    """Σ w (k * k)(t - s) in bandwidth units, with dense regions summed on a lattice.
 
-    A lattice drops the high frequencies of a kernel with kinks. In a crowd they cancel anyway; a
-    point that stands out keeps them, by being summed directly, merged only with the others in
+    A lattice drops the high frequencies of a kernel with kinks. Where points are dense they cancel;
+    an isolated point keeps them, by being summed directly, merged only with the others in
     its small cell.
     """
 
     def __init__(self, kernel: kernels.Kernel, points: Array, weights: Array) -> None:
-        d, overlap = points.shape[1], autocorrelation_of(kernel)
+        d, autocorrelation = points.shape[1], autocorrelation_of(kernel)
         self._lattice: Lattice | None = None
-        if d in _CROWD and (crowded := _crowded(points, weights)).any():
-            profile = replace(overlap, spectrum=lambda omega: kernels.transform(kernel, omega) ** 2)
-            plan = Plan(profile, _ORDER, _SPACINGS[d], overlap.cutoff_radius(_LEFT_OUT), np.inf)
-            self._box = boxes.widened(boxes.bounding_box(points[crowded]), plan.padding)
+        if d in _DENSE and (dense := _in_dense_regions(points, weights)).any():
+            profile = replace(
+                autocorrelation, spectrum=lambda omega: kernels.transform(kernel, omega) ** 2
+            )
+            plan = Plan(
+                profile, _ORDER, _SPACINGS[d], autocorrelation.cutoff_radius(_LEFT_OUT), np.inf
+            )
+            self._box = boxes.widened(boxes.bounding_box(points[dense]), plan.padding)
             if plan.nodes(self._box[1] - self._box[0]) <= MAX_NODES:
-                crowd = points[crowded], weights[crowded]
-                self._lattice = Lattice(plan, *crowd, self._box, np.ones(d))
+                self._lattice = Lattice(plan, points[dense], weights[dense], self._box, np.ones(d))
                 self._lattice.smooth()
-                points, weights = points[~crowded], weights[~crowded]
+                points, weights = points[~dense], weights[~dense]
         self._rest: KernelSum | None = None
         if len(points):
-            self._rest = KernelSum(overlap, *centroids(points, weights, MERGE_SIDES[d]), tol=1e-10)
+            self._rest = KernelSum(
+                autocorrelation, *centroids(points, weights, MERGE_SIDES[d]), tol=1e-10
+            )
 
     def at(self, targets: Array) -> Array:
         sums = np.zeros(len(targets)) if self._rest is None else self._rest.at(targets)
@@ -56,8 +60,8 @@ class BinnedSum:
         return sums
 
 
-def _crowded(points: Array, weights: Array) -> NDArray[np.bool_]:
+def _in_dense_regions(points: Array, weights: Array) -> Mask:
     d = points.shape[1]
     cells = (cell_labels(points, side)[0] for side in (MERGE_SIDES[d], 1.0))
     small, unit = (np.bincount(labels, weights)[labels] for labels in cells)
-    return _CROWD[d] * small <= unit
+    return _DENSE[d] * small <= unit

@@ -7,19 +7,25 @@ import numpy as np
 
 from kdecore._summation import images
 from kdecore._summation.grid import GridSum
-from kdecore._summation.profiles import Profile
+from kdecore._summation.profiles import SPECTRUM_END, Profile
 from kdecore._utils import boxes
 from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array
 
 _BLOCK_NUMBERS = 2**21
-_MOST_COPIES = 25
+_WIDEST_SERIES = 400.0
 _MOST_TERMS = 2**22
 _PAIR_COST = 100  # in terms of a matrix product
 
 
-def too_many_images(walls: Array, depth: Array) -> bool:
-    return math.prod(images.copies_per_axis(walls, depth)) > _MOST_COPIES
+def cosine_series(profile: Profile, width: float) -> tuple[Array, Array] | None:
+    """ω and g such that the images of c in [0, width] sum to Σ g cos(ωx) cos(ωc), if short."""
+    if profile.spectrum is None or width > _WIDEST_SERIES:
+        return None
+    omega = np.arange(0, SPECTRUM_END, math.pi / width)
+    spectrum = profile.spectrum(omega)
+    omega, spectrum = omega[spectrum > 1e-18], spectrum[spectrum > 1e-18]
+    return omega, np.where(omega > 0, 2, 1) * spectrum / (width * profile.height)
 
 
 class CosineSeriesSum(GridSum):
@@ -34,7 +40,7 @@ class CosineSeriesSum(GridSum):
 
     @cached_property
     def mass(self) -> float:
-        """Σ|w|, scaled so that sources out of reach count with all their images."""
+        """Σ|w|, scaled so that sources beyond the cutoff count with all their images."""
         gain = images.image_gain(self.profile, self.walls[1] - self.walls[0])
         return gain * float(np.abs(self.weights).sum())
 
@@ -45,18 +51,18 @@ class CosineSeriesSum(GridSum):
             return None
         return CosineSeriesSum(self.profile, self.sources[kept], self.weights[kept], self.walls)
 
-    def on(self, axes: list[Array], reach: float, accuracy: float) -> Array:
-        lines = self._lines(axes)
+    def on(self, axes: list[Array], cutoff: float, accuracy: float) -> Array:
+        lines = self._axes(axes)
         values = self._coefficients(lines)
         for axis, line in enumerate(lines):
             if line.series is not None:
-                values = np.tensordot(line.waves(line.nodes), values, (1, axis))
+                values = np.tensordot(line.cosines(line.nodes), values, (1, axis))
                 values = np.moveaxis(values, 0, axis)
         return values
 
     def at(self, targets: Array) -> Array | None:
         """The sums at scattered targets, if every axis is a series and that beats pair sums."""
-        lines, (m, n) = self._lines(list(targets.T)), (len(targets), len(self.sources))
+        lines, (m, n) = self._axes(list(targets.T)), (len(targets), len(self.sources))
         terms = math.prod(line.terms for line in lines)
         if any(line.series is None for line in lines) or terms > _MOST_TERMS:
             return None
@@ -64,15 +70,15 @@ class CosineSeriesSum(GridSum):
             return None
         values, sums = self._coefficients(lines).reshape(-1, lines[-1].terms), np.empty(m)
         for block in blocks(m, 1 + _BLOCK_NUMBERS // sum(values.shape)):
-            *first, last = (line.waves(line.nodes[block]) for line in lines)
+            *first, last = (line.cosines(line.nodes[block]) for line in lines)
             products = reduce(_rowwise_outer, first, np.ones((len(last), 1)))
             sums[block] = np.einsum("ij,ij->i", products @ values, last)
         return sums
 
-    def _lines(self, axes: list[Array]) -> "list[_Line]":
-        return [_Line(self.profile, *parts) for parts in zip(axes, *self.walls, strict=True)]
+    def _axes(self, axes: list[Array]) -> "list[_Axis]":
+        return [_Axis(self.profile, *parts) for parts in zip(axes, *self.walls, strict=True)]
 
-    def _coefficients(self, lines: "list[_Line]") -> Array:
+    def _coefficients(self, lines: "list[_Axis]") -> Array:
         shape = [line.terms for line in lines]
         values = np.zeros((math.prod(shape[:-1]), shape[-1]))
         for block in blocks(len(self.sources), 1 + _BLOCK_NUMBERS // sum(values.shape)):
@@ -82,22 +88,22 @@ class CosineSeriesSum(GridSum):
         return values.reshape(shape)
 
 
-class _Line:
+class _Axis:
     """One axis, whose terms are cosines if it is narrow, and else the nodes themselves."""
 
     def __init__(self, profile: Profile, nodes: Array, low: float, high: float) -> None:
         self.profile, self.nodes, self.low, self.high = profile, nodes, low, high
-        self.series = images.cosine_series(profile, high - low)
+        self.series = cosine_series(profile, high - low)
         self.terms = len(nodes if self.series is None else self.series[0])
 
     def factors(self, centres: Array) -> Array:
         if self.series is not None:
-            return self.series[1] * self.waves(centres)
+            return self.series[1] * self.cosines(centres)
         maps = images.mirrors(self.low, self.high, self.profile.radius)
         copies = [centres, *(shift + sign * (centres - wall) for shift, sign, wall in maps)]
         return reduce(np.add, (self.profile(image[:, None] - self.nodes) for image in copies))
 
-    def waves(self, x: Array) -> Array:
+    def cosines(self, x: Array) -> Array:
         assert self.series is not None
         return np.cos(np.outer(x - self.low, self.series[0]))
 

@@ -1,4 +1,4 @@
-"""Kernel sums pair by pair, skipping the k-d leaves that are out of reach."""
+"""Kernel sums pair by pair, skipping the k-d leaves beyond the cutoff radius."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -49,18 +49,18 @@ class DirectSum:
     def __init__(self, profile: Profile, sources: Array, weights: Array, scale: Array) -> None:
         self.profile, self.sources, self.weights, self.scale = profile, sources, weights, scale
 
-    def cost(self, targets: Array, reach: float) -> float:
+    def cost(self, targets: Array, cutoff: float) -> float:
         """An estimate of the time that `at` would take, in nanoseconds."""
         (n, d), m = self.sources.shape, len(targets)
         per_pair = 4.0 * d if self.profile.packed[0] == TABLE else 0.6 + 0.15 * d
         if m <= _FEW_TARGETS or n <= _LEAF:
             return n * (m * per_pair + 5 * d)
         gaps = np.abs(spaced_rows(targets, 48)[:, None] - spaced_rows(self.sources, 61)[None, 1:])
-        near = float((gaps <= reach * self.scale).all(axis=2).mean())
+        near = float((gaps <= cutoff * self.scale).all(axis=2).mean())
         return m * min(n, near * n + d * _LEAF) * per_pair + _SORT_COST * (n + m)
 
-    def at(self, targets: Array, reach: float) -> Array:
-        """The sums, leaving out only sources that are farther than `reach`."""
+    def at(self, targets: Array, cutoff: float) -> Array:
+        """The sums, leaving out only sources that are farther than `cutoff`."""
         sort = len(targets) > _FEW_TARGETS and len(self.sources) > _LEAF
         leaves = self._sorted if sort else self._unsorted
         order = kd_order(targets, _TARGET_BLOCK, self.scale)[0] if sort else np.arange(len(targets))
@@ -70,7 +70,9 @@ class DirectSum:
         with progress_bar("summing kernels", len(targets), "point") as bar:
 
             def add(block: slice) -> None:
-                _add_sums(self.profile.packed, *leaves, inverse, reach, ordered[block], sums[block])
+                _add_sums(
+                    self.profile.packed, *leaves, inverse, cutoff, ordered[block], sums[block]
+                )
                 bar.update(block.stop - block.start)
 
             thread_map(add, blocks(len(targets), rows))
@@ -115,7 +117,7 @@ def _add_sums(
     starts: Indices,
     boxes: Array,
     inverse: Array,
-    reach: float,
+    cutoff: float,
     targets: Array,
     sums: Array,
 ) -> None:
@@ -136,7 +138,7 @@ def _add_sums(
                 gap = max(boxes[node, 0, a] - around[1, a], around[0, a] - boxes[node, 1, a], 0.0)
                 gap *= inverse[a]
                 square = square + gap * gap if radial else max(square, gap * gap)
-            if square > reach * reach:
+            if square > cutoff * cutoff:
                 continue
             if node < leaves:
                 stack[depth], stack[depth + 1] = 2 * node, 2 * node + 1

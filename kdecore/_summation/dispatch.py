@@ -23,17 +23,17 @@ def peak_share(pairs: DirectSum, around: Array) -> float:
 
     The peak is at least the heaviest term, and at least the mean over the sources' box. For the
     flat-top kernel both follow, with these constants, from averaging against a Fejér kernel. In
-    three dimensions that is so loose that it pays to take the sum at one crowded place.
+    three dimensions that is so loose that it pays to take the sum at one dense place.
     """
     n, d = pairs.sources.shape
     with np.errstate(over="ignore"):
         mean = math.prod((1 / (3 + 1.25 * (around[1] - around[0]) / pairs.scale)).tolist())
     share = max((3.0**-d if pairs.profile.signed else 1) / n, mean)
     if d == 3 and n > 4 * _PROBES and (mass := np.abs(pairs.weights).sum()) > 0:
-        probes, reach = boxes.spaced_rows(pairs.sources, _PROBES), pairs.profile.radius
-        crowding = DirectSum(pairs.profile, probes, np.ones(_PROBES), pairs.scale).at(probes, reach)
+        probes, cutoff = boxes.spaced_rows(pairs.sources, _PROBES), pairs.profile.radius
+        heights = DirectSum(pairs.profile, probes, np.ones(_PROBES), pairs.scale).at(probes, cutoff)
         positive = DirectSum(pairs.profile, pairs.sources, np.abs(pairs.weights), pairs.scale)
-        share = max(share, positive.at(probes[[crowding.argmax()]], reach)[0] / mass)
+        share = max(share, positive.at(probes[[heights.argmax()]], cutoff)[0] / mass)
     return share
 
 
@@ -91,31 +91,32 @@ class _Region:
         self.scale, self.n = pairs.scale, len(pairs.sources)
         self.around = boxes.bounding_box(pairs.sources)
         self.accuracy = tol * peak_share(pairs, self.around) / 2
-        self.reach = pairs.profile.cutoff_radius(self.accuracy)
+        self.cutoff = pairs.profile.cutoff_radius(self.accuracy)
         self.lattice: Lattice | None = None
 
     def at(self, targets: Array) -> Array:
         m, d = targets.shape
         if m == 0:
             return np.zeros(0)
-        direct, uses = self.pairs.cost(targets, self.reach), self.budget.uses
+        direct, uses = self.pairs.cost(targets, self.cutoff), self.budget.uses
         if self.pairs.profile.spectrum is None or d > 3 or self.tol == 0 or direct < 2e5:
-            return self.pairs.at(targets, self.reach)
+            return self.pairs.at(targets, self.cutoff)
         if plan := self.plan:
             building = self.n * plan.point_cost(d) + plan.lattice_cost(self._lengths(self.box))
-            if building / uses + m * plan.point_cost(d) < direct / (1 + 3 * bool(self.peeled)):
+            gain = 4 if self.bulk_and_outliers else 1
+            if building / uses + m * plan.point_cost(d) < direct / gain:
                 return self._by_lattice(plan, targets)
         if direct > 2e6 + 2e3 * (self.n / uses + m):
-            if self.peeled:
-                return self.peeled[0].at(targets) + self.peeled[1].at(targets)
-            if self._lengths(boxes.intersection(self.box, self.space)).max() > 3 * self.reach + 1:
+            if parts := self.bulk_and_outliers:
+                return parts[0].at(targets) + parts[1].at(targets)
+            if self._lengths(boxes.intersection(self.box, self.space)).max() > 3 * self.cutoff + 1:
                 return self._by_halves(targets)
-        return self.pairs.at(targets, self.reach)
+        return self.pairs.at(targets, self.cutoff)
 
     @cached_property
     def box(self) -> Array:
         """What a lattice covers: the sources, and a margin on the sides where targets may lie."""
-        near = boxes.widened(self.around, min(self.reach, _MARGIN) * self.scale)
+        near = boxes.widened(self.around, min(self.cutoff, _MARGIN) * self.scale)
         return boxes.bounding_box(np.vstack([self.around, boxes.intersection(near, self.space)]))
 
     @cached_property
@@ -123,21 +124,16 @@ class _Region:
         return cheapest_plan(self.pairs.profile, self._lengths(self.box), 2 * self.n, self.accuracy)
 
     @cached_property
-    def peeled(self) -> "tuple[_Region, _Region] | None":
+    def bulk_and_outliers(self) -> "list[_Region] | None":
         """The bulk of the sources and the outliers, if these make the box far larger."""
         ends = np.quantile(boxes.spaced_rows(self.pairs.sources, 512), [0.02, 0.98], axis=0)
         bulk = boxes.widened(ends, (ends[1] - ends[0]) / 2 + _MARGIN * self.scale)
         if not (self._lengths(self.around) > 2 * self._lengths(bulk)).any():
             return None
         inside = boxes.inside(self.pairs.sources, bulk)
-        return (
-            (
-                self._part(inside, self.tol / 2, self.space),
-                self._part(~inside, self.tol / 2, self.space),
-            )
-            if inside.any()
-            else None
-        )
+        if not inside.any():
+            return None
+        return [self._part(rows, self.tol / 2, self.space) for rows in (inside, ~inside)]
 
     @cached_property
     def halves(self) -> "tuple[int, float, list[_Region | None]]":
@@ -181,6 +177,6 @@ class _Region:
             return lattice.at(targets)
         covered, sums = boxes.inside(targets, self.box), np.zeros(len(targets))
         sums[covered] = lattice.at(targets[covered])
-        if self.reach > _MARGIN:
-            sums[~covered] = self.pairs.at(targets[~covered], self.reach)
+        if self.cutoff > _MARGIN:
+            sums[~covered] = self.pairs.at(targets[~covered], self.cutoff)
         return sums

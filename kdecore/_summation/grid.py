@@ -41,9 +41,9 @@ class GridSum:
             return None
         return GridSum(self.profile, self.sources[kept], self.weights[kept], self.scale)
 
-    def on(self, axes: list[Array], reach: float, accuracy: float) -> Array:
-        """The sums, within `accuracy` × Σ|w|, apart from any terms that lie beyond `reach`."""
-        shape, margin = [len(axis) for axis in axes], reach * self.scale
+    def on(self, axes: list[Array], cutoff: float, accuracy: float) -> Array:
+        """The sums, within `accuracy` × Σ|w|, apart from any terms that lie beyond `cutoff`."""
+        shape, margin = [len(axis) for axis in axes], cutoff * self.scale
         window = np.array([[axis[0] for axis in axes], [axis[-1] for axis in axes]])
         near = self.within(boxes.widened(window, margin))
         if near is None:
@@ -54,18 +54,18 @@ class GridSum:
         )
         axes = [axis[nodes] for axis, nodes in zip(axes, part, strict=True)]
         if [len(axis) for axis in axes] == shape:
-            return near._on_reached(axes, reach, accuracy)
+            return near._on_nearby(axes, cutoff, accuracy)
         values = np.zeros(shape)
         if values[part].size:
-            values[part] = near._on_reached(axes, reach, accuracy)
+            values[part] = near._on_nearby(axes, cutoff, accuracy)
         return values
 
-    def _on_reached(self, axes: list[Array], reach: float, accuracy: float) -> Array:
+    def _on_nearby(self, axes: list[Array], cutoff: float, accuracy: float) -> Array:
         n, d = self.sources.shape
         if self._lattice and self._lattice.plan.accuracy <= accuracy:
             return self._lattice.on_grid(axes)
         touched = [
-            min(len(axis), 1 + 2 * reach * scale * len(axis) / max(np.ptp(axis), scale))
+            min(len(axis), 1 + 2 * cutoff * scale * len(axis) / max(np.ptp(axis), scale))
             for axis, scale in zip(axes, self.scale, strict=True)
         ]
         direct = n * (40 * d + 6 * sum(touched) + 0.4 * math.prod(touched))
@@ -75,16 +75,16 @@ class GridSum:
             if n * plan.point_cost(d) + plan.lattice_cost(lengths) + 6 * nodes < direct:
                 self._lattice = Lattice(plan, self.sources, self.weights, self.box, self.scale)
                 return self._lattice.on_grid(axes)
-        return self._scatter(axes, reach, slabs=int(np.clip(direct / _SLAB_COST, 1, 4)))
+        return self._scatter(axes, cutoff, slabs=int(np.clip(direct / _SLAB_COST, 1, 4)))
 
-    def _scatter(self, axes: list[Array], reach: float, slabs: int) -> Array:
+    def _scatter(self, axes: list[Array], cutoff: float, slabs: int) -> Array:
         values, weights = np.zeros([len(axis) for axis in axes]), np.array(self.weights)
         absent = 3 - len(axes)
 
         def fill(slab: slice) -> None:
             nodes = (*[np.zeros(1)] * absent, axes[0][slab], *axes[1:])
             out = values[slab].reshape((1,) * absent + values[slab].shape)
-            _scatter(self.profile.packed, self.sources, weights, self.scale, reach, nodes, out)
+            _scatter(self.profile.packed, self.sources, weights, self.scale, cutoff, nodes, out)
 
         thread_map(fill, blocks(len(values), math.ceil(len(values) / slabs)))
         return values
@@ -96,11 +96,11 @@ def _scatter(
     sources: Array,
     weights: Array,
     scale: Array,
-    reach: float,
+    cutoff: float,
     nodes: tuple[Array, ...],
     values: Array,
 ) -> None:
-    """Add each source's kernel, an outer product, to the nodes within its reach."""
+    """Add each source's kernel, an outer product, to the nodes within the cutoff radius."""
     d = sources.shape[1]
     factors = np.ones((3, max(values.shape)))
     first, count = np.zeros(3, np.intp), np.ones(3, np.intp)
@@ -111,11 +111,11 @@ def _scatter(
             low, high = 0, len(axis)
             while low < high:
                 middle = (low + high) // 2
-                if centre - axis[middle] > reach * width:
+                if centre - axis[middle] > cutoff * width:
                     low = middle + 1
                 else:
                     high = middle
-            while high < len(axis) and axis[high] - centre <= reach * width:
+            while high < len(axis) and axis[high] - centre <= cutoff * width:
                 factors[a, high - low] = profile_value(packed, (axis[high] - centre) / width)
                 high += 1
             first[a], count[a] = low, high - low

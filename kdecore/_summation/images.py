@@ -1,56 +1,14 @@
-"""Bounded axes: the mass that a kernel would put outside is reflected back in."""
+"""The method of images: a reflecting wall acts as mirrored copies of the points."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from kdecore._summation.profiles import SPECTRUM_END, Profile
+from kdecore._summation.profiles import Profile
 from kdecore._utils.validation import Array, check_memory
 
 MAX_IMAGES = 2**24
-_WIDEST_SERIES = 400.0
-
-
-def as_bounds(bounds: Any, points: Array, weights: Array | None) -> Array | None:
-    """One `(low, high)` for each axis as a `(d, 2)` array, with infinities where there is none."""
-    if bounds is None:
-        return None
-    d = points.shape[1]
-    try:
-        pairs = [bounds] if d == 1 and len(bounds) == 2 else bounds
-        ends = [(None, None) if pair is None else pair for pair in pairs]
-        limits = np.array(
-            [(-np.inf if a is None else a, np.inf if b is None else b) for a, b in ends], float
-        )
-    except (TypeError, ValueError):
-        limits = np.empty(0)
-    if limits.shape != (d, 2) or not (limits[:, 0] < limits[:, 1]).all():
-        raise ValueError(
-            f"bounds must be one (low, high) pair for each of the {d} axes, with low < high and "
-            f"None for an open end, not {bounds!r}"
-        )
-    outside = (points < limits[:, 0]) | (points > limits[:, 1])
-    if weights is not None:
-        outside[weights == 0] = False
-    if outside.any():
-        row, axis = np.argwhere(outside)[0]
-        raise ValueError(
-            f"row {row} has {points[row, axis]:g} on axis {axis}, outside the bounds "
-            f"[{limits[axis, 0]:g}, {limits[axis, 1]:g}]; widen the bounds or remove the row"
-        )
-    return limits if np.isfinite(limits).any() else None
-
-
-def fold(points: Array, box: Array) -> Array:
-    """Reflect points into the box, as often as it takes."""
-    folded = points.copy()
-    for x, low, high in zip(folded.T, *box, strict=True):
-        if math.isfinite(width := high - low):
-            x[:] = high - np.abs((x - low) % (2 * width) - width)
-        else:
-            x[x < low], x[x > high] = 2 * low - x[x < low], 2 * high - x[x > high]
-    return np.clip(folded, *box)
+_MOST_COPIES = 25
 
 
 def mirrors(low: float, high: float, depth: float) -> list[tuple[float, float, float]]:
@@ -72,6 +30,10 @@ def copies_per_axis(box: Array, depth: Array) -> list[float]:
     return (1 + 2 * np.floor(rounds)).tolist()
 
 
+def too_many_images(box: Array, depth: Array) -> bool:
+    return math.prod(copies_per_axis(box, depth)) > _MOST_COPIES
+
+
 def with_images(
     points: Array, weights: Array, box: Array, depth: Array
 ) -> tuple[Array, Array] | None:
@@ -91,16 +53,6 @@ def with_images(
         points, weights = points[copied], weights[copied]
         points[:, axis] = np.concatenate(columns)
     return points, weights
-
-
-def cosine_series(profile: Profile, width: float) -> tuple[Array, Array] | None:
-    """ω and g such that the images of c in [0, width] sum to Σ g cos(ωx) cos(ωc), if short."""
-    if profile.spectrum is None or width > _WIDEST_SERIES:
-        return None
-    omega = np.arange(0, SPECTRUM_END, math.pi / width)
-    spectrum = profile.spectrum(omega)
-    omega, spectrum = omega[spectrum > 1e-18], spectrum[spectrum > 1e-18]
-    return omega, np.where(omega > 0, 2, 1) * spectrum / (width * profile.height)
 
 
 def multiplicity(widths: Array) -> float:

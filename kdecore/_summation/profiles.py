@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +13,7 @@ from kdecore import kernels
 from kdecore._utils.threads import vectorised
 from kdecore._utils.validation import Array
 from kdecore.kernels import Kernel
+from kdecore.kernels.built_in import SymmetricBeta
 
 GAUSSIAN, LAPLACE, BETA, TRIANGLE, TABLE = range(5)
 Packed: TypeAlias = tuple[int, float, int, Array]
@@ -109,6 +110,11 @@ class Profile:
     def is_gaussian(self) -> bool:
         return self.packed[0] == GAUSSIAN
 
+    @property
+    def decays(self) -> bool:
+        """Whether it is exp(-|u|^q), which is positive everywhere."""
+        return self.packed[0] in (GAUSSIAN, LAPLACE)
+
     @cached_property
     def envelope(self) -> Array:
         """Entry j bounds |p(u)| for all |u| ≥ j × ENVELOPE_STEP. The last is 0."""
@@ -142,7 +148,7 @@ def profile_of(kernel: Kernel) -> Profile:
 
 def autocorrelation_of(kernel: Kernel) -> Profile:
     """k * k, the inner product of two kernels as a function of their distance."""
-    return (_kept_overlap if kernels.is_built_in(kernel) else _overlap)(kernel)
+    return (_kept_autocorrelation if kernels.is_built_in(kernel) else _autocorrelation)(kernel)
 
 
 def _formula(kind: int, rate: float, power: int = 0) -> Packed:
@@ -160,12 +166,12 @@ def _profile(kernel: Kernel) -> Profile:
             return Profile(_formula(LAPLACE, math.sqrt(2)), height, radius)
         case kernels.Triangular():
             return Profile(_formula(TRIANGLE, 1 / radius), height, radius)
-        case kernels.SymmetricBeta() as beta:
+        case SymmetricBeta() as beta:
             return Profile(_formula(BETA, 1 / radius, beta.power), height, radius)
     return _tabulate(kernel.pdf, radius)
 
 
-def _overlap(kernel: Kernel) -> Profile:
+def _autocorrelation(kernel: Kernel) -> Profile:
     def squared(omega: Array) -> Array:
         return kernels.transform(kernel, omega) ** 2
 
@@ -174,25 +180,12 @@ def _overlap(kernel: Kernel) -> Profile:
         return Profile(_formula(GAUSSIAN, 0.5), height, math.sqrt(2) * kernel.radius, squared)
     if type(kernel) is kernels.FlatTop:
         return _tabulate(kernel.autocorrelation, kernel.radius, squared)
-    own = getattr(kernel, "autocorrelation", lambda u: _autocorrelation(kernel, u))
-    return _tabulate(own, 2 * kernel.radius)
+    return _tabulate(partial(kernels.autocorrelation, kernel), 2 * kernel.radius)
 
 
 # A user's kernel may be unhashable or may change, so only ours are kept.
 _kept_profile: Callable[..., Profile] = lru_cache(_profile)
-_kept_overlap: Callable[..., Profile] = lru_cache(_overlap)
-
-
-def _autocorrelation(kernel: Kernel, u: Array) -> Array:
-    """Twice ∫ k(t) k(t - u) dt from u/2 to the radius, split at the kink that t = u may have."""
-    nodes, weights = kernels.gauss_legendre(min(64, math.ceil(2 * kernel.radius)))
-    middle = np.minimum(u, kernel.radius)
-    total = np.zeros_like(u)
-    for start, length in (u / 2, middle - u / 2), (middle, kernel.radius - middle):
-        for node, weight in zip(nodes, weights, strict=True):
-            t = start + node * length
-            total += 2 * weight * length * kernel.pdf(t) * kernel.pdf(t - u)
-    return total
+_kept_autocorrelation: Callable[..., Profile] = lru_cache(_autocorrelation)
 
 
 def _tabulate(

@@ -1,4 +1,4 @@
-"""A few signed sources that stand for many on a line, for the kernels that have kinks.
+"""A few signed proxy points that stand for many on a line, for the kernels that have kinks.
 
 Between the places where it has a kink for some target, a kernel is a polynomial in the source's
 position, or within rounding of one. So the sources in each such cell matter only through their

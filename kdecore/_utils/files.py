@@ -12,7 +12,27 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+    """Write a file so that it is either whole or as it was.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file to make or replace.
+
+    Yields
+    ------
+    pathlib.Path
+        A scratch path with the same suffix, which replaces `path` if the block succeeds.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from kdecore.study import atomic_path
+    >>> with atomic_path("note.txt") as scratch:
+    ...     _ = scratch.write_text("whole")
+    >>> Path("note.txt").read_text()
+    'whole'
+    """
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist; create it first")

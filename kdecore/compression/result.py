@@ -1,8 +1,6 @@
 """What `compress` returns, and its file format."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -21,16 +19,25 @@ _KIND, _VERSION = "kdecore coreset", 1
 class KDECoreset(Coreset):
     """Rows of a KDE's points, weighted so that they give nearly the same density.
 
-    Attributes
+    Parameters
     ----------
-    indices, weights
-        Sorted, distinct rows of the input, and their positive weights, which sum to 1.
+    indices : ndarray of int
+        Sorted, distinct rows of the input.
+    weights : ndarray
+        Their positive weights, which sum to 1.
     kde : KDE
         The estimate on those rows, with the input's kernel, bandwidth and bounds.
     error : ErrorReport
         Its distance from the full estimate.
     n : int
         The number of rows of the input.
+
+    Examples
+    --------
+    >>> import kdecore
+    >>> core = kdecore.compress(kdecore.KDE([0, 0, 0, 9], bandwidth=1), size=2, rng=0)
+    >>> core.kde.points.ravel(), core.weights.round(3)
+    (array([0., 9.]), array([0.75, 0.25]))
     """
 
     kde: KDE
@@ -49,8 +56,27 @@ class KDECoreset(Coreset):
         return self.kde.columns
 
     def save(self, path: PathLike) -> None:
-        """Write a .npz file that `kdecore.load` reads."""
-        arrays = smoothing_arrays(self.kde) | {
+        """Write a file that `kdecore.load` reads.
+
+        Parameters
+        ----------
+        path : str or path-like
+            A NumPy archive, which is replaced whole or not at all. It holds no pickle.
+
+        Examples
+        --------
+        >>> import kdecore, numpy as np
+        >>> kdecore.compress(kdecore.KDE([0, 1, 2, 4, 8]), size=3, rng=0).save("core.npz")
+        >>> np.load("core.npz")["points"].shape
+        (3, 1)
+        """
+        arrays = {
+            "kernel": kernels.name_of(self.kde.kernel),
+            "own_kernel": not kernels.is_built_in(self.kde.kernel),
+            "bandwidth": self.kde.bandwidth,
+            "covariance": self.kde.covariance,
+            "bounds": self.kde.bounds,
+            "columns": self.kde.columns,
             "indices": self.indices,
             "weights": self.weights,
             "points": self.kde.points,
@@ -68,40 +94,28 @@ class KDECoreset(Coreset):
 def load(path: PathLike, *, kernel: Kernel | None = None) -> KDECoreset:
     """Read a coreset that `KDECoreset.save` wrote.
 
-    A file holds no code, so one made with a kernel of your own needs that `kernel` again.
+    Parameters
+    ----------
+    path : str or path-like
+        The file, from this release or an earlier one.
+    kernel : Kernel, optional
+        A file holds no code, so one made with a kernel of your own needs that kernel again.
+
+    Returns
+    -------
+    KDECoreset
+        The coreset, with its estimate and its error.
+
+    Examples
+    --------
+    >>> import kdecore
+    >>> kdecore.compress(kdecore.KDE([0, 1, 2, 4, 8]), size=3, rng=0).save("core.npz")
+    >>> kdecore.load("core.npz").kde
+    KDE(n=3, dim=1, kernel='gaussian', bandwidth=[2.292])
     """
     arrays = archives.read_archive(path, _KIND, _VERSION)
-    options = smoothing_options(arrays, path, _KIND, kernel)
     with archives.blaming(path, _KIND):
-        kde = KDE(arrays["points"], weights=arrays["weights"], **options)
-        error = ErrorReport(
-            float(arrays["error_l2"]), float(arrays["error_sup"]), bool(arrays["certified"])
-        )
-        return KDECoreset(arrays["indices"], arrays["weights"], kde, error, int(arrays["n"]))
-
-
-def smoothing_arrays(kde: KDE) -> dict[str, Any]:
-    """All of a KDE but its points and weights, for an archive."""
-    return {
-        "kernel": kernels.name_of(kde.kernel),
-        "own_kernel": not kernels.is_built_in(kde.kernel),
-        "bandwidth": kde.bandwidth,
-        "covariance": kde.covariance,
-        "bounds": kde.bounds,
-        "columns": kde.columns,
-    }
-
-
-def smoothing_options(
-    arrays: Mapping[str, Any], path: PathLike, kind: str, kernel: Kernel | None
-) -> dict[str, Any]:
-    """The keyword arguments of `KDE` that `smoothing_arrays` stored."""
-    with archives.blaming(path, kind):
-        name, own, bandwidth = (
-            str(arrays["kernel"]),
-            bool(arrays["own_kernel"]),
-            arrays["bandwidth"],
-        )
+        name, own = str(arrays["kernel"]), bool(arrays["own_kernel"])
     if own and kernel is None:
         raise ValueError(
             f"{path} was made with the kernel {name!r}, which is not built in; "
@@ -109,8 +123,17 @@ def smoothing_options(
         )
     if kernel is not None and kernels.name_of(kernels.resolve(kernel)) != name:
         raise ValueError(f"{path} was made with the kernel {name!r}; pass that one")
-    return {
-        "kernel": kernel if own else name,
-        "bandwidth": None if "covariance" in arrays else bandwidth,
-        **{key: arrays.get(key) for key in ("covariance", "bounds", "columns")},
-    }
+    with archives.blaming(path, _KIND):
+        kde = KDE(
+            arrays["points"],
+            weights=arrays["weights"],
+            kernel=kernel if own and kernel else name,
+            bandwidth=None if "covariance" in arrays else arrays["bandwidth"],
+            covariance=arrays.get("covariance"),
+            bounds=arrays.get("bounds"),
+            columns=arrays.get("columns"),
+        )
+        error = ErrorReport(
+            float(arrays["error_l2"]), float(arrays["error_sup"]), bool(arrays["certified"])
+        )
+        return KDECoreset(arrays["indices"], arrays["weights"], kde, error, int(arrays["n"]))

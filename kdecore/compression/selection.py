@@ -1,8 +1,6 @@
 """The entry point: choose rows by a method, and measure what was lost."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +9,7 @@ from kdecore._utils.progress import progress_bar
 from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Seed, as_count, as_positive, look_up
 from kdecore.compression.result import KDECoreset
+from kdecore.compression.size_search import Attempt, search_sizes, search_targets
 from kdecore.coreset import Coreset
 from kdecore.density.arguments import normalised
 from kdecore.density.certificate import NORMS, Comparison, ErrorReport
@@ -18,14 +17,6 @@ from kdecore.density.estimator import KDE
 from kdecore.methods.protocol import ErrorDriven, Method, SelfSizing
 
 DEFAULT_TOL = 1e-3
-_SIZE_RESOLUTION = 1.02
-_AIMING_ROUNDS = 8
-
-
-class _Attempt(NamedTuple):
-    core: Coreset
-    kde: KDE
-    error: float
 
 
 def compress(
@@ -37,32 +28,45 @@ def compress(
     method: str | Method = "adaptive",
     rng: Seed = None,
 ) -> KDECoreset:
-    """Shrink a KDE to a few weighted points of its own, and report the error.
+    r"""Shrink a KDE to a few weighted points of its own, and report the error.
 
     Parameters
     ----------
     kde : KDE
+        The full estimate f.
     size : int, optional
         Keep at most this many points.
     tol : float, optional
         Keep as few points as the method can while the relative error is at most this. The
         default, without `size`, is 1e-3.
-    norm : "l2" or "sup"
+    norm : {"l2", "sup"}, default "l2"
         The error that `tol` bounds.
-    method : str or Method
-        "adaptive", "caratheodory", "halving", "herding", "quantile", "random", an object from
-        `kdecore.methods`, or your own.
-    rng : seed or Generator, optional
+    method : str or Method, default "adaptive"
+        One of "adaptive", "caratheodory", "halving", "herding", "quantile" and "random", an object
+        from `kdecore.methods`, or your own.
+    rng : int or numpy.random.Generator, optional
+        The seed or the source of randomness.
 
     Returns
     -------
     KDECoreset
-        Its `error` is proved for the Gaussian and flat-top kernels in d ≤ 3, else estimated.
+        The rows, their weights, their estimate g and its error.
+
+    Notes
+    -----
+    The error is :math:`\|g - f\| / \|f\|`, over all of space. It is measured apart from the
+    method, and is a proved bound for the Gaussian and flat-top kernels in up to three dimensions.
+    Elsewhere it is an estimate.
+
+    References
+    ----------
+    Turner, Liu and Rigollet (2021), A statistical perspective on coreset density estimation.
 
     Examples
     --------
-    >>> kde = KDE(np.random.default_rng(0).normal(size=100_000))
-    >>> core = compress(kde, tol=1e-3, rng=0)
+    >>> import kdecore, numpy as np
+    >>> kde = kdecore.KDE(np.random.default_rng(0).normal(size=100_000))
+    >>> core = kdecore.compress(kde, tol=1e-3, rng=0)
     >>> core.size < 60, core.error.l2 <= 1e-3, core.error.certified
     (True, True, True)
     """
@@ -73,7 +77,7 @@ def compress(
     # A derived stream: with rng=0, the caller's own may be the one that drew the data.
     generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
     rows = np.flatnonzero(kde.weights)
-    full = kde if len(rows) == kde.n else kde.with_points(kde.points[rows], kde.weights[rows])
+    full = kde if len(rows) == kde.n else kde._take(rows, kde.weights[rows])
     comparison = Comparison(full)
     with serial_blas():
         found = _choose(comparison, size, tol, norm, method, generator)
@@ -107,7 +111,7 @@ def _choose(
     norm: str,
     method: Method,
     rng: np.random.Generator,
-) -> _Attempt | None:
+) -> Attempt | None:
     """The coreset, or None for all the rows."""
     kde = comparison.kde
     if size is not None:
@@ -119,24 +123,24 @@ def _choose(
     seed = rng.integers(2**63)
     with progress_bar("searching for the size", unit="try") as bar:
 
-        def measured(core: Coreset, limit: int) -> _Attempt:
+        def measured(core: Coreset, limit: int) -> Attempt:
             attempt = _accept(kde, core, limit)
             bar.update()
             return attempt._replace(error=comparison.error(attempt.kde, norm))
 
-        def by_size(size: int) -> _Attempt:
+        def by_size(size: int) -> Attempt:
             return measured(method.select(kde, size, np.random.default_rng(seed)), size)
 
-        def by_error(l2: float) -> _Attempt:
+        def by_error(l2: float) -> Attempt:
             assert isinstance(method, ErrorDriven)
             return measured(method.select_for_error(kde, l2, np.random.default_rng(seed)), kde.n)
 
         if isinstance(method, ErrorDriven) and kde.n > 1:
-            return _aim(by_error, tol, retry_when_met=norm != "l2")
-        return _search_sizes(by_size, tol, kde.n)
+            return search_targets(by_error, tol, retry_when_met=norm != "l2")
+        return search_sizes(by_size, tol, kde.n)
 
 
-def _accept(kde: KDE, core: Coreset, limit: int) -> _Attempt:
+def _accept(kde: KDE, core: Coreset, limit: int) -> Attempt:
     if not isinstance(core, Coreset):
         raise ValueError(f"a method must return a kdecore.Coreset, not {type(core).__name__}")
     if core.size > limit or core.indices[-1] >= kde.n:
@@ -144,42 +148,4 @@ def _accept(kde: KDE, core: Coreset, limit: int) -> _Attempt:
             f"a method must return at most {limit} rows, numbered below {kde.n}, but it returned "
             f"{core.size}, up to row {core.indices[-1]}"
         )
-    return _Attempt(
-        core, kde.with_points(kde.points[core.indices], normalised(core.weights)), math.nan
-    )
-
-
-def _aim(
-    by_error: Callable[[float], _Attempt], tol: float, retry_when_met: bool
-) -> _Attempt | None:
-    """Correct the method's own L2 target until the measured error is just within `tol`."""
-    best, target, stalled_at = None, 0.99 * tol, math.inf
-    for _ in range(_AIMING_ROUNDS):
-        attempt = by_error(target)
-        if attempt.error <= tol:
-            best = attempt if best is None or attempt.core.size < best.core.size else best
-            if not retry_when_met or best.core.size == 1 or attempt.error > 0.8 * tol:
-                break
-        elif best is not None and attempt.core.size >= 0.95 * best.core.size:
-            break
-        elif attempt.error >= stalled_at:
-            target /= 2
-        stalled_at = attempt.error
-        target *= min(0.92 * tol / max(attempt.error, 1e-300), 4)
-    return best
-
-
-def _search_sizes(by_size: Callable[[int], _Attempt], tol: float, n: int) -> _Attempt | None:
-    """Grow the size until `tol` is met, then bisect."""
-    best, fails, meets, size = None, 0, n, min(16, n - 1)
-    while meets > max(fails + 1, _SIZE_RESOLUTION * fails):
-        attempt = by_size(size)
-        if attempt.error <= tol:
-            best, meets = attempt, attempt.core.size
-        else:
-            fails = size
-        size = (fails + meets) // 2
-        if best is None:
-            # Few methods gain more than the square of the size, so this seldom overshoots far.
-            size = min(size, math.ceil(fails * np.clip(math.sqrt(attempt.error / tol), 1.5, 4)))
-    return best
+    return Attempt(core, kde._take(core.indices, normalised(core.weights)), math.nan)

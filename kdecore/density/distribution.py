@@ -1,59 +1,35 @@
-"""The distribution function of a KDE in one dimension, its inverse, and draws from a kernel."""
-
-from collections.abc import Callable
+"""The distribution function of a KDE in one dimension, and its inverse."""
 
 import numpy as np
 
-from kdecore._summation import images
-from kdecore._summation.summation import DensitySums
-from kdecore._utils.boxes import everywhere
+from kdecore import kernels
+from kdecore._summation.images import MAX_IMAGES
+from kdecore._summation.summation import Summation
+from kdecore._utils.quadrature import gauss_legendre
 from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array, TooLargeError
-from kdecore.kernels import Kernel, gauss_legendre
 
 _DIRECT_PAIRS = 2**24
 
 
-def _tabulated_cdf(kernel: Kernel) -> tuple[Array, Array]:
-    edges = np.linspace(-kernel.radius, kernel.radius, 2**18 + 1)
-    totals = np.append(0, np.cumsum(kernel.pdf((edges[1:] + edges[:-1]) / 2)))
-    return edges, totals / totals[-1]
+class Distribution:
+    """Σ w_i K((x - x_i) / h), where only the points near x need the kernel's own K."""
 
-
-def kernel_cdf(kernel: Kernel) -> Callable[[Array], Array]:
-    if hasattr(kernel, "cdf"):
-        return kernel.cdf
-    edges, totals = _tabulated_cdf(kernel)
-    return lambda u: np.interp(u, edges, totals)
-
-
-def kernel_draws(kernel: Kernel, n: int, rng: np.random.Generator) -> Array:
-    if hasattr(kernel, "sample"):
-        return kernel.sample(n, rng)
-    edges, totals = _tabulated_cdf(kernel)
-    return np.interp(rng.random(n), totals, edges)
-
-
-class Cumulative:
-    """Σ w_i K((x - x_i) / h), where only the points near x need the kernel."""
-
-    def __init__(self, sums: DensitySums) -> None:
-        self.sums, self.h, self.kernel_cdf = sums, float(sums.scale[0]), kernel_cdf(sums.kernel)
-        self.reach = self.h * sums.profile.cutoff_radius(1e-17)
-        self.low, self.high = (everywhere(1) if sums.box is None else sums.box)[:, 0]
-        sources: tuple[Array, Array] | None = sums.points, sums.weights
-        if sums.box is not None:
-            depth = np.array([self.reach])
-            sources = images.with_images(sums.points, sums.weights, sums.box, depth)
+    def __init__(self, sums: Summation, box: Array, log_height: float) -> None:
+        self.sums, self.h, self.height = sums, float(sums.scale[0]), np.exp(log_height)
+        self.kernel_cdf = kernels.cdf_of(sums.kernel)
+        self.cutoff = self.h * sums.profile.cutoff_radius(1e-17)
+        self.low, self.high = box[:, 0]
+        sources = sums.with_images(np.array([self.cutoff]))
         if sources is None:
             raise TooLargeError(
-                f"cdf would need over {images.MAX_IMAGES:,} reflected points; compress the "
+                f"cdf would need over {MAX_IMAGES:,} reflected points; compress the "
                 "estimate first, or use a bandwidth well below the width of the bounds"
             )
         order = np.argsort(sources[0][:, 0])
         self.centres, self.weights = sources[0][order, 0], sources[1][order]
         self.below = np.append(0, np.cumsum(self.weights))
-        self.start = 0.0 if sums.box is None else float(self._direct(np.array([self.low]))[0])
+        self.start = float(self._direct(box[0])[0]) if np.isfinite(self.low) else 0.0
 
     def cdf(self, x: Array) -> Array:
         x = np.clip(x, self.low, self.high)
@@ -85,9 +61,9 @@ class Cumulative:
         for block in blocks(len(x), max(1, 2**16 // len(self.centres))):
             near = x[order[block]]
             # Left of all the data, the nearest points count however far they are.
-            first = np.searchsorted(self.centres, near[0] - self.reach)
+            first = np.searchsorted(self.centres, near[0] - self.cutoff)
             last = np.searchsorted(
-                self.centres, max(near[-1], self.centres[0]) + self.reach, "right"
+                self.centres, max(near[-1], self.centres[0]) + self.cutoff, "right"
             )
             shares = self.kernel_cdf((near[:, None] - self.centres[first:last]) / self.h)
             totals[order[block]] = self.below[first] + shares @ self.weights[first:last]
@@ -95,7 +71,7 @@ class Cumulative:
 
     def _by_quadrature(self, x: Array) -> Array:
         """Exact values at one x in each bandwidth, plus the integral of the density from there."""
-        x = np.clip(x, self.centres[0] - 5 * self.reach, self.centres[-1] + self.reach)
+        x = np.clip(x, self.centres[0] - 5 * self.cutoff, self.centres[-1] + self.cutoff)
         ordered = np.sort(x)
         anchors = ordered[
             np.unique(np.floor((ordered - ordered[0]) / self.h), return_index=True)[1]
@@ -103,7 +79,6 @@ class Cumulative:
         which = np.searchsorted(anchors, x, side="right") - 1
         totals, steps = self._direct(anchors)[which], x - anchors[which]
         for node, weight in zip(*gauss_legendre(1, order=8), strict=True):
-            totals += (
-                weight * steps * self.sums.pdf((anchors[which] + node * steps)[:, None], 1e-13)
-            )
+            density = self.sums.at((anchors[which] + node * steps)[:, None], 1e-13) * self.height
+            totals += weight * steps * density
         return totals

@@ -1,6 +1,6 @@
 """The kernel density estimate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,45 +8,62 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore import kernels
-from kdecore._summation import images
-from kdecore._summation.summation import DensitySums
-from kdecore._utils import validation
-from kdecore._utils.boxes import bounding_box
-from kdecore._utils.validation import Array, Seed, frozen
+from kdecore._summation.summation import Summation
+from kdecore._utils import boxes, validation
+from kdecore._utils.validation import Array, Indices, Seed, frozen
 from kdecore.density import arguments
-from kdecore.density.bandwidth import Minimax
-from kdecore.density.bandwidth.matrices import resolve_smoothing
-from kdecore.density.distribution import Cumulative, kernel_draws
+from kdecore.density.bandwidth import Bandwidth, Minimax, as_bandwidth
+from kdecore.density.bandwidth.matrices import Diagonal, Full
+from kdecore.density.distribution import Distribution
+from kdecore.density.domains import Domain, as_domain
 from kdecore.kernels import Kernel
 
 
 class KDE:
-    """A weighted kernel density estimate in any dimension. It is immutable and picklable.
+    r"""A weighted kernel density estimate in any dimension. It is immutable and picklable.
 
     Parameters
     ----------
-    points : array, list or data frame of shape (n,) or (n, d)
-    bandwidth : float, one float for each axis, str or Minimax, default "scott"
-        The kernel's standard deviation in the data's units, or a rule: "scott", "silverman",
-        "sj", "isj" or "cv".
-    kernel : str or Kernel
-        "gaussian", "flat-top", "epanechnikov", "biweight", "triweight", "triangular", "box",
-        "exponential", or your own. The estimate uses its product over the axes.
-    weights : array of shape (n,), optional
-        Not negative; they need not sum to 1.
-    counts : bool
+    points : array_like or data frame of shape (n,) or (n, d)
+        The sample, one observation in each row.
+    bandwidth : float, sequence of float, str or Minimax, default "scott"
+        The kernel's standard deviation in the data's units, for all axes or for each. Or a rule:
+        "scott", "silverman", "sj", "isj" or "cv".
+    kernel : str or Kernel, default "gaussian"
+        One of "gaussian", "flat-top", "epanechnikov", "biweight", "triweight", "triangular", "box"
+        and "exponential", or your own. The estimate uses its product over the axes.
+    weights : array_like of shape (n,), optional
+        Not negative. They need not sum to 1.
+    counts : bool, default False
         Whether a bandwidth rule reads the weights as numbers of repeated rows.
-    covariance : array of shape (d, d) or "scott", optional
+    covariance : array_like of shape (d, d) or "scott", optional
         The kernel's covariance matrix, in place of `bandwidth`.
-    bounds : one (low, high) for each axis, optional
-        Mass is reflected at these ends; None leaves an end open.
+    bounds : sequence of (low, high), optional
+        The ends of each axis, at which mass is reflected. None leaves an end open.
     columns : sequence of str, optional
         Names for the axes. A data frame supplies its own.
 
+    Attributes
+    ----------
+    points, weights, bandwidth, kernel, covariance, bounds, columns
+        The arguments, as read-only arrays where they are numbers. The weights sum to 1, and the
+        bandwidth has one number for each axis.
+
+    Notes
+    -----
+    With weights w that sum to 1, bandwidths h and the kernel k, the estimate is
+
+    .. math:: f(x) = \sum_i w_i \prod_a \frac{1}{h_a} k\left(\frac{x_a - X_{ia}}{h_a}\right).
+
+    References
+    ----------
+    Silverman (1986), Density Estimation for Statistics and Data Analysis. Chapman and Hall.
+
     Examples
     --------
-    >>> KDE([0, 1, 10], bandwidth=1).pdf([0, 2]).round(4)
-    array([0.2136, 0.0987])
+    >>> import kdecore
+    >>> kdecore.KDE([0, 1, 2, 4, 8])
+    KDE(n=5, dim=1, kernel='gaussian', bandwidth=[2.292])
     """
 
     points: Array
@@ -56,13 +73,17 @@ class KDE:
     covariance: Array | None
     bounds: Array | None
     columns: tuple[str, ...] | None
-    _sums: DensitySums
+    _bandwidth: Bandwidth
+    _domain: Domain
+    _extent: Array
+    _align: Callable[[Array], Array]
+    _sums: Summation
 
     def __init__(
         self,
         points: ArrayLike,
         *,
-        bandwidth: ArrayLike | str | Minimax | None = None,
+        bandwidth: ArrayLike | str | Minimax | Bandwidth | None = None,
         kernel: str | Kernel = "gaussian",
         weights: ArrayLike | None = None,
         counts: bool = False,
@@ -71,7 +92,7 @@ class KDE:
         columns: Sequence[str] | None = None,
     ) -> None:
         rows = validation.as_matrix(points, "points", copy=True)
-        extent = bounding_box(rows)
+        extent = boxes.bounding_box(rows)
         if not np.isfinite(extent).all():
             validation.check_finite(rows, "points")
         kernel = kernels.resolve(kernel)
@@ -80,25 +101,20 @@ class KDE:
         shares = None if given is None else arguments.normalised(given)
         kept = _positive_rows(shares)
         masses = None if given is None else given[kept]
-        widths, matrix = resolve_smoothing(
+        bandwidth = as_bandwidth(
             bandwidth, covariance, rows[kept], masses, counts=counts, kernel=kernel, names=names
         )
-        limits = images.as_bounds(arguments.in_axis_order(bounds, names), rows, shares)
-        if limits is not None and matrix is not None:
-            raise ValueError(
-                "bounds cannot be combined with covariance, since a reflected, tilted kernel is "
-                "another kernel; give one bandwidth for each axis instead"
-            )
-        self._assign(rows, shares, kernel, widths, matrix, limits, names, extent)
+        domain = as_domain(arguments.in_axis_order(bounds, names), rows.shape[1])
+        domain.check(rows, shares)
+        self._assign(rows, shares, kernel, bandwidth, domain, names, extent)
 
     def _assign(
         self,
         points: Array,
         weights: Array | None,
         kernel: Kernel,
-        bandwidth: Array,
-        covariance: Array | None,
-        bounds: Array | None,
+        bandwidth: Bandwidth,
+        domain: Domain,
         columns: tuple[str, ...] | None,
         extent: Array | None = None,
     ) -> None:
@@ -106,21 +122,46 @@ class KDE:
         shares = np.broadcast_to(1 / len(points), len(points)) if weights is None else weights
         support = points[kept]
         if extent is None or len(support) < len(points):
-            extent = bounding_box(support)
+            extent = boxes.bounding_box(support)
+        align = bandwidth.alignment(support)
+        aligned = align(support)
+        around = extent if aligned is support else boxes.bounding_box(aligned)
         vars(self).update(
             points=frozen(points),
             weights=frozen(shares),
             kernel=kernel,
-            bandwidth=frozen(bandwidth),
-            covariance=None if covariance is None else frozen(covariance),
-            bounds=None if bounds is None else frozen(bounds),
+            bandwidth=frozen(bandwidth.widths),
+            covariance=None if bandwidth.covariance is None else frozen(bandwidth.covariance),
+            bounds=None if domain.bounds is None else frozen(domain.bounds),
             columns=columns,
-            _sums=DensitySums(support, shares[kept], kernel, bandwidth, covariance, bounds, extent),
+            _bandwidth=bandwidth,
+            _domain=domain,
+            _extent=extent,
+            _align=align,
+            _sums=domain.summation(kernel, aligned, shares[kept], bandwidth, around),
         )
 
     @classmethod
     def from_scipy(cls, estimate: Any) -> Self:
-        """The same density as a `scipy.stats.gaussian_kde`, with its covariance and weights."""
+        """Convert one of SciPy's estimates.
+
+        Parameters
+        ----------
+        estimate : scipy.stats.gaussian_kde
+            Its points, weights and covariance are taken.
+
+        Returns
+        -------
+        KDE
+            The same density.
+
+        Examples
+        --------
+        >>> import kdecore, scipy.stats
+        >>> theirs = scipy.stats.gaussian_kde([0, 1, 2, 4, 8])
+        >>> kdecore.KDE.from_scipy(theirs).pdf(2).round(6), theirs(2).round(6)
+        (array([0.115174]), array([0.115174]))
+        """
         if not all(hasattr(estimate, name) for name in ("dataset", "covariance", "weights")):
             raise ValueError(f"expected a scipy.stats.gaussian_kde, not {type(estimate).__name__}")
         return cls(estimate.dataset.T, covariance=estimate.covariance, weights=estimate.weights)
@@ -136,102 +177,254 @@ class KDE:
         return self.points.shape[1]
 
     def with_points(self, points: ArrayLike, weights: ArrayLike | None = None) -> Self:
-        """An estimate on other points, with this one's kernel, bandwidth, bounds and names."""
-        return type(self)(
-            arguments.as_queries(points, self.dim, self.columns, "points"),
-            bandwidth=self.bandwidth if self.covariance is None else None,
-            covariance=self.covariance,
-            kernel=self.kernel,
-            weights=weights,
-            bounds=self.bounds,
-            columns=self.columns,
-        )
+        """Smooth other points in the same way.
+
+        Parameters
+        ----------
+        points : array_like or data frame of shape (m, d)
+            The new sample.
+        weights : array_like of shape (m,), optional
+            Its weights, which are equal by default.
+
+        Returns
+        -------
+        KDE
+            An estimate with this one's kernel, bandwidth, bounds and names.
+
+        Examples
+        --------
+        >>> import kdecore
+        >>> kdecore.KDE([0, 1, 2, 4, 8]).with_points([1, 6], weights=[3, 2])
+        KDE(n=2, dim=1, kernel='gaussian', bandwidth=[2.292])
+        """
+        return self._like(arguments.as_queries(points, self.dim, self.columns, "points"), weights)
 
     def pdf(self, queries: ArrayLike, *, tol: float = 1e-10) -> Array:
-        """The density at each query, within `tol` times its peak. `tol=0` is the exact sum."""
-        rows = arguments.as_queries(queries, self.dim, self.columns)
-        return self._sums.pdf(rows, arguments.as_tolerance(tol))
+        """Evaluate the density.
+
+        Parameters
+        ----------
+        queries : array_like or data frame of shape (m, d)
+            Where to evaluate it. A data frame's columns are matched by name.
+        tol : float, default 1e-10
+            The largest error, as a share of the density's peak. With 0, every term is summed.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            The density at each query.
+
+        Examples
+        --------
+        >>> import kdecore
+        >>> kdecore.KDE([0, 1, 10], bandwidth=1).pdf([0, 2]).round(4)
+        array([0.2136, 0.0987])
+        """
+        rows = self._align(arguments.as_queries(queries, self.dim, self.columns))
+        return self._sums.at(rows, arguments.as_tolerance(tol)) * np.exp(self._log_height)
 
     def logpdf(self, queries: ArrayLike) -> Array:
-        """The log-density at each query, accurate however far out in the tails."""
+        """Evaluate the log-density, accurately however far out in the tails.
+
+        Parameters
+        ----------
+        queries : array_like or data frame of shape (m, d)
+            Where to evaluate it. A data frame's columns are matched by name.
+
+        Returns
+        -------
+        ndarray of shape (m,)
+            The natural logarithm of the density, and -inf where the density is zero.
+
+        Examples
+        --------
+        >>> import kdecore
+        >>> kdecore.KDE([0, 1], bandwidth=1).logpdf(100).round(3)
+        array([-4902.112])
+        """
         self._refuse_signed("logpdf")
-        return self._sums.logpdf(arguments.as_queries(queries, self.dim, self.columns))
+        rows = self._align(arguments.as_queries(queries, self.dim, self.columns))
+        return self._sums.log_at(rows) + self._log_height
 
     def grid(
         self, shape: int | Sequence[int] = 256, *, tol: float = 1e-10, extent: Any = None
     ) -> tuple[list[Array], Array]:
-        """The nodes of each axis, and the density with `values[i, j]` at `axes[0][i], axes[1][j]`.
+        """Evaluate the density on a regular grid.
 
-        `extent` is one `(low, high)` for each axis. By default it covers the data and the kernel
-        around them, up to any bounds.
+        Parameters
+        ----------
+        shape : int or sequence of int, default 256
+            The number of nodes, on every axis or on each.
+        tol : float, default 1e-10
+            The largest error, as a share of the density's peak.
+        extent : sequence of (low, high), optional
+            The ends of each axis. By default they cover the data and the kernel around them, up to
+            any bounds.
+
+        Returns
+        -------
+        axes : list of ndarray
+            The nodes of each axis.
+        values : ndarray
+            The density, with ``values[i, j]`` at ``axes[0][i], axes[1][j]``.
+
+        Examples
+        --------
+        >>> import kdecore
+        >>> [nodes], values = kdecore.KDE([0, 1, 10], bandwidth=1).grid(4, extent=(-1, 2))
+        >>> nodes, values.round(4)
+        (array([-1.,  0.,  1.,  2.]), array([0.0987, 0.2136, 0.2136, 0.0987]))
         """
-        counts = arguments.as_grid_shape(shape, self.dim, self._sums.grid_bytes_per_node)
+        separable = self.covariance is None and self.dim <= 3
+        counts = arguments.as_grid_shape(shape, self.dim, 24 if separable else 32 * (self.dim + 1))
         if extent is None:
-            ends = self._sums.extent if self.covariance is None else bounding_box(self._support)
             margin = self.bandwidth * min(self._sums.profile.cutoff_radius(1e-4), 12)
-            extent = np.array([ends[0] - margin, ends[1] + margin]).T
-            if self.bounds is not None:
-                extent = np.clip(extent, self.bounds[:, :1], self.bounds[:, 1:])
-        limits = arguments.as_extent(extent, self.dim)
+            extent = boxes.intersection(boxes.widened(self._extent, margin), self._domain.box).T
+        limits, tol = arguments.as_extent(extent, self.dim), arguments.as_tolerance(tol)
         axes = [np.linspace(a, b, count) for (a, b), count in zip(limits, counts, strict=True)]
-        return axes, self._sums.grid(axes, arguments.as_tolerance(tol))
+        if separable and (values := self._sums.on_grid(axes, tol)) is not None:
+            values *= np.exp(self._log_height)
+            return axes, values
+        nodes = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
+        return axes, self.pdf(nodes.reshape(-1, self.dim), tol=tol).reshape(counts)
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:
-        """`n` independent draws, as an `(n, d)` array."""
+        """Draw from the density.
+
+        Parameters
+        ----------
+        n : int
+            The number of independent draws.
+        rng : int or numpy.random.Generator, optional
+            The seed or the source of randomness.
+
+        Returns
+        -------
+        ndarray of shape (n, d)
+            Each row is a point, chosen by its weight, plus a draw from the kernel.
+
+        Examples
+        --------
+        >>> import kdecore
+        >>> draws = kdecore.KDE([0, 1], bandwidth=1, bounds=(0, None)).sample(1000, rng=0)
+        >>> draws.shape, bool(draws.min() >= 0)
+        ((1000, 1), True)
+        """
         self._refuse_signed("sample")
         n = validation.as_count(n, "n", minimum=0)
         validation.check_memory(32 * n * self.dim, f"{n:,} draws", "draw them in batches")
         generator = np.random.default_rng(rng)
         centres = self.points[generator.choice(self.n, n, p=self.weights)]
-        noise = kernel_draws(self.kernel, n * self.dim, generator).reshape(n, self.dim)
-        root = self._sums.root
-        draws = centres + (noise * self.bandwidth if root is None else noise @ root.T)
-        return draws if self.bounds is None else images.fold(draws, self.bounds.T)
+        noise = kernels.draws(self.kernel, n * self.dim, generator).reshape(n, self.dim)
+        return self._domain.fold(centres + self._bandwidth.offsets(noise))
 
     def marginal(self, axes: int | str | Sequence[int | str]) -> Self:
-        """The estimate with all but these axes, by number or name, integrated out."""
+        """Integrate out all but some axes.
+
+        Parameters
+        ----------
+        axes : int, str or a sequence of them
+            The axes to keep, by number or by name.
+
+        Returns
+        -------
+        KDE
+            The exact marginal density, which keeps the bandwidths of those axes.
+
+        Examples
+        --------
+        >>> import kdecore
+        >>> kde = kdecore.KDE([[0, 5], [1, 7]], bandwidth=[1, 2], columns=["x", "y"])
+        >>> kde.marginal("y")
+        KDE(n=2, dim=1, kernel='gaussian', bandwidth=[2])
+        """
         kept = arguments.as_axes(axes, self.dim, self.columns)
         if self.covariance is not None and not self._sums.profile.is_gaussian:
             raise ValueError(
                 "with covariance=, only the Gaussian kernel's marginal is again a KDE; use that "
                 "kernel, or one bandwidth for each axis"
             )
-        return type(self)(
+        return self._like(
             self.points[:, kept],
-            bandwidth=self.bandwidth[kept] if self.covariance is None else None,
-            covariance=None if self.covariance is None else self.covariance[np.ix_(kept, kept)],
-            kernel=self.kernel,
-            weights=self.weights,
-            bounds=None if self.bounds is None else self.bounds[kept],
+            self.weights,
+            bandwidth=self._bandwidth.marginal(kept),
+            bounds=self._domain.marginal(kept),
             columns=None if self.columns is None else [self.columns[axis] for axis in kept],
         )
 
     def cdf(self, x: ArrayLike) -> Array:
-        """The probability of a value at most `x`, in one dimension. The shape is that of `x`."""
+        """Evaluate the distribution function, in one dimension.
+
+        Parameters
+        ----------
+        x : array_like
+            Where to evaluate it.
+
+        Returns
+        -------
+        ndarray
+            The probability of a value at most `x`, in the shape of `x`.
+
+        Examples
+        --------
+        >>> import kdecore
+        >>> kdecore.KDE([0, 1, 2], bandwidth=1).cdf([0, 1]).round(4)
+        array([0.2271, 0.5   ])
+        """
         self._require_line("cdf")
         values = validation.as_floats(x, "x")
         if np.isnan(values).any():
             raise ValueError("x has NaN; remove it or fill it in")
-        return self._cumulative.cdf(values.ravel()).reshape(values.shape)[()]
+        return self._distribution.cdf(values.ravel()).reshape(values.shape)[()]
 
     def ppf(self, p: ArrayLike) -> Array:
-        """The quantiles at the probabilities `p`, in one dimension: the inverse of `cdf`."""
+        """Find quantiles, in one dimension.
+
+        Parameters
+        ----------
+        p : array_like
+            Probabilities, from 0 to 1.
+
+        Returns
+        -------
+        ndarray
+            The points at which `cdf` is `p`, in the shape of `p`.
+
+        Examples
+        --------
+        >>> import kdecore
+        >>> kdecore.KDE([0], bandwidth=1).ppf([0.025, 0.975]).round(2)
+        array([-1.96,  1.96])
+        """
         self._require_line("ppf")
         levels = validation.as_floats(p, "p")
         if not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError("p must hold probabilities, from 0 to 1; divide percentages by 100")
-        return self._cumulative.ppf(levels.ravel()).reshape(levels.shape)[()]
+        return self._distribution.ppf(levels.ravel()).reshape(levels.shape)[()]
+
+    def _like(self, points: Array, weights: ArrayLike | None, **changes: Any) -> Self:
+        """An estimate on these points, with this one's arguments but for the changes."""
+        same: dict[str, Any] = {"kernel": self.kernel, "columns": self.columns}
+        same |= {"bandwidth": self._bandwidth, "bounds": self._domain}
+        return type(self)(points, weights=weights, **same | changes)
+
+    def _take(self, rows: Indices, weights: Array) -> Self:
+        """The estimate on some of the rows, with new weights."""
+        return self._like(self.points[rows], weights, bandwidth=self._bandwidth.take(rows))
 
     @property
     def _support(self) -> Array:
         return self.points[_positive_rows(self.weights)]
 
+    @property
+    def _log_height(self) -> float:
+        return self._domain.log_height(self._sums.profile, self._bandwidth)
+
     @cached_property
-    def _cumulative(self) -> Cumulative:
+    def _distribution(self) -> Distribution:
         if self.covariance is None:
-            return Cumulative(self._sums)
-        plain = KDE(self.points, bandwidth=self.bandwidth, kernel=self.kernel, weights=self.weights)
-        return plain._cumulative
+            return Distribution(self._sums, self._domain.box, self._log_height)
+        return self._like(self.points, self.weights, bandwidth=self.bandwidth)._distribution
 
     def _refuse_signed(self, what: str) -> None:
         if self._sums.profile.signed:
@@ -258,7 +451,9 @@ class KDE:
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         own: list[Any] = [np.array(x) if isinstance(x, np.ndarray) else x for x in state]
-        self._assign(*own)
+        points, weights, kernel, widths, covariance, bounds, columns = own
+        bandwidth = Diagonal(widths) if covariance is None else Full(covariance)
+        self._assign(points, weights, kernel, bandwidth, as_domain(bounds, len(widths)), columns)
 
     def __repr__(self) -> str:
         shown = [f"{h:.4g}" for h in self.bandwidth[:6]] + ["..."] * (self.dim > 6)

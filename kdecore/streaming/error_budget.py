@@ -71,7 +71,7 @@ def reweighting_error(kde: KDE, weights: Array, estimate: float, norm: float) ->
         return NodeError()
     if not comparison.certified:
         return NodeError(math.inf, math.inf, estimate)
-    full, changed = comparison._full, change != 0
+    full, changed = comparison.measure, change != 0
     difference = replace(full, points=full.points[changed], weights=change[changed])
     rounding = 2e-16 * (kde.n + float(np.abs(full.sums.box).max()))
     slack = max(_SLACK * estimate, _LEAST_SLACK * norm)

@@ -1,5 +1,6 @@
 """The kernel's width, and the rules that choose it from the data."""
 
-from kdecore.density.bandwidth.rules import Minimax
+from kdecore.density.bandwidth.matrices import Bandwidth
+from kdecore.density.bandwidth.rules import Minimax, as_bandwidth
 
-__all__ = ["Minimax"]
+__all__ = ["Bandwidth", "Minimax", "as_bandwidth"]

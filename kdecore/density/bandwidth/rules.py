@@ -4,25 +4,41 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from kdecore._utils.validation import Array, as_positive, look_up
+from kdecore.density.arguments import in_axis_order
+from kdecore.density.bandwidth.matrices import Bandwidth, as_diagonal, as_full
 from kdecore.density.bandwidth.sample import Axis, NoBandwidthError, Sample
 from kdecore.kernels import FlatTop, Kernel
 
 
 @dataclass(frozen=True)
 class Minimax:
-    """The bandwidth with the minimax rate for densities of Hölder smoothness `beta`.
+    r"""The bandwidth with the minimax rate for densities of Hölder smoothness `beta`.
 
-    It is `constant` times each axis's standard deviation times n^(-1/(2 beta + d)), so that
-    `Minimax(2)` is Scott's rule. Above `beta=2`, only a kernel of higher order, such as the
-    flat-top, attains the rate (Turner, Liu and Rigollet 2021).
+    Parameters
+    ----------
+    beta : float
+        The smoothness. ``Minimax(2)`` is Scott's rule. Above 2, only a kernel of higher order,
+        such as the flat-top, attains the rate.
+    constant : float, default 1
+        The factor c below.
+
+    Notes
+    -----
+    On an axis with standard deviation s, the bandwidth is :math:`c\, s\, n^{-1/(2\beta + d)}`.
+
+    References
+    ----------
+    Turner, Liu and Rigollet (2021), A statistical perspective on coreset density estimation.
 
     Examples
     --------
-    >>> from kdecore import KDE
+    >>> from kdecore import KDE, Minimax
     >>> KDE([0, 1, 2, 4, 8], bandwidth=Minimax(1, constant=0.5)).bandwidth.round(3)
     array([0.925])
     """
@@ -36,18 +52,43 @@ class Minimax:
         object.__setattr__(self, "constant", as_positive(self.constant, "constant"))
 
 
-def select_bandwidth(
-    rule: str | Minimax,
+def as_bandwidth(
+    bandwidth: Any,
+    covariance: Any,
     points: Array,
     weights: Array | None,
     *,
     counts: bool,
     kernel: Kernel,
     names: Sequence[str] | None,
-) -> Array:
-    """One bandwidth for each axis, in the data's units. Weights must be positive."""
-    rule = rule if isinstance(rule, Minimax) else _parse(rule)
-    sample = Sample.of(points, weights, counts=counts, names=names)
+) -> Bandwidth:
+    """What the `bandwidth=` and `covariance=` arguments describe. Weights must be positive."""
+    n, d = points.shape
+    sample = partial(Sample.of, points, weights, counts=counts, names=names)
+    bandwidth, covariance = in_axis_order(bandwidth, names), in_axis_order(covariance, names)
+    if covariance is not None:
+        if bandwidth is not None:
+            raise ValueError("give either bandwidth or covariance, not both")
+        if isinstance(covariance, str):
+            rules = {"scott": _scott_covariance}
+            covariance = look_up(covariance, rules, "covariance rule")(sample())
+        return as_full(covariance, d)
+    if isinstance(bandwidth, Bandwidth):
+        return bandwidth
+    if bandwidth is None or isinstance(bandwidth, str | Minimax):
+        if n < 10 and d > 10 * n:
+            warnings.warn(
+                f"the points are {n} rows of {d:,} columns; if each column is a point, as in "
+                "SciPy, transpose them",
+                stacklevel=3,
+            )
+        rule = "scott" if bandwidth is None else bandwidth
+        bandwidth = _select(_parse(rule) if isinstance(rule, str) else rule, sample(), kernel)
+    return as_diagonal(bandwidth, d)
+
+
+def _select(rule: str | Minimax, sample: Sample, kernel: Kernel) -> Array:
+    """One bandwidth for each axis, in the data's units."""
     if isinstance(rule, Minimax):
         return (
             rule.constant * sample.size ** (-1 / (2 * rule.beta + sample.dim)) * sample.deviations
@@ -131,11 +172,8 @@ def _gaussian_equivalent(kernel: Kernel) -> float:
     return float(kernel.autocorrelation([0.0])[0]) * 2 * math.sqrt(math.pi)
 
 
-def scott_covariance(
-    points: Array, weights: Array | None, *, counts: bool, names: Sequence[str] | None
-) -> Array:
+def _scott_covariance(sample: Sample) -> Array:
     """The sample covariance times n^(-2/(d+4)), as in SciPy's `gaussian_kde`."""
-    sample = Sample.of(points, weights, counts=counts, names=names)
     scatter = np.atleast_2d(np.cov(sample.standardised.T, aweights=sample.shares, ddof=0))
     correlation = scatter / np.sqrt(np.outer(np.diag(scatter), np.diag(scatter)))
     spectrum, directions = np.linalg.eigh(correlation)

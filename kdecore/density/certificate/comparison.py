@@ -1,8 +1,7 @@
-"""How far one KDE is from another: proved bounds where they are affordable, else estimates."""
+"""Comparing estimates with a KDE: by proved bounds where those are affordable, else by draws."""
 
 import math
-from dataclasses import dataclass, replace
-from decimal import ROUND_CEILING, Context
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,11 +9,11 @@ import numpy as np
 from kdecore._summation.direct import DirectSum
 from kdecore._summation.dispatch import peak_share
 from kdecore._summation.profiles import autocorrelation_of
-from kdecore._utils import boxes
 from kdecore._utils.validation import Array
 from kdecore.density.certificate.l2 import l2_norm
 from kdecore.density.certificate.measure import Bracket, Measure
-from kdecore.density.certificate.monte_carlo import Estimator
+from kdecore.density.certificate.monte_carlo import MonteCarloError
+from kdecore.density.certificate.report import ErrorReport
 from kdecore.density.certificate.sup import sup_norm
 from kdecore.density.estimator import KDE
 from kdecore.density.whitening import Whitening
@@ -22,29 +21,6 @@ from kdecore.density.whitening import Whitening
 NORMS = {"l2": l2_norm, "sup": sup_norm}
 _FLOOR = 1.5e-9
 _USUAL_ERROR = {1: 1e-6, 2: 1e-4, 3: 1e-2}
-
-
-@dataclass(frozen=True)
-class ErrorReport:
-    """The distance of a coreset's KDE g from the full one f, over all of space.
-
-    `l2` is ‖g - f‖₂ / ‖f‖₂ and `sup` is sup|g - f| / sup|f|. If `certified`, both are upper
-    bounds; otherwise they are estimates.
-    """
-
-    l2: float
-    sup: float
-    certified: bool
-
-    def __str__(self) -> str:
-        relation, kind = ("≤", "certified") if self.certified else ("≈", "estimated")
-        l2, sup = self.rounded(self.l2), self.rounded(self.sup)
-        return f"l2 {relation} {l2}, sup {relation} {sup} ({kind})"
-
-    @staticmethod
-    def rounded(value: float) -> str:
-        """Three digits, rounded upward so that a bound stays one."""
-        return f"{float(Context(3, ROUND_CEILING).create_decimal(repr(float(value)))):.3g}"
 
 
 def measure_error(kde: KDE, other: KDE) -> ErrorReport:
@@ -57,7 +33,8 @@ class Comparison:
 
     def __init__(self, kde: KDE, also: Array | None = None) -> None:
         self.kde, self.also = kde, also
-        self.certified = kde._sums.profile.spectrum is not None and kde.dim <= 3
+        has_spectrum = kde._sums.profile.spectrum is not None
+        self.certified = kde._domain.certifiable and has_spectrum and kde.dim <= 3
         self._norms: dict[str, Bracket] = {}
         self._latest: tuple[KDE, Measure] | None = None
 
@@ -69,12 +46,12 @@ class Comparison:
         """The relative error in one norm: an upper bound, if `certified`."""
         if self.certified:
             return self._bound(other, norm)
-        return getattr(self._estimator, norm)(other)
+        return getattr(self._estimates, norm)(other)
 
     def full_norm(self, norm: str) -> Bracket:
         """The norm of `kde` in bandwidth units, with a kernel of height 1. Needs `certified`."""
         if norm not in self._norms:
-            full = self._full
+            full = self.measure
             pairs = DirectSum(full.profile, full.points, full.weights, np.ones(full.dim))
             share = peak_share(pairs, full.sums.box)
             guess = math.sqrt(share) if norm == "l2" else share
@@ -82,9 +59,9 @@ class Comparison:
         return self._norms[norm]
 
     def _bound(self, other: KDE, norm: str) -> float:
-        full, scale = self._full, self.full_norm(norm).low
+        full, scale = self.measure, self.full_norm(norm).low
         if self._latest is None or self._latest[0] is not other:
-            points = np.vstack([self._frame(self.kde._sums.align(other._support)), full.points])
+            points = np.vstack([self._whitening(self.kde._align(other._support)), full.points])
             weights = np.concatenate([other._sums.weights, -full.weights])
             self._latest = other, replace(full, points=points, weights=weights)
         guess = _USUAL_ERROR[full.dim] * scale
@@ -93,30 +70,28 @@ class Comparison:
         return float(bound / scale * (1 + rounding) + rounding)
 
     @cached_property
-    def _estimator(self) -> Estimator:
-        return Estimator(self.kde)
+    def _estimates(self) -> MonteCarloError:
+        return MonteCarloError(self.kde)
 
     @cached_property
     def _walls(self) -> Array:
-        """The bounds, with a data point standing in at each open end."""
-        sums = self.kde._sums
-        box = boxes.everywhere(self.kde.dim) if sums.box is None else sums.box
-        return np.where(np.isfinite(box), box, sums.points[0])
+        """The domain's box, with a data point standing in at each open end."""
+        box = self.kde._domain.box
+        return np.where(np.isfinite(box), box, self.kde._sums.points[0])
 
     @cached_property
-    def _frame(self) -> Whitening:
-        sums = self.kde._sums
-        points = sums.points
+    def _whitening(self) -> Whitening:
+        points = self.kde._sums.points
         if self.also is not None:
-            points = np.vstack([points, sums.align(self.also)])
-        if sums.box is not None:
+            points = np.vstack([points, self.kde._align(self.also)])
+        if self.kde.bounds is not None:
             points = np.vstack([points, self._walls])
-        return Whitening(points, sums.scale, self.kde.kernel.radius)
+        return Whitening(points, self.kde._sums.scale, self.kde.kernel.radius)
 
     @cached_property
-    def _full(self) -> Measure:
-        sums, box = self.kde._sums, boxes.everywhere(self.kde.dim)
-        if sums.box is not None:
-            box = np.where(np.isfinite(sums.box), self._frame(self._walls), box)
-        points = self._frame(sums.points)
-        return Measure(sums.profile, autocorrelation_of(self.kde.kernel), points, sums.weights, box)
+    def measure(self) -> Measure:
+        """`kde` in bandwidth units."""
+        sums, box = self.kde._sums, self.kde._domain.box
+        box = np.where(np.isfinite(box), self._whitening(self._walls), box)
+        points = self._whitening(sums.points)
+        return Measure(sums.profile, autocorrelation_of(sums.kernel), points, sums.weights, box)

@@ -23,8 +23,10 @@ def l2_norm(measure: Measure, guess: float, floor: float) -> Bracket:
 
     def bracket(slack: float) -> Bracket:
         nodes = _nodes(measure, slack)
-        pairs = DirectSum(measure.overlap, measure.points, measure.weights, np.ones(measure.dim))
-        pair_cost = pairs.cost(measure.points, measure.overlap.cutoff_radius(_PAIR_TOL))
+        pairs = DirectSum(
+            measure.autocorrelation, measure.points, measure.weights, np.ones(measure.dim)
+        )
+        pair_cost = pairs.cost(measure.points, measure.autocorrelation.cutoff_radius(_PAIR_TOL))
         if _NODE_COST * nodes.count(measure.sums) < pair_cost + _MERGE_COST * len(measure.points):
             return _by_nodes(measure, slack)
         if by_pairs().high - by_pairs().low <= 2 * slack:
@@ -40,7 +42,9 @@ def _nodes(measure: Measure, slack: float) -> Nodes:
     """Nodes far enough out that those beyond hold at most a quarter of `slack`."""
     profile, d = measure.profile, measure.dim
     spacing = _GAUSSIAN_SPACING if profile.is_gaussian else _FLAT_TOP_SPACING
-    gain = 2 * d * (2 * profile.tails[0]) ** (d - 1) * (1 + spacing) ** (d / 2) * measure.folding
+    gain = (
+        2 * d * (2 * profile.tails[0]) ** (d - 1) * (1 + spacing) ** (d / 2) * measure.multiplicity
+    )
     mass = max(measure.sums.mass, slack)
     return Nodes(spacing, measure.box, profile.cutoff_radius(slack / (4 * gain * mass)))
 
@@ -51,7 +55,7 @@ def _by_nodes(measure: Measure, slack: float) -> Bracket:
     accuracy = slack / (2 * max(sums.mass, slack) * math.sqrt(volume))
     squares = errors = 0.0
     for near, axes in nodes.tiles(sums):
-        values = near.on(axes, nodes.reach, accuracy).ravel()
+        values = near.on(axes, nodes.cutoff, accuracy).ravel()
         squares += float(np.einsum("i,i", values, values))
         errors += values.size * (accuracy * near.mass) ** 2
     norm = math.sqrt(squares * nodes.cell_volume)
@@ -64,10 +68,12 @@ def _by_pairs(measure: Measure) -> Bracket:
     mass = measure.sums.mass
     if mass == 0:
         return Bracket(0.0, 0.0)
-    images = measure.with_images(measure.overlap, _PAIR_TOL * mass)
+    images = measure.with_images(measure.autocorrelation, _PAIR_TOL * mass)
     if isinstance(images, CosineSeriesSum):
         return Bracket(0.0, math.inf)
-    means = kernel_sum(measure.overlap, images.sources, images.weights, measure.points, _PAIR_TOL)
+    means = kernel_sum(
+        measure.autocorrelation, images.sources, images.weights, measure.points, _PAIR_TOL
+    )
     square = float(np.sum(measure.weights * means))
     spent = 3 * _PAIR_TOL * mass * images.mass
     low, high = (max(square + s, 0) * measure.squared_kernel_norm for s in (-spent, spent))

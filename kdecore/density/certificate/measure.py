@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdecore._summation import images
-from kdecore._summation.cosine_series import CosineSeriesSum, too_many_images
+from kdecore._summation.cosine_series import CosineSeriesSum
 from kdecore._summation.grid import GridSum
 from kdecore._summation.profiles import Profile
 from kdecore._utils.cells import row_labels, totals
@@ -30,7 +30,7 @@ class Measure:
     """Weighted points, for the function Σ w_i Π_a p(x_a - point_ia), reflected into `box`."""
 
     profile: Profile
-    overlap: Profile
+    autocorrelation: Profile
     points: Array
     weights: Array
     box: Array
@@ -48,12 +48,12 @@ class Measure:
         return GridSum(self.profile, self.points, self.weights)
 
     @cached_property
-    def folding(self) -> float:
+    def multiplicity(self) -> float:
         return images.multiplicity(self.box[1] - self.box[0]) if self.bounded else 1.0
 
     @cached_property
     def squared_kernel_norm(self) -> float:
-        return (self.overlap.height / self.profile.height**2) ** self.dim
+        return (self.autocorrelation.height / self.profile.height**2) ** self.dim
 
     @cached_property
     def merged(self) -> "Measure":
@@ -65,7 +65,7 @@ class Measure:
 
     def without_lightest(self, slack: float) -> "Measure":
         """Leave out rows that together change either norm by at most `slack`. One row stays."""
-        per_mass = self.folding * (2 * float(self.profile.tails[0])) ** self.dim
+        per_mass = self.multiplicity * (2 * float(self.profile.tails[0])) ** self.dim
         order = np.argsort(np.abs(self.weights))
         light = np.searchsorted(np.cumsum(np.abs(self.weights[order[:-1]])), slack / per_mass)
         kept = np.sort(order[light:])
@@ -78,7 +78,7 @@ class Measure:
         accuracy = slack / max(self.sums.mass, slack)
         widths = self.box[1] - self.box[0]
         depth = np.full(self.dim, images.image_depth(profile, widths, accuracy))
-        few = not too_many_images(self.box, depth)
+        few = not images.too_many_images(self.box, depth)
         copies = images.with_images(self.points, self.weights, self.box, depth) if few else None
         if copies is None:
             return CosineSeriesSum(profile, self.points, self.weights, self.box)

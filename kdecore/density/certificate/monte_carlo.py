@@ -17,13 +17,18 @@ _PROBES = 8192
 _PEAK_PROBES = 2048
 
 
-class Estimator:
+class MonteCarloError:
     """Compares other estimates, with the same kernel and bandwidth, with `kde`."""
 
     def __init__(self, kde: KDE) -> None:
-        self.kde, self.sums, self.overlap = kde, kde._sums, autocorrelation_of(kde.kernel)
-        pairs = DirectSum(self.overlap, self.sums.points, self.sums.weights, self.sums.scale)
-        self.exact = pairs.cost(self.sums.points, self.overlap.cutoff_radius(1e-14)) < _EXACT_COST
+        self.kde, self.sums = kde, kde._sums
+        self.autocorrelation = autocorrelation_of(kde.kernel)
+        pairs = DirectSum(
+            self.autocorrelation, self.sums.points, self.sums.weights, self.sums.scale
+        )
+        self.exact = (
+            pairs.cost(self.sums.points, self.autocorrelation.cutoff_radius(1e-14)) < _EXACT_COST
+        )
 
     def l2(self, other: KDE) -> float:
         # On a sample of rows the quadratic form is too noisy for the small errors of d ≤ 3.
@@ -40,9 +45,9 @@ class Estimator:
     def _l2_by_rows(self, other: KDE) -> float:
         """‖g - f‖² is the mean of k * k * (g - f) over the coreset minus that over the data."""
         rows, shares, means = self._row_means
-        points, weights = self.sums.align(other._support), other._sums.weights
-        at_core = self._overlaps(points, weights, points) - self._means(points)
-        at_data = self._overlaps(points, weights, rows) - means
+        points, weights = self.kde._align(other._support), other._sums.weights
+        at_core = self._inner_products(points, weights, points) - self._means(points)
+        at_data = self._inner_products(points, weights, rows) - means
         square = float(np.sum(weights * at_core) - np.sum(shares * at_data))
         return math.sqrt(abs(square) / float(np.sum(shares * means)))
 
@@ -80,29 +85,21 @@ class Estimator:
         return draws, self._heights(self.kde, draws)
 
     def _means(self, targets: Array) -> Array:
-        return self._overlaps(self.sums.points, self.sums.weights, targets)
+        return self._inner_products(self.sums.points, self.sums.weights, targets)
 
-    def _overlaps(self, points: Array, weights: Array, targets: Array) -> Array:
-        return kernel_sum(self.overlap, points, weights, targets, 1e-14, self.sums.scale)
+    def _inner_products(self, points: Array, weights: Array, targets: Array) -> Array:
+        return kernel_sum(self.autocorrelation, points, weights, targets, 1e-14, self.sums.scale)
 
     @staticmethod
     def _heights(kde: KDE, probes: Array) -> Array:
         """The density without its constant factor, which may underflow in high dimensions."""
-        return kde._sums.heights(kde._sums.align(probes), 1e-10)
+        return kde._sums.at(kde._align(probes), 1e-10)
 
 
 def _proposal(kde: KDE) -> KDE:
     """A true density that covers the estimate."""
-    if not kde._sums.profile.signed:
-        return kde
-    return KDE(
-        kde.points,
-        bandwidth=kde.bandwidth if kde.covariance is None else None,
-        covariance=kde.covariance,
-        kernel="exponential",
-        weights=kde.weights,
-        bounds=kde.bounds,
-    )
+    signed = kde._sums.profile.signed
+    return kde._like(kde.points, kde.weights, kernel="exponential") if signed else kde
 
 
 def _draws(kde: KDE, count: int) -> Array:

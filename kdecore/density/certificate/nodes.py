@@ -1,4 +1,4 @@
-"""An unending grid of nodes, visited tile by tile where there are sources in reach."""
+"""An unending grid of nodes, visited tile by tile where there are sources within the cutoff."""
 
 import math
 from collections.abc import Iterator
@@ -17,8 +17,8 @@ _TILE_OVERHEAD = 2**15
 class Nodes:
     """The nodes offset + j × spacing. Each wall of `box` lies midway between two of them."""
 
-    def __init__(self, spacing: float, box: Array, reach: float) -> None:
-        widths, self.reach = box[1] - box[0], reach
+    def __init__(self, spacing: float, box: Array, cutoff: float) -> None:
+        widths, self.cutoff = box[1] - box[0], cutoff
         closed = np.isfinite(widths)
         self.spacing = np.full(len(widths), spacing)
         self.spacing[closed] = widths[closed] / np.ceil(widths[closed] / spacing)
@@ -30,8 +30,8 @@ class Nodes:
         return float(self.spacing.prod())
 
     def around(self, sums: GridSum) -> Indices:
-        """The first and the one-past-last index, on each axis, of the nodes that sources reach."""
-        near = boxes.intersection(boxes.widened(sums.box, self.reach + self.spacing), self.box)
+        """The first and the one-past-last index, on each axis, of the nodes near a source."""
+        near = boxes.intersection(boxes.widened(sums.box, self.cutoff + self.spacing), self.box)
         return np.ceil((near - self.offset) / self.spacing).astype(np.intp)
 
     def count(self, sums: GridSum) -> float:
@@ -39,7 +39,7 @@ class Nodes:
         whole = _volume(self.around(sums))
         if whole <= TILE_NODES:
             return whole
-        cells = cell_labels(sums.sources, 2 * self.reach + 1)[1]
+        cells = cell_labels(sums.sources, 2 * self.cutoff + 1)[1]
         return min(whole, cells * (1.5 ** len(self.spacing) * self._footprint + _TILE_OVERHEAD))
 
     def tiles(
@@ -47,7 +47,7 @@ class Nodes:
     ) -> Iterator[tuple[GridSum, list[Array]]]:
         """Disjoint tiles, as their sources and axes, that hold every reached node of `span`."""
         span = self.around(sums) if span is None else span
-        near = sums.within(self.reaching(span))
+        near = sums.within(self.neighbourhood(span))
         if near is None:
             return
         span = boxes.intersection(span, self.around(near))  # type: ignore[assignment,arg-type]
@@ -63,13 +63,13 @@ class Nodes:
             half[end, axis] = span[:, axis].sum() // 2
             yield from self.tiles(near, half)
 
-    def reaching(self, span: Indices) -> Array:
-        """The box of the sources that can reach these nodes."""
-        return boxes.widened(self.offset + span * self.spacing, self.reach + self.spacing)
+    def neighbourhood(self, span: Indices) -> Array:
+        """The box of the sources within the cutoff of these nodes."""
+        return boxes.widened(self.offset + span * self.spacing, self.cutoff + self.spacing)
 
     @property
     def _footprint(self) -> float:
-        sides = np.minimum(2 * self.reach + 4 * self.spacing, self.box[1] - self.box[0])
+        sides = np.minimum(2 * self.cutoff + 4 * self.spacing, self.box[1] - self.box[0])
         return float((sides / self.spacing).prod())
 
 

@@ -31,13 +31,13 @@ def sup_norm(measure: Measure, guess: float, floor: float) -> Bracket:
 
 
 def _bracket(measure: Measure, slack: float) -> Bracket:
-    # Six errors share the slack: light rows, images, reach, splines, and high frequencies twice.
+    # Six errors share the slack: light rows, images, cutoff, splines, and high frequencies twice.
     share, factor, d = slack / 6, _GAP_FACTORS[measure.dim], measure.dim
     sums = measure.with_images(measure.profile, share)
     accuracy = share / max(sums.mass, slack)
     band = _FLAT_TOP_BAND
     if measure.profile.is_gaussian:
-        band = math.sqrt(2 * math.log(d * measure.folding / accuracy))
+        band = math.sqrt(2 * math.log(d * measure.multiplicity / accuracy))
     spacing = 2 * math.acos(factor ** (-1 / d)) / band
     nodes = Nodes(spacing, measure.box, measure.profile.cutoff_radius(accuracy))
     affordable = TILE_NODES / 4 + _NODES_PER_SOURCE * len(sums.sources)
@@ -51,7 +51,7 @@ def _bracket(measure: Measure, slack: float) -> Bracket:
 
 
 def _largest(tiles: Iterable[tuple[GridSum, list[Array]]], nodes: Nodes, accuracy: float) -> float:
-    values = (near.on(axes, nodes.reach, accuracy) for near, axes in tiles)
+    values = (near.on(axes, nodes.cutoff, accuracy) for near, axes in tiles)
     return float(max((max(tile.max(), -tile.min()) for tile in values), default=0))
 
 
@@ -63,14 +63,14 @@ def _search(
     sources, weights = sums.sources[order], sums.weights[order]
     heaviest = measure.merged.points[np.argsort(-np.abs(measure.merged.weights))[:64]]
     probes = np.vstack([heaviest, spaced_rows(measure.points, 128)])
-    start = np.abs(DirectSum(profile, sources, weights, sums.scale).at(probes, nodes.reach)).max()
+    start = np.abs(DirectSum(profile, sources, weights, sums.scale).at(probes, nodes.cutoff)).max()
     state = np.array([start, 0.0, 0.0])
     kernel = profile.packed, profile.envelope, profile.signed
-    grid = nodes.offset, nodes.spacing, nodes.reach
-    crowded = _prune(*kernel, sources, weights, *grid, nodes.around(sums), factor, floor, state)
+    grid = nodes.offset, nodes.spacing, nodes.cutoff
+    dense = _prune(*kernel, sources, weights, *grid, nodes.around(sums), factor, floor, state)
     best, at_nodes, pruned = state.tolist()
-    for span in np.array(crowded, dtype=np.intp).reshape(-1, 2, measure.dim):
-        first, last = np.searchsorted(sources[:, 0], nodes.reaching(span)[:, 0])
+    for span in np.array(dense, dtype=np.intp).reshape(-1, 2, measure.dim):
+        first, last = np.searchsorted(sources[:, 0], nodes.neighbourhood(span)[:, 0])
         near = GridSum(profile, sources[first:last], weights[first:last])
         at_nodes = max(at_nodes, _largest(nodes.tiles(near, span), nodes, accuracy))
     return max(best, at_nodes), max(best, pruned, factor * at_nodes)
@@ -85,19 +85,19 @@ def _prune(
     weights: Array,
     offset: Array,
     spacing: Array,
-    reach: float,
+    cutoff: float,
     root: Indices,
     factor: float,
     floor: float,
     state: Array,
 ) -> list[int]:
-    """Split spans of nodes until each is ruled out, is one node, or is crowded enough for a tile.
+    """Split spans of nodes until each is ruled out, is one node, or is dense enough for a tile.
 
     `state` holds the largest value seen, the largest at a node, and the largest bound of a span
-    that was ruled out. Returns the crowded spans, flattened.
+    that was ruled out. Returns the dense spans, flattened.
     """
     n, d = sources.shape
-    rows, crowded = np.arange(n), [root[0, 0] for _ in range(0)]
+    rows, dense = np.arange(n), [root[0, 0] for _ in range(0)]
     spans, counts, depth = np.empty((256, 2, d), np.intp), np.empty(256, np.intp), 1
     counts[0] = n
     for a in range(d):
@@ -105,13 +105,13 @@ def _prune(
     while depth:
         depth -= 1
         span, count, above, below = spans[depth], 0, 0.0, 0.0
-        # Moving the sources in reach to the front leaves the parent's set whole for the sibling.
+        # Moving the nearby sources to the front leaves the parent's set whole for the sibling.
         for j in range(counts[depth]):
             row, term = rows[j], 1.0
             for a in range(d):
                 x = (sources[row, a] - offset[a]) / spacing[a] + 0.5
                 gap = max(span[0, a] - x, x - span[1, a], 0.0) * spacing[a]
-                term *= envelope[int(gap / ENVELOPE_STEP)] if gap <= reach else 0.0
+                term *= envelope[int(gap / ENVELOPE_STEP)] if gap <= cutoff else 0.0
             if term > 0:
                 rows[j], rows[count] = rows[count], row
                 count += 1
@@ -139,7 +139,7 @@ def _prune(
         elif hopeless and size <= min(TILE_NODES, _NODES_PER_SOURCE * count):
             for end in range(2):
                 for a in range(d):
-                    crowded.append(span[end, a])
+                    dense.append(span[end, a])
         else:
             for a in range(d):
                 spans[depth + 1, 0, a], spans[depth + 1, 1, a] = span[0, a], span[1, a]
@@ -147,4 +147,4 @@ def _prune(
             span[1, longest] = spans[depth + 1, 0, longest] = middle
             counts[depth] = counts[depth + 1] = count
             depth += 2
-    return crowded
+    return dense

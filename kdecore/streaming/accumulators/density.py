@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore import kernels, methods
-from kdecore._summation.images import as_bounds
 from kdecore._utils.validation import Seed, as_floats
 from kdecore.compression import KDECoreset, check_request, compress
 from kdecore.density.bandwidth import Minimax
 from kdecore.density.certificate import Comparison
+from kdecore.density.domains import as_domain
 from kdecore.density.estimator import KDE
 from kdecore.kernels import Kernel
 from kdecore.methods.problem import MMDProblem
@@ -166,7 +166,7 @@ class KDEAccumulator(Accumulator):
     def _check(self, tally: Tally, rows: Rows | None = None) -> None:
         if rows is None:
             return
-        as_bounds(self._options["bounds"], rows.X, rows.weights)
+        as_domain(self._options["bounds"], rows.X.shape[1]).check(rows.X, rows.weights)
         if self.weight == 0 < tally.weight:
             self._kde(rows.take([np.argmax(rows.weights)]))
 

@@ -1,0 +1,133 @@
+"""What can be asked of any kernel: by its own closed form if it has one, and else numerically."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kdecore._utils.quadrature import cosine_sum, gauss_legendre
+from kdecore._utils.validation import Array, look_up
+from kdecore.kernels.built_in import KERNELS, is_built_in
+from kdecore.kernels.protocol import Kernel
+
+MAX_RADIUS = 1000.0
+
+
+def resolve(kernel: str | Kernel) -> Kernel:
+    """Look up a kernel by its name, or check one of your own.
+
+    Parameters
+    ----------
+    kernel : str or Kernel
+        A name in any letter case, or an object, which must be even and integrate to 1.
+
+    Returns
+    -------
+    Kernel
+        The kernel of that name, or the given object.
+
+    Examples
+    --------
+    >>> from kdecore import kernels
+    >>> kernels.resolve("Epanechnikov")
+    Epanechnikov()
+    """
+    if isinstance(kernel, str):
+        return look_up(kernel, KERNELS, "kernel")
+    if isinstance(kernel, type) or not isinstance(kernel, Kernel):
+        raise ValueError(
+            f"a kernel is one of {', '.join(map(repr, KERNELS))}, or an object with `radius` and "
+            f"`pdf(u)`, not {kernel!r}"
+        )
+    if not is_built_in(kernel):
+        _check_own(kernel)
+    return kernel
+
+
+def name_of(kernel: Kernel) -> str:
+    return str(getattr(kernel, "name", type(kernel).__name__))
+
+
+def transform(kernel: str | Kernel, omega: ArrayLike) -> Array:
+    r"""Evaluate a kernel's Fourier transform.
+
+    Parameters
+    ----------
+    kernel : str or Kernel
+        The kernel k.
+    omega : array_like
+        Frequencies, in radians.
+
+    Returns
+    -------
+    ndarray
+        The integral :math:`\int k(u) e^{i \omega u} du`, which is real.
+
+    Examples
+    --------
+    >>> from kdecore import kernels
+    >>> kernels.transform("flat-top", [0.5, 1.5, 2.5])
+    array([1. , 0.5, 0. ])
+    """
+    kernel = resolve(kernel)
+    if hasattr(kernel, "transform"):
+        return kernel.transform(np.asarray(omega, dtype=float))
+    nodes, weights = _half_line_rule(kernel)
+    return 2 * cosine_sum(omega, nodes, weights * kernel.pdf(nodes))
+
+
+def cdf_of(kernel: Kernel) -> Callable[[Array], Array]:
+    if hasattr(kernel, "cdf"):
+        return kernel.cdf
+    edges, totals = _tabulated_cdf(kernel)
+    return lambda u: np.interp(u, edges, totals)
+
+
+def draws(kernel: Kernel, n: int, rng: np.random.Generator) -> Array:
+    if hasattr(kernel, "sample"):
+        return kernel.sample(n, rng)
+    edges, totals = _tabulated_cdf(kernel)
+    return np.interp(rng.random(n), totals, edges)
+
+
+def autocorrelation(kernel: Kernel, u: Array) -> Array:
+    """Twice ∫ k(t) k(t - u) dt from u/2 to the radius, split at the kink that t = u may have."""
+    if hasattr(kernel, "autocorrelation"):
+        return kernel.autocorrelation(u)
+    nodes, weights = gauss_legendre(min(64, math.ceil(2 * kernel.radius)))
+    middle = np.minimum(u, kernel.radius)
+    total = np.zeros_like(u)
+    for start, length in (u / 2, middle - u / 2), (middle, kernel.radius - middle):
+        for node, weight in zip(nodes, weights, strict=True):
+            t = start + node * length
+            total += 2 * weight * length * kernel.pdf(t) * kernel.pdf(t - u)
+    return total
+
+
+def _tabulated_cdf(kernel: Kernel) -> tuple[Array, Array]:
+    edges = np.linspace(-kernel.radius, kernel.radius, 2**18 + 1)
+    totals = np.append(0, np.cumsum(kernel.pdf((edges[1:] + edges[:-1]) / 2)))
+    return edges, totals / totals[-1]
+
+
+def _half_line_rule(kernel: Kernel) -> tuple[Array, Array]:
+    nodes, weights = gauss_legendre(max(512, math.ceil(4 * kernel.radius)))
+    return kernel.radius * nodes, kernel.radius * weights
+
+
+def _check_own(kernel: Kernel) -> None:
+    if not 0 < kernel.radius <= MAX_RADIUS:
+        raise ValueError(
+            f"a kernel's radius must be above 0 and at most {MAX_RADIUS:g}, not {kernel.radius}; "
+            "give the distance beyond which it is negligible"
+        )
+    nodes, weights = _half_line_rule(kernel)
+    values = np.asarray(kernel.pdf(nodes))
+    if values.shape != nodes.shape or not np.allclose(values, kernel.pdf(-nodes)):
+        raise ValueError("a kernel's pdf(u) must return one finite value for each u, and be even")
+    if abs((mass := 2 * weights @ values) - 1) > 1e-3:
+        raise ValueError(
+            f"a kernel must integrate to 1 within its radius, but {name_of(kernel)} gives "
+            f"{mass:.6g}; rescale its pdf or widen its radius"
+        )
