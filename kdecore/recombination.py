@@ -32,6 +32,7 @@ def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
     Parameters
     ----------
     features : array_like, shape (n,) or (n, D)
+        A row for each point, and a column for each sum to keep.
     weights : array_like, shape (n,), optional
         Non-negative. The default is ones.
 
@@ -43,7 +44,8 @@ def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
 
     Notes
     -----
-    It takes O(n D + D³ log(n / D)) time, and makes no copy of a C-ordered float64 input.
+    The result has Σ_j v_j features[i_j] = Σ_i weights[i] features[i], and Σ v = Σ weights. It
+    takes O(n D + D³ log(n / D)) time, and makes no copy of a C-ordered float64 input.
 
     References
     ----------
@@ -52,6 +54,8 @@ def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from kdecore import recombine
     >>> x = np.linspace(0, 1, 1001)
     >>> core = recombine(np.column_stack([x, x**2, 2 * x]))
     >>> core.size <= 3, round(float(core.weights @ x[core.indices]), 9)

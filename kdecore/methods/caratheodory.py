@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -12,7 +12,8 @@ from kdecore.coreset import Coreset
 from kdecore.density.certificate import measure_error
 from kdecore.density.estimator import KDE
 from kdecore.methods.moments import FrequencyBox, Spectrum
-from kdecore.methods.problem import MMDProblem
+from kdecore.methods.problem import KDEProblem
+from kdecore.methods.protocol import ErrorDriven, Method, SelfSizing
 from kdecore.recombination import check_reduction, reduce_rows
 
 MOST_POINTS = 4096
@@ -25,8 +26,8 @@ _MOST_PER_POINT, _QUICK_ENTRIES = 512, 2**24  # Past both, the moments are nearl
 _CURE = 'lower the cutoff, period or size, raise tol, or use method="adaptive"'
 
 
-@dataclass(frozen=True)
-class Caratheodory:
+@dataclass(frozen=True, kw_only=True)
+class Caratheodory(Method, ErrorDriven, SelfSizing):
     """Match the mean of exp(i ω·x) for every ω in (2π / period) Z^d with |ω|∞ ≤ cutoff.
 
     The weights are positive, and there are no more rows than frequencies: far fewer where the data
@@ -40,8 +41,14 @@ class Caratheodory:
         largest that fits `size`, or the least that meets `tol`.
     period : float, optional
         In the data's units; the paper takes 4 for data in [-1/2, 1/2]^d. By default it is each
-        axis's range plus the kernel's reach. If neither option is given, wide gaps in the data
-        are closed first, so that far outliers cost little.
+        axis's range plus the kernel's cutoff radius. If neither option is given, wide gaps in
+        the data are closed first, so that far outliers cost little.
+
+    Notes
+    -----
+    The weights solve Σ_j w_j exp(i ω·x_j) = Σ_k p_k exp(i ω·X_k), where the data X have weights p.
+    By Carathéodory's theorem, some solution has no more rows than equations, and `recombine`'s
+    reduction finds one.
 
     References
     ----------
@@ -50,7 +57,9 @@ class Caratheodory:
 
     Examples
     --------
+    >>> import numpy as np
     >>> import kdecore
+    >>> from kdecore.methods import Caratheodory
     >>> x = np.random.default_rng(0).uniform(-0.5, 0.5, 10_000)
     >>> kde = kdecore.KDE(x, bandwidth=0.05, kernel="flat-top")
     >>> core = kdecore.compress(kde, method=Caratheodory(cutoff=40.0, period=4.0))
@@ -59,7 +68,6 @@ class Caratheodory:
     (True, True)
     """
 
-    _: KW_ONLY
     cutoff: float | None = None
     period: float | None = None
 
@@ -74,7 +82,6 @@ class Caratheodory:
         return self.cutoff is not None
 
     def select_fixed(self, kde: KDE, rng: np.random.Generator) -> Coreset:
-        """The coreset for the given cutoff."""
         if self.cutoff is None:
             raise ValueError("without a cutoff the size is open; give a cutoff, a size or a tol")
         matcher = _Matcher(kde, self)
@@ -82,7 +89,6 @@ class Caratheodory:
         return matcher.match(FrequencyBox.up_to(np.full(kde.dim, self.cutoff), periods))
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
-        """At most `size` rows, for the largest cutoff that fits."""
         self._refuse_cutoff("size")
         matcher = _Matcher(kde, self)
         fits, too_high = 0.0, matcher.spectrum.cutoff_for(_FINEST)
@@ -100,7 +106,6 @@ class Caratheodory:
         return core
 
     def select_for_error(self, kde: KDE, l2: float, rng: np.random.Generator) -> Coreset:
-        """The coreset for about the least cutoff whose relative L2 error is at most `l2`."""
         self._refuse_cutoff("tol")
         matcher = _Matcher(kde, self)
 
@@ -140,16 +145,16 @@ class _Matcher:
     """Chooses boxes of frequencies for one KDE, by a cutoff in bandwidth units, and solves them."""
 
     def __init__(self, kde: KDE, options: Caratheodory) -> None:
-        objective = MMDProblem(kde)
-        self.weights, self.overlap = objective.weights, objective.overlap
+        problem = KDEProblem(kde)
+        self.weights, self.cutoff_radius = problem.weights, problem.cutoff_radius
         self.spectrum, self.period = Spectrum(kde.kernel), options.period
         if options.cutoff is None and options.period is None:
-            self.points = objective.points
+            self.points = problem.points
             self.spreads = self.widths = np.ones(kde.dim)
         else:
             self.points = kde.points - (kde.points.min(axis=0) + kde.points.max(axis=0)) / 2
             self.spreads = self.widths = kde.bandwidth
-            if kde.covariance is not None:  # A tilted kernel is narrower than its shadow.
+            if kde.covariance is not None:  # Its conditional widths are below its marginal ones.
                 correlation = kde.covariance / np.outer(kde.bandwidth, kde.bandwidth)
                 self.widths = kde.bandwidth / np.sqrt(np.linalg.inv(correlation).diagonal())
         self.ranges = np.ptp(self.points, axis=0)
@@ -159,7 +164,7 @@ class _Matcher:
         if self.period is not None:
             return np.full(len(self.ranges), float(self.period))
         share = min(max(self.spectrum.share_beyond(cutoff), _FINEST), 0.5)
-        return self.ranges + self.spreads * self.overlap.cutoff_radius(share)
+        return self.ranges + self.spreads * self.cutoff_radius(share)
 
     def box(self, cutoff: float) -> FrequencyBox:
         return FrequencyBox.up_to(self._cutoffs(cutoff), self.periods(cutoff))
@@ -200,7 +205,7 @@ class _Matcher:
                 f"matching {box.count:,} Fourier moments would keep about {rank:,} points, over "
                 f"this method's limit of {MOST_POINTS:,}; {_CURE}"
             )
-        box = box.stand_in(self.ranges)
+        box = box.with_short_periods(self.ranges)
         check_reduction(len(rows), box.count, rank, _CURE)
         if box.count > _MOST_PER_POINT * rank and box.count * rank > _QUICK_ENTRIES:
             raise TooLargeError(

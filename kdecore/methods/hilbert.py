@@ -7,17 +7,8 @@ from numpy.typing import NDArray
 
 from kdecore._utils.threads import blocks, compiled, thread_map
 from kdecore._utils.validation import Array, Indices
-from kdecore.density.estimator import KDE
-from kdecore.methods.problem import MMDProblem
 
 _WORD_BITS = 62
-
-
-def anchored_objective(kde: KDE) -> MMDProblem:
-    """The objective with its origin at the data's corner, so row order cannot shift the cells."""
-    objective = MMDProblem(kde)
-    objective.points -= objective.points.min(axis=0)
-    return objective
 
 
 def hilbert_order(points: Array) -> Indices:

@@ -17,7 +17,7 @@ Moments = NDArray[np.complex128]
 NUFFT_AXES = 3
 
 _LARGEST_ORDER = 1e18
-_STAND_IN_RANGES, _STAND_IN_ORDER, _STAND_IN_MARGIN = 8, 64, 12
+_SHORT_RANGES, _SHORT_ORDER, _TAPER_ORDERS = 8, 64, 12
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class FrequencyBox:
         """Of a NUFFT. A phase's rounding grows with its frequency, and FINUFFT refuses less."""
         return max(1e-13, 2e-16 * sum(self.shape))
 
-    def stand_in(self, ranges: Array) -> "FrequencyBox":
+    def with_short_periods(self, ranges: Array) -> "FrequencyBox":
         """A box whose waves span this one's on data of these ranges, with no very long period.
 
         A wave, tapered to zero beyond the data, is a Fourier series of any period that holds the
@@ -57,10 +57,10 @@ class FrequencyBox:
         periods, orders = list(self.periods), list(self.orders)
         for axis, (period, order) in enumerate(zip(self.periods, self.orders, strict=True)):
             if 0 < order < _LARGEST_ORDER:
-                enough = max(_STAND_IN_RANGES * ranges[axis] / period * order, _STAND_IN_ORDER)
+                enough = max(_SHORT_RANGES * ranges[axis] / period * order, _SHORT_ORDER)
                 if order > 4 * enough:
                     periods[axis] = float(period * (enough / order))
-                    orders[axis] = math.ceil(enough) + _STAND_IN_MARGIN
+                    orders[axis] = math.ceil(enough) + _TAPER_ORDERS
         return FrequencyBox(tuple(periods), tuple(orders))
 
     def plan(self, kind: int, sign: int) -> Any:

@@ -1,94 +1,171 @@
-"""The squared L2 error of a coreset, as the quadratic that the methods minimise."""
+"""What the solvers minimise: the maximum mean discrepancy (MMD) from a target, under a kernel."""
 
-from functools import cached_property
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from copy import copy
+from functools import cached_property, partial
 
 import numpy as np
 
 from kdecore._summation.binned import MERGE_SIDES, BinnedSum
-from kdecore._summation.dispatch import KernelSum
+from kdecore._summation.dispatch import KernelSum, kernel_sum
 from kdecore._summation.profiles import (
     GAUSSIAN,
     Packed,
+    Profile,
     autocorrelation_of,
     exp_negative,
     profile_value,
 )
 from kdecore._utils.threads import blocks, vectorised
-from kdecore._utils.validation import Array, check_memory
+from kdecore._utils.validation import Array, Indices, check_memory
 from kdecore.density.estimator import KDE
 from kdecore.density.whitening import Whitening
 
-_MERGE_ABOVE = 20_000
+_BINNED_ABOVE = 20_000
+_FEW_PAIRS = 3e6
+"""Summing this many is quicker than building a tree or a lattice."""
 
 
-class MMDProblem:
-    """‖g - f‖² = w'Gw - 2w'z + ‖f‖², in bandwidth units and scaled so that G_ii = 1.
+class MMDProblem(ABC):
+    """Choose rows of `points` and weights w on the simplex to minimise w'Gw - 2w'z + ‖f‖².
 
-    Bounds on the axes are ignored: reflection is linear, so a coreset of the unbounded estimate
-    also serves the bounded one.
+    G is the Gram matrix of a positive definite kernel k. The target f is a function in its Hilbert
+    space, by default Σ weights[j] k(points[j], ·), and the kernel means z are the values of f.
+
+    A subclass must give `kernel` and `diagonal`. It overrides `means` and `squared_norm` for
+    another target, and the rest only for speed. Solvers expect the kernel's length scale and its
+    typical diagonal to be about 1, and ‖f‖ to be positive. If f is zero, as under a Stein kernel,
+    add a constant to k: that changes no MMD, and z and ‖f‖² become that constant.
     """
 
-    def __init__(self, kde: KDE) -> None:
-        aligned = kde._sums.points
-        self.points = Whitening(aligned, kde._sums.scale, kde.kernel.radius)(aligned)
-        self.weights = np.array(kde.weights)
-        self.overlap = autocorrelation_of(kde.kernel)
-        n, d = self.points.shape
-        self._kernel = kde.kernel
-        self._approximate = self.overlap.spectrum is None and n > _MERGE_ABOVE and d in MERGE_SIDES
-        self._sums: dict[float, KernelSum] = {}
+    profile: Profile | None = None
+    """p, where k(x, y) = Π p(x_a - y_a). Compiled loops and sliding need this form."""
+
+    def __init__(self, points: Array, weights: Array) -> None:
+        self.points, self.weights = points, weights
+
+    @abstractmethod
+    def kernel(self, a: Array, b: Array) -> Array:
+        """The matrix of k between the rows of a and of b."""
+
+    @abstractmethod
+    def diagonal(self, a: Array) -> Array:
+        """k(x, x) for each row x of a."""
+
+    def means(self, targets: Array, tol: float = 1e-10) -> Array:
+        """z at any positions. It may miss by `tol` times its peak."""
+        return self.gram_product(targets, self.points, self.weights)
+
+    def squared_norm(self, tol: float) -> float | None:
+        """‖f‖², or None where that would take all pairs of points, so a solver must estimate it."""
+        return None
+
+    def subset(self, rows: Indices, weights: Array) -> "MMDProblem":
+        """The same kernel on some of the rows, with weights that sum to 1."""
+        part = copy(self)
+        part.points, part.weights = self.points[rows], weights
+        return part
+
+    def cutoff_radius(self, tol: float) -> float:
+        """A distance along any axis beyond which k is below `tol`."""
+        return math.inf if self.profile is None else self.profile.cutoff_radius(tol)
 
     def gram(self, a: Array, b: Array | None = None) -> Array:
-        """G between the rows of a and of b."""
+        """`kernel`, unless the matrix would not fit in memory."""
         b = a if b is None else b
         check_memory(8 * len(a) * len(b), "the Gram matrix", "ask for a smaller coreset")
-        return self._gram(a, b)
+        return self.kernel(a, b)
+
+    def against(self, b: Array) -> Callable[[Array], Array]:
+        """`kernel(·, b)`, for many calls with the same b."""
+        return partial(self.kernel, b=b)
 
     def gram_product(self, a: Array, b: Array, weights: Array) -> Array:
         """`gram(a, b) @ weights`, a block at a time so that it stays in the processor's cache."""
         product = np.zeros((len(a), *weights.shape[1:]))
         for columns in blocks(len(b), 512):
             for rows in blocks(len(a), 256):
-                product[rows] += self._gram(a[rows], b[columns]) @ weights[columns]
+                product[rows] += self.kernel(a[rows], b[columns]) @ weights[columns]
         return product
 
-    def _gram(self, a: Array, b: Array) -> Array:
-        matrix = np.empty((len(a), len(b)))
-        _fill_gram(
-            self.overlap.packed, np.array(a, float, order="C"), b.T.astype(float, "C"), matrix
-        )
+    def sums(self, sources: Array, weights: Array, targets: Array, tol: float) -> Array:
+        """`gram(targets, sources) @ weights` by the quickest way, within `tol` of its peak."""
+        profile = self.profile
+        if profile is None or (profile.is_gaussian and len(sources) * len(targets) <= _FEW_PAIRS):
+            return self.gram_product(targets, sources, weights)
+        return kernel_sum(profile, sources, weights, targets, tol)
+
+
+class KDEProblem(MMDProblem):
+    """The L2 distance between KDEs, which is the MMD under their kernel's autocorrelation.
+
+    Points are in bandwidth units. If `anchored`, their origin is the corner of their bounding box,
+    so that the order of the rows cannot shift a grid. Bounds on the axes are ignored: reflection is
+    linear, so a coreset of the unbounded estimate also serves the bounded one.
+    """
+
+    profile: Profile
+
+    def __init__(self, kde: KDE, *, anchored: bool = False) -> None:
+        aligned = kde._sums.points
+        points = Whitening(aligned, kde._sums.scale, kde.kernel.radius)(aligned)
+        super().__init__(points - points.min(axis=0) if anchored else points, np.array(kde.weights))
+        self.profile, self._kde = autocorrelation_of(kde.kernel), kde
+        self._sums: dict[float, KernelSum] = {}
+
+    def kernel(self, a: Array, b: Array) -> Array:
+        matrix, columns = np.empty((len(a), len(b))), b.T.astype(float, "C")
+        _fill_gram(self.profile.packed, np.array(a, float, order="C"), columns, matrix)
         return matrix
 
+    def diagonal(self, a: Array) -> Array:
+        return np.ones(len(a))
+
     def means(self, targets: Array, tol: float = 1e-10) -> Array:
-        """z at any positions, within `tol` of its peak if the kernel is Gaussian or flat-top."""
-        if self._approximate:
-            return self._crowd_sum.at(targets)
+        """For a kernel with kinks, many rows are binned, whatever `tol` is."""
+        n, d = self.points.shape
+        if self.profile.spectrum is None and n > _BINNED_ABOVE and d in MERGE_SIDES:
+            return self._binned.at(targets)
         if tol not in self._sums:
             self._sums[tol] = KernelSum(
-                self.overlap, self.points, self.weights, tol=tol, reused=True
+                self.profile, self.points, self.weights, tol=tol, reused=True
             )
         return self._sums[tol].at(targets)
 
+    def squared_norm(self, tol: float) -> float | None:
+        by_fft = self.profile.spectrum is not None and self._kde.dim <= 3
+        return float(self.weights @ self.means(self.points, tol)) if by_fft else None
+
+    def subset(self, rows: Indices, weights: Array) -> MMDProblem:
+        return KDEProblem(self._kde.with_points(self._kde.points[rows], weights))
+
     @cached_property
-    def _crowd_sum(self) -> BinnedSum:
-        return BinnedSum(self._kernel, self.points, self.weights)
+    def _binned(self) -> BinnedSum:
+        return BinnedSum(self._kde.kernel, self.points, self.weights)
+
+
+@vectorised
+def fill_row(packed: Packed, point: Array, columns: Array, start: int, row: Array) -> None:
+    """The product kernel between `point` and the points `columns[:, start:]`, while `row` lasts."""
+    gaussian, rate = packed[0] == GAUSSIAN, packed[1]
+    for j in range(len(row)):
+        row[j] = 0.0 if gaussian else 1.0
+    for axis in range(len(point)):
+        column, centre = columns[axis, start:], point[axis]
+        if gaussian:
+            for j in range(len(row)):
+                row[j] += (column[j] - centre) * (column[j] - centre)
+        else:
+            for j in range(len(row)):
+                row[j] *= profile_value(packed, column[j] - centre)
+    if gaussian:
+        for j in range(len(row)):
+            row[j] = exp_negative(row[j] * rate * rate)
 
 
 @vectorised
 def _fill_gram(packed: Packed, a: Array, columns: Array, matrix: Array) -> None:
-    gaussian, rate = packed[0] == GAUSSIAN, packed[1]
     for i in range(len(a)):
-        row = matrix[i]
-        for j in range(len(row)):
-            row[j] = 0.0 if gaussian else 1.0
-        for axis in range(a.shape[1]):
-            column, centre = columns[axis], a[i, axis]
-            if gaussian:
-                for j in range(len(row)):
-                    row[j] += (column[j] - centre) * (column[j] - centre)
-            else:
-                for j in range(len(row)):
-                    row[j] *= profile_value(packed, column[j] - centre)
-        if gaussian:
-            for j in range(len(row)):
-                row[j] = exp_negative(row[j] * rate * rate)
+        fill_row(packed, a[i], columns, 0, matrix[i])

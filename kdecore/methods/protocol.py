@@ -10,14 +10,46 @@ from kdecore.density.estimator import KDE
 
 @runtime_checkable
 class Method(Protocol):
-    """A way to choose rows. Any object with this one function will do."""
+    """A way to choose rows: any object with a `select` function will do.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import kdecore
+    >>> class Heaviest:
+    ...     def select(self, kde, size, rng):
+    ...         rows = np.argsort(kde.weights)[-size:]
+    ...         return kdecore.Coreset(rows, kde.weights[rows])
+    >>> kde = kdecore.KDE([0.0, 1.0, 2.0], bandwidth=1.0, weights=[5, 1, 4])
+    >>> kdecore.compress(kde, size=2, method=Heaviest()).indices
+    array([0, 2])
+    """
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
-        """At most `size` rows of `kde.points`. `compress` scales their weights to sum to 1.
+        """Choose at most `size` rows, and their weights.
 
-        Every row of `kde` has a positive weight, and `size` is below the number of rows.
+        Parameters
+        ----------
+        kde : KDE
+            The estimate to compress. Every row has a positive weight.
+        size : int
+            The most rows to keep, which is below their number.
+        rng : numpy.random.Generator
+            The source of any random choices.
+
+        Returns
+        -------
+        Coreset
+            Rows of `kde.points`. `compress` scales their weights to sum to 1.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import kdecore
+        >>> kde = kdecore.KDE(np.linspace(0, 1, 200), bandwidth=0.1)
+        >>> kdecore.methods.Quantile().select(kde, 3, np.random.default_rng(0)).indices
+        array([ 33, 100, 166])
         """
-        ...
 
 
 @runtime_checkable
@@ -25,8 +57,31 @@ class ErrorDriven(Protocol):
     """A method that can aim at an error, which spares `compress` a search over sizes."""
 
     def select_for_error(self, kde: KDE, l2: float, rng: np.random.Generator) -> Coreset:
-        """Few rows whose relative L2 error is about `l2` or less. `compress` checks the result."""
-        ...
+        """Choose as few rows as the method can for a relative L2 error.
+
+        Parameters
+        ----------
+        kde : KDE
+            The estimate to compress. Every row has a positive weight.
+        l2 : float
+            The error to aim at.
+        rng : numpy.random.Generator
+            The source of any random choices.
+
+        Returns
+        -------
+        Coreset
+            Rows whose error is about `l2` or less. `compress` checks the result.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import kdecore
+        >>> kde = kdecore.KDE(np.linspace(0, 1, 200), bandwidth=0.1)
+        >>> core = kdecore.methods.Adaptive().select_for_error(kde, 0.01, np.random.default_rng(0))
+        >>> core.size < 10
+        True
+        """
 
 
 @runtime_checkable
@@ -37,5 +92,26 @@ class SelfSizing(Protocol):
     def fixes_size(self) -> bool: ...
 
     def select_fixed(self, kde: KDE, rng: np.random.Generator) -> Coreset:
-        """The coreset that the method's own options describe."""
-        ...
+        """Choose the rows that the method's own options describe.
+
+        Parameters
+        ----------
+        kde : KDE
+            The estimate to compress. Every row has a positive weight.
+        rng : numpy.random.Generator
+            The source of any random choices.
+
+        Returns
+        -------
+        Coreset
+            Rows of `kde.points`, and their weights.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import kdecore
+        >>> kde = kdecore.KDE(np.linspace(0, 1, 200), bandwidth=0.1)
+        >>> method = kdecore.methods.Caratheodory(cutoff=2 * np.pi, period=2.0)
+        >>> method.select_fixed(kde, np.random.default_rng(0)).size  # as many as frequencies
+        5
+        """

@@ -6,12 +6,14 @@ import numpy as np
 
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
-from kdecore.methods.apportion import systematic_counts
-from kdecore.methods.hilbert import anchored_objective, hilbert_order
+from kdecore.methods.hilbert import hilbert_order
+from kdecore.methods.problem import KDEProblem
+from kdecore.methods.protocol import Method
+from kdecore.methods.systematic import systematic_counts
 
 
 @dataclass(frozen=True)
-class Quantile:
+class Quantile(Method):
     """The rows at the quantiles (j + 1/2) / size, with equal weights.
 
     In one dimension these are order statistics. Above it, the rows are ranked along a Hilbert
@@ -26,13 +28,13 @@ class Quantile:
     Examples
     --------
     >>> import kdecore
-    >>> kde = kdecore.KDE(np.arange(9.0), bandwidth=1.0)
+    >>> from kdecore.methods import Quantile
+    >>> kde = kdecore.KDE(range(9), bandwidth=1.0)
     >>> kdecore.compress(kde, size=3, method=Quantile()).indices
     array([1, 4, 7])
     """
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
-        """Rows whose weights are multiples of 1 / size."""
-        order = hilbert_order(kde.points if kde.dim == 1 else anchored_objective(kde).points)
+        order = hilbert_order(kde.points if kde.dim == 1 else KDEProblem(kde, anchored=True).points)
         counts = systematic_counts(kde.weights[order], size, 0.5)
         return Coreset(order[counts > 0], counts[counts > 0] / size)

@@ -13,7 +13,7 @@ import numpy as np
 from kdecore._utils.validation import Array
 from kdecore.density.certificate import NORMS, Comparison, ErrorReport
 from kdecore.density.estimator import KDE
-from kdecore.methods.problem import MMDProblem
+from kdecore.methods.problem import KDEProblem, MMDProblem
 from kdecore.streaming.caratheodory import Reduction
 
 PEAK_FACTORS = {"l2": 1.0, "sup": 3.0}
@@ -88,7 +88,7 @@ def relative_error(root: KDE, error: NodeError, rng: np.random.Generator) -> Err
     if comparison.certified and math.isfinite(error.l2):
         l2, sup = (comparison.full_norm(norm).low for norm in ("l2", "sup"))
         return ErrorReport(error.l2 / l2, error.sup / sup, certified=True)
-    share = error.estimate / estimated_norm(MMDProblem(root), rng)
+    share = error.estimate / estimated_norm(KDEProblem(root), rng)
     return ErrorReport(share, share * PEAK_FACTORS["sup"], certified=False)
 
 

@@ -13,7 +13,7 @@ from kdecore._summation.profiles import autocorrelation_of, profile_of
 from kdecore._utils import boxes
 from kdecore._utils.cells import cell_labels
 from kdecore._utils.kdtree import kd_order
-from kdecore.methods.problem import MMDProblem
+from kdecore.methods.problem import KDEProblem
 from tests import naive
 
 
@@ -140,7 +140,7 @@ def test_the_objective_is_the_squared_error(kernel):
     points = sample(200, 2)
     points[:2] = [[1e8, 3], [1e8 + 0.25, 3]]
     kde = KDE(points, bandwidth=[0.3, 0.5], kernel=kernel)
-    objective, core = MMDProblem(kde), Coreset(np.arange(1, 41), np.full(40, 1 / 40))
+    objective, core = KDEProblem(kde), Coreset(np.arange(1, 41), np.full(40, 1 / 40))
     chosen, w = objective.points[core.indices], core.weights
     energy = objective.weights @ objective.means(objective.points)
     square = w @ objective.gram(chosen) @ w - 2 * w @ objective.means(chosen) + energy

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 
-def overlaps(a, b):
+def gaussian_gram(a, b):
     return np.exp(-((a[:, None] - b[None]) ** 2).sum(axis=2) / 4)
 
 
@@ -27,9 +27,9 @@ def gram_schmidt_walk(vectors, uniforms):
 def herd(gram, weights, size):
     chosen = []
     for step in range(size):
-        deficit = gram @ weights - gram[:, chosen].sum(axis=1) / (step + 1)
-        deficit[chosen] = -np.inf
-        chosen.append(int(np.argmax(deficit)))
+        witness = gram @ weights - gram[:, chosen].sum(axis=1) / (step + 1)
+        witness[chosen] = -np.inf
+        chosen.append(int(np.argmax(witness)))
     return sorted(chosen)
 
 

@@ -26,22 +26,10 @@ def rng(seed=0):
     return np.random.default_rng(seed)
 
 
-@pytest.mark.parametrize(
-    ("effort", "d", "n", "size", "target"),
-    [
-        ("fast", 1, 4**8, 64, 2e-5),
-        ("fast", 2, 4**8, 256, 5e-3),
-        ("fast", 2, 4**10, 1024, 1.2e-3),
-        ("default", 1, 4**8, 32, 2e-4),
-        ("default", 1, 4**10, 64, 5e-5),
-        ("default", 2, 4**8, 256, 1.5e-3),
-        ("default", 2, 4**10, 1024, 2.5e-4),
-        ("default", 4, 4**8, 256, 0.27),
-        ("default", 8, 4**8, 256, 0.345),
-    ],
-)
-def test_error_on_the_workloads(effort, d, n, size, target):
-    core = kdecore.compress(workload(d, n), size=size, method=Adaptive(effort=effort), rng=0)
+@pytest.mark.slow
+@pytest.mark.parametrize(("d", "size", "target"), [(1, 64, 2e-5), (2, 256, 5e-3)])
+def test_error_of_the_fast_effort(d, size, target):
+    core = kdecore.compress(workload(d, 4**8), size=size, method=FAST, rng=0)
     assert core.size <= size
     assert core.error.l2 <= target
 
@@ -63,7 +51,7 @@ def awkward(name, d):
     }[name]()
 
 
-@pytest.mark.parametrize("d", [1, 2, 3, 5])
+@pytest.mark.parametrize("d", [1, 2, *(pytest.param(d, marks=pytest.mark.slow) for d in (3, 5))])
 @pytest.mark.parametrize(
     "name",
     [
@@ -122,6 +110,7 @@ def test_ties_cost_no_rows(d):
     assert naive.l2_error(kde, core) < 1e-7
 
 
+@pytest.mark.slow
 @EFFORTS
 def test_the_size_found_for_a_tolerance_is_nearly_the_least(adaptive):
     kde = workload(2, 4**7)
@@ -130,6 +119,7 @@ def test_the_size_found_for_a_tolerance_is_nearly_the_least(adaptive):
     assert found.error.l2 <= 1e-2 < fewer.error.l2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tol", [0.01, 0.05])
 def test_the_size_found_is_nearly_the_least_on_clustered_data(tol):
     with resources.as_file(resources.files("kdecore") / "data" / "cities.csv.gz") as path:
@@ -145,13 +135,15 @@ def test_a_tolerance_that_needs_nearly_every_row_still_drops_the_light_ones():
     assert Adaptive().select_for_error(kde, 1e-3, rng()).indices.tolist() == list(range(880))
 
 
-def test_growth_goes_on_past_one_tile_when_much_of_the_mass_is_in_the_tails():
+@pytest.mark.slow
+def test_growth_goes_on_past_one_block_when_much_of_the_mass_is_in_the_tails():
     kde = KDE(rng(3).standard_cauchy((5000, 3)), bandwidth=0.5)
     core = FAST.select_for_error(kde, 0.1, rng())
     small = kde.with_points(kde.points[core.indices], core.weights)
     assert 0.09 < measure_error(kde, small).l2 <= 0.102
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("norm", ["l2", "sup"])
 @pytest.mark.parametrize(
     "options",
@@ -164,6 +156,7 @@ def test_a_tolerance_is_met_with_few_rows_under_bounds_or_a_covariance(options, 
     assert core.size < 150
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_every_kernel_does_far_better_than_a_random_choice(kernel):
     kde = KDE(rng().normal(size=400), bandwidth=0.4, kernel=kernel)
@@ -178,6 +171,7 @@ def test_sliding_helps_a_kernel_that_is_not_gaussian():
     assert slid.error.l2 < fast.error.l2 / 3
 
 
+@pytest.mark.slow
 def test_a_sample_stands_in_for_the_data_only_while_its_noise_is_small(monkeypatch):
     monkeypatch.setattr(method, "_SAMPLED_SOURCES", 400)
     monkeypatch.setattr(method, "_SAMPLED_CANDIDATES", 400)
@@ -186,15 +180,19 @@ def test_a_sample_stands_in_for_the_data_only_while_its_noise_is_small(monkeypat
     assert naive.l2_error(kde, Adaptive().select_for_error(kde, 5e-3, rng())) < 6e-3
 
 
-def test_too_much_work_in_many_dimensions_is_refused(monkeypatch):
+def test_too_much_work_in_many_dimensions_is_refused():
+    kde = KDE(rng().normal(size=(10**6, 4)), bandwidth=0.05)
+    with pytest.raises(ValueError, match="at most 17,179 of 1,000,000 rows"):
+        kdecore.compress(kde, size=17_180)
+
+
+def test_a_tolerance_is_refused_once_its_size_is_foreseen_to_be_too_large(monkeypatch):
     monkeypatch.setattr(method, "_MOST_PAIRS", 8 * 100 * 3000)
-    kde = KDE(rng().normal(size=(3000, 6)))
-    with pytest.raises(TooLargeError, match="at most 100 of 3,000 rows"):
-        Adaptive().select(kde, 101, rng())
     with pytest.raises(TooLargeError, match="larger tol"):
-        Adaptive().select_for_error(kde, 1e-3, rng())
+        Adaptive().select_for_error(KDE(rng().normal(size=(3000, 6))), 1e-3, rng())
 
 
+@pytest.mark.slow
 def test_a_seed_fixes_the_result():
     kde = workload(2, 4**6).with_points(3 * mix(2, 4**6)[0])
     first, second = (Adaptive().select(kde, 400, rng(5)) for _ in range(2))

@@ -21,7 +21,14 @@ def test_moments_match_the_matrix_of_waves(orders):
 
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize(
-    ("dim", "cutoff", "most"), [(1, 400, 170), (2, 25, 460), (3, 4, 125), (4, 2, 81), (2, 1, 1)]
+    ("dim", "cutoff", "most"),
+    [
+        (1, 400, 170),
+        pytest.param(2, 25, 460, marks=pytest.mark.slow),
+        pytest.param(3, 4, 125, marks=pytest.mark.slow),
+        (4, 2, 81),
+        (2, 1, 1),
+    ],
 )
 def test_the_papers_moments_are_matched(dim, cutoff, most, weighted):
     rng = np.random.default_rng(0)
@@ -61,7 +68,7 @@ def test_size_is_never_exceeded(period, dim, size):
     assert Caratheodory(period=period).select(kde, size, np.random.default_rng(0)).size <= size
 
 
-@pytest.mark.parametrize("kernel", ["gaussian", "flat-top"])
+@pytest.mark.parametrize("kernel", ["gaussian", pytest.param("flat-top", marks=pytest.mark.slow)])
 @pytest.mark.parametrize("norm", ["l2", "sup"])
 def test_tol_is_met_with_few_points_despite_a_far_outlier(kernel, norm):
     points = np.append(np.random.default_rng(0).normal(size=3000), 1e5)
@@ -71,7 +78,8 @@ def test_tol_is_met_with_few_points_despite_a_far_outlier(kernel, norm):
     assert core.size < 100
 
 
-def test_units_and_tilt_do_not_matter():
+@pytest.mark.slow
+def test_units_and_shear_do_not_matter():
     points = mix(2, 3000)[0]
     shear = np.array([[1e3, 0], [5e-3, 1e-3]])
     kdes = [
@@ -124,9 +132,9 @@ def test_a_very_long_period_keeps_its_moments(dim, cutoff, period, most):
     assert core.size <= most
 
 
-def test_only_a_very_long_period_gets_a_stand_in():
+def test_only_a_very_long_period_is_shortened():
     box = FrequencyBox.up_to(np.array([400.0, 400.0]), np.array([4.0, 1e4]))
-    short = box.stand_in(np.ones(2))
+    short = box.with_short_periods(np.ones(2))
     assert (short.periods[0], short.orders[0]) == (4.0, box.orders[0])
     assert short.orders[1] < box.orders[1] / 1000
 

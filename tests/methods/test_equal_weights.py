@@ -71,6 +71,7 @@ def test_row_order_does_not_change_the_points(method):
     assert np.array_equal(*np.sort(kept))
 
 
+@pytest.mark.slow
 @every_method
 @pytest.mark.parametrize("kernel", ["gaussian", "flat-top"])
 def test_tol_is_met_despite_a_far_outlier(method, kernel):
@@ -80,20 +81,10 @@ def test_tol_is_met_despite_a_far_outlier(method, kernel):
     assert core.size < 150
 
 
-@pytest.mark.parametrize(
-    ("method", "dim", "n", "size", "target"),
-    [
-        ("halving", 1, 4**8, 256, 0.004),
-        ("halving", 2, 4**8, 256, 0.030),
-        ("halving", 2, 4**10, 1024, 0.020),
-        ("herding", 2, 4**8, 256, 0.045),
-        ("quantile", 1, 4**8, 256, 0.004),
-        ("quantile", 2, 4**8, 256, 0.092),
-    ],
-)
-def test_error_targets(method, dim, n, size, target):
-    points, h = mix(dim, n)
-    assert compress(KDE(points, bandwidth=h), size=size, method=method, rng=0).error.l2 <= target
+@pytest.mark.parametrize(("dim", "target"), [(1, 0.004), (2, 0.092)])
+def test_error_of_quantiles(dim, target):
+    points, h = mix(dim, 4**8)
+    assert compress(KDE(points, bandwidth=h), size=256, method="quantile").error.l2 <= target
 
 
 @pytest.mark.parametrize("weighted", [False, True])

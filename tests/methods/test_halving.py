@@ -5,9 +5,9 @@ from benchmarks.workloads import mix
 from kdecore import KDE, compress
 from kdecore._utils.validation import TooLargeError
 from kdecore.methods import Halving
+from kdecore.methods.halving.swaps import swap_greedily
 from kdecore.methods.hilbert import hilbert_order
-from kdecore.methods.problem import MMDProblem
-from kdecore.methods.swaps import swap_greedily
+from kdecore.methods.problem import KDEProblem
 from tests.methods import naive
 
 
@@ -28,8 +28,8 @@ def test_swaps_match_trying_every_replacement(dim):
     points = 3 * np.random.default_rng(dim).normal(size=(150, dim))
     rows = hilbert_order(points)
     counts = (np.arange(150) % 15 == 0).astype(np.intp)
-    swapped = swap_greedily(MMDProblem(KDE(points, bandwidth=1.0)), rows, counts)
-    gram = naive.overlaps(points[rows], points[rows])
+    swapped = swap_greedily(KDEProblem(KDE(points, bandwidth=1.0)), rows, counts)
+    gram = naive.gaussian_gram(points[rows], points[rows])
     assert np.flatnonzero(swapped).tolist() == naive.swap(gram, np.flatnonzero(counts), 10)
 
 
@@ -38,6 +38,7 @@ def mean_error(method, kernel, dim, size):
     return np.mean([compress(kde, size=size, method=method, rng=i).error.l2 for i in range(4)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["gaussian", "flat-top"])
 @pytest.mark.parametrize(("dim", "size"), [(1, 1500), (2, 256)])
 def test_swaps_lower_the_error(kernel, dim, size):
@@ -45,6 +46,7 @@ def test_swaps_lower_the_error(kernel, dim, size):
     assert mean_error(Halving(swaps=False), *case) > 1.3 * mean_error(Halving(), *case)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["gaussian", "flat-top"])
 @pytest.mark.parametrize("signs", ["balancing", "sorted"])
 def test_gram_schmidt_signs_are_the_best_in_the_plane(kernel, signs):

@@ -4,9 +4,9 @@ import pytest
 from benchmarks.workloads import mix
 from kdecore import KDE, compress
 from kdecore.methods import Herding
-from kdecore.methods.dirichlet import dirichlet_sum, herd_on_moments
+from kdecore.methods.dirichlet import DirichletProblem
+from kdecore.methods.herding import herd
 from kdecore.methods.moments import FrequencyBox
-from kdecore.methods.problem import MMDProblem
 from tests.methods import naive
 
 
@@ -22,19 +22,21 @@ def test_kernel_steps_match_the_definition(dim):
     points = spread_points(600, dim)
     kde = KDE(points, bandwidth=1.0)
     core = Herding().select(kde, 40, np.random.default_rng(0))
-    assert core.indices.tolist() == naive.herd(naive.overlaps(points, points), kde.weights, 40)
+    assert core.indices.tolist() == naive.herd(naive.gaussian_gram(points, points), kde.weights, 40)
 
 
 @pytest.mark.parametrize("orders", [(20,), (5, 0, 3), (2, 1, 1, 2)])
 def test_fourier_steps_match_the_definition(orders):
-    objective = MMDProblem(KDE(spread_points(200, len(orders)), bandwidth=1.0))
-    points, weights = objective.points, objective.weights
+    points = spread_points(200, len(orders))
+    weights = np.full(len(points), 1 / len(points))
     box = FrequencyBox(tuple(np.ptp(points, axis=0) + 3), orders)
     waves = naive.waves(points, box.periods, orders)
     gram = (waves @ waves.conj().T).real / box.count
-    assert np.allclose(dirichlet_sum(box, points, weights, points), gram @ weights, atol=1e-9)
-    picks = herd_on_moments(box, objective, points, points, np.arange(len(points) + 1), 30)
-    assert sorted(picks) == naive.herd(gram, weights, 30)
+    problem = DirichletProblem(box, points, weights)
+    assert np.allclose(problem.gram(points), gram, atol=1e-9)
+    assert np.allclose(problem.means(points), gram @ weights, atol=1e-9)
+    core = herd(problem, 30, np.random.default_rng(0))
+    assert core.indices.tolist() == naive.herd(gram, weights, 30)
 
 
 @pytest.mark.parametrize("space", ["kernel", "fourier"])

@@ -11,7 +11,7 @@ def coin_tosses(gram, uniforms):
 
 def kernel_matrix(n, dim=1):
     points = np.random.default_rng(n).uniform(0, 6, (n, dim))
-    return naive.overlaps(points, points)
+    return naive.gaussian_gram(points, points)
 
 
 def draw(walk, gram, repeats):

@@ -1,25 +1,28 @@
-"""The adaptive method's options, and the choice of a recipe for a KDE."""
+"""The adaptive method's options, and its candidates in few dimensions or in many."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
-from kdecore._utils.cells import row_labels
-from kdecore._utils.validation import Array, Indices, TooLargeError, as_count, as_positive
+from kdecore._utils.cells import row_labels, totals
+from kdecore._utils.validation import TooLargeError, as_count, as_positive
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
-from kdecore.methods.adaptive.fit import Fit
-from kdecore.methods.adaptive.pool import CANDIDATES_PER_POINT, Pool
-from kdecore.methods.adaptive.recipes import Exchanging, Sliding, Swapping
-from kdecore.methods.adaptive.search import smallest
-from kdecore.methods.adaptive.sources import Cells, PrioritySample
-from kdecore.methods.problem import MMDProblem
-
-Job: TypeAlias = Callable[[Exchanging], Fit]
+from kdecore.methods.adaptive.active_set import ActiveSet
+from kdecore.methods.adaptive.candidates import (
+    CANDIDATES_PER_POINT,
+    CandidateSet,
+    GridCells,
+    PrioritySample,
+)
+from kdecore.methods.adaptive.size_search import smallest
+from kdecore.methods.adaptive.solver import Solver
+from kdecore.methods.problem import KDEProblem, MMDProblem
+from kdecore.methods.protocol import ErrorDriven, Method
 
 _GRID_DIMENSIONS = 3
 _WIDEST_CELL = 0.5
@@ -33,17 +36,26 @@ _NOISE_SHARE = 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
-class Adaptive:
-    """Rows and weights chosen to minimise the L2 error itself. This is the default method.
+class Adaptive(Method, ErrorDriven):
+    r"""Rows and weights chosen to minimise the L2 error itself: the default method.
 
-    Points are added at the peaks of the residual and exchanged, with the best weights solved for
-    throughout. They then slide freely to better places and are snapped back to rows of the data.
-    Above three dimensions they are chosen and swapped by their exact gain instead.
+    Points are added at the peaks of the witness function and exchanged, with the best weights
+    solved for throughout. They then slide freely to better places and are rounded to rows of the
+    data. Above three dimensions they are chosen and swapped by their exact gain instead.
 
     Parameters
     ----------
     effort : {"default", "fast"}
         "fast" leaves out the sliding, or above three dimensions the swapping.
+
+    Notes
+    -----
+    For a coreset g with weights w and the full KDE f, it minimises
+
+    .. math:: \|g - f\|^2 = w^T G w - 2 w^T z + \|f\|^2, \quad w \ge 0, \quad \sum_i w_i = 1,
+
+    where G is the Gram matrix of the chosen rows' kernels, and z holds their inner products with
+    f. It returns fewer rows than `size` if more would not lower the error.
 
     References
     ----------
@@ -53,7 +65,9 @@ class Adaptive:
 
     Examples
     --------
+    >>> import numpy as np
     >>> import kdecore
+    >>> from kdecore.methods import Adaptive
     >>> kde = kdecore.KDE(np.random.default_rng(0).normal(size=5000))
     >>> core = kdecore.compress(kde, size=40, method=Adaptive(effort="fast"), rng=0)
     >>> core.error.l2 < 1e-3
@@ -67,56 +81,61 @@ class Adaptive:
             raise ValueError(f"unknown effort {self.effort!r}; choose from 'default', 'fast'")
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
-        """At most `size` rows: fewer if more would not lower the error."""
-        size = min(as_count(size, "size"), kde.n)
-        _check_size(kde, size)
-        return self._run(kde, size, lambda recipe: recipe.of_size(size), rng)
+        return solve(KDEProblem(kde), min(as_count(size, "size"), kde.n), rng, self)
 
     def select_for_error(self, kde: KDE, l2: float, rng: np.random.Generator) -> Coreset:
-        """As few rows as the method can find whose relative L2 error is at most `l2`."""
-        l2 = as_positive(l2, "l2")
-        return self._run(
-            kde, 1, lambda recipe: smallest(recipe, l2, partial(_check_size, kde)), rng
-        )
+        problem, error = KDEProblem(kde), as_positive(l2, "l2")
+        search = partial(smallest, error=error, check_size=partial(_check_size, problem))
+        return _run(problem, 1, search, rng, self)
 
-    def _run(self, kde: KDE, size: int, job: Job, rng: np.random.Generator) -> Coreset:
-        if kde.dim > _GRID_DIMENSIONS:
-            return self._run_on_sample(kde, size, job, rng)
-        objective = MMDProblem(kde)
-        count = max(CANDIDATES_PER_POINT * size, _CELL_CANDIDATES)
-        pool = Pool(objective, Cells(objective, _WIDEST_CELL), count)
-        fit = job(Exchanging(pool, rng) if self.effort == "fast" else Sliding(pool, rng))
+
+def solve(problem: MMDProblem, size: int, rng: np.random.Generator, options: Adaptive) -> Coreset:
+    """At most `size` rows of any problem, with the weights that minimise the MMD."""
+    _check_size(problem, size)
+    return _run(problem, size, lambda solver: solver.improved(solver.start, size), rng, options)
+
+
+def _run(
+    problem: MMDProblem,
+    size: int,
+    task: Callable[[Solver], ActiveSet],
+    rng: np.random.Generator,
+    options: Adaptive,
+) -> Coreset:
+    """Do the task on a grid's candidates, or on ever larger samples until their noise is small."""
+    thorough = options.effort == "default"
+    if _suits_grid(problem):
+        wanted = max(CANDIDATES_PER_POINT * size, _CELL_CANDIDATES)
+        candidates = CandidateSet(problem, GridCells(problem, _WIDEST_CELL), wanted)
+        fit = task(Solver(candidates, rng, thorough))
         return Coreset(fit.rows, fit.weights / fit.weights.sum())
+    wanted = max(CANDIDATES_PER_POINT * size, _SAMPLED_CANDIDATES)
+    sample, count = PrioritySample(problem.weights, rng), max(wanted, _SAMPLED_SOURCES)
+    while True:
+        drawn, masses = sample.take(count)
+        points = problem.points[drawn]
+        variance = float(masses @ ((masses - problem.weights[drawn]) * problem.diagonal(points)))
+        labels, distinct = row_labels(points)
+        rows = np.empty(distinct, dtype=np.intp)
+        rows[labels] = drawn  # One row stands for each set of ties.
+        part = problem.subset(rows, totals(labels, masses))
+        candidates = CandidateSet(part, PrioritySample(part.weights, rng), wanted)
+        fit = task(Solver(candidates, rng, thorough))
+        allowed = _NOISE_SHARE**2 * fit.squared_distance
+        if count >= len(problem.points) or variance <= allowed:
+            return Coreset(rows[fit.rows], fit.weights / fit.weights.sum())
+        count = math.ceil(2 * count * variance / allowed)
 
-    def _run_on_sample(self, kde: KDE, size: int, job: Job, rng: np.random.Generator) -> Coreset:
-        """Do the job on a sample of the data, and again on a larger one if that was too noisy."""
-        candidates = max(CANDIDATES_PER_POINT * size, _SAMPLED_CANDIDATES)
-        sample, count = PrioritySample(kde.weights, rng), max(candidates, _SAMPLED_SOURCES)
-        while True:
-            rows, masses = sample.take(count)
-            variance = float(masses @ (masses - kde.weights[rows]))
-            rows, masses = _without_ties(kde.points, rows, masses)
-            objective = MMDProblem(kde.with_points(kde.points[rows], masses))
-            pool = Pool(objective, PrioritySample(objective.weights, rng), candidates)
-            fit = job(Swapping(pool, rng, passes=0 if self.effort == "fast" else 3))
-            allowed = _NOISE_SHARE**2 * fit.squared_distance
-            if count >= kde.n or variance <= allowed:
-                return Coreset(rows[fit.rows], fit.weights / fit.weights.sum())
-            count = math.ceil(2 * count * variance / allowed)
+
+def _suits_grid(problem: MMDProblem) -> bool:
+    return problem.profile is not None and problem.points.shape[1] <= _GRID_DIMENSIONS
 
 
-def _check_size(kde: KDE, size: float) -> None:
-    if kde.dim > _GRID_DIMENSIONS and min(CANDIDATES_PER_POINT * size, kde.n) * kde.n > _MOST_PAIRS:
+def _check_size(problem: MMDProblem, size: float) -> None:
+    n = len(problem.points)
+    if not _suits_grid(problem) and min(CANDIDATES_PER_POINT * size, n) * n > _MOST_PAIRS:
         raise TooLargeError(
             f"this needs {size:,.0f} points or more, but above {_GRID_DIMENSIONS} dimensions the "
-            f"adaptive method keeps at most {_MOST_PAIRS // (CANDIDATES_PER_POINT * kde.n):,} of "
-            f"{kde.n:,} rows; ask for a smaller size or a larger tol, or use a wider bandwidth"
+            f"adaptive method keeps at most {_MOST_PAIRS // (CANDIDATES_PER_POINT * n):,} of "
+            f"{n:,} rows; ask for a smaller size or a larger tol, or use a wider bandwidth"
         )
-
-
-def _without_ties(points: Array, rows: Indices, masses: Array) -> tuple[Indices, Array]:
-    """One of `rows` for each distinct point, with the mass of all its copies."""
-    labels, count = row_labels(points[rows])
-    distinct = np.empty(count, dtype=np.intp)
-    distinct[labels] = rows
-    return distinct, np.bincount(labels, masses).astype(float)

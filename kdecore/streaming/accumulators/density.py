@@ -15,7 +15,7 @@ from kdecore.density.certificate import Comparison
 from kdecore.density.domains import as_domain
 from kdecore.density.estimator import KDE
 from kdecore.kernels import Kernel
-from kdecore.methods.problem import MMDProblem
+from kdecore.methods.problem import KDEProblem
 from kdecore.methods.protocol import Method
 from kdecore.streaming import error_budget
 from kdecore.streaming.accumulators.base import Accumulator
@@ -175,7 +175,7 @@ class KDEAccumulator(Accumulator):
         if rows.weights.min() / total < 1e-300:
             rows = rows.take(np.flatnonzero(rows.weights / total >= 1e-300))
         kde = self._kde(rows)
-        problem = MMDProblem(kde)
+        problem = KDEProblem(kde)
         norm = error_budget.estimated_norm(problem, rng)
         share = _PROVED_SHARE if Comparison(kde).certified else _ESTIMATED_SHARE
         allowed = share * (self._options["tol"] or math.inf) * norm

@@ -1,4 +1,4 @@
-"""Small dense quadratic problems, which may be very badly conditioned."""
+"""Small dense quadratic programs over the simplex, which may be very badly conditioned."""
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -22,7 +22,7 @@ def cholesky(matrix: Array) -> Array:
     raise ValueError("the kernel's autocorrelation is not positive definite; check its formula")
 
 
-class Quadratic:
+class QuadraticProgram:
     """The step s that minimises s'Hs - 2s'r, under linear constraints added one at a time.
 
     In the coordinates y = Us this is a projection, so a constraint costs one triangular solve.
@@ -48,18 +48,18 @@ class Quadratic:
             self._normals = np.vstack([self._normals, direction / length])
 
 
-def better_weights(gram: Array, residual: Array, weights: Array, *, whole: bool) -> Array:
-    """Walk towards the best weights, holding each one at zero once it gets there.
+def better_weights(gram: Array, means: Array, weights: Array, *, whole: bool) -> Array:
+    """Walk towards the w that minimises w'Gw - 2w'z, holding each at zero once it gets there.
 
-    This is the inner loop of Lawson and Hanson, so the error never rises. `residual` is z - Gw.
-    If these are the `whole` coreset, the result sums to 1.
+    This is the inner loop of Lawson and Hanson, so the error never rises. If these are the `whole`
+    coreset, the result sums to 1.
     """
-    quadratic = Quadratic(gram, residual)
+    program = QuadraticProgram(gram, means - gram @ weights)
     if whole:
-        quadratic.constrain(np.ones(len(weights)), 1 - weights.sum())
+        program.constrain(np.ones(len(weights)), 1 - weights.sum())
     current, free = weights.copy(), np.ones(len(weights), dtype=bool)
     while True:
-        goal = np.where(free, weights + quadratic.step(), 0.0)
+        goal = np.where(free, weights + program.step(), 0.0)
         (negative,) = np.nonzero(goal < 0)
         if len(negative) == 0:
             return goal
@@ -67,7 +67,7 @@ def better_weights(gram: Array, residual: Array, weights: Array, *, whole: bool)
         first = negative[np.argmin(shares)]
         current = np.maximum(current + shares.min() * (goal - current), 0)
         free[first] = False
-        quadratic.constrain(np.eye(1, len(weights), first)[0], -weights[first])
+        program.constrain(np.eye(1, len(weights), first)[0], -weights[first])
 
 
 def removal_costs(gram: Array, weights: Array) -> Array:

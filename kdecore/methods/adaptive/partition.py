@@ -1,4 +1,4 @@
-"""Cutting a coreset into tiles, so that each dense solve is small."""
+"""Cutting a coreset into compact blocks, so that each dense solve is small."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from kdecore._utils.boxes import inside
 from kdecore._utils.validation import Array, Indices
 
 
-def split(points: Array, most: int, rng: np.random.Generator) -> list[Indices]:
+def partition(points: Array, most: int, rng: np.random.Generator) -> list[Indices]:
     """Compact groups of at most `most` rows. The cuts are random, so no border stays for long."""
     columns, pending, groups = points.T.copy(), [np.arange(len(points))], []
     while pending:
@@ -24,16 +24,16 @@ def split(points: Array, most: int, rng: np.random.Generator) -> list[Indices]:
     return groups
 
 
-def tiles(
-    points: Array, most: int, reach: float, rng: np.random.Generator
+def with_halos(
+    points: Array, most: int, radius: float, rng: np.random.Generator
 ) -> Iterator[tuple[Indices, Indices]]:
-    """The rows of each tile, and of its halo: the other rows within `reach` of its box."""
-    groups = split(points, most, rng)
+    """The rows of each block, and of its halo: the other rows within `radius` of its box."""
+    groups = partition(points, most, rng)
     ordered, starts = points[np.concatenate(groups)], np.cumsum([0, *map(len, groups[:-1])])
     lows, highs = np.minimum.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
-    for tile in rng.permutation(len(groups)):
-        low, high = lows[tile] - reach, highs[tile] + reach
+    for block in rng.permutation(len(groups)):
+        low, high = lows[block] - radius, highs[block] + radius
         touching = ((highs >= low) & (lows <= high)).all(axis=1)
-        touching[tile] = False
-        near = np.concatenate([groups[tile][:0], *(groups[i] for i in np.flatnonzero(touching))])
-        yield groups[tile], near[inside(points.take(near, axis=0), np.array([low, high]))]
+        touching[block] = False
+        near = np.concatenate([groups[block][:0], *(groups[i] for i in np.flatnonzero(touching))])
+        yield groups[block], near[inside(points.take(near, axis=0), np.array([low, high]))]

@@ -1,4 +1,4 @@
-"""Turning rows' weights into whole numbers of equal shares."""
+"""Systematic sampling, which turns the rows' weights into whole numbers of equal shares."""
 
 import numpy as np
 

@@ -1,0 +1,34 @@
+"""The order of the adaptive method's steps, for a coreset of a given size."""
+
+import numpy as np
+
+from kdecore.methods.adaptive import exchange, stepwise
+from kdecore.methods.adaptive.active_set import ActiveSet, better
+from kdecore.methods.adaptive.candidates import FLOOR, CandidateSet, GridCells
+from kdecore.methods.adaptive.gauss_newton import slid
+from kdecore.methods.adaptive.rounding import Rounder
+
+
+class Solver:
+    """Exchange steps, after stepwise selection where the candidates are a sample.
+
+    To be `thorough` is to swap in that selection or, where they cover a grid, to slide and round.
+    """
+
+    def __init__(self, candidates: CandidateSet, rng: np.random.Generator, thorough: bool) -> None:
+        self.start, self._passes = exchange.first_point(candidates, rng), 3 if thorough else 0
+        self._on_grid = isinstance(candidates.source, GridCells)
+        self._rounder = Rounder(candidates.problem) if self._on_grid and thorough else None
+        # Roughly the factor by which `improved` divides the error that adding points leaves.
+        self.gain = 2.5 if self._rounder else 1.25
+
+    def improved(self, fit: ActiveSet, size: int) -> ActiveSet:
+        """A coreset of at most `size` rows, starting from one of any size."""
+        if not self._on_grid and (passes := stepwise.affordable_passes(size, len(fit.candidates))):
+            fit = stepwise.selected(fit, size, min(self._passes, passes - 1))
+        fit = exchange.pruned(exchange.grown(fit, size, 0.0), size)
+        fit = exchange.best_exchange(fit, size, 1 / 8)
+        if self._rounder is None or fit.error <= FLOOR:
+            return fit
+        rounded = self._rounder.rounded(slid(fit, size))
+        return better(fit, exchange.best_exchange(rounded, size, 1 / 64))
