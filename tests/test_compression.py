@@ -47,6 +47,7 @@ def test_the_result_is_made_of_the_inputs_rows(method, options):
     assert np.array_equal(compress(kde, size=40, method=method, rng=0).weights, core.weights)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", [*kernels.KERNELS, naive.Cosine(), naive.Trapezium()])
 def test_every_kernel_compresses_to_a_tolerance(kernel):
     kde = KDE(mix(1, 250)[0], bandwidth=0.3, kernel=kernel)

@@ -21,6 +21,7 @@ def examples(page):
     return [(kind, code) for excuse, kind, code in blocks if kind != "text" and not excuse]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -4,7 +4,6 @@ from scipy import integrate, stats
 
 from kdecore import KDE, kernels
 from kdecore._summation.profiles import ENVELOPE_STEP, autocorrelation_of, exp_negative, profile_of
-from kdecore._utils.quadrature import gauss_legendre
 from tests import naive
 
 OWN = {"cosine": naive.Cosine(), "trapezium": naive.Trapezium()}
@@ -13,9 +12,10 @@ DENSITIES = [name for name in ALL if name != "flat-top"]
 
 
 def moment(kernel, weight):
-    nodes, weights = gauss_legendre(2000)
-    u = nodes * kernel.radius
-    return 2 * kernel.radius * weights @ (weight(u) * kernel.pdf(u))
+    nodes, weights = np.polynomial.legendre.leggauss(12)
+    half = kernel.radius / 4000
+    u = half * (np.arange(1, 4000, 2)[:, None] + nodes)
+    return 2 * half * (weight(u) * kernel.pdf(u)).sum(axis=0) @ weights
 
 
 @pytest.mark.parametrize("name", kernels.KERNELS)
@@ -52,13 +52,13 @@ def test_cdf_and_draws_follow_the_density(name):
 @pytest.mark.parametrize("name", [*kernels.KERNELS, "cosine"])
 def test_profiles_match_the_kernel_and_stay_under_their_envelopes(name):
     kernel, u = ALL[name], np.random.default_rng(0).normal(0, 10, 3000) ** 3 / 300
-    profile, overlap = profile_of(kernel), autocorrelation_of(kernel)
+    profile, convolved = profile_of(kernel), autocorrelation_of(kernel)
     assert profile.accurate
     assert profile.height * profile(u) == pytest.approx(kernel.pdf(u), abs=1e-13)
     expected = naive.autocorrelation(kernel, np.append(u, 0)).astype(float)
-    assert overlap(u) == pytest.approx(expected[:-1] / expected[-1], abs=2e-3)
-    assert overlap.height == pytest.approx(moment(kernel, kernel.pdf), rel=1e-10)
-    for each in profile, overlap:
+    assert convolved(u) == pytest.approx(expected[:-1] / expected[-1], abs=2e-3)
+    assert convolved.height == pytest.approx(moment(kernel, kernel.pdf), rel=1e-10)
+    for each in profile, convolved:
         steps = np.minimum(np.abs(u) / ENVELOPE_STEP, len(each.envelope) - 1).astype(int)
         assert (np.abs(each(u)) <= each.envelope[steps] + 1e-15).all()
 

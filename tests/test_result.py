@@ -5,7 +5,7 @@ import pytest
 
 import kdecore
 from benchmarks.workloads import mix
-from kdecore._utils.files import atomic_path
+from kdecore.study import atomic_path
 from tests import naive
 
 FIXTURE = Path(__file__).parent / "fixtures" / "coreset-v1.npz"

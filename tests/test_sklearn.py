@@ -31,6 +31,7 @@ def test_a_bandwidth_means_what_it_does_in_scikit_learn(kernel):
     assert ours.score_samples(X[:50, 1:]) == pytest.approx(theirs.score_samples(X[:50, 1:]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bandwidth", [0.5, "scott", "silverman"])
 def test_the_compressed_density_is_within_its_tolerance(bandwidth):
     ours = CoresetKernelDensity(bandwidth=bandwidth, tol=0.01, norm="sup").fit(X)
@@ -41,6 +42,7 @@ def test_the_compressed_density_is_within_its_tolerance(bandwidth):
     assert np.abs(np.exp(ours.score_samples(X)) - full).max() < 0.0101 * full.max()
 
 
+@pytest.mark.slow
 def test_a_grid_search_picks_the_same_bandwidth():
     def best(model):
         search = GridSearchCV(model, {"bandwidth": [0.03, 0.3, 3]}, cv=3)

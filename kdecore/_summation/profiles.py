@@ -69,20 +69,6 @@ def profile_value(packed: Packed, u: float) -> float:
 
 
 @vectorised
-def product_value(packed: Packed, a: Array, b: Array) -> float:
-    """The product over the axes of the profile at a - b."""
-    if packed[0] == GAUSSIAN:
-        square = 0.0
-        for axis in range(len(a)):
-            square += (a[axis] - b[axis]) * (a[axis] - b[axis])
-        return exp_negative(square * packed[1] * packed[1])
-    value = 1.0
-    for axis in range(len(a)):
-        value *= profile_value(packed, a[axis] - b[axis])
-    return value
-
-
-@vectorised
 def _evaluate(packed: Packed, u: Array, out: Array) -> None:
     for i in range(len(u)):
         out[i] = profile_value(packed, u[i])

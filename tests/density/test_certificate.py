@@ -62,10 +62,11 @@ def test_tol_is_always_met(kde, tol, norm, method):
     assert_true_and_tight(kde, core)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", ["gaussian", "flat-top"])
 @pytest.mark.parametrize("d", [1, 2, 3])
-def test_a_crowd_among_scattered_points(d, kernel):
-    """The search must hand the crowd, where nearly everything cancels, to a tile."""
+def test_a_cluster_among_scattered_points(d, kernel):
+    """The search must hand the cluster, where nearly everything cancels, to a tile."""
     rng = np.random.default_rng(d)
     points = np.vstack([rng.normal(0, 0.3, (60, d)), rng.normal(0, 1e6, (40, d))])
     kde = KDE(points, bandwidth=1, kernel=kernel)
@@ -74,6 +75,7 @@ def test_a_crowd_among_scattered_points(d, kernel):
     assert_true_and_tight(kde, core)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("h", [0.1, 0.01])
 def test_a_large_sample_against_a_fine_grid(h):
     kde = KDE(mix(2, 20_000)[0], bandwidth=h)
@@ -90,6 +92,7 @@ def test_other_points_than_the_datas_own():
     assert np.sqrt(2 - np.exp(-1 / 4)) <= error.l2 <= 1.02 * np.sqrt(2 - np.exp(-1 / 4))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sampled", [False, True])
 @pytest.mark.parametrize(
     ("d", "kernel", "bounds"),
@@ -112,6 +115,7 @@ def test_estimates_are_close_and_called_estimates(d, kernel, bounds, sampled, mo
     assert core.error.sup == pytest.approx(naive.sup_error(kde, core), rel=0.25)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "h", "bounds"),
     [

@@ -45,6 +45,7 @@ def test_pair_sums(kernel, d):
     assert kde.pdf(queries[:8]) == pytest.approx(expected, abs=1e-10 * peak)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("d", [1, 2, 3])
 @pytest.mark.parametrize("make", [profile_of, autocorrelation_of])
 @pytest.mark.parametrize("kernel", [kernels.Gaussian(), kernels.FlatTop()])
@@ -62,6 +63,7 @@ def test_a_lattice_meets_its_accuracy_for_one_source(kernel, make, d, accuracy, 
     assert np.abs(lattice.at(targets) - profile(targets - source).prod(axis=1)).max() <= accuracy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tol", [1e-4, 1e-10])
 @pytest.mark.parametrize("kernel", ["gaussian", "flat-top"])
 @pytest.mark.parametrize("shape", ["plain", "rounded", "outliers", "far apart", "heavy tails"])
@@ -114,6 +116,7 @@ def test_logpdf_is_relatively_accurate_everywhere(d):
     assert kde.logpdf(queries)[::20] == pytest.approx(expected, rel=1e-12, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_results_depend_on_neither_threads_nor_earlier_calls(monkeypatch):
     points, results = sample(300_000, 2), []
     for threads in 1, 3:

@@ -162,7 +162,8 @@ def test_every_kernel_integrates_to_one(name, d, bounded):
     else:
         outer = {"gaussian": [3, 6], "exponential": [3, 9]}.get(name, [kernel.radius])
         edges = centre + h * np.union1d([0, *outer], np.negative(outer))
-    nodes, weights = kernels.gauss_legendre(1, order=5)
+    nodes, weights = np.polynomial.legendre.leggauss(5)
+    nodes, weights = (nodes + 1) / 2, weights / 2
     x = (edges[:-1, None] + np.diff(edges)[:, None] * nodes).ravel()
     w = np.outer(np.diff(edges), weights).ravel()
     if name == "flat-top" and not bounded:
@@ -288,6 +289,7 @@ def test_importing_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kernel", "h"), [("flat-top", 0.15), ("gaussian", 1.5)])
 @pytest.mark.parametrize("d", [1, 2, 3])
 def test_a_narrow_box_by_its_cosine_series(d, kernel, h):
