@@ -5,24 +5,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kdecore.compression import KDECoreset, compress, load
-    from kdecore.coreset import Coreset
-    from kdecore.density.bandwidth import Minimax
-    from kdecore.density.certificate import ErrorReport
-    from kdecore.density.estimator import KDE
-    from kdecore.recombination import recombine
+    from kdecore.compression import KDECoreset as KDECoreset
+    from kdecore.compression import compress as compress
+    from kdecore.compression import load as load
+    from kdecore.coreset import Coreset as Coreset
+    from kdecore.density.bandwidth import Minimax as Minimax
+    from kdecore.density.certificate import ErrorReport as ErrorReport
+    from kdecore.density.estimator import KDE as KDE
+    from kdecore.recombination import recombine as recombine
 
 __version__ = "0.1.0"
-__all__ = [
-    "KDE",
-    "Coreset",
-    "ErrorReport",
-    "KDECoreset",
-    "Minimax",
-    "compress",
-    "load",
-    "recombine",
-]
 
 # Names load on first use, so that `kdecore --help` does not wait for Numba.
 _HOMES = {
@@ -35,6 +27,7 @@ _HOMES = {
     "load": "compression",
     "recombine": "recombination",
 }
+__all__ = list(_HOMES)
 _MODULES = (
     "encoding",
     "kernels",

@@ -16,7 +16,7 @@ def test_the_reference_is_current():
 
 
 def test_importing_loads_no_heavy_library():
-    script = "import sys, kdecore; kdecore.KDE, kdecore.compress; print(*sys.modules)"
+    script = "import sys; from kdecore import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert {"matplotlib", "statsmodels", "pandas", "duckdb"}.isdisjoint(loaded)
     assert "kdecore.compression" in loaded

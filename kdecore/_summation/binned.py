@@ -35,12 +35,8 @@ class BinnedSum:
         d, autocorrelation = points.shape[1], autocorrelation_of(kernel)
         self._lattice: Lattice | None = None
         if d in _DENSE and (dense := _in_dense_regions(points, weights)).any():
-            profile = replace(
-                autocorrelation, spectrum=lambda omega: kernels.transform(kernel, omega) ** 2
-            )
-            plan = Plan(
-                profile, _ORDER, _SPACINGS[d], autocorrelation.cutoff_radius(_LEFT_OUT), np.inf
-            )
+            profile = replace(autocorrelation, spectrum=lambda w: kernels.transform(kernel, w) ** 2)
+            plan = Plan(profile, _ORDER, _SPACINGS[d], profile.cutoff_radius(_LEFT_OUT), np.inf)
             self._box = boxes.widened(boxes.bounding_box(points[dense]), plan.padding)
             if plan.nodes(self._box[1] - self._box[0]) <= MAX_NODES:
                 self._lattice = Lattice(plan, points[dense], weights[dense], self._box, np.ones(d))
@@ -48,9 +44,8 @@ class BinnedSum:
                 points, weights = points[~dense], weights[~dense]
         self._rest: KernelSum | None = None
         if len(points):
-            self._rest = KernelSum(
-                autocorrelation, *centroids(points, weights, MERGE_SIDES[d]), tol=1e-10
-            )
+            merged = centroids(points, weights, MERGE_SIDES[d])
+            self._rest = KernelSum(autocorrelation, *merged, tol=1e-10)
 
     def at(self, targets: Array) -> Array:
         sums = np.zeros(len(targets)) if self._rest is None else self._rest.at(targets)

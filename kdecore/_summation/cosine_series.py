@@ -1,6 +1,7 @@
 """Reflected kernel sums taken one axis at a time, for a box so narrow that images abound."""
 
 import math
+from dataclasses import dataclass
 from functools import cached_property, reduce
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from kdecore._summation import images
 from kdecore._summation.grid import GridSum
 from kdecore._summation.profiles import SPECTRUM_END, Profile
-from kdecore._utils import boxes
 from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array
 
@@ -28,28 +28,21 @@ def cosine_series(profile: Profile, width: float) -> tuple[Array, Array] | None:
     return omega, np.where(omega > 0, 2, 1) * spectrum / (width * profile.height)
 
 
+@dataclass(eq=False)
 class CosineSeriesSum(GridSum):
     """A `GridSum` over the sources and all their images in `walls`, in bandwidth units.
 
-    It is exact. A narrow axis is a short cosine series, and a wide one has few images.
+    It is exact. A narrow axis is a short cosine series, and a wide one has few images. No image
+    is nearer to a place inside the walls than its source is, so `within` needs no change.
     """
 
-    def __init__(self, profile: Profile, sources: Array, weights: Array, walls: Array) -> None:
-        super().__init__(profile, sources, weights)
-        self.walls = walls
+    walls: Array
 
     @cached_property
     def mass(self) -> float:
         """Σ|w|, scaled so that sources beyond the cutoff count with all their images."""
         gain = images.image_gain(self.profile, self.walls[1] - self.walls[0])
         return gain * float(np.abs(self.weights).sum())
-
-    def within(self, box: Array) -> "CosineSeriesSum | None":
-        """No image is nearer to a place inside the walls than its source is."""
-        kept = boxes.inside(self.sources, box)
-        if not kept.any():
-            return None
-        return CosineSeriesSum(self.profile, self.sources[kept], self.weights[kept], self.walls)
 
     def on(self, axes: list[Array], cutoff: float, accuracy: float) -> Array:
         lines = self._axes(axes)

@@ -62,7 +62,7 @@ class DirectSum:
     def at(self, targets: Array, cutoff: float) -> Array:
         """The sums, leaving out only sources that are farther than `cutoff`."""
         sort = len(targets) > _FEW_TARGETS and len(self.sources) > _LEAF
-        leaves = self._sorted if sort else self._unsorted
+        packed, leaves = self.profile.packed, self._sorted if sort else self._unsorted
         order = kd_order(targets, _TARGET_BLOCK, self.scale)[0] if sort else np.arange(len(targets))
         ordered, sums, inverse = targets[order], np.zeros(len(targets)), 1 / self.scale
         rows = _TARGET_BLOCK * max(4, _PAIRS_PER_TASK // (_TARGET_BLOCK * len(self.sources)))
@@ -70,9 +70,7 @@ class DirectSum:
         with progress_bar("summing kernels", len(targets), "point") as bar:
 
             def add(block: slice) -> None:
-                _add_sums(
-                    self.profile.packed, *leaves, inverse, cutoff, ordered[block], sums[block]
-                )
+                _add_sums(packed, *leaves, inverse, cutoff, ordered[block], sums[block])
                 bar.update(block.stop - block.start)
 
             thread_map(add, blocks(len(targets), rows))

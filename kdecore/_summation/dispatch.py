@@ -37,18 +37,6 @@ def peak_share(pairs: DirectSum, around: Array) -> float:
     return share
 
 
-def kernel_sum(
-    profile: Profile,
-    sources: Array,
-    weights: Array,
-    targets: Array,
-    tol: float = 1e-10,
-    scale: Array | None = None,
-) -> Array:
-    """One use of a `KernelSum`."""
-    return KernelSum(profile, sources, weights, tol=tol, scale=scale).at(targets)
-
-
 class KernelSum:
     """Σ_j w_j Π_a p((t_a - s_ja) / scale_a), within `tol` of the peak that |w| would give.
 
@@ -62,7 +50,6 @@ class KernelSum:
         profile: Profile,
         sources: Array,
         weights: Array,
-        *,
         tol: float,
         scale: Array | None = None,
         reused: bool = False,

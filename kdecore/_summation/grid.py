@@ -1,6 +1,7 @@
 """Kernel sums on a tensor grid in d ≤ 3."""
 
 import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,15 +15,15 @@ from kdecore._utils.validation import Array
 _SLAB_COST = 2e7
 
 
+@dataclass(eq=False)
 class GridSum:
     """Σ_j w_j Π_a p((x_a - s_ja) / scale_a) at the nodes x of tensor grids."""
 
-    def __init__(
-        self, profile: Profile, sources: Array, weights: Array, scale: Array | None = None
-    ) -> None:
-        self.profile, self.sources, self.weights = profile, sources, weights
-        self.scale = np.ones(sources.shape[1]) if scale is None else scale
-        self._lattice: Lattice | None = None
+    profile: Profile
+    sources: Array
+    weights: Array
+    scale: Array
+    _lattice: Lattice | None = field(default=None, init=False)
 
     @cached_property
     def box(self) -> Array:
@@ -39,7 +40,7 @@ class GridSum:
         kept = boxes.inside(self.sources, box)
         if not kept.any():
             return None
-        return GridSum(self.profile, self.sources[kept], self.weights[kept], self.scale)
+        return replace(self, sources=self.sources[kept], weights=self.weights[kept])
 
     def on(self, axes: list[Array], cutoff: float, accuracy: float) -> Array:
         """The sums, within `accuracy` × Σ|w|, apart from any terms that lie beyond `cutoff`."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 from typing import TypeAlias
 
 import numpy as np
@@ -127,21 +127,19 @@ class Profile:
         return ENVELOPE_STEP * int(np.argmax(self.tails <= tol))
 
 
-def profile_of(kernel: Kernel) -> Profile:
-    """The kernel itself."""
-    return (_kept_profile if kernels.is_built_in(kernel) else _profile)(kernel)
-
-
-def autocorrelation_of(kernel: Kernel) -> Profile:
-    """k * k, the inner product of two kernels as a function of their distance."""
-    return (_kept_autocorrelation if kernels.is_built_in(kernel) else _autocorrelation)(kernel)
+def _kept_if_built_in(make: Callable[[Kernel], Profile]) -> Callable[[Kernel], Profile]:
+    """A user's kernel may be unhashable or may change, so only ours are kept."""
+    kept: Callable[..., Profile] = cache(make)
+    return lambda kernel: (kept if kernels.is_built_in(kernel) else make)(kernel)
 
 
 def _formula(kind: int, rate: float, power: int = 0) -> Packed:
     return kind, rate, power, np.zeros((0, TABLE_TERMS))
 
 
-def _profile(kernel: Kernel) -> Profile:
+@_kept_if_built_in
+def profile_of(kernel: Kernel) -> Profile:
+    """The kernel itself."""
     height, radius = float(kernel.pdf(np.zeros(1))[0]), kernel.radius
     match kernel if kernels.is_built_in(kernel) else None:
         case kernels.Gaussian() as gaussian:
@@ -157,7 +155,10 @@ def _profile(kernel: Kernel) -> Profile:
     return _tabulate(kernel.pdf, radius)
 
 
-def _autocorrelation(kernel: Kernel) -> Profile:
+@_kept_if_built_in
+def autocorrelation_of(kernel: Kernel) -> Profile:
+    """k * k, the inner product of two kernels as a function of their distance."""
+
     def squared(omega: Array) -> Array:
         return kernels.transform(kernel, omega) ** 2
 
@@ -167,11 +168,6 @@ def _autocorrelation(kernel: Kernel) -> Profile:
     if type(kernel) is kernels.FlatTop:
         return _tabulate(kernel.autocorrelation, kernel.radius, squared)
     return _tabulate(partial(kernels.autocorrelation, kernel), 2 * kernel.radius)
-
-
-# A user's kernel may be unhashable or may change, so only ours are kept.
-_kept_profile: Callable[..., Profile] = lru_cache(_profile)
-_kept_autocorrelation: Callable[..., Profile] = lru_cache(_autocorrelation)
 
 
 def _tabulate(

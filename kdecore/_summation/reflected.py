@@ -12,19 +12,12 @@ from kdecore._summation.grid import GridSum
 from kdecore._summation.summation import LOG_TOL, SERIES_TOL, Summation
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array
-from kdecore.kernels import Kernel
 
 _AXIS_TERM_COST = 16
 
 
 class ReflectedSummation(Summation):
     """The sum over the points and all their mirror images inside `box`, and zero outside it."""
-
-    def __init__(
-        self, kernel: Kernel, points: Array, weights: Array, scale: Array, extent: Array, box: Array
-    ) -> None:
-        super().__init__(kernel, points, weights, scale, extent)
-        self.box = box
 
     def with_images(self, depth: Array) -> tuple[Array, Array] | None:
         return images.with_images(self.points, self.weights, self.box, depth)
@@ -74,7 +67,8 @@ class ReflectedSummation(Summation):
     def _by_cosine_series(self, targets: Array) -> Array | None:
         rows = self.points, self.box, np.clip(targets, *self.box)
         sources, walls, places = ((each - self.box[0]) / self.scale for each in rows)
-        return CosineSeriesSum(self.profile, sources, self.weights, walls).at(places)
+        unit = np.ones(len(self.scale))
+        return CosineSeriesSum(self.profile, sources, self.weights, unit, walls).at(places)
 
     def _axis_factors(self, axis: int, x: Array, tol: float) -> Array:
         centres, scale, (low, high) = self.points[:, axis], self.scale[axis], self.box[:, axis]

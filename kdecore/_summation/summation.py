@@ -1,5 +1,6 @@
 """The interface of this folder: one weighted sum of kernels, at points or on a grid."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -19,20 +20,22 @@ SERIES_TOL = 1e-11  # sums of signed terms are no more accurate
 _TRUSTED_SHARE = 1e-4
 
 
+@dataclass(eq=False)
 class Summation:
     """Σ_j w_j Π_a p((t_a - x_ja) / scale_a), for the kernel p scaled to a height of 1.
 
-    The weights are positive, and `extent` is the box around the points. A tolerance is a share of
-    the sum's peak. Each call takes the engine whose cost model promises the least time.
+    The weights are positive, `extent` is the box around the points, and the sum is zero outside
+    `box`. A tolerance is a share of the sum's peak. Each call takes the engine whose cost model
+    promises the least time.
     """
 
-    def __init__(
-        self, kernel: Kernel, points: Array, weights: Array, scale: Array, extent: Array
-    ) -> None:
-        self.kernel, self.points, self.weights = kernel, points, weights
-        self.scale, self.extent = scale, extent
-        self.box = boxes.everywhere(len(scale))
-        self._latest: tuple[float, KernelSum | None] | None = None
+    kernel: Kernel
+    points: Array
+    weights: Array
+    scale: Array
+    extent: Array
+    box: Array
+    _latest: tuple[float, KernelSum | None] | None = None
 
     @cached_property
     def profile(self) -> Profile:

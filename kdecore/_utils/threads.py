@@ -20,17 +20,14 @@ R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def compiled(function: F) -> F:
+def compiled(function: F, **options: Any) -> F:
     """Compile a loop with IEEE arithmetic, cached on disk and free of the interpreter lock."""
-    return cast(F, numba.njit(function, nogil=True, cache=True, error_model="numpy"))
+    return cast(F, numba.njit(function, nogil=True, cache=True, error_model="numpy", **options))
 
 
 def vectorised(function: F) -> F:
     """Like `compiled`, but sums may be reordered and fused so that they use SIMD."""
-    flags = {"reassoc", "contract", "nsz", "nnan"}
-    return cast(
-        F, numba.njit(nogil=True, cache=True, error_model="numpy", fastmath=flags)(function)
-    )
+    return compiled(function, fastmath={"reassoc", "contract", "nsz", "nnan"})
 
 
 def blocks(n: int, size: int) -> list[slice]:
@@ -54,28 +51,24 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-class _SerialBlas:
-    """Counts its users, so that concurrent calls restore the caller's setting once."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._limit = ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if self._users == 0:
-                self._limit.enter_context(_blas().limit(limits=1))
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if self._users == 0:
-                    self._limit.close()
+_lock, _users, _limit = threading.Lock(), 0, ExitStack()
 
 
-serial_blas = _SerialBlas()
-"""Within `with serial_blas():` BLAS uses one thread, so its rounding cannot change a choice."""
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Run BLAS on one thread, so that its rounding cannot change a choice.
+
+    Users are counted, so that concurrent calls restore the caller's setting once.
+    """
+    global _users
+    with _lock:
+        if _users == 0:
+            _limit.enter_context(_blas().limit(limits=1))
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if _users == 0:
+                _limit.close()

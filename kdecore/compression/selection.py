@@ -1,6 +1,9 @@
 """The entry point: choose rows by a method, and measure what was lost."""
 
 import math
+from collections.abc import Callable
+from functools import partial
+from typing import cast
 
 import numpy as np
 
@@ -80,7 +83,13 @@ def compress(
     full = kde if len(rows) == kde.n else kde._take(rows, kde.weights[rows])
     comparison = Comparison(full)
     with serial_blas():
-        found = _choose(comparison, size, tol, norm, method, generator)
+        found = None
+        if tol is not None:
+            found = _search(comparison, tol, norm, method, generator.integers(2**63))
+        elif size is None:
+            found = _accept(full, cast(SelfSizing, method).select_fixed(full, generator), full.n)
+        elif size < full.n:
+            found = _accept(full, method.select(full, size, generator), size)
         if found is None:
             exact = ErrorReport(0.0, 0.0, certified=True)
             return KDECoreset(rows, full.weights, full, exact, kde.n)
@@ -104,40 +113,22 @@ def check_request(
     return None, DEFAULT_TOL if tol is None else as_positive(tol, "tol"), norm
 
 
-def _choose(
-    comparison: Comparison,
-    size: int | None,
-    tol: float | None,
-    norm: str,
-    method: Method,
-    rng: np.random.Generator,
+def _search(
+    comparison: Comparison, tol: float, norm: str, method: Method, seed: np.integer
 ) -> Attempt | None:
-    """The coreset, or None for all the rows."""
+    """Every attempt starts from one seed, so that the error falls steadily with the size."""
     kde = comparison.kde
-    if size is not None:
-        return None if size >= kde.n else _accept(kde, method.select(kde, size, rng), size)
-    if tol is None:
-        assert isinstance(method, SelfSizing)
-        return _accept(kde, method.select_fixed(kde, rng), kde.n)
-    # Every attempt starts from one seed, so that the error falls steadily with the size.
-    seed = rng.integers(2**63)
     with progress_bar("searching for the size", unit="try") as bar:
 
-        def measured(core: Coreset, limit: int) -> Attempt:
-            attempt = _accept(kde, core, limit)
+        def measured(select: Callable[..., Coreset], goal: float, limit: int) -> Attempt:
+            attempt = _accept(kde, select(kde, goal, np.random.default_rng(seed)), limit)
             bar.update()
             return attempt._replace(error=comparison.error(attempt.kde, norm))
 
-        def by_size(size: int) -> Attempt:
-            return measured(method.select(kde, size, np.random.default_rng(seed)), size)
-
-        def by_error(l2: float) -> Attempt:
-            assert isinstance(method, ErrorDriven)
-            return measured(method.select_for_error(kde, l2, np.random.default_rng(seed)), kde.n)
-
         if isinstance(method, ErrorDriven) and kde.n > 1:
+            by_error = partial(measured, method.select_for_error, limit=kde.n)
             return search_targets(by_error, tol, retry_when_met=norm != "l2")
-        return search_sizes(by_size, tol, kde.n)
+        return search_sizes(lambda size: measured(method.select, size, size), tol, kde.n)
 
 
 def _accept(kde: KDE, core: Coreset, limit: int) -> Attempt:

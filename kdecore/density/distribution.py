@@ -15,11 +15,11 @@ _DIRECT_PAIRS = 2**24
 class Distribution:
     """Σ w_i K((x - x_i) / h), where only the points near x need the kernel's own K."""
 
-    def __init__(self, sums: Summation, box: Array, log_height: float) -> None:
+    def __init__(self, sums: Summation, log_height: float) -> None:
         self.sums, self.h, self.height = sums, float(sums.scale[0]), np.exp(log_height)
         self.kernel_cdf = kernels.cdf_of(sums.kernel)
         self.cutoff = self.h * sums.profile.cutoff_radius(1e-17)
-        self.low, self.high = box[:, 0]
+        self.low, self.high = sums.box[:, 0]
         sources = sums.with_images(np.array([self.cutoff]))
         if sources is None:
             raise TooLargeError(
@@ -29,7 +29,7 @@ class Distribution:
         order = np.argsort(sources[0][:, 0])
         self.centres, self.weights = sources[0][order, 0], sources[1][order]
         self.below = np.append(0, np.cumsum(self.weights))
-        self.start = float(self._direct(box[0])[0]) if np.isfinite(self.low) else 0.0
+        self.start = float(self._direct(sums.box[0])[0]) if np.isfinite(self.low) else 0.0
 
     def cdf(self, x: Array) -> Array:
         x = np.clip(x, self.low, self.high)
@@ -62,9 +62,8 @@ class Distribution:
             near = x[order[block]]
             # Left of all the data, the nearest points count however far they are.
             first = np.searchsorted(self.centres, near[0] - self.cutoff)
-            last = np.searchsorted(
-                self.centres, max(near[-1], self.centres[0]) + self.cutoff, "right"
-            )
+            end = max(near[-1], self.centres[0]) + self.cutoff
+            last = np.searchsorted(self.centres, end, "right")
             shares = self.kernel_cdf((near[:, None] - self.centres[first:last]) / self.h)
             totals[order[block]] = self.below[first] + shares @ self.weights[first:last]
         return totals

@@ -12,7 +12,6 @@ from kdecore._summation.summation import Summation
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array
 from kdecore.density.bandwidth.matrices import Bandwidth
-from kdecore.kernels import Kernel
 
 
 class Domain(ABC):
@@ -23,16 +22,23 @@ class Domain(ABC):
     """The argument of `KDE`, and the entry of a saved file, that gives this domain."""
     certifiable = False
     """Whether the proofs of docs/certificate.md hold here. A domain must earn this."""
+    summation: type[Summation]
+    """The sum of kernels, with this domain's distance and images."""
 
-    @abstractmethod
     def check(self, points: Array, weights: Array | None) -> None:
         """Refuse a point of positive weight that lies outside."""
-
-    @abstractmethod
-    def summation(
-        self, kernel: Kernel, points: Array, weights: Array, bandwidth: Bandwidth, extent: Array
-    ) -> Summation:
-        """The sum of kernels, with this domain's distance and images."""
+        if self.bounds is None:
+            return
+        outside = (points < self.box[0]) | (points > self.box[1])
+        if weights is not None:
+            outside[weights == 0] = False
+        if outside.any():
+            row, axis = np.argwhere(outside)[0]
+            low, high = self.bounds[axis]
+            raise ValueError(
+                f"row {row} has {points[row, axis]:g} on axis {axis}, outside the bounds "
+                f"[{low:g}, {high:g}]; widen the bounds or remove the row"
+            )
 
     @abstractmethod
     def fold(self, points: Array) -> Array:
@@ -50,18 +56,10 @@ class Domain(ABC):
 class FreeSpace(Domain):
     """Euclidean space."""
 
-    certifiable = True
+    summation, certifiable = Summation, True
 
     def __init__(self, dim: int) -> None:
         self.box = boxes.everywhere(dim)
-
-    def check(self, points: Array, weights: Array | None) -> None:
-        pass
-
-    def summation(
-        self, kernel: Kernel, points: Array, weights: Array, bandwidth: Bandwidth, extent: Array
-    ) -> Summation:
-        return Summation(kernel, points, weights, bandwidth.scale, extent)
 
     def fold(self, points: Array) -> Array:
         return points
@@ -74,32 +72,10 @@ class ReflectingBox(Domain):
     """The mass that a kernel would put beyond a wall is reflected back in."""
 
     bounds: Array
-    certifiable = True
+    summation, certifiable = ReflectedSummation, True
 
     def __init__(self, bounds: Array) -> None:
         self.bounds, self.box = bounds, bounds.T.copy()
-
-    def check(self, points: Array, weights: Array | None) -> None:
-        low, high = self.box
-        outside = (points < low) | (points > high)
-        if weights is not None:
-            outside[weights == 0] = False
-        if outside.any():
-            row, axis = np.argwhere(outside)[0]
-            raise ValueError(
-                f"row {row} has {points[row, axis]:g} on axis {axis}, outside the bounds "
-                f"[{low[axis]:g}, {high[axis]:g}]; widen the bounds or remove the row"
-            )
-
-    def summation(
-        self, kernel: Kernel, points: Array, weights: Array, bandwidth: Bandwidth, extent: Array
-    ) -> Summation:
-        if bandwidth.covariance is not None:
-            raise ValueError(
-                "bounds cannot be combined with covariance, since a reflected, tilted kernel is "
-                "another kernel; give one bandwidth for each axis instead"
-            )
-        return ReflectedSummation(kernel, points, weights, bandwidth.scale, extent, self.box)
 
     def fold(self, points: Array) -> Array:
         folded = points.copy()

@@ -13,7 +13,6 @@ from kdecore._utils import boxes, validation
 from kdecore._utils.validation import Array, Indices, Seed, frozen
 from kdecore.density import arguments
 from kdecore.density.bandwidth import Bandwidth, Minimax, as_bandwidth
-from kdecore.density.bandwidth.matrices import Diagonal, Full
 from kdecore.density.distribution import Distribution
 from kdecore.density.domains import Domain, as_domain
 from kdecore.kernels import Kernel
@@ -100,45 +99,38 @@ class KDE:
         given = None if weights is None else validation.as_weights(weights, len(rows))
         shares = None if given is None else arguments.normalised(given)
         kept = _positive_rows(shares)
-        masses = None if given is None else given[kept]
+        support, masses = rows[kept], None if given is None else given[kept]
         bandwidth = as_bandwidth(
-            bandwidth, covariance, rows[kept], masses, counts=counts, kernel=kernel, names=names
+            bandwidth, covariance, support, masses, counts=counts, kernel=kernel, names=names
         )
         domain = as_domain(arguments.in_axis_order(bounds, names), rows.shape[1])
         domain.check(rows, shares)
-        self._assign(rows, shares, kernel, bandwidth, domain, names, extent)
-
-    def _assign(
-        self,
-        points: Array,
-        weights: Array | None,
-        kernel: Kernel,
-        bandwidth: Bandwidth,
-        domain: Domain,
-        columns: tuple[str, ...] | None,
-        extent: Array | None = None,
-    ) -> None:
-        kept = _positive_rows(weights)
-        shares = np.broadcast_to(1 / len(points), len(points)) if weights is None else weights
-        support = points[kept]
-        if extent is None or len(support) < len(points):
+        if domain.bounds is not None and bandwidth.covariance is not None:
+            raise ValueError(
+                "bounds cannot be combined with covariance, since a reflected, tilted kernel is "
+                "another kernel; give one bandwidth for each axis instead"
+            )
+        if shares is None:
+            shares = np.broadcast_to(1 / len(rows), len(rows))
+        if len(support) < len(rows):
             extent = boxes.bounding_box(support)
         align = bandwidth.alignment(support)
         aligned = align(support)
         around = extent if aligned is support else boxes.bounding_box(aligned)
+        sums = domain.summation(kernel, aligned, shares[kept], bandwidth.scale, around, domain.box)
         vars(self).update(
-            points=frozen(points),
+            points=frozen(rows),
             weights=frozen(shares),
             kernel=kernel,
             bandwidth=frozen(bandwidth.widths),
             covariance=None if bandwidth.covariance is None else frozen(bandwidth.covariance),
             bounds=None if domain.bounds is None else frozen(domain.bounds),
-            columns=columns,
+            columns=names,
             _bandwidth=bandwidth,
             _domain=domain,
             _extent=extent,
             _align=align,
-            _sums=domain.summation(kernel, aligned, shares[kept], bandwidth, around),
+            _sums=sums,
         )
 
     @classmethod
@@ -423,7 +415,7 @@ class KDE:
     @cached_property
     def _distribution(self) -> Distribution:
         if self.covariance is None:
-            return Distribution(self._sums, self._domain.box, self._log_height)
+            return Distribution(self._sums, self._log_height)
         return self._like(self.points, self.weights, bandwidth=self.bandwidth)._distribution
 
     def _refuse_signed(self, what: str) -> None:
@@ -438,11 +430,10 @@ class KDE:
         if self.dim != 1:
             raise ValueError(f"{what} needs one dimension, not {self.dim}; call marginal first")
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: Any = None) -> None:
         raise AttributeError("a KDE is immutable; build a new one, or use with_points")
 
-    def __delattr__(self, name: str) -> None:
-        self.__setattr__(name, None)
+    __delattr__ = __setattr__
 
     def __getstate__(self) -> tuple[Any, ...]:
         weights = None if self.weights.strides == (0,) else self.weights
@@ -450,10 +441,11 @@ class KDE:
         return self.points, weights, *smoothing, self.columns
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        own: list[Any] = [np.array(x) if isinstance(x, np.ndarray) else x for x in state]
-        points, weights, kernel, widths, covariance, bounds, columns = own
-        bandwidth = Diagonal(widths) if covariance is None else Full(covariance)
-        self._assign(points, weights, kernel, bandwidth, as_domain(bounds, len(widths)), columns)
+        names = "points", "weights", "kernel", "bandwidth", "covariance", "bounds", "columns"
+        given = dict(zip(names, state, strict=True))
+        if given["covariance"] is not None:
+            given["bandwidth"] = None
+        KDE.__init__(self, **given)
 
     def __repr__(self) -> str:
         shown = [f"{h:.4g}" for h in self.bandwidth[:6]] + ["..."] * (self.dim > 6)

@@ -110,7 +110,7 @@ class Caratheodory(Method, ErrorDriven, SelfSizing):
         matcher = _Matcher(kde, self)
 
         def error(core: Coreset) -> float:
-            return measure_error(kde, kde.with_points(kde.points[core.indices], core.weights)).l2
+            return measure_error(kde, kde._take(core.indices, core.weights)).l2
 
         share = min(max(l2, _FINEST), 0.5)
         while True:

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from kdecore._summation.binned import MERGE_SIDES, BinnedSum
-from kdecore._summation.dispatch import KernelSum, kernel_sum
+from kdecore._summation.dispatch import KernelSum
 from kdecore._summation.profiles import (
     GAUSSIAN,
     Packed,
@@ -95,7 +95,7 @@ class MMDProblem(ABC):
         profile = self.profile
         if profile is None or (profile.is_gaussian and len(sources) * len(targets) <= _FEW_PAIRS):
             return self.gram_product(targets, sources, weights)
-        return kernel_sum(profile, sources, weights, targets, tol)
+        return KernelSum(profile, sources, weights, tol).at(targets)
 
 
 class KDEProblem(MMDProblem):
@@ -129,9 +129,7 @@ class KDEProblem(MMDProblem):
         if self.profile.spectrum is None and n > _BINNED_ABOVE and d in MERGE_SIDES:
             return self._binned.at(targets)
         if tol not in self._sums:
-            self._sums[tol] = KernelSum(
-                self.profile, self.points, self.weights, tol=tol, reused=True
-            )
+            self._sums[tol] = KernelSum(self.profile, self.points, self.weights, tol, reused=True)
         return self._sums[tol].at(targets)
 
     def squared_norm(self, tol: float) -> float | None:
@@ -139,7 +137,7 @@ class KDEProblem(MMDProblem):
         return float(self.weights @ self.means(self.points, tol)) if by_fft else None
 
     def subset(self, rows: Indices, weights: Array) -> MMDProblem:
-        return KDEProblem(self._kde.with_points(self._kde.points[rows], weights))
+        return KDEProblem(self._kde._take(rows, weights))
 
     @cached_property
     def _binned(self) -> BinnedSum:

@@ -10,10 +10,11 @@ from kdecore.compression import KDECoreset
 from kdecore.density.bandwidth import Minimax
 from kdecore.kernels import Kernel
 from kdecore.methods.protocol import Method
+from kdecore.nearconvex.losses.base import PenalisedLoss
 from kdecore.nearconvex.protocol import Loss
 from kdecore.nearconvex.sampling import LossCoreset
 from kdecore.streaming.accumulators.density import KDEAccumulator
-from kdecore.streaming.accumulators.losses import LossAccumulator, needs_total_weight
+from kdecore.streaming.accumulators.losses import LossAccumulator
 from kdecore.streaming.first_pass import FirstPass, follows_from_moments
 from kdecore.streaming.sources import as_source
 
@@ -177,7 +178,7 @@ def coreset_stream(
     """
     source = as_source(chunks, y, weights)
     make = partial(LossAccumulator, loss=loss, size=size, method=method, buffer=buffer)
-    if total_weight is not None or not (needs_total_weight(loss) and source.repeatable):
+    if total_weight is not None or not (isinstance(loss, PenalisedLoss) and source.repeatable):
         return source.feed(make(total_weight=total_weight, rng=rng)).result()
     make(total_weight=1.0)  # Refuses bad options before the long first pass.
     first = FirstPass.over(source, loss)

@@ -47,7 +47,7 @@ def test_pair_sums(kernel, d):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("d", [1, 2, 3])
-@pytest.mark.parametrize("make", [profile_of, autocorrelation_of])
+@pytest.mark.parametrize("make", [profile_of, autocorrelation_of], ids=["kernel", "convolved"])
 @pytest.mark.parametrize("kernel", [kernels.Gaussian(), kernels.FlatTop()])
 @pytest.mark.parametrize(("accuracy", "load"), [(1e-2, 1), (1e-5, 1e9), (1e-12, 1)])
 def test_a_lattice_meets_its_accuracy_for_one_source(kernel, make, d, accuracy, load):

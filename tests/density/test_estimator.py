@@ -1,6 +1,4 @@
 import pickle
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -281,12 +279,6 @@ def test_a_signed_kernel_is_neither_clipped_nor_taken_for_a_density(name):
     assert kde.pdf(3)[0] < 0
     with pytest.raises(ValueError, match="negative values"):
         getattr(kde, name)(1)
-
-
-def test_importing_loads_nothing_heavy():
-    heavy = {"matplotlib", "statsmodels", "pandas", "duckdb"}
-    script = f"import sys; from kdecore import *; print(sorted({heavy} & set(sys.modules)))"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
 @pytest.mark.slow

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 from scipy.optimize import minimize, minimize_scalar
 
-from kdecore._summation.dispatch import kernel_sum
+from kdecore._summation.dispatch import KernelSum
 from kdecore._summation.profiles import profile_of
 from kdecore._utils.progress import progress_bar
 from kdecore._utils.validation import Array
@@ -65,7 +65,8 @@ def in_space(sample: Sample) -> Array:
         def score(h: Array) -> float:
             bar.update()
             scaled = (sample.standardised / width for width in (math.sqrt(2) * h, h))
-            overlap, affinity = (float(shares @ kernel_sum(profile, u, shares, u)) for u in scaled)
+            sums = (KernelSum(profile, u, shares, 1e-10).at(u) for u in scaled)
+            overlap, affinity = (float(shares @ each) for each in sums)
             return _criterion(overlap, affinity, sample.size, d) / np.prod(h / ray)
 
         top = largest_plausible(sample.size, d)

@@ -90,10 +90,8 @@ def as_bandwidth(
 def _select(rule: str | Minimax, sample: Sample, kernel: Kernel) -> Array:
     """One bandwidth for each axis, in the data's units."""
     if isinstance(rule, Minimax):
-        return (
-            rule.constant * sample.size ** (-1 / (2 * rule.beta + sample.dim)) * sample.deviations
-        )
-    if rule == "silverman":
+        factors = rule.constant * sample.size ** (-1 / (2 * rule.beta + sample.dim))
+    elif rule == "silverman":
         factors = _each_axis(rule, _silverman, sample)
     else:
         factors = _fitted(rule, sample) * _gaussian_equivalent(kernel)

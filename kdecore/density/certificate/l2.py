@@ -7,7 +7,7 @@ import numpy as np
 
 from kdecore._summation.cosine_series import CosineSeriesSum
 from kdecore._summation.direct import DirectSum
-from kdecore._summation.dispatch import kernel_sum
+from kdecore._summation.dispatch import KernelSum
 from kdecore.density.certificate.measure import Bracket, Measure, refine
 from kdecore.density.certificate.nodes import Nodes
 
@@ -23,11 +23,10 @@ def l2_norm(measure: Measure, guess: float, floor: float) -> Bracket:
 
     def bracket(slack: float) -> Bracket:
         nodes = _nodes(measure, slack)
-        pairs = DirectSum(
-            measure.autocorrelation, measure.points, measure.weights, np.ones(measure.dim)
-        )
-        pair_cost = pairs.cost(measure.points, measure.autocorrelation.cutoff_radius(_PAIR_TOL))
-        if _NODE_COST * nodes.count(measure.sums) < pair_cost + _MERGE_COST * len(measure.points):
+        profile, points = measure.autocorrelation, measure.points
+        pairs = DirectSum(profile, points, measure.weights, np.ones(measure.dim))
+        pair_cost = pairs.cost(points, profile.cutoff_radius(_PAIR_TOL))
+        if _NODE_COST * nodes.count(measure.sums) < pair_cost + _MERGE_COST * len(points):
             return _by_nodes(measure, slack)
         if by_pairs().high - by_pairs().low <= 2 * slack:
             return by_pairs()
@@ -71,10 +70,8 @@ def _by_pairs(measure: Measure) -> Bracket:
     images = measure.with_images(measure.autocorrelation, _PAIR_TOL * mass)
     if isinstance(images, CosineSeriesSum):
         return Bracket(0.0, math.inf)
-    means = kernel_sum(
-        measure.autocorrelation, images.sources, images.weights, measure.points, _PAIR_TOL
-    )
-    square = float(np.sum(measure.weights * means))
+    sums = KernelSum(measure.autocorrelation, images.sources, images.weights, _PAIR_TOL)
+    square = float(np.sum(measure.weights * sums.at(measure.points)))
     spent = 3 * _PAIR_TOL * mass * images.mass
     low, high = (max(square + s, 0) * measure.squared_kernel_norm for s in (-spent, spent))
     return Bracket(math.sqrt(low), math.sqrt(high))

@@ -45,7 +45,7 @@ class Measure:
 
     @cached_property
     def sums(self) -> GridSum:
-        return GridSum(self.profile, self.points, self.weights)
+        return GridSum(self.profile, self.points, self.weights, np.ones(self.dim))
 
     @cached_property
     def multiplicity(self) -> float:
@@ -81,8 +81,8 @@ class Measure:
         few = not images.too_many_images(self.box, depth)
         copies = images.with_images(self.points, self.weights, self.box, depth) if few else None
         if copies is None:
-            return CosineSeriesSum(profile, self.points, self.weights, self.box)
-        return GridSum(profile, *copies)
+            return CosineSeriesSum(profile, self.points, self.weights, self.sums.scale, self.box)
+        return GridSum(profile, *copies, self.sums.scale)
 
 
 def refine(bracket: Callable[[float], Bracket], guess: float, floor: float) -> Bracket:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from kdecore._summation.direct import DirectSum
-from kdecore._summation.dispatch import kernel_sum
+from kdecore._summation.dispatch import KernelSum
 from kdecore._summation.profiles import autocorrelation_of
 from kdecore._utils.boxes import spaced_rows
 from kdecore._utils.validation import Array
@@ -23,12 +23,9 @@ class MonteCarloError:
     def __init__(self, kde: KDE) -> None:
         self.kde, self.sums = kde, kde._sums
         self.autocorrelation = autocorrelation_of(kde.kernel)
-        pairs = DirectSum(
-            self.autocorrelation, self.sums.points, self.sums.weights, self.sums.scale
-        )
-        self.exact = (
-            pairs.cost(self.sums.points, self.autocorrelation.cutoff_radius(1e-14)) < _EXACT_COST
-        )
+        points, cutoff = self.sums.points, self.autocorrelation.cutoff_radius(1e-14)
+        direct = DirectSum(self.autocorrelation, points, self.sums.weights, self.sums.scale)
+        self.exact = direct.cost(points, cutoff) < _EXACT_COST
 
     def l2(self, other: KDE) -> float:
         # On a sample of rows the quadratic form is too noisy for the small errors of d ≤ 3.
@@ -46,8 +43,8 @@ class MonteCarloError:
         """‖g - f‖² is the mean of k * k * (g - f) over the coreset minus that over the data."""
         rows, shares, means = self._row_means
         points, weights = self.kde._align(other._support), other._sums.weights
-        at_core = self._inner_products(points, weights, points) - self._means(points)
-        at_data = self._inner_products(points, weights, rows) - means
+        at_core = self._means(other, points) - self._means(self.kde, points)
+        at_data = self._means(other, rows) - means
         square = float(np.sum(weights * at_core) - np.sum(shares * at_data))
         return math.sqrt(abs(square) / float(np.sum(shares * means)))
 
@@ -72,7 +69,7 @@ class MonteCarloError:
             marks = (np.arange(count) + np.random.default_rng(0).random(count)) / count
             rows = np.searchsorted(np.cumsum(weights[:-1]), marks)
             points, weights = points[rows], np.full(count, 1 / count)
-        return points, weights, self._means(points)
+        return points, weights, self._means(self.kde, points)
 
     @cached_property
     def _peak_probes(self) -> tuple[Array, Array]:
@@ -84,11 +81,10 @@ class MonteCarloError:
         draws = _draws(self.kde, _PROBES // 2)
         return draws, self._heights(self.kde, draws)
 
-    def _means(self, targets: Array) -> Array:
-        return self._inner_products(self.sums.points, self.sums.weights, targets)
-
-    def _inner_products(self, points: Array, weights: Array, targets: Array) -> Array:
-        return kernel_sum(self.autocorrelation, points, weights, targets, 1e-14, self.sums.scale)
+    def _means(self, kde: KDE, targets: Array) -> Array:
+        """The inner products of `kde` with the kernels at the targets."""
+        points, weights = self.kde._align(kde._support), kde._sums.weights
+        return KernelSum(self.autocorrelation, points, weights, 1e-14, self.sums.scale).at(targets)
 
     @staticmethod
     def _heights(kde: KDE, probes: Array) -> Array:

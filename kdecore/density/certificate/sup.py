@@ -71,7 +71,7 @@ def _search(
     best, at_nodes, pruned = state.tolist()
     for span in np.array(dense, dtype=np.intp).reshape(-1, 2, measure.dim):
         first, last = np.searchsorted(sources[:, 0], nodes.neighbourhood(span)[:, 0])
-        near = GridSum(profile, sources[first:last], weights[first:last])
+        near = GridSum(profile, sources[first:last], weights[first:last], sums.scale)
         at_nodes = max(at_nodes, _largest(nodes.tiles(near, span), nodes, accuracy))
     return max(best, at_nodes), max(best, pruned, factor * at_nodes)
 

@@ -9,16 +9,12 @@ from numpy.typing import ArrayLike
 
 from kdecore._utils.validation import Seed, as_count, as_positive, look_up
 from kdecore.nearconvex.data import Data, as_data
-from kdecore.nearconvex.protocol import Loss
+from kdecore.nearconvex.losses.base import PenalisedLoss
+from kdecore.nearconvex.protocol import Loss, classifies
 from kdecore.nearconvex.sampling import METHODS, LossCoreset, coreset, reduce_chunk
 from kdecore.streaming.accumulators.base import Accumulator
 from kdecore.streaming.chunks import Chunk, Tally
 from kdecore.streaming.merge_reduce import Node, Rows
-
-
-def needs_total_weight(loss: Loss) -> bool:
-    """Whether the loss has a penalty, of which each part of the stream owns a share."""
-    return hasattr(loss, "_for_share")
 
 
 class NodeSensitivity(NamedTuple):
@@ -82,7 +78,7 @@ class LossAccumulator(Accumulator):
         as_data([[0.0], [1.0]], [0, 1], None, loss)  # Refuses what is not a loss.
         if total_weight is not None:
             total_weight = as_positive(total_weight, "total_weight")
-        elif needs_total_weight(loss):
+        elif isinstance(loss, PenalisedLoss):
             raise ValueError(
                 f"{type(loss).__name__} shares its penalty among all the rows, so a stream needs "
                 "total_weight (the number of rows, if they are unweighted) or an upper bound on "
@@ -159,18 +155,14 @@ class LossAccumulator(Accumulator):
                 f"the weight so far, {tally.weight:.12g}, exceeds total_weight={promised:.12g}; "
                 "give the weight of the whole stream, or more"
             )
-        if rows is not None and self._tally.dim is None and not getattr(loss, "classifies", False):
+        if rows is not None and self._tally.dim is None and not classifies(loss):
             # A loss that cannot take such rows should say so now, and not a million rows later.
             first = rows.take(slice(64))
             coreset(first.X, first.y, loss=loss, size=1, method="sensitivity", rng=0)
 
     def _reduce(self, node: Node, target: int, rng: np.random.Generator) -> Node:
         rows, (loss, method) = node.rows, (self._options[name] for name in ("loss", "method"))
-        if (
-            getattr(loss, "classifies", False)
-            and rows.y is not None
-            and (rows.y == rows.y[0]).all()
-        ):
+        if classifies(loss) and rows.y is not None and (rows.y == rows.y[0]).all():
             data = Data(rows.X, np.ones(len(rows)), rows.weights)
         else:
             data = as_data(rows.X, rows.y, rows.weights, loss)
