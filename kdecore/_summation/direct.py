@@ -95,16 +95,15 @@ class DirectSum:
 
     @cached_property
     def _sorted(self) -> Leaves:
-        order, starts = kd_order(self.sources, _LEAF, self.scale)
-        return _leaves(self.sources[order], self.weights[order], starts)
+        return self._leaves(*kd_order(self.sources, _LEAF, self.scale))
 
     @cached_property
     def _unsorted(self) -> Leaves:
-        return _leaves(self.sources, np.array(self.weights), leaf_starts(len(self.sources), _LEAF))
+        return self._leaves(slice(None), leaf_starts(len(self.sources), _LEAF))
 
-
-def _leaves(sources: Array, weights: Array, starts: Indices) -> Leaves:
-    return Leaves(sources.T.copy(), weights, starts, node_boxes(sources, starts))
+    def _leaves(self, order: Indices | slice, starts: Indices) -> Leaves:
+        sources, weights = self.sources[order], np.array(self.weights[order])
+        return Leaves(sources.T.copy(), weights, starts, node_boxes(sources, starts))
 
 
 @vectorised

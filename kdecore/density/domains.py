@@ -44,9 +44,9 @@ class Domain(ABC):
     def fold(self, points: Array) -> Array:
         """Where draws from the kernels land, if some have left the domain."""
 
-    @abstractmethod
     def marginal(self, axes: list[int]) -> "Domain":
         """The domain of these axes alone."""
+        return as_domain(None if self.bounds is None else self.bounds[axes], len(axes))
 
     def log_height(self, profile: Profile, bandwidth: Bandwidth) -> float:
         """The logarithm of the constant that makes the summation a density."""
@@ -64,14 +64,10 @@ class FreeSpace(Domain):
     def fold(self, points: Array) -> Array:
         return points
 
-    def marginal(self, axes: list[int]) -> Domain:
-        return FreeSpace(len(axes))
-
 
 class ReflectingBox(Domain):
     """The mass that a kernel would put beyond a wall is reflected back in."""
 
-    bounds: Array
     summation, certifiable = ReflectedSummation, True
 
     def __init__(self, bounds: Array) -> None:
@@ -85,9 +81,6 @@ class ReflectingBox(Domain):
             else:
                 x[x < low], x[x > high] = 2 * low - x[x < low], 2 * high - x[x > high]
         return np.clip(folded, *self.box)
-
-    def marginal(self, axes: list[int]) -> Domain:
-        return as_domain(self.bounds[axes], len(axes))
 
 
 def as_domain(bounds: Any, dim: int) -> Domain:

@@ -17,6 +17,8 @@ from kdecore.density.distribution import Distribution
 from kdecore.density.domains import Domain, as_domain
 from kdecore.kernels import Kernel
 
+_STATE = "points", "weights", "kernel", "bandwidth", "covariance", "bounds", "columns"
+
 
 class KDE:
     r"""A weighted kernel density estimate in any dimension. It is immutable and picklable.
@@ -437,12 +439,10 @@ class KDE:
 
     def __getstate__(self) -> tuple[Any, ...]:
         weights = None if self.weights.strides == (0,) else self.weights
-        smoothing = self.kernel, self.bandwidth, self.covariance, self.bounds
-        return self.points, weights, *smoothing, self.columns
+        return self.points, weights, *(getattr(self, name) for name in _STATE[2:])
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        names = "points", "weights", "kernel", "bandwidth", "covariance", "bounds", "columns"
-        given = dict(zip(names, state, strict=True))
+        given = dict(zip(_STATE, state, strict=True))
         if given["covariance"] is not None:
             given["bandwidth"] = None
         KDE.__init__(self, **given)

@@ -130,12 +130,8 @@ def _fitted(rule: str, sample: Sample) -> Array:
         except NoBandwidthError as reason:
             _warn_of_fallback(rule, "these points", reason)
             return _each_axis("silverman", _silverman, sample)
-    on_a_line = {
-        "sj": plug_in.sheather_jones,
-        "isj": plug_in.improved_sheather_jones,
-        "cv": cross_validation.on_a_line,
-    }
-    return _each_axis(rule, on_a_line[rule], sample)
+    plug_ins = {"sj": plug_in.sheather_jones, "isj": plug_in.improved_sheather_jones}
+    return _each_axis(rule, plug_ins.get(rule, cross_validation.on_a_line), sample)
 
 
 def _each_axis(rule: str, on_a_line: Callable[[Axis], float], sample: Sample) -> Array:

@@ -39,8 +39,7 @@ class Comparison:
         self._latest: tuple[KDE, Measure] | None = None
 
     def report(self, other: KDE) -> ErrorReport:
-        l2, sup = self.error(other, "l2"), self.error(other, "sup")
-        return ErrorReport(l2, sup, self.certified)
+        return ErrorReport(self.error(other, "l2"), self.error(other, "sup"), self.certified)
 
     def error(self, other: KDE, norm: str) -> float:
         """The relative error in one norm: an upper bound, if `certified`."""
