@@ -1,6 +1,5 @@
 """Pictures of a KDE and its coreset in one or two dimensions, on axes of your own."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from kdecore._utils.validation import Array, as_floats
 from kdecore.compression import KDECoreset
+from kdecore.density.arguments import warn_if_coarse
 from kdecore.density.estimator import KDE
 
 __all__ = ["compare", "coreset", "density", "difference"]
@@ -27,7 +27,6 @@ _SIGNS = LinearSegmentedColormap.from_list(
     "kdecore signs", [_BLUE, "#8fbcdb", "#ffffff", "#f0a58c", _RED], N=255
 )
 _NODES = {1: 2048, 2: 512}
-_COARSEST = 4  # bandwidths between nodes; a Gaussian peak midway shows at 14% of its height
 
 
 def density(
@@ -233,13 +232,8 @@ def _window(kde: KDE, extent: ArrayLike | None) -> Array:
     window = _data_window(kde) if extent is None else np.atleast_2d(as_floats(extent, "extent"))
     if window.shape != (kde.dim, 2):
         raise ValueError(f"extent must be {kde.dim} pair(s) of (low, high), not {extent!r}")
-    spacing = (np.diff(window).ravel() / _NODES[kde.dim] / kde.bandwidth).max()
-    if spacing > _COARSEST:
-        warnings.warn(
-            f"the picture's nodes are {spacing:,.0f} bandwidths apart, so it can miss whole peaks; "
-            "draw a smaller extent, or use a larger bandwidth",
-            stacklevel=3,
-        )
+    spacing = np.diff(window).ravel() / _NODES[kde.dim]
+    warn_if_coarse(spacing, kde.bandwidth, "draw a smaller extent, or use a larger bandwidth")
     return window
 
 

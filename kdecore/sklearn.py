@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore import kernels
+from kdecore._utils.frames import warn_if_indexes_differ
 from kdecore._utils.validation import Array, as_positive, look_up
 from kdecore.compression import compress
 from kdecore.density.estimator import KDE
@@ -68,8 +69,8 @@ class CoresetKernelDensity(BaseEstimator):
         As in `kdecore.compress`.
     random_state : int, RandomState, Generator or None, default 0
         The seed of the compression. It is fixed by default, so that fitting is repeatable.
-    metric : {"euclidean"}
-        The distance between points.
+    metric : {"euclidean", "minkowski"}
+        The distance between points. The second must have its default p = 2, and is then the first.
     algorithm, atol, rtol, breadth_first, leaf_size, metric_params : object
         These tune scikit-learn's trees. They are accepted, and have no effect.
 
@@ -139,10 +140,19 @@ class CoresetKernelDensity(BaseEstimator):
         array([0.75, 0.25])
         """
         points = validate_data(self, X, dtype=np.float64)
+        warn_if_indexes_differ(X=X, sample_weight=sample_weight)
         n, d = points.shape
         kernel, deviation = look_up(self.kernel, _KERNELS, "kernel")
-        if self.metric not in ("euclidean", "l2"):
-            raise ValueError(f"the metric must be 'euclidean', not {self.metric!r}")
+        minkowski_2 = self.metric in ("minkowski", "p") and self.metric_params in (
+            None,
+            {},
+            {"p": 2},
+        )
+        if self.metric not in ("euclidean", "l2") and not minkowski_2:
+            raise ValueError(
+                f"the metric must be 'euclidean', or 'minkowski' with p=2, not {self.metric!r} "
+                f"with metric_params={self.metric_params!r}"
+            )
         if d > 1 and kernel != kernels.Gaussian():
             raise ValueError(
                 f"with {d} features, scikit-learn's {self.kernel!r} kernel is radial and "

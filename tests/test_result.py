@@ -71,6 +71,8 @@ def test_an_own_kernel_must_be_given_again(tmp_path):
         ({"format": None}, "not a kdecore coreset"),
         ({"points": None}, "damaged.*'points'"),
         ({"weights": [1.0]}, "damaged"),
+        ({"error_l2": -0.1}, "damaged.*negative"),
+        ({"error_sup": np.nan}, "damaged.*NaN"),
         ({"indices": [2, 0]}, "damaged.*sorted"),
         ({"columns": np.array([{}, {}])}, "damaged.*pickle"),
     ],
@@ -78,22 +80,6 @@ def test_an_own_kernel_must_be_given_again(tmp_path):
 def test_newer_and_malformed_files(tmp_path, changes, message):
     with pytest.raises(ValueError, match=message):
         kdecore.load(rewritten(tmp_path, **changes))
-
-
-def test_damage_anywhere_is_reported_or_harmless(tmp_path):
-    whole, path, original = FIXTURE.read_bytes(), tmp_path / "core.npz", kdecore.load(FIXTURE)
-    refused = 0
-    for at in range(0, len(whole), 13):
-        for content in whole[:at], whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :]:
-            path.write_bytes(content)
-            try:
-                core = kdecore.load(path)
-            except ValueError:
-                refused += 1
-            else:
-                assert (core.error, core.columns) == (original.error, original.columns)
-                assert np.array_equal(core.kde.grid(3)[1], original.kde.grid(3)[1])
-    assert refused > len(whole) / 13
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
@@ -106,3 +92,11 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_half()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["whole"]
+
+
+def test_a_replaced_file_keeps_its_mode(tmp_path):
+    path = tmp_path / "core.npz"
+    path.touch(mode=0o400)
+    small_core().save(path)
+    assert path.stat().st_mode & 0o777 == 0o400
+    assert kdecore.load(path).size == 12

@@ -76,3 +76,13 @@ def test_the_coreset_keeps_a_frames_names_and_takes_a_generator():
     model = CoresetKernelDensity(size=5, random_state=np.random.default_rng(0))
     assert model.fit(pd.DataFrame(X, columns=["a", "b"])).coreset_.columns == ("a", "b")
     assert model.fit(X).coreset_.columns is None
+
+
+def test_minkowskis_metric_is_euclidean_by_default():
+    scores = [
+        CoresetKernelDensity(size=20, metric=metric).fit(X).score(X)
+        for metric in ("minkowski", "euclidean")
+    ]
+    assert scores[0] == scores[1]
+    with pytest.raises(ValueError, match="with p=2"):
+        CoresetKernelDensity(metric="minkowski", metric_params={"p": 1}).fit(X)

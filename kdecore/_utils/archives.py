@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ import numpy as np
 from kdecore._utils.files import PathLike, atomic_path
 from kdecore._utils.validation import check_memory
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, OSError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TokenError, ValueError)
+"""What zipfile and NumPy raise on bytes that are not what they expect."""
 
 
 def write_archive(path: PathLike, kind: str, version: int, arrays: Mapping[str, Any]) -> None:
@@ -29,14 +31,17 @@ def read_archive(path: PathLike, kind: str, newest: int) -> dict[str, Any]:
     """Every array of an archive of this kind, whose version is at most `newest`."""
     with Path(path).open("rb") as file:
         try:
-            with zipfile.ZipFile(file) as archive:
-                size = sum(entry.file_size for entry in archive.infolist())
+            members = zipfile.ZipFile(file)
         except _DAMAGE as error:
             raise _damaged(path, kind, "it is not a whole .npz file") from error
-        check_memory(size, f"reading {path}", "check that it is the file that you meant")
-        file.seek(0)
-        with blaming(path, kind), np.load(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
+        size = sum(entry.file_size for entry in members.infolist())
+        check_memory(size, f"reading {path}", "check that it is whole, and the file that you meant")
+        with blaming(path, kind):
+            # NumPy may stop before the end of a member, where its checksum would be compared.
+            if (name := members.testzip()) is not None:
+                raise ValueError(f"the checksum of {name!r} is wrong")
+            file.seek(0)
+            arrays = dict(np.load(file, allow_pickle=False))
             found, version = str(arrays["format"]), int(arrays["format_version"])
     if found != kind or version < 1:
         raise ValueError(f"{path} holds a {found} of version {version}, not a {kind}")
@@ -57,7 +62,7 @@ def blaming(path: PathLike, kind: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise _damaged(path, kind, f"it has no {error.args[0]!r}") from error
-    except (ValueError, TypeError, IndexError, MemoryError, *_DAMAGE) as error:
+    except (TypeError, IndexError, MemoryError, *_DAMAGE) as error:
         raise _damaged(path, kind, str(error)) from error
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kdecore._utils.validation import Array, Mask
+from kdecore._utils.validation import Array, Indices, Mask
 
 _LANES = 256
 
@@ -44,8 +44,10 @@ def inside(points: Array, box: Array) -> Mask:
 
 
 def spaced_rows(points: Array, count: int) -> Array:
-    """About `count` rows from all over the array, at a stride that no period in it will match."""
-    if len(points) <= count:
-        return points
-    golden = (np.arange(count) * 0.6180339887498949) % 1
-    return points[(golden * len(points)).astype(np.intp)]
+    """About `count` rows from all over the array."""
+    return points if len(points) <= count else points[spaced_indices(len(points), count)]
+
+
+def spaced_indices(n: int, count: int) -> Indices:
+    """At a stride that no period in the rows will match."""
+    return ((np.arange(count) * 0.6180339887498949) % 1 * n).astype(np.intp)

@@ -62,9 +62,11 @@ def as_floats(values: ArrayLike, name: str, *, copy: bool = False) -> Array:
         ) from None
 
 
-def check_finite(values: Array, name: str) -> None:
-    """Name the first row that holds NaN or infinity."""
+def check_finite(values: Array, name: str, weights: Array | None = None) -> None:
+    """Name the first row that holds NaN or infinity, unless its weight is zero."""
     finite = np.isfinite(values)
+    if weights is not None:
+        finite[weights == 0] = True
     if not finite.all():
         first = np.unravel_index(np.argmin(finite), values.shape)
         kind = "NaN" if np.isnan(values[first]) else "infinity"

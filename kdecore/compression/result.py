@@ -136,4 +136,6 @@ def load(path: PathLike, *, kernel: Kernel | None = None) -> KDECoreset:
         error = ErrorReport(
             float(arrays["error_l2"]), float(arrays["error_sup"]), bool(arrays["certified"])
         )
+        if not (error.l2 >= 0 and error.sup >= 0):
+            raise ValueError("its error is negative or NaN")
         return KDECoreset(arrays["indices"], arrays["weights"], kde, error, int(arrays["n"]))

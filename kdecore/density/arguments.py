@@ -1,6 +1,7 @@
 """Checks on the arguments of a KDE's methods."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kdecore._utils.frames import column_labels, in_axis_order, in_column_order
 from kdecore._utils.validation import Array, as_count, as_floats, check_finite, check_memory
 
 
@@ -20,34 +22,24 @@ def normalised(weights: Array) -> Array:
 
 
 def column_names(points: Any, columns: Sequence[str] | None, d: int) -> tuple[str, ...] | None:
-    """The given names, or a data frame's if they are text."""
+    """The given names, or a data frame's."""
     if columns is None:
-        found = list(getattr(points, "columns", [getattr(points, "name", None)]))
-        return tuple(found) if all(isinstance(name, str) for name in found) else None
+        return column_labels(points)
     if isinstance(columns, str) or len(columns) != d:
         raise ValueError(f"columns must be a list of {d} names, one for each axis, not {columns!r}")
     return tuple(map(str, columns))
 
 
-def in_axis_order(values: Any, names: Sequence[str] | None) -> Any:
-    """A pandas series or square frame whose index is the axes' names, in their order."""
-    if not names or not hasattr(values, "loc") or len(values) != len(set(names)):
-        return values
-    if len(values) != len(names) or set(values.index) != set(names):
-        return values
-    labels = list(names)
-    square = set(getattr(values, "columns", [])) == set(names)
-    return values.loc[labels, labels] if square else values.loc[labels]
+def as_queries(queries: Any, d: int, names: tuple[str, ...] | None) -> Array:
+    check_finite(rows := as_rows(queries, d, names, "queries"), "queries")
+    return rows
 
 
-def as_queries(queries: Any, d: int, names: tuple[str, ...] | None, name: str = "queries") -> Array:
-    """Finite rows of width d. A data frame that has the estimate's columns is matched by name."""
-    found = list(getattr(queries, "columns", []))
-    if names and len(set(names)) == d and set(names) <= set(found):
-        queries = queries[list(names)]
-    elif names and any(new in names and new != old for new, old in zip(found, names, strict=False)):
-        raise ValueError(f"{name} has the columns {found}, not {list(names)}; rename them")
-    elif not found:
+def as_rows(queries: Any, d: int, names: tuple[str, ...] | None, name: str) -> Array:
+    """Rows of width d. A data frame, or one row of it, is matched to the axes by name."""
+    if hasattr(queries, "columns"):
+        queries = in_column_order(queries, names, name)
+    else:
         queries = in_axis_order(queries, names)
     rows = as_floats(queries, name)
     if rows.ndim < 2 and (d == 1 or rows.size in (0, d)):
@@ -55,7 +47,6 @@ def as_queries(queries: Any, d: int, names: tuple[str, ...] | None, name: str = 
     if rows.ndim != 2 or rows.shape[1] != d:
         hint = "; transpose it" if rows.ndim == 2 and len(rows) == d else ""
         raise ValueError(f"{name} must have shape (m, {d}), not {rows.shape}{hint}")
-    check_finite(rows, name)
     return rows
 
 
@@ -85,6 +76,15 @@ def as_extent(extent: ArrayLike, d: int) -> Array:
             f"extent must be one finite (low, high) pair for each of the {d} axes, with low < high"
         )
     return limits
+
+
+def warn_if_coarse(spacing: Array, bandwidth: Array, cure: str) -> None:
+    """Nodes four bandwidths apart show a Gaussian peak between them at 14% of its height."""
+    if (widest := (spacing / bandwidth).max()) > 4:
+        warnings.warn(
+            f"the nodes are {widest:,.0f} bandwidths apart, so they can miss whole peaks; {cure}",
+            stacklevel=3,
+        )
 
 
 def as_axes(axes: Any, d: int, names: tuple[str, ...] | None) -> list[int]:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from kdecore import kernels
 from kdecore._summation.summation import Summation
-from kdecore._utils import boxes, validation
+from kdecore._utils import boxes, frames, validation
 from kdecore._utils.validation import Array, Indices, Seed, frozen
 from kdecore.density import arguments
 from kdecore.density.bandwidth import Bandwidth, Minimax, as_bandwidth
@@ -29,12 +29,13 @@ class KDE:
         The sample, one observation in each row.
     bandwidth : float, sequence of float, str or Minimax, default "scott"
         The kernel's standard deviation in the data's units, for all axes or for each. Or a rule:
-        "scott", "silverman", "sj", "isj" or "cv".
+        "scott", "silverman", "sj", "isj", "cv" or "lepski".
     kernel : str or Kernel, default "gaussian"
         One of "gaussian", "flat-top", "epanechnikov", "biweight", "triweight", "triangular", "box"
         and "exponential", or your own. The estimate uses its product over the axes.
     weights : array_like of shape (n,), optional
-        Not negative. They need not sum to 1.
+        Not negative. They need not sum to 1. They are paired with the rows by position, and a row
+        of weight zero may hold NaN.
     counts : bool, default False
         Whether a bandwidth rule reads the weights as numbers of repeated rows.
     covariance : array_like of shape (d, d) or "scott", optional
@@ -93,19 +94,20 @@ class KDE:
         columns: Sequence[str] | None = None,
     ) -> None:
         rows = validation.as_matrix(points, "points", copy=True)
-        extent = boxes.bounding_box(rows)
-        if not np.isfinite(extent).all():
-            validation.check_finite(rows, "points")
+        frames.warn_if_indexes_differ(points=points, weights=weights)
         kernel = kernels.resolve(kernel)
         names = arguments.column_names(points, columns, rows.shape[1])
         given = None if weights is None else validation.as_weights(weights, len(rows))
         shares = None if given is None else arguments.normalised(given)
         kept = _positive_rows(shares)
         support, masses = rows[kept], None if given is None else given[kept]
+        extent = boxes.bounding_box(support)
+        if not np.isfinite(extent).all():
+            validation.check_finite(rows, "points", shares)
         bandwidth = as_bandwidth(
             bandwidth, covariance, support, masses, counts=counts, kernel=kernel, names=names
         )
-        domain = as_domain(arguments.in_axis_order(bounds, names), rows.shape[1])
+        domain = as_domain(frames.in_axis_order(bounds, names), rows.shape[1])
         domain.check(rows, shares)
         if domain.bounds is not None and bandwidth.covariance is not None:
             raise ValueError(
@@ -114,8 +116,6 @@ class KDE:
             )
         if shares is None:
             shares = np.broadcast_to(1 / len(rows), len(rows))
-        if len(support) < len(rows):
-            extent = boxes.bounding_box(support)
         align = bandwidth.alignment(support)
         aligned = align(support)
         around = extent if aligned is support else boxes.bounding_box(aligned)
@@ -191,7 +191,8 @@ class KDE:
         >>> kdecore.KDE([0, 1, 2, 4, 8]).with_points([1, 6], weights=[3, 2])
         KDE(n=2, dim=1, kernel='gaussian', bandwidth=[2.292])
         """
-        return self._like(arguments.as_queries(points, self.dim, self.columns, "points"), weights)
+        frames.warn_if_indexes_differ(points=points, weights=weights)
+        return self._like(arguments.as_rows(points, self.dim, self.columns, "points"), weights)
 
     def pdf(self, queries: ArrayLike, *, tol: float = 1e-10) -> Array:
         """Evaluate the density.
@@ -274,6 +275,8 @@ class KDE:
         if extent is None:
             margin = self.bandwidth * min(self._sums.profile.cutoff_radius(1e-4), 12)
             extent = boxes.intersection(boxes.widened(self._extent, margin), self._domain.box).T
+            spacing = np.diff(extent).ravel() / (np.array(counts) - 1)
+            arguments.warn_if_coarse(spacing, self.bandwidth, "give an extent, or more nodes")
         limits, tol = arguments.as_extent(extent, self.dim), arguments.as_tolerance(tol)
         axes = [np.linspace(a, b, count) for (a, b), count in zip(limits, counts, strict=True)]
         if separable and (values := self._sums.on_grid(axes, tol)) is not None:

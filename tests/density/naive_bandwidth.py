@@ -46,3 +46,19 @@ def cross_validation_score(points, h, weights=None):
     others = pairs - np.diag(p * p)
     square = (pairs * norm.pdf(gaps, scale=math.sqrt(2) * h).prod(axis=2)).sum()
     return square - 2 * (others * norm.pdf(gaps, scale=h).prod(axis=2)).sum() / others.sum()
+
+
+def lepski(points):
+    """Goldenshluger and Lepski's criterion, with the distances between estimates by direct sums."""
+    n, d = points.shape
+    ray = np.minimum(points.std(axis=0, ddof=1), iqr(points, axis=0) / 1.349)
+    unit = points.std(axis=0, ddof=1) if d == 1 else ray
+    squares = (((points[:, None] - points) / unit) ** 2).sum(axis=2)
+    ladder = 5 * n ** (-1 / (d + 4)) / 2 ** (np.arange(80) * d / 4)
+    ladder = ladder[ladder >= n ** (-1 / d) * ray[0] / unit[0]]
+    variances = np.add.outer(ladder**2, ladder**2)
+    gram = np.vectorize(lambda v: np.exp(-squares / (2 * v)).mean())(variances)
+    gram /= (2 * np.pi * variances) ** (d / 2)
+    penalties = 1.2 / (n * (2 * np.sqrt(np.pi) * ladder) ** d)
+    excesses = np.add.outer(gram.diagonal(), gram.diagonal()) - 2 * gram - penalties
+    return unit * ladder[np.argmin(np.triu(excesses, 1).max(axis=1) + penalties)]

@@ -5,11 +5,11 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import gaussian_kde, iqr, norm
 
-from kdecore import KDE
-from kdecore.density.bandwidth import Minimax, cross_validation
+from kdecore import KDE, Minimax, targets
+from kdecore.density.bandwidth import cross_validation
 from tests.density import naive_bandwidth as naive
 
-RULES = ["scott", "silverman", "sj", "isj", "cv", Minimax(1)]
+RULES = ["scott", "silverman", "sj", "isj", "cv", "lepski", Minimax(1)]
 EIGHT_THREES = [3] * 8 + [4, 9]
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -177,6 +177,7 @@ def test_silverman_with_no_interquartile_range():
         ("cv", np.repeat([[0, 0], [1, 2], [2, 1]], 10, axis=0), "ties"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.*ties at steps")
 def test_a_rule_with_no_answer_says_what_it_used(rule, points, cause):
     with pytest.warns(UserWarning, match=f"{cause}.*Silverman"):
         h = bandwidth(rule, points)
@@ -189,9 +190,83 @@ def test_a_column_of_few_values_is_held_at_half_its_step():
         assert bandwidth("cv", points)[1] == pytest.approx(0.5)
 
 
-def test_sheather_jones_warns_of_spikes():
-    with pytest.warns(UserWarning, match="ties.*spike"):
-        bandwidth("sj", np.repeat(np.arange(5), 1000))
+@pytest.mark.parametrize("dim", [1, 2])
+@pytest.mark.parametrize("rule", RULES)
+def test_near_ties_are_ties(rule, dim):
+    rng = np.random.default_rng(0)
+    exact = np.where(rng.random((500, dim)) < 0.8, 0.3, rng.exponential(size=(500, dim)))
+    starts = rng.uniform(0, 1000, exact.shape)
+    durations = (starts + exact) - starts
+    assert len(np.unique(durations[exact == 0.3])) > 3
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        expected, warned = bandwidth(rule, exact), len(caught)
+        assert bandwidth(rule, durations) == pytest.approx(expected, rel=1e-3)
+    assert len(caught) == 2 * warned
+
+
+def test_a_column_of_nothing_but_floating_point_error():
+    with pytest.warns(UserWarning, match=r"around 0\.3, which may be floating-point error"):
+        KDE(0.3 + 1e-13 * np.random.default_rng(0).normal(size=50))
+
+
+def heaped_populations(rng, n=30_000):
+    sizes = 15_000 * (1 + rng.pareto(1.1, n))
+    return np.where(rng.random(n) < 0.05, sizes.round(-3), sizes.round())
+
+
+@pytest.mark.parametrize(
+    ("rule", "draw", "step"),
+    [
+        ("sj", lambda rng: np.repeat(np.arange(5), 1000), "1"),
+        ("sj", lambda rng: rng.exponential(0.4, 20_000).round(1), "0.1"),
+        ("scott", lambda rng: rng.poisson(3, 100_000), "1"),
+        ("silverman", lambda rng: rng.poisson(3, 5000), "1"),
+        ("lepski", heaped_populations, "1e\\+03"),
+    ],
+)
+def test_a_comb_is_pointed_out_with_its_step(rule, draw, step):
+    with pytest.warns(UserWarning, match=f"ties at steps of about {step}, .*spike.*or more"):
+        bandwidth(rule, draw(np.random.default_rng(0)))
+
+
+def test_a_comb_is_seen_in_counts_and_under_a_covariance():
+    with pytest.warns(UserWarning, match="column 0 has ties at steps of about 2,"):
+        KDE([0, 2, 4, 6], weights=[900, 2000, 800, 300], counts=True)
+    rng = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="column 1 has ties"):
+        KDE(np.column_stack([rng.normal(size=5000), rng.poisson(1, 5000)]), covariance="scott")
+
+
+@pytest.mark.parametrize("rule", ["scott", "silverman", "sj"])
+def test_fine_rounding_and_one_atom_are_no_comb(rule):
+    x = np.random.default_rng(0).normal(size=30_000)
+    assert bandwidth(rule, x.round(2)) == pytest.approx(bandwidth(rule, x), rel=0.01)
+    assert 0 < bandwidth(rule, np.maximum(x, -1)) < 0.2
+
+
+@pytest.mark.parametrize("dim", [1, 2])
+def test_lepskis_rule_matches_sums_over_all_pairs(dim):
+    points = two_humps(300, dim)
+    assert bandwidth("lepski", points) == pytest.approx(naive.lepski(points))
+
+
+@pytest.mark.parametrize("number", [1, 4, 10])
+def test_lepskis_rule_is_near_the_best_bandwidth_without_being_told(number):
+    """Scott's rule does as well only on the normal density, which is the first."""
+    target, n = targets.MarronWand(number), 20_000
+    x = target.sample(n, rng=0)
+    best = targets.exact_mise(target, n, bandwidth=targets.best_bandwidth(target, n))
+    lepski, scott = (
+        targets.exact_mise(target, n, bandwidth=bandwidth(rule, x)[0]) / best
+        for rule in ("lepski", "scott")
+    )
+    assert lepski < 3
+    assert (scott < 3) == (number == 1)
+
+
+def test_lepskis_rule_refuses_many_rows_in_many_dimensions():
+    with pytest.raises(ValueError, match="at most 32,768 rows"):
+        bandwidth("lepski", two_humps(40_000, 3))
 
 
 @pytest.mark.parametrize("rule", RULES)

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -290,3 +291,11 @@ def test_a_narrow_box_by_its_cosine_series(d, kernel, h):
     kde = KDE(points, bandwidth=h, kernel=kernel, weights=rng.random(40), bounds=[(5, 6)] * d)
     expected = naive.pdf(kde, queries)
     assert kde.pdf(queries) == pytest.approx(expected, rel=0, abs=1e-10 * expected.max())
+
+
+def test_a_default_grid_says_when_an_outlier_has_made_it_too_coarse():
+    kde = KDE(np.append(np.linspace(-2, 2, 200), 1e6), bandwidth=0.3)
+    with pytest.warns(UserWarning, match="13,072 bandwidths apart.*extent"):
+        [nodes], values = kde.grid()
+    with warnings.catch_warnings(action="error"):
+        assert np.array_equal(kde.grid(extent=nodes[[0, -1]])[1], values)

@@ -57,8 +57,7 @@ def in_space(sample: Sample) -> Array:
     axes = [sample.axis(axis) for axis in range(d)]
     ray = np.array([axis.spread for axis in axes])
     floors = np.array([axis.resolution for axis in axes])
-    profile = profile_of(Gaussian())
-    shares = axes[0].shares if sample.shares is None else sample.shares
+    profile, shares = profile_of(Gaussian()), sample.weights
 
     with progress_bar("cross-validating") as bar:
 

@@ -4,7 +4,6 @@ Each solves h = (2√π n ||f''||²)^(-1/5), where the estimate of ||f''||² its
 """
 
 import math
-import warnings
 from collections.abc import Callable
 
 from scipy.optimize import brentq
@@ -35,14 +34,7 @@ def sheather_jones(axis: Axis) -> float:
         pilot = pilot_at_a * (h / a) ** (5 / 7)
         return pilot * (2 * math.sqrt(math.pi) * n * sums(2, pilot) * n / (n - 1)) ** -0.2
 
-    root = _fixed_point(implied, spread * largest_plausible(n), 1e-9 * spread, patience=1)
-    if root < axis.resolution:
-        warnings.warn(
-            "ties make the Sheather–Jones bandwidth less than half the step between values, so "
-            "the estimate has a spike at each; Silverman's rule ('silverman') is smoother",
-            stacklevel=2,
-        )
-    return root
+    return _fixed_point(implied, spread * largest_plausible(n), 1e-9 * spread, patience=1)
 
 
 def improved_sheather_jones(axis: Axis) -> float:

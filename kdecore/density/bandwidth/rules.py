@@ -4,13 +4,12 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from kdecore._utils.frames import in_axis_order
 from kdecore._utils.validation import Array, as_positive, look_up
-from kdecore.density.arguments import in_axis_order
 from kdecore.density.bandwidth.matrices import Bandwidth, as_diagonal, as_full
 from kdecore.density.bandwidth.sample import Axis, NoBandwidthError, Sample
 from kdecore.kernels import FlatTop, Kernel
@@ -64,27 +63,37 @@ def as_bandwidth(
 ) -> Bandwidth:
     """What the `bandwidth=` and `covariance=` arguments describe. Weights must be positive."""
     n, d = points.shape
-    sample = partial(Sample.of, points, weights, counts=counts, names=names)
     bandwidth, covariance = in_axis_order(bandwidth, names), in_axis_order(covariance, names)
-    if covariance is not None:
-        if bandwidth is not None:
-            raise ValueError("give either bandwidth or covariance, not both")
-        if isinstance(covariance, str):
-            rules = {"scott": _scott_covariance}
-            covariance = look_up(covariance, rules, "covariance rule")(sample())
-        return as_full(covariance, d)
+    if bandwidth is not None and covariance is not None:
+        raise ValueError("give either bandwidth or covariance, not both")
     if isinstance(bandwidth, Bandwidth):
         return bandwidth
-    if bandwidth is None or isinstance(bandwidth, str | Minimax):
-        if n < 10 and d > 10 * n:
-            warnings.warn(
-                f"the points are {n} rows of {d:,} columns; if each column is a point, as in "
-                "SciPy, transpose them",
-                stacklevel=3,
-            )
-        rule = "scott" if bandwidth is None else bandwidth
-        bandwidth = _select(_parse(rule) if isinstance(rule, str) else rule, sample(), kernel)
-    return as_diagonal(bandwidth, d)
+    if not (covariance is None or isinstance(covariance, str)):
+        return as_full(covariance, d)
+    if not (bandwidth is None or isinstance(bandwidth, str | Minimax)):
+        return as_diagonal(bandwidth, d)
+    if n < 10 and d > 10 * n:
+        warnings.warn(
+            f"the points are {n} rows of {d:,} columns; if each column is a point, as in SciPy, "
+            "transpose them",
+            stacklevel=3,
+        )
+    sample = Sample.of(points, weights, counts=counts, names=names)
+    chosen = apply_rule(bandwidth, covariance, sample, kernel)
+    sample.warn_of_combs(chosen.widths)
+    return chosen
+
+
+def apply_rule(
+    bandwidth: str | Minimax | None, covariance: str | None, sample: Sample, kernel: Kernel
+) -> Bandwidth:
+    """The rule for a covariance if there is one, and else that for a bandwidth."""
+    if covariance is not None:
+        choose = look_up(covariance, {"scott": _scott_covariance}, "covariance rule")
+        return as_full(choose(sample), sample.dim)
+    rule = "scott" if bandwidth is None else bandwidth
+    widths = _select(_parse(rule) if isinstance(rule, str) else rule, sample, kernel)
+    return as_diagonal(widths, sample.dim)
 
 
 def _select(rule: str | Minimax, sample: Sample, kernel: Kernel) -> Array:
@@ -102,7 +111,7 @@ def _parse(name: str) -> str | Minimax:
     prefix, _, numbers = name.strip().lower().partition(":")
     if prefix != "minimax":
         known: dict[str, str | Minimax] = {"scott": Minimax(2)}
-        known |= {rule: rule for rule in ("silverman", "sj", "isj", "cv", "minimax:BETA")}
+        known |= {rule: rule for rule in ("silverman", "sj", "isj", "cv", "lepski", "minimax:BETA")}
         return look_up(name, known, "bandwidth rule")
     beta, _, constant = numbers.partition(":")
     try:
@@ -122,16 +131,22 @@ def _silverman(axis: Axis) -> float:
 def _fitted(rule: str, sample: Sample) -> Array:
     """A rule that looks at the density's shape, for the Gaussian kernel."""
     # Imported here because they load scipy.optimize, which Scott's rule does without.
-    from kdecore.density.bandwidth import cross_validation, plug_in
+    from kdecore.density.bandwidth import cross_validation, lepski, plug_in
 
-    if rule == "cv" and sample.dim > 1:
+    in_space = {"cv": cross_validation.in_space, "lepski": lepski.in_space}
+    if rule in in_space and sample.dim > 1:
         try:
-            return cross_validation.in_space(sample)
+            return in_space[rule](sample)
         except NoBandwidthError as reason:
             _warn_of_fallback(rule, "these points", reason)
             return _each_axis("silverman", _silverman, sample)
-    plug_ins = {"sj": plug_in.sheather_jones, "isj": plug_in.improved_sheather_jones}
-    return _each_axis(rule, plug_ins.get(rule, cross_validation.on_a_line), sample)
+    on_a_line = {
+        "sj": plug_in.sheather_jones,
+        "isj": plug_in.improved_sheather_jones,
+        "cv": cross_validation.on_a_line,
+        "lepski": lepski.on_a_line,
+    }
+    return _each_axis(rule, on_a_line[rule], sample)
 
 
 def _each_axis(rule: str, on_a_line: Callable[[Axis], float], sample: Sample) -> Array:

@@ -1,15 +1,17 @@
 """The size and spread of a weighted sample, which every bandwidth rule starts from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
+from kdecore._utils.boxes import spaced_indices
 from kdecore._utils.threads import blocks
-from kdecore._utils.validation import Array
+from kdecore._utils.validation import Array, Indices
+from kdecore.density.bandwidth import ties
 
-_CACHED_ROWS = 2**15
+_CACHED_ROWS, _SAMPLED_ROWS = 2**15, 2**12
 _CURE = "give the bandwidth as a number"
 
 
@@ -30,6 +32,7 @@ class Sample:
     size: float
     counts: bool
     names: Sequence[str] | None
+    _sorted_columns: dict[int, tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -57,6 +60,11 @@ class Sample:
     def dim(self) -> int:
         return self.points.shape[1]
 
+    @property
+    def weights(self) -> Array:
+        """The shares, as an array even if they are equal."""
+        return np.full(len(self.points), 1 / self.size) if self.shares is None else self.shares
+
     def column_name(self, axis: int) -> str:
         return f"column {axis}" if self.names is None else f"column {self.names[axis]!r}"
 
@@ -73,6 +81,7 @@ class Sample:
                 f"{self.column_name(axis)} is constant (always {low:g}), so a bandwidth rule has "
                 f"no spread to use; {_CURE}, or leave that column out"
             )
+        ties.warn_of_noise(column, low, high, self.column_name(axis))
         # Squares are taken in units of the range, so that they neither overflow nor vanish.
         # The first moment mends the rounding of the centre, which is large beside an offset.
         span = high - low
@@ -91,8 +100,11 @@ class Sample:
     @cached_property
     def standardised(self) -> Array:
         """The points in standard deviations from the middle of the data."""
-        middle = np.median(self.points[:: 1 + len(self.points) // 1000], axis=0)
-        return (self.points - middle) / self.deviations
+        return (self.points - self._middle) / self.deviations
+
+    @cached_property
+    def _middle(self) -> Array:
+        return np.median(self.points[:: 1 + len(self.points) // 1000], axis=0)
 
     def part(self, n: int) -> "Sample":
         """`n` of the rows, scattered but the same on every call."""
@@ -101,11 +113,26 @@ class Sample:
         return Sample.of(self.points[rows], weights, counts=self.counts, names=self.names)
 
     def axis(self, axis: int) -> "Axis":
-        values = np.ascontiguousarray(self.standardised[:, axis])
+        """One column as the rules read it."""
+        ordered, shares = self._sorted_columns[axis] = self._sorted(axis, slice(None))
+        return Axis((ordered - self._middle[axis]) / self.deviations[axis], shares, self.size)
+
+    def warn_of_combs(self, widths: Array) -> None:
+        """A rule that sorted no column is too quick to wait for that, so some rows stand in."""
+        n = len(self.points)
+        whole = self.counts or n <= 4 * _SAMPLED_ROWS
+        some = slice(None) if whole else spaced_indices(n, _SAMPLED_ROWS)
+        for axis, h in enumerate(widths):
+            ordered, shares = self._sorted_columns.get(axis) or self._sorted(axis, some)
+            ties.warn_of_comb(ordered, shares * self.size, self.counts, h, self.column_name(axis))
+
+    def _sorted(self, axis: int, rows: Indices | slice) -> tuple[Array, Array]:
+        """Some of a column's values in order, with near-ties made exact, and their shares."""
+        column = self.points[rows, axis]
         if self.shares is None:
-            return Axis(np.sort(values), np.full(len(values), 1 / self.size), self.size)
-        order = np.argsort(values)
-        return Axis(values[order], self.shares[order], self.size)
+            return ties.with_exact_ties(np.sort(column)), np.full(len(column), 1 / self.size)
+        order = np.argsort(column)
+        return ties.with_exact_ties(column[order]), self.shares[rows][order]
 
 
 @dataclass(frozen=True, eq=False)
