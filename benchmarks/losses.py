@@ -1,4 +1,4 @@
-"""A logistic coreset of a million rows, beside scikit-learn's fit to all of them."""
+"""Coresets of a million rows: logistic beside scikit-learn's fit, and how l_1 grows with n."""
 
 import tracemalloc
 from collections.abc import Callable
@@ -14,6 +14,7 @@ from benchmarks.workloads import Array
 from kdecore import nearconvex as nc
 
 COLUMNS = 20
+REGRESSION_COLUMNS = 10
 SIZE = 500
 
 
@@ -42,6 +43,22 @@ def _race(features: str, X: Array, rng: np.random.Generator) -> tuple[Duel, list
     ]
 
 
+def _least_deviations(n: int, rng: np.random.Generator) -> list[Target]:
+    X = rng.normal(size=(n, REGRESSION_COLUMNS))
+    y = X @ rng.normal(size=REGRESSION_COLUMNS) + rng.laplace(size=n)
+    small, large = (
+        partial(nc.coreset, X[:rows], y[:rows], loss=nc.Lz(1), size=SIZE, rng=0)
+        for rows in (n // 10, n)
+    )
+    growth = timed(large).seconds / timed(small).seconds
+    memory = 1 + _bytes_allocated(large) / (X.nbytes + y.nbytes)
+    name = f"Lz(1) coreset, {n:,} rows of {REGRESSION_COLUMNS} features"
+    return [
+        Target(f"{name}: time over that of a tenth of the rows", growth, "≤", 12),
+        Target(f"{name}: peak memory, X and y included, over theirs", memory, "≤", 3),
+    ]
+
+
 def run(data: Path | None, n: int = 10**6) -> Report:
     """Independent features suit scikit-learn best; correlated ones take it more steps."""
     rng = np.random.default_rng(0)
@@ -50,5 +67,5 @@ def run(data: Path | None, n: int = 10**6) -> Report:
     races.append(_race("correlated", X @ rng.normal(0, COLUMNS**-0.5, (COLUMNS, COLUMNS)), rng))
     return Report(
         duels=[duel for duel, _ in races],
-        targets=[target for _, targets in races for target in targets],
+        targets=[target for _, targets in races for target in targets] + _least_deviations(n, rng),
     )

@@ -9,8 +9,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kdecore._utils.validation import Array, Indices, check_memory
+from kdecore._utils.validation import Array, Indices, Mask, check_memory
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.data import Data
 from kdecore.nearconvex.importance_sampling import ImportanceSampler
@@ -62,11 +63,11 @@ def calibrate(
     class_weights = _column_sums(classes[:, None] == np.unique(classes), data.weights)
     if (model := linear_model(loss, data)) is None:
         return Calibration(base, [class_weights, _losses_around(pilot, data, loss)])
-    sampler, moments = _match_derivatives(model, pilot, base.scores)
+    sampler, moments = _match_derivatives(model, pilot, base)
     return Calibration(sampler, [class_weights, *moments])
 
 
-def _match_derivatives(model: LinearModel, pilot: Array, bounds: Array) -> Calibration:
+def _match_derivatives(model: LinearModel, pilot: Array, base: ImportanceSampler) -> Calibration:
     """Sample by influence on the pilot, and match the gradient, the loss and a smooth Hessian."""
     design, weights = model.design, model.weights
     predictions = design @ model.from_query(pilot)
@@ -75,7 +76,7 @@ def _match_derivatives(model: LinearModel, pilot: Array, bounds: Array) -> Calib
     # How far each row's gradient would move the optimum.
     root = inverse_root(hessian + np.diag(model.ridge))
     influence = weights * abs(slopes) * np.sqrt(power_sums(design, root))
-    parts = ((0.5, bounds), (0.45, influence), (0.05, weights))
+    parts = ((0.5, base.scores), (0.45, influence), (0.05, weights))
     scores = np.asarray(sum(share * part / (part.sum() or 1) for share, part in parts))
     upper = np.triu_indices(len(hessian))
 
@@ -88,7 +89,8 @@ def _match_derivatives(model: LinearModel, pilot: Array, bounds: Array) -> Calib
     moments.append(_column_sums(model.terms(predictions)[:, None], weights))
     if model.smooth and len(upper[0]) <= PILOT_SIZE:
         moments.append(Moments(hessian[upper], hessian_terms))
-    return Calibration(ImportanceSampler(scores, weights, _sixteen_bit(slopes)), moments)
+    strata = _slope_strata(slopes, base.positive)
+    return Calibration(ImportanceSampler(scores, weights, strata, base.positive), moments)
 
 
 def rake(terms: Array, weights: Array, totals: Array) -> Array | None:
@@ -129,6 +131,8 @@ def _losses_around(pilot: Array, data: Data, loss: Loss) -> Moments:
     return _column_sums(loss.terms(*data, queries), data.weights)
 
 
-def _sixteen_bit(values: Array) -> Array:
-    """A coarse key with the same order, which NumPy sorts in linear time."""
-    return (values * (32767 / (abs(values).max() or 1))).astype(np.int16)
+def _slope_strata(slopes: Array, positive: Mask | None) -> NDArray[np.int16]:
+    """A coarse key in the slopes' order, which NumPy sorts in linear time."""
+    key = (slopes * (32767 / (abs(slopes).max() or 1))).astype(np.int16)
+    # A slope's sign tells the class, except where it rounds to zero.
+    return key if positive is None else np.where(positive, np.minimum(key, -1), key)

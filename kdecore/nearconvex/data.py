@@ -6,8 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from kdecore._utils.validation import Array, Indices, as_floats, as_matrix, as_weights, check_finite
-from kdecore.nearconvex.matrices import Matrix
+from kdecore._utils.validation import (
+    Array,
+    Indices,
+    Mask,
+    as_floats,
+    as_matrix,
+    as_weights,
+    check_finite,
+)
+from kdecore.nearconvex.matrices import Matrix, largest_entries
 from kdecore.nearconvex.protocol import Loss, classifies
 
 LARGEST_VALUE = 1e100
@@ -35,59 +43,54 @@ class Data(NamedTuple):
 
 
 def as_data(X: Any, y: ArrayLike | None, weights: ArrayLike | None, loss: Loss) -> Data:
-    """Check everything that a public function is given."""
+    """Check everything that a public function is given. A row of weight zero may hold anything."""
     if isinstance(loss, type) or not isinstance(loss, Loss):
         raise ValueError(
             "loss must be an object with `terms` and `bounds` methods, such as Logistic(C=1.0), "
             f"not {loss!r}"
         )
-    rows = as_rows(X)
+    rows = _as_float_matrix(X, "X")
     masses = as_weights(weights, rows.shape[0])
+    used = masses > 0
+    _check_values(rows, "X", used)
     if y is None:
         if classifies(loss):
             raise ValueError(f"{type(loss).__name__} needs class labels; give them as y")
         return Data(rows, None, masses)
-    labels = as_labels(y, len(masses))
+    labels = as_labels(y, len(masses), used)
     if classifies(loss):
-        return Data(rows, _as_signs(labels, masses), masses)
-    targets = as_floats(labels, "y")
-    _check_values(targets, "y")
+        return Data(rows, _as_signs(labels, used), masses)
+    targets = as_floats(y, "y").ravel()
+    _check_values(targets, "y", used)
     return Data(rows, targets, masses)
 
 
-def as_rows(X: Any, name: str = "X") -> Matrix:
-    """Finite rows as a float64 array, or as a CSR array if they are sparse."""
-    if not sparse.issparse(X):
-        rows = as_matrix(X, name)
-        _check_values(rows, name)
-        return rows
-    if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
-        raise ValueError(f"{name} must be a real matrix with at least one row and one column")
-    matrix = sparse.csr_array(X, dtype=np.float64, copy=True)
-    matrix.sum_duplicates()
-    # A row's sum of sizes is NaN, infinite or huge just when one of its entries is.
-    _check_values(abs(matrix).sum(axis=1), name)
-    return matrix
+def as_rows(X: Any, name: str = "X", used: Mask | bool = True) -> Matrix:
+    """Rows as a float64 array, or as a CSR array if they are sparse. The `used` ones are finite."""
+    rows = _as_float_matrix(X, name)
+    _check_values(rows, name, used)
+    return rows
 
 
-def as_labels(y: ArrayLike, n: int) -> NDArray[Any]:
-    """One label of any type for each of `n` rows, none of them missing."""
-    labels = np.asarray(y)
-    if labels.shape not in ((n,), (n, 1)):
-        raise ValueError(f"y must have shape ({n},), one label for each row, not {labels.shape}")
+def as_labels(y: ArrayLike, n: int, used: Mask | bool = True) -> NDArray[Any]:
+    """One label of any type for each of `n` rows. None of the `used` rows' labels is missing."""
+    given = np.asarray(y)
+    if given.shape not in ((n,), (n, 1)):
+        raise ValueError(f"y must have shape ({n},), one label for each row, not {given.shape}")
     if np.ma.is_masked(y):
         raise ValueError("y has masked entries; remove those rows or fill them in")
-    if labels.dtype.kind == "f":
-        check_finite(labels, "y")
-    elif labels.dtype.kind in "mM" and (missing := np.isnat(labels)).any():
+    labels, kind = given.reshape(n), given.dtype.kind
+    if kind == "f":
+        check_finite(np.where(used, labels, 0), "y")
+    elif kind in "mM" and (missing := np.isnat(labels) & used).any():
         raise ValueError(f"y is missing in row {missing.argmax()}; remove that row or fill it in")
-    elif labels.dtype.kind == "O" or (labels.dtype.kind == "U" and labels is not y):
-        # In a list of text, NumPy would turn NaN into the class "nan".
-        for row, label in enumerate(np.asarray(y, dtype=object).flat):
+    # In a list of text, NumPy would turn NaN into the class "nan".
+    elif kind == "O" or (kind == "U" and given is not y):
+        for row, label in enumerate(np.where(used, np.asarray(y, dtype=object).ravel(), 0)):
             # NaN differs from itself, and pandas' NA will not say.
             if label is None or not isinstance(same := label == label, bool | np.bool_) or not same:
                 raise ValueError(f"y is missing (NaN) in row {row}; remove that row or fill it in")
-    return labels.reshape(n)
+    return labels
 
 
 def refuse_labels(y: Any, loss: Loss) -> None:
@@ -103,30 +106,46 @@ def check_query_length(queries: Array, length: int) -> None:
         raise ValueError(f"a query for these data has {length} entries, not {queries.shape[1]}")
 
 
-def _check_values(values: Array, name: str) -> None:
+def _as_float_matrix(X: Any, name: str) -> Matrix:
+    if not sparse.issparse(X):
+        return as_matrix(X, name)
+    if X.ndim != 2 or 0 in X.shape or X.dtype.kind == "c":
+        raise ValueError(f"{name} must be a real matrix with at least one row and one column")
+    matrix = sparse.csr_array(X, dtype=np.float64, copy=True)
+    matrix.sum_duplicates()
+    return matrix
+
+
+def _check_values(values: Matrix, name: str, used: Mask | bool) -> None:
+    if sparse.issparse(values):
+        # A row's sum of sizes is NaN, infinite or huge just when one of its entries is.
+        values = abs(values).sum(axis=1)
     flat = values.ravel()
     # One fast pass settles the usual case: the sum of squares shows any NaN or huge entry.
     with np.errstate(all="ignore"):
         if flat @ flat <= LARGEST_VALUE**2:
             return
-    check_finite(values, name)
-    if abs(flat).max() > LARGEST_VALUE:
+    sizes = np.where(used, largest_entries(values.reshape(len(values), -1)), 0)
+    check_finite(sizes, name)
+    if sizes.max() > LARGEST_VALUE:
         raise ValueError(f"{name} has entries above {LARGEST_VALUE:g}; change its units")
 
 
-def _as_signs(labels: NDArray[Any], weights: Array) -> Array:
+def _as_signs(labels: NDArray[Any], used: Mask) -> Array:
     """+1 for the label that sorts last, as in scikit-learn, and -1 for the other."""
+    if not used.all():
+        # Whatever the unused rows hold, they join the class of the first used one.
+        labels = labels[np.where(used, np.arange(len(used)), used.argmax())]
     differs = labels != labels[0]
     first, second = labels[0], labels[np.argmax(differs)]
     if not differs.any():
-        raise ValueError(f"y has only one class ({first}); this loss needs rows of two classes")
+        fault = "y has only one class" if used.all() else "only one class has any weight"
+        raise ValueError(f"{fault} ({first}); this loss needs rows of two classes")
     if (others := differs & (labels != second)).any():
         raise ValueError(
             f"y has more than two classes ({first}, {second}, {labels[np.argmax(others)]}, ...); "
             "compare one class with the rest, or use a regression loss"
         )
-    if weights.min() == 0 and not (weights[differs].any() and weights[~differs].any()):
-        raise ValueError("only one class has any weight; this loss needs rows of two classes")
     try:
         ascending = first < second
     except TypeError:

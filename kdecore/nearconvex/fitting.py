@@ -189,7 +189,8 @@ def fsvd(
     everything = as_data(X, y, weights, loss)
     loss = as_factorisable(loss, "describe it as a NearConvex loss")
     norm = loss._factorise(*everything.weighted_part()[0])
-    rows = loss._rows(everything.X, everything.y)
+    with np.errstate(over="ignore"):  # A row of weight zero may be huge.
+        rows = loss._rows(everything.X, everything.y)
     return FSVD(norm.D, norm.V, norm.alpha, rows.copy(), norm.axes)
 
 

@@ -5,10 +5,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from kdecore._utils.validation import Array, TooLargeError
+from kdecore._utils.validation import Array, Indices, Mask, TooLargeError
 
 Matrix: TypeAlias = Any
 """A two-dimensional float64 array, or a `scipy.sparse.csr_array`."""
+
+Selection: TypeAlias = Indices | slice
 
 MAX_COLUMNS = 4096
 """The most columns for work whose cost is cubic in their number."""
@@ -36,22 +38,50 @@ def row_blocks(rows: Matrix) -> list[slice]:
     return cache_blocks(slice(0, rows.shape[0]), rows.shape[1])
 
 
+def select(mask: Mask) -> Selection:
+    """An index for the marked rows, which copies nothing if that is all of them."""
+    return slice(None) if mask.all() else np.flatnonzero(mask)
+
+
+def expand(values: Array, mask: Mask) -> Array:
+    """The marked rows' values, with zeros for the other rows."""
+    result = np.zeros(len(mask))
+    result[mask] = values
+    return result
+
+
 def dense(rows: Matrix) -> Array:
     return rows.toarray() if sparse.issparse(rows) else rows
 
 
-def scale_rows(rows: Matrix, factors: Array) -> Matrix:
-    return sparse.diags_array(factors) @ rows if sparse.issparse(rows) else rows * factors[:, None]
+def scale_rows(rows: Matrix, factors: Array, *, overwrite: bool = False) -> Matrix:
+    if sparse.issparse(rows):
+        return sparse.diags_array(factors) @ rows
+    return np.multiply(rows, factors[:, None], out=rows if overwrite else None)
 
 
-def scale_columns(rows: Matrix, factors: Array) -> Matrix:
-    return rows @ sparse.diags_array(factors) if sparse.issparse(rows) else rows * factors
+def scale_columns(rows: Matrix, factors: Array, *, overwrite: bool = False) -> Matrix:
+    if sparse.issparse(rows):
+        return rows @ sparse.diags_array(factors)
+    return np.multiply(rows, factors, out=rows if overwrite else None)
 
 
 def append_columns(rows: Matrix, *columns: Array) -> Matrix:
+    """A copy with any further columns. A dense one has each column contiguous."""
     if sparse.issparse(rows):
-        return sparse.hstack([rows, sparse.csr_array(np.column_stack(columns))], format="csr")
-    return np.column_stack([rows, *columns])
+        return sparse.hstack([rows, *(sparse.csr_array(c[:, None]) for c in columns)], format="csr")
+    joined = np.empty((len(rows), rows.shape[1] + len(columns)), order="F")
+    # Transposing all at once would read the rows from memory once for each column.
+    for part in row_blocks(rows):
+        joined[part, : rows.shape[1]] = rows[part]
+    for at, column in enumerate(columns, rows.shape[1]):
+        joined[:, at] = column
+    return joined
+
+
+def homogeneous_rows(X: Matrix, y: Array | None) -> Matrix:
+    """New rows p whose product with (β, b, -1) is the residual; without y, a copy of X."""
+    return append_columns(X) if y is None else append_columns(X, np.ones(len(y)), y)
 
 
 def squared_norms(rows: Matrix) -> Array:
@@ -60,7 +90,9 @@ def squared_norms(rows: Matrix) -> Array:
 
 def largest_entries(rows: Matrix) -> Array:
     """Each row's largest absolute value."""
-    return dense(abs(rows).max(axis=1)).ravel()
+    if sparse.issparse(rows):
+        return dense(abs(rows).max(axis=1)).ravel()
+    return np.concatenate([abs(rows[part]).max(axis=1) for part in row_blocks(rows)])
 
 
 def squared_distances(rows: Matrix, centre: Array) -> Array:

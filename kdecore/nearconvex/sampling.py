@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kdecore._utils.threads import serial_blas
-from kdecore._utils.validation import Array, Seed, as_count, as_positive, look_up
+from kdecore._utils.validation import Array, Mask, Seed, as_count, as_positive, look_up
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.calibration import calibrate
 from kdecore.nearconvex.data import Data, as_data
 from kdecore.nearconvex.importance_sampling import ImportanceSampler
 from kdecore.nearconvex.losses.base import LinearModelLoss, PenalisedLoss, as_factorisable
-from kdecore.nearconvex.matrices import Matrix
+from kdecore.nearconvex.matrices import Matrix, expand
 from kdecore.nearconvex.protocol import Loss, classifies
 
 METHODS = ("sensitivity", "fsvd", "calibrated", "uniform")
@@ -260,10 +260,7 @@ def sensitivities(
     array([0.5, 0.5, 1. ])
     """
     method, everything = _as_method(method, BOUNDED_METHODS), as_data(X, y, weights, loss)
-    data, rows = everything.weighted_part()
-    result = np.zeros(len(everything.weights))
-    result[slice(None) if rows is None else rows] = _bounds(data, loss, method)
-    return result
+    return expand(_bounds(everything.weighted_part()[0], loss, method), everything.weights > 0)
 
 
 def reduce_chunk(
@@ -294,10 +291,9 @@ class _Plan:
         scores = data.weights if method == "uniform" else _bounds(data, loss, method)
         self.total = float(scores.sum()) if method in BOUNDED_METHODS else None
         # The paper's method and the baseline keep the paper's independent draws.
-        stratified, strata = method in ("sensitivity", "calibrated"), None
-        if stratified and isinstance(loss, LinearModelLoss) and data.y is not None:
-            strata = loss._strata(*data)
-        self._sampler = ImportanceSampler(scores, data.weights, strata)
+        stratified = method in ("sensitivity", "calibrated")
+        strata = _strata(data, loss) if stratified else (None, None)
+        self._sampler = ImportanceSampler(scores, data.weights, *strata)
         self._draw = self._sampler.stratified if stratified else self._sampler.independent
         if method == "calibrated":
             with serial_blas():
@@ -307,6 +303,14 @@ class _Plan:
         if size >= len(weights := self._data.weights):
             return Coreset(np.arange(len(weights)), weights)
         return (self._sampler.independent if independent else self._draw)(math.ceil(size), rng)
+
+
+def _strata(data: Data, loss: Loss) -> tuple[Any, Mask | None]:
+    """The key along which draws are spread, and the positive class if there is one."""
+    positive = data.y > 0 if classifies(loss) else None
+    if isinstance(loss, LinearModelLoss) and data.y is not None:
+        return loss._strata(*data), positive
+    return positive, positive
 
 
 def _as_method(method: str, known: tuple[str, ...]) -> str:

@@ -44,16 +44,16 @@ class LinearModel(NamedTuple):
 
 def centred_design(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
     """[X - centre, 1] and the centre. Sparse rows stay sparse: only far columns are centred."""
+    design = append_columns(X, np.ones(len(weights)))
     if sparse.issparse(X):
         low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
         # Such a column, of time stamps say, has no zero, so all of its entries are stored.
         centre = np.where(high - low < 1e-2 * abs(low), low, 0.0)
-        shifted = append_columns(X, np.ones(len(weights)))
-        shifted.data -= np.append(centre, 0.0)[shifted.indices]
-        return shifted, centre
-    design = np.ones((len(X), X.shape[1] + 1), order="F")
+        design.data -= np.append(centre, 0.0)[design.indices]
+        return design, centre
+    features = design[:, :-1]
     # Subtracting a row first makes a constant column exactly zero.
-    features = np.subtract(X, X[0], out=design[:, :-1])
+    features -= X[0]
     mean = weights @ features / weights.sum()
     features -= mean
     return design, X[0] + mean

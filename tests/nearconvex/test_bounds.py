@@ -9,6 +9,9 @@ from kdecore.nearconvex.sensitivity.margins import Classes, lipschitz_bound, qua
 from tests.nearconvex import naive
 
 both_kinds = pytest.mark.parametrize("method", ["sensitivity", "fsvd"])
+searched_kinds = pytest.mark.parametrize(
+    "method", ["sensitivity", pytest.param("fsvd", marks=pytest.mark.slow)]
+)
 exponents = st.sampled_from([0.2, 0.5, 0.8, 1, 1.5, 2, 3, 4, 8])
 penalties = st.integers(-8, 8).map(lambda power: 10.0**power)
 maybe_regression = naive.awkward_data(None) | naive.awkward_data("values")
@@ -20,13 +23,14 @@ def assert_no_row_exceeds(loss, data, method):
     np.testing.assert_array_less(naive.largest_shares(loss, *data), bounds * (1 + 1e-6) + 1e-300)
 
 
-@both_kinds
+@searched_kinds
 @pytest.mark.parametrize("kind", [nc.Logistic, nc.Hinge])
 @given(data=naive.awkward_data("classes"), C=penalties)
 def test_classifiers(kind, method, data, C):
     assert_no_row_exceeds(kind(C), data, method)
 
 
+@pytest.mark.slow
 @given(data=naive.awkward_data("classes"), C=penalties)
 def test_margin_bounds_hold_before_any_mixing(data, C):
     X, y, w, _ = data
@@ -42,20 +46,20 @@ def test_margin_bounds_hold_before_any_mixing(data, C):
         assert (naive.largest_shares(loss, *data) <= w * bound * (1 + 1e-6)).all()
 
 
-@both_kinds
+@searched_kinds
 @pytest.mark.parametrize("kind", [nc.Lz, nc.Resistant])
 @given(data=maybe_regression, z=exponents)
 def test_losses_of_a_product(kind, method, data, z):
     assert_no_row_exceeds(kind(z), data, method)
 
 
-@both_kinds
+@searched_kinds
 @given(data=naive.awkward_data(None))
 def test_squared_distance(method, data):
     assert_no_row_exceeds(nc.SquaredDistance(), data, method)
 
 
-@both_kinds
+@searched_kinds
 @given(
     data=naive.awkward_data(None),
     kind=st.sampled_from([naive.two_part_loss, naive.bent_loss, naive.ridge_loss]),

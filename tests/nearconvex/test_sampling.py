@@ -1,3 +1,4 @@
+import itertools
 import math
 import pickle
 
@@ -79,7 +80,7 @@ def test_very_wide_sparse_rows():
 def test_frames_with_any_two_labels(labels):
     X, y, _ = naive.two_classes(500)
     series = pd.Series([labels[int(sign > 0)] for sign in y], index=np.arange(500)[::-1])
-    core = nc.coreset(pd.DataFrame(X), series, loss=nc.Logistic(), size=50, rng=0)
+    core = nc.coreset(pd.DataFrame(X, series.index), series, loss=nc.Logistic(), size=50, rng=0)
     assert list(core.y) == list(series.iloc[core.indices])
     expected = nc.sensitivities(X, y, loss=nc.Logistic())
     np.testing.assert_allclose(nc.sensitivities(X, series, loss=nc.Logistic()), expected)
@@ -90,6 +91,45 @@ def test_a_class_of_one_row_is_kept(method):
     X = np.random.default_rng(0).normal(size=(20_000, 2))
     sampler = nc.Sampler(X, np.arange(20_000) == 77, loss=nc.Logistic(), method=method, rng=0)
     assert all(77 in sampler.draw(100, rng=seed).indices for seed in range(10))
+
+
+class OwnClassifier:
+    """Its bounds take no notice of the classes."""
+
+    classifies = True
+    terms, solve = nc.Logistic().terms, nc.Logistic().solve
+
+    def bounds(self, X, y, weights):
+        return np.ones(len(y))
+
+
+@pytest.mark.parametrize("rare", [True, False])
+@pytest.mark.parametrize("method", ["sensitivity", "calibrated"])
+@pytest.mark.parametrize(
+    "loss", [nc.Logistic(), nc.Hinge(), OwnClassifier()], ids=["logistic", "hinge", "own"]
+)
+def test_a_small_sample_has_both_classes_however_rare_one_is(loss, method, rare):
+    X = np.random.default_rng(0).normal(size=(4000, 3))
+    y = (np.arange(4000) % 800 == 7) == rare
+    sampler = nc.Sampler(X, y, loss=loss, method=method, rng=0)
+    for size, seed in itertools.product([2, 3, 10, 20, 45], range(20)):
+        core = sampler.draw(size, rng=seed)
+        assert set(core.y) == {True, False}
+        assert core.size <= size
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [2, 12])
+def test_draws_for_a_rare_class_leave_each_rows_weight_unbiased(size):
+    X, _, w = naive.two_classes(40)
+    sampler = nc.Sampler(X, np.arange(40) % 14 == 3, loss=OwnClassifier(), weights=w)
+    rng, ratios = np.random.default_rng(0), np.zeros((1500, 40))
+    for row in ratios:
+        core = sampler.draw(size, rng=rng)
+        row[core.indices] = core.weights / w[core.indices]
+    standard_errors = ratios.std(axis=0) / math.sqrt(len(ratios))
+    assert (abs(ratios.mean(axis=0) - 1) < 4 * standard_errors).all()
+    np.testing.assert_allclose(ratios[:, 3::14].sum(axis=1), 3)
 
 
 def test_a_dominant_row_takes_one_draw_and_keeps_its_weight():

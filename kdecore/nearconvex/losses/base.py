@@ -41,7 +41,8 @@ class LinearModelLoss(SolvableLoss):
         return True
 
     def _strata(self, X: Matrix, y: Array, weights: Array) -> Any:
-        """A key for each row, along which draws are spread evenly, or None for the rows' order."""
+        """A key for each row, along which draws are spread evenly. It keeps a class together."""
+        return y
 
     def terms(self, X: Matrix, y: Array, weights: Array, queries: Array) -> Array:
         check_query_length(queries, X.shape[1] + 1)

@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from kdecore._utils.validation import Array, Indices, as_positive
+from kdecore._utils.validation import Array, as_positive
 from kdecore.nearconvex.data import check_query_length, refuse_labels
 from kdecore.nearconvex.losses.base import FactorisableLoss
-from kdecore.nearconvex.matrices import Matrix, check_columns, squared_norms
+from kdecore.nearconvex.matrices import Matrix, Selection, check_columns, squared_norms
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lowner import active_directions, inner_norm
 from kdecore.nearconvex.sensitivity.whitening import column_units, in_groups
@@ -133,7 +133,7 @@ class NearConvex(FactorisableLoss):
     def _g_shares(self, X: Matrix, y: None, weights: Array, combine: RowSummary) -> Array:
         self._spot_check(X, y, weights)
 
-        def bound(part: Indices) -> Array:
+        def bound(part: Selection) -> Array:
             rows, relative = X[part], weights[part] / weights[part].max()
             axes = self._ellipsoid(rows, relative).axes
             return relative * combine(self._distortion * self._at_axis_ends(rows, axes))

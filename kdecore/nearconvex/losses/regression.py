@@ -8,7 +8,7 @@ import numpy as np
 from kdecore._utils.validation import Array, Mask, as_positive
 from kdecore.nearconvex.data import check_query_length
 from kdecore.nearconvex.losses.base import FactorisableLoss, LinearModelLoss
-from kdecore.nearconvex.matrices import Matrix, append_columns, gram
+from kdecore.nearconvex.matrices import Matrix, append_columns, gram, homogeneous_rows
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lewis import basis_bounds, lewis, lewis_bounds
 from kdecore.nearconvex.solvers import centred_design, kink_width, newton, reweighted, solve_normal
@@ -24,8 +24,7 @@ class ResidualLoss(FactorisableLoss):
         object.__setattr__(self, "z", as_positive(self.z, "z"))
 
     def _rows(self, X: Matrix, y: Array | None) -> Matrix:
-        """Rows p whose product with (β, b, -1) is the residual; without y, the rows as given."""
-        return X if y is None else append_columns(X, np.ones(len(y)), y)
+        return X if y is None else homogeneous_rows(X, y)
 
     def _queries(self, queries: Array, X: Matrix, y: Array | None) -> Array:
         """The vectors x that go with those rows."""
@@ -64,10 +63,12 @@ class Lz(LinearModelLoss, ResidualLoss):
     """
 
     def terms(self, X: Matrix, y: Array | None, weights: Array, queries: Array) -> Array:
-        return abs(self._queries(queries, X, y) @ self._rows(X, y).T).T ** self.z
+        if y is None:
+            return abs(self._queries(queries, X, y) @ X.T).T ** self.z
+        return super().terms(X, y, weights, queries)
 
     def bounds(self, X: Matrix, y: Array | None, weights: Array) -> Array:
-        return lewis_bounds(self._rows(X, y), weights, self.z)
+        return lewis_bounds(X, weights, self.z, y)
 
     def solve(self, X: Matrix, y: Array | None, weights: Array) -> Array:
         if y is None:
@@ -86,7 +87,7 @@ class Lz(LinearModelLoss, ResidualLoss):
         return basis_bounds(self._rows(X, y), weights, self.z)
 
     def _factorise(self, X: Matrix, y: Array | None, weights: Array) -> Ellipsoid:
-        return lewis(self._rows(X, y), np.log(weights), self.z).ellipsoid()
+        return lewis(X, np.log(weights), self.z, y).ellipsoid()
 
     @property
     def _smooth(self) -> bool:

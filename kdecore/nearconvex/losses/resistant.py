@@ -3,9 +3,16 @@
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from kdecore._utils.validation import Array, Indices
+from kdecore._utils.validation import Array
 from kdecore.nearconvex.losses.regression import Lz, ResidualLoss
-from kdecore.nearconvex.matrices import Matrix, dense, largest_entries, scale_rows, squared_norms
+from kdecore.nearconvex.matrices import (
+    Matrix,
+    Selection,
+    dense,
+    largest_entries,
+    scale_rows,
+    squared_norms,
+)
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lewis import lewis, log_sizes
 from kdecore.nearconvex.sensitivity.whitening import RANK_TOLERANCE, column_units, in_groups
@@ -75,7 +82,7 @@ class Resistant(ResidualLoss):
         rows = self._rows(X, y)
         kappa, d = self._kappa(rows), rows.shape[1]
 
-        def bound(part: Indices) -> Array:
+        def bound(part: Selection) -> Array:
             l1 = lewis(rows[part], np.log(weights[part] / kappa[part]), 1)
             by_product, axes = kappa[part] * l1.bounds, l1.ellipsoid().axes
             if axes.shape[1] < d:

@@ -10,13 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdecore._utils.validation import Array, Indices
+from kdecore._utils.validation import Array, Mask
 from kdecore.nearconvex.matrices import (
     Matrix,
+    Selection,
+    expand,
+    homogeneous_rows,
     largest_entries,
     power_sums,
     scale_columns,
     scale_rows,
+    select,
 )
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid, principal_axes
 from kdecore.nearconvex.sensitivity.whitening import (
@@ -41,29 +45,24 @@ class Lewis(NamedTuple):
     ellipsoid: Callable[[], Ellipsoid]
 
 
-def lewis(rows: Matrix, log_weights: Array, z: float) -> Lewis:
-    """Iterate u ← u (τ^(z/2)/u)^η, in logarithms since w^(1/z) soon overflows."""
-    bounds, units = np.zeros(rows.shape[0]), column_units(rows)
-    scaled = scale_columns(rows, 1 / units)
-    sizes = largest_entries(scaled)
-    present = np.flatnonzero(sizes > 1e-300)
-    if len(present) == 0:
-        return Lewis(bounds, lambda: Ellipsoid.empty(len(units)))
-    scaled = scale_rows(scaled[present], 1 / sizes[present])
-    log_mass = log_weights[present] + z * np.log(sizes[present])
+def lewis(X: Matrix, log_weights: Array, z: float, y: Array | None = None) -> Lewis:
+    """Iterate u ← u (τ^(z/2)/u)^η, in logarithms since w^(1/z) soon overflows.
+
+    The rows are X, or with y they are (X, 1, y), joined here so that one copy is enough.
+    """
+    scaled, units, present, log_mass = _equilibrate(homogeneous_rows(X, y), log_weights, z)
+    if not present.any():
+        return Lewis(np.zeros(len(present)), lambda: Ellipsoid.empty(len(units)))
     basis = row_space(scaled)
     log_target = max(1, z / 2) * np.log(basis.shape[1]) + np.log1p(EXCESS)
 
     log_u = log_mass - log_mass.max()
     for step in range(MAX_STEPS):
-        log_scale = log_mass / z + (1 / 2 - 1 / z) * log_u
-        shift = log_scale.max()
-        scale = np.exp(log_scale - shift)
+        scale = log_mass / z + (1 / 2 - 1 / z) * log_u
+        shift = scale.max()
+        scale = np.exp(scale - shift)
         basis = whiten(scaled, scale, basis)
-        lengths = power_sums(scaled, basis)
-        if lengths.min() == 0:
-            raise UnresolvedError
-        log_tau = log_mass + z * (np.log(lengths) / 2 - shift)
+        log_tau = log_mass + z * (_log_lengths(scaled, basis) - shift)
         log_rho, log_total = (log_tau - log_u).max(), _log_sum(log_u)
         by_rho, by_total = abs(2 / z - 1) * log_rho, abs(z / 2 - 1) * log_total
         log_lo = by_rho if z <= 2 else by_total
@@ -76,20 +75,22 @@ def lewis(rows: Matrix, log_weights: Array, z: float) -> Lewis:
         log_u += min(1, 4 / (z + 2)) * (log_tau - log_u)
 
     margin = rounding_margin(scaled, scale, basis)
-    bounds[present] = np.exp(log_lo + log_tau) * margin**z
 
     def ellipsoid() -> Ellipsoid:
         norm = principal_axes(scaled, scale, basis, units)
         alpha = float(np.exp((by_rho + by_total) / z)) * margin**2
         return norm.shrunk(np.exp(log_lo / z - shift) * margin)._replace(alpha=alpha)
 
-    return Lewis(bounds, ellipsoid)
+    return Lewis(expand(np.exp(log_lo + log_tau) * margin**z, present), ellipsoid)
 
 
-def lewis_bounds(rows: Matrix, weights: Array, z: float) -> Array:
-    """Bounds whose total is within 1% of rank^max(1, z/2)."""
-    sizes = log_sizes(rows, weights, z)
-    return in_groups(lambda part: lewis(rows[part], np.log(weights[part]), z).bounds, sizes)
+def lewis_bounds(X: Matrix, weights: Array, z: float, y: Array | None = None) -> Array:
+    """Bounds whose total is within 1% of rank^max(1, z/2), for the rows X or (X, 1, y)."""
+
+    def bound(part: Selection) -> Array:
+        return lewis(X[part], np.log(weights[part]), z, None if y is None else y[part]).bounds
+
+    return in_groups(bound, log_sizes(homogeneous_rows(X, y), weights, z))
 
 
 def basis_bounds(rows: Matrix, weights: Array, z: float) -> Array:
@@ -98,7 +99,7 @@ def basis_bounds(rows: Matrix, weights: Array, z: float) -> Array:
     Below z = 1 the paper's U is that of z = 1 with the weights w^(1/z).
     """
 
-    def bound(part: Indices) -> Array:
+    def bound(part: Selection) -> Array:
         log_weights = np.log(weights[part]) * max(1, 1 / z)
         heaviest = np.argmax(log_weights)
         axes = lewis(rows[part], log_weights - log_weights[heaviest], max(1, z)).ellipsoid().axes
@@ -112,6 +113,26 @@ def log_sizes(rows: Matrix, weights: Array, z: float) -> Array:
     """The logarithm of each row's largest possible term, roughly; -inf for a row of zeros."""
     with np.errstate(divide="ignore"):
         return np.log(weights) + z * np.log(largest_entries(rows))
+
+
+def _equilibrate(rows: Matrix, log_weights: Array, z: float) -> tuple[Matrix, Array, Mask, Array]:
+    """Scale the columns and then the rows to size 1, overwriting them, and drop rows of zeros.
+
+    It also gives the columns' units, the rows that are left, and their log(w size^z).
+    """
+    units = column_units(rows)
+    rows = scale_columns(rows, 1 / units, overwrite=True)
+    sizes = largest_entries(rows)
+    kept = select(present := sizes > 1e-300)
+    rows = scale_rows(rows[kept], 1 / sizes[kept], overwrite=True)
+    return rows, units, present, log_weights[kept] + z * np.log(sizes[kept])
+
+
+def _log_lengths(rows: Matrix, basis: Array) -> Array:
+    squares = power_sums(rows, basis)
+    if squares.min() == 0:
+        raise UnresolvedError
+    return np.log(squares, out=squares) / 2
 
 
 def _log_sum(logs: Array) -> float:

@@ -5,11 +5,24 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from kdecore._utils.validation import Array, Indices
-from kdecore.nearconvex.matrices import EPS, Matrix, check_columns, dense, power_sums, row_blocks
+from kdecore._utils.validation import Array
+from kdecore.nearconvex.matrices import (
+    EPS,
+    Matrix,
+    Selection,
+    check_columns,
+    dense,
+    expand,
+    power_sums,
+    row_blocks,
+    select,
+)
 
 RANK_TOLERANCE = 1e-13
 """Columns that are dependent to this relative precision count as dependent."""
+
+MEDIAN_SAMPLE = 2**16
+"""A column's unit needs only to be typical, so it comes from at most this many entries."""
 
 SKETCH_ROWS_PER_COLUMN = 8
 SKETCH_COPIES = 4
@@ -32,7 +45,9 @@ def column_units(rows: Matrix) -> Array:
     if sparse.issparse(rows):
         by_column = rows.tocsc()
         columns = np.split(by_column.data, by_column.indptr[1:-1])
-    return np.array([np.median(abs(c[c != 0])) if c.any() else 1.0 for c in columns])
+    entries = (column[column != 0] for column in columns)
+    samples = (abs(found[:: len(found) // MEDIAN_SAMPLE + 1]) for found in entries)
+    return np.array([np.median(sample) if len(sample) else 1.0 for sample in samples])
 
 
 def row_space(rows: Matrix) -> Array:
@@ -94,31 +109,30 @@ def whiten(rows: Matrix, scale: Array, basis: Array) -> Array:
 
 def rounding_margin(rows: Matrix, scale: Array, basis: Array) -> float:
     """A factor just above 1 that allows for cancellation in `scale * (rows @ basis)`."""
-    column_norms = np.sqrt(scale**2 @ (rows * rows))
+    column_norms = np.sqrt(sum(scale[part] ** 2 @ rows[part] ** 2 for part in row_blocks(rows)))
     noise = EPS * np.linalg.norm(basis * column_norms[:, None])
     if not noise < 0.02:
         raise UnresolvedError
     return float(1 + 2 * noise)
 
 
-def in_groups(bound: Callable[[Indices], Array], log_sizes: Array) -> Array:
+def in_groups(bound: Callable[[Selection], Array], log_sizes: Array) -> Array:
     """`bound(all rows)`, or if that is unresolved, the bounds of the large and small rows apart.
 
     A row's share of the whole loss is at most its share of any part, so the result stays valid.
     """
 
-    def bound_part(rows: Indices) -> Array:
+    def bound_part(rows: Selection) -> Array:
         try:
             return bound(rows)
         except UnresolvedError:
-            sizes = log_sizes[rows]
+            sizes, numbers = log_sizes[rows], np.arange(len(log_sizes))[rows]
             large = sizes > (sizes.min() + sizes.max()) / 2
-            result = np.ones(len(rows))
+            result = np.ones(len(sizes))
             if np.ptp(sizes) > 0.1:
-                result[large], result[~large] = bound_part(rows[large]), bound_part(rows[~large])
+                for group in (large, ~large):
+                    result[group] = bound_part(numbers[group])
             return result
 
-    bounds = np.zeros(len(log_sizes))
-    if len(present := np.flatnonzero(log_sizes > -np.inf)):
-        bounds[present] = bound_part(present)
-    return bounds
+    present = log_sizes > -np.inf
+    return expand(bound_part(select(present)), present) if present.any() else np.zeros(len(present))
