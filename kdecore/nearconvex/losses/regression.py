@@ -84,7 +84,7 @@ class Lz(LinearModelLoss, ResidualLoss):
         return _least_squares(centred_design(X, weights)[0], y, weights)[1] > 0
 
     def _fsvd_bounds(self, X: Matrix, y: Array | None, weights: Array) -> Array:
-        return basis_bounds(self._rows(X, y), weights, self.z)
+        return basis_bounds(X, weights, self.z, y)
 
     def _factorise(self, X: Matrix, y: Array | None, weights: Array) -> Ellipsoid:
         return lewis(X, np.log(weights), self.z, y).ellipsoid()

@@ -1,7 +1,7 @@
 """The outlier-resistant loss min(|p·x|, |x|_z)."""
 
 import numpy as np
-from scipy.linalg import qr, solve_triangular
+from scipy.linalg import lapack, solve_triangular
 
 from kdecore._utils.validation import Array
 from kdecore.nearconvex.losses.regression import Lz, ResidualLoss
@@ -128,8 +128,9 @@ def _peeling_bounds(rows: Matrix, weights: Array) -> Array:
         for _ in range(layers):
             if len(left) < 2:
                 break
-            triangle, order = qr(points[left].T, mode="r", pivoting=True)
-            left, triangle = left[order], triangle[: len(left)]
+            # Pivoted QR. The workspace of scipy.linalg.qr is over 30 numbers for each row.
+            triangle, order, *_ = lapack.dgeqp3(points[left].T, overwrite_a=True)
+            left, triangle = left[order - 1], np.triu(triangle[: len(left)])
             rank = int((abs(triangle.diagonal()) > 1e-8 * abs(triangle[0, 0])).sum())
             basis, left = left[:rank], left[rank:]
             coefficients = solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])

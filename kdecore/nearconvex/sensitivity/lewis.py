@@ -58,9 +58,7 @@ def lewis(X: Matrix, log_weights: Array, z: float, y: Array | None = None) -> Le
 
     log_u = log_mass - log_mass.max()
     for step in range(MAX_STEPS):
-        scale = log_mass / z + (1 / 2 - 1 / z) * log_u
-        shift = scale.max()
-        scale = np.exp(scale - shift)
+        scale, shift = _relative_exp(log_mass / z + (1 / 2 - 1 / z) * log_u)
         basis = whiten(scaled, scale, basis)
         log_tau = log_mass + z * (_log_lengths(scaled, basis) - shift)
         log_rho, log_total = (log_tau - log_u).max(), _log_sum(log_u)
@@ -93,20 +91,23 @@ def lewis_bounds(X: Matrix, weights: Array, z: float, y: Array | None = None) ->
     return in_groups(bound, log_sizes(homogeneous_rows(X, y), weights, z))
 
 
-def basis_bounds(rows: Matrix, weights: Array, z: float) -> Array:
+def basis_bounds(X: Matrix, weights: Array, z: float, y: Array | None = None) -> Array:
     """The paper's Lemmas 27 and 35: w |U(p)|_z^z, times rank^(z/2) above z = 2.
 
     Below z = 1 the paper's U is that of z = 1 with the weights w^(1/z).
     """
 
     def bound(part: Selection) -> Array:
+        rows, targets = X[part], None if y is None else y[part]
         log_weights = np.log(weights[part]) * max(1, 1 / z)
         heaviest = np.argmax(log_weights)
-        axes = lewis(rows[part], log_weights - log_weights[heaviest], max(1, z)).ellipsoid().axes
+        log_weights -= log_weights[heaviest]
+        axes = lewis(rows, log_weights, max(1, z), targets).ellipsoid().axes
         factor = axes.shape[1] ** (z / 2) if z > 2 else 1
-        return factor * weights[part] / weights[part][heaviest] * power_sums(rows[part], axes, z)
+        sums = power_sums(homogeneous_rows(rows, targets), axes, z)
+        return factor * weights[part] / weights[part][heaviest] * sums
 
-    return in_groups(bound, log_sizes(rows, weights, z))
+    return in_groups(bound, log_sizes(homogeneous_rows(X, y), weights, z))
 
 
 def log_sizes(rows: Matrix, weights: Array, z: float) -> Array:
@@ -135,6 +136,13 @@ def _log_lengths(rows: Matrix, basis: Array) -> Array:
     return np.log(squares, out=squares) / 2
 
 
+def _relative_exp(logs: Array) -> tuple[Array, float]:
+    """The exponentials over their largest, and the logarithm of that."""
+    top = float(logs.max())
+    relative = logs - top
+    return np.exp(relative, out=relative), top
+
+
 def _log_sum(logs: Array) -> float:
-    top = logs.max()
-    return float(top + np.log(np.exp(logs - top).sum()))
+    relative, top = _relative_exp(logs)
+    return float(top + np.log(relative.sum()))
