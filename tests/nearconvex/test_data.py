@@ -1,5 +1,7 @@
 """Input that is untidy, but has one right reading."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,6 +54,29 @@ def test_a_row_of_weight_zero_may_hold_any_number(loss, container):
 def test_a_row_of_weight_zero_may_have_any_label(y, loss):
     found = nc.fit([9, 1, 2, 3, 5], y, loss=loss, weights=[0, 1, 1, 1, 1])
     np.testing.assert_array_equal(found, nc.fit([1, 2, 3, 5], [0, 1, 0, 1], loss=loss))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("reordered", ["X", "y", "weights"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        nc.fit,
+        nc.sensitivities,
+        partial(nc.total_loss, [1, 0]),
+        partial(nc.newton_step, [1, 0]),
+        lambda **given: nc.fsvd(**given).D,
+        lambda **given: nc.coreset(**given, size=3, rng=0).y,
+    ],
+)
+def test_series_in_different_orders_are_paired_by_position_with_a_warning(call, reordered):
+    given = dict(pd.DataFrame({"X": [10, 0, 5, 7], "y": [1, 0, 1, 0], "weights": [8, 1, 2, 1]}))
+    call(**given, loss=nc.Logistic())
+    given[reordered] = given[reordered].sort_values()
+    with pytest.warns(UserWarning, match=f"indexes of .*{reordered}.* differ"):
+        found = call(**given, loss=nc.Logistic())
+    arrays = {name: series.to_numpy() for name, series in given.items()}
+    np.testing.assert_array_equal(found, call(**arrays, loss=nc.Logistic()))
 
 
 @pytest.mark.parametrize("regression", [False, True])
