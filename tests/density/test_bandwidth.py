@@ -177,8 +177,8 @@ def test_silverman_with_no_interquartile_range():
         ("cv", np.repeat([[0, 0], [1, 2], [2, 1]], 10, axis=0), "ties"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.*ties at steps")
 def test_a_rule_with_no_answer_says_what_it_used(rule, points, cause):
+    warnings.filterwarnings("ignore", ".*ties at steps")  # Silverman's rule can give a comb too.
     with pytest.warns(UserWarning, match=f"{cause}.*Silverman"):
         h = bandwidth(rule, points)
     assert h == pytest.approx(bandwidth("silverman", points))
@@ -211,7 +211,7 @@ def test_a_column_of_nothing_but_floating_point_error():
 
 def heaped_populations(rng, n=30_000):
     sizes = 15_000 * (1 + rng.pareto(1.1, n))
-    return np.where(rng.random(n) < 0.05, sizes.round(-3), sizes.round())
+    return np.where(rng.random(n) < 0.04, sizes.round(-3), sizes.round())
 
 
 @pytest.mark.parametrize(
@@ -221,6 +221,7 @@ def heaped_populations(rng, n=30_000):
         ("sj", lambda rng: rng.exponential(0.4, 20_000).round(1), "0.1"),
         ("scott", lambda rng: rng.poisson(3, 100_000), "1"),
         ("silverman", lambda rng: rng.poisson(3, 5000), "1"),
+        ("isj", heaped_populations, "1e\\+03"),
         ("lepski", heaped_populations, "1e\\+03"),
     ],
 )

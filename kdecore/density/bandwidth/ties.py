@@ -42,25 +42,33 @@ def warn_of_noise(column: Array, low: float, high: float, name: str) -> None:
 def warn_of_comb(ordered: Array, masses: Array, counts: bool, h: float, name: str) -> None:
     """Say so if rounded or heaped values would each get a spike of their own.
 
-    A spike is a value that is repeated often, and outweighs all others within two bandwidths.
+    A heap is a value that is repeated often. It is a spike if it outweighs the other heaps within
+    two bandwidths, and has a sixteenth of all the weight there, which adds a tenth to the density.
     """
     if not counts and not (ordered[_FEWEST_REPEATS - 1 :] == ordered[: 1 - _FEWEST_REPEATS]).any():
         return
     starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
     values, masses = ordered[starts], np.add.reduceat(masses, starts)
     repeats = masses if counts else np.diff(starts, append=len(ordered))
-    (spikes,) = np.nonzero(repeats > _FEWEST_REPEATS - 0.5)
-    below, radius = np.append(0, np.cumsum(masses)), 2.0001 * h
-    first = np.searchsorted(values, values[spikes] - radius)
-    last = np.searchsorted(values, values[spikes] + radius, side="right")
-    spikes = spikes[2 * masses[spikes] > below[last] - below[first]]
-    if len(spikes) < _FEWEST_SPIKES or masses[spikes].sum() < _LEAST_SHARE * below[-1]:
+    (heaps,) = np.nonzero(repeats > _FEWEST_REPEATS - 0.5)
+    radius = 2.0001 * h
+    among_heaps = masses[heaps] / _weight_near(values[heaps], masses[heaps], values[heaps], radius)
+    among_all = masses[heaps] / _weight_near(values, masses, values[heaps], radius)
+    spikes = heaps[(among_heaps > 1 / 2) & (among_all > 1 / 16)]
+    if len(spikes) < _FEWEST_SPIKES or masses[spikes].sum() < _LEAST_SHARE * masses.sum():
         return
-    steps, beside = np.diff(values[spikes]), np.minimum(masses[spikes][1:], masses[spikes][:-1])
-    step = np.quantile(steps, 0.5, weights=beside, method="inverted_cdf")
+    # Light spikes may be chance ties between the true ones.
+    heavy = masses[spikes] >= np.sort(masses[spikes])[-_FEWEST_SPIKES] / 2
+    step = np.quantile(np.diff(values[spikes[heavy]]), 0.5, method="lower")
     warnings.warn(
         f"{name} has ties at steps of about {step:.3g}, and the bandwidth {h:.3g} gives each a "
         f"spike; for a smooth estimate give a bandwidth of {step / 2:.3g} or more, or add "
         "uniform noise one step wide to the data",
         stacklevel=5,
     )
+
+
+def _weight_near(values: Array, masses: Array, centres: Array, radius: float) -> Array:
+    below = np.append(0, np.cumsum(masses))
+    first = np.searchsorted(values, centres - radius)
+    return below[np.searchsorted(values, centres + radius, side="right")] - below[first]
