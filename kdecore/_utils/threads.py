@@ -15,6 +15,8 @@ from typing import Any, TypeVar, cast
 import numba
 from threadpoolctl import ThreadpoolController
 
+from kdecore._utils.machine_code import enable_cache
+
 T = TypeVar("T")
 R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,7 +24,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def compiled(function: F, **options: Any) -> F:
     """Compile a loop with IEEE arithmetic, cached on disk and free of the interpreter lock."""
-    return cast(F, numba.njit(function, nogil=True, cache=True, error_model="numpy", **options))
+    loop = numba.njit(function, nogil=True, error_model="numpy", **options)
+    enable_cache(loop)
+    return cast(F, loop)
 
 
 def vectorised(function: F) -> F:
