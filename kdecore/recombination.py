@@ -34,7 +34,7 @@ def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
     features : array_like, shape (n,) or (n, D)
         A row for each point, and a column for each sum to keep.
     weights : array_like, shape (n,), optional
-        Non-negative. The default is ones.
+        Non-negative. The default is ones. A row of weight zero may hold NaN.
 
     Returns
     -------
@@ -73,7 +73,7 @@ def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
 
     scales = _absolute_sums(matrix, shares)
     if not np.isfinite(scales).all():
-        check_finite(matrix, "features")
+        check_finite(matrix, "features", shares)
     scales = np.append(np.where(scales > 0, scales, 1.0), 1.0)
 
     def group_sums(rows: Indices, row_weights: Array, edges: Indices) -> Array:
@@ -210,7 +210,7 @@ def _eliminate(null: Array, masses: Array) -> Indices:
 @compiled
 def _absolute_sums(matrix: Array, weights: Array) -> Array:
     sums = np.zeros(matrix.shape[1])
-    for i in range(matrix.shape[0]):
+    for i in np.flatnonzero(weights):
         for j in range(matrix.shape[1]):
             sums[j] += weights[i] * abs(matrix[i, j])
     return sums

@@ -96,3 +96,9 @@ def test_too_many_columns_are_refused():
 def test_a_total_weight_that_overflows_is_refused():
     with pytest.raises(ValueError, match="scale them down"):
         recombine(np.arange(5.0), np.full(5, 1e308))
+
+
+def test_a_row_of_weight_zero_may_hold_anything():
+    x = np.linspace(0, 1, 50)
+    core = recombine(np.append(x, [np.nan, np.inf]), np.append(np.ones(50), [0, 0]))
+    assert core.weights @ x[core.indices] == pytest.approx(25)
