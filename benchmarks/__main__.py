@@ -19,6 +19,7 @@ from kdecore.study import write_manifest, write_table
 BENCHMARKS = (
     "compression",
     "evaluation",
+    "heavy_tails",
     "bandwidths",
     "losses",
     "streaming",

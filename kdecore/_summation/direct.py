@@ -1,5 +1,6 @@
 """Kernel sums pair by pair, skipping the k-d leaves beyond the cutoff radius."""
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -40,28 +41,34 @@ class Leaves(NamedTuple):
     boxes: Array
 
 
+@dataclass(eq=False)
 class DirectSum:
     """Σ_j w_j Π_a p((t_a - s_ja) / scale_a), directly.
 
-    Differences are taken before scaling, so a large offset costs no accuracy.
+    Differences are taken before scaling, so a large offset costs no accuracy. If the sum is to be
+    `reused`, its sources go into a tree even for a few targets.
     """
 
-    def __init__(self, profile: Profile, sources: Array, weights: Array, scale: Array) -> None:
-        self.profile, self.sources, self.weights, self.scale = profile, sources, weights, scale
+    profile: Profile
+    sources: Array
+    weights: Array
+    scale: Array
+    reused: bool = False
 
     def cost(self, targets: Array, cutoff: float) -> float:
         """An estimate of the time that `at` would take, in nanoseconds."""
         (n, d), m = self.sources.shape, len(targets)
         per_pair = 4.0 * d if self.profile.packed[0] == TABLE else 0.6 + 0.15 * d
-        if m <= _FEW_TARGETS or n <= _LEAF:
+        if not self._sorts(m):
             return n * (m * per_pair + 5 * d)
         gaps = np.abs(spaced_rows(targets, 48)[:, None] - spaced_rows(self.sources, 61)[None, 1:])
         near = float((gaps <= cutoff * self.scale).all(axis=2).mean())
-        return m * min(n, near * n + d * _LEAF) * per_pair + _SORT_COST * (n + m)
+        sorting = _SORT_COST * (m if self.reused else n + m)
+        return m * min(n, near * n + d * _LEAF) * per_pair + sorting
 
     def at(self, targets: Array, cutoff: float) -> Array:
         """The sums, leaving out only sources that are farther than `cutoff`."""
-        sort = len(targets) > _FEW_TARGETS and len(self.sources) > _LEAF
+        sort = self._sorts(len(targets))
         packed, leaves = self.profile.packed, self._sorted if sort else self._unsorted
         order = kd_order(targets, _TARGET_BLOCK, self.scale)[0] if sort else np.arange(len(targets))
         ordered, sums, inverse = targets[order], np.zeros(len(targets)), 1 / self.scale
@@ -92,6 +99,9 @@ class DirectSum:
 
         thread_map(fill, blocks(len(targets), 1024))
         return logs
+
+    def _sorts(self, targets: int) -> bool:
+        return (self.reused or targets > _FEW_TARGETS) and len(self.sources) > _LEAF
 
     @cached_property
     def _sorted(self) -> Leaves:
@@ -130,20 +140,29 @@ def _add_sums(
         stack[0], depth = 1, 1
         while depth:
             depth -= 1
-            node, square = stack[depth], 0.0
-            for a in range(d):
-                gap = max(boxes[node, 0, a] - around[1, a], around[0, a] - boxes[node, 1, a], 0.0)
-                gap *= inverse[a]
-                square = square + gap * gap if radial else max(square, gap * gap)
-            if square > cutoff * cutoff:
+            node = stack[depth]
+            if _squared_gap(radial, boxes[node], around[0], around[1], inverse) > cutoff * cutoff:
                 continue
             if node < leaves:
                 stack[depth], stack[depth + 1] = 2 * node, 2 * node + 1
                 depth += 2
                 continue
             low, high = starts[node - leaves], starts[node - leaves + 1]
+            # In the tails a block is wide, and few of its targets are near any one leaf.
             for i in range(first, last):
-                sums[i] += _leaf_sum(packed, columns, weights, low, high, inverse, targets[i], work)
+                at = targets[i]
+                if _squared_gap(radial, boxes[node], at, at, inverse) <= cutoff * cutoff:
+                    sums[i] += _leaf_sum(packed, columns, weights, low, high, inverse, at, work)
+
+
+@vectorised
+def _squared_gap(radial: bool, box: Array, low: Array, high: Array, inverse: Array) -> float:
+    """Between `box` and the box from `low` to `high`: Euclidean, or else along the widest axis."""
+    square = 0.0
+    for a in range(len(inverse)):
+        gap = max(box[0, a] - high[a], low[a] - box[1, a], 0.0) * inverse[a]
+        square = square + gap * gap if radial else max(square, gap * gap)
+    return square
 
 
 @vectorised

@@ -1,7 +1,7 @@
 """Kernel sums at scattered targets, by whichever engine costs less in each part of space."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,8 +14,8 @@ from kdecore._utils.validation import Array, Mask
 
 _MARGIN = 10.0
 _PROBES = 256
+_TAIL_SHARES = (0.01, 0.02, 0.04, 0.07, 0.12)
 _KEPT_NODES = 2**25
-_REUSES = 30
 
 
 def peak_share(pairs: DirectSum, around: Array) -> float:
@@ -40,9 +40,10 @@ def peak_share(pairs: DirectSum, around: Array) -> float:
 class KernelSum:
     """Σ_j w_j Π_a p((t_a - s_ja) / scale_a), within `tol` of the peak that |w| would give.
 
-    Outliers are set apart, and space is cut in two, until a lattice fits or pair sums are cheap.
-    Lattices and trees are kept for later calls, but the choice of engine depends on the call
-    alone, and so does the result. `reused` favours lattices.
+    Tails and outliers are set apart, and space is cut in two, until a lattice fits or pair sums are
+    cheap. Lattices and trees are kept for later calls, but the choice of engine depends on the call
+    alone, and so does the result. A `reused` sum gives that up: it builds a lattice wherever pair
+    sums have come to cost enough, while there is room to keep it.
     """
 
     def __init__(
@@ -55,8 +56,8 @@ class KernelSum:
         reused: bool = False,
     ) -> None:
         d = sources.shape[1]
-        pairs = DirectSum(profile, sources, weights, np.ones(d) if scale is None else scale)
-        self._root = _Region(pairs, tol, boxes.everywhere(d), _Budget(_REUSES if reused else 1))
+        pairs = DirectSum(profile, sources, weights, np.ones(d) if scale is None else scale, reused)
+        self._root = _Region(pairs, tol, boxes.everywhere(d), _Budget(_KEPT_NODES))
 
     def at(self, targets: Array) -> Array:
         return self._root.at(np.require(targets, np.float64, ["C", "W"]))
@@ -64,10 +65,9 @@ class KernelSum:
 
 @dataclass
 class _Budget:
-    """How many calls a lattice is expected to serve, and how much all kept lattices hold."""
+    """How many more nodes the kept lattices may hold."""
 
-    uses: int
-    kept_nodes: int = 0
+    nodes: int
 
 
 class _Region:
@@ -80,25 +80,36 @@ class _Region:
         self.accuracy = tol * peak_share(pairs, self.around) / 2
         self.cutoff = pairs.profile.cutoff_radius(self.accuracy)
         self.lattice: Lattice | None = None
+        self.spent = 0.0  # nanoseconds of pair sums
 
     def at(self, targets: Array) -> Array:
         m, d = targets.shape
         if m == 0:
             return np.zeros(0)
-        direct, uses = self.pairs.cost(targets, self.cutoff), self.budget.uses
+        direct = self.pairs.cost(targets, self.cutoff)
         if self.pairs.profile.spectrum is None or d > 3 or self.tol == 0 or direct < 2e5:
             return self.pairs.at(targets, self.cutoff)
         if plan := self.plan:
-            building = self.n * plan.point_cost(d) + plan.lattice_cost(self._lengths(self.box))
-            gain = 4 if self.bulk_and_outliers else 1
-            if building / uses + m * plan.point_cost(d) < direct / gain:
+            saving = direct / (4 if self.bulk_and_outliers else 1) - m * plan.point_cost(d)
+            if self._repays(plan, saving):
                 return self._by_lattice(plan, targets)
-        if direct > 2e6 + 2e3 * (self.n / uses + m):
-            if parts := self.bulk_and_outliers:
+        if direct > 2e6 + 2e3 * (m if self.pairs.reused else self.n + m):
+            if parts := self.core_and_tails or self.bulk_and_outliers:
                 return parts[0].at(targets) + parts[1].at(targets)
             if self._lengths(boxes.intersection(self.box, self.space)).max() > 3 * self.cutoff + 1:
                 return self._by_halves(targets)
+        self.spent += direct
         return self.pairs.at(targets, self.cutoff)
+
+    def _repays(self, plan: Plan, saving: float) -> bool:
+        """Whether to use a lattice that, once it is built, saves this call so many nanoseconds."""
+        lengths = self._lengths(self.box)
+        building = self.n * plan.point_cost(len(lengths)) + plan.lattice_cost(lengths)
+        if self.pairs.reused and self.lattice:
+            return saving > 0
+        if self.pairs.reused and plan.nodes(lengths) <= self.budget.nodes:
+            return saving > 0 and 2 * (self.spent + saving) > building  # As much work may follow.
+        return saving > building
 
     @cached_property
     def box(self) -> Array:
@@ -117,10 +128,30 @@ class _Region:
         bulk = boxes.widened(ends, (ends[1] - ends[0]) / 2 + _MARGIN * self.scale)
         if not (self._lengths(self.around) > 2 * self._lengths(bulk)).any():
             return None
-        inside = boxes.inside(self.pairs.sources, bulk)
-        if not inside.any():
-            return None
-        return [self._part(rows, self.tol / 2, self.space) for rows in (inside, ~inside)]
+        return self._split(bulk)
+
+    @cached_property
+    def core_and_tails(self) -> "list[_Region] | None":
+        """The sources in a small central box and the rest, if a lattice there halves the work.
+
+        Cutting space in two would put a dense core in the halo of both halves, again and again.
+        The costs are those of the sums at the sources themselves.
+        """
+        pairs, n, d = self.pairs, self.n, len(self.scale)
+        sample = boxes.spaced_rows(pairs.sources, _PROBES)
+        volume = math.prod(self._lengths(self.box).tolist())
+        best, least = None, pairs.cost(pairs.sources, self.cutoff) / 2
+        for core in np.quantile(sample, [[share, 1 - share] for share in _TAIL_SHARES], axis=0):
+            lengths = self._lengths(core) + 2 * _MARGIN
+            if 8 * math.prod(lengths.tolist()) >= volume:
+                continue
+            plan = cheapest_plan(pairs.profile, lengths, 2 * n, self.accuracy)
+            if plan and len(tails := pairs.sources[~boxes.inside(pairs.sources, core)]):
+                cost = (2 * n - len(tails)) * plan.point_cost(d) + plan.lattice_cost(lengths)
+                cost += replace(pairs, sources=tails).cost(pairs.sources, self.cutoff)
+                if cost < least:
+                    best, least = core, cost
+        return None if best is None else self._split(best)
 
     @cached_property
     def halves(self) -> "tuple[int, float, list[_Region | None]]":
@@ -139,9 +170,15 @@ class _Region:
         with np.errstate(over="ignore"):
             return (box[1] - box[0]) / self.scale
 
+    def _split(self, box: Array) -> "list[_Region] | None":
+        inside = boxes.inside(self.pairs.sources, box)
+        if not inside.any():
+            return None
+        return [self._part(rows, self.tol / 2, self.space) for rows in (inside, ~inside)]
+
     def _part(self, rows: Mask, tol: float, space: Array) -> "_Region":
         whole = self.pairs
-        pairs = DirectSum(whole.profile, whole.sources[rows], whole.weights[rows], self.scale)
+        pairs = replace(whole, sources=whole.sources[rows], weights=whole.weights[rows])
         return _Region(pairs, tol, space, self.budget)
 
     def _by_halves(self, targets: Array) -> Array:
@@ -157,8 +194,8 @@ class _Region:
         if lattice is None:
             lattice = Lattice(plan, self.pairs.sources, self.pairs.weights, self.box, self.scale)
             lattice.smooth()
-            if self.budget.kept_nodes + lattice.values.size <= _KEPT_NODES:
-                self.budget.kept_nodes += lattice.values.size
+            if lattice.values.size <= self.budget.nodes:
+                self.budget.nodes -= lattice.values.size
                 self.lattice = lattice
         if boxes.contains(self.box, boxes.bounding_box(targets)):
             return lattice.at(targets)

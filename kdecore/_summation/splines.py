@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kdecore._utils.threads import vectorised
-from kdecore._utils.validation import Array, Indices
+from kdecore._utils.validation import Array
 
 Stencil: TypeAlias = tuple[int, ...]
 _BATCH = 128
@@ -153,20 +153,22 @@ def interpolate(
 
 def resample(lines: Array, x: Array, order: int) -> Array:
     """Each row of `lines` as a spline, at the positions x; the result's first axis runs over x."""
-    cells = x.astype(np.intp)
-    shares = np.vander(x - cells, order) @ spline_pieces(order)
     values = np.zeros((len(x), len(lines)))
-    _combine_rows(np.ascontiguousarray(lines.T), cells, shares, values)
+    _combine_rows(np.ascontiguousarray(lines.T), x, spline_pieces(order), values)
     return values
 
 
 @vectorised
-def _combine_rows(rows: Array, cells: Indices, shares: Array, values: Array) -> None:
-    width = rows.shape[1]
+def _combine_rows(rows: Array, x: Array, pieces: Array, values: Array) -> None:
+    width, shares = rows.shape[1], np.empty(len(pieces))
     for start in range(0, width, 1024):
-        for i in range(len(cells)):
-            value = values[i, start : start + 1024]
-            for node in range(shares.shape[1]):
-                row, share = rows[cells[i] + node, start : start + 1024], shares[i, node]
+        for i in range(len(x)):
+            cell, value = int(x[i]), values[i, start : start + 1024]
+            shares[:] = 0.0
+            for power in range(len(pieces)):
+                for node in range(len(pieces)):
+                    shares[node] = shares[node] * (x[i] - cell) + pieces[power, node]
+            for node in range(len(pieces)):
+                row, share = rows[cell + node, start : start + 1024], shares[node]
                 for j in range(len(value)):
                     value[j] += share * row[j]

@@ -15,7 +15,7 @@ from kdecore.compression.result import KDECoreset
 from kdecore.compression.size_search import Attempt, search_sizes, search_targets
 from kdecore.coreset import Coreset
 from kdecore.density.arguments import normalised
-from kdecore.density.certificate import NORMS, Comparison, ErrorReport
+from kdecore.density.certificate import NORMS, RESOLUTION, Comparison, ErrorReport
 from kdecore.density.estimator import KDE
 from kdecore.methods.protocol import ErrorDriven, Method, SelfSizing
 
@@ -41,7 +41,7 @@ def compress(
         Keep at most this many points.
     tol : float, optional
         Keep as few points as the method can while the relative error is at most this. The
-        default, without `size`, is 1e-3.
+        default, without `size`, is 1e-3. At 1e-9 or less, which rounding hides, every row is kept.
     norm : {"l2", "sup"}, default "l2"
         The error that `tol` bounds.
     method : str or Method, default "adaptive"
@@ -118,6 +118,8 @@ def _search(
 ) -> Attempt | None:
     """Every attempt starts from one seed, so that the error falls steadily with the size."""
     kde = comparison.kde
+    if tol <= RESOLUTION:  # Only all the rows are known to be that close.
+        return None
     with progress_bar("searching for the size", unit="try") as bar:
 
         def measured(select: Callable[..., Coreset], goal: float, limit: int) -> Attempt:

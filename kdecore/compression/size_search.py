@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdecore.coreset import Coreset
+from kdecore.density.certificate import RESOLUTION
 from kdecore.density.estimator import KDE
 
 _SIZE_RESOLUTION = 1.02
@@ -36,6 +37,8 @@ def search_targets(
             target /= 2
         stalled_at = attempt.error
         target *= min(0.92 * tol / max(attempt.error, 1e-300), 4)
+        if target <= RESOLUTION:  # The method has reached the limit of its arithmetic.
+            break
     return best
 
 

@@ -58,6 +58,10 @@ class MMDProblem(ABC):
         """z at any positions. It may miss by `tol` times its peak."""
         return self.gram_product(targets, self.points, self.weights)
 
+    def row_means(self, rows: Indices, tol: float) -> Array:
+        """z at these rows of `points`."""
+        return self.means(self.points[rows], tol)
+
     def squared_norm(self, tol: float) -> float | None:
         """‖f‖², or None where that would take all pairs of points, so a solver must estimate it."""
         return None
@@ -114,6 +118,7 @@ class KDEProblem(MMDProblem):
         super().__init__(points - points.min(axis=0) if anchored else points, np.array(kde.weights))
         self.profile, self._kde = autocorrelation_of(kde.kernel), kde
         self._sums: dict[float, KernelSum] = {}
+        self._means: dict[float, Array] = {}
 
     def kernel(self, a: Array, b: Array) -> Array:
         matrix, columns = np.empty((len(a), len(b))), b.T.astype(float, "C")
@@ -132,12 +137,22 @@ class KDEProblem(MMDProblem):
             self._sums[tol] = KernelSum(self.profile, self.points, self.weights, tol, reused=True)
         return self._sums[tol].at(targets)
 
+    def row_means(self, rows: Indices, tol: float) -> Array:
+        every = self._every_mean(tol)
+        return super().row_means(rows, tol) if every is None else every[rows]
+
     def squared_norm(self, tol: float) -> float | None:
-        by_fft = self.profile.spectrum is not None and self._kde.dim <= 3
-        return float(self.weights @ self.means(self.points, tol)) if by_fft else None
+        every = self._every_mean(tol)
+        return None if every is None else float(self.weights @ every)
 
     def subset(self, rows: Indices, weights: Array) -> MMDProblem:
         return KDEProblem(self._kde._take(rows, weights))
+
+    def _every_mean(self, tol: float) -> Array | None:
+        """z at all the rows, where FFTs make that affordable. It serves the candidates too."""
+        if self.profile.spectrum is not None and self._kde.dim <= 3 and tol not in self._means:
+            self._means[tol] = self.means(self.points, tol)
+        return self._means.get(tol)
 
     @cached_property
     def _binned(self) -> BinnedSum:

@@ -200,6 +200,31 @@ def test_a_seed_fixes_the_result():
     np.testing.assert_array_equal(first.weights, second.weights)
 
 
+@pytest.mark.parametrize("d", [1, 5])
+@pytest.mark.parametrize("norm", ["l2", "sup"])
+def test_a_tolerance_that_rounding_hides_keeps_every_row_without_a_search(d, norm):
+    class Unwanted:
+        def select(self, kde, size, rng):
+            raise AssertionError("no size can be shown to meet this tolerance")
+
+    kde = KDE(rng().normal(size=(300, d)))
+    core = kdecore.compress(kde, tol=1e-15, norm=norm, method=Unwanted())
+    assert (core.size, core.error.l2, core.error.sup) == (300, 0, 0)
+
+
+def test_a_tolerance_below_the_floor_is_not_tried_again_and_again():
+    targets = []
+
+    class Counted(Adaptive):
+        def select_for_error(self, kde, l2, rng):
+            targets.append(l2)
+            return super().select_for_error(kde, l2, rng)
+
+    core = kdecore.compress(KDE(rng().normal(size=300)), tol=2e-9, method=Counted(), rng=0)
+    assert core.size == 300
+    assert len(targets) == 1
+
+
 def test_an_unknown_effort_lists_the_known_ones():
     with pytest.raises(ValueError, match="'default', 'fast'"):
         Adaptive(effort="extreme")

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from kdecore._summation.direct import DirectSum
 from kdecore._summation.dispatch import peak_share
 from kdecore._summation.profiles import autocorrelation_of
+from kdecore._utils.boxes import spaced_rows
 from kdecore._utils.validation import Array
 from kdecore.density.certificate.l2 import l2_norm
 from kdecore.density.certificate.measure import Bracket, Measure
@@ -19,8 +19,11 @@ from kdecore.density.estimator import KDE
 from kdecore.density.whitening import Whitening
 
 NORMS = {"l2": l2_norm, "sup": sup_norm}
+RESOLUTION = 1e-9
+"""The allowance for rounding. No relative error up to this can be told from zero."""
 _FLOOR = 1.5e-9
 _USUAL_ERROR = {1: 1e-6, 2: 1e-4, 3: 1e-2}
+_PROBES = 16
 
 
 def measure_error(kde: KDE, other: KDE) -> ErrorReport:
@@ -51,8 +54,7 @@ class Comparison:
         """The norm of `kde` in bandwidth units, with a kernel of height 1. Needs `certified`."""
         if norm not in self._norms:
             full = self.measure
-            pairs = DirectSum(full.profile, full.points, full.weights, np.ones(full.dim))
-            share = peak_share(pairs, full.sums.box)
+            share = peak_share(full.pairs, full.sums.box)
             guess = math.sqrt(share) if norm == "l2" else share
             self._norms[norm] = NORMS[norm](full, guess, 0.0)
         return self._norms[norm]
@@ -63,9 +65,9 @@ class Comparison:
             points = np.vstack([self._whitening(self.kde._align(other._support)), full.points])
             weights = np.concatenate([other._sums.weights, -full.weights])
             self._latest = other, replace(full, points=points, weights=weights)
-        guess = _USUAL_ERROR[full.dim] * scale
+        guess = _likely_error(full, self._latest[1]) * scale
         bound = NORMS[norm](self._latest[1], guess, _FLOOR * scale).high
-        rounding = 1e-9 + 2e-16 * (len(full.points) + float(np.abs(full.sums.box).max()))
+        rounding = RESOLUTION + 2e-16 * (len(full.points) + float(np.abs(full.sums.box).max()))
         return float(bound / scale * (1 + rounding) + rounding)
 
     @cached_property
@@ -94,3 +96,15 @@ class Comparison:
         box = np.where(np.isfinite(box), self._whitening(self._walls), box)
         points = self._whitening(sums.points)
         return Measure(sums.profile, autocorrelation_of(sums.kernel), points, sums.weights, box)
+
+
+def _likely_error(full: Measure, difference: Measure) -> float:
+    """A guess at the relative error. One that is too low makes a bracket needlessly precise."""
+    low, high = full.sums.box
+    usual = _USUAL_ERROR[full.dim]
+    if _PROBES * np.prod(high - low + 1) < len(full.points):  # Probes cost more than they save.
+        return usual
+    probes = spaced_rows(full.points, _PROBES)
+    sums = [measure.pairs.at(probes, full.profile.radius) for measure in (difference, full)]
+    gap, height = np.abs(sums).max(axis=1)
+    return max(usual, gap / height / 4) if height > 0 else usual

@@ -1,35 +1,35 @@
 """The L2 norm of a signed sum of Gaussian or flat-top kernels, in d ≤ 3."""
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from kdecore._summation.cosine_series import CosineSeriesSum
-from kdecore._summation.direct import DirectSum
 from kdecore._summation.dispatch import KernelSum
 from kdecore.density.certificate.measure import Bracket, Measure, refine
 from kdecore.density.certificate.nodes import Nodes
 
 # The trapezoid rule is exact for the flat-top kernel below pi/2; the Gaussian's aliases are e^-40.
 _GAUSSIAN_SPACING, _FLAT_TOP_SPACING = 0.35, 1.5
-_PAIR_TOL = 1e-13
+_FINEST_PAIR_TOL, _ROUGHEST_PAIR_TOL = 1e-13, 1e-6
 _NODE_COST, _MERGE_COST = 8.0, 400.0
 
 
 def l2_norm(measure: Measure, guess: float, floor: float) -> Bracket:
     """A bracket that is narrow beside the norm, or beside `floor`. `guess` only saves time."""
-    by_pairs = cache(lambda: _by_pairs(measure.merged))
+    by_pairs = cache(lambda tol: _by_pairs(measure.merged, tol))
 
     def bracket(slack: float) -> Bracket:
-        nodes = _nodes(measure, slack)
-        profile, points = measure.autocorrelation, measure.points
-        pairs = DirectSum(profile, points, measure.weights, np.ones(measure.dim))
-        pair_cost = pairs.cost(points, profile.cutoff_radius(_PAIR_TOL))
+        nodes, tol, points = _nodes(measure, slack), _pair_tol(measure, slack), measure.points
+        pairs = replace(measure.pairs, profile=measure.autocorrelation)
+        pair_cost = pairs.cost(points, pairs.profile.cutoff_radius(tol))
         if _NODE_COST * nodes.count(measure.sums) < pair_cost + _MERGE_COST * len(points):
             return _by_nodes(measure, slack)
-        if by_pairs().high - by_pairs().low <= 2 * slack:
-            return by_pairs()
+        for low, high in map(by_pairs, [tol, _FINEST_PAIR_TOL]):
+            if high - low <= 2 * slack:
+                return Bracket(low, high)
         # The quadratic form has lost half of the digits to cancellation.
         low, high = _by_nodes(measure.merged.without_lightest(slack / 2), slack / 2)
         return Bracket(max(low - slack / 2, 0), high + slack / 2)
@@ -62,16 +62,22 @@ def _by_nodes(measure: Measure, slack: float) -> Bracket:
     return Bracket(max(norm - spent, 0), norm + spent)
 
 
-def _by_pairs(measure: Measure) -> Bracket:
+def _pair_tol(measure: Measure, slack: float) -> float:
+    """A tolerance that keeps `_by_pairs` within `slack` of any norm above 30 times `slack`."""
+    tol = 10 * (slack / max(measure.sums.mass, slack)) ** 2 / measure.squared_kernel_norm
+    return min(max(tol, _FINEST_PAIR_TOL), _ROUGHEST_PAIR_TOL)
+
+
+def _by_pairs(measure: Measure, tol: float) -> Bracket:
     """Σ w_i w_j (p * p)(x_i - x_j), whose cost does not grow with the empty space."""
     mass = measure.sums.mass
     if mass == 0:
         return Bracket(0.0, 0.0)
-    images = measure.with_images(measure.autocorrelation, _PAIR_TOL * mass)
+    images = measure.with_images(measure.autocorrelation, tol * mass)
     if isinstance(images, CosineSeriesSum):
         return Bracket(0.0, math.inf)
-    sums = KernelSum(measure.autocorrelation, images.sources, images.weights, _PAIR_TOL)
+    sums = KernelSum(measure.autocorrelation, images.sources, images.weights, tol)
     square = float(np.sum(measure.weights * sums.at(measure.points)))
-    spent = 3 * _PAIR_TOL * mass * images.mass
+    spent = 3 * tol * mass * images.mass
     low, high = (max(square + s, 0) * measure.squared_kernel_norm for s in (-spent, spent))
     return Bracket(math.sqrt(low), math.sqrt(high))

@@ -10,6 +10,7 @@ import numpy as np
 
 from kdecore._summation import images
 from kdecore._summation.cosine_series import CosineSeriesSum
+from kdecore._summation.direct import DirectSum
 from kdecore._summation.grid import GridSum
 from kdecore._summation.profiles import Profile
 from kdecore._utils.cells import row_labels, totals
@@ -46,6 +47,10 @@ class Measure:
     @cached_property
     def sums(self) -> GridSum:
         return GridSum(self.profile, self.points, self.weights, np.ones(self.dim))
+
+    @property
+    def pairs(self) -> DirectSum:
+        return DirectSum(self.profile, self.points, self.weights, np.ones(self.dim))
 
     @cached_property
     def multiplicity(self) -> float:

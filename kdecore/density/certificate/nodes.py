@@ -12,6 +12,8 @@ from kdecore._utils.validation import Array, Indices
 
 TILE_NODES = 2**22
 _TILE_OVERHEAD = 2**15
+_LONGEST_SIDE = 2**17
+"""A sum holds several numbers for each node of each axis, so a tile must not be one long line."""
 
 
 class Nodes:
@@ -53,7 +55,8 @@ class Nodes:
         span = boxes.intersection(span, self.around(near))  # type: ignore[assignment,arg-type]
         if (span[1] <= span[0]).any():
             return
-        if _volume(span) <= min(TILE_NODES, len(near.sources) * self._footprint + _TILE_OVERHEAD):
+        most = min(TILE_NODES, len(near.sources) * self._footprint + _TILE_OVERHEAD)
+        if _volume(span) <= most and (span[1] - span[0]).max() <= _LONGEST_SIDE:
             steps = zip(self.offset, self.spacing, *span, strict=True)
             yield near, [start + step * np.arange(low, high) for start, step, low, high in steps]
             return

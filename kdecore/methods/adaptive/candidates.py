@@ -148,7 +148,8 @@ class CandidateSet:
         rows, self.masses = self.source.take(count)
         known = len(self) if np.array_equal(rows[: len(self)], self.rows) else 0
         self._count, self.rows, self.points = count, rows, self.problem.points[rows]
-        self.means = np.append(self.means[:known], self.means_at(self.points[known:]))
+        new = self.problem.row_means(rows[known:], self.stage.precision)
+        self.means = np.append(self.means[:known], new)
         self.diagonal = self.problem.diagonal(self.points)
         if len(rows) < count or len(rows) == len(self.problem.points):
             self.squared_norm = float(self.masses @ self.means)
