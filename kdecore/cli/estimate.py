@@ -66,7 +66,7 @@ class Estimate:
         """The data. A coreset's table keeps its weights, and is refused a bandwidth rule."""
         from kdecore.cli.tables.source import Source
 
-        source = Source(file, columns=columns, weights=self.weights, reading=reading)
+        source = Source(file, reading).choose(columns, self.weights)
         header, weights = list(source.files[0].header or ()), self.weights
         if _is_coreset(source, header):
             if not any(isinstance(given, list) for given in (self.bandwidth, self.covariance)):
@@ -77,7 +77,7 @@ class Estimate:
                 )
             columns, weights = columns or header[1:-1], weights or header[-1]
             note(f"{source.paths[0]} is a coreset; its weights are in {weights!r}.")
-            source.choose(columns, weights=weights)
+            source.choose(columns, weights)
         if self.counts and weights is None:
             raise ValueError("--counts says what the weights mean; name them with --weights")
         return source
@@ -154,8 +154,13 @@ estimate_options = bundle(
 
 
 def _is_coreset(source: "Source", header: Sequence[str]) -> bool:
+    import numpy as np
+
+    from kdecore.cli.tables.cells import as_numbers
+
     if len(header) < 3 or (header[0].rstrip("_"), header[-1].rstrip("_")) != ("index", "weight"):
         return False
     # Ordinary data may have those names too, but their weights will not add up to 1.
     blocks = source.files[0].blocks([len(header) - 1], None, 2**20)
-    return abs(sum(block.numbers[~block.blank].sum() for block in blocks) - 1) < 1e-3
+    total = sum(np.nansum(as_numbers(cells, source.reading.decimal)) for [cells] in blocks)
+    return abs(total - 1) < 1e-3

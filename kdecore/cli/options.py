@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 
+from kdecore._utils.files import check_writable
 from kdecore.cli.cluster import connected, scheduler_option
 from kdecore.cli.output import note
 from kdecore.cli.tables import Reading
@@ -52,8 +53,7 @@ def output_file(*suffixes: str) -> Callable[[click.Context, click.Parameter, Any
         path = Path(text)
         if path.suffix.lower() not in suffixes:
             raise click.BadParameter(f"{text} must end in one of {', '.join(suffixes)}")
-        if not path.parent.is_dir():
-            raise click.BadParameter(f"the folder of {text} does not exist; create it first")
+        check_writable(path)
         return path
 
     return check
@@ -66,7 +66,12 @@ reading_options = bundle(
     "reading",
     Reading,
     [
-        click.option("--delimiter", metavar="CHAR", help="Between cells, or 'tab'. [detected]"),
+        click.option(
+            "--delimiter",
+            callback=lambda _, __, text: "\t" if text in ("tab", r"\t") else text,
+            metavar="CHAR",
+            help="Between cells; or 'tab', or 'spaces' for any run of them. [detected]",
+        ),
         click.option(
             "--decimal", type=click.Choice([".", ","]), default=".", help="The decimal mark. [.]"
         ),
@@ -101,7 +106,7 @@ class Streaming:
             return None
         if obstacle or self.stream is False:
             return source.read()
-        table = source.read_within(MOST_CELLS_LOADED)
+        table = source.read(MOST_CELLS_LOADED)
         if table is None:
             note("The table is large, so it is streamed; --no-stream would load it whole.")
         return table

@@ -98,8 +98,21 @@ def _write_parquet(path: Path, columns: Mapping[str, Any]) -> None:
 
     from kdecore.cli.database import database
 
-    with database(path) as connection:
-        connection.from_df(pd.DataFrame(columns)).write_parquet(str(path))
+    # Older DuckDB does not know the type that pandas 3 would give to text.
+    frame = pd.DataFrame(
+        {name: pd.Series(part, dtype=part.dtype) for name, part in columns.items()}
+    )
+    if len({name.lower() for name in columns}) == len(columns):
+        with database(path) as connection:
+            connection.from_df(frame).write_parquet(str(path))
+        return
+    try:
+        frame.to_parquet(path, index=False)  # DuckDB would rename T after t
+    except ImportError:
+        raise ValueError(
+            "two columns' names differ only by case; to write those to Parquet, run "
+            "pip install pyarrow, or write a .csv file"
+        ) from None
 
 
 def _write_npy(path: Path, columns: Mapping[str, Any]) -> None:

@@ -158,6 +158,20 @@ def test_a_bad_request_gets_a_message_and_no_traceback(line, message):
     assert result.stdout == ""
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["compress absent.csv -o a.npz", "evaluate absent.csv --plot a.png", "demo --out ."],
+)
+def test_an_unwritable_folder_is_found_before_any_work(monkeypatch, line):
+    def refuse(**_):  # a folder's mode would not stop root
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    result = run(line, status=1)
+    assert "its folder is not writable" in result.stderr
+    assert result.stdout == ""
+
+
 def test_help_lists_every_kernel_and_method():
     text = "".join(run("compress --help").stdout.split())
     assert all(name in text for name in [*KERNELS, *METHODS])

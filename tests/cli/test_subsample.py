@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.datasets import dump_svmlight_file
 
 from kdecore import nearconvex as nc
 from kdecore.cli import main
@@ -102,3 +103,16 @@ def test_mistakes_get_a_message(frame, options, message):
     result = subsample(options)
     assert result.exit_code != 0
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("options", ["", "--label label", "--stream"])
+def test_a_libsvm_file_brings_its_label(frame, options):
+    X, y = frame[["a", "weight"]].clip(lower=0).round(6), np.where(frame.kind == "dog", -1, 1)
+    dump_svmlight_file(X.to_numpy(), y, "rows.csv", zero_based=False)
+    out = pd.read_csv(io.StringIO(subsample(f"--size 30 {options}").stdout))
+    assert list(out) == ["index", "feature1", "feature2", "label", "weight"]
+    np.testing.assert_allclose(out[["feature1", "feature2"]], X.iloc[out["index"]])
+    np.testing.assert_array_equal(out.label, y[out["index"]])
+    if "stream" not in options:
+        expected = nc.coreset(X, y, loss=nc.Logistic(), size=30, rng=0)
+        np.testing.assert_array_equal(out["index"], expected.indices)

@@ -1,26 +1,41 @@
+import bz2
 import gzip
+import lzma
+import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from kdecore.cli.database import database
 from kdecore.cli.output import write_table
 from kdecore.cli.tables import Reading
 from kdecore.cli.tables.source import Source
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+COMPRESSORS = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}
+NOT_NUMBERS = ["2020_01", "+-1", "0x10", "1d3", "١"]
 CLEAN = [[1.5, -2.0], [3.25, 4.0], [0.05, 6e-7]]
 BODY = "1.5,-2\n3.25,4\n0.05,6e-7\n"
 TEXT = "x,y\n" + BODY
 EUROPEAN = TEXT.replace(",", ";").replace(".", ",")
+SPACED = TEXT.replace(",", " ")
+
+
+def opened(path, columns=None, weights=None, label=None, **reading):
+    return Source(path, Reading(**reading)).choose(columns, weights, label)
 
 
 @pytest.fixture
 def source(tmp_path):
-    def make(content, columns=None, weights=None, label=None, chunk_rows=None, **reading):
-        path = tmp_path / "data[1].csv"
+    def make(content, *roles, suffix=".csv", **options):
+        path = tmp_path / f"data[1]{suffix}"
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        roles = {"columns": columns, "weights": weights, "label": label}
-        return Source(path, **roles, reading=Reading(**reading), chunk_rows=chunk_rows)
+        return opened(path, *roles, **options)
 
     return make
 
@@ -31,12 +46,42 @@ def source(tmp_path):
         (TEXT, {}),
         (TEXT.replace(",", ";"), {}),
         (TEXT.replace(",", "\t"), {}),
-        (TEXT.replace(",", "\t"), {"delimiter": "tab"}),
+        (TEXT.replace(",", "\t"), {"delimiter": "\t"}),
         (TEXT.replace(",", " "), {"delimiter": " "}),
         (TEXT.replace(",", " , "), {"columns": ["X ", " y"]}),
         (TEXT.replace("\n", "\r\n"), {}),
         (TEXT.replace("\n", "\n\n"), {}),
-        (TEXT.replace("\n", "\r\n", 2), {"encoding": "utf-8"}),
+        (TEXT.replace("\n", "\r\n", 2), {}),
+        (TEXT.replace("\n", "\r"), {}),
+        (TEXT.replace("\n", "\n  \n"), {}),
+        ("\n \n" + BODY, {}),
+        (TEXT.replace(",", "::"), {"delimiter": "::"}),
+        ('"x" , "y" \n' + BODY, {"columns": ["x", "y"]}),
+        ("x,y\n" + BODY.replace("\n", ",\n"), {}),
+        (BODY.replace(",", "\t").replace("\n", "\t\n"), {}),
+        (TEXT.replace("6e-7", "6.0D-07"), {}),
+        (SPACED, {}),
+        (SPACED.replace(".", ","), {"decimal": ","}),
+        ("    x     y\n  1.5    -2\n 3.25     4 \n 0.05  6e-7\n", {}),
+        ("7  1.5\t-2\t\n8  3.25\t4\t\n9  0.05\t6e-7\t\n", {"columns": ["1", "2"]}),
+        ("Room 1\t1.5\t-2\nRoom 2\t3.25\t4\nRoom 3\t0.05\t6e-7\n", {"columns": ["1", "2"]}),
+        ("t;u,x,y\na;b,1.5,-2\nc;d,3.25,4\ne;f,0.05,6e-7\n", {"columns": ["x", "y"]}),
+        ("# a note\n#   " + SPACED, {"columns": ["x", "y"]}),
+        ("# 2020,2021\n" + BODY, {"header": True}),
+        ('# n = 3, "fast\nx,y\n# 1.0, 1.0\n#9\n' + BODY + "#\n# done\n", {}),
+        ('"x" "y"\n"1" 1.5 -2\n"2" 3.25 4\n"7" 0.05 6e-7\n', {}),
+        ('"x","y"\n"a b",1.5,-2\n"b",3.25,4\n"c",0.05,6e-7\n', {}),
+        ("x\ty\n1\t1.5\t-2\n2\t3.25\t4\n3\t0.05\t6e-7\n", {}),
+        ("Survey,\n,\n" + TEXT, {}),
+        ("Survey,\n2020,2021\n" + BODY, {"header": True}),
+        ("EU,NA\n" + BODY, {"columns": ["EU", "NA"]}),
+        ("Survey,,\n" + pd.DataFrame(CLEAN, columns=["x", "y"]).to_csv(), {}),
+        ("sep=,\n" + TEXT, {}),
+        ("sep=;\n" + BODY.replace(",", ";"), {}),
+        ("c,x,y\n#f00,1.5,-2\n# no row\n#0f0,3.25,4\n#00f,0.05,6e-7\n", {"columns": ["x", "y"]}),
+        ("#f00,1.5,-2\n#0f0,3.25,4\n#00f,0.05,6e-7\n", {"columns": ["1", "2"]}),
+        ('x,y,n\n1.5,-2,"a\n\n# b"\n3.25,4,5" pipe\n0.05,6e-7,\n', {"columns": ["x", "y"]}),
+        ("1.5 12:30 -2\n3.25 13:00 4\n0.05 9:15 6e-7\n", {"columns": ["0", "2"]}),
         (TEXT.replace("\n", ",\n"), {}),
         (TEXT.replace("-2", "−2"), {}),
         (TEXT + ",\n,\n", {}),
@@ -70,14 +115,14 @@ def test_files_as_people_save_them(source, content, options):
     [
         ("", {}, "no rows"),
         ("x,y\n", {}, "no rows"),
-        ("x,y\n1,NA\n", {"drop_missing": True}, "no rows without a missing value"),
+        ("x,y\n1,NA\n", {"drop_missing": True}, "no complete rows"),
         (EUROPEAN, {}, "row 0 .* 'x' has '1,5'.*--decimal ,"),
         ("x;y\n1.234;2,5\n", {"decimal": ","}, r"'1\.234'.*thousands"),
         (TEXT + "7,abc\n", {"drop_missing": True}, "row 3 .* 'y' has 'abc'.*--columns"),
         (TEXT + "7,-inf\n", {}, "row 3 .*infinite"),
         (TEXT + "7,\n", {}, "row 3 .* 'y' has a missing value.*--drop-missing"),
-        (TEXT + ",\n7,8\n", {}, "row 3 .*blank.*--drop-missing"),
-        ("x\n1\n\n2\n", {}, "row 1 .*blank"),
+        (TEXT + ",\n7,8\n", {}, "row 3 .*missing.*--drop-missing"),
+        ("x\n1\n\n2\n", {}, "row 1 .*missing"),
         ("1,NA\n" + BODY, {}, "row 0 .*missing"),
         ("1,abc\n" + BODY, {}, "both numbers and the text 'abc'"),
         ("NA\n1\n2\n", {}, "row 0 .*missing"),
@@ -85,8 +130,25 @@ def test_files_as_people_save_them(source, content, options):
         ("7\n" + BODY, {}, "1 line of another width"),
         (TEXT + "7,8,9\n1,2\n", {}, "line 5 has more cells"),
         (TEXT + "Total\n", {}, "line 5 has fewer cells"),
-        ("Survey,\n" + TEXT, {}, "--skip"),
-        (TEXT.replace(",", " "), {}, "--delimiter ' '"),
+        ("Survey,\n" + BODY, {}, "--skip"),
+        ("x,y\nm,s\n" + BODY, {}, "'m'.*--skip"),
+        ("x,y\n1,2,5\n2,3,25\n", {}, "another width.*--decimal ,"),
+        ("x y\n1.5 2 3\n2.5 3 4\n", {}, "another width"),
+        ("x\n1 234\n5 678\n", {}, "another width"),
+        ("1 234\n5 678\n", {}, "split within a number"),
+        ("1 234.5\t2\n5 678.5\t3\n", {}, "split within a number"),
+        ("1  2\t3\t4\n5  6\t\t8\n1  3\t4\t5\n2  3\t4\t5\n", {}, "line 2 has fewer cells"),
+        (SPACED + "7\n", {}, "line 5 has fewer cells"),
+        (TEXT + '7,"8\n9,10\n', {}, "line 5 has a stray quotation mark"),
+        ('x,"y\n1,2\n3,"4"\n5,6\n7,8\n', {}, "line 1 has a stray quotation mark"),
+        ("k,x\na,1\n# b,2\nc,3\n", {"columns": ["x"]}, "line 3 may be a comment or a row"),
+        ("n,x\n1,1\n#2,2\n3,3\n", {"columns": ["x"]}, "line 3 may be a comment or a row"),
+        (TEXT + "#N/A,1\n", {}, "row 3 .*missing"),
+        (TEXT + "#DIV/0!,1\n", {}, "row 3 .* has '#DIV/0!'"),
+        *[(f"{TEXT}7,{cell}\n", {}, "row 3 .*not a number") for cell in NOT_NUMBERS],
+        ("1 1:2 2000000000:1\n", {}, "fewer features"),
+        ("1 1:2\n-1 2:x\n", {}, "LIBSVM"),
+        ("1 1:2\n-1 1:nan\n", {}, "row 1 .* 'feature1' has a missing value"),
         (("é,y\n" + BODY).encode("cp1252"), {}, "--encoding"),
         (TEXT.encode("utf-16"), {}, "--encoding"),
         (TEXT, {"encoding": "nonsense"}, "unknown encoding"),
@@ -139,20 +201,22 @@ def test_numeric_labels_follow_the_decimal_mark(source):
     assert table.labels.tolist() == ["2.5", "a,b"]
 
 
-def test_a_late_surprise_is_neither_rounded_nor_missed(source):
+def test_a_late_surprise_is_neither_rounded_nor_missed(source, monkeypatch):
+    monkeypatch.setattr("kdecore.cli.tables.source.CELLS_PER_CHUNK", 4096)
     content = "x\n" + "1\n" * 50_000
     assert source(content + "0.5\n").read().points[-1] == 0.5
     with pytest.raises(ValueError, match=r"row 50000 .* has 'oops'"):
-        source(content + "oops\n", chunk_rows=4096).read()
+        source(content + "oops\n").read()
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".npy"])
-def test_a_glob_is_read_in_chunks_and_more_than_once(tmp_path, suffix):
+def test_a_glob_is_read_in_chunks_and_more_than_once(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("kdecore.cli.tables.source.CELLS_PER_CHUNK", 4096)
     points = np.random.default_rng(0).normal(size=(11_000, 2)) * [1e-300, 1e15]
     points[7000, 1] = np.nan
     for part, rows in enumerate(np.split(points, [5000])):
         write_table(tmp_path / f"part{part}{suffix}", {"x": rows[:, 0], "y": rows[:, 1]})
-    data = Source(tmp_path / "part*", reading=Reading(drop_missing=True), chunk_rows=2048)
+    data = opened(tmp_path / "part*", drop_missing=True)
     kept = np.delete(np.arange(11_000), 7000)
     for _ in range(2):
         chunks = list(data)
@@ -164,7 +228,7 @@ def test_a_glob_is_read_in_chunks_and_more_than_once(tmp_path, suffix):
 def test_the_files_of_a_glob_are_matched_by_name(tmp_path):
     (tmp_path / "a.csv").write_text("x,y\n1.5,2\n")
     (tmp_path / "b.csv.gz").write_bytes(gzip.compress(b"Y;X\n4;3\n"))
-    assert Source(tmp_path / "*").read().points.tolist() == [[1.5, 2], [3, 4]]
+    assert opened(tmp_path / "*").read().points.tolist() == [[1.5, 2], [3, 4]]
 
 
 def test_typed_files(tmp_path):
@@ -173,10 +237,10 @@ def test_typed_files(tmp_path):
     frame = pd.DataFrame({"n": [1, 2], "x": [0.5, 0.25], "k": ["a", "b"]}, index=[7, 3])
     frame.to_parquet(tmp_path / "frame.parquet", index=True)
     for name in "records.npy", "frame.parquet":
-        table = Source(tmp_path / name, label="k").read()
+        table = opened(tmp_path / name, label="k").read()
         assert (table.points.tolist(), table.labels.tolist()) == ([[1, 0.5], [2, 0.25]], ["a", "b"])
         with pytest.raises(ValueError, match="'k' has 'a', which is not a number"):
-            Source(tmp_path / name).read()
+            opened(tmp_path / name).read()
 
 
 def test_unreadable_files(tmp_path):
@@ -186,15 +250,108 @@ def test_unreadable_files(tmp_path):
         (tmp_path / name).write_bytes(b"PK")
     for path in tmp_path.iterdir():
         with pytest.raises(ValueError, match=path.name):
-            Source(path)
+            opened(path)
     with pytest.raises(OSError, match="no such file"):
-        Source(tmp_path / "absent.csv")
+        opened(tmp_path / "absent.csv")
     with pytest.raises(OSError, match="folder"):
-        Source(tmp_path)
+        opened(tmp_path)
 
 
 def test_written_text_is_not_a_formula_and_reads_back(tmp_path):
     path = tmp_path / "out.csv"
     write_table(path, {"=1+1": np.array([-1.0, 2]), "k": np.array(["@A1", "-1"], object)})
     assert path.read_text() == "'=1+1,k\n-1.0,'@A1\n2.0,-1\n"
-    assert Source(path, columns=["=1+1"]).read().points.tolist() == [[-1], [2]]
+    assert opened(path, columns=["=1+1"]).read().points.tolist() == [[-1], [2]]
+
+
+@pytest.mark.parametrize("suffix", COMPRESSORS)
+def test_a_compressed_file_is_read_only_if_it_is_whole(source, suffix):
+    text = "é,y\n" + "".join(f"{row},0.5\n" for row in range(40_000))
+    options = {"options": {zstd.CompressionParameter.checksum_flag: 1}} if suffix == ".zst" else {}
+    whole = COMPRESSORS[suffix].compress(text.encode("cp1252"), **options)
+    reading = {"suffix": f".csv{suffix}", "encoding": "cp1252"}
+    assert source(whole, ["é"], **reading).read().points.ravel().tolist() == list(range(40_000))
+    checksum = len(whole) - (8 if suffix == ".gz" else 3)
+    flipped = whole[:checksum] + bytes([whole[checksum] ^ 1]) + whole[checksum + 1 :]
+    for damaged in whole[: len(whole) // 2], whole[:-1], flipped:
+        with pytest.raises(OSError, match="cut short, damaged"):
+            source(damaged, **reading).read()
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+@pytest.mark.parametrize(("name", "other"), [("a\\b[1]", "a/b[1]"), ("a[1]", "a1"), ("a*", "ab")])
+def test_a_name_is_no_pattern_if_the_file_exists(tmp_path, name, other, suffix):
+    (tmp_path / "a").mkdir()
+    for value, stem in enumerate([name, other]):
+        write_table(tmp_path / f"{stem}{suffix}", {"x": np.array([value])})
+    assert opened(tmp_path / f"{name}{suffix}").read().points.tolist() == [[0]]
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_names_that_differ_by_case(tmp_path, suffix):
+    path = tmp_path / f"table{suffix}"
+    write_table(path, {"t": np.array([1.0]), "T": np.array([2.0]), "T_1": np.array([3.0])})
+    assert opened(path).names == ("t", "T", "T_1")
+    assert opened(path, ["T", "T_1", "t"]).read().points.tolist() == [[2, 3, 1]]
+
+
+def test_parquet_with_nested_columns_and_text(tmp_path):
+    columns = {"s": {"T": [9]}, "t": " 1.5", "list": [1], "T": 2, "flag": True, "code": "2020_01"}
+    pd.DataFrame([columns]).to_parquet(tmp_path / "a.parquet")
+    table = opened(tmp_path / "a.parquet", ["t", "T"], label="flag").read()
+    assert (table.points.tolist(), table.labels.tolist()) == ([[1.5, 2]], ["true"])
+    with pytest.raises(ValueError, match="'2020_01', which is not a number"):
+        opened(tmp_path / "a.parquet", ["code"]).read()
+
+
+@pytest.mark.parametrize(
+    "kind", ["BOOLEAN", "UTINYINT", "BIGINT", "FLOAT", "DECIMAL(9, 2)", "TEXT"]
+)
+def test_a_null_in_parquet_is_a_missing_value(tmp_path, kind):
+    path = tmp_path / "a.parquet"
+    with database(path) as connection:
+        rows = f"SELECT x::{kind} AS x, NULL::TEXT AS k FROM (VALUES (1), (NULL), (0)) AS t(x)"
+        connection.sql(rows).write_parquet(str(path))
+    table = opened(path, ["x"], drop_missing=True).read()
+    assert (table.rows.tolist(), table.points.tolist()) == ([0, 2], [[1], [0]])
+    with pytest.raises(ValueError, match=r"row 0 .* 'k' has a missing value"):
+        opened(path, label="k").read()
+
+
+def test_parquet_dates_are_no_numbers(tmp_path):
+    pd.DataFrame({"day": pd.to_datetime(["2020-01-02"])}).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(ValueError, match=r"'2020-01-02.*not a number"):
+        opened(tmp_path / "a.parquet").read()
+
+
+def test_duckdb_keeps_to_the_thread_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 5)
+    with database(tmp_path) as connection:
+        assert connection.sql("SELECT current_setting('threads')").fetchall() == [(5,)]
+
+
+def test_a_row_of_weight_zero_may_have_missing_values(source, capsys):
+    content = "x,w,kind\n1,2,a\nNaN,0,a\n3,0,b\n4,0,\n5,1,b\n"
+    assert source(content, weights="w", label="kind").read().rows.tolist() == [0, 2, 4]
+    assert "dropped 2 rows" in capsys.readouterr().err
+    with pytest.raises(ValueError, match=r"row 5 .*missing"):
+        source(content + "NaN,1,a\n", weights="w", label="kind").read()
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_libsvm(source, first):
+    content = f"# made up\n-1 \n+1 {first}:1.5 {first + 2}:-2 # a note\n0.5 qid:3 {first + 1}:4\n"
+    points = [[0, 0, 0], [1.5, 0, -2], [0, 4, 0]]
+    assert source(content).read().points.tolist() == points
+    data = source(bz2.compress(content.encode()), label="0", suffix=".bz2")
+    assert data.names == tuple(f"feature{first + at}" for at in range(3))
+    assert (data.read().points.tolist(), data.read().labels.tolist()) == (
+        points,
+        ["-1", "1", "0.5"],
+    )
+
+
+def test_libsvm_without_scikit_learn(source, monkeypatch):
+    monkeypatch.setitem(sys.modules, "sklearn.datasets", None)
+    with pytest.raises(ValueError, match=r"pip install 'kdecore\[sklearn\]'"):
+        source("1 1:2\n")

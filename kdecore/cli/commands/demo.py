@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from kdecore._utils.files import check_writable
 from kdecore.cli import output
 from kdecore.cli.commands.compress import description
 
@@ -36,6 +37,7 @@ def command(out: Path) -> None:
     from kdecore.cli.commands.rates import demonstrate
 
     out.mkdir(parents=True, exist_ok=True)
+    check_writable(out / "cities.npz")
     with resources.as_file(resources.files("kdecore") / "data" / "cities.csv.gz") as path:
         cities = np.loadtxt(path, delimiter=",", skiprows=1)
     click.echo(f"The density of {len(cities):,} cities, to within {_TOLERANCE:.0%}. {_CREDIT}.\n")

@@ -82,7 +82,7 @@ def command(
             kde, inputs = estimate.fit(source, source.read()), source.paths
             # These two describe the top of FILE: on another file they would drop rows.
             reading = dataclasses.replace(reading, skip=None, header=None)
-        queries = Source(at, columns=at_columns, reading=reading) if at else None
+        queries = Source(at, reading).choose(at_columns) if at else None
         output.refuse_overwriting([out, plot], inputs + (queries.paths if queries else []))
         output.check_drawable(plot, kde.dim)
         if queries:

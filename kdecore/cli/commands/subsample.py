@@ -20,7 +20,11 @@ _LOSSES = {
 
 @click.command()
 @click.argument("file")
-@click.option("--label", metavar="COLUMN", help="The column of classes, or of values to predict.")
+@click.option(
+    "--label",
+    metavar="COLUMN",
+    help="The column of classes, or of values to predict. [a LIBSVM file's label]",
+)
 @click.option(
     "--loss",
     "loss_name",
@@ -81,13 +85,16 @@ def command(
         raise click.UsageError("give either --size, or both --epsilon and --delta")
     loss = _loss(loss_name, C=C, z=z)
     classifies = getattr(loss, "classifies", False)
-    if classifies and label is None:
-        raise click.UsageError(f"the {loss_name} loss needs --label COLUMN")
-    if label is not None and isinstance(loss, nc.SquaredDistance | nc.NearConvex):
+    takes_label = not isinstance(loss, nc.SquaredDistance | nc.NearConvex)
+    if label is not None and not takes_label:
         raise click.UsageError(f"the {loss_name} loss takes no --label; leave it out")
 
-    roles: dict[str, Any] = {"columns": columns, "weights": weights, "label": label}
-    source = Source(file, **roles, label_type=str if classifies else float, reading=reading)
+    source = Source(file, reading, label_type=str if classifies else float)
+    if label is None and takes_label and source.is_libsvm:
+        label = "label"
+    if label is None and classifies:
+        raise click.UsageError(f"the {loss_name} loss needs --label COLUMN")
+    source.choose(columns, weights, label)
     output.refuse_overwriting([out], source.paths)
     obstacle = None if given == ["size"] else "--epsilon cannot be streamed; give --size"
     table = streaming.load(source, obstacle)

@@ -1,7 +1,10 @@
 """Reading tables.
 
 `source.Source` gives the chosen columns of one or more files, and `chunks` streams them. Each kind
-of file is a `formats.TableFile`. This module loads no library, so that `--help` is quick.
+of file is a `formats.TableFile`, which one library reads: text by `csv` (under the rules in
+`layout`), Parquet by DuckDB, .npy by NumPy and LIBSVM by scikit-learn.
+
+This module loads no library, so that `--help` is quick.
 """
 
 from dataclasses import dataclass

@@ -2,12 +2,11 @@
 
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
-from kdecore.cli.tables.formats import TableFile
 from kdecore.cli.tables.source import Selection, Source
 from kdecore.streaming.chunks import Chunk, Origin
 from kdecore.streaming.sources import Feeder, Partitioned, S, Sequential
@@ -15,20 +14,19 @@ from kdecore.streaming.sources import Feeder, Partitioned, S, Sequential
 
 @dataclass(frozen=True)
 class _FileChunks:
-    """The chunks of one file. A worker gets no `file`, and opens it anew."""
+    """The chunks of one file."""
 
     selection: Selection
     names: Sequence[str] | None
-    file: TableFile | None = None
     warn: Callable[[str], Any] = warnings.warn
 
     def __iter__(self) -> Iterator[Chunk]:
         start = 0
-        for table, end in self.selection.tables(self.file, self.warn):
+        for table, end in self.selection.tables(self.warn):
             X: Any = table.points
             if self.names:
                 X = pd.DataFrame(X, columns=list(self.names), copy=False)
-            origin = Origin(str(self.selection.path), range(start, end), table.rows)
+            origin = Origin(str(self.selection.file.path), range(start, end), table.rows)
             yield Chunk(X, table.labels, table.weights, origin)
             start = end
 
@@ -45,11 +43,12 @@ class TableStream(Feeder):
         if self.on_cluster:
             from distributed import warn
 
-            remote = [replace(own, path=own.path.absolute()) for own in self.source.selections]
-            sink = Partitioned([_FileChunks(own, names, warn=warn) for own in remote]).feed(sink)
+            for file in self.source.files:
+                file.path = file.path.absolute()  # a worker has another working folder
+            files = [_FileChunks(own, names, warn) for own in self.source.selections]
+            sink = Partitioned(files).feed(sink)
         else:
-            pairs = zip(self.source.selections, self.source.files, strict=True)
-            chunks = (chunk for own, file in pairs for chunk in _FileChunks(own, names, file))
+            chunks = (chunk for own in self.source.selections for chunk in _FileChunks(own, names))
             sink = Sequential(chunks).feed(sink, description)
         self.source.count(sink._tally.n, sink._tally.n - sink._tally.dropped)
         return sink

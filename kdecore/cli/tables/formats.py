@@ -1,165 +1,139 @@
-"""One file of CSV, Parquet or .npy as blocks of numbers. `source` checks what they hold."""
+"""What every kind of file provides, and the kinds whose columns have types."""
 
+import io
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kdecore._utils.validation import Array
-from kdecore.cli.database import database, literal_path
+from kdecore._utils.validation import check_memory
+from kdecore.cli.database import query
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "?")
-_MISSING_LABELS = ("", "na", "nan")
+Blocks = Iterator[list[Any]]
+"""Consecutive rows, as a list of columns. Each is an array, or a list of text."""
+
 _DUCKDB_VECTOR = 2048
-_NUMERIC_TYPE = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|BOOLEAN|DECIMAL\(.*\)")
-
-
-@dataclass(frozen=True)
-class Block:
-    """Consecutive rows. A missing cell is NaN, and one that is not a number is infinite."""
-
-    numbers: Array
-    labels: NDArray[np.object_] | None
-    """Text, which is empty where the label is missing."""
-    blank: NDArray[np.bool_]
-    """Rows with nothing in any cell, chosen or not."""
 
 
 class TableFile(Protocol):
-    path: Path
-    header: Sequence[str] | None
-    width: int
-
-    def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Iterator[Block]: ...
-
-    def cell(self, row: int, column: int) -> str: ...
-
-
-def number_sql(cell: str, decimal: str) -> str:
-    """SQL for a text cell's number, which is null if it holds none."""
-    if decimal == ",":
-        # Swapping the marks makes 1.234 an error: its point may separate thousands.
-        cell = f"translate({cell}, ',.', '.,')"
-    tidied = f"replace(trim({cell}), '−', '-')"
-    return f"coalesce(try_cast({cell} AS DOUBLE), try_cast({tidied} AS DOUBLE))"
-
-
-@dataclass
-class QueriedFile:
-    """A file that DuckDB reads. SQL knows its columns by position, so names never enter it."""
+    """One file. It holds nothing open, so it can be sent to a worker."""
 
     path: Path
     header: Sequence[str] | None
     width: int
-    call: str
-    parameters: Mapping[str, Any]
-    first_row: int = 0
-    decimal: str = "."
-    numeric: Sequence[int] = ()
-    scratch: Any = field(default=None, repr=False)
-    """Keeps a temporary copy of the file alive."""
+    spare: Sequence[int] = ()
+    """Columns that are read only on request, as those with no name under a header are."""
 
-    def query(self, selection: str, first_row: int = 0, rows: int | None = None) -> str:
-        positions = ", ".join(f"c{column}" for column in range(self.width))
-        limit = "" if rows is None else f"LIMIT {rows}"
-        offset = f"OFFSET {start}" if (start := self.first_row + first_row) else ""
-        return f"SELECT {selection} FROM {self.call} AS cells({positions}) {limit} {offset}"
+    def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
+        """Those columns, at most about `rows` rows at a time. `label` is wanted as text."""
 
-    def _number(self, column: int) -> str:
-        if column in self.numeric:
-            return f"coalesce(c{column}::DOUBLE, 'nan')"
-        text = f"c{column}::VARCHAR"
-        unread = f"CASE WHEN {_among(text, MISSING)} THEN 'nan' ELSE 'inf' END::DOUBLE"
-        return f"coalesce({number_sql(text, self.decimal)}, {unread})"
+    def names(self) -> list[str]:
+        """Each column's name, which is `column0`, `column1`, ... where the file gives none."""
+        header = self.header or [""] * self.width
+        return [name.strip() or f"column{at}" for at, name in enumerate(header)]
 
-    def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Iterator[Block]:
-        selection = [f"{self._number(column)} AS n{at}" for at, column in enumerate(columns)]
-        cells = ", ".join(f"c{column}" for column in range(self.width))
-        # Only text has blank rows: in a typed file, a row of nulls is a row of missing values.
-        # Trimming is slow, so it is done only where a row starts with no number.
-        empty = f"trim(concat({cells})) = ''"
-        blank = (
-            "false"
-            if self.numeric
-            else f"if(try_cast(c{columns[0]} AS DOUBLE) IS NULL, {empty}, false)"
-        )
-        selection.append(f"{blank} AS blank")
-        if label is not None:
-            text = f"c{label}::VARCHAR"
-            if self.decimal == ",":
-                text = f"if({number_sql(text, ',')} IS NULL, {text}, replace({text}, ',', '.'))"
-            selection.append(f"if({_among(text, _MISSING_LABELS)}, '', trim({text})) AS label")
-        with database(self.path) as connection:
-            result = connection.execute(self.query(", ".join(selection)), self.parameters)
-            while len(frame := result.fetch_df_chunk(max(1, rows // _DUCKDB_VECTOR))):
-                yield Block(
-                    frame.iloc[:, : len(columns)].to_numpy(np.float64),
-                    None if label is None else frame["label"].to_numpy(object),
-                    frame["blank"].to_numpy(bool),
-                )
-
-    def cell(self, row: int, column: int) -> str:
-        with database(self.path) as connection:
-            query = self.query(f"c{column}::VARCHAR", row, 1)
-            return connection.execute(query, self.parameters).fetchall()[0][0] or ""
+    def position(self, wanted: str) -> int:
+        """The position of a column, by its name or else its number; -1 is the last."""
+        names = self.names()
+        found = [at for at, name in enumerate(names) if name == wanted.strip()]
+        found = found or [at for at, name in enumerate(names) if _key(name) == _key(wanted)]
+        if len(found) > 1:
+            raise ValueError(f"{self.path} has several columns {wanted!r}; give one of {found}")
+        if found:
+            return found[0]
+        if re.fullmatch(r"\s*-?\d+\s*", wanted) and -self.width <= int(wanted) < self.width:
+            return int(wanted) % self.width
+        known = f"{listed([*map(repr, names)])}. If not, give --skip for a title, or --delimiter"
+        if self.header is None:
+            known = f"no header, so give numbers from 0 to {self.width - 1}, or --header"
+        raise ValueError(f"{self.path} has no column {wanted!r}; it has {known}")
 
 
-def _among(text: str, words: Sequence[str]) -> str:
-    return f"lower(trim(coalesce({text}, ''))) IN ({', '.join(map(repr, words))})"
+def _key(name: str) -> str:
+    """A name without its case, its padding, NumPy's leading # or a spreadsheet's apostrophe."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("'# ")
 
 
-def open_parquet(path: Path) -> QueriedFile:
-    call = "read_parquet($path, hive_partitioning = false)"
-    parameters = {"path": literal_path(path)}
-    with database(path) as connection:
-        schema = connection.execute(f"DESCRIBE FROM {call}", parameters).fetchall()
-    # pandas stores a frame's unnamed index under this name.
-    header = ["" if name.startswith("__index_level_") else name for name, *_ in schema]
-    numeric = [at for at, (_, kind, *_) in enumerate(schema) if _NUMERIC_TYPE.fullmatch(kind)]
-    return QueriedFile(path, header, len(header), call, parameters, numeric=numeric)
+def listed(names: Sequence[str]) -> str:
+    """Names for a message. A long list shows only its ends."""
+    return ", ".join(names if len(names) <= 30 else [*names[:10], "...", *names[-2:]])
 
 
-class ArrayFile:
+class ParquetFile(TableFile):
+    """A Parquet file. SQL knows its columns by position, so names never enter it."""
+
+    def __init__(self, path: Path) -> None:
+        # DESCRIBE would rename a column T that follows a t. The schema is a tree, in preorder.
+        names, nested = [], 0
+        with query("SELECT name, num_children FROM parquet_schema($1)", path) as result:
+            for name, children in result.fetchall()[1:]:
+                if not nested:
+                    # pandas stores a frame's unnamed index under this name.
+                    names.append("" if name.startswith("__index_level_") else name)
+                nested = max(nested - 1, 0) + (children or 0)
+        self.path, self.header, self.width = path, names, len(names)
+
+    def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
+        cells = ", ".join(f"#{at + 1}{'::TEXT' * (at == label)}" for at in columns)
+        with query(f"SELECT {cells} FROM read_parquet($1, hive_partitioning = 0)", self.path) as q:
+            while len(frame := q.fetch_df_chunk(max(1, rows // _DUCKDB_VECTOR))):
+                yield [_cells(column) for _, column in frame.items()]
+
+
+def _cells(c: Any) -> Any:
+    """A pandas column as floats, or else as text."""
+    return c.astype(float).values if c.dtype.kind in "biuf" else [*c.astype("string").fillna("")]
+
+
+class ArrayFile(TableFile):
     """A .npy file: a vector, a matrix, or records whose fields are the columns."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.header: Sequence[str] | None = self._map().dtype.names
-        self.width = len(self._columns())
+        self.header, columns = self._map()
+        self.width, self._length = len(columns), len(columns[0])
 
-    def _map(self) -> NDArray[Any]:
+    def _map(self) -> tuple[Any, list[Any]]:
         try:
-            return np.lib.format.open_memmap(self.path, mode="r")
+            array = np.lib.format.open_memmap(self.path, mode="r")
         except (ValueError, EOFError) as error:
             raise ValueError(f"{self.path} is not a whole .npy file of numbers: {error}") from None
-
-    def _columns(self) -> list[NDArray[Any]]:
-        array = self._map()
-        if self.header:
-            columns = [array[name] for name in self.header]
-        else:
-            columns = list(array.T) if array.ndim == 2 else [array]
+        fields = [array[name] for name in array.dtype.names or ()]
+        columns = fields or (list(array.T) if array.ndim == 2 else [array])
         if not columns or any(column.ndim != 1 for column in columns):
             raise ValueError(f"{self.path} must have shape (n,) or (n, d), not {array.shape}")
-        return columns
+        return array.dtype.names, columns
 
-    def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Iterator[Block]:
-        for start in range(0, len(self._map()), rows):
-            # A fresh map for each block lets go of the pages already read.
-            cells = [column[start : start + rows] for column in self._columns()]
-            numbers = np.full((len(cells[0]), len(columns)), np.inf)
-            for at, column in enumerate(columns):
-                if cells[column].dtype.kind in "biuf":
-                    numbers[:, at] = cells[column]
-            labels = None
-            if label is not None:
-                text = cells[label].astype(str)
-                labels = np.where(np.isin(text, _MISSING_LABELS), "", text).astype(object)
-            yield Block(numbers, labels, np.zeros(len(numbers), bool))
+    def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
+        for start in range(0, self._length, rows):
+            _, mapped = self._map()  # a fresh map lets go of the pages already read
+            yield [mapped[at][start : start + rows] for at in columns]
 
-    def cell(self, row: int, column: int) -> str:
-        return str(self._columns()[column][row])
+
+class LibsvmFile(TableFile):
+    """Lines of a label and `index:value` pairs, as the columns `label`, `feature1`, and so on."""
+
+    spare = (0,)
+
+    def __init__(self, path: Path, lines: Iterable[str]) -> None:
+        try:
+            from sklearn.datasets import load_svmlight_file
+
+            X, y = load_svmlight_file(io.BytesIO("".join(lines).encode()), zero_based=True)
+        except ImportError:
+            raise ValueError(f"to read LIBSVM's {path}, pip install 'kdecore[sklearn]'") from None
+        except (ValueError, OverflowError) as error:
+            raise ValueError(f"{path} cannot be read in LIBSVM's format: {error}") from None
+        check_memory(8 * X.shape[1] ** 2, f"a covariance matrix of {path}", "use fewer features")
+        first = int(X.indices.all())  # most files number their features from 1
+        self.header = ["label", *(f"feature{index}" for index in range(first, X.shape[1]))]
+        self.path, self.width, self._X, self._y = path, len(self.header), X[:, first:], y
+
+    def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
+        for start in range(0, len(self._y), rows):
+            X, y = self._X[start : start + rows].toarray("F"), self._y[start : start + rows]
+            labels = [repr(value).removesuffix(".0") for value in y.tolist()]
+            yield [X[:, at - 1] if at else labels for at in columns]

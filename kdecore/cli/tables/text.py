@@ -1,136 +1,111 @@
-"""Where the table lies in a text file. DuckDB proposes; an ambiguous file is refused."""
+"""The rows of a text file whose layout is known, through Python's `csv` reader."""
 
+import csv
 import re
-import shutil
-from collections.abc import Sequence
-from dataclasses import replace
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from kdecore.cli.database import database, literal_path
-from kdecore.cli.output import note, plural
-from kdecore.cli.tables import Reading
-from kdecore.cli.tables.formats import MISSING, QueriedFile
+from kdecore.cli.tables.cells import MISSING, is_number
+from kdecore.cli.tables.formats import Blocks, TableFile
 
-_ROWS_SEEN = 200
-_NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|inf(inity)?)", re.IGNORECASE)
-_DECIMAL_COMMA = re.compile(r"[-+−]?\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)
-_DIALECT = """
-    header = false, comment = '', quote = '"', escape = '"', hive_partitioning = false
-"""
+SPACES = "spaces"
+"""The delimiter that stands for any run of spaces and tabs."""
+UNIT_SEPARATOR = "\x1f"
+"""A delimiter that no text holds."""
+# A spreadsheet's error values, such as #N/A and #DIV/0!, are cells.
+is_comment = re.compile(r" *#(?!N/A|[A-Z/0]+[!?])").match
 
-Rows = Sequence[Sequence[str]]
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_MODULES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD}
+_CELLS_AT_ONCE = 2**16  # as text, which takes ten times the room of numbers
+csv.field_size_limit(2**26)
 
 
-def open_text(path: Path, reading: Reading) -> QueriedFile:
-    """Find the delimiter and the header of a CSV file."""
-    scratch = TemporaryDirectory() if reading.encoding else None
-    source = _as_utf8(path, reading.encoding, Path(scratch.name)) if scratch else path
-    delimiter = "\t" if reading.delimiter in ("tab", r"\t") else reading.delimiter
+def lines_of(path: Path, encoding: str | None, skip: int) -> Iterator[tuple[int, str]]:
+    """Each line after the first `skip`, with its number. Any line ending becomes a newline."""
+    opener = import_module(_MODULES.get(path.suffix.lower(), "io")).open
     try:
-        file, rows = _sniff(path, source, delimiter, reading.skip)
-    except ValueError:
-        file, rows = _sniff(path, source, delimiter, reading.skip, ragged=True)
-    if delimiter is None and file.parameters["delimiter"] == ",":
-        if reading.decimal == "," and not any("," in cell for row in rows for cell in row):
-            file, rows = _sniff(path, source, ";", reading.skip)
-        elif reading.decimal == ".":
-            _refuse_split_numbers(path, rows)
-    marks = set(",;\t") - {reading.decimal}
-    if file.width == 1 and len(rows) > 1 and marks & set(rows[0][0]) & set(rows[1][0]):
-        # One ragged row makes the sniffer see a single column.
-        file, rows = _sniff(path, source, delimiter, reading.skip, ragged=True)
-
-    top = next((at for at, row in enumerate(rows) if any(row)), None)
-    if top is None:
-        raise ValueError(f"{path} has no rows")
-    has_header = _has_header(path, rows[top:]) if reading.header is None else reading.header
-    if skipped := file.parameters["skip"] - (reading.skip or 0):
-        if not has_header:
-            raise ValueError(
-                f"{path} starts with {plural(skipped, 'line')} of another width than the rest; "
-                f"give --skip {file.parameters['skip']} if the data start below, or --decimal , "
-                "if its numbers have decimal commas. If its first column holds row names, as R's "
-                "write.table writes, also leave that out, as in --columns 1,2"
-            )
-        note(f"{path}: skipped {plural(skipped, 'line')} above the header.")
-    return replace(
-        file,
-        header=rows[top] if has_header else None,
-        first_row=top + 1 if has_header else 0,
-        decimal=reading.decimal,
-        scratch=scratch,
-    )
-
-
-def _as_utf8(path: Path, encoding: str | None, folder: Path) -> Path:
-    """A copy for DuckDB, which knows few encodings without an extension."""
-    copy = folder / "table.csv"
-    try:
-        with path.open(encoding=encoding) as text, copy.open("w", encoding="utf-8") as target:
-            shutil.copyfileobj(text, target)
+        with opener(path, "rt", encoding=encoding or "utf-8") as file:
+            first = file.readline().removeprefix("\ufeff")
+            yield from islice(enumerate(chain([first], file), 1), skip, None)
     except (LookupError, UnicodeError) as error:
-        raise ValueError(f"{path}: {error}; give another --encoding") from None
-    return copy
+        raise ValueError(f"{path}: {error}; give an --encoding, such as cp1252 or utf-16") from None
+    except Exception as error:  # each decompressor has errors of its own
+        raise OSError(f"{path} is cut short, damaged or unreadable: {error}") from None
 
 
-def _sniff(
-    path: Path, source: Path, delimiter: str | None, skip: int | None, *, ragged: bool = False
-) -> tuple[QueriedFile, Rows]:
-    """The file as rows of text with no header, and the first of those rows.
-
-    With `ragged`, the sniffer looks past rows of another length, and reading names their line.
-    """
-    given = {"delim": delimiter, "skip": skip}
-    given = {name: value for name, value in given.items() if value is not None}
-    parameters: dict[str, Any] = {"path": literal_path(source)}
-    with database(path) as connection:
-        [(delimiter, skip, width)] = connection.execute(
-            f"""SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv(
-                $path, {"".join(f"{name} = ${name}, " for name in given)}
-                sample_size = -1, all_varchar = true, ignore_errors = {ragged}, {_DIALECT})""",
-            parameters | given,
-        ).fetchall()
-        types = ", ".join(f"'c{column}': 'VARCHAR'" for column in range(width))
-        call = f"""read_csv($path, delim = $delimiter, skip = $skip, columns = {{{types}}},
-            auto_detect = false, strict_mode = true, {_DIALECT})"""
-        parameters |= {"delimiter": delimiter, "skip": skip}
-        file = QueriedFile(path, None, width, call, parameters)
-        rows = connection.execute(file.query("*", rows=_ROWS_SEEN), parameters).fetchall()
-    return file, [[(cell or "").strip() for cell in row] for row in rows]
+def split(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
+    """A `csv.reader`, which itself takes only one character between cells."""
+    mark = delimiter
+    if delimiter == SPACES:
+        mark, lines = " ", (line.replace("\t", " ").strip() + "\n" for line in lines)
+    elif len(delimiter) > 1:
+        mark, lines = UNIT_SEPARATOR, (line.replace(delimiter, UNIT_SEPARATOR) for line in lines)
+    return csv.reader(lines, delimiter=mark, skipinitialspace=delimiter != " ", strict=strict)
 
 
-def _has_header(path: Path, rows: Rows) -> bool:
-    """A first row with no number in it is a header; with no word above a number, it is data."""
-    first, below = rows[0], rows[1:]
-    words = [at for at, cell in enumerate(first) if not _NUMBER.fullmatch(cell)]
-    if len(words) == len(first):
-        return not set(first) <= {"", "NA", "NaN", "nan"}
-    if list(first) == [str(at) for at in range(len(first))] and any("." in row[0] for row in below):
-        note(f"Warning: the first row of {path} is read as data; if it is a header, give --header.")
-    for at in words:
-        if first[at].lower() not in MISSING and any(_NUMBER.fullmatch(row[at]) for row in below):
-            raise ValueError(
-                f"the first row of {path} has both numbers and the text {first[at]!r}; give "
-                "--header if it names the columns, --skip if it is a title, or mend that cell"
-            )
-    return False
+@dataclass
+class TextFile(TableFile):
+    """A table whose rows follow the first `start` lines."""
 
+    path: Path
+    header: Sequence[str] | None
+    width: int
+    encoding: str | None
+    delimiter: str
+    start: int
+    text_first: bool
+    """Whether the first column holds text, so that a row may start with #."""
+    spare: Sequence[int] = ()
 
-def _refuse_split_numbers(path: Path, rows: Rows) -> None:
-    """The commas that the sniffer took for delimiters may be decimal commas."""
-    lines = [",".join(row) for row in rows if any(row)]
-    if lines and all(re.search(r"[;\t]\s*-?\d+,\d|\d,\d+\s*[;\t]", line) for line in lines):
-        raise ValueError(
-            f"a line of {path} such as {lines[0]!r} can be split in two ways; give --delimiter, "
-            "and --decimal , if its numbers have decimal commas"
-        )
-    if len(lines) < 2 or len(rows[0]) != 2 or not all(map(_DECIMAL_COMMA.fullmatch, lines[1:])):
-        return
-    # Two names speak for two columns, unless a zero leads the digits after a comma.
-    if _DECIMAL_COMMA.fullmatch(lines[0]) or any(re.search(r",0\d", line) for line in lines):
-        raise ValueError(
-            f"a line of {path} such as {lines[1]!r} may be one number or two; give --decimal , "
-            "for one column with decimal commas, or --delimiter , for two columns"
-        )
+    def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
+        """Empty lines are no rows. Rows of empty cells count, unless they end the file."""
+        number, within_row, blank, width = 0, False, 0, self.width
+        padding = re.compile(rf'" +(?={re.escape(self.delimiter)}|$)(?! )')
+
+        def lines() -> Iterator[str]:
+            nonlocal number, within_row
+            for at, line in lines_of(self.path, self.encoding, self.start):
+                if not within_row:
+                    number = at
+                    within_row = "#" not in line or not is_comment(line) or self._is_row(line)
+                if within_row:
+                    yield padding.sub('"', line) if '" ' in line else line
+
+        cells, size = list[str](), min(rows * width, _CELLS_AT_ONCE)
+        try:
+            for row in split(lines(), self.delimiter, strict=True):
+                within_row = False
+                if len(row) == width and not blank and row[0].strip():
+                    cells += row
+                elif not "".join(row).strip():
+                    blank += len(row) > 1 or width == 1
+                elif len(row) < width or any(row[width:]):
+                    raise csv.Error(
+                        f"has {'more' if row[width:] else 'fewer'} cells than the table's {width}; "
+                        "mend it, or give --skip for lines above the table, --decimal , for "
+                        "decimal commas, or --delimiter"
+                    )
+                else:
+                    cells += [""] * (width * blank) + row[:width]
+                    blank = 0
+                if len(cells) >= size:
+                    yield [cells[at::width] for at in columns]
+                    cells = []
+            yield [cells[at::width] for at in columns]
+        except csv.Error as error:
+            cause = "has a stray quotation mark" if "expected" in str(error) else error
+            raise ValueError(f"{self.path}: line {number} {cause}") from None
+
+    def _is_row(self, line: str) -> bool:
+        """Whether a line that starts with # is a row, as `#ff0000,1.5` is among colours."""
+        cells = [cell.strip().lower() for cell in next(split([line], self.delimiter))]
+        fits = len(cells) == self.width and any(is_number(c) or c in MISSING[1:] for c in cells)
+        if fits and self.text_first == bool(re.match(" *#+ ", line)):
+            raise csv.Error("may be a comment or a row; remove it, or quote its first cell")
+        return fits and self.text_first
