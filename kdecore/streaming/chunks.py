@@ -3,7 +3,7 @@
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,9 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kdecore._utils.validation import as_floats, as_points, as_weights
-from kdecore.density.arguments import column_names
+from kdecore._utils.frames import column_labels, in_column_order, index_mismatch
+from kdecore._utils.validation import Mask, as_floats, as_matrix, as_weights, check_finite
 from kdecore.nearconvex.data import as_labels, as_rows
+from kdecore.nearconvex.protocol import classifies
 from kdecore.streaming.merge_reduce import Rows
 
 PARTS = {False: ("points", "weights"), True: ("X", "y", "weights")}
@@ -41,6 +42,10 @@ class Chunk:
     weights: Any = None
     origin: Origin | None = None
 
+    def index_mismatch(self, labelled: bool) -> str | None:
+        """A warning's text, if the parts are pandas objects that order their rows differently."""
+        return index_mismatch(**{PARTS[labelled][0]: self.X}, y=self.y, weights=self.weights)
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -56,6 +61,11 @@ class Tally:
     dropped: int = 0
     """Rows that count in `n` but that the reader of a file left out."""
 
+    @property
+    def column_order(self) -> tuple[str, ...]:
+        """The columns' labels. Those that have none are known by their numbers, as in pandas."""
+        return self.columns or tuple(map(str, range(self.dim or 0)))
+
     def followed_by(self, other: "Tally") -> "Tally":
         """The tally of both. Refuses rows that cannot belong to one stream."""
         if self.dim is not None and other.dim is not None:
@@ -64,10 +74,9 @@ class Tally:
                     f"row 0 has {other.dim} columns, but the rows before it have {self.dim}; "
                     "give every chunk the same columns"
                 )
-            if self.columns and other.columns and self.columns != other.columns:
-                raise ValueError(
-                    f"its columns are {list(other.columns)}, not {list(self.columns)}; rename them"
-                )
+            ours, theirs = list(self.column_order), list(other.column_order)
+            if ours != theirs and (set(ours) == set(theirs) or (self.columns and other.columns)):
+                raise ValueError(f"its columns are {theirs}, not {ours}; rename or reorder them")
             if other.labelled != self.labelled:
                 raise ValueError("only some of the rows have labels; give y with every chunk")
         classes = self.classes + tuple(new for new in other.classes if new not in self.classes)
@@ -121,8 +130,11 @@ class Sink(ABC):
         """Take the next chunk."""
 
     @abstractmethod
-    def _of_partition(self, number: int, chunks: Iterable[Chunk]) -> Self:
-        """A new sink like this one that has taken these chunks, the first of which is `number`."""
+    def _for_partition(self, number: int) -> Self:
+        """An empty sink like this one, with its own seed, whose first chunk is `number`."""
+
+    def _end_partition(self) -> None:  # noqa: B027
+        """Become smaller, if that is cheap, before being sent to another worker."""
 
     @contextmanager
     def _naming_chunk(self, origin: Origin | None = None) -> Iterator[None]:
@@ -138,12 +150,12 @@ class Sink(ABC):
 
 
 def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, Tally]:
-    """A chunk's rows, some of which may have weight zero, and the tally after it."""
+    """A chunk's rows and the tally after it. A row of weight zero may hold NaN, or no label."""
     X, y, weights, origin = chunk.X, chunk.y, chunk.weights, chunk.origin
     name = PARTS[loss is not None][0]
     dropped = 0 if origin is None else len(origin.span) - len(origin.rows)
-    if tally.columns and set(getattr(X, "columns", [])) == set(tally.columns):
-        X = X[list(tally.columns)] if tuple(X.columns) != tally.columns else X
+    if len(getattr(X, "columns", ())) == len(tally.column_order):
+        X = in_column_order(X, tally.column_order, name)
     if sparse.issparse(X) and loss is None:
         raise ValueError("a KDE needs dense points; convert each chunk with .toarray()")
     values = X if sparse.issparse(X) else as_floats(X, name)
@@ -151,42 +163,47 @@ def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, 
         if any(part is not None and len(part) for part in (y, weights)):
             raise ValueError(f"{name} has no rows, but the labels or the weights have some")
         return None, tally.followed_by(Tally(chunks=1, n=dropped, dropped=dropped))
-    values = as_points(values, name) if loss is None else as_rows(values, name)
-    n, dim = values.shape
+    n = values.shape[0] if values.ndim else 1
     masses = np.ones(n) if weights is None else as_floats(weights, "weights")
     if weights is not None and (masses.shape != (n,) or masses.any()):
         masses = as_weights(masses, n)
-    labels, classes = _labels(y, n, loss, tally.classes)
+    used = masses > 0
+    values = _points(values, used) if loss is None else as_rows(values, name, used)
+    labels, classes = _labels(y, used, loss, tally.classes)
     with np.errstate(over="ignore"):
         weight = float(masses.sum())
-    columns = column_names(X, None, dim)
-    own = Tally(1, n + dropped, weight, dim, columns, labels is not None, classes, dropped)
+    form = values.shape[1], column_labels(X), labels is not None, classes
+    own = Tally(1, n + dropped, weight, *form, dropped)
     index = np.arange(n) if origin is None else origin.rows - origin.span.start
     return Rows(tally.n + index, values, labels, masses), tally.followed_by(own)
 
 
+def _points(values: Any, used: Mask) -> Any:
+    points = as_matrix(values, "points")
+    check_finite(points if used.all() else np.where(used[:, None], points, 0), "points")
+    return points
+
+
 def _labels(
-    y: Any, n: int, loss: Any, classes: tuple[Any, ...]
+    y: Any, used: Mask, loss: Any, classes: tuple[Any, ...]
 ) -> tuple[NDArray[Any] | None, tuple[Any, ...]]:
-    """The labels as given, and the classes that have been met, these included."""
-    classifies = getattr(loss, "classifies", False)
+    """The labels as given, and the classes that have been met in used rows, these included."""
     if y is None:
-        if classifies:
+        if classifies(loss):
             raise ValueError(f"{type(loss).__name__} needs class labels; give each chunk as (X, y)")
         return None, classes
-    labels = as_labels(y, n)
-    if not classifies:
-        as_rows(labels, "y")
+    labels = as_labels(y, len(used), used)
+    if not classifies(loss):
+        as_rows(y, "y", used)
         return labels, classes
-    unknown = np.ones(n, dtype=bool)
+    unknown = np.flatnonzero(used)
     for known in classes:
-        unknown &= labels != known
-    while unknown.any():
-        row = int(np.argmax(unknown))
-        classes += (labels.item(row),)
+        unknown = unknown[labels[unknown] != known]
+    while len(unknown):
+        classes += (labels.item(unknown[0]),)
         if len(classes) > 2:
-            raise ValueError(f"in row {row}, {_too_many(classes)}")
-        unknown &= labels != classes[-1]
+            raise ValueError(f"in row {unknown[0]}, {_too_many(classes)}")
+        unknown = unknown[labels[unknown] != classes[-1]]
     return labels, classes
 
 

@@ -1,8 +1,6 @@
 """A first pass over a stream, for its total weight or for Scott's rule."""
 
-import functools
 import math
-from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -105,5 +103,5 @@ class FirstPass(Sink):
         if moments is not None:
             self._moments = moments if self._moments is None else self._moments.plus(moments)
 
-    def _of_partition(self, number: int, chunks: Iterable[Chunk]) -> Self:
-        return functools.reduce(type(self)._update, chunks, type(self)(self._loss, number))
+    def _for_partition(self, number: int) -> Self:
+        return type(self)(self._loss, number)

@@ -1,8 +1,7 @@
 """Where chunks come from: an iterable, one large array, or the partitions of a Dask collection."""
 
 import copy
-import functools
-import sys
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -12,6 +11,15 @@ from typing import Any, TypeVar
 import numpy as np
 from scipy import sparse
 
+from kdecore._utils.dask_partitions import (
+    computed,
+    is_frame,
+    is_lazy,
+    partitions,
+    slice_of,
+    warn_if_shuffled_apart,
+)
+from kdecore._utils.frames import column_labels
 from kdecore._utils.progress import progress_bar
 from kdecore._utils.threads import blocks
 from kdecore.streaming.chunks import PARTS, Chunk, Origin, Sink
@@ -48,9 +56,11 @@ class Sequential(Feeder):
 
     def feed(self, sink: S, description: str = "streaming") -> S:
         with progress_bar(description, unit="row") as bar:
-            for chunk in self.chunks:
+            for item in self.chunks:
                 before = sink.n
-                sink._update(_as_chunk(chunk, self.labelled))
+                sink._update(chunk := _as_chunk(item, self.labelled))
+                if message := chunk.index_mismatch(self.labelled):
+                    warnings.warn(message, stacklevel=3)
                 bar.update(sink.n - before)
         return sink
 
@@ -64,24 +74,42 @@ class Partitioned(Feeder):
 
     partitions: Sequence[Iterable[Any]]
     labelled: bool = False
+    columns: Any = None
+    """The labels of the columns, which may be delayed, in the order that every partition takes."""
 
     def feed(self, sink: S, description: str = "") -> S:
         from dask import delayed
 
         start, merge = delayed(_accumulate_partition), delayed(_merge_partitions)
-        empty = delayed(sink, traverse=False)
-        tasks = [start(empty, at, part, self.labelled) for at, part in enumerate(self.partitions)]
+        shared = delayed(sink, traverse=False), self.labelled, self.columns
+        tasks = [start(number, chunks, *shared) for number, chunks in enumerate(self.partitions)]
         while len(tasks) > 1:
             tasks = [merge(*tasks[group]) for group in blocks(len(tasks), _FAN_IN)]
-        return tasks[0].compute() if tasks else sink
+        sink, message = tasks[0].compute() if tasks else (sink, None)
+        if message:
+            warnings.warn(message, stacklevel=3)
+        return sink
 
 
-def _accumulate_partition(empty: S, number: int, chunks: Iterable[Any], labelled: bool) -> S:
-    return empty._of_partition(number, (_as_chunk(chunk, labelled) for chunk in chunks))
+def _accumulate_partition(
+    number: int, items: Iterable[Any], empty: S, labelled: bool, columns: tuple[str, ...] | None
+) -> tuple[S, str | None]:
+    """The partition's sink and any warning, which the caller would not see if a worker gave it."""
+    sink, message = empty._for_partition(number), None
+    sink._tally = replace(sink._tally, columns=columns)
+    for item in items:
+        sink._update(chunk := _as_chunk(item, labelled))
+        message = message or chunk.index_mismatch(labelled)
+    sink._end_partition()
+    return sink, message
 
 
-def _merge_partitions(first: S, *others: S) -> S:
-    return functools.reduce(type(first).merge, others, copy.copy(first))
+def _merge_partitions(*parts: tuple[S, str | None]) -> tuple[S, str | None]:
+    (first, *others), messages = zip(*parts, strict=True)
+    merged = copy.copy(first)
+    for other in others:
+        merged.merge(other)
+    return merged, next(filter(None, messages), None)
 
 
 def as_source(chunks: Any, *beside: Any) -> Feeder:
@@ -90,10 +118,12 @@ def as_source(chunks: Any, *beside: Any) -> Feeder:
     if isinstance(chunks, Feeder):
         return chunks
     if _is_table(chunks):
-        if _is_dask(chunks):
-            return Partitioned([[parts] for parts in _partitions(columns)], labelled)
+        if is_lazy(chunks):
+            return Partitioned([[parts] for parts in partitions(columns)], labelled)
+        # A Dask frame has no slices by position.
+        columns = computed(columns) if any(map(is_frame, beside)) else columns
         return Sequential(_Slices(columns), labelled)
-    if isinstance(chunks, str | bytes) or not isinstance(chunks, Iterable) or _is_dask(chunks):
+    if isinstance(chunks, str | bytes) or not isinstance(chunks, Iterable) or is_lazy(chunks):
         raise ValueError(
             "chunks must be an iterable of arrays, one array or data frame, or a Dask array or "
             f"data frame, not {type(chunks).__name__}; the command line streams files"
@@ -105,13 +135,17 @@ def as_source(chunks: Any, *beside: Any) -> Feeder:
         )
     if not isinstance(chunks, list | tuple):
         return Sequential(chunks, labelled)
-    if lazy := [part for chunk in chunks for part in _parts(chunk) if _is_dask(part)]:
+    if lazy := [part for chunk in chunks for part in _parts(chunk) if is_lazy(part)]:
         if any(map(_is_table, lazy)):
             raise ValueError(
                 "give one Dask array or data frame, with its labels or weights as further "
                 "arguments; concatenate several first"
             )
-        return Partitioned([[chunk] for chunk in chunks], labelled)
+        from dask import delayed
+
+        warn_if_shuffled_apart(first := _parts(chunks[0]))
+        labels = delayed(_column_labels)(first[0])
+        return Partitioned([[chunk] for chunk in chunks], labelled, labels)
     if len(chunks) > 1:
         _refuse_ambiguous(chunks, labelled)
     return Sequential(chunks, labelled)
@@ -138,7 +172,7 @@ def _refuse_ambiguous(chunks: Sequence[Any], labelled: bool) -> None:
 def _as_chunk(item: Any, labelled: bool) -> Chunk:
     if isinstance(item, Chunk):
         return item
-    names, parts = PARTS[labelled], _parts(item)
+    names, parts = PARTS[labelled], computed(_parts(item))
     if not 0 < len(parts) <= len(names):
         raise ValueError(f"a tuple is read as ({', '.join(names)}), but one has {len(parts)} parts")
     given = dict(zip(names, parts, strict=False))
@@ -149,13 +183,13 @@ def _parts(item: Any) -> tuple[Any, ...]:
     return item if isinstance(item, tuple) else (item,)
 
 
-def _is_dask(value: Any) -> bool:
-    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(value)
+def _column_labels(item: Any) -> tuple[str, ...] | None:
+    return column_labels(_parts(item)[0])
 
 
 def _is_table(value: Any) -> bool:
     """Whether iterating over it would give rows or column names, and not chunks."""
-    if _is_dask(value):
+    if is_lazy(value):
         return hasattr(type(value), "to_delayed") and getattr(value, "ndim", 0) in (1, 2)
     return len(getattr(value, "shape", ())) in (1, 2)
 
@@ -174,35 +208,6 @@ class _Slices:
         if sparse.issparse(X):
             X, width = X.tocsr(), [X.nnz // max(n, 1)]
         for rows in blocks(n, max(1, _CELLS_PER_CHUNK // max([*width, 1]))):
-            parts = tuple(p if p is None else getattr(p, "iloc", p)[rows] for p in (X, *beside))
+            parts = tuple(part if part is None else slice_of(part, rows) for part in (X, *beside))
             origin = Origin("the data", range(n)[rows], np.arange(rows.start, rows.stop))
             yield replace(_as_chunk(parts, labelled=len(beside) == 2), origin=origin)
-
-
-def _partitions(columns: tuple[Any, ...]) -> Iterable[tuple[Any, ...]]:
-    """The delayed partitions of a Dask collection, each with those of its labels and weights."""
-    import dask.array
-
-    first = columns[0]
-    pieces: list[Any] = []
-    heights = first.chunks[0] if isinstance(first, dask.array.Array) else None
-    for part in columns:
-        if isinstance(part, list):
-            part = np.asarray(part)
-        if part is not None and heights is not None and sum(heights) == _known_length(part):
-            part = dask.array.asarray(part).rechunk({0: heights})
-        if isinstance(part, dask.array.Array):
-            part = part.rechunk({1: -1}) if part.ndim == 2 else part
-            pieces.append(list(part.to_delayed().ravel()))
-        else:
-            pieces.append(part.to_delayed() if _is_dask(part) else [] if part is not None else None)
-    if any(piece is not None and len(piece) != len(pieces[0]) for piece in pieces):
-        raise ValueError(
-            "labels and weights must have the same rows and partitions as the Dask collection; "
-            "take them from the same data frame or array"
-        )
-    return zip(*(piece or [None] * len(pieces[0]) for piece in pieces), strict=True)
-
-
-def _known_length(part: Any) -> Any:
-    return None if hasattr(type(part), "divisions") else getattr(part, "shape", [None])[0]

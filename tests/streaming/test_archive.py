@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,12 @@ def test_a_kernel_of_ones_own_is_passed_again(tmp_path):
         ({"format_version": 2}, "upgrade kdecore"),
         ({"format": "kdecore loss accumulator"}, "holds a kdecore loss accumulator"),
         ({"level0_cost": [-1.0, 0, 0]}, "damaged"),
+        ({"level0_cost": [0, np.nan, 0]}, "damaged.*negative or NaN"),
+        ({"level0_cost": [0, 0]}, "damaged"),
+        *(
+            ({"tally": json.dumps({"n": 1030, "dim": 1, "weight": weight})}, "damaged.*weight")
+            for weight in (-1030, 0, np.nan, np.inf)
+        ),
         ({"level0_cost": 1.0}, "damaged"),
         ({"pending_index": np.arange(6) + 2000}, "damaged"),
         ({"pending_weights": np.full(6, np.nan)}, "damaged"),

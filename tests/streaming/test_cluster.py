@@ -1,4 +1,4 @@
-"""Dask collections, on this process's scheduler and on two worker processes on loopback."""
+"""Streams, studies and commands on two worker processes on loopback."""
 
 import json
 import os
@@ -11,15 +11,13 @@ import pytest
 from click.testing import CliRunner
 
 from kdecore import KDE
-from kdecore import nearconvex as nc
 from kdecore.cli import main
 from kdecore.density.certificate import measure_error
-from kdecore.streaming import compress_stream, coreset_stream
+from kdecore.streaming import compress_stream
 from kdecore.study import Study
 from kdecore.targets import Lacunary
 
 dask = pytest.importorskip("dask")
-da, dd = pytest.importorskip("dask.array"), pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
 X = np.random.default_rng(0).normal(size=(9000, 2))
@@ -27,54 +25,10 @@ FRAME = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": np.where(X.sum(1) > 0,
 SMALL = {"buffer": 1024, "rng": 0}
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    options = {"n_workers": 2, "threads_per_worker": 1, "processes": True, "host": "127.0.0.1"}
-    # Without a dashboard the scheduler still serves its health, by default on a fixed port.
-    http = {"dashboard_address": "127.0.0.1:0"}
-    with distributed.LocalCluster(**options, dashboard_address=None, scheduler_kwargs=http) as own:
-        yield own
-
-
-@pytest.fixture
-def client(cluster):
-    with distributed.Client(cluster) as own:
-        own.wait_for_workers(2, timeout=60)
-        yield own
-
-
 def run(*words, status=0):
     result = CliRunner().invoke(main, list(map(str, words)), catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result
-
-
-def test_an_array_with_ragged_blocks_and_weights():
-    points, weights = da.from_array(X, ((3000, 0, 1, 2999, 700, 2300), 1)), abs(X[:, 0])
-    core = compress_stream(points, weights=weights, bandwidth="scott", size=30, **SMALL)
-    full = KDE(X, weights=weights)
-    np.testing.assert_allclose(core.kde.bandwidth, full.bandwidth)
-    np.testing.assert_array_equal(core.kde.points, X[core.indices])
-    assert measure_error(full, core.kde).l2 <= core.error.l2
-
-
-def test_a_filtered_data_frame_with_labels():
-    frame, kept = dd.from_pandas(FRAME, npartitions=6), FRAME[FRAME.a > -1]
-    frame = frame[frame.a > -1]
-    core = coreset_stream(frame[["a", "b"]], frame.kind, loss=nc.Logistic(), size=50, **SMALL)
-    np.testing.assert_array_equal(core.X, kept[["a", "b"]].iloc[core.indices])
-    assert list(core.y) == list(kept.kind.iloc[core.indices])
-    with pytest.raises(ValueError, match="same rows and partitions"):
-        coreset_stream(frame[["a", "b"]], kept.kind, loss=nc.Logistic(), size=50)
-
-
-@pytest.mark.parametrize(
-    ("bad", "message"), [([[0, 0], [0, np.nan]], "NaN in row 1"), ([[0]], "row 0 has 1 columns")]
-)
-def test_a_bad_partition_is_named(bad, message):
-    chunks = [(dask.delayed(np.array(chunk)), None) for chunk in [X[:9]] * 6 + [bad]]
-    with pytest.raises(ValueError, match=f"chunk 6: .*{message}"):
-        compress_stream(chunks, bandwidth=1)
 
 
 @pytest.mark.slow

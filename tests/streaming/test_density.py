@@ -1,7 +1,6 @@
 import json
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -155,11 +154,18 @@ def test_an_extra_pass_applies_scotts_rule(options):
         np.testing.assert_allclose(found.covariance, expected.covariance, 1e-9)
 
 
-def test_data_frames_are_matched_by_name():
-    frame = pd.DataFrame(PLANE[:600], columns=["a", "b"])
-    core = compress_stream([frame[:300], frame[300:][["b", "a"]]], bandwidth=0.5, size=10)
-    assert core.columns == ("a", "b")
-    np.testing.assert_array_equal(core.kde.points, PLANE[core.indices])
+@pytest.mark.parametrize("options", [{"bandwidth": "scott"}, {"bandwidth": 1, "bounds": (-9, 9)}])
+def test_a_row_of_weight_zero_may_hold_anything(options):
+    weights = np.r_[np.zeros(500), WEIGHTS[500:2000]]
+    gaps = np.where(weights > 0, LINE[:2000, 0], np.resize([np.nan, np.inf], 2000))
+    expected, found = (
+        compress_stream(
+            list(zip(np.split(x, 4), np.split(weights, 4), strict=True)), size=9, **options, **SMALL
+        )
+        for x in (LINE[:2000, 0], gaps)
+    )
+    np.testing.assert_array_equal(found.indices, expected.indices)
+    assert (found.n, found.error) == (2000, expected.error)
 
 
 def test_one_array_is_read_in_slices_and_errors_give_its_rows(tmp_path):
@@ -179,6 +185,7 @@ def test_one_array_is_read_in_slices_and_errors_give_its_rows(tmp_path):
     ("chunk", "message"),
     [
         ((np.r_[PLANE[:2000], [[0, np.nan]]],), "NaN in row 2000"),
+        (([[np.nan, 0], [0, np.nan]], [0, 1]), "NaN in row 1"),
         ((POINTS[:5],), "row 0 has 3 columns"),
         ((PLANE[:3], [1, -1, 1]), "row 1 has -1"),
         ((PLANE[:3], [1, 1]), "one for each row"),

@@ -94,6 +94,50 @@ def test_every_loss_and_method_streams(loss, arrays, method):
     assert (core.total_sensitivity is None) == (method in ("calibrated", "uniform"))
 
 
+@pytest.mark.parametrize(
+    ("loss", "y", "missing", "form"),
+    [
+        (nc.Logistic(), LABELS.astype(object), None, np.asarray),
+        (nc.Logistic(), LABELS.astype(object), "maybe", sparse.csr_array),
+        (nc.Lz(2), X[:, 0] ** 2, np.nan, np.asarray),
+    ],
+)
+def test_a_row_of_weight_zero_may_hold_anything(loss, y, missing, form):
+    used = (SHUFFLE > 800) & (np.arange(8000) > 1500)
+    gaps = np.where(used[:, None], X, np.nan), np.where(used, y, missing)
+    expected, found = (
+        coreset_stream(
+            [(form(rows), *rest) for rows, *rest in chunked(*arrays, 1.0 * used)],
+            loss=loss,
+            size=50,
+            **SMALL,
+        )
+        for arrays in ((X, y), gaps)
+    )
+    np.testing.assert_array_equal(found.indices, expected.indices)
+    np.testing.assert_array_equal(found.weights, expected.weights)
+
+
+@pytest.mark.filterwarnings("ignore:some long runs of rows had one class")
+@pytest.mark.parametrize("method", ["sensitivity", "calibrated"])
+@pytest.mark.parametrize("loss", [nc.Hinge(), nc.Logistic(1e-3)], ids=repr)
+def test_a_rare_class_reaches_the_coreset(loss, method):
+    for seed in range(10):
+        rare = np.random.default_rng(seed).permutation(4000) < 5
+        options = {"loss": loss, "size": 20, "method": method, "buffer": 1024, "rng": seed}
+        assert set(coreset_stream(X[-4000:], rare, **options).y) == {False, True}
+
+
+def test_a_class_that_uniform_draws_miss_is_not_blamed_on_the_data():
+    options = {"loss": nc.Logistic(), "size": 20, "method": "uniform", **SMALL}
+    rare = np.arange(8000) == 0
+    core = coreset_stream(X, rare, weights=np.where(rare, 1e-9, 1), **options)
+    assert not core.y.any()
+    assert core.weights.sum() == pytest.approx(7999)
+    with pytest.raises(ValueError, match="only one class"):
+        coreset_stream(X, np.zeros(8000), **options)
+
+
 def test_sparse_rows_stay_sparse():
     rows = sparse.csr_array(X * (abs(X) > 1))
     core = coreset_stream(rows, LABELS, loss=nc.Logistic(), size=50, **SMALL)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -67,7 +68,7 @@ def read(
         for level in arrays["levels"].tolist():
             cost = arrays[f"level{level}_cost"]
             if not (cost >= 0).all():
-                raise ValueError("an error bound is negative")
+                raise ValueError("an error bound is negative or NaN")
             rows = _rows(arrays, f"level{level}", tally)
             tree.buckets[level] = Node(rows, cost_type._make(cost.tolist()))
         if len(tree.buckets) != sum(name.endswith("_cost") for name in arrays):
@@ -75,6 +76,9 @@ def read(
         if "pending_index" in arrays:
             tree.pending = [_rows(arrays, "pending", tally)]
             tree.pending_count = len(tree.pending[0])
+        # The errors are divided by this weight.
+        if not 0 <= tally.weight < math.inf or (tally.weight > 0) != bool(tree.nodes()):
+            raise ValueError("its total weight does not fit its rows")
         objects = {name: options[name] for name in _BUILT_IN if isinstance(options.get(name), dict)}
         missing = {name: saved["class"] for name, saved in objects.items() if "fields" not in saved}
         for name in objects.keys() - missing.keys():

@@ -3,7 +3,7 @@
 import functools
 import zlib
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -141,16 +141,15 @@ class Accumulator(Sink):
         self._tally = tally
         return self
 
-    def _of_partition(self, number: int, chunks: Iterable[Chunk]) -> Self:
+    def _for_partition(self, number: int) -> Self:
         part = type(self)(**self._options, rng=np.random.SeedSequence([self._seed, number]))
         part._first_chunk = number
-        for chunk in chunks:
-            part._update(chunk)
-        # Reduce the last leaf too, if that makes it much smaller, so that less has to travel.
-        tree = part._tree
-        if tree.pending and tree.pending_count > self._leaf_size(tree.pending[0]) // 2:
-            tree.close_leaf(part._reduced)
         return part
+
+    def _end_partition(self) -> None:
+        tree = self._tree
+        if tree.pending and tree.pending_count > self._leaf_size(tree.pending[0]) // 2:
+            tree.close_leaf(self._reduced)
 
     def _root(self) -> Node:
         """All the buckets and the partial leaf. The more rows, the better the final choice."""

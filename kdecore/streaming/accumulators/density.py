@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore import kernels, methods
+from kdecore._utils.dask_partitions import computed
+from kdecore._utils.frames import warn_if_indexes_differ
 from kdecore._utils.validation import Seed, as_floats
 from kdecore.compression import KDECoreset, check_request, compress
 from kdecore.density.bandwidth import Minimax
@@ -126,6 +128,8 @@ class KDEAccumulator(Accumulator):
         >>> accumulator.update(np.arange(3.0)).update([5.0], weights=[7]).weight
         10.0
         """
+        points, weights = computed((points, weights))
+        warn_if_indexes_differ(points=points, weights=weights)
         return self._update(Chunk(points, None, weights))
 
     def result(self) -> KDECoreset:

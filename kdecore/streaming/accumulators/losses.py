@@ -7,7 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kdecore._utils.dask_partitions import computed
+from kdecore._utils.frames import warn_if_indexes_differ
 from kdecore._utils.validation import Seed, as_count, as_positive, look_up
+from kdecore.coreset import Coreset
 from kdecore.nearconvex.data import Data, as_data
 from kdecore.nearconvex.losses.base import PenalisedLoss
 from kdecore.nearconvex.protocol import Loss, classifies
@@ -113,6 +116,8 @@ class LossAccumulator(Accumulator):
         >>> LossAccumulator(loss=nc.Lz(1), size=50).update(np.eye(3), [1.0, 2.0, 3.0])
         LossAccumulator(n=3, held=3)
         """
+        X, y, weights = computed((X, y, weights))
+        warn_if_indexes_differ(X=X, y=y, weights=weights)
         return self._update(Chunk(X, y, weights))
 
     def result(self) -> LossCoreset:
@@ -135,8 +140,13 @@ class LossAccumulator(Accumulator):
         """
         rows, (per_draw,) = self._root()
         goal = {name: self._options[name] for name in ("loss", "size", "method")}
-        core = coreset(rows.X, rows.y, weights=rows.weights, rng=self._rng_for(rows, 1), **goal)
-        total = core.total_sensitivity
+        rng = self._rng_for(rows, 1)
+        if len(self._tally.classes) == 2 and self._is_one_class(rows):
+            # Independent draws have missed a rare class, as they may in memory.
+            core, total = self._sample(rows, goal["size"], rng, share=1.0)
+        else:
+            core = coreset(rows.X, rows.y, weights=rows.weights, rng=rng, **goal)
+            total = core.total_sensitivity
         if total is not None:
             total = max(total, per_draw * goal["size"])
         if total == math.inf:
@@ -146,7 +156,8 @@ class LossAccumulator(Accumulator):
                 "bound; they were sampled by weight, so this coreset has no epsilon guarantee",
                 stacklevel=2,
             )
-        return LossCoreset(rows.index[core.indices], core.weights, core.X, core.y, total)
+        kept = rows.take(core.indices)
+        return LossCoreset(kept.index, core.weights, kept.X, kept.y, total)
 
     def _check(self, tally: Tally, rows: Rows | None = None) -> None:
         loss, promised = self._options["loss"], self._options["total_weight"]
@@ -155,20 +166,31 @@ class LossAccumulator(Accumulator):
                 f"the weight so far, {tally.weight:.12g}, exceeds total_weight={promised:.12g}; "
                 "give the weight of the whole stream, or more"
             )
-        if rows is not None and self._tally.dim is None and not classifies(loss):
+        if rows is not None and self.weight == 0 < tally.weight and not classifies(loss):
             # A loss that cannot take such rows should say so now, and not a million rows later.
-            first = rows.take(slice(64))
+            first = rows.take(np.flatnonzero(rows.weights)[:64])
             coreset(first.X, first.y, loss=loss, size=1, method="sensitivity", rng=0)
 
     def _reduce(self, node: Node, target: int, rng: np.random.Generator) -> Node:
-        rows, (loss, method) = node.rows, (self._options[name] for name in ("loss", "method"))
-        if classifies(loss) and rows.y is not None and (rows.y == rows.y[0]).all():
+        rows, total_weight = node.rows, self._options["total_weight"] or math.inf
+        share = min(1.0, rows.weights.sum() / total_weight) or 1.0
+        core, total = self._sample(rows, target, rng, share)
+        cost = NodeSensitivity(math.inf if total is None else total / target)
+        return Node(rows.take(core.indices, np.array(core.weights)), cost.plus(node.cost))
+
+    def _sample(
+        self, rows: Rows, size: int, rng: np.random.Generator, share: float
+    ) -> tuple[Coreset, float | None]:
+        """A sample of rows that may be of one class, and its total sensitivity."""
+        loss, method = self._options["loss"], self._options["method"]
+        if self._is_one_class(rows):
             data = Data(rows.X, np.ones(len(rows)), rows.weights)
         else:
             data = as_data(rows.X, rows.y, rows.weights, loss)
-        share = min(1.0, data.weights.sum() / (self._options["total_weight"] or math.inf)) or 1.0
         # A part of the stream has its own optimum, so calibrating to that would gain nothing.
         method = "sensitivity" if method == "calibrated" else method
-        core, total = reduce_chunk(data, loss, target, method, rng, share)
-        cost = NodeSensitivity(math.inf if total is None else total / target)
-        return Node(rows.take(core.indices, np.array(core.weights)), cost.plus(node.cost))
+        return reduce_chunk(data, loss, size, method, rng, share)
+
+    def _is_one_class(self, rows: Rows) -> bool:
+        y = rows.y
+        return classifies(self._options["loss"]) and y is not None and bool((y == y[0]).all())

@@ -1,0 +1,137 @@
+"""The partitions of a Dask collection, each kept together with its labels and weights.
+
+Dask optimises each collection on its own. Two columns of one frame then get separate shuffles,
+which order their rows differently, or separate Parquet reads, which group the files differently.
+So frames are joined into one collection before Dask sees them, and taken apart inside a task.
+"""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+_UNORDERED_SHUFFLES = ("diskshuffle-", "p2pshuffle-", "hashjoinp2p-")
+"""The prefixes of the tasks that may order their rows differently on each run."""
+
+
+def is_lazy(value: Any) -> bool:
+    """Whether this is a Dask collection of any kind."""
+    return "dask" in sys.modules and sys.modules["dask"].is_dask_collection(value)
+
+
+def is_frame(value: Any) -> bool:
+    """Whether this is a Dask data frame, series or index."""
+    return is_lazy(value) and hasattr(type(value), "divisions")
+
+
+def slice_of(part: Any, rows: slice) -> Any:
+    """Some rows of an array, a list or a data frame in memory, by position."""
+    return getattr(part, "iloc", part)[rows]
+
+
+def partitions(parts: Sequence[Any]) -> list[Any]:
+    """For each partition of `parts[0]`, a delayed tuple of the same rows of every part.
+
+    The other parts may be None. Beside an array with known chunks, they may be in memory.
+    """
+    from dask import delayed
+
+    heights = None if is_frame(parts[0]) else parts[0].chunks[0]
+    places, joined, others = _with_frames_joined(parts)
+    columns = [joined or None, *(_blocks(part, heights) for part in others)]
+    if len(counts := {len(column) for column in columns if column is not None}) > 1:
+        raise ValueError(
+            "labels and weights must have the same rows and partitions as the Dask collection; "
+            "take them from the same data frame or array"
+        )
+    rows = zip(*(column or [None] * max(counts) for column in columns), strict=True)
+    return [delayed(_put_back)(frames, places, blocks) for frames, *blocks in rows]
+
+
+def computed(parts: Sequence[Any]) -> tuple[Any, ...]:
+    """Rows, labels and weights, with those that are Dask collections computed together."""
+    if not any(map(is_lazy, parts)):
+        return tuple(parts)
+    import dask
+
+    places, joined, others = _with_frames_joined(parts)
+    values = dask.compute(*others, *joined, traverse=False)
+    frames = map(_concatenated, zip(*values[len(parts) :], strict=True))
+    return _put_back(frames, places, values[: len(parts)])
+
+
+def warn_if_shuffled_apart(parts: Sequence[Any]) -> None:
+    """Arrays and delayed values come with their tasks fixed, so it is too late to join them."""
+    if len({_shuffles(part) for part in parts if part is not None}) > 1:
+        warnings.warn(
+            "the rows and their labels or weights do not come from the same Dask shuffle (a sort, "
+            "merge or set_index), so they may be paired wrongly; pass the frame's columns as they "
+            "are, or convert the whole frame once and take its columns afterwards",
+            stacklevel=2,
+        )
+
+
+def _shuffles(part: Any) -> frozenset[str]:
+    keys = part.__dask_graph__() if is_lazy(part) else ()
+    names = {str(key[0]) for key in keys if isinstance(key, tuple)}
+    return frozenset(name for name in names if name.startswith(_UNORDERED_SHUFFLES))
+
+
+def _with_frames_joined(parts: Sequence[Any]) -> tuple[list[int], list[Any], list[Any]]:
+    """The frames' places, their joined partitions, and the parts with None in those places.
+
+    A frame that has another number of partitions than the first cannot be joined, and stays.
+    """
+    counts = {place: part.npartitions for place, part in enumerate(parts) if is_frame(part)}
+    places = [place for place, count in counts.items() if count == counts[min(counts)]]
+    joined = _joined(*(parts[place] for place in places)) if places else []
+    others = [None if place in places else part for place, part in enumerate(parts)]
+    warn_if_shuffled_apart(others + joined[:1])
+    return places, joined, others
+
+
+def _put_back(frames: Any, places: Sequence[int], others: Sequence[Any]) -> tuple[Any, ...]:
+    found = dict(zip(places, frames or (), strict=True))
+    return tuple(found.get(place, part) for place, part in enumerate(others))
+
+
+def _joined(first: Any, *rest: Any) -> list[Any]:
+    """For each partition, a delayed tuple that holds it from every frame."""
+    import dask
+
+    options = {"meta": (None, object), "enforce_metadata": False, "clear_divisions": True}
+    # Tuning would merge small partitions, and differently for frames from different files.
+    with dask.config.set({"optimization.tune.active": False} if rest else {}):
+        return list(first.map_partitions(_tuple, *rest, **options).to_delayed())
+
+
+def _tuple(*blocks: Any) -> tuple[Any, ...]:
+    return blocks
+
+
+def _concatenated(blocks: Sequence[Any]) -> Any:
+    import pandas as pd
+
+    first, *rest = blocks
+    return first.append(rest) if isinstance(first, pd.Index) else pd.concat(blocks)
+
+
+def _blocks(part: Any, heights: Sequence[Any] | None) -> list[Any] | None:
+    """An array's delayed blocks of whole rows, with these heights if it has that many rows.
+
+    There are no blocks if it cannot be cut so.
+    """
+    import dask.array
+
+    if part is None:
+        return None
+    if is_lazy(part) and not isinstance(part, dask.array.Array):
+        return []
+    shape = (len(part),) if isinstance(part, list | tuple) else getattr(part, "shape", ())
+    fits = heights is not None and shape[:1] == (sum(heights),)
+    if isinstance(part, dask.array.Array):
+        chunks = ({0: heights} if fits else {}) | ({1: -1} if part.ndim == 2 else {})
+        return list(part.rechunk(chunks).to_delayed().ravel())
+    ends = accumulate(heights or (), initial=0) if fits else ()
+    return [dask.delayed(slice_of(part, slice(*rows)), traverse=False) for rows in pairwise(ends)]
