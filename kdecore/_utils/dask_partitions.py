@@ -56,6 +56,7 @@ def computed(parts: Sequence[Any]) -> tuple[Any, ...]:
     import dask
 
     places, joined, others = _with_frames_joined(parts)
+    others = [part.compute() if is_frame(part) else part for part in others]
     values = dask.compute(*others, *joined, traverse=False)
     frames = map(_concatenated, zip(*values[len(parts) :], strict=True))
     return _put_back(frames, places, values[: len(parts)])

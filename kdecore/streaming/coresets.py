@@ -109,9 +109,10 @@ def compress_stream(
             "'minimax:BETA' can be streamed, and only over chunks that can be read twice, such as "
             "a list or a Dask collection"
         )
-    make(bandwidth=1.0)  # Refuses bad options before the long first pass.
+    # Bad options are refused before the long first pass.
+    make(**{name: 1.0 for name, value in widths.items() if value is not None})
     first = FirstPass.over(source)
-    return first.repeat(source, make(**first.apply_rule(widths, counts), rng=rng)).result()
+    return first.repeat(source, make(**first.bandwidth_by(widths, counts), rng=rng)).result()
 
 
 def coreset_stream(

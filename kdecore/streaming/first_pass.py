@@ -5,9 +5,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from kdecore import kernels
 from kdecore._utils.validation import Array
 from kdecore.density.bandwidth import Minimax
-from kdecore.density.estimator import KDE
+from kdecore.density.bandwidth.rules import apply_rule
+from kdecore.density.bandwidth.sample import Sample
 from kdecore.streaming.chunks import Chunk, Sink, checked
 from kdecore.streaming.sources import Feeder, S
 
@@ -75,11 +77,11 @@ class FirstPass(Sink):
         self._add(other._moments)
         return self
 
-    def apply_rule(self, rule: dict[str, Any], counts: bool) -> dict[str, Any]:
+    def bandwidth_by(self, rule: dict[str, Any], counts: bool) -> dict[str, Any]:
         """A rule for `bandwidth` or `covariance`, as numbers.
 
-        `KDE` applies it to a few points with the stream's covariance and effective size, and so
-        refuses a constant column or collinear ones in its usual words.
+        It is applied to a few points with the stream's covariance and effective size, and so
+        refuses a constant column or collinear ones in its usual words. It ignores the kernel.
         """
         assert self._moments is not None
         weight, sum_of_squares, origin, _, root = self._moments
@@ -89,8 +91,11 @@ class FirstPass(Sink):
         if not counts and size < 1 + 1e-12:
             points = points[:1]
         weights = np.full(len(points), size / len(points))
-        kde = KDE(points, weights=weights, counts=True, columns=self._tally.columns, **rule)
-        return {name: getattr(kde, name) for name, value in rule.items() if value is not None}
+        sample = Sample.of(points, weights, counts=True, names=self._tally.columns)
+        chosen = apply_rule(**rule, sample=sample, kernel=kernels.resolve("gaussian"))
+        if rule["covariance"] is None:
+            return {"bandwidth": chosen.widths}
+        return {"covariance": chosen.covariance}
 
     def _update(self, chunk: Chunk) -> Self:
         with self._naming_chunk(chunk.origin):

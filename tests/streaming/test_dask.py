@@ -101,6 +101,7 @@ def test_a_generator_of_columns_of_shuffled_frames():
     assert_paired(every_row((frame[["x", "y"]], frame.side, frame.w) for frame in frames))
 
 
+@pytest.mark.slow
 def test_accumulators_take_columns_of_a_shuffled_frame():
     frame = SHUFFLES["merge"](in_dask(FRAME))
     rows = LossAccumulator(loss=nc.Logistic(), size=8000, total_weight=8000)
@@ -116,9 +117,10 @@ def test_an_update_takes_an_index_and_a_series_with_other_partitions():
     assert core.result().kde.points.min() > 0
 
 
+@pytest.mark.slow
 def test_a_persisted_shuffle_can_be_repeated_and_converted_apart():
     frame = SHUFFLES["shuffle"](in_dask(FRAME)).persist()
-    core = every_row(frame[["x", "y"]].values, frame.side.values, weights=frame.w.values)
+    core = every_row(frame[["x", "y"]].values, frame.side, weights=frame.w.values)
     assert_paired(core)
     np.testing.assert_array_equal(core.X[:, 0], frame.x.compute().iloc[core.indices])
 
@@ -145,6 +147,7 @@ def test_columns_that_were_converted_apart_get_a_warning(convert, shuffle):
         compress_stream(chunks, weights=weights, bandwidth=1)
 
 
+@pytest.mark.slow
 def test_a_frame_that_was_converted_whole_gets_none():
     array = in_dask(FRAME).shuffle("key")[["x", "w"]].to_dask_array(lengths=True)
     side = da.where(array[:, 0] > 0, "right", "left")

@@ -108,6 +108,7 @@ def test_the_cuts_do_not_matter(cuts):
     np.testing.assert_array_equal(whole.indices, cut.indices)
 
 
+@pytest.mark.slow
 def test_memory_grows_with_the_logarithm_of_the_stream():
     accumulator = KDEAccumulator(bandwidth=0.3, size=20, **SMALL)
     held = [accumulator.update(LINE[:2000] + step / 50).held for step in range(16)]
@@ -144,6 +145,7 @@ def test_merging_numbers_the_rows_on_and_leaves_the_other_alone():
         {"covariance": "scott"},
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_an_extra_pass_applies_scotts_rule(options):
     points, weights = PLANE[:900] + 1e6, WEIGHTS[:900]
     chunks = list(zip(np.split(points, [0, 1, 400]), np.split(weights, [0, 1, 400]), strict=True))
@@ -230,6 +232,9 @@ class ReadOnce:
     [
         ([LINE], {}, "needs either bandwidth or covariance"),
         (iter([LINE]), {"bandwidth": "scott"}, "explicit bandwidth"),
+        ([LINE], {"bandwidth": "scott", "covariance": [[1]]}, "either bandwidth or covariance"),
+        ([np.ones((9, 2))], {"bandwidth": "scott"}, r"column 0 is constant \(always 1\)"),
+        ([np.ones((1, 2))], {"bandwidth": "scott"}, "one point has all the weight"),
         ([LINE], {"bandwidth": "sj"}, "explicit bandwidth"),
         (ReadOnce(), {"bandwidth": "scott"}, "50 rows when first read and 0"),
         ([], {"bandwidth": 1}, "it has no rows"),

@@ -32,6 +32,7 @@ def test_every_chunks_weight_is_accounted_for(lengths):
     assert (slack <= 0.4 * np.array(masses)).all()
 
 
+@pytest.mark.slow
 def test_rows_sorted_by_label_fit_nearly_as_well_as_in_memory():
     loss = nc.Logistic(0.1)
     best = nc.total_loss(nc.fit(X, LABELS, loss=loss), X, LABELS, loss=loss)
