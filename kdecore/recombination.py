@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kdecore._utils.dask_partitions import computed
 from kdecore._utils.progress import progress_bar
 from kdecore._utils.threads import compiled, serial_blas, vectorised
 from kdecore._utils.validation import (
@@ -61,6 +62,7 @@ def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
     >>> core.size <= 3, round(float(core.weights @ x[core.indices]), 9)
     (True, 500.5)
     """
+    features, weights = computed((features, weights))
     matrix = as_matrix(features, "features")
     n, width = matrix.shape[0], matrix.shape[1] + 1
     given = as_weights(weights, n)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore import kernels
+from kdecore._utils.dask_partitions import computed
 from kdecore._utils.frames import warn_if_indexes_differ
 from kdecore._utils.validation import Array, as_positive, look_up
 from kdecore.compression import compress
@@ -139,6 +140,7 @@ class CoresetKernelDensity(BaseEstimator):
         >>> model.coreset_.weights.round(2)
         array([0.75, 0.25])
         """
+        X, sample_weight = computed((X, sample_weight))
         points = validate_data(self, X, dtype=np.float64)
         warn_if_indexes_differ(X=X, sample_weight=sample_weight)
         n, d = points.shape

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from kdecore import kernels
 from kdecore._summation.summation import Summation
 from kdecore._utils import boxes, frames, validation
+from kdecore._utils.dask_partitions import computed
 from kdecore._utils.validation import Array, Indices, Seed, frozen
 from kdecore.density import arguments
 from kdecore.density.bandwidth import Bandwidth, Minimax, as_bandwidth
@@ -93,6 +94,7 @@ class KDE:
         bounds: Any = None,
         columns: Sequence[str] | None = None,
     ) -> None:
+        points, weights = computed((points, weights))
         rows = validation.as_matrix(points, "points", copy=True)
         frames.warn_if_indexes_differ(points=points, weights=weights)
         kernel = kernels.resolve(kernel)
@@ -191,6 +193,7 @@ class KDE:
         >>> kdecore.KDE([0, 1, 2, 4, 8]).with_points([1, 6], weights=[3, 2])
         KDE(n=2, dim=1, kernel='gaussian', bandwidth=[2.292])
         """
+        points, weights = computed((points, weights))
         frames.warn_if_indexes_differ(points=points, weights=weights)
         return self._like(arguments.as_rows(points, self.dim, self.columns, "points"), weights)
 

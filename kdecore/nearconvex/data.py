@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from kdecore._utils.dask_partitions import computed
 from kdecore._utils.frames import warn_if_indexes_differ
 from kdecore._utils.validation import (
     Array,
@@ -50,6 +51,7 @@ def as_data(X: Any, y: ArrayLike | None, weights: ArrayLike | None, loss: Loss) 
             "loss must be an object with `terms` and `bounds` methods, such as Logistic(C=1.0), "
             f"not {loss!r}"
         )
+    X, y, weights = computed((X, y, weights))
     warn_if_indexes_differ(X=X, y=y, weights=weights)
     rows = _as_float_matrix(X, "X")
     masses = as_weights(weights, rows.shape[0])

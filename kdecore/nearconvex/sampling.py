@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kdecore._utils.dask_partitions import computed
 from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, Mask, Seed, as_count, as_positive, look_up
 from kdecore.coreset import Coreset
@@ -102,6 +103,7 @@ class Sampler:
         rng: Seed = None,
     ) -> None:
         method = _as_method(method, METHODS)
+        X, y, weights = computed((X, y, weights))
         self._data, self._rows = as_data(X, y, weights, loss).weighted_part()
         self._labels = None if y is None else np.asarray(y).ravel()
         self._plan = _Plan(self._data, loss, method, np.random.default_rng(rng))

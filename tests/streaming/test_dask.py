@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from kdecore import KDE
+from kdecore import KDE, recombine
 from kdecore import nearconvex as nc
 from kdecore.density.certificate import measure_error
 from kdecore.streaming import KDEAccumulator, LossAccumulator, compress_stream, coreset_stream
@@ -108,6 +108,16 @@ def test_accumulators_take_columns_of_a_shuffled_frame():
     assert_paired(rows.update(frame[["x", "y"]], frame.side, frame.w).result())
     core = KDEAccumulator(bandwidth=1, size=50, method="random", rng=0).update(frame.x, frame.w)
     assert core.result().kde.points.min() > 0
+
+
+def test_functions_in_memory_take_columns_of_a_shuffled_frame():
+    frame = in_dask(FRAME).shuffle("key")
+    rows = frame[["x", "y"]]
+    assert_paired(nc.coreset(rows, frame.side, loss=nc.Logistic(), size=8000, weights=frame.w))
+    kde, core = KDE(rows, weights=frame.w, bandwidth=1), recombine(frame.x > 0, frame.w)
+    for estimate in kde, kde.with_points(rows, frame.w):
+        np.testing.assert_array_equal(estimate.weights > 1e-6, estimate.points[:, 0] > 0)
+    assert core.weights.min() < 1e-5 < 1000 < core.weights.max()
 
 
 def test_an_update_takes_an_index_and_a_series_with_other_partitions():
