@@ -3,6 +3,8 @@
 Those modules import NumPy and the library inside their functions, so that `--help` is quick.
 """
 
+import atexit
+import gc
 import warnings
 from collections.abc import Callable
 from functools import cache
@@ -15,6 +17,11 @@ _COMMANDS = ["demo", "compress", "evaluate", "subsample", "rates"]
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        # At exit, Python would free Numba's and SciPy's objects one by one, which is slow.
+        atexit.register(gc.freeze)
+        return super().__call__(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _COMMANDS
 

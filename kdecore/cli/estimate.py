@@ -29,9 +29,11 @@ class Estimate:
 
     def obstacle_to_streaming(self) -> str | None:
         """Why the estimate needs the whole table, or None."""
+        if not isinstance(self.bandwidth, str):
+            return None
         from kdecore.streaming.first_pass import follows_from_moments
 
-        if not isinstance(self.bandwidth, str) or follows_from_moments(self.bandwidth):
+        if follows_from_moments(self.bandwidth):
             return None
         return (
             f"--bandwidth {self.bandwidth} cannot be streamed; give numbers, scott or minimax:BETA"

@@ -177,11 +177,24 @@ def test_help_lists_every_kernel_and_method():
     assert all(name in text for name in [*KERNELS, *METHODS])
 
 
-def test_help_loads_no_heavy_library():
-    command = [sys.executable, "-X", "importtime", "-m", "kdecore", "--help"]
+def in_a_process(line):
+    """What a command prints, and the modules that it loads."""
+    command = [sys.executable, "-X", "importtime", "-m", "kdecore", *line.split()]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "compress" in result.stdout
+    return result.stdout, {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+
+
+def test_compressing_text_loads_only_what_it_needs():
+    _, loaded = in_a_process("compress data.csv --size 20 --method random -o rows.csv")
+    assert len(pd.read_csv("rows.csv")) == 20
+    assert "numba" in loaded
+    assert not loaded & {"pandas", "duckdb", "matplotlib", "sklearn", "scipy.spatial"}
+    assert not loaded & {"kdecore.streaming", "kdecore.nearconvex", "kdecore.study"}
+
+
+def test_help_loads_no_heavy_library():
+    text, loaded = in_a_process("--help")
+    assert "compress" in text
     assert "click" in loaded
     assert not loaded & {"numpy", "numba", "scipy", "matplotlib", "duckdb", "pandas"}
 

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from scipy.linalg import blas, solve_triangular
-from scipy.spatial import KDTree
 
 from kdecore._utils.progress import progress_bar
 from kdecore._utils.validation import Array, Indices
@@ -24,6 +23,8 @@ class Rounder:
     """Rounds points to sites, which are all the distinct rows, or else a fine cover of them."""
 
     def __init__(self, problem: MMDProblem) -> None:
+        from scipy.spatial import KDTree
+
         self._level = 0
         self._rows, _ = GridCells(problem, 1 / 16).take(2**17)
         self._sites = problem.points[self._rows]
