@@ -86,6 +86,10 @@ def written(rng):
         lines += [" " * rng.randrange(3) * (separator == "aligned") + line(row, quoted), *noise()]
     text = rng.choice(["", "\ufeff"]) + "".join(one + rng.choice(ends) for one in lines)
     chosen = (names if header else columns) if labelled else None
+    if not (header or labelled) and rng.random() < 0.7:
+        # By its number, one column can be misread even where the whole table would be refused.
+        at = rng.randrange(len(kinds))
+        chosen, numbers = [str(at)], [[row[at]] for row in numbers]
     return text, Reading(decimal=decimal), chosen, names if header else None, numbers
 
 

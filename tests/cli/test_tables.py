@@ -79,6 +79,12 @@ def source(tmp_path):
         ("sep=,\n" + TEXT, {}),
         ("sep=;\n" + BODY.replace(",", ";"), {}),
         ("c,x,y\n#f00,1.5,-2\n# no row\n#0f0,3.25,4\n#00f,0.05,6e-7\n", {"columns": ["x", "y"]}),
+        ("#f00 1.5 -2\n# not a row\nred 3.25 4\nblue 0.05 6e-7\n", {"columns": ["1", "2"]}),
+        ("# c x y\n#f00 1.5 -2\nred 3.25 4\nblue 0.05 6e-7\n", {"columns": ["1", "2"]}),
+        (
+            "#c,2020,2021\na,1.5,-2\nb,3.25,4\nc,0.05,6e-7\n",
+            {"header": True, "columns": ["1", "2"]},
+        ),
         ("#f00,1.5,-2\n#0f0,3.25,4\n#00f,0.05,6e-7\n", {"columns": ["1", "2"]}),
         ('x,y,n\n1.5,-2,"a\n\n# b"\n3.25,4,5" pipe\n0.05,6e-7,\n', {"columns": ["x", "y"]}),
         ("1.5 12:30 -2\n3.25 13:00 4\n0.05 9:15 6e-7\n", {"columns": ["0", "2"]}),

@@ -27,7 +27,7 @@ Lines = dict[int, str]
 def open_text(path: Path, reading: Reading) -> TableFile:
     """Find the format, the delimiter and the header of a text file."""
     skip, given, encoding = reading.skip or 0, reading.delimiter, reading.encoding
-    lines, comments = Lines(), Lines()
+    asked, lines, comments = reading.header, Lines(), Lines()
     for number, line in lines_of(path, encoding, skip):
         if number == 1 and (declared := re.match(r'"?sep=(.)"?[,;\t]*$', line)):
             skip, given = 1, given or declared[1]
@@ -44,11 +44,12 @@ def open_text(path: Path, reading: Reading) -> TableFile:
 
     delimiter = given or _delimiter(lines, reading.decimal)
     layout = _Layout(path, lines, delimiter)
-    start, header = layout.header(reading.header, comments)
+    start, header = layout.header(asked, comments)
     if not given and delimiter in (",", SPACES) and len(layout.numeric) > 1 and len(lines) > 1:
         _refuse_split_numbers(path, [lines[n].strip() for n in lines if n > start], header)
     text_first = not layout.data or any(_is_word(row[0]) for row in layout.data)
-    start = start or (skip if text_first else min(lines) - 1)
+    # Where a row may start with #, one may lie above the comment that was taken for a header.
+    start = skip if text_first and not (asked or start in lines) else start or min(lines) - 1
     spare = [layout.width - 1] if layout.ends_empty and header is None else []
     return TextFile(path, header, layout.width, encoding, delimiter, start, text_first, spare)
 
