@@ -9,7 +9,7 @@ import numpy as np
 
 from kdecore import kernels
 from kdecore._summation.dispatch import KernelSum
-from kdecore._summation.fft import MAX_NODES, Lattice, Plan
+from kdecore._summation.fft import MAX_NODES, Lattice, Plan, Spline
 from kdecore._summation.profiles import autocorrelation_of
 from kdecore._utils import boxes
 from kdecore._utils.cells import cell_labels, centroids
@@ -33,14 +33,15 @@ class BinnedSum:
 
     def __init__(self, kernel: kernels.Kernel, points: Array, weights: Array) -> None:
         d, autocorrelation = points.shape[1], autocorrelation_of(kernel)
-        self._lattice: Lattice | None = None
+        self._spline: Spline | None = None
         if d in _DENSE and (dense := _in_dense_regions(points, weights)).any():
             profile = replace(autocorrelation, spectrum=lambda w: kernels.transform(kernel, w) ** 2)
-            plan = Plan(profile, _ORDER, _SPACINGS[d], profile.cutoff_radius(_LEFT_OUT), np.inf)
-            self._box = boxes.widened(boxes.bounding_box(points[dense]), plan.padding)
-            if plan.nodes(self._box[1] - self._box[0]) <= MAX_NODES:
-                self._lattice = Lattice(plan, points[dense], weights[dense], self._box, np.ones(d))
-                self._lattice.smooth()
+            padding = profile.cutoff_radius(_LEFT_OUT)
+            self._box = boxes.widened(boxes.bounding_box(points[dense]), padding)
+            plan = Plan(profile, self._box[1] - self._box[0], _ORDER, _SPACINGS[d], padding, np.inf)
+            if plan.nodes <= MAX_NODES:
+                lattice = Lattice(plan, points[dense], weights[dense], self._box, np.ones(d))
+                self._spline = lattice.smoothed()
                 points, weights = points[~dense], weights[~dense]
         self._rest: KernelSum | None = None
         if len(points):
@@ -49,9 +50,9 @@ class BinnedSum:
 
     def at(self, targets: Array) -> Array:
         sums = np.zeros(len(targets)) if self._rest is None else self._rest.at(targets)
-        if self._lattice is not None:
+        if self._spline is not None:
             covered = boxes.inside(targets, self._box)
-            sums[covered] += self._lattice.at(targets[covered])
+            sums[covered] += self._spline.at(targets[covered])
         return sums
 
 

@@ -44,6 +44,9 @@ class CosineSeriesSum(GridSum):
         gain = images.image_gain(self.profile, self.walls[1] - self.walls[0])
         return gain * float(np.abs(self.weights).sum())
 
+    def prepare(self, spacing: Array, cutoff: float, accuracy: float) -> None:
+        """A lattice would leave out the images."""
+
     def on(self, axes: list[Array], cutoff: float, accuracy: float) -> Array:
         lines = self._axes(axes)
         values = self._coefficients(lines)

@@ -24,10 +24,11 @@ from kdecore._utils.progress import progress_bar
 from kdecore._utils.threads import blocks, thread_map, vectorised
 from kdecore._utils.validation import Array, Indices
 
-_LEAF = 512
+_LEAF, _SMALL_LEAF = 512, 64
+_FEW_LEAVES = 64
 _TARGET_BLOCK = 32
 _FEW_TARGETS = 256
-_PAIRS_PER_TASK = 2**24
+_PAIRS_PER_TASK = 2**23
 _SORT_COST = 250.0
 _NEGLIGIBLE_LOG = 50.0
 
@@ -64,26 +65,31 @@ class DirectSum:
         gaps = np.abs(spaced_rows(targets, 48)[:, None] - spaced_rows(self.sources, 61)[None, 1:])
         near = float((gaps <= cutoff * self.scale).all(axis=2).mean())
         sorting = _SORT_COST * (m if self.reused else n + m)
-        return m * min(n, near * n + d * _LEAF) * per_pair + sorting
+        return m * min(n, near * n + d * self._leaf) * per_pair + sorting
 
     def at(self, targets: Array, cutoff: float) -> Array:
         """The sums, leaving out only sources that are farther than `cutoff`."""
-        sort = self._sorts(len(targets))
-        packed, leaves = self.profile.packed, self._sorted if sort else self._unsorted
-        order = kd_order(targets, _TARGET_BLOCK, self.scale)[0] if sort else np.arange(len(targets))
-        ordered, sums, inverse = targets[order], np.zeros(len(targets)), 1 / self.scale
+        m, packed, inverse = len(targets), self.profile.packed, self._inverse
+        leaves, sums = self._sorted if self._sorts(m) else self._unsorted, np.zeros(m)
+        # Neighbouring targets share a walk through the tree, which pays if it has many leaves.
+        order = None
+        if self._sorts(m) and len(leaves.starts) > _FEW_LEAVES:
+            order = kd_order(targets, _TARGET_BLOCK, self.scale)[0]
+            targets = targets[order]
         rows = _TARGET_BLOCK * max(4, _PAIRS_PER_TASK // (_TARGET_BLOCK * len(self.sources)))
+        if m <= rows:
+            _add_sums(packed, *leaves, inverse, cutoff, targets, sums)
+        else:
+            with progress_bar("summing kernels", m, "point") as bar:
 
-        with progress_bar("summing kernels", len(targets), "point") as bar:
+                def add(block: slice) -> None:
+                    _add_sums(packed, *leaves, inverse, cutoff, targets[block], sums[block])
+                    bar.update(block.stop - block.start)
 
-            def add(block: slice) -> None:
-                _add_sums(packed, *leaves, inverse, cutoff, ordered[block], sums[block])
-                bar.update(block.stop - block.start)
-
-            thread_map(add, blocks(len(targets), rows))
-        result = np.empty_like(sums)
-        result[order] = sums
-        return result
+                thread_map(add, blocks(m, rows))
+        if order is not None:
+            sums[order] = sums.copy()
+        return sums
 
     def log_at(self, targets: Array) -> Array:
         """The logarithm of the sums, for a Gaussian or Laplace profile, without underflow."""
@@ -101,19 +107,31 @@ class DirectSum:
         return logs
 
     def _sorts(self, targets: int) -> bool:
-        return (self.reused or targets > _FEW_TARGETS) and len(self.sources) > _LEAF
+        return (self.reused or targets > _FEW_TARGETS) and len(self.sources) > 4 * self._leaf
+
+    @cached_property
+    def _inverse(self) -> Array:
+        return 1 / self.scale
+
+    @cached_property
+    def _leaf(self) -> int:
+        """Few sources need small leaves if any are to be skipped. In many dimensions few can be."""
+        n, d = self.sources.shape
+        return _LEAF if d > 3 else min(max(n // _FEW_LEAVES, _SMALL_LEAF), _LEAF)
 
     @cached_property
     def _sorted(self) -> Leaves:
-        return self._leaves(*kd_order(self.sources, _LEAF, self.scale))
+        order, starts = kd_order(self.sources, self._leaf, self.scale)
+        return _leaves(self.sources.take(order, axis=0), self.weights[order], starts)
 
     @cached_property
     def _unsorted(self) -> Leaves:
-        return self._leaves(slice(None), leaf_starts(len(self.sources), _LEAF))
+        return _leaves(self.sources, self.weights, leaf_starts(len(self.sources), _LEAF))
 
-    def _leaves(self, order: Indices | slice, starts: Indices) -> Leaves:
-        sources, weights = self.sources[order], np.array(self.weights[order])
-        return Leaves(sources.T.copy(), weights, starts, node_boxes(sources, starts))
+
+def _leaves(sources: Array, weights: Array, starts: Indices) -> Leaves:
+    columns = sources.T.copy()
+    return Leaves(columns, np.array(weights), starts, node_boxes(columns.T, starts))
 
 
 @vectorised
@@ -129,7 +147,8 @@ def _add_sums(
     sums: Array,
 ) -> None:
     d, leaves, radial = len(inverse), len(starts) - 1, packed[0] == GAUSSIAN
-    work, around, stack = np.empty(_LEAF), np.empty((2, d)), np.empty(64, np.intp)
+    work, around = np.empty(_LEAF), np.empty((2, d))
+    stack, near = np.empty(64, np.intp), np.empty(_TARGET_BLOCK, np.intp)
     for first in range(0, len(targets), _TARGET_BLOCK):
         last = min(first + _TARGET_BLOCK, len(targets))
         for a in range(d):
@@ -140,29 +159,64 @@ def _add_sums(
         stack[0], depth = 1, 1
         while depth:
             depth -= 1
-            node = stack[depth]
-            if _squared_gap(radial, boxes[node], around[0], around[1], inverse) > cutoff * cutoff:
+            node, square = stack[depth], 0.0
+            for a in range(d):
+                gap = max(boxes[node, 0, a] - around[1, a], around[0, a] - boxes[node, 1, a])
+                square = _with_gap(radial, square, gap * inverse[a])
+            if square > cutoff * cutoff:
                 continue
             if node < leaves:
                 stack[depth], stack[depth + 1] = 2 * node, 2 * node + 1
                 depth += 2
                 continue
-            low, high = starts[node - leaves], starts[node - leaves + 1]
-            # In the tails a block is wide, and few of its targets are near any one leaf.
+            # A block may be wide, so that few of its targets are near this leaf.
+            count = 0
             for i in range(first, last):
-                at = targets[i]
-                if _squared_gap(radial, boxes[node], at, at, inverse) <= cutoff * cutoff:
-                    sums[i] += _leaf_sum(packed, columns, weights, low, high, inverse, at, work)
+                square = 0.0
+                for a in range(d):
+                    gap = max(boxes[node, 0, a] - targets[i, a], targets[i, a] - boxes[node, 1, a])
+                    square = _with_gap(radial, square, gap * inverse[a])
+                near[count] = i
+                count += square <= cutoff * cutoff
+            low, high, rows = starts[node - leaves], starts[node - leaves + 1], near[:count]
+            if radial and d <= 3:
+                _add_gaussians(packed[1], columns, weights, low, high, inverse, targets, rows, sums)
+                continue
+            for i in rows:
+                sums[i] += _leaf_sum(packed, columns, weights, low, high, inverse, targets[i], work)
 
 
 @vectorised
-def _squared_gap(radial: bool, box: Array, low: Array, high: Array, inverse: Array) -> float:
-    """Between `box` and the box from `low` to `high`: Euclidean, or else along the widest axis."""
-    square = 0.0
-    for a in range(len(inverse)):
-        gap = max(box[0, a] - high[a], low[a] - box[1, a], 0.0) * inverse[a]
-        square = square + gap * gap if radial else max(square, gap * gap)
-    return square
+def _with_gap(radial: bool, square: float, gap: float) -> float:
+    """A squared distance, given one more axis: Euclidean, or else along the widest axis."""
+    gap = max(gap, 0.0)
+    return square + gap * gap if radial else max(square, gap * gap)
+
+
+@vectorised
+def _add_gaussians(
+    rate: float,
+    columns: Array,
+    weights: Array,
+    low: int,
+    high: int,
+    inverse: Array,
+    targets: Array,
+    rows: Indices,
+    sums: Array,
+) -> None:
+    """`_leaf_sum` in one pass, for d ≤ 3. An absent axis repeats another, and is not counted."""
+    d, masses = len(inverse), weights[low:high]
+    b, c = min(1, d - 1), d - 1
+    xs, ys, zs = columns[0, low:high], columns[b, low:high], columns[c, low:high]
+    by_x, by_y, by_z = inverse[0] * rate, inverse[b] * rate, inverse[c] * rate
+    for i in rows:
+        x, y, z, total = targets[i, 0], targets[i, b], targets[i, c], 0.0
+        for j in range(len(masses)):
+            u, v, w = (xs[j] - x) * by_x, (ys[j] - y) * by_y, (zs[j] - z) * by_z
+            square = u * u + (v * v if d > 1 else 0.0) + (w * w if d > 2 else 0.0)
+            total += masses[j] * exp_negative(square)
+        sums[i] += total
 
 
 @vectorised

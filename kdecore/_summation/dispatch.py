@@ -3,16 +3,26 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 
 import numpy as np
 
 from kdecore._summation.direct import DirectSum
-from kdecore._summation.fft import Lattice, Plan, cheapest_plan
+from kdecore._summation.fft import Lattice, Plan, Spline, cheapest_plan, plans
 from kdecore._summation.profiles import Profile
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array, Mask
 
-_MARGIN = 10.0
+_MARGIN, _NARROW_MARGIN = 10.0, 3.0
+"""Of a lattice. The methods stay close to the data, and in three dimensions a margin is dear."""
+_BRIEF = 1e5
+"""Pair sums of fewer nanoseconds are over before another engine could be chosen."""
+_ADVANCE = 1e7
+"""A call may spend so many nanoseconds on a lattice that only later calls will repay.
+
+A coreset's lattice is cheap but saves little in one call. Without this, a coreset that is queried
+again and again would keep to pair sums, and lose to the lattice that its parent has kept.
+"""
 _PROBES = 256
 _TAIL_SHARES = (0.01, 0.02, 0.04, 0.07, 0.12)
 _KEPT_NODES = 2**25
@@ -57,10 +67,17 @@ class KernelSum:
     ) -> None:
         d = sources.shape[1]
         pairs = DirectSum(profile, sources, weights, np.ones(d) if scale is None else scale, reused)
-        self._root = _Region(pairs, tol, boxes.everywhere(d), _Budget(_KEPT_NODES))
+        margin = _NARROW_MARGIN if reused and d == 3 else _MARGIN
+        self._root = _Region(pairs, tol, boxes.everywhere(d), _Budget(_KEPT_NODES), margin)
 
     def at(self, targets: Array) -> Array:
-        return self._root.at(np.require(targets, np.float64, ["C", "W"]))
+        return self._root.at(targets if targets.flags.carray else targets.copy())
+
+    def energy(self) -> float | None:
+        """Σ_j w_j × the sum at s_j, if one lattice serves all the sources and so gives it free."""
+        root, sources = self._root, self._root.pairs.sources
+        plan = root.choice(len(sources), root.pairs.cost(sources, root.cutoff))
+        return None if plan is None else root.spline(plan).energy
 
 
 @dataclass
@@ -73,13 +90,16 @@ class _Budget:
 class _Region:
     """The sum over some sources, for targets in a box of space. Half of `tol` is truncation's."""
 
-    def __init__(self, pairs: DirectSum, tol: float, space: Array, budget: _Budget) -> None:
+    def __init__(
+        self, pairs: DirectSum, tol: float, space: Array, budget: _Budget, margin: float = _MARGIN
+    ) -> None:
         self.pairs, self.tol, self.space, self.budget = pairs, tol, space, budget
         self.scale, self.n = pairs.scale, len(pairs.sources)
         self.around = boxes.bounding_box(pairs.sources)
         self.accuracy = tol * peak_share(pairs, self.around) / 2
         self.cutoff = pairs.profile.cutoff_radius(self.accuracy)
-        self.lattice: Lattice | None = None
+        self.margin = min(self.cutoff, margin)
+        self.splines: dict[Plan, Spline] = {}
         self.spent = 0.0  # nanoseconds of pair sums
 
     def at(self, targets: Array) -> Array:
@@ -87,12 +107,10 @@ class _Region:
         if m == 0:
             return np.zeros(0)
         direct = self.pairs.cost(targets, self.cutoff)
-        if self.pairs.profile.spectrum is None or d > 3 or self.tol == 0 or direct < 2e5:
+        if direct < _BRIEF or self.pairs.profile.spectrum is None or d > 3 or self.tol == 0:
             return self.pairs.at(targets, self.cutoff)
-        if plan := self.plan:
-            saving = direct / (4 if self.bulk_and_outliers else 1) - m * plan.point_cost(d)
-            if self._repays(plan, saving):
-                return self._by_lattice(plan, targets)
+        if plan := self.choice(m, direct):
+            return self._by_lattice(plan, targets)
         if direct > 2e6 + 2e3 * (m if self.pairs.reused else self.n + m):
             if parts := self.core_and_tails or self.bulk_and_outliers:
                 return parts[0].at(targets) + parts[1].at(targets)
@@ -101,25 +119,46 @@ class _Region:
         self.spent += direct
         return self.pairs.at(targets, self.cutoff)
 
-    def _repays(self, plan: Plan, saving: float) -> bool:
-        """Whether to use a lattice that, once it is built, saves this call so many nanoseconds."""
-        lengths = self._lengths(self.box)
-        building = self.n * plan.point_cost(len(lengths)) + plan.lattice_cost(lengths)
-        if self.pairs.reused and self.lattice:
-            return saving > 0
-        if self.pairs.reused and plan.nodes(lengths) <= self.budget.nodes:
-            return saving > 0 and 2 * (self.spent + saving) > building  # As much work may follow.
-        return saving > building
+    def choice(self, m: int, direct: float) -> Plan | None:
+        """The best lattice for m targets, if it beats pair sums that take `direct` nanoseconds."""
+        if not self.building:
+            return None
+        costs = {plan: self._charge(plan) + m * plan.point_cost for plan in self.building}
+        best = min(costs, key=costs.__getitem__)
+        return best if costs[best] < direct / (4 if self.bulk_and_outliers else 1) else None
+
+    def spline(self, plan: Plan) -> Spline:
+        """The sum on a lattice, which is kept if there is room."""
+        if (spline := self.splines.get(plan)) is None:
+            pairs = self.pairs
+            spline = Lattice(plan, pairs.sources, pairs.weights, self.box, self.scale).smoothed()
+            if spline.coefficients.size <= self.budget.nodes:
+                self.budget.nodes -= spline.coefficients.size
+                self.splines[plan] = spline
+        return spline
+
+    def _charge(self, plan: Plan) -> float:
+        """The part of the time to build a lattice that one call must repay."""
+        building = self.building[plan]
+        if not self.pairs.reused:
+            return max(building - _ADVANCE, building / 100)
+        if plan in self.splines:
+            return 0.0
+        kept = plan.nodes <= self.budget.nodes
+        return max(building / 2 - self.spent, 0) if kept else building  # As much work may follow.
 
     @cached_property
     def box(self) -> Array:
         """What a lattice covers: the sources, and a margin on the sides where targets may lie."""
-        near = boxes.widened(self.around, min(self.cutoff, _MARGIN) * self.scale)
+        near = boxes.widened(self.around, self.margin * self.scale)
         return boxes.bounding_box(np.vstack([self.around, boxes.intersection(near, self.space)]))
 
     @cached_property
-    def plan(self) -> Plan | None:
-        return cheapest_plan(self.pairs.profile, self._lengths(self.box), 2 * self.n, self.accuracy)
+    def building(self) -> dict[Plan, float]:
+        """The nanoseconds to build each lattice. A reused sum considers only one."""
+        found = plans(self.pairs.profile, self._lengths(self.box), self.accuracy)
+        costs = {plan: plan.cost(self.n) for plan in found}
+        return dict(sorted(costs.items(), key=itemgetter(1))[: 1 if self.pairs.reused else None])
 
     @cached_property
     def bulk_and_outliers(self) -> "list[_Region] | None":
@@ -137,7 +176,7 @@ class _Region:
         Cutting space in two would put a dense core in the halo of both halves, again and again.
         The costs are those of the sums at the sources themselves.
         """
-        pairs, n, d = self.pairs, self.n, len(self.scale)
+        pairs, n = self.pairs, self.n
         sample = boxes.spaced_rows(pairs.sources, _PROBES)
         volume = math.prod(self._lengths(self.box).tolist())
         best, least = None, pairs.cost(pairs.sources, self.cutoff) / 2
@@ -147,7 +186,7 @@ class _Region:
                 continue
             plan = cheapest_plan(pairs.profile, lengths, 2 * n, self.accuracy)
             if plan and len(tails := pairs.sources[~boxes.inside(pairs.sources, core)]):
-                cost = (2 * n - len(tails)) * plan.point_cost(d) + plan.lattice_cost(lengths)
+                cost = plan.cost(2 * n - len(tails))
                 cost += replace(pairs, sources=tails).cost(pairs.sources, self.cutoff)
                 if cost < least:
                     best, least = core, cost
@@ -190,17 +229,11 @@ class _Region:
         return sums
 
     def _by_lattice(self, plan: Plan, targets: Array) -> Array:
-        lattice = self.lattice
-        if lattice is None:
-            lattice = Lattice(plan, self.pairs.sources, self.pairs.weights, self.box, self.scale)
-            lattice.smooth()
-            if lattice.values.size <= self.budget.nodes:
-                self.budget.nodes -= lattice.values.size
-                self.lattice = lattice
+        spline = self.spline(plan)
         if boxes.contains(self.box, boxes.bounding_box(targets)):
-            return lattice.at(targets)
+            return spline.at(targets)
         covered, sums = boxes.inside(targets, self.box), np.zeros(len(targets))
-        sums[covered] = lattice.at(targets[covered])
-        if self.cutoff > _MARGIN:
+        sums[covered] = spline.at(targets[covered])
+        if self.cutoff > self.margin:
             sums[~covered] = self.pairs.at(targets[~covered], self.cutoff)
         return sums

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kdecore._summation.fft import Lattice, cheapest_plan
+from kdecore._summation.fft import Lattice, Spline, cheapest_plan
 from kdecore._summation.profiles import Packed, Profile, profile_value
 from kdecore._utils import boxes
 from kdecore._utils.threads import blocks, thread_map, vectorised
@@ -24,6 +24,7 @@ class GridSum:
     weights: Array
     scale: Array
     _lattice: Lattice | None = field(default=None, init=False)
+    _spline: Spline | None = field(default=None, init=False)
 
     @cached_property
     def box(self) -> Array:
@@ -33,9 +34,24 @@ class GridSum:
     def mass(self) -> float:
         return float(np.abs(self.weights).sum())
 
+    def prepare(self, spacing: Array, cutoff: float, accuracy: float) -> None:
+        """Let the tiles of a grid with this spacing share one lattice, if that pays.
+
+        Tile by tile, each source would be spread again for every tile within the cutoff radius.
+        """
+        if self._shares(cutoff, accuracy):
+            return
+        self._spline, (n, d) = None, self.sources.shape
+        lengths = (self.box[1] - self.box[0]) / self.scale + 2 * cutoff
+        if d > 1 and (plan := cheapest_plan(self.profile, lengths, n, accuracy)):
+            direct = n * _scatter_cost((1 + 2 * cutoff * self.scale / spacing).tolist())
+            if plan.cost(n) + plan.cost(0) < direct:
+                lattice = Lattice(plan, self.sources, self.weights, self.box, self.scale)
+                self._spline = lattice.smoothed(cutoff + 2 * plan.spacing)
+
     def within(self, box: Array) -> "GridSum | None":
-        """The sum over the sources inside a box, or None if there are none."""
-        if boxes.contains(box, self.box):
+        """A sum over at least the sources inside a box. None means that there are none."""
+        if self._spline or boxes.contains(box, self.box):
             return self
         kept = boxes.inside(self.sources, box)
         if not kept.any():
@@ -49,11 +65,7 @@ class GridSum:
         near = self.within(boxes.widened(window, margin))
         if near is None:
             return np.zeros(shape)
-        part = tuple(
-            slice(np.searchsorted(axis, low), np.searchsorted(axis, high, side="right"))
-            for axis, low, high in zip(axes, *boxes.widened(near.box, margin), strict=True)
-        )
-        axes = [axis[nodes] for axis, nodes in zip(axes, part, strict=True)]
+        part, axes = near._reached(axes, cutoff)
         if [len(axis) for axis in axes] == shape:
             return near._on_nearby(axes, cutoff, accuracy)
         values = np.zeros(shape)
@@ -61,19 +73,45 @@ class GridSum:
             values[part] = near._on_nearby(axes, cutoff, accuracy)
         return values
 
+    def largest(self, axes: list[Array], cutoff: float, accuracy: float, least: float) -> float:
+        """The largest of `least` and the absolute values of `on`."""
+        if spline := self._shares(cutoff, accuracy):
+            _, axes = self._reached(axes, cutoff)
+            return spline.largest(axes, least) if all(map(len, axes)) else least
+        values = self.on(axes, cutoff, accuracy)
+        return float(max(least, values.max(), -values.min()))
+
+    def _shares(self, cutoff: float, accuracy: float) -> Spline | None:
+        """The spline that `prepare` made, if it is accurate enough and reaches far enough."""
+        spline = self._spline
+        if spline is None or spline.plan.accuracy > accuracy:
+            return None
+        return spline if cutoff <= (spline.extra - 1) * spline.plan.spacing else None
+
+    def _reached(self, axes: list[Array], cutoff: float) -> tuple[tuple[slice, ...], list[Array]]:
+        """The part of a grid within the cutoff radius of the sources' box: slices, and axes."""
+        ends = zip(axes, *boxes.widened(self.box, cutoff * self.scale), strict=True)
+        part = tuple(
+            slice(np.searchsorted(axis, low), np.searchsorted(axis, high, side="right"))
+            for axis, low, high in ends
+        )
+        return part, [axis[nodes] for axis, nodes in zip(axes, part, strict=True)]
+
     def _on_nearby(self, axes: list[Array], cutoff: float, accuracy: float) -> Array:
-        n, d = self.sources.shape
+        n = len(self.sources)
+        if spline := self._shares(cutoff, accuracy):
+            return spline.on_grid(axes)
         if self._lattice and self._lattice.plan.accuracy <= accuracy:
             return self._lattice.on_grid(axes)
         touched = [
             min(len(axis), 1 + 2 * cutoff * scale * len(axis) / max(np.ptp(axis), scale))
             for axis, scale in zip(axes, self.scale, strict=True)
         ]
-        direct = n * (40 * d + 6 * sum(touched) + 0.4 * math.prod(touched))
+        direct = n * _scatter_cost(touched)
         lengths = (self.box[1] - self.box[0]) / self.scale
         if plan := cheapest_plan(self.profile, lengths, n, accuracy):
             nodes = math.prod(len(axis) for axis in axes)
-            if n * plan.point_cost(d) + plan.lattice_cost(lengths) + 6 * nodes < direct:
+            if plan.cost(n) + 6 * nodes < direct:
                 self._lattice = Lattice(plan, self.sources, self.weights, self.box, self.scale)
                 return self._lattice.on_grid(axes)
         return self._scatter(axes, cutoff, slabs=int(np.clip(direct / _SLAB_COST, 1, 4)))
@@ -89,6 +127,11 @@ class GridSum:
 
         thread_map(fill, blocks(len(values), math.ceil(len(values) / slabs)))
         return values
+
+
+def _scatter_cost(touched: list[float]) -> float:
+    """Nanoseconds to add one source to a block of nodes with these sides."""
+    return 40 * len(touched) + 6 * sum(touched) + 0.4 * math.prod(touched)
 
 
 @vectorised

@@ -1,7 +1,8 @@
 """Compiled loops that move values between points and a lattice, with cardinal B-splines.
 
 Every loop works in three dimensions. An axis that the data lack has a stencil of one node, and
-since stencils are tuples, whose lengths are part of their type, the compiler removes it.
+since stencils are tuples, whose lengths are part of their type, the compiler removes it. The last
+axis of a stencil is one vector.
 """
 
 import math
@@ -10,13 +11,16 @@ from functools import cache
 from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kdecore._utils.threads import vectorised
-from kdecore._utils.validation import Array
+from kdecore._summation.simd import Vector, dot, filled, load, multiply_add, store
+from kdecore._utils.threads import compiled, vectorised
+from kdecore._utils.validation import Array, Indices
 
 Stencil: TypeAlias = tuple[int, ...]
-_BATCH = 128
+_BATCH = 64
+_BLOCK = 4
+_STRIP = 960
+"""Columns that stay in the cache together. Every order divides it."""
 
 
 @cache
@@ -37,8 +41,21 @@ def spline_pieces(order: int) -> Array:
     return pieces
 
 
-def stencils(order: int, d: int) -> tuple[Stencil, ...]:
-    return ((0,),) * (3 - d) + (tuple(range(order)),) * d
+def loop_arguments(order: int, lattice: Array) -> tuple[Array, Stencil, Stencil, Stencil, Array]:
+    """The pieces, the three stencils, and the lattice with three axes."""
+    absent = 3 - lattice.ndim
+    first, second, third = [(0,)] * absent + [tuple(range(order))] * lattice.ndim
+    whole = lattice.reshape((1,) * absent + lattice.shape)
+    return spline_pieces(order), first, second, third, whole
+
+
+@vectorised
+def _shares(offset: float, pieces: Array, stencil: Stencil) -> Vector:
+    """The share of each node of the stencil, for a point this far into its cell."""
+    t, shares = filled(offset, stencil), load(pieces, 0, stencil)
+    for power in range(1, len(stencil)):
+        shares = multiply_add(shares, t, load(pieces, power * len(stencil), stencil))
+    return shares
 
 
 @vectorised
@@ -48,25 +65,23 @@ def _locate(
     inverse: Array,
     pieces: Array,
     stencil: Stencil,
-    cells: NDArray[np.uint64],
+    cells: Indices,
     shares: Array,
 ) -> None:
-    """Each point's first node and its shares of the stencil, on the last d of three axes."""
+    """Each point's first node and its shares of the stencil, on the last d of three axes.
+
+    Short loops over a batch let the processor overlap many points, which one long loop does not.
+    """
     count, d = points.shape
     offsets = np.empty(_BATCH)
     for a in range(d):
-        cell, start, factor = cells[3 - d + a], origin[a], inverse[a]
+        cell, share, start, factor = cells[3 - d + a], shares[3 - d + a], origin[a], inverse[a]
         for i in range(count):
             x = (points[i, a] - start) * factor
             whole = np.int32(x)
             cell[i], offsets[i] = whole, x - whole
-        for node in range(len(stencil)):
-            share = shares[3 - d + a, node]
-            for i in range(count):
-                value = 0.0
-                for power in range(len(stencil)):
-                    value = value * offsets[i] + pieces[power, node]
-                share[i] = value
+        for i in range(count):
+            store(share, i * len(stencil), _shares(offsets[i], pieces, stencil))
 
 
 @vectorised
@@ -80,21 +95,46 @@ def spread(
     second: Stencil,
     third: Stencil,
     lattice: Array,
+    lowest: int,
 ) -> None:
-    """Add each point's weight to the nodes around it. A single weight stands for equal ones."""
-    cells, shares = np.zeros((3, _BATCH), np.uint64), np.ones((3, len(third), _BATCH))
-    stride = 0 if len(weights) == 1 else 1
+    """Add each point's weight to the nodes around it. A single weight stands for equal ones.
+
+    In three dimensions, `lattice` may be a slab that starts at the node `lowest` of the first axis.
+    """
+    cells, shares = np.zeros((3, _BATCH), np.intp), np.ones((3, _BATCH, len(third)))
+    stride, (_, rows, columns) = 0 if len(weights) == 1 else 1, lattice.shape
     for start in range(0, len(points), _BATCH):
         batch = points[start : start + _BATCH]
         _locate(batch, origin, inverse, pieces, third, cells, shares)
         for i in range(len(batch)):
-            weight, x, y, z = weights[(start + i) * stride], cells[0, i], cells[1, i], cells[2, i]
+            corner = ((cells[0, i] - lowest) * rows + cells[1, i]) * columns + cells[2, i]
+            along = load(shares, (2 * _BATCH + i) * len(third), third)
             for a in range(len(first)):
+                part = weights[(start + i) * stride] * shares[0, i, a]
                 for b in range(len(second)):
-                    part = weight * shares[0, a, i] * shares[1, b, i]
-                    for c in range(len(third)):
-                        node = x + np.uint64(a), y + np.uint64(b), z + np.uint64(c)
-                        lattice[node] += part * shares[2, c, i]
+                    node, factor = corner + (a * rows + b) * columns, part * shares[1, i, b]
+                    line = load(lattice, node, third)
+                    store(lattice, node, multiply_add(filled(factor, third), along, line))
+
+
+@compiled
+def block_order(points: Array, origin: Array, inverse: Array, shape: tuple[int, ...]) -> Indices:
+    """The rows sorted by small blocks of nodes, the first axis slowest, to stay in the cache."""
+    keys, blocks = np.zeros(len(points), np.intp), 1
+    for a in range(len(shape)):
+        count = shape[a] // _BLOCK + 1
+        blocks *= count
+        for i in range(len(points)):
+            keys[i] = keys[i] * count + int((points[i, a] - origin[a]) * inverse[a]) // _BLOCK
+    starts, order = np.zeros(blocks + 1, np.intp), np.empty(len(points), np.intp)
+    for key in keys:
+        starts[key + 1] += 1
+    for block in range(blocks):
+        starts[block + 1] += starts[block]
+    for i in range(len(points)):
+        order[starts[keys[i]]] = i
+        starts[keys[i]] += 1
+    return order
 
 
 def spread_on_line(
@@ -135,40 +175,66 @@ def interpolate(
     lattice: Array,
 ) -> None:
     """Set `values` to the spline with these coefficients, at the points."""
-    cells, shares = np.zeros((3, _BATCH), np.uint64), np.ones((3, len(third), _BATCH))
+    cells, shares = np.zeros((3, _BATCH), np.intp), np.ones((3, _BATCH, len(third)))
+    _, rows, columns = lattice.shape
     for start in range(0, len(points), _BATCH):
-        batch = points[start : start + _BATCH]
+        batch, found = points[start : start + _BATCH], values[start : start + _BATCH]
         _locate(batch, origin, inverse, pieces, third, cells, shares)
         for i in range(len(batch)):
-            total, x, y, z = 0.0, cells[0, i], cells[1, i], cells[2, i]
+            corner = (cells[0, i] * rows + cells[1, i]) * columns + cells[2, i]
+            total = filled(0.0, third)
             for a in range(len(first)):
+                plane = filled(0.0, third)
                 for b in range(len(second)):
-                    line = 0.0
-                    for c in range(len(third)):
-                        node = x + np.uint64(a), y + np.uint64(b), z + np.uint64(c)
-                        line += lattice[node] * shares[2, c, i]
-                    total += line * shares[0, a, i] * shares[1, b, i]
-            values[start + i] = total
+                    line = load(lattice, corner + (a * rows + b) * columns, third)
+                    plane = multiply_add(filled(shares[1, i, b], third), line, plane)
+                total = multiply_add(filled(shares[0, i, a], third), plane, total)
+            found[i] = dot(total, load(shares, (2 * _BATCH + i) * len(third), third))
 
 
-def resample(lines: Array, x: Array, order: int) -> Array:
-    """Each row of `lines` as a spline, at the positions x; the result's first axis runs over x."""
-    values = np.zeros((len(x), len(lines)))
-    _combine_rows(np.ascontiguousarray(lines.T), x, spline_pieces(order), values)
-    return values
+def resample(coefficients: Array, x: Array, order: int) -> Array:
+    """The splines along the first axis, at the positions x."""
+    rows = np.ascontiguousarray(coefficients).reshape(len(coefficients), -1)
+    values = np.empty((len(x), rows.shape[1]))
+    _combine_rows(rows, x, spline_pieces(order), tuple(range(order)), values)
+    return values.reshape(len(x), *coefficients.shape[1:])
+
+
+def largest(coefficients: Array, positions: list[Array], order: int, least: float) -> float:
+    """The largest of `least` and the spline's absolute values on a tensor grid.
+
+    A value is a weighted mean of coefficients. So once the first axis is fixed at a node, the
+    slice that is left can be skipped unless one of its coefficients beats the best value so far.
+    """
+    if max(coefficients.max(), -coefficients.min()) <= least:
+        return least
+    slices = resample(coefficients, positions[0], order)
+    flat = slices.reshape(len(slices), -1)
+    bounds = np.maximum(flat.max(axis=1), -flat.min(axis=1))
+    if len(positions) == 1:
+        return max(least, float(bounds.max()))
+    for node in np.argsort(-bounds):
+        if bounds[node] <= least:
+            break
+        least = largest(slices[node], positions[1:], order, least)
+    return least
 
 
 @vectorised
-def _combine_rows(rows: Array, x: Array, pieces: Array, values: Array) -> None:
-    width, shares = rows.shape[1], np.empty(len(pieces))
-    for start in range(0, width, 1024):
+def _combine_rows(rows: Array, x: Array, pieces: Array, stencil: Stencil, values: Array) -> None:
+    width, shares = rows.shape[1], np.empty(len(stencil))
+    whole = width - width % len(stencil)
+    for start in range(0, width, _STRIP):
         for i in range(len(x)):
-            cell, value = int(x[i]), values[i, start : start + 1024]
-            shares[:] = 0.0
-            for power in range(len(pieces)):
-                for node in range(len(pieces)):
-                    shares[node] = shares[node] * (x[i] - cell) + pieces[power, node]
-            for node in range(len(pieces)):
-                row, share = rows[cell + node, start : start + 1024], shares[node]
-                for j in range(len(value)):
-                    value[j] += share * row[j]
+            cell = int(x[i])
+            store(shares, 0, _shares(x[i] - cell, pieces, stencil))
+            for j in range(start, min(start + _STRIP, whole), len(stencil)):
+                total = filled(0.0, stencil)
+                for node in range(len(stencil)):
+                    part = load(rows, (cell + node) * width + j, stencil)
+                    total = multiply_add(filled(shares[node], stencil), part, total)
+                store(values, i * width + j, total)
+            for j in range(whole, min(start + _STRIP, width)):
+                values[i, j] = 0.0
+                for node in range(len(stencil)):
+                    values[i, j] += shares[node] * rows[cell + node, j]

@@ -219,7 +219,7 @@ class KDE:
         array([0.2136, 0.0987])
         """
         rows = self._align(arguments.as_queries(queries, self.dim, self.columns))
-        return self._sums.at(rows, arguments.as_tolerance(tol)) * np.exp(self._log_height)
+        return self._sums.at(rows, arguments.as_tolerance(tol)) * self._height
 
     def logpdf(self, queries: ArrayLike) -> Array:
         """Evaluate the log-density, accurately however far out in the tails.
@@ -283,7 +283,7 @@ class KDE:
         limits, tol = arguments.as_extent(extent, self.dim), arguments.as_tolerance(tol)
         axes = [np.linspace(a, b, count) for (a, b), count in zip(limits, counts, strict=True)]
         if separable and (values := self._sums.on_grid(axes, tol)) is not None:
-            values *= np.exp(self._log_height)
+            values *= self._height
             return axes, values
         nodes = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
         return axes, self.pdf(nodes.reshape(-1, self.dim), tol=tol).reshape(counts)
@@ -419,6 +419,10 @@ class KDE:
     @property
     def _log_height(self) -> float:
         return self._domain.log_height(self._sums.profile, self._bandwidth)
+
+    @cached_property
+    def _height(self) -> Array:
+        return np.array(np.exp(self._log_height))  # An array multiplies sooner than a float.
 
     @cached_property
     def _distribution(self) -> Distribution:

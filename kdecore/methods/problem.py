@@ -118,7 +118,7 @@ class KDEProblem(MMDProblem):
         super().__init__(points - points.min(axis=0) if anchored else points, np.array(kde.weights))
         self.profile, self._kde = autocorrelation_of(kde.kernel), kde
         self._sums: dict[float, KernelSum] = {}
-        self._means: dict[float, Array] = {}
+        self._every_mean: dict[float, Array] = {}
 
     def kernel(self, a: Array, b: Array) -> Array:
         matrix, columns = np.empty((len(a), len(b))), b.T.astype(float, "C")
@@ -133,26 +133,28 @@ class KDEProblem(MMDProblem):
         n, d = self.points.shape
         if self.profile.spectrum is None and n > _BINNED_ABOVE and d in MERGE_SIDES:
             return self._binned.at(targets)
-        if tol not in self._sums:
-            self._sums[tol] = KernelSum(self.profile, self.points, self.weights, tol, reused=True)
-        return self._sums[tol].at(targets)
+        return self._sum(tol).at(targets)
 
     def row_means(self, rows: Indices, tol: float) -> Array:
-        every = self._every_mean(tol)
+        every = self._every_mean.get(tol)
         return super().row_means(rows, tol) if every is None else every[rows]
 
     def squared_norm(self, tol: float) -> float | None:
-        every = self._every_mean(tol)
-        return None if every is None else float(self.weights @ every)
+        if self.profile.spectrum is None or self._kde.dim > 3:
+            return None
+        if (energy := self._sum(tol).energy()) is not None:
+            return energy
+        if tol not in self._every_mean:  # These serve the candidates too.
+            self._every_mean[tol] = self.means(self.points, tol)
+        return float(self.weights @ self._every_mean[tol])
 
     def subset(self, rows: Indices, weights: Array) -> MMDProblem:
         return KDEProblem(self._kde._take(rows, weights))
 
-    def _every_mean(self, tol: float) -> Array | None:
-        """z at all the rows, where FFTs make that affordable. It serves the candidates too."""
-        if self.profile.spectrum is not None and self._kde.dim <= 3 and tol not in self._means:
-            self._means[tol] = self.means(self.points, tol)
-        return self._means.get(tol)
+    def _sum(self, tol: float) -> KernelSum:
+        if tol not in self._sums:
+            self._sums[tol] = KernelSum(self.profile, self.points, self.weights, tol, reused=True)
+        return self._sums[tol]
 
     @cached_property
     def _binned(self) -> BinnedSum:

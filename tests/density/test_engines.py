@@ -6,9 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 
 from kdecore import KDE, Coreset, kernels
 from kdecore._summation import fft
+from kdecore._summation.dispatch import KernelSum
+from kdecore._summation.grid import GridSum
 from kdecore._summation.profiles import autocorrelation_of, profile_of
 from kdecore._utils import boxes
 from kdecore._utils.cells import cell_labels
@@ -59,8 +62,8 @@ def test_a_lattice_meets_its_accuracy_for_one_source(kernel, make, d, accuracy, 
     axes = [np.linspace(-9, 9, 23)] * d
     expected = np.prod(np.meshgrid(*map(profile, np.subtract(axes, source.T)), indexing="ij"), 0)
     assert np.abs(lattice.on_grid(axes) - expected).max() <= accuracy
-    lattice.smooth()
-    assert np.abs(lattice.at(targets) - profile(targets - source).prod(axis=1)).max() <= accuracy
+    values = lattice.smoothed().at(targets)
+    assert np.abs(values - profile(targets - source).prod(axis=1)).max() <= accuracy
 
 
 @pytest.mark.slow
@@ -89,6 +92,49 @@ def test_pdf_by_a_lattice_in_three_dimensions(lattices):
     expected = kde.pdf(queries[:200], tol=0)
     assert np.abs(kde.pdf(queries)[:200] - expected).max() <= 1e-10 * expected.max()
     assert lattices
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_an_absent_axis_adds_nothing_however_far_a_source_lies(d):
+    kde = KDE(np.outer([0, 1e200, -1e308, 1e308], np.ones(d)), bandwidth=1)
+    assert kde.pdf(kde.points) == pytest.approx((2 * np.pi) ** (-d / 2) / 4)
+
+
+def test_a_coreset_takes_a_lattice_for_as_few_queries_as_repay_it_in_time(lattices):
+    core, queries = KDE(sample(256, 2), bandwidth=0.1), sample(1000, 2, 1)
+    few = core.pdf(queries[:10])
+    assert not lattices
+    for _ in range(2):
+        assert core.pdf(queries)[:10] == pytest.approx(few, abs=1e-10)
+    assert len(lattices) == 1
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_the_energy_is_the_sum_over_all_pairs(d):
+    points, weights = sample(1200 * d, d), sample(1200 * d, 1, 1)[:, 0] + 1
+    sums = KernelSum(profile_of(kernels.Gaussian()), points, weights, 1e-7, reused=True)
+    terms = np.exp(-0.5 * cdist(points, points, "sqeuclidean"))
+    assert sums.energy() == pytest.approx(weights @ terms @ weights, rel=1e-7)
+
+
+@pytest.mark.parametrize("d", [2, 3])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_tiles_share_a_lattice_and_its_largest_value_skips_none_that_counts(d, sign, lattices):
+    points, weights = 2 * sample(20_000, d), sign * sample(20_000, 1, 1)[:, 0]
+    shared, apart = (
+        GridSum(profile_of(kernels.Gaussian()), points, weights, np.ones(d)) for _ in range(2)
+    )
+    shared.prepare(np.full(d, 0.1), 6.0, 1e-7)
+    for start in -30, -17, -5, 2:
+        axes = [start + np.arange(30) / 3] * d
+        values = shared.on(axes, 6.0, 1e-7)
+        largest = np.abs(values).max()
+        assert shared.largest(axes, 6.0, 1e-7, 0.0) == pytest.approx(largest, rel=1e-12)
+        assert shared.largest(axes, 6.0, 1e-7, 2 * largest) == 2 * largest
+    assert len(lattices) == 1
+    assert np.abs(values - apart.on(axes, 9.0, 0.0)).max() <= 1e-7 * shared.mass
+    shared.on(axes, 6.0, 1e-9)
+    assert len(lattices) == 2, "a rough lattice must not serve a finer request"
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "flat-top", "biweight", "exponential"])

@@ -102,8 +102,8 @@ class CandidateSet:
     ) -> None:
         self.problem, self.stage, self.source = problem, stage, source
         self.rows, self.means = np.empty(0, dtype=np.intp), np.empty(0)
+        known = problem.squared_norm(stage.precision)  # First, as it may find every row's mean.
         self._fill(count)
-        known = problem.squared_norm(stage.precision)
         self.norm_is_known = known is not None
         self.squared_norm = self._bounded(self.masses @ self.means) if known is None else known
 

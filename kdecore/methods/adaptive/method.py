@@ -106,7 +106,9 @@ def _run(
     thorough = options.effort == "default"
     if _suits_grid(problem):
         wanted = max(CANDIDATES_PER_POINT * size, _CELL_CANDIDATES)
-        candidates = CandidateSet(problem, GridCells(problem, _WIDEST_CELL), wanted)
+        # In three dimensions narrow cells are many, and sliding makes up for wide ones.
+        widest = _WIDEST_CELL * (2 if thorough and problem.points.shape[1] == 3 else 1)
+        candidates = CandidateSet(problem, GridCells(problem, widest), wanted)
         fit = task(Solver(candidates, rng, thorough))
         return Coreset(fit.rows, fit.weights / fit.weights.sum())
     wanted = max(CANDIDATES_PER_POINT * size, _SAMPLED_CANDIDATES)

@@ -28,7 +28,7 @@ class Rounder:
         self._level = 0
         self._rows, _ = GridCells(problem, 1 / 16).take(2**17)
         self._sites = problem.points[self._rows]
-        self._tree = KDTree(self._sites, balanced_tree=False, compact_nodes=False)
+        self._tree = KDTree(self._sites, 32, balanced_tree=False, compact_nodes=False)
 
     def rounded(self, fit: ActiveSet) -> ActiveSet:
         """With every point on a row."""
