@@ -12,7 +12,8 @@ from kdecore.cli import main
 
 PIN = Path(__file__).with_suffix(".txt")
 REFERENCE = PIN.parents[1] / "docs" / "api.md"
-MODULES = ["kdecore", *(f"kdecore.{name}" for name in kdecore._MODULES)]
+_INNER = ("study.estimators", "study.lower_bounds")
+MODULES = ["kdecore", *(f"kdecore.{name}" for name in sorted([*kdecore._MODULES, *_INNER]))]
 INTRODUCTION = """# API reference
 
 Everything listed here keeps working in later releases; any other name is private. `help()` on a

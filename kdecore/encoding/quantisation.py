@@ -10,6 +10,7 @@ from kdecore._utils.validation import Array
 
 HEADER_BITS = 6
 _STEPS = 2 * 2 ** (-np.arange(2**HEADER_BITS) / 4)
+FINEST_STEP = float(_STEPS[-1])
 
 
 def pack(coefficients: Array, length: int) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kdecore._utils.validation import Array, as_floats
+from kdecore._utils.validation import Array, as_floats, as_positive
 
 _RESAMPLES = 2000
 
@@ -30,6 +30,38 @@ class Estimate(NamedTuple):
     value: float
     low: float
     high: float
+
+    def verdict(self, theory: float, tolerance: float) -> str:
+        """Judge the value by an equivalence test.
+
+        Parameters
+        ----------
+        theory : float
+            What the value should be.
+        tolerance : float
+            How far from the theory still counts as equal. Fix it before the run.
+
+        Returns
+        -------
+        str
+            "agrees" if the whole interval is within the tolerance of the theory, "disagrees" if
+            none of it is, and otherwise "undecided".
+
+        Notes
+        -----
+        These are Schuirmann's two one-sided tests, each at the level 2.5%.
+
+        Examples
+        --------
+        >>> from kdecore.study import Estimate
+        >>> [Estimate(0.34, 0.33, 0.35).verdict(theory, 0.02) for theory in (1 / 3, 0.36, 0.4)]
+        ['agrees', 'undecided', 'disagrees']
+        """
+        margin = as_positive(tolerance, "tolerance")
+        if theory - margin <= self.low and self.high <= theory + margin:
+            return "agrees"
+        apart = self.high < theory - margin or self.low > theory + margin
+        return "disagrees" if apart else "undecided"
 
 
 def mean_of(values: Array) -> Array:
@@ -57,13 +89,20 @@ def interval(resampled: Array, replicates: int) -> Estimate:
     return Estimate(value, float(low), float(high))
 
 
-def resampled_slope(x: Array, resampled: Array, replicates: int) -> Estimate:
-    """The slope of each column of `resampled` against x, on log scales."""
+def standard_error(resampled: Array, replicates: int) -> float:
+    """The Monte Carlo error of the first value: the spread of the others."""
+    others = resampled[1:][~np.isnan(resampled[1:])]
+    if replicates < 2 or len(others) == 0:
+        return math.nan
+    return float(others.std() * math.sqrt(replicates / (replicates - 1)))
+
+
+def resampled_slopes(x: Array, resampled: Array) -> Array:
+    """The slope of each column against x on log scales, or NaN if a value is not positive."""
     from statsmodels.regression.linear_model import OLS
 
-    design = np.vander(np.log(x), 2)
-    fit = OLS(np.log(resampled), design).fit()
-    return interval(np.reshape(fit.params, (2, -1))[0], replicates)
+    logs = np.log(np.where(resampled > 0, resampled, np.nan))
+    return np.reshape(OLS(logs, np.vander(np.log(x), 2)).fit().params, (2, -1))[0]
 
 
 def fit_slope(x: ArrayLike, y: ArrayLike) -> Estimate:
@@ -94,4 +133,4 @@ def fit_slope(x: ArrayLike, y: ArrayLike) -> Estimate:
     if not (x > 0).all() or (y <= 0).any():
         raise ValueError("x and y must be above zero, since the fit takes their logarithms")
     y = y.reshape(len(x), -1)
-    return resampled_slope(x, resampled_means(y), y.shape[1])
+    return interval(resampled_slopes(x, resampled_means(y)), y.shape[1])

@@ -25,15 +25,18 @@ PROVENANCE = {
 }
 
 
-def _cell(value: Any) -> Any:
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _cell(value: Any, exact: bool) -> Any:
     if isinstance(value, float):
-        return "" if math.isnan(value) else f"{value:.10g}"
-    if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return "" if math.isnan(value) else repr(float(value)) if exact else f"{value:.10g}"
+    if isinstance(value, str) and value.startswith(_FORMULA):
         return f"'{value}"  # A spreadsheet would run it as a formula.
     return value
 
 
-def write_table(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
+def write_table(path: PathLike, rows: Sequence[Mapping[str, Any]], *, exact: bool = False) -> None:
     """Write rows as CSV, atomically. NaN and missing entries are empty cells.
 
     Parameters
@@ -42,6 +45,8 @@ def write_table(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
         The file to write.
     rows : sequence of dict
         The columns are their keys, in order of appearance.
+    exact : bool
+        Write every digit of a number, and not just ten.
 
     Examples
     --------
@@ -52,7 +57,21 @@ def write_table(path: PathLike, rows: Sequence[Mapping[str, Any]]) -> None:
     with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
         writer = csv.DictWriter(file, columns, lineterminator="\n")
         writer.writeheader()
-        writer.writerows({column: _cell(value) for column, value in row.items()} for row in rows)
+        writer.writerows(
+            {column: _cell(value, exact) for column, value in row.items()} for row in rows
+        )
+
+
+def read_table(path: PathLike) -> list[dict[str, str]]:
+    """The text of each cell that `write_table` wrote."""
+
+    def unescaped(text: str) -> str:
+        return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA) else text
+
+    with Path(path).open(newline="", encoding="utf-8-sig") as file:
+        rows = csv.reader(file)
+        columns = next(rows, [])
+        return [dict(zip(columns, map(unescaped, row), strict=True)) for row in rows]
 
 
 def write_manifest(path: PathLike, parameters: Mapping[str, Any]) -> None:
@@ -70,6 +89,8 @@ def write_manifest(path: PathLike, parameters: Mapping[str, Any]) -> None:
     >>> from kdecore.study import write_manifest
     >>> write_manifest("manifest.json", {"replicates": 50, "seed": 0})
     """
-    text = json.dumps({**parameters, "versions": PROVENANCE}, indent=1, default=str)
+    text = json.dumps(
+        {**parameters, "versions": parameters.get("versions", PROVENANCE)}, indent=1, default=str
+    )
     with atomic_path(path) as scratch:
         scratch.write_text(text + "\n", encoding="utf-8")

@@ -1,7 +1,15 @@
-"""The exponents of n in Turner, Liu and Rigollet (2021), up to logarithms."""
+"""The exponents of n that the theory gives for a target, a loss and a method together."""
+
+from numbers import Real
+from typing import Any
 
 from kdecore._utils.validation import as_count, as_positive
-from kdecore.study.trials import FULL
+from kdecore.methods import METHODS
+from kdecore.study.estimators.base import Reference, smoothness_assumed
+from kdecore.study.estimators.gaussian import order_of
+from kdecore.study.losses import Lp, Own
+from kdecore.study.trials import FULL, Setting
+from kdecore.targets.protocol import support_of
 
 
 def minimax_slopes(beta: float, dim: int) -> dict[str, float]:
@@ -37,3 +45,35 @@ def minimax_slopes(beta: float, dim: int) -> dict[str, float]:
     equal = dict.fromkeys(("herding", "halving", "quantile"), (beta + dim) / total)
     free = dict.fromkeys(("caratheodory", "adaptive"), dim / total)
     return {FULL: -beta / total, "random": 1.0, **equal, **free}
+
+
+def smoothness_of(target: Any) -> float | None:
+    """The Hölder smoothness that a target states, as its `beta`."""
+    beta = getattr(target, "beta", None)
+    return float(beta) if isinstance(beta, Real) and float(beta) > 0 else None
+
+
+def expected_slope(setting: Setting, quantity: str, method: str, loss: str) -> float | None:
+    """The slope of a risk or a size, or None where the theory is silent.
+
+    A risk has the best rate that the estimator's order allows, or that of the smoothness for which
+    it was tuned. An estimator that the library does not know is held to the minimax rate.
+    """
+    beta, dim = smoothness_of(setting.target), len(support_of(setting.target))
+    if beta is None or isinstance(setting.losses[loss], Own):
+        return None
+    estimator = setting.estimators.get(method)
+    if estimator is None:
+        used, tuned = min(beta, order_of(setting.kernel)), smoothness_assumed(setting.bandwidth)
+    elif isinstance(estimator, Reference):
+        used, tuned = min(beta, estimator._order), estimator._tuned_for
+    else:
+        used, tuned = beta, None
+    tuned = tuned or used
+    if quantity == "risk":
+        return -min(used, tuned) / (2 * tuned + dim)
+    # The paper's sizes are for the L2 loss, at a bandwidth that suits the density.
+    names = {type(instance): name for name, instance in METHODS.items()}
+    name = names.get(type(setting.methods[method]))
+    known = name and tuned == used and setting.losses[loss] == Lp(2)
+    return minimax_slopes(used, dim).get(str(name)) if known else None

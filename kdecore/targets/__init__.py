@@ -1,6 +1,7 @@
 """Known densities to test estimators on, with exact samplers, transforms and risks."""
 
 from kdecore.targets.bumps import Bumps
+from kdecore.targets.counts import Counts
 from kdecore.targets.cusp import Cusp
 from kdecore.targets.mixtures import MarronWand
 from kdecore.targets.plateau import Plateau
@@ -10,6 +11,7 @@ from kdecore.targets.series import Lacunary, Oscillating, Torus
 
 __all__ = [
     "Bumps",
+    "Counts",
     "Cusp",
     "Lacunary",
     "MarronWand",

@@ -1,6 +1,7 @@
 """The family of signed bumps behind the minimax lower bounds."""
 
 from dataclasses import KW_ONLY, InitVar, dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,25 @@ def _shape_transform(cycles: Array) -> Complex:
         for j, c in _SHAPE_COEFFICIENTS.items()
     )
     return 0.5j * np.sum(list(waves), axis=0) / _SHAPE_PEAK
+
+
+def height_for(beta: float, cells: int) -> float:
+    """The bumps' height, relative to the window, that keeps the family in one Hölder ball."""
+    return MAX_AMPLITUDE * (4 / cells) ** beta
+
+
+@cache
+def _gauss_legendre() -> tuple[Array, Array]:
+    return leggauss(32)
+
+
+def cell_integrals(cells: int, window_power: int, shape_power: int) -> Array:
+    """∫ w^p b^q over each cell of one axis. The rule is exact to rounding for these few waves."""
+    nodes, weights = _gauss_legendre()
+    u = (nodes + 1) / 2
+    x = np.add.outer(np.arange(cells), u) / cells - 0.5
+    window = 8 / 3 * np.square(np.cos(np.pi * x) ** 2)
+    return window**window_power @ (weights * _shape(u) ** shape_power) / (2 * cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +112,7 @@ class Bumps(HolderDensity):
     @property
     def height(self) -> float:
         """The bumps' height, relative to the window."""
-        return MAX_AMPLITUDE * (4 / self.cells) ** self.beta
+        return height_for(self.beta, self.cells)
 
     @property
     def mass(self) -> float:
@@ -118,13 +138,10 @@ class Bumps(HolderDensity):
         return CosineSeries(self.beta, self.dim)
 
     def _sum_over_cells(self, factors: Array, *, window_power: int, shape_power: int) -> float:
-        """Σ factor·∫ w^p b^q over the cubes. The rule is exact to rounding for these few waves."""
-        nodes, weights = leggauss(32)
-        u = (nodes + 1) / 2
-        x = np.add.outer(np.arange(self.cells), u) / self.cells - 0.5
-        integrand = (8 / 3 * np.cos(np.pi * x) ** 4) ** window_power * _shape(u) ** shape_power
+        """Σ factor·∫ w^p b^q over the cubes."""
+        integrals = cell_integrals(self.cells, window_power, shape_power)
         for _axis in range(self.dim):
-            factors = factors @ (integrand @ weights) / (2 * self.cells)
+            factors = factors @ integrals
         return float(factors)
 
     def _perturbation(self, x: Array) -> Array:

@@ -23,6 +23,8 @@ class Plateau(HolderDensity):
     level : float
         The share of the mass that is spread over the whole cube, with 0 < level ≤ 1. The hardest
         level falls with the sample's size: see `for_sample`.
+    octaves : int, optional
+        The length of the peak's series, as for `Lacunary`.
 
     Notes
     -----
@@ -44,14 +46,17 @@ class Plateau(HolderDensity):
 
     _: KW_ONLY
     level: float = 0.1
+    octaves: int | None = None
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        Lacunary(self.beta, self.dim, octaves=self.octaves)  # for its checks
         if as_positive(self.level, "level") > 1:
             raise ValueError(f"level is a share of the mass, so at most 1, not {self.level!r}")
 
     @classmethod
-    def for_sample(cls, n: int, *, beta: float = 1.0, dim: int = 1) -> "Plateau":
+    def for_sample(
+        cls, n: int, *, beta: float = 1.0, dim: int = 1, octaves: int | None = None
+    ) -> "Plateau":
         """Make the plateau on which equal weights do worst, for a sample of size `n`.
 
         Parameters
@@ -62,6 +67,8 @@ class Plateau(HolderDensity):
             The smoothness, with 0 < beta ≤ 4.
         dim : int
             The number of axes.
+        octaves : int, optional
+            The length of the peak's series, as for `Lacunary`.
 
         Returns
         -------
@@ -75,11 +82,11 @@ class Plateau(HolderDensity):
         0.2
         """
         rate = as_count(n, "n") ** (-as_positive(beta, "beta") / (2 * beta + as_count(dim, "dim")))
-        return cls(beta, dim, level=min(2 * rate, 1.0))
+        return cls(beta, dim, level=min(2 * rate, 1.0), octaves=octaves)
 
     @property
     def _peak(self) -> Lacunary:
-        return Lacunary(self.beta, self.dim)
+        return Lacunary(self.beta, self.dim, octaves=self.octaves)
 
     @property
     def _tails(self) -> CosineSeries:
@@ -88,7 +95,9 @@ class Plateau(HolderDensity):
     @property
     def energy(self) -> float:
         """The integral of the squared density."""
-        at_harmonics = Lacunary(self.beta).characteristic(np.pi * np.arange(-2, 3)).real
+        at_harmonics = (
+            Lacunary(self.beta, octaves=self.octaves).characteristic(np.pi * np.arange(-2, 3)).real
+        )
         overlap = float(WINDOW_COEFFICIENTS @ at_harmonics) ** self.dim
         peak, tails = 1 - self.level, self.level
         own = peak**2 * 2**self.dim * self._peak.energy + tails**2 * self._tails.energy

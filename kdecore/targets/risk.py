@@ -8,7 +8,7 @@ from kdecore._utils.validation import as_count, as_positive
 from kdecore.density.estimator import KDE
 from kdecore.kernels import Kernel
 from kdecore.targets.protocol import Target, support_of
-from kdecore.targets.spectrum import Spectrum
+from kdecore.targets.spectrum import Spectrum, is_plain
 
 
 def spectrum_for(target: Target, bandwidth: float, kernel: str | Kernel) -> Spectrum:
@@ -39,12 +39,12 @@ def l2_loss(target: Target, estimate: KDE) -> float:
     >>> round(l2_loss(MarronWand(1), KDE([0.0], bandwidth=2.0)), 4)
     0.2575
     """
-    if estimate.covariance is not None or estimate.bounds is not None:
+    if not is_plain(estimate):
         raise ValueError("l2_loss needs a KDE without covariance= or bounds=; use bandwidth= alone")
     if estimate.dim != (dim := len(support_of(target))):
         raise ValueError(f"the target has {dim} axes, but the estimate has {estimate.dim}")
     spectrum = Spectrum(target, estimate.bandwidth, estimate.kernel)
-    return spectrum.loss(estimate.points, estimate.weights)
+    return float(np.linalg.norm(spectrum.error(estimate)))
 
 
 def exact_bias(target: Target, *, bandwidth: float, kernel: str | Kernel = "gaussian") -> float:

@@ -6,10 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from kdecore._utils.validation import Array, as_count
+from kdecore._utils.validation import Array, as_count, check_memory
 from kdecore.targets.base import Product
 from kdecore.targets.holder import HolderDensity, holder_bound
 
+_MOST_OCTAVES = 40
 MAX_AMPLITUDE = 0.95
 """The largest relative height of a perturbation of the window, which keeps the density positive."""
 
@@ -88,6 +89,7 @@ class CosineSeries(HolderDensity, Product):
         """Rejection sampling under a step function. A squeeze spares most calls of the pdf."""
         lipschitz = float(np.dot(*self._terms()))
         steps = math.ceil(math.sqrt((n + 16) * lipschitz))
+        check_memory(48 * steps, "drawing from so rough a series", "use fewer octaves, or counts")
         slack = lipschitz / (2 * steps)
         upper = self._axis_pdf((np.arange(steps) + 0.5) / steps - 0.5) + slack
         draws = np.empty(0)
@@ -114,13 +116,17 @@ class Lacunary(CosineSeries):
         The smoothness, with 0 < beta ≤ 4.
     dim : int
         The number of axes.
+    octaves : int, optional
+        The length of the series, at most 40: its last frequency is 8·2^octaves. The default is
+        10, or 15 for β < 1.
 
     Notes
     -----
     On each axis it is (8/3) cos⁴(πx) (1 + Σ a_j cos 2πk_j x), with k_j = round(8·2^(j/2)),
-    a_j proportional to k_j^-β and Σ a_j = 0.95. The k_j stop at 2^13, or at 2^18 for β < 1. At a
-    whole β the endless series is in Zygmund's class, just outside Hölder's, so `holder_constant`
-    grows with the number of terms; that of `Bumps` does not.
+    a_j proportional to k_j^-β and Σ a_j = 0.95. Past the last k_j the density is smooth: with
+    the default length and β = 1, a sample of 2^35 points shows that. At a whole β the endless
+    series is in Zygmund's class, just outside Hölder's, so `holder_constant` grows with the number
+    of terms; that of `Bumps` does not.
 
     Examples
     --------
@@ -129,9 +135,20 @@ class Lacunary(CosineSeries):
     array([ 8., 11., 16., 23., 32.])
     """
 
+    _: KW_ONLY
+    octaves: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.octaves is not None and as_count(self.octaves, "octaves") > _MOST_OCTAVES:
+            raise ValueError(
+                f"octaves must be at most {_MOST_OCTAVES}, past which rounding hides a wave's "
+                f"phase, not {self.octaves}"
+            )
+
     @property
     def frequencies(self) -> Array:
-        octaves = 10 if self.beta >= 1 else 15
+        octaves = self.octaves or (10 if self.beta >= 1 else 15)
         return np.round(8 * 2 ** (np.arange(2 * octaves + 1) / 2))
 
     @property
@@ -152,6 +169,8 @@ class Torus(Lacunary):
         The smoothness, with 0 < beta ≤ 4.
     dim : int
         The number of axes.
+    octaves : int, optional
+        The length of the series, as for `Lacunary`.
 
     Examples
     --------

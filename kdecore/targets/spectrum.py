@@ -8,19 +8,23 @@ import numpy as np
 
 from kdecore import kernels
 from kdecore._utils.validation import Array, check_memory
+from kdecore.density.estimator import KDE
 from kdecore.targets.base import Complex
 from kdecore.targets.protocol import support_of
+from kdecore.targets.quadrature import check_mass, mesh
 
+LATTICE_AXES = 3
 _WIDEST_BAND = 64.0
 _QUADRATURE_NODES = {1: 2**16, 2: 2**10, 3: 2**7}
 
 
-def _mesh(axes: list[Array]) -> Array:
-    return np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
-
-
 def _last_above(grid: Array, values: Array, level: float) -> float:
     return float(grid[np.abs(values) > level * np.abs(values).max()][-1] + grid[1])
+
+
+def is_plain(kde: KDE) -> bool:
+    """Whether the KDE is its points under one product kernel, which is what `Spectrum` measures."""
+    return kde.covariance is None and kde.bounds is None
 
 
 class Spectrum:
@@ -34,7 +38,7 @@ class Spectrum:
     def __init__(self, target: Any, bandwidth: Array, kernel: str | kernels.Kernel) -> None:
         kernel = kernels.resolve(kernel)
         self.box = support_of(target)
-        if len(self.box) > 3:
+        if len(self.box) > LATTICE_AXES:
             raise ValueError(f"losses are computed in 1 to 3 dimensions, not {len(self.box)}")
         self.periods = self.box[:, 1] - self.box[:, 0]
         if not getattr(target, "periodic", False):
@@ -54,7 +58,7 @@ class Spectrum:
         factors = [kernels.transform(kernel, h * w) for h, w in zip(bandwidth, axes, strict=True)]
         self.smoothing = reduce(np.multiply.outer, factors).ravel()
         if hasattr(target, "characteristic") and hasattr(target, "energy"):
-            frequencies = _mesh(axes)
+            frequencies = mesh(axes)
             centring = np.exp(-1j * (frequencies @ self.box.mean(axis=1)))
             self.exact = np.ravel(target.characteristic(frequencies)) * centring
             energy = float(target.energy)
@@ -80,8 +84,9 @@ class Spectrum:
         sums = plan.execute(np.ascontiguousarray(weights, dtype=complex))
         return np.asarray(sums, dtype=np.complex128).ravel()
 
-    def loss(self, points: Array, weights: Array) -> float:
-        """||g - f||₂ for the KDE g on these weighted points."""
+    def error(self, kde: KDE) -> Array:
+        """The KDE less the target, in coordinates whose dot product is that of L2."""
+        points, weights = kde._support, kde.weights[kde.weights > 0]
         outside = ((points < self.box[:, 0]) | (points > self.box[:, 1])).any(axis=1)
         if outside.any():
             raise ValueError(
@@ -89,7 +94,7 @@ class Spectrum:
                 f"{self.box.tolist()}; widen the support"
             )
         gap = self.smoothing * self.moments(points, weights) - self.exact
-        return math.sqrt(self.integral(np.abs(gap) ** 2) + self.beyond)
+        return np.r_[gap.view(float) / math.sqrt(self.periods.prod()), math.sqrt(self.beyond)]
 
     def squared_bias(self) -> float:
         """∫ (1 - K)² |φ|²."""
@@ -104,12 +109,10 @@ class Spectrum:
         cure = "give the target `characteristic` and `energy`"
         check_memory(128 * math.prod(counts), "quadrature of the target's pdf", cure)
         steps = (self.box[:, 1] - self.box[:, 0]) / counts
-        nodes = self.box[:, 0] + steps * _mesh([np.arange(count) + 0.5 for count in counts])
+        nodes = self.box[:, 0] + steps * mesh([np.arange(count) + 0.5 for count in counts])
         values = np.ravel(target.pdf(nodes))
         masses = values * steps.prod()
-        if len(values) != len(nodes) or not abs(masses.sum() - 1) < 1e-3:
-            raise ValueError(
-                "a target's pdf must give one value for each row and integrate to 1 over its "
-                f"support, but it gives {masses.sum():.6g}; rescale it or widen the support"
-            )
+        check_mass(
+            masses.sum() if len(values) == len(nodes) else math.nan, "or widen the support", 1e-3
+        )
         return self.moments(nodes, masses), float(masses @ values)

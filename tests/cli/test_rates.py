@@ -1,3 +1,9 @@
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -13,7 +19,10 @@ def rates(options, out):
 
 @pytest.mark.parametrize(
     ("options", "theory"),
-    [("--beta 1", ["-0.333", "0.667"]), ("--beta 3 --dim 2", ["-0.375", "0.625"])],
+    [
+        ("--beta 1", ["-0.333", "0.667"]),
+        pytest.param("--beta 3 --dim 2", ["-0.375", "0.625"], marks=pytest.mark.slow),
+    ],
 )
 def test_the_saved_slopes_are_printed_beside_the_theory(options, theory, tmp_path):
     result = rates(f"{options} --methods Quantile,quantile", tmp_path)
@@ -23,6 +32,57 @@ def test_the_saved_slopes_are_printed_beside_the_theory(options, theory, tmp_pat
     assert printed == [[t, f"{slope:.3f}"] for t, slope in zip(theory, saved, strict=True)]
     assert saved[0] < 0 < saved[1]
     assert (tmp_path / "rates.png").read_bytes().startswith(b"\x89PNG")
+
+
+MINE = """
+import os, time
+import numpy as np
+
+def fit(sample):
+    bins = round(4 * len(sample) ** (1 / 3))
+    heights, edges = np.histogram(sample, bins, (-0.5, 0.5), density=True)
+    return lambda x: np.r_[0, heights, 0][np.digitize(x[:, 0], edges)]
+
+def centre(target, estimate):
+    return abs(estimate.pdf(np.zeros((1, 1))) - target.pdf(0.0))
+
+def stall(sample):
+    open(f"{os.getpid()}.pid", "w").close()
+    time.sleep(300)
+"""
+
+
+def test_an_estimator_and_a_loss_come_from_the_current_folder(tmp_path, monkeypatch):
+    (tmp_path / "my_rates.py").write_text(MINE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    result = rates("--estimator my_rates:fit --loss l1 --loss my_rates:centre --tolerance 5", "out")
+    assert result.exit_code == 0
+    first, second = result.stdout.splitlines()[2:4]
+    assert first.split()[:5] == ["risk", "of", "fit,", "l1", "-0.333"]
+    assert first.endswith("agrees")
+    assert second.startswith("risk of fit, centre")
+    assert set(pd.read_csv("out/slopes.csv").method) == {"fit", "full"}
+    assert "<table>" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGTERM")
+def test_sigterm_ends_the_workers_too(tmp_path):
+    (tmp_path / "my_rates.py").write_text(MINE)
+    line = "-m kdecore rates --estimator my_rates:stall --max-n 4096 --jobs 2"
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    command = [sys.executable, *line.split()]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stderr=subprocess.PIPE) as parent:
+        while len(workers := list(tmp_path.glob("*.pid"))) < 2:
+            assert parent.poll() is None
+            time.sleep(0.1)
+        parent.terminate()
+        assert b"Traceback" not in parent.communicate(timeout=60)[1]
+    assert parent.returncode == 143
+    for worker in workers:
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(worker.stem), 0)
 
 
 def test_failed_trials_end_with_an_error_that_names_their_table(tmp_path, monkeypatch):
@@ -42,6 +102,9 @@ def test_failed_trials_end_with_an_error_that_names_their_table(tmp_path, monkey
         ("--methods random,halvign", "halving"),
         ("--kernel gauss", "gaussian"),
         ("--jobs 0", "jobs"),
+        ("--loss kl", "unknown loss"),
+        ("--estimator nowhere:fit", "No module named 'nowhere'"),
+        ("--estimator math:pi", "must be a function"),
         (f"--max-n {10**13}", "lower n"),
     ],
 )

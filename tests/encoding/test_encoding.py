@@ -1,4 +1,6 @@
+import json
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -42,6 +44,12 @@ def test_the_error_falls_as_the_size_grows(target, sizes):
     errors = np.array([decode(points, n=N).distance(target) for points in kept])
     assert (errors[1:] < 0.9 * errors[:-1]).all()
     assert errors[-1] < errors[0] / 2
+
+
+def test_an_earlier_releases_encoding_still_decodes():
+    saved = json.loads((Path(__file__).parents[1] / "fixtures/1d9b932/encoding.json").read_bytes())
+    found = decode(saved["points"], n=saved["n"]).coefficients
+    np.testing.assert_allclose(found, saved["coefficients"], rtol=1e-14)
 
 
 def test_an_empty_bin_gives_the_zero_function():

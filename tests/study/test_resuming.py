@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from kdecore.study import Study, rates, tables
-from kdecore.study.fingerprint import fingerprint
+from kdecore.study import Study, schedule, tables
+from kdecore.study.sweeps import runner
+from kdecore.study.sweeps.fingerprint import fingerprint
 from kdecore.targets import Lacunary
 
 # The script kills itself at the given draw, with no chance to tidy up, and prints its draws.
@@ -55,19 +56,19 @@ def test_a_killed_run_and_a_run_on_two_workers_give_the_same_tables(tmp_path):
     assert not tables_in("killed")
     assert int(run("killed").stdout) == draws - draws // 2
     assert int(run("workers", jobs=2).stdout) == 0
-    assert len(tables_in("whole")) == 4
+    assert len(tables_in("whole")) == 6
     assert tables_in("whole") == tables_in("killed") == tables_in("workers")
 
 
 @pytest.fixture
 def ran(monkeypatch):
-    trials, run_trials = [], rates.run_trials
+    trials, run_trials = [], schedule.run_trials
 
     def recorded(setting, group):
         trials.extend(group)
         return run_trials(setting, group)
 
-    monkeypatch.setattr(rates, "run_trials", recorded)
+    monkeypatch.setattr(schedule, "run_trials", recorded)
     return trials
 
 
@@ -102,9 +103,9 @@ def test_trials_from_a_worker_with_other_code_are_not_kept(ran, tmp_path, monkey
     def on_an_older_worker(*task):
         return "older", on_worker(*task)[1]
 
-    on_worker = sys.modules["kdecore.study.sweep"]._on_worker
+    on_worker = runner._on_worker
     with monkeypatch.context() as patch:
-        patch.setattr(sys.modules["kdecore.study.sweep"], "_on_worker", on_an_older_worker)
+        patch.setattr(runner, "_on_worker", on_an_older_worker)
         with pytest.warns(UserWarning, match="other kdecore code"):
             STUDY.run(tmp_path)
     STUDY.run(tmp_path)

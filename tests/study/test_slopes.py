@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from kdecore.study import fit_slope
-from kdecore.study.least_size import crossing, search
+from kdecore.study.least_size import Ladder, crossing, search
+from kdecore.study.slopes import interval, resampled_means
 
 X = 4.0 ** np.arange(5)
 
@@ -39,7 +40,7 @@ def test_the_search_finds_a_known_size_in_few_steps(least, power):
     def ratio(size):
         return math.sqrt(1 + 0.21 * (least / size * (n - size) / (n - least)) ** power)
 
-    steps, asked = search(n, 1.1, 4), 0
+    steps, asked = search(Ladder(n), math.sqrt(n), 1.1, 4), 0
     try:
         size, count = next(steps)
         while True:
@@ -50,3 +51,27 @@ def test_the_search_finds_a_known_size_in_few_steps(least, power):
     found = crossing({size: np.array([ratio(size)]) for size in sizes}, n, 1.1)
     assert found[0] == pytest.approx(least, rel=0.06 if power == 30 else 0.002)
     assert asked <= 16
+
+
+def test_the_least_size_is_the_last_crossing():
+    ratios = {10: 2.0, 20: 1.05, 40: 1.2, 80: 1.01}
+    assert 40 < crossing({size: np.array([r]) for size, r in ratios.items()}, 10**6, 1.1)[0] < 80
+
+
+@pytest.mark.slow
+def test_the_least_sizes_interval_covers_the_truth_when_each_size_has_its_own_noise():
+    rng, n, count = np.random.default_rng(0), 10**9, 16
+
+    def covers(least):
+        steps, seen = search(Ladder(n), 700, 1.1, count), {}
+        try:
+            size, asked = next(steps)
+            while True:
+                ratios = math.sqrt(1 + 0.21 * least / size) + rng.normal(0, 0.06, count)
+                size, asked = steps.send(seen.setdefault(size, ratios)[:asked])
+        except StopIteration as end:
+            found = crossing({size: resampled_means(seen[size]) for size in end.value}, n, 1.1)
+        _, low, high = interval(np.log(found / least), count)
+        return low < 0 < high
+
+    assert 0.9 <= np.mean([covers(least) for least in rng.uniform(1000, 2000, 200)]) <= 0.99

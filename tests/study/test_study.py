@@ -134,7 +134,7 @@ def test_tables_manifest_and_figure_keep_a_name_as_text(tmp_path):
         ({"n": [10**13]}, "lower n"),
         ({"targets": [Lacunary]}, "not the class"),
         ({"targets": [Lacunary(1.0), Lacunary(2.0)]}, "distinct names"),
-        ({"targets": [Lacunary(1.0, 4)]}, "1 to 3"),
+        ({"targets": [Lacunary(1.0, 4)], "losses": ["sup"]}, "at most 2 dimensions"),
         ({"targets": [object()]}, "needs support"),
         ({"methods": ["halvign"]}, "halving"),
         ({"methods": {"full": "random"}}, "full KDE's"),

@@ -1,0 +1,103 @@
+"""Gaussian kernels of any even order."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kdecore import kernels
+from kdecore._utils.validation import Array, as_count
+
+_HIGHEST_ORDER = 40
+
+
+@dataclass(frozen=True)
+class HigherOrderGaussian:
+    """The Gaussian kernel times the polynomial that makes its moments below `order` vanish.
+
+    Parameters
+    ----------
+    order : int
+        Even, from 2 to 40. The bias is of order h^min(β, order).
+
+    Notes
+    -----
+    Its transform is exp(-ω²/2) Σ (ω²/2)^j / j!, over j < order / 2. Above order 2 it takes
+    negative values. It serves wherever a kernel does, as in `KDE(x, kernel=...)`.
+
+    References
+    ----------
+    Wand and Schucany (1990), "Gaussian-based kernels", Canadian Journal of Statistics 18.
+
+    Examples
+    --------
+    >>> from kdecore.study.estimators import HigherOrderGaussian
+    >>> HigherOrderGaussian(4).pdf([0.0, 2.0]).round(3)
+    array([ 0.598, -0.027])
+    """
+
+    order: int = 4
+    radius: ClassVar[float] = 16.0
+
+    def __post_init__(self) -> None:
+        if as_count(self.order, "order", minimum=2) % 2 or self.order > _HIGHEST_ORDER:
+            raise ValueError(f"order must be even and at most {_HIGHEST_ORDER}, not {self.order}")
+
+    def pdf(self, u: ArrayLike) -> Array:
+        """Evaluate the kernel.
+
+        Parameters
+        ----------
+        u : array_like
+            Distances, in bandwidths.
+
+        Returns
+        -------
+        ndarray
+            The values, in the same shape.
+
+        Examples
+        --------
+        >>> from kdecore.study.estimators import HigherOrderGaussian
+        >>> round(float(HigherOrderGaussian(2).pdf(0.0)), 4)
+        0.3989
+        """
+        series = np.zeros(self.order - 1)
+        series[::2] = [(-0.5) ** j / math.factorial(j) for j in range(self.order // 2)]
+        near = np.clip(np.asarray(u, dtype=float), -40, 40)
+        return kernels.Gaussian().pdf(near) * np.polynomial.hermite_e.hermeval(near, series)
+
+    def transform(self, omega: ArrayLike) -> Array:
+        """Evaluate the kernel's Fourier transform.
+
+        Parameters
+        ----------
+        omega : array_like
+            Frequencies, in radians for each bandwidth.
+
+        Returns
+        -------
+        ndarray
+            The values, in the same shape.
+
+        Examples
+        --------
+        >>> from kdecore.study.estimators import HigherOrderGaussian
+        >>> HigherOrderGaussian(8).transform([0.0, 1.0]).round(3)
+        array([1.   , 0.998])
+        """
+        half = np.square(np.clip(np.asarray(omega, dtype=float), -50, 50)) / 2
+        series = [1 / math.factorial(j) for j in range(self.order // 2)]
+        return np.exp(-half) * np.polynomial.polynomial.polyval(half, series)
+
+
+def order_of(kernel: kernels.Kernel) -> float:
+    """The highest smoothness that a kernel can use. An unknown one is taken to be of order 2."""
+    return math.inf if isinstance(kernel, kernels.FlatTop) else getattr(kernel, "order", 2)
+
+
+def gaussian(order: int) -> kernels.Kernel:
+    """The library's own Gaussian has faster sums, so it stands for order 2."""
+    return kernels.Gaussian() if order == 2 else HigherOrderGaussian(order)

@@ -1,0 +1,125 @@
+"""The tables as text, in the same words for LaTeX and for the web page."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from kdecore.study.tables import Row
+
+_QUANTITIES = {"risk": "risk", "least_size": "least size", "kept": "points kept"}
+
+
+class Text(NamedTuple):
+    """A table's heading, its cells, and which of its columns hold words."""
+
+    heads: list[str]
+    cells: list[list[str]]
+    is_word: list[bool]
+
+
+def _number(value: Any, form: str = ".4g") -> str:
+    return "" if value is None or math.isnan(value) else format(value, form).replace("-", "−")
+
+
+def _fixed(value: Any) -> str:
+    return _number(value, ".3f")
+
+
+def _span(row: Row, prefix: str = "", form: Callable[[Any], str] = _number) -> str:
+    low, high = form(row[f"{prefix}low"]), form(row[f"{prefix}high"])
+    return low and f"{low} to {high}"
+
+
+def _count(value: int | None) -> str:
+    return "" if value is None else f"{value:,}" if value < 10**7 else f"{value:.3g}"
+
+
+def judged(row: Row) -> Row:
+    """A row of slopes, with the fit that its theory is about."""
+    prefix = "" if row["against"] == "n" else "log_"
+    return row | {name: row[prefix + name] for name in ("slope", "low", "high", "se")}
+
+
+def _labels(row: Row) -> dict[str, str]:
+    return {"Target": row["target"], "Method": row["method"], "Loss": row["loss"]}
+
+
+def _slopes(row: Row) -> dict[str, str]:
+    row = judged(row)
+    return _labels(row) | {
+        "Quantity": _QUANTITIES[row["quantity"]],
+        "Against": row["against"],
+        "Theory": _fixed(row["theory"]),
+        "Slope": _fixed(row["slope"]),
+        "s.e.": _fixed(row["se"]),
+        "95% interval": _span(row, form=_fixed),
+        "Verdict": row["verdict"] or "",
+    }
+
+
+def _local_slopes(row: Row) -> dict[str, str]:
+    return _labels(row) | {
+        "Quantity": _QUANTITIES[row["quantity"]],
+        "From n": _count(row["n_from"]),
+        "To n": _count(row["n_to"]),
+        "Slope": _fixed(row["slope"]),
+        "s.e.": _fixed(row["se"]),
+        "95% interval": _span(row, form=_fixed),
+    }
+
+
+def _risks(row: Row) -> dict[str, str]:
+    return _labels(row) | {
+        "n": _count(row["n"]),
+        "Size": "" if row["size"] == row["n"] else _count(row["size"]),
+        "Replicates": _count(row["replicates"]),
+        "Risk": _number(row["risk"]),
+        "s.e.": _number(row["se"], ".2g"),
+        "95% interval": _span(row),
+    }
+
+
+def _least_sizes(row: Row) -> dict[str, str]:
+    return _labels(row) | {
+        "n": _count(row["n"]),
+        "Least size": _number(row["least_size"]),
+        "s.e.": _number(row["se"], ".2g"),
+        "95% interval": _span(row),
+    }
+
+
+def _bias_variance(row: Row) -> dict[str, str]:
+    def with_error(name: str) -> str:
+        error = _number(row[f"{name}_se"], ".2g")
+        return _number(row[name], ".3g") + (error and f" ± {error}")
+
+    parts = {"Mean square": "mse", "Squared bias": "squared_bias", "Variance": "variance"}
+    return _labels(row) | {"n": _count(row["n"])} | {k: with_error(v) for k, v in parts.items()}
+
+
+def _lower_bounds(row: Row) -> dict[str, str]:
+    return {
+        "Target": row["target"],
+        "Loss": row["loss"],
+        "n": _count(row["n"]),
+        "Lower bound": _number(row["bound"]),
+    }
+
+
+TABLES = {
+    "slopes": _slopes,
+    "local_slopes": _local_slopes,
+    "risks": _risks,
+    "least_sizes": _least_sizes,
+    "bias_variance": _bias_variance,
+    "lower_bounds": _lower_bounds,
+}
+_WORDS = {"Target", "Method", "Loss", "Quantity", "Against", "Verdict"}
+
+
+def as_text(table: str, rows: Sequence[Row]) -> Text:
+    """The table without its empty columns."""
+    shown = [TABLES[table](row) for row in rows]
+    heads = [head for head in shown[0] if any(row[head] for row in shown)]
+    cells = [[row[head] for head in heads] for row in shown]
+    return Text(heads, cells, [head in _WORDS for head in heads])

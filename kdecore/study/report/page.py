@@ -1,0 +1,112 @@
+"""One web page with a study's tables, figure and manifest, which needs no other file."""
+
+import base64
+import io
+import json
+from html import escape
+from typing import Any
+
+from kdecore.study.report.columns import Text, as_text
+from kdecore.study.report.figure import plot_rates
+from kdecore.study.tables import PROVENANCE
+
+_STYLE = """
+body { font: 15px/1.5 system-ui, sans-serif; color: #222; max-width: 72em; margin: 2em auto;
+       padding: 0 1em; }
+p { max-width: 48em; }
+img { max-width: 100%; }
+.table, pre { overflow-x: auto; }
+table { border-collapse: collapse; border-block: 2px solid; font-variant-numeric: tabular-nums; }
+th { border-bottom: 1px solid; }
+th, td { padding: .15em .7em; text-align: right; white-space: nowrap; }
+tbody tr:nth-child(even) { background: #f5f5f5; }
+.word { text-align: left; }
+.agrees { color: #00694d; font-weight: 600; }
+.disagrees, .failures { color: #b03a00; font-weight: 600; }
+summary { font-size: 1.2em; font-weight: 600; margin-top: 1em; cursor: pointer; }
+"""
+_FOLDED = {
+    "local_slopes": (
+        "Local slopes",
+        "The slope from each n to the next. If these still drift, the limit is not yet reached.",
+    ),
+    "risks": ("Risks", "A risk is the mean loss over the replicates. It is not squared."),
+    "bias_variance": (
+        "Bias and variance",
+        "The mean squared loss and its two parts, each ± its standard error. The parts are "
+        "unbiased estimates, so a small one can come out negative.",
+    ),
+    "least_sizes": (
+        "Least sizes",
+        "The size at which a method's risk comes down to the given factor times the full KDE's.",
+    ),
+    "lower_bounds": (
+        "Lower bounds",
+        "No estimator's risk is below this on every density of the bump family with the target's "
+        "smoothness. On a single density it can be.",
+    ),
+}
+
+
+def _table(text: Text) -> str:
+    def row(tag: str, cells: list[str]) -> str:
+        parts = []
+        for head, cell, is_word in zip(text.heads, cells, text.is_word, strict=True):
+            kind = "word" * is_word + f" {cell}" * (head == "Verdict" and tag == "td")
+            parts.append(f'<{tag} class="{escape(kind)}">{escape(cell)}</{tag}>')
+        return f"<tr>{''.join(parts)}</tr>"
+
+    body = "\n".join(row("td", cells) for cells in text.cells)
+    table = f"<table><thead>{row('th', text.heads)}</thead><tbody>{body}</tbody></table>"
+    return f'<div class="table">{table}</div>'
+
+
+def _folded(heading: str, content: str) -> str:
+    return f"<details><summary>{heading}</summary>{content}</details>"
+
+
+def _slopes(results: Any) -> list[str]:
+    picture = io.BytesIO()
+    plot_rates(results).savefig(picture, format="png", dpi=130)
+    source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    rule = "No tolerance was given, so there is no verdict."
+    if tolerance := results.manifest.get("tolerance"):
+        rule = (
+            f"A slope agrees if its whole interval is within {tolerance:g} of the theory, and "
+            "disagrees if none of it is."
+        )
+    return [
+        "<h2>Slopes</h2>",
+        "<p>Least-squares slopes on logarithmic axes. Standard errors (s.e.) and intervals are "
+        "bootstrapped over the replicates. The theory is a worst case over the target's Hölder "
+        f"class, for large n. {rule}</p>",
+        _table(as_text("slopes", results.slopes)),
+        f'<p></p><img src="{source}" alt="The curves of the table above">',
+    ]
+
+
+def html(results: Any, title: str) -> str:
+    manifest, failures = results.manifest, results.failures
+    ns = [setting["n"] for setting in manifest["settings"]]
+    parts = [
+        f"<h1>{escape(title)}</h1>",
+        f"<p>{manifest['replicates']} replicates at each n from {min(ns):,} to {max(ns):,}, with "
+        f"the seed {manifest['seed']}.</p>",
+    ]
+    if failures:
+        parts.append(
+            f'<p class="failures">{len(failures)} of {len(results.losses)} trials failed and are '
+            f"left out of the means. The first: {escape(failures[0]['error'])}</p>"
+        )
+    parts += _slopes(results) if results.slopes else ["<p>A slope needs two or more n.</p>"]
+    for table, (heading, note) in _FOLDED.items():
+        if rows := getattr(results, table):
+            parts.append(_folded(heading, f"<p>{note}</p>{_table(as_text(table, rows))}"))
+    text = json.dumps(
+        {"versions": PROVENANCE} | manifest, indent=1, ensure_ascii=False, default=str
+    )
+    parts.append(_folded("Manifest", f"<pre>{escape(text)}</pre>"))
+    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+    head += f"<title>{escape(title)}</title><style>{_STYLE}</style>"
+    body = "\n".join(parts)
+    return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head>\n<body>\n{body}\n</body></html>\n'
