@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 # DATA=DIR adds the real data sets. The loss study runs only then, so that its committed tables stay.
 WITH_DATA := $(if $(DATA),--data "$(DATA)")
-STUDIES := full_kde caratheodory risk_by_size least_size encoder illustrations $(if $(DATA),losses)
+STUDIES := exponents least_size equal_weights textbook lower_bounds full_kde caratheodory risk_by_size encoder illustrations $(if $(DATA),losses)
 
 .PHONY: demo test check lint theory bench figures gallery paper
 
@@ -39,7 +39,7 @@ figures: $(VENV)/.plain
 gallery: $(VENV)/.plain
 	$(BIN)/python -m paper_figs --previews docs/images
 
-# A study that misses a band is still drawn, and then fails the target.
+# A study that misses a check is still drawn, and then fails the target.
 paper: $(VENV)/.plain
 	$(BIN)/python -m simulations $(STUDIES) --out simulations/results $(WITH_DATA); \
 	status=$$?; $(BIN)/python -m paper_figs && exit $$status

@@ -9,13 +9,17 @@ from pathlib import Path
 import click
 
 from kdecore.study import write_manifest, write_table
-from simulations.report import Check, Options
+from simulations.report import PUBLISHED_SEED, Check, Options
 
 STUDIES = (
+    "exponents",
+    "least_size",
+    "equal_weights",
+    "textbook",
+    "lower_bounds",
     "full_kde",
     "caratheodory",
     "risk_by_size",
-    "least_size",
     "encoder",
     "losses",
     "illustrations",
@@ -31,7 +35,7 @@ def _show(checks: Sequence[Check]) -> None:
     lines = [("", "theory", "measured", "95% interval", "band", "verdict")]
     for check in checks:
         theory = "" if math.isnan(check.theory) else f"{check.theory:.3f}"
-        band = _span(*check.band) if check.band else ""
+        band = _span(*check.limits)
         interval = _span(check.low, check.high)
         lines.append((check.name, theory, f"{check.measured:.3f}", interval, band, check.verdict))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
@@ -43,15 +47,18 @@ def _show(checks: Sequence[Check]) -> None:
 def _run_study(name: str, options: Options, out: Path) -> Sequence[Check]:
     module = importlib.import_module(f"simulations.{name}")
     click.secho(f"\n{name}: {(module.__doc__ or '').splitlines()[0]}", bold=True)
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     report = module.run(options)
     for table, rows in report.tables.items():
         write_table(out / f"{table}.csv", rows)
     write_table(out / f"{name}_checks.csv", [check.row() for check in report.checks])
     preset = "quick" if options.quick else "full"
-    write_manifest(out / f"{name}_manifest.json", {"preset": preset, **report.parameters})
+    write_manifest(
+        out / f"{name}_manifest.json", {"preset": preset, "seed": options.seed, **report.parameters}
+    )
     _show(report.checks)
-    click.echo(f"{time.perf_counter() - start:.0f} s")
+    spent = f", {time.process_time() - cpu:.0f} s of CPU" * (options.jobs == 1)
+    click.echo(f"{time.perf_counter() - start:.0f} s{spent}")
     return report.checks
 
 
@@ -71,13 +78,24 @@ def _run_study(name: str, options: Options, out: Path) -> Sequence[Check]:
     help="Folder with the real data sets of the losses study.",
 )
 @click.option("--jobs", type=int, default=-1, help="Worker processes.  [default: all cores]")
-def main(names: tuple[str, ...], quick: bool, out: Path, data: Path | None, jobs: int) -> None:
-    """Run the named studies, or all. The exit status is 1 if a band is missed."""
+@click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    default=PUBLISHED_SEED,
+    show_default=True,
+    help="For the density studies. The default gives the published tables.",
+)
+def main(
+    names: tuple[str, ...], quick: bool, out: Path, data: Path | None, jobs: int, seed: int
+) -> None:
+    """Run the named studies, or all. The exit status is 1 if a check does not pass."""
     missed = []
     try:
         out.mkdir(parents=True, exist_ok=True)
         for name in names or STUDIES:
-            options = Options(quick=quick, work=out / "runs" / name, jobs=jobs, data=data)
+            options = Options(
+                quick=quick, work=out / "runs" / name, jobs=jobs, seed=seed, data=data
+            )
             missed += [check.name for check in _run_study(name, options, out) if not check.passed]
     except (ValueError, OSError) as error:
         raise click.ClickException(str(error)) from None

@@ -64,7 +64,15 @@ def measure(batch: Batch, case: Case) -> tuple[list[dict[str, Any]], list[Check]
     ratio = worst["ratio"], worst["ratio_low"], worst["ratio_high"]
     band = (0, 1.01) if dim == 1 else None
     checks = [
-        make_check("risk ratio", labels, *ratio, theory=1, band=band, control=case == CONTROL)
+        make_check(
+            "risk ratio",
+            labels,
+            *ratio,
+            theory=1,
+            band=band,
+            regression=True,
+            control=case == CONTROL,
+        )
     ]
     if case != CONTROL:
         theory = minimax_slopes(beta, dim)
@@ -72,7 +80,9 @@ def measure(batch: Batch, case: Case) -> tuple[list[dict[str, Any]], list[Check]
         growth = theory["caratheodory"]
         judged = around(growth, 0.05) if (dim, kernel) == (1, "flat-top") else None
         checks.append(make_check("risk slope", labels, *risk, theory=theory["full"]))
-        checks.append(make_check("size slope", labels, *size, theory=growth, band=judged))
+        checks.append(
+            make_check("size slope", labels, *size, theory=growth, band=judged, regression=True)
+        )
     return rows, checks
 
 

@@ -1,15 +1,18 @@
 """The encoding estimator's risk against its bits (Theorem 1)."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from kdecore import KDE
 from kdecore.encoding import FourierSeries, capacity, decode, encode
+from kdecore.encoding.quantisation import FINEST_STEP, HEADER_BITS, pack, unpack
+from kdecore.encoding.series import frequencies
 from kdecore.study import Study, fit_slope
 from kdecore.targets import Lacunary
 from simulations.recipes import Batch, losses_by_size, make_check, rule
-from simulations.report import Check, Options, Report
+from simulations.report import Check, Options, Report, Row
 
 FEW = [6, 8, 11, 16, 23]
 MANY = [32, 45, 64, 91, 128, 181]
@@ -22,6 +25,11 @@ FULL = [
     (2, 1, 2**20, FEW, None),
     (1, 2, 2**20, MANY, (-0.575, -0.425)),
 ]
+
+BITS = [round(2 ** (half / 2)) for half in range(12, 31)]
+CLEAR_OF_FLOOR = 3
+MOST_GROWTH = 0.02
+"""The exponent of the bits that risk × bits^β may show, and still count as bounded."""
 
 
 class Encoder:
@@ -60,12 +68,64 @@ def measure(
         for row, count in zip(risks, fallbacks, strict=True)
     ]
     slope = fit_slope([row["bits"] for row in rows], losses)
-    return rows, make_check("risk slope in bits", labels, *slope, theory=-beta / dim, band=band)
+    return rows, make_check(
+        "risk slope in bits", labels, *slope, theory=-beta / dim, band=band, regression=True
+    )
+
+
+def without_noise(beta: float) -> list[Row]:
+    """The quantiser on the density's own coefficients, which is the limit of a large sample."""
+    target = Lacunary(beta, octaves=16)
+    omega = 2 * np.pi * frequencies(BITS[-1] // 2, 1)
+    exact = math.sqrt(2) * target.characteristic(omega).view(float)
+    # No number of bits does better than rounding to the finest step that the header can name.
+    floor = float(np.linalg.norm(exact - np.round(exact / FINEST_STEP) * FINEST_STEP))
+    rows: list[Row] = []
+    for bits in BITS:
+        written = unpack(pack(exact[:bits], bits))
+        risk = FourierSeries(written, 1).distance(target)
+        row = {"beta": beta, "bits": bits, "risk": risk, "floor": floor}
+        row["coefficients"] = len(written)
+        row["share_on_zeros"] = float(np.sum(written == 0) / (bits - HEADER_BITS))
+        if rows:
+            row["local_slope"] = fit_slope([rows[-1]["bits"], bits], [rows[-1]["risk"], risk]).value
+        rows.append(row)
+    return rows
+
+
+def bounded(rows: list[Row]) -> list[Check]:
+    """Theorem 1 names no constant, so the test is that risk × bits^β does not grow."""
+    beta, labels = rows[0]["beta"], {"beta": rows[0]["beta"], "dim": 1}
+    clear = [row for row in rows if row["risk"] > CLEAR_OF_FLOOR * row["floor"]]
+    at_floor = [row for row in rows if row["risk"] < 1.1 * row["floor"]]
+
+    def slope(part: list[Row], against: str) -> float:
+        return fit_slope([row[against] for row in part], [row["risk"] for row in part]).value
+
+    def growth(name: str, part: list[Row]) -> Check:
+        options = {"band": (-math.inf, MOST_GROWTH), "control": part is at_floor}
+        return make_check(name, labels, slope(part, "bits") + beta, **options)
+
+    products = [row["risk"] * row["bits"] ** beta for row in clear]
+    checks = [
+        growth("growth of risk times bits^beta", clear),
+        make_check("its largest value over its first", labels, max(products) / products[0]),
+        make_check(
+            "risk slope in coefficients", labels, slope(clear, "coefficients"), theory=-beta
+        ),
+    ]
+    if len(at_floor) > 1:
+        checks.append(growth("the same at the floor", at_floor))
+    return checks
 
 
 def run(options: Options) -> Report:
     batch = Batch(options)
     found = [measure(batch, *case) for case in (QUICK if options.quick else FULL)]
-    table = [row for rows, _ in found for row in rows]
-    checks = [check for _, check in found]
-    return Report({"encoder": table}, [*checks, batch.check()], batch.parameters)
+    limits = [without_noise(beta) for beta in (0.5, 1, 2)]
+    tables = {
+        "encoder": [row for rows, _ in found for row in rows],
+        "encoder_limit": [row for rows in limits for row in rows],
+    }
+    checks = [check for _, check in found] + [check for rows in limits for check in bounded(rows)]
+    return Report(tables, [*checks, batch.check()], batch.parameters)

@@ -34,7 +34,13 @@ def bias(name: str, beta: float, dim: int, kernel: str) -> tuple[Rows, Check]:
     fitted = widths <= (2**-8 if kernel == "gaussian" else 1)
     slope = fit_slope(widths[fitted], np.array(biases)[fitted])
     check = make_check(
-        "bias slope", labels, *slope, theory=theory, band=band, control=name == "cusp"
+        "bias slope",
+        labels,
+        *slope,
+        theory=theory,
+        band=band,
+        regression=True,
+        control=name == "cusp",
     )
     return [
         labels | {"bandwidth": h, "bias": b} for h, b in zip(widths, biases, strict=True)
@@ -58,7 +64,13 @@ def exact_risk(name: str, beta: float, dim: int, kernel: str) -> tuple[Rows, Che
     band = around(theory, 0.01) if kernel == "flat-top" or saturated else None
     slope = fit_slope(EXACT_N, [row["exact_risk"] for row in rows])
     return rows, make_check(
-        "exact risk slope", labels, *slope, theory=theory, band=band, control=saturated
+        "exact risk slope",
+        labels,
+        *slope,
+        theory=theory,
+        band=band,
+        regression=True,
+        control=saturated,
     )
 
 
@@ -81,7 +93,9 @@ def simulate(batch: Batch, exact: Rows) -> Check:
     expected = fit_slope(study.n, [row["exact_risk"] for row in shared]).value
     theory = minimax_slopes(smoothness_used(beta, kernel), dim)["full"]
     slope = results.slope("risk")
-    return make_check("risk slope", labels, *slope, theory=theory, band=around(expected, margin))
+    return make_check(
+        "risk slope", labels, *slope, theory=theory, band=around(expected, margin), regression=True
+    )
 
 
 def run(options: Options) -> Report:

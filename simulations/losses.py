@@ -8,17 +8,17 @@ its worst relative error in the loss over random queries. "newton" is a baseline
 import math
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from scipy.stats import binom
 
 from kdecore import nearconvex as nc
 from simulations import datasets
 from simulations.datasets import Dataset
+from simulations.recipes import Batch
 from simulations.report import Check, Options, Report
 
 CLASSIFIERS: dict[str, nc.Loss] = {"logistic": nc.Logistic(C=1.0), "hinge": nc.Hinge(C=1.0)}
@@ -193,13 +193,13 @@ def _gains(case: Case, size: int, trials: int) -> list[Check]:
     return checks
 
 
-def _run_case(case: Case, preset: Preset) -> tuple[list[dict[str, Any]], list[Check]]:
+def _trial(case: Case, preset: Preset, rng: np.random.Generator) -> dict[str, Any]:
+    """The case has streams of its own, so that each method's draws do not depend on the others."""
     span = (4000, 16000) if case.dataset == "w8a" else (50, 500)
     sizes = np.linspace(*span, preset.sizes).round().astype(int).tolist()
-    curves = _curves(case, sizes, preset.trials)
-    large = case.dataset in ("w8a", "road")
-    trials = preset.trials if large else preset.gain_trials
-    return curves, _gains(case, sizes[-1], trials)
+    trials = preset.trials if case.dataset in ("w8a", "road") else preset.gain_trials
+    gains = [asdict(check) for check in _gains(case, sizes[-1], trials)]
+    return {"curves": _curves(case, sizes, preset.trials), "gains": gains}
 
 
 def _cases(name: str, X: Any, y: Any) -> list[Case]:
@@ -228,9 +228,13 @@ def run(options: Options) -> Report:
 
     tables: dict[str, list[dict[str, Any]]] = {}
     checks = []
-    results = Parallel(options.jobs)(delayed(_run_case)(case, preset) for case in cases)
-    for case, (curves, gains) in zip(cases, results, strict=True):
-        tables.setdefault(f"losses_{case.dataset}", []).extend(curves)
+    grid = {"case": {f"{case.dataset} {case.loss_name}": case for case in cases}}
+    found = Batch(options).sweep("cases", partial(_trial, preset=preset), grid, 1)
+    for case, row in zip(cases, found, strict=True):
+        if "failure" in row:
+            raise ValueError(f"the case {row['case']} failed with {row['failure']}")
+        gains = [Check(**fields) for fields in row["gains"]]
+        tables.setdefault(f"losses_{case.dataset}", []).extend(row["curves"])
         tables.setdefault(f"losses_{case.dataset}_gains", []).extend(gain.row() for gain in gains)
         checks += gains
     return Report(tables, checks, {**vars(preset), "queries": QUERIES, "data": credits})

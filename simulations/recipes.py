@@ -1,10 +1,11 @@
 """What the density studies share: sample sizes, bandwidth rules and the running of a `Study`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from kdecore.study import Results, Study
-from simulations.report import Check, Options
+from kdecore.study import Results, Study, sweep
+from simulations.report import Check, Options, Row
 
 # The c in h = c n^(-1/(2β+d)) that suits the lacunary density, by (dim, beta).
 _CONSTANTS = {
@@ -40,12 +41,29 @@ class Batch:
         self.failures = 0
 
     def run(self, name: str, study: Study) -> Results:
+        study = replace(study, seed=self.options.seed)
         results = study.run(self.options.work / name, jobs=self.options.jobs, progress=True)
         widths = {str(s["n"]): s["bandwidth"] for s in results.manifest["settings"]}
-        shared = {key: value for key, value in results.manifest.items() if key != "settings"}
+        shared = {k: v for k, v in results.manifest.items() if k not in ("settings", "theory")}
         self.parameters[name] = shared | {"bandwidth_by_n": widths}
         self.failures += len(results.failures)
         return results
+
+    def sweep(self, name: str, trial: Any, grid: dict[str, Any], replicates: int) -> list[Row]:
+        options = self.options
+        rows = sweep(
+            trial,
+            grid,
+            replicates=replicates,
+            seed=options.seed,
+            out=options.work / name,
+            jobs=options.jobs,
+            progress=True,
+        )
+        self.parameters[name] = {axis: list(values) for axis, values in grid.items()}
+        self.parameters[name]["replicates"] = replicates
+        self.failures += sum("failure" in row for row in rows)
+        return rows
 
     def check(self) -> Check:
         return Check("failed trials", self.failures, band=(0, 0), labels={"quantity": "failures"})

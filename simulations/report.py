@@ -6,14 +6,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from kdecore.study import Estimate
+
+Row = dict[str, Any]
+
+PUBLISHED_SEED = 2027
+"""That of the tables in results/. No trial run of a design has used it."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """The preset, a folder for resumable runs, the number of workers, and any outside data."""
+    """The preset, a folder for resumable runs, the workers, the seed, and any outside data."""
 
     quick: bool
     work: Path
     jobs: int = -1
+    seed: int = PUBLISHED_SEED
     data: Path | None = None
 
 
@@ -21,8 +29,10 @@ class Options:
 class Check:
     """One measurement beside its theory.
 
-    Without a `band` it is only reported. A `control` is built to fail, and passes only by falling
-    outside its band. `labels` become columns of the saved table.
+    With a `tolerance`, its interval is judged by an equivalence test against the theory. With a
+    `band`, its value must lie there. With neither it is only reported. A `regression` band was
+    drawn around earlier runs, so it guards the code and is no evidence for the theory. A `control`
+    is built to fail, and passes only by doing so. `labels` become columns of the table.
     """
 
     name: str
@@ -32,25 +42,44 @@ class Check:
     theory: float = math.nan
     band: tuple[float, float] | None = None
     control: bool = False
+    tolerance: float | None = None
+    regression: bool = False
     labels: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def passed(self) -> bool:
-        if self.band is None:
+        """Too few replicates leave a slope undecided, which is no failure."""
+        if self._outcome == "reported":
             return True
-        inside = self.band[0] <= self.measured <= self.band[1]
-        return not math.isnan(self.measured) and inside != self.control
+        failed = self._outcome in ("disagrees", "outside")
+        return not math.isnan(self.measured) and failed == self.control
 
     @property
     def verdict(self) -> str:
+        if not self.passed and (self.control or self._outcome != "disagrees"):
+            return "MISSED"
+        kind = "control " if self.control else "regression " * (self.regression and bool(self.band))
+        return kind + self._outcome
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """What it is judged against."""
+        if self.tolerance is not None:
+            return around(self.theory, self.tolerance)
+        return self.band or (math.nan, math.nan)
+
+    @property
+    def _outcome(self) -> str:
+        if self.tolerance is not None:
+            # A value without an interval is exact.
+            ends = [self.measured if math.isnan(end) else end for end in (self.low, self.high)]
+            return Estimate(self.measured, *ends).verdict(self.theory, self.tolerance)
         if self.band is None:
             return "reported"
-        if not self.passed:
-            return "MISSED"
-        return "control outside" if self.control else "met"
+        return "met" if self.band[0] <= self.measured <= self.band[1] else "outside"
 
     def row(self) -> dict[str, Any]:
-        band_low, band_high = self.band or (math.nan, math.nan)
+        band_low, band_high = self.limits
         return {
             "check": self.name,
             **self.labels,

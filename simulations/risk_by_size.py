@@ -1,6 +1,7 @@
-"""Risk against the coreset's size at one n (Corollary 1, and the floor of Theorems 1 and 4)."""
+"""Risk against the coreset's size: Corollary 1 at one n, and Theorem 4's floor."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,9 +9,11 @@ from kdecore import KDE
 from kdecore.methods import Caratheodory
 from kdecore.study import Study, fit_slope
 from kdecore.targets import Lacunary
+from simulations.designs import Ripple, method_named
 from simulations.encoder import Encoder
+from simulations.oracle import best_risk, risk_curve
 from simulations.recipes import Batch, losses_by_size, make_check, rule
-from simulations.report import Options, Report, around
+from simulations.report import Check, Options, Report, Row, around
 
 BETA, DIM, KERNEL = 1, 1, "flat-top"
 SIZES = [round(2 ** (half / 2)) for half in range(4, 19)]
@@ -20,6 +23,12 @@ QUICK = (2**18, 2, SHARED | {"adaptive": SIZES[2::4], "halving": [32, 512, 2048]
 FULL = (2**20, 4, SHARED | {"adaptive": SIZES[2::2], "halving": [32, 512, 2048, 8192]})
 # With the period 1.25, m points match the moments up to 2.5 m radians, which is 2 / h for this h.
 WIDTH_TIMES_SIZE = 0.8
+
+FLOOR_TOLERANCE = 0.05
+"""As a share of the exponent. It was fixed before the published run."""
+# beta, the method, and sizes that are one more than twice a frequency of the series.
+QUICK_FLOORS = [(beta, "caratheodory", [33, 65, 129, 257]) for beta in (1, 2)]
+FLOORS = [*QUICK_FLOORS, (0.5, "caratheodory", [33, 65, 129, 257]), (1, "adaptive", [65, 129, 257])]
 
 
 class Widened:
@@ -33,9 +42,34 @@ class Widened:
         return wide.with_points(wide.points[core.indices], core.weights)
 
 
-def run(options: Options) -> Report:
-    batch = Batch(options)
-    n, replicates, sizes_by_method = QUICK if options.quick else FULL
+def free_weights(beta: float, method: str, size: int, rng: np.random.Generator) -> Row:
+    """The risk of `size` weighted points at their best bandwidth."""
+    target = Ripple(beta)
+    return best_risk(lambda _: [target], method_named(method), size, KERNEL, 0.6 / size, rng)
+
+
+def floor(
+    batch: Batch, beta: float, method: str, sizes: list[int]
+) -> tuple[list[Row], list[Check]]:
+    """Theorem 4 names no constant, so what can be tested is its exponent."""
+    grid = {"beta": [beta], "method": [method], "size": sizes}
+    rows, slope = risk_curve(batch.sweep(f"floor-beta{beta}-{method}", free_weights, grid, 2))
+    labels = {"beta": beta, "dim": DIM, "method": method}
+
+    def against(smoothness: float, name: str, **options: bool) -> Check:
+        theory = {"theory": -smoothness / DIM, "tolerance": FLOOR_TOLERANCE * smoothness}
+        return make_check(name, labels, *slope, **theory, **options)
+
+    checks = [against(beta, "best risk slope in m")]
+    if method != "caratheodory":  # It is not proved to reach the floor, and need only stay above.
+        checks = [replace(checks[0], tolerance=None, band=(checks[0].limits[0], math.inf))]
+    if beta > BETA:  # A smoother density is outside the floor's worst case, and must fall through.
+        checks.append(against(BETA, f"the same against the floor at beta {BETA}", control=True))
+    return rows, checks
+
+
+def at_one_n(batch: Batch) -> tuple[list[Row], list[Check]]:
+    n, replicates, sizes_by_method = QUICK if batch.options.quick else FULL
     h = rule(BETA, DIM, KERNEL)(n)
     estimators = {"encoder": Encoder(), "caratheodory": Widened()}
     labels = {"beta": BETA, "dim": DIM, "n": n}
@@ -61,14 +95,24 @@ def run(options: Options) -> Report:
             if row["method"] == name
         ]
         rows += found
-        # The theorems give no constant, so the nearest approach to their order is only reported.
-        nearest = min(row["risk"] / row["floor"] for row in found)
-        checks.append(make_check("least risk / floor", labels | {"method": name}, nearest))
         if name == "caratheodory":
             # Past the target's first wave, and short of where the sample's own noise takes over.
             fitted = [m for m in sizes if 32 <= m <= WIDTH_TIMES_SIZE / (2.5 * h)]
             slope = fit_slope(fitted, losses_by_size(results, name, fitted))
             theory, band = -BETA / DIM, around(-BETA / DIM, 0.15)
             named = labels | {"method": name}
-            checks.append(make_check("risk slope in m", named, *slope, theory=theory, band=band))
-    return Report({"risk_by_size": rows}, [*checks, batch.check()], batch.parameters)
+            checks.append(
+                make_check(
+                    "risk slope in m", named, *slope, theory=theory, band=band, regression=True
+                )
+            )
+    return rows, checks
+
+
+def run(options: Options) -> Report:
+    batch = Batch(options)
+    rows, checks = at_one_n(batch)
+    floors = [floor(batch, *case) for case in (QUICK_FLOORS if options.quick else FLOORS)]
+    tables = {"risk_by_size": rows, "risk_by_size_floor": [r for rows, _ in floors for r in rows]}
+    checks += [check for _, found in floors for check in found]
+    return Report(tables, [*checks, batch.check()], batch.parameters)
