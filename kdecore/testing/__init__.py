@@ -1,29 +1,54 @@
 """Tools for testing an inequality by searching for its worst case.
 
-This needs Hypothesis: ``pip install "kdecore[testing]"``.
+This needs Hypothesis, and python-flint to confirm a counterexample:
+``pip install "kdecore[testing]"``.
 
 Examples
 --------
->>> from hypothesis import given
 >>> from kdecore import testing
->>> @given(testing.vectors())
-... def largest_entry_is_at_most_the_sum(x):
-...     testing.assert_at_most(abs(x).max(), abs(x).sum())
->>> with testing.record() as seen:
-...     largest_entry_is_at_most_the_sum()
->>> seen.ratio
-1.0
+>>> def mean_is_at_most_twice_the_median(x):
+...     return x.mean(), 2 * sorted(x)[1]
+>>> testing.worst_case(mean_is_at_most_twice_the_median, x=testing.Positive(3), rng=0).refuted
+True
 """
 
-from kdecore.testing.assertions import Tightness, assert_at_most, assert_usually_at_most, record
-from kdecore.testing.data import kdes, kernels, labelled_data, point_sets, queries
-from kdecore.testing.scalars import between, numbers, scales, seeds, vectors
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kdecore.testing.assertions import Tightness, assert_at_most, assert_usually_at_most, record
+    from kdecore.testing.data import kdes, kernels, labelled_data, point_sets, queries
+    from kdecore.testing.probability import Discrete, TailProbability, assert_probability_at_most
+    from kdecore.testing.scalars import between, numbers, scales, seeds, vectors
+    from kdecore.testing.search.exponents import Growth, growth
+    from kdecore.testing.search.worst import WorstCase, worst_case
+    from kdecore.testing.spaces import (
+        Integers,
+        Interval,
+        Positive,
+        PositiveDefinite,
+        Reals,
+        Simplex,
+    )
 
 __all__ = [
+    "Discrete",
+    "Growth",
+    "Integers",
+    "Interval",
+    "Positive",
+    "PositiveDefinite",
+    "Reals",
+    "Simplex",
+    "TailProbability",
     "Tightness",
+    "WorstCase",
     "assert_at_most",
+    "assert_probability_at_most",
     "assert_usually_at_most",
     "between",
+    "growth",
     "kdes",
     "kernels",
     "labelled_data",
@@ -34,4 +59,31 @@ __all__ = [
     "scales",
     "seeds",
     "vectors",
+    "worst_case",
 ]
+
+# Names load on first use, because every run of pytest imports this package for its plugin.
+_HOMES = (
+    "scalars",
+    "spaces",
+    "assertions",
+    "data",
+    "probability",
+    "search.worst",
+    "search.exponents",
+)
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if not find_spec("hypothesis"):
+            raise ModuleNotFoundError('Hypothesis is missing; pip install "kdecore[testing]"')
+        modules = (import_module(f"{__name__}.{home}") for home in _HOMES)
+        globals()[name] = next(vars(module)[name] for module in modules if name in vars(module))
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

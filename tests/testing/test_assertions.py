@@ -1,9 +1,11 @@
+from functools import partial
+
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from kdecore.testing import assert_at_most, assert_usually_at_most, record
+from kdecore.testing import Simplex, assert_at_most, assert_usually_at_most, record
 
 
 @pytest.mark.parametrize(
@@ -96,3 +98,87 @@ def test_binomial_test_refuses_what_could_not_fail():
         assert_usually_at_most(np.full(29, 2), 1, failure_rate=0.5)
     with pytest.raises(ValueError, match="failure_rate"):
         assert_usually_at_most(np.full(99, 2), 1, failure_rate=1)
+
+
+def test_bound_factor_tightens_a_negative_bound():
+    with record(bound_factor=0.9):
+        assert_at_most(-1.2, -1.0)
+        for lhs in -0.95, -1.05:
+            with pytest.raises(AssertionError, match="exceeds its bound"):
+                assert_at_most(lhs, -1.0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("bound", [-10, 0], ids=["negative", "zero"])
+def test_steering_needs_no_positive_bound(bound):
+    @settings(max_examples=2000, phases=[Phase.generate, Phase.target])
+    @given(st.tuples(*[st.integers(0, 63)] * 8))
+    def nearness(digits):
+        distance = sum(abs(digit - 7 * i - 10) for i, digit in enumerate(digits))
+        assert_at_most(bound + 9 - distance, bound)
+
+    with pytest.raises(AssertionError, match="exceeds its bound"):
+        nearness()
+
+
+def test_the_witness_is_the_example_of_the_hypothesis_test():
+    def helper(value):
+        assert_at_most(-1 - abs(value), -1)
+
+    @given(n=st.integers(0, 9))
+    def check(n):
+        helper(n - 7)
+
+    with record() as seen:
+        check()
+    assert (seen.witness, seen.sides.ratio) == ({"n": 7}, 1)
+
+
+def pinsker(p, q, constant=0.5):
+    return (abs(p - q).sum() / 2) ** 2, constant * (p * np.log(p / q)).sum()
+
+
+def test_confirmation_sees_through_rounding():
+    p, q = np.array([0.3, 0.7]), np.array([0.1 + 0.2, 0.7])
+    with pytest.raises(AssertionError):
+        assert_at_most(*pinsker(p, q))
+    with record() as seen:
+        assert_at_most(*pinsker(p, q), confirm=partial(pinsker, p, q))
+    assert seen.ratio < 1
+
+
+@given(Simplex(3).strategy(), Simplex(3).strategy())
+def test_pinsker_never_fails_when_confirmed(p, q):
+    assert_at_most(*pinsker(p, q), confirm=partial(pinsker, p, q))
+
+
+def test_confirmation_keeps_a_true_violation():
+    call = partial(pinsker, np.array([0.51, 0.49]), np.array([0.5, 0.5]), constant=0.495)
+    with pytest.raises(AssertionError, match="exceeds its bound") as failure:
+        assert_at_most(*call(), confirm=call)
+    assert "unconfirmed" not in str(failure.value)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_confirmation_decides_an_overflow():
+    def sides(a, b):
+        return np.exp(a), np.exp(b)
+
+    assert_at_most(*sides(900.0, 901.0), confirm=partial(sides, 900.0, 901.0))
+    with pytest.raises(AssertionError, match="exceeds its bound"):
+        assert_at_most(*sides(901.0, 900.0), confirm=partial(sides, 901.0, 900.0))
+
+
+def test_a_violation_that_balls_cannot_check_fails_and_says_so():
+    with pytest.raises(AssertionError, match=r"unconfirmed, because .* float"):
+        assert_at_most(2, 1, confirm=partial(lambda x: (float(x), 1), 2.0))
+
+
+def test_a_column_and_a_row_are_one_set_of_trials():
+    """Broadcast, 23 failures in 200 would be 4,600 in 40,000, which a rate of 0.1 rules out."""
+    lhs = (np.arange(200) < 23) * 2.0
+    assert_usually_at_most(lhs[:, None], np.ones(200), failure_rate=0.1)
+    with pytest.raises(AssertionError, match="177 of 200"):
+        assert_usually_at_most(2 - lhs, np.ones((200, 1)), failure_rate=0.1)
+    with pytest.raises(ValueError, match="one entry for each trial"):
+        assert_usually_at_most(lhs[:, None], np.ones(100), failure_rate=0.1)

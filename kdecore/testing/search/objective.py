@@ -1,0 +1,134 @@
+"""A claim as a function of coordinates: quickly in floating point, or carefully at one point."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from hypothesis.errors import UnsatisfiedAssumption
+from numpy.typing import NDArray
+
+from kdecore._utils.validation import Array, as_floats
+from kdecore.testing.confirmation import Unconfirmed, enclose
+from kdecore.testing.ratios import ROUNDING, UNDEFINED, Sides, paired, two_sides, worst_entry
+from kdecore.testing.spaces import EDGE, Space
+
+Point = dict[str, Any]
+Mask = NDArray[np.bool_]
+_JITTERS = 1e-15, 1e-15, 1e-12, 1e-9
+
+
+class Candidate(NamedTuple):
+    """A point, with sides that have been checked for rounding."""
+
+    point: Point
+    sides: Sides
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """What balls have confirmed wins a tie."""
+        return self.sides.refuted, self.sides.score - ROUNDING * bool(self.sides.doubt)
+
+
+class Objective:
+    """`arguments` holds a space for each variable, and the value of each other argument."""
+
+    def __init__(
+        self,
+        claim: Callable[..., Any],
+        arguments: Mapping[str, Any],
+        where: Callable[..., Any] | None,
+    ) -> None:
+        self.claim, self.where = claim, where
+        self.spaces = {name: it for name, it in arguments.items() if isinstance(it, Space)}
+        self.fixed = {name: it for name, it in arguments.items() if name not in self.spaces}
+        sizes = [space._size for space in self.spaces.values()]
+        self.size = sum(sizes)
+        ends = np.cumsum(sizes)
+        self._parts = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
+        self.evaluations = 0
+        self.error: Exception | None = None
+
+    @property
+    def continuous(self) -> Mask:
+        """Which coordinates have a derivative."""
+        return np.concatenate([[space._continuous] * space._size for space in self.spaces.values()])
+
+    def points(self, rows: Array) -> Iterator[Point]:
+        """The point of each row of coordinates."""
+        rows = rows.clip(-EDGE, EDGE)
+        columns = [
+            space._decode(rows[:, part]).reshape(len(rows), *space.shape)
+            for space, part in zip(self.spaces.values(), self._parts, strict=True)
+        ]
+        return (dict(zip(self.spaces, row, strict=True)) for row in zip(*columns, strict=True))
+
+    def point(self, coordinates: Array) -> Point:
+        return next(self.points(coordinates[None]))
+
+    def coordinates(self, point: Point) -> Array:
+        """They are infinite at an end that belongs to the space."""
+        return np.concatenate([space._encode(point[name]) for name, space in self.spaces.items()])
+
+    def sides(self, point: Point) -> Sides | None:
+        """In floating point. None means that the claim says nothing there."""
+        self.evaluations += 1
+        try:
+            if self.where and not np.all(self.where(**point, **self.fixed)):
+                return None
+            result = self.claim(**point, **self.fixed)
+        except (ArithmeticError, ValueError, UnsatisfiedAssumption) as error:
+            self.error = error
+            return None
+        lhs, rhs = two_sides(result)
+        if isinstance(lhs, float | int) and isinstance(rhs, float | int):
+            return _defined(lhs, rhs)
+        left, right = paired(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
+        usable = (left < np.inf) & (right > -np.inf)
+        return worst_entry(left[usable], right[usable]) if usable.any() else None
+
+    def score(self, point: Point) -> float:
+        sides = self.sides(point)
+        return sides.score if sides else UNDEFINED
+
+    def checked(self, point: Point) -> Candidate | None:
+        """In ball arithmetic or, failing that, with an allowance for the noise in the floats."""
+        members = {name: it._member(np.ravel(point[name])) for name, it in self.spaces.items()}
+        if any(member is None for member in members.values()):
+            return None
+        try:
+            sides = enclose(partial(self.claim, **members, **self.fixed), self.spaces, self.where)
+        except Unconfirmed as doubt:
+            sides = self._estimate(members, str(doubt))
+        return Candidate(members, sides) if sides else None
+
+    def checked_score(self, point: Point) -> float:
+        candidate = self.checked(point)
+        return candidate.sides.score if candidate else UNDEFINED
+
+    def _estimate(self, point: Point, doubt: str) -> Sides | None:
+        """Second differences over tiny steps are rounding error, which is taken off the ratio."""
+        if not (sides := self.sides(deepcopy(point))):
+            return None
+        rng, noise = np.random.default_rng(0), 0.0
+        for size in _JITTERS:
+            ahead, behind = dict(point), dict(point)
+            for name, space in self.spaces.items():
+                if space._continuous:
+                    step = size * rng.normal(size=space.shape) * point[name]
+                    ahead[name], behind[name] = point[name] + step, point[name] - step
+            if (first := self.sides(ahead)) and (second := self.sides(behind)):
+                noise = max(noise, abs(first.score + second.score - 2 * sides.score))
+        if noise > 1e-4:
+            return None
+        return sides._replace(ratio=sides.ratio * math.exp(-10 * noise), doubt=doubt)
+
+
+def _defined(lhs: float, rhs: float) -> Sides | None:
+    """An infinite bound holds. An infinite left side has probably overflowed."""
+    try:
+        return Sides.of(float(lhs), float(rhs)) if lhs < math.inf and rhs > -math.inf else None
+    except OverflowError:
+        return None

@@ -1,0 +1,205 @@
+"""`worst_case`, and what it returns."""
+
+import inspect
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from hypothesis.strategies import SearchStrategy
+
+from kdecore._utils.validation import as_count
+from kdecore.testing.search.objective import Candidate, Objective
+from kdecore.testing.search.optimisation import Search
+from kdecore.testing.search.simplification import length, simplified, ties
+from kdecore.testing.search.supremum import kind_of_supremum
+from kdecore.testing.spaces import EDGE, Space
+
+MOST_COORDINATES = 500
+_TIES_TRIED = 3
+_NO_ERROR = (
+    "a side was not a number, or the side condition failed. A condition that is an equation must "
+    "be built in, as by dividing a vector by its norm"
+)
+_SUPREMA = {
+    "attained": "",
+    "limit": " The supremum seems to be a limit, which no point attains.",
+    "unbounded": " The ratio seems to be unbounded.",
+}
+
+
+@dataclass(frozen=True)
+class WorstCase:
+    """The nearest that a claim lhs ≤ rhs came to failing. Printing it gives a summary.
+
+    Parameters
+    ----------
+    status : {"refuted", "unconfirmed", "not refuted"}
+        "unconfirmed" means that floating point shows a violation which balls could not check.
+    ratio : float
+        The largest lhs/rhs found, or rhs/lhs where both are negative. Above 1 the claim fails.
+    witness : dict
+        The value of each variable there.
+    lhs, rhs : float
+        The two sides there.
+    supremum : {"attained", "limit", "unbounded"}
+        What the ratio seems to do near the witness. This is a guess.
+    reason : str
+        Why ball arithmetic could not check the witness. It is empty if it could, and then
+        `ratio` is a proven lower bound on the supremum.
+    evaluations : int
+        How many times the claim ran in floating point.
+
+    Examples
+    --------
+    >>> from kdecore.testing import Reals, worst_case
+    >>> print(worst_case(lambda x: (3 * x, 1 + x**2), x=Reals(), rng=0))
+    Refuted: the ratio is 1.5 at x=1, where lhs = 3 and rhs = 2.
+    """
+
+    status: str
+    ratio: float
+    witness: dict[str, Any]
+    lhs: float
+    rhs: float
+    supremum: str
+    reason: str
+    evaluations: int
+
+    @property
+    def refuted(self) -> bool:
+        """Whether ball arithmetic confirms that lhs > rhs, by a relative margin of 1e-12."""
+        return self.status == "refuted"
+
+    def __str__(self) -> str:
+        what = "This is unconfirmed" if self.status == "unconfirmed" else "The ratio is an estimate"
+        doubt = f" {what}, because {self.reason}." if self.reason else ""
+        return (
+            f"{self.status.capitalize()}: the ratio is {self.ratio:.8g} at "
+            f"{describe(self.witness)}, where lhs = {self.lhs:.8g} and rhs = {self.rhs:.8g}."
+            f"{_SUPREMA[self.supremum]}{doubt}"
+        )
+
+
+def describe(arguments: Mapping[str, Any]) -> str:
+    """Arguments on one line."""
+
+    def text(value: Any) -> str:
+        if isinstance(value, np.ndarray | tuple | list) and np.iterable(value):
+            return f"[{', '.join(map(text, value))}]"
+        return f"{value:.15g}" if isinstance(value, float) else " ".join(str(value).split())
+
+    return ", ".join(f"{name}={text(value)}" for name, value in arguments.items())
+
+
+def worst_case(
+    claim: Callable[..., Any],
+    /,
+    *,
+    where: Callable[..., Any] | None = None,
+    evaluations: int | None = None,
+    rng: Any = None,
+    **arguments: Any,
+) -> WorstCase:
+    """Search for the largest ratio of the two sides of an inequality.
+
+    Parameters
+    ----------
+    claim : callable
+        It takes the arguments by name, and returns `(lhs, rhs)` for the claim lhs ≤ rhs. The
+        sides are numbers, or arrays that are compared entry by entry.
+    where : callable, optional
+        A side condition. It takes the same arguments, and says whether the claim applies.
+    evaluations : int, optional
+        About how many times to run the claim. The default grows with the number k of free
+        numbers: 3,000 + 3k⁴, and at most 200,000.
+    rng : int or numpy.random.Generator, optional
+        The same seed gives the same result.
+    **arguments
+        A space for each variable, such as `Reals` or `Simplex`, with at most 500 numbers in all.
+        Any other value is passed as it is.
+
+    Returns
+    -------
+    WorstCase
+        The ratio, the simplest witness found that keeps it to 1e-7, and the verdict.
+
+    Notes
+    -----
+    Hypothesis and a random generator supply starting points, from which L-BFGS and Nelder–Mead
+    climb the logarithm of the ratio. Where the sides differ in sign, or one is zero, they climb
+    lhs − rhs. An infinite right side holds. A point is skipped if a side is NaN there, or the
+    left side is infinite, or the claim raises an `ArithmeticError` or a `ValueError`.
+
+    Each record is checked by running `claim` itself on balls of 512 bits [1]_. A claim that is
+    not refuted may still be false.
+
+    References
+    ----------
+    .. [1] F. Johansson, "Arb: efficient arbitrary-precision midpoint-radius interval
+       arithmetic", IEEE Transactions on Computers 66 (2017).
+
+    Examples
+    --------
+    Pinsker's inequality is sharp, but only as p tends to q.
+
+    >>> import numpy as np
+    >>> from kdecore.testing import Simplex, worst_case
+    >>> def pinsker(p, q):
+    ...     return (abs(p - q).sum() / 2) ** 2, (p * np.log(p / q)).sum() / 2
+    >>> worst = worst_case(pinsker, p=Simplex(2), q=Simplex(2), rng=0)
+    >>> round(worst.ratio, 5), worst.refuted, worst.supremum
+    (1.0, False, 'limit')
+    """
+    _check_arguments(claim, arguments)
+    objective = Objective(claim, arguments, where)
+    if objective.size > MOST_COORDINATES:
+        raise ValueError(
+            f"the spaces hold {objective.size:,} numbers, over the limit of {MOST_COORDINATES}; "
+            "search smaller ones"
+        )
+    if evaluations is None:
+        evaluations = min(3000 + 3 * objective.size**4, 200_000)
+    search = Search(objective, as_count(evaluations, "evaluations"), np.random.default_rng(rng))
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        search.run()
+        if not search.best:
+            raise ValueError(
+                f"the claim was undefined at all {objective.evaluations:,} points tried: "
+                + (f"it raised {objective.error!r}" if objective.error else _NO_ERROR)
+            ) from objective.error
+        (witness, sides), supremum = _plainest(objective, search.found, search.best)
+    status = "refuted" if sides.refuted else "unconfirmed" if sides.violated else "not refuted"
+    return WorstCase(
+        status,
+        sides.ratio,
+        witness,
+        sides.lhs,
+        sides.rhs,
+        supremum,
+        sides.doubt,
+        objective.evaluations,
+    )
+
+
+def _check_arguments(claim: Callable[..., Any], arguments: Mapping[str, Any]) -> None:
+    for name, value in arguments.items():
+        if isinstance(value, type) and issubclass(value, Space):
+            raise TypeError(f"{name} is a class; give a space, such as {value.__name__}(...)")
+        if isinstance(value, SearchStrategy):
+            raise TypeError(f"{name} is a Hypothesis strategy; give a space, such as Reals(3)")
+    if not any(isinstance(value, Space) for value in arguments.values()):
+        raise TypeError("give a space for each variable of the claim, as in x=Reals(3)")
+    inspect.signature(claim).bind(**arguments)
+
+
+def _plainest(
+    objective: Objective, found: list[Candidate], best: Candidate
+) -> tuple[Candidate, str]:
+    """Of the points that tie with the best, prefer one that attains the supremum."""
+    tied = [candidate for candidate in found if ties(candidate, best)]
+    tied.sort(key=lambda it: np.abs(objective.coordinates(it.point)).clip(max=EDGE).max())
+    simple = [simplified(objective, candidate, best) for candidate in tied[:_TIES_TRIED]]
+    judged = [(it, kind_of_supremum(objective, it)) for it in sorted(simple, key=length)]
+    return min(judged, key=lambda pair: pair[1] != "attained")
