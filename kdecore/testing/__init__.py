@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kdecore.testing.assertions import Tightness, assert_at_most, assert_usually_at_most, record
+    from kdecore.testing.claims import claim
     from kdecore.testing.data import kdes, kernels, labelled_data, point_sets, queries
     from kdecore.testing.probability import Discrete, TailProbability, assert_probability_at_most
     from kdecore.testing.scalars import between, numbers, scales, seeds, vectors
@@ -48,6 +49,7 @@ __all__ = [
     "assert_probability_at_most",
     "assert_usually_at_most",
     "between",
+    "claim",
     "growth",
     "kdes",
     "kernels",
@@ -71,6 +73,7 @@ _HOMES = (
     "probability",
     "search.worst",
     "search.exponents",
+    "claims",
 )
 
 if not TYPE_CHECKING:

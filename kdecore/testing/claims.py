@@ -1,0 +1,281 @@
+"""`@claim`: a statement as a pytest test, with a verdict and a row in the ledger."""
+
+import inspect
+import itertools
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import hypothesis
+import numpy as np
+from hypothesis import Phase
+from hypothesis import strategies as st
+from hypothesis.strategies import SearchStrategy
+
+from kdecore._utils.validation import as_count
+from kdecore.testing.assertions import Refuted, Rejected, assert_at_most, check_probability, record
+from kdecore.testing.ledger import PROPERTY, claim_of
+from kdecore.testing.ratios import MARGIN, two_sides
+from kdecore.testing.search.optimisation import quiet_settings
+from kdecore.testing.search.worst import describe, worst_case
+from kdecore.testing.spaces import Space
+
+DEFAULT_CUT = 0.1
+NO_POWER = "not refutable at this scale"
+_VERDICTS: dict[type, str] = {Refuted: "refuted", Rejected: "rejected by a test"}
+_SEEDS = {"property": 40, "optimisation": 3, "simulation": 3, "example": 1}
+"""A search can stall on a lesser peak, so a wrong variant must survive this many to be missed."""
+
+
+@dataclass
+class Evidence:
+    """The nearest that some searches came to a violation, and the seed of the one that did."""
+
+    seed: int
+    examples: int = 0
+    ratio: float | None = None
+    witness: dict[str, Any] = field(default_factory=dict)
+    failure: AssertionError | None = None
+
+    def __add__(self, other: "Evidence") -> "Evidence":
+        is_nearer = other.failure or (other.ratio or 0) > (self.ratio or 0)
+        return replace(other if is_nearer else self, examples=self.examples + other.examples)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A function that tests a statement on one example, and all that `claim` was told of it."""
+
+    statement: str
+    function: Callable[..., Any]
+    arguments: dict[str, Any]
+    where: Callable[..., Any] | None
+    examples: int | None
+    cut: float | None
+    wrong: Mapping[str, Mapping[str, Any]]
+    false: bool | str
+    paper: str
+    formula: str
+
+    @property
+    def kind(self) -> str:
+        """How examples are chosen."""
+        if any(isinstance(value, SearchStrategy) for value in self.arguments.values()):
+            return "property"
+        if any(isinstance(value, Space) for value in self.arguments.values()):
+            return "optimisation"
+        return "simulation" if "rng" in inspect.signature(self.function).parameters else "example"
+
+    def blank_row(self) -> dict[str, Any]:
+        """The row as it stands if the check breaks. The docstring begins with the statement."""
+        summary = " ".join((inspect.getdoc(self.function) or "").split("\n\n")[0].split())
+        labels = {"paper": self.paper, "statement": self.statement, "formula": self.formula}
+        return labels | {"verdict": "CHECK FAILED", "kind": self.kind, "summary": summary}
+
+    def judge(self, row: dict[str, Any], seconds: float = 0.0) -> None:
+        """Fill in the row, and fail unless the verdict is the one that was declared."""
+        __tracebackhide__ = True
+        evidence = self._gather(time.process_time() + seconds, at_least=2 if seconds else 1)
+        row |= {"examples": evidence.examples, "tightest_ratio": evidence.ratio}
+        if evidence.failure:
+            row["verdict"] = _VERDICTS.get(type(evidence.failure), "unconfirmed")
+            row["witness"] = describe(evidence.witness)
+            row["grade"] = self.false if isinstance(self.false, str) else ""
+            if not self.false or row["verdict"] == "unconfirmed":
+                raise evidence.failure
+        elif self.false:
+            raise AssertionError(f"{self.statement} is marked as false, but was not refuted")
+        else:
+            variants = self._variants(evidence)
+            if missed := "; ".join(name for name, rejected in variants.items() if not rejected):
+                raise AssertionError(f"the check of {self.statement} does not reject {missed}")
+            row |= {"verdict": "holds" if variants else NO_POWER, "rejects": "; ".join(variants)}
+
+    def _gather(self, deadline: float, at_least: int) -> Evidence:
+        """Search until the time is up and the declared result is reached, or the seeds run out."""
+        evidence = self._search(0)
+        for seed in itertools.count(1):
+            if evidence.failure or self.kind == "example":
+                break
+            in_time = seed < at_least or time.process_time() < deadline
+            if not in_time and (seed >= _SEEDS[self.kind] or not self._falls_short(evidence)):
+                break
+            evidence += self._search(seed)
+        return evidence
+
+    def _falls_short(self, evidence: Evidence) -> bool:
+        return bool(self.false or (self.cut and (evidence.ratio or 0) <= 1 - self.cut))
+
+    def _variants(self, evidence: Evidence) -> dict[str, bool]:
+        """Each wrong variant, and whether the check rejects it."""
+        rejected = {}
+        for name, changes in self.wrong.items():
+            variant = replace(self, arguments=self.arguments | dict(changes))
+            searches = (variant._search(seed, shrink=False) for seed in range(_SEEDS[self.kind]))
+            rejected[name] = any(search.failure for search in searches)
+        if self.cut or not self.wrong:
+            cut = self.cut or DEFAULT_CUT
+            if (breaks := self._breaks(evidence, 1 - cut)) or self.cut:
+                rejected[f"a cut of {100 * cut:g}%"] = breaks
+        return rejected
+
+    def _breaks(self, evidence: Evidence, factor: float) -> bool:
+        """Whether the worst case found fails the check when the bound is cut to `factor`."""
+        if self.kind == "optimisation":
+            return (evidence.ratio or 0) > factor * (1 + MARGIN)
+        witness = {name: st.just(value) for name, value in evidence.witness.items()}
+        replay = replace(self, arguments=self.arguments | witness)
+        return bool(replay._search(evidence.seed, factor, shrink=False).failure)
+
+    def _search(self, seed: int, factor: float = 1.0, *, shrink: bool = True) -> Evidence:
+        __tracebackhide__ = True
+        if self.kind == "optimisation":
+            return self._optimise(seed)
+        evidence = Evidence(seed)
+        with record(bound_factor=factor) as seen:
+            try:
+                if self.kind == "property":
+                    self._draw_examples(evidence, shrink)
+                    evidence.witness = seen.witness or {}
+                elif self.kind == "simulation":
+                    self._try(evidence, rng=np.random.default_rng(seed))
+                else:
+                    self._try(evidence)
+            except AssertionError as failure:
+                evidence.failure = failure
+        evidence.ratio = seen.sides.ratio if seen.sides else None
+        return evidence
+
+    def _optimise(self, seed: int) -> Evidence:
+        worst = worst_case(
+            self.function, where=self.where, evaluations=self.examples, rng=seed, **self.arguments
+        )
+        message = str(worst).removeprefix("Refuted: ")
+        failures = {"refuted": Refuted(message), "unconfirmed": AssertionError(message)}
+        return Evidence(
+            seed, worst.evaluations, worst.ratio, worst.witness, failures.get(worst.status)
+        )
+
+    def _draw_examples(self, evidence: Evidence, shrink: bool) -> None:
+        strategies = {
+            name: value.strategy() if isinstance(value, Space) else value
+            for name, value in self.arguments.items()
+            if isinstance(value, Space | SearchStrategy)
+        }
+        phases = [Phase.generate, Phase.target] + [Phase.shrink] * shrink
+
+        @hypothesis.seed(evidence.seed)
+        @quiet_settings(self.examples or 100, *phases)
+        @hypothesis.given(**strategies)
+        def example(**drawn: Any) -> None:
+            hypothesis.assume(not self.where or np.all(self.where(**self.arguments | drawn)))
+            evidence.witness = drawn
+            self._try(evidence, **drawn)
+
+        example()
+
+    def _try(self, evidence: Evidence, /, **drawn: Any) -> None:
+        __tracebackhide__ = True
+        evidence.examples += 1
+        call = partial(self.function, **self.arguments | drawn)
+        if (result := call()) is not None:
+            assert_at_most(*two_sides(result), confirm=call)
+
+
+def claim(
+    statement: str,
+    /,
+    *,
+    where: Callable[..., Any] | None = None,
+    examples: int | None = None,
+    cut: float | None = None,
+    wrong: Mapping[str, Mapping[str, Any]] | None = None,
+    false: bool | str = False,
+    paper: str = "",
+    formula: str = "",
+    **arguments: Any,
+) -> Callable[[Callable[..., Any]], Any]:
+    """Turn a function into a pytest test that has a row in the ledger.
+
+    Parameters
+    ----------
+    statement : str
+        The row's name, such as "Lemma 3". The function's docstring gives its text.
+    where : callable, optional
+        A side condition, which takes the same arguments as the function.
+    examples : int, optional
+        How many examples to try: `worst_case`'s `evaluations`, or Hypothesis's `max_examples`.
+    cut : float, optional
+        A wrong variant: the check must reject the bound when it is cut by this part of itself.
+    wrong : dict, optional
+        More wrong variants. Each name maps to arguments that replace the function's own, as in
+        ``{"uniform sampling": {"method": "uniform"}}``. The check must reject every one.
+    false : bool or str
+        Marks a statement that is known to be false, so that the test passes only if it is
+        refuted. A string, such as "misprint", is shown as its grade.
+    paper : str
+        The ledger has a table for each paper.
+    formula : str
+        Where the formula comes from, such as "printed" or "reconstruction".
+    **arguments
+        A space or a Hypothesis strategy for each variable. Any other value is passed as it is.
+
+    Returns
+    -------
+    callable
+        The decorator. pytest collects what it returns, whatever the function's name.
+
+    Notes
+    -----
+    With spaces alone, the function returns `(lhs, rhs)`, and `worst_case` searches them. With a
+    strategy, Hypothesis draws the examples, and the function returns the sides or makes its own
+    assertions. With neither it runs once, and gets a seeded generator if it has a parameter `rng`.
+
+    A row reads "holds" only if its check rejects a wrong variant. If none is declared, a cut of
+    10% is tried, and the row reads "not refutable at this scale" if that survives.
+    ``pytest --claims-ledger FILE`` writes the rows as CSV, Markdown or LaTeX.
+
+    Examples
+    --------
+    >>> from kdecore.testing import Reals, claim
+    >>> @claim("Cauchy–Schwarz", x=Reals(3), y=Reals(3), cut=0.001)
+    ... def cauchy_schwarz(x, y):
+    ...     "(x·y)² ≤ ‖x‖² ‖y‖²"
+    ...     return (x @ y) ** 2, (x @ x) * (y @ y)
+    """
+    if not isinstance(statement, str):
+        raise TypeError('claim needs the name of a statement, as in @claim("Lemma 1", x=Reals())')
+    if cut is not None:
+        check_probability(cut, "cut")
+    if examples is not None:
+        as_count(examples, "examples")
+    variants = {} if wrong is None else wrong
+    if not isinstance(variants, Mapping) or not all(
+        isinstance(v, Mapping) for v in variants.values()
+    ):
+        raise TypeError('wrong must map names to arguments, as in {"no root": {"power": 1}}')
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        checked = Claim(
+            statement, function, arguments, where, examples, cut, variants, false, paper, formula
+        )
+
+        def test(request: Any) -> None:
+            __tracebackhide__ = True
+            row = dict(request.node.user_properties).get(PROPERTY, {})
+            checked.judge(row, _share_of_time(request))
+
+        test.__name__, test.__doc__ = function.__name__, function.__doc__
+        vars(test).update(vars(function), kdecore_claim=checked, place_as=function, __test__=True)
+        return test
+
+    return decorate
+
+
+def _share_of_time(request: Any) -> float:
+    if not (minutes := request.config.getoption("claims_minutes", 0)):
+        return 0.0
+    claims = filter(None, map(claim_of, request.session.items))
+    return 60 * minutes / max(1, sum(claim.kind != "example" for claim in claims))
