@@ -1,6 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
-MINUTES ?= 16
+MINUTES ?= 6
 LEDGER ?= simulations/results/ledger.csv
 BIN := $(VENV)/bin
 # The workers fill the cores, so BLAS threads would only contend with them.
@@ -27,7 +27,7 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 theory: $(VENV)/.dev
-	$(BIN)/pytest -q theory_checks --minutes $(MINUTES) --ledger $(LEDGER)
+	$(BIN)/pytest -q theory_checks --claims-minutes $(MINUTES) --claims-ledger $(LEDGER)
 	$(BIN)/python -m theory_checks.ledger $(LEDGER) docs/theory.md
 
 bench: $(VENV)/.bench

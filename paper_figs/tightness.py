@@ -12,10 +12,11 @@ from matplotlib.ticker import LogLocator, NullLocator
 from paper_figs import style
 from paper_figs.tables import Tables
 
-_KINDS = {
-    "inequality": style.Look("Inequality that held", "#0072B2", "o"),
-    "probability": style.Look("Bound that held with its probability", "#0072B2", "D", hollow=True),
-    "counterexample": style.Look("False as printed", "#D55E00", "X"),
+_LOOKS = {
+    "holds": style.Look("Holds", "#0072B2", "o"),
+    "not refutable at this scale": style.Look("Not refutable here", "#0072B2", "o", hollow=True),
+    "misprint": style.Look("Misprint", "#D55E00", "D", hollow=True),
+    "refuted": style.Look("False as printed", "#D55E00", "X"),
     "failed": style.Look("Check failed", style.INK, "s"),
 }
 _PAPERS = {"density": "Density coresets", "near-convex": "Near-convex losses"}
@@ -30,8 +31,8 @@ def _typeset(statement: str) -> str:
 
 def _column(ax: Axes, rows: pd.DataFrame, length: int) -> None:
     rows = rows.assign(place=np.arange(len(rows)), x=rows.tightest_ratio.clip(upper=_HIGHEST))
-    for kind, part in rows.groupby("kind"):
-        look = _KINDS[kind]
+    for name, part in rows.groupby("look"):
+        look = _LOOKS[name]
         ax.hlines(part.place, part.x, 1, color=look.colour, linewidth=0.6, alpha=0.5)
         ax.plot(part.x, part.place, linestyle="", markersize=3.6, **look.line)
     for row in rows[rows.tightest_ratio > _HIGHEST].itertuples():
@@ -47,11 +48,16 @@ def _column(ax: Axes, rows: pd.DataFrame, length: int) -> None:
     ax.spines["left"].set_visible(False)
 
 
+def _looks(ledger: pd.DataFrame) -> pd.Series:
+    """The first release's ledger has no grades, and its own words for "refuted"."""
+    looks = ledger.verdict.replace("false as printed", "refuted")
+    looks = looks.mask(ledger.reindex(columns=["grade"]).grade == "misprint", "misprint")
+    return looks.where(looks.isin(_LOOKS), "failed")
+
+
 def draw(tables: Tables) -> Figure:
-    ledger = tables.ledger(needs="paper statement verdict kind tightest_ratio").query(
-        "tightest_ratio > 0"
-    )
-    ledger = ledger.assign(kind=ledger.kind.mask(ledger.verdict == "CHECK FAILED", "failed"))
+    ledger = tables.ledger(needs="paper statement verdict tightest_ratio")
+    ledger = ledger.assign(look=_looks(ledger)).query("tightest_ratio > 0")
     papers = {paper: ledger[ledger.paper == paper] for paper in _PAPERS}
     length = max(len(papers["density"]), math.ceil(len(papers["near-convex"]) / (_COLUMNS - 1)))
     parts = [
@@ -68,5 +74,5 @@ def draw(tables: Tables) -> Figure:
     figure.supxlabel(
         "largest ratio found of left side to right side: 1 is tight, and above 1 false"
     )
-    style.shared_legend(figure, 4)
+    style.shared_legend(figure, len(_LOOKS))
     return figure

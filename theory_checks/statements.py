@@ -3,6 +3,7 @@
 TITLES = {
     "near-convex": "Tukan, Maalouf and Feldman, Coresets for Near-Convex Functions",
     "density": "Turner, Liu and Rigollet, A Statistical Perspective on Coreset Density Estimation",
+    "classical": "Classical inequalities",
 }
 
 # The near-convex paper numbers its statements in one sequence, and its algorithms in another.

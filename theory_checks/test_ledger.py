@@ -4,25 +4,25 @@ import importlib
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
+from kdecore.testing.ledger import write
 from simulations.__main__ import STUDIES
-from theory_checks import conftest, ledger
+from theory_checks import ledger
 from theory_checks.statements import NUMBERED
 
 ROOT = Path(__file__).parents[1]
-CHECKS = [
-    test.check
+CLAIMS = [
+    test.kdecore_claim
     for path in sorted(ROOT.glob("theory_checks/*/test_*.py"))
     for test in vars(
         importlib.import_module(f"theory_checks.{path.parent.name}.{path.stem}")
     ).values()
-    if callable(test) and hasattr(test, "check")
+    if hasattr(test, "kdecore_claim")
 ]
-ROWS = [ledger.row_for(check, True, None) for check in CHECKS] + ledger.unchecked_rows()
+ROWS = ledger.completed([claim.blank_row() for claim in CLAIMS])
 
 
 def names(rows):
@@ -43,13 +43,18 @@ def test_a_missing_statement_is_noticed():
     assert ledger.missing_from(rest) == [("near-convex", "Lemma 28")]
 
 
-def test_each_false_statement_is_in_the_errata_and_has_a_repair():
+def test_each_false_statement_is_graded_in_the_errata_and_has_a_repair():
     errata = (ROOT / "docs/errata.md").read_text(encoding="utf-8")
-    statements = {check.statement for check in CHECKS}
-    for check in CHECKS:
-        if check.kind == "counterexample":
-            assert f"| {check.statement} |" in errata
-            assert f"{check.statement}, repaired" in statements
+    statements = {claim.statement for claim in CLAIMS}
+    for claim in CLAIMS:
+        if claim.false and claim.paper == "near-convex":
+            assert f"| {claim.statement} | {claim.false} |" in errata
+            assert f"{claim.statement}, repaired" in statements
+
+
+def test_no_check_counts_a_deeper_cut_than_a_half():
+    """Any bound falls to a deep enough cut, which would show nothing about its check."""
+    assert max(claim.cut or 0 for claim in CLAIMS) <= 0.5
 
 
 def test_named_simulations_exist():
@@ -62,18 +67,19 @@ def test_named_simulations_exist():
 
 def test_the_committed_ledger_and_table_are_current(pytestconfig):
     """After adding or renaming a check, `make theory` brings both up to date."""
-    if pytestconfig.getoption("ledger"):
+    if pytestconfig.getoption("claims_ledger"):
         pytest.skip("this run writes a new ledger")
     rows = ledger.read(ROOT / "simulations/results/ledger.csv")
     assert names(rows) == names(ROWS)
-    assert "CHECK FAILED" not in {row["verdict"] for row in rows}
+    assert {"CHECK FAILED", "unconfirmed"}.isdisjoint(row["verdict"] for row in rows)
+    assert all(row["rejects"] for row in rows if row["verdict"] == "holds")
     page = (ROOT / "docs/theory.md").read_text(encoding="utf-8")
     assert ledger.TABLE.search(page).group() == ledger.as_markdown(rows)
 
 
 def test_the_table_command_rewrites_only_the_table(tmp_path):
     page, path = tmp_path / "page.md", tmp_path / "ledger.csv"
-    ledger.write(path, [ledger.row_for(check, True, None) for check in CHECKS])
+    write(path, ROWS)
     page.write_text("before\n<!-- ledger begins -->\nstale\n<!-- ledger ends -->\nafter\n")
     assert CliRunner().invoke(ledger.main, [str(path), str(page)]).exit_code == 0
     text = page.read_text(encoding="utf-8")
@@ -81,7 +87,7 @@ def test_the_table_command_rewrites_only_the_table(tmp_path):
     assert "| Lemma 32 |" in text
     assert "stale" not in text
 
-    ledger.write(path, [])
+    write(path, ledger.completed([]))
     assert "has no row for" in CliRunner().invoke(ledger.main, [str(path), str(page)]).output
     assert page.read_text(encoding="utf-8") == text
 
@@ -96,17 +102,5 @@ def test_the_ledger_option_records_a_longer_search(tmp_path):
     rows = {row["statement"]: row for row in ledger.read(path)}
     assert (rows["Lemma 24"]["verdict"], rows["Lemma 24"]["tightest_ratio"]) == ("holds", "1")
     assert int(rows["Lemma 24"]["examples"]) > 100
-    assert rows["Claim 33"]["verdict"] == "false as printed"
-
-
-@pytest.mark.parametrize("status", ["OK", "TESTS_FAILED", "INTERRUPTED"])
-def test_only_an_interrupted_search_keeps_the_old_ledger(tmp_path, status):
-    path = tmp_path / "ledger.csv"
-    path.write_text("old")
-    config = SimpleNamespace(stash={conftest.ROWS: ROWS[:1]}, getoption={"ledger": path}.get)
-    conftest.pytest_sessionfinish(SimpleNamespace(config=config), pytest.ExitCode[status])
-    assert (path.read_text(encoding="utf-8") == "old") == (status == "INTERRUPTED")
-
-
-def test_a_failed_check_is_not_called_true_or_false():
-    assert {ledger.row_for(check, False, 2.0)["verdict"] for check in CHECKS} == {"CHECK FAILED"}
+    assert rows["Claim 33"]["verdict"] == "refuted"
+    assert rows["Definition 2"]["verdict"] == "not checkable"

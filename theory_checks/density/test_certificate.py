@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from kdecore import compress
 from kdecore.kernels import Gaussian
 from kdecore.testing import assert_at_most, kdes, seeds
-from theory_checks.checking import inequality
+from theory_checks.checking import library
 from theory_checks.density import fourier
 from theory_checks.density.cases import small_kdes
 
@@ -21,7 +21,7 @@ def difference_weights(kde, core):
     return np.bincount(core.indices, core.weights, kde.n) - kde.weights
 
 
-@inequality("Certificate, L2", kde=kdes(min_size=3), size=SIZES, seed=seeds(), examples=40)
+@library("Certificate, L2", cut=0.1, kde=kdes(min_size=3), size=SIZES, seed=seeds(), examples=40)
 def test_l2_certificate(kde, size, seed):
     """‖g − f‖₂/‖f‖₂ ≤ `core.error.l2`, for the Gaussian and flat-top kernels in d ≤ 3."""
     core = compress(kde, size=size, method="random", rng=seed)
@@ -33,8 +33,13 @@ def test_l2_certificate(kde, size, seed):
     assert_at_most(np.sqrt(max(squared, 0)), core.error.l2, atol=1e-7)
 
 
-@inequality(
-    "Certificate, sup", kde=small_kdes(min_size=3, max_dim=2), size=SIZES, seed=seeds(), examples=40
+@library(
+    "Certificate, sup",
+    cut=0.25,
+    kde=small_kdes(min_size=3, max_dim=2),
+    size=SIZES,
+    seed=seeds(),
+    examples=40,
 )
 def test_sup_certificate(kde, size, seed):
     """sup|g − f|/sup|f| ≤ `core.error.sup`."""

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kdecore.kernels import FlatTop, Gaussian, transform
 from kdecore.testing import assert_at_most, between, numbers
-from theory_checks.checking import identity, inequality
+from theory_checks.checking import reconstructed
 
 # The kernel has no frequency above 2, so sums on any lattice finer than π are exact integrals.
 LATTICES = {"step": between(0.5, 2), "shift": between(0, 1)}
@@ -23,26 +23,31 @@ def damped_moment(kernel, order, step, shift):
     return terms.sum() / np.abs(terms).sum()
 
 
-@identity("Theorem 2, mass", **LATTICES)
-def test_unit_mass(step, shift):
+@reconstructed(
+    "Theorem 2, mass", examples=30, wrong={"a kernel 1% too wide": {"width": 1.01}}, **LATTICES
+)
+def test_unit_mass(step, shift, width=1):
     """The flat-top kernel integrates to 1."""
     u = step * (np.arange(-800, 800) + shift)
-    assert step * FlatTop().pdf(u).sum() == pytest.approx(1, abs=1e-9)
+    assert step * FlatTop().pdf(u / width).sum() == pytest.approx(1, abs=1e-9)
 
 
-@identity("Theorem 2, moments", order=st.integers(1, 6), **LATTICES)
-def test_moments_vanish(order, step, shift):
+@reconstructed(
+    "Theorem 2, moments",
+    examples=30,
+    wrong={"the Gaussian kernel": {"kernel": Gaussian()}},
+    kernel=FlatTop(),
+    order=st.integers(1, 6),
+    **LATTICES,
+)
+def test_moments_vanish(order, step, shift, kernel):
     """The flat-top kernel's moments vanish (orders 1 to 6)."""
-    assert damped_moment(FlatTop(), order, step, shift) == pytest.approx(0, abs=1e-8)
+    assert damped_moment(kernel, order, step, shift) == pytest.approx(0, abs=1e-8)
 
 
-def test_gaussian_fails_the_moment_check():
-    assert damped_moment(Gaussian(), 2, 0.5, 0.0) == pytest.approx(1)
-
-
-@inequality("Theorem 2, decay", u=numbers(2), order=st.integers(1, 4))
+@reconstructed("Theorem 2, decay", cut=0.1, u=numbers(2), order=st.integers(1, 4))
 def test_decay(u, order):
-    """|u|^j |κ(u)| ≤ ‖ψ^(j)‖₁/2π, where ψ is the flat-top kernel's transform (j = 1 to 4). †
+    """|u|^j |κ(u)| ≤ ‖ψ^(j)‖₁/2π, where ψ is the flat-top kernel's transform (j = 1 to 4).
 
     Integrate by parts j times. Finite differences can only understate the norm.
     """

@@ -1,54 +1,117 @@
 """The two halves of Theorem 7's proof: the walk's signs are balanced, and halving adds them up."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
+from kdecore import KDE
 from kdecore.methods import Halving
 from kdecore.methods.halving.walks import RIDGE, gram_schmidt_walk
 from kdecore.testing import assert_at_most, assert_usually_at_most, seeds
-from theory_checks.checking import inequality, probability
+from theory_checks.checking import reconstructed
 from theory_checks.density.cases import clustered_kdes
 
 pytestmark = pytest.mark.slow
 
 
-def check_tail(walk, seed, trials):
-    """Test the tail at t = 2, at a point where random signs have a large variance."""
-    rng, t = np.random.default_rng(seed), 2
-    x = rng.uniform(0, rng.uniform(1, 30), 48)
-    gram = np.exp(-0.5 * (x[:, None] - x) ** 2)
-    densest = gram[gram.sum(axis=1).argmax()]
-    sums = [densest @ walk(gram, rng.random(len(x))) for _ in range(trials)]
-    assert_usually_at_most(sums, t * np.sqrt(1 + RIDGE), failure_rate=np.exp(-(t**2) / 2))
+DELTA = 0.1
 
 
-@probability("Theorem 7, the walk", trials=2000)
-def test_the_walk_is_subgaussian(seed, trials):
-    """With the Gram–Schmidt walk's signs and K(x, x) = 1, P(Σ s_i K(x_i, x) > t) ≤ exp(−t²/2)
-    at any x, however many the points (t = 2). †"""
-    check_tail(gram_schmidt_walk, seed, trials)
+def grid(dim, half_width):
+    line = np.linspace(-half_width, half_width, 25 if dim == 1 else 5)
+    return np.array(list(itertools.product(line, repeat=dim)))
 
 
-def test_random_signs_fail_the_tail_check():
-    with pytest.raises(AssertionError, match="the bound failed in"):
-        check_tail(lambda gram, uniforms: np.sign(uniforms - 0.5), 0, 2000)
+def gaussian_gram(a, b):
+    """The kernel k∗k, scaled to 1 at 0, of the Gaussian k with bandwidth 1."""
+    return np.exp(-cdist(a, b, "sqeuclidean") / 4)
 
 
-@inequality(
-    "Theorem 7, halving",
-    kde=clustered_kdes(size=32, max_dim=1),
+WRONG_WALKS = {
+    "random signs": {"walk": lambda gram, uniforms: np.sign(uniforms - 0.5)},
+    "the leftmost half": {"walk": lambda gram, _: np.repeat([1, -1], len(gram) // 2)},
+}
+
+
+def check_tail(walk, dim, rng):
+    """Test both tails at t = 2.5, at a point where random signs have a large variance."""
+    x, t = rng.uniform(0, rng.uniform(2, 8), (48, dim)), 2.5
+    x = x[x[:, 0].argsort()]
+    gram = gaussian_gram(x, x)
+    sums = [gram[len(x) // 4] @ walk(gram, rng.random(len(x))) for _ in range(1000)]
+    assert_usually_at_most(
+        np.abs(sums), t * np.sqrt(1 + RIDGE), failure_rate=2 * np.exp(-(t**2) / 2)
+    )
+
+
+@reconstructed("Theorem 7, the walk in d = 1", wrong=WRONG_WALKS)
+def test_the_walk_is_subgaussian_on_a_line(rng, walk=gram_schmidt_walk):
+    """With the Gram–Schmidt walk's signs and K(x, x) = 1, P(|Σ s_i K(x_i, x)| > t) ≤ 2 exp(−t²/2)
+    at any x, however many the points (t = 2.5)."""
+    check_tail(walk, 1, rng)
+
+
+@reconstructed("Theorem 7, the walk in d = 2", wrong=WRONG_WALKS)
+def test_the_walk_is_subgaussian_in_the_plane(rng, walk=gram_schmidt_walk):
+    """The same bound holds in the plane."""
+    check_tail(walk, 2, rng)
+
+
+def by_halving(points, size, rng):
+    method = Halving(block_size=None, swaps=False)
+    return method.select(KDE(points, bandwidth=1.0), size, rng).indices
+
+
+WRONG_HALVES = {
+    "the leftmost half": {"keep": lambda points, size, rng: points[:, 0].argsort()[:size]},
+    "a random half": {"keep": lambda points, size, rng: rng.permutation(len(points))[:size]},
+}
+
+
+def check_halving(keep, dim, rng):
+    points, places, m = rng.uniform(-3, 3, (512, dim)), grid(dim, 3), 128
+    bumps = gaussian_gram(places, points)
+    kept = (keep(points, m, rng) for _ in range(30))
+    errors = [np.abs(bumps[:, rows].mean(axis=1) - bumps.mean(axis=1)).max() for rows in kept]
+    bound = np.sqrt(4 / 3 * (1 + RIDGE) * np.log(2 * len(places) / DELTA)) / m
+    assert_usually_at_most(errors, bound, failure_rate=DELTA)
+
+
+@reconstructed("Theorem 7, halving in d = 1", wrong=WRONG_HALVES)
+def test_halving_on_a_line(rng, keep=by_halving):
+    """With probability 1 − δ, halving down to m points moves a KDE with K(x, x) = 1 by at most
+    √((4/3) log(2G/δ))/m at each of G places. Sampling has 1/√m there.
+
+    A round on n_j points adds a signed sum of pair differences, over n_j. Those have squared norm
+    at most 2, so the rounds together are subgaussian with variance 2 Σ 1/n_j² ≤ 2/(3m²).
+    """
+    check_halving(keep, 1, rng)
+
+
+@reconstructed("Theorem 7, halving in d = 2", wrong=WRONG_HALVES)
+def test_halving_in_the_plane(rng, keep=by_halving):
+    """The same bound holds in the plane."""
+    check_halving(keep, 2, rng)
+
+
+@reconstructed(
+    "Equation 11",
+    cut=0.1,
+    kde=clustered_kdes(size=32),
     rounds=st.integers(2, 4),
     signs=st.sampled_from(["gram-schmidt", "balancing", "sorted"]),
     seed=seeds(),
     examples=30,
 )
 def test_discrepancies_add_up(kde, rounds, signs, seed):
-    """Equation 11: after several halvings, sup|g − f| ≤ Σ_j D_j/n_j, where round j signs n_j
-    points with discrepancy D_j = sup_x |Σ s_i k_h(x − x_i)|. †"""
+    """After several halvings, whatever their signs, sup|g − f| ≤ Σ_j D_j/n_j, where round j
+    signs n_j points with discrepancy D_j = sup_x |Σ s_i k_h(x − x_i)|."""
     rng, method = np.random.default_rng(seed), Halving(signs=signs, swaps=False)
     h, rows, total = kde.bandwidth[0], np.arange(kde.n), 0
-    bumps = kde.kernel.pdf((np.linspace(-0.6, 0.6, 61)[:, None] - kde.points.T) / h) / h
+    bumps = (kde.kernel.pdf((grid(kde.dim, 0.6)[:, None] - kde.points) / h) / h).prod(axis=2)
     for _ in range(rounds):
         half = method.select(kde.with_points(kde.points[rows]), len(rows) // 2, rng)
         s = np.where(np.isin(np.arange(len(rows)), half.indices), 1, -1)

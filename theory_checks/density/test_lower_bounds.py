@@ -13,15 +13,16 @@ from kdecore import KDE
 from kdecore.kernels import transform
 from kdecore.targets import Oscillating
 from kdecore.testing import assert_at_most, between, point_sets, scales, seeds, vectors
-from theory_checks.checking import inequality
+from theory_checks.checking import reconstructed
 from theory_checks.density import fourier
 from theory_checks.density.cases import SMOOTH_KERNELS, into_cube, small_kdes
 
 pytestmark = pytest.mark.slow
 
 
-@inequality(
+@reconstructed(
     "Lemma 2",
+    cut=0.1,
     heights=vectors(2, 4, elements=scales(2)),
     n=st.integers(2, 4),
     m=st.integers(1, 2),
@@ -30,7 +31,7 @@ pytestmark = pytest.mark.slow
 )
 def test_a_coreset_carries_little_information(heights, n, m, seed):
     """For any way of keeping m of n draws from f, the kept points' divergence from the uniform
-    law is at most log C(n, m) + m log sup f. †
+    law is at most log C(n, m) + m log sup f.
 
     By the union bound their density is at most C(n, m) Π f(x_i). Here f is a step function, the
     scheme keeps the subset that a random table ranks first, and the law is computed in full.
@@ -45,22 +46,23 @@ def test_a_coreset_carries_little_information(heights, n, m, seed):
     assert_at_most(divergence, np.log(comb(n, m)) + m * np.log(cells * chances.max()), atol=1e-12)
 
 
-@inequality(
+@reconstructed(
     "Theorem 4, rounding",
+    cut=0.1,
     kde=small_kdes(min_size=2),
     weights=vectors(5, 5),
     delta=scales(3),
     examples=50,
 )
 def test_rounding_the_weights(kde, weights, delta):
-    """Equation 26: weights that move by at most δ move a KDE on m points by at most mδ‖k_h‖₂. †"""
+    """Equation 26: weights that move by at most δ move a KDE on m points by at most mδ‖k_h‖₂."""
     moved = delta * (np.floor(weights[: kde.n] / delta) - weights[: kde.n] / delta)
     whole, _ = fourier.sampled_kernels(kde)
     change = fourier.distance(moved, whole, np.zeros(kde.n), whole)
     assert_at_most(change, kde.n * delta * fourier.kernel_norm(kde))
 
 
-@inequality(
+@reconstructed(
     "Lemma 6",
     inside=vectors(1, 4, elements=between(-0.6, 0.6)),
     outside=st.integers(0, 60),
@@ -71,7 +73,7 @@ def test_rounding_the_weights(kde, weights, delta):
 def test_small_bandwidths_leave_spikes(inside, outside, q, narrowness):
     """Let κ ≥ 0 have mass a on [−q, q], and f = η ≤ a/(4qmh) near an interval U. Every
     equal-weight KDE on m points has L1 error at least a(η|U′| − τ)/(a + 2) there, where U′ is U
-    less rh at each end and τ is κ's mass beyond r. †
+    less rh at each end and τ is κ's mass beyond r.
 
     If N points lie in U, windows of radius qh about them hold mass Na/m of the KDE and at most
     half that of f, so the error is at least Na/2m. On U′ the KDE has mass at most N/m + τ, so the
@@ -85,8 +87,9 @@ def test_small_bandwidths_leave_spikes(inside, outside, q, narrowness):
     assert_at_most(mass * (level * (1 - 2 * r * h) - ndtr(-r)) / (mass + 2), error)
 
 
-@inequality(
+@reconstructed(
     "Lemma 7",
+    cut=0.1,
     data=point_sets(max_dim=1),
     kernel=SMOOTH_KERNELS,
     h=between(0.04, 0.5),
@@ -95,7 +98,7 @@ def test_small_bandwidths_leave_spikes(inside, outside, q, narrowness):
     examples=50,
 )
 def test_large_bandwidths_miss_an_oscillation(data, kernel, h, beta, frequency):
-    """Wherever its points lie, a KDE has ‖g − f‖₂² ≥ (1/2π)∫(|F[f](ω)| − |F[κ](hω)|)₊² dω. †
+    """Wherever its points lie, a KDE has ‖g − f‖₂² ≥ (1/2π)∫(|F[f](ω)| − |F[κ](hω)|)₊² dω.
 
     The KDE's transform is at most |F[κ](hω)| in size; apply Parseval. Here f oscillates.
     """

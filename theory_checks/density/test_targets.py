@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from kdecore.kernels import Gaussian
 from kdecore.targets import Bumps, Lacunary, Oscillating, Torus, exact_bias, exact_mise
 from kdecore.testing import assert_at_most, between, scales, seeds
-from theory_checks.checking import inequality
+from theory_checks.checking import library, reconstructed
 from theory_checks.density import fourier
 from theory_checks.density.cases import SMOOTH_KERNELS
 
@@ -51,8 +51,9 @@ def check_holder(f, step, seed):
 STEPS = scales(3).map(lambda scale: min(scale / 100, 1))
 
 
-@inequality(
+@library(
     "Hölder constant, series",
+    cut=0.5,
     f=st.one_of(st.builds(Lacunary, BETAS, DIMS), st.builds(Torus, BETAS, DIMS)),
     step=STEPS,
     seed=seeds(),
@@ -62,16 +63,20 @@ def test_series_are_holder(f, step, seed):
     check_holder(f, step, seed)
 
 
-@inequality("Hölder constant, bumps", f=narrow_band_targets(BETAS, DIMS), step=STEPS, seed=seeds())
+@library(
+    "Hölder constant, bumps", cut=0.5, f=narrow_band_targets(BETAS, DIMS), step=STEPS, seed=seeds()
+)
 def test_bumps_are_holder(f, step, seed):
     """`Bumps` and `Oscillating` lie in their Hölder class, across all the cells' edges too."""
     check_holder(f, step, seed)
 
 
-@inequality("Bump separation", beta=BETAS, dim=DIMS, cells=COUNTS, seed=seeds(), examples=40)
+@reconstructed(
+    "Bump separation", cut=0.25, beta=BETAS, dim=DIMS, cells=COUNTS, seed=seeds(), examples=40
+)
 def test_bumps_are_separated(beta, dim, cells, seed):
     """Section A.2.1: two members of the bump family, of height a and with normalisers M and M′,
-    have ‖f − f′‖² ≥ a²(1/M + 1/M′)² (‖b‖²/K)^d Σ min w², over the cells where their signs differ. †
+    have ‖f − f′‖² ≥ a²(1/M + 1/M′)² (‖b‖²/K)^d Σ min w², over the cells where their signs differ.
 
     On such a cell f − f′ is the window w times a constant plus a multiple of the bump b. Since b
     has mean zero, the constant can only add to the norm.
@@ -96,7 +101,7 @@ def _absolute_kernel(kernel):
     return u, np.abs(kernel.pdf(u))
 
 
-@inequality(
+@reconstructed(
     "Equation 24, bias",
     f=narrow_band_targets(between(0.25, 4), st.just(1)),
     kernel=SMOOTH_KERNELS,
@@ -104,7 +109,7 @@ def _absolute_kernel(kernel):
     examples=40,
 )
 def test_bias(f, kernel, h):
-    """For d = 1 and a kernel of order l, ‖k_h∗f − f‖₂ ≤ √2 L h^β ∫|u|^β |κ(u)| du / l!. †
+    """For d = 1 and a kernel of order l, ‖k_h∗f − f‖₂ ≤ √2 L h^β ∫|u|^β |κ(u)| du / l!.
 
     Taylor's remainder holds a shift of f^(l) by at most hu. That moves it by at most L|hu|^(β−l),
     on a set of length at most 2.
@@ -116,8 +121,9 @@ def test_bias(f, kernel, h):
     assert_at_most(exact_bias(f, bandwidth=h, kernel=kernel), bound, atol=1e-7)
 
 
-@inequality(
+@reconstructed(
     "Equation 24, variance",
+    cut=0.25,
     f=narrow_band_targets(BETAS, DIMS),
     kernel=SMOOTH_KERNELS,
     h=between(0.02, 0.2),
@@ -125,7 +131,7 @@ def test_bias(f, kernel, h):
     examples=30,
 )
 def test_variance(f, kernel, h, n):
-    """The full KDE's integrated variance is at most ‖κ‖₂^2d / (n h^d). †"""
+    """The full KDE's integrated variance is at most ‖κ‖₂^2d / (n h^d)."""
     options = {"bandwidth": h, "kernel": kernel}
     variance = exact_mise(f, n, **options) - exact_bias(f, **options) ** 2
     assert_at_most(variance, (fourier.derivative_norm(kernel, 0) ** 2 / h) ** f.dim / n, rtol=1e-6)

@@ -6,7 +6,7 @@ from scipy.linalg import eigvalsh
 
 from kdecore import nearconvex as nc
 from kdecore.testing import assert_at_most, between, point_sets
-from theory_checks.near_convex.printed import shares
+from theory_checks.near_convex.formulas import shares
 
 SLACK = 1e-6
 """Relative. The library's bounds come from factorisations of ill-conditioned matrices."""

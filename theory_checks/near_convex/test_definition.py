@@ -9,7 +9,7 @@ import pytest
 
 from kdecore import nearconvex as nc
 from kdecore.testing import assert_at_most, between, labelled_data, point_sets, scales, vectors
-from theory_checks.checking import inequality
+from theory_checks.checking import printed, repaired
 from theory_checks.near_convex.cases import EXPONENTS
 
 pytestmark = pytest.mark.slow
@@ -31,7 +31,9 @@ def into_ball(X):
     return X / max(1, np.linalg.norm(X, axis=1).max())
 
 
-@inequality("Definition 1, logistic", data=labelled_data(), query=QUERIES, share=between(0, 1))
+@printed(
+    "Definition 1, logistic", cut=0.5, data=labelled_data(), query=QUERIES, share=between(0, 1)
+)
 def test_logistic(data, query, share):
     """For ‖p‖ ≤ 1 and 1 ≤ λ ≤ n, `Logistic` has z = 2, c₁ = λ/8n and c₂ = 4, with Lemma 25's g
     and h."""
@@ -43,8 +45,9 @@ def test_logistic(data, query, share):
     assert_sandwiched(f, model, lam / (8 * n), 4)
 
 
-@inequality(
+@repaired(
     "Definition 1, hinge",
+    cut=0.5,
     data=labelled_data(),
     direction=QUERIES,
     length=scales(2),
@@ -69,14 +72,14 @@ def assert_products_match(values, rows, x, kappa=1):
     assert_at_most(values, np.abs(rows @ x) + rounding)
 
 
-@inequality("Definition 1, ℓ_z", data=point_sets(), query=QUERIES, z=EXPONENTS, examples=30)
+@printed("Definition 1, ℓ_z", cut=0.1, data=point_sets(), query=QUERIES, z=EXPONENTS, examples=30)
 def test_lz(data, query, z):
     """`Lz` has g = |p·x|, h = 0 and c₁ = c₂ = 1."""
     X, x = data[0], query[: data[0].shape[1]]
     assert_products_match(terms_at(nc.Lz(z), X, None, x) ** (1 / z), X, x)
 
 
-@inequality("Definition 1, resistant", data=point_sets(), query=QUERIES, z=between(1.1, 6))
+@repaired("Definition 1, resistant", cut=0.1, data=point_sets(), query=QUERIES, z=between(1.1, 6))
 def test_resistant(data, query, z):
     """`Resistant` has g = |p·x|, h = 0 and c₂ = 1, but c₁ = 1/max(1, ‖p‖) in the dual norm, which
     depends on the data."""
@@ -85,7 +88,7 @@ def test_resistant(data, query, z):
     assert_products_match(terms_at(nc.Resistant(z), X, None, x), X, x, kappa)
 
 
-@inequality("Definition 1, squared distance", data=point_sets(), query=QUERIES, examples=30)
+@printed("Definition 1, squared distance", cut=0.1, data=point_sets(), query=QUERIES, examples=30)
 def test_squared_distance(data, query):
     """`SquaredDistance` is the ℓ₁ loss of the rows (‖p‖², 2p, 1) at the query (1, −x, ‖x‖²)."""
     X, x = data[0], query[: data[0].shape[1]]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kdecore import nearconvex as nc
 from kdecore.testing import assert_at_most, between, seeds, vectors
-from theory_checks.checking import inequality
+from theory_checks.checking import our_bound, printed, repaired
 from theory_checks.near_convex.cases import (
     EXPONENTS,
     ROWS,
@@ -31,7 +31,7 @@ def assert_ellipsoid_sandwiches(factors, x, g, weights, z):
     assert_at_most(size, factors.alpha * norm, rtol=SLACK, atol=factors.alpha * rounding)
 
 
-@inequality("Lemma 16, Lewis", data=ROWS, query=vectors(3, 3), z=between(1, 6), examples=60)
+@printed("Lemma 16, Lewis", cut=0.1, data=ROWS, query=vectors(3, 3), z=between(1, 6), examples=60)
 def test_lewis_ellipsoid(data, query, z):
     """There are D and V with ‖DVᵀx‖ ≤ (Σ w g^z)^(1/z) ≤ α‖DVᵀx‖ for all x: those of `fsvd`, for
     g = |p·x|, from Lewis weights."""
@@ -40,7 +40,7 @@ def test_lewis_ellipsoid(data, query, z):
     assert_ellipsoid_sandwiches(factors, x, np.abs(X @ x), weights, z)
 
 
-@inequality("Lemma 16, Löwner", data=ROWS, query=vectors(3, 3), loss=RIPPLED, examples=30)
+@printed("Lemma 16, Löwner", cut=0.1, data=ROWS, query=vectors(3, 3), loss=RIPPLED, examples=30)
 def test_lowner_ellipsoid(data, query, loss):
     """The same for g = max_j |p_j x_j|, from a Löwner ellipsoid."""
     (X, weights), x = data, query[: data[0].shape[1]]
@@ -67,33 +67,33 @@ def check_lemma_5(X, h_to_the_z, z, c2, seed):
     assert_at_most(found, lemma_5(X, z, c2)[0], rtol=SLACK)
 
 
-@inequality("Lemma 5", data=ROWS, z=EXPONENTS, c2=between(1, 2), seed=seeds(), examples=50)
+@printed("Lemma 5", cut=0.5, data=ROWS, z=EXPONENTS, c2=between(1, 2), seed=seeds(), examples=50)
 def test_sensitivity_of_a_near_convex_loss(data, z, c2, seed):
     """s(p) ≤ 2c₂/c₁n + (cc₂/c₁) Σ_j g(p, (DVᵀ)⁻¹v_j)^z."""
     check_lemma_5(data[0], np.ones(len(data[0])), z, c2, seed)
 
 
-@inequality("Definition 1(iii), repaired", data=ROWS, z=EXPONENTS, seed=seeds(), examples=50)
+@repaired("Definition 1(iii), repaired", cut=0.5, data=ROWS, z=EXPONENTS, seed=seeds(), examples=50)
 def test_repaired_condition_gives_lemma_5(data, z, seed):
     """h(p,x)^z / Σ_q h(q,x)^z ≤ 2/n is enough for Lemma 5, even when one row has all of 2/n."""
     n = len(data[0])
     check_lemma_5(data[0], np.append(2, np.full(n - 1, (n - 2) / (n - 1))), z, 1, seed)
 
 
-@inequality("Lemma 5, total", data=ROWS, z=EXPONENTS, c2=between(1, 2), examples=50)
+@printed("Lemma 5, total", cut=0.1, data=ROWS, z=EXPONENTS, c2=between(1, 2), examples=50)
 def test_total_sensitivity_of_a_near_convex_loss(data, z, c2):
     """Those bounds sum to at most 2c₂/c₁ + (cc₂/c₁) max(n^(1−z), 1) α^z d."""
     bounds, total = lemma_5(data[0], z, c2)
     assert_at_most(bounds.sum(), total, rtol=SLACK)
 
 
-@inequality("Lemma 20, repaired", data=ROWS, loss=RIPPLED, seed=seeds(), examples=25)
+@repaired("Lemma 20, repaired", cut=0.5, data=ROWS, loss=RIPPLED, seed=seeds(), examples=25)
 def test_weighted_sensitivity(data, loss, seed):
     """Equation 15, whose first term is c₂c₅w(p)/c₁W with no exponent, bounds the sensitivity."""
     assert_library_bounds_hold(loss, data, seed, method="fsvd", rounds=1)
 
 
-@inequality("Our bound, any convex g", data=ROWS, loss=RIPPLED, seed=seeds(), examples=25)
+@our_bound("Our bound, any convex g", cut=0.5, data=ROWS, loss=RIPPLED, seed=seeds(), examples=25)
 def test_bound_from_convexity_alone(data, loss, seed):
     """Without Lemma 5's v_j: g(p, Ay) is at most the norm over j of max g(p, ±Ae_j), for a unit
     y, and that bounds the sensitivity."""

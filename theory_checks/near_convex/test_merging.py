@@ -10,22 +10,41 @@ import pytest
 from hypothesis import strategies as st
 
 from kdecore import nearconvex as nc
-from kdecore.testing import assert_at_most, between, scales, seeds
-from theory_checks.checking import confirm_violated, counterexample, inequality
+from kdecore.testing import Integers, Interval, assert_at_most, scales, seeds
+from theory_checks.checking import printed, proof_step, repaired
 from theory_checks.near_convex.cases import worst_quadratic_error as error
 
 pytestmark = pytest.mark.slow
 
-SHAPES = {"dim": st.integers(1, 2), "size": st.integers(8, 16), "seed": seeds(), "examples": 40}
+EPSILON, ROWS = 0.2, 6000
+SIZE = 3600
+"""By the matrix Chernoff bound, so many draws by leverage in d ≤ 2 have an error above ε with
+probability at most 4 exp(−ε² SIZE/6), which is below 1e-9."""
 
 
 def random_part(rng, dim, scale=1.0):
-    return scale * rng.normal(size=(40, dim)), rng.lognormal(size=40)
+    """The rows grow, so that the first are no guide to the rest."""
+    rows = scale * rng.normal(size=(ROWS, dim)) * np.geomspace(1, 100, ROWS)[:, None]
+    return rows, rng.lognormal(size=ROWS)
 
 
-def reduced(part, size, rng):
-    core = nc.coreset(part[0], loss=nc.Lz(2), weights=part[1], size=size, rng=rng)
+def by_sensitivity(part, rng):
+    core = nc.coreset(part[0], loss=nc.Lz(2), weights=part[1], size=SIZE, rng=rng)
     return core.X, core.weights
+
+
+def first_rows(part, rng):
+    rows, weights = part
+    return rows[:SIZE], weights[:SIZE] * weights.sum() / weights[:SIZE].sum()
+
+
+REDUCTIONS = {
+    "dim": st.integers(1, 2),
+    "seed": seeds(),
+    "reduce": by_sensitivity,
+    "wrong": {"keeping the first rows": {"reduce": first_rows}},
+    "examples": 15,
+}
 
 
 def merged(parts):
@@ -43,34 +62,43 @@ def buckets_after(batches, reduce):
     return buckets
 
 
-@inequality("Lemma 17, merging", scale=scales(2), **SHAPES)
-def test_a_union_has_the_larger_error(scale, dim, size, seed):
-    """The union of an ε₁-coreset and an ε₂-coreset is a max(ε₁, ε₂)-coreset of the union."""
+@proof_step("Lemma 17, merging", scale=scales(2), **REDUCTIONS)
+def test_a_union_has_the_larger_error(scale, dim, seed, reduce):
+    """The union of an ε₁-coreset and an ε₂-coreset is a max(ε₁, ε₂)-coreset of the union, so two
+    samples that are sized for ε merge into an ε-coreset."""
     rng = np.random.default_rng(seed)
     parts = [random_part(rng, dim), random_part(rng, dim, scale)]
-    cores = [reduced(part, size, rng) for part in parts]
-    assert_at_most(error(merged(parts), merged(cores)), max(map(error, parts, cores)), atol=1e-9)
+    cores = [reduce(part, rng) for part in parts]
+    larger = max(map(error, parts, cores))
+    assert_at_most([error(merged(parts), merged(cores)), larger], [larger, EPSILON], atol=1e-9)
 
 
-@inequality("Lemma 17, reducing", **SHAPES)
-def test_errors_multiply(dim, size, seed):
-    """An ε₂-coreset of an ε₁-coreset has error at most (1 + ε₁)(1 + ε₂) − 1."""
+@proof_step("Lemma 17, reducing", **REDUCTIONS)
+def test_errors_multiply(dim, seed, reduce):
+    """An ε₂-coreset of an ε₁-coreset has error at most (1 + ε₁)(1 + ε₂) − 1, which is at most
+    (1 + ε)² − 1 if both samples are sized for ε."""
     rng = np.random.default_rng(seed)
-    part = random_part(rng, dim)
-    first = reduced(part, 2 * size, rng)
-    second = reduced(first, size, rng)
-    product = (1 + error(part, first)) * (1 + error(first, second))
-    assert_at_most(error(part, second), product - 1, atol=1e-9)
+    parts = [random_part(rng, dim) for _ in range(3)]
+    whole, first = merged(parts), merged([reduce(part, rng) for part in parts])
+    second = reduce(first, rng)
+    product = (1 + error(whole, first)) * (1 + error(first, second)) - 1
+    assert_at_most([error(whole, second), product], [product, (1 + EPSILON) ** 2 - 1], atol=1e-9)
 
 
-@inequality("Lemma 17, error", epsilon=between(0.001, 0.5), levels=st.integers(1, 64))
-def test_the_error_budget(epsilon, levels):
+@printed(
+    "Lemma 17, error",
+    epsilon=Interval(0.001, 0.5),
+    levels=Integers(1, 64),
+    wrong={"levels of error ε/L": {"share": 1}},
+    examples=500,
+)
+def test_the_error_budget(epsilon, levels, share=0.5):
     """Equation 8: L levels of error ε/2L stay within a factor of 1 ± ε."""
-    step = epsilon / (2 * levels)
-    assert_at_most([(1 + step) ** levels - 1, 1 - (1 - step) ** levels], epsilon)
+    step = share * epsilon / levels
+    return [(1 + step) ** levels - 1, 1 - (1 - step) ** levels], epsilon
 
 
-@counterexample("Algorithm 2")
+@printed("Algorithm 2", false="misprint")
 def test_the_top_bucket_is_not_enough():
     """The top bucket is an ε-coreset of the stream.
 
@@ -80,21 +108,21 @@ def test_the_top_bucket_is_not_enough():
     batch = np.ones((2, 1), dtype=int), np.array([Fraction(1)] * 2)
     buckets = buckets_after([batch] * 3, reduce=lambda part: part)
     returned = buckets[max(buckets)][1].sum()
-    confirm_violated(1 - returned / (3 * batch[1].sum()), Fraction(1, 4))
+    return 1 - returned / (3 * batch[1].sum()), Fraction(1, 4)
 
 
-@inequality("Algorithm 2, repaired", count=st.integers(3, 7), **(SHAPES | {"examples": 25}))
-def test_all_buckets_together(count, dim, size, seed):
-    """The union of all the buckets has error at most (1 + ε)^h − 1, where h is the tree's height
-    and ε the largest error of one reduction."""
+@repaired("Algorithm 2, repaired", count=st.integers(3, 7), **REDUCTIONS)
+def test_all_buckets_together(count, dim, seed, reduce):
+    """If each reduction is sized for ε, the union of all the buckets has error at most
+    (1 + ε)^h − 1, where h is the tree's height. That holds for the largest error measured, too."""
     rng, errors = np.random.default_rng(seed), []
 
-    def reduce(part):
-        core = reduced(part, size, rng)
+    def measured(part):
+        core = reduce(part, rng)
         errors.append(error(part, core))
         return core
 
     batches = [random_part(rng, dim) for _ in range(count)]
-    buckets = buckets_after(batches, reduce)
-    bound = (1 + max(errors)) ** max(buckets) - 1
-    assert_at_most(error(merged(batches), merged(buckets.values())), bound, atol=1e-9)
+    buckets = buckets_after(batches, measured)
+    bounds = (1 + np.array([max(errors), EPSILON])) ** max(buckets) - 1
+    assert_at_most(error(merged(batches), merged(buckets.values())), bounds, atol=1e-9)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from kdecore import nearconvex as nc
 from kdecore.testing import assert_at_most, between, labelled_data, scales, seeds
-from theory_checks.checking import inequality
+from theory_checks.checking import printed, repaired
 from theory_checks.near_convex.cases import (
     EXPONENTS,
     ROWS,
@@ -34,13 +34,13 @@ def weight_over_lambda(X, weights, C):
     return weights.sum() * C * np.sum(X**2, axis=1).max()
 
 
-@inequality("Lemma 26(i), repaired", seed=seeds(), **CLASSIFIED)
+@repaired("Lemma 26(i), repaired", seed=seeds(), **CLASSIFIED)
 def test_logistic(data, C, seed):
     """The bound holds with W_c/λ raised to 3/64 where it is less."""
     assert_library_bounds_hold(nc.Logistic(C), data, seed, method="fsvd")
 
 
-@inequality("Lemma 26(ii), repaired", **CLASSIFIED)
+@repaired("Lemma 26(ii), repaired", cut=0.1, **CLASSIFIED)
 def test_logistic_total(data, C):
     """Those bounds sum to at most (2 + d)(32W/λ + 3)."""
     X, y, weights = data
@@ -48,26 +48,26 @@ def test_logistic_total(data, C):
     assert_at_most(total(nc.Logistic(C), X, weights, y), stated, rtol=SLACK)
 
 
-@inequality("Lemma 27(i)", seed=seeds(), **BELOW_ONE)
+@printed("Lemma 27(i)", cut=0.1, seed=seeds(), **BELOW_ONE)
 def test_lz_below_one(data, z, seed):
     """For |p·x|^z with z < 1, s(p) ≤ w(p)‖U(p)‖_z^z."""
     assert_library_bounds_hold(nc.Lz(z), data, seed, method="fsvd")
 
 
-@inequality("Lemma 27(ii)", **BELOW_ONE)
+@printed("Lemma 27(ii)", cut=0.1, **BELOW_ONE)
 def test_lz_total_below_one(data, z):
     """Those bounds sum to at most n^(1−z) d^(z/2+1) (plus 1% for our ellipsoid)."""
     n, d = data[0].shape
     assert_at_most(total(nc.Lz(z), *data), NEARLY * n ** (1 - z) * d ** (z / 2 + 1), rtol=SLACK)
 
 
-@inequality("Lemma 29(i), repaired", seed=seeds(), **CLASSIFIED)
+@repaired("Lemma 29(i), repaired", seed=seeds(), **CLASSIFIED)
 def test_hinge(data, C, seed):
     """The bound holds for the loss hinge/λ + ‖x‖²/2W."""
     assert_library_bounds_hold(nc.Hinge(C), data, seed, method="fsvd")
 
 
-@inequality("Lemma 29(ii), repaired", **CLASSIFIED)
+@repaired("Lemma 29(ii), repaired", cut=0.1, **CLASSIFIED)
 def test_hinge_total(data, C):
     """Those bounds sum to at most 24.5 + 2(ρ + 1/ρ) + 31.25(d + 1)W/λ, where ρ is the ratio of the
     classes' weights."""
@@ -78,27 +78,27 @@ def test_hinge_total(data, C):
     assert_at_most(total(nc.Hinge(C), X, weights, y), stated, rtol=SLACK)
 
 
-@inequality("Lemma 34(i), repaired", data=ROWS, z=EXPONENTS, seed=seeds(), examples=50)
+@repaired("Lemma 34(i), repaired", cut=0.1, data=ROWS, z=EXPONENTS, seed=seeds(), examples=50)
 def test_resistant(data, z, seed):
     """With κ(p) = max(1, p's dual norm), s(p) ≤ κ(p) L(p), where L is the ℓ₁ bound of the rows
     p/κ(p); and s(p) ≤ w(p) d^max(0, 1/z − 1/2) ‖(DVᵀ)⁻¹‖ for their f-SVD."""
     assert_library_bounds_hold(nc.Resistant(z), data, seed, method="fsvd")
 
 
-@inequality("Lemma 34(ii), repaired", data=ROWS, z=between(1.1, 6), examples=50)
+@repaired("Lemma 34(ii), repaired", cut=0.1, data=ROWS, z=between(1.1, 6), examples=50)
 def test_resistant_total(data, z):
     """Those bounds sum to at most 1.01 d max κ(p). The 1.01 is where the iteration stops."""
     kappa = max(1, np.linalg.norm(data[0], z / (z - 1), axis=1).max())
     assert_at_most(total(nc.Resistant(z), *data), 1.01 * data[0].shape[1] * kappa, rtol=SLACK)
 
 
-@inequality("Lemma 35(i)", seed=seeds(), **FROM_ONE)
+@printed("Lemma 35(i)", cut=0.1, seed=seeds(), **FROM_ONE)
 def test_lz(data, z, seed):
     """For |p·x|^z with z ≥ 1, s(p) ≤ w(p)‖U(p)‖_z^z, times d^(z/2) if z > 2."""
     assert_library_bounds_hold(nc.Lz(z), data, seed, method="fsvd")
 
 
-@inequality("Lemma 35(ii)", **FROM_ONE)
+@printed("Lemma 35(ii)", cut=0.1, **FROM_ONE)
 def test_lz_total(data, z):
     """Those bounds sum to at most d^(z/2+1) for z < 2, d for z = 2, and d^(z+1) above
     (plus 1% for our ellipsoid)."""
@@ -106,7 +106,7 @@ def test_lz_total(data, z):
     assert_at_most(total(nc.Lz(z), *data), NEARLY * data[0].shape[1] ** exponent, rtol=SLACK)
 
 
-@inequality("Lemma 37(i)", data=ROWS, seed=seeds(), examples=50)
+@printed("Lemma 37(i)", cut=0.1, data=ROWS, seed=seeds(), examples=50)
 def test_squared_distance(data, seed):
     """For ‖p − x‖², s(p) ≤ w(p)‖U(p′)‖₁, where p′ = (‖p‖², 2p, 1)."""
     X, weights = data
@@ -116,7 +116,7 @@ def test_squared_distance(data, seed):
     assert_bounds_hold(weights * np.abs(U).sum(axis=1), loss, X, None, weights, seed)
 
 
-@inequality("Lemma 37(ii)", data=ROWS, examples=50)
+@printed("Lemma 37(ii)", cut=0.1, data=ROWS, examples=50)
 def test_squared_distance_total(data):
     """Those bounds sum to at most (d + 2)^1.5 (plus 1% for our ellipsoid)."""
     stated = (data[0].shape[1] + 2) ** 1.5

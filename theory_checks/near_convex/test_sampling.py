@@ -1,10 +1,9 @@
 """The sampling theorems: with probability 1 − δ, the sample is an ε-coreset.
 
 The theorems leave their constant open, and it is 1 here. The supremum over queries is exact for
-Theorem 3; elsewhere it is over 40 queries of all scales, which can only understate it.
+Theorem 3; elsewhere it is over the axes and 40 queries of all scales, which can only
+understate it.
 """
-
-from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -12,126 +11,118 @@ from hypothesis import strategies as st
 
 from kdecore import nearconvex as nc
 from kdecore.testing import assert_usually_at_most, seeds
-from theory_checks.checking import confirm_violated, counterexample, identity, probability
+from theory_checks.checking import printed, repaired
 from theory_checks.near_convex.cases import ROWS, rippled_loss, worst_quadratic_error
 
 pytestmark = pytest.mark.slow
 
 EPSILON, DELTA = 0.5, 0.1
-N = 12_000
+N = 20_000
 TRIALS = 30
+UNIFORM = {"uniform sampling": {"method": "uniform"}}
 
 
-def heavy_tailed_rows(rng):
-    return rng.standard_t(1.5, size=(N, 2))
-
-
-def check_theorem_3(draw, seed, trials):
-    rng = np.random.default_rng(seed)
+@printed("Theorem 3", wrong=UNIFORM)
+def test_sensitivity_sampling(rng, method="sensitivity"):
+    """(t/ε²)(d′ log t + log(1/δ)) draws by sensitivity are an ε-coreset with probability 1 − δ."""
     X = rng.normal(size=(2000, 2)) * [1, 0]
     X[0, 1] = 1  # One row alone sees the second axis.
-    cores = [draw(X, rng) for _ in range(trials)]
-    assert max(core.size for core in cores) < len(X) / 10
+    size = {"epsilon": EPSILON, "delta": DELTA} if method == "sensitivity" else {"size": 200}
+    cores = [nc.coreset(X, loss=nc.Lz(2), method=method, rng=rng, **size) for _ in range(100)]
+    assert max(core.size for core in cores) <= 200
     errors = [worst_quadratic_error((X, 1), (core.X, core.weights)) for core in cores]
     assert_usually_at_most(errors, EPSILON, failure_rate=DELTA)
 
 
-@probability("Theorem 3", trials=100)
-def test_sensitivity_sampling(seed, trials):
-    """(t/ε²)(d′ log t + log(1/δ)) draws by sensitivity are an ε-coreset with probability 1 − δ."""
-    check_theorem_3(
-        lambda X, rng: nc.coreset(X, loss=nc.Lz(2), epsilon=EPSILON, delta=DELTA, rng=rng),
-        seed,
-        trials,
-    )
+def rows_with_one_apart(rng):
+    """Heavy tails along the first axis. One row alone sees the second, and is the longest."""
+    X = rng.standard_t(1.5, size=(N, 2)) * [1, 0]
+    X[0] = 0, 1000 * np.abs(X).max()
+    return X
 
 
-def test_a_larger_uniform_sample_fails_theorem_3():
-    with pytest.raises(AssertionError, match="the bound failed in"):
-        check_theorem_3(
-            lambda X, rng: nc.coreset(X, loss=nc.Lz(2), size=150, method="uniform", rng=rng), 0, 100
-        )
+def classes(rng, positives):
+    X = rng.standard_t(1.5, size=(N, 2))
+    order = (X[:, 0] + rng.normal(size=N)).argsort().argsort()
+    return X / np.linalg.norm(X, axis=1).max(), np.where(order < positives, 1.0, -1.0)
 
 
-def check_algorithm_1(loss, seed, trials):
-    rng = np.random.default_rng(seed)
-    X, y = heavy_tailed_rows(rng), None
-    if getattr(loss, "classifies", False):
-        X, y = X / np.linalg.norm(X, axis=1).max(), X[:, 0] + rng.normal(size=N) > 0
+def check_algorithm_1(loss, X, y, rng, method):
+    """`method` draws as many rows as Theorem 3 asks for with the paper's bounds."""
     length = X.shape[1] + (y is not None)
     queries = rng.normal(size=(40, length)) * 10 ** rng.uniform(-2, 2, (40, length))
-    sampler = nc.Sampler(X, y, loss=loss, method="fsvd")
-    t = sampler.draw(1, rng=rng).total_sensitivity
+    queries = np.vstack([queries, 100 * np.eye(length), -100 * np.eye(length)])
+    t = nc.sensitivities(X, y, loss=loss, method="fsvd").sum()
     size = int(np.ceil(t / EPSILON**2 * (3 * np.log(t) - np.log(DELTA))))
-    assert size < N, "the sample would be all the data"
+    if size >= N:
+        raise ValueError("the sample would be all the data")
     # A classifier's rows each own a part of the penalty, so the terms must be the full data's.
-    terms = loss.terms(X, None if y is None else 2.0 * y - 1, np.ones(N), queries)
+    terms = loss.terms(X, y, np.ones(N), queries)
     terms /= terms.sum(axis=0)
-    cores = (sampler.draw(size, rng=rng) for _ in range(trials))
+    sampler = nc.Sampler(X, y, loss=loss, method=method)
+    cores = (sampler.draw(size, rng=rng) for _ in range(TRIALS))
     errors = [np.abs(1 - core.weights @ terms[core.indices]).max() for core in cores]
     assert_usually_at_most(errors, EPSILON, failure_rate=DELTA)
 
 
-@probability("Theorem 6(i)", trials=TRIALS)
-def test_any_near_convex_loss(seed, trials):
+@printed("Theorem 6(i)", wrong=UNIFORM)
+def test_any_near_convex_loss(rng, method="fsvd"):
     """Algorithm 1, with Theorem 3's size, gives an ε-coreset with probability 1 − δ."""
-    check_algorithm_1(rippled_loss(z=1.5, c2=2), seed, trials)
+    check_algorithm_1(rippled_loss(z=1.5, c2=2), rows_with_one_apart(rng), None, rng, method)
 
 
-@probability("Corollary 7", trials=TRIALS)
-def test_logistic(seed, trials):
-    """Theorem 6(i) holds for logistic loss, with Lemma 26 repaired."""
-    check_algorithm_1(nc.Logistic(C=1 / N), seed, trials)
+@repaired("Corollary 7", wrong=UNIFORM)
+def test_logistic(rng, method="fsvd"):
+    """Theorem 6(i) holds for logistic loss, with Lemma 26 repaired. One class has a single row."""
+    check_algorithm_1(nc.Logistic(C=1 / N), *classes(rng, positives=1), rng, method)
 
 
-@probability("Corollary 8", trials=TRIALS)
-def test_lz_below_one(seed, trials):
+@printed("Corollary 8", wrong=UNIFORM)
+def test_lz_below_one(rng, method="fsvd"):
     """Theorem 6(i) holds for |p·x|^z with z < 1."""
-    check_algorithm_1(nc.Lz(0.8), seed, trials)
+    check_algorithm_1(nc.Lz(0.8), rows_with_one_apart(rng), None, rng, method)
 
 
-@probability("Corollary 9", trials=TRIALS)
-def test_hinge(seed, trials):
-    """Theorem 6(i) holds for hinge loss, with Lemma 29 repaired."""
-    check_algorithm_1(nc.Hinge(C=1 / N), seed, trials)
+@repaired("Corollary 9")
+def test_hinge(rng):
+    """Theorem 6(i) holds for hinge loss, with Lemma 29 repaired. Uniform sampling passes too: a
+    rare class would defeat it, but the size grows with the ratio of the classes."""
+    check_algorithm_1(nc.Hinge(C=1 / N), *classes(rng, positives=N // 10), rng, "fsvd")
 
 
-@probability("Corollary 10", trials=TRIALS)
-def test_resistant(seed, trials):
-    """Theorem 6(i) holds for min(|p·x|, ‖x‖_z), with Lemma 34 repaired, which changes the size."""
-    check_algorithm_1(nc.Resistant(2), seed, trials)
+@repaired("Corollary 10, repaired", wrong=UNIFORM)
+def test_resistant(rng, method="fsvd"):
+    """Theorem 6(i) holds for min(|p·x|, ‖x‖_z) with Lemma 34 repaired, so that the size depends on
+    the longest row."""
+    check_algorithm_1(nc.Resistant(2), rows_with_one_apart(rng).clip(-3, 3), None, rng, method)
 
 
-@probability("Corollary 36", trials=TRIALS)
-def test_lz(seed, trials):
+@printed("Corollary 36", wrong=UNIFORM)
+def test_lz(rng, method="fsvd"):
     """Theorem 6(i) holds for |p·x|^z with z ≥ 1."""
-    check_algorithm_1(nc.Lz(3), seed, trials)
+    check_algorithm_1(nc.Lz(3), rows_with_one_apart(rng), None, rng, method)
 
 
-@probability("Corollary 38", trials=TRIALS)
-def test_squared_distance(seed, trials):
+@printed("Corollary 38", wrong=UNIFORM)
+def test_squared_distance(rng, method="fsvd"):
     """Theorem 6(i) holds for ‖p − x‖²."""
-    check_algorithm_1(nc.SquaredDistance(), seed, trials)
+    check_algorithm_1(nc.SquaredDistance(), rows_with_one_apart(rng), None, rng, method)
 
 
-@counterexample("Algorithm 1")
-def test_printed_weights_forget_the_input_weights():
-    """On weighted input, the weights v(q) = t/(s(q)m) give an ε-coreset.
-
-    One row of weight 5 is drawn every time, and comes back with weight 1: an error of 4/5 at every
-    query, whatever m is, against ε = 1/2.
-    """
-    weight, s, t, m = 5, Fraction(1), Fraction(1), 1000
-    returned = m * (t / (s * m))
-    confirm_violated(abs(1 - returned / weight), Fraction(1, 2))
-
-
-@identity("Algorithm 1, repaired", data=ROWS, size=st.integers(1, 3), seed=seeds())
-def test_weights_are_unbiased(data, size, seed):
-    """Each draw of q adds w(q)t/(s(q)m) to its weight, which makes every sum unbiased."""
+@printed(
+    "Algorithm 1",
+    data=ROWS,
+    size=st.integers(1, 3),
+    seed=seeds(),
+    wrong=UNIFORM,
+    examples=30,
+)
+def test_weights_are_unbiased(data, size, seed, method="fsvd"):
+    """Each draw of q adds w(q)t/(s(q)m) to its weight, which makes every sum unbiased. The main
+    text takes w = 1, and the appendix's proofs have the factor w(q)."""
     X, weights = data
-    options = {"loss": nc.Lz(2), "weights": weights, "method": "fsvd"}
-    s, core = nc.sensitivities(X, **options), nc.coreset(X, size=size, rng=seed, **options)
+    s = nc.sensitivities(X, loss=nc.Lz(2), weights=weights, method="fsvd")
+    core = nc.coreset(X, loss=nc.Lz(2), weights=weights, method=method, size=size, rng=seed)
     draws = core.weights * s[core.indices] * size / (weights[core.indices] * s.sum())
     np.testing.assert_allclose(draws, draws.round(), rtol=1e-9)
     assert draws.round().sum() == size
