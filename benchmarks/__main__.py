@@ -23,6 +23,7 @@ BENCHMARKS = (
     "bandwidths",
     "losses",
     "streaming",
+    "inequalities",
     "curves",
     "moments",
     "startup",

@@ -102,6 +102,7 @@ SECTIONS: dict[str, Callable[[Path], str]] = {
     "moments": _tables("moments_peers"),
     "losses": _tables("losses_peers"),
     "streaming": _tables("streaming"),
+    "inequalities": _tables("inequalities"),
     "wins": lambda folder: markdown(peer_wins(read(folder, "*_peers"))),
     "targets": _tables("*_targets"),
 }

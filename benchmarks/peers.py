@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.workloads import Array, Indices
 
-PACKAGES = ("goodpoints", "coreax", "jax", "KDEpy", "pyrecombine", "scikit-learn")
+PACKAGES = ("goodpoints", "coreax", "jax", "KDEpy", "pyrecombine", "scikit-learn", "hypothesis")
 
 _KDEPY_KERNELS = {"gaussian": "gaussian", "epanechnikov": "epa", "box": "box"}
 
