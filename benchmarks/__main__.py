@@ -19,6 +19,8 @@ from kdecore.study import write_manifest, write_table
 BENCHMARKS = (
     "compression",
     "evaluation",
+    "noise",
+    "tails",
     "heavy_tails",
     "bandwidths",
     "losses",

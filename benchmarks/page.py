@@ -97,6 +97,8 @@ SECTIONS: dict[str, Callable[[Path], str]] = {
     "machine": _machines,
     "compression": _compression,
     "curves": _curves,
+    "noise": _tables("noise"),
+    "tails": _tables("tails"),
     "evaluation": _tables("evaluation_peers"),
     "bandwidths": _tables("bandwidths", "bandwidths_peers"),
     "moments": _tables("moments_peers"),

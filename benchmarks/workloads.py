@@ -12,16 +12,26 @@ Indices: TypeAlias = NDArray[np.intp]
 QUAKES = "quakes_western_us.csv"
 
 
-def mix(d: int, n: int) -> tuple[Array, float]:
-    """n standardised draws from three spherical Gaussians, and the bandwidth n^(-1/(d+4))."""
+def _mixture(d: int, n: int, seed: int) -> Array:
     if d == 1:
         means = np.array([[-2.0], [1.0], [4.0]])
     else:
         means = np.random.default_rng(d).normal(0, 2, (3, d))
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     labels = rng.choice(3, n, p=[0.5, 0.3, 0.2])
-    points = means[labels] + np.array([1.0, 0.5, 0.8])[labels, None] * rng.normal(size=(n, d))
+    return means[labels] + np.array([1.0, 0.5, 0.8])[labels, None] * rng.normal(size=(n, d))
+
+
+def mix(d: int, n: int) -> tuple[Array, float]:
+    """n standardised draws from three spherical Gaussians, and the bandwidth n^(-1/(d+4))."""
+    points = _mixture(d, n, 0)
     return (points - points.mean(axis=0)) / points.std(axis=0), n ** (-1 / (d + 4))
+
+
+def fresh_mix(d: int, n: int, count: int) -> Array:
+    """More draws from the law of `mix(d, n)`, in its units."""
+    points = _mixture(d, n, 0)
+    return (_mixture(d, count, 1) - points.mean(axis=0)) / points.std(axis=0)
 
 
 def whitened_mix(d: int, n: int) -> tuple[Array, float]:

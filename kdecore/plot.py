@@ -186,7 +186,7 @@ def compare(
     _draw(axes[1], kde, window, small, shared)
     _draw_points(axes[1], core.kde)
     _draw_difference(axes[2], kde, window, full, small, {})
-    relation = "≤" if core.error.certified else "≈"
+    relation = "≤" if core.error.l2_certified else "≈"
     titles = (
         f"Full density: {kde.n:,} points",
         f"Coreset: {core.size:,} weighted points",

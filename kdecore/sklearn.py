@@ -1,6 +1,7 @@
 """A scikit-learn estimator that keeps a coreset of the data. It needs the `sklearn` extra."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -23,6 +24,8 @@ except ImportError as error:
     ) from error
 
 __all__ = ["CoresetKernelDensity"]
+
+_TRUSTED_GAP = 0.25
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,9 @@ _KERNELS: dict[str, tuple[kernels.Kernel, float]] = {
 class CoresetKernelDensity(BaseEstimator):
     """A replacement for `sklearn.neighbors.KernelDensity` that keeps only a coreset.
 
-    The error is small beside the density's peak. Far out in the tails, where the density is
-    below that error, `score_samples` can be well below the full estimate's.
+    By default the error is small beside the density's peak, so a score far out in the tails can
+    be well below the full estimate's, and `score_samples` then warns. For anomaly scores and
+    likelihoods, choose ``norm="relative"``.
 
     Parameters
     ----------
@@ -62,10 +66,14 @@ class CoresetKernelDensity(BaseEstimator):
         radial and ours are products.
     size : int, optional
         Keep at most this many points.
-    tol : float, optional
-        Keep enough points for this relative error. The default, without `size`, is 1e-3.
-    norm : {"l2", "sup"}, default "l2"
-        The error that `tol` bounds.
+    tol : float or "noise", optional
+        Keep enough points for this error, as in `kdecore.compress`. The default, without `size`,
+        is 1e-3, or 0.02 in the relative norm.
+    norm : {"l2", "sup", "relative"}, default "l2"
+        The error that `tol` bounds. Under "relative", a score is within about `tol` of the exact
+        one wherever the density is above the floor.
+    floor : float, default 1e-4
+        The floor of the relative norm, as a share of the density's peak.
     method : str or Method, default "adaptive"
         As in `kdecore.compress`.
     random_state : int, RandomState, Generator or None, default 0
@@ -92,14 +100,17 @@ class CoresetKernelDensity(BaseEstimator):
     array([-1.])
     """
 
+    floor: float | None = None  # for pickles that have none
+
     def __init__(
         self,
         *,
         bandwidth: float | str = 1.0,
         kernel: str = "gaussian",
         size: int | None = None,
-        tol: float | None = None,
+        tol: float | str | None = None,
         norm: str = "l2",
+        floor: float | None = None,
         method: Any = "adaptive",
         random_state: Any = 0,
         metric: str = "euclidean",
@@ -111,7 +122,8 @@ class CoresetKernelDensity(BaseEstimator):
         metric_params: dict[str, Any] | None = None,
     ) -> None:
         self.bandwidth, self.kernel = bandwidth, kernel
-        self.size, self.tol, self.norm, self.method = size, tol, norm, method
+        self.size, self.tol, self.norm, self.floor = size, tol, norm, floor
+        self.method = method
         self.random_state, self.metric, self.algorithm = random_state, metric, algorithm
         self.atol, self.rtol, self.breadth_first = atol, rtol, breadth_first
         self.leaf_size, self.metric_params = leaf_size, metric_params
@@ -181,6 +193,7 @@ class CoresetKernelDensity(BaseEstimator):
             size=self.size,
             tol=self.tol,
             norm=self.norm,
+            floor=self.floor,
             method=self.method,
             rng=_seed(self.random_state),
         )
@@ -200,6 +213,11 @@ class CoresetKernelDensity(BaseEstimator):
         ndarray of shape (n_samples,)
             The log-density at each row.
 
+        Warns
+        -----
+        UserWarning
+            If the coreset's error allows any score to be off by more than 0.25.
+
         Examples
         --------
         >>> from kdecore.sklearn import CoresetKernelDensity
@@ -208,7 +226,18 @@ class CoresetKernelDensity(BaseEstimator):
         array([-1.21, -2.31])
         """
         check_is_fitted(self, "coreset_")
-        return self.coreset_.kde.logpdf(validate_data(self, X, dtype=np.float64, reset=False))
+        scores = self.coreset_.kde.logpdf(validate_data(self, X, dtype=np.float64, reset=False))
+        if scores.min() < (lowest := self.coreset_._reliable_above(_TRUSTED_GAP)):
+            floor = self.coreset_.error.floor
+            cure = "fit with norm='relative'"
+            if floor is not None:
+                cure = f"give norm='relative' a floor below {floor:g}, a smaller tol or more points"
+            warnings.warn(
+                f"some scores are below {lowest:.3g}, where the coreset's error can put them off "
+                f"by more than {_TRUSTED_GAP}; {cure}",
+                stacklevel=2,
+            )
+        return scores
 
     def score(self, X: ArrayLike, y: None = None) -> float:
         """Evaluate the log-likelihood of a sample.

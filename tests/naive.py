@@ -82,7 +82,7 @@ def l2_error(kde, core):
     return float(np.sqrt(abs(difference @ gram @ difference) / (full @ gram @ full)))
 
 
-def largest(function, kde, starts=6):
+def largest(function, kde, starts=6, spread=1.5, draws=30):
     """The largest |function| that a search around the data finds: never above the true one."""
     rng = np.random.default_rng(0)
     root = np.diag(kde.bandwidth) if kde.covariance is None else np.linalg.cholesky(kde.covariance)
@@ -94,7 +94,7 @@ def largest(function, kde, starts=6):
         places = np.clip(centres[:, None] + steps, low, high)
         return places, np.abs(function(places.reshape(-1, kde.dim))).reshape(len(centres), count)
 
-    places, values = near(kde.points, 1.5, 30 * kde.dim)
+    places, values = near(kde.points, spread, draws * kde.dim)
     centres = places.reshape(-1, kde.dim)[np.argsort(values.ravel())[-starts:]]
     for width in 0.5 ** np.arange(1, 9):
         places, values = near(centres, width, 12 * kde.dim)

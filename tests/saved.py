@@ -1,7 +1,7 @@
 """One of each thing that a user can save, and a use of it that gives numbers.
 
-`python -m tests.saved FOLDER` writes them with the installed kdecore, beside those numbers. A
-folder of `tests/fixtures` is named for the release that wrote it, and is never written again.
+`python -m tests.saved FOLDER [NAME...]` writes them, beside those numbers.
+A folder of `tests/fixtures` is named for a release or a format, and its files never change.
 """
 
 import json
@@ -53,6 +53,14 @@ def loss_accumulator():
     return LossAccumulator(size=12, buffer=1024, rng=0, **options).update(X[:1030], Y[:1030])
 
 
+def relative_core():
+    return compress(small_kde(), size=20, norm="relative", floor=0.01, rng=0)
+
+
+def noise_accumulator():
+    return KDEAccumulator(bandwidth=0.25, tol="noise", buffer=1024, rng=0).update(X[:1030, 0])
+
+
 def resumed_kde(accumulator):
     # Rounding can change which rows a reduction keeps, so only what it preserves is compared.
     core = accumulator.update(X[1030:, 0]).result()
@@ -83,7 +91,17 @@ def signed_rows(P, x):
 ARCHIVES = {
     "coreset": (lambda: small_core(bounds=[(-1, 1), None]), kdecore.load, coreset),
     "coreset-covariance": (lambda: small_core(covariance="scott"), kdecore.load, coreset),
+    "coreset-relative": (
+        relative_core,
+        kdecore.load,
+        lambda core: [core.error.relative, core.error.floor, *coreset(core)],
+    ),
     "kde-accumulator": (kde_accumulator, KDEAccumulator.load, resumed_kde),
+    "kde-accumulator-noise": (
+        noise_accumulator,
+        KDEAccumulator.load,
+        lambda found: [found.n, found.held, 1e-3 < found.result().error.l2 < 1e-2],
+    ),
     "loss-accumulator": (loss_accumulator, LossAccumulator.load, resumed_loss),
 }
 """How each kind of .npz file is made, read and used."""
@@ -165,19 +183,30 @@ def numbers(parts):
     return np.concatenate([np.ravel(part).astype(float) for part in parts]).tolist()
 
 
-def write(folder):
-    folder.mkdir()
-    values = {}
-    for name, (make, load, use) in ARCHIVES.items():
-        make().save(folder / f"{name}.npz")
-        values[f"{name}.npz"] = numbers(use(load(folder / f"{name}.npz")))
-    for name, (make, use) in PICKLES.items():
-        (folder / f"{name}.pickle").write_bytes(content := pickle.dumps(make()))
-        values[f"{name}.pickle"] = numbers(use(pickle.loads(content)))
-    (folder / "values.json").write_text(json.dumps(values) + "\n", encoding="utf-8")
+def write(folder, *names):
+    """Write the files of these names, such as coreset.npz, or else all of them."""
+    folder.mkdir(exist_ok=True)
+    record = folder / "values.json"
+    values = json.loads(record.read_bytes()) if record.exists() else {}
+    every = [f"{name}.npz" for name in ARCHIVES] + [f"{name}.pickle" for name in PICKLES]
+    for path in (folder / name for name in names or every):
+        if path.suffix == ".npz":
+            ARCHIVES[path.stem][0]().save(path)
+        else:
+            path.write_bytes(pickle.dumps(PICKLES[path.stem][0]()))
+        values[path.name] = read(path)
+    record.write_text(json.dumps(values) + "\n", encoding="utf-8")
+
+
+def read(path):
+    """The numbers that a saved file gives."""
+    if path.suffix == ".npz":
+        _, load, use = ARCHIVES[path.stem]
+        return numbers(use(load(path)))
+    return numbers(PICKLES[path.stem][1](pickle.loads(path.read_bytes())))
 
 
 if __name__ == "__main__":
     from tests import saved  # so that a pickle finds this module's functions under its name
 
-    saved.write(Path(sys.argv[1]))
+    saved.write(Path(sys.argv[1]), *sys.argv[2:])

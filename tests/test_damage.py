@@ -27,6 +27,7 @@ def coreset(size, **options):
 KINDS = {
     "small coreset": lambda: coreset(5, bounds=[(-9, 9), None], columns=["x", "y"]),
     "large coreset": lambda: coreset(1000, covariance="scott"),
+    "relative coreset": lambda: kdecore.compress(kdecore.KDE(X[:50, 0]), size=5, norm="relative"),
     "KDE accumulator": lambda: KDEAccumulator(bandwidth=0.3, **STREAM).update(X[:1900]),
     "loss accumulator": lambda: LossAccumulator(
         loss=nc.Logistic(), total_weight=1900, **STREAM

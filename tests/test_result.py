@@ -67,7 +67,7 @@ def test_an_own_kernel_must_be_given_again(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": 2}, "version 2.*upgrade"),
+        ({"format_version": 3}, "version 3.*upgrade"),
         ({"format": None}, "not a kdecore coreset"),
         ({"points": None}, "damaged.*'points'"),
         ({"weights": [1.0]}, "damaged"),

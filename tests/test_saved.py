@@ -1,7 +1,6 @@
 """Whatever an earlier release saved still opens, and gives the same values."""
 
 import json
-import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -17,14 +16,8 @@ FILES = sorted([*FIXTURES.glob("*/*.npz"), *FIXTURES.glob("*/*.pickle")])
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_saved_file_gives_the_values_that_its_release_gave(path):
-    if path.suffix == ".npz":
-        _, load, use = saved.ARCHIVES[path.stem]
-        found = load(path)
-    else:
-        _, use = saved.PICKLES[path.stem]
-        found = pickle.loads(path.read_bytes())
     expected = json.loads(path.with_name("values.json").read_bytes())[path.name]
-    assert saved.numbers(use(found)) == pytest.approx(expected, rel=1e-7, abs=1e-12, nan_ok=True)
+    assert saved.read(path) == pytest.approx(expected, rel=1e-7, abs=1e-12, nan_ok=True)
 
 
 def test_a_pickle_opens_before_kdecore_is_imported():

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,8 @@ from sklearn.neighbors import KernelDensity
 from sklearn.utils.estimator_checks import check_estimator
 
 from kdecore.sklearn import CoresetKernelDensity
+
+pytestmark = pytest.mark.filterwarnings("ignore:some scores are below")
 
 X = np.random.default_rng(0).normal(size=(600, 2))
 WEIGHTS = np.random.default_rng(1).uniform(0.5, 2, 600)
@@ -86,3 +90,26 @@ def test_minkowskis_metric_is_euclidean_by_default():
     assert scores[0] == scores[1]
     with pytest.raises(ValueError, match="with p=2"):
         CoresetKernelDensity(metric="minkowski", metric_params={"p": 1}).fit(X)
+
+
+def test_a_score_is_near_the_exact_one_or_comes_with_a_warning():
+    warnings.simplefilter("error")
+    x = np.append(np.random.default_rng(0).normal(size=20_000), 9)[:, None]
+    exact = KernelDensity(bandwidth=0.3).fit(x)
+    usual, relative = (
+        CoresetKernelDensity(bandwidth=0.3, norm=norm).fit(x) for norm in ("l2", "relative")
+    )
+    with pytest.warns(UserWarning, match="some scores are below -.* fit with norm='relative'"):
+        assert usual.score_samples([[0], [9]])[1] < exact.score_samples([[9]])[0] - 50
+    queries = np.append(np.linspace(-4, 4, 99), 9)[:, None]
+    assert np.abs(relative.score_samples(queries) - exact.score_samples(queries)).max() < 0.0203
+    bulk = queries[np.abs(queries[:, 0]) < 2.5]
+    assert np.abs(usual.score_samples(bulk) - exact.score_samples(bulk)).max() < 0.25
+    with pytest.warns(UserWarning, match="a floor below 0.0001"):
+        relative.score_samples([[20]])
+    assert CoresetKernelDensity().fit([[0]]).score_samples([[99]]) < -4900
+
+
+def test_it_takes_tol_noise():
+    rough, fine = (CoresetKernelDensity(tol=tol).fit(X[:, :1]) for tol in ("noise", 1e-5))
+    assert rough.coreset_.size < fine.coreset_.size

@@ -26,7 +26,7 @@ def enable_cache(loop: Any) -> None:
     """Keep a loop's machine code on disk. If no folder is writable, each process compiles it."""
     with suppress(RuntimeError):
         cache = caching.FunctionCache(getattr(loop, "py_func", loop))
-        cache._cache_file = _Files(loop, Path(cache.cache_path))  # type: ignore[assignment]
+        cache._cache_file = _Files(loop, Path(cache.cache_path))
         loop._cache = cache
 
 

@@ -1,6 +1,6 @@
 """`compress`, its result and its file."""
 
 from kdecore.compression.result import KDECoreset, load
-from kdecore.compression.selection import check_request, compress
+from kdecore.compression.selection import compress
 
-__all__ = ["KDECoreset", "check_request", "compress", "load"]
+__all__ = ["KDECoreset", "compress", "load"]

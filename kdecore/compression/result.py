@@ -1,6 +1,9 @@
 """What `compress` returns, and its file format."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +15,7 @@ from kdecore.density.certificate import ErrorReport
 from kdecore.density.estimator import KDE
 from kdecore.kernels import Kernel
 
-_KIND, _VERSION = "kdecore coreset", 1
+_KIND, _NEWEST = "kdecore coreset", 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,8 +87,28 @@ class KDECoreset(Coreset):
             "error_l2": self.error.l2,
             "error_sup": self.error.sup,
             "certified": self.error.certified,
+            "l2_certified": self.error.l2_certified > self.error.certified or None,
+            "l2_interval": self.error.l2_interval,
         }
-        archives.write_archive(path, _KIND, _VERSION, arrays)
+        # A reader of version 1 would pass over these, so they raise the version.
+        newer = {"error_relative": self.error.relative, "floor": self.error.floor}
+        version = 2 if any(value is not None for value in newer.values()) else 1
+        archives.write_archive(path, _KIND, version, arrays | newer)
+
+    def _reliable_above(self, gap: float) -> float:
+        """The value of log g above which the error keeps it within `gap` of log f."""
+        error, share = self.error, -math.expm1(-gap)
+        if not 0 < error.sup < 1:
+            return math.inf if error.sup else -math.inf
+        allowed = error.sup
+        if error.relative and error.floor and error.relative <= share * (1 - error.relative):
+            allowed = min(allowed, error.relative * error.floor)
+        return self._log_peak + math.log(allowed / (share * (1 - error.sup)))
+
+    @cached_property
+    def _log_peak(self) -> float:
+        """The log-density at the highest of the points, which is at or near the peak."""
+        return float(self.kde.logpdf(self.kde.points).max())
 
     def __repr__(self) -> str:
         return f"KDECoreset({self.size:,} of {self.n:,} points, dim={self.kde.dim}, {self.error})"
@@ -113,7 +136,7 @@ def load(path: PathLike, *, kernel: Kernel | None = None) -> KDECoreset:
     >>> kdecore.load("core.npz").kde
     KDE(n=3, dim=1, kernel='gaussian', bandwidth=[2.292])
     """
-    arrays = archives.read_archive(path, _KIND, _VERSION)
+    arrays = archives.read_archive(path, _KIND, _NEWEST)
     with archives.blaming(path, _KIND):
         name, own = str(arrays["kernel"]), bool(arrays["own_kernel"])
     if own and kernel is None:
@@ -133,9 +156,23 @@ def load(path: PathLike, *, kernel: Kernel | None = None) -> KDECoreset:
             bounds=arrays.get("bounds"),
             columns=arrays.get("columns"),
         )
-        error = ErrorReport(
-            float(arrays["error_l2"]), float(arrays["error_sup"]), bool(arrays["certified"])
-        )
-        if not (error.l2 >= 0 and error.sup >= 0):
-            raise ValueError("its error is negative or NaN")
+        error = _error_in(arrays)
         return KDECoreset(arrays["indices"], arrays["weights"], kde, error, int(arrays["n"]))
+
+
+def _error_in(arrays: dict[str, Any]) -> ErrorReport:
+    numbers = {name: float(arrays[f"error_{name}"]) for name in ("l2", "sup")}
+    if "floor" in arrays or "error_relative" in arrays:
+        numbers |= {"relative": float(arrays["error_relative"]), "floor": float(arrays["floor"])}
+    interval = None
+    if "l2_interval" in arrays:
+        low, high = map(float, arrays["l2_interval"])
+        interval = low, high
+    if not all(number >= 0 for number in (*numbers.values(), *(interval or ()))):
+        raise ValueError("its error is negative or NaN")
+    return ErrorReport(
+        **numbers,
+        certified=bool(arrays["certified"]),
+        l2_certified=bool(arrays.get("l2_certified", False)),
+        l2_interval=interval,
+    )

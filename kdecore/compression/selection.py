@@ -10,24 +10,24 @@ import numpy as np
 from kdecore import methods
 from kdecore._utils.progress import progress_bar
 from kdecore._utils.threads import serial_blas
-from kdecore._utils.validation import Seed, as_count, as_positive, look_up
+from kdecore._utils.validation import Seed
+from kdecore.compression.goal import NOISE, NOISE_SHARE, as_goal
 from kdecore.compression.result import KDECoreset
 from kdecore.compression.size_search import Attempt, search_sizes, search_targets
 from kdecore.coreset import Coreset
 from kdecore.density.arguments import normalised
-from kdecore.density.certificate import NORMS, RESOLUTION, Comparison, ErrorReport
+from kdecore.density.certificate import RESOLUTION, Comparison, ErrorReport
 from kdecore.density.estimator import KDE
 from kdecore.methods.protocol import ErrorDriven, Method, SelfSizing
-
-DEFAULT_TOL = 1e-3
 
 
 def compress(
     kde: KDE,
     *,
     size: int | None = None,
-    tol: float | None = None,
+    tol: float | str | None = None,
     norm: str = "l2",
+    floor: float | None = None,
     method: str | Method = "adaptive",
     rng: Seed = None,
 ) -> KDECoreset:
@@ -39,11 +39,15 @@ def compress(
         The full estimate f.
     size : int, optional
         Keep at most this many points.
-    tol : float, optional
-        Keep as few points as the method can while the relative error is at most this. The
-        default, without `size`, is 1e-3. At 1e-9 or less, which rounding hides, every row is kept.
-    norm : {"l2", "sup"}, default "l2"
-        The error that `tol` bounds.
+    tol : float or "noise", optional
+        Keep as few points as the method can while the error is at most this. "noise" is a tenth
+        of the estimate's own sampling error in L2. The default, without `size`, is 1e-3, or 0.02
+        in the relative norm. At 1e-9 or less, which rounding hides, every row is kept.
+    norm : {"l2", "sup", "relative"}, default "l2"
+        The error that `tol` bounds. Choose "relative" where the tails matter, as they do to
+        log-densities. The adaptive method then aims at that error, with `size` too.
+    floor : float, default 1e-4
+        For the relative norm, the share of the peak below which the error is taken as absolute.
     method : str or Method, default "adaptive"
         One of "adaptive", "caratheodory", "halving", "herding", "quantile" and "random", an object
         from `kdecore.methods`, or your own.
@@ -57,9 +61,16 @@ def compress(
 
     Notes
     -----
-    The error is :math:`\|g - f\| / \|f\|`, over all of space. It is measured apart from the
-    method, and is a proved bound for the Gaussian and flat-top kernels in up to three dimensions.
-    Elsewhere it is an estimate.
+    The L2 and sup errors are :math:`\|g - f\| / \|f\|`, and the relative one is
+
+    .. math:: \sup_x |g(x) - f(x)| / \max(f(x), \mathrm{floor} \cdot \sup f).
+
+    Each is over all of space, and is measured apart from the method. It is a proved bound for the
+    Gaussian and flat-top kernels in up to three dimensions; `ErrorReport` says what holds beyond.
+
+    For the kernel K and N observations, the squared sampling error is estimated by
+    :math:`(\|K\|^2 - \|f\|^2) / (N - 1)`. The L2 risk is at least the sampling error, so under
+    "noise" it grows by at most a tenth.
 
     References
     ----------
@@ -72,45 +83,35 @@ def compress(
     >>> core = kdecore.compress(kde, tol=1e-3, rng=0)
     >>> core.size < 60, core.error.l2 <= 1e-3, core.error.certified
     (True, True, True)
+    >>> kdecore.compress(kde, tol=0.02, norm="relative", rng=0).error.relative <= 0.02
+    True
     """
     if not isinstance(kde, KDE):
         raise ValueError(f"compress takes a KDE, not {type(kde).__name__}; pass KDE(points)")
     method = methods.resolve(method)
-    size, tol, norm = check_request(size, tol, norm, method)
+    size, tol, norm, floor = as_goal(size, tol, norm, floor, method)
+    if floor is not None:
+        kde._refuse_signed("norm='relative'")
+        method = methods.for_relative_error(method, floor)
     # A derived stream: with rng=0, the caller's own may be the one that drew the data.
     generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
     rows = np.flatnonzero(kde.weights)
     full = kde if len(rows) == kde.n else kde._take(rows, kde.weights[rows])
-    comparison = Comparison(full)
+    comparison = Comparison(full, floor=floor)
     with serial_blas():
         found = None
+        if tol == NOISE:
+            tol = NOISE_SHARE * comparison.sampling_error(kde._sample_size)
         if tol is not None:
-            found = _search(comparison, tol, norm, method, generator.integers(2**63))
+            found = _search(comparison, float(tol), norm, method, generator.integers(2**63))
         elif size is None:
             found = _accept(full, cast(SelfSizing, method).select_fixed(full, generator), full.n)
         elif size < full.n:
             found = _accept(full, method.select(full, size, generator), size)
         if found is None:
-            exact = ErrorReport(0.0, 0.0, certified=True)
-            return KDECoreset(rows, full.weights, full, exact, kde.n)
+            return KDECoreset(rows, full.weights, full, ErrorReport._zero(floor), kde.n)
         error = comparison.report(found.kde)
     return KDECoreset(rows[found.core.indices], found.kde.weights, found.kde, error, kde.n)
-
-
-def check_request(
-    size: int | None, tol: float | None, norm: str, method: Method
-) -> tuple[int | None, float | None, str]:
-    """Validate the options. Both `size` and `tol` come back None if the method fixes the size."""
-    norm = look_up(norm, {name: name for name in NORMS}, "norm")
-    if size is not None and tol is not None:
-        raise ValueError("give size or tol, not both: each determines the other")
-    if isinstance(method, SelfSizing) and method.fixes_size:
-        if size is not None or tol is not None:
-            raise ValueError(f"{method!r} fixes the size itself; leave out size and tol")
-        return None, None, norm
-    if size is not None:
-        return as_count(size, "size"), None, norm
-    return None, DEFAULT_TOL if tol is None else as_positive(tol, "tol"), norm
 
 
 def _search(
@@ -129,7 +130,7 @@ def _search(
 
         if isinstance(method, ErrorDriven) and kde.n > 1:
             by_error = partial(measured, method.select_for_error, limit=kde.n)
-            return search_targets(by_error, tol, retry_when_met=norm != "l2")
+            return search_targets(by_error, tol, retry_when_met=norm == "sup")
         return search_sizes(lambda size: measured(method.select, size, size), tol, kde.n)
 
 

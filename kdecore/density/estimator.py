@@ -38,7 +38,8 @@ class KDE:
         Not negative. They need not sum to 1. They are paired with the rows by position, and a row
         of weight zero may hold NaN.
     counts : bool, default False
-        Whether a bandwidth rule reads the weights as numbers of repeated rows.
+        Whether the weights are numbers of repeated rows. That sets the size of the sample, for a
+        bandwidth rule and for ``compress(tol="noise")``.
     covariance : array_like of shape (d, d) or "scott", optional
         The kernel's covariance matrix, in place of `bandwidth`.
     bounds : sequence of (low, high), optional
@@ -79,6 +80,7 @@ class KDE:
     _bandwidth: Bandwidth
     _domain: Domain
     _extent: Array
+    _total_count: float | None
     _align: Callable[[Array], Array]
     _sums: Summation
 
@@ -133,6 +135,7 @@ class KDE:
             _bandwidth=bandwidth,
             _domain=domain,
             _extent=extent,
+            _total_count=float(given.sum()) if counts and given is not None else None,
             _align=align,
             _sums=sums,
         )
@@ -417,6 +420,11 @@ class KDE:
         return self.points[_positive_rows(self.weights)]
 
     @property
+    def _sample_size(self) -> float:
+        """The number of observations, or Kish's effective number under importance weights."""
+        return self._total_count or float(1 / np.square(self.weights).sum())
+
+    @property
     def _log_height(self) -> float:
         return self._domain.log_height(self._sums.profile, self._bandwidth)
 
@@ -449,13 +457,19 @@ class KDE:
 
     def __getstate__(self) -> tuple[Any, ...]:
         weights = None if self.weights.strides == (0,) else self.weights
-        return self.points, weights, *(getattr(self, name) for name in _STATE[2:])
+        return (
+            self.points,
+            weights,
+            *(getattr(self, name) for name in _STATE[2:]),
+            self._total_count,
+        )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        given = dict(zip(_STATE, state, strict=True))
+        given = dict(zip(_STATE, state, strict=False))
         if given["covariance"] is not None:
             given["bandwidth"] = None
         KDE.__init__(self, **given)
+        vars(self).update(zip(["_total_count"], state[len(_STATE) :], strict=False))
 
     def __repr__(self) -> str:
         shown = [f"{h:.4g}" for h in self.bandwidth[:6]] + ["..."] * (self.dim > 6)

@@ -2,6 +2,7 @@
 
 from kdecore._utils.validation import look_up
 from kdecore.methods.adaptive import Adaptive
+from kdecore.methods.adaptive.relative import RelativeLeastSquares
 from kdecore.methods.caratheodory import Caratheodory
 from kdecore.methods.halving import Halving
 from kdecore.methods.herding import Herding
@@ -31,3 +32,10 @@ def resolve(method: str | Method) -> Method:
             f"`select(kde, size, rng)`, not {method!r}"
         )
     return method
+
+
+def for_relative_error(method: Method, floor: float) -> Method:
+    """The adaptive method can aim at the relative error. Others choose as they always do."""
+    if type(method) is not Adaptive:
+        return method
+    return RelativeLeastSquares(floor, thorough=method.effort == "default")

@@ -121,9 +121,7 @@ class KDEProblem(MMDProblem):
         self._every_mean: dict[float, Array] = {}
 
     def kernel(self, a: Array, b: Array) -> Array:
-        matrix, columns = np.empty((len(a), len(b))), b.T.astype(float, "C")
-        _fill_gram(self.profile.packed, np.array(a, float, order="C"), columns, matrix)
-        return matrix
+        return profile_matrix(self.profile, a, b)
 
     def diagonal(self, a: Array) -> Array:
         return np.ones(len(a))
@@ -159,6 +157,13 @@ class KDEProblem(MMDProblem):
     @cached_property
     def _binned(self) -> BinnedSum:
         return BinnedSum(self._kde.kernel, self.points, self.weights)
+
+
+def profile_matrix(profile: Profile, a: Array, b: Array) -> Array:
+    """The product kernel between the rows of a and of b."""
+    matrix, columns = np.empty((len(a), len(b))), b.T.astype(float, "C")
+    _fill_gram(profile.packed, np.array(a, float, order="C"), columns, matrix)
+    return matrix
 
 
 @vectorised

@@ -60,6 +60,8 @@ class Tally:
     classes: tuple[Any, ...] = ()
     dropped: int = 0
     """Rows that count in `n` but that the reader of a file left out."""
+    sum_of_squares: float = 0.0
+    """Of the rows' shares of the weight. Its reciprocal is the effective size of the sample."""
 
     @property
     def column_order(self) -> tuple[str, ...]:
@@ -82,18 +84,24 @@ class Tally:
         classes = self.classes + tuple(new for new in other.classes if new not in self.classes)
         if len(classes) > 2:
             raise ValueError(_too_many(classes))
-        if not math.isfinite(self.weight + other.weight):
+        if not math.isfinite(weight := self.weight + other.weight):
             raise ValueError("the total weight overflows; divide all the weights by one number")
+        squares = (p.sum_of_squares * (p.weight / weight) ** 2 for p in (self, other) if p.weight)
         return Tally(
             self.chunks + other.chunks,
             self.n + other.n,
-            self.weight + other.weight,
+            weight,
             self.dim or other.dim,
             self.columns or other.columns,
             self.labelled or other.labelled,
             classes,
             self.dropped + other.dropped,
+            sum(squares, 0.0),
         )
+
+    def sample_size(self, counts: bool) -> float:
+        """The number of observations, or Kish's effective number under importance weights."""
+        return self.weight if counts else 1 / self.sum_of_squares
 
 
 def renumbered(message: str, rows: NDArray[np.int64]) -> str:
@@ -173,7 +181,8 @@ def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, 
     with np.errstate(over="ignore"):
         weight = float(masses.sum())
     form = values.shape[1], column_labels(X), labels is not None, classes
-    own = Tally(1, n + dropped, weight, *form, dropped)
+    squares = float(np.square(masses / weight).sum()) if weight else 0.0
+    own = Tally(1, n + dropped, weight, *form, dropped, squares)
     index = np.arange(n) if origin is None else origin.rows - origin.span.start
     return Rows(tally.n + index, values, labels, masses), tally.followed_by(own)
 

@@ -24,8 +24,9 @@ def compress_stream(
     *,
     bandwidth: ArrayLike | str | Minimax | None = None,
     size: int | None = None,
-    tol: float | None = None,
+    tol: float | str | None = None,
     norm: str = "l2",
+    floor: float | None = None,
     method: str | Method = "adaptive",
     kernel: str | Kernel = "gaussian",
     weights: Any = None,
@@ -48,10 +49,13 @@ def compress_stream(
         that can be read twice. The other rules of `kdecore.KDE` need all the points at once.
     size : int, optional
         The largest number of points to keep.
-    tol : float, optional
-        The largest relative error against the whole stream's KDE, in place of `size`.
-    norm : {"l2", "sup"}
-        The norm in which `tol` is measured.
+    tol : float or "noise", optional
+        The largest error against the whole stream's KDE, in place of `size`. "noise" is a tenth of
+        that estimate's sampling error.
+    norm : {"l2", "sup", "relative"}
+        The norm in which `tol` is measured, as for `kdecore.compress`.
+    floor : float, optional
+        The floor of the relative norm. The lower it is, the more rows are held in memory.
     method : str or Method
         How the final points are chosen, as for `kdecore.compress`.
     kernel : str or Kernel
@@ -59,7 +63,7 @@ def compress_stream(
     weights : array_like or Dask collection, optional
         Beside one array or Dask collection: a weight for each row.
     counts : bool
-        Whether a bandwidth rule takes the weights as numbers of observations.
+        Whether the weights are numbers of observations, for a bandwidth rule and for "noise".
     covariance : array_like or "scott", optional
         The kernel's covariance matrix, in place of `bandwidth`.
     bounds : sequence, optional
@@ -98,7 +102,8 @@ def compress_stream(
     """
     source = as_source(chunks, weights)
     widths: dict[str, Any] = {"bandwidth": bandwidth, "covariance": covariance}
-    goal: dict[str, Any] = {"size": size, "tol": tol, "norm": norm, "method": method}
+    goal: dict[str, Any] = {"size": size, "tol": tol, "norm": norm, "floor": floor}
+    goal |= {"method": method, "counts": counts}
     make = partial(KDEAccumulator, **goal, kernel=kernel, bounds=bounds, buffer=buffer)
     rules = [value for value in widths.values() if isinstance(value, str | Minimax)]
     if not rules:
@@ -110,7 +115,8 @@ def compress_stream(
             "a list or a Dask collection"
         )
     # Bad options are refused before the long first pass.
-    make(**{name: 1.0 for name, value in widths.items() if value is not None})
+    ones: dict[str, Any] = {name: 1.0 for name, value in widths.items() if value is not None}
+    make(**ones)
     first = FirstPass.over(source)
     return first.repeat(source, make(**first.bandwidth_by(widths, counts), rng=rng)).result()
 

@@ -16,7 +16,7 @@ from kdecore.density.estimator import KDE
 from kdecore.methods.problem import KDEProblem, MMDProblem
 from kdecore.streaming.caratheodory import Reduction
 
-PEAK_FACTORS = {"l2": 1.0, "sup": 3.0}
+PEAK_FACTORS = {"l2": 1.0, "sup": 3.0, "relative": 3.0}
 """A random error peaks at a few standard deviations, so its sup is this many times its L2 norm."""
 
 _SAMPLED_GROUPS, _SAMPLED_ROWS = 128, 1024
@@ -96,20 +96,32 @@ def total_error(inner: ErrorReport, last: ErrorReport) -> ErrorReport:
     """The error of g against the stream's f, from those of f and of g against the root's r.
 
     ‖g - f‖ ≤ ‖g - r‖ + ‖r - f‖, and ‖f‖ ≥ ‖r‖ - ‖r - f‖. An estimate adds in quadrature.
+    The relative error's scale, max(f, floor × peak), is at least 1 - a / floor times that of r,
+    where a is the inner error in the sup norm.
     """
+    if inner == ErrorReport._zero():
+        return last
 
     def total(before: float, after: float) -> float:
         if not inner.certified:
             return math.hypot(before, after)
         return (before + after) / (1 - before) if before < 1 else math.inf
 
+    relative = None
+    if last.relative is not None:
+        relative = total(_in_norm(inner, "relative", last.floor), last.relative)
+    l2, sup = total(inner.l2, last.l2), total(inner.sup, last.sup)
     certified = inner.certified and last.certified
-    return ErrorReport(total(inner.l2, last.l2), total(inner.sup, last.sup), certified)
+    return ErrorReport(l2, sup, certified, relative=relative, floor=last.floor)
 
 
-def remaining_tolerance(inner: ErrorReport, tol: float, norm: str) -> float:
+def remaining_tolerance(inner: ErrorReport, tol: float, norm: str, floor: float | None) -> float:
     """The root's error that brings `total_error` to just under `tol`. It may not be positive."""
-    before, tol = getattr(inner, norm), tol * (1 - 1e-12)
+    before, tol = _in_norm(inner, norm, floor), tol * (1 - 1e-12)
     if inner.certified:
         return tol * (1 - before) - before
     return math.sqrt(max(tol**2 - before**2, 0))
+
+
+def _in_norm(inner: ErrorReport, norm: str, floor: float | None) -> float:
+    return inner.l2 if norm == "l2" else inner.sup / (floor or 1)

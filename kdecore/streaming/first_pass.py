@@ -23,8 +23,6 @@ class _Moments(NamedTuple):
     """The mean is `origin + offset`, to survive a large origin; the covariance is `root' root`."""
 
     weight: float
-    sum_of_squares: float
-    """The sum of the squares of the rows' shares of the weight."""
     origin: Array
     offset: Array
     root: Any
@@ -34,16 +32,15 @@ class _Moments(NamedTuple):
         shares, centred = weights / weights.sum(), points - points[0]
         offset = shares @ centred
         root = np.linalg.qr((centred - offset) * np.sqrt(shares)[:, None], mode="r")
-        return cls(float(weights.sum()), float(shares @ shares), points[0].copy(), offset, root)
+        return cls(float(weights.sum()), points[0].copy(), offset, root)
 
     def plus(self, other: "_Moments") -> "_Moments":
         weight = self.weight + other.weight
         a, b = self.weight / weight, other.weight / weight
         gap = (other.origin - self.origin) + (other.offset - self.offset)
         parts = [math.sqrt(a) * self.root, math.sqrt(b) * other.root, math.sqrt(a * b) * gap]
-        sum_of_squares = a * a * self.sum_of_squares + b * b * other.sum_of_squares
         root = np.linalg.qr(np.vstack(parts), mode="r")
-        return _Moments(weight, sum_of_squares, self.origin, self.offset + b * gap, root)
+        return _Moments(weight, self.origin, self.offset + b * gap, root)
 
 
 class FirstPass(Sink):
@@ -84,10 +81,10 @@ class FirstPass(Sink):
         refuses a constant column or collinear ones in its usual words. It ignores the kernel.
         """
         assert self._moments is not None
-        weight, sum_of_squares, origin, _, root = self._moments
+        _, origin, _, root = self._moments
         points = math.sqrt(len(root)) * np.vstack([root, -root])
         points += np.where(root.any(axis=0), 0, origin)
-        size = weight if counts else 1 / sum_of_squares
+        size = self._tally.sample_size(counts)
         if not counts and size < 1 + 1e-12:
             points = points[:1]
         weights = np.full(len(points), size / len(points))

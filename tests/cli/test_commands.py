@@ -50,6 +50,20 @@ def test_compress_gives_the_librarys_coreset():
     assert report["error"] == {"l2": core.error.l2, "sup": core.error.sup, "certified": True}
 
 
+@pytest.mark.parametrize(
+    ("flags", "goal"),
+    [
+        ("--tol noise", {"tol": "noise"}),
+        ("--norm relative --floor 0.01", {"norm": "relative", "floor": 0.01}),
+    ],
+)
+def test_compress_takes_the_librarys_goals(flags, goal):
+    expected = kdecore.compress(kdecore.KDE(POINTS[:, 0]), rng=0, **goal).error
+    error = json.loads(run(f"compress data.csv --columns x {flags} --json").stdout)["error"]
+    assert (error["l2"], error.get("relative")) == (expected.l2, expected.relative)
+    assert "neither a number" in run("compress data.csv --tol auto", 2).stderr
+
+
 @pytest.mark.slow
 def test_compress_meets_a_tolerance_in_the_sup_norm():
     line = "compress data.csv --columns x --tol 1e-4 --norm sup --json"

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import kdecore
 from benchmarks.workloads import mix
 from kdecore import KDE, ErrorReport, compress
 from kdecore.density.certificate import measure_error, monte_carlo
@@ -110,6 +111,8 @@ def test_estimates_are_close_and_called_estimates(d, kernel, bounds, sampled, mo
     kde = KDE(np.clip(mix(d, 150)[0], -3, 3), bandwidth=0.5, kernel=kernel, bounds=bounds)
     core = compress(kde, size=30, method="random", rng=0)
     assert not core.error.certified
+    assert core.error.l2_certified == (d > 3 and not sampled)
+    assert (core.error.l2_interval is None) == (not sampled and not bounds)
     slack = 0.06 if sampled or bounds else 1e-3
     assert core.error.l2 == pytest.approx(naive.l2_error(kde, core), rel=slack)
     assert core.error.sup == pytest.approx(naive.sup_error(kde, core), rel=0.25)
@@ -142,6 +145,44 @@ def test_a_narrow_box_is_certified(kernel, h, bounds):
     assert l2 <= core.error.l2 <= 1.02 * l2
     sup = naive.sup_error(kde, core)
     assert sup <= core.error.sup <= 2 * sup
+
+
+@given(st.integers(4, 40), st.integers(1, 39), st.sampled_from([0.05, 1, 30]), st.integers(0, 99))
+def test_the_l2_error_is_proved_in_many_dimensions(d, size, spread, seed):
+    rng = np.random.default_rng(seed)
+    points = 1e4 + spread * rng.normal(size=(40, d)) / np.sqrt(d)
+    kde = KDE(points, bandwidth=1, weights=np.exp(3 * rng.normal(size=40)))
+    core = compress(kde, size=size, method="random", rng=0)
+    l2 = naive.l2_error(kde, core)
+    assert core.error.l2_certified or l2 < 1e-3
+    assert not core.error.l2_certified or l2 <= core.error.l2 <= 1.025 * l2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("d", "kernel"), [(2, "epanechnikov"), (5, "gaussian")])
+def test_an_estimates_interval_covers_the_error(d, kernel, monkeypatch, tmp_path):
+    monkeypatch.setattr(monte_carlo, "_EXACT_COST", 0)
+    monkeypatch.setattr(monte_carlo, "_PROBES", 512)
+    covered = []
+    for n in range(60, 120):
+        kde = KDE(np.random.default_rng(n).normal(size=(n, d)), bandwidth=0.6, kernel=kernel)
+        core = compress(kde, size=10, method="random", rng=0)
+        (low, high), l2 = core.error.l2_interval, naive.l2_error(kde, core)
+        assert high - low < 0.6 * l2
+        covered.append(low <= l2 <= high)
+    # At a true 95%, fewer than 52 of 60 has a chance of 0.3%.
+    assert sum(covered) >= 52
+    core.save(tmp_path / "core.npz")
+    assert kdecore.load(tmp_path / "core.npz").error == core.error
+
+
+def test_printing_says_what_is_proved():
+    proved = ErrorReport(0.25, 0.5, False, l2_certified=True, relative=2, floor=1e-4)
+    assert (
+        str(proved) == "l2 ≤ 0.25 (certified), sup ≈ 0.5, relative ≈ 2 at floor 0.0001 (estimated)"
+    )
+    sampled = ErrorReport(0.25, 0.5, False, l2_interval=(0.2, 0.3))
+    assert str(sampled) == "l2 ≈ 0.25 [95%: 0.2 to 0.3], sup ≈ 0.5 (estimated)"
 
 
 def test_printing_never_rounds_a_bound_down():

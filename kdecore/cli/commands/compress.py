@@ -15,13 +15,35 @@ if TYPE_CHECKING:
     from kdecore import KDECoreset
 
 
+def _number_or_noise(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    try:
+        return text if text is None or text.strip().lower() == "noise" else float(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is neither a number like 0.01 nor noise") from None
+
+
 @click.command()
 @click.argument("file")
 @options.columns_option
 @click.option("--size", type=click.IntRange(min=1), metavar="N", help="Keep at most N points.")
-@click.option("--tol", type=float, metavar="T", help="Or keep the error within T. [0.001]")
 @click.option(
-    "--norm", type=click.Choice(["l2", "sup"]), default="l2", help="The error's norm. [l2]"
+    "--tol",
+    metavar="T",
+    callback=_number_or_noise,
+    help="Or keep the error within T. noise is a tenth of the estimate's own sampling error. "
+    "[0.001, or 0.02 if relative]",
+)
+@click.option(
+    "--norm",
+    type=click.Choice(["l2", "sup", "relative"]),
+    default="l2",
+    help="The error's norm. relative is right in the tails too. [l2]",
+)
+@click.option(
+    "--floor",
+    type=float,
+    metavar="F",
+    help="The share of the peak down to which the relative error holds. [0.0001]",
 )
 @click.option(
     "--method",
@@ -116,6 +138,9 @@ def _save(path: Path, core: "KDECoreset", names: Sequence[str]) -> None:
 def _summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]:
     from kdecore.kernels import name_of
 
+    error = {name: value for name, value in vars(core.error).items() if value is not None}
+    if core.error.certified:
+        del error["l2_certified"]
     return {
         "n": n,
         "size": core.size,
@@ -123,17 +148,15 @@ def _summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]
         "kernel": name_of(core.kde.kernel),
         "bandwidth": core.kde.bandwidth,
         "covariance": core.kde.covariance,
-        "error": {k: None if v == math.inf else v for k, v in vars(core.error).items()},
+        "error": {k: None if v == math.inf else v for k, v in error.items()},
     }
 
 
 def description(core: "KDECoreset", n: int) -> dict[str, str]:
     """The size, bandwidth and error of a coreset of `n` points, as labelled lines."""
-    error = core.error
-    l2, sup = error.rounded(error.l2), error.rounded(error.sup)
-    relation, status = ("<=", "certified") if error.certified else ("~", "estimated")
+    error = str(core.error).replace("l2", "L2").replace("≤", "<=").replace("≈", "~")
     return {
         "size": f"{core.size:,} of {output.plural(n, 'point')}",
         "bandwidth": ", ".join(f"{h:.6g}" for h in core.kde.bandwidth),
-        "error": f"L2 {relation} {l2}, sup {relation} {sup} ({status})",
+        "error": error,
     }

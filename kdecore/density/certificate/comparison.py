@@ -3,6 +3,8 @@
 import math
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from kdecore._utils.validation import Array
 from kdecore.density.certificate.l2 import l2_norm
 from kdecore.density.certificate.measure import Bracket, Measure
 from kdecore.density.certificate.monte_carlo import MonteCarloError
+from kdecore.density.certificate.relative import relative_bound
 from kdecore.density.certificate.report import ErrorReport
 from kdecore.density.certificate.sup import sup_norm
 from kdecore.density.estimator import KDE
@@ -34,21 +37,32 @@ def measure_error(kde: KDE, other: KDE) -> ErrorReport:
 class Comparison:
     """Measures estimates on rows of `kde`, or of `also`, and keeps the work that they share."""
 
-    def __init__(self, kde: KDE, also: Array | None = None) -> None:
-        self.kde, self.also = kde, also
+    def __init__(self, kde: KDE, also: Array | None = None, floor: float | None = None) -> None:
+        self.kde, self.also, self.floor = kde, also, floor
         has_spectrum = kde._sums.profile.spectrum is not None
         self.certified = kde._domain.certifiable and has_spectrum and kde.dim <= 3
         self._norms: dict[str, Bracket] = {}
         self._latest: tuple[KDE, Measure] | None = None
+        self._errors: WeakKeyDictionary[KDE, dict[str, float]] = WeakKeyDictionary()
 
     def report(self, other: KDE) -> ErrorReport:
-        return ErrorReport(self.error(other, "l2"), self.error(other, "sup"), self.certified)
+        relative = None if self.floor is None else self.error(other, "relative")
+        known = ErrorReport(0.0, self.error(other, "sup"), self.certified)
+        known = replace(known, relative=relative, floor=self.floor)
+        if self.certified:
+            return replace(known, l2=self.error(other, "l2"))
+        l2, proved, interval = self._estimates.l2(other)
+        return replace(known, l2=l2, l2_certified=proved, l2_interval=interval)
 
     def error(self, other: KDE, norm: str) -> float:
-        """The relative error in one norm: an upper bound, if `certified`."""
-        if self.certified:
-            return self._bound(other, norm)
-        return getattr(self._estimates, norm)(other)
+        """The error in one norm: an upper bound, if `certified`."""
+        if norm not in (errors := self._errors.setdefault(other, {})):
+            errors[norm] = (self._bound if self.certified else self._estimate)(other, norm)
+        return errors[norm]
+
+    def sampling_error(self, n: float) -> float:
+        """The L2 distance of a KDE of n observations from its mean, as a share of its norm."""
+        return math.sqrt(max(1 / self._estimates.squared_norm - 1, 0) / max(n - 1, 1))
 
     def full_norm(self, norm: str) -> Bracket:
         """The norm of `kde` in bandwidth units, with a kernel of height 1. Needs `certified`."""
@@ -59,16 +73,27 @@ class Comparison:
             self._norms[norm] = NORMS[norm](full, guess, 0.0)
         return self._norms[norm]
 
+    def _estimate(self, other: KDE, norm: str) -> float:
+        if norm == "l2":
+            return self._estimates.l2(other).value
+        return self._estimates.largest(other, 1.0 if norm == "sup" else cast(float, self.floor))
+
     def _bound(self, other: KDE, norm: str) -> float:
-        full, scale = self.measure, self.full_norm(norm).low
+        full = self.measure
         if self._latest is None or self._latest[0] is not other:
             points = np.vstack([self._whitening(self.kde._align(other._support)), full.points])
             weights = np.concatenate([other._sums.weights, -full.weights])
             self._latest = other, replace(full, points=points, weights=weights)
-        guess = _likely_error(full, self._latest[1]) * scale
-        bound = NORMS[norm](self._latest[1], guess, _FLOOR * scale).high
+        difference = self._latest[1]
         rounding = RESOLUTION + 2e-16 * (len(full.points) + float(np.abs(full.sums.box).max()))
-        return float(bound / scale * (1 + rounding) + rounding)
+        if norm == "relative":
+            level = cast(float, self.floor) * self.full_norm("sup").low
+            bound, rounding = relative_bound(difference, full, level), 10 * rounding
+        else:
+            scale = self.full_norm(norm).low
+            guess = _likely_error(full, difference) * scale
+            bound = NORMS[norm](difference, guess, _FLOOR * scale).high / scale
+        return float(bound * (1 + rounding) + rounding)
 
     @cached_property
     def _estimates(self) -> MonteCarloError:

@@ -1,7 +1,8 @@
-"""Estimates of a coreset's error, where a proof would cost too much. Seeds are fixed."""
+"""A coreset's error from sums at rows and draws, where no grid is affordable. Seeds are fixed."""
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,15 @@ from kdecore.density.estimator import KDE
 
 _EXACT_COST = 1.5e9
 _PROBES = 8192
-_PEAK_PROBES = 2048
+_PEAK_PROBES, _TAIL_PROBES = 2048, 2**14
+_PAIR_ALLOWANCE = 1e-12
+"""For the truncation and the table of each kernel mean, as a share of the kernel's height."""
+
+
+class L2Error(NamedTuple):
+    value: float
+    proved: bool = False
+    interval: tuple[float, float] | None = None
 
 
 class MonteCarloError:
@@ -27,28 +36,44 @@ class MonteCarloError:
         direct = DirectSum(self.autocorrelation, points, self.sums.weights, self.sums.scale)
         self.exact = direct.cost(points, cutoff) < _EXACT_COST
 
-    def l2(self, other: KDE) -> float:
+    @property
+    def squared_norm(self) -> float:
+        """‖f‖² in free space, in units of one kernel's."""
+        _, shares, means = self._row_means
+        return float(np.sum(shares * means))
+
+    def l2(self, other: KDE) -> L2Error:
         # On a sample of rows the quadratic form is too noisy for the small errors of d ≤ 3.
         by_rows = self.kde.bounds is None and (self.exact or self.kde.dim > 3)
         return self._l2_by_rows(other) if by_rows else self._l2_by_draws(other)
 
-    def sup(self, other: KDE) -> float:
-        """The largest difference at the coreset's points, at some data, and at draws near both."""
-        probes, full = self._peak_probes
+    def largest(self, other: KDE, floor: float) -> float:
+        """|g - f| / max(|f|, floor × peak), at both sets of points and at draws near them."""
+        probes, full = self._peak_probes if floor == 1 else self._tail_probes
         own = np.vstack([spaced_rows(other.points, _PEAK_PROBES), _draws(other, _PEAK_PROBES // 2)])
         probes, full = np.vstack([probes, own]), np.append(full, self._heights(self.kde, own))
-        return float(np.abs(self._heights(other, probes) - full).max() / np.abs(full).max())
+        scale = np.maximum(np.abs(full), floor * np.abs(full).max())
+        return float((np.abs(self._heights(other, probes) - full) / scale).max())
 
-    def _l2_by_rows(self, other: KDE) -> float:
+    def _l2_by_rows(self, other: KDE) -> L2Error:
         """‖g - f‖² is the mean of k * k * (g - f) over the coreset minus that over the data."""
         rows, shares, means = self._row_means
         points, weights = self.kde._align(other._support), other._sums.weights
         at_core = self._means(other, points) - self._means(self.kde, points)
         at_data = self._means(other, rows) - means
-        square = float(np.sum(weights * at_core) - np.sum(shares * at_data))
-        return math.sqrt(abs(square) / float(np.sum(shares * means)))
+        core_part = float(np.sum(weights * at_core))
+        if not self.exact:
+            return _root_of_ratio(core_part - at_data, means)
+        square = abs(core_part - float(np.sum(shares * at_data)))
+        # Each of four means has an error, and so has each sum that is taken of them.
+        height = max(np.abs(means).max(), np.abs(at_core).max(), np.abs(at_data).max())
+        allowance = 4 * (_PAIR_ALLOWANCE + 1e-15 * len(rows) * float(height))
+        closed_form = self.autocorrelation.spectrum is not None and self.kde._domain.certifiable
+        if closed_form and 50 * allowance < min(square, self.squared_norm):
+            return L2Error(math.sqrt((square + allowance) / (self.squared_norm - allowance)), True)
+        return L2Error(math.sqrt(square / self.squared_norm))
 
-    def _l2_by_draws(self, other: KDE) -> float:
+    def _l2_by_draws(self, other: KDE) -> L2Error:
         """Importance sampling from an even mixture of the two estimates."""
         draws, full = self._full_draws
         own = _draws(other, _PROBES // 2)
@@ -58,8 +83,7 @@ class MonteCarloError:
         if self.sums.profile.signed:
             mixture = np.add(*(self._heights(_proposal(kde), draws) for kde in (self.kde, other)))
         drawn = mixture > 0
-        squares = [np.sum(v[drawn] ** 2 / mixture[drawn]) for v in (small - full, full)]
-        return math.sqrt(squares[0] / squares[1])
+        return _root_of_ratio(*(v[drawn] ** 2 / mixture[drawn] for v in (small - full, full)))
 
     @cached_property
     def _row_means(self) -> tuple[Array, Array, Array]:
@@ -77,6 +101,11 @@ class MonteCarloError:
         return probes, self._heights(self.kde, probes)
 
     @cached_property
+    def _tail_probes(self) -> tuple[Array, Array]:
+        probes = np.vstack([spaced_rows(self.kde._support, _TAIL_PROBES), self._full_draws[0]])
+        return probes, self._heights(self.kde, probes)
+
+    @cached_property
     def _full_draws(self) -> tuple[Array, Array]:
         draws = _draws(self.kde, _PROBES // 2)
         return draws, self._heights(self.kde, draws)
@@ -90,6 +119,14 @@ class MonteCarloError:
     def _heights(kde: KDE, probes: Array) -> Array:
         """The density without its constant factor, which may underflow in high dimensions."""
         return kde._sums.at(kde._align(probes), 1e-10)
+
+
+def _root_of_ratio(tops: Array, bottoms: Array) -> L2Error:
+    """The root of a ratio of means over one sample, with a 95% interval by the delta method."""
+    ratio = float(tops.mean() / bottoms.mean())
+    margin = 1.96 * float((tops - ratio * bottoms).std() / bottoms.mean()) / math.sqrt(len(tops))
+    low, high = math.sqrt(max(ratio - margin, 0)), math.sqrt(abs(ratio) + margin)
+    return L2Error(math.sqrt(abs(ratio)), interval=(low, high))
 
 
 def _proposal(kde: KDE) -> KDE:

@@ -1,7 +1,8 @@
 """A coreset's error, as the user sees it."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from decimal import ROUND_CEILING, Context
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,15 @@ class ErrorReport:
     sup : float
         The largest error relative to the peak, sup|g - f| / sup|f|.
     certified : bool
-        Whether both are proved upper bounds. Otherwise they are estimates.
+        Whether all the errors are proved upper bounds. Otherwise they are estimates, unless
+        `l2_certified` says more.
+    relative, floor : float or None
+        Under ``norm="relative"``, the largest |g - f| / max(f, floor × sup f), and its floor.
+    l2_certified : bool
+        Whether `l2` is a proved upper bound. It can be in any dimension, if exact sums are
+        affordable.
+    l2_interval : (float, float) or None
+        A 95% confidence interval for `l2`, where that was estimated from a random sample.
 
     Examples
     --------
@@ -27,11 +36,33 @@ class ErrorReport:
     l2: float
     sup: float
     certified: bool
+    _: KW_ONLY
+    relative: float | None = None
+    floor: float | None = None
+    l2_certified: bool = False
+    l2_interval: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "l2_certified", self.l2_certified or self.certified)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        ErrorReport.__init__(self, **state)
 
     def __str__(self) -> str:
         relation, kind = ("≤", "certified") if self.certified else ("≈", "estimated")
-        l2, sup = self.rounded(self.l2), self.rounded(self.sup)
-        return f"l2 {relation} {l2}, sup {relation} {sup} ({kind})"
+        text = f"l2 {'≤' if self.l2_certified else '≈'} {self.rounded(self.l2)}"
+        if self.l2_certified and not self.certified:
+            text += " (certified)"
+        if self.l2_interval:
+            text += " [95%: {:.3g} to {:.3g}]".format(*self.l2_interval)
+        text += f", sup {relation} {self.rounded(self.sup)}"
+        if self.relative is not None:
+            text += f", relative {relation} {self.rounded(self.relative)} at floor {self.floor:g}"
+        return f"{text} ({kind})"
+
+    @classmethod
+    def _zero(cls, floor: float | None = None) -> Self:
+        return cls(0.0, 0.0, True, relative=None if floor is None else 0.0, floor=floor)
 
     @staticmethod
     def rounded(value: float) -> str:

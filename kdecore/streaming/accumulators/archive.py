@@ -20,7 +20,7 @@ from kdecore.nearconvex.losses import LOSSES
 from kdecore.streaming.chunks import Tally
 from kdecore.streaming.merge_reduce import Node, Rows, Tree, concatenate
 
-_VERSION = 1
+_NEWEST = 2
 _BUILT_IN: dict[str, Mapping[str, Any]] = {
     "kernel": {type(kernel).__name__: type(kernel) for kernel in kernels.KERNELS.values()},
     "method": {type(method).__name__: type(method) for method in methods.METHODS.values()},
@@ -42,7 +42,13 @@ def described(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def write(
-    path: PathLike, kind: str, options: Mapping[str, Any], seed: int, tally: Tally, tree: Tree
+    path: PathLike,
+    kind: str,
+    version: int,
+    options: Mapping[str, Any],
+    seed: int,
+    tally: Tally,
+    tree: Tree,
 ) -> None:
     """Write the state atomically. The buckets become `level3_X` and so on."""
     arrays: dict[str, Any] = {"options": _as_json(described(options)), "seed": seed}
@@ -51,16 +57,17 @@ def write(
         arrays |= _row_arrays(f"level{level}", rows) | {f"level{level}_cost": np.array(cost)}
     if tree.pending:
         arrays |= _row_arrays("pending", concatenate(tree.pending))
-    counts = {name: value for name, value in vars(tally).items() if name != "dropped"}
+    left_out = ("dropped", "sum_of_squares") if version == 1 else ("dropped",)
+    counts = {name: value for name, value in vars(tally).items() if name not in left_out}
     arrays["tally"] = _as_json(counts)
-    archives.write_archive(path, kind, _VERSION, arrays)
+    archives.write_archive(path, kind, version, arrays)
 
 
 def read(
     path: PathLike, kind: str, cost_type: Any, own: Mapping[str, Any]
 ) -> tuple[dict[str, Any], int, Tally, Tree]:
     """The options, the seed, the tally, and the tree. `own` holds a user's own objects."""
-    arrays, tree = archives.read_archive(path, kind, _VERSION), Tree()
+    arrays, tree = archives.read_archive(path, kind, _NEWEST), Tree()
     with blaming(path, kind):
         options, counts = (dict(json.loads(str(arrays[name]))) for name in ("options", "tally"))
         counts |= {name: tuple(value) for name, value in counts.items() if isinstance(value, list)}

@@ -67,11 +67,11 @@ class Accumulator(Sink):
         if type(other) is not type(self):
             raise ValueError(f"cannot merge {type(other).__name__} into {type(self).__name__}")
         ours, theirs = archive.described(self._options), archive.described(other._options)
-        for name in ours:
-            if ours[name] != theirs[name]:
+        for name in ours | theirs:
+            if ours.get(name) != theirs.get(name):
                 raise ValueError(
-                    f"cannot merge accumulators whose {name} differs ({ours[name]} and "
-                    f"{theirs[name]}); make both with the same options"
+                    f"cannot merge accumulators whose {name} differs ({ours.get(name)} and "
+                    f"{theirs.get(name)}); make both with the same options"
                 )
         with self._naming_chunk():
             tally = self._tally.followed_by(other._tally)
@@ -97,7 +97,8 @@ class Accumulator(Sink):
         >>> from kdecore.streaming import KDEAccumulator
         >>> KDEAccumulator(bandwidth=0.3, size=20).update([0.0, 1.0]).save("monday.npz")
         """
-        archive.write(path, self._kind, self._options, self._seed, self._tally, self._tree)
+        state = self._options, self._seed, self._tally, self._tree
+        archive.write(path, self._kind, self._format_version, *state)
 
     @classmethod
     def load(cls, path: PathLike, **own: Any) -> Self:
@@ -130,6 +131,11 @@ class Accumulator(Sink):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(n={self.n:,}, held={self.held:,})"
+
+    @property
+    def _format_version(self) -> int:
+        """The oldest version that can hold these options."""
+        return 1
 
     def _update(self, chunk: Chunk) -> Self:
         with self._naming_chunk(chunk.origin):

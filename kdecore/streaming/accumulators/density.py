@@ -11,9 +11,10 @@ from kdecore import kernels, methods
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.frames import warn_if_indexes_differ
 from kdecore._utils.validation import Seed, as_floats
-from kdecore.compression import KDECoreset, check_request, compress
+from kdecore.compression import KDECoreset, compress
+from kdecore.compression.goal import NOISE, NOISE_SHARE, Goal, as_goal
 from kdecore.density.bandwidth import Minimax
-from kdecore.density.certificate import Comparison
+from kdecore.density.certificate import RESOLUTION, Comparison
 from kdecore.density.domains import as_domain
 from kdecore.density.estimator import KDE
 from kdecore.kernels import Kernel
@@ -40,14 +41,19 @@ class KDEAccumulator(Accumulator):
         Either this or `covariance` must be given, as numbers.
     size : int, optional
         The largest number of points to keep.
-    tol : float, optional
-        The largest relative error against the whole stream's KDE, in place of `size`.
-    norm : {"l2", "sup"}
-        The norm in which `tol` is measured.
+    tol : float or "noise", optional
+        The largest error against the whole stream's KDE, in place of `size`. "noise" is a tenth of
+        that estimate's sampling error.
+    norm : {"l2", "sup", "relative"}
+        The norm in which `tol` is measured, as for `kdecore.compress`.
+    floor : float, optional
+        The floor of the relative norm. The lower it is, the more rows are held in memory.
     method : str or Method
         How the final points are chosen, as for `kdecore.compress`.
     kernel : str or Kernel
         The kernel, as for `kdecore.KDE`.
+    counts : bool
+        Whether ``tol="noise"`` takes the weights as numbers of observations.
     covariance : array_like, optional
         The kernel's covariance matrix, in place of `bandwidth`.
     bounds : sequence, optional
@@ -82,10 +88,12 @@ class KDEAccumulator(Accumulator):
         *,
         bandwidth: ArrayLike | None = None,
         size: int | None = None,
-        tol: float | None = None,
+        tol: float | str | None = None,
         norm: str = "l2",
+        floor: float | None = None,
         method: str | Method = "adaptive",
         kernel: str | Kernel = "gaussian",
+        counts: bool = False,
         covariance: ArrayLike | None = None,
         bounds: Any = None,
         buffer: int | None = None,
@@ -100,8 +108,12 @@ class KDEAccumulator(Accumulator):
             )
         widths |= {name: as_floats(value, name).tolist() for name, value in given.items()}
         method = methods.resolve(method)
-        size, tol, norm = check_request(size, tol, norm, method)
-        goal = {"size": size, "tol": tol, "norm": norm, "method": method}
+        goal = as_goal(size, tol, norm, floor, method)._asdict() | {"method": method}
+        # Options that have no effect are left out, so that such a file stays at version 1.
+        if goal["floor"] is None:
+            del goal["floor"]
+        if goal["tol"] == NOISE:
+            goal["counts"] = bool(counts)
         smoothing = {"kernel": kernels.resolve(kernel), "bounds": bounds}
         super().__init__({**widths, **goal, **smoothing}, buffer, rng)
 
@@ -149,19 +161,42 @@ class KDEAccumulator(Accumulator):
         True
         """
         rows, cost = self._root()
-        goal = {name: self._options[name] for name in ("size", "tol", "norm", "method")}
+        size, tol, norm, floor = self._goal
         root, rng = self._kde(rows, self._tally.columns), self._rng_for(rows, 1)
         inner = error_budget.relative_error(root, cost.times(1 / self.weight), rng)
-        if goal["tol"] is not None:
-            goal["tol"] = error_budget.remaining_tolerance(inner, goal["tol"], goal["norm"])
-            if goal["tol"] <= 0:
-                raise ValueError(
-                    f"the inner reductions have used up all of tol, with errors of {inner}; allow "
-                    "a larger tol, or stream again with a larger buffer"
-                )
-        core = compress(root, rng=rng, **goal)
+        if tol == NOISE:
+            observations = self._tally.sample_size(self._options["counts"])
+            tol = max(NOISE_SHARE * Comparison(root).sampling_error(observations), RESOLUTION)
+        if (
+            tol is not None
+            and (tol := error_budget.remaining_tolerance(inner, tol, norm, floor)) <= 0
+        ):
+            raise ValueError(
+                f"the inner reductions have used up all of tol, with errors of {inner}; allow "
+                "a larger tol, or stream again with a larger buffer"
+            )
+        method = self._options["method"]
+        core = compress(root, size=size, tol=tol, norm=norm, floor=floor, method=method, rng=rng)
         error = error_budget.total_error(inner, core.error)
         return KDECoreset(rows.index[core.indices], core.weights, core.kde, error, self.n)
+
+    @property
+    def _goal(self) -> Goal:
+        return Goal._make(map(self._options.get, Goal._fields))
+
+    @property
+    def _format_version(self) -> int:
+        return 2 if self._goal.tol == NOISE or self._goal.floor is not None else 1
+
+    def _inner_tolerance(self, rows: Rows, norm: float) -> float:
+        """The goal's tolerance as a share of these rows' `norm`, given in units of a kernel's."""
+        _, tol, _, floor = self._goal
+        if tol != NOISE:
+            return (tol or math.inf) * (floor or 1)
+        # The final size is unknown. Errors that fall with the root of the size so far add up to
+        # twice what it would allow.
+        seen = max(rows.index[-1] + 1, rows.weights.sum() if self._options["counts"] else 0)
+        return NOISE_SHARE / 2 * math.sqrt(max(norm**-2 - 1, 0) / seen)
 
     def _kde(self, rows: Rows, columns: Sequence[str] | None = None) -> KDE:
         smoothing = {name: self._options[name] for name in _SMOOTHING}
@@ -182,7 +217,7 @@ class KDEAccumulator(Accumulator):
         problem = KDEProblem(kde)
         norm = error_budget.estimated_norm(problem, rng)
         share = _PROVED_SHARE if Comparison(kde).certified else _ESTIMATED_SHARE
-        allowed = share * (self._options["tol"] or math.inf) * norm
+        allowed = share * self._inner_tolerance(rows, norm) * norm
         while True:
             reduction = reduce_locally(problem.points, problem.weights, target, rng)
             estimate = error_budget.estimated_error(problem, reduction, rng)
