@@ -25,7 +25,7 @@ NORMS = {"l2": l2_norm, "sup": sup_norm}
 RESOLUTION = 1e-9
 """The allowance for rounding. No relative error up to this can be told from zero."""
 _FLOOR = 1.5e-9
-_USUAL_ERROR = {1: 1e-6, 2: 1e-4, 3: 1e-2}
+_USUAL_ERROR = {1: 1e-6, 2: 1e-4, 3: 3e-3}
 _PROBES = 16
 
 

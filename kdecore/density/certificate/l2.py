@@ -52,6 +52,7 @@ def _by_nodes(measure: Measure, slack: float) -> Bracket:
     nodes, sums = _nodes(measure, slack), measure.with_images(measure.profile, slack / 8)
     volume = nodes.count(sums) * nodes.cell_volume
     accuracy = slack / (2 * max(sums.mass, slack) * math.sqrt(volume))
+    sums.prepare(nodes.spacing, nodes.cutoff, accuracy)
     squares = errors = 0.0
     for near, axes in nodes.tiles(sums):
         values = near.on(axes, nodes.cutoff, accuracy).ravel()

@@ -42,6 +42,7 @@ def _bracket(measure: Measure, slack: float) -> Bracket:
     nodes = Nodes(spacing, measure.box, measure.profile.cutoff_radius(accuracy))
     affordable = TILE_NODES / 4 + _NODES_PER_SOURCE * len(sums.sources)
     if isinstance(sums, CosineSeriesSum) or nodes.count(sums) <= affordable:
+        sums.prepare(nodes.spacing, nodes.cutoff, accuracy)
         largest = _largest(nodes.tiles(sums), nodes, accuracy)
         low, high = largest, factor * largest
     else:
@@ -51,8 +52,10 @@ def _bracket(measure: Measure, slack: float) -> Bracket:
 
 
 def _largest(tiles: Iterable[tuple[GridSum, list[Array]]], nodes: Nodes, accuracy: float) -> float:
-    values = (near.on(axes, nodes.cutoff, accuracy) for near, axes in tiles)
-    return float(max((max(tile.max(), -tile.min()) for tile in values), default=0))
+    largest = 0.0
+    for near, axes in tiles:
+        largest = near.largest(axes, nodes.cutoff, accuracy, largest)
+    return largest
 
 
 def _search(
