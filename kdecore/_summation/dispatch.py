@@ -15,14 +15,8 @@ from kdecore._utils.validation import Array, Mask
 
 _MARGIN, _NARROW_MARGIN = 10.0, 3.0
 """Of a lattice. The methods stay close to the data, and in three dimensions a margin is dear."""
-_BRIEF = 1e5
+_BRIEF, _BRIEF_IF_REPEATED = 2e5, 3e4
 """Pair sums of fewer nanoseconds are over before another engine could be chosen."""
-_ADVANCE = 1e7
-"""A call may spend so many nanoseconds on a lattice that only later calls will repay.
-
-A coreset's lattice is cheap but saves little in one call. Without this, a coreset that is queried
-again and again would keep to pair sums, and lose to the lattice that its parent has kept.
-"""
 _PROBES = 256
 _TAIL_SHARES = (0.01, 0.02, 0.04, 0.07, 0.12)
 _KEPT_NODES = 2**25
@@ -53,7 +47,8 @@ class KernelSum:
     Tails and outliers are set apart, and space is cut in two, until a lattice fits or pair sums are
     cheap. Lattices and trees are kept for later calls, but the choice of engine depends on the call
     alone, and so does the result. A `reused` sum gives that up: it builds a lattice wherever pair
-    sums have come to cost enough, while there is room to keep it.
+    sums have come to cost enough, while there is room to keep it. A call may spend `advance`
+    nanoseconds on a lattice that up to a hundred such calls would repay.
     """
 
     def __init__(
@@ -64,11 +59,12 @@ class KernelSum:
         tol: float,
         scale: Array | None = None,
         reused: bool = False,
+        advance: float = 0.0,
     ) -> None:
         d = sources.shape[1]
         pairs = DirectSum(profile, sources, weights, np.ones(d) if scale is None else scale, reused)
         margin = _NARROW_MARGIN if reused and d == 3 else _MARGIN
-        self._root = _Region(pairs, tol, boxes.everywhere(d), _Budget(_KEPT_NODES), margin)
+        self._root = _Region(pairs, tol, boxes.everywhere(d), _Budget(_KEPT_NODES, advance), margin)
 
     def at(self, targets: Array) -> Array:
         return self._root.at(targets if targets.flags.carray else targets.copy())
@@ -82,9 +78,10 @@ class KernelSum:
 
 @dataclass
 class _Budget:
-    """How many more nodes the kept lattices may hold."""
+    """How many more nodes the kept lattices may hold, and the `advance` of the whole sum."""
 
     nodes: int
+    advance: float
 
 
 class _Region:
@@ -107,7 +104,8 @@ class _Region:
         if m == 0:
             return np.zeros(0)
         direct = self.pairs.cost(targets, self.cutoff)
-        if direct < _BRIEF or self.pairs.profile.spectrum is None or d > 3 or self.tol == 0:
+        brief = direct < (_BRIEF_IF_REPEATED if self.budget.advance else _BRIEF)
+        if brief or self.pairs.profile.spectrum is None or d > 3 or self.tol == 0:
             return self.pairs.at(targets, self.cutoff)
         if plan := self.choice(m, direct):
             return self._by_lattice(plan, targets)
@@ -141,7 +139,7 @@ class _Region:
         """The part of the time to build a lattice that one call must repay."""
         building = self.building[plan]
         if not self.pairs.reused:
-            return max(building - _ADVANCE, building / 100)
+            return max(building - self.budget.advance, building / 100)
         if plan in self.splines:
             return 0.0
         kept = plan.nodes <= self.budget.nodes

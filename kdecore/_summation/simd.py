@@ -28,7 +28,7 @@ class _Model(extending.models.PrimitiveModel):
 
 
 def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
-    instruction = extending.intrinsic(definition)
+    instruction: Any = extending.intrinsic(definition)
     # The disk cache follows these two attributes, so an edit here recompiles the callers.
     instruction.py_func, instruction.targetoptions = definition, {}
     return instruction

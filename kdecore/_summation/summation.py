@@ -18,6 +18,14 @@ from kdecore.kernels import Kernel
 LOG_TOL = 1e-13
 SERIES_TOL = 1e-11  # sums of signed terms are no more accurate
 _TRUSTED_SHARE = 1e-4
+_FEW_PAIRS = 2**14
+"""So many are summed in the time that it would take to choose an engine."""
+_ADVANCE = 1e7
+"""Nanoseconds that a sum with weights of its own, such as a coreset, may invest in later calls.
+
+Its lattice is cheap but saves little in one call. Without this, a coreset that is queried again and
+again would keep to pair sums, and lose to the lattice that its parent has kept.
+"""
 
 
 @dataclass(eq=False)
@@ -43,6 +51,8 @@ class Summation:
 
     def at(self, targets: Array, tol: float) -> Array:
         """The sums at scattered targets."""
+        if len(targets) * len(self.points) <= _FEW_PAIRS and self._plain is not None:
+            return self._plain.at(targets, np.inf)
         return self._clipped(self._at(targets, tol))
 
     def log_at(self, targets: Array) -> Array:
@@ -72,7 +82,10 @@ class Summation:
         latest = self._latest
         if latest is None or latest[0] != tol:
             sources = self._sources(tol) if self._compilable(tol) else None
-            engine = sources and KernelSum(self.profile, *sources, tol=tol / 2, scale=self.scale)
+            advance = 0.0 if self.weights.strides == (0,) else _ADVANCE
+            engine = sources and KernelSum(
+                self.profile, *sources, tol / 2, self.scale, advance=advance
+            )
             latest = self._latest = tol, engine or None
         return self._axis_by_axis(targets, tol) if latest[1] is None else latest[1].at(targets)
 
@@ -91,6 +104,12 @@ class Summation:
     def _compilable(self, tol: float) -> bool:
         """Whether the compiled engines can take this sum."""
         return self.profile.accurate
+
+    @cached_property
+    def _plain(self) -> DirectSum | None:
+        """The sum pair by pair, unless it has images or a kernel that no table matches."""
+        plain = self.profile.accurate and np.isinf(self.box).all()
+        return DirectSum(self.profile, self.points, self.weights, self.scale) if plain else None
 
     @cached_property
     def _peak_share(self) -> float:

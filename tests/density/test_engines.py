@@ -100,9 +100,11 @@ def test_an_absent_axis_adds_nothing_however_far_a_source_lies(d):
     assert kde.pdf(kde.points) == pytest.approx((2 * np.pi) ** (-d / 2) / 4)
 
 
-def test_a_coreset_takes_a_lattice_for_as_few_queries_as_repay_it_in_time(lattices):
-    core, queries = KDE(sample(256, 2), bandwidth=0.1), sample(1000, 2, 1)
+def test_a_coreset_builds_a_lattice_that_only_later_calls_repay(lattices):
+    points, queries = sample(256, 2), sample(1000, 2, 1)
+    core = KDE(points, bandwidth=0.1, weights=np.arange(1, 257))
     few = core.pdf(queries[:10])
+    KDE(points, bandwidth=0.1).pdf(queries)
     assert not lattices
     for _ in range(2):
         assert core.pdf(queries)[:10] == pytest.approx(few, abs=1e-10)
