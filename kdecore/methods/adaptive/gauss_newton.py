@@ -25,7 +25,7 @@ _ATTEMPTS = 3
 _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e4
 _PATIENCE = 12
 _POINT_SWEEPS = 4096
-"""Sliding takes this many sweeps divided by the size, but from 8 to 60."""
+"""Sliding takes this many sweeps divided by the size, but from 8 (10 in 3-d) to 60."""
 
 
 class Trial(NamedTuple):
@@ -119,7 +119,7 @@ def slid(fit: ActiveSet, size: int) -> ActiveSet:
                 return
             damping = min(damping * 4, _MOST_DAMPING)
 
-    sweeps = int(np.clip(_POINT_SWEEPS // size, 8, 60))
+    sweeps = int(np.clip(_POINT_SWEEPS // size, 10 if fit.points.shape[1] == 3 else 8, 60))
     with progress_bar("sliding points", sweeps, "sweep") as bar:
         for sweep in range(1, sweeps + 1):
             if sweep % 3 == 0:  # Sliding alone cannot carry a point to a far region.
