@@ -1,5 +1,6 @@
 """The exponent of the least size m*(n), for each method and smoothness (Theorems 2 and 5 to 7)."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from kdecore.study import Results, minimax_slopes
@@ -53,16 +54,17 @@ def wings(beta: float, first: int, last: int, cells: int = 8) -> Design:
 
 
 def cases(beta: float, quick: bool) -> list[Case]:
-    line = Design(
-        beta, 1, octaves(16, _LAST_IF_SLOW[beta]), risk=0.001, wings=False, cells_per_bandwidth=4
-    )
+    last = _LAST_IF_SLOW[beta]
+    line = Design(beta, 1, octaves(16, last), risk=0.001, wings=False, cells_per_bandwidth=4)
+    # One point more at k = 16 would move the adaptive method's slope at β = 1/2 by 0.007.
+    finer = replace(line, resolutions=octaves(32, 256)) if beta < 1 else line
     found = [
         Case("random", wings(beta, 32, _LAST_ON_WINGS[beta]), 48),
         # Quantiles make no amends for being rounded to cells, so theirs are finer.
         Case("quantile", wings(beta, 32, _LAST_ON_WINGS[beta], cells=32), 8),
-        Case("halving", wings(beta, 16, _LAST_IF_SLOW[beta]), _HALVING_REPLICATES[beta]),
+        Case("halving", wings(beta, 16, last), _HALVING_REPLICATES[beta]),
         Case("caratheodory", line, 4),
-        Case("adaptive", line, 4),
+        Case("adaptive", finer, 4),
     ]
     if quick:
         return found
