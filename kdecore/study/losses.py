@@ -44,6 +44,10 @@ class Residual:
         quadrature: Callable[[], Quadrature],
         parseval: Callable[[], Array] | None = None,
     ) -> None:
+        from scipy.stats import gaussian_kde
+
+        if isinstance(estimate, gaussian_kde):  # Its pdf takes points as columns.
+            estimate = KDE.from_scipy(estimate)
         if not hasattr(estimate, "pdf") and not callable(estimate):
             raise ValueError(
                 f"an estimate is a function of x, or has pdf(x), but got {type(estimate).__name__}"

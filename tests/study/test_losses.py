@@ -55,6 +55,12 @@ def test_five_dimensions_are_measured_by_importance_sampling():
     assert Lp(2)(target, guess) == pytest.approx(expected, rel=0.03)
 
 
+def test_scipys_estimate_is_asked_in_its_own_shape():
+    x = TARGET.sample(50, rng=0)
+    estimate = stats.gaussian_kde(x.T)
+    assert Lp(1)(TARGET, estimate) == pytest.approx(Lp(1)(TARGET, lambda x: estimate(x.T)))
+
+
 def test_rows_of_weight_zero_play_no_part_in_the_exact_loss():
     padded = kdecore.KDE([0.1, 0.2, 7.0], bandwidth=0.1, weights=[1, 1, 0])
     assert l2_loss(TARGET, padded) == l2_loss(TARGET, kdecore.KDE([0.1, 0.2], bandwidth=0.1))

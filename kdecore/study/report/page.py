@@ -28,7 +28,7 @@ summary { font-size: 1.2em; font-weight: 600; margin-top: 1em; cursor: pointer; 
 _FOLDED = {
     "local_slopes": (
         "Local slopes",
-        "The slope from each n to the next. If these still drift, the limit is not yet reached.",
+        "Against n, from each n to the next. If these still drift, the limit is not yet reached.",
     ),
     "risks": ("Risks", "A risk is the mean loss over the replicates. It is not squared."),
     "bias_variance": (
