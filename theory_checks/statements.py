@@ -80,15 +80,17 @@ UNCHECKED = {
             "this floor only for the methods that it runs.",
         ),
         _simulated(
-            "Theorem 5", "least_size", "With equal weights, β = d = 1 needs about n^(2/3) points."
+            "Theorem 5",
+            "equal_weights",
+            "With equal weights, β = d = 1 needs about n^(2/3) points.",
         ),
         _simulated(
             "Theorem 6",
-            "least_size",
+            "equal_weights",
             "With equal weights and d = 1, the rate r needs about n^((β+1)/(2β+1)) points.",
         ),
         _simulated(
-            "Theorem 7", "least_size", "Halving reaches r with about n^((β+d)/(2β+d)) points."
+            "Theorem 7", "exponents", "Halving reaches r with about n^((β+d)/(2β+d)) points."
         ),
         _simulated(
             "Proposition 1", "caratheodory", "A large enough cutoff T keeps the full KDE's rate r."
