@@ -71,6 +71,18 @@ def resumed_loss(accumulator):
     return loss_coreset(accumulator.update(X[1030:], Y[1030:]).result())
 
 
+def matched_accumulator():
+    options = {"loss": nc.Softmax(), "queries": X[:120].reshape(40, 6) / 10, "classes": [0, 1, 2]}
+    accumulator = LossAccumulator(size=40, method="matched", buffer=1024, rng=0, **options)
+    return accumulator.update(X[:1030, 0], np.arange(1030) % 3)
+
+
+def resumed_matched(accumulator):
+    core = accumulator.update(X[1030:, 0], np.arange(1030, 1100) % 3).result()
+    rows = {"loss": nc.Softmax(), "weights": core.weights}
+    return [np.bincount(core.y, core.weights), nc.total_loss(core.queries, core.X, core.y, **rows)]
+
+
 def small_study():
     design = {"n": [50, 100, 200], "bandwidth": 0.2, "methods": ["random"], "replicates": 2}
     return study.Study(targets=[targets.Cusp()], sizes=[10], **design)
@@ -89,6 +101,7 @@ def signed_rows(P, x):
 
 
 ARCHIVES = {
+    "loss-accumulator-matched": (matched_accumulator, LossAccumulator.load, resumed_matched),
     "coreset": (lambda: small_core(bounds=[(-1, 1), None]), kdecore.load, coreset),
     "coreset-covariance": (lambda: small_core(covariance="scott"), kdecore.load, coreset),
     "coreset-relative": (

@@ -6,18 +6,18 @@ biases the weights, so there is no guarantee for other queries.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kdecore._utils.validation import Array, Indices, Mask, check_memory
 from kdecore.coreset import Coreset
-from kdecore.nearconvex.data import Data
+from kdecore.nearconvex.data import Data, class_members
 from kdecore.nearconvex.importance_sampling import ImportanceSampler
 from kdecore.nearconvex.losses.base import linear_model
 from kdecore.nearconvex.matrices import dense, gram, inverse_root, power_sums
-from kdecore.nearconvex.protocol import Loss, as_solvable, classifies
+from kdecore.nearconvex.protocol import Loss, as_solvable
 from kdecore.nearconvex.solvers import LinearModel, solve_normal
 
 PILOT_SIZE = 1000
@@ -40,6 +40,11 @@ class Calibration(NamedTuple):
     sampler: ImportanceSampler
     moments: list[Moments]
 
+    @property
+    def least_size(self) -> int:
+        """Fewer rows cannot match the gradient, without which they may fit worse than uniform."""
+        return ROWS_PER_MOMENT * sum(len(group.totals) for group in self.moments[:2])
+
     def draw(self, size: int, rng: np.random.Generator) -> Coreset:
         """Match as many groups of sums as the size allows and positive weights can."""
         sample = self.sampler.stratified(size, rng)
@@ -59,9 +64,11 @@ def calibrate(
     solve = as_solvable(loss, "the 'calibrated' method").solve
     sample = base.stratified(max(PILOT_SIZE, PILOT_ROWS_PER_COLUMN * data.X.shape[1]), rng)
     pilot = np.asarray(solve(*data.take(sample.indices, sample.weights)), dtype=np.float64)
-    classes = data.y if classifies(loss) else np.zeros(len(data.weights))
-    class_weights = _column_sums(classes[:, None] == np.unique(classes), data.weights)
-    if (model := linear_model(loss, data)) is None:
+    members = class_members(data, loss)
+    class_weights = _column_sums(
+        members if members.size else np.ones((len(members), 1)), data.weights
+    )
+    if (model := linear_model(loss, data)) is None or len(pilot) != model.design.shape[1]:
         return Calibration(base, [class_weights, _losses_around(pilot, data, loss)])
     sampler, moments = _match_derivatives(model, pilot, base)
     return Calibration(sampler, [class_weights, *moments])
@@ -84,8 +91,9 @@ def _match_derivatives(model: LinearModel, pilot: Array, base: ImportanceSampler
         chosen = dense(design[rows])
         return chosen[:, upper[0]] * chosen[:, upper[1]] * curvatures[rows, None]
 
-    gradient = (weights * slopes) @ design
-    moments = [Moments(gradient, lambda rows: dense(design[rows]) * slopes[rows, None])]
+    moments = [
+        Moments(model.gradient(slopes), lambda rows: dense(design[rows]) * slopes[rows, None])
+    ]
     moments.append(_column_sums(model.terms(predictions)[:, None], weights))
     if model.smooth and len(upper[0]) <= PILOT_SIZE:
         moments.append(Moments(hessian[upper], hessian_terms))
@@ -119,15 +127,15 @@ def rake(terms: Array, weights: Array, totals: Array) -> Array | None:
     return None
 
 
-def _column_sums(columns: Array, weights: Array) -> Moments:
+def _column_sums(columns: NDArray[Any], weights: Array) -> Moments:
     return Moments(weights @ columns, lambda rows: columns[rows].astype(np.float64))
 
 
 def _losses_around(pilot: Array, data: Data, loss: Loss) -> Moments:
-    """For a loss without derivatives: its values at the pilot and a step each way on each axis."""
+    """Where a row has no one slope: the loss at the pilot, and a step each way on each axis."""
     steps = 0.1 * (abs(pilot).max() or 1) * np.eye(len(pilot))
     queries = np.vstack([pilot, pilot + steps, pilot - steps])
-    check_memory(8 * len(data.weights) * len(queries), "calibrating", "use method='sensitivity'")
+    check_memory(8 * len(data.weights) * len(queries), "calibrating", "use method='matched'")
     return _column_sums(loss.terms(*data, queries), data.weights)
 
 

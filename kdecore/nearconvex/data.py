@@ -1,5 +1,6 @@
 """Checking a user's rows, labels and weights."""
 
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,26 +13,30 @@ from kdecore._utils.validation import (
     Array,
     Indices,
     Mask,
+    TooLargeError,
     as_floats,
     as_matrix,
     as_weights,
     check_finite,
 )
 from kdecore.nearconvex.matrices import Matrix, largest_entries
-from kdecore.nearconvex.protocol import Loss, classifies
+from kdecore.nearconvex.protocol import Loss, classifies, is_binary
 
 LARGEST_VALUE = 1e100
 """Larger entries are refused, since sums of their squares must not overflow."""
 
+MAX_CLASSES = 256
+TOO_MANY_CLASSES = f"y has more than {MAX_CLASSES} classes; merge some, or use a regression loss"
+
 
 class Data(NamedTuple):
-    """Checked rows, with labels as a loss takes them (±1, numbers or None) and their weights."""
+    """Checked rows, with labels as a loss takes them (see `Loss`) and their weights."""
 
     X: Matrix
     y: Any
     weights: Array
 
-    def take(self, rows: NDArray[Any], weights: Array | None = None) -> "Data":
+    def take(self, rows: NDArray[Any] | slice, weights: Array | None = None) -> "Data":
         """Some of the rows, with their own weights unless others are given."""
         y = None if self.y is None else self.y[rows]
         return Data(self.X[rows], y, self.weights[rows] if weights is None else weights)
@@ -46,11 +51,7 @@ class Data(NamedTuple):
 
 def as_data(X: Any, y: ArrayLike | None, weights: ArrayLike | None, loss: Loss) -> Data:
     """Check everything that a public function is given. A row of weight zero may hold anything."""
-    if isinstance(loss, type) or not isinstance(loss, Loss):
-        raise ValueError(
-            "loss must be an object with `terms` and `bounds` methods, such as Logistic(C=1.0), "
-            f"not {loss!r}"
-        )
+    check_loss(loss)
     X, y, weights = computed((X, y, weights))
     warn_if_indexes_differ(X=X, y=y, weights=weights)
     rows = _as_float_matrix(X, "X")
@@ -63,10 +64,48 @@ def as_data(X: Any, y: ArrayLike | None, weights: ArrayLike | None, loss: Loss) 
         return Data(rows, None, masses)
     labels = as_labels(y, len(masses), used)
     if classifies(loss):
-        return Data(rows, _as_signs(labels, used), masses)
+        return Data(rows, (_as_signs if is_binary(loss) else _as_members)(labels, used), masses)
     targets = as_floats(y, "y").ravel()
     _check_values(targets, "y", used)
     return Data(rows, targets, masses)
+
+
+def with_classes(X: Matrix, y: Any, weights: Array, loss: Loss, classes: Collection[Any]) -> Data:
+    """Checked rows that are part of a larger set, and so may lack some of its classes."""
+    if not classifies(loss):
+        return Data(X, None if y is None else as_floats(y, "y"), weights)
+    members = _members_of(y, classes)
+    if not (known := members.any(axis=1)).all():
+        raise ValueError(
+            f"y has the class {y[known.argmin()]}, which the coreset lacks; ask for a larger size"
+        )
+    return Data(X, 2.0 * members[:, -1] - 1 if is_binary(loss) else members, weights)
+
+
+def check_loss(loss: Loss) -> None:
+    if isinstance(loss, type) or not callable(getattr(loss, "terms", None)):
+        raise ValueError(
+            f"loss must be an object with a `terms` method, such as Logistic(C=1.0), not {loss!r}"
+        )
+
+
+def class_members(data: Data, loss: Loss) -> Mask:
+    """A column for each class, which marks its rows. There are none unless the loss classifies."""
+    if is_binary(loss):
+        return np.column_stack([data.y < 0, data.y > 0])
+    return data.y if classifies(loss) else np.zeros((len(data.weights), 0), dtype=bool)
+
+
+def classes_of(labels: NDArray[Any]) -> set[Any]:
+    return set(labels if labels.dtype.kind == "O" else np.unique(labels))
+
+
+def sorted_classes(classes: Collection[Any]) -> list[Any]:
+    """In scikit-learn's order, or by their text if they are of mixed types."""
+    try:
+        return sorted(classes)
+    except TypeError:
+        return sorted(classes, key=str)
 
 
 def as_rows(X: Any, name: str = "X", used: Mask | bool = True) -> Matrix:
@@ -135,6 +174,25 @@ def _check_values(values: Matrix, name: str, used: Mask | bool) -> None:
         raise ValueError(f"{name} has entries above {LARGEST_VALUE:g}; change its units")
 
 
+def _as_members(labels: NDArray[Any], used: Mask) -> Mask:
+    # Whatever the unused rows hold, they join the class of the first used one.
+    labels = labels[np.where(used, np.arange(len(used)), used.argmax())]
+    if len(classes := classes_of(labels)) == 1:
+        raise _one_class(labels[0], used)
+    return _members_of(labels, classes)
+
+
+def _members_of(labels: NDArray[Any], classes: Collection[Any]) -> Mask:
+    if len(classes) > MAX_CLASSES:
+        raise TooLargeError(TOO_MANY_CLASSES)
+    return np.column_stack([labels == label for label in sorted_classes(classes)])
+
+
+def _one_class(label: Any, used: Mask) -> ValueError:
+    fault = "y has only one class" if used.all() else "only one class has any weight"
+    return ValueError(f"{fault} ({label}); this loss needs rows of two classes")
+
+
 def _as_signs(labels: NDArray[Any], used: Mask) -> Array:
     """+1 for the label that sorts last, as in scikit-learn, and -1 for the other."""
     if not used.all():
@@ -143,15 +201,11 @@ def _as_signs(labels: NDArray[Any], used: Mask) -> Array:
     differs = labels != labels[0]
     first, second = labels[0], labels[np.argmax(differs)]
     if not differs.any():
-        fault = "y has only one class" if used.all() else "only one class has any weight"
-        raise ValueError(f"{fault} ({first}); this loss needs rows of two classes")
+        raise _one_class(first, used)
     if (others := differs & (labels != second)).any():
         raise ValueError(
             f"y has more than two classes ({first}, {second}, {labels[np.argmax(others)]}, ...); "
-            "compare one class with the rest, or use a regression loss"
+            "use Softmax or a regression loss, or compare one class with the rest"
         )
-    try:
-        ascending = first < second
-    except TypeError:
-        ascending = str(first) < str(second)
+    ascending = sorted_classes([first, second])[0] == first
     return (2 * (differs == ascending).view(np.int8) - 1).astype(np.float64)

@@ -31,7 +31,7 @@ def total_loss(
     X : (n, d) array, data frame or SciPy sparse matrix
         The rows.
     y : (n,) array, optional
-        Any two labels for a classifier, or numbers for a regression.
+        Class labels of any type for a classifier, or numbers for a regression.
     loss : Loss
         Such as ``Logistic(C=1.0)``.
     weights : (n,) array, optional
@@ -68,7 +68,7 @@ def fit(
     X : (n, d) array, data frame or SciPy sparse matrix
         The rows.
     y : (n,) array, optional
-        Any two labels for a classifier, or numbers for a regression.
+        Class labels of any type for a classifier, or numbers for a regression.
     loss : Loss
         Such as ``Logistic(C=1.0)``.
     weights : (n,) array, optional
@@ -106,20 +106,20 @@ def newton_step(
 
     Parameters
     ----------
-    query : (d + 1,) array
+    query : (p,) array
         The coefficients and then the intercept.
     X : (n, d) array, data frame or SciPy sparse matrix
         The rows.
     y : (n,) array
-        Any two labels for a classifier, or numbers for a regression.
+        Class labels of any type for a classifier, or numbers for a regression.
     loss : Loss
-        The loss of a linear model: `Logistic`, `Hinge` or `Lz`.
+        The loss of a linear model: any built-in one but `Resistant` and `SquaredDistance`.
     weights : (n,) array, optional
         The rows' weights, as for `sample_weight`.
 
     Returns
     -------
-    (d + 1,) array
+    (p,) array
         The improved query.
 
     Notes
@@ -135,8 +135,10 @@ def newton_step(
     """
     data, start = _weighted_data(X, y, weights, loss), as_points(query, "query").ravel()
     if (model := linear_model(loss, data)) is None:
-        raise ValueError("newton_step needs labels and a Logistic, Hinge or Lz loss; try fit")
-    check_query_length(start[None], data.X.shape[1] + 1)
+        raise ValueError(
+            "newton_step needs labels and a linear model, such as Logistic, Hinge or Lz; try fit"
+        )
+    check_query_length(start[None], len(model.ridge))
     return model.to_query(newton(model, model.from_query(start), steps=1))
 
 
@@ -150,7 +152,7 @@ def fsvd(
     X : (n, d) array, data frame or SciPy sparse matrix
         The rows.
     y : (n,) array, optional
-        Any two labels for a classifier, or numbers for a regression.
+        Class labels of any type for a classifier, or numbers for a regression.
     loss : Loss
         Such as ``Logistic(C=1.0)``.
     weights : (n,) array, optional

@@ -70,3 +70,16 @@ class ImportanceSampler:
         levels = np.minimum(positions * ends[-1], np.nextafter(ends[-1], 0))
         rows = self._order[np.searchsorted(ends, levels, side="right")]
         return rows, self._weights[rows] / self.scores[rows] * ends[-1] / max(len(rows), 1)
+
+
+def by_weight(weights: Array, members: Mask, scores: Array | None = None) -> ImportanceSampler:
+    """Draws by weight, except that a fifth are shared evenly among any classes.
+
+    If there are `scores`, they decide three quarters of the draws.
+    """
+    codes = members.argmax(axis=1) if members.size else np.zeros(len(weights), np.intp)
+    totals = np.bincount(codes, weights)
+    shares = weights * (0.8 / totals.sum() + 0.2 / (np.count_nonzero(totals) * totals[codes]))
+    if scores is not None:
+        shares += 3 * scores / (scores.sum() or 1)
+    return ImportanceSampler(shares, weights, codes, codes > 0 if len(totals) == 2 else None)

@@ -1,6 +1,6 @@
 """What any loss must provide, and what more it may."""
 
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, cast, runtime_checkable
 
 from kdecore._utils.validation import Array
 from kdecore.nearconvex.matrices import Matrix
@@ -12,7 +12,7 @@ class Loss(Protocol):
 
     Any object with the methods `terms` and `bounds` is one. A loss that also has
     ``solve(X, y, weights)``, which returns the best query, works with `fit` and with the
-    "calibrated" method.
+    "calibrated" method. Only "sensitivity" needs `bounds`, so a log-likelihood may leave it out.
 
     Notes
     -----
@@ -20,7 +20,8 @@ class Loss(Protocol):
 
     The library checks the data first. `X` arrives as a finite float64 array or a
     `scipy.sparse.csr_array`, `weights` as positive numbers, and `y` as numbers or None. If the loss
-    has the attribute ``classifies = True``, `y` arrives as -1 and +1.
+    has the attribute ``classifies = True``, `y` arrives as -1 and +1. If it has
+    ``multiclass = True`` as well, `y` has a column of booleans for each class, in sorted order.
 
     Examples
     --------
@@ -124,14 +125,23 @@ class SolvableLoss(Loss, Protocol):
 
 
 def classifies(loss: Loss) -> bool:
-    """Whether the loss takes its labels as two classes."""
+    """Whether the loss takes its labels as classes."""
     return bool(getattr(loss, "classifies", False))
+
+
+def is_binary(loss: Loss) -> bool:
+    """Whether it takes exactly two classes, as -1 and +1."""
+    return classifies(loss) and not getattr(loss, "multiclass", False)
+
+
+def can_solve(loss: Loss) -> bool:
+    return callable(getattr(loss, "solve", None))
 
 
 def as_solvable(loss: Loss, purpose: str) -> SolvableLoss:
     """The loss itself, or an error that says what needs it to have `solve`."""
-    if not isinstance(loss, SolvableLoss):
+    if not can_solve(loss):
         raise ValueError(
             f"{purpose} needs a loss with a `solve` method, which {type(loss).__name__} lacks"
         )
-    return loss
+    return cast(SolvableLoss, loss)

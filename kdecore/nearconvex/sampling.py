@@ -2,24 +2,32 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kdecore._utils.dask_partitions import computed
-from kdecore._utils.threads import serial_blas
-from kdecore._utils.validation import Array, Mask, Seed, as_count, as_positive, look_up
+from kdecore._utils.validation import Array, Seed, as_count, as_positive
 from kdecore.coreset import Coreset
-from kdecore.nearconvex.calibration import calibrate
-from kdecore.nearconvex.data import Data, as_data
-from kdecore.nearconvex.importance_sampling import ImportanceSampler
-from kdecore.nearconvex.losses.base import LinearModelLoss, PenalisedLoss, as_factorisable
+from kdecore.nearconvex.data import as_data
+from kdecore.nearconvex.matching.plan import MatchedPlan
 from kdecore.nearconvex.matrices import Matrix, expand
-from kdecore.nearconvex.protocol import Loss, classifies
+from kdecore.nearconvex.plans import (
+    BOUNDED_METHODS,
+    SamplingPlan,
+    as_method,
+    checked_bounds,
+    refuse_idle_queries,
+    stratified_plan,
+    warn_of_fallback,
+)
+from kdecore.nearconvex.protocol import Loss
 
-METHODS = ("sensitivity", "fsvd", "calibrated", "uniform")
-BOUNDED_METHODS = METHODS[:2]
+_Plan = SamplingPlan  # Older pickles name it so.
+
+_MATCHED_DELTA = 0.001
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,7 +46,9 @@ class LossCoreset(Coreset):
         Their labels, as they were given.
     total_sensitivity : float or None
         The sum of the bounds that were sampled from, to which the size needed for a guarantee is
-        proportional. It is None for "uniform" and "calibrated", which have no guarantee.
+        proportional. It is None for the methods that have no guarantee.
+    queries : (k, p) array or None
+        For "matched", the queries that had a part in choosing the rows. `assess` avoids them.
 
     Examples
     --------
@@ -53,6 +63,7 @@ class LossCoreset(Coreset):
     X: Matrix
     y: NDArray[Any] | None
     total_sensitivity: float | None
+    queries: Array | None = None
 
     def __post_init__(self) -> None:
         given = np.asarray(self.indices)
@@ -74,15 +85,17 @@ class Sampler:
     X : (n, d) array, data frame or SciPy sparse matrix
         The rows.
     y : (n,) array, optional
-        Any two labels for a classifier, or numbers for a regression.
+        Class labels of any type for a classifier, or numbers for a regression.
     loss : Loss
         Such as ``Logistic(C=1.0)``.
-    method : {"sensitivity", "fsvd", "calibrated", "uniform"}
+    method : {"sensitivity", "fsvd", "calibrated", "uniform", "matched"}
         As for `coreset`.
+    queries : (k, p) array, optional
+        For "matched", as for `coreset`.
     weights : (n,) array, optional
         The rows' weights, as for `sample_weight`.
     rng : int or numpy.random.Generator, optional
-        Used only for the pilot fit of "calibrated", which all draws share.
+        For what all draws share: the pilot fit of "calibrated", or the queries of "matched".
 
     Examples
     --------
@@ -99,14 +112,20 @@ class Sampler:
         *,
         loss: Loss,
         method: str = "sensitivity",
+        queries: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         rng: Seed = None,
     ) -> None:
-        method = _as_method(method, METHODS)
+        self._loss, self._method, rng = loss, as_method(method), np.random.default_rng(rng)
+        refuse_idle_queries(queries, self._method)
         X, y, weights = computed((X, y, weights))
         self._data, self._rows = as_data(X, y, weights, loss).weighted_part()
         self._labels = None if y is None else np.asarray(y).ravel()
-        self._plan = _Plan(self._data, loss, method, np.random.default_rng(rng))
+        self._plan = (
+            MatchedPlan(self._data, loss, queries, rng)
+            if self._method == "matched"
+            else SamplingPlan(self._data, loss, self._method, rng)
+        )
 
     def draw(self, size: int, *, rng: Seed = None) -> LossCoreset:
         """Draw one coreset.
@@ -129,12 +148,23 @@ class Sampler:
         >>> nc.Sampler(range(1000), loss=nc.SquaredDistance()).draw(10, rng=0).X.shape
         (10, 1)
         """
-        return self._result(self._plan.draw(as_count(size, "size"), np.random.default_rng(rng)))
+        return self._draw(as_count(size, "size"), np.random.default_rng(rng))
 
-    def _result(self, core: Coreset) -> LossCoreset:
+    def _draw(self, size: int, rng: np.random.Generator) -> LossCoreset:
+        plan = self._plan
+        if size < min(plan.least_size, len(self._data.weights)):
+            warn_of_fallback(self._method, size, plan.least_size, self._loss)
+            plan = stratified_plan(self._data, self._loss, rng)
+        if isinstance(plan, MatchedPlan):
+            return self._result(*plan.draw(size, rng))
+        return self._result(plan.draw(size, rng), total=plan.total)
+
+    def _result(
+        self, core: Coreset, queries: Array | None = None, total: float | None = None
+    ) -> LossCoreset:
         rows = core.indices if self._rows is None else self._rows[core.indices]
         labels = None if self._labels is None else self._labels[rows]
-        return LossCoreset(rows, core.weights, self._data.X[core.indices], labels, self._plan.total)
+        return LossCoreset(rows, core.weights, self._data.X[core.indices], labels, total, queries)
 
 
 def coreset(
@@ -147,6 +177,7 @@ def coreset(
     delta: float | None = None,
     constant: float = 1.0,
     method: str = "sensitivity",
+    queries: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     rng: Seed = None,
 ) -> LossCoreset:
@@ -157,18 +188,23 @@ def coreset(
     X : (n, d) array, data frame or SciPy sparse matrix
         The rows.
     y : (n,) array, optional
-        Any two labels for a classifier, or numbers for a regression.
+        Class labels of any type for a classifier, or numbers for a regression.
     loss : Loss
         Such as ``Logistic(C=1.0)``. Fit the coreset with the same C.
     size : int
         The most rows to keep. A size of n or more keeps them all.
     epsilon, delta : float
         In place of `size`: the relative error to allow at any query, and the chance of failure.
+        For "matched", `delta` is the share of the queries that may miss, and 0.001 by default.
     constant : float
         The constant in the size for `epsilon` and `delta`, which the theorem leaves unknown.
-    method : {"sensitivity", "fsvd", "calibrated", "uniform"}
+    method : {"sensitivity", "fsvd", "calibrated", "uniform", "matched"}
         The default samples from proved bounds, and "fsvd" from the paper's, corrected.
-        "calibrated" is far more accurate near the optimum, but is biased and has no guarantee.
+        "calibrated" is far more accurate near the optimum, and "matched" at the `queries`. Those
+        two are biased and have no guarantee, but `assess` measures their error.
+    queries : (k, p) array, optional
+        For "matched": a sample from where the loss will be asked, best three times `size` or more.
+        By default they come from the Laplace approximation at the fit, widened by a quarter.
     weights : (n,) array, optional
         The rows' weights, as for `sample_weight`.
     rng : int or numpy.random.Generator, optional
@@ -188,6 +224,12 @@ def coreset(
     d is one more than the number of columns. With a large enough constant, every query's loss is
     then within a factor 1 ± ε, with probability 1 - δ.
 
+    "matched" minimises the mean squared relative error over the queries, by greedy non-negative
+    least squares. With `epsilon` it adds rows until that is met on 3/δ other queries.
+
+    With under about four rows for each column, "calibrated", "matched" without `queries`, and a
+    classifier's "fsvd" may fit worse than a uniform sample. They then warn, and use "sensitivity".
+
     References
     ----------
     Tukan, Maalouf and Feldman (2020), "Coresets for Near-Convex Functions", NeurIPS:
@@ -202,23 +244,28 @@ def coreset(
     >>> core.X.shape
     (200, 3)
     """
-    rng = np.random.default_rng(rng)
+    method, rng = as_method(method), np.random.default_rng(rng)
+    make = partial(Sampler, X, y, loss=loss, method=method, queries=queries, weights=weights)
+    if constant != 1 and (size is not None or method == "matched"):
+        raise ValueError("constant goes with epsilon and a sensitivity bound; leave it out")
     if size is not None and epsilon is None and delta is None:
         size = as_count(size, "size")
-        if constant != 1:
-            raise ValueError("constant goes with epsilon and delta; with a size, leave it out")
-        return Sampler(X, y, loss=loss, method=method, weights=weights, rng=rng).draw(size, rng=rng)
+        return make(rng=rng)._draw(size, rng)
+    if method == "matched" and delta is None:
+        delta = _MATCHED_DELTA
     if size is not None or epsilon is None or delta is None:
-        raise ValueError("give either size, or both epsilon and delta")
-    if _as_method(method, METHODS) not in BOUNDED_METHODS:
-        raise ValueError(f"{method!r} has no epsilon guarantee; give size, or use 'sensitivity'")
+        raise ValueError("give either size, or both epsilon and delta ('matched' needs no delta)")
+    if method not in (*BOUNDED_METHODS, "matched"):
+        raise ValueError(f"{method!r} has no epsilon guarantee; give size, or use 'matched'")
     if max(as_positive(epsilon, "epsilon"), as_positive(delta, "delta")) >= 1:
         raise ValueError(f"epsilon and delta must be below 1, not {epsilon} and {delta}")
     constant = as_positive(constant, "constant")
-    sampler = Sampler(X, y, loss=loss, method=method, weights=weights)
-    d, t = sampler._data.X.shape[1] + 1, max(sampler._plan.total or 0, 1)
+    sampler = make(rng=rng)
+    if isinstance(plan := sampler._plan, MatchedPlan):
+        return sampler._result(*plan.smallest(epsilon, delta))
+    d, t = sampler._data.X.shape[1] + 1, max(plan.total or 0, 1)
     draws = constant * t / epsilon / epsilon * (d * math.log(t) - math.log(delta))
-    return sampler._result(sampler._plan.draw(draws, rng, independent=True))
+    return sampler._result(plan.draw(draws, rng, independent=True), total=plan.total)
 
 
 def sensitivities(
@@ -238,7 +285,7 @@ def sensitivities(
     X : (n, d) array, data frame or SciPy sparse matrix
         The rows.
     y : (n,) array, optional
-        Any two labels for a classifier, or numbers for a regression.
+        Class labels of any type for a classifier, or numbers for a regression.
     loss : Loss
         Such as ``Logistic(C=1.0)``.
     method : {"sensitivity", "fsvd"}
@@ -261,73 +308,7 @@ def sensitivities(
     >>> nc.sensitivities([[1, 0], [1, 0], [0, 5]], loss=nc.Lz(2)).round(6)
     array([0.5, 0.5, 1. ])
     """
-    method, everything = _as_method(method, BOUNDED_METHODS), as_data(X, y, weights, loss)
-    return expand(_bounds(everything.weighted_part()[0], loss, method), everything.weights > 0)
-
-
-def reduce_chunk(
-    data: Data, loss: Loss, size: int, method: str, rng: np.random.Generator, share: float = 1.0
-) -> tuple[Coreset, float | None]:
-    """A coreset of checked rows of positive weight, and its total sensitivity if it has one.
-
-    The rows are `share` of a larger set by weight, and own that share of the loss's penalty. They
-    may be of one class. The hinge loss then has no useful bound and neither classifier has a pilot
-    fit, so those cases fall back on what does work.
-    """
-    method = _as_method(method, METHODS)
-    if isinstance(loss, PenalisedLoss):
-        loss = loss._for_share(share)
-    if classifies(loss) and np.ptp(data.y) == 0:
-        if isinstance(loss, LinearModelLoss) and loss._bounds_need_both_classes:
-            return ImportanceSampler(data.weights, data.weights).stratified(size, rng), None
-        method = "sensitivity" if method == "calibrated" else method
-    plan = _Plan(data, loss, method, rng)
-    return plan.draw(size, rng), plan.total
-
-
-class _Plan:
-    """How one method draws from checked rows of positive weight. Pickled samplers hold one."""
-
-    def __init__(self, data: Data, loss: Loss, method: str, rng: np.random.Generator) -> None:
-        self._data = data
-        scores = data.weights if method == "uniform" else _bounds(data, loss, method)
-        self.total = float(scores.sum()) if method in BOUNDED_METHODS else None
-        # The paper's method and the baseline keep the paper's independent draws.
-        stratified = method in ("sensitivity", "calibrated")
-        strata = _strata(data, loss) if stratified else (None, None)
-        self._sampler = ImportanceSampler(scores, data.weights, *strata)
-        self._draw = self._sampler.stratified if stratified else self._sampler.independent
-        if method == "calibrated":
-            with serial_blas():
-                self._draw = calibrate(data, loss, self._sampler, rng).draw
-
-    def draw(self, size: float, rng: np.random.Generator, *, independent: bool = False) -> Coreset:
-        if size >= len(weights := self._data.weights):
-            return Coreset(np.arange(len(weights)), weights)
-        return (self._sampler.independent if independent else self._draw)(math.ceil(size), rng)
-
-
-def _strata(data: Data, loss: Loss) -> tuple[Any, Mask | None]:
-    """The key along which draws are spread, and the positive class if there is one."""
-    positive = data.y > 0 if classifies(loss) else None
-    if isinstance(loss, LinearModelLoss) and data.y is not None:
-        return loss._strata(*data), positive
-    return positive, positive
-
-
-def _as_method(method: str, known: tuple[str, ...]) -> str:
-    return look_up(method, {name: name for name in known}, "method")
-
-
-def _bounds(data: Data, loss: Loss, method: str) -> Array:
-    find = loss.bounds
-    if method == "fsvd":
-        find = as_factorisable(loss, "use method='sensitivity', or a NearConvex loss")._fsvd_bounds
-    with serial_blas():
-        bounds = np.asarray(find(*data), dtype=np.float64)
-    if bounds.shape != data.weights.shape or not (bounds.min() >= 0 and bounds.sum() < np.inf):
-        raise ValueError(
-            f"the bounds of {loss!r} must be one finite, non-negative number for each row; "
-            "if they overflowed, rescale the data, the weights or the loss"
-        )
-    return bounds
+    method, everything = as_method(method, BOUNDED_METHODS), as_data(X, y, weights, loss)
+    return expand(
+        checked_bounds(everything.weighted_part()[0], loss, method), everything.weights > 0
+    )

@@ -6,7 +6,7 @@ machine precision, since a coreset's error can be as small as 1e-9.
 
 import warnings
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -16,7 +16,8 @@ from kdecore._utils.validation import Array
 from kdecore.nearconvex.matrices import Matrix, append_columns, dense, gram, inverse_root
 
 
-class LinearModel(NamedTuple):
+@dataclass(frozen=True)
+class LinearModel:
     """A loss in the coordinates θ = (β, b + centre·β), where offsets in the data do no harm."""
 
     design: Matrix
@@ -35,11 +36,22 @@ class LinearModel(NamedTuple):
     def from_query(self, query: Array) -> Array:
         return np.append(query[:-1], query[-1] + self.centre @ query[:-1])
 
+    def predictions(self, theta: Array) -> Array:
+        return self.design @ theta
+
     def value(self, theta: Array) -> float:
-        return float(self.weights @ self.terms(self.design @ theta) + self.ridge @ theta**2 / 2)
+        return float(self.weights @ self.terms(self.predictions(theta)) + self.ridge @ theta**2 / 2)
+
+    def gradient(self, slopes: Array) -> Array:
+        """That of the rows' part of the loss, without the penalty."""
+        return np.ravel((self.weights * slopes) @ self.design)
 
     def hessian(self, curvatures: Array) -> Array:
-        return gram(self.design, curvatures) + np.diag(self.ridge)
+        return gram(self.design, self.weights * curvatures) + np.diag(self.ridge)
+
+    def slope_changes(self, curvatures: Array, step: Array) -> Array:
+        """What a step in θ does to the slopes, to first order."""
+        return curvatures * self.predictions(step)
 
 
 def centred_design(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
@@ -72,9 +84,9 @@ def newton(model: LinearModel, theta: Array, steps: int = 200) -> Array:
     """Newton steps, each halved until it lowers the loss."""
     value = model.value(theta)
     for _ in range(steps):
-        slopes, curvatures = model.derivatives(model.design @ theta)
-        gradient = (model.weights * slopes) @ model.design + model.ridge * theta
-        step = solve_normal(model.hessian(model.weights * curvatures), gradient)
+        slopes, curvatures = model.derivatives(model.predictions(theta))
+        gradient = model.gradient(slopes) + model.ridge * theta
+        step = solve_normal(model.hessian(curvatures), gradient)
         if gradient @ step <= 1e-14 * value:
             return theta - step
         for _ in range(40):
@@ -87,23 +99,27 @@ def newton(model: LinearModel, theta: Array, steps: int = 200) -> Array:
     return theta
 
 
-def interior_point(model: LinearModel, signs: Array, costs: Array) -> Array:
-    """Minimise ridge·θ²/2 + Σ costᵢ max(0, 1 - signᵢ aᵢ·θ) by Mehrotra's predictor and corrector.
+def interior_point(
+    model: LinearModel, signs: Array | float, goals: Array | float, costs: Array, tau: float = 1.0
+) -> tuple[Array, Array]:
+    """Minimise ridge·θ²/2 + Σ costᵢ max(τrᵢ, (τ - 1)rᵢ), where rᵢ = goalᵢ - signᵢ aᵢ·θ.
 
-    Each row has a surplus and a shortfall, with margin + shortfall - surplus = 1, and each of those
-    has a multiplier. The two multipliers add up to the row's cost.
+    This is Mehrotra's predictor and corrector. Each r is a shortfall less a surplus, and each of
+    those has a multiplier. The two add up to the row's cost. Besides θ it gives the surplus's share
+    of that cost, which is 1 where r > 0, 0 where r < 0, and between them at the kink.
     """
     design, theta = model.design, np.zeros(len(model.ridge))
     slacks, duals = np.ones((2, len(costs))), np.array([costs, costs]) / 2
     for _ in range(500):
-        infeasible = 1 - signs * (design @ theta) + slacks[0] - slacks[1]
-        gradient = model.ridge * theta - (signs * duals[0]) @ design
+        infeasible = goals - signs * (design @ theta) + slacks[0] - slacks[1]
+        gradient = model.ridge * theta - (signs * (duals[0] - (1 - tau) * costs)) @ design
         gaps, ratios = slacks * duals, slacks / duals
         gap = gaps.sum()
-        if gap <= 1e-10 * (costs @ slacks[1] + model.ridge @ theta**2 / 2):
+        value = costs @ (tau * slacks[1] + (1 - tau) * slacks[0]) + model.ridge @ theta**2 / 2
+        if gap <= max(1e-10 * value, 1e-30 * costs.sum()):
             break
         scaling = 1 / (ratios[0] + ratios[1])
-        matrix, wanted = model.hessian(scaling), -slacks
+        matrix, wanted = gram(design, scaling) + np.diag(model.ridge), -slacks
         for predicting in (True, False):
             residual = scaling * (infeasible + wanted[0] - wanted[1])
             step = solve_normal(matrix, (signs * residual) @ design - gradient)
@@ -120,8 +136,22 @@ def interior_point(model: LinearModel, signs: Array, costs: Array) -> Array:
         slacks += length * slack_step
         duals += length * dual_step
     else:
-        warnings.warn("the hinge fit did not converge; lower C or rescale the data", stacklevel=4)
-    return theta
+        warnings.warn("the fit did not converge; rescale the data, or lower C", stacklevel=5)
+    return theta, duals[0] / duals.sum(axis=0)
+
+
+def least_squares(design: Matrix, y: Array, weights: Array) -> tuple[Array, Array]:
+    """The fit and its residuals."""
+    theta = solve_normal(gram(design, weights), (weights * y) @ design)
+    return theta, design @ theta - y
+
+
+def quantile_regression(model: LinearModel, y: Array, tau: float) -> tuple[Array, Array]:
+    """`interior_point` for a pinball loss, from the least-squares fit and in units of its error."""
+    start, residuals = least_squares(model.design, y, model.weights)
+    unit = np.average(abs(residuals), weights=model.weights) or 1.0
+    theta, shares = interior_point(model, 1.0, -residuals / unit, model.weights, tau)
+    return start + unit * theta, shares
 
 
 def reweighted(

@@ -14,8 +14,8 @@ from scipy import sparse
 
 from kdecore._utils.frames import column_labels, in_column_order, index_mismatch
 from kdecore._utils.validation import Mask, as_floats, as_matrix, as_weights, check_finite
-from kdecore.nearconvex.data import as_labels, as_rows
-from kdecore.nearconvex.protocol import classifies
+from kdecore.nearconvex.data import MAX_CLASSES, TOO_MANY_CLASSES, as_labels, as_rows
+from kdecore.nearconvex.protocol import classifies, is_binary
 from kdecore.streaming.merge_reduce import Rows
 
 PARTS = {False: ("points", "weights"), True: ("X", "y", "weights")}
@@ -82,8 +82,6 @@ class Tally:
             if other.labelled != self.labelled:
                 raise ValueError("only some of the rows have labels; give y with every chunk")
         classes = self.classes + tuple(new for new in other.classes if new not in self.classes)
-        if len(classes) > 2:
-            raise ValueError(_too_many(classes))
         if not math.isfinite(weight := self.weight + other.weight):
             raise ValueError("the total weight overflows; divide all the weights by one number")
         squares = (p.sum_of_squares * (p.weight / weight) ** 2 for p in (self, other) if p.weight)
@@ -210,14 +208,17 @@ def _labels(
         unknown = unknown[labels[unknown] != known]
     while len(unknown):
         classes += (labels.item(unknown[0]),)
-        if len(classes) > 2:
-            raise ValueError(f"in row {unknown[0]}, {_too_many(classes)}")
+        if fault := too_many_classes(classes, loss):
+            raise ValueError(f"in row {unknown[0]}, {fault}")
         unknown = unknown[labels[unknown] != classes[-1]]
     return labels, classes
 
 
-def _too_many(classes: tuple[Any, ...]) -> str:
-    return (
-        f"y has more than two classes ({', '.join(map(repr, classes))}); compare one class with "
-        "the rest, or use a regression loss"
-    )
+def too_many_classes(classes: tuple[Any, ...], loss: Any) -> str | None:
+    """The error's text, if the loss cannot take them all."""
+    if len(classes) > 2 and is_binary(loss):
+        return (
+            f"y has more than two classes ({', '.join(map(repr, classes))}); use Softmax or a "
+            "regression loss, or compare one class with the rest"
+        )
+    return TOO_MANY_CLASSES if len(classes) > MAX_CLASSES else None

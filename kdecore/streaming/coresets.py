@@ -1,22 +1,33 @@
-"""The entry points, which make one pass over a stream, or two if they must measure it first."""
+"""The entry points, which make one pass over a stream, or more if they must measure it first."""
 
+import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Seed
 from kdecore.compression import KDECoreset
 from kdecore.density.bandwidth import Minimax
 from kdecore.kernels import Kernel
 from kdecore.methods.protocol import Method
-from kdecore.nearconvex.losses.base import PenalisedLoss
-from kdecore.nearconvex.protocol import Loss
+from kdecore.nearconvex.data import as_data
+from kdecore.nearconvex.matching.laplace import laplace
+from kdecore.nearconvex.matching.method import query_count
+from kdecore.nearconvex.matching.plan import least_size_for
+from kdecore.nearconvex.matching.queries import WIDENING, stream_for
+from kdecore.nearconvex.plans import as_method
+from kdecore.nearconvex.protocol import Loss, classifies
 from kdecore.nearconvex.sampling import LossCoreset
 from kdecore.streaming.accumulators.density import KDEAccumulator
-from kdecore.streaming.accumulators.losses import LossAccumulator
-from kdecore.streaming.first_pass import FirstPass, follows_from_moments
-from kdecore.streaming.sources import as_source
+from kdecore.streaming.accumulators.losses import LossAccumulator, needs_total_weight
+from kdecore.streaming.chunks import Sink
+from kdecore.streaming.first_pass import FirstPass, follows_from_moments, repeat
+from kdecore.streaming.loss_passes import recentred
+from kdecore.streaming.sources import Feeder, as_source
 
 
 def compress_stream(
@@ -118,7 +129,7 @@ def compress_stream(
     ones: dict[str, Any] = {name: 1.0 for name, value in widths.items() if value is not None}
     make(**ones)
     first = FirstPass.over(source)
-    return first.repeat(source, make(**first.bandwidth_by(widths, counts), rng=rng)).result()
+    return repeat(source, first, make(**first.bandwidth_by(widths, counts), rng=rng)).result()
 
 
 def coreset_stream(
@@ -128,6 +139,7 @@ def coreset_stream(
     loss: Loss,
     size: int,
     method: str = "sensitivity",
+    queries: ArrayLike | None = None,
     weights: Any = None,
     total_weight: float | None = None,
     buffer: int | None = None,
@@ -148,11 +160,15 @@ def coreset_stream(
         The number of rows to draw.
     method : str
         How rows are drawn, as for `kdecore.nearconvex.coreset`.
+    queries : (k, p) array, optional
+        For "matched": where the loss will be asked. Finding the default ones, near the fit, usually
+        takes two more passes. If the chunks can be read only once, it warns and is less accurate.
     weights : array_like or Dask collection, optional
         Beside one array or Dask collection: a weight for each row.
     total_weight : float, optional
         The weight of the whole stream (its number of rows, if it is unweighted), or an upper bound.
-        `Logistic` and `Hinge` need it. If the chunks can be read twice, a first pass can count it.
+        `Logistic` and `Hinge` need it, except with "matched". If the chunks can be read twice, a
+        first pass can count it.
     buffer : int, optional
         The number of rows to gather before reducing them to a quarter as many. The default is
         2**18 or 256 times `size`, whichever is more, and less for wide rows.
@@ -169,6 +185,9 @@ def coreset_stream(
     Each node of a merge-and-reduce tree [1]_ is a sensitivity sample of its children. A node with
     a share s of the total weight owns that share of the loss's penalty, so its bounds use C/s.
 
+    For "matched", each node also records what its sample lacks of the loss at each query. The root
+    then chooses from the rows that are held, to match the whole stream's exact loss.
+
     References
     ----------
     .. [1] Tukan, Maalouf and Feldman (2020), "Coresets for near-convex functions", NeurIPS,
@@ -183,10 +202,41 @@ def coreset_stream(
     >>> coreset_stream(chunks, loss=nc.Logistic(C=1.0), size=100, rng=0).X.shape
     (100, 3)
     """
-    source = as_source(chunks, y, weights)
-    make = partial(LossAccumulator, loss=loss, size=size, method=method, buffer=buffer)
-    if total_weight is not None or not (isinstance(loss, PenalisedLoss) and source.repeatable):
-        return source.feed(make(total_weight=total_weight, rng=rng)).result()
+    source, method = as_source(chunks, y, weights), as_method(method)
+    goal: dict[str, Any] = {"loss": loss, "size": size, "method": method, "queries": queries}
+    make = partial(LossAccumulator, **goal, total_weight=total_weight, buffer=buffer)
+    if method == "matched" and queries is None and source.repeatable:
+        return _matched_around_the_fit(source, make, loss, size, np.random.default_rng(rng))
+    wants_weight = total_weight is None and needs_total_weight(loss, method)
+    wants_classes = queries is not None and classifies(loss)
+    if not ((wants_weight or wants_classes) and source.repeatable):
+        return source.feed(make(rng=rng)).result()
     make(total_weight=1.0)  # Refuses bad options before the long first pass.
     first = FirstPass.over(source, loss)
-    return first.repeat(source, make(total_weight=first.weight, rng=rng)).result()
+    found = {"total_weight": first.weight} if wants_weight else _classes(first)
+    return repeat(source, first, make(**found, rng=rng)).result()
+
+
+def _matched_around_the_fit(
+    source: Feeder,
+    make: Callable[..., LossAccumulator],
+    loss: Loss,
+    size: int,
+    rng: np.random.Generator,
+) -> LossCoreset:
+    """One pass for a sample to fit, one to correct that fit, and one to match."""
+    first = source.feed(make(rng=rng), "sampling")
+    if (sample := first._sample_so_far()) is None:
+        return first.result()
+    with serial_blas():
+        approximation = laplace(as_data(sample.X, sample.y, sample.weights, loss), loss)
+    if size < least_size_for(len(approximation.centre), loss):
+        return first.result()  # It falls back, and says so.
+    approximation = recentred(approximation, source, sample, loss)
+    count = query_count(size, math.inf) * 9 // 8  # A tenth are held out.
+    queries = approximation.draw(count, stream_for("matching", rng), WIDENING)
+    return repeat(source, first, make(queries=queries, **_classes(first), rng=rng)).result()
+
+
+def _classes(first: Sink) -> dict[str, Any]:
+    return {"classes": first._tally.classes} if len(first._tally.classes) > 1 else {}

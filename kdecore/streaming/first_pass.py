@@ -19,6 +19,17 @@ def follows_from_moments(rule: str | Minimax) -> bool:
     return isinstance(rule, Minimax) or rule.strip().lower().startswith(("scott", "minimax"))
 
 
+def repeat(source: Feeder, first: Sink, sink: S) -> S:
+    """Feed the stream to an accumulator, and check that it is the one that `first` was fed."""
+    sink = source.feed(sink)
+    if sink.n != first.n:
+        raise ValueError(
+            f"the stream had {first.n:,} rows when first read and {sink.n:,} the second time; give "
+            "the bandwidth or total_weight as a number, or use an accumulator, which reads it once"
+        )
+    return sink
+
+
 class _Moments(NamedTuple):
     """The mean is `origin + offset`, to survive a large origin; the covariance is `root' root`."""
 
@@ -57,16 +68,6 @@ class FirstPass(Sink):
         if first.weight == 0:
             raise ValueError("the stream is empty; give at least one row with weight")
         return first
-
-    def repeat(self, source: Feeder, sink: S) -> S:
-        """Feed the stream to an accumulator, and check that it is the same stream."""
-        sink = source.feed(sink)
-        if sink.n != self.n:
-            raise ValueError(
-                f"the stream had {self.n:,} rows when first read and {sink.n:,} the second time; "
-                "give the bandwidth or total_weight as a number, so that one pass is enough"
-            )
-        return sink
 
     def merge(self, other: Self) -> Self:
         with self._naming_chunk():

@@ -10,8 +10,9 @@ from sklearn.datasets import dump_svmlight_file
 from kdecore import nearconvex as nc
 from kdecore.cli import main
 from tests.nearconvex import naive
+from tests.nearconvex.test_sampling import Distance
 
-OWN_LOSS = naive.two_part_loss(1)
+OWN_LOSS, UNFITTED = naive.two_part_loss(1), Distance()
 
 
 @pytest.fixture
@@ -116,3 +117,45 @@ def test_a_libsvm_file_brings_its_label(frame, options):
     if "stream" not in options:
         expected = nc.coreset(X, y, loss=nc.Logistic(), size=30, rng=0)
         np.testing.assert_array_equal(out["index"], expected.indices)
+
+
+@pytest.mark.parametrize(
+    ("options", "loss", "label"),
+    [
+        ("--loss softmax --C 2 --label kind", nc.Softmax(2), "kind"),
+        ("--loss poisson --label count", nc.Poisson(), "count"),
+        ("--loss pinball --tau 0.9 --label count", nc.Pinball(0.9), "count"),
+    ],
+)
+def test_matched_rows_come_with_the_librarys_assessment(frame, options, loss, label):
+    result = subsample(f"{options} --columns a,weight --size 40 --method matched")
+    X, y = frame[["a", "weight"]], pd.read_csv("rows.csv")[label]
+    core = nc.coreset(X, y, loss=loss, size=40, method="matched", rng=0)
+    np.testing.assert_array_equal(pd.read_csv(io.StringIO(result.stdout))["index"], core.indices)
+    assert str(nc.assess(core, X, y, loss=loss, rng=0)) in result.stderr
+
+
+def test_matched_takes_a_file_of_queries_and_an_epsilon(frame):
+    np.save("queries.npy", np.random.default_rng(0).normal(size=(1000, 2)))
+    options = "--label kind --columns a --method matched --queries queries.npy --json"
+    result = json.loads(subsample(f"{options} --epsilon 0.001").stdout)
+    assert result["size"] < 60
+    assert result["relative_error"] < 0.002
+    assert result["coverage"] == 100 / 101
+
+
+def test_a_streamed_table_is_matched_and_assessed(frame):
+    pd.concat([frame] * 10).to_csv("rows.csv", index=False)
+    options = "--label kind --columns a --size 30 --buffer 1024 --json"
+    matched, sampled = (
+        json.loads(subsample(f"{options} {o}").stdout) for o in ("--method matched", "")
+    )
+    assert matched["relative_error"] < 1e-9 < 1e-3 < sampled["relative_error"] < 0.5
+    assert (matched["streamed"], matched["excess"]) == (True, None)
+
+
+def test_the_rows_are_written_without_an_assessment(frame):
+    assert "within" not in subsample("--label kind --size 20 --no-assess").stderr
+    result = subsample("--loss tests.cli.test_subsample:UNFITTED --columns a --size 20")
+    assert (result.exit_code, len(result.stdout.splitlines())) == (0, 21)
+    assert "not measured: Distance has no `solve`" in result.stderr

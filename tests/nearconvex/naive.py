@@ -75,6 +75,8 @@ def terms(loss, X, y, w, queries, blur=0.0):
     def size(rows):
         return np.maximum(abs(rows @ queries.T) + blur * (abs(rows) @ abs(queries.T)), 0)
 
+    if isinstance(loss, nc.Pinball):
+        return size(X) * np.where(X @ queries.T < 0, loss.tau, 1 - loss.tau)
     if isinstance(loss, nc.Resistant):
         return np.minimum(size(X), (abs(queries) ** loss.z).sum(axis=1) ** (1 / loss.z))
     if isinstance(loss, nc.Lz) or (loss.g is absolute_product and loss.h is None):
@@ -145,9 +147,13 @@ def two_classes(n, d=3, seed=0):
 
 def example(loss, n, d=3, seed=0):
     """Ordinary weighted data with the kind of y that the loss takes."""
-    X, y, w = two_classes(n, d, seed)
-    if isinstance(loss, nc.Lz | nc.Resistant):
-        return X, X[:, 0] + np.random.default_rng(seed + 1).laplace(size=n), w
+    (X, y, w), rng = two_classes(n, d, seed), np.random.default_rng(seed + 1)
+    if isinstance(loss, nc.Lz | nc.Resistant | nc.Pinball):
+        return X, X[:, 0] + rng.laplace(size=n), w
+    if isinstance(loss, nc.Poisson):
+        return X, rng.poisson(np.exp(np.tanh(X[:, 0]))), w
+    if isinstance(loss, nc.Softmax):
+        return X, np.array(list("cab"))[(X[:, [0, 1, -1]] + rng.gumbel(size=(n, 3))).argmax(1)], w
     return X, y if isinstance(loss, nc.Logistic | nc.Hinge) else None, w
 
 
@@ -160,6 +166,7 @@ BUILT_IN = [
     nc.Resistant(2),
     nc.SquaredDistance(),
 ]
+FURTHER = [nc.Poisson(), nc.Softmax(2), nc.Pinball(0.8)]
 LOSSES = [*BUILT_IN, ridge_loss(1.5)]
 
 

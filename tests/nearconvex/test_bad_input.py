@@ -22,7 +22,7 @@ GUARANTEE = {"size": None, "epsilon": 0.1, "delta": 0.1}
         ({"y": ["a", None, "b", "a"]}, "missing .* row 1"),
         ({"y": pd.Series(["a", "b", "b", None], dtype="string")}, "missing .* row 3"),
         ({"y": np.array(["2020", "NaT", "2021", "2020"], "M8[D]")}, "missing in row 1"),
-        ({"constant": 4}, "goes with epsilon"),
+        ({"constant": 4}, "constant goes with epsilon"),
         ({"y": None}, "needs class labels"),
         ({"y": list("abab"), "loss": nc.Lz(1)}, "real numbers"),
         ({"loss": nc.SquaredDistance()}, "takes no labels"),
@@ -43,6 +43,28 @@ GUARANTEE = {"size": None, "epsilon": 0.1, "delta": 0.1}
         ({**GUARANTEE, "epsilon": 1}, "below 1"),
         ({**GUARANTEE, "constant": 0}, "above zero"),
         ({**GUARANTEE, "method": "calibrated"}, "no epsilon guarantee"),
+        ({"queries": np.eye(3)}, "takes no queries"),
+        ({"method": "matched", "queries": np.ones(3)}, r"shape \(k, p\)"),
+        ({"method": "matched", "queries": np.eye(4)}, "has 3 entries, not 4"),
+        ({"method": "matched", "queries": np.eye(3) * np.nan}, "queries has NaN"),
+        ({**GUARANTEE, "method": "matched", "queries": np.eye(3)}, "some queries to test on"),
+        ({**GUARANTEE, "method": "matched", "delta": 1e-9}, "test queries"),
+        ({**GUARANTEE, "method": "matched", "constant": 2}, "leave it out"),
+        (
+            {"X": np.arange(3000), "y": np.arange(3000) % 2, "method": "matched", "size": 2001},
+            "at most 2,000",
+        ),
+        ({"loss": nc.Poisson()}, "no proved bound.*method='matched'"),
+        ({"loss": nc.Softmax(), "method": "fsvd"}, "no proved bound"),
+        ({"loss": nc.Poisson(), "y": [0, 1, -2, 1], "method": "matched"}, "y holds -2"),
+        ({"loss": nc.Poisson(), "y": [0, 0, 0, 0], "method": "matched"}, "every count is zero"),
+        (
+            {"loss": nc.Poisson(), "method": "matched", "queries": 1e3 * np.eye(3)},
+            "infinite or NaN",
+        ),
+        ({"loss": nc.Pinball(), "y": None}, "give them as y"),
+        ({"loss": nc.Softmax(), "y": list("aaaa")}, "only one class"),
+        ({"loss": nc.Softmax(), "X": np.arange(300), "y": np.arange(300)}, "more than 256 classes"),
     ],
 )
 def test_coreset_names_the_fault(change, message):
@@ -50,7 +72,9 @@ def test_coreset_names_the_fault(change, message):
         nc.coreset(**(GOOD | change))
 
 
-@pytest.mark.parametrize("kind", [nc.Logistic, nc.Hinge, nc.Lz, nc.Resistant])
+@pytest.mark.parametrize(
+    "kind", [nc.Logistic, nc.Hinge, nc.Lz, nc.Resistant, nc.Softmax, nc.Pinball]
+)
 @pytest.mark.parametrize("value", [0, np.nan, "1"])
 def test_a_losss_parameter_must_be_positive(kind, value):
     with pytest.raises(ValueError, match="above zero"):

@@ -11,8 +11,10 @@ from sklearn.linear_model import LogisticRegression
 from kdecore import nearconvex as nc
 from kdecore.nearconvex.calibration import rake
 from kdecore.nearconvex.data import Data
-from kdecore.nearconvex.sampling import METHODS, reduce_chunk
+from kdecore.nearconvex.plans import reduce_chunk
 from tests.nearconvex import naive
+
+METHODS = ("sensitivity", "fsvd", "calibrated", "uniform")
 
 
 @pytest.mark.slow
@@ -55,7 +57,8 @@ def test_the_result(loss, method):
         assert core.total_sensitivity is None
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.filterwarnings("ignore:.* too few for")
+@pytest.mark.parametrize("method", [*METHODS, "matched"])
 def test_the_smallest_and_largest_sizes(method):
     X, y, w = naive.two_classes(30)
     options = {"loss": nc.Logistic(), "method": method, "weights": w, "rng": 0}
@@ -103,6 +106,7 @@ class OwnClassifier:
         return np.ones(len(y))
 
 
+@pytest.mark.filterwarnings("ignore:.* too few for")
 @pytest.mark.parametrize("rare", [True, False])
 @pytest.mark.parametrize("method", ["sensitivity", "calibrated"])
 @pytest.mark.parametrize(
@@ -160,6 +164,43 @@ def test_the_methods_beat_uniform_sampling(loss, gains):
         fits = [nc.fit(core.X, core.y, loss=loss, weights=core.weights) for core in cores]
         errors.append(np.median(nc.total_loss(fits, X, y, loss=loss) / least - 1))
     assert (errors[0] / np.array(errors[1:]) > gains).all()
+
+
+def sparse_and_wide(n, columns):
+    """Binary features, most of them rare, and 3% of the rows positive."""
+    rng = np.random.default_rng(0)
+    X = rng.random((n, columns)) < 0.6 * np.arange(1, columns + 1) ** -0.6
+    scores = X @ rng.normal(size=columns) + rng.logistic(size=n) / 2
+    return sparse.csr_array(X, dtype=float), scores > np.quantile(scores, 0.97)
+
+
+@pytest.mark.slow
+def test_no_method_is_silently_much_worse_than_uniform_on_wide_sparse_rows():
+    (X, y), loss = sparse_and_wide(12_000, 100), nc.Hinge()
+
+    def full_loss(sampler, size):
+        cores = [sampler.draw(size, rng=seed) for seed in range(7)]
+        fits = [nc.fit(core.X, core.y, loss=loss, weights=core.weights) for core in cores]
+        return np.median(nc.total_loss(fits, X, y, loss=loss))
+
+    uniform = full_loss(nc.Sampler(X, y, loss=loss, method="uniform"), 170)
+    for method in ("calibrated", "fsvd", "matched"):
+        sampler = nc.Sampler(X, y, loss=loss, method=method, rng=0)
+        with pytest.warns(UserWarning, match=f"170 rows are too few for '{method}'.* at least 4"):
+            assert full_loss(sampler, 170) < 1.5 * uniform
+        if method == "calibrated":  # Without the fallback, it is that bad.
+            sampler._plan.least_size = 1
+            assert full_loss(sampler, 170) > 1.5 * uniform
+
+
+@pytest.mark.parametrize("method", ["calibrated", "fsvd", "matched"])
+def test_a_size_too_small_for_the_columns_falls_back_on_sensitivities(method):
+    X, y, _ = naive.two_classes(300, d=6)
+    with pytest.warns(UserWarning, match="drawn by 'sensitivity'"):
+        core = nc.Sampler(X, y, loss=nc.Logistic(), method=method, rng=0).draw(20, rng=1)
+    expected = nc.Sampler(X, y, loss=nc.Logistic()).draw(20, rng=1)
+    np.testing.assert_array_equal(core.weights, expected.weights)
+    assert core.total_sensitivity == expected.total_sensitivity
 
 
 def test_a_calibrated_coreset_gives_scikit_learn_the_full_fit():

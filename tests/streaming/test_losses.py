@@ -119,7 +119,7 @@ def test_a_row_of_weight_zero_may_hold_anything(loss, y, missing, form):
     np.testing.assert_array_equal(found.weights, expected.weights)
 
 
-@pytest.mark.filterwarnings("ignore:some long runs of rows had one class")
+@pytest.mark.filterwarnings("ignore:some long runs of rows had one class", "ignore:.* too few for")
 @pytest.mark.parametrize("method", ["sensitivity", "calibrated"])
 @pytest.mark.parametrize("loss", [nc.Hinge(), nc.Logistic(1e-3)], ids=repr)
 def test_a_rare_class_reaches_the_coreset(loss, method):

@@ -1,6 +1,9 @@
 """`kdecore subsample`: a few weighted rows of a table, with nearly the loss of all of them."""
 
+import dataclasses
+import math
 import pkgutil
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +18,11 @@ _LOSSES = {
     "lz": ("Lz", "z"),
     "resistant": ("Resistant", "z"),
     "squared-distance": ("SquaredDistance", None),
+    "poisson": ("Poisson", None),
+    "softmax": ("Softmax", "C"),
+    "pinball": ("Pinball", "tau"),
 }
+_DEFAULTS = {"C": 1.0, "z": 1.0, "tau": 0.5}
 
 
 @click.command()
@@ -32,17 +39,31 @@ _LOSSES = {
     metavar="NAME",
     help=f"One of {', '.join(_LOSSES)}; or your own, as MODULE:NAME. [logistic]",
 )
-@click.option("--C", "C", type=float, help="scikit-learn's C, for logistic and hinge. [1]")
+@click.option("--C", "C", type=float, help="scikit-learn's C, for the classifiers. [1]")
 @click.option("--z", type=float, help="The exponent, for lz and resistant. [1]")
+@click.option("--tau", type=float, help="The quantile, for pinball. [0.5]")
 @click.option("--size", type=click.IntRange(min=1), metavar="N", help="The most rows to keep.")
-@click.option("--epsilon", type=float, help="In place of --size: the relative error of any query.")
-@click.option("--delta", type=float, help="With --epsilon: the chance of a larger error.")
+@click.option("--epsilon", type=float, help="In place of --size: the relative error to allow.")
+@click.option(
+    "--delta", type=float, help="With --epsilon: the chance of a larger error. [0.001 for matched]"
+)
 @click.option("--constant", default=1.0, help="With --epsilon: the theorem's unknown constant. [1]")
 @click.option(
     "--method",
     default="sensitivity",
     metavar="M",
-    help="One of sensitivity, fsvd, calibrated, uniform. [sensitivity]",
+    help="One of sensitivity, fsvd, calibrated, uniform, matched. [sensitivity]",
+)
+@click.option(
+    "--queries",
+    "query_file",
+    metavar="FILE",
+    help="A table with a query in each row, from where the loss will be asked. [around the fit]",
+)
+@click.option(
+    "--assess/--no-assess",
+    default=True,
+    help="Measure the error on all the rows, which takes longer than fitting them. [assess]",
 )
 @options.columns_option
 @options.weights_option
@@ -63,6 +84,9 @@ def command(
     loss_name: str,
     C: float | None,
     z: float | None,
+    tau: float | None,
+    query_file: str | None,
+    assess: bool,
     columns: list[str] | None,
     weights: str | None,
     seed: int,
@@ -79,11 +103,15 @@ def command(
     """
     from kdecore import nearconvex as nc
     from kdecore.cli.tables.source import Source
+    from kdecore.nearconvex.plans import as_method
 
     given = [name for name in ("size", "epsilon", "delta") if sampling[name] is not None]
-    if given not in (["size"], ["epsilon", "delta"]):
-        raise click.UsageError("give either --size, or both --epsilon and --delta")
-    loss = _loss(loss_name, C=C, z=z)
+    matched = as_method(sampling["method"]) == "matched"
+    if given not in (["size"], ["epsilon", "delta"]) and not (matched and given == ["epsilon"]):
+        raise click.UsageError(
+            "give either --size, or both --epsilon and --delta (--method matched needs no --delta)"
+        )
+    loss = _loss(loss_name, C=C, z=z, tau=tau)
     classifies = getattr(loss, "classifies", False)
     takes_label = not isinstance(loss, nc.SquaredDistance | nc.NearConvex)
     if label is not None and not takes_label:
@@ -92,22 +120,28 @@ def command(
     source = Source(file, reading, label_type=str if classifies else float)
     if label is None and takes_label and source.is_libsvm:
         label = "label"
-    if label is None and classifies:
+    if label is None and (classifies or isinstance(loss, nc.Poisson | nc.Pinball)):
         raise click.UsageError(f"the {loss_name} loss needs --label COLUMN")
     source.choose(columns, weights, label)
     output.refuse_overwriting([out], source.paths)
+    queries = None if query_file is None else _queries(query_file, out)
+    sampling["queries"] = queries if matched else None
     obstacle = None if given == ["size"] else "--epsilon cannot be streamed; give --size"
     table = streaming.load(source, obstacle)
     if table is None:
         from kdecore.streaming import coreset_stream
 
-        goal = {"size": sampling["size"], "method": sampling["method"]}
+        goal = {name: sampling[name] for name in ("size", "method", "queries")}
         core = streaming.run(coreset_stream, source, loss=loss, rng=seed, **goal)
-        indices = core.indices
+        indices, measure = (
+            core.indices,
+            partial(streaming.run, partial(_assess_stream, core), source),
+        )
     else:
         X, y = table.points, table.labels
         core = nc.coreset(X, y, loss=loss, weights=table.weights, rng=seed, **sampling)
         indices = table.rows[core.indices]
+        measure = partial(nc.assess, core, X, y, weights=table.weights)
 
     chosen = dict(zip(source.names, core.X.T, strict=True))
     if source.label_name is not None:
@@ -115,12 +149,42 @@ def command(
     if out is not None or not as_json:
         output.write_rows(out, indices, chosen, core.weights)
     n, total = source.n_kept, core.total_sensitivity
-    if as_json:
-        rows = {"indices": indices, "weights": core.weights, "streamed": table is None}
-        output.print_json({"n": n, "size": core.size, "total_sensitivity": total, **rows})
-    else:
+    if not as_json:
         bound = "" if total is None else f"; the total sensitivity is {total:.3g}"
         output.note(f"Kept {core.size:,} of {output.plural(n, 'row')}{bound}.")
+    try:
+        assessment = measure(loss=loss, queries=queries, rng=seed) if assess else None
+    except ValueError as error:  # The rows are of use without it.
+        assessment = None
+        output.note(f"The error was not measured: {error}")
+    if as_json:
+        rows = {"indices": indices, "weights": core.weights, "streamed": table is None}
+        summary = {"n": n, "size": core.size, "total_sensitivity": total}
+        output.print_json(summary | _figures(assessment) | rows)
+    elif assessment is not None:
+        output.note(str(assessment))
+
+
+def _queries(file: str, out: Path | None) -> Any:
+    from kdecore.cli.tables.source import Source
+
+    source = Source(file, options.Reading())
+    source.choose(None, None, None)
+    output.refuse_overwriting([out], source.paths)
+    return source.read().points
+
+
+def _assess_stream(core: Any, chunks: Any, buffer: int | None, **arguments: Any) -> Any:
+    from kdecore.streaming.loss_passes import assess_stream
+
+    return assess_stream(core, chunks, **arguments)
+
+
+def _figures(assessment: Any) -> dict[str, float | None]:
+    """JSON has no infinity, so a bound that says nothing is null, like one that is not known."""
+    figures = {} if assessment is None else dataclasses.asdict(assessment)
+    names = "relative_error", "coverage", "excess", "least_loss"
+    return {name: None if figures.get(name) == math.inf else figures.get(name) for name in names}
 
 
 def _loss(name: str, **parameters: float | None) -> Any:
@@ -140,5 +204,6 @@ def _loss(name: str, **parameters: float | None) -> Any:
             raise ValueError(
                 f"cannot load the loss {name} ({error}); is its folder on PYTHONPATH?"
             ) from None
-    arguments = [] if own is None else [1.0 if parameters[own] is None else parameters[own]]
-    return getattr(nc, class_name)(*arguments)
+    if own is None:
+        return getattr(nc, class_name)()
+    return getattr(nc, class_name)(_DEFAULTS[own] if parameters[own] is None else parameters[own])

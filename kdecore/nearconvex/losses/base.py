@@ -1,8 +1,9 @@
 """The base classes from which a built-in loss takes what it has beyond `terms` and `bounds`.
 
 A new loss of a linear prediction subclasses `LinearModelLoss` or `PenalisedLoss`, and gives the
-value and the derivatives of its link. `fit`, `newton_step` and "calibrated" follow from those. The
-methods begin with an underscore because they are for this package, and not part of the public API.
+value, the derivatives and the conjugate of its link. `fit`, `newton_step`, `assess`, "calibrated"
+and "matched" follow from those. The methods begin with an underscore because they are for this
+package, and not part of the public API.
 """
 
 from abc import abstractmethod
@@ -14,14 +15,29 @@ import numpy as np
 
 from kdecore._utils.validation import Array, as_positive
 from kdecore.nearconvex.data import Data, check_query_length
+from kdecore.nearconvex.duality import PrimalDual, dual_bound
 from kdecore.nearconvex.matrices import Matrix, squared_norms
 from kdecore.nearconvex.protocol import Loss, SolvableLoss
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.solvers import LinearModel, centred_design, newton
 
 
-class LinearModelLoss(SolvableLoss):
-    """Σ wᵢ φ(yᵢ, ηᵢ), for the linear predictor ηᵢ = xᵢ·β + b. A query is (β, b)."""
+class BuiltInLoss(SolvableLoss):
+    """What the library knows of its own losses, and does not ask of a user's."""
+
+    _has_units: ClassVar[bool] = False
+    """Whether the loss scales with the data, so that it is a log-likelihood only up to a factor."""
+
+    def bounds(self, X: Matrix, y: Any, weights: Array) -> Array:
+        raise no_bounds(self)
+
+    def _certified_fit(self, X: Matrix, y: Any, weights: Array) -> tuple[Array, float | None]:
+        """A minimiser and, if the loss is convex, a proved lower bound on its least value."""
+        return self.solve(X, y, weights), None
+
+
+class LinearModelLoss(BuiltInLoss):
+    """Σ wᵢ φ(yᵢ, ηᵢ), for the linear predictor ηᵢ = xᵢ·β + b and φ ≥ 0. A query is (β, b)."""
 
     _ridge: ClassVar[float] = 0.0
     """The factor of a penalty |β|²/2."""
@@ -35,9 +51,13 @@ class LinearModelLoss(SolvableLoss):
     def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
         """φ' and φ'' in the prediction. A kink is smoothed, as widely as the weighted rows need."""
 
+    @abstractmethod
+    def _conjugate(self, y: Array, slopes: Array) -> Array:
+        """φ*(α), the supremum of αη - φ(η), which is infinite where α is not a slope of φ."""
+
     @property
     def _smooth(self) -> bool:
-        """Whether those derivatives are exact."""
+        """Whether the derivatives are exact."""
         return True
 
     def _strata(self, X: Matrix, y: Array, weights: Array) -> Any:
@@ -46,17 +66,40 @@ class LinearModelLoss(SolvableLoss):
 
     def terms(self, X: Matrix, y: Array, weights: Array, queries: Array) -> Array:
         check_query_length(queries, X.shape[1] + 1)
-        values = self._value(y, queries[:, :-1] @ X.T + queries[:, -1:])
-        return values.T + self._ridge * squared_norms(queries[:, :-1]) / (2 * weights.sum())
+        predictions = queries[:, :-1] @ X.T
+        predictions += queries[:, -1:]
+        values = self._value(self._targets(y), predictions)
+        values += self._ridge * squared_norms(queries[:, :-1])[:, None] / (2 * weights.sum())
+        return values.T
 
     def solve(self, X: Matrix, y: Array, weights: Array) -> Array:
         model = self._linear_model(X, y, weights)
-        return model.to_query(newton(model, np.zeros(len(model.ridge))))
+        return model.to_query(self._minimise(model, y))
+
+    def _targets(self, y: Array | None) -> Array:
+        """y, unless this loss cannot take it."""
+        if y is None:
+            raise ValueError(f"{type(self).__name__} needs the values to predict; give them as y")
+        return y
 
     def _linear_model(self, X: Matrix, y: Array, weights: Array) -> LinearModel:
         ridge = np.append(np.full(X.shape[1], self._ridge), 0.0)
-        link = partial(self._value, y), partial(self._derivatives, y, weights)
+        link = partial(self._value, self._targets(y)), partial(self._derivatives, y, weights)
         return LinearModel(*centred_design(X, weights), weights, ridge, *link, self._smooth)
+
+    def _minimise(self, model: LinearModel, y: Array) -> Array:
+        return newton(model, np.zeros(len(model.ridge)))
+
+    def _primal_dual(self, model: LinearModel, y: Array) -> PrimalDual:
+        """A loss with a kink overrides this, since its slopes there are for the solver to find."""
+        theta = self._minimise(model, y)
+        return PrimalDual(theta, *model.derivatives(model.predictions(theta)))
+
+    def _certified_fit(self, X: Matrix, y: Array, weights: Array) -> tuple[Array, float | None]:
+        model = self._linear_model(X, y, weights)
+        solution = self._primal_dual(model, y)
+        least = dual_bound(model, solution, partial(self._conjugate, y))
+        return model.to_query(solution.theta), least
 
 
 @dataclass(frozen=True)
@@ -74,7 +117,7 @@ class PenalisedLoss(LinearModelLoss):
         return replace(self, C=self.C / share)
 
 
-class FactorisableLoss(SolvableLoss):
+class FactorisableLoss(BuiltInLoss):
     """A near-convex loss in the paper's sense, which serves `fsvd` and the "fsvd" method."""
 
     @abstractmethod
@@ -95,6 +138,18 @@ def linear_model(loss: Loss, data: Data) -> LinearModel | None:
     if isinstance(loss, LinearModelLoss) and data.y is not None:
         return loss._linear_model(*data)
     return None
+
+
+def has_bounds(loss: Loss) -> bool:
+    """Whether the loss can bound its rows' sensitivities."""
+    return hasattr(loss, "bounds") and getattr(type(loss), "bounds", None) is not BuiltInLoss.bounds
+
+
+def no_bounds(loss: Loss) -> ValueError:
+    return ValueError(
+        f"{type(loss).__name__} has no proved bound on its rows' sensitivities; use "
+        "method='matched', which needs none, or 'calibrated' or 'uniform'"
+    )
 
 
 def as_factorisable(loss: Loss, cure: str) -> FactorisableLoss:

@@ -4,18 +4,23 @@ from abc import abstractmethod
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import entr, expit, xlog1py
 
+from kdecore._summation.profiles import exp_negative
+from kdecore._utils.threads import vectorised
 from kdecore._utils.validation import Array
+from kdecore.nearconvex.duality import PrimalDual, within
 from kdecore.nearconvex.losses.base import FactorisableLoss, PenalisedLoss
 from kdecore.nearconvex.matrices import Matrix, squared_norms
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lewis import lewis, lewis_bounds
 from kdecore.nearconvex.sensitivity.margins import Classes, lipschitz_bound, quadratic_bound
-from kdecore.nearconvex.solvers import interior_point, kink_width
+from kdecore.nearconvex.solvers import LinearModel, interior_point, kink_width
 
 CLASS_SHARE = 0.05
 """About the least share of the draws that a class gets, however rare it is."""
+
+_ATANH_SERIES = 2 / np.arange(33, 0, -2)
 
 
 class _MarginLoss(PenalisedLoss, FactorisableLoss):
@@ -85,13 +90,16 @@ class Logistic(_MarginLoss):
     """
 
     def _value(self, y: Array, predictions: Array) -> Array:
-        margins = y * predictions
-        # Several times faster than np.logaddexp.
-        return self.C * (np.log1p(np.exp(-abs(margins))) - np.minimum(margins, 0))
+        rows = np.ascontiguousarray(predictions).reshape(-1, len(y))
+        return _logistic_losses(np.array(y, float), rows, self.C).reshape(predictions.shape)
 
     def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
         wrong = expit(-y * predictions)
         return -self.C * y * wrong, self.C * (wrong * (1 - wrong))
+
+    def _conjugate(self, y: Array, slopes: Array) -> Array:
+        wrong = -y * slopes / self.C
+        return self.C * (xlog1py(1 - wrong, -wrong) - entr(wrong))
 
     def _unit_bound(self, classes: Classes) -> Array:
         bound = quadratic_bound(classes, self.C)
@@ -108,6 +116,21 @@ class Logistic(_MarginLoss):
             shares = 2 * own / own.sum() + lewis_bounds(X[members], own, 2)
             bounds[members] = 32 * max(C * own.sum(), 3 / 64) * shares
         return bounds
+
+
+@vectorised
+def _logistic_losses(y: Array, predictions: Array, C: float) -> Array:
+    """C ln(1 + e⁻ᵐ) for each margin m, by ln(1 + t) = 2 atanh(t/(2 + t)), which vectorises."""
+    losses = np.empty(predictions.shape)
+    for row in range(len(predictions)):
+        for i in range(len(y)):
+            margin = y[i] * predictions[row, i]
+            tail = exp_negative(abs(margin))
+            ratio, series = tail / (2 + tail), 0.0
+            for term in range(len(_ATANH_SERIES)):
+                series = series * (ratio * ratio) + _ATANH_SERIES[term]
+            losses[row, i] = C * (ratio * series - min(margin, 0.0))
+    return losses
 
 
 class Hinge(_MarginLoss):
@@ -148,9 +171,15 @@ class Hinge(_MarginLoss):
         inside = expit(shortfalls / width)
         return -self.C * y * inside, self.C * (inside * (1 - inside) / width)
 
-    def solve(self, X: Matrix, y: Array, weights: Array) -> Array:
-        model = self._linear_model(X, y, weights)
-        return model.to_query(interior_point(model, y, self.C * weights))
+    def _conjugate(self, y: Array, slopes: Array) -> Array:
+        return np.where(within(-y * slopes, 0, self.C), y * slopes, np.inf)
+
+    def _minimise(self, model: LinearModel, y: Array) -> Array:
+        return self._primal_dual(model, y).theta
+
+    def _primal_dual(self, model: LinearModel, y: Array) -> PrimalDual:
+        theta, inside = interior_point(model, y, 1.0, self.C * model.weights)
+        return PrimalDual(theta, -self.C * y * inside, self.C * inside * (1 - inside))
 
     def _unit_bound(self, classes: Classes) -> Array:
         return lipschitz_bound(classes, self.C, classes.least_loss(self.C, height=1, slope=1))

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from kdecore._utils.validation import Array
 from kdecore.nearconvex.data import check_query_length, refuse_labels
+from kdecore.nearconvex.duality import ROUNDING
 from kdecore.nearconvex.losses.base import FactorisableLoss
 from kdecore.nearconvex.matrices import Matrix, append_columns, squared_distances, squared_norms
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
@@ -37,6 +38,8 @@ class SquaredDistance(FactorisableLoss):
     array([0.5, 0.5, 1. ])
     """
 
+    _has_units = True
+
     def terms(self, X: Matrix, y: None, weights: Array, queries: Array) -> Array:
         refuse_labels(y, self)
         check_query_length(queries, X.shape[1])
@@ -49,6 +52,10 @@ class SquaredDistance(FactorisableLoss):
     def solve(self, X: Matrix, y: None, weights: Array) -> Array:
         refuse_labels(y, self)
         return weights @ X / weights.sum()
+
+    def _certified_fit(self, X: Matrix, y: None, weights: Array) -> tuple[Array, float]:
+        mean = self.solve(X, y, weights)
+        return mean, float(weights @ squared_distances(X, mean)) * (1 - ROUNDING)
 
     def _fsvd_bounds(self, X: Matrix, y: None, weights: Array) -> Array:
         """Lemma 37. Lifting squares the range, so the exact values guard against rounding."""

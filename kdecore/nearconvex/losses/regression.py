@@ -2,16 +2,26 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from kdecore._utils.validation import Array, Mask, as_positive
 from kdecore.nearconvex.data import check_query_length
+from kdecore.nearconvex.duality import PrimalDual, within
 from kdecore.nearconvex.losses.base import FactorisableLoss, LinearModelLoss
 from kdecore.nearconvex.matrices import Matrix, append_columns, gram, homogeneous_rows
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lewis import basis_bounds, lewis, lewis_bounds
-from kdecore.nearconvex.solvers import centred_design, kink_width, newton, reweighted, solve_normal
+from kdecore.nearconvex.solvers import (
+    LinearModel,
+    centred_design,
+    kink_width,
+    least_squares,
+    newton,
+    quantile_regression,
+    reweighted,
+)
 
 
 @dataclass(frozen=True)
@@ -19,6 +29,7 @@ class ResidualLoss(FactorisableLoss):
     """A loss of the products p·x, which with y are the residuals of a regression."""
 
     z: float
+    _has_units = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "z", as_positive(self.z, "z"))
@@ -73,15 +84,31 @@ class Lz(LinearModelLoss, ResidualLoss):
     def solve(self, X: Matrix, y: Array | None, weights: Array) -> Array:
         if y is None:
             return reweighted(partial(_smallest_eigenvector, X), weights, self.z)
-        model = self._linear_model(X, y, weights)
-        least_squares = partial(_least_squares, model.design, y)
+        return super().solve(X, y, weights)
+
+    def _minimise(self, model: LinearModel, y: Array) -> Array:
+        refit = partial(least_squares, model.design, y)
         if model.smooth:
-            return model.to_query(newton(model, least_squares(weights)[0]))
-        return model.to_query(reweighted(least_squares, weights, self.z))
+            return newton(model, refit(model.weights)[0])
+        return reweighted(refit, model.weights, self.z)
+
+    def _primal_dual(self, model: LinearModel, y: Array) -> PrimalDual:
+        if self.z == 1:
+            theta, above = quantile_regression(model, y, 0.5)
+            return PrimalDual(theta, 1 - 2 * above, 2 * above * (1 - above))
+        theta, _, curvatures = super()._primal_dual(model, y)
+        residuals = model.predictions(theta) - y
+        slopes = self.z * np.sign(residuals) * abs(residuals) ** (self.z - 1)
+        return PrimalDual(theta, slopes, curvatures)
+
+    def _certified_fit(self, X: Matrix, y: Any, weights: Array) -> tuple[Array, float | None]:
+        if y is None or self.z < 1:
+            return self.solve(X, y, weights), None
+        return super()._certified_fit(X, y, weights)
 
     def _strata(self, X: Matrix, y: Array, weights: Array) -> Mask:
         """Draws are spread evenly over the rows above and below the least-squares fit."""
-        return _least_squares(centred_design(X, weights)[0], y, weights)[1] > 0
+        return least_squares(centred_design(X, weights)[0], y, weights)[1] > 0
 
     def _fsvd_bounds(self, X: Matrix, y: Array | None, weights: Array) -> Array:
         return basis_bounds(X, weights, self.z, y)
@@ -107,10 +134,10 @@ class Lz(LinearModelLoss, ResidualLoss):
         bend = np.average(1 + (z - 2) * residuals**2 / squares, weights=weights * secants)
         return secants * residuals, max(bend, 0.05) * secants
 
-
-def _least_squares(design: Matrix, y: Array, weights: Array) -> tuple[Array, Array]:
-    theta = solve_normal(gram(design, weights), (weights * y) @ design)
-    return theta, design @ theta - y
+    def _conjugate(self, y: Array, slopes: Array) -> Array:
+        if (z := self.z) == 1:
+            return np.where(within(slopes, -1, 1), slopes * y, np.inf)
+        return slopes * y + (z - 1) * (abs(slopes) / z) ** (z / (z - 1))
 
 
 def _smallest_eigenvector(X: Matrix, weights: Array) -> tuple[Array, Array]:

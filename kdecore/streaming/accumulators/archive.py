@@ -54,7 +54,7 @@ def write(
     arrays: dict[str, Any] = {"options": _as_json(described(options)), "seed": seed}
     arrays["levels"] = np.array(sorted(tree.buckets), dtype=np.int64)
     for level, (rows, cost) in tree.buckets.items():
-        arrays |= _row_arrays(f"level{level}", rows) | {f"level{level}_cost": np.array(cost)}
+        arrays |= _row_arrays(f"level{level}", rows) | _cost_arrays(f"level{level}", cost)
     if tree.pending:
         arrays |= _row_arrays("pending", concatenate(tree.pending))
     left_out = ("dropped", "sum_of_squares") if version == 1 else ("dropped",)
@@ -73,11 +73,8 @@ def read(
         counts |= {name: tuple(value) for name, value in counts.items() if isinstance(value, list)}
         tally = Tally(**counts)
         for level in arrays["levels"].tolist():
-            cost = arrays[f"level{level}_cost"]
-            if not (cost >= 0).all():
-                raise ValueError("an error bound is negative or NaN")
-            rows = _rows(arrays, f"level{level}", tally)
-            tree.buckets[level] = Node(rows, cost_type._make(cost.tolist()))
+            cost = _cost(arrays, f"level{level}", cost_type)
+            tree.buckets[level] = Node(_rows(arrays, f"level{level}", tally), cost)
         if len(tree.buckets) != sum(name.endswith("_cost") for name in arrays):
             raise ValueError("a bucket is not listed")
         if "pending_index" in arrays:
@@ -116,6 +113,22 @@ def _row_arrays(prefix: str, rows: Rows) -> dict[str, Any]:
     if sparse.issparse(rows.X):
         arrays |= {"X": rows.X.data, "X_indices": rows.X.indices, "X_indptr": rows.X.indptr}
     return {f"{prefix}_{name}": array for name, array in arrays.items()}
+
+
+def _cost_arrays(prefix: str, cost: Any) -> dict[str, Any]:
+    """A cost is a few numbers. That of a loss ends with `missing`, which is an array or None."""
+    fields = cost._asdict()
+    missing = fields.pop("missing", None)
+    return {f"{prefix}_cost": np.array(list(fields.values())), f"{prefix}_missing": missing}
+
+
+def _cost(arrays: Mapping[str, Any], prefix: str, cost_type: Any) -> Any:
+    numbers, missing = arrays[f"{prefix}_cost"], arrays.get(f"{prefix}_missing")
+    if not (numbers >= 0).all():
+        raise ValueError("an error bound is negative or NaN")
+    if missing is not None and not (missing.ndim == 1 and np.isfinite(missing).all()):
+        raise ValueError("a sum to match is not finite")
+    return cost_type._make(numbers.tolist() + [missing] * ("missing" in cost_type._fields))
 
 
 def _storable(labels: NDArray[Any] | None) -> NDArray[Any] | None:

@@ -1,6 +1,7 @@
 """What the accumulators of KDEs and of losses share: a tree, and merging and saving it."""
 
 import functools
+import textwrap
 import zlib
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -69,9 +70,10 @@ class Accumulator(Sink):
         ours, theirs = archive.described(self._options), archive.described(other._options)
         for name in ours | theirs:
             if ours.get(name) != theirs.get(name):
+                values = (textwrap.shorten(str(own.get(name)), 100) for own in (ours, theirs))
                 raise ValueError(
-                    f"cannot merge accumulators whose {name} differs ({ours.get(name)} and "
-                    f"{theirs.get(name)}); make both with the same options"
+                    f"cannot merge accumulators whose {name} differs ({' and '.join(values)}); "
+                    "make both with the same options"
                 )
         with self._naming_chunk():
             tally = self._tally.followed_by(other._tally)

@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from collections.abc import Collection
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,24 +11,43 @@ from numpy.typing import ArrayLike
 
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.frames import warn_if_indexes_differ
-from kdecore._utils.validation import Seed, as_count, as_positive, look_up
+from kdecore._utils.validation import Array, Seed, as_count, as_positive
 from kdecore.coreset import Coreset
-from kdecore.nearconvex.data import Data, as_data
-from kdecore.nearconvex.losses.base import PenalisedLoss
-from kdecore.nearconvex.protocol import Loss, classifies
-from kdecore.nearconvex.sampling import METHODS, LossCoreset, coreset, reduce_chunk
+from kdecore.nearconvex.data import Data, check_loss, classes_of, sorted_classes, with_classes
+from kdecore.nearconvex.losses import LOSSES
+from kdecore.nearconvex.losses.base import PenalisedLoss, has_bounds, no_bounds
+from kdecore.nearconvex.matching import method as matching
+from kdecore.nearconvex.matching.laplace import check_fittable
+from kdecore.nearconvex.matching.queries import Training, as_queries, shuffled, without_holdout
+from kdecore.nearconvex.matching.totals import NO_PENALTY
+from kdecore.nearconvex.plans import BOUNDED_METHODS, as_method, reduce_chunk, refuse_idle_queries
+from kdecore.nearconvex.protocol import Loss, classifies, is_binary
+from kdecore.nearconvex.sampling import LossCoreset, coreset
 from kdecore.streaming.accumulators.base import Accumulator
-from kdecore.streaming.chunks import Chunk, Tally
+from kdecore.streaming.chunks import Chunk, Tally, too_many_classes
 from kdecore.streaming.merge_reduce import Node, Rows
+
+_VERSION_1_LOSSES = ("Logistic", "Hinge", "Lz", "Resistant", "SquaredDistance")
 
 
 class NodeSensitivity(NamedTuple):
-    """The largest total sensitivity for each draw, over a node and its descendants."""
+    """What sampling has cost a node and its descendants."""
 
     per_draw: float = 0.0
+    """The largest total sensitivity for each draw. It is infinite if some had no bound."""
+    missing: Array | None = None
+    """With queries: the sums to match over the rows that it stands for, less those over its own."""
 
     def plus(self, other: "NodeSensitivity") -> "NodeSensitivity":
-        return NodeSensitivity(max(*self, *other))
+        other = NodeSensitivity(*other)  # Older pickles hold plain tuples.
+        parts = [cost.missing for cost in (self, other) if cost.missing is not None]
+        missing = np.sum(parts, axis=0) if parts else None
+        return NodeSensitivity(max(self.per_draw, other.per_draw), missing)
+
+
+def needs_total_weight(loss: Loss, method: str) -> bool:
+    """Whether a node's bounds depend on its share of the penalty."""
+    return isinstance(loss, PenalisedLoss) and has_bounds(loss) and method != "matched"
 
 
 class LossAccumulator(Accumulator):
@@ -40,9 +61,15 @@ class LossAccumulator(Accumulator):
         The number of rows to draw.
     method : str
         How rows are drawn, as for `kdecore.nearconvex.coreset`.
+    queries : (k, p) array, optional
+        For "matched": where the loss will be asked. The coreset is matched to the whole stream's
+        exact loss there. Without them it can be matched only to the rows that are held.
+    classes : sequence, optional
+        Every label that will occur. A classifier with `queries` needs them, unless all appear
+        within the first `buffer` rows.
     total_weight : float, optional
         The weight of the whole stream, with any accumulators that will be merged in, or an upper
-        bound on it. `Logistic` and `Hinge` need it.
+        bound on it. `Logistic` and `Hinge` need it, except with "matched".
     buffer : int, optional
         The number of rows to gather before reducing them to a quarter as many. The default is
         2**18 or 256 times `size`, whichever is more, and less for wide rows.
@@ -74,22 +101,37 @@ class LossAccumulator(Accumulator):
         loss: Loss,
         size: int,
         method: str = "sensitivity",
+        queries: ArrayLike | None = None,
+        classes: Collection[Any] | None = None,
         total_weight: float | None = None,
         buffer: int | None = None,
         rng: Seed = None,
     ) -> None:
-        as_data([[0.0], [1.0]], [0, 1], None, loss)  # Refuses what is not a loss.
+        check_loss(loss)
+        method, size = as_method(method), as_count(size, "size")
+        if method in BOUNDED_METHODS and not has_bounds(loss):
+            raise no_bounds(loss)
         if total_weight is not None:
             total_weight = as_positive(total_weight, "total_weight")
-        elif isinstance(loss, PenalisedLoss):
+        elif needs_total_weight(loss, method):
             raise ValueError(
                 f"{type(loss).__name__} shares its penalty among all the rows, so a stream needs "
                 "total_weight (the number of rows, if they are unweighted) or an upper bound on "
                 "it; coreset_stream counts it if the chunks can be read twice"
             )
-        method = look_up(method, {name: name for name in METHODS}, "method")
-        goal = {"size": as_count(size, "size"), "method": method}
-        super().__init__({"loss": loss, **goal, "total_weight": total_weight}, buffer, rng)
+        options = {"loss": loss, "size": size, "method": method, "total_weight": total_weight}
+        refuse_idle_queries(queries, method)
+        if method == "matched":
+            matching.check_size(size)
+            if queries is None:
+                check_fittable(loss)
+            else:
+                options["queries"] = as_queries(queries).copy()
+        if classes is not None:
+            if not classifies(loss) or len(set(classes)) < 2:
+                raise ValueError("classes goes with a classifier, and lists two labels or more")
+            options["classes"] = sorted_classes(set(classes))
+        super().__init__(options, buffer, rng)
 
     def update(self, X: Any, y: ArrayLike | None = None, weights: ArrayLike | None = None) -> Self:
         """Take a copy of the next chunk. A bad chunk leaves the accumulator as it was.
@@ -138,15 +180,26 @@ class LossAccumulator(Accumulator):
         >>> np.array_equal(core.X, X[core.indices])
         True
         """
-        rows, (per_draw,) = self._root()
+        rows, (per_draw, missing) = self._root()
         goal = {name: self._options[name] for name in ("loss", "size", "method")}
+        goal["queries"] = self._options.get("queries")
         rng = self._rng_for(rows, 1)
-        if len(self._tally.classes) == 2 and self._is_one_class(rows):
+        if missing is not None:
+            return self._matched(rows, missing, rng)
+        if len(self._tally.classes) > 1 and self._is_one_class(rows):
             # Independent draws have missed a rare class, as they may in memory.
-            core, total = self._sample(rows, goal["size"], rng, share=1.0)
+            core, total = self._sample(rows, self._options["size"], rng, share=1.0)
+            queries = None
         else:
             core = coreset(rows.X, rows.y, weights=rows.weights, rng=rng, **goal)
-            total = core.total_sensitivity
+            total, queries = core.total_sensitivity, core.queries
+        if queries is not None and per_draw > 0:
+            warnings.warn(
+                f"without queries, one pass can match only a sample of {len(rows):,} rows, whose "
+                "error the coreset inherits; give queries, or give coreset_stream chunks that can "
+                "be read again",
+                stacklevel=2,
+            )
         if total is not None:
             total = max(total, per_draw * goal["size"])
         if total == math.inf:
@@ -157,7 +210,21 @@ class LossAccumulator(Accumulator):
                 stacklevel=2,
             )
         kept = rows.take(core.indices)
-        return LossCoreset(kept.index, core.weights, kept.X, kept.y, total)
+        return LossCoreset(kept.index, core.weights, kept.X, kept.y, total, queries)
+
+    @property
+    def _format_version(self) -> int:
+        loss, method = self._options["loss"], self._options["method"]
+        is_new = type(loss) in LOSSES.values() and type(loss).__name__ not in _VERSION_1_LOSSES
+        is_new |= not has_bounds(loss) or (classifies(loss) and not is_binary(loss))
+        return 2 if is_new or method == "matched" or "classes" in self._options else 1
+
+    def _sample_so_far(self) -> LossCoreset | None:
+        """All the rows that are held, or None if they are the whole stream."""
+        rows, cost = self._root()
+        return (
+            LossCoreset(rows.index, rows.weights, rows.X, rows.y, None) if cost.per_draw else None
+        )
 
     def _check(self, tally: Tally, rows: Rows | None = None) -> None:
         loss, promised = self._options["loss"], self._options["total_weight"]
@@ -166,16 +233,27 @@ class LossAccumulator(Accumulator):
                 f"the weight so far, {tally.weight:.12g}, exceeds total_weight={promised:.12g}; "
                 "give the weight of the whole stream, or more"
             )
+        listed = tuple(self._options.get("classes", tally.classes))
+        if fault := too_many_classes(listed, loss):
+            raise ValueError(fault)
+        if unlisted := [label for label in tally.classes if label not in listed]:
+            raise ValueError(f"y has the class {unlisted[0]!r}; add it to classes={list(listed)}")
         if rows is not None and self.weight == 0 < tally.weight and not classifies(loss):
             # A loss that cannot take such rows should say so now, and not a million rows later.
             first = rows.take(np.flatnonzero(rows.weights)[:64])
-            coreset(first.X, first.y, loss=loss, size=1, method="sensitivity", rng=0)
+            if "queries" in self._options:
+                matching.matched_sums(self._data(first), loss, self._training.queries, NO_PENALTY)
+            elif has_bounds(loss):
+                coreset(first.X, first.y, loss=loss, size=1, method="sensitivity", rng=0)
 
     def _reduce(self, node: Node, target: int, rng: np.random.Generator) -> Node:
         rows, total_weight = node.rows, self._options["total_weight"] or math.inf
-        share = min(1.0, rows.weights.sum() / total_weight) or 1.0
-        core, total = self._sample(rows, target, rng, share)
-        cost = NodeSensitivity(math.inf if total is None else total / target)
+        if "queries" in self._options:
+            core, cost = self._candidates(rows, target, rng)
+        else:
+            share = min(1.0, rows.weights.sum() / total_weight) or 1.0
+            core, total = self._sample(rows, target, rng, share)
+            cost = NodeSensitivity(math.inf if total is None else total / target)
         return Node(rows.take(core.indices, np.array(core.weights)), cost.plus(node.cost))
 
     def _sample(
@@ -183,13 +261,47 @@ class LossAccumulator(Accumulator):
     ) -> tuple[Coreset, float | None]:
         """A sample of rows that may be of one class, and its total sensitivity."""
         loss, method = self._options["loss"], self._options["method"]
-        if self._is_one_class(rows):
-            data = Data(rows.X, np.ones(len(rows)), rows.weights)
-        else:
-            data = as_data(rows.X, rows.y, rows.weights, loss)
-        # A part of the stream has its own optimum, so calibrating to that would gain nothing.
-        method = "sensitivity" if method == "calibrated" else method
-        return reduce_chunk(data, loss, size, method, rng, share)
+        return reduce_chunk(self._data(rows), loss, size, method, rng, share)
+
+    def _candidates(
+        self, rows: Rows, size: int, rng: np.random.Generator
+    ) -> tuple[Coreset, NodeSensitivity]:
+        """A sample for the root to choose from, and exactly what its sums lack."""
+        data, loss, queries = self._data(rows), self._options["loss"], self._training.queries
+        core = matching.leverage_sampler(data, loss, queries, rng).stratified(size, rng)
+        dropped = data.weights - np.bincount(core.indices, core.weights, len(rows))
+        missing = matching.matched_sums(data, loss, queries, NO_PENALTY, dropped)
+        return core, NodeSensitivity(math.inf, missing)
+
+    def _matched(self, rows: Rows, missing: Array, rng: np.random.Generator) -> LossCoreset:
+        data, loss, training = self._data(rows), self._options["loss"], self._training
+        sums = matching.matched_sums(data, loss, training.queries, NO_PENALTY) + missing
+        goal = training, sums / self.weight, NO_PENALTY, self._options["size"]
+        core = matching.match(data, loss, *goal, rng)[-1]
+        kept, weights = rows.take(core.indices), self.weight * core.weights
+        return LossCoreset(kept.index, weights, kept.X, kept.y, None, training.queries)
+
+    @cached_property
+    def _training(self) -> Training:
+        """They follow from the options alone, so accumulators that can be merged agree on them."""
+        loss, size, queries = (self._options[name] for name in ("loss", "size", "queries"))
+        count = matching.query_count(size, math.inf)
+        return Training.of(without_holdout(shuffled(queries), size), loss, size, count)
+
+    def _data(self, rows: Rows) -> Data:
+        loss, classes = self._options["loss"], self._options.get("classes", ())
+        if classifies(loss) and rows.y is not None and not classes:
+            classes = classes_of(rows.y)
+            if "queries" in self._options:
+                classes |= set(self._tally.classes)
+                # What a query says of a row depends on the place of its class among them all.
+                length = self._options["queries"].shape[1]
+                if len(classes) < (2 if is_binary(loss) else length // (rows.X.shape[1] + 1)):
+                    raise ValueError(
+                        f"the rows so far have only {len(classes)} of the classes; give "
+                        "LossAccumulator all of them as classes=, or shuffle the rows"
+                    )
+        return with_classes(rows.X, rows.y, rows.weights, loss, classes)
 
     def _is_one_class(self, rows: Rows) -> bool:
         y = rows.y

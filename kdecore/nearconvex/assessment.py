@@ -1,0 +1,183 @@
+"""Measuring a coreset against all the rows, whatever method made it."""
+
+import math
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from kdecore._utils.threads import serial_blas
+from kdecore._utils.validation import Array, Seed
+from kdecore.coreset import Coreset
+from kdecore.nearconvex.data import Data, as_data, class_members
+from kdecore.nearconvex.losses.base import BuiltInLoss
+from kdecore.nearconvex.matching.laplace import fitted, laplace
+from kdecore.nearconvex.matching.queries import as_queries, stream_for, unused
+from kdecore.nearconvex.matching.totals import check_totals, loss_totals, relative_error
+from kdecore.nearconvex.protocol import Loss
+from kdecore.nearconvex.sampling import LossCoreset
+
+FRESH_QUERIES = 500
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """How well a coreset stands in for all the rows. `assess` makes it.
+
+    Parameters
+    ----------
+    relative_error : float
+        The worst relative error in the loss, over k fresh queries.
+    coverage : float
+        The probability k/(k + 1) that one more query from the same source has no larger error.
+    excess : float or None
+        A proved bound on how far the full loss at the coreset's minimiser is above its least value,
+        in the loss's own units. It is None unless the loss is built in and convex.
+    least_loss : float or None
+        A proved lower bound on that least value, so ``excess / least_loss`` bounds the relative
+        excess.
+
+    Examples
+    --------
+    >>> from kdecore import nearconvex as nc
+    >>> print(nc.Assessment(2e-6, 0.998, 0.01, 1250.0))
+    The loss is within 2e-06, relatively, at a fresh query with probability 0.998.
+    At the coreset's fit, the full loss is at most 0.01 above its least value (about 1250).
+    """
+
+    relative_error: float
+    coverage: float
+    excess: float | None = None
+    least_loss: float | None = None
+
+    def __str__(self) -> str:
+        chance = math.floor(self.coverage * 1e4) / 1e4
+        text = (
+            f"The loss is within {_rounded_up(self.relative_error)}, relatively, at a fresh query "
+            f"with probability {chance:g}."
+        )
+        if self.excess is None:
+            return text
+        return (
+            f"{text}\nAt the coreset's fit, the full loss is at most {_rounded_up(self.excess)} "
+            f"above its least value (about {self.least_loss:.6g})."
+        )
+
+
+def assess(
+    core: Coreset,
+    X: Any,
+    y: ArrayLike | None = None,
+    *,
+    loss: Loss,
+    queries: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    rng: Seed = None,
+) -> Assessment:
+    """Measure a coreset's error on fresh queries, and bound the excess loss of its fit.
+
+    Parameters
+    ----------
+    core : LossCoreset or Coreset
+        Rows of X and their weights, from any method.
+    X : (n, d) array, data frame or SciPy sparse matrix
+        All the rows.
+    y : (n,) array, optional
+        Class labels of any type for a classifier, or numbers for a regression.
+    loss : Loss
+        Such as ``Logistic(C=1.0)``.
+    queries : (k, p) array, optional
+        Independent draws from where the loss will be asked. Any that chose the coreset are left
+        out. By default, 500 are drawn from the Laplace approximation at the full data's fit.
+    weights : (n,) array, optional
+        The weights that the coreset was made from.
+    rng : int or numpy.random.Generator, optional
+        The source of the default queries. They differ from those of `coreset` at the same seed.
+
+    Returns
+    -------
+    Assessment
+        It has `relative_error`, `coverage`, `excess` and `least_loss`.
+
+    Notes
+    -----
+    The errors at k fresh queries and at one more are exchangeable, so the last is the largest with
+    probability at most 1/(k + 1). That is on average over the k queries, and says nothing of
+    queries from elsewhere.
+
+    The excess is the full loss at the coreset's minimiser, less the value of a feasible point of
+    the dual problem. It is infinite if the coreset has missed a class. To make it tight, the dual
+    point comes from a fit to all the rows, so `assess` takes longer than that fit.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kdecore import nearconvex as nc
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(5000, 2))
+    >>> y, loss = X[:, 0] > rng.logistic(size=5000), nc.Logistic()
+    >>> core = nc.coreset(X, y, loss=loss, size=40, method="matched", rng=0)
+    >>> report = nc.assess(core, X, y, loss=loss, rng=0)
+    >>> report.relative_error < 1e-7, round(report.coverage, 3), report.excess < 1e-6
+    (True, 0.998, True)
+    """
+    everything = as_data(X, y, weights, loss)
+    small, data = _rows_of(core, everything), everything.weighted_part()[0]
+    tests = None if queries is None else fresh_queries(core, queries)
+    optimum = least = excess = None
+    with serial_blas():
+        if isinstance(loss, BuiltInLoss):
+            optimum, least = loss._certified_fit(*data)
+        if tests is None:
+            tests = laplace(data, loss, optimum).draw(FRESH_QUERIES, stream_for("assessing", rng))
+        if least is not None:
+            excess = max(_full_loss_at_fit(small, data, loss) - least, 0.0)
+    totals = check_totals(loss_totals(data, loss, tests))
+    error = relative_error(loss_totals(small, loss, tests), totals)
+    return Assessment(error, len(tests) / (len(tests) + 1), excess, least)
+
+
+def fresh_queries(core: Coreset, queries: ArrayLike) -> Array:
+    """Those of the queries that had no part in choosing the coreset."""
+    fresh = unused(as_queries(queries), core.queries if isinstance(core, LossCoreset) else None)
+    if len(fresh) == 0:
+        raise ValueError(
+            "the coreset was matched to every one of these queries, so they cannot test it; give "
+            "fresh ones"
+        )
+    return fresh
+
+
+def _rows_of(core: Coreset, data: Data) -> Data:
+    if not isinstance(core, Coreset):
+        raise ValueError(f"core must be a coreset, as from nc.coreset, not {type(core).__name__}")
+    if core.indices[-1] < len(data.weights) and data.weights[core.indices].all():
+        rows = data.take(core.indices, np.array(core.weights))
+        own = core.X if isinstance(core, LossCoreset) else rows.X
+        if (
+            own.shape == rows.X.shape
+            and not (sparse.csr_array(own) != sparse.csr_array(rows.X)).nnz
+        ):
+            return rows
+    raise ValueError(
+        "the coreset's rows are not those of X at its indices; give the X and weights that it was "
+        "made from, in the same order"
+    )
+
+
+def _full_loss_at_fit(small: Data, data: Data, loss: Loss) -> float:
+    if not class_members(small, loss).any(axis=0).all():
+        return math.inf
+    try:
+        query = fitted(small, loss)
+    except ValueError:  # The rows have no minimiser, as when all their counts are zero.
+        return math.inf
+    return float(np.nan_to_num(loss_totals(data, loss, query[None])[0], nan=np.inf, posinf=np.inf))
+
+
+def _rounded_up(bound: float) -> str:
+    """To two digits, so that what is printed is still a bound."""
+    return f"{float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(repr(bound))):.2g}"

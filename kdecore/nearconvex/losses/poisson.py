@@ -1,0 +1,63 @@
+"""The loss of Poisson regression."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import entr
+
+from kdecore._utils.validation import Array
+from kdecore.nearconvex.losses.base import LinearModelLoss
+from kdecore.nearconvex.solvers import LinearModel, newton
+
+
+@dataclass(frozen=True)
+class Poisson(LinearModelLoss):
+    """The loss of Poisson regression with the log link: half the deviance, with no penalty.
+
+    Notes
+    -----
+    A query is (β, b), and the loss is Σ wᵢ (μᵢ - yᵢ + yᵢ ln(yᵢ/μᵢ)), where μᵢ = exp(xᵢ·β + b). That
+    is the negative log-likelihood up to a constant, so the fit is that of statsmodels' ``GLM`` and
+    of scikit-learn's ``PoissonRegressor(alpha=0)``. It is found by Newton's method. For counts over
+    unequal exposures, give the rates as y and the exposures as weights.
+
+    Any vertex of the rows' hull can carry nearly all the loss, so there is no useful bound on the
+    sensitivities. Use ``method="matched"``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from kdecore import nearconvex as nc
+    >>> np.exp(nc.fit([0, 1, 2], [3, 6, 12], loss=nc.Poisson())).round(6)
+    array([2., 3.])
+    """
+
+    def _targets(self, y: Array | None) -> Array:
+        counts = super()._targets(y)
+        if counts.min() < 0:
+            raise ValueError(
+                f"Poisson needs counts or rates, but y holds {counts.min():g}; correct the "
+                "negative values, or use another loss"
+            )
+        return counts
+
+    def _value(self, y: Array, predictions: Array) -> Array:
+        # In terms of ln(μ/y), large counts do not cancel.
+        gaps = predictions - np.log(np.where(y > 0, y, 1))
+        with np.errstate(over="ignore"):
+            ratios = np.expm1(gaps)
+            return np.where(y > 0, np.maximum(y, 1e-300) * (ratios - gaps), ratios + 1)
+
+    def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
+        means = np.exp(predictions)
+        return means - y, means
+
+    def _conjugate(self, y: Array, slopes: Array) -> Array:
+        return entr(y) - entr(y + slopes) - slopes
+
+    def _minimise(self, model: LinearModel, y: Array) -> Array:
+        if not y.any():
+            raise ValueError("every count is zero, so a Poisson fit has no finite intercept")
+        start = np.zeros(len(model.ridge))
+        start[-1] = np.log(np.average(y, weights=model.weights))
+        return newton(model, start)

@@ -1,0 +1,1 @@
+"""The "matched" method: rows and weights fitted to the loss at the queries that will be asked."""
