@@ -49,6 +49,7 @@ def test_the_least_loss_is_never_overstated_on_awkward_data(data, loss):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:this coreset serves its queries")
 @pytest.mark.parametrize("method", ["uniform", "matched"])
 def test_over_200_repeats_the_coverage_is_as_stated_and_the_excess_is_bounded(method):
     """Each repeat gives `assess` the coreset's own queries too, which would flatter it."""

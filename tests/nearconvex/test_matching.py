@@ -50,6 +50,7 @@ def test_with_room_enough_the_greedy_weights_are_scipys_best(seed):
     np.testing.assert_allclose(np.bincount(rows, shares, 300), best / best.sum(), atol=1e-10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "loss", [*naive.BUILT_IN, *naive.FURTHER, naive.two_part_loss(1)], ids=naive.name
 )
@@ -86,6 +87,16 @@ def test_given_queries_are_served_better_than_by_the_default_ones():
     assert told < untold / 3
 
 
+def test_queries_far_from_the_minimiser_bring_a_warning_against_fitting():
+    X, y, _ = naive.two_classes(2000)
+    y = np.where(X.sum(axis=1) + np.random.default_rng(0).logistic(size=2000) > 4, 1, -1)
+    queries = np.random.default_rng(0).normal([3, 3, 3, -12], 0.01, size=(200, 4))
+    with pytest.warns(UserWarning, match="times the loss of one fitted to a random sample"):
+        core = nc.coreset(X, y, loss=nc.Hinge(), size=40, method="matched", queries=queries, rng=0)
+    assert worst_error(core, X, y, nc.Hinge(), queries) < 1e-4
+
+
+@pytest.mark.filterwarnings("ignore:this coreset serves its queries")
 def test_fewer_queries_than_rows_are_matched_exactly():
     (X, y, _), queries = naive.two_classes(3000), np.random.default_rng(0).normal(size=(12, 4))
     core = nc.coreset(X, y, loss=nc.Hinge(), size=20, method="matched", queries=queries, rng=0)
@@ -133,6 +144,14 @@ def test_the_default_queries_follow_the_units_of_a_regression():
         for unit in (1e-6, 1e6)
     )
     np.testing.assert_allclose(small.std(axis=0), large.std(axis=0), rtol=0.2)
+
+
+def test_rows_that_lie_on_a_plane_still_give_that_plane():
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    core = nc.coreset(X, X @ [1, 2] + 3, loss=nc.Lz(1), size=20, method="matched", rng=0)
+    np.testing.assert_allclose(
+        nc.fit(core.X, core.y, loss=nc.Lz(1), weights=core.weights), [1, 2, 3]
+    )
 
 
 def test_a_rare_extreme_row_is_a_candidate():

@@ -21,6 +21,7 @@ def sorted_chunks(loss, n=9000):
     return X, y, w, list(zip(*(np.array_split(part, 5) for part in (X, y, w)), strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "error"),
     [(nc.Logistic(0.5), 1e-9), (nc.Hinge(), 1e-3), (nc.Poisson(), 1e-9), (nc.Softmax(), 1e-5)],

@@ -45,6 +45,9 @@ def laplace(data: Data, loss: Loss, centre: Array | None = None) -> Laplace:
     curvatures = model.derivatives(model.predictions(model.from_query(centre)))[1]
     axes = inverse_root(model.hessian(curvatures) / dispersion)
     axes = np.reshape(list(map(model.to_query, axes.T)), (-1, len(centre))).T
+    # A fit with no residual would leave the queries apart only by rounding.
+    if 0 < (spread := abs(axes).max(initial=0)) < 1e-14 * abs(centre).max():
+        axes *= 1e-6 * abs(centre).max() / spread
     return Laplace(centre, axes, dispersion)
 
 

@@ -10,7 +10,8 @@ from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, TooLargeError
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.calibration import ROWS_PER_MOMENT
-from kdecore.nearconvex.data import Data
+from kdecore.nearconvex.data import Data, class_members
+from kdecore.nearconvex.importance_sampling import by_weight
 from kdecore.nearconvex.losses.base import LinearModelLoss
 from kdecore.nearconvex.matching import method
 from kdecore.nearconvex.matching.laplace import laplace
@@ -27,6 +28,7 @@ from kdecore.nearconvex.protocol import Loss
 
 _FIRST_SIZE = 125
 _LEAST_DELTA = 1e-5
+_WORST_FIT = 1.5
 
 
 def least_size_for(length: int, loss: Loss) -> int:
@@ -59,7 +61,9 @@ class MatchedPlan:
             return Coreset(np.arange(len(weights)), weights), None
         method.check_size(size)
         training = self._training(without_holdout(self._queries, size), size)
-        return self._path(training, size, rng)[-1], training.queries
+        core = self._path(training, size, rng)[-1]
+        self._warn_if_unfit(core, rng)
+        return core, training.queries
 
     def smallest(self, epsilon: float, delta: float) -> tuple[Coreset, Array]:
         """The first coreset, as rows are added, that is within `epsilon` on every test query.
@@ -88,6 +92,7 @@ class MatchedPlan:
             for core in [core for core in path if core.size >= self.least_size] or path[-1:]:
                 found = loss_totals(data.take(core.indices, core.weights), self._loss, tests)
                 if (error := relative_error(found, totals)) <= epsilon:
+                    self._warn_if_unfit(core, self._rng, stacklevel=4)
                     return core, np.vstack([training.queries, tests])
                 least = min(least, error)
             size *= 2
@@ -98,6 +103,29 @@ class MatchedPlan:
             stacklevel=3,
         )
         return Coreset(np.arange(len(data.weights)), data.weights), tests
+
+    def _warn_if_unfit(self, core: Coreset, rng: np.random.Generator, stacklevel: int = 5) -> None:
+        """Queries that do not surround the minimiser leave the coreset's own minimiser free."""
+        data, loss = self._data, self._loss
+        if not isinstance(loss, LinearModelLoss) or data.y is None:
+            return
+        sample = by_weight(data.weights, class_members(data, loss)).stratified(core.size, rng)
+        try:
+            with serial_blas(), np.errstate(all="ignore"):
+                fits = [
+                    loss.solve(*data.take(c.indices, np.array(c.weights))) for c in (core, sample)
+                ]
+        except ValueError:  # Such rows cannot be fitted, and `fit` says why.
+            return
+        ours, sampled = loss_totals(data, loss, np.array(fits))
+        # Where the rows lie on a plane, both losses are rounding error.
+        if ours > _WORST_FIT * sampled and ours > 1e-9 * loss_totals(data, loss, 0 * fits[0][None]):
+            warnings.warn(
+                f"this coreset serves its queries, but its fit has {ours / sampled:.2g} times the "
+                "loss of one fitted to a random sample; to fit it, ask for more rows, with queries "
+                "around the minimiser",
+                stacklevel=stacklevel,
+            )
 
     def _training(self, queries: Array, size: int) -> Training:
         count = method.query_count(size, len(self._data.weights))
