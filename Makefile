@@ -5,9 +5,9 @@ LEDGER ?= simulations/results/ledger.csv
 BIN := $(VENV)/bin
 # The workers fill the cores, so BLAS threads would only contend with them.
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
-# DATA=DIR adds the real data sets. The loss study runs only then, so that its committed tables stay.
+# DATA=DIR adds the real data sets. The loss studies run only then, so that their committed tables stay.
 WITH_DATA := $(if $(DATA),--data "$(DATA)")
-STUDIES := exponents least_size equal_weights textbook lower_bounds full_kde caratheodory risk_by_size encoder illustrations $(if $(DATA),losses)
+STUDIES := exponents least_size equal_weights textbook lower_bounds full_kde caratheodory risk_by_size encoder illustrations $(if $(DATA),losses matched)
 
 .PHONY: demo test check lint theory bench figures gallery paper
 

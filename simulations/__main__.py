@@ -22,6 +22,7 @@ STUDIES = (
     "risk_by_size",
     "encoder",
     "losses",
+    "matched",
     "illustrations",
 )
 """Each is a module here, with a function `run(options: Options) -> Report`."""
@@ -75,7 +76,7 @@ def _run_study(name: str, options: Options, out: Path) -> Sequence[Check]:
 @click.option(
     "--data",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Folder with the real data sets of the losses study.",
+    help="Folder with the real data sets of the loss studies.",
 )
 @click.option("--jobs", type=int, default=-1, help="Worker processes.  [default: all cores]")
 @click.option(

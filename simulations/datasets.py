@@ -105,9 +105,13 @@ def for_classification(X: Any, y: Any) -> Dataset:
     return data._replace(X=sparse.csr_array(data.X)) if mostly_zero else data
 
 
+def standardised(X: Any, y: Any) -> Dataset:
+    return _distinct((X - X.mean(axis=0)) / _spread(X), y)
+
+
 def for_regression(X: Any, y: Any) -> Dataset:
     """Standardised features and target."""
-    return _distinct((X - X.mean(axis=0)) / _spread(X), (y - y.mean()) / _spread(y))
+    return standardised(X, (y - y.mean()) / _spread(y))
 
 
 def _spread(values: Any) -> Any:

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
-from simulations import datasets, losses
+from simulations import datasets, losses, matched
 from simulations.report import Options
 from tests.nearconvex import naive
 
@@ -51,3 +51,13 @@ def test_without_data_the_study_touches_only_the_bundled_tables(tmp_path, monkey
     assert all(0 < row["low"] <= row["error"] <= row["high"] for row in rows)
     calibrated = [c for c in report.checks if c.band and c.labels["method"] == "calibrated"]
     assert [check.verdict for check in calibrated] == ["met", "met"]
+
+
+@pytest.mark.slow
+def test_the_matched_study_runs_on_the_bundled_data(tmp_path, monkeypatch):
+    X, y = datasets.read_bundled()
+    monkeypatch.setattr(datasets, "read_bundled", lambda: (X[::8, -3:], y[::8]))
+    monkeypatch.setattr(matched, "SIZE", 40)
+    *gains, failures = matched.run(Options(quick=True, work=tmp_path, jobs=1)).checks
+    assert (len(gains), failures.measured) == (4, 0)
+    assert min(gain.measured for gain in gains) > 5
