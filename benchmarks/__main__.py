@@ -27,6 +27,7 @@ BENCHMARKS = (
     "streaming",
     "inequalities",
     "curves",
+    "thinning",
     "moments",
     "startup",
 )

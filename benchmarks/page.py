@@ -99,6 +99,7 @@ SECTIONS: dict[str, Callable[[Path], str]] = {
     "curves": _curves,
     "noise": _tables("noise"),
     "tails": _tables("tails"),
+    "thinning": _tables("thinning_peers", "thinning"),
     "evaluation": _tables("evaluation_peers"),
     "bandwidths": _tables("bandwidths", "bandwidths_peers"),
     "moments": _tables("moments_peers"),

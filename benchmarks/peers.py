@@ -17,11 +17,41 @@ PACKAGES = ("goodpoints", "coreax", "jax", "KDEpy", "pyrecombine", "scikit-learn
 _KDEPY_KERNELS = {"gaussian": "gaussian", "epanechnikov": "epa", "box": "box"}
 
 
-def compress_plus_plus(points: Array, h: float, g: int) -> Indices:
+def compress_plus_plus(points: Array, h: float, g: int, seed: int = 0) -> Indices:
     """The √n rows of goodpoints' Compress++, with oversampling `g`."""
     from goodpoints.compress import compresspp_kt
 
-    return compresspp_kt(points, b"gaussian", k_params=np.array([4 * h * h]), g=g, seed=0)
+    return compresspp_kt(points, b"gaussian", k_params=np.array([4 * h * h]), g=g, seed=seed)
+
+
+def recombination_thinning(
+    points: Array, h: float, means: Array, size: int, seed: int
+) -> tuple[Indices, Array]:
+    """The rows and weights of goodpoints' `recomb_thin`, given the kernel mean at every row."""
+    import jax
+    from goodpoints.jax.recomb_thin import recomb_thin
+    from goodpoints.jax.sliceable_points import SliceablePoints
+
+    with jax.enable_x64():
+        rows = {"p": points / (2 * h), "shift": means - means.mean() / 2}
+        sliceable = SliceablePoints(jax.tree.map(jax.numpy.asarray, rows))
+        equal, rng = np.full(len(points), 1 / len(points)), np.random.default_rng(seed)
+        weights, kept = recomb_thin(_centred_kernel, sliceable, equal, rng, out_size=size)
+    return kept, weights[kept]
+
+
+def _centred_kernel(x: Any, y: Any) -> Any:
+    """`recomb_thin` asks for a kernel whose mean over the data is zero."""
+    from jax import numpy as jnp
+
+    return jnp.exp(-((x.get("p") - y.get("p")) ** 2).sum(-1)) - x.get("shift") - y.get("shift")
+
+
+def k_means(points: Array, size: int, seed: int) -> Any:
+    """scikit-learn's k-means, fitted to at most 128 rows for each centre."""
+    from sklearn.cluster import KMeans
+
+    return KMeans(size, n_init=1, random_state=seed).fit(points[: 128 * size])
 
 
 def coreax_herding(points: Any, h: float, size: int) -> Callable[[], Indices]:

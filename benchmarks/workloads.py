@@ -41,6 +41,22 @@ def whitened_mix(d: int, n: int) -> tuple[Array, float]:
     return points @ np.linalg.inv(root).T, h
 
 
+def metropolis_chain(n: int, d: int, start: float = 0.0, seed: int = 0) -> tuple[Array, Array]:
+    """Random-walk Metropolis on a normal with correlations 0.5^|i - j|: draws and scores."""
+    precision = np.linalg.inv(0.5 ** np.abs(np.subtract.outer(np.arange(d), np.arange(d))))
+    rng, draws, x = np.random.default_rng(seed), np.empty((n, d)), np.full(d, start)
+    steps, slacks = (
+        rng.normal(size=(n, d)) * 2.38 / np.sqrt(precision.trace()),
+        rng.exponential(size=n),
+    )
+    for row in range(n):
+        proposal = x + steps[row]
+        if proposal @ precision @ proposal - x @ precision @ x < 2 * slacks[row]:
+            x = proposal
+        draws[row] = x
+    return draws, -draws @ precision
+
+
 def quakes(folder: Path) -> Array:
     """The 21,017 epicentres of the U.S. Geological Survey's 2014 western catalogue."""
     return np.loadtxt(folder / QUAKES, delimiter=",", skiprows=1)

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from kdecore.compression import KDECoreset as KDECoreset
     from kdecore.compression import compress as compress
     from kdecore.compression import load as load
+    from kdecore.compression.thinning import MMDCoreset as MMDCoreset
+    from kdecore.compression.thinning import thin as thin
     from kdecore.coreset import Coreset as Coreset
     from kdecore.density.bandwidth import Minimax as Minimax
     from kdecore.density.certificate import ErrorReport as ErrorReport
@@ -22,10 +24,12 @@ _HOMES = {
     "Coreset": "coreset",
     "ErrorReport": "density.certificate",
     "KDECoreset": "compression",
+    "MMDCoreset": "compression.thinning",
     "Minimax": "density.bandwidth",
     "compress": "compression",
     "load": "compression",
     "recombine": "recombination",
+    "thin": "compression.thinning",
 }
 __all__ = list(_HOMES)
 _MODULES = (

@@ -133,7 +133,7 @@ PICKLES = {
         lambda models: [model.score_samples(X[:5, :1]) for model in models],
     ),
     "kernels": (
-        lambda: [getattr(kernels, name)() for name in kernels.__all__[:9] if name != "Kernel"],
+        lambda: sorted(kernels.KERNELS.values(), key=repr),
         lambda found: [kernel.pdf(X[:5, 0]) for kernel in found],
     ),
     "methods": (

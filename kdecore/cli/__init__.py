@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-_COMMANDS = ["demo", "compress", "evaluate", "subsample", "rates"]
+_COMMANDS = ["demo", "compress", "evaluate", "thin", "subsample", "rates"]
 
 
 class _Commands(click.Group):

@@ -1,6 +1,7 @@
 """The entry point: choose rows by a method, and measure what was lost."""
 
 import math
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import cast
@@ -19,6 +20,8 @@ from kdecore.density.arguments import normalised
 from kdecore.density.certificate import RESOLUTION, Comparison, ErrorReport
 from kdecore.density.estimator import KDE
 from kdecore.methods.protocol import ErrorDriven, Method, SelfSizing
+
+_USELESS_ERROR = 0.8
 
 
 def compress(
@@ -58,6 +61,15 @@ def compress(
     -------
     KDECoreset
         The rows, their weights, their estimate g and its error.
+
+    Warns
+    -----
+    UserWarning
+        If `size` is so small for the bandwidth that the L2 error is 0.8 or more.
+
+    See Also
+    --------
+    thin : For averages, such as those of a Markov chain, in any dimension.
 
     Notes
     -----
@@ -111,6 +123,13 @@ def compress(
         if found is None:
             return KDECoreset(rows, full.weights, full, ErrorReport._zero(floor), kde.n)
         error = comparison.report(found.kde)
+    if error.l2 >= _USELESS_ERROR and tol is None:
+        warnings.warn(
+            "the coreset's relative L2 error is near 1 or above, so it is hardly closer to the KDE "
+            "than zero is; give a larger size or a wider bandwidth or, to keep the sample's "
+            "averages and not its density, use kdecore.thin",
+            stacklevel=2,
+        )
     return KDECoreset(rows[found.core.indices], found.kde.weights, found.kde, error, kde.n)
 
 

@@ -1,7 +1,8 @@
 """Kernels in one dimension. A KDE takes their product over the axes.
 
 Each has variance 1, so that a bandwidth is a standard deviation whatever the kernel. The flat-top
-kernel, whose variance is zero, is the exception.
+kernel, whose variance is zero, is the exception. `SquaredExponential`, `Matern` and
+`InverseMultiquadric` are radial kernels in any dimension, for `kdecore.thin`.
 """
 
 from kdecore.kernels.built_in import (
@@ -18,6 +19,7 @@ from kdecore.kernels.built_in import (
 )
 from kdecore.kernels.operations import autocorrelation, cdf_of, draws, name_of, resolve, transform
 from kdecore.kernels.protocol import Kernel
+from kdecore.kernels.radial import InverseMultiquadric, Matern, SquaredExponential
 
 __all__ = [
     "Biweight",
@@ -26,7 +28,10 @@ __all__ = [
     "Exponential",
     "FlatTop",
     "Gaussian",
+    "InverseMultiquadric",
     "Kernel",
+    "Matern",
+    "SquaredExponential",
     "Triangular",
     "Triweight",
     "resolve",

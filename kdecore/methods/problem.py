@@ -42,6 +42,10 @@ class MMDProblem(ABC):
 
     profile: Profile | None = None
     """p, where k(x, y) = Π p(x_a - y_a). Compiled loops and sliding need this form."""
+    empirical = True
+    """Whether the target is the weighted rows, so that a sample of them changes it."""
+    unit = 1.0
+    """What a squared MMD of 1 is worth under the kernel that the caller asked for."""
 
     def __init__(self, points: Array, weights: Array) -> None:
         self.points, self.weights = points, weights

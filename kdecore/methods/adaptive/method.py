@@ -15,12 +15,14 @@ from kdecore.density.estimator import KDE
 from kdecore.methods.adaptive.active_set import ActiveSet
 from kdecore.methods.adaptive.candidates import (
     CANDIDATES_PER_POINT,
+    STAGES,
     CandidateSet,
     GridCells,
     PrioritySample,
 )
 from kdecore.methods.adaptive.size_search import smallest
 from kdecore.methods.adaptive.solver import Solver
+from kdecore.methods.adaptive.stepwise import MOST_ENTRIES
 from kdecore.methods.problem import KDEProblem, MMDProblem
 from kdecore.methods.protocol import ErrorDriven, Method
 
@@ -81,7 +83,7 @@ class Adaptive(Method, ErrorDriven):
             raise ValueError(f"unknown effort {self.effort!r}; choose from 'default', 'fast'")
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
-        return solve(KDEProblem(kde), min(as_count(size, "size"), kde.n), rng, self)
+        return solve(KDEProblem(kde), as_count(size, "size"), rng, self)
 
     def select_for_error(self, kde: KDE, l2: float, rng: np.random.Generator) -> Coreset:
         problem, error = KDEProblem(kde), as_positive(l2, "l2")
@@ -91,7 +93,7 @@ class Adaptive(Method, ErrorDriven):
 
 def solve(problem: MMDProblem, size: int, rng: np.random.Generator, options: Adaptive) -> Coreset:
     """At most `size` rows of any problem, with the weights that minimise the MMD."""
-    _check_size(problem, size)
+    _check_size(problem, size := min(size, len(problem.points)))
     return _run(problem, size, lambda solver: solver.improved(solver.start, size), rng, options)
 
 
@@ -112,6 +114,8 @@ def _run(
         fit = task(Solver(candidates, rng, thorough))
         return Coreset(fit.rows, fit.weights / fit.weights.sum())
     wanted = max(CANDIDATES_PER_POINT * size, _SAMPLED_CANDIDATES)
+    if problem.squared_norm(STAGES[0].precision) is not None:  # Every row's mean is at hand.
+        wanted = max(wanted, min(MOST_ENTRIES // size, _SAMPLED_SOURCES))
     sample, count = PrioritySample(problem.weights, rng), max(wanted, _SAMPLED_SOURCES)
     while True:
         drawn, masses = sample.take(count)
@@ -124,7 +128,7 @@ def _run(
         candidates = CandidateSet(part, PrioritySample(part.weights, rng), wanted)
         fit = task(Solver(candidates, rng, thorough))
         allowed = _NOISE_SHARE**2 * fit.squared_distance
-        if count >= len(problem.points) or variance <= allowed:
+        if count >= len(problem.points) or variance <= allowed or not problem.empirical:
             return Coreset(rows[fit.rows], fit.weights / fit.weights.sum())
         count = math.ceil(2 * count * variance / allowed)
 

@@ -16,7 +16,9 @@ class Solver:
     """
 
     def __init__(self, candidates: CandidateSet, rng: np.random.Generator, thorough: bool) -> None:
-        self.start, self._passes = exchange.first_point(candidates, rng), 3 if thorough else 0
+        self.start = exchange.first_point(candidates, rng)
+        # With a known norm every row is a candidate, and swaps go on gaining for longer.
+        self._passes = (5 if candidates.norm_is_known else 3) if thorough else 0
         self._on_grid = isinstance(candidates.source, GridCells)
         self._rounder = Rounder(candidates.problem) if self._on_grid and thorough else None
         # Roughly the factor by which `improved` divides the error that adding points leaves.

@@ -8,7 +8,7 @@ from kdecore._utils.validation import Array
 from kdecore.methods.adaptive.active_set import ActiveSet, reweighted
 from kdecore.methods.adaptive.candidates import CandidateSet
 
-_MOST_ENTRIES = 2**24
+MOST_ENTRIES = 2**24
 """In the table of every chosen point's kernel at every candidate."""
 _MOST_READS = 2**34
 """Of the table's entries, counting one reading of it for each slot in each pass."""
@@ -19,7 +19,7 @@ _PENALTY = 1.0
 
 def affordable_passes(size: int, candidates: int) -> int:
     """How many passes over the slots the limits allow, the first filling included."""
-    return _MOST_READS // (size**2 * candidates) if size * candidates <= _MOST_ENTRIES else 0
+    return _MOST_READS // (size**2 * candidates) if size * candidates <= MOST_ENTRIES else 0
 
 
 def selected(fit: ActiveSet, size: int, passes: int) -> ActiveSet:

@@ -1,0 +1,169 @@
+"""The entry point: check the request, choose rows by a solver, and measure their MMD."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kdecore import methods
+from kdecore._utils import frames
+from kdecore._utils.cells import row_labels, totals
+from kdecore._utils.dask_partitions import computed
+from kdecore._utils.threads import serial_blas
+from kdecore._utils.validation import Array, Seed, as_count, as_matrix, as_weights, check_finite
+from kdecore.compression.thinning.discrepancy import discrepancy
+from kdecore.compression.thinning.problems import as_problem
+from kdecore.coreset import Coreset
+from kdecore.density.arguments import normalised
+from kdecore.methods.adaptive.method import solve
+from kdecore.methods.halving.method import halve
+from kdecore.methods.herding import herd
+from kdecore.methods.protocol import Method
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MMDCoreset(Coreset):
+    """Rows of a sample, weighted so that their maximum mean discrepancy (MMD) is small.
+
+    Parameters
+    ----------
+    indices : ndarray of int
+        Sorted, distinct rows of the input.
+    weights : ndarray
+        Their positive weights, which sum to 1.
+    mmd : float
+        The MMD from the whole sample or, given a score, the kernel Stein discrepancy from the
+        target. It is not squared, and rounding hides values below about 1e-7.
+    estimated : bool
+        Whether `mmd` is an estimate, as it is when the pairs of rows are too many to sum.
+
+    Examples
+    --------
+    >>> import kdecore
+    >>> kdecore.thin([0, 1, 2], size=1)
+    MMDCoreset(size=1, mmd = 0.586)
+    """
+
+    mmd: float
+    estimated: bool
+
+    def __repr__(self) -> str:
+        value = f"≈ {self.mmd:.3g} (estimated)" if self.estimated else f"= {self.mmd:.3g}"
+        return f"MMDCoreset(size={self.size}, mmd {value})"
+
+
+def thin(
+    points: ArrayLike,
+    size: int = 200,
+    *,
+    kernel: Any = None,
+    score: ArrayLike | None = None,
+    weights: ArrayLike | None = None,
+    method: str | Method = "adaptive",
+    rng: Seed = None,
+) -> MMDCoreset:
+    r"""Choose a few weighted rows that give nearly the same averages, in any dimension.
+
+    Parameters
+    ----------
+    points : array_like or data frame of shape (n,) or (n, d)
+        The sample, such as the draws of a Markov chain.
+    size : int, default 200
+        Keep at most this many rows.
+    kernel : str, kernel or callable, optional
+        "gaussian", "matern" or "inverse-multiquadric", which standardise the columns and take the
+        median distance as their length; one of those from `kdecore.kernels`, with its options; or
+        a positive definite function ``k(A, B)`` that gives the matrix for two arrays of rows. The
+        default is the first or, with `score`, the last.
+    score : array_like of the shape of `points`, optional
+        The gradient of the target's log-density at each point. The coreset then aims at that
+        density and not at the sample, under the Stein kernel that is made from `kernel`.
+    weights : array_like of shape (n,), optional
+        Not negative, and equal by default. A row of weight zero is ignored.
+    method : {"adaptive", "halving", "herding"} or such an object from `kdecore.methods`
+        The first gives free weights, and the least MMD. The others give equal weights.
+    rng : int or numpy.random.Generator, optional
+        The seed or the source of randomness.
+
+    Returns
+    -------
+    MMDCoreset
+        The rows, their weights and their MMD.
+
+    See Also
+    --------
+    compress : For a density estimate, whose kernel is narrow.
+
+    Notes
+    -----
+    For the coreset Q and the target P, the MMD is
+
+    .. math:: \sup_{\|\phi\| \le 1} |\mathrm{E}_Q \phi - \mathrm{E}_P \phi|,
+
+    over the unit ball of the kernel's Hilbert space. Memory is linear in n.
+
+    References
+    ----------
+    Gretton, Borgwardt, Rasch, Schölkopf and Smola (2012), A kernel two-sample test. JMLR 13.
+    Riabiz and others (2022), Optimal thinning of MCMC output. JRSS B 84.
+
+    Examples
+    --------
+    >>> import kdecore, numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(2000, 5))
+    >>> core = kdecore.thin(x, size=50, rng=0)
+    >>> bool(abs(core.weights @ x[core.indices] - x.mean(axis=0)).max() < 0.01)
+    True
+    """
+    size, solver = as_count(size, "size"), _solver(method, stein=score is not None)
+    points, score, weights = computed((points, score, weights))
+    frames.warn_if_indexes_differ(points=points, score=score, weights=weights)
+    matrix = as_matrix(points, "points")
+    shares = normalised(as_weights(weights, len(matrix)))
+    check_finite(matrix, "points", shares)
+    rows = np.flatnonzero(shares)
+    if score is not None:
+        matrix = np.hstack([matrix, _as_score(score, points, matrix.shape, shares)])
+    elif size >= len(rows):
+        as_problem(matrix[rows], shares[rows], kernel, stein=False)  # It may refuse the kernel.
+        return MMDCoreset(rows, shares[rows], 0.0, estimated=False)
+    # A chain repeats a row at each rejection. The first of equal rows stands for them all.
+    labels, _ = row_labels(matrix[rows])
+    rows, shares = rows[np.unique(labels, return_index=True)[1]], totals(labels, shares[rows])
+    # A derived stream: with rng=0, the caller's own may be the one that drew the data.
+    generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
+    with serial_blas():
+        problem = as_problem(matrix[rows], shares, kernel, stein=score is not None)
+        core = solver(problem, size, generator)
+        return MMDCoreset(rows[core.indices], core.weights, *discrepancy(problem, core))
+
+
+def _solver(method: Any, stein: bool) -> Callable[..., Coreset]:
+    match methods.resolve(method):
+        case methods.Adaptive() as options:
+            return partial(solve, options=options)
+        case methods.Halving() if stein:
+            raise ValueError(
+                "halving keeps the sample's own distribution, so it cannot use a score; for equal "
+                "weights, use method='herding'"
+            )
+        case methods.Halving() as options:
+            return partial(halve, options=options)
+        case options if options == methods.Herding():
+            return herd
+    raise ValueError(f"thin's method is 'adaptive', 'halving' or 'herding', not {method!r}")
+
+
+def _as_score(score: Any, points: Any, shape: tuple[int, ...], shares: Array) -> Array:
+    if callable(score):
+        raise ValueError("score must hold the gradient at each point; pass score(points)")
+    gradients = as_matrix(
+        frames.in_column_order(score, frames.column_labels(points), "score"), "score"
+    )
+    if gradients.shape != shape:
+        raise ValueError(f"score must have the points' shape {shape}, not {gradients.shape}")
+    check_finite(gradients, "score", shares)
+    return gradients
