@@ -80,6 +80,12 @@ def test_equal_weights(method, kernel):
     assert np.linalg.norm(errors) < np.sqrt(5 / 25)
 
 
+def test_the_median_of_many_rows_is_close():
+    x = np.random.default_rng(0).standard_t(3, size=(2500, 4))
+    found = problems.median_distance(x, np.full(2500, 1 / 2500))
+    assert found == pytest.approx(np.median(pdist(x)), rel=0.004)
+
+
 def test_a_users_kernel_sees_the_data_as_they_are():
     rows = np.column_stack([X[:, 1], np.arange(400) % 3])
 
@@ -132,14 +138,12 @@ def test_a_score_in_a_frame_is_matched_by_name():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kernel", ["gaussian", "matern"])
+@pytest.mark.parametrize("kernel", ["gaussian", 1.5])
 def test_an_estimate_is_close_and_says_so(kernel, monkeypatch):
     x = np.random.default_rng(1).normal(size=(4000, 8))
-    z = x / x.std(axis=0)
     monkeypatch.setattr(problems, "_MOST_SUMMED_ROWS", 100)
-    core = thin(x, size=100, kernel=kernel, rng=0)
-    radial = RADIAL[1.5 if kernel == "matern" else kernel][1]
-    distances = cdist(z, z) / problems.median_distance(z, np.full(4000, 1 / 4000))
+    make, radial = RADIAL[kernel]
+    core, distances = thin(x, size=100, kernel=make(4.0), rng=0), cdist(x, x) / 4
     assert "estimated" in repr(core)
     knots = np.linspace(0, 4, 10**5)
     gram = np.interp(distances, knots, radial(knots))

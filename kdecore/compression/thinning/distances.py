@@ -6,20 +6,21 @@ from scipy.spatial.distance import cdist, pdist
 from kdecore._summation.profiles import exp_negative
 from kdecore._utils.threads import vectorised
 from kdecore._utils.validation import Array
-from kdecore.methods.systematic import systematic_counts
 
-_MEDIAN_ROWS = 2000
+_ALL_PAIRS_ROWS = 2000
 _LARGEST_SQUARE = 1e4
 """Of a row's norm. Beyond it, distances from inner products lose too many digits."""
 
 
 def median_distance(points: Array, weights: Array) -> float:
-    """Between distinct points of an evenly spread sample, or 1 if there are no such pairs."""
-    if len(points) > _MEDIAN_ROWS or np.ptp(weights) > 0:
-        order = np.random.default_rng(0).permutation(len(points))
-        counts = systematic_counts(weights[order], _MEDIAN_ROWS, 0.5)
-        points = points[np.repeat(order, counts)]
-    distances = pdist(points)
+    """Between distinct points, or 1 if there are none. Of many rows, 2^18 pairs are drawn."""
+    if len(points) <= _ALL_PAIRS_ROWS and np.ptp(weights) == 0:
+        distances = pdist(points)
+    else:
+        pairs = np.random.default_rng(0).choice(len(points), (128, 2, 2048), p=weights)
+        distances = np.concatenate(
+            [np.linalg.norm(points[i] - points[j], axis=1) for i, j in pairs]
+        )
     return float(np.median(distances[distances > 0])) if distances.any() else 1.0
 
 
