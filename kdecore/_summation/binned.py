@@ -37,10 +37,10 @@ class BinnedSum:
         if d in _DENSE and (dense := _in_dense_regions(points, weights)).any():
             profile = replace(autocorrelation, spectrum=lambda w: kernels.transform(kernel, w) ** 2)
             padding = profile.cutoff_radius(_LEFT_OUT)
-            self._box = boxes.widened(boxes.bounding_box(points[dense]), padding)
-            plan = Plan(profile, self._box[1] - self._box[0], _ORDER, _SPACINGS[d], padding, np.inf)
+            box = boxes.widened(boxes.bounding_box(points[dense]), padding)
+            plan = Plan(profile, box[1] - box[0], _ORDER, _SPACINGS[d], padding, np.inf)
             if plan.nodes <= MAX_NODES:
-                lattice = Lattice(plan, points[dense], weights[dense], self._box, np.ones(d))
+                lattice = Lattice(plan, points[dense], weights[dense], box, np.ones(d))
                 self._spline = lattice.smoothed()
                 points, weights = points[~dense], weights[~dense]
         self._rest: KernelSum | None = None
@@ -51,8 +51,7 @@ class BinnedSum:
     def at(self, targets: Array) -> Array:
         sums = np.zeros(len(targets)) if self._rest is None else self._rest.at(targets)
         if self._spline is not None:
-            covered = boxes.inside(targets, self._box)
-            sums[covered] += self._spline.at(targets[covered])
+            sums += self._spline.at(np.require(targets, np.float64, ["C", "W"]))
         return sums
 
 

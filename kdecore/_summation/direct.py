@@ -29,7 +29,7 @@ _FEW_LEAVES = 64
 _TARGET_BLOCK = 32
 _FEW_TARGETS = 256
 _PAIRS_PER_TASK = 2**23
-_SORT_COST = 250.0
+_SORT_COST, _SAMPLING_COST = 250.0, 5e4
 _NEGLIGIBLE_LOG = 50.0
 
 
@@ -60,12 +60,13 @@ class DirectSum:
         """An estimate of the time that `at` would take, in nanoseconds."""
         (n, d), m = self.sources.shape, len(targets)
         per_pair = 4.0 * d if self.profile.packed[0] == TABLE else 0.6 + 0.15 * d
-        if not self._sorts(m):
-            return n * (m * per_pair + 5 * d)
+        every_pair = n * (m * per_pair + 5 * d)
+        if every_pair < _SAMPLING_COST or not self._sorts(m):
+            return every_pair
         gaps = np.abs(spaced_rows(targets, 48)[:, None] - spaced_rows(self.sources, 61)[None, 1:])
         near = float((gaps <= cutoff * self.scale).all(axis=2).mean())
         sorting = _SORT_COST * (m if self.reused else n + m)
-        return m * min(n, near * n + d * self._leaf) * per_pair + sorting
+        return m * min(n, near * n + d * (self._leaf + _SMALL_LEAF)) * per_pair + sorting
 
     def at(self, targets: Array, cutoff: float) -> Array:
         """The sums, leaving out only sources that are farther than `cutoff`."""
@@ -107,7 +108,8 @@ class DirectSum:
         return logs
 
     def _sorts(self, targets: int) -> bool:
-        return (self.reused or targets > _FEW_TARGETS) and len(self.sources) > 4 * self._leaf
+        n = len(self.sources)
+        return (self.reused or targets > min(_FEW_TARGETS, n // 8)) and n > 2 * self._leaf
 
     @cached_property
     def _inverse(self) -> Array:

@@ -227,11 +227,8 @@ class _Region:
         return sums
 
     def _by_lattice(self, plan: Plan, targets: Array) -> Array:
-        spline = self.spline(plan)
-        if boxes.contains(self.box, boxes.bounding_box(targets)):
-            return spline.at(targets)
-        covered, sums = boxes.inside(targets, self.box), np.zeros(len(targets))
-        sums[covered] = spline.at(targets[covered])
-        if self.cutoff > self.margin:
-            sums[~covered] = self.pairs.at(targets[~covered], self.cutoff)
+        sums = self.spline(plan).at(targets)
+        if self.cutoff > self.margin and not boxes.contains(self.box, boxes.bounding_box(targets)):
+            beyond = ~boxes.inside(targets, self.box)
+            sums[beyond] = self.pairs.at(targets[beyond], self.cutoff)
         return sums

@@ -101,11 +101,11 @@ class Spline:
     origin: Array
     inverse: Array
     extra: int
-    energy: float
-    """Σ_j w_j × the sum at s_j. It takes no s_j, as interpolation is spreading's transpose."""
+    energy: float | None
+    """Σ_j w_j × the sum at s_j, if `extra` is 0. Interpolation is the transpose of spreading."""
 
     def at(self, targets: Array) -> Array:
-        """The sums at targets inside the lattice's box."""
+        """The sums at targets inside the lattice's box, and 0 at those beyond its nodes."""
         frame = self.origin - self.extra / self.inverse, self.inverse
         loop = *frame, *splines.loop_arguments(self.plan.order, self.coefficients)
         sums, order = np.empty(len(targets)), None
@@ -154,8 +154,7 @@ class Lattice:
         values, extra = self.values, math.ceil(margin / self.plan.spacing)
         for _ in range(values.ndim):
             values = self._convolve(values, -extra, values.shape[-1] + extra)
-        inner = values[tuple(slice(extra, extra + count) for count in self.values.shape)]
-        energy = float(np.sum(inner * self.values))
+        energy = None if extra else float(np.sum(values * self.values))
         return Spline(self.plan, values, self.origin, self.inverse, extra, energy)
 
     def on_grid(self, axes: list[Array]) -> Array:

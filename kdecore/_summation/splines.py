@@ -19,6 +19,7 @@ from kdecore._utils.validation import Array, Indices
 Stencil: TypeAlias = tuple[int, ...]
 _BATCH = 64
 _BLOCK = 4
+_FARTHEST = 2.0**30
 _STRIP = 960
 """Columns that stay in the cache together. Every order divides it."""
 
@@ -78,6 +79,7 @@ def _locate(
         cell, share, start, factor = cells[3 - d + a], shares[3 - d + a], origin[a], inverse[a]
         for i in range(count):
             x = (points[i, a] - start) * factor
+            x = min(x, _FARTHEST) if x >= 0 else -1.0
             whole = np.int32(x)
             cell[i], offsets[i] = whole, x - whole
         for i in range(count):
@@ -125,7 +127,8 @@ def block_order(points: Array, origin: Array, inverse: Array, shape: tuple[int, 
         count = shape[a] // _BLOCK + 1
         blocks *= count
         for i in range(len(points)):
-            keys[i] = keys[i] * count + int((points[i, a] - origin[a]) * inverse[a]) // _BLOCK
+            x = min(max((points[i, a] - origin[a]) * inverse[a], 0.0), shape[a])
+            keys[i] = keys[i] * count + int(x) // _BLOCK
     starts, order = np.zeros(blocks + 1, np.intp), np.empty(len(points), np.intp)
     for key in keys:
         starts[key + 1] += 1
@@ -174,15 +177,19 @@ def interpolate(
     third: Stencil,
     lattice: Array,
 ) -> None:
-    """Set `values` to the spline with these coefficients, at the points."""
+    """Set `values` to the spline with these coefficients at the points, or to 0 off the lattice."""
     cells, shares = np.zeros((3, _BATCH), np.intp), np.ones((3, _BATCH, len(third)))
-    _, rows, columns = lattice.shape
+    planes, rows, columns = lattice.shape
     for start in range(0, len(points), _BATCH):
         batch, found = points[start : start + _BATCH], values[start : start + _BATCH]
         _locate(batch, origin, inverse, pieces, third, cells, shares)
         for i in range(len(batch)):
-            corner = (cells[0, i] * rows + cells[1, i]) * columns + cells[2, i]
-            total = filled(0.0, third)
+            x, y, z = cells[0, i], cells[1, i], cells[2, i]
+            room = min(planes - len(first) - x, rows - len(second) - y, columns - len(third) - z)
+            if min(x, y, z, room) < 0:
+                found[i] = 0.0
+                continue
+            corner, total = (x * rows + y) * columns + z, filled(0.0, third)
             for a in range(len(first)):
                 plane = filled(0.0, third)
                 for b in range(len(second)):

@@ -112,6 +112,18 @@ def test_a_coreset_builds_a_lattice_that_only_later_calls_repay(lattices):
 
 
 @pytest.mark.parametrize("d", [1, 2, 3])
+def test_a_spline_is_zero_off_its_lattice(d):
+    profile, box = profile_of(kernels.Gaussian()), np.array([[-7.0] * d, [7.0] * d])
+    plan = fft.cheapest_plan(profile, box[1] - box[0], 1, 1e-7)
+    spline = fft.Lattice(plan, np.zeros((1, d)), np.ones(1), box, np.ones(d)).smoothed()
+    targets = sample(20_000, d) * np.geomspace(1, 30, 20_000)[:, None]
+    targets[:2, -1] = -1e308, 1e308
+    values = spline.at(targets)
+    assert values == pytest.approx(profile(targets).prod(axis=1), abs=1e-7)
+    assert not values[np.abs(targets).max(axis=1) > 8].any()
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
 def test_the_energy_is_the_sum_over_all_pairs(d):
     points, weights = sample(1200 * d, d), sample(1200 * d, 1, 1)[:, 0] + 1
     sums = KernelSum(profile_of(kernels.Gaussian()), points, weights, 1e-7, reused=True)
