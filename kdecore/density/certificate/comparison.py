@@ -127,7 +127,7 @@ def _likely_error(full: Measure, difference: Measure) -> float:
     """A guess at the relative error. One that is too low makes a bracket needlessly precise."""
     low, high = full.sums.box
     usual = _USUAL_ERROR[full.dim]
-    if _PROBES * np.prod(high - low + 1) < len(full.points):  # Probes cost more than they save.
+    if 4 * np.prod(high - low + 1) < len(full.points):  # Probes cost more than they save.
         return usual
     probes = spaced_rows(full.points, _PROBES)
     sums = [measure.pairs.at(probes, full.profile.radius) for measure in (difference, full)]

@@ -41,10 +41,12 @@ def _nodes(measure: Measure, slack: float) -> Nodes:
     """Nodes far enough out that those beyond hold at most a quarter of `slack`."""
     profile, d = measure.profile, measure.dim
     spacing = _GAUSSIAN_SPACING if profile.is_gaussian else _FLAT_TOP_SPACING
+    mass = max(measure.sums.mass, slack)
+    if profile.is_gaussian and not measure.bounded:  # Aliases may take an eighth of the slack.
+        spacing = float(np.clip(math.pi / math.sqrt(2 * math.log(51 * mass / slack)), spacing, 1))
     gain = (
         2 * d * (2 * profile.tails[0]) ** (d - 1) * (1 + spacing) ** (d / 2) * measure.multiplicity
     )
-    mass = max(measure.sums.mass, slack)
     return Nodes(spacing, measure.box, profile.cutoff_radius(slack / (4 * gain * mass)))
 
 

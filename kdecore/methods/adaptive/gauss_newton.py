@@ -21,11 +21,13 @@ LONGEST_MOVE = 0.7
 _UNKNOWNS = 768
 _STEP = 0.02
 """Of central differences. They are taken of the witness, so their error shrinks with it."""
+_WIDEST_TILT = 1000.0
+"""Over this many bandwidths, the tilt that stands for one step stays below e^10."""
 _ATTEMPTS = 3
 _LEAST_DAMPING, _MOST_DAMPING = 1e-3, 1e4
 _PATIENCE = 12
 _POINT_SWEEPS = 4096
-"""Sliding takes this many sweeps divided by the size, but from 8 (10 in 3-d) to 60."""
+"""Sliding takes this many sweeps divided by the size, but from 8 (11 in 3-d) to 60."""
 
 
 class Trial(NamedTuple):
@@ -60,8 +62,7 @@ class BlockSubproblem:
         d = self.points.shape[1]
         shifts = _STEP * np.stack([np.eye(d), -np.eye(d)])
         probes = (self.points[: self.moving, None] + shifts[:, None]).reshape(-1, d)
-        fitted = self.fit.problem.gram_product(probes, self.points, self.weights)
-        witness = self._remainder(probes, self.fit.candidates.means_at(probes)) - fitted
+        witness = self.fit.candidates.means_at(probes) - self._fitted(probes, shifts)
         ahead, behind = witness.reshape(2, -1)
         return np.append(self._witness, (ahead - behind) / (2 * _STEP))
 
@@ -98,6 +99,23 @@ class BlockSubproblem:
         assert self.fit.problem.profile is not None
         return _gauss_newton(self.fit.problem.profile, self._gram, self.points, self.moving)
 
+    def _fitted(self, probes: Array, shifts: Array) -> Array:
+        """The sum over the block and its halo at the probes: each moving point plus each shift."""
+        problem, moving = self.fit.problem, self.points[: self.moving]
+        points, weights = (
+            np.vstack([self.points, self._halo[0]]),
+            np.append(self.weights, self._halo[1]),
+        )
+        assert problem.profile is not None
+        if not problem.profile.is_gaussian or np.ptp(points, axis=0).max() > _WIDEST_TILT:
+            return problem.gram_product(probes, points, weights)
+        # A shifted Gaussian is a tilted one, so the kernels at the points serve all their probes.
+        steps = shifts.reshape(-1, points.shape[1])
+        tilts = np.exp((points - points[0]) @ steps.T / 2)
+        sums = problem.gram_product(moving, points, weights[:, None] * tilts)
+        sums *= np.exp(-(_STEP**2) / 4) / tilts[: self.moving]
+        return sums.reshape(self.moving, 2, -1).transpose(1, 0, 2).ravel()
+
     def _remainder(self, points: Array, means: Array) -> Array:
         """What the halo leaves for the block to supply."""
         from_halo = self.fit.problem.gram_product(points, *self._halo)
@@ -119,7 +137,7 @@ def slid(fit: ActiveSet, size: int) -> ActiveSet:
                 return
             damping = min(damping * 4, _MOST_DAMPING)
 
-    sweeps = int(np.clip(_POINT_SWEEPS // size, 10 if fit.points.shape[1] == 3 else 8, 60))
+    sweeps = int(np.clip(_POINT_SWEEPS // size, 11 if fit.points.shape[1] == 3 else 8, 60))
     with progress_bar("sliding points", sweeps, "sweep") as bar:
         for sweep in range(1, sweeps + 1):
             if sweep % 3 == 0:  # Sliding alone cannot carry a point to a far region.

@@ -29,8 +29,13 @@ class Solver:
         if not self._on_grid and (passes := stepwise.affordable_passes(size, len(fit.candidates))):
             fit = stepwise.selected(fit, size, min(self._passes, passes - 1))
         fit = exchange.pruned(exchange.grown(fit, size, 0.0), size)
-        fit = exchange.best_exchange(fit, size, 1 / 8)
+        # In three dimensions sliding does as well without an exchange, which is then a last resort.
+        put_off = self._rounder is not None and fit.points.shape[1] == 3
+        if not put_off:
+            fit = exchange.best_exchange(fit, size, 1 / 8)
         if self._rounder is None or fit.error <= FLOOR:
             return fit
-        rounded = self._rounder.rounded(slid(fit, size))
-        return better(fit, exchange.best_exchange(rounded, size, 1 / 64))
+        rounded = exchange.best_exchange(self._rounder.rounded(slid(fit, size)), size, 1 / 64)
+        if put_off and rounded.error > fit.error / 2:
+            fit = exchange.best_exchange(fit, size, 1 / 8)
+        return better(fit, rounded)
