@@ -21,6 +21,7 @@ BENCHMARKS = (
     "evaluation",
     "noise",
     "tails",
+    "queries",
     "heavy_tails",
     "bandwidths",
     "losses",
@@ -28,6 +29,7 @@ BENCHMARKS = (
     "inequalities",
     "curves",
     "thinning",
+    "baselines",
     "moments",
     "startup",
 )

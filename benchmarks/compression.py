@@ -21,6 +21,7 @@ ERROR_LIMITS = (
     (1, 10, 64, "adaptive", 5e-5),
     (2, 8, 256, "adaptive", 1.5e-3),
     (2, 10, 1024, "adaptive", 2.5e-4),
+    (3, 10, 1024, "adaptive", 7.9e-3),
     (4, 8, 256, "adaptive", 0.27),
     (8, 8, 256, "adaptive", 0.345),
     (2, 10, 1024, "adaptive, fast", 1.2e-3),
@@ -33,6 +34,7 @@ TIME_LIMITS = (
     # d, the power of 4 in n, method, peer, the limit of our time over the peer's at √n rows
     (2, 10, "adaptive", QUICK_PEER, 3.0),
     (2, 10, "adaptive, fast", QUICK_PEER, 0.5),
+    (3, 10, "adaptive", QUICK_PEER, 3.0),
     (4, 8, "adaptive", CAREFUL_PEER, 1.0),
     (8, 8, "adaptive", CAREFUL_PEER, 1.0),
     (2, 8, "halving", CAREFUL_PEER, 0.2),

@@ -72,7 +72,7 @@ class Contest:
             "method": method,
             "size": size,
             "kept": len(np.unique(rows)),
-            "error": self._yardstick(rows, found.weights if ours else None),
+            "error": self._yardstick(self.points[rows], found.weights if ours else None),
             "reported_error": found.error.l2 if ours else np.nan,
             "seconds": timing.seconds,
             "runs": timing.runs,

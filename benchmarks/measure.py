@@ -1,4 +1,4 @@
-"""Wall-clock time and peak memory."""
+"""Time and peak memory."""
 
 import multiprocessing
 import resource
@@ -24,6 +24,13 @@ def once(call: Callable[[], Any]) -> Timing:
     start = time.perf_counter()
     result = call()
     return Timing(result, time.perf_counter() - start, 1)
+
+
+def in_cpu_seconds(call: Callable[[], Any]) -> Timing:
+    """One run, timed over all threads, so that using more cores gains nothing."""
+    start = time.process_time()
+    result = call()
+    return Timing(result, time.process_time() - start, 1)
 
 
 def timed(call: Callable[[], Any]) -> Timing:

@@ -9,11 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from benchmarks.baselines import beaten, medians
 from kdecore.study import atomic_path
 
 _SECTION = re.compile(r"(<!-- (\w+) begins -->\n).*?(<!-- \2 ends -->)", re.DOTALL)
 _ROUNDING = 1e-12
-_HEADINGS = {"ours": "kdecore", "name": "measurement", "time_ratio": "our time over theirs"}
+_HEADINGS = {
+    "ours": "kdecore",
+    "name": "measurement",
+    "time_ratio": "our time over theirs",
+    "coreset": "coreset's seconds",
+    "parent": "parent's seconds",
+    "method_theirs": "baseline",
+    "error_theirs": "its error",
+    "seconds_theirs": "its seconds",
+}
 
 
 def read(folder: Path, pattern: str) -> pd.DataFrame:
@@ -75,18 +85,42 @@ def _compression(folder: Path) -> str:
     return markdown(read(folder, "compression").filter(columns))
 
 
+def _with_cells(table: pd.DataFrame) -> pd.DataFrame:
+    pairs = zip(table.error, table.seconds, strict=True)
+    return table.assign(cell=[f"{_cell(error)} in {seconds:.2g} s" for error, seconds in pairs])
+
+
 def _curves(folder: Path) -> str:
     """Error and time at √n rows, with a column for each workload."""
     table = read(folder, "curves")
     if table.empty:
         return markdown(table)
-    table = table[table["size"] ** 2 == table.n]
-    pairs = zip(table.error, table.seconds, strict=True)
-    cells = table.assign(cell=[f"{_cell(error)} in {seconds:.2g} s" for error, seconds in pairs])
+    cells = _with_cells(table[table["size"] ** 2 == table.n])
     wide = cells.pivot_table("cell", "method", "workload", aggfunc="first", sort=False)
     return markdown(
         wide.sort_values(by="method", key=lambda names: names.str.lower()).reset_index()
     )
+
+
+def _baselines(folder: Path) -> str:
+    """For each kind of weights, the median error and time, with a column for each method."""
+    table = read(folder, "baselines")
+    if table.empty:
+        return markdown(table)
+    cells = _with_cells(medians(table))
+    return "\n\n".join(
+        markdown(
+            part.pivot_table("cell", "workload", "method", aggfunc="first", sort=False)
+            .reset_index()
+            .rename(columns={"workload": f"{weights} weights"})
+        )
+        for weights, part in cells.groupby("weights", sort=False)
+    )
+
+
+def _beaten(folder: Path) -> str:
+    table = read(folder, "baselines")
+    return markdown(table if table.empty else beaten(table))
 
 
 def _tables(*patterns: str) -> Callable[[Path], str]:
@@ -97,10 +131,13 @@ SECTIONS: dict[str, Callable[[Path], str]] = {
     "machine": _machines,
     "compression": _compression,
     "curves": _curves,
+    "baselines": _baselines,
+    "beaten": _beaten,
     "noise": _tables("noise"),
     "tails": _tables("tails"),
     "thinning": _tables("thinning_peers", "thinning"),
     "evaluation": _tables("evaluation_peers"),
+    "queries": _tables("queries"),
     "bandwidths": _tables("bandwidths", "bandwidths_peers"),
     "moments": _tables("moments_peers"),
     "losses": _tables("losses_peers"),

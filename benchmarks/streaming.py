@@ -92,7 +92,7 @@ def orders(n: int = 4**10) -> Report:
         timing = once(
             partial(compress_stream, np.split(points, 16), bandwidth=h, size=_SIZE, rng=0)
         )
-        error, in_memory = (yardstick(c.indices, c.weights) for c in (timing.result, loaded))
+        error, in_memory = (yardstick(c.kde.points, c.weights) for c in (timing.result, loaded))
         bound = timing.result.error.l2
         errors = {"error": error, "reported_error": bound, "error_in_memory": in_memory}
         rows.append(_row(case, n, _SIZE, seconds=timing.seconds, **errors))

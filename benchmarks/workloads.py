@@ -22,9 +22,9 @@ def _mixture(d: int, n: int, seed: int) -> Array:
     return means[labels] + np.array([1.0, 0.5, 0.8])[labels, None] * rng.normal(size=(n, d))
 
 
-def mix(d: int, n: int) -> tuple[Array, float]:
+def mix(d: int, n: int, seed: int = 0) -> tuple[Array, float]:
     """n standardised draws from three spherical Gaussians, and the bandwidth n^(-1/(d+4))."""
-    points = _mixture(d, n, 0)
+    points = _mixture(d, n, seed)
     return (points - points.mean(axis=0)) / points.std(axis=0), n ** (-1 / (d + 4))
 
 
@@ -55,6 +55,27 @@ def metropolis_chain(n: int, d: int, start: float = 0.0, seed: int = 0) -> tuple
             x = proposal
         draws[row] = x
     return draws, -draws @ precision
+
+
+def student(d: int, n: int, seed: int) -> tuple[Array, float]:
+    """Spherical Student's t with two degrees of freedom, whose variance is infinite."""
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(n, d)) / np.sqrt(rng.exponential(size=(n, 1))), 2 * n ** (-1 / (d + 4))
+
+
+def clusters(d: int, n: int, seed: int) -> tuple[Array, float]:
+    """40 Gaussians whose weights fall as 1/rank, from a tenth of a bandwidth wide to three."""
+    rng, h = np.random.default_rng(seed), n ** (-1 / (d + 4)) / 2
+    shares = 1 / np.arange(1, 41)
+    labels = rng.choice(40, n, p=shares / shares.sum())
+    means, widths = rng.normal(size=(40, d)), h * 10 ** rng.uniform(-1, 0.5, (40, 1))
+    return means[labels] + widths[labels] * rng.normal(size=(n, d)), h
+
+
+def some_quakes(folder: Path, n: int, seed: int) -> tuple[Array, float]:
+    """n of the epicentres, standardised, with Scott's bandwidth."""
+    points = np.random.default_rng(seed).permutation(quakes(folder))[:n]
+    return (points - points.mean(axis=0)) / points.std(axis=0), n ** (-1 / 6)
 
 
 def quakes(folder: Path) -> Array:

@@ -21,6 +21,7 @@ FIGURES = (
     "risk_by_size",
     "cutoff",
     "peers",
+    "baselines",
     "fsvd",
     "losses",
     "tightness",

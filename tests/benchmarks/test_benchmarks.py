@@ -10,14 +10,27 @@ from click.testing import CliRunner
 from scipy.spatial.distance import cdist
 
 from benchmarks import __main__ as runner
-from benchmarks import contest, evaluation, losses, measure, moments, page
+from benchmarks import (
+    baselines,
+    contest,
+    evaluation,
+    losses,
+    measure,
+    moments,
+    page,
+    recipes,
+    yardstick,
+)
 from benchmarks.report import Duel, Report, Side, Target
 from benchmarks.workloads import mix
 from benchmarks.yardstick import Yardstick
 
 
-@pytest.mark.parametrize(("d", "narrowing"), [(1, 1), (2, 1), (2, 8), (4, 1)])
-def test_the_yardstick_is_the_l2_distance(d, narrowing):
+@pytest.mark.parametrize(
+    ("d", "narrowing", "nodes"), [(1, 1, 16), (2, 8, 1e9), (2, 8, 0), (3, 1, 1e9), (4, 1, 16)]
+)
+def test_the_yardstick_is_the_l2_distance(d, narrowing, nodes, monkeypatch):
+    monkeypatch.setattr(yardstick, "_NODES_PER_ROW", nodes)
     points, h = mix(d, 600)
     h /= narrowing
     rows, weights = np.arange(0, 600, 20), np.random.default_rng(1).random(30)
@@ -25,7 +38,7 @@ def test_the_yardstick_is_the_l2_distance(d, narrowing):
     gap = np.full(600, -1 / 600)
     gap[rows] += weights / weights.sum()
     expected = np.sqrt(gap @ gram @ gap / gram.mean())
-    assert Yardstick(points, h)(rows, weights) == pytest.approx(expected, rel=1e-9)
+    assert Yardstick(points, h)(points[rows], weights) == pytest.approx(expected, rel=1e-9)
 
 
 @pytest.mark.parametrize("d", [1, 2])
@@ -75,6 +88,27 @@ def test_a_contest_judges_our_coreset_just_under_its_certificate():
     row = contest.Contest.on_mix(1, 5)("quantile", 32, measure.once)
     assert row["kept"] == 32
     assert row["error"] <= row["reported_error"] <= 1.02 * row["error"]
+
+
+def test_the_recipes_weights_cannot_be_bettered_nearby():
+    points, h = mix(2, 2000)
+    kept, weights = recipes.grid_cells(points, h, 40, 0)
+    judge, rng = Yardstick(points, h), np.random.default_rng(0)
+    assert 30 <= len(kept) <= 40
+    for _ in range(5):
+        assert judge(kept, weights) < judge(kept, weights * rng.uniform(0.9, 1.1, len(kept)))
+
+
+def test_only_a_baseline_of_the_same_kind_that_wins_on_both_beats_us():
+    rows = [
+        ("free", "adaptive", 0.1, 2),
+        ("free", "quicker", 0.2, 1),
+        ("free", "closer", 0.01, 3),
+        ("free", "both", 0.01, 1),
+        ("equal", "another kind", 0.01, 1),
+    ]
+    table = pd.DataFrame(rows, columns=["weights", "method", "error", "seconds"])
+    assert list(baselines.beaten(table.assign(workload="mix")).method_theirs) == ["both"]
 
 
 def test_both_sides_compute_the_same_density():
