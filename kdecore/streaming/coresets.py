@@ -1,6 +1,5 @@
 """The entry points, which make one pass over a stream, or more if they must measure it first."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,14 +15,17 @@ from kdecore.kernels import Kernel
 from kdecore.methods.protocol import Method
 from kdecore.nearconvex.data import as_data
 from kdecore.nearconvex.matching.laplace import laplace
-from kdecore.nearconvex.matching.method import query_count
 from kdecore.nearconvex.matching.plan import least_size_for
 from kdecore.nearconvex.matching.queries import WIDENING, stream_for
 from kdecore.nearconvex.plans import as_method
 from kdecore.nearconvex.protocol import Loss, classifies
 from kdecore.nearconvex.sampling import LossCoreset
 from kdecore.streaming.accumulators.density import KDEAccumulator
-from kdecore.streaming.accumulators.losses import LossAccumulator, needs_total_weight
+from kdecore.streaming.accumulators.losses import (
+    LossAccumulator,
+    needs_total_weight,
+    stream_query_count,
+)
 from kdecore.streaming.chunks import Sink
 from kdecore.streaming.first_pass import FirstPass, follows_from_moments, repeat
 from kdecore.streaming.loss_passes import recentred
@@ -233,7 +235,7 @@ def _matched_around_the_fit(
     if size < least_size_for(len(approximation.centre), loss):
         return first.result()  # It falls back, and says so.
     approximation = recentred(approximation, source, sample, loss)
-    count = query_count(size, math.inf) * 9 // 8  # A tenth are held out.
+    count = stream_query_count(size) * 9 // 8  # A tenth are held out.
     queries = approximation.draw(count, stream_for("matching", rng), WIDENING)
     return repeat(source, first, make(queries=queries, **_classes(first), rng=rng)).result()
 

@@ -34,9 +34,9 @@ def check_size(size: int) -> None:
         )
 
 
-def query_count(size: int, n: float) -> int:
-    """Three queries for each row keep the weights from overfitting. Up to six, if cheap."""
-    return 128 + int(np.clip(_CHEAP_TERMS / n, 3 * size, min(6 * size, 3 * MAX_SIZE)))
+def query_count(size: int, n: int) -> int:
+    """Two queries for each row keep the weights from overfitting. Up to six help, if cheap."""
+    return 128 + int(np.clip(_CHEAP_TERMS / n, 2 * size, min(6 * size, 3 * MAX_SIZE)))
 
 
 def matched_sums(

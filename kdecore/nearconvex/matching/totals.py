@@ -14,7 +14,8 @@ from kdecore.nearconvex.protocol import Loss
 NO_PENALTY = 2.0**200
 """A total weight so large that a row's share of any penalty vanishes."""
 
-_BLOCK_ROWS, _BLOCK_QUERIES = 2**10, 2**7
+_BLOCK_ROWS, _BLOCK_QUERIES = 2**9, 2**7
+"""The allocator would hand larger blocks back to the system, and fault them in again."""
 
 
 def row_terms(data: Data, loss: Loss, queries: Array, total_weight: float) -> Array:

@@ -45,6 +45,11 @@ class NodeSensitivity(NamedTuple):
         return NodeSensitivity(max(self.per_draw, other.per_draw), missing)
 
 
+def stream_query_count(size: int) -> int:
+    """The number of queries to match. A saved file's sums depend on it."""
+    return 128 + 3 * size
+
+
 def needs_total_weight(loss: Loss, method: str) -> bool:
     """Whether a node's bounds depend on its share of the penalty."""
     return isinstance(loss, PenalisedLoss) and has_bounds(loss) and method != "matched"
@@ -285,7 +290,7 @@ class LossAccumulator(Accumulator):
     def _training(self) -> Training:
         """They follow from the options alone, so accumulators that can be merged agree on them."""
         loss, size, queries = (self._options[name] for name in ("loss", "size", "queries"))
-        count = matching.query_count(size, math.inf)
+        count = stream_query_count(size)
         return Training.of(without_holdout(shuffled(queries), size), loss, size, count)
 
     def _data(self, rows: Rows) -> Data:
