@@ -25,6 +25,7 @@ BENCHMARKS = (
     "heavy_tails",
     "bandwidths",
     "losses",
+    "matched",
     "streaming",
     "inequalities",
     "curves",

@@ -140,7 +140,7 @@ SECTIONS: dict[str, Callable[[Path], str]] = {
     "queries": _tables("queries"),
     "bandwidths": _tables("bandwidths", "bandwidths_peers"),
     "moments": _tables("moments_peers"),
-    "losses": _tables("losses_peers"),
+    "losses": _tables("losses_peers", "matched_peers"),
     "streaming": _tables("streaming"),
     "inequalities": _tables("inequalities"),
     "wins": lambda folder: markdown(peer_wins(read(folder, "*_peers"))),

@@ -54,8 +54,8 @@ def _trial(dataset: Any, loss: nc.Loss, queries: str, rng: np.random.Generator) 
     fresh = draw(FRESH)
     totals = nc.total_loss(fresh, X, y, loss=loss, weights=weights)
     for method in METHODS:
-        goal = {"size": SIZE, "method": method, "queries": given if method == "matched" else None}
-        core = nc.coreset(X, y, loss=loss, weights=weights, rng=rng, **goal)
+        goal: Row = {"method": method, "queries": given if method == "matched" else None}
+        core = nc.coreset(X, y, loss=loss, size=SIZE, weights=weights, rng=rng, **goal)
         found = nc.total_loss(fresh, core.X, core.y, loss=loss, weights=core.weights)
         errors[method] = float(abs(found / totals - 1).max())
     return errors
