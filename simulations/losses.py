@@ -6,6 +6,7 @@ its worst relative error in the loss over random queries. "newton" is a baseline
 """
 
 import math
+import time
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -13,9 +14,12 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.stats import binom
+from threadpoolctl import threadpool_limits
 
 from kdecore import nearconvex as nc
+from kdecore.nearconvex.matching.method import MAX_SIZE
 from simulations import datasets
 from simulations.datasets import Dataset
 from simulations.recipes import Batch
@@ -50,6 +54,9 @@ class Preset:
 
 
 FULL, QUICK = Preset(20, 40, 400), Preset(4, 10, 100)
+
+SHORTER = {"cod_rna": Preset(10, 20, 100), "w8a": Preset(4, 8, 8)}
+"""In place of the full preset, so that these two take ten minutes in all."""
 
 
 @dataclass(frozen=True)
@@ -193,13 +200,53 @@ def _gains(case: Case, size: int, trials: int) -> list[Check]:
     return checks
 
 
+def _times(case: Case, size: int) -> list[dict[str, Any]]:
+    """One fit by each route, coreset included, in CPU seconds with BLAS on one thread."""
+    if case.loss_name not in CLASSIFIERS:
+        return []
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.svm import LinearSVC
+
+    # LinearSVC penalises its intercept, so its error shows how near it comes to this loss's fit.
+    peer = {"logistic": LogisticRegression(), "hinge": LinearSVC(loss="hinge", random_state=0)}
+    rng, (X, y, weights) = case.rng("times"), case.data
+    if sparse.issparse(X):  # It takes only 32-bit indices.
+        X = sparse.csr_matrix(
+            (X.data, X.indices.astype(np.int32), X.indptr.astype(np.int32)), X.shape
+        )
+
+    def by_peer() -> Any:
+        model = peer[case.loss_name].fit(X, y, sample_weight=weights)
+        return np.append(model.coef_, model.intercept_)
+
+    def by_coreset(method: str) -> Any:
+        return case.on(nc.fit, rows=case.on(nc.coreset, size=size, method=method, rng=rng))
+
+    routes: dict[str, Any] = {
+        "scikit-learn, all rows": by_peer,
+        "nc.fit, all rows": partial(case.on, nc.fit),
+    }
+    methods = (*METHODS, "matched") if size <= MAX_SIZE else METHODS
+    routes |= {method: partial(by_coreset, method) for method in methods}
+    rows, least = [], case.loss_at([case.optimum])[0]
+    for name, route in routes.items():
+        with threadpool_limits(1):
+            start, fit = time.process_time(), route()
+            seconds = time.process_time() - start
+        row = {"dataset": case.dataset, "loss": case.loss_name, "route": name}
+        rows.append(row | {"seconds": seconds, "error": case.loss_at([fit])[0] / least - 1})
+    return rows
+
+
 def _trial(case: Case, preset: Preset, rng: np.random.Generator) -> dict[str, Any]:
     """The case has streams of its own, so that each method's draws do not depend on the others."""
     span = (4000, 16000) if case.dataset == "w8a" else (50, 500)
+    preset = SHORTER.get(case.dataset, preset) if preset == FULL else preset
     sizes = np.linspace(*span, preset.sizes).round().astype(int).tolist()
     trials = preset.trials if case.dataset in ("w8a", "road") else preset.gain_trials
     gains = [asdict(check) for check in _gains(case, sizes[-1], trials)]
-    return {"curves": _curves(case, sizes, preset.trials), "gains": gains}
+    times = _times(case, sizes[-1]) if case.dataset in SHORTER else []
+    return {"curves": _curves(case, sizes, preset.trials), "gains": gains, "times": times}
 
 
 def _cases(name: str, X: Any, y: Any) -> list[Case]:
@@ -215,7 +262,7 @@ def _cases(name: str, X: Any, y: Any) -> list[Case]:
 
 
 def run(options: Options) -> Report:
-    """Two tables for each data set, so that a run on some leaves the others' tables alone."""
+    """Separate tables for each data set, so that a run on some leaves the others' tables alone."""
     preset = QUICK if options.quick else FULL
     if options.data is None:
         cases = _cases(datasets.BUNDLED, *datasets.read_bundled())
@@ -236,5 +283,11 @@ def run(options: Options) -> Report:
         gains = [Check(**fields) for fields in row["gains"]]
         tables.setdefault(f"losses_{case.dataset}", []).extend(row["curves"])
         tables.setdefault(f"losses_{case.dataset}_gains", []).extend(gain.row() for gain in gains)
+        if row["times"]:
+            tables.setdefault(f"losses_{case.dataset}_times", []).extend(row["times"])
         checks += gains
-    return Report(tables, checks, {**vars(preset), "queries": QUERIES, "data": credits})
+    shorter = {
+        name: vars(own) for name, own in SHORTER.items() if name in credits and preset == FULL
+    }
+    parameters = {**vars(preset), "shorter": shorter, "queries": QUERIES, "data": credits}
+    return Report(tables, checks, parameters)
