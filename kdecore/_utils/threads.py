@@ -41,11 +41,26 @@ def blocks(n: int, size: int) -> list[slice]:
 
 def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`[function(item) for item in items]`, on threads that end with the call."""
-    workers = min(numba.config.NUMBA_NUM_THREADS, len(items))  # type: ignore[attr-defined]
+    workers = min(_threads(), len(items))
     if workers <= 1:
         return [function(item) for item in items]
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(function, items))
+
+
+@contextmanager
+def meanwhile(function: Callable[[], object]) -> Iterator[None]:
+    """Call `function` on another thread while the block runs, or first if only one is allowed."""
+    with ThreadPoolExecutor(1) as pool:
+        future = pool.submit(function)
+        if _threads() == 1:
+            future.result()
+        yield
+        future.result()
+
+
+def _threads() -> int:
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 @cache
