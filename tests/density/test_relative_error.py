@@ -109,6 +109,14 @@ def test_the_tails_are_right_where_the_l2_norm_leaves_them_out(method):
 
 
 @pytest.mark.slow
+def test_a_small_tolerance_finds_rows_that_lie_close_together():
+    kde = KDE(np.random.default_rng(0).normal(size=200_000))
+    core = compress(kde, tol=1e-3, norm="relative", rng=0)
+    assert core.error.relative <= 1e-3
+    assert core.size < 120
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("d", "kernel"), [(1, "triweight"), (2, "exponential"), (4, "gaussian")])
 def test_elsewhere_it_is_an_estimate(d, kernel):
     kde = KDE(mix(d, 200)[0], bandwidth=0.9, kernel=kernel)

@@ -67,11 +67,9 @@ class _Search:
             self._tried.append(self.of_size(self._fit.size))
         for _ in range(int(np.clip(_POINT_TRIALS // self._fit.size, 2, 6))):
             last = self._tried[-1]
-            if 0.93 * error < last.error <= error:
+            if 0.93 * error < last.error <= error or self._is_stuck():
                 break
-            # The logarithm of the error falls about linearly with the size.
-            change = float(np.clip(math.log(max(last.error / error, 0.1)) / 4 + 0.01, -0.3, 0.5))
-            size = min(max(math.ceil(last.size * (1 + change)), 1), most)
+            size = min(self._next_size(error), most)
             if any(fit.size == size for fit in self._tried):
                 break
             self._tried.append(self.of_size(size))
@@ -95,6 +93,22 @@ class _Search:
     def coreset(self, fit: Fit) -> Coreset:
         return Coreset(self._problem.rows[fit.chosen], fit.weights)
 
+    def _next_size(self, error: float) -> int:
+        """The logarithm of the error falls about linearly with the size. Else, bisect."""
+        last = self._tried[-1]
+        change = float(np.clip(math.log(max(last.error / error, 0.1)) / 5 + 0.01, -0.3, 0.5))
+        size = max(math.ceil(last.size * (1 + change)), 1)
+        high = min((fit.size for fit in self._tried if fit.error <= error), default=math.inf)
+        low = max((f.size for f in self._tried if f.error > error and f.size < high), default=0)
+        return size if low < size < high or high == math.inf else math.ceil((low + high) / 2)
+
+    def _is_stuck(self) -> bool:
+        """Whether a fit is little better than one of half its size."""
+        last = self._tried[-1]
+        return any(
+            2 * fit.size <= last.size and fit.error < 1.5 * last.error for fit in self._tried
+        )
+
     def _grow(self, size: int, error: float) -> None:
         """Lower the price of a point until the size or the error is reached, or nothing helps."""
         stalls = 0
@@ -114,10 +128,9 @@ class _Search:
             dropped = cheap[spaced_best(places, -fit.costs[cheap], excess, 2.2)]
             kept = np.delete(np.arange(fit.size), dropped)
             chosen, weights = fit.chosen[kept], fit.weights[kept]
-            smaller = Fit(
-                chosen, weights, self._problem.residuals(chosen, weights), fit.costs[kept]
-            )
-            self._fit = swept(self._problem, smaller, self._rng)._replace(gain=fit.gain)
+            residuals = self._problem.residuals(chosen, weights)
+            smaller = Fit(chosen, weights, residuals, fit.costs[kept], fit.gain)
+            self._fit = swept(self._problem, smaller, self._rng)
 
     def _levelled(self, emphasis: Array) -> Fit:
         """The same points, with weights nearer to those that minimise the largest error."""

@@ -29,7 +29,7 @@ class RelativeProblem:
     def __init__(self, kde: KDE, floor: float, size: int, rng: np.random.Generator) -> None:
         whole, self.profile = KDEProblem(kde), kde._sums.profile
         if on_lattice := kde.dim in _LATTICE_STEPS:
-            rows, masses = GridCells(whole, 1 / 16).take(1)
+            rows, masses = GridCells(whole, 1 / 16).take(_COVERING_CANDIDATES)
         else:
             count = max(_SAMPLED_CANDIDATES, 8 * size)
             rows, masses = PrioritySample(whole.weights, rng).take(count)

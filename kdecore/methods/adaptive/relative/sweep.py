@@ -1,5 +1,6 @@
 """One pass of stepwise regression over the coreset, a block of neighbouring points at a time."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -83,7 +84,9 @@ def swept(
         size, gain = size + len(block.active) - len(chosen), max(gain, block.gains.max())
         parts.append((local[block.active], block.weights, block.costs))
     chosen, weights, costs = map(np.concatenate, zip(*parts, strict=True))
-    return Fit(chosen, weights, problem.residuals(chosen, weights), costs, gain)
+    return Fit(
+        chosen, weights, problem.residuals(chosen, weights), costs, gain if moves else fit.gain
+    )
 
 
 def _offers(
@@ -140,9 +143,10 @@ class _Regression:
         if (count := min(len(cheap), len(self.active) - 1)) == 0:
             return False
         dropped = spaced_best(points[self.active[cheap]], -self.costs[cheap], count, _APART)
-        self._keep(np.delete(np.arange(len(self.active)), cheap[dropped]))
-        self._solve()
-        return True
+        every = np.arange(len(self.active))
+        return self._tried(
+            lambda some: self._keep(np.delete(every, some)), cheap[dropped], moves.price
+        )
 
     def _swap(self, points: Array) -> bool:
         """Offer each point's place to the candidate that would do best there."""
@@ -156,9 +160,26 @@ class _Regression:
         if len(slots) == 0:
             return False
         slots = slots[spaced_best(points[best[slots]], net[slots], len(slots), _APART)]
-        self.active[slots], self._gram[slots] = best[slots], self._gram_rows(best[slots])
-        self._solve()
-        return True
+
+        def swap(some: Indices) -> None:
+            self.active, self._gram = self.active.copy(), self._gram.copy()
+            self.active[some], self._gram[some] = best[some], self._gram_rows(best[some])
+
+        return self._tried(swap, slots, 0.0)
+
+    def _tried(self, change: Callable[[Indices], None], slots: Indices, price: float) -> bool:
+        """Change all the slots, or else the first, or none, so that the priced loss does not rise.
+
+        Among dense points, changes interact from afar.
+        """
+        before, loss = dict(vars(self)), self._loss
+        for some in [slots, slots[:1]][: len(slots)]:
+            change(some)
+            self._solve()
+            if self._loss <= loss + price * len(some):
+                return True
+            vars(self).update(before)
+        return False
 
     def _solve(self) -> None:
         gram, means = self._gram[:, self.active], self._means[self.active]
@@ -172,6 +193,7 @@ class _Regression:
         explained = np.einsum("ij,ij->j", self._gram, self._duals)
         self._schur = np.maximum(self._diagonal - explained, 1e-10 * self._diagonal)
         self._witness = self._means - self.weights @ self._gram
+        self._loss = -self.weights @ (self._means + self._witness)[self.active]
         self._witness[self.active] = 0
         self.gains = np.maximum(self._witness, 0) ** 2 / self._schur
         self.costs = self.weights**2 / self._pivots
