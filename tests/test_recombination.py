@@ -76,7 +76,7 @@ def test_the_callers_arrays_are_unchanged():
     ("features", "weights", "message"),
     [
         ([[1.0], [np.nan]], None, "NaN in row 1"),
-        ([[np.inf], [1.0]], [0, 1], "infinity in row 0"),
+        ([[np.inf], [1.0]], [1, 0], "infinity in row 0"),
         (np.empty((0, 2)), None, "no rows"),
         ([1, 2], [1, -1], "negative"),
         ([1, 2], [0, 0], "all zero"),

@@ -16,6 +16,7 @@ X = np.random.default_rng(0).normal(size=(600, 2))
 WEIGHTS = np.random.default_rng(1).uniform(0.5, 2, 600)
 
 
+@pytest.mark.slow
 def test_it_passes_scikit_learns_checks():
     results = check_estimator(CoresetKernelDensity(size=10), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40

@@ -26,6 +26,7 @@ from benchmarks.workloads import mix
 from benchmarks.yardstick import Yardstick
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("d", "narrowing", "nodes"), [(1, 1, 16), (2, 8, 1e9), (2, 8, 0), (3, 1, 1e9), (4, 1, 16)]
 )

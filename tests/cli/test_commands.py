@@ -198,6 +198,7 @@ def in_a_process(line):
     return result.stdout, {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
 
 
+@pytest.mark.slow
 def test_compressing_text_loads_only_what_it_needs():
     _, loaded = in_a_process("compress data.csv --size 20 --method random -o rows.csv")
     assert len(pd.read_csv("rows.csv")) == 20

@@ -17,6 +17,7 @@ def rates(options, out):
     return CliRunner().invoke(main, [*line, str(out)], catch_exceptions=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "theory"),
     [

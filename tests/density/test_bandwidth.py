@@ -95,6 +95,7 @@ def test_weighted_cross_validation_matches_a_direct_search(dim):
     assert minimize(score, np.full(dim, 0.2), tol=1e-7).x == pytest.approx(0, abs=0.01)
 
 
+@pytest.mark.slow
 def test_cross_validating_a_part_of_the_rows_follows_the_rate(monkeypatch):
     monkeypatch.setattr(cross_validation, "most_rows", lambda dim: 600)
     points = np.random.default_rng(0).normal(size=(38_400, 2)) * [1, 50]

@@ -51,6 +51,7 @@ def test_bounds_are_true_and_tight(kde, size, method):
     assert_true_and_tight(kde, compress(kde, size=size, method=method, rng=0))
 
 
+@pytest.mark.slow
 @given(
     awkward_kdes(),
     st.sampled_from([0.5, 1e-1, 1e-3, 1e-6, 1e-12]),

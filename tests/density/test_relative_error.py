@@ -91,12 +91,14 @@ def test_the_averaging_factor_against_quadrature(spacing, level):
     assert 0 < excess <= relative._averaging_factor(measure, level, spacing, 9) - 1 < 5 * excess
 
 
+@pytest.mark.slow
 @settings(max_examples=15)
 @given(kdes([1, 2]), st.sampled_from([2, 0.3, 0.02, 1e-4, 1e-8]), FLOORS)
 def test_tol_is_always_met(kde, tol, floor):
     assert compress(kde, tol=tol, norm="relative", floor=floor, rng=0).error.relative <= tol
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", [Adaptive(effort="fast"), "adaptive"])
 def test_the_tails_are_right_where_the_l2_norm_leaves_them_out(method):
     kde = KDE(np.random.default_rng(0).standard_t(3, 20_000), bandwidth=0.2)

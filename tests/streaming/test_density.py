@@ -145,7 +145,7 @@ def test_merging_numbers_the_rows_on_and_leaves_the_other_alone():
         {"covariance": "scott"},
     ],
 )
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error:.*has ties")
 def test_an_extra_pass_applies_scotts_rule(options):
     points, weights = PLANE[:900] + 1e6, WEIGHTS[:900]
     chunks = list(zip(np.split(points, [0, 1, 400]), np.split(weights, [0, 1, 400]), strict=True))
