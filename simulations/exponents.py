@@ -21,6 +21,7 @@ BETAS, QUICK_BETAS = (0.5, 1, 2, 3), (1, 2)
 _LAST_ON_WINGS = {0.5: 512, 1: 512, 2: 256, 3: 256}
 _LAST_IF_SLOW = {0.5: 128, 1: 128, 2: 64, 3: 64}
 _HALVING_REPLICATES = {0.5: 12, 1: 24, 2: 20, 3: 16}
+_PLANE_REPLICATES = {0.5: 4, 1: 12, 2: 8, 3: 4}
 # The resolutions and the first risk. In the plane the adaptive method spends points on the square's
 # edges, a share that falls with k and with the risk's height. So a small β starts higher in both.
 _PLANE = {
@@ -70,7 +71,11 @@ def cases(beta: float, quick: bool) -> list[Case]:
         return found
     resolutions, risk = _PLANE[beta]
     plane = Design(beta, 2, resolutions, risk=risk, wings=False, cells_per_bandwidth=2)
-    return [*found, Case("caratheodory", plane, 4), Case("adaptive", plane, 4)]
+    return [
+        *found,
+        Case("caratheodory", plane, 4),
+        Case("adaptive", plane, _PLANE_REPLICATES[beta]),
+    ]
 
 
 def measure(batch: Batch, case: Case) -> Results:
