@@ -11,14 +11,15 @@ from simulations.designs import Design
 from simulations.recipes import Batch, make_check
 from simulations.report import Check, Options, Report, Row
 
-DESIGN = Design(1, 1, (8, 11, 16), risk=0.07, wings=True, cells_per_bandwidth=8)
+# At 8 cells to a bandwidth, rounding to them costs quantiles and the adaptive method some points.
+DESIGN = Design(1, 1, (8, 11, 16), risk=0.075, wings=True, cells_per_bandwidth=64)
 # The replicates for each method.
 QUICK = {"random": 100, "quantile": 24, "caratheodory": 6}
 FULL = {
     "random": 200,
     "quantile": 48,
     "herding": 24,
-    "halving": 16,
+    "halving": 12,
     "caratheodory": 12,
     "adaptive": 8,
 }
@@ -73,7 +74,9 @@ def run(options: Options) -> Report:
     )
     found, drawn = [compare("risk", "full", points.risks, counts.risks)], {}
     for method, replicates in (QUICK if options.quick else FULL).items():
-        drawn[method], counts = both(batch, method, DESIGN.study(method, replicates=replicates))
+        # At so high a risk no method's falls suddenly, and closer sizes would differ only by noise.
+        study = DESIGN.study(method, replicates=replicates, rungs=4)
+        drawn[method], counts = both(batch, method, study)
         found.append(compare("least_size", method, drawn[method].least_sizes, counts.least_sizes))
     name = "with replacement"
     wrong = batch.run(
