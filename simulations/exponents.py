@@ -65,7 +65,7 @@ def cases(beta: float, quick: bool) -> list[Case]:
         Case("quantile", wings(beta, 32, _LAST_ON_WINGS[beta], cells=32), 8),
         Case("halving", wings(beta, 16, last), _HALVING_REPLICATES[beta]),
         Case("caratheodory", line, 4),
-        Case("adaptive", finer, 4),
+        Case("adaptive", finer, 10 if beta < 1 else 4),
     ]
     if quick:
         return found
