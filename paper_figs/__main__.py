@@ -18,6 +18,8 @@ FIGURES = (
     "coresets",
     "risk",
     "least_size",
+    "best_bandwidth",
+    "textbook",
     "risk_by_size",
     "cutoff",
     "peers",

@@ -111,6 +111,13 @@ LOOKS = {
     "calibrated": Look("Calibrated", "#BB5566", "h"),
     "newton": Look("Sensitivity, then a Newton step on all rows", "#44AA99", "+"),
     "gaussian": Look("Gaussian kernel", "#44AA99", "d"),
+    "histogram": Look("Histogram", "#999933", "s", hollow=True),
+    "projection": Look("Projection", "#88CCEE", "v", hollow=True),
+    "fourth order": Look("Fourth-order kernel", "#AA4499", "^", hollow=True),
+    "lepski": Look("Lepski, fourth order", "#117733", "D", hollow=True),
+    "gaussian lepski": Look("Lepski, Gaussian", "#661100", "o", hollow=True),
+    "gaussian scott": Look("Scott's rule", "#8c8c8c", "p", hollow=True),
+    "bayes": Look("Bayes", INK, "*"),
     "flat-top": Look("Flat-top kernel", "#882255", "X"),
 }
 

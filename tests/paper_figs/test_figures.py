@@ -16,6 +16,7 @@ from benchmarks.contest import CAREFUL_PEER, COREAX, OURS, QUICK_PEER
 from paper_figs import slopes, style
 from paper_figs.__main__ import FIGURES, RESULTS, main
 from paper_figs.tables import Tables
+from simulations.__main__ import STUDIES
 
 ROOT = RESULTS.parents[1]
 
@@ -99,7 +100,7 @@ def test_every_method_of_the_benchmark_has_a_look_of_its_own():
 def test_the_table_of_slopes(tmp_path):
     numbers = {"theory": -1 / 3, "measured": -0.25, "low": -0.3, "high": -0.2, "verdict": "MISSED"}
     slope = {"quantity": "risk slope", "method": "caratheodory", "beta": 0.5, **numbers}
-    for study in "least_size", "full_kde", "caratheodory", "risk_by_size", "encoder":
+    for study in STUDIES:
         rows = [{"quantity": "failures", **numbers}, *[slope] * (study == "caratheodory")]
         pd.DataFrame(rows).to_csv(tmp_path / f"{study}_checks.csv")
     assert len(list(slopes.collect(Tables(tmp_path)))) == 1
@@ -117,7 +118,5 @@ def test_the_gallery_shows_every_figure():
 
 
 def test_make_paper_names_every_study():
-    from simulations.__main__ import STUDIES
-
     line = re.search(r"^STUDIES := (.*)", (ROOT / "Makefile").read_text(), re.MULTILINE)[1]
     assert set(re.findall(r"\b[a-z_]+\b", line)) - {"if"} == set(STUDIES)
