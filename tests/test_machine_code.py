@@ -1,6 +1,8 @@
 """Cached machine code is never stale, and the cache is never needed."""
 
 import importlib
+import os
+import subprocess
 import sys
 
 import pytest
@@ -86,3 +88,18 @@ def test_no_folder_need_be_writable(installed, tmp_path, monkeypatch):
         monkeypatch.setenv(variable, str(tmp_path / "caller.py"))
     assert installed().by_name(1) == 20
     assert not list(tmp_path.rglob("*.nbc"))
+
+
+@pytest.mark.slow
+def test_every_process_looks_for_the_librarys_loops_under_the_same_names():
+    script = """
+import gc, kdecore.compression.thinning, kdecore.nearconvex, kdecore.streaming, kdecore.study
+from kdecore._utils.machine_code import _Files
+print(*sorted(files._prefix() for files in gc.get_objects() if type(files) is _Files))
+"""
+    first, second = (
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | seed).split()
+        for seed in ({"PYTHONHASHSEED": "1"}, {"PYTHONHASHSEED": "2"})
+    )
+    assert len(first) > 30
+    assert first == second

@@ -7,6 +7,7 @@ signature with another's code. Here each signature has one file, named by all th
 
 import hashlib
 import pickle
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -93,4 +94,6 @@ def _named(names: tuple[str, ...], namespace: dict[str, Any]) -> list[Any]:
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+    # An object's default repr has its address, which differs in each process.
+    text = re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
