@@ -17,8 +17,6 @@ from kdecore.compression import KDECoreset
 from kdecore.density.arguments import warn_if_coarse
 from kdecore.density.estimator import KDE
 
-__all__ = ["compare", "coreset", "density", "difference"]
-
 _BLUE, _RED, _GREY = "#1f5f99", "#d1432b", "#666666"
 _SHADES = LinearSegmentedColormap.from_list(
     "kdecore", ["#ffffff", "#dcefe8", "#9ad0d0", "#4f9fc4", _BLUE, "#12204f"]
