@@ -14,14 +14,14 @@ from kdecore._utils.dask_partitions import computed
 from kdecore._utils.validation import Array, Indices, Seed, frozen
 from kdecore.density import arguments
 from kdecore.density.bandwidth import Bandwidth, Minimax, as_bandwidth
-from kdecore.density.distribution import Distribution
 from kdecore.density.domains import Domain, as_domain
+from kdecore.density.functionals import Functionals
 from kdecore.kernels import Kernel
 
 _STATE = "points", "weights", "kernel", "bandwidth", "covariance", "bounds", "columns"
 
 
-class KDE:
+class KDE(Functionals):
     r"""A weighted kernel density estimate in any dimension. It is immutable and picklable.
 
     Parameters
@@ -355,56 +355,6 @@ class KDE:
             columns=None if self.columns is None else [self.columns[axis] for axis in kept],
         )
 
-    def cdf(self, x: ArrayLike) -> Array:
-        """Evaluate the distribution function, in one dimension.
-
-        Parameters
-        ----------
-        x : array_like
-            Where to evaluate it.
-
-        Returns
-        -------
-        ndarray
-            The probability of a value at most `x`, in the shape of `x`.
-
-        Examples
-        --------
-        >>> import kdecore
-        >>> kdecore.KDE([0, 1, 2], bandwidth=1).cdf([0, 1]).round(4)
-        array([0.2271, 0.5   ])
-        """
-        self._require_line("cdf")
-        values = validation.as_floats(x, "x")
-        if np.isnan(values).any():
-            raise ValueError("x has NaN; remove it or fill it in")
-        return self._distribution.cdf(values.ravel()).reshape(values.shape)[()]
-
-    def ppf(self, p: ArrayLike) -> Array:
-        """Find quantiles, in one dimension.
-
-        Parameters
-        ----------
-        p : array_like
-            Probabilities, from 0 to 1.
-
-        Returns
-        -------
-        ndarray
-            The points at which `cdf` is `p`, in the shape of `p`.
-
-        Examples
-        --------
-        >>> import kdecore
-        >>> kdecore.KDE([0], bandwidth=1).ppf([0.025, 0.975]).round(2)
-        array([-1.96,  1.96])
-        """
-        self._require_line("ppf")
-        levels = validation.as_floats(p, "p")
-        if not ((levels >= 0) & (levels <= 1)).all():
-            raise ValueError("p must hold probabilities, from 0 to 1; divide percentages by 100")
-        return self._distribution.ppf(levels.ravel()).reshape(levels.shape)[()]
-
     def _like(self, points: Array, weights: ArrayLike | None, **changes: Any) -> Self:
         """An estimate on these points, with this one's arguments but for the changes."""
         same: dict[str, Any] = {"kernel": self.kernel, "columns": self.columns}
@@ -432,23 +382,12 @@ class KDE:
     def _height(self) -> Array:
         return np.array(np.exp(self._log_height))  # An array multiplies sooner than a float.
 
-    @cached_property
-    def _distribution(self) -> Distribution:
-        if self.covariance is None:
-            return Distribution(self._sums, self._log_height)
-        return self._like(self.points, self.weights, bandwidth=self.bandwidth)._distribution
-
     def _refuse_signed(self, what: str) -> None:
         if self._sums.profile.signed:
             raise ValueError(
                 f"{what} needs a true density, but the {kernels.name_of(self.kernel)} kernel takes "
                 "negative values; use pdf, or a kernel such as 'gaussian'"
             )
-
-    def _require_line(self, what: str) -> None:
-        self._refuse_signed(what)
-        if self.dim != 1:
-            raise ValueError(f"{what} needs one dimension, not {self.dim}; call marginal first")
 
     def __setattr__(self, name: str, value: Any = None) -> None:
         raise AttributeError("a KDE is immutable; build a new one, or use with_points")
