@@ -12,13 +12,15 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
+BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```([\w{}]*)\n((?s:.*?))^```$", re.MULTILINE)
 
 
 def examples(page):
     blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
-    assert {language for _, language, _ in blocks} <= {"python", "sh", "text"}, page
-    return [(kind, code) for excuse, kind, code in blocks if kind != "text" and not excuse]
+    assert {language for _, language, _ in blocks} <= {"python", "sh", "text", "{toctree}"}, page
+    return [
+        (kind, code) for excuse, kind, code in blocks if kind in ("python", "sh") and not excuse
+    ]
 
 
 @pytest.mark.slow

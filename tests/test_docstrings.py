@@ -26,7 +26,7 @@ def documented_names():
         for name in import_module(module).__all__:
             yield f"{module}.{name}"
             cls = getattr(import_module(module), name)
-            for member, _ in public_api.members(cls) if inspect.isclass(cls) else ():
+            for member in public_api.members(cls) if inspect.isclass(cls) else ():
                 member = member.partition("(")[0]
                 owners = [base for base in cls.__mro__ if is_code(vars(base).get(member))]
                 if owners and not is_field(cls, member):

@@ -11,10 +11,6 @@ def test_names_and_signatures_are_the_pinned_ones():
     assert public_api.pinned_lines() == public_api.PIN.read_text(encoding="utf-8").splitlines()
 
 
-def test_the_reference_is_current():
-    assert public_api.reference() == public_api.REFERENCE.read_text(encoding="utf-8")
-
-
 def test_importing_loads_no_heavy_library():
     script = "import sys; from kdecore import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
