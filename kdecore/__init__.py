@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from kdecore.compression.thinning import thin as thin
     from kdecore.coreset import Coreset as Coreset
     from kdecore.density.bandwidth import Minimax as Minimax
+    from kdecore.density.bandwidth import Variable as Variable
     from kdecore.density.certificate import ErrorReport as ErrorReport
     from kdecore.density.estimator import KDE as KDE
     from kdecore.recombination import recombine as recombine
@@ -26,6 +27,7 @@ _HOMES = {
     "KDECoreset": "compression",
     "MMDCoreset": "compression.thinning",
     "Minimax": "density.bandwidth",
+    "Variable": "density.bandwidth",
     "compress": "compression",
     "load": "compression",
     "recombine": "recombination",
@@ -33,6 +35,7 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 _MODULES = (
+    "domains",
     "encoding",
     "kernels",
     "methods",

@@ -43,11 +43,18 @@ class Summation:
     scale: Array
     extent: Array
     box: Array
+    wrapped: tuple[bool, ...] = ()
+    """If `box` has walls, whether those of each axis are joined."""
     _latest: tuple[float, KernelSum | None] | None = None
 
     @cached_property
     def profile(self) -> Profile:
         return profile_of(self.kernel)
+
+    @property
+    def parts(self) -> "list[tuple[float, Summation]]":
+        """The sums of one width each, and the gains with which they add up to this one."""
+        return [(1.0, self)]
 
     def at(self, targets: Array, tol: float) -> Array:
         """The sums at scattered targets."""

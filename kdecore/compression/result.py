@@ -11,7 +11,9 @@ from kdecore import kernels
 from kdecore._utils import archives
 from kdecore._utils.files import PathLike
 from kdecore.coreset import Coreset
+from kdecore.density.bandwidth import Variable
 from kdecore.density.certificate import ErrorReport
+from kdecore.density.domains import as_text
 from kdecore.density.estimator import KDE
 from kdecore.kernels import Kernel
 
@@ -29,7 +31,7 @@ class KDECoreset(Coreset):
     weights : ndarray
         Their positive weights, which sum to 1.
     kde : KDE
-        The estimate on those rows, with the input's kernel, bandwidth and bounds.
+        The estimate on those rows, with the input's kernel, bandwidth, domain and bounds.
     error : ErrorReport
         Its distance from the full estimate.
     n : int
@@ -91,7 +93,12 @@ class KDECoreset(Coreset):
             "l2_interval": self.error.l2_interval,
         }
         # A reader of version 1 would pass over these, so they raise the version.
-        newer = {"error_relative": self.error.relative, "floor": self.error.floor}
+        newer = {
+            "error_relative": self.error.relative,
+            "floor": self.error.floor,
+            "domain": as_text(self.kde.domain),
+            "factors": self.kde.factors,
+        }
         version = 2 if any(value is not None for value in newer.values()) else 1
         archives.write_archive(path, _KIND, version, arrays | newer)
 
@@ -147,13 +154,17 @@ def load(path: PathLike, *, kernel: Kernel | None = None) -> KDECoreset:
     if kernel is not None and kernels.name_of(kernels.resolve(kernel)) != name:
         raise ValueError(f"{path} was made with the kernel {name!r}; pass that one")
     with archives.blaming(path, _KIND):
+        bandwidth = None if "covariance" in arrays else arrays["bandwidth"]
+        if "factors" in arrays:
+            bandwidth = Variable(bandwidth, factors=arrays["factors"])
         kde = KDE(
             arrays["points"],
             weights=arrays["weights"],
             kernel=kernel if own and kernel else name,
-            bandwidth=None if "covariance" in arrays else arrays["bandwidth"],
+            bandwidth=bandwidth,
             covariance=arrays.get("covariance"),
             bounds=arrays.get("bounds"),
+            domain=arrays["domain"].tolist() if "domain" in arrays else None,
             columns=arrays.get("columns"),
         )
         error = _error_in(arrays)

@@ -79,6 +79,8 @@ def compress(
 
     Each is over all of space, and is measured apart from the method. It is a proved bound for the
     Gaussian and flat-top kernels in up to three dimensions; `ErrorReport` says what holds beyond.
+    On a `Positive` or `HeavyTailed` axis, f and g are the densities on the scale where they are
+    smoothed. Under a `Variable` bandwidth the errors are estimates.
 
     For the kernel K and N observations, the squared sampling error is estimated by
     :math:`(\|K\|^2 - \|f\|^2) / (N - 1)`. The L2 risk is at least the sampling error, so under
@@ -104,12 +106,14 @@ def compress(
     size, tol, norm, floor = as_goal(size, tol, norm, floor, method)
     if floor is not None:
         kde._refuse_signed("norm='relative'")
+        kde._refuse_variable("norm='relative'", "use the L2 or the sup norm")
         method = methods.for_relative_error(method, floor)
     # A derived stream: with rng=0, the caller's own may be the one that drew the data.
     generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
     rows = np.flatnonzero(kde.weights)
     full = kde if len(rows) == kde.n else kde._take(rows, kde.weights[rows])
     comparison = Comparison(full, floor=floor)
+    flat = comparison.kde
     with serial_blas():
         found = None
         if tol == NOISE:
@@ -117,9 +121,9 @@ def compress(
         if tol is not None:
             found = _search(comparison, float(tol), norm, method, generator.integers(2**63))
         elif size is None:
-            found = _accept(full, cast(SelfSizing, method).select_fixed(full, generator), full.n)
+            found = _accept(flat, cast(SelfSizing, method).select_fixed(flat, generator), full.n)
         elif size < full.n:
-            found = _accept(full, method.select(full, size, generator), size)
+            found = _accept(flat, method.select(flat, size, generator), size)
         if found is None:
             return KDECoreset(rows, full.weights, full, ErrorReport._zero(floor), kde.n)
         error = comparison.report(found.kde)
@@ -130,7 +134,8 @@ def compress(
             "averages and not its density, use kdecore.thin",
             stacklevel=2,
         )
-    return KDECoreset(rows[found.core.indices], found.kde.weights, found.kde, error, kde.n)
+    small = found.kde if flat is full else full._take(found.core.indices, found.kde.weights)
+    return KDECoreset(rows[found.core.indices], small.weights, small, error, kde.n)
 
 
 def _search(

@@ -83,7 +83,7 @@ def warn_if_coarse(spacing: Array, bandwidth: Array, cure: str) -> None:
     if (widest := (spacing / bandwidth).max()) > 4:
         warnings.warn(
             f"the nodes are {widest:,.0f} bandwidths apart, so they can miss whole peaks; {cure}",
-            stacklevel=3,
+            stacklevel=4,
         )
 
 

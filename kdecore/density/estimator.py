@@ -1,5 +1,6 @@
 """The kernel density estimate."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, Self
@@ -8,17 +9,21 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore import kernels
+from kdecore._summation.mixture import MixtureSummation
 from kdecore._summation.summation import Summation
 from kdecore._utils import boxes, frames, validation
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.validation import Array, Indices, Seed, frozen
 from kdecore.density import arguments
-from kdecore.density.bandwidth import Bandwidth, Minimax, as_bandwidth
-from kdecore.density.domains import Domain, as_domain
+from kdecore.density.bandwidth import Bandwidth, Minimax, Variable
+from kdecore.density.bandwidth.matrices import Diagonal
+from kdecore.density.bandwidth.variable import abramson_factors, as_factors, as_variable
+from kdecore.density.domains import Domain, as_domain, as_text
 from kdecore.density.functionals import Functionals
 from kdecore.kernels import Kernel
 
 _STATE = "points", "weights", "kernel", "bandwidth", "covariance", "bounds", "columns"
+_LATER_STATE = "_total_count", "domain", "factors"
 
 
 class KDE(Functionals):
@@ -28,9 +33,9 @@ class KDE(Functionals):
     ----------
     points : array_like or data frame of shape (n,) or (n, d)
         The sample, one observation in each row.
-    bandwidth : float, sequence of float, str or Minimax, default "scott"
+    bandwidth : float, sequence of float, str, Minimax or Variable, default "scott"
         The kernel's standard deviation in the data's units, for all axes or for each. Or a rule:
-        "scott", "silverman", "sj", "isj", "cv" or "lepski".
+        "scott", "silverman", "sj", "isj", "cv" or "lepski". `Variable` gives each point its own.
     kernel : str or Kernel, default "gaussian"
         One of "gaussian", "flat-top", "epanechnikov", "biweight", "triweight", "triangular", "box"
         and "exponential", or your own. The estimate uses its product over the axes.
@@ -44,14 +49,19 @@ class KDE(Functionals):
         The kernel's covariance matrix, in place of `bandwidth`.
     bounds : sequence of (low, high), optional
         The ends of each axis, at which mass is reflected. None leaves an end open.
+    domain : Periodic, Positive, HeavyTailed or Sphere, optional
+        Where the data live, from `kdecore.domains`. Give one for all the axes, a sequence with None
+        for an ordinary axis, or a dict by the axes' names.
     columns : sequence of str, optional
         Names for the axes. A data frame supplies its own.
 
     Attributes
     ----------
-    points, weights, bandwidth, kernel, covariance, bounds, columns
+    points, weights, bandwidth, kernel, covariance, bounds, domain, columns
         The arguments, as read-only arrays where they are numbers. The weights sum to 1, and the
         bandwidth has one number for each axis.
+    factors : ndarray of shape (n,) or None
+        Under `Variable`, each point's bandwidth over `bandwidth`.
 
     Notes
     -----
@@ -76,24 +86,27 @@ class KDE(Functionals):
     kernel: Kernel
     covariance: Array | None
     bounds: Array | None
+    domain: Any
     columns: tuple[str, ...] | None
+    factors: Array | None
     _bandwidth: Bandwidth
     _domain: Domain
     _extent: Array
     _total_count: float | None
-    _align: Callable[[Array], Array]
+    _whiten: Callable[[Array], Array]
     _sums: Summation
 
     def __init__(
         self,
         points: ArrayLike,
         *,
-        bandwidth: ArrayLike | str | Minimax | Bandwidth | None = None,
+        bandwidth: ArrayLike | str | Minimax | Variable | Bandwidth | None = None,
         kernel: str | Kernel = "gaussian",
         weights: ArrayLike | None = None,
         counts: bool = False,
         covariance: ArrayLike | str | None = None,
         bounds: Any = None,
+        domain: Any = None,
         columns: Sequence[str] | None = None,
     ) -> None:
         points, weights = computed((points, weights))
@@ -108,35 +121,44 @@ class KDE(Functionals):
         extent = boxes.bounding_box(support)
         if not np.isfinite(extent).all():
             validation.check_finite(rows, "points", shares)
-        bandwidth = as_bandwidth(
-            bandwidth, covariance, support, masses, counts=counts, kernel=kernel, names=names
-        )
-        domain = as_domain(frames.in_axis_order(bounds, names), rows.shape[1])
-        domain.check(rows, shares)
-        if domain.bounds is not None and bandwidth.covariance is not None:
-            raise ValueError(
-                "bounds cannot be combined with covariance, since a reflected, tilted kernel is "
-                "another kernel; give one bandwidth for each axis instead"
-            )
+        space = as_domain(bounds, rows.shape[1], domain, names)
+        space.check(rows, shares)
+        space = space.fitted(support, masses)
+        if (smooth := space.transform(support)) is not support:
+            extent = boxes.bounding_box(smooth)
+        if variable := as_variable(bandwidth):
+            bandwidth = space.variable_start if variable.bandwidth is None else variable.bandwidth
+        rule_options: dict[str, Any] = {"counts": counts, "kernel": kernel, "names": names}
+        bandwidth = space.bandwidth(bandwidth, covariance, smooth, masses, **rule_options)
         if shares is None:
             shares = np.broadcast_to(1 / len(rows), len(rows))
-        align = bandwidth.alignment(support)
-        aligned = align(support)
-        around = extent if aligned is support else boxes.bounding_box(aligned)
-        sums = domain.summation(kernel, aligned, shares[kept], bandwidth.scale, around, domain.box)
+        whiten = bandwidth.alignment(smooth)
+        aligned = whiten(smooth)
+        around = extent if aligned is smooth else boxes.bounding_box(aligned)
+        sums = space.summation(kernel, aligned, shares[kept], bandwidth.scale, around)
+        if variable and variable.factors is not None:
+            bandwidth = bandwidth.with_factors(as_factors(variable.factors, len(rows)))
+        elif variable:
+            factors = np.ones(len(rows))
+            factors[kept] = abramson_factors(sums)
+            bandwidth = bandwidth.with_factors(factors)
+        if bandwidth.factors is not None:
+            sums = _with_factors(sums, bandwidth.factors[kept], bandwidth, space)
         vars(self).update(
             points=frozen(rows),
             weights=frozen(shares),
             kernel=kernel,
             bandwidth=frozen(bandwidth.widths),
             covariance=None if bandwidth.covariance is None else frozen(bandwidth.covariance),
-            bounds=None if domain.bounds is None else frozen(domain.bounds),
+            bounds=None if space.bounds is None else frozen(space.bounds),
+            domain=space.argument,
             columns=names,
+            factors=None if bandwidth.factors is None else frozen(bandwidth.factors),
             _bandwidth=bandwidth,
-            _domain=domain,
+            _domain=space,
             _extent=extent,
             _total_count=float(given.sum()) if counts and given is not None else None,
-            _align=align,
+            _whiten=whiten,
             _sums=sums,
         )
 
@@ -188,7 +210,8 @@ class KDE(Functionals):
         Returns
         -------
         KDE
-            An estimate with this one's kernel, bandwidth, bounds and names.
+            An estimate with this one's kernel, bandwidth, domain, bounds and names. Under
+            `Variable`, the new points get factors of their own.
 
         Examples
         --------
@@ -198,7 +221,9 @@ class KDE(Functionals):
         """
         points, weights = computed((points, weights))
         frames.warn_if_indexes_differ(points=points, weights=weights)
-        return self._like(arguments.as_rows(points, self.dim, self.columns, "points"), weights)
+        rows = arguments.as_rows(points, self.dim, self.columns, "points")
+        same = self._bandwidth if self.factors is None else Variable(self.bandwidth)
+        return self._like(rows, weights, bandwidth=same)
 
     def pdf(self, queries: ArrayLike, *, tol: float = 1e-10) -> Array:
         """Evaluate the density.
@@ -208,7 +233,8 @@ class KDE(Functionals):
         queries : array_like or data frame of shape (m, d)
             Where to evaluate it. A data frame's columns are matched by name.
         tol : float, default 1e-10
-            The largest error, as a share of the density's peak. With 0, every term is summed.
+            The largest error, as a share of the density's peak on the scale where it is smoothed.
+            With 0, every term is summed.
 
         Returns
         -------
@@ -221,8 +247,9 @@ class KDE(Functionals):
         >>> kdecore.KDE([0, 1, 10], bandwidth=1).pdf([0, 2]).round(4)
         array([0.2136, 0.0987])
         """
-        rows = self._align(arguments.as_queries(queries, self.dim, self.columns))
-        return self._sums.at(rows, arguments.as_tolerance(tol)) * self._height
+        rows = arguments.as_queries(queries, self.dim, self.columns)
+        values = self._sums.at(self._align(rows), arguments.as_tolerance(tol)) * self._height
+        return _scaled(values, self._domain.log_jacobian(rows))
 
     def logpdf(self, queries: ArrayLike) -> Array:
         """Evaluate the log-density, accurately however far out in the tails.
@@ -244,8 +271,9 @@ class KDE(Functionals):
         array([-4902.112])
         """
         self._refuse_signed("logpdf")
-        rows = self._align(arguments.as_queries(queries, self.dim, self.columns))
-        return self._sums.log_at(rows) + self._log_height
+        rows = arguments.as_queries(queries, self.dim, self.columns)
+        logs = self._sums.log_at(self._align(rows)) + self._log_height
+        return logs if (slopes := self._domain.log_jacobian(rows)) is None else logs + slopes
 
     def grid(
         self, shape: int | Sequence[int] = 256, *, tol: float = 1e-10, extent: Any = None
@@ -260,7 +288,8 @@ class KDE(Functionals):
             The largest error, as a share of the density's peak.
         extent : sequence of (low, high), optional
             The ends of each axis. By default they cover the data and the kernel around them, up to
-            any bounds.
+            any bounds, or the whole period. The default nodes of a `Positive` or `HeavyTailed` axis
+            are even on the scale where it is smoothed; with an extent they are even in the data's.
 
         Returns
         -------
@@ -278,15 +307,13 @@ class KDE(Functionals):
         """
         separable = self.covariance is None and self.dim <= 3
         counts = arguments.as_grid_shape(shape, self.dim, 24 if separable else 32 * (self.dim + 1))
+        tol = arguments.as_tolerance(tol)
         if extent is None:
-            margin = self.bandwidth * min(self._sums.profile.cutoff_radius(1e-4), 12)
-            extent = boxes.intersection(boxes.widened(self._extent, margin), self._domain.box).T
-            spacing = np.diff(extent).ravel() / (np.array(counts) - 1)
-            arguments.warn_if_coarse(spacing, self.bandwidth, "give an extent, or more nodes")
-        limits, tol = arguments.as_extent(extent, self.dim), arguments.as_tolerance(tol)
-        axes = [np.linspace(a, b, count) for (a, b), count in zip(limits, counts, strict=True)]
-        if separable and (values := self._sums.on_grid(axes, tol)) is not None:
-            values *= self._height
+            axes = self._default_axes(counts)
+        else:
+            limits = arguments.as_extent(extent, self.dim)
+            axes = [np.linspace(a, b, count) for (a, b), count in zip(limits, counts, strict=True)]
+        if separable and (values := self._on_grid(axes, tol)) is not None:
             return axes, values
         nodes = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
         return axes, self.pdf(nodes.reshape(-1, self.dim), tol=tol).reshape(counts)
@@ -317,9 +344,12 @@ class KDE(Functionals):
         n = validation.as_count(n, "n", minimum=0)
         validation.check_memory(32 * n * self.dim, f"{n:,} draws", "draw them in batches")
         generator = np.random.default_rng(rng)
-        centres = self.points[generator.choice(self.n, n, p=self.weights)]
-        noise = kernels.draws(self.kernel, n * self.dim, generator).reshape(n, self.dim)
-        return self._domain.fold(centres + self._bandwidth.offsets(noise))
+        rows = generator.choice(self.n, n, p=self.weights)
+        centres = self._domain.transform(self.points[rows])
+        noise = kernels.draws(self.kernel, centres.size, generator).reshape(centres.shape)
+        factors = 1.0 if self.factors is None else self.factors[rows, None]
+        offsets, widths = factors * self._bandwidth.offsets(noise), factors * self._sums.scale[:1]
+        return self._domain.inverse(self._domain.displaced(centres, offsets, widths))
 
     def marginal(self, axes: int | str | Sequence[int | str]) -> Self:
         """Integrate out all but some axes.
@@ -350,9 +380,54 @@ class KDE(Functionals):
         return self._like(
             self.points[:, kept],
             self.weights,
-            bandwidth=self._bandwidth.marginal(kept),
             bounds=self._domain.marginal(kept),
+            bandwidth=self._bandwidth.marginal(kept),
             columns=None if self.columns is None else [self.columns[axis] for axis in kept],
+        )
+
+    def _align(self, points: Array) -> Array:
+        """From the data's units to the coordinates of `_sums`."""
+        return self._whiten(self._domain.transform(points))
+
+    def _default_axes(self, counts: list[int]) -> list[Array]:
+        """Nodes that cover each kernel, with a warning if they are too far apart."""
+        widths = self._sums.scale if self.covariance is None else self.bandwidth
+        reach, extent = min(self._sums.profile.cutoff_radius(1e-4), 12), self._extent
+        if self.factors is not None:
+            beyond = [
+                boxes.widened(s.extent, reach * (s.scale - widths)) for _, s in self._sums.parts
+            ]
+            extent = boxes.bounding_box(np.vstack(beyond))
+        axes = self._domain.default_axes(extent, reach * widths, counts)
+        spacing = np.array([abs(t[1] - t[0]) for t in self._domain.transform_axes(axes) or axes])
+        arguments.warn_if_coarse(spacing, self.bandwidth, "give an extent, or more nodes")
+        return axes
+
+    def _on_grid(self, axes: list[Array], tol: float) -> Array | None:
+        if (smooth := self._domain.transform_axes(axes)) is None:
+            return None
+        # A period may have put the nodes out of order.
+        lines = smooth if self.domain is None else [np.unique(nodes) for nodes in smooth]
+        if (values := self._sums.on_grid(lines, tol)) is None:
+            return None
+        values *= self._height
+        for axis in range(self.dim if self.domain else 0):
+            values = values.take(np.searchsorted(lines[axis], smooth[axis]), axis)
+            slopes = self._domain.marginal([axis]).log_jacobian(axes[axis][:, None])
+            _scaled(np.moveaxis(values, axis, -1), slopes)
+        return values
+
+    @cached_property
+    def _flat(self) -> Self:
+        """The estimate in smoothing coordinates, where coresets are chosen and measured."""
+        if self._domain.flat is self._domain:
+            return self
+        same = self._bandwidth
+        if self._domain.spherical:
+            same = Diagonal(same.scale).with_factors(same.factors)
+        smooth = self._domain.transform(np.where(self.weights[:, None] > 0, self.points, 1))
+        return self._like(
+            smooth, self.weights, bandwidth=same, bounds=self._domain.flat, columns=None
         )
 
     def _like(self, points: Array, weights: ArrayLike | None, **changes: Any) -> Self:
@@ -382,6 +457,10 @@ class KDE(Functionals):
     def _height(self) -> Array:
         return np.array(np.exp(self._log_height))  # An array multiplies sooner than a float.
 
+    def _refuse_variable(self, what: str, cure: str) -> None:
+        if self.factors is not None:
+            raise ValueError(f"{what} needs one bandwidth for all points, not Variable; {cure}")
+
     def _refuse_signed(self, what: str) -> None:
         if self._sums.profile.signed:
             raise ValueError(
@@ -401,20 +480,28 @@ class KDE(Functionals):
             weights,
             *(getattr(self, name) for name in _STATE[2:]),
             self._total_count,
+            as_text(self.domain),
+            self.factors,
         )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        given = dict(zip(_STATE, state, strict=False))
+        given = dict(zip(_STATE + _LATER_STATE, state, strict=False))
+        total_count, factors = given.pop("_total_count", None), given.pop("factors", None)
         if given["covariance"] is not None:
             given["bandwidth"] = None
+        if factors is not None:
+            given["bandwidth"] = Variable(given["bandwidth"], factors=factors)
         KDE.__init__(self, **given)
-        vars(self).update(zip(["_total_count"], state[len(_STATE) :], strict=False))
+        vars(self).update(_total_count=total_count)
 
     def __repr__(self) -> str:
         shown = [f"{h:.4g}" for h in self.bandwidth[:6]] + ["..."] * (self.dim > 6)
         widths = f"[{', '.join(shown)}]"
         text = f"n={self.n}, dim={self.dim}, kernel={kernels.name_of(self.kernel)!r}"
         text += f", bandwidth={widths}" + ", full covariance" * (self.covariance is not None)
+        text += ", variable" * (self.factors is not None)
+        if self.domain is not None:
+            text += f", domain={self.domain!r}"
         if self.bounds is not None:
             text += f", bounds={self.bounds.tolist()}"
         return f"KDE({text})"
@@ -423,3 +510,24 @@ class KDE(Functionals):
 def _positive_rows(weights: Array | None) -> Any:
     """An index that leaves out rows of weight zero, and copies nothing if there are none."""
     return slice(None) if weights is None or weights.min() > 0 else weights > 0
+
+
+def _scaled(values: Array, log_factors: Array | None) -> Array:
+    """Multiply in place, in two steps so that the factor for a tiny query cannot overflow."""
+    if log_factors is not None:
+        root = np.exp(log_factors / 2)
+        values *= root
+        values *= root
+    return values
+
+
+def _with_factors(
+    fixed: Summation, factors: Array, bandwidth: Bandwidth, domain: Domain
+) -> Summation:
+    """The sum in which each kernel is widened by its factor and keeps its mass."""
+
+    def height(factor: float) -> float:
+        wide, usual = (domain.log_height(fixed.profile, bandwidth, f) for f in (factor, 1.0))
+        return math.exp(wide - usual)
+
+    return MixtureSummation(fixed, factors, domain.summation, height)

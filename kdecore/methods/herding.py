@@ -13,9 +13,10 @@ from kdecore.density.estimator import KDE
 from kdecore.methods.dirichlet import DirichletProblem
 from kdecore.methods.hilbert import cell_edges, hilbert_order
 from kdecore.methods.moments import FrequencyBox, Spectrum
-from kdecore.methods.problem import KDEProblem, MMDProblem
+from kdecore.methods.problem import MMDProblem
 from kdecore.methods.protocol import Method
 from kdecore.methods.systematic import count_limits, systematic_counts
+from kdecore.methods.variable import problem_of
 from kdecore.methods.witness import Sites, empty_sites, place, witness_peak
 
 _USES_MOMENTS = {"kernel": False, "fourier": True}
@@ -66,8 +67,9 @@ class Herding(Method):
         look_up(self.space, _USES_MOMENTS, "space")
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
-        problem: MMDProblem = KDEProblem(kde, anchored=True)
+        problem = problem_of(kde, anchored=True)
         if look_up(self.space, _USES_MOMENTS, "space"):
+            kde._refuse_variable(repr(self), "use the default space")
             cutoffs = np.full(kde.dim, Spectrum(kde.kernel).cutoff_for(_SHARE_LEFT_OUT))
             periods = np.ptp(problem.points, axis=0) + problem.cutoff_radius(_SHARE_LEFT_OUT)
             box = FrequencyBox.up_to(cutoffs, periods)

@@ -110,13 +110,14 @@ class KDEProblem(MMDProblem):
     """The L2 distance between KDEs, which is the MMD under their kernel's autocorrelation.
 
     Points are in bandwidth units. If `anchored`, their origin is the corner of their bounding box,
-    so that the order of the rows cannot shift a grid. Bounds on the axes are ignored: reflection is
-    linear, so a coreset of the unbounded estimate also serves the bounded one.
+    so that the order of the rows cannot shift a grid. Walls are ignored: reflection and wrapping
+    are linear, so a coreset of the estimate in free space also serves the one in a box.
     """
 
     profile: Profile
 
     def __init__(self, kde: KDE, *, anchored: bool = False) -> None:
+        kde._refuse_variable("this method", "use 'adaptive', 'halving', 'herding' or 'random'")
         aligned = kde._sums.points
         points = Whitening(aligned, kde._sums.scale, kde.kernel.radius)(aligned)
         super().__init__(points - points.min(axis=0) if anchored else points, np.array(kde.weights))

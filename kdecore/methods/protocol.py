@@ -31,7 +31,8 @@ class Method(Protocol):
         Parameters
         ----------
         kde : KDE
-            The estimate to compress. Every row has a positive weight.
+            The estimate to compress. Every row has a positive weight. It is given in smoothing
+            coordinates: logarithms for a `Positive` axis, say, or unit vectors for the `Sphere`.
         size : int
             The most rows to keep, which is below their number.
         rng : numpy.random.Generator

@@ -7,9 +7,9 @@ import numpy as np
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
 from kdecore.methods.hilbert import hilbert_order
-from kdecore.methods.problem import KDEProblem
 from kdecore.methods.protocol import Method
 from kdecore.methods.systematic import systematic_counts
+from kdecore.methods.variable import problem_of
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,6 @@ class Quantile(Method):
     """
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
-        order = hilbert_order(kde.points if kde.dim == 1 else KDEProblem(kde, anchored=True).points)
+        order = hilbert_order(kde.points if kde.dim == 1 else problem_of(kde, anchored=True).points)
         counts = systematic_counts(kde.weights[order], size, 0.5)
         return Coreset(order[counts > 0], counts[counts > 0] / size)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdecore._utils.validation import Array
-from kdecore.density.certificate import NORMS, Comparison, ErrorReport
+from kdecore.density.certificate import Comparison, ErrorReport
 from kdecore.density.estimator import KDE
 from kdecore.methods.problem import KDEProblem, MMDProblem
 from kdecore.streaming.caratheodory import Reduction
@@ -75,8 +75,10 @@ def reweighting_error(kde: KDE, weights: Array, estimate: float, norm: float) ->
     difference = replace(full, points=full.points[changed], weights=change[changed])
     rounding = 2e-16 * (kde.n + float(np.abs(full.sums.box).max()))
     slack = max(_SLACK * estimate, _LEAST_SLACK * norm)
-    l2 = NORMS["l2"](difference, 0.0, slack).high
-    sup = NORMS["sup"](difference, 0.0, max(slack, _SLACK * l2) * min(1.0, 4 * norm)).high
+    l2 = comparison.norms["l2"](difference, 0.0, slack).high
+    sup = comparison.norms["sup"](
+        difference, 0.0, max(slack, _SLACK * l2) * min(1.0, 4 * norm)
+    ).high
     return NodeError(l2 + rounding * norm, sup + rounding * norm, estimate)
 
 

@@ -24,7 +24,7 @@ def _last_above(grid: Array, values: Array, level: float) -> float:
 
 def is_plain(kde: KDE) -> bool:
     """Whether the KDE is its points under one product kernel, which is what `Spectrum` measures."""
-    return kde.covariance is None and kde.bounds is None
+    return all(part is None for part in (kde.covariance, kde.bounds, kde.domain, kde.factors))
 
 
 class Spectrum:

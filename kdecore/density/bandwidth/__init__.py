@@ -2,5 +2,6 @@
 
 from kdecore.density.bandwidth.matrices import Bandwidth
 from kdecore.density.bandwidth.rules import Minimax, as_bandwidth
+from kdecore.density.bandwidth.variable import Variable
 
-__all__ = ["Bandwidth", "Minimax", "as_bandwidth"]
+__all__ = ["Bandwidth", "Minimax", "Variable", "as_bandwidth"]

@@ -1,8 +1,8 @@
-"""Sums of a Gaussian's derivatives over all pairs of points on a line, in linear time.
+"""Sums of a Gaussian's derivatives over all pairs of points on a line or a circle, in linear time.
 
 For each octave of scales, the points are spread onto a lattice 8 to 16 times finer than the
 scale, and the weight of the pairs at each lag is tabulated. Only occupied nodes are stored, so
-outliers and heavy tails cost nothing extra.
+outliers and heavy tails cost nothing extra. Around a circle, a Fourier series takes over.
 """
 
 import math
@@ -17,12 +17,15 @@ from kdecore.density.bandwidth.sample import Axis
 _NODES_PER_SCALE = 8
 _LAGS = 2 * _NODES_PER_SCALE * 9  # nine standard deviations at the top of an octave
 _STRETCH = 2048
+_MOST_FREQUENCIES = 2**21
+"""A kernel that needs more is so narrow that hardly a pair meets across the cut."""
 
 
 class DerivativeSums:
     def __init__(self, axis: Axis) -> None:
         self._axis = axis
         self._tables: dict[int, Array] = {}
+        self._power = np.empty(0)
         self._nodes = np.empty(4 * len(axis.values), np.intp)
         self._masses = np.empty(4 * len(axis.values))
 
@@ -31,6 +34,10 @@ class DerivativeSums:
 
         Over g^(2r+1), it is the squared norm of the r-th derivative of a KDE of bandwidth g/√2.
         """
+        values, period = self._axis.values, self._axis.period
+        frequencies = 12 / scale * period / (2 * math.pi)
+        if period - (values[-1] - values[0]) < 9 * scale and frequencies < _MOST_FREQUENCIES:
+            return self._around_the_circle(order, scale, math.ceil(frequencies) + 1)
         octave = math.floor(math.log2(scale))
         step = 2.0**octave / _NODES_PER_SCALE
         if octave not in self._tables:
@@ -39,6 +46,18 @@ class DerivativeSums:
         u = np.arange(_LAGS) * (step / scale)
         derivative = hermeval(u, [0] * (2 * order) + [(-1) ** order]) * np.exp(-u * u / 2)
         return float(self._tables[octave] @ derivative) / math.sqrt(2 * math.pi)
+
+    def _around_the_circle(self, order: int, scale: float, count: int) -> float:
+        axis, turn = self._axis, 2 * math.pi / self._axis.period
+        if count > len(self._power):
+            import finufft
+
+            data = turn * axis.values, axis.shares.astype(complex)
+            coefficients = finufft.nufft1d1(*data, 8 * count, eps=1e-12, nthreads=1)
+            self._power = np.abs(coefficients[4 * count :]) ** 2
+        u = scale * turn * np.arange(count)
+        terms = u ** (2 * order) * np.exp(-u * u / 2) * self._power[:count]
+        return max(float(2 * terms.sum() - terms[0]) * scale / axis.period, 1e-100)
 
 
 @compiled

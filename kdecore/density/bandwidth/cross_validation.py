@@ -42,7 +42,7 @@ def on_a_line(axis: Axis) -> float:
         return _criterion(overlap, affinity, axis.size, 1) / h
 
     step = 2**0.125
-    h = _deepest_dip(score, largest_plausible(axis.size), axis.resolution, step)
+    h = deepest_dip(score, largest_plausible(axis.size), axis.resolution, step)
     return h * minimize_scalar(lambda t: score(h * t), bounds=(1 / step, step)).x
 
 
@@ -69,9 +69,7 @@ def in_space(sample: Sample) -> Array:
             return _criterion(overlap, affinity, sample.size, d) / np.prod(h / ray)
 
         top = largest_plausible(sample.size, d)
-        scale = _deepest_dip(
-            lambda t: score(np.maximum(t * ray, floors)), top, min(floors / ray), 2
-        )
+        scale = deepest_dip(lambda t: score(np.maximum(t * ray, floors)), top, min(floors / ray), 2)
         start = np.maximum(scale * ray, floors)
         unit = abs(score(start))
         lowest, highest = np.log(floors / start), np.log(np.maximum(top, floors) / start)
@@ -91,7 +89,7 @@ def in_space(sample: Sample) -> Array:
     return start * np.exp(best)
 
 
-def _deepest_dip(score: Callable[[float], float], start: float, floor: float, step: float) -> float:
+def deepest_dip(score: Callable[[float], float], start: float, floor: float, step: float) -> float:
     """The lowest local minimum on a geometric grid that runs down from `start`.
 
     With ties the score falls without limit as h goes to 0, so the end of the grid does not count.

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ class Bandwidth(ABC):
     covariance: Array | None = None
     scale: Array
     log_volume: float
+    factors: Array | None = None
+    """How many times wider each point's kernel is, if they differ."""
 
     @abstractmethod
     def alignment(self, points: Array) -> Callable[[Array], Array]:
@@ -33,7 +36,12 @@ class Bandwidth(ABC):
 
     def take(self, rows: Indices) -> "Bandwidth":
         """The bandwidth for a selection of the points."""
-        return self
+        return self if self.factors is None else self.with_factors(self.factors[rows])
+
+    def with_factors(self, factors: Array | None) -> "Bandwidth":
+        changed = copy(self)
+        changed.factors = factors
+        return changed
 
 
 class Diagonal(Bandwidth):
@@ -47,10 +55,10 @@ class Diagonal(Bandwidth):
         return lambda points: points
 
     def offsets(self, noise: Array) -> Array:
-        return noise * self.widths
+        return noise * self.scale
 
     def marginal(self, axes: list[int]) -> Bandwidth:
-        return Diagonal(self.widths[axes])
+        return Diagonal(self.widths[axes]).with_factors(self.factors)
 
 
 class Full(Bandwidth):

@@ -60,6 +60,7 @@ def as_bandwidth(
     counts: bool,
     kernel: Kernel,
     names: Sequence[str] | None,
+    periods: Array | None = None,
 ) -> Bandwidth:
     """What the `bandwidth=` and `covariance=` arguments describe. Weights must be positive."""
     n, d = points.shape
@@ -78,7 +79,7 @@ def as_bandwidth(
             "transpose them",
             stacklevel=3,
         )
-    sample = Sample.of(points, weights, counts=counts, names=names)
+    sample = Sample.of(points, weights, counts=counts, names=names).unrolled(periods)
     chosen = apply_rule(bandwidth, covariance, sample, kernel)
     sample.warn_of_combs(chosen.widths)
     return chosen
@@ -92,7 +93,7 @@ def apply_rule(
         choose = look_up(covariance, {"scott": _scott_covariance}, "covariance rule")
         return as_full(choose(sample), sample.dim)
     rule = "scott" if bandwidth is None else bandwidth
-    widths = _select(_parse(rule) if isinstance(rule, str) else rule, sample, kernel)
+    widths = _select(parse_rule(rule) if isinstance(rule, str) else rule, sample, kernel)
     return as_diagonal(widths, sample.dim)
 
 
@@ -107,7 +108,7 @@ def _select(rule: str | Minimax, sample: Sample, kernel: Kernel) -> Array:
     return factors * sample.deviations
 
 
-def _parse(name: str) -> str | Minimax:
+def parse_rule(name: str) -> str | Minimax:
     prefix, _, numbers = name.strip().lower().partition(":")
     if prefix != "minimax":
         known: dict[str, str | Minimax] = {"scott": Minimax(2)}
@@ -135,10 +136,15 @@ def _fitted(rule: str, sample: Sample) -> Array:
 
     in_space = {"cv": cross_validation.in_space, "lepski": lepski.in_space}
     if rule in in_space and sample.dim > 1:
+        if sample.periods is not None:
+            raise ValueError(
+                f"in several dimensions, the rule {rule!r} is not offered with a periodic axis; "
+                "use 'sj' or 'isj'"
+            )
         try:
             return in_space[rule](sample)
         except NoBandwidthError as reason:
-            _warn_of_fallback(rule, "these points", reason)
+            warn_of_fallback(rule, "these points", reason)
             return _each_axis("silverman", _silverman, sample)
     on_a_line = {
         "sj": plug_in.sheather_jones,
@@ -157,12 +163,12 @@ def _each_axis(rule: str, on_a_line: Callable[[Axis], float], sample: Sample) ->
         try:
             factors[column] = on_a_line(axis)
         except NoBandwidthError as reason:
-            _warn_of_fallback(rule, sample.column_name(column), reason)
+            warn_of_fallback(rule, sample.column_name(column), reason)
             factors[column] = _silverman(axis)
     return factors * sample.size ** (1 / 5 - 1 / (sample.dim + 4))
 
 
-def _warn_of_fallback(rule: str, subject: str, reason: Exception) -> None:
+def warn_of_fallback(rule: str, subject: str, reason: Exception) -> None:
     warnings.warn(
         f"the rule {rule!r} finds no bandwidth for {subject}: {reason}; using Silverman's rule "
         "('silverman') instead",

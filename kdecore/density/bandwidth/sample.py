@@ -1,7 +1,8 @@
 """The size and spread of a weighted sample, which every bandwidth rule starts from."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +33,8 @@ class Sample:
     size: float
     counts: bool
     names: Sequence[str] | None
+    periods: Array | None = None
+    """If any axis is periodic, the period of each. That of an ordinary axis is infinite."""
     _sorted_columns: dict[int, tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
@@ -55,6 +58,19 @@ class Sample:
                 f"one point has all the weight, so a bandwidth rule has no spread to use; {_CURE}"
             )
         return cls(points, shares, size, counts, names)
+
+    def unrolled(self, periods: Array | None) -> "Sample":
+        """Each periodic axis cut opposite its mean direction, which turns with the data."""
+        if periods is None or np.isinf(periods).all():
+            return self
+        points = self.points.copy()
+        for axis in np.flatnonzero(np.isfinite(periods)):
+            x, period = points[:, axis], periods[axis]
+            # The mean only places the cut, so single precision will do, and is far quicker.
+            angles = ((x - x[0]) * (2 * math.pi / period)).astype(np.float32)
+            mean = (np.average(wave(angles), weights=self.shares) for wave in (np.sin, np.cos))
+            x -= period * np.round((angles - math.atan2(*mean)) / np.float32(2 * math.pi))
+        return replace(self, points=points, periods=periods)
 
     @property
     def dim(self) -> int:
@@ -115,7 +131,11 @@ class Sample:
     def axis(self, axis: int) -> "Axis":
         """One column as the rules read it."""
         ordered, shares = self._sorted_columns[axis] = self._sorted(axis, slice(None))
-        return Axis((ordered - self._middle[axis]) / self.deviations[axis], shares, self.size)
+        period, unit = (
+            math.inf if self.periods is None else self.periods[axis],
+            self.deviations[axis],
+        )
+        return Axis((ordered - self._middle[axis]) / unit, shares, self.size, period / unit)
 
     def warn_of_combs(self, widths: Array) -> None:
         """A rule that sorted no column is too quick to wait for that, so some rows stand in."""
@@ -142,6 +162,7 @@ class Axis:
     values: Array
     shares: Array
     size: float
+    period: float = math.inf
 
     @cached_property
     def interquartile_range(self) -> float:

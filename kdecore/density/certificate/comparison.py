@@ -1,6 +1,7 @@
 """Comparing estimates with a KDE: by proved bounds where those are affordable, else by draws."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import cast
@@ -17,11 +18,11 @@ from kdecore.density.certificate.measure import Bracket, Measure
 from kdecore.density.certificate.monte_carlo import MonteCarloError
 from kdecore.density.certificate.relative import relative_bound
 from kdecore.density.certificate.report import ErrorReport
+from kdecore.density.certificate.sphere import NARROWEST, SphereNorms
 from kdecore.density.certificate.sup import sup_norm
 from kdecore.density.estimator import KDE
 from kdecore.density.whitening import Whitening
 
-NORMS = {"l2": l2_norm, "sup": sup_norm}
 RESOLUTION = 1e-9
 """The allowance for rounding. No relative error up to this can be told from zero."""
 _FLOOR = 1.5e-9
@@ -31,17 +32,26 @@ _PROBES = 16
 
 def measure_error(kde: KDE, other: KDE) -> ErrorReport:
     """The error of `other`, which has the kernel, bandwidth and bounds of `kde`."""
-    return Comparison(kde, also=other._support).report(other)
+    return Comparison(kde, also=other._flat._support).report(other)
 
 
 class Comparison:
-    """Measures estimates on rows of `kde`, or of `also`, and keeps the work that they share."""
+    """Measures estimates on rows of `kde`, or of `also`, and keeps the work that they share.
+
+    Errors are those of the estimates in smoothing coordinates, and `also` is in those.
+    """
 
     def __init__(self, kde: KDE, also: Array | None = None, floor: float | None = None) -> None:
-        self.kde, self.also, self.floor = kde, also, floor
-        has_spectrum = kde._sums.profile.spectrum is not None
-        self.certified = kde._domain.certifiable and has_spectrum and kde.dim <= 3
-        self._norms: dict[str, Bracket] = {}
+        self.kde, self.also, self.floor = kde._flat, also, floor
+        sums, domain = kde._sums, kde._domain
+        self.certified = (
+            domain.certifiable
+            and kde.factors is None
+            and sums.profile.spectrum is not None
+            and len(sums.scale) <= 3
+            and not (domain.spherical and sums.scale[0] < NARROWEST)
+        )
+        self._full_norms: dict[str, Bracket] = {}
         self._latest: tuple[KDE, Measure] | None = None
         self._errors: WeakKeyDictionary[KDE, dict[str, float]] = WeakKeyDictionary()
 
@@ -51,13 +61,13 @@ class Comparison:
         known = replace(known, relative=relative, floor=self.floor)
         if self.certified:
             return replace(known, l2=self.error(other, "l2"))
-        l2, proved, interval = self._estimates.l2(other)
+        l2, proved, interval = self._estimates.l2(other._flat)
         return replace(known, l2=l2, l2_certified=proved, l2_interval=interval)
 
     def error(self, other: KDE, norm: str) -> float:
         """The error in one norm: an upper bound, if `certified`."""
         if norm not in (errors := self._errors.setdefault(other, {})):
-            errors[norm] = (self._bound if self.certified else self._estimate)(other, norm)
+            errors[norm] = (self._bound if self.certified else self._estimate)(other._flat, norm)
         return errors[norm]
 
     def sampling_error(self, n: float) -> float:
@@ -66,12 +76,12 @@ class Comparison:
 
     def full_norm(self, norm: str) -> Bracket:
         """The norm of `kde` in bandwidth units, with a kernel of height 1. Needs `certified`."""
-        if norm not in self._norms:
+        if norm not in self._full_norms:
             full = self.measure
             share = peak_share(full.pairs, full.sums.box)
             guess = math.sqrt(share) if norm == "l2" else share
-            self._norms[norm] = NORMS[norm](full, guess, 0.0)
-        return self._norms[norm]
+            self._full_norms[norm] = self.norms[norm](full, guess, 0.0)
+        return self._full_norms[norm]
 
     def _estimate(self, other: KDE, norm: str) -> float:
         if norm == "l2":
@@ -92,8 +102,16 @@ class Comparison:
         else:
             scale = self.full_norm(norm).low
             guess = _likely_error(full, difference) * scale
-            bound = NORMS[norm](difference, guess, _FLOOR * scale).high / scale
+            bound = self.norms[norm](difference, guess, _FLOOR * scale).high / scale
         return float(bound * (1 + rounding) + rounding)
+
+    @cached_property
+    def norms(self) -> dict[str, Callable[[Measure, float, float], Bracket]]:
+        """How the domain's "l2" and "sup" norms of a measure are bracketed."""
+        if not self.kde._domain.spherical:
+            return {"l2": l2_norm, "sup": sup_norm}
+        sphere = SphereNorms(self._whitening(np.zeros((1, 3)))[0], 1 / self.kde._sums.scale[0])
+        return {"l2": sphere.l2, "sup": sphere.sup}
 
     @cached_property
     def _estimates(self) -> MonteCarloError:
@@ -110,7 +128,7 @@ class Comparison:
         points = self.kde._sums.points
         if self.also is not None:
             points = np.vstack([points, self.kde._align(self.also)])
-        if self.kde.bounds is not None:
+        if np.isfinite(self.kde._domain.box).any():
             points = np.vstack([points, self._walls])
         return Whitening(points, self.kde._sums.scale, self.kde.kernel.radius)
 
@@ -119,8 +137,10 @@ class Comparison:
         """`kde` in bandwidth units."""
         sums, box = self.kde._sums, self.kde._domain.box
         box = np.where(np.isfinite(box), self._whitening(self._walls), box)
-        points = self._whitening(sums.points)
-        return Measure(sums.profile, autocorrelation_of(sums.kernel), points, sums.weights, box)
+        points, wrapped = self._whitening(sums.points), tuple(self.kde._domain.wrapped.tolist())
+        return Measure(
+            sums.profile, autocorrelation_of(sums.kernel), points, sums.weights, box, wrapped
+        )
 
 
 def _likely_error(full: Measure, difference: Measure) -> float:

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from kdecore._summation.cosine_series import CosineSeriesSum
 from kdecore._summation.dispatch import KernelSum
+from kdecore._summation.walls.cosine_series import CosineSeriesSum
 from kdecore.density.certificate.measure import Bracket, Measure, refine
 from kdecore.density.certificate.nodes import Nodes
 

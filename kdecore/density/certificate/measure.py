@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdecore._summation import images
-from kdecore._summation.cosine_series import CosineSeriesSum
 from kdecore._summation.direct import DirectSum
 from kdecore._summation.grid import GridSum
 from kdecore._summation.profiles import Profile
+from kdecore._summation.walls import images
+from kdecore._summation.walls.cosine_series import CosineSeriesSum
 from kdecore._utils.cells import row_labels, totals
 from kdecore._utils.validation import Array
 
@@ -28,13 +28,14 @@ class Bracket(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """Weighted points, for the function Σ w_i Π_a p(x_a - point_ia), reflected into `box`."""
+    """Weighted points, for the function Σ w_i Π_a p(x_a - point_ia), folded into `box`."""
 
     profile: Profile
     autocorrelation: Profile
     points: Array
     weights: Array
     box: Array
+    wrapped: tuple[bool, ...]
 
     @property
     def dim(self) -> int:
@@ -77,16 +78,17 @@ class Measure:
         return replace(self, points=self.points[kept], weights=self.weights[kept])
 
     def with_images(self, profile: Profile, slack: float) -> GridSum:
-        """Enough mirror images to be within `slack` of the reflected sum, in either norm."""
+        """Enough images to be within `slack` of the folded sum, in either norm."""
         if not self.bounded:
             return self.sums
         accuracy = slack / max(self.sums.mass, slack)
         widths = self.box[1] - self.box[0]
         depth = np.full(self.dim, images.image_depth(profile, widths, accuracy))
-        few = not images.too_many_images(self.box, depth)
-        copies = images.with_images(self.points, self.weights, self.box, depth) if few else None
+        copies, walls = None, (self.box, self.wrapped)
+        if not images.too_many_images(self.box, depth):
+            copies = images.with_images(self.points, self.weights, self.box, depth, self.wrapped)
         if copies is None:
-            return CosineSeriesSum(profile, self.points, self.weights, self.sums.scale, self.box)
+            return CosineSeriesSum(profile, self.points, self.weights, self.sums.scale, *walls)
         return GridSum(profile, *copies, self.sums.scale)
 
 

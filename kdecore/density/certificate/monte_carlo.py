@@ -38,13 +38,19 @@ class MonteCarloError:
 
     @property
     def squared_norm(self) -> float:
-        """‖f‖² in free space, in units of one kernel's."""
+        """‖f‖² in free space, in units of one kernel's, or of the mean of those that differ."""
+        if self.kde.factors is not None:
+            d, heights = self.kde._domain.dimension, self._full_draws[1]
+            own = (self.autocorrelation.height / self.sums.profile.height) ** d
+            return float(heights.mean() / (own * (self.kde.weights @ self.kde.factors**-d)))
         _, shares, means = self._row_means
         return float(np.sum(shares * means))
 
     def l2(self, other: KDE) -> L2Error:
         # On a sample of rows the quadratic form is too noisy for the small errors of d ≤ 3.
-        by_rows = self.kde.bounds is None and (self.exact or self.kde.dim > 3)
+        domain = self.kde._domain
+        free = np.isinf(domain.box).all() and not domain.spherical and self.kde.factors is None
+        by_rows = free and (self.exact or self.kde.dim > 3)
         return self._l2_by_rows(other) if by_rows else self._l2_by_draws(other)
 
     def largest(self, other: KDE, floor: float) -> float:

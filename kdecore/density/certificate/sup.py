@@ -9,10 +9,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from kdecore._summation.cosine_series import CosineSeriesSum
 from kdecore._summation.direct import DirectSum
 from kdecore._summation.grid import GridSum
 from kdecore._summation.profiles import ENVELOPE_STEP, Packed, profile_value
+from kdecore._summation.walls.cosine_series import CosineSeriesSum
 from kdecore._utils.boxes import spaced_rows
 from kdecore._utils.threads import compiled
 from kdecore._utils.validation import Array, Indices

@@ -3,8 +3,8 @@
 import numpy as np
 
 from kdecore import kernels
-from kdecore._summation.images import MAX_IMAGES
 from kdecore._summation.summation import Summation
+from kdecore._summation.walls.images import MAX_IMAGES
 from kdecore._utils.quadrature import gauss_legendre
 from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array, TooLargeError

@@ -23,8 +23,9 @@ from kdecore.methods.adaptive.candidates import (
 from kdecore.methods.adaptive.size_search import smallest
 from kdecore.methods.adaptive.solver import Solver
 from kdecore.methods.adaptive.stepwise import MOST_ENTRIES
-from kdecore.methods.problem import KDEProblem, MMDProblem
+from kdecore.methods.problem import MMDProblem
 from kdecore.methods.protocol import ErrorDriven, Method
+from kdecore.methods.variable import problem_of
 
 _GRID_DIMENSIONS = 3
 _WIDEST_CELL = 0.5
@@ -83,10 +84,10 @@ class Adaptive(Method, ErrorDriven):
             raise ValueError(f"unknown effort {self.effort!r}; choose from 'default', 'fast'")
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
-        return solve(KDEProblem(kde), as_count(size, "size"), rng, self)
+        return solve(problem_of(kde), as_count(size, "size"), rng, self)
 
     def select_for_error(self, kde: KDE, l2: float, rng: np.random.Generator) -> Coreset:
-        problem, error = KDEProblem(kde), as_positive(l2, "l2")
+        problem, error = problem_of(kde), as_positive(l2, "l2")
         search = partial(smallest, error=error, check_size=partial(_check_size, problem))
         return _run(problem, 1, search, rng, self)
 

@@ -12,9 +12,10 @@ from kdecore.density.estimator import KDE
 from kdecore.methods.halving.swaps import swap_greedily
 from kdecore.methods.halving.walks import balancing_walk, gram_schmidt_walk
 from kdecore.methods.hilbert import hilbert_order
-from kdecore.methods.problem import KDEProblem, MMDProblem
+from kdecore.methods.problem import MMDProblem
 from kdecore.methods.protocol import Method
 from kdecore.methods.systematic import systematic_counts
+from kdecore.methods.variable import problem_of
 
 _WALKS = {"gram-schmidt": gram_schmidt_walk, "balancing": balancing_walk, "sorted": None}
 _CANDIDATE_ROUNDS = 4  # Swaps choose among the 2^4 · size points of an earlier round.
@@ -72,7 +73,7 @@ class Halving(Method):
             raise ValueError(f"swaps must be True or False, not {self.swaps!r}")
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
-        return halve(KDEProblem(kde, anchored=True), size, rng, self)
+        return halve(problem_of(kde, anchored=True), size, rng, self)
 
 
 def halve(problem: MMDProblem, size: int, rng: np.random.Generator, options: Halving) -> Coreset:

@@ -1,15 +1,15 @@
-"""A kernel sum in a box whose walls reflect."""
+"""A kernel sum in a box whose walls reflect, or are joined to their opposites."""
 
 import math
 from functools import cached_property
 
 import numpy as np
 
-from kdecore._summation import images
-from kdecore._summation.cosine_series import CosineSeriesSum, cosine_series
 from kdecore._summation.direct import DirectSum
 from kdecore._summation.grid import GridSum
 from kdecore._summation.summation import LOG_TOL, SERIES_TOL, Summation
+from kdecore._summation.walls import images
+from kdecore._summation.walls.cosine_series import CosineSeriesSum, cosine_series
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array
 
@@ -17,10 +17,10 @@ _AXIS_TERM_COST = 16
 
 
 class ReflectedSummation(Summation):
-    """The sum over the points and all their mirror images inside `box`, and zero outside it."""
+    """The sum over the points and all their images inside `box`, and zero outside it."""
 
     def with_images(self, depth: Array) -> tuple[Array, Array] | None:
-        return images.with_images(self.points, self.weights, self.box, depth)
+        return images.with_images(self.points, self.weights, self.box, depth, self.wrapped)
 
     def _at(self, targets: Array, tol: float) -> Array:
         sums = self._by_cosine_series(targets) if self._narrow(tol) else None
@@ -68,14 +68,20 @@ class ReflectedSummation(Summation):
         rows = self.points, self.box, np.clip(targets, *self.box)
         sources, walls, places = ((each - self.box[0]) / self.scale for each in rows)
         unit = np.ones(len(self.scale))
-        return CosineSeriesSum(self.profile, sources, self.weights, unit, walls).at(places)
+        return CosineSeriesSum(self.profile, sources, self.weights, unit, walls, self.wrapped).at(
+            places
+        )
 
     def _axis_factors(self, axis: int, x: Array, tol: float) -> Array:
         centres, scale, (low, high) = self.points[:, axis], self.scale[axis], self.box[:, axis]
-        if series := cosine_series(self.profile, (high - low) / scale):
-            omega, gains = series[0] / scale, series[1]
-            return gains * np.cos(np.outer(x - low, omega)) @ np.cos(np.outer(omega, centres - low))
+        if series := cosine_series(self.profile, (high - low) / scale, self.wrapped[axis]):
+            here, there = (
+                np.cos(np.outer(t - low, series[0] / scale) - series[1]) for t in (x, centres)
+            )
+            return series[2] * here @ there.T
         factors = super()._axis_factors(axis, x, tol)
-        for shift, sign, wall in images.mirrors(low, high, self._depth(tol)[axis]):
+        for shift, sign, wall in images.mirrors(
+            low, high, self._depth(tol)[axis], self.wrapped[axis]
+        ):
             factors += self._kernel_matrix(x, shift + sign * (centres - wall), scale)
         return factors

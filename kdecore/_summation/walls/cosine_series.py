@@ -1,4 +1,4 @@
-"""Reflected kernel sums taken one axis at a time, for a box so narrow that images abound."""
+"""Kernel sums taken one axis at a time, for a box so narrow that images abound."""
 
 import math
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from kdecore._summation import images
 from kdecore._summation.grid import GridSum
 from kdecore._summation.profiles import SPECTRUM_END, Profile
+from kdecore._summation.walls import images
+from kdecore._utils import boxes
 from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array
 
@@ -18,25 +19,40 @@ _MOST_TERMS = 2**22
 _PAIR_COST = 100  # in terms of a matrix product
 
 
-def cosine_series(profile: Profile, width: float) -> tuple[Array, Array] | None:
-    """ω and g such that the images of c in [0, width] sum to Σ g cos(ωx) cos(ωc), if short."""
+def cosine_series(
+    profile: Profile, width: float, wrapped: bool
+) -> tuple[Array, Array, Array] | None:
+    """ω, φ and g such that the images of c sum to Σ g cos(ωx - φ) cos(ωc - φ), if that is short."""
     if profile.spectrum is None or width > _WIDEST_SERIES:
         return None
-    omega = np.arange(0, SPECTRUM_END, math.pi / width)
+    omega = np.arange(0, SPECTRUM_END, (1 + wrapped) * math.pi / width)
     spectrum = profile.spectrum(omega)
     omega, spectrum = omega[spectrum > 1e-18], spectrum[spectrum > 1e-18]
-    return omega, np.where(omega > 0, 2, 1) * spectrum / (width * profile.height)
+    gains = np.where(omega > 0, 2, 1) * spectrum / (width * profile.height)
+    if not wrapped:
+        return omega, np.zeros(len(omega)), gains
+    phases = np.repeat([0, math.pi / 2], [len(omega), len(omega) - 1])  # cosines, then sines
+    return np.append(omega, omega[1:]), phases, np.append(gains, gains[1:])
 
 
 @dataclass(eq=False)
 class CosineSeriesSum(GridSum):
     """A `GridSum` over the sources and all their images in `walls`, in bandwidth units.
 
-    It is exact. A narrow axis is a short cosine series, and a wide one has few images. No image
-    is nearer to a place inside the walls than its source is, so `within` needs no change.
+    It is exact. A narrow axis is a short cosine series, and a wide one has few images. No mirror
+    image is nearer to a place inside the walls than its source is, but on a wrapped axis a source
+    may be near any place.
     """
 
     walls: Array
+    wrapped: tuple[bool, ...]
+
+    @cached_property
+    def box(self) -> Array:
+        return np.where(self.wrapped, self.walls, boxes.bounding_box(self.sources))
+
+    def within(self, box: Array) -> GridSum | None:
+        return super().within(np.where(self.wrapped, self.walls, box))
 
     @cached_property
     def mass(self) -> float:
@@ -72,7 +88,10 @@ class CosineSeriesSum(GridSum):
         return sums
 
     def _axes(self, axes: list[Array]) -> "list[_Axis]":
-        return [_Axis(self.profile, *parts) for parts in zip(axes, *self.walls, strict=True)]
+        return [
+            _Axis(self.profile, *parts)
+            for parts in zip(axes, *self.walls, self.wrapped, strict=True)
+        ]
 
     def _coefficients(self, lines: "list[_Axis]") -> Array:
         shape = [line.terms for line in lines]
@@ -87,21 +106,23 @@ class CosineSeriesSum(GridSum):
 class _Axis:
     """One axis, whose terms are cosines if it is narrow, and else the nodes themselves."""
 
-    def __init__(self, profile: Profile, nodes: Array, low: float, high: float) -> None:
+    def __init__(
+        self, profile: Profile, nodes: Array, low: float, high: float, wrapped: bool
+    ) -> None:
         self.profile, self.nodes, self.low, self.high = profile, nodes, low, high
-        self.series = cosine_series(profile, high - low)
+        self.series, self.wrapped = cosine_series(profile, high - low, wrapped), wrapped
         self.terms = len(nodes if self.series is None else self.series[0])
 
     def factors(self, centres: Array) -> Array:
         if self.series is not None:
-            return self.series[1] * self.cosines(centres)
-        maps = images.mirrors(self.low, self.high, self.profile.radius)
+            return self.series[2] * self.cosines(centres)
+        maps = images.mirrors(self.low, self.high, self.profile.radius, self.wrapped)
         copies = [centres, *(shift + sign * (centres - wall) for shift, sign, wall in maps)]
         return reduce(np.add, (self.profile(image[:, None] - self.nodes) for image in copies))
 
     def cosines(self, x: Array) -> Array:
         assert self.series is not None
-        return np.cos(np.outer(x - self.low, self.series[0]))
+        return np.cos(np.outer(x - self.low, self.series[0]) - self.series[1])
 
 
 def _rowwise_outer(a: Array, b: Array) -> Array:

@@ -1,6 +1,7 @@
-"""The method of images: a reflecting wall acts as mirrored copies of the points."""
+"""The method of images: a wall mirrors the points, and a period shifts them."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,8 +12,13 @@ MAX_IMAGES = 2**24
 _MOST_COPIES = 25
 
 
-def mirrors(low: float, high: float, depth: float) -> list[tuple[float, float, float]]:
+def mirrors(
+    low: float, high: float, depth: float, wrapped: bool = False
+) -> list[tuple[float, float, float]]:
     """The maps x → shift + sign (x - wall) whose images can lie within `depth` of [low, high]."""
+    if wrapped:
+        turns = math.floor(depth / (high - low)) + 1 if math.isfinite(high - low) else 0
+        return [(low + k * (high - low), 1.0, low) for k in range(-turns, turns + 1) if k]
     maps = [(wall, -1.0, wall) for wall in (low, high) if math.isfinite(wall)]
     if len(maps) == 2:
         width = high - low
@@ -35,14 +41,15 @@ def too_many_images(box: Array, depth: Array) -> bool:
 
 
 def with_images(
-    points: Array, weights: Array, box: Array, depth: Array
+    points: Array, weights: Array, box: Array, depth: Array, wrapped: Sequence[bool]
 ) -> tuple[Array, Array] | None:
     """The points, then their images within `depth` of the box; None if there would be too many."""
     if len(points) * (math.prod(copies_per_axis(box, depth)) - 1) > MAX_IMAGES:
         return None
-    for axis, (low, high) in enumerate(box.T):
+    for axis in np.flatnonzero(np.isfinite(box).any(axis=0)):
+        low, high = box[:, axis]
         rows, columns = [np.arange(len(points))], [points[:, axis]]
-        for shift, sign, wall in mirrors(low, high, depth[axis]):
+        for shift, sign, wall in mirrors(low, high, depth[axis], wrapped[axis]):
             image = shift + sign * (points[:, axis] - wall)
             near = np.flatnonzero((low - depth[axis] <= image) & (image <= high + depth[axis]))
             rows.append(near)
@@ -56,7 +63,7 @@ def with_images(
 
 
 def multiplicity(widths: Array) -> float:
-    """Bounds how many times reflection can stack a piece of a kernel one bandwidth long."""
+    """Bounds how many times the images can stack a piece of a kernel one bandwidth long."""
     return math.prod((2 + 5 / widths).tolist())
 
 

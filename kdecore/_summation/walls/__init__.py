@@ -1,0 +1,1 @@
+"""Kernel sums in a box whose walls reflect, or are joined to their opposites."""

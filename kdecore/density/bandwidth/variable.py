@@ -1,0 +1,88 @@
+"""Abramson's bandwidth for each point."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+
+from kdecore._summation.summation import Summation
+from kdecore._utils.validation import Array, as_floats
+
+_STEPS_PER_OCTAVE = 8
+"""Factors are rounded to this ladder, so that the estimate is a few dozen of fixed bandwidth."""
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    r"""A bandwidth for each point: narrow where the data are dense, and wide in the tails.
+
+    Parameters
+    ----------
+    bandwidth : float, sequence of float, str or Minimax, optional
+        The global bandwidth h, or a rule for it, as in `KDE`. The default is "sj", and on the
+        sphere "cv". A rule that smooths too much, such as Silverman's, is a poor start.
+    factors : array_like of shape (n,), optional
+        Your own factor for each point, in place of Abramson's. These are rounded too.
+
+    Notes
+    -----
+    Point i has the bandwidth :math:`\lambda_i h`, with Abramson's square-root law
+
+    .. math:: \lambda_i = (p(X_i) / G)^{-1/2},
+
+    where the pilot p is the estimate at the fixed bandwidth h, and G is the geometric mean of its
+    values at the points. Each factor is rounded to a power of :math:`2^{1/8}`, which moves it by at
+    most 4.5%. The estimate is then exactly a mixture of a few dozen with fixed bandwidths, so that
+    it is quick on any domain. `KDE.factors` holds the rounded factors.
+
+    References
+    ----------
+    Abramson (1982), On bandwidth variation in kernel estimates: a square root law. Annals of
+    Statistics 10.
+
+    Examples
+    --------
+    >>> from kdecore import KDE, Variable
+    >>> KDE([0, 0.1, 0.2, 0.3, 9], bandwidth=Variable(1.0)).factors.round(2)
+    array([0.84, 0.84, 0.84, 0.84, 1.68])
+    """
+
+    bandwidth: Any = None
+    _: KW_ONLY
+    factors: Any = None
+
+
+def as_variable(bandwidth: Any) -> Variable | None:
+    """The argument if it is variable, or is text for that such as "variable" or "variable:0.2"."""
+    if not isinstance(bandwidth, str):
+        return bandwidth if isinstance(bandwidth, Variable) else None
+    name, _, start = bandwidth.strip().partition(":")
+    if name.lower() != "variable":
+        return None
+    try:
+        return Variable([float(number) for number in start.split(",")])
+    except ValueError:
+        return Variable(start or None)
+
+
+def abramson_factors(pilot: Summation) -> Array:
+    """The factor of each of the pilot's own points."""
+    if pilot.profile.signed:
+        raise ValueError(
+            "Variable needs a pilot estimate that is positive, but this kernel takes negative "
+            "values; use another, such as 'gaussian'"
+        )
+    # A point's own term is a floor that the sum's tolerance cannot undercut.
+    logs = np.log(np.maximum(pilot.at(pilot.points, 1e-10), pilot.weights))
+    return _rounded(np.exp((np.sum(pilot.weights * logs) - logs) / 2))
+
+
+def as_factors(values: Any, n: int) -> Array:
+    factors = as_floats(values, "factors")
+    if factors.shape != (n,) or not (np.isfinite(factors) & (factors > 0)).all():
+        raise ValueError(f"factors must be {n:,} finite numbers above zero, one for each point")
+    return _rounded(factors)
+
+
+def _rounded(factors: Array) -> Array:
+    return np.exp2(np.round(np.log2(factors) * _STEPS_PER_OCTAVE) / _STEPS_PER_OCTAVE)

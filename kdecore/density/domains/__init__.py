@@ -1,0 +1,87 @@
+"""Where a density lives, and how the arguments `domain=` and `bounds=` describe that."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, fields
+from typing import Any
+
+import numpy as np
+
+from kdecore._utils.frames import in_axis_order
+from kdecore._utils.validation import look_up
+from kdecore.density.arguments import as_axes
+from kdecore.density.domains.axes import HeavyTailed, Line, Periodic, Positive
+from kdecore.density.domains.base import Domain
+from kdecore.density.domains.euclidean import as_limits
+from kdecore.density.domains.product import product_of
+from kdecore.density.domains.sphere import Globe, Sphere
+
+_KINDS: dict[str, Any] = {k._name: k for k in (Line, Periodic, Positive, HeavyTailed, Sphere)}
+
+
+def as_domain(
+    bounds: Any, dim: int, domain: Any = None, names: tuple[str, ...] | None = None
+) -> Domain:
+    """The domain that the arguments describe. Either of them may be one already."""
+    for given in bounds, domain:
+        if isinstance(given, Domain):
+            return given
+    limits, kinds = as_limits(in_axis_order(bounds, names), dim), kinds_of(domain, dim, names)
+    if Sphere() not in kinds:
+        return product_of(kinds, limits)
+    if kinds != [Sphere()] * 2 or np.isfinite(limits).any():
+        raise ValueError(
+            "the sphere takes two columns, longitude and latitude, with no other axis and no "
+            "bounds; leave the rest out"
+        )
+    return Globe()
+
+
+def kinds_of(domain: Any, dim: int, names: tuple[str, ...] | None) -> list[Any]:
+    """One kind for each axis, from one for all, a sequence, or a mapping from axes."""
+    if isinstance(domain, Mapping):
+        given = dict(zip(as_axes(list(domain), dim, names), domain.values(), strict=True))
+        return [_as_kind(given.get(axis)) for axis in range(dim)]
+    if not _is_sequence(domain):
+        return [_as_kind(domain)] * dim
+    if len(domain) != dim:
+        raise ValueError(
+            f"domain must have one entry for each of the {dim} axes, with None for an ordinary "
+            f"one, not {len(domain)}; to reflect at the ends of an interval, give bounds="
+        )
+    return [_as_kind(kind) for kind in domain]
+
+
+def as_text(domain: Any) -> Any:
+    """The `domain=` argument with each kind as files hold it, such as "periodic:0:24"."""
+    if domain is None or isinstance(domain, Domain):
+        return domain
+    if isinstance(domain, Mapping):
+        return {axis: as_text(kind or Line()) for axis, kind in domain.items()}
+    if _is_sequence(domain):
+        return [as_text(kind or Line()) for kind in domain]
+    kind = _as_kind(domain)
+    numbers = ("" if number is None else repr(number) for number in astuple(kind))
+    return ":".join([kind._name, *numbers])
+
+
+def _is_sequence(domain: Any) -> bool:
+    return isinstance(domain, Sequence | np.ndarray) and not isinstance(domain, str)
+
+
+def _as_kind(value: Any) -> Any:
+    if value is None or isinstance(value, Line | Sphere):
+        return value or Line()
+    if not isinstance(value, str):
+        raise ValueError(
+            "a domain is Periodic(low, high), Positive(), HeavyTailed() or Sphere(), from "
+            f"kdecore.domains, or None for an ordinary axis, not {value!r}"
+        )
+    name, *numbers = value.split(":")
+    kind = look_up(name, _KINDS, "domain")
+    names = [field.name for field in fields(kind)]
+    try:
+        pairs = zip(names, numbers, strict=bool(numbers))
+        return kind(**{field: float(number) for field, number in pairs if number})
+    except (TypeError, ValueError):
+        form = ":".join([kind._name, *map(str.upper, names)])
+        raise ValueError(f"this domain is written {form!r}, not {value!r}") from None

@@ -1,0 +1,211 @@
+"""The kinds of axis: each maps the data's units to the scale on which they are smoothed."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kdecore._utils.validation import Array, as_positive
+
+
+@dataclass(frozen=True)
+class Line:
+    """An ordinary axis, and the defaults for the other kinds."""
+
+    _name: ClassVar[str] = "free"
+
+    def _fitted(self, x: Array, weights: Array | None) -> "Line":
+        return self
+
+    def _forward(self, x: Array) -> Array:
+        return x
+
+    def _backward(self, t: Array) -> Array:
+        return t
+
+    def _log_slope(self, x: Array) -> Array | None:
+        """The log of the derivative of `_forward`, or None if that is 1."""
+        return None
+
+    def _walls(self, limits: Array) -> Array:
+        """The ends on the smoothing scale, given the bounds in the data's units."""
+        return self._forward(limits)
+
+
+@dataclass(frozen=True)
+class Periodic(Line):
+    r"""An axis whose ends are joined: angles, times of day, days of the year.
+
+    Parameters
+    ----------
+    low, high : float
+        One period, such as 0 and 360. A value outside it counts as the one that is a whole number
+        of periods away.
+
+    Notes
+    -----
+    The kernel is wrapped around the period p, and the bandwidth is in the data's units:
+
+    .. math:: f(x) = \sum_i w_i \sum_{j=-\infty}^\infty k_h(x - X_i + jp).
+
+    Scott's and Silverman's rules take the spread around the mean direction. The rules "sj", "isj",
+    "cv" and "lepski" use the sample's Fourier coefficients, and suit data with several modes.
+
+    References
+    ----------
+    Mardia and Jupp (2000), Directional Statistics. Wiley.
+
+    Examples
+    --------
+    >>> from kdecore import KDE
+    >>> from kdecore.domains import Periodic
+    >>> wind = KDE([350, 355, 5, 10], bandwidth=10, domain=Periodic(0, 360))
+    >>> wind.pdf([0, 360, 180]).round(4)
+    array([0.0297, 0.0297, 0.    ])
+    """
+
+    low: float
+    high: float
+    _name: ClassVar[str] = "periodic"
+
+    def __post_init__(self) -> None:
+        for end in "low", "high":
+            object.__setattr__(self, end, _as_finite(getattr(self, end), end))
+        if not 0 < self.high - self.low < math.inf:
+            raise ValueError(f"a period needs low < high, as in Periodic(0, 360), not {self!r}")
+
+    def _forward(self, x: Array) -> Array:
+        if not len(x) or (self.low <= x.min() and x.max() <= self.high):
+            return x
+        period = self.high - self.low
+        return np.clip(x - period * np.floor((x - self.low) / period), self.low, self.high)
+
+    def _walls(self, limits: Array) -> Array:
+        if np.isfinite(limits).any():
+            raise ValueError("a periodic axis has no ends, so it takes no bounds; give None for it")
+        return np.array([self.low, self.high])
+
+
+@dataclass(frozen=True)
+class Positive(Line):
+    r"""An axis of positive values, smoothed on the log scale: incomes, sizes, durations.
+
+    Notes
+    -----
+    With g the ordinary estimate of the logarithms, the density is :math:`f(x) = g(\log x) / x`,
+    and zero for x ≤ 0. The bandwidth is on the log scale, so 0.1 is about 10% of each value. So are
+    the rules that choose it, and the L2 and sup errors of a coreset, which are those of g.
+
+    References
+    ----------
+    Wand, Marron and Ruppert (1991), Transformations in density estimation. JASA 86.
+
+    Examples
+    --------
+    >>> from kdecore import KDE
+    >>> from kdecore.domains import Positive
+    >>> KDE([1, 10, 100], bandwidth=1, domain=Positive()).pdf([-1, 1, 100]).round(4)
+    array([0.    , 0.1424, 0.0014])
+    """
+
+    _name: ClassVar[str] = "positive"
+
+    def _forward(self, x: Array) -> Array:
+        return np.log(np.maximum(x, math.ulp(0)))
+
+    def _backward(self, t: Array) -> Array:
+        return np.exp(t)
+
+    def _log_slope(self, x: Array) -> Array:
+        return np.where(x > 0, -self._forward(x), -np.inf)
+
+    def _walls(self, limits: Array) -> Array:
+        return np.where(limits > 0, self._forward(limits), -np.inf)
+
+
+@dataclass(frozen=True)
+class HeavyTailed(Line):
+    r"""An axis with heavy tails and values of either sign, smoothed on the asinh scale.
+
+    Parameters
+    ----------
+    centre : float, optional
+        The middle of the range where the scale is nearly linear. The default is the median.
+    scale : float, optional
+        Half that range's width. The default is the median distance from the centre, of the values
+        that differ from it.
+
+    Notes
+    -----
+    With the centre c, the scale s, and g the ordinary estimate of the transformed values,
+
+    .. math:: f(x) = g\left(\operatorname{asinh}\frac{x - c}{s}\right) / \sqrt{s^2 + (x - c)^2}.
+
+    The bandwidth, its rules, and the L2 and sup errors of a coreset are those of g. `KDE.domain`
+    shows the centre and the scale that were used.
+
+    References
+    ----------
+    Burbidge, Magee and Robb (1988), Alternative transformations to handle extreme values of the
+    dependent variable. JASA 83.
+
+    Examples
+    --------
+    >>> from kdecore import KDE
+    >>> from kdecore.domains import HeavyTailed
+    >>> KDE([-12, -3, 0, 4, 300], domain=HeavyTailed()).domain
+    HeavyTailed(centre=0.0, scale=4.0)
+    """
+
+    _: KW_ONLY
+    centre: Any = None
+    scale: Any = None
+    _name: ClassVar[str] = "heavy-tailed"
+
+    def __post_init__(self) -> None:
+        if self.centre is not None:
+            object.__setattr__(self, "centre", _as_finite(self.centre, "centre"))
+        if self.scale is not None:
+            object.__setattr__(self, "scale", as_positive(self.scale, "scale"))
+
+    def _fitted(self, x: Array, weights: Array | None) -> Line:
+        centre = _median(x, weights) if self.centre is None else self.centre
+        if self.scale is not None:
+            return HeavyTailed(centre=centre, scale=self.scale)
+        if not (apart := x != centre).any():
+            raise ValueError(
+                f"every value is {centre:g}, so HeavyTailed has no spread to take its scale from; "
+                "give scale="
+            )
+        scale = _median(np.abs(x[apart] - centre), None if weights is None else weights[apart])
+        return HeavyTailed(centre=centre, scale=scale)
+
+    def _forward(self, x: Array) -> Array:
+        return np.arcsinh((x - self.centre) / self.scale)
+
+    def _backward(self, t: Array) -> Array:
+        return self.centre + self.scale * np.sinh(t)
+
+    def _log_slope(self, x: Array) -> Array:
+        return -np.log(np.hypot(x - self.centre, self.scale))
+
+    def _walls(self, limits: Array) -> Array:
+        return limits if None in (self.centre, self.scale) else self._forward(limits)
+
+
+def _as_finite(value: Any, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise ValueError(f"{name} must be a finite number, not {value!r}")
+    return float(value)
+
+
+def _median(x: Array, weights: Array | None) -> float:
+    """Midway between the two medians, so that counts and repeated rows give the same."""
+    if weights is None:
+        return float(np.median(x))
+    order = np.argsort(x)
+    below = np.cumsum(weights[order] / weights.max())
+    middle = np.searchsorted(below, below[-1] * (0.5 + np.array([-1e-13, 1e-13])))
+    return float(x[order[middle]].mean())
