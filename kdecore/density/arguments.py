@@ -78,12 +78,12 @@ def as_extent(extent: ArrayLike, d: int) -> Array:
     return limits
 
 
-def warn_if_coarse(spacing: Array, bandwidth: Array, cure: str) -> None:
+def warn_if_coarse(spacing: Array, bandwidth: Array, cure: str, depth: int = 1) -> None:
     """Nodes four bandwidths apart show a Gaussian peak between them at 14% of its height."""
     if (widest := (spacing / bandwidth).max()) > 4:
         warnings.warn(
             f"the nodes are {widest:,.0f} bandwidths apart, so they can miss whole peaks; {cure}",
-            stacklevel=4,
+            stacklevel=depth + 2,
         )
 
 

@@ -400,7 +400,7 @@ class KDE(Functionals):
             extent = boxes.bounding_box(np.vstack(beyond))
         axes = self._domain.default_axes(extent, reach * widths, counts)
         spacing = np.array([abs(t[1] - t[0]) for t in self._domain.transform_axes(axes) or axes])
-        arguments.warn_if_coarse(spacing, self.bandwidth, "give an extent, or more nodes")
+        arguments.warn_if_coarse(spacing, self.bandwidth, "give an extent, or more nodes", depth=2)
         return axes
 
     def _on_grid(self, axes: list[Array], tol: float) -> Array | None:

@@ -46,7 +46,7 @@ def with_images(
     """The points, then their images within `depth` of the box; None if there would be too many."""
     if len(points) * (math.prod(copies_per_axis(box, depth)) - 1) > MAX_IMAGES:
         return None
-    for axis in np.flatnonzero(np.isfinite(box).any(axis=0)):
+    for axis in np.flatnonzero(np.isfinite(box).any(axis=0)).tolist():
         low, high = box[:, axis]
         rows, columns = [np.arange(len(points))], [points[:, axis]]
         for shift, sign, wall in mirrors(low, high, depth[axis], wrapped[axis]):

@@ -19,7 +19,7 @@ class PeriodicSummation(ReflectedSummation):
 
     def _at(self, targets: Array, tol: float) -> Array:
         depth, rows = self._depth(tol), np.arange(len(targets))
-        copies = images.with_images(targets, rows, self.box, depth, self.wrapped)  # type: ignore[arg-type]
+        copies = images.with_images(targets, rows, self.box, depth, self.wrapped)
         if copies is None or not self._has_few_images(depth):
             return super()._at(targets, tol)
         sums = self._free.at(copies[0], self._share_of(tol, depth))

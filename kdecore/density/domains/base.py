@@ -97,7 +97,7 @@ class Domain(ABC):
         """A grid's nodes, even in smoothing coordinates, around points with this extent."""
         lows = np.maximum(extent[0] - margin, self.box[0])
         highs = np.minimum(extent[1] + margin, self.box[1])
-        return [np.linspace(*line) for line in zip(lows, highs, counts, strict=True)]  # type: ignore[call-overload]
+        return [np.linspace(*line) for line in zip(lows, highs, counts, strict=True)]
 
     def transform_axes(self, axes: list[Array]) -> list[Array] | None:
         """A grid's axes in smoothing coordinates, or None if it is no grid there."""

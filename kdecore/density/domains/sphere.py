@@ -132,7 +132,7 @@ class Globe(UnitVectors):
             if reach < math.radians(90 - abs(middle[1])):
                 across = math.asin(math.sin(reach) / math.cos(math.radians(middle[1])))
                 limits = middle[:, None] + np.degrees([[-across, across], [-reach, reach]])
-        return [np.linspace(*ends, count) for ends, count in zip(limits, counts, strict=True)]
+        return [np.linspace(*line) for line in zip(*limits.T, counts, strict=True)]
 
     def transform_axes(self, axes: list[Array]) -> None:
         return None
