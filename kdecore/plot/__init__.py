@@ -1,5 +1,21 @@
 """Pictures of densities and coresets, and figures for a paper, on axes of your own."""
 
+from kdecore.plot.bounds import tightness
+from kdecore.plot.convergence import compensated, rates
 from kdecore.plot.densities import compare, coreset, density, difference
+from kdecore.plot.smoothness import exponents
+from kdecore.plot.styles import style
+from kdecore.plot.timing import error_against_time
 
-__all__ = ["compare", "coreset", "density", "difference"]
+__all__ = [
+    "compare",
+    "compensated",
+    "coreset",
+    "density",
+    "difference",
+    "error_against_time",
+    "exponents",
+    "rates",
+    "style",
+    "tightness",
+]

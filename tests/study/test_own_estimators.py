@@ -84,8 +84,8 @@ def test_a_figure_gives_each_smoothness_its_own_theory_and_lower_bound():
     results = replace(STUDY, targets=targets, n=[50, 200], estimators=[flat], replicates=1).run()
     (ax,) = plot_rates(results, theory={"flat": -9}).axes
     first, second, *bounds = (text.get_text() for text in ax.get_legend().get_texts())
-    assert "theory -0.25" in first
-    assert "theory -0.33" in second
+    assert "theory −0.25" in first
+    assert "theory −0.33" in second
     assert bounds == ["a, minimax lower bound", "b, minimax lower bound"]
     assert list(ax.lines[-1].get_ydata()) == [row["bound"] for row in results.lower_bounds[2:]]
 
