@@ -14,6 +14,7 @@ from kdecore._utils.frames import warn_if_indexes_differ
 from kdecore._utils.validation import Array, as_positive, look_up
 from kdecore.compression import compress
 from kdecore.density.estimator import KDE
+from kdecore.domains import Sphere
 
 try:
     from sklearn.base import BaseEstimator
@@ -78,8 +79,11 @@ class CoresetKernelDensity(BaseEstimator):
         As in `kdecore.compress`.
     random_state : int, RandomState, Generator or None, default 0
         The seed of the compression. It is fixed by default, so that fitting is repeatable.
-    metric : {"euclidean", "minkowski"}
+    metric : {"euclidean", "minkowski", "haversine"}
         The distance between points. The second must have its default p = 2, and is then the first.
+        With "haversine", rows are latitude and longitude in radians, as is the bandwidth. The
+        kernel is then von Mises-Fisher's, so the density integrates to 1 over the sphere, and
+        `coreset_` is on `kdecore.domains.Sphere`, with longitude first and in degrees.
     algorithm, atol, rtol, breadth_first, leaf_size, metric_params : object
         These tune scikit-learn's trees. They are accepted, and have no effect.
 
@@ -162,10 +166,10 @@ class CoresetKernelDensity(BaseEstimator):
             {},
             {"p": 2},
         )
-        if self.metric not in ("euclidean", "l2") and not minkowski_2:
+        if self.metric not in ("euclidean", "l2", "haversine") and not minkowski_2:
             raise ValueError(
-                f"the metric must be 'euclidean', or 'minkowski' with p=2, not {self.metric!r} "
-                f"with metric_params={self.metric_params!r}"
+                f"the metric must be 'euclidean', 'haversine', or 'minkowski' with p=2, not "
+                f"{self.metric!r} with metric_params={self.metric_params!r}"
             )
         if d > 1 and kernel != kernels.Gaussian():
             raise ValueError(
@@ -181,11 +185,15 @@ class CoresetKernelDensity(BaseEstimator):
         if sample_weight is not None and np.asarray(sample_weight).ndim == 0:
             sample_weight = np.full(n, sample_weight)
         names = getattr(self, "feature_names_in_", None)
+        width, domain = bandwidth * deviation, None
+        if self.metric == "haversine":
+            points, width, domain, names = _in_degrees(points), math.degrees(width), Sphere(), None
         kde = KDE(
             points,
-            bandwidth=bandwidth * deviation,
+            bandwidth=width,
             kernel=kernel,
             weights=sample_weight,
+            domain=domain,
             columns=None if names is None else list(names),
         )
         self.coreset_ = compress(
@@ -226,7 +234,8 @@ class CoresetKernelDensity(BaseEstimator):
         array([-1.21, -2.31])
         """
         check_is_fitted(self, "coreset_")
-        scores = self.coreset_.kde.logpdf(validate_data(self, X, dtype=np.float64, reset=False))
+        kde, points = self.coreset_.kde, validate_data(self, X, dtype=np.float64, reset=False)
+        scores = kde.logpdf(_in_degrees(points) if kde.domain == Sphere() else points)
         if scores.min() < (lowest := self.coreset_._reliable_above(_TRUSTED_GAP)):
             floor = self.coreset_.error.floor
             cure = "fit with norm='relative'"
@@ -286,7 +295,18 @@ class CoresetKernelDensity(BaseEstimator):
         (5, 1)
         """
         check_is_fitted(self, "coreset_")
-        return self.coreset_.kde.sample(n_samples, rng=_seed(random_state))
+        draws = self.coreset_.kde.sample(n_samples, rng=_seed(random_state))
+        return np.radians(draws[:, ::-1]) if self.coreset_.kde.domain == Sphere() else draws
+
+
+def _in_degrees(points: Array) -> Array:
+    """Longitude and latitude in degrees, from latitude and longitude in radians."""
+    if points.shape[1] != 2 or np.abs(points[:, 0]).max() > math.pi / 2 * (1 + 1e-6):
+        raise ValueError(
+            "with metric='haversine', X must have two columns, latitude and then longitude, in "
+            "radians; convert degrees with numpy.radians"
+        )
+    return np.column_stack([np.degrees(points[:, 1]), np.degrees(points[:, 0]).clip(-90, 90)])
 
 
 def _seed(random_state: Any) -> int:

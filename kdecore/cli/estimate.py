@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kdecore.cli.options import bundle, weights_option
+from kdecore.cli.options import bundle, comma_list, weights_option
 from kdecore.cli.output import note
 from kdecore.cli.tables import Reading
 
@@ -26,6 +26,15 @@ class Estimate:
     kernel: str | None = None
     bounds: list[tuple[float, float]] | None = None
     counts: bool = False
+    periodic: list[tuple[float, float]] | None = None
+    sphere: bool = False
+    positive: bool = False
+    heavy_tailed: bool = False
+    domain: list[str] | None = None
+
+    @property
+    def variable(self) -> bool:
+        return str(self.bandwidth).lower().startswith("variable")
 
     def obstacle_to_streaming(self) -> str | None:
         """Why the estimate needs the whole table, or None."""
@@ -33,7 +42,8 @@ class Estimate:
             return None
         from kdecore.streaming.first_pass import follows_from_moments
 
-        if follows_from_moments(self.bandwidth):
+        start = self.bandwidth.partition(":")[2] if self.variable else self.bandwidth
+        if not start[:1].isalpha() or follows_from_moments(start):
             return None
         return (
             f"--bandwidth {self.bandwidth} cannot be streamed; give numbers, scott or minimax:BETA"
@@ -61,8 +71,35 @@ class Estimate:
             "covariance": covariance,
             "kernel": self.kernel or "gaussian",
             "bounds": self.bounds,
+            "domain": self._domain(dim),
             "counts": self.counts,
         }
+
+    def _domain(self, dim: int) -> Any:
+        """--positive and --heavy-tailed are for the columns that have no period."""
+        from kdecore.domains import HeavyTailed, Periodic, Positive, Sphere
+
+        flags = {Sphere(): self.sphere, Positive(): self.positive, HeavyTailed(): self.heavy_tailed}
+        chosen: list[Any] = [kind for kind, flag in flags.items() if flag]
+        if self.domain:
+            chosen.append(self.domain[0] if len(self.domain) == 1 else self.domain)
+        if len(chosen) > 1 or (self.periodic and (self.sphere or self.domain)):
+            raise ValueError(
+                "give one of --sphere, --positive, --heavy-tailed and --domain, or --periodic with "
+                "at most one of the middle two; --domain names each column's kind, as in "
+                "--domain positive,heavy-tailed,periodic:0:24"
+            )
+        rest = chosen[0] if chosen else None
+        if not self.periodic:
+            return rest
+        if len(self.periodic) != dim:
+            raise ValueError(
+                f"--periodic needs LOW:HIGH for each of the {dim} columns; a lone ':' is for one "
+                "that has no period"
+            )
+        return [
+            rest if ends == (-math.inf, math.inf) else Periodic(*ends) for ends in self.periodic
+        ]
 
     def open(self, file: str, columns: Sequence[str] | None, reading: Reading) -> "Source":
         """The data. A coreset's table keeps its weights, and is refused a bandwidth rule."""
@@ -129,13 +166,13 @@ estimate_options = bundle(
             metavar="H",
             callback=_numbers_or_rule,
             help="A number, one for each column, or a rule: scott, silverman, sj, isj, cv or "
-            "minimax:BETA. [scott]",
+            "minimax:BETA. variable, or variable:H, gives each row its own. [scott]",
         ),
         click.option(
             "--covariance",
             metavar="C",
             callback=_numbers_or_rule,
-            help="The kernel's covariance matrix, row by row, or scott.",
+            help="The kernel's covariance matrix, row by row, or scott or plug-in.",
         ),
         click.option(
             "--kernel",
@@ -149,6 +186,24 @@ estimate_options = bundle(
             callback=ranges,
             help="Where the density is reflected, for each column: 0:1,0: bounds the first on "
             "both sides and the second below.",
+        ),
+        click.option(
+            "--periodic",
+            metavar="LOW:HIGH",
+            callback=ranges,
+            help="Each column's period: 0:360 for angles, or 0:24,: if only the first has one.",
+        ),
+        click.option(
+            "--sphere", is_flag=True, help="The columns are longitude and latitude, in degrees."
+        ),
+        click.option("--positive", is_flag=True, help="Smooth on the log scale."),
+        click.option("--heavy-tailed", is_flag=True, help="Smooth on the asinh scale."),
+        click.option(
+            "--domain",
+            metavar="KINDS",
+            callback=comma_list,
+            help="Or each column's kind: free, positive, periodic:LOW:HIGH, or heavy-tailed with "
+            "an optional :CENTRE:SCALE.",
         ),
         click.option("--counts", is_flag=True, help="The weights count repeated rows."),
     ],

@@ -18,7 +18,7 @@ from kdecore.density import arguments
 from kdecore.density.bandwidth import Bandwidth, Minimax, Variable
 from kdecore.density.bandwidth.matrices import Diagonal
 from kdecore.density.bandwidth.variable import abramson_factors, as_factors, as_variable
-from kdecore.density.domains import Domain, as_domain, as_text
+from kdecore.density.domains import Domain, as_domain, as_text, variable_start
 from kdecore.density.functionals import Functionals
 from kdecore.kernels import Kernel
 
@@ -127,7 +127,7 @@ class KDE(Functionals):
         if (smooth := space.transform(support)) is not support:
             extent = boxes.bounding_box(smooth)
         if variable := as_variable(bandwidth):
-            bandwidth = space.variable_start if variable.bandwidth is None else variable.bandwidth
+            bandwidth = variable_start(domain) if variable.bandwidth is None else variable.bandwidth
         rule_options: dict[str, Any] = {"counts": counts, "kernel": kernel, "names": names}
         bandwidth = space.bandwidth(bandwidth, covariance, smooth, masses, **rule_options)
         if shares is None:

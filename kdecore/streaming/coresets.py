@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Seed
 from kdecore.compression import KDECoreset
-from kdecore.density.bandwidth import Minimax
+from kdecore.density.bandwidth import Minimax, Variable
+from kdecore.density.bandwidth.variable import as_variable
+from kdecore.density.domains import depends_on_data, variable_start
 from kdecore.kernels import Kernel
 from kdecore.methods.protocol import Method
 from kdecore.nearconvex.data import as_data
@@ -29,13 +31,14 @@ from kdecore.streaming.accumulators.losses import (
 from kdecore.streaming.chunks import Sink
 from kdecore.streaming.first_pass import FirstPass, follows_from_moments, repeat
 from kdecore.streaming.loss_passes import recentred
+from kdecore.streaming.sample_pass import SamplePass
 from kdecore.streaming.sources import Feeder, as_source
 
 
 def compress_stream(
     chunks: Any,
     *,
-    bandwidth: ArrayLike | str | Minimax | None = None,
+    bandwidth: ArrayLike | str | Minimax | Variable | None = None,
     size: int | None = None,
     tol: float | str | None = None,
     norm: str = "l2",
@@ -46,6 +49,7 @@ def compress_stream(
     counts: bool = False,
     covariance: ArrayLike | str | None = None,
     bounds: Any = None,
+    domain: Any = None,
     buffer: int | None = None,
     rng: Seed = None,
 ) -> KDECoreset:
@@ -57,7 +61,7 @@ def compress_stream(
         An iterable of arrays or data frames, or of tuples `(points, weights)`; or one large array,
         such as a memory map; or a Dask array, a Dask data frame or a list of `dask.delayed` chunks,
         which are reduced on the current Dask scheduler.
-    bandwidth : float, array_like, "scott" or Minimax, optional
+    bandwidth : float, array_like, "scott", Minimax or Variable, optional
         Either this or `covariance` must be given. A rule costs an extra pass, so it needs chunks
         that can be read twice. The other rules of `kdecore.KDE` need all the points at once.
     size : int, optional
@@ -77,10 +81,12 @@ def compress_stream(
         Beside one array or Dask collection: a weight for each row.
     counts : bool
         Whether the weights are numbers of observations, for a bandwidth rule and for "noise".
-    covariance : array_like or "scott", optional
+    covariance : array_like, "scott" or "plug-in", optional
         The kernel's covariance matrix, in place of `bandwidth`.
     bounds : sequence, optional
         The limits at which the estimate is reflected, as for `kdecore.KDE`.
+    domain : optional
+        Where the data live, as for `kdecore.KDE`.
     buffer : int, optional
         The number of rows to gather before reducing them to a quarter as many. The default is
         2**18 or 256 times `size`, whichever is more, and less for wide rows.
@@ -99,6 +105,10 @@ def compress_stream(
     root. If the inner nodes' error bounds sum to a, and the coreset's against the root is b, both
     relative to the root's KDE, then the bound that is reported is (a + b) / (1 - a).
 
+    With a domain, "plug-in" or ``Variable()``, the extra pass keeps a sample of 131,072 rows. It
+    gives the options of `HeavyTailed`, and a bandwidth that is then scaled to the stream's size. A
+    `Variable` takes its factors from the root of the tree, and its error is an estimate.
+
     References
     ----------
     .. [1] Tukan, Maalouf and Feldman (2020), "Coresets for near-convex functions", NeurIPS,
@@ -114,24 +124,39 @@ def compress_stream(
     (50000, True, True, True)
     """
     source = as_source(chunks, weights)
-    widths: dict[str, Any] = {"bandwidth": bandwidth, "covariance": covariance}
     goal: dict[str, Any] = {"size": size, "tol": tol, "norm": norm, "floor": floor}
-    goal |= {"method": method, "counts": counts}
-    make = partial(KDEAccumulator, **goal, kernel=kernel, bounds=bounds, buffer=buffer)
+    goal |= {"method": method, "counts": counts, "buffer": buffer}
+    make = partial(KDEAccumulator, **goal, kernel=kernel, bounds=bounds)
+    variable = as_variable(bandwidth)
+    widths: dict[str, Any] = {"bandwidth": bandwidth, "covariance": covariance}
+    if by_default := variable is not None and variable.bandwidth is None:
+        widths["bandwidth"] = variable_start(domain)
+    elif variable:
+        widths["bandwidth"] = variable.bandwidth
     rules = [value for value in widths.values() if isinstance(value, str | Minimax)]
-    if not rules:
-        return source.feed(make(**widths, rng=rng)).result()
-    if not (source.repeatable and follows_from_moments(rules[0])):
+    if not rules and not (depends_on_data(domain) and source.repeatable):
+        widths["bandwidth"] = bandwidth
+        return source.feed(make(**widths, domain=domain, rng=rng)).result()
+    by_sample = by_default or str(covariance).strip().lower() == "plug-in"
+    if rules and not (source.repeatable and (by_sample or follows_from_moments(rules[0]))):
         raise ValueError(
-            f"a stream needs an explicit bandwidth in place of {rules[0]!r}; only 'scott' and "
-            "'minimax:BETA' can be streamed, and only over chunks that can be read twice, such as "
-            "a list or a Dask collection"
+            f"a stream needs an explicit bandwidth in place of {rules[0]!r}; only 'scott', "
+            "'minimax:BETA', 'plug-in' and Variable() can be streamed, and only over chunks that "
+            "can be read twice, such as a list or a Dask collection"
         )
     # Bad options are refused before the long first pass.
     ones: dict[str, Any] = {name: 1.0 for name, value in widths.items() if value is not None}
     make(**ones)
-    first = FirstPass.over(source)
-    return repeat(source, first, make(**first.bandwidth_by(widths, counts), rng=rng)).result()
+    first: FirstPass
+    if by_sample or domain is not None:
+        first = SamplePass.over(source)
+        found = first.smoothing_by(counts, **widths, kernel=kernel, bounds=bounds, domain=domain)
+    else:
+        first = FirstPass.over(source)
+        found = first.bandwidth_by(widths, counts)
+    if variable:
+        found["bandwidth"] = Variable(found["bandwidth"], factors=variable.factors)
+    return repeat(source, first, make(**found, rng=rng)).result()
 
 
 def coreset_stream(

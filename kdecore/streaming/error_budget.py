@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kdecore._utils.validation import Array
+from kdecore.density.bandwidth.variable import STEPS_PER_OCTAVE
 from kdecore.density.certificate import Comparison, ErrorReport
 from kdecore.density.estimator import KDE
 from kdecore.methods.problem import KDEProblem, MMDProblem
@@ -39,6 +40,14 @@ class NodeError(NamedTuple):
 
     def times(self, factor: float) -> "NodeError":
         return NodeError(*(factor * part for part in self))
+
+
+def strictest_problem(kde: KDE) -> KDEProblem:
+    """In smoothing coordinates, and at the narrowest bandwidth, where errors are largest."""
+    flat = kde._flat
+    if flat.factors is not None:
+        flat = flat._like(flat.points, flat.weights, bandwidth=flat.bandwidth * flat.factors.min())
+    return KDEProblem(flat)
 
 
 def estimated_norm(problem: MMDProblem, rng: np.random.Generator) -> float:
@@ -90,7 +99,11 @@ def relative_error(root: KDE, error: NodeError, rng: np.random.Generator) -> Err
     if comparison.certified and math.isfinite(error.l2):
         l2, sup = (comparison.full_norm(norm).low for norm in ("l2", "sup"))
         return ErrorReport(error.l2 / l2, error.sup / sup, certified=True)
-    share = error.estimate / estimated_norm(KDEProblem(root), rng)
+    share = error.estimate / estimated_norm(strictest_problem(root), rng)
+    if root.factors is not None:
+        # A row stands for neighbours whose factors would have been rounded the other way.
+        rounding = math.log(2) / STEPS_PER_OCTAVE * math.sqrt(root.dim * (root.dim + 2) / 48)
+        share = math.hypot(share, rounding * comparison.sampling_error(root._sample_size))
     return ErrorReport(share, share * PEAK_FACTORS["sup"], certified=False)
 
 

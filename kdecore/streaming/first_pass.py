@@ -11,6 +11,7 @@ from kdecore.density.bandwidth import Minimax
 from kdecore.density.bandwidth.rules import apply_rule
 from kdecore.density.bandwidth.sample import Sample
 from kdecore.streaming.chunks import Chunk, Sink, checked
+from kdecore.streaming.merge_reduce import Rows
 from kdecore.streaming.sources import Feeder, S
 
 
@@ -99,8 +100,11 @@ class FirstPass(Sink):
         with self._naming_chunk(chunk.origin):
             rows, self._tally = checked(self._tally, chunk, self._loss)
         if self._loss is None and rows is not None and len(rows := rows.of_positive_weight()):
-            self._add(_Moments.of(rows.X, rows.weights))
+            self._take(rows)
         return self
+
+    def _take(self, rows: Rows) -> None:
+        self._add(_Moments.of(rows.X, rows.weights))
 
     def _add(self, moments: _Moments | None) -> None:
         if moments is not None:

@@ -18,12 +18,12 @@ class PeriodicSummation(ReflectedSummation):
     """Every wall is joined to its opposite. The sum at t is that of free space at t's images."""
 
     def _at(self, targets: Array, tol: float) -> Array:
-        depth, rows = self._depth(tol), np.arange(len(targets))
+        depth, rows = self._depth(tol), np.arange(len(targets), dtype=float)
         copies = images.with_images(targets, rows, self.box, depth, self.wrapped)
         if copies is None or not self._has_few_images(depth):
             return super()._at(targets, tol)
         sums = self._free.at(copies[0], self._share_of(tol, depth))
-        return np.bincount(copies[1], sums, len(targets))  # type: ignore[arg-type,return-value]
+        return np.bincount(copies[1].astype(np.intp), sums, len(targets))  # type: ignore[return-value]
 
     def _on_grid(self, axes: list[Array], tol: float) -> Array | None:
         if not self._has_few_images(depth := self._depth(tol)):

@@ -84,6 +84,8 @@ def command(
 
     if goal["size"] is not None and goal["tol"] is not None:
         raise click.UsageError("give --size or --tol, not both")
+    if estimate.variable and out and out.suffix.lower() != ".npz":
+        raise click.UsageError("a table cannot hold each row's own bandwidth; save it as .npz")
     source = estimate.open(file, columns, reading)
     output.refuse_overwriting([out, plot], source.paths)
     output.check_drawable(plot, len(source.names))
@@ -118,6 +120,7 @@ def command(
 
 def _save(path: Path, core: "KDECoreset", names: Sequence[str]) -> None:
     """A whole coreset as .npz, or its rows as a table, with the options that restore the rest."""
+    from kdecore.density.domains import as_text
     from kdecore.kernels import name_of
 
     if path.suffix.lower() == ".npz":
@@ -132,15 +135,20 @@ def _save(path: Path, core: "KDECoreset", names: Sequence[str]) -> None:
     settings = f"{width} --kernel {name_of(kde.kernel)}"
     if kde.bounds is not None:
         settings += " --bounds=" + ",".join(f"{low}:{high}" for low, high in kde.bounds.tolist())
+    if kde.domain is not None:
+        kinds = as_text(kde.domain)
+        settings += f" --domain {kinds if isinstance(kinds, str) else ','.join(kinds)}"
     output.note(f"{path} holds only rows and weights. Read it with: {settings}")
 
 
 def _summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]:
+    from kdecore.density.domains import as_text
     from kdecore.kernels import name_of
 
     error = {name: value for name, value in vars(core.error).items() if value is not None}
     if core.error.certified:
         del error["l2_certified"]
+    newer = {"domain": as_text(core.kde.domain), "variable": core.kde.factors is not None}
     return {
         "n": n,
         "size": core.size,
@@ -149,14 +157,22 @@ def _summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]
         "bandwidth": core.kde.bandwidth,
         "covariance": core.kde.covariance,
         "error": {k: None if v == math.inf else v for k, v in error.items()},
-    }
+    } | {name: value for name, value in newer.items() if value}
 
 
 def description(core: "KDECoreset", n: int) -> dict[str, str]:
     """The size, bandwidth and error of a coreset of `n` points, as labelled lines."""
     error = str(core.error).replace("l2", "L2").replace("≤", "<=").replace("≈", "~")
+    kde = core.kde
+    widths = ", ".join(f"{h:.6g}" for h in kde.bandwidth)
+    if kde._domain.spherical:
+        widths = f"{kde.bandwidth[0]:.6g} degrees, on the sphere"
+    elif kde.domain is not None:
+        widths += f", for {kde.domain}"
+    if kde.factors is not None:
+        widths += f", times {kde.factors.min():.2g} to {kde.factors.max():.2g}"
     return {
         "size": f"{core.size:,} of {output.plural(n, 'point')}",
-        "bandwidth": ", ".join(f"{h:.6g}" for h in core.kde.bandwidth),
+        "bandwidth": widths,
         "error": error,
     }

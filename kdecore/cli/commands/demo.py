@@ -35,6 +35,7 @@ def command(out: Path) -> None:
 
     from kdecore import KDE, compress
     from kdecore.cli.commands.rates import demonstrate
+    from kdecore.domains import Sphere
 
     out.mkdir(parents=True, exist_ok=True)
     check_writable(out / "cities.npz")
@@ -42,7 +43,7 @@ def command(out: Path) -> None:
         cities = np.loadtxt(path, delimiter=",", skiprows=1)
     click.echo(f"The density of {len(cities):,} cities, to within {_TOLERANCE:.0%}. {_CREDIT}.\n")
     with output.announcing_compilation():
-        kde = KDE(cities, bandwidth=_DEGREES, columns=["longitude", "latitude"])
+        kde = KDE(cities, bandwidth=_DEGREES, domain=Sphere(), columns=["longitude", "latitude"])
         core = compress(kde, tol=_TOLERANCE, rng=0)
         core.save(out / "cities.npz")
         _draw(kde, core, out / "cities.png")

@@ -8,7 +8,7 @@ import numpy as np
 from kdecore._summation.summation import Summation
 from kdecore._utils.validation import Array, as_floats
 
-_STEPS_PER_OCTAVE = 8
+STEPS_PER_OCTAVE = 8
 """Factors are rounded to this ladder, so that the estimate is a few dozen of fixed bandwidth."""
 
 
@@ -85,4 +85,4 @@ def as_factors(values: Any, n: int) -> Array:
 
 
 def _rounded(factors: Array) -> Array:
-    return np.exp2(np.round(np.log2(factors) * _STEPS_PER_OCTAVE) / _STEPS_PER_OCTAVE)
+    return np.exp2(np.round(np.log2(factors) * STEPS_PER_OCTAVE) / STEPS_PER_OCTAVE)

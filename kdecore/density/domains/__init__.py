@@ -39,7 +39,9 @@ def as_domain(
 def kinds_of(domain: Any, dim: int, names: tuple[str, ...] | None) -> list[Any]:
     """One kind for each axis, from one for all, a sequence, or a mapping from axes."""
     if isinstance(domain, Mapping):
-        given = dict(zip(as_axes(list(domain), dim, names), domain.values(), strict=True))
+        # A file has turned an axis's number into text.
+        axes = [int(a) if str(a).isdigit() and a not in (names or ()) else a for a in domain]
+        given = dict(zip(as_axes(axes, dim, names), domain.values(), strict=True))
         return [_as_kind(given.get(axis)) for axis in range(dim)]
     if not _is_sequence(domain):
         return [_as_kind(domain)] * dim
@@ -62,6 +64,23 @@ def as_text(domain: Any) -> Any:
     kind = _as_kind(domain)
     numbers = ("" if number is None else repr(number) for number in astuple(kind))
     return ":".join([kind._name, *numbers])
+
+
+def _listed_kinds(domain: Any) -> list[Any]:
+    """The kinds that a `domain=` argument names, before its axes are known."""
+    if isinstance(domain, Mapping):
+        domain = list(domain.values())
+    return [_as_kind(kind) for kind in (domain if _is_sequence(domain) else [domain])]
+
+
+def depends_on_data(domain: Any) -> bool:
+    """Whether a `domain=` argument leaves some option to be taken from the points."""
+    return any(None in astuple(kind) for kind in _listed_kinds(domain))
+
+
+def variable_start(domain: Any) -> str:
+    """The rule for the global bandwidth of `Variable()`, given the `domain=` argument."""
+    return "cv" if Sphere() in _listed_kinds(domain) else "sj"
 
 
 def _is_sequence(domain: Any) -> bool:

@@ -31,8 +31,6 @@ class Domain(ABC):
     """Whether the proofs of docs/certificate.md hold here. A domain must earn this."""
     spherical = False
     """Whether the smoothing coordinates are unit vectors."""
-    variable_start = "sj"
-    """The rule for the global bandwidth of `Variable()`."""
 
     @property
     def flat(self) -> "Domain":

@@ -80,8 +80,6 @@ class UnitVectors(FreeSpace):
 class Globe(UnitVectors):
     """The sphere in longitude and latitude."""
 
-    variable_start = "cv"
-
     def __init__(self) -> None:
         super().__init__()
         self.argument = Sphere()

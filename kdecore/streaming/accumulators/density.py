@@ -1,7 +1,6 @@
 """The accumulator of a KDE."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,12 +12,12 @@ from kdecore._utils.frames import warn_if_indexes_differ
 from kdecore._utils.validation import Seed, as_floats
 from kdecore.compression import KDECoreset, compress
 from kdecore.compression.goal import NOISE, NOISE_SHARE, Goal, as_goal
-from kdecore.density.bandwidth import Minimax
+from kdecore.density.bandwidth import Minimax, Variable
+from kdecore.density.bandwidth.variable import as_variable
 from kdecore.density.certificate import RESOLUTION, Comparison
-from kdecore.density.domains import as_domain
+from kdecore.density.domains import as_domain, as_text, depends_on_data
 from kdecore.density.estimator import KDE
 from kdecore.kernels import Kernel
-from kdecore.methods.problem import KDEProblem
 from kdecore.methods.protocol import Method
 from kdecore.streaming import error_budget
 from kdecore.streaming.accumulators.base import Accumulator
@@ -27,7 +26,7 @@ from kdecore.streaming.chunks import Chunk, Tally
 from kdecore.streaming.error_budget import NodeError
 from kdecore.streaming.merge_reduce import Node, Rows
 
-_SMOOTHING = ("bandwidth", "covariance", "kernel", "bounds")
+_SMOOTHING = ("bandwidth", "covariance", "kernel", "bounds", "domain")
 _PROVED_SHARE, _ESTIMATED_SHARE = 1 / 32, 1 / 8
 """Of `tol`, for each level of the tree. Bounds add up, but estimates only in quadrature."""
 
@@ -37,8 +36,8 @@ class KDEAccumulator(Accumulator):
 
     Parameters
     ----------
-    bandwidth : float or array_like, optional
-        Either this or `covariance` must be given, as numbers.
+    bandwidth : float, array_like or Variable, optional
+        Either this or `covariance` must be given, as numbers. So must a `Variable`'s own.
     size : int, optional
         The largest number of points to keep.
     tol : float or "noise", optional
@@ -58,6 +57,8 @@ class KDEAccumulator(Accumulator):
         The kernel's covariance matrix, in place of `bandwidth`.
     bounds : sequence, optional
         The limits at which the estimate is reflected, as for `kdecore.KDE`.
+    domain : optional
+        Where the data live, as for `kdecore.KDE`. `HeavyTailed` needs its centre and its scale.
     buffer : int, optional
         The number of rows to gather before reducing them to a quarter as many. The default is
         2**18 or 256 times `size`, whichever is more, and less for wide rows.
@@ -82,11 +83,13 @@ class KDEAccumulator(Accumulator):
 
     _kind = "kdecore KDE accumulator"
     _cost = NodeError
+    _columns: tuple[str, ...] | None = None
+    """Those of the chunk that is being taken, which the tally does not yet know."""
 
     def __init__(
         self,
         *,
-        bandwidth: ArrayLike | None = None,
+        bandwidth: ArrayLike | Variable | None = None,
         size: int | None = None,
         tol: float | str | None = None,
         norm: str = "l2",
@@ -96,10 +99,13 @@ class KDEAccumulator(Accumulator):
         counts: bool = False,
         covariance: ArrayLike | None = None,
         bounds: Any = None,
+        domain: Any = None,
         buffer: int | None = None,
         rng: Seed = None,
     ) -> None:
-        widths = {"bandwidth": bandwidth, "covariance": covariance}
+        variable = as_variable(bandwidth)
+        numbers = variable.bandwidth if variable else bandwidth
+        widths: dict[str, Any] = {"bandwidth": numbers, "covariance": covariance}
         given = {name: value for name, value in widths.items() if value is not None}
         if len(given) != 1 or any(isinstance(value, str | Minimax) for value in given.values()):
             raise ValueError(
@@ -107,6 +113,8 @@ class KDEAccumulator(Accumulator):
                 "apply 'scott' to chunks that can be read twice"
             )
         widths |= {name: as_floats(value, name).tolist() for name, value in given.items()}
+        if variable:
+            widths["bandwidth"] = _as_text(variable)
         method = methods.resolve(method)
         goal = as_goal(size, tol, norm, floor, method)._asdict() | {"method": method}
         # Options that have no effect are left out, so that such a file stays at version 1.
@@ -115,6 +123,13 @@ class KDEAccumulator(Accumulator):
         if goal["tol"] == NOISE:
             goal["counts"] = bool(counts)
         smoothing = {"kernel": kernels.resolve(kernel), "bounds": bounds}
+        if depends_on_data(domain):
+            raise ValueError(
+                "a stream needs HeavyTailed's centre and scale, as numbers; compress_stream can "
+                "find them for chunks that can be read twice"
+            )
+        if domain is not None:
+            smoothing["domain"] = as_text(domain)
         super().__init__({**widths, **goal, **smoothing}, buffer, rng)
 
     def update(self, points: ArrayLike, weights: ArrayLike | None = None) -> Self:
@@ -162,7 +177,8 @@ class KDEAccumulator(Accumulator):
         """
         rows, cost = self._root()
         size, tol, norm, floor = self._goal
-        root, rng = self._kde(rows, self._tally.columns), self._rng_for(rows, 1)
+        self._columns = self._tally.columns
+        root, rng = self._kde(rows), self._rng_for(rows, 1)
         inner = error_budget.relative_error(root, cost.times(1 / self.weight), rng)
         if tol == NOISE:
             observations = self._tally.sample_size(self._options["counts"])
@@ -186,7 +202,8 @@ class KDEAccumulator(Accumulator):
 
     @property
     def _format_version(self) -> int:
-        return 2 if self._goal.tol == NOISE or self._goal.floor is not None else 1
+        new_smoothing = "domain" in self._options or as_variable(self._options["bandwidth"])
+        return 2 if new_smoothing or self._goal.tol == NOISE or self._goal.floor else 1
 
     def _inner_tolerance(self, rows: Rows, norm: float) -> float:
         """The goal's tolerance as a share of these rows' `norm`, given in units of a kernel's."""
@@ -198,14 +215,16 @@ class KDEAccumulator(Accumulator):
         seen = max(rows.index[-1] + 1, rows.weights.sum() if self._options["counts"] else 0)
         return NOISE_SHARE / 2 * math.sqrt(max(norm**-2 - 1, 0) / seen)
 
-    def _kde(self, rows: Rows, columns: Sequence[str] | None = None) -> KDE:
-        smoothing = {name: self._options[name] for name in _SMOOTHING}
-        return KDE(rows.X, weights=rows.weights, columns=columns, **smoothing)
+    def _kde(self, rows: Rows) -> KDE:
+        smoothing: dict[str, Any] = {name: self._options.get(name) for name in _SMOOTHING}
+        return KDE(rows.X, weights=rows.weights, columns=self._columns, **smoothing)
 
     def _check(self, tally: Tally, rows: Rows | None = None) -> None:
+        self._columns = tally.columns
         if rows is None:
             return
-        as_domain(self._options["bounds"], rows.X.shape[1]).check(rows.X, rows.weights)
+        bounds, domain = self._options["bounds"], self._options.get("domain")
+        as_domain(bounds, rows.X.shape[1], domain, tally.columns).check(rows.X, rows.weights)
         if self.weight == 0 < tally.weight:
             self._kde(rows.take([np.argmax(rows.weights)]))
 
@@ -214,7 +233,7 @@ class KDEAccumulator(Accumulator):
         if rows.weights.min() / total < 1e-300:
             rows = rows.take(np.flatnonzero(rows.weights / total >= 1e-300))
         kde = self._kde(rows)
-        problem = KDEProblem(kde)
+        problem = error_budget.strictest_problem(kde)
         norm = error_budget.estimated_norm(problem, rng)
         share = _PROVED_SHARE if Comparison(kde).certified else _ESTIMATED_SHARE
         allowed = share * self._inner_tolerance(rows, norm) * norm
@@ -229,3 +248,13 @@ class KDEAccumulator(Accumulator):
         cost = error_budget.reweighting_error(kde, reduction.weights, estimate, norm).times(total)
         kept = np.flatnonzero(reduction.weights * total)
         return Node(rows.take(kept, reduction.weights[kept] * total), node.cost.plus(cost))
+
+
+def _as_text(variable: Variable) -> str:
+    if variable.factors is not None or variable.bandwidth is None:
+        raise ValueError(
+            "a stream takes a Variable with a global bandwidth alone, such as Variable(0.2); "
+            "leave out factors and covariance"
+        )
+    numbers = as_floats(variable.bandwidth, "bandwidth").ravel().tolist()
+    return "variable:" + ",".join(map(repr, numbers))
