@@ -24,6 +24,7 @@ BENCHMARKS = (
     "queries",
     "heavy_tails",
     "bandwidths",
+    "domains",
     "losses",
     "matched",
     "streaming",

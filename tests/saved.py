@@ -7,12 +7,13 @@ A folder of `tests/fixtures` is named for a release or a format, and its files n
 import json
 import pickle
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import kdecore
-from kdecore import KDE, compress, encoding, kernels, methods, study, targets, testing
+from kdecore import KDE, compress, domains, encoding, kernels, methods, study, targets, testing
 from kdecore import nearconvex as nc
 from kdecore.sklearn import CoresetKernelDensity
 from kdecore.streaming import KDEAccumulator, LossAccumulator
@@ -90,6 +91,35 @@ def small_study():
 
 def rates(results):
     return [*results.slope("risk"), *results.slope("least_size", method="random")[:1]]
+
+
+SMOOTHING = {
+    "periodic": {"domain": [domains.Periodic(-1, 1), None], "bandwidth": 0.3},
+    "positive": {"domain": domains.Positive(), "bandwidth": 0.3},
+    "heavy-tailed": {"domain": domains.HeavyTailed(centre=1, scale=0.5), "bandwidth": 0.3},
+    "sphere": {"domain": domains.Sphere(), "bandwidth": 0.3},
+    "variable": {"bandwidth": kdecore.Variable(0.3)},
+}
+
+
+def smoothed(name):
+    return KDE(X[FEW] + 1.5, **SMOOTHING[name])
+
+
+def smoothed_core(name):
+    return compress(smoothed(name), size=8, rng=0)
+
+
+def smoothed_accumulator(name):
+    return KDEAccumulator(size=100, **SMOOTHING[name]).update(X[:50] + 1.5)
+
+
+def shifted_density(kde):
+    return [kde.pdf(X[-5:] + 1.5), kde.bandwidth]
+
+
+def resumed_smoothed(accumulator):
+    return shifted_density(accumulator.update(X[50:60] + 1.5).result().kde)
 
 
 def absolute(P, x):
@@ -190,6 +220,20 @@ PICKLES = {
     "tightness": (lambda: testing.Tightness(3, 0.5), lambda seen: [seen.assertions, seen.ratio]),
 }
 """How each kind of pickle is made and used."""
+
+for name in SMOOTHING:
+    ARCHIVES[f"coreset-{name}"] = (
+        partial(smoothed_core, name),
+        kdecore.load,
+        lambda core: [core.indices, core.error.l2, *shifted_density(core.kde)],
+    )
+    make = partial(smoothed_accumulator, name)
+    ARCHIVES[f"kde-accumulator-{name}"] = make, KDEAccumulator.load, resumed_smoothed
+    PICKLES[f"kde-{name}"] = partial(smoothed, name), shifted_density
+PICKLES["smoothing"] = (
+    lambda: list(SMOOTHING.values()),
+    lambda found: [KDE(X[FEW] + 1.5, **options).pdf(X[:5] + 1.5) for options in found],
+)
 
 
 def numbers(parts):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +17,12 @@ from kdecore._utils.validation import Array, Indices, Seed, frozen
 from kdecore.density import arguments
 from kdecore.density.bandwidth import Bandwidth, Minimax, Variable
 from kdecore.density.bandwidth.matrices import Diagonal
-from kdecore.density.bandwidth.variable import abramson_factors, as_factors, as_variable
+from kdecore.density.bandwidth.variable import (
+    DEFAULT_WIDENING,
+    abramson_factors,
+    as_factors,
+    as_variable,
+)
 from kdecore.density.domains import Domain, as_domain, as_text, variable_start
 from kdecore.density.functionals import Functionals
 from kdecore.kernels import Kernel
@@ -126,10 +131,19 @@ class KDE(Functionals):
         space = space.fitted(support, masses)
         if (smooth := space.transform(support)) is not support:
             extent = boxes.bounding_box(smooth)
+        choose = partial(
+            space.bandwidth,
+            points=smooth,
+            weights=masses,
+            counts=counts,
+            kernel=kernel,
+            names=names,
+        )
         if variable := as_variable(bandwidth):
-            bandwidth = variable_start(domain) if variable.bandwidth is None else variable.bandwidth
-        rule_options: dict[str, Any] = {"counts": counts, "kernel": kernel, "names": names}
-        bandwidth = space.bandwidth(bandwidth, covariance, smooth, masses, **rule_options)
+            bandwidth = variable.bandwidth
+            if bandwidth is None:
+                bandwidth = DEFAULT_WIDENING * choose(variable_start(domain), covariance).widths
+        bandwidth = choose(bandwidth, covariance)
         if shares is None:
             shares = np.broadcast_to(1 / len(rows), len(rows))
         whiten = bandwidth.alignment(smooth)

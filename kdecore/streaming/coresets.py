@@ -11,7 +11,7 @@ from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Seed
 from kdecore.compression import KDECoreset
 from kdecore.density.bandwidth import Minimax, Variable
-from kdecore.density.bandwidth.variable import as_variable
+from kdecore.density.bandwidth.variable import DEFAULT_WIDENING, as_variable
 from kdecore.density.domains import depends_on_data, variable_start
 from kdecore.kernels import Kernel
 from kdecore.methods.protocol import Method
@@ -155,7 +155,8 @@ def compress_stream(
         first = FirstPass.over(source)
         found = first.bandwidth_by(widths, counts)
     if variable:
-        found["bandwidth"] = Variable(found["bandwidth"], factors=variable.factors)
+        start = found["bandwidth"] * (DEFAULT_WIDENING if by_default else 1)
+        found["bandwidth"] = Variable(start, factors=variable.factors)
     return repeat(source, first, make(**found, rng=rng)).result()
 
 

@@ -78,7 +78,7 @@ def large(name, **changes):
 
 @every
 def test_the_density_integrates_to_one(name):
-    nodes, _, weights = naive.quadrature(kde := small(name), 160)
+    nodes, _, weights = naive.quadrature(kde := small(name), 240)
     assert weights @ kde.pdf(nodes) == pytest.approx(1, abs=1e-8)
 
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from kdecore._summation.profiles import Profile
-from kdecore._utils.validation import Array, check_memory
+from kdecore._utils.threads import compiled
+from kdecore._utils.validation import Array, Indices, check_memory
 
 MAX_IMAGES = 2**24
 _MOST_COPIES = 25
@@ -44,22 +45,46 @@ def with_images(
     points: Array, weights: Array, box: Array, depth: Array, wrapped: Sequence[bool]
 ) -> tuple[Array, Array] | None:
     """The points, then their images within `depth` of the box; None if there would be too many."""
+    if (found := images_of(points, box, depth, wrapped)) is None:
+        return None
+    return np.concatenate([points, found[0]]), np.concatenate([weights, weights[found[1]]])
+
+
+def images_of(
+    points: Array, box: Array, depth: Array, wrapped: Sequence[bool]
+) -> tuple[Array, Indices] | None:
+    """The images alone, and the row that each comes from."""
     if len(points) * (math.prod(copies_per_axis(box, depth)) - 1) > MAX_IMAGES:
         return None
+    points, places, rows = np.require(points, requirements=["C", "W"]), points[:0].copy(), np.arange(0)
     for axis in np.flatnonzero(np.isfinite(box).any(axis=0)).tolist():
-        low, high = box[:, axis]
-        rows, columns = [np.arange(len(points))], [points[:, axis]]
-        for shift, sign, wall in mirrors(low, high, depth[axis], wrapped[axis]):
-            image = shift + sign * (points[:, axis] - wall)
-            near = np.flatnonzero((low - depth[axis] <= image) & (image <= high + depth[axis]))
-            rows.append(near)
-            columns.append(image[near])
-        n_bytes = 8 * points.shape[1] * sum(map(len, rows))
-        check_memory(n_bytes, "the points reflected at the bounds", "stream the data instead")
-        copied = np.concatenate(rows)
-        points, weights = points[copied], weights[copied]
-        points[:, axis] = np.concatenate(columns)
-    return points, weights
+        (low, high), parts = box[:, axis], [(places, rows)]
+        for image in mirrors(low, high, depth[axis], wrapped[axis]):
+            window = low - depth[axis], high + depth[axis]
+            of_images = _mapped(places, axis, *image, *window)
+            parts += [_mapped(points, axis, *image, *window), (of_images[0], rows[of_images[1]])]
+            n_bytes = points[:1].nbytes * (len(points) + sum(len(part) for part, _ in parts))
+            check_memory(n_bytes, "the points reflected at the bounds", "stream the data instead")
+        places, rows = (np.concatenate(each) for each in zip(*parts, strict=True))
+    return places, rows
+
+
+@compiled
+def _mapped(
+    points: Array, axis: int, shift: float, sign: float, wall: float, low: float, high: float
+) -> tuple[Array, Indices]:
+    """The images under one of `mirrors` that land in [low, high], and their rows."""
+    rows, count = np.empty(len(points), np.intp), 0
+    for i in range(len(points)):  # A branch here would be mispredicted half of the time.
+        image = shift + sign * (points[i, axis] - wall)
+        rows[count] = i
+        count += (low <= image) & (image <= high)
+    places = np.empty((count, points.shape[1]))
+    for j in range(count):
+        for a in range(points.shape[1]):
+            places[j, a] = points[rows[j], a]
+        places[j, axis] = shift + sign * (places[j, axis] - wall)
+    return places, rows[:count]
 
 
 def multiplicity(widths: Array) -> float:

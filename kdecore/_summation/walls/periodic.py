@@ -9,7 +9,7 @@ from kdecore._summation.summation import Summation
 from kdecore._summation.walls import images
 from kdecore._summation.walls.reflected import ReflectedSummation
 from kdecore._utils import boxes
-from kdecore._utils.validation import Array
+from kdecore._utils.validation import Array, Indices
 
 _MOST_COPIES = 9
 
@@ -18,12 +18,13 @@ class PeriodicSummation(ReflectedSummation):
     """Every wall is joined to its opposite. The sum at t is that of free space at t's images."""
 
     def _at(self, targets: Array, tol: float) -> Array:
-        depth, rows = self._depth(tol), np.arange(len(targets), dtype=float)
-        copies = images.with_images(targets, rows, self.box, depth, self.wrapped)
-        if copies is None or not self._has_few_images(depth):
+        few = self._has_few_images(depth := self._depth(tol))
+        found = images.images_of(targets, self.box, depth, self.wrapped) if few else None
+        if found is None:
             return super()._at(targets, tol)
-        sums = self._free.at(copies[0], self._share_of(tol, depth))
-        return np.bincount(copies[1].astype(np.intp), sums, len(targets))  # type: ignore[return-value]
+        sums = self._free.at(targets, share := self._share_of(tol, depth))
+        np.add.at(sums, found[1], self._free.at(found[0], share))
+        return sums
 
     def _on_grid(self, axes: list[Array], tol: float) -> Array | None:
         if not self._has_few_images(depth := self._depth(tol)):
@@ -38,7 +39,7 @@ class PeriodicSummation(ReflectedSummation):
             values = np.add.reduceat(values.take(order, axis), starts, axis)
         return values
 
-    def _with_images(self, axis: int, nodes: Array, depth: Array) -> tuple[Array, Array]:
+    def _with_images(self, axis: int, nodes: Array, depth: Array) -> tuple[Array, Indices]:
         """One axis's nodes and their images in order, and the node that each belongs to."""
         (low, high), places = self.box[:, axis], [nodes]
         places += [
@@ -46,7 +47,7 @@ class PeriodicSummation(ReflectedSummation):
         ]
         every, owners = (
             np.concatenate(places),
-            np.tile(np.arange(len(nodes), dtype=float), len(places)),
+            np.tile(np.arange(len(nodes)), len(places)),
         )
         near = np.flatnonzero((low - depth[axis] <= every) & (every <= high + depth[axis]))
         near = near[np.argsort(every[near])]

@@ -77,7 +77,7 @@ def as_bandwidth(
         warnings.warn(
             f"the points are {n} rows of {d:,} columns; if each column is a point, as in SciPy, "
             "transpose them",
-            stacklevel=3,
+            stacklevel=4,
         )
     sample = Sample.of(points, weights, counts=counts, names=names).unrolled(periods)
     chosen = apply_rule(bandwidth, covariance, sample, kernel)

@@ -10,6 +10,8 @@ from kdecore._utils.validation import Array, as_floats
 
 STEPS_PER_OCTAVE = 8
 """Factors are rounded to this ladder, so that the estimate is a few dozen of fixed bandwidth."""
+DEFAULT_WIDENING = 1.5
+"""A variable estimate has less bias, so its best global bandwidth is above a fixed one's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +21,8 @@ class Variable:
     Parameters
     ----------
     bandwidth : float, sequence of float, str or Minimax, optional
-        The global bandwidth h, or a rule for it, as in `KDE`. The default is "sj", and on the
-        sphere "cv". A rule that smooths too much, such as Silverman's, is a poor start.
+        The global bandwidth h, or a rule for it, as in `KDE`. The default is 1.5 times that of
+        "sj", or on the sphere of "cv". Silverman's rule can smooth far too much to be a good start.
     factors : array_like of shape (n,), optional
         Your own factor for each point, in place of Abramson's. These are rounded too.
 

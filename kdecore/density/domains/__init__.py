@@ -79,7 +79,7 @@ def depends_on_data(domain: Any) -> bool:
 
 
 def variable_start(domain: Any) -> str:
-    """The rule for the global bandwidth of `Variable()`, given the `domain=` argument."""
+    """The rule that `Variable()` starts from, given the `domain=` argument."""
     return "cv" if Sphere() in _listed_kinds(domain) else "sj"
 
 

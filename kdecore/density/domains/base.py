@@ -73,9 +73,9 @@ class Domain(ABC):
         """What to add to the log-density in smoothing coordinates, or None if nothing."""
         return None
 
-    def bandwidth(self, *rule_and_sample: Any, **options: Any) -> Bandwidth:
+    def bandwidth(self, bandwidth: Any, covariance: Any, **sample: Any) -> Bandwidth:
         """`as_bandwidth`, for transformed points, by rules that suit this domain."""
-        return as_bandwidth(*rule_and_sample, **options)
+        return as_bandwidth(bandwidth, covariance, **sample)
 
     def summation(
         self, kernel: Kernel, points: Array, weights: Array, scale: Array, extent: Array

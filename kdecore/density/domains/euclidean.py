@@ -38,7 +38,7 @@ class Box(Domain):
     def marginal(self, axes: list[int]) -> Domain:
         return bounded_by(self.box.T[axes])
 
-    def bandwidth(self, bandwidth: Any, covariance: Any, *sample: Any, **options: Any) -> Bandwidth:
+    def bandwidth(self, bandwidth: Any, covariance: Any, **sample: Any) -> Bandwidth:
         if covariance is not None and np.isfinite(self.box).any():
             walls, verb = (
                 ("a periodic axis", "wrap") if self.wrapped.any() else ("bounds", "reflect")
@@ -48,7 +48,7 @@ class Box(Domain):
                 f"the axes can {verb} axis by axis; give one bandwidth for each axis instead"
             )
         periods = np.where(self.wrapped, self.box[1] - self.box[0], np.inf)
-        return super().bandwidth(bandwidth, covariance, *sample, periods=periods, **options)
+        return super().bandwidth(bandwidth, covariance, periods=periods, **sample)
 
     def summation(
         self, kernel: Kernel, points: Array, weights: Array, scale: Array, extent: Array

@@ -107,19 +107,19 @@ class Globe(UnitVectors):
         x, y, z = smooth.T
         return np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
 
-    def bandwidth(self, bandwidth: Any, covariance: Any, *sample: Any, **options: Any) -> Bandwidth:
-        if covariance is not None or options.pop("kernel") != kernels.Gaussian():
+    def bandwidth(self, bandwidth: Any, covariance: Any, **sample: Any) -> Bandwidth:
+        if covariance is not None or sample.pop("kernel") != kernels.Gaussian():
             raise ValueError(
                 "the sphere has only the von Mises-Fisher kernel, which is round and is named "
                 "'gaussian'; leave out kernel and covariance, and give one bandwidth in degrees"
             )
-        first, second = (name.strip().lower() for name in options.pop("names") or ("", ""))
+        first, second = (name.strip().lower() for name in sample.pop("names") or ("", ""))
         if first in _LATITUDES or second in _LONGITUDES:
             raise ValueError(
                 f"the columns are {first!r} and {second!r}, but the sphere takes longitude first "
                 "and latitude second; exchange them"
             )
-        return as_angular(bandwidth, *sample, **options)
+        return as_angular(bandwidth, **sample)
 
     def default_axes(self, extent: Array, margin: Array, counts: list[int]) -> list[Array]:
         """The whole globe, unless the points lie in a cap that holds no pole."""
