@@ -51,7 +51,8 @@ class GridSum:
 
     def within(self, box: Array) -> "GridSum | None":
         """A sum over at least the sources inside a box. None means that there are none."""
-        if self._spline or boxes.contains(box, self.box):
+        # A few sources to spare, such as deep images, cost less than a copy of the rest.
+        if self._spline or boxes.contains(boxes.widened(box, (box[1] - box[0]) / 8), self.box):
             return self
         kept = boxes.inside(self.sources, box)
         if not kept.any():

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from kdecore._utils.boxes import spaced_indices
-from kdecore._utils.threads import blocks
+from kdecore._utils.threads import blocks, compiled
 from kdecore._utils.validation import Array, Indices
 from kdecore.density.bandwidth import ties
 
@@ -64,13 +64,19 @@ class Sample:
         if periods is None or np.isinf(periods).all():
             return self
         points = self.points.copy()
-        for axis in np.flatnonzero(np.isfinite(periods)):
-            x, period = points[:, axis], periods[axis]
-            # The mean only places the cut, so single precision will do, and is far quicker.
-            angles = ((x - x[0]) * (2 * math.pi / period)).astype(np.float32)
-            mean = (np.average(wave(angles), weights=self.shares) for wave in (np.sin, np.cos))
-            x -= period * np.round((angles - math.atan2(*mean)) / np.float32(2 * math.pi))
+        for axis in np.flatnonzero(np.isfinite(periods)).tolist():
+            _unroll(points, axis, self._mean_direction(axis, periods[axis]), periods[axis])
         return replace(self, points=points, periods=periods)
+
+    def _mean_direction(self, axis: int, period: float) -> float:
+        """It only places a cut, so single precision will do, and is far quicker."""
+        x, turn, sine, cosine = self.points[:, axis], 2 * math.pi / period, 0.0, 0.0
+        for rows in blocks(len(x), _CACHED_ROWS):
+            angles = (x[rows] - x[0]).astype(np.float32) * np.float32(turn)
+            shares = 1 if self.shares is None else self.shares[rows]
+            sine += float(np.sum(shares * np.sin(angles)))
+            cosine += float(np.sum(shares * np.cos(angles)))
+        return x[0] + math.atan2(sine, cosine) / turn
 
     @property
     def dim(self) -> int:
@@ -153,6 +159,13 @@ class Sample:
             return ties.with_exact_ties(np.sort(column)), np.full(len(column), 1 / self.size)
         order = np.argsort(column)
         return ties.with_exact_ties(column[order]), self.shares[rows][order]
+
+
+@compiled
+def _unroll(points: Array, axis: int, mean: float, period: float) -> None:
+    """Move each value of an axis by whole periods, to within half a period of the mean."""
+    for i in range(len(points)):
+        points[i, axis] -= period * np.rint((points[i, axis] - mean) * (1 / period))
 
 
 @dataclass(frozen=True, eq=False)
