@@ -1,6 +1,5 @@
 """The kernel density estimate."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, Self
@@ -9,12 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore import kernels
-from kdecore._summation.mixture import MixtureSummation
 from kdecore._summation.summation import Summation
 from kdecore._utils import boxes, frames, validation
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.validation import Array, Indices, Seed, frozen
-from kdecore.density import arguments
+from kdecore.density import arguments, grids
 from kdecore.density.bandwidth import Bandwidth, Minimax, Variable
 from kdecore.density.bandwidth.matrices import Diagonal
 from kdecore.density.bandwidth.variable import (
@@ -131,14 +129,8 @@ class KDE(Functionals):
         space = space.fitted(support, masses)
         if (smooth := space.transform(support)) is not support:
             extent = boxes.bounding_box(smooth)
-        choose = partial(
-            space.bandwidth,
-            points=smooth,
-            weights=masses,
-            counts=counts,
-            kernel=kernel,
-            names=names,
-        )
+        sample = {"points": smooth, "weights": masses, "counts": counts, "names": names}
+        choose = partial(space.bandwidth, kernel=kernel, **sample)
         if variable := as_variable(bandwidth):
             bandwidth = variable.bandwidth
             if bandwidth is None:
@@ -157,7 +149,7 @@ class KDE(Functionals):
             factors[kept] = abramson_factors(sums)
             bandwidth = bandwidth.with_factors(factors)
         if bandwidth.factors is not None:
-            sums = _with_factors(sums, bandwidth.factors[kept], bandwidth, space)
+            sums = space.widened(sums, bandwidth.factors[kept], bandwidth)
         vars(self).update(
             points=frozen(rows),
             weights=frozen(shares),
@@ -263,7 +255,7 @@ class KDE(Functionals):
         """
         rows = arguments.as_queries(queries, self.dim, self.columns)
         values = self._sums.at(self._align(rows), arguments.as_tolerance(tol)) * self._height
-        return _scaled(values, self._domain.log_jacobian(rows))
+        return self._domain.in_data_units(values, rows)
 
     def logpdf(self, queries: ArrayLike) -> Array:
         """Evaluate the log-density, accurately however far out in the tails.
@@ -323,11 +315,14 @@ class KDE(Functionals):
         counts = arguments.as_grid_shape(shape, self.dim, 24 if separable else 32 * (self.dim + 1))
         tol = arguments.as_tolerance(tol)
         if extent is None:
-            axes = self._default_axes(counts)
+            axes = grids.covering_axes(
+                self._sums, self._domain, self._bandwidth, self._extent, counts
+            )
         else:
             limits = arguments.as_extent(extent, self.dim)
             axes = [np.linspace(a, b, count) for (a, b), count in zip(limits, counts, strict=True)]
-        if separable and (values := self._on_grid(axes, tol)) is not None:
+        if separable and (values := grids.on_grid(self._sums, self._domain, axes, tol)) is not None:
+            values *= self._height
             return axes, values
         nodes = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
         return axes, self.pdf(nodes.reshape(-1, self.dim), tol=tol).reshape(counts)
@@ -402,34 +397,6 @@ class KDE(Functionals):
     def _align(self, points: Array) -> Array:
         """From the data's units to the coordinates of `_sums`."""
         return self._whiten(self._domain.transform(points))
-
-    def _default_axes(self, counts: list[int]) -> list[Array]:
-        """Nodes that cover each kernel, with a warning if they are too far apart."""
-        widths = self._sums.scale if self.covariance is None else self.bandwidth
-        reach, extent = min(self._sums.profile.cutoff_radius(1e-4), 12), self._extent
-        if self.factors is not None:
-            beyond = [
-                boxes.widened(s.extent, reach * (s.scale - widths)) for _, s in self._sums.parts
-            ]
-            extent = boxes.bounding_box(np.vstack(beyond))
-        axes = self._domain.default_axes(extent, reach * widths, counts)
-        spacing = np.array([abs(t[1] - t[0]) for t in self._domain.transform_axes(axes) or axes])
-        arguments.warn_if_coarse(spacing, self.bandwidth, "give an extent, or more nodes", depth=2)
-        return axes
-
-    def _on_grid(self, axes: list[Array], tol: float) -> Array | None:
-        if (smooth := self._domain.transform_axes(axes)) is None:
-            return None
-        # A period may have put the nodes out of order.
-        lines = smooth if self.domain is None else [np.unique(nodes) for nodes in smooth]
-        if (values := self._sums.on_grid(lines, tol)) is None:
-            return None
-        values *= self._height
-        for axis in range(self.dim if self.domain else 0):
-            values = values.take(np.searchsorted(lines[axis], smooth[axis]), axis)
-            slopes = self._domain.marginal([axis]).log_jacobian(axes[axis][:, None])
-            _scaled(np.moveaxis(values, axis, -1), slopes)
-        return values
 
     @cached_property
     def _flat(self) -> Self:
@@ -524,24 +491,3 @@ class KDE(Functionals):
 def _positive_rows(weights: Array | None) -> Any:
     """An index that leaves out rows of weight zero, and copies nothing if there are none."""
     return slice(None) if weights is None or weights.min() > 0 else weights > 0
-
-
-def _scaled(values: Array, log_factors: Array | None) -> Array:
-    """Multiply in place, in two steps so that the factor for a tiny query cannot overflow."""
-    if log_factors is not None:
-        root = np.exp(log_factors / 2)
-        values *= root
-        values *= root
-    return values
-
-
-def _with_factors(
-    fixed: Summation, factors: Array, bandwidth: Bandwidth, domain: Domain
-) -> Summation:
-    """The sum in which each kernel is widened by its factor and keeps its mass."""
-
-    def height(factor: float) -> float:
-        wide, usual = (domain.log_height(fixed.profile, bandwidth, f) for f in (factor, 1.0))
-        return math.exp(wide - usual)
-
-    return MixtureSummation(fixed, factors, domain.summation, height)

@@ -56,7 +56,8 @@ def images_of(
     """The images alone, and the row that each comes from."""
     if len(points) * (math.prod(copies_per_axis(box, depth)) - 1) > MAX_IMAGES:
         return None
-    points, places, rows = np.require(points, requirements=["C", "W"]), points[:0].copy(), np.arange(0)
+    points = np.require(points, requirements=["C", "W"])
+    places, rows = np.empty((0, points.shape[1])), np.arange(0)
     for axis in np.flatnonzero(np.isfinite(box).any(axis=0)).tolist():
         (low, high), parts = box[:, axis], [(places, rows)]
         for image in mirrors(low, high, depth[axis], wrapped[axis]):

@@ -22,7 +22,7 @@ class Variable:
     ----------
     bandwidth : float, sequence of float, str or Minimax, optional
         The global bandwidth h, or a rule for it, as in `KDE`. The default is 1.5 times that of
-        "sj", or on the sphere of "cv". Silverman's rule can smooth far too much to be a good start.
+        "sj", or on the sphere of "cv". Silverman's rule can be far too wide a start.
     factors : array_like of shape (n,), optional
         Your own factor for each point, in place of Abramson's. These are rounded too.
 

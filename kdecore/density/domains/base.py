@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from kdecore._summation.mixture import MixtureSummation
 from kdecore._summation.profiles import Profile
 from kdecore._summation.summation import Summation
 from kdecore._utils.validation import Array, Mask
@@ -73,6 +74,13 @@ class Domain(ABC):
         """What to add to the log-density in smoothing coordinates, or None if nothing."""
         return None
 
+    def in_data_units(self, values: Array, points: Array) -> Array:
+        """Multiply densities by the Jacobian, in place, and in two steps lest it overflow."""
+        if (logs := self.log_jacobian(points)) is not None:
+            values *= (root := np.exp(logs / 2))
+            values *= root
+        return values
+
     def bandwidth(self, bandwidth: Any, covariance: Any, **sample: Any) -> Bandwidth:
         """`as_bandwidth`, for transformed points, by rules that suit this domain."""
         return as_bandwidth(bandwidth, covariance, **sample)
@@ -82,6 +90,15 @@ class Domain(ABC):
     ) -> Summation:
         """The sum of kernels in smoothing coordinates, with this domain's images."""
         return Summation(kernel, points, weights, scale, extent, self.box)
+
+    def widened(self, fixed: Summation, factors: Array, bandwidth: Bandwidth) -> Summation:
+        """The sum in which each kernel is widened by its factor, and keeps its mass."""
+
+        def height(factor: float) -> float:
+            wide, usual = (self.log_height(fixed.profile, bandwidth, f) for f in (factor, 1.0))
+            return math.exp(wide - usual)
+
+        return MixtureSummation(fixed, factors, self.summation, height)
 
     def log_height(self, profile: Profile, bandwidth: Bandwidth, factor: float = 1.0) -> float:
         """The log of the constant that makes a sum of kernels, so much widened, a density."""
