@@ -1,4 +1,8 @@
-"""`worst_case` on sharp and on slightly false inequalities, beside Hypothesis at equal time."""
+"""`worst_case` on sharp and on slightly false inequalities, beside Hypothesis at equal time.
+
+Hypothesis gets the CPU time that `worst_case` took with the same seed, in runs of 200 examples. The
+first 16 claims are also searched with ten seeds, both cut and uncut, for the targets.
+"""
 
 import itertools
 import time

@@ -1,4 +1,8 @@
-"""A matched logistic coreset of a million rows, and a Metropolis chain on it."""
+"""A matched logistic coreset of a million rows, and a Metropolis chain on it.
+
+The coreset has its default queries, and the chain's proposals come from the Laplace approximation.
+Its posterior means are compared with the full data's, which are found by importance sampling.
+"""
 
 from functools import partial
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""The time to query a coreset, beside its parent and beside one line of NumPy."""
+"""The time to query a coreset, beside its parent and beside one line of NumPy.
+
+A parent's first large batch takes far longer than a warm one. From about 10^5 queries both sides
+use a lattice, at the same cost. In three dimensions a coreset's lattice takes some tenths of a
+second, which one call seldom repays, so it keeps to pair sums.
+"""
 
 import timeit
 from collections.abc import Callable

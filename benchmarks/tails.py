@@ -1,4 +1,7 @@
-"""What `norm="relative"` needs, and how well it keeps the least likely points."""
+"""What `norm="relative"` needs, and how well it keeps the least likely points.
+
+There are 10^5 fresh points, from the mixture itself, or for quakes from the KDE.
+"""
 
 from functools import partial
 from pathlib import Path

@@ -1,4 +1,10 @@
-"""`thin` beside goodpoints under a wide kernel, and on a Markov chain beside the usual thinning."""
+"""`thin` beside goodpoints under a wide kernel, and on a Markov chain beside the usual thinning.
+
+An error is the mean over three seeds, and a time is the least of the three. Both we and
+`recomb_thin` need the kernel mean at every row, so both times include our sum for those. The Stein
+discrepancy is for a chain that starts 20 standard deviations out, over that of greedy Stein
+thinning.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial

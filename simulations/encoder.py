@@ -1,4 +1,11 @@
-"""The encoding estimator's risk against its bits (Theorem 1)."""
+"""The encoding estimator's risk against its bits (Theorem 1).
+
+The local slopes are uneven because a coefficient has no fixed price: a zero costs one bit, and a
+large coefficient about ten or more. At first the window's and the slowest waves' coefficients take
+most of the bits, and they are refined as the budget grows, so the slope is shallower than -β. Later
+the zeros between the waves take over, the price falls towards one bit, and the slope is steeper.
+Then it settles at -β, unless the floor comes first.
+"""
 
 import math
 from typing import Any

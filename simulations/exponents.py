@@ -1,4 +1,10 @@
-"""The exponent of the least size m*(n), for each method and smoothness (Theorems 2 and 5 to 7)."""
+"""The exponent of the least size m*(n), for each method and smoothness (Theorems 2 and 5 to 7).
+
+For halving, draws that share a cell cancel, so it is given only the fractional part of each cell's
+share. The densities have no thin edges, whose range would grow with n. Free weights run on the
+series on the torus, and Carathéodory is told the period. The others run on a peak over a flat floor
+as high as the risk, which is their worst case.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple

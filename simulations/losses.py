@@ -3,6 +3,22 @@
 A coreset's error is the full loss at its optimum over the full optimum, less 1. Its query error is
 its worst relative error in the loss over random queries. "newton" is a baseline, not a coreset: the
 "sensitivity" coreset's fit, then one Newton step on all the data.
+
+Features are standardised, and scaled into the unit ball for the classifiers. Repeated rows are
+merged first, which leaves 34,780 of w8a's 49,749. The curves have 20 sizes and 40 trials, except
+for cod-rna (10 and 20) and w8a (4 and 8).
+
+losses_NAME.csv has, for each loss, method and size, the median `error` with a 95% interval (`low`,
+`high`), its `mean` and `sd`, and the same median and interval for the worst error over 100 random
+queries (`query_error`). A sample of one class counts as an infinite error in the medians, and is
+left out of the mean. losses_NAME_gains.csv has the gains over uniform sampling, with intervals.
+
+In losses_NAME_times.csv, scikit-learn runs `LogisticRegression` and `LinearSVC(loss="hinge")` at
+their defaults, and the latter stops at its limit of iterations.
+
+The folder of --data may hold any of HTRU_2.csv, Skin_NonSkin.txt (or skin.csv), cod-rna, w8a and
+3D_spatial_network.txt. Without it the study runs on statsmodels' RAND health data, and leaves the
+other tables alone.
 """
 
 import math

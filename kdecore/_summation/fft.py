@@ -3,6 +3,9 @@
 Spreading a source and interpolating at a target each return exp(iωu) times sinc^order, with an
 aliasing error that is known in closed form; docs/certificate.md derives the bound used here.
 Lengths are in bandwidths, and an accuracy is relative to Σ|w|.
+
+B-splines stand in for a general non-uniform FFT because their error has that closed form. The order
+and the spacing are the cheapest pair that meets the accuracy.
 """
 
 import math

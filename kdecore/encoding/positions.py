@@ -91,6 +91,16 @@ def encode(points: ArrayLike, *, size: int, bandwidth: float) -> Indices:
         The sorted row numbers. If a bin that is needed is empty, they include two rows that share
         a bin, which `decode` reads as the zero function.
 
+    Notes
+    -----
+    The estimate's coefficients are written in order of frequency. Six bits name a step, the one of
+    64 with the least error, and each coefficient follows as a multiple of it in signed exp-Golomb
+    code, until the bits run out. The finest step is 3.6e-5, so more bits cannot take the risk much
+    below 1e-4 on the lacunary density.
+
+    For a smooth density, a bin that is needed is empty with a chance of about 1 / n². For rounded
+    or discrete data that is the usual outcome.
+
     References
     ----------
     .. [1] Turner, Liu and Rigollet (2021), "A statistical perspective on coreset density
@@ -138,6 +148,12 @@ def decode(points: ArrayLike, *, n: int) -> FourierSeries:
     -------
     FourierSeries
         The quantised estimate.
+
+    Notes
+    -----
+    A point's bin gives both its digit and the digit's place. Points that do not fall one in each
+    group of bins are refused, but the code has no checksum: a small change can decode to another
+    series.
 
     Examples
     --------

@@ -50,6 +50,22 @@ class Caratheodory(Method, ErrorDriven, SelfSizing):
     By Carathéodory's theorem, some solution has no more rows than equations, and `recombine`'s
     reduction finds one.
 
+    The moments agree to 1e-8 or better. Rows are reduced in groups whose moments come from
+    non-uniform FFTs, so keeping m rows for A frequencies takes O(n + m² A log(n / m)) time and
+    O(mA) memory. A request is refused at once if it would keep more than 4,096 rows or need more
+    than 4 GiB, or if A is over 512 m while mA is over 2²⁴.
+
+    A period of over 32 times the data's range, with over 256 positive frequencies on that axis, is
+    matched through a shorter one whose waves span the same functions on the data. The work then
+    stops growing with the period, but in the plane it is still several times the default's. With
+    neither option given, a covariance is whitened away. With either, the moments are those of the
+    data as they are, and one far outlier can stretch the default period past the limits.
+
+    The transform of a kernel with kinks falls slowly, so a small `tol` needs a high cutoff. Above
+    one dimension that keeps nearly every row of a small sample, and is refused for a large one. The
+    frequencies number at least 3^d before every axis has any. Above three dimensions their moments
+    are summed directly, and a coreset of ordinary size is no better than a random sample.
+
     References
     ----------
     Turner, Liu and Rigollet (2021), A statistical perspective on coreset density estimation.

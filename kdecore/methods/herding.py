@@ -46,6 +46,13 @@ class Herding(Method):
     Step t takes the x that maximises the witness function t z(x) - Σ k(x, x_s), where z is the
     kernel mean of the data and the sum is over the earlier steps s.
 
+    The candidates are about max(16 · size, 16384) rows, and those within an eighth of a bandwidth
+    of one another are scored together. A step visits those within the kernel's cutoff radius.
+
+    The Fourier variant is there to be studied. Its steps visit every candidate, it spends points on
+    frequencies that the kernel all but removes, and above three dimensions it first visits every
+    pair of a row and a candidate.
+
     References
     ----------
     Chen, Welling and Smola (2010), Super-samples from kernel herding. UAI. Turner, Liu and Rigollet

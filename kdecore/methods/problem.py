@@ -1,4 +1,9 @@
-"""What the solvers minimise: the maximum mean discrepancy (MMD) from a target, under a kernel."""
+"""What the solvers minimise: the maximum mean discrepancy (MMD) from a target, under a kernel.
+
+A new kernel is one subclass, for `solve`, `halve` or `herd`; `KDEProblem` and `DirichletProblem`
+are examples. Without a `profile`, the adaptive method takes its steps for many dimensions, herding
+visits every candidate at each step, and halving leaves out its swaps.
+"""
 
 import math
 from abc import ABC, abstractmethod

@@ -3,6 +3,9 @@
 If the sample's gradient equals the data's at a point near the optimum, the sample's optimum is off
 only by the error in its curvature times that small distance. Raking (Deville and Särndal 1992)
 biases the weights, so there is no guarantee for other queries.
+
+The pilot is fitted to 1,000 rows. The class weights, the gradient and the loss are matched, and for
+`Logistic` and z ≥ 2 the Hessian too, given four rows for each number matched.
 """
 
 from collections.abc import Callable

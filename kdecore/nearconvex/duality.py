@@ -2,6 +2,10 @@
 
 For any slopes αᵢ, φᵢ(η) ≥ αᵢη - φᵢ*(αᵢ). With g = Σ wᵢαᵢaᵢ, the loss is therefore at least
 -Σ wᵢ φᵢ*(αᵢ) - Σ gⱼ²/(2 ridgeⱼ), provided that gⱼ = 0 wherever θⱼ has no penalty.
+
+The slopes are those at a fit to all the rows, or for a loss with a kink the interior-point method's
+multipliers. Two Newton corrections make g zero where it must be. They fail if a slope leaves its
+range, or if such an entry of g stays above 1e-12 of its terms' absolute sum.
 """
 
 from collections.abc import Callable

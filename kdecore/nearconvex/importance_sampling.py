@@ -1,4 +1,9 @@
-"""Importance sampling: rows drawn in proportion to a score, and weighted so sums are unbiased."""
+"""Importance sampling: rows drawn in proportion to a score, and weighted so sums are unbiased.
+
+A classifier's rows are sorted by class, so a class that is due two draws or more covers a whole
+stratum and cannot be missed. If a class is due fewer, its number is rounded to one or two, and each
+class is sampled by itself. Sums are still unbiased, but the rounding can raise their variance.
+"""
 
 from typing import Any
 

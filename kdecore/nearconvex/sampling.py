@@ -230,6 +230,21 @@ def coreset(
     With under about four rows for each column, "calibrated", "matched" without `queries`, and a
     classifier's "fsvd" may fit worse than a uniform sample. They then warn, and use "sensitivity".
 
+    "calibrated" needs eight rows for each coefficient with `Softmax` or a loss without derivatives.
+    If the loss has no bound, the fallback draws by weight. The warning names the least size that
+    will do.
+
+    Given `queries`, "matched" holds out a tenth for `assess`, unless there are fewer than `size`,
+    which are matched exactly. With `epsilon`, at most half are tests, and the size grows by about
+    an eighth at a time. If no size up to 2,000 meets it, there is a warning and every row is kept.
+    For a linear model, there is a warning too if the coreset's fit has over 1.5 times the loss of a
+    random sample's. Without `queries` the loss needs `solve`, and the Hessian of a loss of your own
+    is found by differences, for up to 100 parameters. A loss in the data's units, such as `Lz` or
+    `Pinball`, is divided by twice its mean before the Laplace approximation.
+
+    A row of weight zero is ignored, even if it holds NaN or has no label. Rows, labels and weights
+    are paired by position, with a warning if their pandas indexes differ.
+
     References
     ----------
     Tukan, Maalouf and Feldman (2020), "Coresets for Near-Convex Functions", NeurIPS:

@@ -1,4 +1,10 @@
-"""Distances from an estimate to the true density."""
+"""Distances from an estimate to the true density.
+
+In up to three dimensions, the L2 loss of a coreset, or of the full KDE with a numeric bandwidth,
+comes from Parseval's identity, and resolves about 1e-7. Other integrals cover the support and half
+its width on each side. In one or two dimensions they use the midpoint rule, with at least 4,096 or
+256² nodes and more as n grows. Above that they use importance sampling, on 32,768 fixed draws.
+"""
 
 import math
 import re

@@ -64,6 +64,18 @@ class Study:
     seed : int
         The root of every random stream.
 
+    Notes
+    -----
+    The search for m* brackets it on a ladder of sizes, and interpolates. A risk need not fall
+    steadily, so m* is the last crossing among the sizes tried. An `Estimator` that ignores its size
+    is refused, and belongs in `estimators`. A method that fixes its own size, such as
+    ``Caratheodory(cutoff=T)``, gets slopes of its risk and of the points that it keeps.
+
+    With `cells`, a bandwidth below one cell is refused, and an odd number keeps the cells out of
+    step with the targets' waves. A method gets the cells' centres as weighted rows. A size then
+    means draws, and may exceed the number of cells, and "random" draws without replacement.
+    `kdecore.compress` keeps its own meaning of both.
+
     Examples
     --------
     >>> from kdecore.study import Study, estimators

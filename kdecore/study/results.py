@@ -32,6 +32,15 @@ class Results:
     manifest : dict
         The study's parameters.
 
+    Notes
+    -----
+    An interval is the percentiles of a bootstrap over the replicates, widened by Student's t since
+    they may be few. The squared bias is the mean inner product of two replicates' errors, which is
+    unbiased and so can come out negative.
+
+    There is no lower bound for the Hellinger loss, at a point where every bump vanishes, such as 0,
+    or at an n that would need over 131,072 bumps.
+
     Examples
     --------
     >>> from kdecore.study import Study

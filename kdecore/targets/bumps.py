@@ -52,7 +52,7 @@ def cell_integrals(cells: int, window_power: int, shape_power: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Bumps(HolderDensity):
-    """A window with one signed bump in each of `cells`^dim cubes.
+    """A window with one signed bump in each of ``cells ** dim`` cubes.
 
     All members of the family lie in one Hölder ball, as a minimax lower bound needs.
 

@@ -237,6 +237,10 @@ def claim(
     10% is tried, and the row reads "not refutable at this scale" if that survives.
     ``pytest --claims-ledger FILE`` writes the rows as CSV, Markdown or LaTeX.
 
+    The first paragraph of the function's docstring is the row's text. Every search starts at seed
+    0, and `examples` is the effort for each seed. The LaTeX table needs the packages amssymb,
+    array, booktabs and longtable. A run that is cut short leaves the earlier files as they were.
+
     Examples
     --------
     >>> from kdecore.testing import Reals, claim

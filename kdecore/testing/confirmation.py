@@ -1,4 +1,9 @@
-"""Running a claim's own function in ball arithmetic, so that rounding cannot refute it."""
+"""Running a claim's own function in ball arithmetic, so that rounding cannot refute it.
+
+A number that is computed without the variables, such as 1 / √2, has already been rounded when it
+meets a ball. It is taken to be right to 2⁻⁵⁰ of itself, or exact if it has at most 32 significant
+bits. The margin of 1e-12 allows for more.
+"""
 
 import traceback
 from collections.abc import Callable, Mapping

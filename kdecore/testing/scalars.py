@@ -3,6 +3,9 @@
 Every value is built from integers below 100. Hypothesis climbs toward a target in whole steps,
 which suits such digits and not floats; and it mixes constants of 100 and over from the user's
 source files into its draws, which would let an unrelated edit change a seeded search.
+
+The strategies draw only small integers, so a seeded search does not change when other source files
+do.
 """
 
 import math

@@ -1,4 +1,8 @@
-"""The candidate set: the rows that may be chosen, far fewer than the data, and more on demand."""
+"""The candidate set: the rows that may be chosen, far fewer than the data, and more on demand.
+
+Up to three dimensions, cells are at most half a bandwidth wide, or one in three dimensions when
+sliding follows. They narrow until there are eight candidates for each point wanted.
+"""
 
 from functools import cached_property
 from typing import NamedTuple

@@ -1,4 +1,9 @@
-"""The adaptive method's options, and its candidates in few dimensions or in many."""
+"""The adaptive method's options, and its candidates in few dimensions or in many.
+
+Above three dimensions, a priority sample of 2¹⁷ rows stands in for the data. 2¹⁴ of those, or eight
+for each point wanted if that is more, are the candidates. Their kernel means take 2³¹ pairs,
+whatever n is.
+"""
 
 import math
 from collections.abc import Callable
@@ -59,6 +64,12 @@ class Adaptive(Method, ErrorDriven):
 
     where G is the Gram matrix of the chosen rows' kernels, and z holds their inner products with
     f. It returns fewer rows than `size` if more would not lower the error.
+
+    Kernels with kinks, which are all but the Gaussian and flat-top, need more points for the same
+    error, and more time. A KDE's bounds play no part in the choice: reflection is linear, so a
+    coreset of the unbounded estimate serves the bounded one, whose error is the one reported. Tied
+    rows count once. The weights sum to 1, so a `size` far too small for the bandwidth gives an
+    error above 1.
 
     References
     ----------

@@ -1,4 +1,7 @@
-"""Cutting a coreset into compact blocks, so that each dense solve is small."""
+"""Cutting a coreset into compact blocks, so that each dense solve is small.
+
+A block has a few hundred points, or up to 2,048 at very small errors.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,10 @@
-"""The order of the adaptive method's steps, for a coreset of a given size."""
+"""The order of the adaptive method's steps, for a coreset of a given size.
+
+The result of the exchange steps is kept if sliding and rounding do not beat it. In three dimensions
+exchange is put off, and runs only if they fail to halve the error. They gain least where the data
+are sparse, since few rows lie near the best positions. While points slide, an occasional exchange
+carries them between far regions.
+"""
 
 from functools import cached_property
 

@@ -1,4 +1,8 @@
-"""Stepwise selection: add and swap single points by their exact gain, with all weights refitted."""
+"""Stepwise selection: add and swap single points by their exact gain, with all weights refitted.
+
+A pass costs size² × candidates, so a large coreset gets fewer. Past the limits below, which is
+above 1,024 points for a large input, growth and exchange run alone.
+"""
 
 import numpy as np
 from scipy.linalg import blas

@@ -45,6 +45,18 @@ class Halving(Method):
     -----
     For pairs (x_i, y_i), a walk seeks signs s_i that keep ‖Σ s_i (k(· - x_i) - k(· - y_i))‖ small.
 
+    To suit any n and any weights, the rows first share out size · 2^k ≥ n tokens, and each round
+    halves the tokens. The Gram–Schmidt walk takes time in proportion to n · block_size², and the
+    balancing walk to n · block_size. An unblocked walk needs up to 14 n² bytes, so it is refused
+    above about 17,500 rows.
+
+    The swaps matter more than the signs. Without them the Gram–Schmidt walk leads in the plane, and
+    on a line the three kinds of signs differ by less than one seed does from the next. There are up
+    to ten passes of swaps, among the 16 · size points of an earlier round. A swap touches only the
+    candidates within the kernel's cutoff radius, so in low dimensions a pass is close to linear in
+    `size`. In high dimensions it is quadratic: for tens of thousands of points there, set
+    ``swaps=False``.
+
     References
     ----------
     Phillips and Tai (2020), Near-optimal coresets of kernel density estimates. Discrete and

@@ -1,4 +1,8 @@
-"""The outlier-resistant loss min(|p·x|, |x|_z)."""
+"""The outlier-resistant loss min(|p·x|, |x|_z).
+
+Peeling finds its bases by pivoted QR. It stops after 256 layers or a fixed amount of work, and what
+it has by then is valid.
+"""
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular

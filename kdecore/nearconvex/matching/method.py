@@ -3,6 +3,9 @@
 The mean squared relative error over the queries is a maximum mean discrepancy, under the kernel
 E[fᵢ(x) fⱼ(x) / F(x)²]. Only the totals F(x) need all the rows. The rows themselves are chosen from
 some thousands of candidates, by non-negative least squares.
+
+The classes' weights are matched too, and the total weight is kept exactly. The candidates are drawn
+by their leverage among the terms.
 """
 
 import numpy as np

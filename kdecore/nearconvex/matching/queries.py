@@ -1,4 +1,7 @@
-"""The queries that a coreset is fitted to, and the fresh ones on which it is judged."""
+"""The queries that a coreset is fitted to, and the fresh ones on which it is judged.
+
+A stretched copy lies at twice its distance from the queries' mean, and has a tenth of the emphasis.
+"""
 
 from typing import NamedTuple, Self
 

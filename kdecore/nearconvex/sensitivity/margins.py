@@ -2,6 +2,10 @@
 
 W is the total weight, W_c and μ_c are the weight and mean of a row's class, and r is the row's
 distance from μ_c. docs/loss-bounds.md has the proofs.
+
+The "sensitivity" method adds the rows' leverages, scaled to the same total, and raises a class that
+would get under 5% of the draws. Where the features are already near to whitened, or number over
+1,024, r² stands in for the leverage.
 """
 
 from functools import reduce

@@ -58,6 +58,13 @@ def sweep(
         One row for each point and replicate, in order, which `pandas.DataFrame` accepts. A trial
         that raises is warned of, and its row has the message under "failure".
 
+    Notes
+    -----
+    Finished trials go into trials.sqlite in `out`. Their key hashes kdecore's source, the packages'
+    versions, and the state and bytecode of your own code, with the functions and globals that it
+    names. Only the caller writes to disk, so workers need no shared folder, and ``jobs=1`` always
+    stays in the calling process. `Study.run` works in the same way.
+
     Examples
     --------
     >>> from kdecore.study import sweep

@@ -135,6 +135,12 @@ def worst_case(
     Each record is checked by running `claim` itself on balls of 512 bits [1]_. A claim that is
     not refuted may still be false.
 
+    Each space is mapped onto unconstrained coordinates, by logarithms, a softmax or a Cholesky
+    factor. Some starting points come from the neighbourhood of the best so far, and Nelder–Mead
+    carries a new record along ridges and the edges of side conditions. If every point is skipped,
+    that is an error. If the claim cannot run on balls, an estimate of the rounding error is taken
+    off its ratio.
+
     References
     ----------
     .. [1] F. Johansson, "Arb: efficient arbitrary-precision midpoint-radius interval

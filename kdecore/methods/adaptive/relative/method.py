@@ -1,4 +1,9 @@
-"""Growing and pruning a coreset by least squares, and levelling its largest errors."""
+"""Growing and pruning a coreset by least squares, and levelling its largest errors.
+
+A sweep takes blocks of 64 neighbouring points, with a fresh sample of the rows around them as
+candidates. A point must gain more than a price, which falls from sweep to sweep. With
+`effort="fast"` each size gets one sweep of swaps, in place of three or more.
+"""
 
 import math
 

@@ -1,4 +1,7 @@
-"""The relative error as a least-squares problem: candidate rows, and probes where it is judged."""
+"""The relative error as a least-squares problem: candidate rows, and probes where it is judged.
+
+Above three dimensions the probes are 2¹⁵ or more draws.
+"""
 
 import numpy as np
 
