@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+LOWEST ?= .venv-lowest
 MINUTES ?= 6
 LEDGER ?= simulations/results/ledger.csv
 BIN := $(VENV)/bin
@@ -9,12 +10,12 @@ PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --ma
 WITH_DATA := $(if $(DATA),--data "$(DATA)")
 STUDIES := exponents least_size equal_weights textbook lower_bounds full_kde caratheodory risk_by_size encoder illustrations $(if $(DATA),losses matched)
 
-.PHONY: demo test check lint theory bench figures gallery paper
+.PHONY: demo test check lint docs quotes lowest theory bench figures gallery paper
 
 demo: $(VENV)/.plain
 	$(BIN)/kdecore demo --out out/demo
 
-test: lint
+test: lint docs
 	$(PYTEST)
 
 check: lint
@@ -26,9 +27,24 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The site runs the tutorials and the examples. The tests run the other pages.
+docs: $(VENV)/.dev
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning docs out/site
+
+quotes: $(VENV)/.dev
+	$(BIN)/python -m docs.tools.quotes
+
+# Each direct dependency at the lowest version that pyproject.toml allows.
+lowest: $(LOWEST)/.installed
+	$(MAKE) --assume-old=lint --assume-old=$(LOWEST)/.dev VENV=$(LOWEST) test
+
+$(LOWEST)/.installed: pyproject.toml | $(VENV)/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[dev]"
+	touch $@
+
 theory: $(VENV)/.dev
 	$(BIN)/pytest -q theory_checks --claims-minutes $(MINUTES) --claims-ledger $(LEDGER)
-	$(BIN)/python -m theory_checks.ledger $(LEDGER) docs/theory.md
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m benchmarks $(WITH_DATA)

@@ -41,7 +41,7 @@ JAX and pyrecombine leave their own thread pools in the process, so their benchm
 """
 
 ROOT = Path(__file__).resolve().parents[1]
-RESULTS, PAGE = ROOT / "simulations" / "results", ROOT / "docs" / "performance.md"
+RESULTS = ROOT / "simulations" / "results"
 
 
 def _thread_limits() -> list[str]:
@@ -89,8 +89,7 @@ def _run(name: str, data: Path | None, out: Path) -> Report:
     "--out",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
     default=RESULTS,
-    help="Folder for the tables. The default, simulations/results, also rewrites "
-    "docs/performance.md.",
+    help="Folder for the tables. The default, simulations/results, is the one that the site shows.",
 )
 @click.option(
     "--data",
@@ -111,8 +110,6 @@ def main(names: tuple[str, ...], out: Path, data: Path | None) -> None:
         try:
             out.mkdir(parents=True, exist_ok=True)
             targets += _run(name, data, out).targets
-            if out == RESULTS:
-                page.rewrite(PAGE, out)
         except ModuleNotFoundError as error:
             failures.append(f"{name}: {error}; the peers come with pip install '.[bench]'")
         except (ValueError, OSError) as error:

@@ -1,7 +1,6 @@
-"""The saved tables as Markdown, and their places in docs/performance.md."""
+"""The saved tables as Markdown, for the terminal and for the site."""
 
 import json
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.baselines import beaten, medians
-from kdecore.study import atomic_path
 
-_SECTION = re.compile(r"(<!-- (\w+) begins -->\n).*?(<!-- \2 ends -->)", re.DOTALL)
 _ROUNDING = 1e-12
 _HEADINGS = {
     "ours": "kdecore",
@@ -123,37 +120,13 @@ def _beaten(folder: Path) -> str:
     return markdown(table if table.empty else beaten(table))
 
 
-def _tables(*patterns: str) -> Callable[[Path], str]:
-    return lambda folder: "\n\n".join(markdown(read(folder, pattern)) for pattern in patterns)
-
-
 SECTIONS: dict[str, Callable[[Path], str]] = {
     "machine": _machines,
     "compression": _compression,
     "curves": _curves,
     "baselines": _baselines,
     "beaten": _beaten,
-    "noise": _tables("noise"),
-    "tails": _tables("tails"),
-    "thinning": _tables("thinning_peers", "thinning"),
-    "evaluation": _tables("evaluation_peers"),
-    "queries": _tables("queries"),
-    "bandwidths": _tables("bandwidths", "bandwidths_peers"),
-    "moments": _tables("moments_peers"),
-    "losses": _tables("losses_peers", "matched_peers"),
-    "streaming": _tables("streaming"),
-    "inequalities": _tables("inequalities"),
     "wins": lambda folder: markdown(peer_wins(read(folder, "*_peers"))),
-    "targets": _tables("*_targets"),
+    "targets": lambda folder: markdown(read(folder, "*_targets")),
 }
-
-
-def filled(text: str, folder: Path) -> str:
-    """The page, with what lies between each pair of marks made afresh from the tables."""
-    return _SECTION.sub(lambda mark: f"{mark[1]}\n{SECTIONS[mark[2]](folder)}\n\n{mark[3]}", text)
-
-
-def rewrite(page: Path, folder: Path) -> None:
-    text = filled(page.read_text(encoding="utf-8"), folder)
-    with atomic_path(page) as scratch:
-        scratch.write_text(text, encoding="utf-8")
+"""The tables that are more than one file as it stands. docs/performance.md places them."""

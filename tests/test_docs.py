@@ -1,65 +1,116 @@
-"""The manual's examples run, and its links lead somewhere."""
+"""The manual's examples run, its links lead somewhere, and its figures are those of the tables."""
 
-import os
 import re
-import subprocess
-import sys
-import types
-from pathlib import Path
+import shutil
 
-import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```([\w{}]*)\n((?s:.*?))^```$", re.MULTILINE)
+from benchmarks import page as benchmark_tables
+from docs.tools import examples, pages, papers, quotes, tables
+from docs.tools.examples import BLOCK, DOCS, ROOT
+from theory_checks.statements import NUMBERED
+
+TEXT = {page: page.read_text(encoding="utf-8") for page in examples.pages()}
+README = TEXT[ROOT / "README.md"]
 
 
-def examples(page):
-    blocks = BLOCK.findall(page.read_text(encoding="utf-8"))
-    assert {language for _, language, _ in blocks} <= {"python", "sh", "text", "{toctree}"}, page
-    return [
-        (kind, code) for excuse, kind, code in blocks if kind in ("python", "sh") and not excuse
-    ]
+def over(chosen):
+    return pytest.mark.parametrize("page", list(chosen), ids=lambda page: page.name)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
-def test_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
-    script = types.ModuleType("__main__")
-    monkeypatch.setitem(sys.modules, "__main__", script)
-    for number, (language, code) in enumerate(examples(page)):
-        if language == "python":
-            source = tmp_path / f"example_{number}.py"
-            source.write_text(code, encoding="utf-8")
-            exec(compile(code, source, "exec"), vars(script))
-        else:
-            # `make test` would run this test again, so make only resolves its recipes.
-            shell = f'make() {{ command make -C "{ROOT}" --dry-run "$@"; }}\n{code}'
-            done = subprocess.run(["bash", "-ec", shell], capture_output=True, text=True)
-            assert done.returncode == 0, code + done.stdout + done.stderr
-    plt.close("all")
+@over(
+    page
+    for page, text in TEXT.items()
+    if examples.blocks(text) and page.parent.name not in examples.RUN_BY_THE_SITE
+)
+def test_examples_run(page, tmp_path):
+    examples.run(TEXT[page], tmp_path)
+
+
+def test_no_block_escapes_by_its_language():
+    languages = {block["language"] for text in TEXT.values() for block in BLOCK.finditer(text)}
+    assert languages <= {"python", "sh", "text", "{toctree}"}
+
+
+def test_the_site_shows_what_an_example_prints_and_draws(tmp_path):
+    text = "```python\nx = 6\n```\n\n```python\nprint(7 * x)\nopen('a.png', 'w').close()\n```\n"
+    shown = pages.with_output(text, tmp_path, "here")
+    assert shown == f"{text}\n```output\n42\n```\n\n![a.png](here/a.png)\n"
+
+
+@pytest.mark.parametrize("block", ["python\nraise RuntimeError", "sh\nfalse"])
+def test_an_example_that_fails_stops_the_site(block, tmp_path):
+    with pytest.raises(RuntimeError):
+        pages.with_output(f"```{block}\n```\n", tmp_path, "here")
 
 
 def prose(page):
-    return BLOCK.sub("", page.read_text(encoding="utf-8"))
+    return BLOCK.sub("", TEXT[page.resolve()])
 
 
-def anchors(page):
-    headings = re.findall(r"^#+ (.+)$", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@over(TEXT)
 def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", prose(page)):
+    text = re.sub(r"\$[^$]+\$", "", prose(page))
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)", text):
         target = page.parent / name if name else page
         assert target.exists(), name
-        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+        if anchor:
+            headings = re.findall(r"^#+ (.+)$", prose(target), re.MULTILINE)
+            assert anchor in map(papers.anchor, headings), f"{name}#{anchor}"
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in prose(PAGES[0])] == []
+    topics = {page.name for page in DOCS.glob("*.md")} - {"index.md", "contributing.md"}
+    assert [name for name in topics if f"docs/{name}" not in README] == []
+
+
+@over(TEXT)
+def test_quoted_figures_are_those_of_the_tables(page):
+    assert quotes.faults(TEXT[page]) == [], "run `make quotes`, and reread the sentences"
+
+
+@pytest.mark.slow
+def test_a_wrong_figure_is_rejected_and_mended():
+    first = quotes.QUOTE.search(README)
+    wrong = README.replace(first[0], "9" + first[0], 1)
+    assert [fault.split()[0] for fault in quotes.faults(wrong)] == [first["name"]]
+    assert quotes.refreshed(wrong) == README
+
+
+@pytest.mark.slow
+def test_a_figure_is_rejected_once_its_table_changes(tmp_path):
+    shutil.copytree(tables.RESULTS, tmp_path, dirs_exist_ok=True, ignore=lambda *_: ["runs"])
+    table = pd.read_csv(tmp_path / "bench_streaming.csv")
+    table.assign(seconds=2 * table.seconds).to_csv(tmp_path / "bench_streaming.csv", index=False)
+    assert [fault.split()[0] for fault in quotes.faults(README, tmp_path)] == ["stream.seconds"]
+
+
+@pytest.mark.parametrize("text", ["It takes 2.5 s.", "in 3 GB", "| error 0.005 |", "error 2e-14."])
+def test_a_measurement_that_names_no_table_is_rejected(text):
+    assert len(quotes.faults(text)) == 1
+
+
+def test_every_summary_of_the_benchmarks_is_shown():
+    shown = {link["name"] for link in tables.LINK.finditer(TEXT[DOCS / "performance.md"])}
+    assert shown >= set(benchmark_tables.SECTIONS)
+
+
+def test_the_map_has_every_numbered_statement():
+    named = re.findall(r"^\| (\w+)&nbsp;(\d+) \|[^|]*\| \S", papers.as_markdown(), re.MULTILINE)
+    assert list(map(" ".join, named)) == NUMBERED["density"] + NUMBERED["near-convex"]
+
+
+@pytest.mark.parametrize(
+    ("listed", "statement", "name"),
+    [
+        (papers.CODE, "Theorem 7", "methods.Doubling"),
+        (papers.FIGURES, "Theorem 7", "doubling"),
+        (papers.CODE, "Theorem 8", "methods.Halving"),
+    ],
+)
+def test_the_map_cannot_name_what_does_not_exist(listed, statement, name, monkeypatch):
+    monkeypatch.setitem(listed["density"], statement, name)
+    with pytest.raises(LookupError, match="has no"):
+        papers.as_markdown()

@@ -6,9 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from kdecore.testing.ledger import write
 from simulations.__main__ import STUDIES
 from theory_checks import ledger
 from theory_checks.statements import NUMBERED
@@ -65,31 +63,20 @@ def test_named_simulations_exist():
         assert callable(importlib.import_module(f"simulations.{name}").run)
 
 
-def test_the_committed_ledger_and_table_are_current(pytestconfig):
-    """After adding or renaming a check, `make theory` brings both up to date."""
+def test_the_committed_ledger_is_current(pytestconfig):
+    """After adding or renaming a check, `make theory` brings it up to date."""
     if pytestconfig.getoption("claims_ledger"):
         pytest.skip("this run writes a new ledger")
     rows = ledger.read(ROOT / "simulations/results/ledger.csv")
     assert names(rows) == names(ROWS)
     assert {"CHECK FAILED", "unconfirmed"}.isdisjoint(row["verdict"] for row in rows)
     assert all(row["rejects"] for row in rows if row["verdict"] == "holds")
-    page = (ROOT / "docs/theory.md").read_text(encoding="utf-8")
-    assert ledger.TABLE.search(page).group() == ledger.as_markdown(rows)
 
 
-def test_the_table_command_rewrites_only_the_table(tmp_path):
-    page, path = tmp_path / "page.md", tmp_path / "ledger.csv"
-    write(path, ROWS)
-    page.write_text("before\n<!-- ledger begins -->\nstale\n<!-- ledger ends -->\nafter\n")
-    assert CliRunner().invoke(ledger.main, [str(path), str(page)]).exit_code == 0
-    text = page.read_text(encoding="utf-8")
-    assert (text[:7], text[-6:]) == ("before\n", "after\n")
-    assert "| Lemma 32 |" in text
-    assert "stale" not in text
-
-    write(path, ledger.completed([]))
-    assert "has no row for" in CliRunner().invoke(ledger.main, [str(path), str(page)]).output
-    assert page.read_text(encoding="utf-8") == text
+def test_the_table_refuses_part_of_a_ledger():
+    assert "| Lemma 32 |" in ledger.as_markdown(ROWS)
+    with pytest.raises(ValueError, match="has no row for"):
+        ledger.as_markdown(ledger.completed([]))
 
 
 @pytest.mark.slow

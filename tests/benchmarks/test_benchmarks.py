@@ -131,20 +131,12 @@ def test_every_loss_is_listed():
     }
 
 
-def test_the_page_shows_the_committed_tables():
-    text = runner.PAGE.read_text(encoding="utf-8")
-    assert all(f"<!-- {name} begins -->" in text for name in page.SECTIONS)
-    assert page.filled(text, runner.RESULTS) == text, "run `make bench`, and commit the page too"
-
-
 def test_the_command_saves_and_shows_a_miss(tmp_path, monkeypatch):
     report = Report(targets=[Target("speed-up", 2.0, "≥", 3), Target("quakes", None, "≤", 1)])
     monkeypatch.setattr(moments, "run", lambda data: report)
     result = CliRunner().invoke(runner.main, ["moments", "--out", str(tmp_path)])
     assert "0 met, 1 missed, 1 skipped" in result.output
-    shown = page.filled("<!-- targets begins -->\nstale\n<!-- targets ends -->", tmp_path)
-    assert "| speed-up | 2 | ≥ | 3 | MISSED |" in shown
-    assert "stale" not in shown
+    assert "| speed-up | 2 | ≥ | 3 | MISSED |" in page.SECTIONS["targets"](tmp_path)
 
 
 def test_a_folder_without_the_data_is_refused(tmp_path):

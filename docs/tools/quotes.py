@@ -1,0 +1,114 @@
+"""The measured figures that the pages quote. `make quotes` brings them up to date.
+
+A page follows each figure with a comment that names it, as in ``0.005<!-- quakes.error -->``.
+"""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from docs.tools.examples import BLOCK, pages
+from docs.tools.tables import RESULTS
+from kdecore.study import atomic_path
+
+QUOTE = re.compile(r"(?P<figure>-?\d[\d,.e-]*)?<!-- (?P<name>[\w.]+) -->")
+MEASURED = re.compile(r"\d (?:s|GB)\b|\berror \d[\d.e-]*+(?!<)")
+"""A time, a memory or an error with no comment after its figure."""
+
+_NAMES = {
+    "million": ("bench_baselines", {"workload": "mix(2, 4^10)", "method": "adaptive"}),
+    "million.fast": ("bench_baselines", {"workload": "mix(2, 4^10)", "method": "adaptive, fast"}),
+    "million.grid": ("bench_baselines", {"workload": "mix(2, 4^10)", "method": "grid cells, NNLS"}),
+    "quakes": ("bench_baselines", {"workload": "quakes, 4^7", "method": "adaptive"}),
+    "quakes.kmeans": ("bench_baselines", {"workload": "quakes, 4^7", "method": "k-means, NNLS"}),
+    "quakes.recomb": ("bench_baselines", {"workload": "quakes, 4^7", "method": "recomb_thin"}),
+    "quakes.halving": ("bench_baselines", {"workload": "quakes, 4^7", "method": "halving"}),
+    "quakes.g2": ("bench_baselines", {"workload": "quakes, 4^7", "method": "Compress++ g=2"}),
+    "quakes.g4": ("bench_baselines", {"workload": "quakes, 4^7", "method": "Compress++ g=4"}),
+    "pdf": ("bench_evaluation_peers", {"case": "mix(2, 20,000) at its own points", "ours": "pdf"}),
+    "pdf.exact": (
+        "bench_evaluation_peers",
+        {"case": "mix(2, 20,000) at its own points", "ours": "pdf, tol=0"},
+    ),
+    "grid": (
+        "bench_evaluation_peers",
+        {"case": "mix(2, 1,000,000) to 256 × 256 nodes, gaussian", "ours": "grid, tol=1e-06"},
+    ),
+    "stream": ("bench_streaming", {"n": 10**8}),
+    "claims": ("bench_inequalities", {"claim": "All, in 90 tries"}),
+    "no_floor": ("exponents_checks", {"quantity": "the same with no low region"}),
+}
+"""The rows of a table. "NAME.COLUMN" quotes the median of a column over them."""
+
+
+def _rows(folder: Path, table: str, wanted: dict[str, Any]) -> pd.DataFrame:
+    rows = pd.read_csv(folder / f"{table}.csv")
+    rows = rows[(rows[list(wanted)] == pd.Series(wanted)).all(axis="columns")]
+    if rows.empty:
+        raise LookupError(f"{table}.csv has no row with {wanted}; was it made without --data?")
+    return rows
+
+
+def _verdicts(folder: Path) -> pd.Series:
+    return _rows(folder, "exponents_checks", {"quantity": "least size slope"}).verdict
+
+
+def _hypothesis(folder: Path) -> pd.Series:
+    return _rows(folder, *_NAMES["claims"]).filter(regex="floats|spaces").iloc[0]
+
+
+_DERIVED: dict[str, Callable[[Path], float]] = {
+    "exponents.cases": lambda folder: len(_verdicts(folder)),
+    "exponents.agree": lambda folder: (_verdicts(folder) == "agrees").sum(),
+    "exponents.undecided": lambda folder: (_verdicts(folder) == "undecided").sum(),
+    "claims.least": lambda folder: _hypothesis(folder).min(),
+    "claims.most": lambda folder: _hypothesis(folder).max(),
+    "counts.missed": lambda folder: (
+        pd.read_csv(folder / "least_size_checks.csv").verdict == "MISSED"
+    ).sum(),
+}
+
+
+def figure(name: str, folder: Path = RESULTS) -> str:
+    """A count in full, and anything else to two digits."""
+    rows, _, column = name.rpartition(".")
+    if name in _DERIVED:
+        value = _DERIVED[name](folder)
+    elif rows in _NAMES:
+        value = _rows(folder, *_NAMES[rows])[column].median()
+    else:
+        raise LookupError(f"no figure is called {name}; define it in {__file__}")
+    if value == int(value):
+        return f"{value:,.0f}"
+    if abs(value) < 1e-4:
+        return np.format_float_scientific(float(f"{value:.0e}"), trim="-", exp_digits=1)
+    return np.format_float_positional(value, 2, fractional=False, trim="-")
+
+
+def refreshed(text: str, folder: Path = RESULTS) -> str:
+    return QUOTE.sub(lambda quote: f"{figure(quote['name'], folder)}<!-- {quote['name']} -->", text)
+
+
+def faults(text: str, folder: Path = RESULTS) -> list[str]:
+    """Each figure that differs from its table, and each measurement that names no table."""
+    text = BLOCK.sub("", text)
+    stale = [
+        f"{name} is quoted as {quoted}, and its table has {figure(name, folder)}"
+        for quoted, name in QUOTE.findall(text)
+        if quoted != figure(name, folder)
+    ]
+    return stale + [f"{found!r} names no table" for found in MEASURED.findall(text)]
+
+
+if __name__ == "__main__":
+    for page in pages():
+        old = page.read_text(encoding="utf-8")
+        for fault in faults(old):
+            print(f"{page.name}: {fault}")
+        if (new := refreshed(old)) != old:
+            with atomic_path(page) as scratch:
+                scratch.write_text(new, encoding="utf-8")

@@ -1,0 +1,91 @@
+"""The site's long tables, from simulations/results.
+
+A page asks for one by a link on a line of its own, with the title "table" or "table: NAME". In the
+repository that is a link to the file. The site puts the table above it.
+"""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks import page
+from docs.tools import papers
+from docs.tools.examples import DOCS, ROOT
+from theory_checks import ledger
+
+RESULTS = ROOT / "simulations" / "results"
+LINK = re.compile(r'^\[[^]]+\]\((?P<path>\S+) "table(?:: (?P<name>\w+))?"\)$', re.M)
+
+
+def _plain(path: Path) -> str:
+    table = pd.read_csv(path)
+    if path.stem.endswith("_checks"):
+        table = table[["check", "theory", "measured", "low", "high", "verdict"]]
+    return page.markdown(table)
+
+
+def _wide(table: pd.DataFrame, values: str, rows: list[str], columns: str) -> pd.DataFrame:
+    return table.pivot_table(values, rows, columns, aggfunc="first", sort=False).reset_index()
+
+
+def _stacked(folder: Path, pattern: str) -> pd.DataFrame:
+    return pd.concat(map(pd.read_csv, sorted(folder.glob(pattern))))
+
+
+def _exponents(path: Path) -> str:
+    table = pd.read_csv(path).query("quantity == 'least size slope'")
+    cells = [
+        f"{row.measured:.3f}, {row.low:.3f} to {row.high:.3f} \\[{row.theory:.3f}\\]"
+        + ("" if row.verdict == "agrees" else f", **{row.verdict}**")
+        for row in table.itertuples()
+    ]
+    table = table.assign(cell=cells, d=table.dim, beta=table.beta.map("β = {:g}".format))
+    return page.markdown(_wide(table, "cell", ["d", "method"], "beta"))
+
+
+def _matched(path: Path) -> str:
+    cases = pd.read_csv(path).drop(columns="replicate").groupby(["dataset", "loss", "queries"])
+    return page.markdown(cases.median().assign(matched_at_worst=cases.matched.max()).reset_index())
+
+
+def _gains(folder: Path) -> str:
+    table = _stacked(folder, "losses_*_gains.csv")
+    uniform = (table.error * table.measured).groupby([table.dataset, table.loss]).first()
+    wide = _wide(table, "measured", ["dataset", "loss", "size", "trials"], "method")
+    return page.markdown(wide.join(uniform.rename("uniform's error"), on=["dataset", "loss"]))
+
+
+def _times(folder: Path) -> str:
+    table = _stacked(folder, "losses_*_times.csv").dropna()
+    cells = [f"{row.seconds:.2g} ({row.error:.1g})" for row in table.itertuples()]
+    table = table.assign(cell=cells, case=table.dataset + ", " + table.loss)
+    return page.markdown(_wide(table, "cell", ["route"], "case"))
+
+
+def _in_its_folder(section: Callable[[Path], str]) -> Callable[[Path], str]:
+    return lambda path: section(path if path.is_dir() else path.parent)
+
+
+NAMED: dict[str | None, Callable[[Path], str]] = {
+    None: _plain,
+    "exponents": _exponents,
+    "matched": _matched,
+    "gains": _gains,
+    "times": _times,
+    "ledger": lambda path: ledger.as_markdown(ledger.read(path)),
+    "papers": lambda path: papers.as_markdown(),
+    **{name: _in_its_folder(section) for name, section in page.SECTIONS.items()},
+}
+
+
+def filled(text: str) -> str:
+    """A page of docs/, with its tables. A file stays linked, for the reader to download."""
+
+    def table(link: re.Match[str]) -> str:
+        path = DOCS / link["path"]
+        source = f"\n\n[{path.name}]({link['path']})" if path.suffix == ".csv" else ""
+        return NAMED[link["name"]](path) + source
+
+    return LINK.sub(table, text)
