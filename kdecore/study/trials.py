@@ -13,7 +13,7 @@ from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
 from kdecore.encoding import FourierSeries
 from kdecore.kernels import Kernel
-from kdecore.methods import Halving, Random
+from kdecore.methods import Caratheodory, Halving, Random
 from kdecore.methods.protocol import SelfSizing
 from kdecore.study.losses import Loss, Residual
 from kdecore.study.sweeps.runner import describe_error, generator
@@ -224,6 +224,11 @@ def select_on_counts(
     cells = np.arange(kde.n)
     if isinstance(method, Random):
         return Coreset(cells, subsample(counts, size, rng) / size)
+    if isinstance(method, Caratheodory):
+        # It reduces runs of rows together. Sorted rows, as cells are, cost it 3% more points.
+        order = rng.permutation(kde.n)
+        core = method.select(kde._take(order, kde.weights[order]), size, rng)
+        return Coreset(order[core.indices], core.weights)
     if not isinstance(method, Halving):
         return method.select(kde, size, rng)
     # Two draws in one cell cancel whatever their signs, so halving keeps the whole part of each
