@@ -5,28 +5,33 @@ import io
 from pathlib import Path
 
 import click
-import matplotlib.style
 from matplotlib.figure import Figure
 from PIL import Image
 
+from kdecore import plot
 from kdecore.study import atomic_path
-from paper_figs import slopes, style
+from paper_figs import slopes
 from paper_figs.tables import Tables
 
 FIGURES = (
+    "overview",
     "densities",
     "coresets",
     "risk",
     "least_size",
+    "exponents",
     "best_bandwidth",
     "textbook",
+    "lower_bounds",
     "risk_by_size",
     "cutoff",
     "peers",
     "baselines",
     "fsvd",
     "losses",
+    "matched",
     "tightness",
+    "false_claims",
 )
 """Each is a module here, with a function `draw(tables: Tables) -> Figure`."""
 
@@ -59,7 +64,7 @@ def _make(name: str, tables: Tables, out: Path, previews: Path | None) -> None:
             with atomic_path(out / f"slopes{suffix}") as scratch:
                 scratch.write_text(text, encoding="utf-8")
         return
-    with matplotlib.style.context(style.SETTINGS, after_reset=True):
+    with plot.style("journal", width="page"):
         figure = importlib.import_module(f"paper_figs.{name}").draw(tables)
         _save(figure, out / name)
         if previews is not None:

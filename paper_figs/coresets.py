@@ -15,13 +15,13 @@ def draw(tables: Tables) -> Figure:
     for ax, method in zip(panels.flat, style.in_order(points.method), strict=True):
         look, kept = style.LOOKS[method], points[points.method == method]
         full = ax.fill_between(curves.index, curves.full, color="#d9d9d9", linewidth=0)
-        (line,) = ax.plot(curves[method], color=look.colour)
+        (line,) = ax.plot(curves[method], color=style.BLUE)
         dots = ax.scatter(
-            kept.x, [-0.08 * top] * len(kept), 330 * kept.weight, look.colour, alpha=0.6, lw=0
+            kept.x, [-0.08 * top] * len(kept), 330 * kept.weight, style.BLUE, alpha=0.6, lw=0
         )
         ax.set_title(f"{look.label}, {len(kept)} points")
-        error = r"relative $L_2$ error" + f"\n${style.scientific(kept.error.iloc[0])}$"
-        ax.text(0.99, 0.97, error, transform=ax.transAxes, ha="right", va="top", linespacing=1.2)
+        error = f"error {style.two_digits(100 * kept.error.iloc[0])}%"
+        ax.text(0.99, 0.97, error, transform=ax.transAxes, ha="right", va="top")
         ax.set(xlim=(-0.45, 0.45), ylim=(-0.15 * top, 1.03 * top), xlabel="$x$", ylabel="density")
         ax.label_outer()
     labels = [

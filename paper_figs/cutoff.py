@@ -2,6 +2,8 @@
 
 from matplotlib.figure import Figure
 
+from kdecore.plot.axes import log_scales
+from kdecore.plot.styles import GUIDE
 from paper_figs import style
 from paper_figs.tables import Tables
 
@@ -11,7 +13,7 @@ _COLUMNS = "kernel n cutoff size l2 l2_bound sup sup_bound kernel_tail"
 
 def draw(tables: Tables) -> Figure:
     table = tables.of_study("illustrations", "cutoffs", needs=_COLUMNS)
-    figure = style.canvas(2.5)
+    figure = style.canvas(2.8)
     *panels, sizes = figure.subplots(1, 3, sharex=True, width_ratios=(1, 1, 0.7))
     panels[1].sharey(panels[0])
     for ax, (norm, title) in zip(panels, _NORMS.items(), strict=True):
@@ -20,14 +22,14 @@ def draw(tables: Tables) -> Figure:
             bound = {"marker": "", "label": f"{name}: certified bound"}
             style.curve(ax, rows, "cutoff", norm, kernel, linestyle="", label=f"{name}: measured")
             style.curve(ax, rows, "cutoff", f"{norm}_bound", kernel, **bound)
-        ax.axvline(2, **style.GUIDE)
-        style.log_axes(ax, x=False)
+        ax.axvline(2, **GUIDE)
+        log_scales(ax, "y")
         ax.set_title(title)
         note, edge = "flat-top's\nspectrum\nends", ax.get_xaxis_transform()
         style.note(ax, note, (2, 0.03), (-4, 0), xycoords=edge, ha="right", va="bottom")
 
     gaussian = table[table.kernel == "gaussian"]
-    panels[0].plot(gaussian.cutoff, gaussian.kernel_tail, **style.GUIDE)
+    panels[0].plot(gaussian.cutoff, gaussian.kernel_tail, **GUIDE)
     middle = gaussian.iloc[len(gaussian) // 2]
     note = "share of the Gaussian's\nnorm beyond $T$"
     style.note(panels[0], note, (middle.cutoff, middle.kernel_tail), (2, 2), va="bottom")

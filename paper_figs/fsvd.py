@@ -13,7 +13,11 @@ from paper_figs.tables import Tables
 
 _OUTLINES: dict[str, dict[str, Any]] = {
     "outer": {"label": r"$\Vert DV^{\mathrm{T}}x\Vert = 1$", "ec": style.INK, "fill": False},
-    "level": {"label": r"loss $\Sigma_p\, |p \cdot x|^z \leq 1$", "ec": "#004488", "fc": "#c9daea"},
+    "level": {
+        "label": r"loss $\Sigma_p\, |p \cdot x|^z \leq 1$",
+        "ec": style.BLUE,
+        "fc": "#c9daea",
+    },
     "inner": {
         "label": r"$\Vert DV^{\mathrm{T}}x\Vert = 1/\alpha$",
         "ec": style.INK,
@@ -21,7 +25,7 @@ _OUTLINES: dict[str, dict[str, Any]] = {
         "linestyle": (0, (3, 1.5)),
     },
 }
-_LOSSES = {"l0.5": r"Loss $|p \cdot x|^{0.5}$", "logistic": "Logistic loss, two classes"}
+_LOSSES = {"l0.5": r"Loss $|p \cdot x|^{0.5}$", "logistic": "Logistic loss"}
 
 
 def _level_set(ax: Axes, rows: pd.DataFrame) -> None:
@@ -41,7 +45,7 @@ def _points(ax: Axes, rows: pd.DataFrame) -> None:
         shading: dict[str, Any] = {"cmap": "viridis_r", "norm": scale, "linewidths": 0}
         dots = ax.scatter(part.x, part.y, area, part.sensitivity, marker=marker, **shading)
     bar = ax.figure.colorbar(dots, ax=ax, location="bottom", aspect=25, pad=0.02, format="{x:g}")
-    bar.ax.locator_params(nbins=4)
+    bar.ax.locator_params(axis="x", nbins=3, steps=[1, 5])
     bar.ax.spines[:].set_visible(False)
     ax.set_title(_LOSSES[rows.loss.iloc[0]])
     ax.set(xlabel="point $p_1$", ylabel="point $p_2$")
@@ -54,16 +58,15 @@ def draw(tables: Tables) -> Figure:
     points = tables.of_study(
         "illustrations", "sensitivities", needs="loss x y label sensitivity"
     ).groupby("loss")
-    figure = style.canvas(2.5)
+    figure = style.canvas(2.8)
     left, right = figure.subfigures(1, 2, squeeze=False)[0]
     for ax, (_, rows) in zip(left.subplots(1, 2), level_sets, strict=True):
         _level_set(ax, rows)
-    left.legend(
-        *ax.get_legend_handles_labels(), loc="outside lower center", ncols=3, handlelength=1.2
-    )
+    options: dict[str, Any] = {"ncols": 2, "handlelength": 1.2, "fontsize": "medium"}
+    left.legend(*ax.get_legend_handles_labels(), loc="outside lower center", **options)
     for ax, (_, rows) in zip(right.subplots(1, 2), points, strict=True):
         _points(ax, rows)
-    left.suptitle("The $f$-SVD puts a level set of the loss between two ellipses")
+    left.suptitle("The $f$-SVD puts a level set between two ellipses")
     right.suptitle("Colour is the bound on each point's sensitivity")
     for ax in *left.axes, *right.axes[:2]:
         ax.set_aspect("equal", adjustable="datalim")

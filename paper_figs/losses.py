@@ -2,6 +2,7 @@
 
 from matplotlib.figure import Figure
 
+from kdecore.plot.axes import log_scales
 from paper_figs import style
 from paper_figs.tables import Tables
 
@@ -15,8 +16,8 @@ _DATASETS = {
 _LOSSES = {
     "logistic": "logistic",
     "hinge": "hinge",
-    "l0.5": r"$\ell_{0.5}$ regression",
-    "l0.8": r"$\ell_{0.8}$ regression",
+    "l0.5": r"$\ell_{0.5}$",
+    "l0.8": r"$\ell_{0.8}$",
 }
 
 
@@ -37,9 +38,9 @@ def draw(tables: Tables) -> Figure:
                 dashes = {"linestyle": ":"} if method == "newton" else {}
                 band = "low", "high"
                 style.curve(ax, part, "size", "error", method, band, markevery=sparse, **dashes)
-            style.log_axes(ax, x=False)
+            log_scales(ax, "y")
             ax.set_title(f"{_DATASETS.get(dataset, dataset)}, {title}")
-            ax.locator_params(axis="x", nbins=4)
+            ax.locator_params(axis="x", nbins=3)
     figure.supxlabel("rows in the sample (lines are medians, and bands their 95% intervals)")
     figure.supylabel("excess loss on all rows, of a fit to the sample (relative)")
     style.shared_legend(figure, 5)

@@ -76,13 +76,18 @@ def power(base: str, exponent: float) -> str:
     return base if exponent == 1 else f"{base}^{{{shown}}}"
 
 
-def look(ax: Axes, names: Sequence[Any], looks: Looks | None) -> dict[str, Any]:
+def matching(key: Mapping[str, Any], given: Mapping[Any, Any] | None) -> list[Any]:
+    """The entries for a series: those under one of its values, or under (column, value)."""
+    return [given[name] for name in (*key.values(), *key.items()) if given and name in given]
+
+
+def look(ax: Axes, key: Mapping[str, Any], looks: Looks | None) -> dict[str, Any]:
     """Keywords for the next series on these axes."""
     place = sum(line.get_marker() not in ("None", "", "_") for line in ax.lines)
     found = styles.nth_look(place)
-    for name in names:
-        found |= normalize_kwargs(dict((looks or {}).get(name, {})), Line2D)
-    return found
+    for changes in matching(key, looks):
+        found |= normalize_kwargs(dict(changes), Line2D)
+    return styles.rimmed(found)
 
 
 def intervals(ax: Axes, x: Any, low: Any, high: Any, colour: Any) -> LineCollection:
@@ -141,11 +146,14 @@ class _LogTicks(Locator):
         low, high = sorted(axis.get_view_interval())
         room = int(np.clip(axis.get_tick_space(), 3, 7))
         if high < 3 * low:
-            return MaxNLocator(min(room, 4), steps=[1, 2, 5]).tick_values(low, high)
+            even = (
+                MaxNLocator(bins, steps=[1, 2, 5]).tick_values(low, high) for bins in range(3, 9)
+            )
+            return next((ticks for ticks in even if len(_inside(ticks, low, high)) > 1), [low])
         powers = np.arange(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
         choices = [np.outer(10.0**powers, steps) for steps in ([1, 2, 3, 5], [1, 2, 5], [1, 3])]
         choices += [10.0 ** powers[powers % step == 0] for step in range(1, len(powers) + 1)]
-        inside = [ticks[(low <= ticks) & (ticks <= high)] for ticks in choices]
+        inside = [_inside(ticks, low, high) for ticks in choices]
         if high > 10 * low:
             del inside[0]
         # A multiple of a power is a wide label, so those are kept for when little else is in view.
@@ -158,6 +166,10 @@ class _LogTicks(Locator):
             return 1, 10
         low = low if low > 0 else high / 10
         return (low / 2, high * 2) if math.isclose(low, high) else (low, high)
+
+
+def _inside(ticks: Any, low: float, high: float) -> Any:
+    return ticks[(low <= ticks) & (ticks <= high)]
 
 
 def _plain(values: Sequence[float]) -> bool:

@@ -86,7 +86,7 @@ def rates(
         What to print for a curve's or a column's name. These may hold mathematics between dollar
         signs, whereas a name in the rows is always text.
     looks : dict, optional
-        Keywords for `Axes.plot`, by a curve's name.
+        Keywords for `Axes.plot`, by a curve's name, or by a column and value such as ("dim", 2).
 
     Returns
     -------
@@ -232,7 +232,7 @@ def _panel(
 def _theory(series: tidy.Series, theory: Theory) -> float:
     if isinstance(theory, Real):
         return float(theory)
-    given = [theory[n] for n in series.key.values() if isinstance(theory, Mapping) and n in theory]
+    given = axes.matching(series.key, theory if isinstance(theory, Mapping) else None)
     return float(given[-1] if given else tidy.numbers(series.rows, "theory")[0])
 
 
@@ -253,7 +253,7 @@ def _bounds(table: "DataFrame", x: str, labels: Labels | None) -> list[tuple[str
 
 def _draw(ax: Axes, curve: _Curve, scale: Any, looks: Looks | None, *, joined: bool) -> Any:
     look: dict[str, Any] = {"linestyle": "-" if joined else "", "label": curve.series.label}
-    look |= axes.look(ax, list(curve.series.key.values()), looks)
+    look |= axes.look(ax, curve.series.key, looks)
     [line] = ax.plot(curve.x, curve.y / scale, **look)
     axes.intervals(ax, curve.x, curve.low / scale, curve.high / scale, line.get_color())
     # Few replicates can give an interval that spans decades, which must not set the limits.

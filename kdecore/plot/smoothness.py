@@ -88,7 +88,7 @@ def exponents(
     entries, guided, inches = [], False, ax.figure.dpi_scale_trans
     for series, (at, value, low, high), shift in zip(found, summaries, shifts, strict=True):
         look: dict[str, Any] = {"linestyle": "", "label": series.label}
-        [line] = ax.plot(at, value, **look | axes.look(ax, list(series.key.values()), looks))
+        [line] = ax.plot(at, value, **look | axes.look(ax, series.key, looks))
         bars = axes.intervals(ax, at, low, high, line.get_color())
         ax.update_datalim(np.column_stack([[*at, *at], [*low, *high]]))
         for artist in line, bars:

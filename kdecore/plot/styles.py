@@ -124,6 +124,11 @@ def nth_look(place: int) -> dict[str, Any]:
     return {"color": COLOURS[place % len(COLOURS)], "marker": MARKERS[place % len(MARKERS)]}
 
 
+def rimmed(look: dict[str, Any]) -> dict[str, Any]:
+    """The palest colour needs a rim on white paper."""
+    return {"markeredgecolor": COLOURS[0]} | look if str(look["color"]) == COLOURS[-1] else look
+
+
 def in_style() -> bool:
     return _HOOK in mpl.rcParams["figure.hooks"]
 

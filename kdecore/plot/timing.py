@@ -67,7 +67,7 @@ def error_against_time(
             "markersize": 4.5,
             "label": series.label,
         }
-        look |= axes.look(ax, list(series.key.values()), looks)
+        look |= axes.look(ax, series.key, looks)
         [line] = ax.plot(tidy.numbers(runs, x), tidy.numbers(runs, y), **look)
         entries += [(line, series.label)] * bool(series.label)
     ax.margins(0.1)

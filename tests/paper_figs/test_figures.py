@@ -4,8 +4,6 @@ import importlib
 import re
 import shutil
 
-import matplotlib.style
-import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -13,12 +11,15 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from PIL import Image
 
 from benchmarks.contest import CAREFUL_PEER, COREAX, OURS, QUICK_PEER
+from kdecore import plot
 from paper_figs import slopes, style
 from paper_figs.__main__ import FIGURES, RESULTS, main
 from paper_figs.tables import Tables
 from simulations.__main__ import STUDIES
+from tests.plot.pdfs import embeds_truetype, inches, smallest_type
 
 ROOT = RESULTS.parents[1]
+WIDTH = 6.75
 
 
 def run(*arguments):
@@ -27,8 +28,8 @@ def run(*arguments):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", FIGURES)
-def test_a_figure_fills_the_page_and_nothing_is_cut_off(name):
-    with matplotlib.style.context(style.SETTINGS, after_reset=True):
+def test_a_figure_fills_the_page_uncut_with_no_type_under_seven_points(name, tmp_path):
+    with plot.style(width="page"):
         try:
             figure = importlib.import_module(f"paper_figs.{name}").draw(Tables(RESULTS))
         except FileNotFoundError as error:
@@ -36,23 +37,26 @@ def test_a_figure_fills_the_page_and_nothing_is_cut_off(name):
         renderer = FigureCanvasAgg(figure).get_renderer()
         figure.get_layout_engine().execute(figure)
         ink = figure.get_tightbbox(renderer)
-    assert figure.get_figwidth() == style.WIDTH
-    assert ink.width > 0.95 * style.WIDTH
+        figure.set_layout_engine("none")  # It takes most of the time, so it is done once.
+        figure.savefig(pdf := tmp_path / "figure.pdf")
+    assert inches(pdf)[0] == WIDTH
+    assert ink.width > 0.95 * WIDTH
     assert (ink.min > -0.03).all()
     assert (ink.max < figure.get_size_inches() + 0.03).all()
+    assert embeds_truetype(pdf)
+    assert smallest_type(pdf) >= 7
 
 
 @pytest.mark.slow
-def test_two_runs_write_the_same_bytes_with_their_fonts(tmp_path):
+def test_two_runs_write_the_same_bytes(tmp_path):
     for out in tmp_path / "a", tmp_path / "b":
         assert run("fsvd", "--out", out, "--previews", out / "small").exit_code == 0
     for file in "fsvd.pdf", "fsvd.png", "small/fsvd.png":
         assert (tmp_path / "a" / file).read_bytes() == (tmp_path / "b" / file).read_bytes()
     pdf = (out / "fsvd.pdf").read_bytes()
-    assert pdf.count(b"/Type /FontDescriptor") == pdf.count(b"/FontFile2") > 0
     assert b"/CreationDate" not in pdf
     with Image.open(out / "fsvd.png") as image:
-        assert image.width == 300 * style.WIDTH
+        assert image.width == 300 * WIDTH
 
 
 def test_each_missing_table_names_the_command_that_makes_it(tmp_path):
@@ -81,13 +85,6 @@ def test_a_damaged_table_is_refused(tmp_path, text, cause):
     assert result.exit_code == 1
     assert cause in result.output
     assert "python -m simulations illustrations" in result.output
-
-
-def test_a_guide_has_its_slope_and_clears_the_data():
-    ax, x = style.canvas(2).subplots(), np.array([1.0, 4.0, 16.0])
-    style.guide(ax, x, [3, 10, 12], 0.5, style.power("n", 0.5), shift=2)
-    np.testing.assert_allclose(ax.lines[0].get_xydata(), [[1, 10], [16, 40]])
-    assert ax.texts[0].get_text() == "n^{1/2}"
 
 
 def test_every_method_of_the_benchmark_has_a_look_of_its_own():

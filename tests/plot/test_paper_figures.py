@@ -183,7 +183,9 @@ def test_our_own_figure_grows_to_keep_a_long_legend_off_the_axes(ax):
     assert ax.bbox.height / ax.figure.dpi > 1.7
 
 
-@pytest.mark.parametrize("ends", [(1.01, 1.02), (0.11, 0.4), (11, 95), (2e5, 9e6), (1e-30, 1e40)])
+@pytest.mark.parametrize(
+    "ends", [(1.01, 1.02), (0.11, 0.4), (0.055, 0.149), (11, 95), (2e5, 9e6), (1e-30, 1e40)]
+)
 def test_a_log_axis_has_a_few_distinct_labels_over_any_range(ends, ax):
     log_scales(ax)
     ax.set_xlim(ends)

@@ -118,7 +118,7 @@ def test_pages_of_one_file_are_set_in_the_font_that_it_embeds(tmp_path):
         pages.savefig(figure)
     # A letter takes one byte in a font of Type 3, and two in TrueType.
     pdf = (tmp_path / "pages.pdf").read_bytes()
-    assert (b"/Type3" in pdf) == (b"(\0" not in pdf)
+    assert (b"/Type3" in pdf) == (b"\0s" not in pdf)
 
 
 @pytest.mark.slow
