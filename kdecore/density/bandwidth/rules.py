@@ -90,8 +90,13 @@ def apply_rule(
 ) -> Bandwidth:
     """The rule for a covariance if there is one, and else that for a bandwidth."""
     if covariance is not None:
-        choose = look_up(covariance, {"scott": _scott_covariance}, "covariance rule")
-        return as_full(choose(sample), sample.dim)
+        plug_in = look_up(covariance, {"scott": False, "plug-in": True}, "covariance rule")
+        matrix = _scott_covariance(sample)
+        if plug_in:
+            from kdecore.density.bandwidth.plug_in_matrix import plug_in_matrix
+
+            matrix = plug_in_matrix(sample, matrix) * _gaussian_equivalent(kernel) ** 2
+        return as_full(matrix, sample.dim)
     rule = "scott" if bandwidth is None else bandwidth
     widths = _select(parse_rule(rule) if isinstance(rule, str) else rule, sample, kernel)
     return as_diagonal(widths, sample.dim)
