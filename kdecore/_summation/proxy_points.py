@@ -7,7 +7,7 @@ first moments, which a few Chebyshev points can match.
 
 import numpy as np
 
-from kdecore._summation.profiles import BETA, LAPLACE, TRIANGLE, Profile
+from kdecore._summation.profiles import BETA, GAUSSIAN, LAPLACE, TRIANGLE, Profile
 from kdecore._utils.boxes import bounding_box
 from kdecore._utils.threads import blocks, thread_map, vectorised
 from kdecore._utils.validation import Array, Indices
@@ -15,16 +15,27 @@ from kdecore._utils.validation import Array, Indices
 _LONGEST = 1e4  # bandwidths; beyond it, positions would be rounded by over 1e-12
 _LEAST_GAIN = 4
 _LAPLACE_TERMS, _LAPLACE_CELL = 12, 0.5
+_GAUSSIAN_TERMS, _GAUSSIAN_CELL = 15, 1.0
 _BUCKETS_PER_CELL = 8
 
 
 def proxy_points(
-    profile: Profile, sources: Array, weights: Array, targets: Array, scale: float
+    profile: Profile,
+    sources: Array,
+    weights: Array,
+    targets: Array,
+    scale: float,
+    *,
+    integrated: bool = False,
 ) -> tuple[Array, Array, Array] | None:
-    """Sources, weights and targets in bandwidth units with the same sums, if far fewer will do."""
+    """Sources, weights and targets in bandwidth units with the same sums, if far fewer will do.
+
+    With `integrated`, the sums of the kernel's distribution function are the same too.
+    """
     kind, _, power, _ = profile.packed
-    terms = {BETA: 2 * power + 1, TRIANGLE: 2, LAPLACE: _LAPLACE_TERMS}.get(kind)
-    if terms is None or not 0 < _LEAST_GAIN * terms * len(targets) < len(sources):
+    known = {BETA: 2 * power + 1, TRIANGLE: 2, LAPLACE: _LAPLACE_TERMS, GAUSSIAN: _GAUSSIAN_TERMS}
+    terms = known[kind] + integrated if kind in known else 0
+    if not 0 < _LEAST_GAIN * terms * len(targets) < len(sources):
         return None
     origin, end = bounding_box(sources)[:, 0]
     with np.errstate(over="ignore"):
@@ -54,6 +65,8 @@ def proxy_points(
 
 
 def _kinks(profile: Profile, places: Array, length: float) -> Array:
+    if profile.is_gaussian:
+        return np.arange(0, length, _GAUSSIAN_CELL)
     if profile.packed[0] == LAPLACE:
         return np.append(places, np.arange(0, length, _LAPLACE_CELL))
     ends = [places - profile.radius, places + profile.radius]

@@ -54,6 +54,8 @@ class KDECoreset(Coreset):
         super().__post_init__()
         if not np.array_equal(given, self.indices) or self.size != self.kde.n:
             raise ValueError("the indices must be sorted and distinct, one for each point")
+        if self.size < self.n:  # Its weights were fitted, so they say nothing of sampling error.
+            vars(self.kde).update(_total_count=0.0)
 
     @property
     def columns(self) -> tuple[str, ...] | None:

@@ -47,9 +47,10 @@ class KDE(Functionals):
         of weight zero may hold NaN.
     counts : bool, default False
         Whether the weights are numbers of repeated rows. That sets the size of the sample, for a
-        bandwidth rule and for ``compress(tol="noise")``.
-    covariance : array_like of shape (d, d) or "scott", optional
-        The kernel's covariance matrix, in place of `bandwidth`.
+        bandwidth rule, for `band` and for ``compress(tol="noise")``.
+    covariance : array_like of shape (d, d), "scott" or "plug-in", optional
+        The kernel's covariance matrix, in place of `bandwidth`. "plug-in" is the unconstrained
+        matrix of Duong and Hazelton, as `Hpi` of R's ks computes it.
     bounds : sequence of (low, high), optional
         The ends of each axis, at which mass is reflected. None leaves an end open.
     domain : Periodic, Positive, HeavyTailed or Sphere, optional
@@ -96,6 +97,7 @@ class KDE(Functionals):
     _domain: Domain
     _extent: Array
     _total_count: float | None
+    """The sum of the weights if they are counts. 0 if the rows are no sample, as in a coreset."""
     _whiten: Callable[[Array], Array]
     _sums: Summation
 
@@ -386,13 +388,15 @@ class KDE(Functionals):
                 "with covariance=, only the Gaussian kernel's marginal is again a KDE; use that "
                 "kernel, or one bandwidth for each axis"
             )
-        return self._like(
+        marginal = self._like(
             self.points[:, kept],
             self.weights,
             bounds=self._domain.marginal(kept),
             bandwidth=self._bandwidth.marginal(kept),
             columns=None if self.columns is None else [self.columns[axis] for axis in kept],
         )
+        vars(marginal).update(_total_count=self._total_count)
+        return marginal
 
     def _align(self, points: Array) -> Array:
         """From the data's units to the coordinates of `_sums`."""

@@ -109,7 +109,7 @@ def as_diagonal(value: Any, dim: int) -> Diagonal:
 def as_full(value: Any, dim: int) -> Full:
     matrix = np.atleast_2d(as_floats(value, "covariance", copy=True))
     if matrix.shape != (dim, dim) or not np.isfinite(matrix).all():
-        raise ValueError(f"covariance must be a finite matrix of shape ({dim}, {dim}), or 'scott'")
+        raise ValueError(f"covariance must be a finite matrix of shape ({dim}, {dim}), or a rule")
     if matrix.diagonal().min() > 0:
         widths = np.sqrt(matrix.diagonal())
         correlation = matrix / widths / widths[:, None]

@@ -10,6 +10,7 @@ they differ from the least mean squared error that the paper derives, a comment 
 
 import math
 from itertools import combinations_with_replacement, product
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
@@ -98,7 +99,7 @@ def _scalar_pilot(sample: Sample, points: Array) -> float:
     return _balance(squares, 3 * (d + 2) * trace, trace**2, n) ** (1 / (d + 6))
 
 
-def _balance(a: float, b: float, c: float, n: float) -> float:
+def _balance(a: Any, b: Any, c: Any, n: float) -> float:
     """1 / (n t), for the positive root t of a t² + b t = c."""
     return 2 * a / (n * (math.sqrt(b * b + 4 * a * c) - b))
 

@@ -29,6 +29,10 @@ class Line:
         """The log of the derivative of `_forward`, or None if that is 1."""
         return None
 
+    def _log_slope_rate(self, t: Array) -> Array:
+        """The derivative of `_log_slope` on the smoothing scale."""
+        return np.zeros(t.shape)
+
     def _walls(self, limits: Array) -> Array:
         """The ends on the smoothing scale, given the bounds in the data's units."""
         return self._forward(limits)
@@ -121,6 +125,9 @@ class Positive(Line):
     def _log_slope(self, x: Array) -> Array:
         return np.where(x > 0, -self._forward(x), -np.inf)
 
+    def _log_slope_rate(self, t: Array) -> Array:
+        return np.full(t.shape, -1.0)
+
     def _walls(self, limits: Array) -> Array:
         return np.where(limits > 0, self._forward(limits), -np.inf)
 
@@ -190,6 +197,9 @@ class HeavyTailed(Line):
 
     def _log_slope(self, x: Array) -> Array:
         return -np.log(np.hypot(x - self.centre, self.scale))
+
+    def _log_slope_rate(self, t: Array) -> Array:
+        return -np.tanh(t)
 
     def _walls(self, limits: Array) -> Array:
         return limits if None in (self.centre, self.scale) else self._forward(limits)

@@ -81,6 +81,14 @@ class Domain(ABC):
             values *= root
         return values
 
+    def log_jacobian_slope(self, smooth: Array) -> Array:
+        """The gradient of `log_jacobian` in smoothing coordinates."""
+        return np.zeros(smooth.shape)
+
+    def pull_back(self, points: Array, slopes: Array) -> Array:
+        """Gradients at these points in the data's units, given those in smoothing coordinates."""
+        return slopes
+
     def bandwidth(self, bandwidth: Any, covariance: Any, **sample: Any) -> Bandwidth:
         """`as_bandwidth`, for transformed points, by rules that suit this domain."""
         return as_bandwidth(bandwidth, covariance, **sample)

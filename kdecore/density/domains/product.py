@@ -56,6 +56,14 @@ class Product(Box):
         terms = [slope for slope in slopes if slope is not None]
         return np.sum(terms, axis=0) if terms else None
 
+    def log_jacobian_slope(self, smooth: Array) -> Array:
+        return _by_column([axis._log_slope_rate for axis in self.axes], smooth)
+
+    def pull_back(self, points: Array, slopes: Array) -> Array:
+        logs = [axis._log_slope(x) for axis, x in zip(self.axes, points.T, strict=True)]
+        pairs = zip(slopes.T, logs, strict=True)
+        return np.column_stack([s if log is None else s * np.exp(log) for s, log in pairs])
+
     def default_axes(self, extent: Array, margin: Array, counts: list[int]) -> list[Array]:
         lines = super().default_axes(extent, np.where(self.wrapped, np.inf, margin), counts)
         parts = zip(self.axes, lines, self._limits, strict=True)

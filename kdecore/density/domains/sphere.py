@@ -107,6 +107,14 @@ class Globe(UnitVectors):
         x, y, z = smooth.T
         return np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
 
+    def pull_back(self, points: Array, slopes: Array) -> Array:
+        (longitude, latitude), (x, y, z) = np.radians(points.T), slopes.T
+        outward = x * np.cos(longitude) + y * np.sin(longitude)
+        east = (y * np.cos(longitude) - x * np.sin(longitude)) * np.cos(latitude)
+        return np.radians(
+            np.column_stack([east, z * np.cos(latitude) - outward * np.sin(latitude)])
+        )
+
     def bandwidth(self, bandwidth: Any, covariance: Any, **sample: Any) -> Bandwidth:
         if covariance is not None or sample.pop("kernel") != kernels.Gaussian():
             raise ValueError(
