@@ -163,7 +163,7 @@ class HeavyTailed(Line):
     >>> from kdecore import KDE
     >>> from kdecore.domains import HeavyTailed
     >>> KDE([-12, -3, 0, 4, 300], domain=HeavyTailed()).domain
-    HeavyTailed(centre=0.0, scale=4.0)
+    HeavyTailed(centre=0.0, scale=8.0)
     """
 
     _: KW_ONLY

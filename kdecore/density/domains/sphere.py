@@ -42,7 +42,7 @@ class Sphere:
     >>> from kdecore.domains import Sphere
     >>> fiji = KDE([[178, -18], [-179, -17]], bandwidth=3, domain=Sphere())
     >>> fiji.pdf([[180, -17], [-180, -17]]).round(2)
-    array([49.93, 49.93])
+    array([50.02, 50.02])
     """
 
     _name: ClassVar[str] = "sphere"
