@@ -38,9 +38,11 @@ quotes: $(VENV)/.dev
 lowest: $(LOWEST)/.installed
 	$(MAKE) --assume-old=lint --assume-old=$(LOWEST)/.dev VENV=$(LOWEST) test
 
+# The lowest Matplotlib calls names that pyparsing 3.3 warns of, and some tests allow no warning.
 $(LOWEST)/.installed: pyproject.toml | $(VENV)/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		--editable ".[dev]" "pyparsing==3.2.*"
 	touch $@
 
 theory: $(VENV)/.dev

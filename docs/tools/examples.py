@@ -62,7 +62,8 @@ def _outputs(text: str, folder: Path, script: types.ModuleType) -> Iterator[tupl
             shown = printed.getvalue()
         else:
             shown = _shell(block["code"])
-        yield block.end(), Output(shown.rstrip(), sorted(set(folder.glob("*.png")) - before))
+        shown = shown.replace(f"{folder}{os.sep}", "").rstrip()
+        yield block.end(), Output(shown, sorted(set(folder.glob("*.png")) - before))
 
 
 def _shell(code: str) -> str:

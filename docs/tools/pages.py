@@ -4,6 +4,7 @@ import logging
 import re
 import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import matplotlib
 from pygments.lexers.special import TextLexer
@@ -27,10 +28,13 @@ def _within_the_site(path: re.Match[str]) -> str:
 
 
 def with_output(text: str, folder: Path, address: str) -> str:
-    """Run the examples in an empty `folder`, which the page reaches at `address`."""
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    outputs = examples.run(text, folder)
+    """Run the examples. Their pictures go into `folder`, which the page reaches at `address`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    # Outside the project, so that pytest finds none of its settings.
+    with TemporaryDirectory() as scratch:
+        outputs = examples.run(text, Path(scratch).resolve())
+        for picture in Path(scratch).glob("*.png"):
+            shutil.copy(picture, folder)
 
     def shown(block: re.Match[str]) -> str:
         printed, pictures = outputs.get(block.end(), ("", []))

@@ -65,11 +65,11 @@ CODE = {
 FIGURES = {
     "density": {
         "Theorem 1": "risk_by_size best_bandwidth",
-        "Theorem 2": "least_size",
+        "Theorem 2": "least_size exponents",
         "Theorem 4": "risk_by_size best_bandwidth",
         "Theorem 5": "least_size best_bandwidth",
-        "Theorem 6": "least_size best_bandwidth",
-        "Theorem 7": "least_size",
+        "Theorem 6": "exponents best_bandwidth",
+        "Theorem 7": "least_size exponents",
         "Proposition 1": "cutoff",
         "Corollary 1": "risk_by_size",
     },

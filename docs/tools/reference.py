@@ -80,12 +80,13 @@ def full_names() -> dict[str, str]:
         meanings[module].append(module)
         for name, thing in _public(module).items():
             words = f"{module}.{name}".split(".")
-            for start in range(len(words)):
+            # Alone, such names as `exponents` and `density` mean other things.
+            for start in range(len(words) - (module == "kdecore.plot")):
                 meanings[".".join(words[start:])].append(f"{module}.{name}")
             if callable(thing) and not (inspect.isclass(thing) and issubclass(thing, Exception)):
                 parameters.update(inspect.signature(thing).parameters)
     clear = {short for short, full in meanings.items() if len(full) == 1}
-    return {short: meanings[short][0] for short in clear - parameters - {"kdecore", "density"}}
+    return {short: meanings[short][0] for short in clear - parameters - {"kdecore"}}
 
 
 def _link_names(app: Sphinx, tree: nodes.document) -> None:

@@ -6,11 +6,13 @@ repository that is a link to the file. The site puts the table above it.
 
 import re
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks import page
+from benchmarks.__main__ import BENCHMARKS
 from docs.tools import papers
 from docs.tools.examples import DOCS, ROOT
 from theory_checks import ledger
@@ -64,6 +66,17 @@ def _times(folder: Path) -> str:
     return page.markdown(_wide(table, "cell", ["route"], "case"))
 
 
+def _others(folder: Path) -> str:
+    """Each benchmark that has tables and no section of its own, under its module's summary."""
+    linked, parts = (DOCS / "performance.md").read_text(encoding="utf-8"), []
+    for name in BENCHMARKS:
+        paths = [path for path in folder.glob(f"bench_{name}*.csv") if "targets" not in path.name]
+        if paths and f"bench_{name}" not in linked:
+            summary = str(import_module(f"benchmarks.{name}").__doc__).splitlines()[0]
+            parts += [f"### `{name}`", summary, *map(_plain, sorted(paths))]
+    return "\n\n".join(parts)
+
+
 def _in_its_folder(section: Callable[[Path], str]) -> Callable[[Path], str]:
     return lambda path: section(path if path.is_dir() else path.parent)
 
@@ -74,6 +87,7 @@ NAMED: dict[str | None, Callable[[Path], str]] = {
     "matched": _matched,
     "gains": _gains,
     "times": _times,
+    "others": _others,
     "ledger": lambda path: ledger.as_markdown(ledger.read(path)),
     "papers": lambda path: papers.as_markdown(),
     **{name: _in_its_folder(section) for name, section in page.SECTIONS.items()},
