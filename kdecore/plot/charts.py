@@ -1,0 +1,237 @@
+"""Where a density is drawn: the window, the nodes in it, and scales that suit the domain."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.projections.geo import GeoAxes
+from matplotlib.projections.polar import PolarAxes
+from matplotlib.ticker import Locator, MaxNLocator
+from numpy.typing import ArrayLike
+
+from kdecore._utils.validation import Array, as_floats
+from kdecore.density.arguments import as_extent, warn_if_coarse
+from kdecore.density.domains.axes import HeavyTailed, Line, Periodic, Positive
+from kdecore.density.estimator import KDE
+from kdecore.plot import styles
+from kdecore.plot.axes import log_scales
+
+_NODES = {1: 2048, 2: 512}
+_GLOBE = np.array([[-180.0, 180.0], [-90.0, 90.0]])
+_GLOBE_NODES = [721, 361]
+_SPECK = 20
+"""In degrees. Data that span less would be lost on a map of the world."""
+
+
+def chart_of(kde: KDE, extent: ArrayLike | None, ax: Axes | None) -> "Chart":
+    """Without axes, the chart's `projection` says which to make."""
+    if not isinstance(kde, KDE):
+        raise ValueError(
+            f"kde must be a KDE, not {type(kde).__name__}; pass KDE(points), or a coreset's .kde"
+        )
+    if kde.dim not in _NODES:
+        raise ValueError(
+            f"a picture needs one or two dimensions, not {kde.dim}; draw a marginal, or choose "
+            "fewer columns"
+        )
+    if extent is not None and np.atleast_2d(as_floats(extent, "extent")).shape != (kde.dim, 2):
+        raise ValueError(f"extent must be {kde.dim} pair(s) of (low, high), not {extent!r}")
+    limits = None if extent is None else as_extent(extent, kde.dim)
+    chart = (Map if kde._domain.spherical else Chart)(kde, limits, ax)
+    spacing = np.diff(chart.window).ravel() / chart.counts
+    narrowest = kde.bandwidth * (1 if kde.factors is None else kde.factors[kde.weights > 0].min())
+    warn_if_coarse(spacing, narrowest, "draw a smaller extent, or use a larger bandwidth")
+    return chart
+
+
+class Chart:
+    """Each axis has the scale on which it is smoothed, and heights are densities on that scale.
+
+    So equal areas in a picture hold equal mass. `window` is in those coordinates too.
+    """
+
+    projection: str | None = None
+
+    def __init__(self, kde: KDE, limits: Array | None, ax: Axes | None) -> None:
+        self.kinds: list[Line] = list(getattr(kde._domain, "axes", [Line()] * kde.dim))
+        self.names, self.counts = kde.columns or (), [_NODES[kde.dim]] * kde.dim
+        self.window = _around(kde._flat) if limits is None else limits.copy()
+        for ends, kind in zip(self.window, self.kinds, strict=True):
+            if isinstance(kind, Periodic):
+                ends[:] = (kind.low, kind.high) if limits is None else ends
+            elif limits is not None:
+                if isinstance(kind, Positive) and ends[0] <= 0:
+                    raise ValueError(
+                        "a Positive axis is logarithmic, so its extent must be above 0"
+                    )
+                ends[:] = kind._forward(ends)
+        self.polar = isinstance(ax, PolarAxes) and [type(k) for k in self.kinds] == [Periodic]
+        if isinstance(ax, GeoAxes):
+            raise ValueError("a map projection is for domain=Sphere(); give ordinary axes")
+
+    @property
+    def even(self) -> bool:
+        """Whether the nodes are evenly spaced in the axes' units, as an image's pixels are."""
+        return not any(isinstance(kind, Positive | HeavyTailed) for kind in self.kinds)
+
+    @property
+    def nodes(self) -> list[Array]:
+        """In the data's units."""
+        parts = zip(self.kinds, self.window, self.counts, strict=True)
+        return [kind._backward(np.linspace(a, b, count)) for kind, (a, b), count in parts]
+
+    @property
+    def height_label(self) -> str:
+        scales = {Positive: "density on the log scale", HeavyTailed: "density on the asinh scale"}
+        return scales.get(type(self.kinds[0]), "density")
+
+    def drawn(self, kde: KDE) -> KDE:
+        """The estimate whose density is the height."""
+        return kde._flat
+
+    def heights(self, kde: KDE) -> Array:
+        return self.drawn(kde).grid(self.counts, extent=self.window)[1]
+
+    def band(self, kde: KDE, level: float, debias: bool) -> Array:
+        """Rows of nodes, and of the heights of the band's lower and upper ends there."""
+        nodes = self.nodes[0][:, None]
+        slopes = kde._domain.log_jacobian(nodes)
+        ends = np.array(kde.band(nodes, level=level, debias=debias, rng=0))
+        return np.vstack([nodes.T, ends if slopes is None else ends / np.exp(slopes)])
+
+    def units(self, values: Array) -> Array:
+        """From the data's units to the axes'."""
+        kind = self.kinds[0]
+        if self.polar and isinstance(kind, Periodic):
+            return 2 * np.pi * (values - kind.low) / (kind.high - kind.low)
+        return values
+
+    def places(self, points: Array) -> Array:
+        """In the axes' units, with each periodic value moved to the period around the window."""
+        places = points.copy()
+        for values, kind, ends in zip(places.T, self.kinds, self.window, strict=True):
+            if isinstance(kind, Periodic):
+                period = kind.high - kind.low
+                values -= period * np.round((values - ends.mean()) / period)
+        return self.units(places)
+
+    def dress(self, ax: Axes) -> None:
+        """Set the scales, limits, ticks and names of axes that have been drawn on."""
+        for axis, name in zip((ax.xaxis, ax.yaxis), self.names, strict=False):
+            axis.set_label_text(name, parse_math=False)  # A dollar sign starts no formula here.
+        for name, kind, nodes in zip("xy", self.kinds, self.nodes, strict=False):
+            axis = getattr(ax, f"{name}axis")
+            if isinstance(kind, Positive):
+                log_scales(ax, name)
+                ax.grid(False)
+            elif isinstance(kind, HeavyTailed):
+                getattr(ax, f"set_{name}scale")(
+                    "function", functions=(kind._forward, kind._backward)
+                )
+                axis.set_major_locator(_RoundTicks())
+                axis.set_major_formatter(_number)
+            elif isinstance(kind, Periodic):
+                quarters = np.linspace(nodes[0], nodes[-1], 5)
+                if self.polar:
+                    quarters = np.linspace(kind.low, kind.high, 4, endpoint=False)
+                    axis.set_ticks(self.units(quarters), [f"{tick:.4g}" for tick in quarters])
+                    ax.yaxis.set_major_locator(MaxNLocator(2, min_n_ticks=3, prune="lower"))
+                    continue
+                if (quarters % 1 == 0).all():
+                    axis.set_ticks(quarters)
+            if isinstance(kind, Periodic) or (len(self.kinds) == 2 and not self.even):
+                ax.set(**{f"{name}lim": (nodes[0], nodes[-1])})
+
+
+class Map(Chart):
+    """The sphere: on a projection of Matplotlib's, or by degrees on ordinary axes."""
+
+    def __init__(self, kde: KDE, limits: Array | None, ax: Axes | None) -> None:
+        self.kinds, self.names = [Periodic(-180, 180), Line()], kde.columns or ()
+        if limits is not None and isinstance(ax, GeoAxes):
+            raise ValueError(
+                "a map projection shows the whole globe; leave out extent, or give ordinary axes"
+            )
+        if limits is not None and np.abs(limits[1]).max() > 90:
+            raise ValueError("the extent's second pair is latitudes, which lie in [-90, 90]")
+        widest = 1 if kde.factors is None else np.median(kde.factors)
+        margin = np.radians(3 * widest * kde.bandwidth)
+        region = np.array(kde._domain.default_axes(kde._extent, margin, [2, 2]))
+        by_default = ax is None and limits is None and np.ptp(region[1]) > _SPECK
+        self.projection = "mollweide" if by_default or isinstance(ax, GeoAxes) else None
+        self.window = _GLOBE if self.projection else region if limits is None else limits
+        self.counts = _GLOBE_NODES if np.ptp(self.window[0]) > 180 else [_NODES[2]] * 2
+        self.polar = False
+
+    @property
+    def even(self) -> bool:
+        return self.projection is None
+
+    def drawn(self, kde: KDE) -> KDE:
+        return kde
+
+    def units(self, values: Array) -> Array:
+        return np.radians(values) if self.projection else values
+
+    def dress(self, ax: Axes) -> None:
+        if isinstance(ax, GeoAxes):
+            ax.set_longitude_grid(60)
+            ax.set_latitude_grid(30)
+            ax.set_longitude_grid_ends(90)
+            ax.grid(True, color=styles.GREY, alpha=0.3, linewidth=0.4)
+            ax.set_axisbelow(False)
+            ax.tick_params(labelbottom=False, labelleft=False)  # They would lie across the map.
+            return
+        self.names = self.names or ("longitude", "latitude")
+        super().dress(ax)
+        ax.xaxis.set_major_formatter(_longitude)
+        if np.ptp(self.window[0]) < 180:  # A region keeps its shape.
+            ax.set_aspect(1 / math.cos(math.radians(self.window[1].mean())))
+
+
+def _around(kde: KDE) -> Array:
+    """The ends of the kernels, less any far outliers, and within the bounds."""
+    kept = kde.weights > 0
+    points, weights = kde.points[kept], kde.weights[kept]
+    low, high = np.quantile(points, [0.01, 0.99], axis=0, weights=weights, method="inverted_cdf")
+    factors = np.ones(1) if kde.factors is None else kde.factors[kept]
+    reach = 3 * np.outer(factors, kde.bandwidth)
+    room = (high - low) / 2 + np.median(reach, axis=0)
+    ends = (points - reach).min(axis=0), (points + reach).max(axis=0)
+    window = np.clip(ends, low - room, high + room).T
+    return window if kde.bounds is None else np.clip(window, kde.bounds[:, :1], kde.bounds[:, 1:])
+
+
+class _RoundTicks(Locator):
+    """The roundest number in each of a few even stretches of an axis with any scale."""
+
+    def __call__(self) -> Any:
+        axis: Any = self.axis
+        room = axis.get_tick_space() * (0.7 if axis.axis_name == "x" else 1)  # Numbers are wide.
+        scale, count = axis.get_transform(), int(np.clip(room, 3, 7)) | 1
+        first, last = sorted(scale.transform(axis.get_view_interval()))
+        edges = np.linspace(first, last, count + 1)
+        gap = 0.15 * (edges[1] - edges[0])
+        lows, highs = map(scale.inverted().transform, (edges[:-1] + gap, edges[1:] - gap))
+        ticks = np.array([_roundest(low, high) for low, high in zip(lows, highs, strict=True)])
+        if lows[0] < 0 < highs[-1]:  # Zero takes the place of its neighbours.
+            far = np.abs(scale.transform(ticks) - scale.transform([0.0])) > 4.5 * gap
+            ticks = np.sort([0, *ticks[far]])
+        return ticks
+
+
+def _roundest(low: float, high: float) -> float:
+    top = math.ceil(math.log10(max(abs(low), abs(high))))
+    for step in np.outer(10.0 ** np.arange(top, top - 15, -1), [1, 0.5, 0.2]).ravel():
+        if low <= (nearest := step * round((low + high) / 2 / step)) <= high:
+            return nearest
+    return low
+
+
+def _number(value: float, _: Any) -> str:
+    return f"{value:z,.7g}".replace("-", "−")
+
+
+def _longitude(value: float, _: Any) -> str:
+    return _number(value if abs(value) <= 180 else (value + 180) % 360 - 180, None)
