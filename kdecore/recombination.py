@@ -28,7 +28,7 @@ _PANEL = 64
 
 
 def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
-    """A few rows with the same total weight and the same weighted column sums.
+    r"""A few rows with the same total weight and the same weighted column sums.
 
     Parameters
     ----------
@@ -45,8 +45,9 @@ def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
 
     Notes
     -----
-    The result has Σ_j v_j features[i_j] = Σ_i weights[i] features[i], and Σ v = Σ weights. It
-    takes O(n D + D³ log(n / D)) time, and makes no copy of a C-ordered float64 input.
+    The result has :math:`\sum_j v_j x_{i_j} = \sum_i w_i x_i` and :math:`\sum v = \sum w`, for the
+    features x and the weights w. It takes O(n D + D³ log(n / D)) time, and makes no copy of a
+    C-ordered float64 input.
 
     References
     ----------

@@ -28,7 +28,7 @@ _CURE = 'lower the cutoff, period or size, raise tol, or use method="adaptive"'
 
 @dataclass(frozen=True, kw_only=True)
 class Caratheodory(Method, ErrorDriven, SelfSizing):
-    """Match the mean of exp(i ω·x) for every ω in (2π / period) Z^d with |ω|∞ ≤ cutoff.
+    r"""Match the mean of exp(i ω·x) for every ω in (2π / period) Z^d with |ω|∞ ≤ cutoff.
 
     The weights are positive, and there are no more rows than frequencies: far fewer where the data
     fill only part of the period.
@@ -46,9 +46,9 @@ class Caratheodory(Method, ErrorDriven, SelfSizing):
 
     Notes
     -----
-    The weights solve Σ_j w_j exp(i ω·x_j) = Σ_k p_k exp(i ω·X_k), where the data X have weights p.
-    By Carathéodory's theorem, some solution has no more rows than equations, and `recombine`'s
-    reduction finds one.
+    The weights solve :math:`\sum_j w_j e^{iω \cdot x_j} = \sum_k p_k e^{iω \cdot X_k}`, where the
+    data X have weights p. By Carathéodory's theorem, some solution has no more rows than equations,
+    and `recombine`'s reduction finds one.
 
     The moments agree to 1e-8 or better. Rows are reduced in groups whose moments come from
     non-uniform FFTs, so keeping m rows for A frequencies takes O(n + m² A log(n / m)) time and

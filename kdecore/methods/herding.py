@@ -28,7 +28,7 @@ _SHARE_LEFT_OUT = 1e-3  # of the kernel's norm, by the Fourier variant's cutoff
 
 @dataclass(frozen=True, kw_only=True)
 class Herding(Method):
-    """Add one point at a time, where the coreset so far falls furthest short of the data.
+    r"""Add one point at a time, where the coreset so far falls furthest short of the data.
 
     This is the Frank–Wolfe method with steps 1 / t. The result has exactly `size` rows of equal
     weight, except that a row whose weight is above 1 / size may count several times. Large inputs
@@ -43,8 +43,8 @@ class Herding(Method):
 
     Notes
     -----
-    Step t takes the x that maximises the witness function t z(x) - Σ k(x, x_s), where z is the
-    kernel mean of the data and the sum is over the earlier steps s.
+    Step t takes the x that maximises the witness function :math:`t z(x) - \sum k(x, x_s)`, where z
+    is the kernel mean of the data and the sum is over the earlier steps s.
 
     The candidates are about max(16 · size, 16384) rows, and those within an eighth of a bandwidth
     of one another are scored together. A step visits those within the kernel's cutoff radius.

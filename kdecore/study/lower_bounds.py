@@ -76,7 +76,7 @@ def _best(n: int, beta: float, dim: int, bound: Callable[[_Family], float]) -> B
 
 
 def assouad(n: int, *, beta: float, dim: int = 1, p: float = 2.0) -> Bound:
-    """Bound the minimax risk under Lp loss from below, by Assouad's lemma.
+    r"""Bound the minimax risk under Lp loss from below, by Assouad's lemma.
 
     Parameters
     ----------
@@ -97,10 +97,13 @@ def assouad(n: int, *, beta: float, dim: int = 1, p: float = 2.0) -> Bound:
     Notes
     -----
     On cube j let φ be the part of w·b that is orthogonal to the window w. Its inner product with a
-    member is ±a ‖φ‖₂² / mass, by the cube's sign. So by Hölder's inequality an estimate that
-    suggests the wrong sign has ∫ |error|^p ≥ c_j = (a ‖φ‖₂² / (mass ‖φ‖_q))^p there. It does so
-    with probability at least e_j = (1 - √(1 - ρ_j^(2n))) / 2, where ρ_j is the Hellinger affinity
-    of two members that differ only on that cube. The bound is Σ c_j e_j / (Σ c_j)^(1 - 1/p).
+    member is :math:`±a ‖φ‖_2^2 / \text{mass}`, by the cube's sign. So by Hölder's inequality an
+    estimate that suggests the wrong sign has :math:`\int |\text{error}|^p ≥ c_j = (a ‖φ‖_2^2 /
+    (\text{mass} ‖φ‖_q))^p` there. It does so with probability at least :math:`e_j = (1 - \sqrt{1 -
+    ρ_j^{2n}}) / 2`, where :math:`ρ_j` is the Hellinger affinity of two members that differ only on
+    that cube. The bound is
+
+    .. math:: \sum_j c_j e_j \Big/ \Bigl(\sum_j c_j\Bigr)^{1 - 1/p}.
 
     References
     ----------
@@ -138,7 +141,7 @@ def _dual_norm(family: _Family, share: Array, square: Array, p: float) -> Array:
 
 
 def le_cam(n: int, *, beta: float, dim: int = 1, x: Any = 0.1) -> Bound:
-    """Bound the minimax risk of the absolute error at one point from below, by Le Cam's method.
+    r"""Bound the minimax risk of the absolute error at one point from below, by Le Cam's method.
 
     Parameters
     ----------
@@ -159,7 +162,8 @@ def le_cam(n: int, *, beta: float, dim: int = 1, x: Any = 0.1) -> Bound:
     Notes
     -----
     Take two members that differ only on the cube that holds x, by Δ at x. If their Hellinger
-    affinity is ρ, the risk under one of them is at least Δ (1 - √(1 - ρ^(2n))) / 2.
+    affinity is ρ, the risk under one of them is at least
+    :math:`\Delta (1 - \sqrt{1 - ρ^{2n}}) / 2`.
 
     References
     ----------

@@ -15,9 +15,10 @@ from kdecore.targets.protocol import support_of
 def minimax_slopes(beta: float, dim: int) -> dict[str, float]:
     """The slope of the minimax risk, as "full", and that of each method's least size.
 
-    Equal weights need n^((β+d)/(2β+d)) points (Theorems 5 to 7), free weights n^(d/(2β+d))
-    (Theorems 2 and 4), and a random subset n. They are worst cases over the Hölder class. The paper
-    proves that halving and Carathéodory reach them; for the others they are the class's floor.
+    Equal weights need :math:`n^{(β+d)/(2β+d)}` points (Theorems 5 to 7), free weights
+    :math:`n^{d/(2β+d)}` (Theorems 2 and 4), and a random subset n. They are worst cases over the
+    Hölder class. The paper proves that halving and Carathéodory reach them; for the others they are
+    the class's floor.
 
     Parameters
     ----------

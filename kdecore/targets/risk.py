@@ -76,7 +76,7 @@ def exact_bias(target: Target, *, bandwidth: float, kernel: str | Kernel = "gaus
 def exact_mise(
     target: Target, n: int, *, bandwidth: float, kernel: str | Kernel = "gaussian"
 ) -> float:
-    """Compute the mean integrated squared error (MISE) of the KDE on `n` draws.
+    r"""Compute the mean integrated squared error (MISE) of the KDE on `n` draws.
 
     Parameters
     ----------
@@ -96,8 +96,9 @@ def exact_mise(
 
     Notes
     -----
-    With K the kernel's transform at this bandwidth, and φ the target's, the MISE is the integral
-    of (1-K)²|φ|² + K²(1-|φ|²)/n over all frequencies, divided by (2π)^d.
+    With K the kernel's transform at this bandwidth, and φ the target's, the MISE is
+
+    .. math:: (2π)^{-d} \int (1 - K)^2 |φ|^2 + K^2 (1 - |φ|^2) / n \; dω.
 
     Examples
     --------

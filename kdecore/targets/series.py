@@ -108,7 +108,7 @@ class CosineSeries(HolderDensity, Product):
 
 @dataclass(frozen=True)
 class Lacunary(CosineSeries):
-    """A density on [-1/2, 1/2]^dim that has smoothness `beta`, and no more, at every point.
+    r"""A density on [-1/2, 1/2]^dim that has smoothness `beta`, and no more, at every point.
 
     Parameters
     ----------
@@ -122,11 +122,15 @@ class Lacunary(CosineSeries):
 
     Notes
     -----
-    On each axis it is (8/3) cos⁴(πx) (1 + Σ a_j cos 2πk_j x), with k_j = round(8·2^(j/2)),
-    a_j proportional to k_j^-β and Σ a_j = 0.95. Past the last k_j the density is smooth: with
-    the default length and β = 1, a sample of 2^35 points shows that. At a whole β the endless
-    series is in Zygmund's class, just outside Hölder's, so `holder_constant` grows with the number
-    of terms; that of `Bumps` does not.
+    On each axis it is
+
+    .. math:: \frac83 \cos^4(πx) \Bigl(1 + \sum_j a_j \cos 2π k_j x\Bigr),
+
+    with :math:`k_j = \text{round}(8 \cdot 2^{j/2})`, :math:`a_j ∝ k_j^{-β}` and
+    :math:`\sum a_j = 0.95`. Past the last :math:`k_j` the density is smooth: with the default
+    length and β = 1, a sample of 2^35 points shows that. At a whole β the endless series is in
+    Zygmund's class, just outside Hölder's, so `holder_constant` grows with the number of terms;
+    that of `Bumps` does not.
 
     Examples
     --------

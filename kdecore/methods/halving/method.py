@@ -24,7 +24,7 @@ _KERNEL_NOISE = 1e-9  # Above the error of a tabulated kernel, so Gram matrices 
 
 @dataclass(frozen=True, kw_only=True)
 class Halving(Method):
-    """Halve the data again and again, each time into two halves with nearly the same KDE.
+    r"""Halve the data again and again, each time into two halves with nearly the same KDE.
 
     Neighbours along a Hilbert curve are paired, and a sign for each pair says which one stays.
     The result has exactly `size` rows of equal weight, except that a row whose weight is above
@@ -43,7 +43,8 @@ class Halving(Method):
 
     Notes
     -----
-    For pairs (x_i, y_i), a walk seeks signs s_i that keep ‖Σ s_i (k(· - x_i) - k(· - y_i))‖ small.
+    For pairs :math:`(x_i, y_i)`, a walk seeks signs that keep
+    :math:`‖\sum s_i (k(\cdot - x_i) - k(\cdot - y_i))‖` small.
 
     To suit any n and any weights, the rows first share out size · 2^k ≥ n tokens, and each round
     halves the tokens. The Gram–Schmidt walk takes time in proportion to n · block_size², and the

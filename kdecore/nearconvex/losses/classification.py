@@ -65,7 +65,7 @@ class _MarginLoss(PenalisedLoss, FactorisableLoss):
 
 
 class Logistic(_MarginLoss):
-    """The loss of logistic regression, with an intercept and a ridge penalty.
+    r"""The loss of logistic regression, with an intercept and a ridge penalty.
 
     Parameters
     ----------
@@ -74,8 +74,12 @@ class Logistic(_MarginLoss):
 
     Notes
     -----
-    A query is (β, b), and the loss is |β|²/2 + C Σ wᵢ ln(1 + exp(-yᵢ(xᵢ·β + b))) for yᵢ = ±1. This
-    is the objective of scikit-learn's ``LogisticRegression(C=C)``. It is fitted by Newton's method.
+    A query is (β, b), and the loss is
+
+    .. math:: ‖β‖^2/2 + C \sum_i w_i \ln(1 + e^{-y_i(x_i \cdot β + b)}), \qquad y_i = ±1.
+
+    This is the objective of scikit-learn's ``LogisticRegression(C=C)``. It is fitted by Newton's
+    method.
 
     References
     ----------
@@ -134,7 +138,7 @@ def _logistic_losses(y: Array, predictions: Array, C: float) -> Array:
 
 
 class Hinge(_MarginLoss):
-    """The loss of the linear support vector machine, with an intercept.
+    r"""The loss of the linear support vector machine, with an intercept.
 
     Parameters
     ----------
@@ -143,9 +147,12 @@ class Hinge(_MarginLoss):
 
     Notes
     -----
-    A query is (β, b), and the loss is |β|²/2 + C Σ wᵢ max(0, 1 - yᵢ(xᵢ·β + b)) for yᵢ = ±1. This is
-    the objective of scikit-learn's ``SVC(kernel="linear", C=C)``. It is fitted by an interior-point
-    method.
+    A query is (β, b), and the loss is
+
+    .. math:: ‖β‖^2/2 + C \sum_i w_i \max(0, 1 - y_i(x_i \cdot β + b)), \qquad y_i = ±1.
+
+    This is the objective of scikit-learn's ``SVC(kernel="linear", C=C)``. It is fitted by an
+    interior-point method.
 
     References
     ----------

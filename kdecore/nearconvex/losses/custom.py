@@ -24,7 +24,7 @@ ROUNDING = 1e-6
 
 @dataclass(frozen=True, kw_only=True)
 class NearConvex(FactorisableLoss):
-    """A loss f with c1 (g^z + h^z) ≤ f ≤ c2 (g^z + h^z), where g is convex and h is nearly even.
+    r"""A loss f with c1 (g^z + h^z) ≤ f ≤ c2 (g^z + h^z), where g is convex and h is nearly even.
 
     Each function takes the rows and one query of length d.
 
@@ -47,10 +47,10 @@ class NearConvex(FactorisableLoss):
 
     Notes
     -----
-    Σ w^max(1,1/z) g^max(1,z) must be the same at x and -x. The bounds hold if the conditions do;
-    they are spot-checked, which catches slips but proves nothing. A row's bound is c2/c1 times the
-    larger of its bounds for g^z and for h^z. `fit` finds a local minimum, by Powell's method from
-    the origin.
+    :math:`\sum w^{\max(1,1/z)} g^{\max(1,z)}` must be the same at x and -x. The bounds hold if the
+    conditions do; they are spot-checked, which catches slips but proves nothing. A row's bound is
+    c2/c1 times the larger of its bounds for g^z and for h^z. `fit` finds a local minimum, by
+    Powell's method from the origin.
 
     References
     ----------

@@ -16,12 +16,12 @@ from kdecore.nearconvex.sensitivity.lewis import basis_bounds, lewis
 
 @dataclass(frozen=True)
 class SquaredDistance(FactorisableLoss):
-    """The sum of squared distances to a point, whose minimiser is the weighted mean.
+    r"""The sum of squared distances to a point, whose minimiser is the weighted mean.
 
     Notes
     -----
-    The loss is Σ wᵢ |pᵢ - x|². A row's sensitivity is exactly its share of the weight plus its
-    share of the scatter about the mean, so the total is 2.
+    The loss is :math:`\sum w_i ‖p_i - x‖^2`. A row's sensitivity is exactly its share of the weight
+    plus its share of the scatter about the mean, so the total is 2.
 
     The paper's f-SVD is that of the l_1 loss on the lifted rows (p, |p|², 1), with the query
     (-2x, 1, |x|²).

@@ -15,7 +15,7 @@ from kdecore.nearconvex.solvers import LinearModel, kink_width, quantile_regress
 
 @dataclass(frozen=True)
 class Pinball(LinearModelLoss):
-    """The loss of quantile regression.
+    r"""The loss of quantile regression.
 
     Parameters
     ----------
@@ -24,9 +24,12 @@ class Pinball(LinearModelLoss):
 
     Notes
     -----
-    A query is (β, b), and the loss is Σ wᵢ max(τrᵢ, (τ - 1)rᵢ), where rᵢ = yᵢ - xᵢ·β - b. Its
-    minimiser is that of scikit-learn's ``QuantileRegressor(quantile=tau, alpha=0)``. It is fitted
-    by an interior-point method.
+    A query is (β, b), and the loss is
+
+    .. math:: \sum_i w_i \max(τ r_i, (τ - 1) r_i), \qquad r_i = y_i - x_i \cdot β - b.
+
+    Its minimiser is that of scikit-learn's ``QuantileRegressor(quantile=tau, alpha=0)``. It is
+    fitted by an interior-point method.
 
     A row's term lies between min(τ, 1 - τ) and max(τ, 1 - τ) times its absolute residual, so its
     sensitivity is at most the ratio of the two times its bound under ``Lz(1)``.

@@ -12,14 +12,17 @@ from kdecore.nearconvex.solvers import LinearModel, newton
 
 @dataclass(frozen=True)
 class Poisson(LinearModelLoss):
-    """The loss of Poisson regression with the log link: half the deviance, with no penalty.
+    r"""The loss of Poisson regression with the log link: half the deviance, with no penalty.
 
     Notes
     -----
-    A query is (β, b), and the loss is Σ wᵢ (μᵢ - yᵢ + yᵢ ln(yᵢ/μᵢ)), where μᵢ = exp(xᵢ·β + b). That
-    is the negative log-likelihood up to a constant, so the fit is that of statsmodels' ``GLM`` and
-    of scikit-learn's ``PoissonRegressor(alpha=0)``. It is found by Newton's method. For counts over
-    unequal exposures, give the rates as y and the exposures as weights.
+    A query is (β, b), and the loss is
+
+    .. math:: \sum_i w_i (μ_i - y_i + y_i \ln(y_i/μ_i)), \qquad μ_i = e^{x_i \cdot β + b}.
+
+    That is the negative log-likelihood up to a constant, so the fit is that of statsmodels' ``GLM``
+    and of scikit-learn's ``PoissonRegressor(alpha=0)``. It is found by Newton's method. For counts
+    over unequal exposures, give the rates as y and the exposures as weights.
 
     Any vertex of the rows' hull can carry nearly all the loss, so there is no useful bound on the
     sensitivities. Use ``method="matched"``.

@@ -44,7 +44,7 @@ class ResidualLoss(FactorisableLoss):
 
 
 class Lz(LinearModelLoss, ResidualLoss):
-    """The sum of the absolute residuals to the power z.
+    r"""The sum of the absolute residuals to the power z.
 
     Parameters
     ----------
@@ -53,13 +53,14 @@ class Lz(LinearModelLoss, ResidualLoss):
 
     Notes
     -----
-    A query is (β, b), and the loss is Σ wᵢ |xᵢ·β + b - yᵢ|^z. It is fitted by Newton's method from
-    z = 2 up, and by iteratively reweighted least squares below.
+    A query is (β, b), and the loss is :math:`\sum w_i |x_i \cdot β + b - y_i|^z`. It is fitted by
+    Newton's method from z = 2 up, and by iteratively reweighted least squares below.
 
-    Without y the loss is Σ wᵢ |pᵢ·x|^z. Its minimum is at zero, so `fit` looks for the best unit
-    vector. There, and below z = 1, the loss is not convex and `fit` finds a local minimum.
+    Without y the loss is :math:`\sum w_i |p_i \cdot x|^z`. Its minimum is at zero, so `fit` looks
+    for the best unit vector. There, and below z = 1, the loss is not convex and `fit` finds a local
+    minimum.
 
-    The bounds come from Lewis weights, and total at most 1.01 rank^max(1, z/2).
+    The bounds come from Lewis weights, and total at most :math:`1.01\,\text{rank}^{\max(1, z/2)}`.
 
     References
     ----------

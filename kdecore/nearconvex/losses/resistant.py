@@ -28,7 +28,7 @@ MAX_LAYERS = 256
 
 
 class Resistant(ResidualLoss):
-    """An outlier-resistant loss, in which no row counts for more than the query's norm.
+    r"""An outlier-resistant loss, in which no row counts for more than the query's norm.
 
     Parameters
     ----------
@@ -37,9 +37,9 @@ class Resistant(ResidualLoss):
 
     Notes
     -----
-    The loss is Σ wᵢ min(|pᵢ·x|, |x|_z). With y, the rows are p = (features, 1, y), a query is
-    (β, b), and x = (β, b, -1). Without y the minimum is at zero, so `fit` looks for the best unit
-    vector. It finds a local minimum, by Powell's method from the l_1 fit.
+    The loss is :math:`\sum w_i \min(|p_i \cdot x|, ‖x‖_z)`. With y, the rows are p = (features, 1,
+    y), a query is (β, b), and x = (β, b, -1). Without y the minimum is at zero, so `fit` looks for
+    the best unit vector. It finds a local minimum, by Powell's method from the l_1 fit.
 
     References
     ----------

@@ -13,7 +13,7 @@ from kdecore.nearconvex.solvers import LinearModel, centred_design
 
 
 class Softmax(PenalisedLoss):
-    """The loss of multinomial logistic regression, with intercepts and a ridge penalty.
+    r"""The loss of multinomial logistic regression, with intercepts and a ridge penalty.
 
     Parameters
     ----------
@@ -23,10 +23,12 @@ class Softmax(PenalisedLoss):
     Notes
     -----
     A query is (β₁, b₁, β₂, b₂, ...), with the classes in sorted order, so ``reshape(classes, -1)``
-    gives a row for each. With ηᵢₖ = xᵢ·βₖ + bₖ, the loss is
-    Σ |βₖ|²/2 + C Σ wᵢ (ln Σₖ exp ηᵢₖ - ηᵢ of the row's class). For three classes or more this is
-    the objective of scikit-learn's ``LogisticRegression(C=C)``. It is fitted by Newton's method,
-    and the fit's intercepts sum to zero.
+    gives a row for each. With :math:`η_{ik} = x_i \cdot β_k + b_k`, the loss is
+
+    .. math:: \sum_k ‖β_k‖^2/2 + C \sum_i w_i \Bigl(\ln \sum_k e^{η_{ik}} - η_{iy_i}\Bigr).
+
+    For three classes or more this is the objective of scikit-learn's ``LogisticRegression(C=C)``.
+    It is fitted by Newton's method, and the fit's intercepts sum to zero.
 
     No bound on its sensitivities is proved here. Use ``method="matched"``.
 
