@@ -10,12 +10,16 @@ PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --ma
 WITH_DATA := $(if $(DATA),--data "$(DATA)")
 STUDIES := exponents least_size equal_weights textbook lower_bounds full_kde caratheodory risk_by_size encoder illustrations $(if $(DATA),losses matched)
 
-.PHONY: demo test check lint docs quotes lowest theory bench figures gallery paper
+.PHONY: demo test suite check lint docs quotes lowest theory bench figures gallery paper
 
 demo: $(VENV)/.plain
 	$(BIN)/kdecore demo --out out/demo
 
-test: lint docs
+# The site takes one core, so it is built while the tests run.
+test: lint
+	$(MAKE) --jobs 2 docs suite
+
+suite: $(VENV)/.dev
 	$(PYTEST)
 
 check: lint
@@ -36,7 +40,7 @@ quotes: $(VENV)/.dev
 
 # Each direct dependency at the lowest version that pyproject.toml allows.
 lowest: $(LOWEST)/.installed
-	$(MAKE) --assume-old=lint --assume-old=$(LOWEST)/.dev VENV=$(LOWEST) test
+	$(MAKE) --jobs 2 --assume-old=$(LOWEST)/.dev VENV=$(LOWEST) docs suite
 
 # The lowest Matplotlib calls names that pyparsing 3.3 warns of, and some tests allow no warning.
 $(LOWEST)/.installed: pyproject.toml | $(VENV)/.dev

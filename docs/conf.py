@@ -21,8 +21,8 @@ extensions = [
 
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
-# Otherwise the dashes of a command's option would become an en dash.
-smartquotes_action = "qe"
+# Strings and options in docstrings must survive being copied.
+smartquotes = False
 
 default_role = "py:obj"
 add_module_names = False
