@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import page as benchmark_tables
-from docs.tools import examples, pages, papers, quotes, tables
+from docs.tools import examples, pages, papers, quotes, reference, tables
 from docs.tools.examples import BLOCK, DOCS, ROOT
 from theory_checks.statements import NUMBERED
 
@@ -44,6 +44,13 @@ def test_the_site_shows_what_an_example_prints_and_draws(tmp_path):
 def test_an_example_that_fails_stops_the_site(block, tmp_path):
     with pytest.raises(RuntimeError):
         pages.with_output(f"```{block}\n```\n", tmp_path, "here")
+
+
+def test_bars_are_escaped_in_text_and_kept_in_formulas_and_code():
+    kept = ["", ":math:`a +", "|b|` or ``c | d``", "", ".. math:: |e|", "", ">>> 1 | 2", "3 * 4"]
+    lines = ["Both |x| and m*", *kept]
+    reference.escape(None, "function", "name", None, None, lines)
+    assert lines == [r"Both \|x\| and m\*", *kept]
 
 
 def prose(page):

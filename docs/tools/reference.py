@@ -15,8 +15,11 @@ from sphinx.application import Sphinx
 from tests import public_api
 
 # Docstrings write |x| and m* as plain text. reStructuredText would take them for markup.
-_CODE_OR_MARK = re.compile(r"(``.+?``|`.+?`|^\s*\*{1,2}\w+.*)|[|*]")
-_VERBATIM = (">>>", "...", ".. math::")
+_CODE_OR_MARK = re.compile(
+    r"(^ *(?:>>>|\.\. math::).*(?:\n.+)*|``[^`]+``|`[^`]+`|^ *\*{1,2}\w.*)|[|*]", re.M
+)
+_OTHER_THINGS = {"kdecore", "density", "exponents", "rates"}
+"""In the manual these are more often a command, a column or a study."""
 
 
 def _members(cls: type) -> list[str]:
@@ -64,12 +67,9 @@ def _write_pages(app: Sphinx) -> None:
             path.write_text(text, encoding="utf-8")
 
 
-def _escape(app: Sphinx, what: str, name: str, thing: Any, options: Any, lines: list[str]) -> None:
-    verbatim = False
-    for number, line in enumerate(lines):
-        verbatim = bool(line.strip()) and (verbatim or line.lstrip().startswith(_VERBATIM))
-        if not verbatim:
-            lines[number] = _CODE_OR_MARK.sub(lambda mark: mark[1] or "\\" + mark[0], line)
+def escape(app: Sphinx, what: str, name: str, thing: Any, options: Any, lines: list[str]) -> None:
+    text = _CODE_OR_MARK.sub(lambda mark: mark[1] or "\\" + mark[0], "\n".join(lines))
+    lines[:] = text.split("\n")
 
 
 @cache
@@ -80,13 +80,12 @@ def full_names() -> dict[str, str]:
         meanings[module].append(module)
         for name, thing in _public(module).items():
             words = f"{module}.{name}".split(".")
-            # Alone, such names as `exponents` and `density` mean other things.
-            for start in range(len(words) - (module == "kdecore.plot")):
+            for start in range(len(words)):
                 meanings[".".join(words[start:])].append(f"{module}.{name}")
             if callable(thing) and not (inspect.isclass(thing) and issubclass(thing, Exception)):
                 parameters.update(inspect.signature(thing).parameters)
     clear = {short for short, full in meanings.items() if len(full) == 1}
-    return {short: meanings[short][0] for short in clear - parameters - {"kdecore"}}
+    return {short: meanings[short][0] for short in clear - parameters - _OTHER_THINGS}
 
 
 def _link_names(app: Sphinx, tree: nodes.document) -> None:
@@ -104,5 +103,5 @@ def _link_names(app: Sphinx, tree: nodes.document) -> None:
 def setup(app: Sphinx) -> None:
     app.connect("builder-inited", _write_pages)
     # Before numpydoc, which adds markup of its own.
-    app.connect("autodoc-process-docstring", _escape, priority=100)
+    app.connect("autodoc-process-docstring", escape, priority=100)
     app.connect("doctree-read", _link_names)

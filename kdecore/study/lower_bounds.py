@@ -103,7 +103,7 @@ def assouad(n: int, *, beta: float, dim: int = 1, p: float = 2.0) -> Bound:
     ρ_j^{2n}}) / 2`, where :math:`ρ_j` is the Hellinger affinity of two members that differ only on
     that cube. The bound is
 
-    .. math:: \sum_j c_j e_j \Big/ \Bigl(\sum_j c_j\Bigr)^{1 - 1/p}.
+    .. math:: \sum_j c_j e_j \Big/ \left(\sum_j c_j\right)^{1 - 1/p}.
 
     References
     ----------

@@ -124,7 +124,7 @@ class Lacunary(CosineSeries):
     -----
     On each axis it is
 
-    .. math:: \frac83 \cos^4(πx) \Bigl(1 + \sum_j a_j \cos 2π k_j x\Bigr),
+    .. math:: \frac83 \cos^4(πx) \left(1 + \sum_j a_j \cos 2π k_j x\right),
 
     with :math:`k_j = \text{round}(8 \cdot 2^{j/2})`, :math:`a_j ∝ k_j^{-β}` and
     :math:`\sum a_j = 0.95`. Past the last :math:`k_j` the density is smooth: with the default

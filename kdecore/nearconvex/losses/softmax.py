@@ -25,7 +25,7 @@ class Softmax(PenalisedLoss):
     A query is (β₁, b₁, β₂, b₂, ...), with the classes in sorted order, so ``reshape(classes, -1)``
     gives a row for each. With :math:`η_{ik} = x_i \cdot β_k + b_k`, the loss is
 
-    .. math:: \sum_k ‖β_k‖^2/2 + C \sum_i w_i \Bigl(\ln \sum_k e^{η_{ik}} - η_{iy_i}\Bigr).
+    .. math:: \sum_k ‖β_k‖^2/2 + C \sum_i w_i \left(\ln \sum_k e^{η_{ik}} - η_{iy_i}\right).
 
     For three classes or more this is the objective of scikit-learn's ``LogisticRegression(C=C)``.
     It is fitted by Newton's method, and the fit's intercepts sum to zero.
