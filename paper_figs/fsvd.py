@@ -39,13 +39,14 @@ def _level_set(ax: Axes, rows: pd.DataFrame) -> None:
 
 
 def _points(ax: Axes, rows: pd.DataFrame) -> None:
-    scale = Normalize(rows.sensitivity.min(), rows.sensitivity.max())
+    ends = rows.sensitivity.min(), rows.sensitivity.max()
+    scale = Normalize(*ends)
     for label, part in rows.sort_values("sensitivity").groupby("label"):
         marker, area = (("o", 7), ("^", 13))[label]
         shading: dict[str, Any] = {"cmap": "viridis_r", "norm": scale, "linewidths": 0}
         dots = ax.scatter(part.x, part.y, area, part.sensitivity, marker=marker, **shading)
-    bar = ax.figure.colorbar(dots, ax=ax, location="bottom", aspect=25, pad=0.02, format="{x:g}")
-    bar.ax.locator_params(axis="x", nbins=3, steps=[1, 5])
+    bar = ax.figure.colorbar(dots, ax=ax, location="bottom", aspect=20, pad=0.02, shrink=0.8)
+    bar.set_ticks(ends, labels=[style.two_digits(end) for end in ends])
     bar.ax.spines[:].set_visible(False)
     ax.set_title(_LOSSES[rows.loss.iloc[0]])
     ax.set(xlabel="point $p_1$", ylabel="point $p_2$")

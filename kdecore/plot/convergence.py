@@ -233,7 +233,8 @@ def _theory(series: tidy.Series, theory: Theory) -> float:
     if isinstance(theory, Real):
         return float(theory)
     given = axes.matching(series.key, theory if isinstance(theory, Mapping) else None)
-    return float(given[-1] if given else tidy.numbers(series.rows, "theory")[0])
+    slope = given[-1] if given else tidy.numbers(series.rows, "theory")[0]
+    return math.nan if slope is None else float(slope)
 
 
 def _bounds(table: "DataFrame", x: str, labels: Labels | None) -> list[tuple[str, Array, Array]]:

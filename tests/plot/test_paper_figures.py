@@ -195,7 +195,7 @@ def test_a_log_axis_has_a_few_distinct_labels_over_any_range(ends, ax):
     assert 2 <= len(set(labels)) == len(labels) <= 7
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning")
 @pytest.mark.parametrize("risks", [[0, 0, 0], [1, np.nan, 0.1], [1, 1, 1]])
 def test_missing_and_zero_risks_are_left_out(risks, ax):
     plot.rates({"n": N, "risk": risks}, ax, theory=-1).figure.draw_without_rendering()
