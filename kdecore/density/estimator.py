@@ -132,7 +132,7 @@ class KDE(Functionals):
         if (smooth := space.transform(support)) is not support:
             extent = boxes.bounding_box(smooth)
         sample = {"points": smooth, "weights": masses, "counts": counts, "names": names}
-        choose = partial(space.bandwidth, kernel=kernel, **sample)
+        choose: Callable[..., Bandwidth] = partial(space.bandwidth, kernel=kernel, **sample)
         if variable := as_variable(bandwidth):
             bandwidth = variable.bandwidth
             if bandwidth is None:

@@ -80,10 +80,14 @@ def _draw(kde: "KDE", core: "KDECoreset", path: Path) -> None:
         import matplotlib.pyplot as plt
 
         figure, panels = plt.subplot_mosaic(
-            "cc;fd", figsize=(10, 6), height_ratios=[2, 1], layout="constrained"
+            "cc;fd",
+            figsize=(10, 7),
+            height_ratios=[2, 1],
+            layout="constrained",
+            subplot_kw={"projection": "mollweide"},
         )
         axes = [panels[key] for key in "fcd"]
-        pictures.compare(kde, core, axes, extent=[(-170, 185), (-58, 76)])
+        pictures.compare(kde, core, axes)
         for ax in axes:
-            ax.set(xticks=[], yticks=[], xlabel="", ylabel="")
+            ax.set(xticklabels=[], yticklabels=[], xlabel="", ylabel="")
         figure.supxlabel(_CREDIT, x=0.005, ha="left", fontsize="small", color="#666666")
