@@ -24,6 +24,7 @@ BENCHMARKS = (
     "queries",
     "heavy_tails",
     "bandwidths",
+    "functionals",
     "domains",
     "losses",
     "matched",

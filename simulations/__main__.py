@@ -23,6 +23,7 @@ STUDIES = (
     "encoder",
     "losses",
     "matched",
+    "bands",
     "illustrations",
 )
 """Each is a module here, with a function `run(options: Options) -> Report`."""

@@ -14,6 +14,7 @@ from benchmarks import (
     baselines,
     contest,
     evaluation,
+    functionals,
     losses,
     measure,
     moments,
@@ -153,3 +154,11 @@ def test_a_benchmark_that_fails_does_not_stop_the_next(tmp_path, monkeypatch):
     assert result.exit_code == 1
     assert "moments: No module named 'no_such_peer'; the peers come with" in result.output
     assert [path.name for path in tmp_path.glob("*.csv")] == ["bench_losses.csv"]
+
+
+@pytest.mark.slow
+def test_without_r_the_comparisons_with_ks_are_skipped(monkeypatch, capsys):
+    monkeypatch.setenv("PATH", "")
+    verdicts = [target.verdict for target in functionals.run(None, n=100).targets]
+    assert verdicts.count("skipped") == len(verdicts) - 2
+    assert "Skipping ks" in capsys.readouterr().err

@@ -50,7 +50,7 @@ class Coordinates:
         return math.prod(self._lengths(box).tolist())
 
     def on_cells(self, box: Array, cells: float, tol: float) -> tuple[list[Array], Array, Array]:
-        """The middles of about so many equal cells, the sums there, and the density itself."""
+        """The middles of about so many equal cells, the sums there, and the density's shape."""
         lengths = self._lengths(box)
         counts = np.ceil(lengths * (cells / self.volume(box)) ** (1 / len(lengths))).astype(int)
         axes = [
@@ -60,10 +60,16 @@ class Coordinates:
         sums = self.sums.on_grid(axes, tol)
         if sums is None:
             sums = self.sums.at(_nodes(axes), tol).reshape(counts)
-        density = sums * self.kde._height
-        if self.stretched:
-            density *= np.exp(self.log_jacobian(_nodes(axes))).reshape(counts)
-        return axes, sums, density
+        if not self.stretched:
+            return axes, sums, sums
+        with np.errstate(over="ignore"):
+            return (
+                axes,
+                sums,
+                self.domain.in_data_units(sums.flatten(), self.to_data(_nodes(axes))).reshape(
+                    counts
+                ),
+            )
 
     def _lengths(self, box: Array) -> Array:
         with np.errstate(over="ignore"):

@@ -150,10 +150,11 @@ class Functionals:
         Notes
         -----
         The height c solves :math:`\int_{f \ge c} f = \text{mass}`. Up to three dimensions the
-        integral is taken on a grid whose cells each hold at most 1e-4 of the mass. Where no such
-        grid fits, and on the sphere, c is a quantile of the density at 2^19 seeded draws from it,
-        which gives the mass a standard error of at most 0.0007, and 0.0004 at a mass of 0.9. If
-        the density is flat at the height c, the region holds all of that plateau, and so more mass.
+        integral is taken on a grid. Where none that is fine enough fits, and on the sphere, c is a
+        quantile of the density at 2^19 seeded draws from it. Either way the region's mass has a
+        standard error of at most 0.0007, and 0.0004 at a mass of 0.9; for the grid that is an
+        estimate. If the density is flat at the height c, the region holds all of that plateau, and
+        so more mass.
 
         References
         ----------
