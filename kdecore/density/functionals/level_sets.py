@@ -11,7 +11,7 @@ from kdecore.density.functionals.coordinates import Coordinates
 _TOL = 1e-7
 _GRID_TOL = 1e-3
 """Times the least mass that is to lie outside a region."""
-_CELLS, _MOST_CELLS = {1: 2**16, 2: 2**19, 3: 2**20}, 2**22
+_CELLS, _MOST_CELLS = {1: 2**16, 2: 2**17, 3: 2**20}, 2**22
 _MARGINS = np.sqrt([[2, 3, 5], [6, 7, 11]]) * [[-0.1], [0.1]]
 _DRAWS = 2**19
 
