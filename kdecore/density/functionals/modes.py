@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
 from kdecore._utils.cells import cell_labels
-from kdecore._utils.validation import Array, Indices, TooLargeError
+from kdecore._utils.validation import Array, Indices, Mask, TooLargeError
 from kdecore.density.functionals.coordinates import Coordinates
 from kdecore.density.functionals.gradients import Slopes
 
@@ -33,8 +33,8 @@ def modes(kde: Any) -> Array:
     # A start that lies on an axis of symmetry could otherwise end at a saddle.
     places = surface.moved(places, np.random.default_rng(0).normal(0, 1e-5, places.shape))
     for _ in range(2):
-        places, widths = _climb(surface, places, widths)
-        rows = _one_in_each_cell(places / surface.unit, _SAME_PLACE)
+        places, kept = _climb(surface, places, widths, merge=True)
+        rows = np.flatnonzero(kept)[_one_in_each_cell(places[kept] / surface.unit, _SAME_PLACE)]
         places, widths = _poll(surface, places[rows]), widths[rows]
     return coordinates.to_data(_distinct(surface, surface.snapped(places)))
 
@@ -119,12 +119,17 @@ def _one_in_each_cell(points: Array, side: float) -> Indices:
     return np.unique(cell_labels(points, side)[0], return_index=True)[1]
 
 
-def _climb(surface: _Surface, places: Array, widths: Array) -> tuple[Array, Array]:
-    """BFGS with steps of at most half a kernel's width. For a Gaussian, the first is mean shift."""
+def _climb(surface: _Surface, places: Array, widths: Array, *, merge: bool) -> tuple[Array, Mask]:
+    """BFGS with steps of at most half a kernel's width. For a Gaussian, the first is mean shift.
+
+    It returns where each climber ends, and whether it went all the way. With `merge`, one stops
+    where it meets another, or strides past a start that is higher than its own.
+    """
     places, (heights, slopes) = places.copy(), surface.at(places)
     inverse = widths[:, None, None] ** 2 * np.eye(places.shape[1])
     radii, kept = widths / 4, np.isfinite(heights)
     active = np.flatnonzero(kept)
+    starts, first_heights = KDTree(places / surface.unit), np.append(heights, -np.inf)
     for _ in range(_MOST_STEPS):
         steps = np.einsum("iab,ib->ia", inverse[active], slopes[active])
         lengths = np.linalg.norm(steps, axis=1)
@@ -142,11 +147,14 @@ def _climb(surface: _Surface, places: Array, widths: Array) -> tuple[Array, Arra
         inverse[rows] = _updated(inverse[rows], taken[better], slopes[rows] - new_slopes[better])
         places[rows], heights[rows] = trials[better], new_heights[better]
         slopes[rows] = new_slopes[better]
-        if len(active) > 256:  # Climbers that have met go on as one.
+        if merge and len(active) > 256:
             kept[active] = False
+            nearest = starts.query(places[active] / surface.unit, distance_upper_bound=1 / 2)[1]
+            striding = better & (allowed >= widths[active] / 2)
+            active = active[~(striding & (first_heights[nearest] > first_heights[active]))]
             active = active[_one_in_each_cell(places[active] / surface.unit, 1 / 32)]
             kept[active] = True
-    return places[kept], widths[kept]
+    return places, kept
 
 
 def _updated(inverse: Array, steps: Array, changes: Array) -> Array:
@@ -187,9 +195,13 @@ def _distinct(surface: _Surface, places: Array) -> Array:
     steps = surface.steps_between(places[a], places[b])
     same = np.abs(steps).max(axis=1) < _SAME_PLACE
     level = np.abs(heights[a] - heights[b]) < _SAME_HEIGHT
-    for share in 0.5, 0.19:
-        between = surface.at(surface.moved(places[a[level]], share * steps[level]))[0]
-        level[level] = between > heights[a[level]] - _SAME_HEIGHT
+    # From between two places on a plateau or a level ridge, the way up leads to neither of them.
+    chords = steps[level]
+    between = surface.moved(places[a[level]], 0.38 * chords)
+    ends = _climb(surface, between, np.ones(len(between)), merge=False)[0]
+    drift = np.abs(np.sum(surface.steps_between(between, ends) * chords, axis=1))
+    as_high = surface.at(ends)[0] > heights[a[level]] - _SAME_HEIGHT
+    level[level] = as_high & (drift < np.square(chords).sum(axis=1) / 50)
     joined = same | level
     graph = coo_array((np.ones(joined.sum()), (a[joined], b[joined])), shape=(len(places),) * 2)
     order = np.argsort(-heights, kind="stable")

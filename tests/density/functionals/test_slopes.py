@@ -83,6 +83,9 @@ def test_a_triangle_has_more_modes_than_points():
 def test_a_saddle_is_no_mode_and_a_plateau_is_one():
     saddle = KDE([[-1.5] * 4, [0] * 4, [1.5] * 4], weights=[1, 1e-3, 1], bandwidth=1)
     assert len(saddle.modes()) == 2
+    angles = np.arange(200) * np.pi / 100
+    assert len(KDE(np.column_stack([np.cos(angles), np.sin(angles)]), bandwidth=0.2).modes()) == 1
+    assert len(KDE(np.arange(40), bandwidth=0.6, domain=Periodic(0, 40)).modes()) == 40
     assert len(KDE([-1, 1], bandwidth=1).modes()) == 1
     assert len(KDE(np.arange(200), bandwidth=3).modes()) == 1
     assert len(KDE(np.arange(360), bandwidth=9, domain=Periodic(0, 360)).modes()) == 1
