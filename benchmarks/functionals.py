@@ -1,9 +1,9 @@
 """The plug-in matrix, levels and modes beside R's ks, and quantiles beside one grid.
 
 Levels and modes are taken at ks's matrix on both sides, and their times include building the
-estimate. ks is timed at its defaults, and compared at finer settings. On the large sample it finds
-only the modes that ten of the points lead to. Without R and its packages ks and jsonlite, these
-comparisons are skipped.
+estimate. ks is timed at its defaults, and compared at finer settings. On the large sample its mean
+shift starts from only ten points, and needs thousands of steps where it allows 400, so the modes
+there are timed but not compared. Without R, ks and jsonlite, the comparisons are skipped.
 """
 
 import json
@@ -29,7 +29,7 @@ JOBS = {"covariance": "Hpi", "level": "kde and contourLevels", "modes": "kms fro
 GAPS = {
     "matrix_%": ("plug-in matrix: largest gap to ks in any direction, %", 5),
     "levels_%": ("levels: largest gap to ks on a fine grid, %", 1),
-    "modes_bandwidths": ("modes: farthest of ks's from one of ours, in bandwidths", 0.01),
+    "modes_bandwidths": ("modes of Old Faithful: largest gap to ks's, in bandwidths", 0.01),
 }
 
 
@@ -59,17 +59,18 @@ def _gaps(name: str, points: Array, theirs: Any) -> Row:
     matrix = np.array(theirs["covariance"]["value"])
     kde = KDE(points, covariance=matrix)
     ratios = eigvalsh(KDE(points, covariance="plug-in").covariance, matrix)
-    levels, modes = kde.level(MASSES), kde.modes()
-    apart = cdist(theirs["fine_modes"], modes, "mahalanobis", VI=np.linalg.inv(matrix))
-    return {
+    levels = kde.level(MASSES)
+    row = {
         "data": name,
         "matrix_%": 100 * np.abs(ratios - 1).max(),
         "levels_%": 100 * np.abs(levels / theirs["fine_level"] - 1).max(),
         "levels_on_default_grid_%": 100 * np.abs(levels / theirs["level"]["value"] - 1).max(),
-        "modes": len(modes),
-        "modes_of_ks": len(apart),
-        "modes_bandwidths": apart.min(axis=1).max(),
     }
+    if theirs["fine_modes"]:
+        apart = cdist(theirs["fine_modes"], kde.modes(), "mahalanobis", VI=np.linalg.inv(matrix))
+        row |= {"modes": apart.shape[1], "modes_of_ks": len(apart)}
+        row |= {"modes_bandwidths": apart.min(axis=1).max()}
+    return row
 
 
 def _duels(points: Array, theirs: Any) -> list[Duel]:
@@ -115,7 +116,7 @@ def run(data: Path | None, n: int = 10**5) -> Report:
         rows.append(_gaps(f"two clusters, {n:,} points", points, ks["large"]))
         rows, duels = [row | {"ks": ks["version"]} for row in rows], _duels(points, ks["large"])
     targets = [
-        Target(name, max((row[key] for row in rows), default=None), "≤", limit)
+        Target(name, max((row[key] for row in rows if key in row), default=None), "≤", limit)
         for key, (name, limit) in GAPS.items()
     ]
     surplus = abs(rows[0]["modes"] - rows[0]["modes_of_ks"]) if rows else None

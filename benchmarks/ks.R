@@ -23,7 +23,7 @@ answers <- function(x, starts) {
     fine_level = unname(level(gridsize = c(601, 601))),
     modes = timed(modes, runs = 1),
     # By default it stops early, and averages maxima that lie close together.
-    fine_modes = unname(modes(tol.iter = 1e-6, tol.clust = 1e-3))
+    fine_modes = if (identical(x, starts)) unname(modes(tol.iter = 1e-6, tol.clust = 1e-3))
   )
 }
 
@@ -36,4 +36,4 @@ results <- list(
   # From every point, as by default, mean shift would take hours.
   large = answers(points, points[1:10, ])
 )
-jsonlite::write_json(results, paths[2], digits = NA, auto_unbox = TRUE)
+jsonlite::write_json(results, paths[2], digits = NA, null = "null", auto_unbox = TRUE)
