@@ -79,7 +79,7 @@ def run(options: Options) -> Report:
                 test = stats.binomtest(sum(covered), len(covered))
                 # So few replicates as the quick preset's can decide nothing.
                 band, title = None if options.quick else limits, f"{design}: {name}"
-                interval = test.proportion_ci()
-                checks.append(Check(title, test.statistic, *interval, LEVEL, band, control))
+                low, high = test.proportion_ci()
+                checks.append(Check(title, test.statistic, low, high, LEVEL, band, control))
     parameters = {"n": N, "level": LEVEL, "queries": len(QUERIES), **batch.parameters}
     return Report({}, [*checks, batch.check()], parameters)
