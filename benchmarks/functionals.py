@@ -63,7 +63,7 @@ def _gaps(name: str, points: Array, theirs: Any) -> Row:
     row = {
         "data": name,
         "matrix_%": 100 * np.abs(ratios - 1).max(),
-        "levels_%": 100 * np.abs(levels / theirs["fine_level"] - 1).max(),
+        "levels_%": 100 * np.abs(levels / theirs["fine_level"]["value"] - 1).max(),
         "levels_on_default_grid_%": 100 * np.abs(levels / theirs["level"]["value"] - 1).max(),
     }
     if theirs["fine_modes"]:
@@ -80,13 +80,14 @@ def _duels(points: Array, theirs: Any) -> list[Duel]:
         "level": lambda: KDE(points, covariance=matrix).level(MASSES),
         "modes": lambda: KDE(points, covariance=matrix).modes(),
     }
+    ours["fine_level"] = ours["level"]
     return [
         Duel(
             f"{len(points):,} points in the plane",
             Side(job, timed(ours[job]).seconds),
             Side(f"ks: {peer}", theirs[job]["seconds"]),
         )
-        for job, peer in JOBS.items()
+        for job, peer in (JOBS | {"fine_level": "the same on 601 × 601 nodes"}).items()
     ]
 
 

@@ -20,7 +20,7 @@ answers <- function(x, starts) {
   list(
     covariance = covariance,
     level = timed(level),
-    fine_level = unname(level(gridsize = c(601, 601))),
+    fine_level = timed(function() level(gridsize = c(601, 601))),
     modes = timed(modes, runs = 1),
     # By default it stops early, and averages maxima that lie close together.
     fine_modes = if (identical(x, starts)) unname(modes(tol.iter = 1e-6, tol.clust = 1e-3))

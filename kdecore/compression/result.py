@@ -169,6 +169,8 @@ def load(path: PathLike, *, kernel: Kernel | None = None) -> KDECoreset:
             domain=arrays["domain"].tolist() if "domain" in arrays else None,
             columns=arrays.get("columns"),
         )
+        if np.ptp(kde.weights):  # A file does not say whether these were counts.
+            vars(kde).update(_total_count=0.0)
         error = _error_in(arrays)
         return KDECoreset(arrays["indices"], arrays["weights"], kde, error, int(arrays["n"]))
 
