@@ -111,8 +111,8 @@ class Estimate:
             if not any(isinstance(given, list) for given in (self.bandwidth, self.covariance)):
                 raise ValueError(
                     f"{source.paths[0]} is a coreset, and a rule would choose a new bandwidth from "
-                    "its few rows; give the --bandwidth, --kernel and --bounds that `kdecore "
-                    "compress` printed, or save the coreset as .npz, which keeps them"
+                    "its few rows; give the --bandwidth, --kernel, --bounds and --domain that "
+                    "`kdecore compress` printed, or save the coreset as .npz, which keeps them"
                 )
             columns, weights = columns or header[1:-1], weights or header[-1]
             note(f"{source.paths[0]} is a coreset; its weights are in {weights!r}.")

@@ -159,6 +159,11 @@ class Map(Chart):
         margin = np.radians(3 * widest * kde.bandwidth)
         region = np.array(kde._domain.default_axes(kde._extent, margin, [2, 2]))
         by_default = ax is None and limits is None and np.ptp(region[1]) > _SPECK
+        if isinstance(ax, PolarAxes):
+            raise ValueError(
+                "polar axes are no map of the sphere; for data around a pole, give axes with "
+                "projection='lambert' and center_latitude=numpy.pi / 2"
+            )
         self.projection = "mollweide" if by_default or isinstance(ax, GeoAxes) else None
         self.window = _GLOBE if self.projection else region if limits is None else limits
         self.counts = _GLOBE_NODES if np.ptp(self.window[0]) > 180 else [_NODES[2]] * 2

@@ -208,6 +208,13 @@ class TestRules:
         moved = KDE(60 * np.repeat(x, counts) + 7, domain=HeavyTailed())
         np.testing.assert_allclose(60 * moved.pdf(60 * x + 7), kde.pdf(x), rtol=1e-9)
 
+    @pytest.mark.parametrize("domain", [None, HeavyTailed()])
+    def test_a_point_mass_that_misleads_a_rule_is_named(self, domain):
+        delays = np.append(np.zeros(3000), 10 * LARGE["positive"][0][:2000])
+        with pytest.warns(UserWarning, match="holds 60% of the weight") as seen:
+            KDE(delays, bandwidth="sj", domain=domain)
+        assert domain or seen[0].filename == __file__
+
     def test_a_covariance_is_on_the_log_scale(self):
         logs = np.random.default_rng(0).normal(size=(50, 2)) @ [[1, 1], [0, 1]]
         found = KDE(np.exp(logs), covariance="scott", domain=Positive()).pdf(np.exp(logs))
@@ -369,6 +376,14 @@ def test_haversine_agrees_with_scikit_learn():
     assert np.median(ours.coreset_.kde.pdf(np.degrees(ours.sample(500, 0)[:, ::-1]))) > 0.1
 
 
+def test_a_loaded_coreset_of_counts_gives_no_band(tmp_path):
+    compress(KDE([0, 1, 2], weights=[50, 80, 20], counts=True, bandwidth=1), size=3).save(
+        tmp_path / "all.npz"
+    )
+    with pytest.raises(ValueError, match="observations"):
+        kdecore.load(tmp_path / "all.npz").kde.band([1])
+
+
 XY = np.array([[1.0, 2], [3, 5], [4, 1]])
 LAT_LON = pd.DataFrame(XY, columns=["Lat", "Lon"])
 
@@ -412,3 +427,11 @@ LAT_LON = pd.DataFrame(XY, columns=["Lat", "Lon"])
 def test_a_refusal_names_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@slow
+def test_polar_axes_are_no_map():
+    from matplotlib.figure import Figure
+
+    with pytest.raises(ValueError, match="lambert"):
+        kdecore.plot.density(small("sphere"), Figure().add_subplot(projection="polar"))

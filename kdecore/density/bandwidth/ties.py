@@ -8,6 +8,7 @@ from kdecore._utils.validation import Array
 
 _OF_SIZE, _OF_RANGE = 1e-10, 1e-9
 _FEWEST_REPEATS, _FEWEST_SPIKES, _LEAST_SHARE = 5, 3, 0.01
+_POINT_MASS, _FEWEST_VALUES = 0.25, 20
 
 
 def with_exact_ties(ordered: Array) -> Array:
@@ -56,6 +57,14 @@ def warn_of_comb(ordered: Array, masses: Array, counts: bool, h: float, name: st
     among_all = masses[heaps] / _weight_near(values, masses, values[heaps], radius)
     spikes = heaps[(among_heaps > 1 / 2) & (among_all > 1 / 16)]
     if len(spikes) < _FEWEST_SPIKES or masses[spikes].sum() < _LEAST_SHARE * masses.sum():
+        alone = masses[heaps[among_all > 0.9]] / masses.sum()
+        if len(values) > _FEWEST_VALUES and alone.max(initial=0) > _POINT_MASS:
+            warnings.warn(
+                f"one value of {name} holds {alone.max():.0%} of the weight, and the bandwidth "
+                f"{h:.3g} shows it as a spike; a point mass has no density, so report its share "
+                "and estimate from the other rows, or give the bandwidth as a number",
+                stacklevel=6,
+            )
         return
     # Light spikes may be chance ties between the true ones.
     heavy = masses[spikes] >= np.sort(masses[spikes])[-_FEWEST_SPIKES] / 2
@@ -64,7 +73,7 @@ def warn_of_comb(ordered: Array, masses: Array, counts: bool, h: float, name: st
         f"{name} has ties at steps of about {step:.3g}, and the bandwidth {h:.3g} gives each a "
         f"spike; for a smooth estimate give a bandwidth of {step / 2:.3g} or more, or add "
         "uniform noise one step wide to the data",
-        stacklevel=5,
+        stacklevel=6,
     )
 
 

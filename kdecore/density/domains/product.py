@@ -37,8 +37,8 @@ class Product(Box):
         if any(positive) and (found := first_of((points <= 0) & positive, weights)):
             raise ValueError(
                 f"row {found[0]} has {points[found]:g} on axis {found[1]}, which is smoothed on "
-                "the log scale and so must be above zero; remove the row, or use HeavyTailed "
-                "(--heavy-tailed), which takes values of any sign"
+                "the log scale and so must be above zero; for zeros, report their share and "
+                "estimate from the rest, and for either sign use HeavyTailed (--heavy-tailed)"
             )
 
     def fitted(self, points: Array, weights: Array | None) -> Domain:

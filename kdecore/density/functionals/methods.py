@@ -33,7 +33,7 @@ class Functionals:
         -------
         ndarray
             The probability of a value at most `x`, in the shape of `x`. On a periodic axis, values
-            are counted from the start of the period.
+            are counted from the start of the period, so it is 0 before that and 1 past its end.
 
         Examples
         --------

@@ -75,9 +75,11 @@ class WorstCase:
     def __str__(self) -> str:
         what = "This is unconfirmed" if self.status == "unconfirmed" else "The ratio is an estimate"
         doubt = f" {what}, because {self.reason}." if self.reason else ""
+        digits = 14 if self.refuted and abs(self.ratio - 1) < 1e-7 else 8  # so that the gap shows
+        ratio, lhs, rhs = (f"{value:.{digits}g}" for value in (self.ratio, self.lhs, self.rhs))
         return (
-            f"{self.status.capitalize()}: the ratio is {self.ratio:.8g} at "
-            f"{describe(self.witness)}, where lhs = {self.lhs:.8g} and rhs = {self.rhs:.8g}."
+            f"{self.status.capitalize()}: the ratio is {ratio} at "
+            f"{describe(self.witness)}, where lhs = {lhs} and rhs = {rhs}."
             f"{_SUPREMA[self.supremum]}{doubt}"
         )
 
