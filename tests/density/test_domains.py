@@ -427,11 +427,3 @@ LAT_LON = pd.DataFrame(XY, columns=["Lat", "Lon"])
 def test_a_refusal_names_its_cause(call, message):
     with pytest.raises(ValueError, match=message):
         call()
-
-
-@slow
-def test_polar_axes_are_no_map():
-    from matplotlib.figure import Figure
-
-    with pytest.raises(ValueError, match="lambert"):
-        kdecore.plot.density(small("sphere"), Figure().add_subplot(projection="polar"))

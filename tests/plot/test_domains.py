@@ -166,3 +166,8 @@ def test_what_cannot_be_drawn_is_refused(ax):
     with pytest.raises(ValueError, match="has the domain Positive"):
         plot.difference(LINES["positive"], plain, ax)
     assert not ax.has_data()
+
+
+def test_polar_axes_are_no_map():
+    with pytest.raises(ValueError, match="lambert"):
+        plot.density(KDE(PACIFIC, domain=Sphere()), Figure().add_subplot(projection="polar"))
