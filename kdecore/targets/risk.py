@@ -40,7 +40,10 @@ def l2_loss(target: Target, estimate: KDE) -> float:
     0.2575
     """
     if not is_plain(estimate):
-        raise ValueError("l2_loss needs a KDE without covariance= or bounds=; use bandwidth= alone")
+        raise ValueError(
+            "l2_loss needs a KDE without covariance= or bounds=, a domain or Variable; use one "
+            "bandwidth= alone, or a Study, which takes any estimate"
+        )
     if estimate.dim != (dim := len(support_of(target))):
         raise ValueError(f"the target has {dim} axes, but the estimate has {estimate.dim}")
     spectrum = Spectrum(target, estimate.bandwidth, estimate.kernel)

@@ -180,6 +180,14 @@ class TestRules:
         wrapped = KDE(x % 360, bandwidth=rule, domain=CIRCLE)
         np.testing.assert_allclose(wrapped.bandwidth, KDE(x, bandwidth=rule).bandwidth, rtol=1e-6)
 
+    @slow
+    @pytest.mark.filterwarnings("ignore:the rule")
+    @pytest.mark.parametrize("rule", ["scott", "sj", "isj", "cv", "lepski"])
+    def test_a_uniform_circle_gives_a_flat_estimate(self, rule):
+        for x in np.random.default_rng(0).uniform(0, 360, 3000), np.arange(360):
+            values = KDE(x, bandwidth=rule, domain=CIRCLE).grid()[1]
+            np.testing.assert_allclose(360 * values, 1, atol=0.15)
+
     def test_a_tight_cluster_on_the_sphere_gets_the_bandwidth_of_a_plane(self):
         x = np.random.default_rng(0).normal(size=(500, 2))
         x /= x.std(axis=0)

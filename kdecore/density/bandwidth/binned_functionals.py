@@ -17,7 +17,7 @@ from kdecore.density.bandwidth.sample import Axis
 _NODES_PER_SCALE = 8
 _LAGS = 2 * _NODES_PER_SCALE * 9  # nine standard deviations at the top of an octave
 _STRETCH = 2048
-_MOST_FREQUENCIES = 2**21
+_MOST_FREQUENCIES = 2**18
 """A kernel that needs more is so narrow that hardly a pair meets across the cut."""
 
 
@@ -53,7 +53,8 @@ class DerivativeSums:
             import finufft
 
             data = turn * axis.values, axis.shares.astype(complex)
-            coefficients = finufft.nufft1d1(*data, 8 * count, eps=1e-12, nthreads=1)
+            eps = 1e-12 + 1e-14 * count  # Rounding grows with the frequency.
+            coefficients = finufft.nufft1d1(*data, 8 * count, eps=eps, nthreads=1)
             self._power = np.abs(coefficients[4 * count :]) ** 2
         u = scale * turn * np.arange(count)
         terms = u ** (2 * order) * np.exp(-u * u / 2) * self._power[:count]
