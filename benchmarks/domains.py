@@ -17,7 +17,7 @@ from kdecore import KDE, Variable
 from kdecore.domains import HeavyTailed, Periodic, Positive, Sphere
 from kdecore.targets import MarronWand
 
-_N, _SAMPLES, _SEED = 10**4, 20, 2029
+_N, _SAMPLES, _SEED = 10**4, 20, 2030
 _LADDER = 2 ** np.arange(-6.5, -0.9, 0.25)
 """The bandwidths among which the best is sought."""
 

@@ -14,7 +14,7 @@ MakeSummation = Callable[..., Summation]
 class MixtureSummation(Summation):
     """Point j's kernel is `factors[j]` times as wide as in `fixed`, and `height(factors[j])` high.
 
-    The cost grows with the number of distinct factors, which should be a few dozen.
+    The cost grows with the number of distinct factors, which should be at most a few hundred.
     """
 
     def __init__(

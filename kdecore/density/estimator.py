@@ -1,6 +1,7 @@
 """The kernel density estimate."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from kdecore.density.bandwidth import Bandwidth, Minimax, Variable
 from kdecore.density.bandwidth.matrices import Diagonal
 from kdecore.density.bandwidth.variable import (
     DEFAULT_WIDENING,
+    PILOT_WIDENING,
     abramson_factors,
     as_factors,
     as_variable,
@@ -148,7 +150,7 @@ class KDE(Functionals):
             bandwidth = bandwidth.with_factors(as_factors(variable.factors, len(rows)))
         elif variable:
             factors = np.ones(len(rows))
-            factors[kept] = abramson_factors(sums)
+            factors[kept] = abramson_factors(replace(sums, scale=PILOT_WIDENING * sums.scale))
             bandwidth = bandwidth.with_factors(factors)
         if bandwidth.factors is not None:
             sums = space.widened(sums, bandwidth.factors[kept], bandwidth)

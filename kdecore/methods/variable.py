@@ -10,6 +10,8 @@ from kdecore.density.estimator import KDE
 from kdecore.density.whitening import centre_of
 from kdecore.methods.problem import KDEProblem, MMDProblem
 
+_FEWEST_ROWS = 32
+
 
 class VariableProblem(MMDProblem):
     """Gaussians of widths a and b overlap as one of width √(a² + b²) does with a point.
@@ -46,8 +48,12 @@ class VariableProblem(MMDProblem):
         return self._height(a[:, -1], a[:, -1])
 
     def means(self, targets: Array, tol: float = 1e-10) -> Array:
-        means, sources = np.zeros(len(targets)), self._by_factor(self.points)
-        for a, rows, places in self._by_factor(targets):
+        """Each pair of common factors is one fast sum. The rows of rare ones go pair by pair."""
+        (groups, rare), (sources, few) = self._by_factor(targets), self._by_factor(self.points)
+        means = np.empty(len(targets))
+        means[rare] = self.gram_product(targets[rare], self.points, self.weights)
+        for a, rows, places in groups:
+            means[rows] = self.gram_product(targets[rows], self.points[few], self.weights[few])
             for b, members, positions in sources:
                 scale = np.full(self._dim, np.hypot(a, b))
                 sums = KernelSum(self._gaussian, positions, self.weights[members], tol, scale)
@@ -73,9 +79,13 @@ class VariableProblem(MMDProblem):
         return (2 / (a * a + b * b)) ** (self._dim / 2) * (a * b) ** self._unused
 
     @staticmethod
-    def _by_factor(points: Array) -> list[tuple[Array, Indices, Array]]:
-        groups = [np.flatnonzero(points[:, -1] == each) for each in np.unique(points[:, -1])]
-        return [(points[rows[0], -1], rows, points[rows, :-1]) for rows in groups]
+    def _by_factor(points: Array) -> tuple[list[tuple[Array, Indices, Array]], Indices]:
+        """Each common factor with its rows and their positions, and the rows that are left."""
+        factors, counts = np.unique(points[:, -1], return_counts=True)
+        common = factors[counts >= _FEWEST_ROWS]
+        groups = [np.flatnonzero(points[:, -1] == factor) for factor in common]
+        rest = np.flatnonzero(~np.isin(points[:, -1], common))
+        return [(points[rows[0], -1], rows, points[rows, :-1]) for rows in groups], rest
 
 
 def problem_of(kde: KDE, *, anchored: bool = False) -> MMDProblem:

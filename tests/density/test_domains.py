@@ -15,6 +15,7 @@ from kdecore.density.bandwidth.binned_functionals import DerivativeSums
 from kdecore.density.bandwidth.sample import Sample
 from kdecore.density.certificate.sphere import least_degree
 from kdecore.domains import HeavyTailed, Periodic, Positive, Sphere
+from kdecore.methods.variable import problem_of
 from kdecore.sklearn import CoresetKernelDensity
 from kdecore.streaming import KDEAccumulator, compress_stream, sample_pass
 from tests.density import naive_domains as naive
@@ -100,8 +101,12 @@ def test_the_fast_sums_and_grids_agree_with_the_formula(name):
     nodes = np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, kde.dim)
     some = np.linspace(0, len(nodes) - 1, 60).astype(int)
     exact = naive.pdf(kde, nodes[some])
+    # The tolerance is a share of the peak on the smoothing scale.
+    slopes = np.prod(
+        [naive.scale_of(*pair)[1] for pair in zip(naive.kinds(kde), nodes.T, strict=True)], axis=0
+    )
     for found in values.ravel(), kde.pdf(nodes):
-        np.testing.assert_allclose(found[some], exact, rtol=0, atol=2e-9 * values.max())
+        assert (abs(found[some] - exact) / slopes[some]).max() <= 1e-10 * (found / slopes).max()
 
 
 @pytest.mark.parametrize("kernel", ["flat-top", "epanechnikov", "exponential"])
@@ -231,9 +236,9 @@ class TestRules:
 
     def test_the_factors_are_abramsons_to_within_their_rounding(self):
         kde = small("variable")
-        pilot, kept = naive.pdf(small("variable", bandwidth=20), kde.points), kde.weights > 0
+        pilot, kept = naive.pdf(small("variable", bandwidth=30), kde.points), kde.weights > 0
         exact = (pilot / np.exp(kde.weights @ np.log(pilot))) ** -0.5
-        assert 0.02 < np.abs(np.log(kde.factors / exact))[kept].max() <= np.log(2) / 16
+        assert 0.01 < np.abs(np.log(kde.factors / exact))[kept].max() <= np.log(2) / 32
 
 
 @pytest.mark.parametrize("name", ["cylinder", "mixed", "variable plane"])
@@ -307,6 +312,14 @@ class TestCoresets:
         halves = [kde._take(rows, np.ones(1500)) for rows in np.arange(3000).reshape(2, -1)]
         sampling_error = naive.errors(*halves, 80 if kde.dim == 2 else 400)[0] / 2
         assert 0.04 < core.error.l2 / sampling_error < 0.2
+
+
+@slow
+@pytest.mark.parametrize("name", ["variable plane", "variable sphere"])
+def test_variable_kernel_means_agree_with_all_pairs(name):
+    problem = problem_of(large(name)._flat)
+    exact = problem.kernel(problem.points, problem.points) @ problem.weights
+    np.testing.assert_allclose(problem.means(problem.points), exact, atol=1e-9 * exact.max())
 
 
 @pytest.mark.parametrize("concentration", [0.1, 30, 1e4])
