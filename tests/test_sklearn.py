@@ -67,7 +67,8 @@ def test_samples_follow_the_density():
     ("options", "message"),
     [
         ({"kernel": "tophat"}, "radial"),
-        ({"metric": "haversine"}, "euclidean"),
+        ({"metric": "manhattan"}, "euclidean"),
+        ({"metric": "haversine"}, "two columns"),
         ({"bandwidth": "isj"}, "'scott', 'silverman'"),
         ({"size": 5, "tol": 0.1}, "both"),
     ],

@@ -404,11 +404,14 @@ class KDE(Functionals):
         """From the data's units to the coordinates of `_sums`."""
         return self._whiten(self._domain.transform(points))
 
-    @cached_property
+    @property
     def _flat(self) -> Self:
         """The estimate in smoothing coordinates, where coresets are chosen and measured."""
-        if self._domain.flat is self._domain:
-            return self
+        # Caching `self` would make a cycle, which keeps a stream's chunks in memory.
+        return self if self._domain.flat is self._domain else self._transformed
+
+    @cached_property
+    def _transformed(self) -> Self:
         same = self._bandwidth
         if self._domain.spherical:
             same = Diagonal(same.scale).with_factors(same.factors)
