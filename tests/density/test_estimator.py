@@ -1,5 +1,6 @@
 import pickle
 import warnings
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -299,3 +300,11 @@ def test_a_default_grid_says_when_an_outlier_has_made_it_too_coarse():
         [nodes], values = kde.grid()
     with warnings.catch_warnings(action="error"):
         assert np.array_equal(kde.grid(extent=nodes[[0, -1]])[1], values)
+
+
+def test_a_compressed_estimate_is_freed_without_the_garbage_collector():
+    kde = KDE(quantiles(200))
+    compress(kde, size=20, rng=0)
+    reference = weakref.ref(kde)
+    del kde
+    assert reference() is None

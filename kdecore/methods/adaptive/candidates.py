@@ -117,11 +117,16 @@ class CandidateSet:
     def means_at(self, points: Array) -> Array:
         return self.problem.means(points, self.stage.precision)
 
-    @cached_property
+    @property
     def refined(self) -> "CandidateSet":
         """The same candidates at the next stage, if there is one."""
-        finer = STAGES[STAGES.index(self.stage) + 1 :]
-        return CandidateSet(self.problem, self.source, self._count, finer[0]) if finer else self
+        # Caching `self` would make a cycle, which keeps the lattices in memory.
+        return self if self.stage == STAGES[-1] else self._finer
+
+    @cached_property
+    def _finer(self) -> "CandidateSet":
+        stage = STAGES[STAGES.index(self.stage) + 1]
+        return CandidateSet(self.problem, self.source, self._count, stage)
 
     def enlarge(self) -> bool:
         """Take at least twice as many rows, or all that are left. False if none is."""
