@@ -48,7 +48,8 @@ class KernelSum:
     cheap. Lattices and trees are kept for later calls, but the choice of engine depends on the call
     alone, and so does the result. A `reused` sum gives that up: it builds a lattice wherever pair
     sums have come to cost enough, while there is room to keep it. A call may spend `advance`
-    nanoseconds on a lattice that up to a hundred such calls would repay.
+    nanoseconds on a lattice that up to a hundred such calls would repay. With `of_mass`, `tol` is a
+    share of Σ|w|, which for scattered sources is far above the peak.
     """
 
     def __init__(
@@ -60,11 +61,13 @@ class KernelSum:
         scale: Array | None = None,
         reused: bool = False,
         advance: float = 0.0,
+        of_mass: bool = False,
     ) -> None:
         d = sources.shape[1]
         pairs = DirectSum(profile, sources, weights, np.ones(d) if scale is None else scale, reused)
         margin = _NARROW_MARGIN if reused and d == 3 else _MARGIN
-        self._root = _Region(pairs, tol, boxes.everywhere(d), _Budget(_KEPT_NODES, advance), margin)
+        budget = _Budget(_KEPT_NODES, advance, of_mass)
+        self._root = _Region(pairs, tol, boxes.everywhere(d), budget, margin)
 
     def at(self, targets: Array) -> Array:
         return self._root.at(targets if targets.flags.carray else targets.copy())
@@ -78,10 +81,11 @@ class KernelSum:
 
 @dataclass
 class _Budget:
-    """How many more nodes the kept lattices may hold, and the `advance` of the whole sum."""
+    """How many more nodes the kept lattices may hold, and the options of the whole sum."""
 
     nodes: int
     advance: float
+    of_mass: bool
 
 
 class _Region:
@@ -93,7 +97,7 @@ class _Region:
         self.pairs, self.tol, self.space, self.budget = pairs, tol, space, budget
         self.scale, self.n = pairs.scale, len(pairs.sources)
         self.around = boxes.bounding_box(pairs.sources)
-        self.accuracy = tol * peak_share(pairs, self.around) / 2
+        self.accuracy = tol * (1 if budget.of_mass else peak_share(pairs, self.around)) / 2
         self.cutoff = pairs.profile.cutoff_radius(self.accuracy)
         self.margin = min(self.cutoff, margin)
         self.splines: dict[Plan, Spline] = {}

@@ -41,6 +41,14 @@ def test_a_core_is_spread_once_and_the_sum_keeps_its_tolerance(d, tol, lattices)
     assert 10_000 < sum(lattices) <= 40_000
 
 
+@pytest.mark.parametrize("tol", [1e-4, 1e-12])
+def test_a_tolerance_may_be_a_share_of_the_mass(tol):
+    points, weights = 3 * cauchy(20_000, 2), np.random.default_rng(1).normal(size=20_000)
+    engine = dispatch.KernelSum(profile_of(kernels.Gaussian()), points, weights, tol, of_mass=True)
+    gaps = engine.at(points)[:300] - naive_sums(points[:300], points, weights)
+    assert np.abs(gaps).max() <= tol * np.abs(weights).sum()
+
+
 @pytest.mark.parametrize(("room", "builds"), [(2**25, 1), (0, 0)])
 def test_small_calls_earn_a_lattice_only_if_it_can_be_kept(room, builds, lattices, monkeypatch):
     monkeypatch.setattr(dispatch, "_KEPT_NODES", room)

@@ -79,7 +79,7 @@ def _by_pairs(measure: Measure, tol: float) -> Bracket:
     images = measure.with_images(measure.autocorrelation, tol * mass)
     if isinstance(images, CosineSeriesSum):
         return Bracket(0.0, math.inf)
-    sums = KernelSum(measure.autocorrelation, images.sources, images.weights, tol)
+    sums = KernelSum(measure.autocorrelation, images.sources, images.weights, tol, of_mass=True)
     square = float(np.sum(measure.weights * sums.at(measure.points)))
     spent = 3 * tol * mass * images.mass
     low, high = (max(square + s, 0) * measure.squared_kernel_norm for s in (-spent, spent))
