@@ -66,9 +66,9 @@ def centred_design(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
     features = design[:, :-1]
     # Subtracting a row first makes a constant column exactly zero.
     features -= X[0]
-    mean = weights @ features / weights.sum()
-    features -= mean
-    return design, X[0] + mean
+    centre = X[0] + weights @ features / weights.sum()
+    np.subtract(X, centre, out=features)  # Afresh, since a far first row rounds the others.
+    return design, centre
 
 
 def solve_normal(matrix: Array, right: Array) -> Array:

@@ -33,6 +33,22 @@ def test_the_excess_is_a_bound_and_a_tight_one(loss, form):
     assert report.coverage == 500 / 501
 
 
+def test_a_far_first_row_does_not_raise_the_least_loss_of_an_exact_fit():
+    X = np.r_[-5e6, np.random.default_rng(0).normal(size=12)][:, None]
+    y, options = 0.25 * X[:, 0], {"loss": nc.Lz(1.5), "weights": np.r_[0.3, np.full(12, 1e5)]}
+    core = Coreset(np.arange(13), options["weights"])
+    assert nc.assess(core, X, y, queries=[[1, 0]], **options).least_loss == 0
+
+
+def test_rounding_does_not_overstate_a_poisson_loss_that_fits_heavy_rows():
+    X, y, w = [[0.0], [1.0], [2.0]], np.array([8.7, 3.5, 0.9]), np.array([1e5, 1e4, 1e-6])
+    for counts in y * np.random.default_rng(0).uniform(0.5, 2, (20, 3)):
+        options = {"loss": nc.Poisson(), "weights": w}
+        best = nc.fit(X, counts, **options)
+        report = nc.assess(Coreset(np.arange(3), w), X, counts, queries=[best], **options)
+        assert 0 < report.least_loss <= nc.total_loss(best, X, counts, **options)
+
+
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @settings(max_examples=150, deadline=None, derandomize=True)

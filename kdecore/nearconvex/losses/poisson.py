@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import entr
+from scipy.special import xlog1py, xlogy
 
 from kdecore._utils.validation import Array
 from kdecore.nearconvex.losses.base import LinearModelLoss
@@ -49,14 +49,17 @@ class Poisson(LinearModelLoss):
         gaps = predictions - np.log(np.where(y > 0, y, 1))
         with np.errstate(over="ignore"):
             ratios = np.expm1(gaps)
-            return np.where(y > 0, np.maximum(y, 1e-300) * (ratios - gaps), ratios + 1)
+            return np.where(y > 0, np.maximum(y, 1e-300) * (ratios - gaps), np.exp(gaps))
 
     def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
         means = np.exp(predictions)
         return means - y, means
 
     def _conjugate(self, y: Array, slopes: Array) -> Array:
-        return entr(y) - entr(y + slopes) - slopes
+        # μ ln μ - y ln y at μ = y + slope, in a form that does not cancel when μ is near y.
+        counts, means = np.where(y > 0, y, 1), y + slopes
+        gain = xlog1py(means, slopes / counts) + slopes * np.log(counts)
+        return np.where(means < 0, np.inf, np.where(y > 0, gain, xlogy(means, means)) - slopes)
 
     def _minimise(self, model: LinearModel, y: Array) -> Array:
         if not y.any():
