@@ -133,7 +133,7 @@ class CoresetKernelDensity(BaseEstimator):
         self.leaf_size, self.metric_params = leaf_size, metric_params
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Compress the KDE of the rows of `X`.
+        """Build the KDE of the rows of `X`, and compress it.
 
         Parameters
         ----------

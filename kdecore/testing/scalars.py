@@ -88,8 +88,8 @@ def numbers(decades: float = 6) -> st.SearchStrategy[float]:
     --------
     >>> from hypothesis import find
     >>> from kdecore.testing import numbers
-    >>> find(numbers(), lambda x: x**2 > x + 1)
-    -1.0
+    >>> find(numbers(), lambda x: x**3 > x + 1)
+    2.0
     """
     wild = st.tuples(_SIXTEENTHS, scales(decades)).map(lambda pair: pair[0] * pair[1])
     return st.one_of(st.integers(-3, 3).map(float), _SIXTEENTHS, wild)

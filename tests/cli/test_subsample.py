@@ -129,7 +129,7 @@ def test_a_libsvm_file_brings_its_label(frame, options):
 )
 def test_matched_rows_come_with_the_librarys_assessment(frame, options, loss, label):
     result = subsample(f"{options} --columns a,weight --size 40 --method matched")
-    X, y = frame[["a", "weight"]], pd.read_csv("rows.csv")[label]
+    X, y = frame[["a", "weight"]], frame[label]
     core = nc.coreset(X, y, loss=loss, size=40, method="matched", rng=0)
     np.testing.assert_array_equal(pd.read_csv(io.StringIO(result.stdout))["index"], core.indices)
     assert str(nc.assess(core, X, y, loss=loss, rng=0)) in result.stderr

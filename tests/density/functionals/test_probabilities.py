@@ -57,7 +57,7 @@ def test_a_probability_agrees_with_scipy(d):
     theirs = stats.gaussian_kde((rng.normal(size=(8, d)) @ rng.random((d, d))).T)
     low, high = np.r_[-np.inf, [-1.0] * (d - 1)], np.full(d, 1.5)
     found = KDE.from_scipy(theirs).probability(np.column_stack([low, high]))
-    assert found == pytest.approx(theirs.integrate_box(low, high), abs=1e-4)
+    assert found == pytest.approx(theirs.integrate_box(low, high, maxpts=10**5), abs=1e-4)
 
 
 def test_a_corner_on_a_point_and_a_box_far_away():
