@@ -53,7 +53,10 @@ def floor(
 ) -> tuple[list[Row], list[Check]]:
     """Theorem 4 names no constant, so what can be tested is its exponent."""
     grid = {"beta": [beta], "method": [method], "size": sizes}
-    rows, slope = risk_curve(batch.sweep(f"floor-beta{beta}-{method}", free_weights, grid, 2))
+    replicates = 2 if batch.options.quick else 12
+    rows, slope = risk_curve(
+        batch.sweep(f"floor-beta{beta}-{method}", free_weights, grid, replicates)
+    )
     labels = {"beta": beta, "dim": DIM, "method": method}
 
     def against(smoothness: float, name: str, **options: bool) -> Check:
