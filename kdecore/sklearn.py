@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from kdecore import kernels
 from kdecore._utils.dask_partitions import computed
-from kdecore._utils.frames import warn_if_indexes_differ
+from kdecore._utils.frames import check_indexes
 from kdecore._utils.validation import Array, as_positive, look_up
 from kdecore.compression import compress
 from kdecore.density.estimator import KDE
@@ -158,7 +158,7 @@ class CoresetKernelDensity(BaseEstimator):
         """
         X, sample_weight = computed((X, sample_weight))
         points = validate_data(self, X, dtype=np.float64)
-        warn_if_indexes_differ(X=X, sample_weight=sample_weight)
+        check_indexes(X=X, sample_weight=sample_weight)
         n, d = points.shape
         kernel, deviation = look_up(self.kernel, _KERNELS, "kernel")
         minkowski_2 = self.metric in ("minkowski", "p") and self.metric_params in (

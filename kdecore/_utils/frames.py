@@ -78,6 +78,6 @@ def index_mismatch(**inputs: Any) -> str | None:
     return None
 
 
-def warn_if_indexes_differ(**inputs: Any) -> None:
+def check_indexes(**inputs: Any) -> None:
     if message := index_mismatch(**inputs):
         warnings.warn(message, stacklevel=3)

@@ -118,7 +118,7 @@ class KDE(Functionals):
     ) -> None:
         points, weights = computed((points, weights))
         rows = validation.as_matrix(points, "points", copy=True)
-        frames.warn_if_indexes_differ(points=points, weights=weights)
+        frames.check_indexes(points=points, weights=weights)
         kernel = kernels.resolve(kernel)
         names = arguments.column_names(points, columns, rows.shape[1])
         given = None if weights is None else validation.as_weights(weights, len(rows))
@@ -230,7 +230,7 @@ class KDE(Functionals):
         KDE(n=2, dim=1, kernel='gaussian', bandwidth=[2.292])
         """
         points, weights = computed((points, weights))
-        frames.warn_if_indexes_differ(points=points, weights=weights)
+        frames.check_indexes(points=points, weights=weights)
         rows = arguments.as_rows(points, self.dim, self.columns, "points")
         same = self._bandwidth if self.factors is None else Variable(self.bandwidth)
         return self._like(rows, weights, bandwidth=same)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from kdecore._utils.dask_partitions import computed
-from kdecore._utils.frames import warn_if_indexes_differ
+from kdecore._utils.frames import check_indexes
 from kdecore._utils.validation import (
     Array,
     Indices,
@@ -53,7 +53,7 @@ def as_data(X: Any, y: ArrayLike | None, weights: ArrayLike | None, loss: Loss) 
     """Check everything that a public function is given. A row of weight zero may hold anything."""
     check_loss(loss)
     X, y, weights = computed((X, y, weights))
-    warn_if_indexes_differ(X=X, y=y, weights=weights)
+    check_indexes(X=X, y=y, weights=weights)
     rows = _as_float_matrix(X, "X")
     masses = as_weights(weights, rows.shape[0])
     used = masses > 0

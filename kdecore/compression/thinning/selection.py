@@ -120,7 +120,7 @@ def thin(
     """
     size, solver = as_count(size, "size"), _solver(method, stein=score is not None)
     points, score, weights = computed((points, score, weights))
-    frames.warn_if_indexes_differ(points=points, score=score, weights=weights)
+    frames.check_indexes(points=points, score=score, weights=weights)
     matrix = as_matrix(points, "points")
     shares = normalised(as_weights(weights, len(matrix)))
     check_finite(matrix, "points", shares)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from kdecore import kernels, methods
 from kdecore._utils.dask_partitions import computed
-from kdecore._utils.frames import warn_if_indexes_differ
+from kdecore._utils.frames import check_indexes
 from kdecore._utils.validation import Seed, as_floats
 from kdecore.compression import KDECoreset, compress
 from kdecore.compression.goal import NOISE, NOISE_SHARE, Goal, as_goal
@@ -156,7 +156,7 @@ class KDEAccumulator(Accumulator):
         10.0
         """
         points, weights = computed((points, weights))
-        warn_if_indexes_differ(points=points, weights=weights)
+        check_indexes(points=points, weights=weights)
         return self._update(Chunk(points, None, weights))
 
     def result(self) -> KDECoreset:

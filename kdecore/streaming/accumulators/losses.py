@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore._utils.dask_partitions import computed
-from kdecore._utils.frames import warn_if_indexes_differ
+from kdecore._utils.frames import check_indexes
 from kdecore._utils.validation import Array, Seed, as_count, as_positive
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.data import Data, check_loss, classes_of, sorted_classes, with_classes
@@ -164,7 +164,7 @@ class LossAccumulator(Accumulator):
         LossAccumulator(n=3, held=3)
         """
         X, y, weights = computed((X, y, weights))
-        warn_if_indexes_differ(X=X, y=y, weights=weights)
+        check_indexes(X=X, y=y, weights=weights)
         return self._update(Chunk(X, y, weights))
 
     def result(self) -> LossCoreset:
