@@ -1,8 +1,9 @@
 """Coresets for kernel density estimates, with a proven error, and for near-convex losses."""
 
-import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from kdecore import _migrations
 
 if TYPE_CHECKING:
     from kdecore.compression import KDECoreset as KDECoreset
@@ -62,5 +63,4 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-# The first release's pickles look for KDECoreset in a module of this name.
-sys.modules[f"{__name__}.result"] = sys.modules[__name__]
+_migrations.register_former_modules()

@@ -130,6 +130,23 @@ def signed_rows(P, x):
     return np.sign(P @ x)[:, None] * P
 
 
+def matched_core():
+    return nc.coreset(X, Y, loss=nc.Logistic(), size=30, method="matched", rng=0)
+
+
+def mean_inequality(x):
+    return 3 * x, 1 + x**2
+
+
+def sum_of(x):
+    return x.sum(), 1
+
+
+def three_heads():
+    coins = testing.Discrete([0, 1], shape=3)
+    return testing.assert_probability_at_most(lambda x: x.all(), 0.2, x=coins)
+
+
 ARCHIVES = {
     "loss-accumulator-matched": (matched_accumulator, LossAccumulator.load, resumed_matched),
     "coreset": (lambda: small_core(bounds=[(-1, 1), None]), kdecore.load, coreset),
@@ -214,8 +231,38 @@ PICKLES = {
         lambda: encoding.FourierSeries(X[:4, 0] / 9, 1),
         lambda series: [series.pdf(X[:5, 0] / 2)],
     ),
-    "study": (small_study, lambda found: rates(found.run(jobs=1))),
     "results": (lambda: small_study().run(jobs=1), rates),
+    "kde-default": (lambda: KDE(X[FEW]), density),
+    "coreset-relative": (relative_core, coreset),
+    "error-report": (lambda: small_core().error, lambda error: [error.l2, error.sup]),
+    "sklearn-default": (
+        lambda: CoresetKernelDensity().fit(X[:200]),
+        lambda model: [model.score_samples(X[:5])],
+    ),
+    "thinned": (
+        lambda: kdecore.thin(X[FEW], size=8, rng=0),
+        lambda core: [core.indices, core.weights, core.mmd],
+    ),
+    "loss-coreset-matched": (matched_core, lambda core: [core.indices, core.weights, core.queries]),
+    "loss-accumulator-matched": (matched_accumulator, resumed_matched),
+    "assessment": (
+        lambda: nc.assess(matched_core(), X, Y, loss=nc.Logistic(), rng=0),
+        lambda report: [report.relative_error, report.coverage, report.excess],
+    ),
+    "worst-case": (
+        lambda: testing.worst_case(mean_inequality, x=testing.Reals(), rng=0),
+        lambda worst: [worst.ratio, worst.refuted, worst.witness["x"]],
+    ),
+    "growth": (
+        lambda: testing.growth(sum_of, [1, 2, 4], x=lambda d: testing.Interval(0, 1, d), rng=0),
+        lambda found: [found.exponent],
+    ),
+    "tail-probability": (three_heads, lambda tail: [tail.probability, tail.exact]),
+    "counts": (
+        lambda: targets.Counts.draw(targets.Cusp(), 1000, cells=4, rng=0),
+        lambda sample: [sample.counts, sample.n],
+    ),
+    "bound": (lambda: study.lower_bounds.assouad(10**4, beta=1.0), list),
     "estimate": (lambda: study.Estimate(1.0, 0.5, 2.0), list),
     "tightness": (lambda: testing.Tightness(3, 0.5), lambda seen: [seen.assertions, seen.ratio]),
 }
@@ -236,6 +283,29 @@ PICKLES["smoothing"] = (
 )
 
 
+def write_encoding(path):
+    x = X[:, 0] / 2
+    rows = encoding.encode(x, size=8, bandwidth=0.1)
+    path.write_text(json.dumps({"points": x[rows].tolist(), "n": len(x)}) + "\n", encoding="utf-8")
+
+
+def decoded(path):
+    saved = json.loads(path.read_bytes())
+    return [encoding.decode(saved["points"], n=saved["n"]).coefficients]
+
+
+def study_folder(path):
+    results = study.Results.load(path)
+    return [[row["loss"] for row in results.losses], *rates(results)]
+
+
+OTHERS = {
+    "encoding.json": (write_encoding, decoded),
+    "study": (lambda path: small_study().run(path, jobs=1), study_folder),
+}
+"""How each other file or folder is written, and read."""
+
+
 def numbers(parts):
     return np.concatenate([np.ravel(part).astype(float) for part in parts]).tolist()
 
@@ -246,8 +316,10 @@ def write(folder, *names):
     record = folder / "values.json"
     values = json.loads(record.read_bytes()) if record.exists() else {}
     every = [f"{name}.npz" for name in ARCHIVES] + [f"{name}.pickle" for name in PICKLES]
-    for path in (folder / name for name in names or every):
-        if path.suffix == ".npz":
+    for path in (folder / name for name in names or [*every, *OTHERS]):
+        if path.name in OTHERS:
+            OTHERS[path.name][0](path)
+        elif path.suffix == ".npz":
             ARCHIVES[path.stem][0]().save(path)
         else:
             path.write_bytes(pickle.dumps(PICKLES[path.stem][0]()))
@@ -257,6 +329,8 @@ def write(folder, *names):
 
 def read(path):
     """The numbers that a saved file gives."""
+    if path.name in OTHERS:
+        return numbers(OTHERS[path.name][1](path))
     if path.suffix == ".npz":
         _, load, use = ARCHIVES[path.stem]
         return numbers(use(load(path)))

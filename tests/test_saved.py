@@ -5,12 +5,18 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+from kdecore import plot
 from tests import saved
 
 FIXTURES = Path(__file__).parent / "fixtures"
-FILES = sorted([*FIXTURES.glob("*/*.npz"), *FIXTURES.glob("*/*.pickle")])
+FILES = [
+    record.with_name(name)
+    for record in sorted(FIXTURES.glob("*/values.json"))
+    for name in json.loads(record.read_bytes())
+]
 
 
 @pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
@@ -25,3 +31,12 @@ def test_a_pickle_opens_before_kdecore_is_imported():
     content = (FIXTURES / "1d9b932" / "coreset.pickle").read_bytes()
     printed = subprocess.check_output([sys.executable, "-X", "utf8", "-c", script], input=content)
     assert printed.startswith(b"KDECoreset(8 of 60 points")
+
+
+@pytest.mark.parametrize("release", ["1d9b932", "4b52dbb"])
+def test_a_saved_ledger_is_drawn_with_its_verdicts_and_ratios(release):
+    ledger = pd.read_csv(FIXTURES / release / "ledger.csv")
+    marks = {line.get_label(): line.get_xdata() for line in plot.tightness(ledger).lines}
+    [holding] = ledger.query("verdict == 'holds'").tightest_ratio
+    assert marks["not refuted"] == pytest.approx([holding])
+    assert len(marks.get("refuted", marks.get("misprint"))) == 1

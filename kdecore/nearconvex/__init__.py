@@ -3,10 +3,8 @@
 After Tukan, Maalouf and Feldman, "Coresets for Near-Convex Functions" (NeurIPS 2020).
 """
 
-from kdecore._utils.pickles import former_module
 from kdecore.nearconvex.assessment import Assessment, assess
 from kdecore.nearconvex.fitting import fit, fsvd, newton_step, total_loss
-from kdecore.nearconvex.importance_sampling import ImportanceSampler
 from kdecore.nearconvex.losses.classification import Hinge, Logistic
 from kdecore.nearconvex.losses.custom import NearConvex
 from kdecore.nearconvex.losses.distance import SquaredDistance
@@ -42,11 +40,3 @@ __all__ = [
     "sensitivities",
     "total_loss",
 ]
-
-former_module(f"{__name__}.classification", Hinge=Hinge, Logistic=Logistic)
-former_module(f"{__name__}.custom", NearConvex=NearConvex)
-former_module(f"{__name__}.distance", SquaredDistance=SquaredDistance)
-former_module(f"{__name__}.factorisation", FSVD=FSVD)
-former_module(f"{__name__}.lottery", Lottery=ImportanceSampler)
-former_module(f"{__name__}.regression", Lz=Lz)
-former_module(f"{__name__}.resistant", Resistant=Resistant)

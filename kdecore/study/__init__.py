@@ -1,7 +1,6 @@
 """Simulation studies of how estimators' risks and coresets' sizes follow the sample."""
 
 from kdecore._utils.files import atomic_path
-from kdecore._utils.pickles import former_module
 from kdecore.study import estimators as estimators
 from kdecore.study import lower_bounds as lower_bounds
 from kdecore.study.losses import Lp, Pointwise
@@ -29,5 +28,3 @@ __all__ = [
     "write_manifest",
     "write_table",
 ]
-
-former_module(f"{__name__}.design", Study=Study)

@@ -1,0 +1,43 @@
+"""All that exists only to open the data and results that earlier releases stored.
+
+A pickle names each class by its module, and holds its attributes. So a class that moves gets a
+line in `_MOVED`. A class whose attributes change gets a function here, from any earlier state to
+today's, which its `__setstate__` calls. `import kdecore` loads this, so it imports nothing heavy.
+"""
+
+import sys
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+_MOVED = {
+    "result": {"KDECoreset": "compression.KDECoreset"},
+    "nearconvex.classification": {"Hinge": "nearconvex.Hinge", "Logistic": "nearconvex.Logistic"},
+    "nearconvex.custom": {"NearConvex": "nearconvex.NearConvex"},
+    "nearconvex.distance": {"SquaredDistance": "nearconvex.SquaredDistance"},
+    "nearconvex.factorisation": {"FSVD": "nearconvex.FSVD"},
+    "nearconvex.lottery": {"Lottery": "nearconvex.importance_sampling.ImportanceSampler"},
+    "nearconvex.regression": {"Lz": "nearconvex.Lz"},
+    "nearconvex.resistant": {"Resistant": "nearconvex.Resistant"},
+    "streaming.density": {"KDEAccumulator": "streaming.KDEAccumulator"},
+    "streaming.losses": {"LossAccumulator": "streaming.LossAccumulator"},
+    "streaming.spending": {"Spent": "streaming.error_budget.NodeError"},
+    "streaming.tree": {name: f"streaming.merge_reduce.{name}" for name in ("Node", "Rows", "Tree")},
+}
+"""For each module of release 1d9b932 that is gone, where its classes are today."""
+
+
+class _FormerModule(ModuleType):
+    """Stands for a module that is gone, and imports a class only when a pickle asks for it."""
+
+    def __getattr__(self, name: str) -> Any:
+        homes = _MOVED[self.__name__.removeprefix("kdecore.")]
+        if name not in homes:
+            raise AttributeError(name)
+        module, _, today = homes[name].rpartition(".")
+        return getattr(import_module(f"kdecore.{module}"), today)
+
+
+def register_former_modules() -> None:
+    for name in _MOVED:
+        sys.modules[f"kdecore.{name}"] = _FormerModule(f"kdecore.{name}")
