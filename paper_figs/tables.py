@@ -29,7 +29,7 @@ class Tables:
 
     def ledger(self, *, needs: str) -> pd.DataFrame:
         return self._read(
-            "ledger", needs, f"pytest theory_checks --ledger {self._quoted}/ledger.csv"
+            "ledger", needs, f"pytest theory_checks --claims-ledger {self._quoted}/ledger.csv"
         )
 
     def has(self, name: str) -> bool:

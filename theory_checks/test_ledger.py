@@ -83,7 +83,7 @@ def test_the_table_refuses_part_of_a_ledger():
 def test_the_ledger_option_records_a_longer_search(tmp_path):
     path = tmp_path / "ledger.csv"
     checks = "theory_checks/near_convex/test_elementary.py"
-    options = ["-k", "bernoulli or transpose", "--minutes", "0.0001", "--ledger", str(path)]
+    options = ["-k", "bernoulli or transpose", "--claims-minutes=0.0001", f"--claims-ledger={path}"]
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", checks, *options]
     subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
     rows = {row["statement"]: row for row in ledger.read(path)}

@@ -66,7 +66,7 @@ def test_each_missing_table_names_the_command_that_makes_it(tmp_path):
     assert list(commands) == [*FIGURES, "slopes"]
     assert commands["risk"] == f"python -m simulations full_kde --out {tmp_path}"
     assert commands["peers"] == f"python -m benchmarks curves --out {tmp_path}"
-    assert commands["tightness"] == f"pytest theory_checks --ledger {tmp_path}/ledger.csv"
+    assert commands["tightness"] == f"pytest theory_checks --claims-ledger {tmp_path}/ledger.csv"
     assert not list((tmp_path / "out").iterdir())
 
 
