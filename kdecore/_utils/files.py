@@ -1,15 +1,19 @@
 """Atomic writing: a file is either whole or as it was."""
 
 import os
-import shutil
+import stat
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class ReadOnlyError(PermissionError, ValueError):
+    """A file was not replaced, because it is marked as one that must not change."""
 
 
 def check_writable(path: PathLike) -> Path:
@@ -19,6 +23,11 @@ def check_writable(path: PathLike) -> Path:
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist; create it first")
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it is not a regular file; give a file name")
+    # A rename would replace it all the same, and the superuser has access to everything.
+    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+        raise ReadOnlyError(
+            f"cannot write {path}: it is read-only; remove it, or give another name"
+        )
     try:
         tempfile.TemporaryFile(dir=target.parent).close()
     except OSError as error:
@@ -35,12 +44,14 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     Parameters
     ----------
     path : str or path-like
-        The file to make or replace. One that is replaced keeps its mode.
+        The file to make or replace. One that is replaced keeps its mode, and its new contents are
+        private until then. A read-only one is refused.
 
     Yields
     ------
     pathlib.Path
-        A scratch path with the same suffix, which replaces `path` if the block succeeds.
+        A scratch path with the same suffix, which is synced to disk and replaces `path` if the
+        block succeeds.
 
     Examples
     --------
@@ -54,9 +65,32 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     target = check_writable(path)
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:
-        yield scratch
         if target.exists():
-            shutil.copymode(target, scratch)
+            scratch.touch(mode=0o600, exist_ok=False)
+        yield scratch
+        # Unless the contents reach the disk before the name does, a crash can leave an empty file.
+        _sync(scratch, os.O_RDWR)
+        if target.exists():
+            _copy_access(target.stat(), scratch)
         scratch.replace(target)
+        with suppress(OSError):  # Windows, and some file systems, cannot sync a folder.
+            _sync(target.parent, os.O_RDONLY)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _copy_access(old: os.stat_result, path: Path) -> None:
+    """Give a file another's mode, and as far as we may its group and owner, whom the mode is for."""
+    if hasattr(os, "chown"):
+        with suppress(OSError):
+            os.chown(path, -1, old.st_gid)
+            os.chown(path, old.st_uid, -1)
+    path.chmod(stat.S_IMODE(old.st_mode))

@@ -22,6 +22,10 @@ class _Commands(click.Group):
         atexit.register(gc.freeze)
         return super().__call__(*args, **kwargs)
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # A glob is one table, but on Windows click would expand it to several arguments.
+        return super().main(*args, **{"windows_expand_args": False} | kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _COMMANDS
 

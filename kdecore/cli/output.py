@@ -104,7 +104,8 @@ def _write_parquet(path: Path, columns: Mapping[str, Any]) -> None:
     )
     if len({name.lower() for name in columns}) == len(columns):
         with database(path) as connection:
-            connection.from_df(frame).write_parquet(str(path))
+            # DuckDB's own scratch file would not be private.
+            connection.from_df(frame).write_parquet(str(path), use_tmp_file=False)
         return
     try:
         frame.to_parquet(path, index=False)  # DuckDB would rename T after t
