@@ -6,7 +6,6 @@ So frames are joined into one collection before Dask sees them, and taken apart 
 """
 
 import sys
-import warnings
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
@@ -62,14 +61,13 @@ def computed(parts: Sequence[Any]) -> tuple[Any, ...]:
     return _put_back(frames, places, values[: len(parts)])
 
 
-def warn_if_shuffled_apart(parts: Sequence[Any]) -> None:
+def refuse_if_shuffled_apart(parts: Sequence[Any]) -> None:
     """Arrays and delayed values come with their tasks fixed, so it is too late to join them."""
     if len({_shuffles(part) for part in parts if part is not None}) > 1:
-        warnings.warn(
+        raise ValueError(
             "the rows and their labels or weights do not come from the same Dask shuffle (a sort, "
             "merge or set_index), so they may be paired wrongly; pass the frame's columns as they "
-            "are, or convert the whole frame once and take its columns afterwards",
-            stacklevel=2,
+            "are, or convert the whole frame once and take its columns afterwards"
         )
 
 
@@ -88,7 +86,7 @@ def _with_frames_joined(parts: Sequence[Any]) -> tuple[list[int], list[Any], lis
     places = [place for place, count in counts.items() if count == counts[min(counts)]]
     joined = _joined(*(parts[place] for place in places)) if places else []
     others = [None if place in places else part for place, part in enumerate(parts)]
-    warn_if_shuffled_apart(others + joined[:1])
+    refuse_if_shuffled_apart(others + joined[:1])
     return places, joined, others
 
 

@@ -1,12 +1,13 @@
 """Data frames of any library: their columns are matched by label, and their rows by position.
 
-Labels are compared as text, so that 2020 and "2020" are one column.
+Labels are compared as text, so that 2020 and "2020" are one column. Where labels contradict the
+positions, the input is refused.
 """
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 
 def _labels(values: Any) -> list[Any]:
@@ -21,63 +22,151 @@ def _labels(values: Any) -> list[Any]:
     return [] if frame is values else frame.columns
 
 
+def _are_default(labels: Sequence[Any]) -> bool:
+    return all(isinstance(label, int) and label == at for at, label in enumerate(labels))
+
+
+def _folded(labels: Sequence[Any]) -> list[str]:
+    return [str(label).strip().casefold() for label in labels]
+
+
 def column_labels(values: Any) -> tuple[str, ...] | None:
     """A data frame's labels, or a series's name. The default 0, 1, ... counts as no labels."""
     if labels := _labels(values):
-        return None if labels == list(range(len(labels))) else tuple(map(str, labels))
+        return None if _are_default(labels) else tuple(map(str, labels))
     name = getattr(values, "name", None)
     return (name,) if name and isinstance(name, str) else None
 
 
+def positions_of(wanted: Sequence[str], found: Sequence[Any]) -> list[int] | None:
+    """Where each wanted label is, or None unless all are there once.
+
+    Case and padding count only where they tell labels apart.
+    """
+    exact, folded = [str(label) for label in found], _folded(found)
+    positions = []
+    for label, key in zip(wanted, _folded(wanted), strict=True):
+        if exact.count(label) == 1:
+            positions.append(exact.index(label))
+        elif folded.count(key) == 1:
+            positions.append(folded.index(key))
+    return positions if len(set(positions)) == len(wanted) else None
+
+
+def _refuse_misplaced(wanted: Sequence[str], found: Sequence[Any], name: str) -> None:
+    """Other labels are read by position, unless they look like ours in another order."""
+    if _are_default(found):
+        return
+    ours, theirs = _folded(wanted), _folded(found)
+    moved = any(new in ours and new != old for new, old in zip(theirs, ours, strict=False))
+    # As "latitude" is to "lat", or "grad_mu" to "mu".
+    alike = [[old in new or new in old for new in theirs] for old in ours]
+    in_place = len(ours) != len(theirs) or all(row[at] for at, row in enumerate(alike))
+    if moved or (all(map(any, alike)) and not in_place):
+        raise ValueError(
+            f"{name} has the labels {list(found)}, not {list(wanted)}; rename them, or pass an "
+            "array if they are in the right order"
+        )
+
+
 def in_column_order(values: Any, labels: Sequence[str] | None, name: str) -> Any:
     """Those columns of a data frame that has them all, in that order. Else it stays as it is."""
-    found = [str(label) for label in _labels(values)]
+    found = _labels(values)
+    text = [str(label) for label in found]
     wanted = list(labels or map(str, range(len(found))))
-    if not found or found == wanted:
+    if not found or text == wanted:
         return values
+    positions = positions_of(wanted, found)
     if not labels:
-        if set(found) == set(wanted):
-            warnings.warn(
-                f"{name} has the columns {', '.join(found)}, and they are read in that order; "
-                "to match them by label, sort them first",
-                stacklevel=4,
+        # The points may have been a frame in the default order, or an array made from this one.
+        if positions is not None:
+            raise ValueError(
+                f"{name} has the columns {', '.join(text)}, but the points' were in order or "
+                "unnamed; match them with .sort_index(axis=1), or keep this order with .to_numpy()"
             )
         return values
-    if len(set(wanted)) == len(wanted) and set(wanted) <= set(found):
-        import narwhals
+    if positions is None:
+        _refuse_misplaced(wanted, found, name)
+        return values
+    if hasattr(values, "iloc"):
+        return values.iloc[:, positions]
+    import narwhals
 
-        frame = narwhals.from_native(values, eager_only=True)
-        return frame[:, [found.index(label) for label in wanted]].to_native()
-    misplaced = (new in wanted and new != old for new, old in zip(found, wanted, strict=False))
-    if column_labels(values) and any(misplaced):
-        raise ValueError(f"{name} has the columns {found}, not {wanted}; rename them")
-    return values
+    return narwhals.from_native(values, eager_only=True)[:, positions].to_native()
 
 
 def in_axis_order(values: Any, labels: Sequence[str] | None) -> Any:
     """A pandas series or square frame whose index holds these labels, in their order."""
-    if not labels or not hasattr(values, "loc") or len(set(labels)) < len(labels):
+    if not labels or not hasattr(values, "loc") or len(values) != len(labels):
         return values
-    found = [str(label) for label in values.index]
-    if sorted(found) != sorted(labels):
+    found = values.index.tolist()
+    if (rows := positions_of(labels, found)) is None:
+        _refuse_misplaced(labels, found, "the index")
         return values
-    return in_column_order(values.iloc[[found.index(label) for label in labels]], labels, "it")
+    columns = positions_of(labels, _labels(values))
+    return values.iloc[rows] if columns is None else values.iloc[rows, columns]
 
 
-def index_mismatch(**inputs: Any) -> str | None:
-    """The text of a warning, if two pandas objects of one length have different indexes."""
+def _unequal_indexes(inputs: dict[str, Any]) -> Iterator[tuple[tuple[str, str], Any, Any]]:
+    """Each two pandas objects of one length whose indexes differ: their names, and the indexes."""
     found: dict[str, Any] = {name: getattr(value, "index", None) for name, value in inputs.items()}
     indexes = {name: index for name, index in found.items() if hasattr(index, "equals")}
     for (first, ours), (second, theirs) in combinations(indexes.items(), 2):
         if len(ours) == len(theirs) and not ours.equals(theirs):
-            return (
-                f"the indexes of {first} and {second} differ, but their rows are paired by "
-                f"position; pair them by label with {second}.loc[{first}.index], or confirm the "
-                f"order with {second}.to_numpy()"
-            )
-    return None
+            yield (first, second), ours.to_flat_index(), theirs.to_flat_index()
+
+
+def _reordered(first: str, second: str) -> ValueError:
+    return ValueError(
+        f"the indexes of {first} and {second} hold the same labels in another order; pair the rows "
+        f"by label with {second}.loc[{first}.index], or by position with {second}.to_numpy()"
+    )
 
 
 def check_indexes(**inputs: Any) -> None:
-    if message := index_mismatch(**inputs):
-        warnings.warn(message, stacklevel=3)
+    """Refuse pandas objects whose indexes contradict pairing their rows by position.
+
+    Indexes with no label in common say nothing. Nor does a fresh 0, 1, ... beside a subset's.
+    """
+    for (first, second), ours, theirs in _unequal_indexes(inputs):
+        shared = ours.isin(theirs)
+        if shared.all() and theirs.isin(ours).all():
+            raise _reordered(first, second)
+        if shared.any() and not (_are_default(ours) or _are_default(theirs)):
+            raise ValueError(
+                f"the indexes of {first} and {second} share only some of their labels; take both "
+                f"from the same rows, or pair them by position with {second}.to_numpy()"
+            )
+
+
+@dataclass
+class IndexBalance:
+    """`check_indexes` for a stream, whose rows may have been reordered between its chunks.
+
+    For each two parts it sums the hashes of one's labels, less the other's. The sum ends at zero
+    if they hold the same labels. Chunks in which the indexes are equal are left out.
+    """
+
+    sums: dict[tuple[str, str], int] = field(default_factory=dict)
+
+    def add(self, **inputs: Any) -> None:
+        """Take the parts of one chunk."""
+        check_indexes(**inputs)
+        for names, ours, theirs in _unequal_indexes(inputs):
+            self.sums[names] = self.sums.get(names, 0) + _checksum(ours) - _checksum(theirs)
+
+    def merge(self, other: Self) -> None:
+        for names, total in other.sums.items():
+            self.sums[names] = self.sums.get(names, 0) + total
+
+    def check(self) -> None:
+        """Call this after the last chunk."""
+        for names, total in self.sums.items():
+            if total % 2**64 == 0:
+                raise _reordered(*names)
+
+
+def _checksum(index: Any) -> int:
+    from pandas.util import hash_pandas_object
+
+    return int(hash_pandas_object(index).to_numpy().sum())

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from kdecore._utils.frames import column_labels, in_column_order, index_mismatch
+from kdecore._utils.frames import column_labels, in_column_order
 from kdecore._utils.validation import Mask, as_floats, as_matrix, as_weights, check_finite
 from kdecore.nearconvex.data import MAX_CLASSES, TOO_MANY_CLASSES, as_labels, as_rows
 from kdecore.nearconvex.protocol import classifies, is_binary
@@ -41,10 +41,6 @@ class Chunk:
     y: Any = None
     weights: Any = None
     origin: Origin | None = None
-
-    def index_mismatch(self, labelled: bool) -> str | None:
-        """A warning's text, if the parts are pandas objects that order their rows differently."""
-        return index_mismatch(**{PARTS[labelled][0]: self.X}, y=self.y, weights=self.weights)
 
 
 @dataclass(frozen=True)
@@ -160,8 +156,11 @@ def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, 
     X, y, weights, origin = chunk.X, chunk.y, chunk.weights, chunk.origin
     name = PARTS[loss is not None][0]
     dropped = 0 if origin is None else len(origin.span) - len(origin.rows)
+    columns = column_labels(X)
     if len(getattr(X, "columns", ())) == len(tally.column_order):
-        X = in_column_order(X, tally.column_order, name)
+        ordered = in_column_order(X, tally.column_order, name)
+        if ordered is not X:
+            X, columns = ordered, tally.columns
     if sparse.issparse(X) and loss is None:
         raise ValueError("a KDE needs dense points; convert each chunk with .toarray()")
     values = X if sparse.issparse(X) else as_floats(X, name)
@@ -178,7 +177,7 @@ def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, 
     labels, classes = _labels(y, used, loss, tally.classes)
     with np.errstate(over="ignore"):
         weight = float(masses.sum())
-    form = values.shape[1], column_labels(X), labels is not None, classes
+    form = values.shape[1], columns, labels is not None, classes
     squares = float(np.square(masses / weight).sum()) if weight else 0.0
     own = Tally(1, n + dropped, weight, *form, dropped, squares)
     index = np.arange(n) if origin is None else origin.rows - origin.span.start

@@ -1,7 +1,6 @@
 """Where chunks come from: an iterable, one large array, or the partitions of a Dask collection."""
 
 import copy
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,10 +15,10 @@ from kdecore._utils.dask_partitions import (
     is_frame,
     is_lazy,
     partitions,
+    refuse_if_shuffled_apart,
     slice_of,
-    warn_if_shuffled_apart,
 )
-from kdecore._utils.frames import column_labels
+from kdecore._utils.frames import IndexBalance, check_indexes, column_labels
 from kdecore._utils.progress import progress_bar
 from kdecore._utils.threads import blocks
 from kdecore.streaming.chunks import PARTS, Chunk, Origin, Sink
@@ -55,13 +54,13 @@ class Sequential(Feeder):
         return not isinstance(self.chunks, Iterator)
 
     def feed(self, sink: S, description: str = "streaming") -> S:
+        balance = IndexBalance()
         with progress_bar(description, unit="row") as bar:
             for item in self.chunks:
                 before = sink.n
-                sink._update(chunk := _as_chunk(item, self.labelled))
-                if message := chunk.index_mismatch(self.labelled):
-                    warnings.warn(message, stacklevel=3)
+                _take(item, self.labelled, sink, balance)
                 bar.update(sink.n - before)
+        balance.check()
         return sink
 
 
@@ -85,31 +84,39 @@ class Partitioned(Feeder):
         tasks = [start(number, chunks, *shared) for number, chunks in enumerate(self.partitions)]
         while len(tasks) > 1:
             tasks = [merge(*tasks[group]) for group in blocks(len(tasks), _FAN_IN)]
-        sink, message = tasks[0].compute() if tasks else (sink, None)
-        if message:
-            warnings.warn(message, stacklevel=3)
+        if tasks:
+            sink, balance = tasks[0].compute()
+            balance.check()
         return sink
+
+
+def _take(item: Any, labelled: bool, sink: Sink, balance: IndexBalance) -> None:
+    chunk = _as_chunk(item, labelled)
+    if chunk.origin is None:  # A slice of a table was checked with the whole.
+        with sink._naming_chunk():
+            balance.add(**{PARTS[labelled][0]: chunk.X}, y=chunk.y, weights=chunk.weights)
+    sink._update(chunk)
 
 
 def _accumulate_partition(
     number: int, items: Iterable[Any], empty: S, labelled: bool, columns: tuple[str, ...] | None
-) -> tuple[S, str | None]:
-    """The partition's sink and any warning, which the caller would not see if a worker gave it."""
-    sink, message = empty._for_partition(number), None
+) -> tuple[S, IndexBalance]:
+    sink, balance = empty._for_partition(number), IndexBalance()
     sink._tally = replace(sink._tally, columns=columns)
     for item in items:
-        sink._update(chunk := _as_chunk(item, labelled))
-        message = message or chunk.index_mismatch(labelled)
+        _take(item, labelled, sink, balance)
     sink._end_partition()
-    return sink, message
+    return sink, balance
 
 
-def _merge_partitions(*parts: tuple[S, str | None]) -> tuple[S, str | None]:
-    (first, *others), messages = zip(*parts, strict=True)
-    merged = copy.copy(first)
+def _merge_partitions(*parts: tuple[S, IndexBalance]) -> tuple[S, IndexBalance]:
+    (first, *others), balances = zip(*parts, strict=True)
+    merged, total = copy.copy(first), IndexBalance()
     for other in others:
         merged.merge(other)
-    return merged, next(filter(None, messages), None)
+    for balance in balances:
+        total.merge(balance)
+    return merged, total
 
 
 def as_source(chunks: Any, *beside: Any) -> Feeder:
@@ -122,6 +129,7 @@ def as_source(chunks: Any, *beside: Any) -> Feeder:
             return Partitioned([[parts] for parts in partitions(columns)], labelled)
         # A Dask frame has no slices by position.
         columns = computed(columns) if any(map(is_frame, beside)) else columns
+        check_indexes(**dict(zip(PARTS[labelled], columns, strict=False)))
         return Sequential(_Slices(columns), labelled)
     if isinstance(chunks, str | bytes) or not isinstance(chunks, Iterable) or is_lazy(chunks):
         raise ValueError(
@@ -143,7 +151,7 @@ def as_source(chunks: Any, *beside: Any) -> Feeder:
             )
         from dask import delayed
 
-        warn_if_shuffled_apart(first := _parts(chunks[0]))
+        refuse_if_shuffled_apart(first := _parts(chunks[0]))
         labels = delayed(_column_labels)(first[0])
         return Partitioned([[chunk] for chunk in chunks], labelled, labels)
     if len(chunks) > 1:

@@ -1,7 +1,7 @@
 """Data frames are read by their labels, and their faults are named."""
 
 import pickle
-import warnings
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,9 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from kdecore import KDE, compress
+from kdecore import KDE, compress, thin
+from kdecore import nearconvex as nc
+from kdecore.domains import Periodic, Sphere
 
 FRAME = pd.DataFrame({"a": [0.0, 1, 3, 4], "b": [10.0, 30, 20, 70]})
 
@@ -47,19 +49,112 @@ def test_default_labels_are_positions():
     plain = pd.DataFrame(FRAME.to_numpy())
     assert KDE(plain).columns is None
     assert np.array_equal(KDE(plain.set_axis([1, 2], axis=1)).pdf(plain), KDE(plain).pdf(plain))
-    with pytest.warns(UserWarning, match="columns 1, 0, and they are read in that order"):
+    with pytest.raises(ValueError, match=r"columns 1, 0.*sort_index"):
         KDE(plain).pdf(plain[[1, 0]])
 
 
-def test_series_in_different_orders_are_paired_by_position_with_a_warning():
-    frame = pd.DataFrame({"x": [10.0, 0, 5], "w": [8, 1, 1]})
-    x = frame.x.sort_values()
-    with pytest.warns(UserWarning, match=r"indexes .* differ.*weights\.loc\[points\.index\]"):
-        kde = KDE(x, weights=frame.w)
-    assert kde.weights @ kde.points == pytest.approx(1.5)
-    with warnings.catch_warnings(action="error"):
-        kde = KDE(x, weights=frame.w.loc[x.index])
-    assert kde.weights @ kde.points == pytest.approx(8.5)
+def test_labels_are_matched_in_any_case():
+    kde = KDE(FRAME, bandwidth=pd.Series({"B": 1, "A": 2}))
+    assert kde.bandwidth.tolist() == [2, 1]
+    queries = FRAME[["b", "a"]].set_axis(["B ", "A"], axis=1)
+    for form in queries, pa.table(queries), queries.assign(other=1):
+        assert np.array_equal(kde.pdf(form), kde.pdf(FRAME))
+    assert kde.pdf(queries.iloc[1]) == kde.pdf([[1, 30]])
+
+
+def test_labels_that_differ_only_by_case_stay_apart():
+    frame = FRAME.set_axis(["t", "T"], axis=1)
+    kde = KDE(frame, bandwidth=1)
+    assert np.array_equal(kde.pdf(frame[["T", "t"]]), kde.pdf(frame))
+    with pytest.raises(ValueError, match="shape"):
+        kde.pdf(frame[["t"]])
+
+
+@pytest.mark.parametrize("labels", [["latitude", "longitude"], ["LAT", "x"], ["s_lat", "s_lon"]])
+def test_like_labels_are_read_in_our_order_only(labels):
+    kde = KDE(FRAME.set_axis(["lon", "lat"], axis=1), bandwidth=1)
+    swapped = FRAME[["b", "a"]].set_axis(labels, axis=1)
+    for queries in swapped, swapped.iloc[0]:
+        with pytest.raises(ValueError, match="rename them"):
+            kde.pdf(queries)
+    assert np.array_equal(kde.pdf(swapped[labels[::-1]]), kde.pdf(FRAME.to_numpy()))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "lon lat",
+        "decimalLongitude decimalLatitude",
+        "dec_long_va dec_lat_va",
+        "lon_dec lat_dec",
+        "colony_lon colony_lat",
+        "GLON GLAT",
+        "ra dec",
+        "RAJ2000 DEJ2000",
+        "raMean decMean",
+        "RA_ICRS DE_ICRS",
+        "right_ascension declination",
+        "azimuth elevation",
+        "l b",
+        "place Latitude",
+    ],
+)
+def test_the_sphere_refuses_latitude_first(names):
+    frame = FRAME.set_axis(names.split(), axis=1)
+    assert KDE(frame, bandwidth=5, domain=Sphere()).columns == tuple(frame)
+    with pytest.raises(ValueError, match="longitude first"):
+        KDE(frame.iloc[:, ::-1], bandwidth=5, domain=Sphere())
+
+
+@pytest.mark.parametrize("key", ["b", 1, -1])
+def test_bounds_by_column(key):
+    kde = KDE(FRAME, bandwidth=9, bounds={key: (10, None)})
+    assert kde.bounds.tolist() == [[-np.inf, np.inf], [10, np.inf]]
+    assert KDE(FRAME.b, bandwidth=9, bounds={"b": (10, 70)}).bounds.tolist() == [[10, 70]]
+    with pytest.raises(ValueError, match="no axis 'c'"):
+        KDE(FRAME, bandwidth=9, bounds={"c": (0, 1)})
+
+
+def test_a_numeric_label_is_a_key():
+    frame = FRAME.set_axis([1, 2020], axis=1)
+    kde = KDE(frame, bandwidth=1, bounds={2020: (0, 80)}, domain={1: Periodic(0, 5)})
+    assert (kde.bounds[1].tolist(), kde.domain) == ([0, 80], (Periodic(0, 5), None))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, w: KDE(x, weights=w, bandwidth=1),
+        lambda x, w: KDE([0], bandwidth=1).with_points(x, w),
+        lambda x, w: thin(x, 2, weights=w),
+        lambda x, w: thin(x, 2, score=w),
+        lambda x, w: nc.fit(x, w, loss=nc.Lz(2)),
+    ],
+)
+def test_the_same_labels_in_another_order_are_refused(call):
+    with pytest.raises(ValueError, match=r"another order.*\.loc\[\w+\.index\]"):
+        call(FRAME.b.sort_values(), FRAME.a)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "message"),
+    [
+        ([0, 2, 5], [0, 1, 2], None),
+        ([0, 1, 2], [5, 0, 2], None),
+        ([1, 1, 0], [0, 1, 2], None),
+        (list("abc"), [4, 6, 7], None),
+        (pd.date_range("2020", periods=3), [0, 1, 2], None),
+        (pd.MultiIndex.from_product([["a"], [0, 1, 2]]), [1, 2, 3], None),
+        ([0, 2, 3], [0, 1, 3], "only some"),
+        (list("aab"), list("aba"), "another order"),
+        ([2.0, 1, 0], [0, 1, 2], "another order"),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_rows_are_paired_by_position_unless_the_labels_object(ours, theirs, message):
+    x, w = pd.Series([10.0, 0, 5], ours), pd.Series([8, 1, 1], theirs)
+    with pytest.raises(ValueError, match=message) if message else nullcontext():
+        assert KDE(x, weights=w, bandwidth=1).weights @ x == pytest.approx(8.5)
 
 
 def test_a_row_of_weight_zero_may_be_missing():

@@ -151,26 +151,25 @@ def test_dask_labels_beside_rows_in_memory():
     ],
     ids=["arrays", "mixed", "delayed"],
 )
-def test_columns_that_were_converted_apart_get_a_warning(convert, shuffle):
+def test_columns_that_were_converted_apart_are_refused(convert, shuffle):
     chunks, weights = convert(SHUFFLES[shuffle](in_dask(FRAME)))
-    with pytest.raises(UserWarning, match="same Dask shuffle"):
+    with pytest.raises(ValueError, match="same Dask shuffle"):
         compress_stream(chunks, weights=weights, bandwidth=1)
 
 
 @pytest.mark.slow
-def test_a_frame_that_was_converted_whole_gets_none():
+def test_a_frame_that_was_converted_whole_keeps_its_pairs():
     array = in_dask(FRAME).shuffle("key")[["x", "w"]].to_dask_array(lengths=True)
     side = da.where(array[:, 0] > 0, "right", "left")
     assert_paired(every_row(array[:, :1], side, weights=array[:, 1]))
 
 
 @pytest.mark.usefixtures("scheduler")
-def test_different_indexes_are_reported_to_the_caller():
+def test_partitions_in_another_order_are_refused():
     frame = in_dask(FRAME)
     reordered = frame.map_partitions(lambda part: part[::-1])
-    with pytest.warns(UserWarning, match="indexes of X and y differ") as warned:
+    with pytest.raises(ValueError, match=r"indexes of X and y .* another order"):
         every_row(reordered[["x", "y"]], frame.side)
-    assert len(warned) == 1
 
 
 def test_an_array_with_ragged_blocks_and_weights():

@@ -74,10 +74,44 @@ def test_other_columns_are_refused(labels, message):
     ],
 )
 @pytest.mark.filterwarnings("error")
-def test_series_in_different_orders_are_paired_by_position_with_a_warning(stream):
+def test_the_same_labels_in_another_order_are_refused(stream):
     frame = pd.DataFrame({"x": [10.0, 0, 5], "w": [8, 1, 1]})
-    stream(frame.x, frame.w)
-    with pytest.warns(UserWarning, match=r"indexes of \w+ and weights differ") as warned:
-        core = stream(frame.x.sort_values(), frame.w)
-    assert [warning.filename for warning in warned] == [__file__]
-    assert np.average([0, 5, 10], weights=core.weights) == pytest.approx(1.5)
+    stream(frame.x.set_axis([2, 4, 9]), frame.w)
+    with pytest.raises(ValueError, match=r"indexes of \w+ and weights .* another order"):
+        stream(frame.x.sort_values(), frame.w)
+
+
+@pytest.mark.parametrize("wrap", [lambda chunk: chunk, dask.delayed])
+def test_an_order_that_differs_only_between_chunks_is_refused(wrap):
+    x, w = pd.Series(X[:, 0]), pd.Series(X[:, 1])
+    chunks = [(x[:300], w[300:]), (x[300:], w[:300])]
+    with pytest.raises(ValueError, match="another order"):
+        compress_stream([*map(wrap, chunks)], bandwidth=1, **GOAL)
+    fresh = [(points, weights.reset_index(drop=True)) for points, weights in chunks]
+    assert compress_stream([*map(wrap, fresh)], bandwidth=1, **GOAL).n == 600
+
+
+def test_a_large_frame_is_judged_whole(monkeypatch):
+    monkeypatch.setattr("kdecore.streaming.sources._CELLS_PER_CHUNK", 100)
+    x, w = pd.Series(X[:, 0]), pd.Series(X[:, 1])
+    assert compress_stream(x.set_axis(x.index + 7), weights=w, bandwidth=1, **GOAL).n == 600
+    with pytest.raises(ValueError, match="another order"):
+        compress_stream(x[::-1], weights=w, bandwidth=1, **GOAL)
+
+
+def test_chunks_are_matched_in_any_case():
+    first, second = halves("text")
+    core = compress_stream([first, second.rename(columns=str.upper)], bandwidth=1, **GOAL)
+    np.testing.assert_array_equal(core.kde.points, X[core.indices])
+    assert core.kde.columns == ("a", "b")
+
+
+@pytest.mark.parametrize("key", ["b", 1])
+def test_bounds_by_column(key, tmp_path):
+    first, second = halves("text")
+    bounds, expected = {key: (0, None)}, [[-np.inf, np.inf], [0, np.inf]]
+    core = compress_stream([first, second], bandwidth="scott", bounds=bounds, **GOAL)
+    assert core.kde.bounds.tolist() == expected
+    KDEAccumulator(bandwidth=1, bounds=bounds, **GOAL).update(first).save(tmp_path / "state.npz")
+    core = KDEAccumulator.load(tmp_path / "state.npz").update(second).result()
+    assert core.kde.bounds.tolist() == expected

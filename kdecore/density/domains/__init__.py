@@ -13,7 +13,7 @@ from kdecore.density.domains.axes import HeavyTailed, Line, Periodic, Positive
 from kdecore.density.domains.base import Domain
 from kdecore.density.domains.euclidean import as_limits
 from kdecore.density.domains.product import product_of
-from kdecore.density.domains.sphere import Globe, Sphere
+from kdecore.density.domains.sphere import Globe, Sphere, check_column_order
 
 _KINDS: dict[str, Any] = {k._name: k for k in (Line, Periodic, Positive, HeavyTailed, Sphere)}
 
@@ -22,10 +22,21 @@ def as_domain(
     bounds: Any, dim: int, domain: Any = None, names: tuple[str, ...] | None = None
 ) -> Domain:
     """The domain that the arguments describe. Either of them may be one already."""
+    space = stored_domain(bounds, dim, domain, names)
+    if names and space.spherical and space is not bounds and space is not domain:
+        check_column_order(*names)
+    return space
+
+
+def stored_domain(
+    bounds: Any, dim: int, domain: Any = None, names: tuple[str, ...] | None = None
+) -> Domain:
+    """`as_domain` for an estimate that exists, which must open whatever its columns are called."""
     for given in bounds, domain:
         if isinstance(given, Domain):
             return given
-    limits, kinds = as_limits(in_axis_order(bounds, names), dim), kinds_of(domain, dim, names)
+    limits = as_limits(_by_axis(bounds, dim, names), dim)
+    kinds = kinds_of(domain, dim, names)
     if Sphere() not in kinds:
         return product_of(kinds, limits)
     if kinds != [Sphere()] * 2 or np.isfinite(limits).any():
@@ -36,13 +47,25 @@ def as_domain(
     return Globe()
 
 
+def _by_axis(argument: Any, dim: int, names: tuple[str, ...] | None) -> Any:
+    """A mapping from axes as a list, with None for the axes that it leaves out."""
+    if not isinstance(argument, Mapping):
+        return in_axis_order(argument, names)
+
+    def axis(key: Any) -> Any:
+        if str(key) in (names or ()):
+            return str(key)
+        # A file has turned an axis's number into text.
+        return int(key) if str(key).removeprefix("-").isdigit() else key
+
+    axes = as_axes([*map(axis, argument)], dim, names) if argument else []
+    given = dict(zip(axes, argument.values(), strict=True))
+    return [given.get(at) for at in range(dim)]
+
+
 def kinds_of(domain: Any, dim: int, names: tuple[str, ...] | None) -> list[Any]:
     """One kind for each axis, from one for all, a sequence, or a mapping from axes."""
-    if isinstance(domain, Mapping):
-        # A file has turned an axis's number into text.
-        axes = [int(a) if str(a).isdigit() and a not in (names or ()) else a for a in domain]
-        given = dict(zip(as_axes(axes, dim, names), domain.values(), strict=True))
-        return [_as_kind(given.get(axis)) for axis in range(dim)]
+    domain = _by_axis(domain, dim, names)
     if not _is_sequence(domain):
         return [_as_kind(domain)] * dim
     if len(domain) != dim:

@@ -1,6 +1,7 @@
 """The sphere, where the von Mises-Fisher kernel is a Gaussian in the space of unit vectors."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -14,7 +15,10 @@ from kdecore.density.bandwidth.directions import as_angular
 from kdecore.density.domains.base import Domain, first_of
 from kdecore.density.domains.euclidean import FreeSpace
 
-_LATITUDES, _LONGITUDES = ("lat", "latitude"), ("lon", "long", "lng", "longitude")
+_LONGITUDE, _LATITUDE = re.compile("lon|lng|länge"), re.compile("lat|breite")
+# These short words also mean other things, so they count only as a pair.
+_AROUND = re.compile(r"ra(j|b|deg|icrs)?|(right)?ascension|alpha|az(imuth)?|g?l|east(ing)?|x")
+_UP = re.compile(r"dec?(l|lination|j|b|deg|icrs)?|delta|alt(itude)?|el(evation)?|g?b|north(ing)?|y")
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,24 @@ class Sphere:
     """
 
     _name: ClassVar[str] = "sphere"
+
+
+def check_column_order(first: str, second: str) -> None:
+    """Refuse names that put the latitude, or its like in the sky, before the longitude."""
+
+    def eastness(name: str) -> int:
+        return bool(_LONGITUDE.search(name.lower())) - bool(_LATITUDE.search(name.lower()))
+
+    def has_word(name: str, pattern: re.Pattern[str]) -> bool:
+        words = re.findall("[A-Z]?[a-z]+|[A-Z]+", name) + re.findall("[a-z]+", name.lower())
+        return any(pattern.fullmatch(word.lower()) for word in words)
+
+    lead = eastness(first) - eastness(second)
+    if lead < 0 or (lead == 0 and has_word(first, _UP) and has_word(second, _AROUND)):
+        raise ValueError(
+            f"the columns are {first!r} and {second!r}, but the sphere takes longitude first and "
+            "latitude second; exchange them"
+        )
 
 
 class UnitVectors(FreeSpace):
@@ -121,12 +143,7 @@ class Globe(UnitVectors):
                 "the sphere has only the von Mises-Fisher kernel, which is round and is named "
                 "'gaussian'; leave out kernel and covariance, and give one bandwidth in degrees"
             )
-        first, second = (name.strip().lower() for name in sample.pop("names") or ("", ""))
-        if first in _LATITUDES or second in _LONGITUDES:
-            raise ValueError(
-                f"the columns are {first!r} and {second!r}, but the sphere takes longitude first "
-                "and latitude second; exchange them"
-            )
+        del sample["names"]
         return as_angular(bandwidth, **sample)
 
     def default_axes(self, extent: Array, margin: Array, counts: list[int]) -> list[Array]:
