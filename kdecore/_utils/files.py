@@ -88,7 +88,7 @@ def _sync(path: Path, flags: int) -> None:
 
 
 def _copy_access(old: os.stat_result, path: Path) -> None:
-    """Give a file another's mode, and as far as we may its group and owner, whom the mode is for."""
+    """Give a file another's mode and, if we may, the group and owner whom that mode is for."""
     if hasattr(os, "chown"):
         with suppress(OSError):
             os.chown(path, -1, old.st_gid)

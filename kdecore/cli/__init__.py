@@ -24,7 +24,8 @@ class _Commands(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         # A glob is one table, but on Windows click would expand it to several arguments.
-        return super().main(*args, **{"windows_expand_args": False} | kwargs)
+        kwargs["windows_expand_args"] = False
+        return super().main(*args, **kwargs)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return _COMMANDS

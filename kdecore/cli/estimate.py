@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from kdecore.cli.options import bundle, comma_list, weights_option
-from kdecore.cli.output import note
 from kdecore.cli.tables import Reading
 
 if TYPE_CHECKING:
@@ -101,23 +100,32 @@ class Estimate:
             rest if ends == (-math.inf, math.inf) else Periodic(*ends) for ends in self.periodic
         ]
 
+    def _periods(self, dim: int) -> list[tuple[float, float]]:
+        """Each column's ends, which are infinite if it has no period."""
+        from kdecore.density.domains import Periodic, Sphere, kinds_of
+
+        kinds = kinds_of(self._domain(dim), dim, None)
+        ends = [
+            (k.low, k.high) if isinstance(k, Periodic) else (-math.inf, math.inf) for k in kinds
+        ]
+        return [(-180, 180), *ends[1:]] if kinds[0] == Sphere() else ends
+
     def open(self, file: str, columns: Sequence[str] | None, reading: Reading) -> "Source":
         """The data. A coreset's table keeps its weights, and is refused a bandwidth rule."""
         from kdecore.cli.tables.source import Source
+        from kdecore.cli.tables.weights import choose_sample, is_coreset
 
-        source = Source(file, reading).choose(columns, self.weights)
-        header, weights = list(source.files[0].header or ()), self.weights
-        if _is_coreset(source, header):
+        source = choose_sample(Source(file, reading), columns, self.weights)
+        if is_coreset(source):
             if not any(isinstance(given, list) for given in (self.bandwidth, self.covariance)):
                 raise ValueError(
                     f"{source.paths[0]} is a coreset, and a rule would choose a new bandwidth from "
                     "its few rows; give the --bandwidth, --kernel, --bounds and --domain that "
                     "`kdecore compress` printed, or save the coreset as .npz, which keeps them"
                 )
-            columns, weights = columns or header[1:-1], weights or header[-1]
-            note(f"{source.paths[0]} is a coreset; its weights are in {weights!r}.")
-            source.choose(columns, weights)
-        if self.counts and weights is None:
+        else:
+            source.set_periods(self._periods(len(source.names)))
+        if self.counts and source.weights_name is None:
             raise ValueError("--counts says what the weights mean; name them with --weights")
         return source
 
@@ -208,16 +216,3 @@ estimate_options = bundle(
         click.option("--counts", is_flag=True, help="The weights count repeated rows."),
     ],
 )
-
-
-def _is_coreset(source: "Source", header: Sequence[str]) -> bool:
-    import numpy as np
-
-    from kdecore.cli.tables.cells import as_numbers
-
-    if len(header) < 3 or (header[0].rstrip("_"), header[-1].rstrip("_")) != ("index", "weight"):
-        return False
-    # Ordinary data may have those names too, but their weights will not add up to 1.
-    blocks = source.files[0].blocks([len(header) - 1], None, 2**20)
-    total = sum(np.nansum(as_numbers(cells, source.reading.decimal)) for [cells] in blocks)
-    return abs(total - 1) < 1e-3

@@ -82,6 +82,12 @@ reading_options = bundle(
         click.option(
             "--header/--no-header", default=None, help="Is the first row names? [detected]"
         ),
+        click.option(
+            "--totals/--no-totals",
+            default=None,
+            help="Are there rows of totals to leave out? [detected]",
+        ),
+        click.option("--sheet", metavar="NAME", help="A workbook's sheet. [the one with numbers]"),
         click.option("--drop-missing", is_flag=True, help="Leave out rows with missing values."),
     ],
 )

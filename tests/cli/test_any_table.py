@@ -93,7 +93,6 @@ def written(rng):
     return text, Reading(decimal=decimal), chosen, names if header else None, numbers
 
 
-@pytest.mark.filterwarnings("ignore:the last row")
 @pytest.mark.parametrize("seed", range(4))
 def test_a_table_is_read_back_or_refused(tmp_path, seed):
     rng, path, refused = random.Random(seed), tmp_path / "table.txt", 0

@@ -22,10 +22,10 @@ COUNTS = np.random.default_rng(1).integers(1, 4, 400)
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    frame = pd.DataFrame({"x": POINTS[:, 0], "weight": POINTS[:, 1], "n": COUNTS})
+    frame = pd.DataFrame({"x": POINTS[:, 0], "y": POINTS[:, 1], "n": COUNTS})
     frame.to_csv("all.csv", index=False)
-    frame[["x", "weight"]].to_csv("data.csv", index=False)
-    frame[["n", "weight", "x"]][:5].rename(columns=str.upper).to_csv("at.csv", index=False)
+    frame[["x", "y"]].to_csv("data.csv", index=False)
+    frame[["n", "y", "x"]][:5].rename(columns=str.upper).to_csv("at.csv", index=False)
     return tmp_path
 
 
@@ -44,7 +44,7 @@ def test_compress_gives_the_librarys_coreset():
     expected = kdecore.compress(kdecore.KDE(POINTS), size=30, rng=3)
     core = kdecore.load("core.npz")
     assert np.array_equal(core.indices, expected.indices)
-    assert core.columns == ("x", "weight")
+    assert core.columns == ("x", "y")
     assert (report["n"], report["size"]) == (400, expected.size)
     assert report["bandwidth"] == expected.kde.bandwidth.tolist()
     assert report["error"] == {"l2": core.error.l2, "sup": core.error.sup, "certified": True}
@@ -84,7 +84,7 @@ def test_compress_meets_a_tolerance_in_the_sup_norm():
     ],
 )
 def test_every_option_reaches_the_estimate_and_survives_saving(options, arguments):
-    data = f"all.csv --columns x,weight {options}"
+    data = f"all.csv --columns x,y {options}"
     expected = kdecore.KDE(POINTS, **arguments).pdf(POINTS[:5])
     assert printed(f"evaluate {data} --at at.csv")["density"].to_numpy() == pytest.approx(expected)
     run(f"compress {data} --size 400 -o core.npz")
@@ -94,7 +94,9 @@ def test_every_option_reaches_the_estimate_and_survives_saving(options, argument
 
 @pytest.mark.parametrize("options", ["", "--covariance scott", "--bounds 0:,: --kernel triweight"])
 def test_a_coresets_table_is_evaluated_only_with_its_own_settings(options):
-    line = f"compress data.csv --size 30 --method random {options} -o core"
+    for name in "data.csv", "at.csv":
+        pd.read_csv(name).rename(columns={"y": "weight", "Y": "WEIGHT"}).to_csv(name, index=False)
+    line = f"compress data.csv --columns x,weight --size 30 --method random {options} -o core"
     run(f"{line}.npz")
     settings = run(f"{line}.csv").stderr.split("Read it with:")[1].splitlines()[0]
     assert list(pd.read_csv("core.csv")) == ["index", "x", "weight", "weight_"]

@@ -87,9 +87,9 @@ def test_an_error_names_the_file_and_its_row():
     assert "row 6900 has 77" in result.stderr
 
 
-def test_a_row_of_totals_is_pointed_out_once():
+def test_a_row_of_totals_is_left_out():
     pd.Series([*FRAME.w, FRAME.w.sum()], name="w").to_csv("totals.csv", index=False)
-    assert run("compress totals.csv --stream --size 5").stderr.count("sum of the rest") == 1
+    assert run("compress totals.csv --stream --size 5").stderr.count("1 row of totals") == 1
 
 
 @pytest.mark.parametrize(

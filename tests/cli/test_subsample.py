@@ -18,7 +18,7 @@ OWN_LOSS, UNFITTED = naive.two_part_loss(1), Distance()
 @pytest.fixture
 def frame(tmp_path, monkeypatch):
     X, y, w = naive.two_classes(400, d=2)
-    table = pd.DataFrame({"a": X[:, 0], "weight": X[:, 1], "kind": np.where(y > 0, "=cat", "dog")})
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": np.where(y > 0, "=cat", "dog")})
     table["count"] = w
     table.to_csv(tmp_path / "rows.csv", index=False)
     monkeypatch.chdir(tmp_path)
@@ -32,11 +32,11 @@ def subsample(options):
 def test_it_writes_the_librarys_coreset(frame):
     result = subsample("--label kind --weights count --loss hinge --C 3 --size 40 -o out.csv")
     assert "Kept 40 of 400 rows" in result.stderr
-    out, rows = pd.read_csv("out.csv"), frame[["a", "weight"]]
+    out, rows = pd.read_csv("out.csv"), frame[["a", "b"]]
     core = nc.coreset(rows, frame.kind, loss=nc.Hinge(3), size=40, weights=frame["count"], rng=0)
-    assert list(out) == ["index", "a", "weight", "kind", "weight_"]
+    assert list(out) == ["index", "a", "b", "kind", "weight"]
     np.testing.assert_array_equal(out["index"], core.indices)
-    np.testing.assert_allclose(out[["a", "weight", "weight_"]], np.c_[core.X, core.weights])
+    np.testing.assert_allclose(out[["a", "b", "weight"]], np.c_[core.X, core.weights])
     assert list(out.kind) == [label.replace("=", "'=") for label in core.y]
 
 
@@ -52,8 +52,8 @@ def test_it_writes_the_librarys_coreset(frame):
     ],
 )
 def test_every_loss(frame, options, loss, label):
-    out = pd.read_csv(io.StringIO(subsample(f"{options} --columns a,weight --size 30").stdout))
-    core = nc.coreset(frame[["a", "weight"]], frame.get(label), loss=loss, size=30, rng=0)
+    out = pd.read_csv(io.StringIO(subsample(f"{options} --columns a,b --size 30").stdout))
+    core = nc.coreset(frame[["a", "b"]], frame.get(label), loss=loss, size=30, rng=0)
     np.testing.assert_array_equal(out["index"], core.indices)
 
 
@@ -108,7 +108,7 @@ def test_mistakes_get_a_message(frame, options, message):
 
 @pytest.mark.parametrize("options", ["", "--label label", "--stream"])
 def test_a_libsvm_file_brings_its_label(frame, options):
-    X, y = frame[["a", "weight"]].clip(lower=0).round(6), np.where(frame.kind == "dog", -1, 1)
+    X, y = frame[["a", "b"]].clip(lower=0).round(6), np.where(frame.kind == "dog", -1, 1)
     dump_svmlight_file(X.to_numpy(), y, "rows.csv", zero_based=False)
     out = pd.read_csv(io.StringIO(subsample(f"--size 30 {options}").stdout))
     assert list(out) == ["index", "feature1", "feature2", "label", "weight"]
@@ -128,8 +128,8 @@ def test_a_libsvm_file_brings_its_label(frame, options):
     ],
 )
 def test_matched_rows_come_with_the_librarys_assessment(frame, options, loss, label):
-    result = subsample(f"{options} --columns a,weight --size 40 --method matched")
-    X, y = frame[["a", "weight"]], frame[label]
+    result = subsample(f"{options} --columns a,b --size 40 --method matched")
+    X, y = frame[["a", "b"]], frame[label]
     core = nc.coreset(X, y, loss=loss, size=40, method="matched", rng=0)
     np.testing.assert_array_equal(pd.read_csv(io.StringIO(result.stdout))["index"], core.indices)
     assert str(nc.assess(core, X, y, loss=loss, rng=0)) in result.stderr
@@ -142,6 +142,15 @@ def test_matched_takes_a_file_of_queries_and_an_epsilon(frame):
     assert result["size"] < 60
     assert result["relative_error"] < 0.002
     assert result["coverage"] == 100 / 101
+
+
+def test_queries_are_matched_to_the_columns_by_name(frame):
+    queries = np.random.default_rng(0).normal(size=(50, 3))
+    np.save("plain.npy", queries)
+    pd.DataFrame(queries[:, ::-1], columns=["intercept", "B", "a"]).to_csv("named.csv", index=False)
+    options = "--label kind --columns a,b --size 30 --method uniform --json --queries"
+    plain, named = (subsample(f"{options} {file}").stdout for file in ("plain.npy", "named.csv"))
+    assert json.loads(named)["relative_error"] == json.loads(plain)["relative_error"] > 0
 
 
 def test_a_streamed_table_is_matched_and_assessed(frame):

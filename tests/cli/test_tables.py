@@ -137,7 +137,7 @@ def test_files_as_people_save_them(source, content, options):
         (TEXT + "7,8,9\n1,2\n", {}, "line 5 has more cells"),
         (TEXT + "Total\n", {}, "line 5 has fewer cells"),
         ("Survey,\n" + BODY, {}, "--skip"),
-        ("x,y\nm,s\n" + BODY, {}, "'m'.*--skip"),
+        ("x,y\nleft,right\n" + BODY, {}, "'left'.*--skip"),
         ("x,y\n1,2,5\n2,3,25\n", {}, "another width.*--decimal ,"),
         ("x y\n1.5 2 3\n2.5 3 4\n", {}, "another width"),
         ("x\n1 234\n5 678\n", {}, "another width"),
@@ -195,11 +195,12 @@ def test_dropped_rows_are_counted_and_keep_their_numbers(source, capsys):
     assert "dropped 4 rows" in capsys.readouterr().err
 
 
-def test_a_row_that_may_not_be_data_is_pointed_out(source, capsys):
-    with pytest.warns(UserWarning, match="sum of the rest"):
-        assert len(source(TEXT + "4.8,2.0000006\n").read().rows) == 4
-    assert len(source("0,1\n" + BODY).read().rows) == 4
-    assert "--header" in capsys.readouterr().err
+@pytest.mark.parametrize("label", ["N/A", "?", "null", "None", "#N/A", "NaN"])
+def test_a_missing_label_is_no_class(source, label):
+    content = f"x,kind\n1,none\n2,{label}\n4,mild\n"
+    assert source(content, label="kind", drop_missing=True).read().rows.tolist() == [0, 2]
+    with pytest.raises(ValueError, match=r"row 1 .*missing.*--drop-missing"):
+        source(content, label="kind").read()
 
 
 def test_numeric_labels_follow_the_decimal_mark(source):
@@ -261,6 +262,21 @@ def test_unreadable_files(tmp_path):
         opened(tmp_path / "absent.csv")
     with pytest.raises(OSError, match="folder"):
         opened(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("a.nc", "is a NetCDF file"),
+        ("a.HDF5", "is an HDF file"),
+        ("a.fits.gz", "is a FITS file"),
+        ("a.parquet.gz", "decompress it"),
+    ],
+)
+def test_other_formats_are_refused_by_name(tmp_path, name, message):
+    (tmp_path / name).write_bytes(b"\x89\xff\x00")
+    with pytest.raises(ValueError, match=message):
+        opened(tmp_path / name)
 
 
 def test_written_text_is_not_a_formula_and_reads_back(tmp_path):

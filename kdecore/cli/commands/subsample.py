@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import pkgutil
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -101,8 +102,11 @@ def command(
     The result has each row's number (from 0), its columns, its label and its weight. Fit with that
     weight as sample_weight, and with the same C. A large table, or glob of tables, is streamed.
     """
+    import numpy as np
+
     from kdecore import nearconvex as nc
     from kdecore.cli.tables.source import Source
+    from kdecore.cli.tables.weights import choose_sample
     from kdecore.nearconvex.plans import as_method
 
     given = [name for name in ("size", "epsilon", "delta") if sampling[name] is not None]
@@ -122,9 +126,9 @@ def command(
         label = "label"
     if label is None and (classifies or isinstance(loss, nc.Poisson | nc.Pinball)):
         raise click.UsageError(f"the {loss_name} loss needs --label COLUMN")
-    source.choose(columns, weights, label)
+    choose_sample(source, columns, weights, label)
     output.refuse_overwriting([out], source.paths)
-    queries = None if query_file is None else _queries(query_file, out)
+    queries = None if query_file is None else _queries(query_file, source.names, out)
     sampling["queries"] = queries if matched else None
     obstacle = None if given == ["size"] else "--epsilon cannot be streamed; give --size"
     table = streaming.load(source, obstacle)
@@ -143,7 +147,7 @@ def command(
         indices = table.rows[core.indices]
         measure = partial(nc.assess, core, X, y, weights=table.weights)
 
-    chosen = dict(zip(source.names, core.X.T, strict=True))
+    chosen = dict(zip(source.names, np.asarray(core.X).T, strict=True))
     if source.label_name is not None:
         chosen[source.label_name] = core.y
     if out is not None or not as_json:
@@ -165,13 +169,16 @@ def command(
         output.note(str(assessment))
 
 
-def _queries(file: str, out: Path | None) -> Any:
+def _queries(file: str, names: Sequence[str], out: Path | None) -> Any:
+    """Columns with the data's names come in its order, and then any other, as an intercept."""
+    from kdecore._utils.frames import positions_of
     from kdecore.cli.tables.source import Source
 
-    source = Source(file, options.Reading())
-    source.choose(None, None, None)
+    source = Source(file, options.Reading(totals=False)).choose(None)
     output.refuse_overwriting([out], source.paths)
-    return source.read().points
+    named = positions_of(names, source.names) or []
+    others = [at for at in range(len(source.names)) if at not in named]
+    return source.read().points[:, named + others]
 
 
 def _assess_stream(core: Any, chunks: Any, buffer: int | None, **arguments: Any) -> Any:

@@ -64,18 +64,20 @@ def command(
     """
     from kdecore import thin
     from kdecore.cli.tables.source import Source
+    from kdecore.cli.tables.weights import choose_sample
 
     source = Source(file, reading)
     gradients = source.choose(score).names if score else ()
+    choose_sample(source, columns, weights)
     if gradients:
-        columns = columns or [n for n in source.choose(None, weights).names if n not in gradients]
+        columns = columns or [name for name in source.names if name not in gradients]
         if len(columns) != len(gradients):
             raise ValueError(
                 f"--score needs one column for each of the {len(columns)} that are thinned, not "
                 f"{len(gradients)}; name those with --columns"
             )
-        columns = [*columns, *gradients]
-    output.refuse_overwriting([out], source.choose(columns, weights).paths)
+        source.choose([*columns, *gradients], source.weights_name)
+    output.refuse_overwriting([out], source.paths)
     table, d = source.read(), len(source.names) - len(gradients)
     points, scores = table.points[:, :d], table.points[:, d:] if gradients else None
     with output.announcing_compilation():

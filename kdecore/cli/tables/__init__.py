@@ -2,7 +2,8 @@
 
 `source.Source` gives the chosen columns of one or more files, and `chunks` streams them. Each kind
 of file is a `formats.TableFile`, which one library reads: text by `csv` (under the rules in
-`layout`), Parquet by DuckDB, .npy by NumPy and LIBSVM by scikit-learn.
+`layout`), workbooks by pandas, Parquet by DuckDB, .npy by NumPy and LIBSVM by scikit-learn.
+`non_data`, `totals` and `weights` find the rows and columns that are not points.
 
 This module loads no library, so that `--help` is quick.
 """
@@ -20,3 +21,5 @@ class Reading:
     skip: int | None = None
     header: bool | None = None
     drop_missing: bool = False
+    totals: bool | None = None
+    sheet: str | None = None

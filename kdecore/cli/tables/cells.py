@@ -42,4 +42,5 @@ def as_labels(cells: Any, decimal: str) -> Any:
 def _label(text: str, decimal: str) -> str:
     if is_number(text):
         return text.replace(decimal, ".")
-    return "" if text.lower() in ("na", "nan") else text
+    # Python writes None for a missing value, but "none" is a usual class.
+    return "" if text.lower() in MISSING and text not in ("none", "NONE") else text

@@ -1,7 +1,6 @@
 """A table as a stream of chunks: read here file by file, or on a cluster with one task a file."""
 
-import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,11 +17,10 @@ class _FileChunks:
 
     selection: Selection
     names: Sequence[str] | None
-    warn: Callable[[str], Any] = warnings.warn
 
     def __iter__(self) -> Iterator[Chunk]:
         start = 0
-        for table, end in self.selection.tables(self.warn):
+        for table, end in self.selection.tables():
             X: Any = table.points
             if self.names:
                 X = pd.DataFrame(X, columns=list(self.names), copy=False)
@@ -41,11 +39,9 @@ class TableStream(Feeder):
     def feed(self, sink: S, description: str = "streaming") -> S:
         names = self.source.names if self.source.named else None
         if self.on_cluster:
-            from distributed import warn
-
             for file in self.source.files:
                 file.path = file.path.absolute()  # a worker has another working folder
-            files = [_FileChunks(own, names, warn) for own in self.source.selections]
+            files = [_FileChunks(own, names) for own in self.source.selections]
             sink = Partitioned(files).feed(sink)
         else:
             chunks = (chunk for own in self.source.selections for chunk in _FileChunks(own, names))

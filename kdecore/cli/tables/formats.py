@@ -26,6 +26,8 @@ class TableFile(Protocol):
     width: int
     spare: Sequence[int] = ()
     """Columns that are read only on request, as those with no name under a header are."""
+    warm_up: int = 0
+    """The number of rows at the start that are no draws."""
 
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
         """Those columns, at most about `rows` rows at a time. `label` is wanted as text."""

@@ -5,12 +5,14 @@ docs/command-line.md states each rule.
 
 import re
 import statistics
+from collections.abc import Sequence
 from pathlib import Path
 
 from kdecore.cli.output import note, plural
 from kdecore.cli.tables import Reading
 from kdecore.cli.tables.cells import MISSING, NUMBER, is_number
 from kdecore.cli.tables.formats import LibsvmFile, TableFile
+from kdecore.cli.tables.non_data import are_units, may_be_names, stan_warm_up
 from kdecore.cli.tables.text import SPACES, UNIT_SEPARATOR, TextFile, is_comment, lines_of, split
 
 _LINES_SEEN = 200
@@ -24,11 +26,12 @@ Lines = dict[int, str]
 """Text by line number."""
 
 
-def open_text(path: Path, reading: Reading) -> TableFile:
-    """Find the format, the delimiter and the header of a text file."""
-    skip, given, encoding = reading.skip or 0, reading.delimiter, reading.encoding
+def open_text(path: Path, reading: Reading, sheet: Sequence[str] | None = None) -> TableFile:
+    """Find the format, the delimiter and the header of a text file, or of a sheet's lines."""
+    skip, encoding = reading.skip or 0, reading.encoding
+    given = reading.delimiter if sheet is None else "\t"
     asked, lines, comments = reading.header, Lines(), Lines()
-    for number, line in lines_of(path, encoding, skip):
+    for number, line in lines_of(path, encoding, skip, sheet):
         if number == 1 and (declared := re.match(r'"?sep=(.)"?[,;\t]*$', line)):
             skip, given = 1, given or declared[1]
         elif line.strip(" \n"):
@@ -47,11 +50,19 @@ def open_text(path: Path, reading: Reading) -> TableFile:
     start, header = layout.header(asked, comments)
     if not given and delimiter in (",", SPACES) and len(layout.numeric) > 1 and len(lines) > 1:
         _refuse_split_numbers(path, [lines[n].strip() for n in lines if n > start], header)
+    if asked is None:
+        layout.refuse_numbers_as_names(below_header=header is not None)
     text_first = not layout.data or any(_is_word(row[0]) for row in layout.data)
     # Where a row may start with #, one may lie above the comment that was taken for a header.
-    start = skip if text_first and not (asked or start in lines) else start or min(lines) - 1
+    if text_first and not asked and start not in lines:
+        start = skip
+    elif not start:
+        start = min(lines) - 1
     spare = [layout.width - 1] if layout.ends_empty and header is None else []
-    return TextFile(path, header, layout.width, encoding, delimiter, start, text_first, spare)
+    settings = "".join(line for number, line in comments.items() if number < start)
+    below = (line for _, line in lines_of(path, encoding, start, sheet))
+    form = layout.width, encoding, delimiter, start, text_first, spare
+    return TextFile(path, header, *form, sheet, stan_warm_up(path, settings, below))
 
 
 def _rows(lines: Lines, delimiter: str) -> tuple[dict[int, list[str]], int]:
@@ -121,17 +132,20 @@ class _Layout:
         """The number of the header's last line, and its names; or 0 and None."""
         above = {n: row for n, row in self.rows.items() if n < self.first and any(row)}
         found = {n: names for n, row in above.items() if (names := self._names(row, asked))}
-        if not found and (n := max((n for n in comments if n < min(self.rows)), default=0)):
-            # A # that stands alone in its cell is the name of a column.
-            text = re.sub(rf"^ *#+(?!{re.escape(self.delimiter)}) *", "", comments[n])
-            row = _rows({n: text}, self.delimiter)[0][n]
-            found = {n: names} if self._fits(row) and (names := self._names(row, asked)) else {}
+        found = found or self._header_in_comments(asked, comments)
         if asked and self.data and not found:
             found = {self.first: self.data[0][: self.width]}
         if found:
-            line = max(found, key=lambda n: sum(name not in _NOT_NAMES for name in found[n]))
+            # Units may fill more cells than the names above them do.
+            units = [n for n in found if n > min(found) and self._holds_units(found[n])]
+            counts = {n: sum(name not in _NOT_NAMES for name in found[n]) for n in found}
+            line = max((n for n in found if n not in units), key=counts.__getitem__)
             if titles := sum(n < line for n in above):
                 note(f"{self.path}: skipped {plural(titles, 'line')} above the header.")
+            following = min((n for n in above if n > line), default=None)
+            if following is not None and self._holds_units(above[following]):
+                note(f"{self.path}: skipped the units in line {following}.")
+                return following, found[line]
             return line, found[line]
         if other := [n for n, row in above.items() if not self._fits(row)]:
             raise ValueError(
@@ -142,10 +156,33 @@ class _Layout:
             self._check_first_row(self.data[0])
         return 0, None
 
+    def _header_in_comments(self, asked: bool | None, comments: Lines) -> dict[int, list[str]]:
+        """The last comment above the table, or the one before it if the last holds units."""
+        found = {}
+        for n in [n for n in comments if n < min(self.rows)][:-3:-1]:
+            # A # that stands alone in its cell is the name of a column.
+            text = re.sub(rf"^ *#+(?!{re.escape(self.delimiter)}) *", "", comments[n])
+            row = _rows({n: text}, self.delimiter)[0][n]
+            if not (self._fits(row) and (names := self._names(row, asked))):
+                break
+            found = {n: names}
+            if not self._holds_units(names):
+                break
+        return found
+
+    def _holds_units(self, row: list[str]) -> bool:
+        return self._fits(row) and are_units([row[at] for at in self.numeric])
+
+    def refuse_numbers_as_names(self, below_header: bool) -> None:
+        rows = [[row[at] for at in sorted(self.numeric)] for row in self.data]
+        if rows and may_be_names(rows, below_header=below_header):
+            cure = "--no-header if it is data, or --header if it names the columns"
+            if below_header:
+                cure = f"--header if it is data, and --skip {self.first - 1} too if it is not"
+            raise ValueError(f"line {self.first} of {self.path} may be a header; give {cure}")
+
     def _check_first_row(self, first: list[str]) -> None:
         """A row with numbers is data, but it may have been meant as a header."""
-        if first == [*map(str, range(len(first)))] and any("." in row[0] for row in self.data):
-            note(f"Warning: row 0 of {self.path} is read as data; for a header, give --header.")
         if words := [first[at] for at in sorted(self.numeric) if _is_word(first[at])]:
             raise ValueError(
                 f"the first row of {self.path} has both numbers and the text {words[0]!r}; give "

@@ -5,26 +5,43 @@ header, and the numbers run on from one file to the next.
 """
 
 import glob
-import warnings
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from kdecore._utils.progress import progress_bar
-from kdecore._utils.validation import Array, Indices, check_memory
+from kdecore._utils.validation import Array, Indices, Mask, check_memory
 from kdecore.cli.output import note, plural
-from kdecore.cli.tables import Reading
+from kdecore.cli.tables import Reading, workbooks
 from kdecore.cli.tables.cells import as_labels, as_numbers, is_number
 from kdecore.cli.tables.formats import ArrayFile, LibsvmFile, ParquetFile, TableFile, listed
 from kdecore.cli.tables.layout import open_text
+from kdecore.cli.tables.text import DECOMPRESSORS, TextFile
+from kdecore.cli.tables.totals import Totals
 
 CELLS_PER_CHUNK = 2**21
 _TYPED: dict[str, Any] = {".npy": ArrayFile, ".parquet": ParquetFile, ".pq": ParquetFile}
-_NOT_TABLES = (".xlsx", ".xls", ".ods", ".npz", ".zip", ".json", ".feather", ".h5", ".pkl")
+_OTHER_FORMATS = {
+    "a NetCDF file": ".nc .nc4 .cdf .netcdf",
+    "an HDF file": ".h5 .hdf5 .hdf .he5 .h5ad",
+    "a FITS file": ".fits .fit .fts",
+    "a GRIB file": ".grib .grib2 .grb",
+    "a ROOT file": ".root",
+    "a MATLAB file": ".mat",
+    "an R file": ".rds .rda .rdata",
+    "an SPSS, Stata or SAS file": ".sav .dta .sas7bdat .xpt",
+    "an Arrow, ORC or Avro file": ".feather .arrow .orc .avro",
+    "a JSON file": ".json .jsonl .ndjson .geojson",
+    "a database": ".db .sqlite .sqlite3 .duckdb",
+    "a pickle": ".pkl .pickle",
+    "an archive": ".npz .zip .tar .tgz .7z .rar",
+    "a document": ".pdf .doc .docx .numbers",
+}
 _SHRINK = "use fewer rows or columns, or compress or subsample it with --stream"
 
 
@@ -49,23 +66,44 @@ class Selection:
     weighted: bool
     label_type: type | None
     """str for classes, float for values to predict, or None."""
+    periods: Array | None = None
+    """Each coordinate's low and high end, in two rows. They are infinite if it has no period."""
+    dropped: Counter[str] = field(default_factory=Counter)
+    """The rows that the last pass left out, by their kind."""
 
-    def tables(self, warn: Callable[[str], Any] = warnings.warn) -> Iterator[tuple[Table, int]]:
+    def tables(self) -> Iterator[tuple[Table, int]]:
         """Each block of the file, and the number of rows so far."""
         label = self.positions[-1] if self.label_type is str else None
         size = max(1, CELLS_PER_CHUNK // len(self.positions))
-        end, sums, last = 0, 0, np.zeros(self.dim)
-        for cells in self.file.blocks(self.positions, label, size):
-            table = self._table(cells, end)
-            end += len(cells[0])
-            if len(table.rows):
-                sums, last = sums + np.einsum("ij->j", table.points), table.points[-1].copy()
+        # In a table that people edit, the first cell of a row may say that it holds totals.
+        first = [0] if isinstance(self.file, TextFile) else []
+        blocks = self.file.blocks([*self.positions, *first], label, size)
+        totals = Totals(self.file.path, self.reading.totals, self.dim)
+        self.dropped.clear()
+        end = 0
+        for cells, following in pairwise(chain((b for b in blocks if len(b[0])), [None])):
+            assert cells is not None
+            captions = cells.pop() if first else ()
+            numbers, labels = self._numbers(cells)
+            warm_up = np.arange(end, end + len(cells[0])) < self.file.warm_up
+            sums = totals.among(numbers[: self.dim], captions, is_last=following is None)
+            used = ~(warm_up | sums)
+            self._check(cells, numbers, used, end)
+            keep = used & ~np.isnan(numbers).any(axis=0)
+            self.dropped["of warm-up"] += int(warm_up.sum())
+            self.dropped["of totals"] += int(sums.sum())
+            self.dropped["with missing values"] += int(used.sum() - keep.sum())
+            table = Table(
+                numbers[: self.dim].T.compress(keep, 0),
+                end + np.flatnonzero(keep),
+                numbers[self.dim][keep] if self.weighted else None,
+                None if labels is None else labels[keep],
+            )
+            end += len(keep)
             yield table, end
-        if end > 3 and last.any() and np.allclose(last, sums - last, 1e-6, 0):
-            warn(f"the last row of {self.file.path} is the sum of the rest; is it data?")
 
-    def _table(self, cells: list[Any], start: int) -> Table:
-        """The rows that have no missing value. Refuses the first cell that cannot be used."""
+    def _numbers(self, cells: list[Any]) -> tuple[Array, Any]:
+        """The columns as the rows of a matrix, with NaN for what is missing; and the labels."""
         decimal = self.reading.decimal
         labels = as_labels(cells[-1], decimal) if self.label_type is str else None
         columns = [as_numbers(part, decimal) for part in (cells if labels is None else cells[:-1])]
@@ -73,12 +111,22 @@ class Selection:
             columns.append(np.where(labels == "", np.nan, 0))
         elif self.label_type is float:
             labels = columns[-1]
-        numbers, weights = np.stack(columns), columns[self.dim] if self.weighted else None
+        return np.stack(columns), labels
+
+    def _check(self, cells: list[Any], numbers: Array, used: Mask, start: int) -> None:
+        """Refuse the first cell that cannot be used."""
         missing, faults = np.isnan(numbers), np.isinf(numbers)
+        counted = numbers[self.dim] != 0 if self.weighted else True
         if not self.reading.drop_missing:
-            faults |= missing if weights is None else missing & (weights != 0)
-        if weights is not None:
-            faults[self.dim] |= weights < 0
+            faults |= missing & counted
+        if self.weighted:
+            faults[self.dim] |= numbers[self.dim] < 0
+        if self.periods is not None:
+            low, high = self.periods[:, :, None]
+            points, period = numbers[: self.dim], high - low
+            beyond = (points < low - period) | (points > high + period)
+            faults[: self.dim] |= beyond & counted & ~missing.any(axis=0)
+        faults &= used
         if faults.any():
             row, at = np.argwhere(faults.T)[0]
             raise ValueError(
@@ -86,23 +134,32 @@ class Selection:
                 f"{self.file.names()[self.positions[at]]!r} has "
                 + self._fault(str(cells[at][row]), numbers[at, row], at, start + row)
             )
-        keep = ~missing.any(axis=0)
-        rest = [None if part is None else part[keep] for part in (weights, labels)]
-        return Table(numbers[: self.dim].T.compress(keep, 0), start + np.flatnonzero(keep), *rest)
 
     def _fault(self, cell: str, number: float, at: int, row: int) -> str:
         """What is wrong with a cell, and the option most likely to help."""
         skip = ", or --skip if the table starts further down" * bool(row < 10)
         quoted, mark = repr(cell[:60]), "," if self.reading.decimal == "." else "."
+        is_label = at == self.dim + self.weighted
+        if np.isnan(number) and is_label and self.label_type is str and cell.strip():
+            return (
+                f"a missing value ({quoted}); give --drop-missing to leave such rows out, or "
+                "rename it if it is a class"
+            )
         if np.isnan(number):
             return f"a missing value (NaN); give --drop-missing to leave such rows out{skip}"
+        if np.isfinite(number) and self.periods is not None and at < self.dim:
+            low, high = self.periods[:, at]
+            return (
+                f"{quoted}, over a period outside {low:g}:{high:g}; if it marks a missing value, "
+                "write NA and give --drop-missing, and if not, check the units or wrap the column"
+            )
         if np.isfinite(number):
             return f"{quoted}, but a weight must not be negative; mend or remove that row"
         if is_number(cell.strip()) and mark in cell:
             return f"{quoted}; give --decimal {mark} or remove thousands separators"
         if is_number(cell.strip()):
             return f"{quoted}, which is infinite; mend or remove that row"
-        if at == self.dim + self.weighted:
+        if is_label:
             return f"{quoted}, but this loss needs a finite number; classes need --loss logistic"
         return f"{quoted}, which is not a number; mend it, or give the numeric --columns{skip}"
 
@@ -153,6 +210,7 @@ class Source:
         if count > 1:
             raise ValueError(f"{name!r} is chosen twice, or names two columns of {first.path}")
         self.names = tuple(names[at] for at in chosen)
+        self.weights_name = None if weights is None else names[roles[0]]
         self.label_name = None if label is None else names[used[-1]]
         kind = None if label is None else self._label_type
         keys = [names[at] if first.header and first.header[at] else str(at) for at in used]
@@ -160,6 +218,11 @@ class Source:
         self.selections = [Selection(first, used, *form)]
         self.selections += [Selection(file, [*map(file.position, keys)], *form) for file in others]
         return self
+
+    def set_periods(self, ends: Sequence[tuple[float, float]]) -> None:
+        """Refuse values over a period outside these ends: a code such as 999 would be wrapped."""
+        if np.isfinite(ends).any():
+            self.selections = [replace(own, periods=np.array(ends).T) for own in self.selections]
 
     def __iter__(self) -> Iterator[Table]:
         start = kept = 0
@@ -176,7 +239,10 @@ class Source:
         if kept == 0:
             raise ValueError(f"{self.paths[0]} has no {'complete rows' if rows else 'rows'}")
         if not self.n_rows:
-            dropped = f", and dropped {plural(rows - kept, 'row')} with missing values"
+            kinds = sum((own.dropped for own in self.selections), Counter[str]())
+            counts = " and ".join(f"{plural(n, 'row')} {kind}" for kind, n in kinds.items())
+            # A worker keeps the kinds to itself.
+            dropped = f", and dropped {counts or plural(rows - kept, 'row')}"
             names = listed(self.names) + " (no header)" * (self.files[0].header is None)
             note(f"Read {plural(kept, 'row')} of {names}{dropped * (rows > kept)}.")
         self.n_rows, self.n_kept = rows, kept
@@ -192,12 +258,20 @@ class Source:
                 tables.append(table)
                 bar.update(len(table.rows))
         fields = zip(*tables, strict=True)
-        return Table._make(None if field[0] is None else np.concatenate(field) for field in fields)
+        return Table._make(None if parts[0] is None else np.concatenate(parts) for parts in fields)
 
 
 def _open(path: Path, reading: Reading) -> TableFile:
     if not path.is_file():
         raise OSError(f"{path} is a folder or a pipe; give a file, or a glob such as 'a/*.csv'")
-    if (suffix := path.suffix.lower()) in _NOT_TABLES:
-        raise ValueError(f"cannot read a table from {path}; save it as CSV, Parquet or .npy")
-    return _TYPED[suffix](path) if suffix in _TYPED else open_text(path, reading)
+    suffix = path.suffix.lower()
+    inner = Path(path.stem).suffix.lower() if suffix in DECOMPRESSORS else suffix
+    for kind, suffixes in _OTHER_FORMATS.items():
+        if inner in suffixes.split():
+            raise ValueError(f"{path} is {kind}; save its table as CSV, Parquet or .npy")
+    if inner != suffix and inner in (*_TYPED, *workbooks.SUFFIXES):
+        raise ValueError(f"{path} is compressed, which only text may be; decompress it")
+    if suffix in _TYPED:
+        return _TYPED[suffix](path)
+    sheet = workbooks.sheet_lines(path, reading) if suffix in workbooks.SUFFIXES else None
+    return open_text(path, reading, sheet)

@@ -21,20 +21,28 @@ UNIT_SEPARATOR = "\x1f"
 is_comment = re.compile(r" *#(?!N/A|[A-Z/0]+[!?])").match
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-_MODULES = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD}
+DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD}
 _CELLS_AT_ONCE = 2**16  # as text, which takes ten times the room of numbers
 csv.field_size_limit(2**26)
 
 
-def lines_of(path: Path, encoding: str | None, skip: int) -> Iterator[tuple[int, str]]:
+def lines_of(
+    path: Path, encoding: str | None, skip: int, sheet: Sequence[str] | None = None
+) -> Iterator[tuple[int, str]]:
     """Each line after the first `skip`, with its number. Any line ending becomes a newline."""
-    opener = import_module(_MODULES.get(path.suffix.lower(), "io")).open
+    if sheet is not None:
+        yield from enumerate(sheet[skip:], skip + 1)
+        return
+    opener = import_module(DECOMPRESSORS.get(path.suffix.lower(), "io")).open
     try:
         with opener(path, "rt", encoding=encoding or "utf-8") as file:
             first = file.readline().removeprefix("\ufeff")
             yield from islice(enumerate(chain([first], file), 1), skip, None)
     except (LookupError, UnicodeError) as error:
-        raise ValueError(f"{path}: {error}; give an --encoding, such as cp1252 or utf-16") from None
+        raise ValueError(
+            f"{path}: {error}; give an --encoding, such as cp1252 or utf-16, or if the file is "
+            "not text, save it as CSV"
+        ) from None
     except Exception as error:  # each decompressor has errors of its own
         raise OSError(f"{path} is cut short, damaged or unreadable: {error}") from None
 
@@ -62,6 +70,9 @@ class TextFile(TableFile):
     text_first: bool
     """Whether the first column holds text, so that a row may start with #."""
     spare: Sequence[int] = ()
+    sheet: Sequence[str] | None = None
+    """The lines, if they come from a workbook."""
+    warm_up: int = 0
 
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
         """Empty lines are no rows. Rows of empty cells count, unless they end the file."""
@@ -70,7 +81,7 @@ class TextFile(TableFile):
 
         def lines() -> Iterator[str]:
             nonlocal number, within_row
-            for at, line in lines_of(self.path, self.encoding, self.start):
+            for at, line in lines_of(self.path, self.encoding, self.start, self.sheet):
                 if not within_row:
                     number = at
                     within_row = "#" not in line or not is_comment(line) or self._is_row(line)
