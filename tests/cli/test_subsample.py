@@ -157,7 +157,8 @@ def test_a_streamed_table_is_matched_and_assessed(frame):
     pd.concat([frame] * 10).to_csv("rows.csv", index=False)
     options = "--label kind --columns a --size 30 --buffer 1024 --json"
     matched, sampled = (
-        json.loads(subsample(f"{options} {o}").stdout) for o in ("--method matched", "")
+        json.loads(subsample(f"{options} {o}").stdout)
+        for o in ("--method matched", "--method sensitivity")
     )
     assert matched["relative_error"] < 1e-9 < 1e-3 < sampled["relative_error"] < 0.5
     assert (matched["streamed"], matched["excess"]) == (True, None)

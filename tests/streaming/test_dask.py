@@ -55,9 +55,10 @@ def every_row(chunks, *y, **options):
 
 
 def assert_paired(core):
-    np.testing.assert_array_equal(np.sort(core.X[:, 0]), np.sort(X[:, 0]))
-    np.testing.assert_array_equal(core.y == "right", core.X[:, 0] > 0)
-    np.testing.assert_array_equal(core.weights > 0.5, core.X[:, 0] > 0)
+    x = np.asarray(core.X)[:, 0]
+    np.testing.assert_array_equal(np.sort(x), np.sort(X[:, 0]))
+    np.testing.assert_array_equal(core.y == "right", x > 0)
+    np.testing.assert_array_equal(core.weights > 0.5, x > 0)
 
 
 @pytest.mark.usefixtures("scheduler")

@@ -51,9 +51,9 @@ _DEFAULTS = {"C": 1.0, "z": 1.0, "tau": 0.5}
 @click.option("--constant", default=1.0, help="With --epsilon: the theorem's unknown constant. [1]")
 @click.option(
     "--method",
-    default="sensitivity",
+    default="auto",
     metavar="M",
-    help="One of sensitivity, fsvd, calibrated, uniform, matched. [sensitivity]",
+    help="One of auto, sensitivity, fsvd, calibrated, uniform, matched. [auto]",
 )
 @click.option(
     "--queries",
