@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from kdecore import KDE, compress, thin
+from kdecore import KDE, compress, load, thin
 from kdecore import nearconvex as nc
 from kdecore.domains import Periodic, Sphere
 
@@ -188,9 +188,11 @@ def test_the_cause_is_named(points, message):
         KDE(points)
 
 
-def test_scipys_layout_is_pointed_out():
-    with pytest.warns(UserWarning, match="transpose"):
-        kde = KDE(np.random.default_rng(0).normal(size=(2, 300)))
+def test_scipys_layout_is_refused_a_rule():
+    points = np.random.default_rng(0).normal(size=(2, 300))
+    with pytest.raises(ValueError, match="transpose"):
+        KDE(points)
+    kde = KDE(points, bandwidth=1)
     assert len(repr(kde)) < 120
 
 
@@ -198,3 +200,25 @@ def test_an_archive_is_not_saved_under_a_tables_name(tmp_path):
     with pytest.raises(ValueError, match=r"\*\.npz"):
         compress(KDE(FRAME), size=4).save(tmp_path / "core.csv")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("code", [999, -9999, 999.9])
+def test_a_code_for_missing_data_is_not_wrapped(code):
+    options = {"bandwidth": 9, "domain": Periodic(0, 360)}
+    with pytest.raises(ValueError, match=f"has {code}, .* missing data"):
+        KDE([10, 370, code], **options)
+    KDE([10, 370, code], weights=[1, 1, 0], **options)
+    unwrapped = np.array([10, 800, code])
+    kde = KDE(unwrapped, **options)
+    assert kde.pdf(unwrapped) == pytest.approx(KDE(unwrapped % 360, **options).pdf(unwrapped))
+    subset = kde.with_points([10, code])
+    assert pickle.loads(pickle.dumps(subset)).pdf(code) == subset.pdf(code)
+
+
+def test_a_stored_estimate_opens_whatever_its_names(tmp_path):
+    kde = KDE(FRAME, bandwidth=5, domain=Sphere())
+    vars(kde).update(columns=("dec", "ra"))  # as earlier releases allowed
+    compress(kde, size=4).save(tmp_path / "core.npz")
+    for opened in pickle.loads(pickle.dumps(kde)), load(tmp_path / "core.npz").kde:
+        assert opened.columns == ("dec", "ra")
+        assert opened.pdf([[1, 30]]) == pytest.approx(kde.pdf([[1, 30]]))

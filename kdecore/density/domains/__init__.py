@@ -12,7 +12,7 @@ from kdecore.density.arguments import as_axes
 from kdecore.density.domains.axes import HeavyTailed, Line, Periodic, Positive
 from kdecore.density.domains.base import Domain
 from kdecore.density.domains.euclidean import as_limits
-from kdecore.density.domains.product import product_of
+from kdecore.density.domains.product import Product, product_of
 from kdecore.density.domains.sphere import Globe, Sphere, check_column_order
 
 _KINDS: dict[str, Any] = {k._name: k for k in (Line, Periodic, Positive, HeavyTailed, Sphere)}
@@ -23,15 +23,19 @@ def as_domain(
 ) -> Domain:
     """The domain that the arguments describe. Either of them may be one already."""
     space = stored_domain(bounds, dim, domain, names)
-    if names and space.spherical and space is not bounds and space is not domain:
+    if space is bounds or space is domain:
+        return space
+    if names and space.spherical:
         check_column_order(*names)
+    if isinstance(space, Product):
+        space.screens_codes = True
     return space
 
 
 def stored_domain(
     bounds: Any, dim: int, domain: Any = None, names: tuple[str, ...] | None = None
 ) -> Domain:
-    """`as_domain` for an estimate that exists, which must open whatever its columns are called."""
+    """`as_domain` for an estimate that exists, which must open whatever its names and values."""
     for given in bounds, domain:
         if isinstance(given, Domain):
             return given

@@ -1,6 +1,7 @@
 """The kinds of axis: each maps the data's units to the scale on which they are smoothed."""
 
 import math
+import re
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, ClassVar
@@ -8,6 +9,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from kdecore._utils.validation import Array, as_positive
+
+_is_code = re.compile(r"-?99+(\.9+)?").fullmatch
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,8 @@ class Periodic(Line):
     ----------
     low, high : float
         One period, such as 0 and 360. A value outside it counts as the one that is a whole number
-        of periods away.
+        of periods away. But if the only values over a period outside are codes for missing data,
+        such as 999 or -9999, they are refused.
 
     Notes
     -----
@@ -85,6 +89,14 @@ class Periodic(Line):
             return x
         period = self.high - self.low
         return np.clip(x - period * np.floor((x - self.low) / period), self.low, self.high)
+
+    def _missing_code(self, x: Array) -> float | None:
+        """A value such as 999 among angles, which would be wrapped to a false peak."""
+        period = self.high - self.low
+        far = x[(x < self.low - period) | (x > self.high + period)]
+        if 0 < len(far) < len(x) and all(_is_code(f"{value:.15g}") for value in np.unique(far)):
+            return float(far[0])
+        return None
 
     def _walls(self, limits: Array) -> Array:
         if np.isfinite(limits).any():

@@ -14,6 +14,9 @@ from kdecore.density.domains.euclidean import Box, bounded_by
 class Product(Box):
     """Each axis is transformed apart. A bound reflects on the scale where its axis is smoothed."""
 
+    screens_codes = False
+    """Whether `check` refuses codes for missing data, as it does for a new estimate only."""
+
     def __init__(self, axes: Sequence[Line], limits: Array) -> None:
         self.axes, self._limits = tuple(axes), limits
         self.bounds = limits if np.isfinite(limits).any() else None
@@ -33,6 +36,8 @@ class Product(Box):
 
     def check(self, points: Array, weights: Array | None) -> None:
         super().check(points, weights)
+        if self.screens_codes:
+            self._refuse_codes(points, weights)
         positive = [isinstance(axis, Positive) for axis in self.axes]
         if any(positive) and (found := first_of((points <= 0) & positive, weights)):
             raise ValueError(
@@ -40,6 +45,15 @@ class Product(Box):
                 "the log scale and so must be above zero; for zeros, report their share and "
                 "estimate from the rest, and for either sign use HeavyTailed (--heavy-tailed)"
             )
+
+    def _refuse_codes(self, points: Array, weights: Array | None) -> None:
+        used = slice(None) if weights is None else weights > 0
+        for at, axis in enumerate(self.axes):
+            if isinstance(axis, Periodic) and (code := axis._missing_code(points[used, at])):
+                raise ValueError(
+                    f"axis {at} has {code:g}, which is over a period outside {axis} and looks like "
+                    "a code for missing data; remove those rows, or wrap the values first"
+                )
 
     def fitted(self, points: Array, weights: Array | None) -> Domain:
         pairs = zip(self.axes, points.T, strict=True)
