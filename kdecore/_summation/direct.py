@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from kdecore._summation.log_sums import add_exponents, log_sums
 from kdecore._summation.profiles import (
     BETA,
     GAUSSIAN,
@@ -30,7 +31,6 @@ _TARGET_BLOCK = 32
 _FEW_TARGETS = 256
 _PAIRS_PER_TASK = 2**23
 _SORT_COST, _SAMPLING_COST = 250.0, 5e4
-_NEGLIGIBLE_LOG = 50.0
 
 
 class Leaves(NamedTuple):
@@ -77,7 +77,7 @@ class DirectSum:
         if self._sorts(m) and len(leaves.starts) > _FEW_LEAVES:
             order = kd_order(targets, _TARGET_BLOCK, self.scale)[0]
             targets = targets[order]
-        rows = _TARGET_BLOCK * max(4, _PAIRS_PER_TASK // (_TARGET_BLOCK * len(self.sources)))
+        rows = self._targets_per_task
         if m <= rows:
             _add_sums(packed, *leaves, inverse, cutoff, targets, sums)
         else:
@@ -94,18 +94,23 @@ class DirectSum:
 
     def log_at(self, targets: Array) -> Array:
         """The logarithm of the sums, for a Gaussian or Laplace profile, without underflow."""
-        columns, weights, starts, boxes = self._sorted
-        costs = -np.log(weights)
-        least_costs = np.minimum.reduceat(costs, starts[:-1])
-        kind, rate = self.profile.packed[:2]
-        logs, inverse = np.empty(len(targets)), rate / self.scale
+        leaves = self._sorted if self._sorts(len(targets)) else self._unsorted
+        costs = -np.log(leaves.weights)
+        least_costs = node_boxes(costs[:, None], leaves.starts)[:, 0, 0].copy()
+        tree = leaves.columns, costs, least_costs, leaves.starts, leaves.boxes
+        inverse = self.profile.packed[1] / self.scale
+        targets = np.array(targets, order="C")
+        logs = np.empty(len(targets))
 
         def fill(block: slice) -> None:
-            tree = columns, costs, least_costs, starts, boxes
-            _log_sums(kind == GAUSSIAN, *tree, inverse, targets[block], logs[block])
+            log_sums(self.profile.is_gaussian, *tree, inverse, targets[block], logs[block])
 
-        thread_map(fill, blocks(len(targets), 1024))
+        thread_map(fill, blocks(len(targets), self._targets_per_task))
         return logs
+
+    @property
+    def _targets_per_task(self) -> int:
+        return _TARGET_BLOCK * max(4, _PAIRS_PER_TASK // (_TARGET_BLOCK * len(self.sources)))
 
     def _sorts(self, targets: int) -> bool:
         n = len(self.sources)
@@ -237,7 +242,7 @@ def _leaf_sum(
     if kind in (GAUSSIAN, LAPLACE):
         for j in range(count):
             work[j] = 0.0
-        _add_exponents(kind == GAUSSIAN, columns, low, high, inverse, packed[1], target, work)
+        add_exponents(kind == GAUSSIAN, columns, low, high, inverse, packed[1], target, work)
         for j in range(count):
             total += masses[j] * exp_negative(work[j])
         return total
@@ -260,63 +265,3 @@ def _leaf_sum(
                 break
         total += term
     return total
-
-
-@vectorised
-def _add_exponents(
-    squared: bool,
-    columns: Array,
-    low: int,
-    high: int,
-    inverse: Array,
-    rate: float,
-    target: Array,
-    work: Array,
-) -> None:
-    for a in range(len(target)):
-        column, centre, factor = columns[a, low:high], target[a], inverse[a] * rate
-        for j in range(high - low):
-            u = abs(column[j] - centre) * factor
-            work[j] += u * u if squared else u
-
-
-@vectorised
-def _log_sums(
-    squared: bool,
-    columns: Array,
-    costs: Array,
-    least_costs: Array,
-    starts: Indices,
-    boxes: Array,
-    inverse: Array,
-    targets: Array,
-    logs: Array,
-) -> None:
-    """log Σ exp(-cost_j - distance_j), visiting only leaves that can rival the best term."""
-    leaves = len(starts) - 1
-    work, floors = np.empty(_LEAF), np.empty(leaves)
-    for i in range(len(targets)):
-        target, nearest = targets[i], 0
-        for leaf in range(leaves):
-            box, floors[leaf] = leaves + leaf, least_costs[leaf]
-            for a in range(len(target)):
-                u = inverse[a] * max(boxes[box, 0, a] - target[a], target[a] - boxes[box, 1, a], 0)
-                floors[leaf] += u * u if squared else u
-            if floors[leaf] < floors[nearest]:
-                nearest = leaf
-        least, total = 1e308, 0.0
-        for step in range(leaves):
-            leaf = (nearest + step) % leaves
-            if floors[leaf] > least + _NEGLIGIBLE_LOG:
-                continue
-            low, high = starts[leaf], starts[leaf + 1]
-            for j in range(high - low):
-                work[j] = costs[low + j]
-            _add_exponents(squared, columns, low, high, inverse, 1.0, target, work)
-            before = least
-            for j in range(high - low):
-                least = min(least, work[j])
-            total *= exp_negative(before - least)
-            for j in range(high - low):
-                total += exp_negative(work[j] - least)
-        logs[i] = np.log(total) - least

@@ -29,7 +29,7 @@ _LN2, _LOG2E = math.log(2), 1 / math.log(2)
 
 @vectorised
 def exp_negative(x: float) -> float:
-    """exp(-x) for x ≥ 0, in a form that LLVM can vectorise, which it cannot do for libm's."""
+    """exp(-x) for x ≥ -700, in a form that LLVM can vectorise, which it cannot do for libm's."""
     bounded = min(x, 709.0)
     halvings = np.floor(bounded * _LOG2E + 0.5)
     rest = halvings * _LN2 - bounded

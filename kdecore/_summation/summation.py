@@ -18,6 +18,8 @@ from kdecore.kernels import Kernel
 LOG_TOL = 1e-13
 SERIES_TOL = 1e-11  # sums of signed terms are no more accurate
 _TRUSTED_SHARE = 1e-4
+_PROBES = 16
+_PROBED_SOURCES = 2048
 _FEW_PAIRS = 2**14
 """So many are summed in the time that it would take to choose an engine."""
 _ADVANCE = 1e7
@@ -64,6 +66,8 @@ class Summation:
 
     def log_at(self, targets: Array) -> Array:
         """The logarithms of the sums, accurate however small these are."""
+        if self.profile.decays and self._plain is not None and not self._lattice_helps(targets):
+            return self._plain.log_at(targets)
         sums = self.at(targets, LOG_TOL if self.profile.decays else 0.0)
         with np.errstate(divide="ignore"):
             logs = np.log(sums)
@@ -82,6 +86,18 @@ class Summation:
     def with_images(self, depth: Array) -> tuple[Array, Array] | None:
         """The points and weights, with any images within `depth`; None if those are too many."""
         return self.points, self.weights
+
+    def _lattice_helps(self, targets: Array) -> bool:
+        """Whether a lattice could give many logarithms. It is no help where the sums are faint."""
+        if self.profile.spectrum is None or len(self.scale) > 3:
+            return False
+        if len(targets) * len(self.points) <= 16 * _PROBED_SOURCES * _PROBES:
+            return True  # Asking would cost too much of what it could save.
+        sources = boxes.spaced_rows(self.points, _PROBED_SOURCES)
+        weights = boxes.spaced_rows(self.weights, _PROBED_SOURCES)
+        sample = DirectSum(self.profile, sources, weights, self.scale)
+        sums = sample.at(boxes.spaced_rows(targets, _PROBES).copy(), np.inf)
+        return bool(sums.mean() > _TRUSTED_SHARE * weights.sum())
 
     def _at(self, targets: Array, tol: float) -> Array:
         if (sums := self._by_proxy_points(targets, tol)) is not None:
