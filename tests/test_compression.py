@@ -1,9 +1,15 @@
+import re
+
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from benchmarks.workloads import mix
 from kdecore import KDE, Coreset, compress, kernels
+from kdecore.cli import main
+from kdecore.density.certificate.comparison import measure_error
 from kdecore.methods import METHODS, Caratheodory
+from kdecore.streaming import compress_stream
 from tests import naive
 
 
@@ -100,3 +106,39 @@ def test_bad_requests(kde, options, message):
 def test_raw_points_are_refused_with_the_cure():
     with pytest.raises(ValueError, match=r"KDE\(points\)"):
         compress(np.arange(9.0))
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "epanechnikov"])
+def test_a_hopeless_size_is_refused_before_the_method_runs(kernel):
+    points = np.random.default_rng(0).normal(size=(2000, 10))
+    kde = KDE(points, bandwidth=0.5, kernel=kernel)
+    with pytest.raises(ValueError, match=r"larger size.*wider bandwidth.*use thin"):
+        compress(kde, size=100, method=Returns(None))
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"bounds": (-9, 9)}, {"kernel": "flat-top"}, {"weights": np.arange(500) % 7}]
+)
+@pytest.mark.parametrize("size", [2, 5, 12, 20, 40, 80])
+def test_just_what_is_worse_than_zero_is_refused(options, size):
+    points = np.random.default_rng(0).normal(size=500)
+    kde = KDE(points, bandwidth=0.03, **options)
+    rows = np.flatnonzero(kde.weights)[:size]
+    error = measure_error(kde, kde.with_points(points[rows])).l2
+    method = Returns(Coreset(np.arange(size), np.ones(size)))
+    if error < 1:
+        assert compress(kde, size=size, method=method).error.l2 == pytest.approx(error, rel=0.02)
+        return
+    with pytest.raises(ValueError, match="that of zero is 1") as refusal:
+        compress(kde, size=size, method=method)
+    assert float(re.search(r"error is (?:above )?([\d.]+)", str(refusal.value))[1]) < 1.02 * error
+
+
+def test_a_stream_and_the_command_line_refuse_what_is_worse_than_zero(tmp_path):
+    points = np.random.default_rng(0).normal(size=(1000, 10))
+    with pytest.raises(ValueError, match="use thin"):
+        compress_stream([points[:500], points[500:]], bandwidth=0.5, size=20, rng=0)
+    np.save(path := tmp_path / "points.npy", points)
+    result = CliRunner().invoke(main, ["compress", str(path), "--size=20", "--bandwidth=0.5"])
+    assert result.exit_code == 1
+    assert result.output.splitlines()[-1].endswith("use thin")

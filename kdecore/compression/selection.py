@@ -1,7 +1,6 @@
 """The entry point: choose rows by a method, and measure what was lost."""
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import cast
@@ -15,13 +14,12 @@ from kdecore._utils.validation import Seed
 from kdecore.compression.goal import NOISE, NOISE_SHARE, as_goal
 from kdecore.compression.result import KDECoreset
 from kdecore.compression.size_search import Attempt, search_sizes, search_targets
+from kdecore.compression.usefulness import check_error, check_size
 from kdecore.coreset import Coreset
 from kdecore.density.arguments import normalised
 from kdecore.density.certificate import RESOLUTION, Comparison, ErrorReport
 from kdecore.density.estimator import KDE
 from kdecore.methods.protocol import ErrorDriven, Method, SelfSizing
-
-_USELESS_ERROR = 0.8
 
 
 def compress(
@@ -62,10 +60,10 @@ def compress(
     KDECoreset
         The rows, their weights, their estimate g and its error.
 
-    Warns
-    -----
-    UserWarning
-        If `size` is so small for the bandwidth that the L2 error is 0.8 or more.
+    Raises
+    ------
+    ValueError
+        If `size` is so small for the bandwidth that the L2 error is 1 or more, like that of zero.
 
     See Also
     --------
@@ -123,17 +121,12 @@ def compress(
         elif size is None:
             found = _accept(flat, cast(SelfSizing, method).select_fixed(flat, generator), full.n)
         elif size < full.n:
+            check_size(comparison, size)
             found = _accept(flat, method.select(flat, size, generator), size)
         if found is None:
             return KDECoreset(rows, full.weights, full, ErrorReport._zero(floor), kde.n)
         error = comparison.report(found.kde)
-    if error.l2 >= _USELESS_ERROR and tol is None:
-        warnings.warn(
-            "the coreset's relative L2 error is near 1 or above, so it is hardly closer to the KDE "
-            "than zero is; give a larger size or a wider bandwidth or, to keep the sample's "
-            "averages and not its density, use kdecore.thin",
-            stacklevel=2,
-        )
+    check_error(error.l2, size or found.core.size)
     small = found.kde if flat is full else full._take(found.core.indices, found.kde.weights)
     return KDECoreset(rows[found.core.indices], small.weights, small, error, kde.n)
 
