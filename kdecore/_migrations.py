@@ -41,3 +41,21 @@ class _FormerModule(ModuleType):
 def register_former_modules() -> None:
     for name in _MOVED:
         sys.modules[f"kdecore.{name}"] = _FormerModule(f"kdecore.{name}")
+
+
+def importance_sampler_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Release 4b52dbb knew only two classes, by the mask `positive`, and 1d9b932 knew none."""
+    today = {name: value for name, value in state.items() if "positive" not in name}
+    today.setdefault("classes", state.get("positive"))
+    return today
+
+
+def kernel_density_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Up to 4b52dbb a fitted model held only its coreset, and 1d9b932 had no `floor`."""
+    fitted = {"_tails": None} if "coreset_" in state else {}
+    return {"floor": None} | fitted | state
+
+
+def sampler_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Up to release 4b52dbb, a `Sampler` did not keep the data frame that it was given."""
+    return {"_frame": None} | state

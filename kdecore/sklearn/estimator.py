@@ -1,20 +1,19 @@
-"""A scikit-learn estimator that keeps a coreset of the data. It needs the `sklearn` extra."""
+"""The estimator, which is exact unless it is asked to compress."""
 
-import math
-import warnings
-from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kdecore import kernels
+from kdecore import _migrations, methods
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.frames import check_indexes
-from kdecore._utils.validation import Array, as_positive, look_up
+from kdecore._utils.validation import Array
 from kdecore.compression import compress
-from kdecore.density.estimator import KDE
+from kdecore.compression.cell_means import cell_means
 from kdecore.domains import Sphere
+from kdecore.methods.protocol import SelfSizing
+from kdecore.sklearn.conventions import as_kde, in_degrees, is_spherical
 
 try:
     from sklearn.base import BaseEstimator
@@ -24,55 +23,32 @@ except ImportError as error:
         "kdecore.sklearn needs scikit-learn 1.6 or later: pip install 'kdecore[sklearn]'"
     ) from error
 
-__all__ = ["CoresetKernelDensity"]
-
-_TRUSTED_GAP = 0.25
-
-
-@dataclass(frozen=True)
-class _Cosine:
-    name: ClassVar[str] = "cosine"
-    radius: ClassVar[float] = 1 / math.sqrt(1 - 8 / math.pi**2)
-
-    def pdf(self, u: Array) -> Array:
-        arch = np.cos(np.pi / 2 * u / self.radius) * np.pi / (4 * self.radius)
-        return np.where(np.abs(u) < self.radius, arch, 0.0)
-
-
-# For each of scikit-learn's kernels: ours, and its standard deviation at their bandwidth 1.
-_KERNELS: dict[str, tuple[kernels.Kernel, float]] = {
-    "gaussian": (kernels.Gaussian(), 1.0),
-    "tophat": (kernels.Box(), 1 / kernels.Box().radius),
-    "epanechnikov": (kernels.Epanechnikov(), 1 / kernels.Epanechnikov().radius),
-    "exponential": (kernels.Exponential(), math.sqrt(2)),
-    "linear": (kernels.Triangular(), 1 / kernels.Triangular.radius),
-    "cosine": (_Cosine(), 1 / _Cosine.radius),
-}
+_TRUSTED_GAP = 0.05
+"""The coreset gives a score only if its error keeps that this near to the exact one."""
 
 
 class CoresetKernelDensity(BaseEstimator):
-    """A replacement for `sklearn.neighbors.KernelDensity` that keeps only a coreset.
+    """A quicker replacement for `sklearn.neighbors.KernelDensity`, which can also compress.
 
-    By default the error is small beside the density's peak, so a score far out in the tails can
-    be well below the full estimate's, and `score_samples` then warns. For anomaly scores and
-    likelihoods, choose ``norm="relative"``.
+    It is exact unless `size` or `tol` is given. Then a coreset gives the scores that its error
+    keeps within 0.05. For the others, as in the tails, the model also holds the sample, in which
+    the Gaussian kernel lets it merge rows that lie within a quarter of a bandwidth.
 
     Parameters
     ----------
-    bandwidth : float, "scott" or "silverman", default 1
-        As in scikit-learn, and so unlike `kdecore.KDE`: it is the radius of a compact kernel,
-        and the two rules take the data to have variance 1.
+    bandwidth : float, "auto", "scott" or "silverman", default 1
+        "auto" is the rule of `kdecore.KDE`, which follows the data's scale and shape. The others
+        are as in scikit-learn: a number is the radius of a compact kernel, and the two rules take
+        the data to have variance 1.
     kernel : {"gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"}
         With several features only the Gaussian is offered, since scikit-learn's kernels are
         radial and ours are products.
     size : int, optional
-        Keep at most this many points.
+        Compress to a coreset of at most this many points.
     tol : float or "noise", optional
-        Keep enough points for this error, as in `kdecore.compress`. The default, without `size`,
-        is 1e-3, or 0.02 in the relative norm.
+        Compress to this error, as in `kdecore.compress`.
     norm : {"l2", "sup", "relative"}, default "l2"
-        The error that `tol` bounds. Under "relative", a score is within about `tol` of the exact
-        one wherever the density is above the floor.
+        The error that `tol` bounds. Under "relative", the coreset serves further into the tails.
     floor : float, default 1e-4
         The floor of the relative norm, as a share of the density's peak.
     method : str or Method, default "adaptive"
@@ -90,21 +66,20 @@ class CoresetKernelDensity(BaseEstimator):
     Attributes
     ----------
     coreset_ : KDECoreset
-        The chosen rows, their weights, their KDE and its error.
-    bandwidth_ : float
-        The bandwidth, in scikit-learn's sense.
+        The chosen rows, their weights, their KDE and its error. By default it has every row.
+    bandwidth_ : float or ndarray
+        The bandwidth, in scikit-learn's sense. "auto" gives one for each of several features, and
+        `coreset_.kde.covariance` has any correlation between them.
 
     Examples
     --------
     >>> import numpy as np
     >>> from kdecore.sklearn import CoresetKernelDensity
     >>> X = np.random.default_rng(0).normal(size=(5000, 1))
-    >>> model = CoresetKernelDensity(bandwidth=0.3, size=32).fit(X)
+    >>> model = CoresetKernelDensity(bandwidth=0.3).fit(X)
     >>> model.score_samples([[0.0]]).round(1)
     array([-1.])
     """
-
-    floor: float | None = None  # for pickles that have none
 
     def __init__(
         self,
@@ -125,15 +100,24 @@ class CoresetKernelDensity(BaseEstimator):
         leaf_size: int = 40,
         metric_params: dict[str, Any] | None = None,
     ) -> None:
-        self.bandwidth, self.kernel = bandwidth, kernel
-        self.size, self.tol, self.norm, self.floor = size, tol, norm, floor
+        self.bandwidth = bandwidth
+        self.kernel = kernel
+        self.size = size
+        self.tol = tol
+        self.norm = norm
+        self.floor = floor
         self.method = method
-        self.random_state, self.metric, self.algorithm = random_state, metric, algorithm
-        self.atol, self.rtol, self.breadth_first = atol, rtol, breadth_first
-        self.leaf_size, self.metric_params = leaf_size, metric_params
+        self.random_state = random_state
+        self.metric = metric
+        self.algorithm = algorithm
+        self.atol = atol
+        self.rtol = rtol
+        self.breadth_first = breadth_first
+        self.leaf_size = leaf_size
+        self.metric_params = metric_params
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Build the KDE of the rows of `X`, and compress it.
+        """Build the KDE of the rows of `X`, and compress it if `size` or `tol` is given.
 
         Parameters
         ----------
@@ -152,59 +136,28 @@ class CoresetKernelDensity(BaseEstimator):
         Examples
         --------
         >>> from kdecore.sklearn import CoresetKernelDensity
-        >>> model = CoresetKernelDensity().fit([[0], [0], [0], [9]])
+        >>> model = CoresetKernelDensity(size=2).fit([[0], [0], [0], [9]])
         >>> model.coreset_.weights.round(2)
         array([0.75, 0.25])
         """
         X, sample_weight = computed((X, sample_weight))
         points = validate_data(self, X, dtype=np.float64)
         check_indexes(X=X, sample_weight=sample_weight)
-        n, d = points.shape
-        kernel, deviation = look_up(self.kernel, _KERNELS, "kernel")
-        minkowski_2 = self.metric in ("minkowski", "p") and self.metric_params in (
-            None,
-            {},
-            {"p": 2},
-        )
-        if self.metric not in ("euclidean", "l2", "haversine") and not minkowski_2:
-            raise ValueError(
-                f"the metric must be 'euclidean', 'haversine', or 'minkowski' with p=2, not "
-                f"{self.metric!r} with metric_params={self.metric_params!r}"
-            )
-        if d > 1 and kernel != kernels.Gaussian():
-            raise ValueError(
-                f"with {d} features, scikit-learn's {self.kernel!r} kernel is radial and "
-                "kdecore's is a product over the axes; use 'gaussian', where the two agree, or "
-                "kdecore.KDE for the product"
-            )
-        if isinstance(self.bandwidth, str):
-            sizes = {"scott": n, "silverman": n * (d + 2) / 4}
-            bandwidth = look_up(self.bandwidth, sizes, "bandwidth rule") ** (-1 / (d + 4))
-        else:
-            bandwidth = as_positive(self.bandwidth, "bandwidth")
-        if sample_weight is not None and np.asarray(sample_weight).ndim == 0:
-            sample_weight = np.full(n, sample_weight)
+        spherical = is_spherical(self.metric, self.metric_params)
         names = getattr(self, "feature_names_in_", None)
-        width, domain = bandwidth * deviation, None
-        if self.metric == "haversine":
-            points, width, domain, names = _in_degrees(points), math.degrees(width), Sphere(), None
-        kde = KDE(
-            points,
-            bandwidth=width,
-            kernel=kernel,
-            weights=sample_weight,
-            domain=domain,
-            columns=None if names is None else list(names),
+        kde, bandwidth = as_kde(
+            points, sample_weight, names, self.bandwidth, self.kernel, spherical
         )
         self.coreset_ = compress(
             kde,
-            size=self.size,
+            size=self.size if self._compresses() else kde.n,
             tol=self.tol,
             norm=self.norm,
             floor=self.floor,
             method=self.method,
             rng=_seed(self.random_state),
         )
+        self._tails = cell_means(kde) if self.coreset_.error.sup else None
         self.bandwidth_ = bandwidth
         return self
 
@@ -221,11 +174,6 @@ class CoresetKernelDensity(BaseEstimator):
         ndarray of shape (n_samples,)
             The log-density at each row.
 
-        Warns
-        -----
-        UserWarning
-            If the coreset's error allows any score to be off by more than 0.25.
-
         Examples
         --------
         >>> from kdecore.sklearn import CoresetKernelDensity
@@ -234,18 +182,14 @@ class CoresetKernelDensity(BaseEstimator):
         array([-1.21, -2.31])
         """
         check_is_fitted(self, "coreset_")
-        kde, points = self.coreset_.kde, validate_data(self, X, dtype=np.float64, reset=False)
-        scores = kde.logpdf(_in_degrees(points) if kde.domain == Sphere() else points)
-        if scores.min() < (lowest := self.coreset_._reliable_above(_TRUSTED_GAP)):
-            floor = self.coreset_.error.floor
-            cure = "fit with norm='relative'"
-            if floor is not None:
-                cure = f"give norm='relative' a floor below {floor:g}, a smaller tol or more points"
-            warnings.warn(
-                f"some scores are below {lowest:.3g}, where the coreset's error can put them off "
-                f"by more than {_TRUSTED_GAP}; {cure}",
-                stacklevel=2,
-            )
+        kde = self.coreset_.kde
+        points = validate_data(self, X, dtype=np.float64, reset=False)
+        if kde.domain == Sphere():
+            points = in_degrees(points)
+        scores = kde._unchecked.logpdf(points)
+        if self._tails is not None:
+            doubtful = scores <= self.coreset_._reliable_above(_TRUSTED_GAP)
+            scores[doubtful] = self._tails.logpdf(points[doubtful])
         return scores
 
     def score(self, X: ArrayLike, y: None = None) -> float:
@@ -298,15 +242,13 @@ class CoresetKernelDensity(BaseEstimator):
         draws = self.coreset_.kde.sample(n_samples, rng=_seed(random_state))
         return np.radians(draws[:, ::-1]) if self.coreset_.kde.domain == Sphere() else draws
 
+    def _compresses(self) -> bool:
+        method = methods.resolve(self.method)
+        fixes_size = isinstance(method, SelfSizing) and method.fixes_size
+        return self.size is not None or self.tol is not None or fixes_size
 
-def _in_degrees(points: Array) -> Array:
-    """Longitude and latitude in degrees, from latitude and longitude in radians."""
-    if points.shape[1] != 2 or np.abs(points[:, 0]).max() > math.pi / 2 * (1 + 1e-6):
-        raise ValueError(
-            "with metric='haversine', X must have two columns, latitude and then longitude, in "
-            "radians; convert degrees with numpy.radians"
-        )
-    return np.column_stack([np.degrees(points[:, 1]), np.degrees(points[:, 0]).clip(-90, 90)])
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(_migrations.kernel_density_state(state))
 
 
 def _seed(random_state: Any) -> int:
