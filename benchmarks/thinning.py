@@ -57,9 +57,7 @@ def _wide_kernel(name: str, points: Array, limit: float) -> tuple[list[Duel], li
 
     def recombined(seed: int) -> tuple[Indices, Array]:
         # Its kernel must be centred, so it needs the kernel means. It gets them our way.
-        problem = as_problem(
-            z, np.full(len(z), 1 / len(z)), SquaredExponential(length), stein=False
-        )
+        problem = as_problem(z, np.full(len(z), 1 / len(z)), SquaredExponential(length))
         centring = problem.row_means(np.arange(len(z)), 0.0)
         return peers.recombination_thinning(z, length / 2, centring, _SIZE, seed)
 

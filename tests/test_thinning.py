@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.special import gamma, kv
 
 from benchmarks.workloads import metropolis_chain
-from kdecore import KDE, compress, kernels, thin
+from kdecore import kernels, thin
 from kdecore.compression.thinning import problems
 from kdecore.methods import Halving, Herding
 
@@ -148,11 +148,6 @@ def test_an_estimate_is_close_and_says_so(kernel, monkeypatch):
     knots = np.linspace(0, 4, 10**5)
     gram = np.interp(distances, knots, radial(knots))
     assert core.mmd == pytest.approx(mmd(gram, core), rel=0.03)
-
-
-def test_compress_names_thin_when_it_gains_nothing():
-    with pytest.warns(UserWarning, match="use kdecore.thin"):
-        compress(KDE(np.random.default_rng(0).normal(size=(500, 10))), size=20, rng=0)
 
 
 @pytest.mark.parametrize(

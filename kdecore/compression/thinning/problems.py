@@ -20,29 +20,30 @@ _NAMED: dict[str, Radial] = {
     "matern": Matern(),
     "inverse-multiquadric": InverseMultiquadric(),
 }
-_LENGTH = 2.0
+LENGTH = 2.0
 """In the solvers' units, as for the L2 error of a Gaussian KDE."""
 _CHECKED_ROWS, _MOST_SUMMED_ROWS, _TASKS = 64, 2**16, 16
 
 
-def as_problem(rows: Array, weights: Array, kernel: Any, stein: bool) -> MMDProblem:
-    """`weights` sum to 1. For a Stein kernel, each row is a point and then its score."""
-    kernel, points = _resolved(kernel, stein), np.hsplit(rows, 1 + stein)[0]
+def as_problem(points: Array, weights: Array, kernel: Any) -> MMDProblem:
+    """`weights` sum to 1."""
+    kernel = as_kernel(kernel, SquaredExponential())
     if not isinstance(kernel, Radial):
         return UserProblem(points, weights, kernel)
-    if kernel.length is None:
-        spread = _spread(points, weights)
-        length = median_distance(points / spread, weights)
-    else:
-        spread, length = np.ones(points.shape[1]), kernel.length
-    unit = spread * length / _LENGTH
+    unit, _ = units(points, weights, kernel)
     scaled = (points - weights @ points) / unit
-    if stein:
-        score = np.hsplit(rows, 2)[1]
-        return SteinProblem(np.hstack([scaled, score * unit]), weights, kernel, length)
     if isinstance(kernel, SquaredExponential) and points.shape[1] <= 3:  # Lattices are quicker.
         return KDEProblem(KDE(scaled, bandwidth=1.0, weights=weights))
     return RadialProblem(scaled, weights, kernel)
+
+
+def units(points: Array, weights: Array, kernel: Radial) -> tuple[Array, float]:
+    """The solvers' unit of each column, and the kernel's length."""
+    if kernel.length is not None:
+        return np.full(points.shape[1], kernel.length / LENGTH), kernel.length
+    spread = _spread(points, weights)
+    length = median_distance(points / spread, weights)
+    return spread * length / LENGTH, length
 
 
 class SampleProblem(MMDProblem):
@@ -97,48 +98,11 @@ class RadialProblem(SampleProblem):
         return self.against(b)(a)
 
     def against(self, b: Array) -> Callable[[Array], Array]:
-        squares = SquaredDistances(b, _LENGTH)
+        squares = SquaredDistances(b, LENGTH)
         return lambda a: self._of_squares(squares(a))
 
     def diagonal(self, a: Array) -> Array:
         return np.ones(len(a))
-
-
-class SteinProblem(MMDProblem):
-    """Each row is a point and its score. The target density has kernel means of zero.
-
-    The Stein kernel is Σ_a (∂/∂x_a + s_a(x)) (∂/∂y_a + s_a(y)) k(x, y). It is scaled to a typical
-    diagonal of 1, and 1 is added.
-    """
-
-    empirical = False
-
-    def __init__(self, rows: Array, weights: Array, radial: Radial, length: float) -> None:
-        super().__init__(rows, weights)
-        self._radial, self._dim = radial, rows.shape[1] // 2
-        self._typical = float(np.median(self._stein_diagonal(rows)))
-        self.unit = self._typical * (_LENGTH / length) ** 2
-
-    def kernel(self, a: Array, b: Array) -> Array:
-        (x, s), (y, t) = np.hsplit(a, 2), np.hsplit(b, 2)
-        value, slope, bend = self._radial._derivatives(SquaredDistances(y, _LENGTH)(x))
-        # (x - y)·(t - s), for every pair
-        drift = a @ np.hstack([t, y]).T - (x * s).sum(axis=1)[:, None] - (y * t).sum(axis=1)
-        stein = (2 * slope * (drift - self._dim) - 4 * bend) / _LENGTH**2 + value * (s @ t.T)
-        return stein / self._typical + 1
-
-    def diagonal(self, a: Array) -> Array:
-        return self._stein_diagonal(a) / self._typical + 1
-
-    def means(self, targets: Array, tol: float = 1e-10) -> Array:
-        return np.ones(len(targets))
-
-    def squared_norm(self, tol: float) -> float:
-        return 1.0
-
-    def _stein_diagonal(self, a: Array) -> Array:
-        _, slope, _ = self._radial._derivatives(np.zeros(1))
-        return np.square(a[:, self._dim :]).sum(axis=1) - 2 * self._dim * slope / _LENGTH**2
 
 
 class UserProblem(SampleProblem):
@@ -181,9 +145,10 @@ class UserProblem(SampleProblem):
         return matrix
 
 
-def _resolved(kernel: Any, stein: bool) -> Any:
+def as_kernel(kernel: Any, default: Radial) -> Any:
+    """A `Radial`, or the user's function."""
     if kernel is None:
-        return InverseMultiquadric() if stein else SquaredExponential()
+        return default
     if isinstance(kernel, str):
         return look_up(kernel, _NAMED, "kernel")
     if isinstance(kernel, Radial | kernels.Gaussian):
@@ -192,11 +157,6 @@ def _resolved(kernel: Any, stein: bool) -> Any:
         raise ValueError(
             "thin needs a positive definite kernel: Gaussian(), SquaredExponential(), Matern() or "
             f"InverseMultiquadric() from kdecore.kernels, or a function k(A, B), not {kernel!r}"
-        )
-    if stein:
-        raise ValueError(
-            "a Stein kernel needs the derivatives of its base kernel, which a function does not "
-            "give; with score=, use a kernel from kdecore.kernels"
         )
     return kernel
 

@@ -16,6 +16,7 @@ from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, Seed, as_count, as_matrix, as_weights, check_finite
 from kdecore.compression.thinning.discrepancy import discrepancy
 from kdecore.compression.thinning.problems import as_problem
+from kdecore.compression.thinning.stein import stein_problems
 from kdecore.coreset import Coreset
 from kdecore.density.arguments import normalised
 from kdecore.methods.adaptive.method import solve
@@ -81,6 +82,8 @@ def thin(
     score : array_like of the shape of `points`, optional
         The gradient of the target's log-density at each point. The coreset then aims at that
         density and not at the sample, under the Stein kernel that is made from `kernel`.
+        Where the sample shows that an axis is bounded, the kernel allows for it. Separate modes
+        keep the shares that they have in the sample, since a score cannot weigh them.
     weights : array_like of shape (n,), optional
         Not negative, and equal by default. A row of weight zero is ignored.
     method : {"adaptive", "halving", "herding"} or such an object from `kdecore.methods`
@@ -92,6 +95,11 @@ def thin(
     -------
     MMDCoreset
         The rows, their weights and their MMD.
+
+    Raises
+    ------
+    ValueError
+        If, with `score`, the sample ends at a bound that lies across the axes, such as x < y.
 
     See Also
     --------
@@ -128,7 +136,7 @@ def thin(
     if score is not None:
         matrix = np.hstack([matrix, _as_score(score, points, matrix.shape, shares)])
     elif size >= len(rows):
-        as_problem(matrix[rows], shares[rows], kernel, stein=False)  # It may refuse the kernel.
+        as_problem(matrix[rows], shares[rows], kernel)  # It may refuse the kernel.
         return MMDCoreset(rows, shares[rows], 0.0, estimated=False)
     # A chain repeats a row at each rejection. The first of equal rows stands for them all.
     labels, _ = row_labels(matrix[rows])
@@ -136,9 +144,14 @@ def thin(
     # A derived stream: with rng=0, the caller's own may be the one that drew the data.
     generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
     with serial_blas():
-        problem = as_problem(matrix[rows], shares, kernel, stein=score is not None)
+        if score is None:
+            problem = measured = as_problem(matrix[rows], shares, kernel)
+        else:
+            rows, shares = np.sort(rows), shares[np.argsort(rows)]
+            draws, gradients = np.hsplit(matrix[rows], 2)
+            problem, measured = stein_problems(draws, gradients, shares, kernel)
         core = solver(problem, size, generator)
-        return MMDCoreset(rows[core.indices], core.weights, *discrepancy(problem, core))
+        return MMDCoreset(rows[core.indices], core.weights, *discrepancy(measured, core))
 
 
 def _solver(method: Any, stein: bool) -> Callable[..., Coreset]:
