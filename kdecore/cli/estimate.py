@@ -39,14 +39,12 @@ class Estimate:
         """Why the estimate needs the whole table, or None."""
         if not isinstance(self.bandwidth, str):
             return None
-        from kdecore.streaming.first_pass import follows_from_moments
+        from kdecore.streaming.sample_pass import can_be_streamed
 
         start = self.bandwidth.partition(":")[2] if self.variable else self.bandwidth
-        if not start[:1].isalpha() or follows_from_moments(start):
+        if not start[:1].isalpha() or can_be_streamed(start):
             return None
-        return (
-            f"--bandwidth {self.bandwidth} cannot be streamed; give numbers, scott or minimax:BETA"
-        )
+        return f"--bandwidth {self.bandwidth} cannot be streamed; give numbers, auto or scott"
 
     def arguments(self, dim: int) -> dict[str, Any]:
         """Keywords for `KDE`."""
@@ -173,8 +171,8 @@ estimate_options = bundle(
             "--bandwidth",
             metavar="H",
             callback=_numbers_or_rule,
-            help="A number, one for each column, or a rule: scott, silverman, sj, isj, cv or "
-            "minimax:BETA. variable, or variable:H, gives each row its own. [scott]",
+            help="A number, one for each column, or a rule: auto, scott, silverman, sj, isj, cv "
+            "or minimax:BETA. variable, or variable:H, gives each row its own. [auto]",
         ),
         click.option(
             "--covariance",

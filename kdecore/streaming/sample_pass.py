@@ -1,63 +1,97 @@
-"""A first pass that keeps a sample, for the choices that a stream's moments do not settle."""
+"""A first pass that keeps a sample, from which a stream's bandwidth and domain are chosen."""
 
 from typing import Any, Self
 
 import numpy as np
 
+from kdecore import kernels
 from kdecore._utils.validation import Array
 from kdecore.density.bandwidth import Minimax
-from kdecore.density.bandwidth.rules import parse_rule
-from kdecore.density.estimator import KDE
+from kdecore.density.bandwidth.auto import most_rows
+from kdecore.density.bandwidth.rules import AUTOMATIC, apply_rule, parse_rule, without_combs
+from kdecore.density.bandwidth.sample import Sample
+from kdecore.density.bandwidth.subsample import contenders, priorities_of, subsample
+from kdecore.density.domains import as_domain
 from kdecore.streaming.first_pass import FirstPass
 from kdecore.streaming.merge_reduce import Rows
+from kdecore.streaming.moments import Moments
 
 SAMPLE_ROWS = 2**17
+"""For a rule other than the default, which has its own number."""
+
+
+def can_be_streamed(rule: str | Minimax) -> bool:
+    """Whether a sample's bandwidth tells the whole stream's, by the rule's known rate."""
+    parsed = parse_rule(rule)
+    return isinstance(parsed, Minimax) or parsed in AUTOMATIC
 
 
 class SamplePass(FirstPass):
-    """Priority sampling (Duffield, Lund and Thorup 2007). A short stream is kept whole."""
+    """Keeps the rows that `subsample` would take of the whole stream, and all of a short one."""
 
-    def __init__(self, loss: None = None, first_chunk: int = 0) -> None:
-        super().__init__(loss, first_chunk)
+    def __init__(self, bandwidth: Any, covariance: Any, domain: Any, first_chunk: int = 0) -> None:
+        super().__init__(None, first_chunk)
+        self._arguments = bandwidth, covariance, domain
+        self._rule = parse_rule(bandwidth) if isinstance(bandwidth, str | Minimax) else None
+        by_spread = isinstance(self._rule, Minimax) or str(covariance).strip().lower() == "scott"
+        self._by_moments = by_spread and domain is None
+        self._moments: Moments | None = None
         self._rng = np.random.default_rng(first_chunk)
         self._tables: list[Array] = []
         """Each row is a point, its weight and its priority."""
+        self._whole = True
 
     def merge(self, other: Self) -> Self:
         super().merge(other)
-        self._tables += other._tables
-        self._trim(4 * SAMPLE_ROWS)
+        self._whole &= other._whole
+        self._add(other._tables, other._moments)
         return self
 
-    def smoothing_by(self, counts: bool, **arguments: Any) -> dict[str, Any]:
-        """The domain and the bandwidth or covariance that `KDE` takes from these arguments.
-
-        A rule's answer for the sample is moved to the stream's size at the rule's own rate.
-        """
-        self._trim(SAMPLE_ROWS + 1)
+    def smoothing(self, counts: bool, kernel: Any, bounds: Any) -> dict[str, Any]:
+        """The domain and the bandwidth or covariance that `KDE` would take, as numbers."""
+        bandwidth, covariance, domain = self._arguments
         table = np.vstack(self._tables)
-        points, weights, whole = table[:, :-2], table[:, -2], len(table) <= SAMPLE_ROWS
-        if not whole:
-            weights = np.maximum(weights, table[:, -1].min())
-        names = self._tally.columns
-        kde = KDE(points, weights=weights, counts=counts and whole, columns=names, **arguments)
-        rule = arguments["covariance"] if arguments["bandwidth"] is None else arguments["bandwidth"]
-        factor = 1.0
-        if isinstance(rule, str | Minimax) and not whole:
-            rule = parse_rule(rule) if isinstance(rule, str) and kde.covariance is None else rule
-            beta = rule.beta if isinstance(rule, Minimax) else 2
-            growth = self._tally.sample_size(counts) / kde._sample_size
-            factor = growth ** (-1 / (2 * beta + kde.dim))
-        if kde.covariance is None:
-            return {"domain": kde.domain, "bandwidth": kde.bandwidth * factor}
-        return {"domain": kde.domain, "covariance": kde.covariance * factor**2}
+        self._tables.clear()
+        points, weights = subsample(table[:, :-2], table[:, -2], self._count, table[:, -1])
+        whole = self._whole and len(table) <= self._count
+        size, names = self._tally.sample_size(counts), self._tally.columns
+        space = as_domain(bounds, points.shape[1], domain, names).fitted(points, weights)
+        is_weighted = counts or weights.min() < weights.max()
+        sample: dict[str, Any] = {
+            "points": space.transform(points),
+            "weights": weights if is_weighted else None,
+            "counts": counts and whole,
+            "names": names,
+        }
+        kernel = kernels.resolve(kernel)
+        # This is needed even for Scott's rule, since it refuses what `KDE` refuses.
+        chosen = space.bandwidth(
+            bandwidth, covariance, kernel=kernel, size=None if whole else size, **sample
+        )
+        if self._moments is not None and not whole:
+            exact = apply_rule(self._rule, covariance, self._moments.as_sample(size, names), kernel)
+            chosen = without_combs(exact, Sample.of(**sample))
+        if chosen.covariance is None:
+            return {"domain": space.argument, "bandwidth": chosen.widths}
+        return {"domain": space.argument, "covariance": chosen.covariance}
+
+    @property
+    def _count(self) -> int:
+        return most_rows(self._tally.dim or 1) if self._rule in AUTOMATIC else SAMPLE_ROWS
 
     def _take(self, rows: Rows) -> None:
-        priorities = rows.weights / (1 - self._rng.random(len(rows)))
-        self._tables.append(np.column_stack([rows.X, rows.weights, priorities]))
-        self._trim(4 * SAMPLE_ROWS)
+        table = np.column_stack([rows.X, rows.weights, priorities_of(rows.weights, self._rng)])
+        self._add([table], Moments.of(rows.X, rows.weights) if self._by_moments else None)
 
-    def _trim(self, allowed: int) -> None:
-        if sum(map(len, self._tables)) > allowed:
+    def _add(self, tables: list[Array], moments: Moments | None) -> None:
+        if moments is not None:
+            self._moments = moments if self._moments is None else self._moments.plus(moments)
+        self._tables += tables
+        if sum(map(len, self._tables)) > 1.5 * self._count:
             table = np.vstack(self._tables)
-            self._tables = [table[np.argpartition(-table[:, -1], SAMPLE_ROWS)[: SAMPLE_ROWS + 1]]]
+            self._tables.clear()
+            self._tables.append(table[contenders(table[:, :-2], table[:, -1], self._count)])
+            self._whole = False
+
+    def _for_partition(self, number: int) -> Self:
+        return type(self)(*self._arguments, number)

@@ -95,8 +95,6 @@ def command(
             from kdecore.streaming import compress_stream
 
             arguments = estimate.arguments(len(source.names)) | goal
-            if estimate.bandwidth is None and estimate.covariance is None:
-                arguments["bandwidth"] = "scott"
             kde, core = None, streaming.run(compress_stream, source, rng=seed, **arguments)
         else:
             kde = estimate.fit(source, table)
@@ -169,6 +167,10 @@ def description(core: "KDECoreset", n: int) -> dict[str, str]:
         widths = f"{kde.bandwidth[0]:.6g} degrees, on the sphere"
     elif kde.domain is not None:
         widths += f", for {kde.domain}"
+    if kde.covariance is not None and kde.dim == 2:
+        widths += f", with correlation {kde.covariance[0, 1] / kde.bandwidth.prod():.4g}"
+    elif kde.covariance is not None and kde.dim > 2:
+        widths += ", with a full covariance"
     if kde.factors is not None:
         widths += f", times {kde.factors.min():.2g} to {kde.factors.max():.2g}"
     return {

@@ -5,7 +5,6 @@ error less a constant (Rudemo 1982; Bowman 1984).
 """
 
 import math
-import warnings
 from collections.abc import Callable
 from functools import cache
 
@@ -54,7 +53,7 @@ def in_space(sample: Sample) -> Array:
         shrinking = (sample.size / part.size) ** (-1 / (d + 4))
         return in_space(part) * shrinking * part.deviations / sample.deviations
 
-    axes = [sample.axis(axis) for axis in range(d)]
+    axes = list(sample.axes())
     ray = np.array([axis.spread for axis in axes])
     floors = np.array([axis.resolution for axis in axes])
     profile, shares = profile_of(Gaussian()), sample.weights
@@ -80,12 +79,6 @@ def in_space(sample: Sample) -> Array:
             bounds=np.column_stack([lowest, highest]),
             options={"eps": 1e-4, "ftol": 1e-8, "gtol": 1e-6},
         ).x
-    for axis in np.flatnonzero(best <= lowest).tolist():
-        warnings.warn(
-            f"ties in {sample.column_name(axis)} drive the cross-validated bandwidth to zero; "
-            "using half the step between its values instead",
-            stacklevel=2,
-        )
     return start * np.exp(best)
 
 

@@ -1,13 +1,21 @@
 """The bandwidth on the sphere, and its rules. The points are unit vectors."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from kdecore._utils.validation import Array
+from kdecore.density.bandwidth.auto import Cloud, Shape, automatic
 from kdecore.density.bandwidth.matrices import Bandwidth, Diagonal, as_diagonal
-from kdecore.density.bandwidth.rules import Minimax, parse_rule, warn_of_fallback
+from kdecore.density.bandwidth.rules import (
+    AUTOMATIC,
+    Minimax,
+    parse_rule,
+    sample_for,
+    warn_of_fallback,
+)
 from kdecore.density.bandwidth.sample import NoBandwidthError, Sample
 
 _MOST_ROWS = 2**12
@@ -24,23 +32,42 @@ class Angular(Diagonal):
         self.widths = np.full(2, degrees)
 
 
-def as_angular(bandwidth: Any, points: Array, weights: Array | None, *, counts: bool) -> Bandwidth:
-    """What `bandwidth=` describes on the sphere."""
+def as_angular(
+    bandwidth: Any, points: Array, weights: Array | None, *, counts: bool, size: float | None = None
+) -> Bandwidth:
+    """What `bandwidth=` describes on the sphere. `size` is as for `as_bandwidth`."""
     if isinstance(bandwidth, Bandwidth):
         return bandwidth
     if bandwidth is None or isinstance(bandwidth, str | Minimax):
-        sample = Sample.of(points, weights, counts=counts, names=None)
-        return Angular(math.degrees(by_rule(bandwidth or "scott", sample)))
+        rule = parse_rule(bandwidth)
+        degrees = to_degrees(points)
+        angles = sample_for(rule, degrees, weights, counts=counts, names=None, size=size)
+        width = math.degrees(_by_rule(rule, angles))
+        return Angular(float(angles.without_combs(np.full(2, width)).max()))
     if np.ptp(widths := as_diagonal(bandwidth, 2).widths):
         raise ValueError(f"the sphere takes one bandwidth, in degrees, not {widths.tolist()}")
     return Angular(float(widths[0]))
 
 
-def by_rule(name: str | Minimax, sample: Sample) -> float:
-    """The bandwidth in radians."""
-    rule = parse_rule(name) if isinstance(name, str) else name
-    if rule not in ("silverman", "cv") and not isinstance(rule, Minimax):
-        raise ValueError(f"the rule {rule!r} is not offered on the sphere; use 'cv' or 'scott'")
+def to_degrees(vectors: Array) -> Array:
+    """Longitudes and latitudes."""
+    x, y, z = vectors.T
+    return np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
+
+
+def to_vectors(degrees: Array) -> Array:
+    longitude, latitude = np.radians(degrees.T)
+    radius = np.cos(latitude)
+    return np.column_stack(
+        [radius * np.cos(longitude), radius * np.sin(longitude), np.sin(latitude)]
+    )
+
+
+def _by_rule(rule: str | Minimax, angles: Sample) -> float:
+    """The bandwidth in radians, for longitudes and latitudes."""
+    if rule not in (*AUTOMATIC, "silverman", "cv") and not isinstance(rule, Minimax):
+        raise ValueError(f"the rule {rule!r} is not offered on the sphere; use 'auto' or 'cv'")
+    sample = replace(angles, points=to_vectors(angles.points))
     centred = sample.points - np.average(sample.points, axis=0, weights=sample.shares)
     variance = np.average(np.square(centred).sum(axis=1), weights=sample.shares)
     if variance < _TIE:
@@ -51,11 +78,35 @@ def by_rule(name: str | Minimax, sample: Sample) -> float:
     spread = math.sqrt(variance / 2 / (1 - 1 / sample.size))
     if rule == "cv":
         try:
-            return _cross_validated(sample, spread)
+            return _cross_validated(sample, spread) * sample.growth ** (-1 / 6)
         except NoBandwidthError as reason:
-            warn_of_fallback("cv", "these points", reason)
+            warn_of_fallback("cv", angles, reason)
+    if rule in (*AUTOMATIC, "cv"):
+        return _on_a_map(Cloud.of(angles), sample.points)
     reference = rule if isinstance(rule, Minimax) else Minimax(2)
-    return reference.constant * spread * sample.size ** (-1 / (2 * reference.beta + 2))
+    size = sample.size * sample.growth
+    return reference.constant * spread * size ** (-1 / (2 * reference.beta + 2))
+
+
+def _on_a_map(cloud: Cloud, vectors: Array) -> float:
+    """The plane's default for a round kernel, on Lambert's cylindrical map of equal areas.
+
+    The poles are put where the points are fewest, and the map is true to scale at their mean
+    distance from its equator.
+    """
+    _, axes = np.linalg.eigh((vectors.T * cloud.shares) @ vectors)
+    height, across, along = (vectors @ axes).T
+    along = along * math.copysign(1, cloud.shares @ along)
+    parallel = math.sqrt(1 - cloud.shares @ height**2)
+    half_sides = np.array([math.pi * parallel, 1 / parallel])
+    flat = replace(
+        cloud,
+        points=np.column_stack([np.arctan2(across, along) * parallel, height / parallel]),
+        steps=np.full(2, math.radians(cloud.steps.max())),
+        box=np.array([-half_sides, half_sides]),
+        wrapped=np.array([True, False]),
+    )
+    return float(automatic(flat, Shape.ROUND)[0][0])
 
 
 def overlap(squared_chords: Array, concentration: float) -> Array:

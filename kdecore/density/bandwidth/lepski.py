@@ -61,7 +61,7 @@ def in_space(sample: Sample) -> Array:
             f"above two dimensions the rule 'lepski' takes at most {MOST_ROWS:,} rows, not {n:,}; "
             "use 'cv' or 'scott'"
         )
-    axes = [sample.axis(axis) for axis in range(d)]
+    axes = list(sample.axes())
     ray = np.array([axis.spread for axis in axes])
     points, shares = sample.standardised / ray, sample.weights
     least = max(min(axis.resolution / axis.spread for axis in axes), sample.size ** (-1 / d))

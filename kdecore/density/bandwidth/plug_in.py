@@ -20,9 +20,9 @@ def largest_plausible(size: float, dim: int = 1) -> float:
     return 5 * size ** (-1 / (dim + 4))
 
 
-def sheather_jones(axis: Axis) -> float:
+def sheather_jones(axis: Axis, most_spread: float) -> float:
     """The "solve-the-equation" rule of Sheather and Jones (1991), with the constants of R."""
-    n, spread, sums = axis.size, axis.spread, DerivativeSums(axis)
+    n, spread, sums = axis.size, min(axis.spread, most_spread), DerivativeSums(axis)
     if axis.interquartile_range == 0:
         raise NoBandwidthError(
             "ties make the interquartile range zero, so its equation has no root"

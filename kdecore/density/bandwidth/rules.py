@@ -2,17 +2,23 @@
 
 import math
 import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from kdecore._utils.frames import in_axis_order
 from kdecore._utils.validation import Array, as_positive, look_up
+from kdecore.density.bandwidth.auto import Cloud, Shape, automatic, most_rows
+from kdecore.density.bandwidth.auto.mixture import normal_factor
+from kdecore.density.bandwidth.auto.shapes import at_least
 from kdecore.density.bandwidth.matrices import Bandwidth, as_diagonal, as_full
 from kdecore.density.bandwidth.sample import Axis, NoBandwidthError, Sample
-from kdecore.kernels import FlatTop, Kernel
+from kdecore.kernels import FlatTop, Gaussian, Kernel
+
+AUTOMATIC = ("auto", "auto:diagonal")
 
 
 @dataclass(frozen=True)
@@ -61,9 +67,14 @@ def as_bandwidth(
     kernel: Kernel,
     names: Sequence[str] | None,
     periods: Array | None = None,
+    box: Array | None = None,
+    size: float | None = None,
 ) -> Bandwidth:
-    """What the `bandwidth=` and `covariance=` arguments describe. Weights must be positive."""
-    n, d = points.shape
+    """What the `bandwidth=` and `covariance=` arguments describe. Weights must be positive.
+
+    With a `size`, the points are a stream's sample of so many observations.
+    """
+    d = points.shape[1]
     bandwidth, covariance = in_axis_order(bandwidth, names), in_axis_order(covariance, names)
     if bandwidth is not None and covariance is not None:
         raise ValueError("give either bandwidth or covariance, not both")
@@ -73,52 +84,102 @@ def as_bandwidth(
         return as_full(covariance, d)
     if not (bandwidth is None or isinstance(bandwidth, str | Minimax)):
         return as_diagonal(bandwidth, d)
-    if n < 10 and d > 10 * n:
-        warnings.warn(
-            f"the points are {n} rows of {d:,} columns; if each column is a point, as in SciPy, "
-            "transpose them",
-            stacklevel=4,
+    rule = None if covariance is not None else parse_rule(bandwidth)
+    sample = sample_for(rule, points, weights, counts=counts, names=names, size=size)
+    sample = replace(sample, box=box).unrolled(periods)
+    return without_combs(apply_rule(rule, covariance, sample, kernel), sample)
+
+
+def sample_for(
+    rule: str | Minimax | None,
+    points: Array,
+    weights: Array | None,
+    *,
+    counts: bool,
+    names: Sequence[str] | None,
+    size: float | None,
+) -> Sample:
+    """The rows that a rule reads."""
+    n, d = points.shape
+    if d > 50 * n or (n < 10 and d >= 4 * n > 4):
+        raise ValueError(
+            f"the points are {n} rows of {d:,} columns, too few for a bandwidth rule; if each "
+            "column is a point, as in SciPy, transpose them, or else give the bandwidth as a number"
         )
-    sample = Sample.of(points, weights, counts=counts, names=names).unrolled(periods)
-    chosen = apply_rule(bandwidth, covariance, sample, kernel)
-    sample.warn_of_combs(chosen.widths)
-    return chosen
+    sample = Sample.of(points, weights, counts=counts, names=names)
+    if size is not None:
+        return sample.standing_for(size)
+    return sample.thinned(most_rows(d)) if rule in AUTOMATIC else sample
 
 
 def apply_rule(
-    bandwidth: str | Minimax | None, covariance: str | None, sample: Sample, kernel: Kernel
+    rule: str | Minimax | None, covariance: str | None, sample: Sample, kernel: Kernel
 ) -> Bandwidth:
-    """The rule for a covariance if there is one, and else that for a bandwidth."""
-    if covariance is not None:
-        plug_in = look_up(covariance, {"scott": False, "plug-in": True}, "covariance rule")
-        matrix = _scott_covariance(sample)
-        if plug_in:
-            from kdecore.density.bandwidth.plug_in_matrix import plug_in_matrix
+    """The rule for a covariance if there is one, and else the parsed rule for a bandwidth."""
+    if rule in AUTOMATIC:
+        # Only the Gaussian has a tilted kernel's marginals, and only an upright one reflects.
+        tilts = rule == "auto" and kernel == Gaussian() and not sample.walled
+        return _automatic(sample, Shape.FULL if tilts else Shape.DIAGONAL, kernel)
+    beta = rule.beta if isinstance(rule, Minimax) else 2
+    shrinking = sample.growth ** (-1 / (2 * beta + sample.dim))
+    if rule is not None:
+        return as_diagonal(shrinking * _select(rule, sample, kernel), sample.dim)
+    if look_up(str(covariance), {"scott": False, "plug-in": True}, "covariance rule"):
+        from kdecore.density.bandwidth.plug_in_matrix import plug_in_matrix
 
-            matrix = plug_in_matrix(sample, matrix) * _gaussian_equivalent(kernel) ** 2
-        return as_full(matrix, sample.dim)
-    rule = "scott" if bandwidth is None else bandwidth
-    widths = _select(parse_rule(rule) if isinstance(rule, str) else rule, sample, kernel)
-    return as_diagonal(widths, sample.dim)
+        rest = sample.levelled()
+        matrix = plug_in_matrix(rest, _scott_covariance(rest)) * _gaussian_equivalent(kernel) ** 2
+    else:
+        matrix = _scott_covariance(sample)
+    return as_full(matrix * shrinking**2, sample.dim)
+
+
+def without_combs(chosen: Bandwidth, sample: Sample) -> Bandwidth:
+    """A rule's bandwidth, widened where it would give each rounded value a spike."""
+    if chosen.covariance is None:
+        return as_diagonal(sample.without_combs(chosen.widths), sample.dim)
+    # A tilted kernel is narrowest along an axis where the other axes are held fixed.
+    correlation = chosen.covariance / chosen.widths / chosen.widths[:, None]
+    narrowest = chosen.widths / np.sqrt(np.linalg.inv(correlation).diagonal())
+    needed = sample.without_combs(narrowest)
+    least = np.diag(np.where(needed > narrowest, needed, 0))
+    return as_full(at_least(chosen.covariance, least), sample.dim)
+
+
+def _automatic(sample: Sample, shape: Shape, kernel: Kernel) -> Bandwidth:
+    sample.check_spread()
+    widths, correlation = automatic(Cloud.of(sample), shape)
+    widths *= _gaussian_equivalent(kernel)
+    if correlation is None:
+        return as_diagonal(widths, sample.dim)
+    return as_full(correlation * widths * widths[:, None], sample.dim)
 
 
 def _select(rule: str | Minimax, sample: Sample, kernel: Kernel) -> Array:
     """One bandwidth for each axis, in the data's units."""
     if isinstance(rule, Minimax):
-        factors = rule.constant * sample.size ** (-1 / (2 * rule.beta + sample.dim))
-    elif rule == "silverman":
-        factors = _each_axis(rule, _silverman, sample)
-    else:
-        factors = _fitted(rule, sample) * _gaussian_equivalent(kernel)
-    return factors * sample.deviations
+        factor = rule.constant * sample.size ** (-1 / (2 * rule.beta + sample.dim))
+        return factor * sample.deviations
+    if rule == "silverman":
+        return _from_marginals(map(_silverman, sample.axes()), sample) * sample.deviations
+    rest = sample.levelled()
+    try:
+        return _fitted(rule, rest) * rest.deviations * _gaussian_equivalent(kernel)
+    except NoBandwidthError as reason:
+        warn_of_fallback(rule, sample, reason)
+        return _automatic(replace(sample, growth=1.0), Shape.DIAGONAL, kernel).widths
 
 
-def parse_rule(name: str) -> str | Minimax:
+def parse_rule(name: str | Minimax | None) -> str | Minimax:
+    """A rule by its name in any case, or the default."""
+    if isinstance(name, Minimax):
+        return name
+    name = "auto" if name is None else name
     prefix, _, numbers = name.strip().lower().partition(":")
     if prefix != "minimax":
-        known: dict[str, str | Minimax] = {"scott": Minimax(2)}
-        known |= {rule: rule for rule in ("silverman", "sj", "isj", "cv", "lepski", "minimax:BETA")}
-        return look_up(name, known, "bandwidth rule")
+        rules = *AUTOMATIC, "scott", "silverman", "sj", "isj", "cv", "lepski", "minimax:BETA"
+        rule = look_up(name, {rule: rule for rule in rules}, "bandwidth rule")
+        return Minimax(2) if rule == "scott" else rule
     beta, _, constant = numbers.partition(":")
     try:
         return Minimax(float(beta), constant=float(constant or 1))
@@ -146,39 +207,41 @@ def _fitted(rule: str, sample: Sample) -> Array:
                 f"in several dimensions, the rule {rule!r} is not offered with a periodic axis; "
                 "use 'sj' or 'isj'"
             )
-        try:
-            return in_space[rule](sample)
-        except NoBandwidthError as reason:
-            warn_of_fallback(rule, "these points", reason)
-            return _each_axis("silverman", _silverman, sample)
+        return in_space[rule](sample)
+    if rule == "sj":
+        pairs = zip(sample.axes(), _pilot_spreads(sample), strict=True)
+        return _from_marginals(starmap(plug_in.sheather_jones, pairs), sample)
     on_a_line = {
-        "sj": plug_in.sheather_jones,
         "isj": plug_in.improved_sheather_jones,
         "cv": cross_validation.on_a_line,
         "lepski": lepski.on_a_line,
     }
-    return _each_axis(rule, on_a_line[rule], sample)
+    return _from_marginals(map(on_a_line[rule], sample.axes()), sample)
 
 
-def _each_axis(rule: str, on_a_line: Callable[[Axis], float], sample: Sample) -> Array:
-    """A one-dimensional rule on each marginal, moved from the rate n^(-1/5) to n^(-1/(d+4))."""
-    factors = np.empty(sample.dim)
-    for column in range(sample.dim):
-        axis = sample.axis(column)
-        try:
-            factors[column] = on_a_line(axis)
-        except NoBandwidthError as reason:
-            warn_of_fallback(rule, sample.column_name(column), reason)
-            factors[column] = _silverman(axis)
-    return factors * sample.size ** (1 / 5 - 1 / (sample.dim + 4))
+def _pilot_spreads(sample: Sample) -> Array:
+    """The most spread that Sheather and Jones's pilots may assume, in standard deviations.
+
+    Modes all around a circle are nothing like a normal, so there the default rule sets it.
+    """
+    if sample.periods is None:
+        return np.ones(sample.dim)
+    circled = np.ptp(sample.points, axis=0) > sample.periods / 2
+    widths = _automatic(replace(sample, growth=1.0), Shape.DIAGONAL, Gaussian()).widths
+    return np.where(circled, widths / normal_factor(sample.size, sample.dim) / sample.deviations, 1)
 
 
-def warn_of_fallback(rule: str, subject: str, reason: Exception) -> None:
-    warnings.warn(
-        f"the rule {rule!r} finds no bandwidth for {subject}: {reason}; using Silverman's rule "
-        "('silverman') instead",
-        stacklevel=2,
-    )
+def _from_marginals(factors: Iterable[float], sample: Sample) -> Array:
+    """Each marginal's own bandwidth, moved from the rate n^(-1/5) to n^(-1/(d+4))."""
+    return np.fromiter(factors, float) * sample.size ** (1 / 5 - 1 / (sample.dim + 4))
+
+
+def warn_of_fallback(rule: str, sample: Sample, reason: Exception) -> None:
+    """Say that the bandwidth is not the named rule's, unless rounding has left it no choice."""
+    columns = [sample.ties(axis) for axis in range(sample.dim)]
+    if not any(ties and ties.step for ties in columns):
+        message = f"the rule {rule!r} finds no bandwidth: {reason}; using 'auto' instead"
+        warnings.warn(message, stacklevel=2)
 
 
 def _gaussian_equivalent(kernel: Kernel) -> float:

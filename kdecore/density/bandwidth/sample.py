@@ -1,16 +1,17 @@
 """The size and spread of a weighted sample, which every bandwidth rule starts from."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
-from kdecore._utils.boxes import spaced_indices
+from kdecore._utils.boxes import bounding_box, spaced_indices
 from kdecore._utils.threads import blocks, compiled
-from kdecore._utils.validation import Array, Indices
-from kdecore.density.bandwidth import ties
+from kdecore._utils.validation import Array
+from kdecore.density.bandwidth.subsample import subsample
+from kdecore.density.bandwidth.ties import Ties, refuse_noise, with_exact_ties
 
 _CACHED_ROWS, _SAMPLED_ROWS = 2**15, 2**12
 _CURE = "give the bandwidth as a number"
@@ -35,7 +36,11 @@ class Sample:
     names: Sequence[str] | None
     periods: Array | None = None
     """If any axis is periodic, the period of each. That of an ordinary axis is infinite."""
-    _sorted_columns: dict[int, tuple[Array, Array]] = field(default_factory=dict)
+    box: Array | None = None
+    """The walls that reflect or are joined, if there are any."""
+    growth: float = 1.0
+    """How many times more observations there are, if these rows are a sample of them."""
+    _ties: dict[int, Ties | None] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -58,6 +63,17 @@ class Sample:
                 f"one point has all the weight, so a bandwidth rule has no spread to use; {_CURE}"
             )
         return cls(points, shares, size, counts, names)
+
+    def standing_for(self, size: float) -> "Sample":
+        """These rows as a sample of so many observations."""
+        return replace(self, growth=size / self.size)
+
+    def thinned(self, count: int) -> "Sample":
+        """About `count` of the rows, which stand for all. A stream keeps the same ones."""
+        if len(self.points) <= count:
+            return self
+        points, weights = subsample(self.points, self.weights, count)
+        return Sample.of(points, weights, counts=False, names=self.names).standing_for(self.size)
 
     def unrolled(self, periods: Array | None) -> "Sample":
         """Each periodic axis cut opposite its mean direction, which turns with the data."""
@@ -83,9 +99,14 @@ class Sample:
         return self.points.shape[1]
 
     @property
+    def walled(self) -> bool:
+        return self.box is not None and bool(np.isfinite(self.box).any())
+
+    @property
     def weights(self) -> Array:
         """The shares, as an array even if they are equal."""
-        return np.full(len(self.points), 1 / self.size) if self.shares is None else self.shares
+        n = len(self.points)
+        return np.full(n, 1 / n) if self.shares is None else self.shares
 
     def column_name(self, axis: int) -> str:
         return f"column {axis}" if self.names is None else f"column {self.names[axis]!r}"
@@ -93,20 +114,24 @@ class Sample:
     @cached_property
     def deviations(self) -> Array:
         """Each axis's sample standard deviation."""
-        return np.array([self._deviation(axis) for axis in range(self.dim)])
+        return np.array([self._deviation(*line) for line in enumerate(self.check_spread())])
 
-    def _deviation(self, axis: int) -> float:
+    def check_spread(self) -> Array:
+        """Each axis's range. A column that is constant, or nearly, is refused."""
+        lows, highs = bounding_box(self.points)
+        for axis, (low, high) in enumerate(zip(lows, highs, strict=True)):
+            if low == high:
+                raise ValueError(
+                    f"{self.column_name(axis)} is constant (always {low:g}), so a bandwidth rule "
+                    f"has no spread to use; {_CURE}, or leave that column out"
+                )
+            refuse_noise(self.points[:, axis], low, high, self.column_name(axis))
+        return highs - lows
+
+    def _deviation(self, axis: int, span: float) -> float:
         column = self.points[:, axis]
-        low, high = column.min(), column.max()
-        if low == high:
-            raise ValueError(
-                f"{self.column_name(axis)} is constant (always {low:g}), so a bandwidth rule has "
-                f"no spread to use; {_CURE}, or leave that column out"
-            )
-        ties.warn_of_noise(column, low, high, self.column_name(axis))
         # Squares are taken in units of the range, so that they neither overflow nor vanish.
         # The first moment mends the rounding of the centre, which is large beside an offset.
-        span = high - low
         centre = column.mean() if self.shares is None else self.shares @ column
         first = second = 0.0
         for rows in blocks(len(column), _CACHED_ROWS):
@@ -136,29 +161,73 @@ class Sample:
 
     def axis(self, axis: int) -> "Axis":
         """One column as the rules read it."""
-        ordered, shares = self._sorted_columns[axis] = self._sorted(axis, slice(None))
-        period, unit = (
-            math.inf if self.periods is None else self.periods[axis],
-            self.deviations[axis],
-        )
+        ordered, shares = self._sorted(axis)
+        period = math.inf if self.periods is None else self.periods[axis]
+        unit = self.deviations[axis]
         return Axis((ordered - self._middle[axis]) / unit, shares, self.size, period / unit)
 
-    def warn_of_combs(self, widths: Array) -> None:
-        """A rule that sorted no column is too quick to wait for that, so some rows stand in."""
-        n = len(self.points)
-        whole = self.counts or n <= 4 * _SAMPLED_ROWS
-        some = slice(None) if whole else spaced_indices(n, _SAMPLED_ROWS)
-        for axis, h in enumerate(widths):
-            ordered, shares = self._sorted_columns.get(axis) or self._sorted(axis, some)
-            ties.warn_of_comb(ordered, shares * self.size, self.counts, h, self.column_name(axis))
+    def axes(self) -> Iterator["Axis"]:
+        return map(self.axis, range(self.dim))
 
-    def _sorted(self, axis: int, rows: Indices | slice) -> tuple[Array, Array]:
-        """Some of a column's values in order, with near-ties made exact, and their shares."""
-        column = self.points[rows, axis]
+    def ties(self, axis: int) -> Ties | None:
+        """A column's ties, or None if each value is one observation."""
+        if axis not in self._ties:
+            self._ties[axis] = self._find_ties(axis)
+        return self._ties[axis]
+
+    def _find_ties(self, axis: int) -> Ties | None:
+        ordered = with_exact_ties(np.sort(self.points[:, axis]))
+        counted = self.counts and self.shares is not None
+        if not counted and (ordered[1:] > ordered[:-1]).all():
+            return None
+        weights = None if self.shares is None else self._sorted(axis)[1] * self.size
+        return Ties.of(ordered, weights, counts=counted)
+
+    def levelling(self) -> Array | None:
+        """For each row, the factor that takes the point masses out, or None if there are none.
+
+        Where nearly every row has one in some column, too few would be left, and this is None too.
+        """
+        factors = None
+        for axis, column in enumerate(self.points.T):
+            if (ties := self.ties(axis)) and len(ties.point_masses[0]):
+                own = ties.levelling(column)
+                factors = own if factors is None else np.minimum(factors, own)
+        if factors is None or self.dim == 1:
+            return factors
+        left = np.count_nonzero(factors == 1)
+        return factors if left >= max(10 * self.dim, len(factors) / 20) else None
+
+    def levelled(self) -> "Sample":
+        """The sample without its point masses, which have no density."""
+        if (factors := self.levelling()) is None:
+            return self
+        counts = self.counts or self.shares is None
+        weights = factors * self.weights * self.size
+        rest = Sample.of(self.points, weights, counts=counts, names=self.names)
+        return replace(rest, periods=self.periods, box=self.box, growth=self.growth)
+
+    def without_combs(self, widths: Array) -> Array:
+        """Each width, or the least above it at which rounded values get no spike each.
+
+        A rule that sorted no column is too quick to wait for that, so some rows stand in.
+        """
+        seen, n = self, len(self.points)
+        if not (self._ties or self.counts or n <= 4 * _SAMPLED_ROWS):
+            rows = spaced_indices(n, _SAMPLED_ROWS)
+            shares = None if self.shares is None else self.shares[rows]
+            seen = replace(self, points=self.points[rows], shares=shares)
+        columns = [seen.ties(axis) for axis in range(self.dim)]
+        pairs = zip(columns, widths, strict=True)
+        return np.array([ties.without_comb(width) if ties else width for ties, width in pairs])
+
+    def _sorted(self, axis: int) -> tuple[Array, Array]:
+        """A column's values in order, with near-ties made exact, and their shares."""
+        column = self.points[:, axis]
         if self.shares is None:
-            return ties.with_exact_ties(np.sort(column)), np.full(len(column), 1 / self.size)
+            return with_exact_ties(np.sort(column)), self.weights
         order = np.argsort(column)
-        return ties.with_exact_ties(column[order]), self.shares[rows][order]
+        return with_exact_ties(column[order]), self.shares[order]
 
 
 @compiled

@@ -1,14 +1,19 @@
-"""Ties, near-ties and rounding, which mislead every bandwidth rule in the same way."""
+"""Ties, which come from rounding, from point masses or from repeated rows, and mislead a rule."""
 
-import warnings
+import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from kdecore._utils.validation import Array
+from kdecore._utils.validation import Array, Indices
 
 _OF_SIZE, _OF_RANGE = 1e-10, 1e-9
-_FEWEST_REPEATS, _FEWEST_SPIKES, _LEAST_SHARE = 5, 3, 0.01
-_POINT_MASS, _FEWEST_VALUES = 0.25, 20
+_NEAR_ZERO = 1e-3
+"""Of the bulk's width. A smaller value may be the difference of two such, and have their error."""
+_FEWEST_REPEATS, _FEWEST_SPIKES = 5, 3
+_FEWEST_VALUES = 10
+"""A column with ties and fewer values than this is discrete."""
 
 
 def with_exact_ties(ordered: Array) -> Array:
@@ -18,66 +23,161 @@ def with_exact_ties(ordered: Array) -> Array:
     that have a far outlier, and the second spares data at a large offset.
     """
     gaps, widest = np.diff(ordered), _OF_RANGE * (ordered[-1] - ordered[0])
+    tail = len(ordered) // 10
+    least = _NEAR_ZERO * (ordered[-1 - tail] - ordered[tail]) if tail else 0.0
     (close,) = np.nonzero(gaps <= widest)
-    close = close[gaps[close] <= _OF_SIZE * np.abs(ordered[close])]
+    close = close[gaps[close] <= _OF_SIZE * np.maximum(np.abs(ordered[close]), least)]
     if not gaps[close].any():
         return ordered
     is_first = np.append(True, np.diff(close) > 1)
     low, high = ordered[close[is_first]], ordered[close[np.roll(is_first, -1)] + 1]
-    narrow = high - low <= np.minimum(widest, _OF_SIZE * np.abs(low))
+    narrow = high - low <= np.minimum(widest, _OF_SIZE * np.maximum(np.abs(low), least))
     cluster, merged = np.cumsum(is_first) - 1, ordered.copy()
     merged[close[narrow[cluster]] + 1] = low[cluster[narrow[cluster]]]
     return merged
 
 
-def warn_of_noise(column: Array, low: float, high: float, name: str) -> None:
-    """A whole column may be one such cluster, or may be exact at a large offset."""
-    if high - low <= _OF_SIZE / 10 * abs(low) and (column % 1).any():
-        warnings.warn(
-            f"{name} varies only by {high - low:.2g} around {low:g}, which may be floating-point "
-            "error; if it is meant to be constant, give the bandwidth as a number or leave it out",
-            stacklevel=2,
+def refuse_noise(column: Array, low: float, high: float, name: str) -> None:
+    """A whole column may be one such cluster. Whole numbers are exact at any offset."""
+    if high - low <= _OF_SIZE / 50 * abs(low) and (column % 1).any():
+        raise ValueError(
+            f"{name} varies only by {high - low:.2g} around {low:g}, which is as little as "
+            "floating-point error, so a bandwidth rule has no spread to use; leave that column "
+            "out, subtract its offset, or give the bandwidth as a number"
         )
 
 
-def warn_of_comb(ordered: Array, masses: Array, counts: bool, h: float, name: str) -> None:
-    """Say so if rounded or heaped values would each get a spike of their own.
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """A column's distinct values, with the number of observations and the weight at each."""
 
-    A heap is a value that is repeated often. It is a spike if it outweighs the other heaps within
-    two bandwidths, and has a sixteenth of all the weight there, which adds a tenth to the density.
-    """
-    if not counts and not (ordered[_FEWEST_REPEATS - 1 :] == ordered[: 1 - _FEWEST_REPEATS]).any():
-        return
-    starts = np.flatnonzero(np.diff(ordered, prepend=-np.inf))
-    values, masses = ordered[starts], np.add.reduceat(masses, starts)
-    repeats = masses if counts else np.diff(starts, append=len(ordered))
-    (heaps,) = np.nonzero(repeats > _FEWEST_REPEATS - 0.5)
-    radius = 2.0001 * h
-    among_heaps = masses[heaps] / _weight_near(values[heaps], masses[heaps], values[heaps], radius)
-    among_all = masses[heaps] / _weight_near(values, masses, values[heaps], radius)
-    spikes = heaps[(among_heaps > 1 / 2) & (among_all > 1 / 16)]
-    if len(spikes) < _FEWEST_SPIKES or masses[spikes].sum() < _LEAST_SHARE * masses.sum():
-        alone = masses[heaps[among_all > 0.9]] / masses.sum()
-        if len(values) > _FEWEST_VALUES and alone.max(initial=0) > _POINT_MASS:
-            warnings.warn(
-                f"one value of {name} holds {alone.max():.0%} of the weight, and the bandwidth "
-                f"{h:.3g} shows it as a spike; a point mass has no density, so report its share "
-                "and estimate from the other rows, or give the bandwidth as a number",
-                stacklevel=6,
-            )
-        return
-    # Light spikes may be chance ties between the true ones.
-    heavy = masses[spikes] >= np.sort(masses[spikes])[-_FEWEST_SPIKES] / 2
-    step = np.quantile(np.diff(values[spikes[heavy]]), 0.5, method="lower")
-    warnings.warn(
-        f"{name} has ties at steps of about {step:.3g}, and the bandwidth {h:.3g} gives each a "
-        f"spike; for a smooth estimate give a bandwidth of {step / 2:.3g} or more, or add "
-        "uniform noise one step wide to the data",
-        stacklevel=6,
-    )
+    values: Array
+    repeats: Array
+    masses: Array
+
+    @classmethod
+    def of(cls, ordered: Array, weights: Array | None, *, counts: bool) -> "Ties":
+        (starts,) = np.nonzero(np.append(True, ordered[1:] != ordered[:-1]))
+        rows = np.diff(starts, append=len(ordered)).astype(float)
+        masses = rows if weights is None else np.add.reduceat(weights, starts)
+        return cls(ordered[starts], masses if counts else rows, masses / masses.sum())
+
+    @cached_property
+    def step(self) -> float:
+        """The usual step between values if they are rounded, and else zero.
+
+        Rounding leaves equal gaps beside the tied values, which chance does for one in six.
+        """
+        (tied,) = np.nonzero(self.repeats > 1.5)
+        if not len(tied) or len(self.values) < 2:
+            return 0.0
+        left, right = self._gaps[tied], self._gaps[tied + 1]
+        nearest = np.minimum(left, right)
+        usual = float(np.sort(nearest)[(len(tied) - 1) // 2])
+        regular = (nearest > 0.85 * np.maximum(left, right)) | _alike(nearest, usual, 0.1)
+        is_rounded = regular.mean() > 0.25 + 0.8 / math.sqrt(len(tied))
+        return usual if is_rounded or len(self.values) < _FEWEST_VALUES else 0.0
+
+    @cached_property
+    def point_masses(self) -> tuple[Indices, Array]:
+        """The values that are far more common than their neighbours, and the latter's repeats."""
+        (heaps,) = np.nonzero(self.repeats >= _FEWEST_REPEATS)
+        if len(self.values) < _FEWEST_VALUES or not len(heaps):
+            return heaps[:0], np.empty(0)
+        padded = np.pad(self.repeats, 2, mode="reflect")
+        # The second highest of four, so that one other point mass does not hide this one.
+        levels = np.sort(padded[heaps[:, None] + np.array([0, 1, 3, 4])])[:, 2]
+        alone = self.repeats[heaps] > 4 * levels + 4
+        return heaps[alone], levels[alone]
+
+    def levelling(self, column: Array) -> Array:
+        """For each row, the factor that brings a point mass down to the level of its neighbours."""
+        atoms, levels = self.point_masses
+        starts = self.values[atoms]
+        ends = np.append(self.values, np.inf)[atoms + 1]
+        factors = levels / self.repeats[atoms]
+        before = np.maximum(np.searchsorted(starts, column, side="right") - 1, 0)
+        return np.where((starts[before] <= column) & (column < ends[before]), factors[before], 1)
+
+    @property
+    def levelled_masses(self) -> Array:
+        atoms, levels = self.point_masses
+        masses = self.masses.copy()
+        masses[atoms] *= levels / self.repeats[atoms]
+        return masses / masses.sum()
+
+    @cached_property
+    def dispersion(self) -> float:
+        """How many times noisier the column is than independent draws, but for its point masses.
+
+        Without rounding, a repeated value is one draw. With it, the repeats of neighbouring values
+        would differ by Poisson's noise alone.
+        """
+        atoms, levels = self.point_masses
+        repeats = self.repeats.copy()
+        repeats[atoms] = levels
+        if not self.step:
+            return max(float(repeats @ repeats / repeats.sum()), 1)
+        is_step = _alike(self._gaps, self.step, 0.1)
+        (inner,) = np.nonzero(is_step[:-1] & is_step[1:])
+        if len(inner) < 30:
+            return 1.0
+        before, own, after = repeats[inner - 1], repeats[inner], repeats[inner + 1]
+        squares = (before - 2 * own + after) ** 2 / (2 * (before + own + after))
+        # The median of chi-squared with one degree of freedom.
+        found = float(np.median(squares)) / 0.455
+        return found if found > 1 + 8 / math.sqrt(len(inner)) else 1.0
+
+    def without_comb(self, width: float) -> float:
+        """The least bandwidth from this one up at which rounded values get no spike each."""
+        while (wider := self._comb_step(width) / 2) > width:
+            width = wider
+        return width
+
+    def _comb_step(self, width: float) -> float:
+        """The step between the teeth of a comb at this bandwidth, or zero if there is none."""
+        spikes = self._spikes(width)
+        share = self.masses[spikes].sum()
+        if len(spikes) < _FEWEST_SPIKES or share < 0.01:
+            return 0.0
+        # Light spikes may be chance ties between the true ones.
+        masses = self.masses[spikes]
+        teeth = spikes[masses >= np.sort(masses)[-_FEWEST_SPIKES] / 2]
+        gaps = np.diff(self.values[teeth])
+        step = float(np.sort(gaps)[(len(gaps) - 1) // 2])
+        # A few point masses far apart, such as those at a scale's ends and middle, are no comb.
+        low, high = self.values[np.searchsorted(np.cumsum(self.masses), [0.05, 0.95])]
+        is_regular = _alike(gaps, step, 0.02).sum() >= max(2, len(gaps) / 2)
+        is_heaped = is_regular and 3 * step < high - low
+        is_discrete = share > 0.2 and (np.diff(spikes) == 1).mean() >= 0.5
+        return step if is_heaped or is_discrete else 0.0
+
+    def _spikes(self, width: float) -> Indices:
+        """The often repeated values that would each stand out.
+
+        Each outweighs the others within two bandwidths, and has a sixteenth of all the weight
+        there, which adds a tenth to the density.
+        """
+        (heaps,) = np.nonzero(self.repeats > _FEWEST_REPEATS - 0.5)
+        if len(heaps) < _FEWEST_SPIKES:
+            return heaps[:0]
+        centres, masses, radius = self.values[heaps], self.masses[heaps], 2.0001 * width
+        among_heaps = masses / _weight_near(centres, masses, centres, radius)
+        among_all = masses / _weight_near(self.values, self.masses, centres, radius)
+        return heaps[(among_heaps > 1 / 2) & (among_all > 1 / 16)]
+
+    @cached_property
+    def _gaps(self) -> Array:
+        """The gap below each value, and then that above the last."""
+        return np.diff(self.values, prepend=-np.inf, append=np.inf)
+
+
+def _alike(gaps: Array, step: float, tolerance: float) -> Array:
+    return np.abs(gaps - step) < tolerance * step
 
 
 def _weight_near(values: Array, masses: Array, centres: Array, radius: float) -> Array:
     below = np.append(0, np.cumsum(masses))
     first = np.searchsorted(values, centres - radius)
-    return below[np.searchsorted(values, centres + radius, side="right")] - below[first]
+    near = below[np.searchsorted(values, centres + radius, side="right")] - below[first]
+    return np.maximum(near, 1e-300)

@@ -1,6 +1,6 @@
 """Abramson's bandwidth for each point."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -59,15 +59,24 @@ class Variable:
 
 def as_variable(bandwidth: Any) -> Variable | None:
     """The argument if it is variable, or is text for that such as "variable" or "variable:0.2"."""
+    if isinstance(bandwidth, Variable):
+        return _upright(bandwidth)
     if not isinstance(bandwidth, str):
-        return bandwidth if isinstance(bandwidth, Variable) else None
+        return None
     name, _, start = bandwidth.strip().partition(":")
     if name.lower() != "variable":
         return None
     try:
         return Variable([float(number) for number in start.split(",")])
     except ValueError:
-        return Variable(start or None)
+        return _upright(Variable(start or None))
+
+
+def _upright(variable: Variable) -> Variable:
+    """A variable kernel has one width for each axis, and no tilt."""
+    if isinstance(variable.bandwidth, str) and variable.bandwidth.strip().lower() == "auto":
+        return replace(variable, bandwidth="auto:diagonal")
+    return variable
 
 
 def abramson_factors(pilot: Summation) -> Array:

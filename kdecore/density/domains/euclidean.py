@@ -48,7 +48,7 @@ class Box(Domain):
                 f"the axes can {verb} axis by axis; give one bandwidth for each axis instead"
             )
         periods = np.where(self.wrapped, self.box[1] - self.box[0], np.inf)
-        return super().bandwidth(bandwidth, covariance, periods=periods, **sample)
+        return super().bandwidth(bandwidth, covariance, periods=periods, box=self.box, **sample)
 
     def summation(
         self, kernel: Kernel, points: Array, weights: Array, scale: Array, extent: Array

@@ -15,7 +15,7 @@ from kdecore.compression.goal import NOISE, NOISE_SHARE, Goal, as_goal
 from kdecore.density.bandwidth import Minimax, Variable
 from kdecore.density.bandwidth.variable import as_variable
 from kdecore.density.certificate import RESOLUTION, Comparison
-from kdecore.density.domains import as_domain, as_text, depends_on_data
+from kdecore.density.domains import as_domain, as_text, depends_on_data, stored_domain
 from kdecore.density.estimator import KDE
 from kdecore.kernels import Kernel
 from kdecore.methods.protocol import Method
@@ -55,7 +55,7 @@ class KDEAccumulator(Accumulator):
         Whether ``tol="noise"`` takes the weights as numbers of observations.
     covariance : array_like, optional
         The kernel's covariance matrix, in place of `bandwidth`.
-    bounds : sequence, optional
+    bounds : sequence or dict, optional
         The limits at which the estimate is reflected, as for `kdecore.KDE`.
     domain : optional
         Where the data live, as for `kdecore.KDE`. `HeavyTailed` needs its centre and its scale.
@@ -110,7 +110,7 @@ class KDEAccumulator(Accumulator):
         if len(given) != 1 or any(isinstance(value, str | Minimax) for value in given.values()):
             raise ValueError(
                 "a stream needs either bandwidth or covariance, as numbers; compress_stream can "
-                "apply 'scott' to chunks that can be read twice"
+                "apply a rule to chunks that can be read twice"
             )
         widths |= {name: as_floats(value, name).tolist() for name, value in given.items()}
         if variable:
@@ -217,6 +217,10 @@ class KDEAccumulator(Accumulator):
 
     def _kde(self, rows: Rows) -> KDE:
         smoothing: dict[str, Any] = {name: self._options.get(name) for name in _SMOOTHING}
+        # The rows were checked as they came, by the release that stored them.
+        smoothing["bounds"] = stored_domain(
+            smoothing["bounds"], rows.X.shape[1], smoothing.pop("domain"), self._columns
+        )
         return KDE(rows.X, weights=rows.weights, columns=self._columns, **smoothing)
 
     def _check(self, tally: Tally, rows: Rows | None = None) -> None:

@@ -1,0 +1,119 @@
+"""The bandwidth above three dimensions, where a lattice is too large, from nearest neighbours.
+
+There the squared error belongs to the few closest pairs, so the criterion is the leave-one-out
+likelihood. The most isolated rows are left out of it, lest outliers set the width.
+"""
+
+import math
+
+import numpy as np
+
+from kdecore._utils.boxes import spaced_indices
+from kdecore._utils.threads import blocks
+from kdecore._utils.validation import Array, Indices
+from kdecore.density.bandwidth.auto.cloud import Cloud
+from kdecore.density.bandwidth.auto.shapes import Shape
+from kdecore.density.bandwidth.subsample import subsample
+
+_ROWS, _SHAPE_ROWS = 2**12, 2**10
+_NEIGHBOURS, _SHAPE_NEIGHBOURS = 128, 16
+_TRIMMED = 0.05
+_MOST_RESHAPINGS = 3
+
+
+def by_likelihood(cloud: Cloud, shape: Shape) -> Array:
+    """The kernel's covariance, for a standardised cloud."""
+    points, shares = _distinct(cloud, _ROWS)
+    root = _best_shape(*subsample(points, shares, _SHAPE_ROWS), shape)
+    width, _ = _most_likely(points @ np.linalg.inv(root).T, shares)
+    growth = cloud.size * (shares @ shares)
+    return root @ root.T * (width * growth ** (-1 / (cloud.dim + 4))) ** 2
+
+
+def nearest(points: Array, rows: Indices, count: int) -> tuple[Indices, Array]:
+    """For each of these rows, the `count` others that are nearest, and their squared distances."""
+    norms = np.square(points).sum(axis=1)
+    found = np.empty((len(rows), count), np.intp)
+    squares = np.empty(found.shape)
+    for block in blocks(len(rows), max(1, 2**18 // len(points))):
+        own = rows[block]
+        table = (-2 * points[own]) @ points.T
+        table += norms
+        table[np.arange(len(own)), own] = np.inf
+        found[block] = np.argpartition(table, count - 1)[:, :count]
+        squares[block] = np.take_along_axis(table, found[block], 1) + norms[own, None]
+    # Rounding hides any distance below this.
+    return found, np.maximum(squares, 1e-15 * norms[rows, None] + 1e-100)
+
+
+def _distinct(cloud: Cloud, count: int) -> tuple[Array, Array]:
+    """Some rows, with the repeated ones merged and the rounded ones spread over their cells."""
+    points, shares = subsample(cloud.points, cloud.shares, count)
+    points, labels = np.unique(points, axis=0, return_inverse=True)
+    points += cloud.steps * np.random.default_rng(0).uniform(-0.5, 0.5, points.shape)
+    return points, np.bincount(labels.ravel(), shares) / shares.sum()
+
+
+def _best_shape(points: Array, weights: Array, shape: Shape) -> Array:
+    """A root of the scatter of the steps between neighbours, for as long as that is more likely."""
+    n, dim = points.shape
+    shares = weights / weights.sum()
+    size = 1 / (shares @ shares)
+    if size < 10 * dim:
+        shape = Shape.DIAGONAL
+    root = np.eye(dim)
+    if size < 2 * _SHAPE_NEIGHBOURS:
+        return root
+    # Akaike's penalty, since the shape is fitted to the rows that judge it.
+    penalty = (math.comb(dim + 1, 2) if shape is Shape.FULL else dim) / size
+    best = _most_likely(points, shares)[1] + penalty
+    for _ in range(_MOST_RESHAPINGS):
+        white = points @ np.linalg.inv(root).T
+        found, squares = nearest(white, np.arange(n), _SHAPE_NEIGHBOURS)
+        counted = _without_the_isolated(squares.max(axis=1), shares)
+        steps = (points[found] - points[:, None]) * np.sqrt(counted)[:, None, None]
+        steps = steps.reshape(-1, dim)
+        scatter = shape.nearest(steps.T @ steps)
+        ridge = 1e-12 * scatter.diagonal() + 1e-24 * scatter.trace()
+        trial = np.linalg.cholesky(scatter + np.diag(ridge))
+        trial /= np.exp(np.log(trial.diagonal()).mean())
+        likelihood = _most_likely(points @ np.linalg.inv(trial).T, shares)[1]
+        if likelihood <= best:
+            break
+        root, best = trial, likelihood + penalty / 2
+    return root
+
+
+def _most_likely(points: Array, shares: Array) -> tuple[float, float]:
+    """The best width of a round kernel, and its mean log-likelihood."""
+    n, dim = points.shape
+    rows = np.arange(n) if n <= _ROWS else spaced_indices(n, _ROWS)
+    found, squares = nearest(points, rows, min(_NEIGHBOURS, n - 1))
+    closest = squares.min(axis=1)
+    counted = _without_the_isolated(closest, shares[rows])
+    excesses, masses = squares - closest[:, None], shares[found]
+
+    def terms(variance: float) -> Array:
+        return masses * np.exp(excesses / (-2 * variance))
+
+    def implied(variance: float) -> float:
+        """The variance that EM would take next."""
+        parts = terms(variance)
+        means = (parts * squares).sum(axis=1) / (parts.sum(axis=1) + 1e-300)
+        return float(counted @ means / dim)
+
+    low = float(counted @ closest / dim)
+    high = float(counted @ squares.max(axis=1) / dim)
+    while high > 1.01 * low:
+        middle = math.sqrt(low * high)
+        low, high = (middle, high) if implied(middle) > middle else (low, middle)
+    variance = math.sqrt(low * high)
+    logs = np.log(terms(variance).sum(axis=1) + 1e-300) - closest / (2 * variance)
+    return math.sqrt(variance), float(counted @ logs) - dim / 2 * math.log(variance)
+
+
+def _without_the_isolated(distances: Array, shares: Array) -> Array:
+    """Shares that sum to 1, with none for the rows that are farthest from their neighbours."""
+    farthest = np.quantile(distances, 1 - _TRIMMED, weights=shares, method="inverted_cdf")
+    counted = shares * (distances <= farthest)
+    return counted / counted.sum()
