@@ -89,7 +89,12 @@ def test_an_error_names_the_file_and_its_row():
 
 def test_a_row_of_totals_is_left_out():
     pd.Series([*FRAME.w, FRAME.w.sum()], name="w").to_csv("totals.csv", index=False)
-    assert run("compress totals.csv --stream --size 5").stderr.count("1 row of totals") == 1
+    assert (
+        run("compress totals.csv --stream --size 5 --bandwidth scott").stderr.count(
+            "1 row of totals"
+        )
+        == 1
+    )
 
 
 @pytest.mark.parametrize(

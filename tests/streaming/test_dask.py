@@ -74,7 +74,7 @@ def test_rows_keep_their_labels_and_weights_through_a_shuffle(shuffle):
 def test_a_shuffled_parquet_frame_gives_the_kde_of_its_weighted_rows(shuffle, parquet):
     frame = SHUFFLES[shuffle](dd.read_parquet(parquet))
     core = compress_stream(frame.x / 2, weights=3 * frame.w, bandwidth="scott", tol=0.01, rng=0)
-    full = KDE(FRAME.x / 2, weights=FRAME.w)
+    full = KDE(FRAME.x / 2, weights=FRAME.w, bandwidth="scott")
     np.testing.assert_allclose(core.kde.bandwidth, full.bandwidth)
     assert measure_error(full, core.kde).l2 <= 0.01
 
@@ -176,7 +176,7 @@ def test_partitions_in_another_order_are_refused():
 def test_an_array_with_ragged_blocks_and_weights():
     points, weights = da.from_array(X, ((3000, 0, 1, 1999, 700, 2300), 1)), abs(X[:, 0])
     core = compress_stream(points, weights=weights, bandwidth="scott", size=30, **SMALL)
-    full = KDE(X, weights=weights)
+    full = KDE(X, weights=weights, bandwidth="scott")
     np.testing.assert_allclose(core.kde.bandwidth, full.bandwidth)
     np.testing.assert_array_equal(core.kde.points, X[core.indices])
     assert measure_error(full, core.kde).l2 <= core.error.l2
