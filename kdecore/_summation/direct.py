@@ -154,6 +154,7 @@ def _add_sums(
     sums: Array,
 ) -> None:
     d, leaves, radial = len(inverse), len(starts) - 1, packed[0] == GAUSSIAN
+    flat = packed[0] == BETA and packed[2] == 0  # The box kernel is constant on its support.
     work, around = np.empty(_LEAF), np.empty((2, d))
     stack, near = np.empty(64, np.intp), np.empty(_TARGET_BLOCK, np.intp)
     for first in range(0, len(targets), _TARGET_BLOCK):
@@ -189,8 +190,22 @@ def _add_sums(
             if radial and d <= 3:
                 _add_gaussians(packed[1], columns, weights, low, high, inverse, targets, rows, sums)
                 continue
+            mass = weights[low:high].sum() if flat else 0.0
             for i in rows:
+                if flat and _covers(packed[1], boxes, node, inverse, targets[i]):
+                    sums[i] += mass
+                    continue
                 sums[i] += _leaf_sum(packed, columns, weights, low, high, inverse, targets[i], work)
+
+
+@vectorised
+def _covers(rate: float, boxes: Array, node: int, inverse: Array, target: Array) -> bool:
+    """Whether a compact kernel at the target holds all of this node, whatever the rounding."""
+    for a in range(len(target)):
+        reach = max(target[a] - boxes[node, 0, a], boxes[node, 1, a] - target[a])
+        if reach * inverse[a] * rate > 1 - 1e-12:
+            return False
+    return True
 
 
 @vectorised
@@ -257,7 +272,12 @@ def _leaf_sum(
         for j in range(count):
             total += masses[j] * work[j]
         return total
+    firsts, pieces = columns[0, low:high], len(packed[3])
     for j in range(count):
+        work[j] = abs(firsts[j] - target[0]) * inverse[0] * packed[1]
+    for j in range(count):
+        if work[j] > pieces:  # Beyond the table, which is far cheaper to see here.
+            continue
         term = masses[j]
         for a in range(len(target)):
             term *= profile_value(packed, (columns[a, low + j] - target[a]) * inverse[a])
