@@ -21,6 +21,7 @@ BENCHMARKS = (
     "evaluation",
     "noise",
     "tails",
+    "scores",
     "queries",
     "heavy_tails",
     "bandwidths",

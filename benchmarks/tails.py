@@ -23,7 +23,8 @@ def _trial(name: str, kde: kdecore.KDE, fresh: Array, floor: float, **goal: Any)
     core = timed.result
     plain_timed = once(partial(kdecore.compress, kde, size=core.size, rng=0))
     plain = plain_timed.result
-    exact, ours, usual = (estimate.logpdf(fresh) for estimate in (kde, core.kde, plain.kde))
+    estimates = kde, core.kde._unchecked, plain.kde._unchecked
+    exact, ours, usual = (estimate.logpdf(fresh) for estimate in estimates)
     lowest = [np.argsort(scores)[: _FRESH // 100] for scores in (exact, ours, usual)]
     above = exact > exact.max() + np.log(floor)
     return {
@@ -49,7 +50,7 @@ def run(data: Path | None) -> Report:
     line, plane, space = _on_mix(1, 16), _on_mix(2, 16), _on_mix(3, 13)
     wide, real = _on_mix(4, 15, size=1000), {}
     if data is not None:
-        kde = kdecore.KDE(quakes(data))
+        kde = kdecore.KDE(quakes(data), bandwidth="scott")
         real = _trial("quakes", kde, kde.sample(_FRESH, rng=1), 1e-3)
     worst = max(row["worst_log_gap"] for row in (line, plane, space))
     targets = [
