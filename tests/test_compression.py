@@ -117,11 +117,11 @@ def test_a_hopeless_size_is_refused_before_the_method_runs(kernel):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"bounds": (-9, 9)}, {"kernel": "flat-top"}, {"weights": np.arange(500) % 7}]
+    "options", [{}, {"bounds": (-9, 9)}, {"kernel": "flat-top"}, {"weights": np.arange(1200) % 7}]
 )
 @pytest.mark.parametrize("size", [2, 5, 12, 20, 40, 80])
 def test_just_what_is_worse_than_zero_is_refused(options, size):
-    points = np.random.default_rng(0).normal(size=500)
+    points = np.random.default_rng(0).normal(size=1200)
     kde = KDE(points, bandwidth=0.03, **options)
     rows = np.flatnonzero(kde.weights)[:size]
     error = measure_error(kde, kde.with_points(points[rows])).l2

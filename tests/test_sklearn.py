@@ -185,3 +185,22 @@ def test_haversine_refuses_longitude_first():
 def test_it_takes_tol_noise():
     rough, fine = (CoresetKernelDensity(tol=tol).fit(X[:, :1]) for tol in ("noise", 1e-5))
     assert rough.coreset_.size < fine.coreset_.size
+
+
+@pytest.mark.parametrize("options", [{}, {"tol": 0.01}])
+def test_auto_is_the_bandwidth_of_kde(options):
+    points = X @ [[50, 45], [0, 10]]
+    model, kde = CoresetKernelDensity(bandwidth="auto", **options).fit(points), KDE(points)
+    assert model.bandwidth_ == pytest.approx(kde.bandwidth)
+    expected = pytest.approx(kde.logpdf(2 * points), rel=1 / 64 if options else 1e-9)
+    assert model.score_samples(2 * points) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "d"), [({"kernel": "tophat"}, 1), ({"metric": "haversine"}, 2)]
+)
+def test_auto_reports_its_bandwidth_in_scikit_learns_sense(options, d):
+    points = X[:, :d] / 9
+    auto = CoresetKernelDensity(bandwidth="auto", **options).fit(points)
+    named = CoresetKernelDensity(bandwidth=auto.bandwidth_, **options).fit(points)
+    assert auto.score(points) == pytest.approx(named.score(points))

@@ -11,6 +11,8 @@ from kdecore.density.certificate import Comparison
 from kdecore.density.estimator import KDE
 from kdecore.kernels import Gaussian
 
+_QUICK_ROWS = 1000
+"""So few are compressed at once, and the refusal can then give the error itself."""
 _SCREENED_ROWS = 256
 _ALLOWANCE = 1.1
 """For the noise in ‖f‖², which on many rows is an estimate."""
@@ -26,7 +28,7 @@ def check_size(comparison: Comparison, size: int) -> None:
     flat_and_free = np.isinf(kde._domain.box).all() and not kde._domain.spherical
     if not flat_and_free or kde.factors is not None or kde._sums.profile.signed:
         return
-    if size * _rough_squared_norm(kde) >= 1 / 2:
+    if kde.n <= _QUICK_ROWS or size * _rough_squared_norm(kde) >= 1 / 2:
         return
     inverse_squared_norm = 1 + comparison.sampling_error(2) ** 2
     least = math.sqrt(inverse_squared_norm / (_ALLOWANCE * size)) - 1
