@@ -13,15 +13,16 @@ import kdecore
 from benchmarks.measure import once
 from benchmarks.report import Report, Row, Target
 from benchmarks.workloads import Array, fresh_mix, mix, quakes
+from kdecore.compression.selection import compress_unchecked
 
 _FRESH = 10**5
 
 
 def _trial(name: str, kde: kdecore.KDE, fresh: Array, floor: float, **goal: Any) -> Row:
     """`kept` is the share of the least likely 1% of the fresh points that stay in that 1%."""
-    timed = once(partial(kdecore.compress, kde, norm="relative", floor=floor, rng=0, **goal))
+    timed = once(partial(compress_unchecked, kde, norm="relative", floor=floor, rng=0, **goal))
     core = timed.result
-    plain_timed = once(partial(kdecore.compress, kde, size=core.size, rng=0))
+    plain_timed = once(partial(compress_unchecked, kde, size=core.size, rng=0))
     plain = plain_timed.result
     estimates = kde, core.kde._unchecked, plain.kde._unchecked
     exact, ours, usual = (estimate.logpdf(fresh) for estimate in estimates)

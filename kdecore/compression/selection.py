@@ -98,6 +98,25 @@ def compress(
     >>> kdecore.compress(kde, tol=0.02, norm="relative", rng=0).error.relative <= 0.02
     True
     """
+    core = compress_unchecked(
+        kde, size=size, tol=tol, norm=norm, floor=floor, method=method, rng=rng, screen=check_size
+    )
+    check_error(core.error.l2, size or core.size)
+    return core
+
+
+def compress_unchecked(
+    kde: KDE,
+    *,
+    size: int | None = None,
+    tol: float | str | None = None,
+    norm: str = "l2",
+    floor: float | None = None,
+    method: str | Method = "adaptive",
+    rng: Seed = None,
+    screen: Callable[[Comparison, int], None] = lambda comparison, size: None,
+) -> KDECoreset:
+    """`compress` however large the error, to measure it. `screen` may refuse a size beforehand."""
     if not isinstance(kde, KDE):
         raise ValueError(f"compress takes a KDE, not {type(kde).__name__}; pass KDE(points)")
     method = methods.resolve(method)
@@ -121,12 +140,11 @@ def compress(
         elif size is None:
             found = _accept(flat, cast(SelfSizing, method).select_fixed(flat, generator), full.n)
         elif size < full.n:
-            check_size(comparison, size)
+            screen(comparison, size)
             found = _accept(flat, method.select(flat, size, generator), size)
         if found is None:
             return KDECoreset(rows, full.weights, full, ErrorReport._zero(floor), kde.n)
         error = comparison.report(found.kde)
-    check_error(error.l2, size or found.core.size)
     small = found.kde if flat is full else full._take(found.core.indices, found.kde.weights)
     return KDECoreset(rows[found.core.indices], small.weights, small, error, kde.n)
 
