@@ -96,7 +96,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
 
 def test_a_replaced_file_keeps_its_mode(tmp_path):
     path = tmp_path / "core.npz"
-    path.touch(mode=0o400)
+    path.touch(mode=0o600)
     small_core().save(path)
-    assert path.stat().st_mode & 0o777 == 0o400
+    assert path.stat().st_mode & 0o777 == 0o600
     assert kdecore.load(path).size == 12

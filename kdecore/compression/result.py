@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,9 @@ from kdecore._utils.files import PathLike
 from kdecore.coreset import Coreset
 from kdecore.density.bandwidth import Variable
 from kdecore.density.certificate import ErrorReport
-from kdecore.density.domains import as_text
+from kdecore.density.domains import as_text, stored_domain
 from kdecore.density.estimator import KDE
+from kdecore.density.functionals.reliability import Errors
 from kdecore.kernels import Kernel
 
 _KIND, _NEWEST = "kdecore coreset", 2
@@ -31,7 +31,8 @@ class KDECoreset(Coreset):
     weights : ndarray
         Their positive weights, which sum to 1.
     kde : KDE
-        The estimate on those rows, with the input's kernel, bandwidth, domain and bounds.
+        The estimate on those rows, with the input's kernel, bandwidth, domain and bounds. It
+        refuses a log-density, a quantile, a level or a conditional that `error` cannot support.
     error : ErrorReport
         Its distance from the full estimate.
     n : int
@@ -56,6 +57,9 @@ class KDECoreset(Coreset):
             raise ValueError("the indices must be sorted and distinct, one for each point")
         if self.size < self.n:  # Its weights were fitted, so they say nothing of sampling error.
             vars(self.kde).update(_total_count=0.0)
+        if (error := self.error).sup > 0:
+            vars(self.kde).update(_errors=Errors(error.l2, error.sup, error.relative, error.floor))
+            vars(self.kde).pop("_reliability", None)
 
     @property
     def columns(self) -> tuple[str, ...] | None:
@@ -106,18 +110,8 @@ class KDECoreset(Coreset):
 
     def _reliable_above(self, gap: float) -> float:
         """The value of log g above which the error keeps it within `gap` of log f."""
-        error, share = self.error, -math.expm1(-gap)
-        if not 0 < error.sup < 1:
-            return math.inf if error.sup else -math.inf
-        allowed = error.sup
-        if error.relative and error.floor and error.relative <= share * (1 - error.relative):
-            allowed = min(allowed, error.relative * error.floor)
-        return self._log_peak + math.log(allowed / (share * (1 - error.sup)))
-
-    @cached_property
-    def _log_peak(self) -> float:
-        """The log-density at the highest of the points, which is at or near the peak."""
-        return float(self.kde.logpdf(self.kde.points).max())
+        reliability = self.kde._reliability
+        return reliability.least_log(gap) + self.kde._log_height if reliability else -math.inf
 
     def __repr__(self) -> str:
         return f"KDECoreset({self.size:,} of {self.n:,} points, dim={self.kde.dim}, {self.error})"
@@ -141,9 +135,10 @@ def load(path: PathLike, *, kernel: Kernel | None = None) -> KDECoreset:
     Examples
     --------
     >>> import kdecore
-    >>> kdecore.compress(kdecore.KDE([0, 1, 2, 4, 8]), size=3, rng=0).save("core.npz")
+    >>> kde = kdecore.KDE([0, 1, 2, 4, 8], bandwidth=2)
+    >>> kdecore.compress(kde, size=3, rng=0).save("core.npz")
     >>> kdecore.load("core.npz").kde
-    KDE(n=3, dim=1, kernel='gaussian', bandwidth=[2.292])
+    KDE(n=3, dim=1, kernel='gaussian', bandwidth=[2])
     """
     arrays = archives.read_archive(path, _KIND, _NEWEST)
     with archives.blaming(path, _KIND):
@@ -159,14 +154,14 @@ def load(path: PathLike, *, kernel: Kernel | None = None) -> KDECoreset:
         bandwidth = None if "covariance" in arrays else arrays["bandwidth"]
         if "factors" in arrays:
             bandwidth = Variable(bandwidth, factors=arrays["factors"])
+        domain = arrays["domain"].tolist() if "domain" in arrays else None
         kde = KDE(
             arrays["points"],
             weights=arrays["weights"],
             kernel=kernel if own and kernel else name,
             bandwidth=bandwidth,
             covariance=arrays.get("covariance"),
-            bounds=arrays.get("bounds"),
-            domain=arrays["domain"].tolist() if "domain" in arrays else None,
+            bounds=stored_domain(arrays.get("bounds"), arrays["points"].shape[-1], domain),
             columns=arrays.get("columns"),
         )
         if np.ptp(kde.weights):  # A file does not say whether these were counts.

@@ -1,7 +1,6 @@
 """Checks on the arguments of a KDE's methods."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kdecore._utils.frames import column_labels, in_axis_order, in_column_order
+from kdecore._utils.frames import column_labels, in_axis_order, in_column_order, positions_of
 from kdecore._utils.validation import Array, as_count, as_floats, check_finite, check_memory
 
 
@@ -27,7 +26,13 @@ def column_names(points: Any, columns: Sequence[str] | None, d: int) -> tuple[st
         return column_labels(points)
     if isinstance(columns, str) or len(columns) != d:
         raise ValueError(f"columns must be a list of {d} names, one for each axis, not {columns!r}")
-    return tuple(map(str, columns))
+    names, labels = tuple(map(str, columns)), column_labels(points) or ()
+    if positions_of(names, labels) not in (None, list(range(d))):
+        raise ValueError(
+            f"columns={list(names)} would relabel the frame's own columns {list(labels)} in "
+            "another order; select them in that order, and leave out columns"
+        )
+    return names
 
 
 def as_queries(queries: Any, d: int, names: tuple[str, ...] | None) -> Array:
@@ -76,15 +81,6 @@ def as_extent(extent: ArrayLike, d: int) -> Array:
             f"extent must be one finite (low, high) pair for each of the {d} axes, with low < high"
         )
     return limits
-
-
-def warn_if_coarse(spacing: Array, bandwidth: Array, cure: str, depth: int = 1) -> None:
-    """Nodes four bandwidths apart show a Gaussian peak between them at 14% of its height."""
-    if (widest := (spacing / bandwidth).max()) > 4:
-        warnings.warn(
-            f"the nodes are {widest:,.0f} bandwidths apart, so they can miss whole peaks; {cure}",
-            stacklevel=depth + 2,
-        )
 
 
 def as_axes(axes: Any, d: int, names: tuple[str, ...] | None) -> list[int]:

@@ -12,8 +12,8 @@ from kdecore import kernels
 from kdecore._summation.summation import Summation
 from kdecore._utils import boxes, frames, validation
 from kdecore._utils.dask_partitions import computed
-from kdecore._utils.validation import Array, Indices, Seed, frozen
-from kdecore.density import arguments, grids
+from kdecore._utils.validation import Array, Indices, Mask, frozen
+from kdecore.density import arguments
 from kdecore.density.bandwidth import Bandwidth, Minimax, Variable
 from kdecore.density.bandwidth.matrices import Diagonal
 from kdecore.density.bandwidth.variable import (
@@ -23,24 +23,31 @@ from kdecore.density.bandwidth.variable import (
     as_factors,
     as_variable,
 )
-from kdecore.density.domains import Domain, as_domain, as_text, variable_start
+from kdecore.density.domains import Domain, as_domain, as_text, stored_domain, variable_start
+from kdecore.density.evaluation import Evaluation
 from kdecore.density.functionals import Functionals
+from kdecore.density.functionals.conditionals import Condition
+from kdecore.density.functionals.reliability import Errors
 from kdecore.kernels import Kernel
 
 _STATE = "points", "weights", "kernel", "bandwidth", "covariance", "bounds", "columns"
-_LATER_STATE = "_total_count", "domain", "factors"
+_LATER_STATE = "_total_count", "domain", "factors", "_errors", "_condition"
+_ORIGIN = "_total_count", "_errors", "_condition"
+"""What the rows stand for, which no argument says and a marginal keeps."""
 
 
-class KDE(Functionals):
+class KDE(Evaluation, Functionals):
     r"""A weighted kernel density estimate in any dimension. It is immutable and picklable.
 
     Parameters
     ----------
     points : array_like or data frame of shape (n,) or (n, d)
         The sample, one observation in each row.
-    bandwidth : float, sequence of float, str, Minimax or Variable, default "scott"
-        The kernel's standard deviation in the data's units, for all axes or for each. Or a rule:
-        "scott", "silverman", "sj", "isj", "cv" or "lepski". `Variable` gives each point its own.
+    bandwidth : float, sequence of float, str, Minimax or Variable, default "auto"
+        The kernel's standard deviation in the data's units, for all axes or for each. Or one of
+        the rules of docs/bandwidth.md: "auto", "scott", "silverman", "sj", "isj", "cv" or "lepski".
+        "auto" follows the data's shape, and in two or more dimensions it may choose a full
+        covariance. `Variable` gives each point its own bandwidth.
     kernel : str or Kernel, default "gaussian"
         One of "gaussian", "flat-top", "epanechnikov", "biweight", "triweight", "triangular", "box"
         and "exponential", or your own. The estimate uses its product over the axes.
@@ -53,8 +60,9 @@ class KDE(Functionals):
     covariance : array_like of shape (d, d), "scott" or "plug-in", optional
         The kernel's covariance matrix, in place of `bandwidth`. "plug-in" is the unconstrained
         matrix of Duong and Hazelton, as `Hpi` of R's ks computes it.
-    bounds : sequence of (low, high), optional
-        The ends of each axis, at which mass is reflected. None leaves an end open.
+    bounds : sequence of (low, high), or dict, optional
+        The ends of each axis, or of some axes by name, at which mass is reflected. None leaves an
+        end open.
     domain : Periodic, Positive, HeavyTailed or Sphere, optional
         Where the data live, from `kdecore.domains`. Give one for all the axes, a sequence with None
         for an ordinary axis, or a dict by the axes' names.
@@ -82,7 +90,7 @@ class KDE(Functionals):
     Examples
     --------
     >>> import kdecore
-    >>> kdecore.KDE([0, 1, 2, 4, 8])
+    >>> kdecore.KDE([0, 1, 2, 4, 8], bandwidth="scott")
     KDE(n=5, dim=1, kernel='gaussian', bandwidth=[2.292])
     """
 
@@ -100,6 +108,9 @@ class KDE(Functionals):
     _extent: Array
     _total_count: float | None
     """The sum of the weights if they are counts. 0 if the rows are no sample, as in a coreset."""
+    _errors: Errors | None = None
+    """Of a coreset, beside the estimate that it stands for."""
+    _condition: Condition | None = None
     _whiten: Callable[[Array], Array]
     _sums: Summation
 
@@ -226,143 +237,14 @@ class KDE(Functionals):
         Examples
         --------
         >>> import kdecore
-        >>> kdecore.KDE([0, 1, 2, 4, 8]).with_points([1, 6], weights=[3, 2])
-        KDE(n=2, dim=1, kernel='gaussian', bandwidth=[2.292])
+        >>> kdecore.KDE([0, 1, 2, 4, 8], bandwidth=2).with_points([1, 6], weights=[3, 2])
+        KDE(n=2, dim=1, kernel='gaussian', bandwidth=[2])
         """
         points, weights = computed((points, weights))
         frames.check_indexes(points=points, weights=weights)
         rows = arguments.as_rows(points, self.dim, self.columns, "points")
         same = self._bandwidth if self.factors is None else Variable(self.bandwidth)
         return self._like(rows, weights, bandwidth=same)
-
-    def pdf(self, queries: ArrayLike, *, tol: float = 1e-10) -> Array:
-        """Evaluate the density.
-
-        Parameters
-        ----------
-        queries : array_like or data frame of shape (m, d)
-            Where to evaluate it. A data frame's columns are matched by name.
-        tol : float, default 1e-10
-            The largest error, as a share of the density's peak on the scale where it is smoothed.
-            With 0, every term is summed.
-
-        Returns
-        -------
-        ndarray of shape (m,)
-            The density at each query.
-
-        Examples
-        --------
-        >>> import kdecore
-        >>> kdecore.KDE([0, 1, 10], bandwidth=1).pdf([0, 2]).round(4)
-        array([0.2136, 0.0987])
-        """
-        rows = arguments.as_queries(queries, self.dim, self.columns)
-        values = self._sums.at(self._align(rows), arguments.as_tolerance(tol)) * self._height
-        return self._domain.in_data_units(values, rows)
-
-    def logpdf(self, queries: ArrayLike) -> Array:
-        """Evaluate the log-density, accurately however far out in the tails.
-
-        Parameters
-        ----------
-        queries : array_like or data frame of shape (m, d)
-            Where to evaluate it. A data frame's columns are matched by name.
-
-        Returns
-        -------
-        ndarray of shape (m,)
-            The natural logarithm of the density, and -inf where the density is zero.
-
-        Examples
-        --------
-        >>> import kdecore
-        >>> kdecore.KDE([0, 1], bandwidth=1).logpdf(100).round(3)
-        array([-4902.112])
-        """
-        self._refuse_signed("logpdf")
-        rows = arguments.as_queries(queries, self.dim, self.columns)
-        logs = self._sums.log_at(self._align(rows)) + self._log_height
-        return logs if (slopes := self._domain.log_jacobian(rows)) is None else logs + slopes
-
-    def grid(
-        self, shape: int | Sequence[int] = 256, *, tol: float = 1e-10, extent: Any = None
-    ) -> tuple[list[Array], Array]:
-        """Evaluate the density on a regular grid.
-
-        Parameters
-        ----------
-        shape : int or sequence of int, default 256
-            The number of nodes, on every axis or on each.
-        tol : float, default 1e-10
-            The largest error, as a share of the density's peak.
-        extent : sequence of (low, high), optional
-            The ends of each axis. By default they cover the data and the kernel around them, up to
-            any bounds, or the whole period. The default nodes of a `Positive` or `HeavyTailed` axis
-            are even on the scale where it is smoothed; with an extent they are even in the data's.
-
-        Returns
-        -------
-        axes : list of ndarray
-            The nodes of each axis.
-        values : ndarray
-            The density, with ``values[i, j]`` at ``axes[0][i], axes[1][j]``.
-
-        Examples
-        --------
-        >>> import kdecore
-        >>> [nodes], values = kdecore.KDE([0, 1, 10], bandwidth=1).grid(4, extent=(-1, 2))
-        >>> nodes, values.round(4)
-        (array([-1.,  0.,  1.,  2.]), array([0.0987, 0.2136, 0.2136, 0.0987]))
-        """
-        separable = self.covariance is None and self.dim <= 3
-        counts = arguments.as_grid_shape(shape, self.dim, 24 if separable else 32 * (self.dim + 1))
-        tol = arguments.as_tolerance(tol)
-        if extent is None:
-            axes = grids.covering_axes(
-                self._sums, self._domain, self._bandwidth, self._extent, counts
-            )
-        else:
-            limits = arguments.as_extent(extent, self.dim)
-            axes = [np.linspace(a, b, count) for (a, b), count in zip(limits, counts, strict=True)]
-        if separable and (values := grids.on_grid(self._sums, self._domain, axes, tol)) is not None:
-            values *= self._height
-            return axes, values
-        nodes = np.stack(np.meshgrid(*axes, indexing="ij", copy=False), axis=-1)
-        return axes, self.pdf(nodes.reshape(-1, self.dim), tol=tol).reshape(counts)
-
-    def sample(self, n: int, *, rng: Seed = None) -> Array:
-        """Draw from the density.
-
-        Parameters
-        ----------
-        n : int
-            The number of independent draws.
-        rng : int or numpy.random.Generator, optional
-            The seed or the source of randomness.
-
-        Returns
-        -------
-        ndarray of shape (n, d)
-            Each row is a point, chosen by its weight, plus a draw from the kernel.
-
-        Examples
-        --------
-        >>> import kdecore
-        >>> draws = kdecore.KDE([0, 1], bandwidth=1, bounds=(0, None)).sample(1000, rng=0)
-        >>> draws.shape, bool(draws.min() >= 0)
-        ((1000, 1), True)
-        """
-        self._refuse_signed("sample")
-        n = validation.as_count(n, "n", minimum=0)
-        validation.check_memory(32 * n * self.dim, f"{n:,} draws", "draw them in batches")
-        generator = np.random.default_rng(rng)
-        rows = generator.choice(self.n, n, p=self.weights)
-        centres = self._domain.transform(self.points[rows])
-        noise = kernels.draws(self.kernel, centres.size, generator).reshape(centres.shape)
-        factors = 1.0 if self.factors is None else self.factors[rows, None]
-        offsets, widths = factors * self._bandwidth.offsets(noise), factors * self._sums.scale[:1]
-        return self._domain.inverse(self._domain.displaced(centres, offsets, widths))
 
     def marginal(self, axes: int | str | Sequence[int | str]) -> Self:
         """Integrate out all but some axes.
@@ -376,6 +258,12 @@ class KDE(Functionals):
         -------
         KDE
             The exact marginal density, which keeps the bandwidths of those axes.
+
+        Notes
+        -----
+        A bandwidth that suits all the axes is too wide for a few of them. For the best estimate of
+        those alone, fit their columns again, with the same weights and any bounds or domain:
+        ``KDE(marginal.points, weights=marginal.weights)``.
 
         Examples
         --------
@@ -397,12 +285,26 @@ class KDE(Functionals):
             bandwidth=self._bandwidth.marginal(kept),
             columns=None if self.columns is None else [self.columns[axis] for axis in kept],
         )
-        vars(marginal).update(_total_count=self._total_count)
+        vars(marginal).update({name: getattr(self, name) for name in _ORIGIN})
         return marginal
 
     def _align(self, points: Array) -> Array:
         """From the data's units to the coordinates of `_sums`."""
         return self._whiten(self._domain.transform(points))
+
+    def _inside(self, points: Array) -> Mask:
+        """Whether each point is in the domain, outside which the density is zero."""
+        inside = boxes.inside(self._align(points), self._sums.box)
+        if (log_jacobian := self._domain.log_jacobian(points)) is not None:
+            inside &= log_jacobian > -np.inf
+        return inside
+
+    @property
+    def _unchecked(self) -> Self:
+        """A coreset's estimate as a density in its own right, which refuses no question."""
+        if self._errors is None:
+            return self
+        return self._like(self.points, self.weights)
 
     @property
     def _flat(self) -> Self:
@@ -472,17 +374,22 @@ class KDE(Functionals):
             self._total_count,
             as_text(self.domain),
             self.factors,
+            self._errors,
+            self._condition,
         )
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         given = dict(zip(_STATE + _LATER_STATE, state, strict=False))
-        total_count, factors = given.pop("_total_count", None), given.pop("factors", None)
+        origin = {name: given.pop(name, None) for name in _ORIGIN}
+        factors = given.pop("factors", None)
         if given["covariance"] is not None:
             given["bandwidth"] = None
         if factors is not None:
             given["bandwidth"] = Variable(given["bandwidth"], factors=factors)
+        dim = given["points"].shape[1]
+        given["bounds"] = stored_domain(given["bounds"], dim, given.pop("domain", None))
         KDE.__init__(self, **given)
-        vars(self).update(_total_count=total_count)
+        vars(self).update(origin)
 
     def __repr__(self) -> str:
         shown = [f"{h:.4g}" for h in self.bandwidth[:6]] + ["..."] * (self.dim > 6)

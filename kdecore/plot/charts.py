@@ -10,14 +10,24 @@ from matplotlib.projections.polar import PolarAxes
 from matplotlib.ticker import Locator, MaxNLocator
 from numpy.typing import ArrayLike
 
+from kdecore._utils import boxes
 from kdecore._utils.validation import Array, as_floats
-from kdecore.density.arguments import as_extent, warn_if_coarse
+from kdecore.density.arguments import as_extent
+from kdecore.density.bandwidth.matrices import Diagonal, Full
 from kdecore.density.domains.axes import HeavyTailed, Line, Periodic, Positive
 from kdecore.density.estimator import KDE
+from kdecore.density.functionals.coordinates import Coordinates
+from kdecore.density.grids import on_grid
+from kdecore.density.grids.placement import bulk, uneven_nodes
 from kdecore.plot import styles
 from kdecore.plot.axes import log_scales
 
 _NODES = {1: 2048, 2: 512}
+_UNEVEN_NODES = 8192
+_WIDEST_SPACING = 1.25
+"""In bandwidths. Nodes that are further apart can miss the peaks between them."""
+_OUTLYING, _LONG_TAILS = 0.01, 0.05
+"""The shares of the mass that a window leaves out: as a rule, and lest the rest be a speck."""
 _GLOBE = np.array([[-180.0, 180.0], [-90.0, 90.0]])
 _GLOBE_NODES = [721, 361]
 _SPECK = 20
@@ -38,17 +48,14 @@ def chart_of(kde: KDE, extent: ArrayLike | None, ax: Axes | None) -> "Chart":
     if extent is not None and np.atleast_2d(as_floats(extent, "extent")).shape != (kde.dim, 2):
         raise ValueError(f"extent must be {kde.dim} pair(s) of (low, high), not {extent!r}")
     limits = None if extent is None else as_extent(extent, kde.dim)
-    chart = (Map if kde._domain.spherical else Chart)(kde, limits, ax)
-    spacing = np.diff(chart.window).ravel() / chart.counts
-    narrowest = kde.bandwidth * (1 if kde.factors is None else kde.factors[kde.weights > 0].min())
-    warn_if_coarse(spacing, narrowest, "draw a smaller extent, or use a larger bandwidth")
-    return chart
+    return (Map if kde._domain.spherical else Chart)(kde, limits, ax)
 
 
 class Chart:
     """Each axis has the scale on which it is smoothed, and heights are densities on that scale.
 
-    So equal areas in a picture hold equal mass. `window` is in those coordinates too.
+    So equal areas in a picture hold equal mass. `window` and `lines`, the nodes of each axis, are
+    in those coordinates too.
     """
 
     projection: str | None = None
@@ -69,6 +76,13 @@ class Chart:
         self.polar = isinstance(ax, PolarAxes) and [type(k) for k in self.kinds] == [Periodic]
         if isinstance(ax, GeoAxes):
             raise ValueError("a map projection is for domain=Sphere(); give ordinary axes")
+        self.lines = self._even_lines()
+        if kde.dim == 1 and not self.resolves(kde):
+            flat, [kind] = kde._flat, self.kinds
+            period = kind.high - kind.low if isinstance(kind, Periodic) else math.inf
+            factors = 1 if flat.factors is None else flat.factors[flat.weights > 0]
+            data = flat._support[:, 0], flat._sums.weights, 4 * factors * flat.bandwidth[0]
+            self.lines = [uneven_nodes(*data, self.window[0], _UNEVEN_NODES, period)]
 
     @property
     def even(self) -> bool:
@@ -78,8 +92,7 @@ class Chart:
     @property
     def nodes(self) -> list[Array]:
         """In the data's units."""
-        parts = zip(self.kinds, self.window, self.counts, strict=True)
-        return [kind._backward(np.linspace(a, b, count)) for kind, (a, b), count in parts]
+        return [kind._backward(line) for kind, line in zip(self.kinds, self.lines, strict=True)]
 
     @property
     def height_label(self) -> str:
@@ -90,8 +103,22 @@ class Chart:
         """The estimate whose density is the height."""
         return kde._flat
 
+    def resolves(self, kde: KDE) -> bool:
+        """Whether even nodes are close enough to show every kernel."""
+        return bool((Coordinates(kde).sections >= self._finest).all())
+
     def heights(self, kde: KDE) -> Array:
-        return self.drawn(kde).grid(self.counts, extent=self.window)[1]
+        """An image is blurred to the size of its pixels, so that no mass falls between them."""
+        drawn = self.drawn(kde)
+        if kde.dim == 2 and not self.resolves(kde):
+            drawn = _blurred(drawn, self._finest)
+        return on_grid(drawn, self.lines, 1e-10)
+
+    def share_outside(self, kde: KDE) -> float:
+        """Of the weight of the points."""
+        drawn = self.drawn(kde)
+        inside = boxes.inside(self.folded(drawn._support), self.window.T)
+        return float(drawn._sums.weights[~inside].sum())
 
     def band(self, kde: KDE, level: float, debias: bool) -> Array:
         """Rows of nodes, and of the heights of the band's lower and upper ends there."""
@@ -108,13 +135,17 @@ class Chart:
         return values
 
     def places(self, points: Array) -> Array:
-        """In the axes' units, with each periodic value moved to the period around the window."""
+        """In the axes' units."""
+        return self.units(self.folded(points))
+
+    def folded(self, points: Array) -> Array:
+        """With each periodic value moved to the period around the window."""
         places = points.copy()
         for values, kind, ends in zip(places.T, self.kinds, self.window, strict=True):
             if isinstance(kind, Periodic):
                 period = kind.high - kind.low
                 values -= period * np.round((values - ends.mean()) / period)
-        return self.units(places)
+        return places
 
     def dress(self, ax: Axes) -> None:
         """Set the scales, limits, ticks and names of axes that have been drawn on."""
@@ -143,6 +174,14 @@ class Chart:
             if isinstance(kind, Periodic) or (len(self.kinds) == 2 and not self.even):
                 ax.set(**{f"{name}lim": (nodes[0], nodes[-1])})
 
+    @property
+    def _finest(self) -> Array:
+        """The narrowest bandwidths that even nodes show."""
+        return np.ptp(self.window, axis=1) / self.counts / _WIDEST_SPACING
+
+    def _even_lines(self) -> list[Array]:
+        return [np.linspace(a, b, k) for (a, b), k in zip(self.window, self.counts, strict=True)]
+
 
 class Map(Chart):
     """The sphere: on a projection of Matplotlib's, or by degrees on ordinary axes."""
@@ -167,6 +206,7 @@ class Map(Chart):
         self.projection = "mollweide" if by_default or isinstance(ax, GeoAxes) else None
         self.window = _GLOBE if self.projection else region if limits is None else limits
         self.counts = _GLOBE_NODES if np.ptp(self.window[0]) > 180 else [_NODES[2]] * 2
+        self.lines = self._even_lines()
         self.polar = False
 
     @property
@@ -199,13 +239,38 @@ def _around(kde: KDE) -> Array:
     """The ends of the kernels, less any far outliers, and within the bounds."""
     kept = kde.weights > 0
     points, weights = kde.points[kept], kde.weights[kept]
-    low, high = np.quantile(points, [0.01, 0.99], axis=0, weights=weights, method="inverted_cdf")
-    factors = np.ones(1) if kde.factors is None else kde.factors[kept]
-    reach = 3 * np.outer(factors, kde.bandwidth)
-    room = (high - low) / 2 + np.median(reach, axis=0)
-    ends = (points - reach).min(axis=0), (points + reach).max(axis=0)
-    window = np.clip(ends, low - room, high + room).T
+    factors = np.ones(len(points)) if kde.factors is None else kde.factors[kept]
+
+    def ends(axis: int, share: float) -> Array:
+        column, reach = points[:, axis], 3 * factors * kde.bandwidth[axis]
+        low, high = bulk(column, weights, share / kde.dim)
+        near = (low <= column) & (column <= high)
+        room = np.median(reach)
+        outermost = (column - reach)[near].min(), (column + reach)[near].max()
+        return np.clip(outermost, low - room, high + room)
+
+    window = np.empty((kde.dim, 2))
+    for axis in range(kde.dim):
+        usual, narrow = ends(axis, _OUTLYING), ends(axis, _LONG_TAILS)
+        window[axis] = narrow if np.ptp(usual) > 3 * np.ptp(narrow) else usual
+    if kde.dim == 2:  # A kernel that is blurred to a pixel needs room too.
+        room = np.maximum(3 * (np.ptp(window, axis=1) / _NODES[2] - kde.bandwidth), 0)
+        window = boxes.widened(window.T, room).T
     return window if kde.bounds is None else np.clip(window, kde.bounds[:, :1], kde.bounds[:, 1:])
+
+
+def _blurred(kde: KDE, least: Array) -> KDE:
+    """The estimate with kernels that are at least about this wide along each axis."""
+    if kde.factors is not None:
+        factors = np.maximum(kde.factors, (least / kde.bandwidth).max())
+        return kde._like(kde.points, kde.weights, bandwidth=kde._bandwidth.with_factors(factors))
+    if kde._domain.spherical:
+        wider = np.maximum(kde.bandwidth, least).max()
+    elif kde.covariance is None:
+        wider = Diagonal(np.maximum(kde.bandwidth, least))
+    else:
+        wider = Full(kde.covariance + np.diag(np.square(least)))
+    return kde._like(kde.points, kde.weights, bandwidth=wider)
 
 
 class _RoundTicks(Locator):

@@ -9,18 +9,20 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from kdecore._utils.validation import Array, as_floats
+from kdecore._utils.validation import as_floats
 from kdecore.compression import KDECoreset
 from kdecore.density.estimator import KDE
 from kdecore.plot import styles
 from kdecore.plot.axes import checked
 from kdecore.plot.charts import Chart, chart_of
+from kdecore.plot.contours import Regions, regions_of
 from kdecore.plot.layers import (
     draw_band,
     draw_difference,
     draw_heights,
     draw_key,
     draw_points,
+    draw_share_outside,
     shading,
 )
 
@@ -32,7 +34,7 @@ def density(
     extent: ArrayLike | None = None,
     mass: ArrayLike | None = None,
     band: float | None = None,
-    debias: bool = False,
+    debias: bool = True,
     **style: Any,
 ) -> Axes:
     """Draw a KDE as a curve, or in two dimensions as an image.
@@ -47,14 +49,14 @@ def density(
     ax : Axes, optional
         Where to draw. The default is Matplotlib's current axes.
     extent : sequence of (low, high), optional
-        The ends of each axis. By default they cover the data, less any far outliers.
+        The ends of each axis. By default they hold at least 95% of the data.
     mass : float or sequence of float, optional
         Show the highest-density regions that hold these shares of the mass, such as [0.5, 0.9].
         They are shaded under a curve, and outlined on an image.
     band : float, optional
         In one dimension, shade `KDE.band` at this confidence, such as 0.95.
-    debias : bool, default False
-        Make that band one for the true density, and not for the smoothed one.
+    debias : bool, default True
+        If false, that band is for the smoothed density, and not for the true one.
     **style
         Passed to `Axes.plot` in one dimension, and in two to `Axes.imshow`, or on a projection
         or a transformed axis to `Axes.pcolormesh`.
@@ -66,6 +68,10 @@ def density(
 
     Notes
     -----
+    The default window leaves out far outliers and very long tails, and says so if they hold 1% of
+    the mass. Where kernels are narrower than a pixel, an image is blurred to that size so that all
+    the mass shows. Curves and outlines are not: they get nodes of their own.
+
     A `Positive` axis is logarithmic, and a `HeavyTailed` one has its asinh scale. The heights, and
     so the regions for `mass`, are then those of the density on that scale, so that equal areas
     hold equal mass. `KDE.pdf` and `KDE.level` are in the data's units instead.
@@ -85,15 +91,17 @@ def density(
     chart = chart_of(kde, extent, ax)
     if band is not None and kde.dim != 1:
         raise ValueError("a band is drawn in one dimension; draw a marginal, or call KDE.band")
-    if debias and band is None:
+    if not debias and band is None:
         raise ValueError("debias is an option of the band; give its confidence, as in band=0.95")
-    levels = _levels(chart, kde, mass)
+    regions = _regions(chart, kde, mass)
     ends = None if band is None else chart.band(kde, band, debias)
     ax = ax or _new(chart)
-    drawn = draw_heights(ax, chart, chart.heights(kde), style, levels, filled=ends is None)
+    drawn = draw_heights(ax, chart, chart.heights(kde), style, regions, filled=ends is None)
     if band is not None and ends is not None:
         draw_band(ax, chart, ends, band, drawn.get_color())
-    if levels or ends is not None:
+    if extent is None:
+        draw_share_outside(ax, chart.share_outside(kde))
+    if regions or ends is not None:
         draw_key(ax, chart)
     return ax
 
@@ -115,7 +123,7 @@ def coreset(
     ax : Axes, optional
         Where to draw. The default is Matplotlib's current axes.
     extent : sequence of (low, high), optional
-        The ends of each axis. By default they cover the data, less any far outliers.
+        The ends of each axis. By default they hold at least 95% of the data.
     mass : float or sequence of float, optional
         Show the highest-density regions that hold these shares of the mass, as in `density`.
     **style
@@ -136,10 +144,12 @@ def coreset(
     _check_coreset(core)
     ax = _existing(ax)
     chart = chart_of(core.kde, extent, ax)
-    levels = _levels(chart, core.kde, mass)
-    draw_heights(ax := ax or _new(chart), chart, chart.heights(core.kde), style, levels)
+    regions = _regions(chart, core.kde, mass)
+    draw_heights(ax := ax or _new(chart), chart, chart.heights(core.kde), style, regions)
     draw_points(ax, chart, core.kde)
-    if levels:
+    if extent is None:
+        draw_share_outside(ax, chart.share_outside(core.kde))
+    if regions:
         draw_key(ax, chart)
     return ax
 
@@ -163,7 +173,7 @@ def difference(
     ax : Axes, optional
         Where to draw. The default is Matplotlib's current axes.
     extent : sequence of (low, high), optional
-        The ends of each axis. By default they cover the data, less any far outliers.
+        The ends of each axis. By default they hold at least 95% of the data.
     **style
         Passed to `Axes.plot` in one dimension, and in two to `Axes.imshow`, or on a projection
         or a transformed axis to `Axes.pcolormesh`.
@@ -208,7 +218,7 @@ def compare(
     axes : sequence of Axes, optional
         Three axes to draw on. The default is those of a new figure.
     extent : sequence of (low, high), optional
-        The ends of each axis. By default they cover the data, less any far outliers.
+        The ends of each axis. By default they hold at least 95% of the data.
     mass : float or sequence of float, optional
         Show the highest-density regions that hold these shares of the mass, as in `density`.
 
@@ -233,13 +243,15 @@ def compare(
     chart = chart_of(kde, extent, None if axes is None else axes[0])
     _check_coreset(core, kde)
     full, small = chart.heights(kde), chart.heights(core.kde)
-    levels = _levels(chart, kde, mass), _levels(chart, core.kde, mass)
+    regions = _regions(chart, kde, mass), _regions(chart, core.kde, mass)
     axes = _three(chart) if axes is None else axes
     shared = {} if kde.dim == 1 else {"norm": shading(full)}
-    draw_heights(axes[0], chart, full, shared, levels[0])
-    draw_heights(axes[1], chart, small, shared, levels[1])
+    draw_heights(axes[0], chart, full, shared, regions[0])
+    draw_heights(axes[1], chart, small, shared, regions[1])
     draw_points(axes[1], chart, core.kde)
     draw_difference(axes[2], chart, full, small, {})
+    if extent is None:
+        draw_share_outside(axes[0], chart.share_outside(kde))
     if mass is not None:
         draw_key(axes[0], chart)
     relation = "≤" if core.error.l2_certified else "≈"
@@ -291,12 +303,8 @@ def _three(chart: Chart) -> Sequence[Axes]:
     )[1]
 
 
-def _levels(chart: Chart, kde: KDE, mass: ArrayLike | None) -> dict[float, float]:
-    """The height of each region's edge, by its mass, from the least mass up."""
-    if mass is None:
-        return {}
-    masses: Array = np.unique(as_floats(mass, "mass"))
-    return dict(zip(masses, chart.drawn(kde).level(masses), strict=True))
+def _regions(chart: Chart, kde: KDE, mass: ArrayLike | None) -> Regions | None:
+    return None if mass is None else regions_of(chart, kde, np.unique(as_floats(mass, "mass")))
 
 
 def _check_coreset(core: KDECoreset, kde: KDE | None = None) -> None:

@@ -12,6 +12,7 @@ from matplotlib.ticker import PercentFormatter
 from kdecore._utils.validation import Array
 from kdecore.density.estimator import KDE
 from kdecore.plot.charts import Chart
+from kdecore.plot.contours import Regions
 from kdecore.plot.styles import GREY
 
 _BLUE, _RED, _AMBER = "#1f5f99", "#d1432b", "#c77c00"
@@ -35,21 +36,26 @@ def draw_heights(
     chart: Chart,
     values: Array,
     style: dict[str, Any],
-    levels: dict[float, float],
+    regions: Regions | None = None,
     *,
     filled: bool = True,
 ) -> Any:
-    """Return the curve or the image. `levels` has the edge of each region, by its mass."""
+    """Return the curve or the image."""
+    levels, mesh = regions or Regions({})
     nodes = [chart.units(line) for line in chart.nodes]
     if values.ndim == 1:
         drawn = _curve(ax, nodes[0], values, style, levels, filled)
         ax.set_ylabel("" if chart.polar else chart.height_label)
     else:
         drawn = _image(ax, chart, nodes, values, style)
+        limits = ax.get_xlim(), ax.get_ylim()
+        surface = mesh or (*nodes, values.T)
         for place, (mass, level) in enumerate(levels.items()):
             look: Any = _OUTLINES[place % len(_OUTLINES)]
-            ax.contour(*nodes, values.T, [level], colors=_AMBER, linewidths=0.9, linestyles=look)
+            ax.contour(*surface, [level], colors=_AMBER, linewidths=0.9, linestyles=look)
             ax.plot([], [], color=_AMBER, linewidth=0.9, linestyle=look, label=_share(mass))
+        if mesh and chart.projection is None:  # It may reach beyond the window.
+            ax.set(xlim=limits[0], ylim=limits[1])
     chart.dress(ax)
     return drawn
 
@@ -101,6 +107,13 @@ def draw_key(ax: Axes, chart: Chart) -> None:
         ax.legend(loc="best" if len(chart.kinds) == 1 else "upper right")
 
 
+def draw_share_outside(ax: Axes, share: float) -> None:
+    if share >= 0.01:
+        place = {"xycoords": "axes fraction", "ha": "right", "va": "bottom"}
+        text = f"{share:.0%} of the mass is out of view"
+        ax.annotate(text, (0.99, 0.1), color=GREY, fontsize="small", **place)
+
+
 def draw_band(ax: Axes, chart: Chart, band: Array, level: float, colour: Any) -> None:
     nodes, low, high = band
     label = f"{100 * level:g}% confidence band"
@@ -128,14 +141,14 @@ def draw_difference(
     label, percent = "share of the peak", PercentFormatter(1)
     if gap.ndim == 1:
         style = normalize_kwargs(style, Line2D)  # so that `lw` replaces `linewidth`
-        draw_heights(ax, chart, gap, {"color": _RED, "linewidth": 1} | style, {})
+        draw_heights(ax, chart, gap, {"color": _RED, "linewidth": 1} | style)
         ax.set_ylabel(label, labelpad=25 if chart.polar else None)
         ax.yaxis.set_major_formatter(percent)
         return
     defaults: dict[str, Any] = {"cmap": _SIGNS}
     if not {"vmin", "vmax"} & style.keys():
         defaults["norm"] = CenteredNorm()
-    image = draw_heights(ax, chart, gap, defaults | style, {})
+    image = draw_heights(ax, chart, gap, defaults | style)
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.02, 0, 0.025, 1)), format=percent)
     bar.set_label(label, color=GREY, fontsize="small")
     bar.ax.tick_params(colors=GREY, labelsize="small")

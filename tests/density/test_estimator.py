@@ -1,5 +1,4 @@
 import pickle
-import warnings
 import weakref
 
 import numpy as np
@@ -60,7 +59,7 @@ class TestInputsThatBreakOtherLibraries:
         assert kde.pdf(np.uint8(15)) == pytest.approx([0.01760327], abs=5e-9)
 
     def test_large_offset(self):
-        kde = KDE(np.array([0, 1, 2, 4, 8]) + 1.7e15)
+        kde = KDE(np.array([0, 1, 2, 4, 8]) + 1.7e15, bandwidth="scott")
         assert kde.pdf(1.7e15 + 2) == pytest.approx([0.11517436], abs=5e-9)
 
     def test_far_outlier(self):
@@ -111,7 +110,7 @@ class TestInputsThatBreakOtherLibraries:
     def test_pickling(self, options, weighted):
         points = tilted()
         kde = KDE(points, weights=points[:, 0] ** 2 if weighted else None, **options)
-        core = compress(kde, size=20, method="random", rng=0)
+        core = compress(kde, size=200, method="random", rng=0)
         kde_copy, core_copy = pickle.loads(pickle.dumps((kde, core)))
         assert np.array_equal(kde_copy.pdf(points), kde.pdf(points))
         assert np.array_equal(core_copy.kde.pdf(points), core.kde.pdf(points))
@@ -294,12 +293,11 @@ def test_a_narrow_box_by_its_cosine_series(d, kernel, h):
     assert kde.pdf(queries) == pytest.approx(expected, rel=0, abs=1e-10 * expected.max())
 
 
-def test_a_default_grid_says_when_an_outlier_has_made_it_too_coarse():
-    kde = KDE(np.append(np.linspace(-2, 2, 200), 1e6), bandwidth=0.3)
-    with pytest.warns(UserWarning, match="13,072 bandwidths apart.*extent"):
-        [nodes], values = kde.grid()
-    with warnings.catch_warnings(action="error"):
-        assert np.array_equal(kde.grid(extent=nodes[[0, -1]])[1], values)
+def test_names_may_not_put_a_frames_own_in_another_order():
+    frame = pd.DataFrame(tilted()[:, :2], columns=["a", "b"])
+    assert KDE(frame, bandwidth=1, columns=["u", "v"]).columns == ("u", "v")
+    with pytest.raises(ValueError, match="another order"):
+        KDE(frame, bandwidth=1, columns=["b", "a"])
 
 
 def test_a_compressed_estimate_is_freed_without_the_garbage_collector():

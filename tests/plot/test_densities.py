@@ -2,6 +2,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.path import Path
 
 from kdecore import KDE, compress, plot
 
@@ -90,7 +91,46 @@ def test_short_style_names_replace_the_defaults():
     assert (line.get_color(), line.get_linewidth()) == ("k", 3)
 
 
-def test_a_picture_that_can_miss_peaks_warns():
-    kde = KDE(np.append(POINTS[:, 0], POINTS[:, 0] + 1e6), bandwidth=0.3)
-    with pytest.warns(UserWarning, match="smaller extent"):
-        plot.density(kde, Figure().subplots())
+@pytest.mark.parametrize(
+    ("draw", "bandwidth", "least"),
+    [
+        (lambda rng: rng.normal(size=2000) + 1e7 * (np.arange(2000) < 300), 0.3, 0.99),
+        (lambda rng: rng.lognormal(0, 2, 20_000), 0.005, 0.95),
+        (lambda rng: rng.standard_cauchy(5000), 0.1, 0.95),
+    ],
+    ids=["far cluster", "lognormal", "cauchy"],
+)
+def test_a_curve_finds_the_mass_and_says_what_is_out_of_view(draw, bandwidth, least):
+    kde = KDE(draw(np.random.default_rng(0)), bandwidth=bandwidth)
+    ax = plot.density(kde, Figure().subplots())
+    x, y = ax.lines[0].get_data()
+    shown = np.ptp(kde.cdf(x[[0, -1]]))
+    assert shown > least
+    assert np.trapezoid(y, x) == pytest.approx(shown, abs=0.002)
+    assert y.max() == pytest.approx(kde.pdf(kde.points).max(), rel=0.02)
+    notes = [f"{1 - shown:.0%} of the mass is out of view"] * (least < 0.99)
+    assert [text.get_text() for text in ax.texts] == notes
+
+
+def thin_cloud(rng):
+    x = rng.normal(size=2000)
+    return KDE(np.column_stack([x, 0.8 * x + 0.003 * rng.normal(size=2000)]), covariance="scott")
+
+
+def far_clusters(rng):
+    centres = rng.uniform(0, 3000, (8, 2)).repeat(100, axis=0)
+    return KDE(centres + rng.normal(size=(800, 2)), bandwidth=0.5)
+
+
+@pytest.mark.parametrize("make", [thin_cloud, far_clusters])
+def test_an_image_and_an_outline_hold_their_mass_when_kernels_are_below_a_pixel(make):
+    kde = make(np.random.default_rng(0))
+    ax = plot.density(kde, Figure().subplots(), mass=0.68)
+    left, right, bottom, top = ax.images[0].get_extent()
+    area = (right - left) * (top - bottom)
+    assert ax.images[0].get_array().mean() * area == pytest.approx(1, abs=0.01)
+    [outline], draws = ax.collections[0].get_paths(), kde.sample(10_000, rng=1)
+    rings = np.split(outline.vertices, np.flatnonzero(outline.codes == Path.MOVETO)[1:])
+    inside = sum(Path(ring).contains_points(draws) for ring in rings) % 2 == 1
+    assert inside.mean() == pytest.approx(0.68, abs=0.02)
+    assert np.mean(inside == (kde.pdf(draws) > kde.level(0.68))) > 0.97

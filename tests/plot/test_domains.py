@@ -48,14 +48,14 @@ def test_a_region_covers_its_share_of_the_area_on_the_page(name, ax):
 
 def test_a_positive_axis_is_logarithmic_and_so_are_its_heights_and_band(ax):
     kde = LINES["positive"]
-    plot.density(kde, ax, extent=(0.01, 100), band=0.9, debias=True)
+    plot.density(kde, ax, extent=(0.01, 100), band=0.9)
     x, y = ax.lines[0].get_data()
     assert (ax.get_xscale(), ax.get_ylabel()) == ("log", "density on the log scale")
     assert x == pytest.approx(np.geomspace(0.01, 100, len(x)))
     assert y == pytest.approx(x * kde.pdf(x))
     [outline] = ax.collections[0].get_paths()
     middle = outline.vertices[outline.vertices[:, 0] == x[1000], 1]
-    low, high = kde.band(x, level=0.9, debias=True, rng=0)
+    low, high = kde.band(x, level=0.9, rng=0)
     assert sorted(middle) == pytest.approx(x[1000] * np.array([low[1000], high[1000]]))
 
 
@@ -90,12 +90,13 @@ def test_a_period_goes_once_round_polar_axes():
     assert [text.get_text() for text in ax.get_xticklabels()] == ["0", "6", "12", "18"]
 
 
-def test_the_window_and_the_warning_follow_variable_bandwidths(ax):
+def test_the_window_and_the_nodes_follow_variable_bandwidths(ax):
     wide = KDE([0, 1], bandwidth=Variable(0.1, factors=[20, 20]))
     x, y = plot.density(wide, ax).lines[0].get_data()
     assert np.trapezoid(y, x) > 0.99
-    with pytest.warns(UserWarning, match="miss whole peaks"):
-        plot.density(KDE([0, 1], bandwidth=Variable(0.1, factors=[1, 1e-3])), ax)
+    narrow = KDE([0, 1], bandwidth=Variable(0.1, factors=[1, 1e-3]))
+    x, y = plot.density(narrow, ax).lines[1].get_data()
+    assert np.trapezoid(y, x) == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.slow
@@ -158,7 +159,7 @@ def test_what_cannot_be_drawn_is_refused(ax):
         ((globe, ax), {"extent": [(0, 10), (0, 100)]}, "latitudes"),
         ((KDE(PACIFIC), projected), {}, r"for domain=Sphere\(\)"),
         ((globe, ax), {"band": 0.95}, "one dimension"),
-        ((KDE(X), ax), {"debias": True}, "band=0.95"),
+        ((KDE(X), ax), {"debias": False}, "band=0.95"),
         ((KDE(X), ax), {"mass": 90}, "percentages"),
     ]:
         with pytest.raises(ValueError, match=message):

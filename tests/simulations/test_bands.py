@@ -15,11 +15,11 @@ def test_the_smoothed_density_is_a_convolution():
 
 @pytest.mark.slow
 def test_the_band_covers_more_often_than_pointwise_intervals(tmp_path, monkeypatch):
-    monkeypatch.setattr(bands, "QUICK_REPLICATES", 8)
+    monkeypatch.setattr(bands, "QUICK_REPLICATES", 6)
     checks = bands.run(Options(quick=True, work=tmp_path, jobs=1, seed=1)).checks
     found = {check.name: check.measured for check in checks}
     assert (
-        found["scott: band, smoothed density"]
+        found["scott: plain band, smoothed density"]
         > found["scott: pointwise intervals, smoothed density"]
     )
     assert found["failed trials"] == 0

@@ -31,7 +31,11 @@ if TYPE_CHECKING:
     callback=ranges,
     help="The range of the grid and the picture, for each column.",
 )
-@click.option("--log", is_flag=True, help="Give the log-density, which is accurate in the tails.")
+@click.option(
+    "--log",
+    is_flag=True,
+    help="Give the log-density. A coreset refuses where its error is too large.",
+)
 @click.option(
     "-o",
     "--out",
@@ -80,8 +84,8 @@ def command(
         else:
             source = estimate.open(file, columns, reading)
             kde, inputs = estimate.fit(source, source.read()), source.paths
-            # These two describe the top of FILE: on another file they would drop rows.
-            reading = dataclasses.replace(reading, skip=None, header=None)
+            # These describe the ends of FILE: on another file they would drop rows.
+            reading = dataclasses.replace(reading, skip=None, header=None, totals=None)
         queries = Source(at, reading).choose(at_columns) if at else None
         output.refuse_overwriting([out, plot], inputs + (queries.paths if queries else []))
         output.check_drawable(plot, kde.dim)

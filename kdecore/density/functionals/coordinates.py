@@ -25,6 +25,13 @@ class Coordinates:
         self.root = None if kde.covariance is None else np.linalg.cholesky(kde.covariance)
         self.narrowest: Array = np.min([part.scale for _, part in self.sums.parts], axis=0)
 
+    @property
+    def sections(self) -> Array:
+        """The narrowest kernel's width along each of the data's axes, when the others are fixed."""
+        if self.root is not None:
+            return 1 / np.linalg.norm(np.linalg.inv(self.root), axis=0)
+        return self.kde.bandwidth * (self.narrowest[0] / self.sums.scale[0])
+
     def to_smooth(self, aligned: Array) -> Array:
         if self.root is None:
             return aligned

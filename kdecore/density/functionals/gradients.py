@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from kdecore._summation.derivatives import GradientSum
-from kdecore._utils import boxes
 from kdecore._utils.validation import Array
 from kdecore.density.functionals.coordinates import Coordinates
 
@@ -35,9 +34,7 @@ def gradient(kde: Any, queries: Array) -> Array:
     """By the chain rule, back through the whitening and the domain's transform."""
     coordinates, aligned = Coordinates(kde), kde._align(queries)
     result, log_jacobian = np.zeros(queries.shape), kde._domain.log_jacobian(queries)
-    inside = boxes.inside(aligned, kde._sums.box)
-    if log_jacobian is not None:
-        inside &= log_jacobian > -np.inf
+    inside = kde._inside(queries)
     queries = queries[inside]
     sums, slopes = Slopes(coordinates).at(aligned[inside])
     if coordinates.root is not None:

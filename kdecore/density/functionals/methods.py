@@ -14,6 +14,7 @@ from kdecore._utils.validation import Array, Seed
 from kdecore.density import arguments
 from kdecore.density.functionals import bands, conditionals, gradients, level_sets
 from kdecore.density.functionals.distribution import Distribution
+from kdecore.density.functionals.reliability import Reliability
 
 _Estimate = TypeVar("_Estimate")
 
@@ -60,6 +61,12 @@ class Functionals:
         ndarray
             The points at which `cdf` is `p`, in the shape of `p`.
 
+        Raises
+        ------
+        ValueError
+            If this is a coreset's estimate, and its error allows the probability beyond a quantile
+            to be off by over a factor of 1.5.
+
         Examples
         --------
         >>> import kdecore
@@ -70,7 +77,10 @@ class Functionals:
         levels = validation.as_floats(p, "p")
         if not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError("p must hold probabilities, from 0 to 1; divide percentages by 100")
-        return self._distribution.ppf(levels.ravel()).reshape(levels.shape)[()]
+        quantiles = self._distribution.ppf(levels.ravel())
+        if self._reliability:
+            self._reliability.check_quantiles(self, levels.ravel(), quantiles)
+        return quantiles.reshape(levels.shape)[()]
 
     def gradient(self: Any, queries: ArrayLike) -> Array:
         """Evaluate the density's gradient.
@@ -118,7 +128,8 @@ class Functionals:
         half a bandwidth. In over three dimensions that takes up to about 46,000 points.
 
         An isolated point makes a mode of its own, and a kernel with kinks makes many slight ones.
-        Compare their heights, ``pdf(modes)``, with a `level` to keep those that matter.
+        Compare their heights, ``pdf(modes)``, with a `level` to keep those that matter. A coreset
+        leaves out the modes that are lower than its error.
 
         Examples
         --------
@@ -131,7 +142,8 @@ class Functionals:
 
         self._refuse_signed("modes")
         self._refuse_steps("modes")
-        return modes(self)
+        found = modes(self)
+        return self._reliability.supported_modes(self, found) if self._reliability else found
 
     def level(self: Any, mass: ArrayLike) -> Array:
         r"""Find the height above which the density holds a given mass.
@@ -154,7 +166,7 @@ class Functionals:
         quantile of the density at 2^19 seeded draws from it. Either way the region's mass has a
         standard error of at most 0.0007, and 0.0004 at a mass of 0.9; for the grid that is an
         estimate. If the density is flat at the height c, the region holds all of that plateau, and
-        so more mass.
+        so more mass. A coreset refuses a height that is lower than its error.
 
         References
         ----------
@@ -172,7 +184,10 @@ class Functionals:
         masses = validation.as_floats(mass, "mass")
         if not ((masses > 0) & (masses < 1)).all():
             raise ValueError("mass must be above 0 and below 1; divide percentages by 100")
-        return level_sets.levels(self, masses.ravel()).reshape(masses.shape)[()]
+        heights = level_sets.levels(self, masses.ravel())
+        if self._reliability:
+            self._reliability.check_levels(self, masses.ravel(), heights)
+        return heights.reshape(masses.shape)[()]
 
     def probability(self: Any, box: Any) -> float:
         """Integrate the density over a box.
@@ -231,8 +246,8 @@ class Functionals:
         Notes
         -----
         Each point's weight is multiplied by its kernel at the given values. With a full
-        covariance, the points also move along the kernel's regression line. The result is
-        smoothed along the fixed axes, and its ``band(debias=True)`` leaves that bias.
+        covariance, the points also move along the kernel's regression line. A coreset refuses
+        values at which its density is nowhere well above its error.
 
         Examples
         --------
@@ -247,10 +262,10 @@ class Functionals:
         self: Any,
         queries: ArrayLike,
         level: float = 0.95,
-        debias: bool = False,
+        debias: bool = True,
         rng: Seed = 0,
     ) -> tuple[Array, Array]:
-        r"""Find a confidence band that holds at all the queries at once.
+        r"""Find a confidence band for the true density, which holds at all the queries at once.
 
         Parameters
         ----------
@@ -258,9 +273,9 @@ class Functionals:
             Where the band must hold. A data frame's columns are matched by name.
         level : float, default 0.95
             The confidence, above 0 and at most 0.9999.
-        debias : bool, default False
-            By default the band is for the smoothed density, which is the estimate's expectation at
-            this bandwidth. If true it is wider, and is for the true density.
+        debias : bool, default True
+            If false, the band is narrower, and is only for the smoothed density, which is the
+            estimate's expectation at this bandwidth.
         rng : int or numpy.random.Generator, default 0
             The seed or the source of the bootstrap's randomness.
 
@@ -274,15 +289,20 @@ class Functionals:
 
         Notes
         -----
-        The band is the estimate plus or minus a quantile, over at least 2,000 draws of standard
+        The band is an estimate f plus or minus a quantile, over at least 2,000 draws of standard
         normal multipliers :math:`\xi_i`, of
 
         .. math:: \max_x \left| \sum_i \xi_i w_i (K_h(x - X_i) - f(x)) \right|.
 
-        Its width is constant on the smoothing scale, since a studentised band fails in the tails.
-        Its coverage is asymptotic, and needs independent rows. With `debias`, the kernel is
-        :math:`5 K_h - 4 K_{h \sqrt{5/4}}`, which cancels the bias of order h². That asks for a
-        density with over two derivatives, and a bandwidth that is not far above the best.
+        Its width is constant on the smoothing scale, but for being greater near a bound, since a
+        studentised band fails in the tails. Where rows are few or absent, the upper end is at least
+        Fay and Feuer's limit for a weighted count. Coverage is asymptotic, and needs independent
+        rows and a density that is smooth at the scale that they resolve.
+
+        With `debias`, f is not `pdf`. Whatever the estimate's kernel, K is a Gaussian of the fourth
+        order, which is fitted to any bound. Its bandwidth starts at the estimate's, and is lowered
+        until narrower ones show no bias, and then one step more. So a `pdf` that is too smooth can
+        lie outside the band. On rounded data, the band is for the density before rounding.
 
         Weights are taken as importance weights, drawn with their rows. If they are numbers of
         repeated rows, build the estimate with ``counts=True``. A coreset's weights are neither, so
@@ -296,13 +316,16 @@ class Functionals:
         Cheng and Chen (2019), Nonparametric inference via bootstrapping the debiased estimator.
         Electronic Journal of Statistics 13.
 
+        Fay and Feuer (1997), Confidence intervals for directly standardized rates: a method based
+        on the gamma distribution. Statistics in Medicine 16.
+
         Examples
         --------
         >>> import kdecore, numpy as np
-        >>> kde = kdecore.KDE(np.random.default_rng(0).normal(size=2000))
+        >>> kde = kdecore.KDE(np.random.default_rng(0).normal(size=2000), bandwidth=0.3)
         >>> low, high = kde.band([-1, 0, 1])
         >>> low.round(2), high.round(2)
-        (array([0.23, 0.35, 0.21]), array([0.28, 0.41, 0.26]))
+        (array([0.2 , 0.33, 0.18]), array([0.3 , 0.43, 0.28]))
         """
         self._refuse_variable("band", "give a number or a rule as the bandwidth")
         if self._total_count == 0:
@@ -323,6 +346,10 @@ class Functionals:
     @cached_property
     def _distribution(self) -> Distribution:
         return Distribution(self)
+
+    @cached_property
+    def _reliability(self: Any) -> Reliability | None:
+        return None if self._errors is None else Reliability(self._sums, self._errors)
 
     def _refuse_steps(self: Any, what: str) -> None:
         if type(self.kernel) is kernels.Box:

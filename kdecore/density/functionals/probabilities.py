@@ -140,8 +140,7 @@ def _by_conditioning(
     from scipy.stats import qmc
 
     d, cdf, rng = len(root), kernels.cdf_of(kernel), np.random.default_rng(0)
-    edges = np.sinh(np.linspace(-1, 1, 2**15) * np.arcsinh(kernel.radius))
-    table, masses = cdf(edges), np.empty(len(lows))
+    ppf, masses = _quantile_function(kernel), np.empty(len(lows))
     powers = np.log2(np.clip(_NODES * (weights / weights.sum()), 1, 2**17)).astype(int)
     for power in np.unique(powers).tolist():
         rule, same = qmc.Sobol(d - 1, rng=rng).random_base2(power), np.flatnonzero(powers == power)
@@ -155,9 +154,17 @@ def _by_conditioning(
                 if axis < d - 1:
                     # Folded, so that the shifted rule meets no jump.
                     share = np.abs(2 * ((rule[:, axis] + rng.random((len(rows), 1))) % 1) - 1)
-                    noise[axis] = np.interp(a + share * (b - a), table, edges)
+                    noise[axis] = ppf(a + share * (b - a))
             masses[rows] = product.mean(axis=1)
     return masses
+
+
+def _quantile_function(kernel: kernels.Kernel) -> Callable[[Array], Array]:
+    if kernel == kernels.Gaussian():
+        return lambda p: np.clip(special.ndtri(p), -kernel.radius, kernel.radius)
+    edges = np.sinh(np.linspace(-1, 1, 2**15) * np.arcsinh(kernel.radius))
+    table = kernels.cdf_of(kernel)(edges)
+    return lambda p: np.interp(p, table, edges)
 
 
 def _on_sphere(points: Array, widths: Array, limits: Array) -> Array:

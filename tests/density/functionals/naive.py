@@ -118,20 +118,25 @@ def mode_heights(kde, box):
     return heights[np.append(True, np.diff(np.log(heights)) < -1e-8)]
 
 
-def half_widths(kde, queries, level, debias):
-    """The bootstrap with a multiplier for each point, and a whole estimate for each kernel."""
+def half_widths(kde, queries, level, debias, units):
+    """The bootstrap with a multiplier for each point, and a whole estimate for each kernel.
+
+    A kernel is debiased by taking away half its derivative in the logarithm of the bandwidth.
+    """
 
     def kernels(factor):
-        options = {"kernel": kde.kernel, "bounds": kde.bounds, "domain": kde.domain}
+        options = {"bounds": kde.bounds, "domain": kde.domain}
+        options["kernel"] = "gaussian" if debias else kde.kernel
         if kde.covariance is None:
             options["bandwidth"] = kde.bandwidth * factor
         else:
             options["covariance"] = kde.covariance * factor**2
         return np.array([KDE([point], **options).pdf(queries, tol=0) for point in kde.points])
 
-    matrix = 5 * kernels(1) - 4 * kernels(1.25**0.5) if debias else kernels(1)
+    matrix = kernels(1) - (kernels(1.001) - kernels(0.999)) / 0.004 * debias
     centre, log_jacobian = kde.weights @ matrix, kde._domain.log_jacobian(queries)
     stretch = np.ones(len(queries)) if log_jacobian is None else np.exp(log_jacobian)
     multipliers = np.random.default_rng(1).normal(size=(20_000, kde.n)) * kde.weights
-    suprema = np.abs(multipliers @ ((matrix - centre) / stretch)).max(axis=1)
+    stretch *= units
+    suprema = np.abs(multipliers @ (matrix / stretch)).max(axis=1)  # So few rows are not centred.
     return centre, np.quantile(suprema, level) * stretch
