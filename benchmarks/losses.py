@@ -16,6 +16,7 @@ from kdecore import nearconvex as nc
 COLUMNS = 20
 REGRESSION_COLUMNS = 10
 SIZE = 500
+METHOD = "sensitivity"
 
 
 def _bytes_allocated(call: Callable[[], object]) -> int:
@@ -29,7 +30,7 @@ def _bytes_allocated(call: Callable[[], object]) -> int:
 
 def _race(features: str, X: Array, rng: np.random.Generator) -> tuple[Duel, list[Target]]:
     y = (X @ rng.normal(0, 0.3, COLUMNS) + rng.logistic(size=len(X)) > 0).astype(int)
-    subsample = partial(nc.coreset, X, y, loss=nc.Logistic(C=1.0), size=SIZE, rng=0)
+    subsample = partial(nc.coreset, X, y, loss=nc.Logistic(C=1.0), size=SIZE, method=METHOD, rng=0)
     duel = Duel(
         f"{len(X):,} rows of {COLUMNS} {features} features",
         Side(f"logistic coreset of {SIZE}", timed(subsample).seconds),
@@ -47,7 +48,7 @@ def _least_deviations(n: int, rng: np.random.Generator) -> list[Target]:
     X = rng.normal(size=(n, REGRESSION_COLUMNS))
     y = X @ rng.normal(size=REGRESSION_COLUMNS) + rng.laplace(size=n)
     small, large = (
-        partial(nc.coreset, X[:rows], y[:rows], loss=nc.Lz(1), size=SIZE, rng=0)
+        partial(nc.coreset, X[:rows], y[:rows], loss=nc.Lz(1), size=SIZE, method=METHOD, rng=0)
         for rows in (n // 10, n)
     )
     growth = timed(large).seconds / timed(small).seconds

@@ -12,7 +12,7 @@ from scipy import sparse
 from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, Seed
 from kdecore.coreset import Coreset
-from kdecore.nearconvex.data import Data, as_data, class_members
+from kdecore.nearconvex.data import Data, as_data, as_rows, class_members
 from kdecore.nearconvex.losses.base import BuiltInLoss
 from kdecore.nearconvex.matching.laplace import fitted, laplace
 from kdecore.nearconvex.matching.queries import as_queries, stream_for, unused
@@ -156,7 +156,7 @@ def _rows_of(core: Coreset, data: Data) -> Data:
         raise ValueError(f"core must be a coreset, as from nc.coreset, not {type(core).__name__}")
     if core.indices[-1] < len(data.weights) and data.weights[core.indices].all():
         rows = data.take(core.indices, np.array(core.weights))
-        own = core.X if isinstance(core, LossCoreset) else rows.X
+        own = as_rows(core.X) if isinstance(core, LossCoreset) else rows.X
         if (
             own.shape == rows.X.shape
             and not (sparse.csr_array(own) != sparse.csr_array(rows.X)).nnz

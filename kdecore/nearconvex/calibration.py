@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kdecore._utils.validation import Array, Indices, Mask, check_memory
+from kdecore._utils.validation import Array, Indices, check_memory
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.data import Data, class_members
 from kdecore.nearconvex.importance_sampling import ImportanceSampler
@@ -100,8 +100,8 @@ def _match_derivatives(model: LinearModel, pilot: Array, base: ImportanceSampler
     moments.append(_column_sums(model.terms(predictions)[:, None], weights))
     if model.smooth and len(upper[0]) <= PILOT_SIZE:
         moments.append(Moments(hessian[upper], hessian_terms))
-    strata = _slope_strata(slopes, base.positive)
-    return Calibration(ImportanceSampler(scores, weights, strata, base.positive), moments)
+    strata = _slope_strata(slopes, base.classes)
+    return Calibration(ImportanceSampler(scores, weights, strata, base.classes), moments)
 
 
 def rake(terms: Array, weights: Array, totals: Array) -> Array | None:
@@ -142,8 +142,8 @@ def _losses_around(pilot: Array, data: Data, loss: Loss) -> Moments:
     return _column_sums(loss.terms(*data, queries), data.weights)
 
 
-def _slope_strata(slopes: Array, positive: Mask | None) -> NDArray[np.int16]:
+def _slope_strata(slopes: Array, classes: NDArray[Any] | None) -> NDArray[np.int16]:
     """A coarse key in the slopes' order, which NumPy sorts in linear time."""
     key = (slopes * (32767 / (abs(slopes).max() or 1))).astype(np.int16)
     # A slope's sign tells the class, except where it rounds to zero.
-    return key if positive is None else np.where(positive, np.minimum(key, -1), key)
+    return key if classes is None else np.where(classes, np.minimum(key, -1), key)

@@ -82,6 +82,19 @@ def with_classes(X: Matrix, y: Any, weights: Array, loss: Loss, classes: Collect
     return Data(X, 2.0 * members[:, -1] - 1 if is_binary(loss) else members, weights)
 
 
+def is_frame(X: Any) -> bool:
+    return hasattr(X, "columns")
+
+
+def rows_of_frame(frame: Any, rows: Indices) -> Any:
+    """A data frame of the same library, with the same labels and types."""
+    if hasattr(frame, "iloc"):  # pandas may use a label twice, which Narwhals refuses.
+        return frame.iloc[rows]
+    import narwhals
+
+    return narwhals.from_native(frame, eager_only=True)[rows.tolist(), :].to_native()
+
+
 def check_loss(loss: Loss) -> None:
     if isinstance(loss, type) or not callable(getattr(loss, "terms", None)):
         raise ValueError(
@@ -94,6 +107,31 @@ def class_members(data: Data, loss: Loss) -> Mask:
     if is_binary(loss):
         return np.column_stack([data.y < 0, data.y > 0])
     return data.y if classifies(loss) else np.zeros((len(data.weights), 0), dtype=bool)
+
+
+def class_codes(data: Data, loss: Loss) -> Indices:
+    """The number of each row's class. Unless the loss classifies, all rows are of one."""
+    members = class_members(data, loss)
+    return members.argmax(axis=1) if members.size else np.zeros(len(members), np.intp)
+
+
+def has_classes(data: Data, loss: Loss) -> bool:
+    """Whether a classifier's rows are of two classes or more, and of every one that y lists."""
+    present = class_members(data, loss).any(axis=0)
+    return len(present) != 1 and bool(present.all())
+
+
+def check_room_for_classes(data: Data, loss: Loss, size: int) -> None:
+    if size < (classes := class_members(data, loss).shape[1]):
+        raise ValueError(
+            f"a coreset needs a row of each of the {classes} classes, and size is {size}; ask for "
+            "more rows, or merge some classes"
+        )
+
+
+def with_class_totals(weights: Array, codes: Indices, totals: Array) -> Array:
+    """The weights, scaled within each class to add up to its total."""
+    return weights * totals[codes] / np.bincount(codes, weights)[codes]
 
 
 def classes_of(labels: NDArray[Any]) -> set[Any]:

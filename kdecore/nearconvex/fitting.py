@@ -9,9 +9,10 @@ from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array, as_floats, as_points
 from kdecore.nearconvex.data import Data, as_data, check_query_length
 from kdecore.nearconvex.losses.base import as_factorisable, linear_model
+from kdecore.nearconvex.matching.laplace import fitted
 from kdecore.nearconvex.protocol import Loss, as_solvable
 from kdecore.nearconvex.sensitivity.fsvd import FSVD
-from kdecore.nearconvex.solvers import newton
+from kdecore.nearconvex.solvers import newton_update
 
 
 def total_loss(
@@ -86,10 +87,7 @@ def fit(
     array([2., 1.])
     """
     data = _weighted_data(X, y, weights, loss)
-    query = np.asarray(as_solvable(loss, "fit").solve(*data), dtype=np.float64)
-    if not np.isfinite(query).all():
-        raise ValueError(f"the fit of {loss!r} is not finite; rescale the data, weights or loss")
-    return query
+    return fitted(data, as_solvable(loss, "fit"))
 
 
 def newton_step(
@@ -139,7 +137,7 @@ def newton_step(
             "newton_step needs labels and a linear model, such as Logistic, Hinge or Lz; try fit"
         )
     check_query_length(start[None], len(model.ridge))
-    return model.to_query(newton(model, model.from_query(start), steps=1))
+    return model.to_query(newton_update(model, model.from_query(start)))
 
 
 def fsvd(

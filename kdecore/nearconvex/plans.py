@@ -1,13 +1,12 @@
 """How each of the sampling methods draws from checked rows of positive weight."""
 
 import math
-import warnings
 from typing import Any
 
 import numpy as np
 
 from kdecore._utils.threads import serial_blas
-from kdecore._utils.validation import Array, Mask, look_up
+from kdecore._utils.validation import Array, look_up
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.calibration import ROWS_PER_MOMENT, calibrate
 from kdecore.nearconvex.data import Data, class_members
@@ -21,8 +20,8 @@ from kdecore.nearconvex.losses.base import (
 )
 from kdecore.nearconvex.protocol import Loss, classifies, is_binary
 
-METHODS = ("sensitivity", "fsvd", "calibrated", "uniform", "matched")
-BOUNDED_METHODS = METHODS[:2]
+BOUNDED_METHODS = ("sensitivity", "fsvd")
+METHODS = ("auto", *BOUNDED_METHODS, "calibrated", "uniform", "matched")
 
 
 class SamplingPlan:
@@ -63,13 +62,9 @@ def stratified_plan(data: Data, loss: Loss, rng: np.random.Generator) -> Samplin
     return SamplingPlan(data, loss, "stratified", rng)
 
 
-def warn_of_fallback(method: str, size: int, least: int, loss: Loss) -> None:
-    used = "by 'sensitivity'" if has_bounds(loss) else "by weight"
-    warnings.warn(
-        f"{size:,} rows are too few for {method!r} with this many columns, and might fit worse "
-        f"than a uniform sample, so they were drawn {used}; ask for at least {least:,}",
-        stacklevel=4,
-    )
+def sensitivity_sampler(data: Data, loss: Loss) -> ImportanceSampler:
+    scores = checked_bounds(data, loss, "sensitivity")
+    return ImportanceSampler(scores, data.weights, *_strata(data, loss))
 
 
 def reduce_chunk(
@@ -86,7 +81,7 @@ def reduce_chunk(
     needs_both = isinstance(loss, LinearModelLoss) and loss._bounds_need_both_classes
     if needs_both and np.ptp(data.y) == 0:
         return ImportanceSampler(data.weights, data.weights).stratified(size, rng), None
-    if method in ("calibrated", "matched"):
+    if method == "calibrated":
         plan = stratified_plan(data, loss, rng)
     else:
         plan = SamplingPlan(data, loss, method, rng)
@@ -97,9 +92,14 @@ def as_method(method: str, known: tuple[str, ...] = METHODS) -> str:
     return look_up(method, {name: name for name in known}, "method")
 
 
-def refuse_idle_queries(queries: object, method: str) -> None:
-    if queries is not None and method != "matched":
+def method_for(method: str, queries: object) -> str:
+    """The method's name. Queries say where the loss will be asked, so "auto" matches them."""
+    method = as_method(method)
+    if queries is None:
+        return method
+    if method not in ("auto", "matched"):
         raise ValueError(f"{method!r} takes no queries; use method='matched', or leave them out")
+    return "matched"
 
 
 def checked_bounds(data: Data, loss: Loss, method: str) -> Array:
@@ -118,10 +118,11 @@ def checked_bounds(data: Data, loss: Loss, method: str) -> Array:
     return bounds
 
 
-def _strata(data: Data, loss: Loss) -> tuple[Any, Mask | None]:
-    """The key along which draws are spread, and the positive class if there is one."""
+def _strata(data: Data, loss: Loss) -> tuple[Any, Any]:
+    """The key along which draws are spread, and each row's class if there are classes."""
     if classifies(loss) and not is_binary(loss):
-        return data.y.argmax(axis=1), None
+        classes = data.y.argmax(axis=1)
+        return classes, classes
     positive = data.y > 0 if classifies(loss) else None
     if isinstance(loss, LinearModelLoss) and data.y is not None:
         return loss._strata(*data), positive

@@ -1,6 +1,7 @@
 """Sensitivities, and the coresets that are sampled from them."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -8,10 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kdecore._migrations import sampler_state
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.validation import Array, Seed, as_count, as_positive
 from kdecore.coreset import Coreset
-from kdecore.nearconvex.data import as_data
+from kdecore.nearconvex.balancing.plan import BalancedPlan
+from kdecore.nearconvex.data import as_data, is_frame, rows_of_frame
 from kdecore.nearconvex.matching.plan import MatchedPlan
 from kdecore.nearconvex.matrices import Matrix, expand
 from kdecore.nearconvex.plans import (
@@ -19,9 +22,8 @@ from kdecore.nearconvex.plans import (
     SamplingPlan,
     as_method,
     checked_bounds,
-    refuse_idle_queries,
+    method_for,
     stratified_plan,
-    warn_of_fallback,
 )
 from kdecore.nearconvex.protocol import Loss
 
@@ -40,8 +42,8 @@ class LossCoreset(Coreset):
         Sorted, distinct row numbers.
     weights : (m,) array
         Positive weights that estimate the input's, to pass on as `sample_weight`.
-    X : (m, d) array or scipy.sparse.csr_array
-        The chosen rows, sparse if the input was.
+    X : (m, d) array, data frame or scipy.sparse.csr_array
+        The chosen rows: a data frame or sparse if the input was.
     y : (m,) array or None
         Their labels, as they were given.
     total_sensitivity : float or None
@@ -55,7 +57,7 @@ class LossCoreset(Coreset):
     >>> import numpy as np
     >>> from kdecore import nearconvex as nc
     >>> loss = nc.SquaredDistance()
-    >>> core = nc.coreset(np.arange(1001), loss=loss, size=50, method="calibrated", rng=0)
+    >>> core = nc.coreset(np.arange(1001), loss=loss, size=50, rng=0)
     >>> nc.fit(core.X, loss=loss, weights=core.weights).round(3)
     array([500.])
     """
@@ -88,19 +90,19 @@ class Sampler:
         Class labels of any type for a classifier, or numbers for a regression.
     loss : Loss
         Such as ``Logistic(C=1.0)``.
-    method : {"sensitivity", "fsvd", "calibrated", "uniform", "matched"}
+    method : {"auto", "sensitivity", "fsvd", "calibrated", "uniform", "matched"}
         As for `coreset`.
     queries : (k, p) array, optional
-        For "matched", as for `coreset`.
+        As for `coreset`.
     weights : (n,) array, optional
         The rows' weights, as for `sample_weight`.
     rng : int or numpy.random.Generator, optional
-        For what all draws share: the pilot fit of "calibrated", or the queries of "matched".
+        For what all draws share, such as a pilot fit or the queries to match.
 
     Examples
     --------
     >>> from kdecore import nearconvex as nc
-    >>> sampler = nc.Sampler(range(1000), loss=nc.SquaredDistance())
+    >>> sampler = nc.Sampler(range(1000), loss=nc.SquaredDistance(), rng=0)
     >>> [sampler.draw(size, rng=0).size for size in (10, 20)]
     [10, 20]
     """
@@ -111,21 +113,28 @@ class Sampler:
         y: ArrayLike | None = None,
         *,
         loss: Loss,
-        method: str = "sensitivity",
+        method: str = "auto",
         queries: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         rng: Seed = None,
     ) -> None:
-        self._loss, self._method, rng = loss, as_method(method), np.random.default_rng(rng)
-        refuse_idle_queries(queries, self._method)
+        rng = np.random.default_rng(rng)
+        self._loss = loss
+        self._method = method_for(method, queries)
         X, y, weights = computed((X, y, weights))
         self._data, self._rows = as_data(X, y, weights, loss).weighted_part()
+        self._frame = X if is_frame(X) else None
         self._labels = None if y is None else np.asarray(y).ravel()
-        self._plan = (
-            MatchedPlan(self._data, loss, queries, rng)
-            if self._method == "matched"
-            else SamplingPlan(self._data, loss, self._method, rng)
-        )
+        self._plan: BalancedPlan | MatchedPlan | SamplingPlan
+        if self._method == "auto":
+            self._plan = BalancedPlan(self._data, loss, rng)
+        elif self._method == "matched":
+            self._plan = MatchedPlan(self._data, loss, queries, rng)
+        else:
+            self._plan = SamplingPlan(self._data, loss, self._method, rng)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(sampler_state(state))
 
     def draw(self, size: int, *, rng: Seed = None) -> LossCoreset:
         """Draw one coreset.
@@ -145,7 +154,7 @@ class Sampler:
         Examples
         --------
         >>> from kdecore import nearconvex as nc
-        >>> nc.Sampler(range(1000), loss=nc.SquaredDistance()).draw(10, rng=0).X.shape
+        >>> nc.Sampler(range(1000), loss=nc.SquaredDistance(), rng=0).draw(10, rng=0).X.shape
         (10, 1)
         """
         return self._draw(as_count(size, "size"), np.random.default_rng(rng))
@@ -153,18 +162,30 @@ class Sampler:
     def _draw(self, size: int, rng: np.random.Generator) -> LossCoreset:
         plan = self._plan
         if size < min(plan.least_size, len(self._data.weights)):
-            warn_of_fallback(self._method, size, plan.least_size, self._loss)
-            plan = stratified_plan(self._data, self._loss, rng)
+            plan = self._plan_for_few(size, rng)
         if isinstance(plan, MatchedPlan):
             return self._result(*plan.draw(size, rng))
         return self._result(plan.draw(size, rng), total=plan.total)
+
+    def _plan_for_few(self, size: int, rng: np.random.Generator) -> BalancedPlan | SamplingPlan:
+        """In place of a method that might fit worse than a uniform sample at this size."""
+        if self._method != "fsvd":
+            return BalancedPlan(self._data, self._loss, rng)
+        warnings.warn(
+            f"{size:,} rows are too few for 'fsvd' with this many columns, so they were drawn by "
+            f"'sensitivity', which has the same guarantee; ask for at least "
+            f"{self._plan.least_size:,}",
+            stacklevel=4,
+        )
+        return stratified_plan(self._data, self._loss, rng)
 
     def _result(
         self, core: Coreset, queries: Array | None = None, total: float | None = None
     ) -> LossCoreset:
         rows = core.indices if self._rows is None else self._rows[core.indices]
+        X = self._data.X[core.indices] if self._frame is None else rows_of_frame(self._frame, rows)
         labels = None if self._labels is None else self._labels[rows]
-        return LossCoreset(rows, core.weights, self._data.X[core.indices], labels, total, queries)
+        return LossCoreset(rows, core.weights, X, labels, total, queries)
 
 
 def coreset(
@@ -176,7 +197,7 @@ def coreset(
     epsilon: float | None = None,
     delta: float | None = None,
     constant: float = 1.0,
-    method: str = "sensitivity",
+    method: str = "auto",
     queries: ArrayLike | None = None,
     weights: ArrayLike | None = None,
     rng: Seed = None,
@@ -198,13 +219,14 @@ def coreset(
         For "matched", `delta` is the share of the queries that may miss, and 0.001 by default.
     constant : float
         The constant in the size for `epsilon` and `delta`, which the theorem leaves unknown.
-    method : {"sensitivity", "fsvd", "calibrated", "uniform", "matched"}
-        The default samples from proved bounds, and "fsvd" from the paper's, corrected.
-        "calibrated" is far more accurate near the optimum, and "matched" at the `queries`. Those
-        two are biased and have no guarantee, but `assess` measures their error.
+    method : {"auto", "sensitivity", "fsvd", "calibrated", "uniform", "matched"}
+        For a `size`, "auto" keeps the full data's fit, and is tested against "sensitivity" far from
+        it. With `epsilon` and `delta` it is "sensitivity", and with `queries` it is "matched".
+        "sensitivity" samples from proved bounds, and "fsvd" from the paper's, corrected. Only those
+        two have a guarantee, but `assess` measures the error of any.
     queries : (k, p) array, optional
-        For "matched": a sample from where the loss will be asked, best three times `size` or more.
-        By default they come from the Laplace approximation at the fit, widened by a quarter.
+        A sample from where the loss will be asked, best three times `size` or more. By default
+        "matched" draws them from the Laplace approximation at the fit, widened by a quarter.
     weights : (n,) array, optional
         The rows' weights, as for `sample_weight`.
     rng : int or numpy.random.Generator, optional
@@ -217,8 +239,13 @@ def coreset(
 
     Notes
     -----
-    Row i is drawn in proportion to a bound sᵢ on its sensitivity, and each of m draws gives it the
-    weight wᵢ t/(m sᵢ), where t = Σ sᵢ is the total sensitivity.
+    "auto" chooses among the draws of an importance sample, and then adjusts their weights, so that
+    the loss agrees with the data's in its gradient at the fit and at queries of every width. The
+    fit is kept given about two rows for each coefficient. A loss with no `solve` has no fit to
+    keep, and gets a "sensitivity" sample.
+
+    "sensitivity" draws row i in proportion to a bound sᵢ on its sensitivity, and each of m draws
+    gives it the weight wᵢ t/(m sᵢ), where t = Σ sᵢ is the total sensitivity.
 
     `epsilon` and `delta` ask for m = constant · t/ε² · (d ln t + ln(1/δ)) independent draws, where
     d is one more than the number of columns. With a large enough constant, every query's loss is
@@ -227,23 +254,20 @@ def coreset(
     "matched" minimises the mean squared relative error over the queries, by greedy non-negative
     least squares. With `epsilon` it adds rows until that is met on 3/δ other queries.
 
-    With under about four rows for each column, "calibrated", "matched" without `queries`, and a
-    classifier's "fsvd" may fit worse than a uniform sample. They then warn, and use "sensitivity".
-
-    "calibrated" needs eight rows for each coefficient with `Softmax` or a loss without derivatives.
-    If the loss has no bound, the fallback draws by weight. The warning names the least size that
-    will do.
+    With under about four rows for each coefficient, "calibrated" and "matched" without `queries`
+    may fit worse than a uniform sample, so they give way to "auto". A classifier's "fsvd" gives
+    way to "sensitivity", with a warning.
 
     Given `queries`, "matched" holds out a tenth for `assess`, unless there are fewer than `size`,
     which are matched exactly. With `epsilon`, at most half are tests, and the size grows by about
     an eighth at a time. If no size up to 2,000 meets it, there is a warning and every row is kept.
-    For a linear model, there is a warning too if the coreset's fit has over 1.5 times the loss of a
-    random sample's. Without `queries` the loss needs `solve`, and the Hessian of a loss of your own
-    is found by differences, for up to 100 parameters. A loss in the data's units, such as `Lz` or
-    `Pinball`, is divided by twice its mean before the Laplace approximation.
+    For a linear model, there is a warning too if your queries leave the coreset's fit with over 1.5
+    times the loss of a random sample's. Without `queries` the loss needs `solve`, and the Hessian
+    of a loss of your own is found by differences, for up to 100 parameters. A loss in the data's
+    units, such as `Lz` or `Pinball`, is divided by twice its mean before the Laplace approximation.
 
     A row of weight zero is ignored, even if it holds NaN or has no label. Rows, labels and weights
-    are paired by position, with a warning if their pandas indexes differ.
+    are paired by position, and pandas indexes that contradict this are refused.
 
     References
     ----------
@@ -259,7 +283,10 @@ def coreset(
     >>> core.X.shape
     (200, 3)
     """
-    method, rng = as_method(method), np.random.default_rng(rng)
+    rng = np.random.default_rng(rng)
+    method = method_for(method, queries)
+    if method == "auto" and size is None:
+        method = "sensitivity"
     make = partial(Sampler, X, y, loss=loss, method=method, queries=queries, weights=weights)
     if constant != 1 and (size is not None or method == "matched"):
         raise ValueError("constant goes with epsilon and a sensitivity bound; leave it out")
@@ -278,6 +305,7 @@ def coreset(
     sampler = make(rng=rng)
     if isinstance(plan := sampler._plan, MatchedPlan):
         return sampler._result(*plan.smallest(epsilon, delta))
+    assert isinstance(plan, SamplingPlan)
     d, t = sampler._data.X.shape[1] + 1, max(plan.total or 0, 1)
     draws = constant * t / epsilon / epsilon * (d * math.log(t) - math.log(delta))
     return sampler._result(plan.draw(draws, rng, independent=True), total=plan.total)

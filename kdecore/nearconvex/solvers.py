@@ -4,7 +4,6 @@ Each works on the small normal equations, so a step costs one pass over the rows
 machine precision, since a coreset's error can be as small as 1e-9.
 """
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,6 +13,19 @@ from scipy.linalg import lapack
 
 from kdecore._utils.validation import Array
 from kdecore.nearconvex.matrices import Matrix, append_columns, dense, gram, inverse_root
+
+_NEWTON_STEPS = 200
+
+
+class NoFitError(ValueError):
+    """The loss has no minimiser on these rows, or none was reached."""
+
+
+def not_converged() -> NoFitError:
+    return NoFitError(
+        "the fit did not converge; rescale the columns and the weights, drop columns that are "
+        "nearly dependent, or make the loss's C or z less extreme"
+    )
 
 
 @dataclass(frozen=True)
@@ -80,23 +92,54 @@ def solve_normal(matrix: Array, right: Array) -> Array:
     return solution
 
 
-def newton(model: LinearModel, theta: Array, steps: int = 200) -> Array:
-    """Newton steps, each halved until it lowers the loss."""
+def newton(model: LinearModel, theta: Array) -> Array:
+    """The minimiser, by Newton steps that are each halved until they lower the loss."""
     value = model.value(theta)
-    for _ in range(steps):
-        slopes, curvatures = model.derivatives(model.predictions(theta))
-        gradient = model.gradient(slopes) + model.ridge * theta
-        step = solve_normal(model.hessian(curvatures), gradient)
-        if gradient @ step <= 1e-14 * value:
+    for _ in range(_NEWTON_STEPS):
+        step, decrement = _newton_direction(model, theta)
+        if decrement <= 1e-14 * value:
             return theta - step
-        for _ in range(40):
-            if (lower := model.value(theta - step)) < value:
-                break
-            step /= 2
-        else:
+        if (better := _backtrack(model, theta, step, value)) is None:
             break
-        theta, value = theta - step, lower
-    return theta
+        theta, value = better
+    # Rounding stops the descent early if the rows are fitted exactly, or nearly dependent.
+    if decrement <= 1e-6 * value or _is_rounding(model, theta, value):
+        return theta
+    raise not_converged()
+
+
+def newton_update(model: LinearModel, theta: Array) -> Array:
+    """One of those steps."""
+    value = model.value(theta)
+    step, decrement = _newton_direction(model, theta)
+    if decrement <= 1e-14 * value:
+        return theta - step
+    better = _backtrack(model, theta, step, value)
+    return theta if better is None else better[0]
+
+
+def _newton_direction(model: LinearModel, theta: Array) -> tuple[Array, float]:
+    """The step to subtract, and twice the fall in the loss that it promises."""
+    slopes, curvatures = model.derivatives(model.predictions(theta))
+    gradient = model.gradient(slopes) + model.ridge * theta
+    step = solve_normal(model.hessian(curvatures), gradient)
+    return step, float(gradient @ step)
+
+
+def _backtrack(
+    model: LinearModel, theta: Array, step: Array, value: float
+) -> tuple[Array, float] | None:
+    for _ in range(40):
+        if (lower := model.value(theta - step)) < value:
+            return theta - step, lower
+        step = step / 2
+    return None
+
+
+def _is_rounding(model: LinearModel, theta: Array, value: float) -> bool:
+    """Whether the last digits of θ move the loss as much as is left of it."""
+    nudge = 1e-10 * np.maximum(abs(theta), 1e-3 * abs(theta).max())
+    return max(model.value(theta + nudge), model.value(theta - nudge)) > 2 * value
 
 
 def interior_point(
@@ -136,7 +179,7 @@ def interior_point(
         slacks += length * slack_step
         duals += length * dual_step
     else:
-        warnings.warn("the fit did not converge; rescale the data, or lower C", stacklevel=5)
+        raise not_converged()
     return theta, duals[0] / duals.sum(axis=0)
 
 

@@ -1,4 +1,4 @@
-"""Further passes over a stream, for its exact loss: to centre queries, or to test a coreset."""
+"""Further passes over a stream, for its exact loss: to find its fit, or to test a coreset."""
 
 from collections.abc import Collection
 from typing import Any, Self
@@ -8,33 +8,48 @@ from numpy.typing import ArrayLike
 
 from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, Seed
+from kdecore.coreset import Coreset
 from kdecore.nearconvex.assessment import FRESH_QUERIES, Assessment, fresh_queries
-from kdecore.nearconvex.data import as_data, classes_of, with_classes
-from kdecore.nearconvex.matching.laplace import Laplace, laplace
+from kdecore.nearconvex.balancing.reference import base_sampler, can_anchor
+from kdecore.nearconvex.balancing.stencil import Sums, corrected
+from kdecore.nearconvex.data import Data, as_data, class_codes, classes_of, with_classes
+from kdecore.nearconvex.matching.laplace import laplace
 from kdecore.nearconvex.matching.queries import stream_for
 from kdecore.nearconvex.matching.totals import NO_PENALTY, check_totals, loss_totals, relative_error
 from kdecore.nearconvex.protocol import Loss, classifies
 from kdecore.nearconvex.sampling import LossCoreset
+from kdecore.streaming.accumulators.losses import LossAccumulator
 from kdecore.streaming.chunks import Chunk, Sink, checked
+from kdecore.streaming.first_pass import repeat
+from kdecore.streaming.merge_reduce import Node, Tree
 from kdecore.streaming.sources import Feeder, as_source
 
-_MOST_STEPS = 4
 
+class LossSample(LossAccumulator):
+    """A first pass over a stream that can be read again. Its nodes are plain, cheap samples."""
 
-def recentred(approximation: Laplace, source: Feeder, sample: LossCoreset, loss: Loss) -> Laplace:
-    """A sample's Laplace approximation, moved by Newton steps to the stream's minimiser.
+    def correct(self, source: Feeder) -> tuple[Data, Array] | None:
+        """Reweight the rows that are held to have the stream's fit, and return them and that fit.
 
-    A step errs as the sample's Hessian does, so for a large sample one is enough.
-    """
-    centre, axes, dispersion = approximation
-    for _ in range(_MOST_STEPS if axes.size else 0):
-        queries = centre + np.vstack([axes.T, -axes.T])
-        above, below = np.split(_stream_losses(source, sample, loss, queries), 2)
-        step = (above - below) / (2 * dispersion)
-        centre = centre - axes @ step
-        if step @ step < sample.size / 200:
-            break
-    return approximation._replace(centre=centre)
+        None means that there is no need, since they are the whole stream, or no fit to keep.
+        """
+        loss = self._options["loss"]
+        rows, cost = self._root()
+        sample = as_data(rows.X, rows.y, rows.weights, loss)
+        if not cost.per_draw or not can_anchor(sample, loss, self._options["size"]):
+            return None
+
+        def sums_at(queries: Array) -> Sums:
+            sink = _Totals(loss, queries, self._tally.classes, self.weight)
+            return repeat(source, self, sink).sums
+
+        with serial_blas():
+            sample, fit = corrected(sample, loss, self.n, sums_at)
+        self._tree = Tree({0: Node(rows.take(slice(None), sample.weights), cost)})
+        return sample, fit
+
+    def _unbounded_sample(self, data: Data, size: int, rng: np.random.Generator) -> Coreset:
+        return base_sampler(data, self._options["loss"]).stratified(size, rng)
 
 
 def assess_stream(
@@ -47,41 +62,54 @@ def assess_stream(
             tests = laplace(small, loss).draw(FRESH_QUERIES, stream_for("assessing", rng))
     else:
         tests = fresh_queries(core, queries)
-    totals = _stream_losses(as_source(chunks, None, None), core, loss, tests)
-    error = relative_error(loss_totals(small, loss, tests), totals)
+    classes = classes_of(core.y) if classifies(loss) and core.y is not None else ()
+    sink = as_source(chunks, None, None).feed(
+        _Totals(loss, tests, classes, NO_PENALTY), "measuring"
+    )
+    found = loss_totals(small, loss, tests)
+    # A penalty is the same for every set of rows.
+    penalties = found - loss_totals(small, loss, tests, NO_PENALTY)
+    error = relative_error(found, sink.sums.losses + penalties)
     return Assessment(error, len(tests) / (len(tests) + 1))
 
 
-def _stream_losses(source: Feeder, sample: LossCoreset, loss: Loss, queries: Array) -> Array:
-    """The sample supplies the classes and any penalty, which is the same for every set of rows."""
-    small = as_data(sample.X, sample.y, sample.weights, loss)
-    penalties = loss_totals(small, loss, queries) - loss_totals(small, loss, queries, NO_PENALTY)
-    classes = classes_of(sample.y) if classifies(loss) and sample.y is not None else ()
-    return check_totals(
-        source.feed(_Totals(loss, queries, classes), "measuring").totals + penalties
-    )
-
-
 class _Totals(Sink):
-    """The loss so far at each query, without its penalty."""
+    """The loss so far at each query, as part of that total weight, and each class's weight."""
 
-    def __init__(self, loss: Loss, queries: Array, classes: Collection[Any]) -> None:
-        self._loss, self._queries, self._classes = loss, queries, classes
-        self.totals = np.zeros(len(queries))
+    def __init__(
+        self, loss: Loss, queries: Array, classes: Collection[Any], total_weight: float
+    ) -> None:
+        self._loss = loss
+        self._queries = queries
+        self._classes = classes
+        self._total_weight = total_weight
+        self._losses = np.zeros(len(queries))
+        self._masses = np.zeros(max(len(classes), 1))
+
+    @property
+    def sums(self) -> Sums:
+        return Sums(check_totals(self._losses), self._masses)
 
     def merge(self, other: Self) -> Self:
-        self._tally, self.totals = self._tally.followed_by(other._tally), self.totals + other.totals
+        self._tally = self._tally.followed_by(other._tally)
+        self._add(other._losses, other._masses)
         return self
 
     def _update(self, chunk: Chunk) -> Self:
+        loss = self._loss
         with self._naming_chunk(chunk.origin):
-            rows, self._tally = checked(self._tally, chunk, self._loss)
+            rows, self._tally = checked(self._tally, chunk, loss)
             if rows is not None and len(rows := rows.of_positive_weight()):
-                data = with_classes(rows.X, rows.y, rows.weights, self._loss, self._classes)
-                self.totals = self.totals + loss_totals(data, self._loss, self._queries, NO_PENALTY)
+                data = with_classes(rows.X, rows.y, rows.weights, loss, self._classes)
+                masses = np.bincount(class_codes(data, loss), data.weights, len(self._masses))
+                self._add(loss_totals(data, loss, self._queries, self._total_weight), masses)
         return self
 
+    def _add(self, losses: Array, masses: Array) -> None:
+        self._losses = self._losses + losses
+        self._masses = self._masses + masses
+
     def _for_partition(self, number: int) -> Self:
-        part = type(self)(self._loss, self._queries, self._classes)
+        part = type(self)(self._loss, self._queries, self._classes, self._total_weight)
         part._first_chunk = number
         return part

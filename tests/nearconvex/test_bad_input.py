@@ -36,14 +36,14 @@ GUARANTEE = {"size": None, "epsilon": 0.1, "delta": 0.1}
         ({"weights": [1, -1, 1, 1]}, "must not be negative"),
         ({"loss": "logistic"}, "such as Logistic"),
         ({"loss": nc.Logistic}, "such as Logistic"),
-        ({"method": "best"}, "choose from 'sensitivity'"),
+        ({"method": "best"}, "choose from 'auto'"),
         ({"size": 0}, "at least 1"),
         ({"size": None}, "either size"),
         ({"epsilon": 0.1, "delta": 0.1}, "either size"),
         ({**GUARANTEE, "epsilon": 1}, "below 1"),
         ({**GUARANTEE, "constant": 0}, "above zero"),
         ({**GUARANTEE, "method": "calibrated"}, "no epsilon guarantee"),
-        ({"queries": np.eye(3)}, "takes no queries"),
+        ({"method": "uniform", "queries": np.eye(3)}, "takes no queries"),
         ({"method": "matched", "queries": np.ones(3)}, r"shape \(k, p\)"),
         ({"method": "matched", "queries": np.eye(4)}, "has 3 entries, not 4"),
         ({"method": "matched", "queries": np.eye(3) * np.nan}, "queries has NaN"),
@@ -54,7 +54,8 @@ GUARANTEE = {"size": None, "epsilon": 0.1, "delta": 0.1}
             {"X": np.arange(3000), "y": np.arange(3000) % 2, "method": "matched", "size": 2001},
             "at most 2,000",
         ),
-        ({"loss": nc.Poisson()}, "no proved bound.*method='matched'"),
+        ({"loss": nc.Poisson(), **GUARANTEE}, "no proved bound.*method='matched'"),
+        ({"size": 1}, "a row of each of the 2 classes"),
         ({"loss": nc.Softmax(), "method": "fsvd"}, "no proved bound"),
         ({"loss": nc.Poisson(), "y": [0, 1, -2, 1], "method": "matched"}, "y holds -2"),
         ({"loss": nc.Poisson(), "y": [0, 0, 0, 0], "method": "matched"}, "every count is zero"),
@@ -104,7 +105,7 @@ def test_a_near_convex_loss_that_breaks_its_definition(change, message):
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_fit_that_overflows_is_an_error():
-    with pytest.raises(ValueError, match="not finite"):
+    with pytest.raises(ValueError, match="did not converge"):
         nc.fit(X, GOOD["y"], loss=nc.Hinge(1e-300))
 
 

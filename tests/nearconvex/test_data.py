@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from kdecore import Coreset
 from kdecore import nearconvex as nc
 from tests.nearconvex import naive
 
@@ -63,20 +64,20 @@ def test_a_row_of_weight_zero_may_have_any_label(y, loss):
     [
         nc.fit,
         nc.sensitivities,
+        nc.Sampler,
+        partial(nc.assess, Coreset([0, 1], [6, 6]), rng=0),
         partial(nc.total_loss, [1, 0]),
         partial(nc.newton_step, [1, 0]),
         lambda **given: nc.fsvd(**given).D,
         lambda **given: nc.coreset(**given, size=3, rng=0).y,
     ],
 )
-def test_series_in_different_orders_are_paired_by_position_with_a_warning(call, reordered):
+def test_series_in_different_orders_are_refused(call, reordered):
     given = dict(pd.DataFrame({"X": [10, 0, 5, 7], "y": [1, 0, 1, 0], "weights": [8, 1, 2, 1]}))
     call(**given, loss=nc.Logistic())
     given[reordered] = given[reordered].sort_values()
-    with pytest.warns(UserWarning, match=f"indexes of .*{reordered}.* differ"):
-        found = call(**given, loss=nc.Logistic())
-    arrays = {name: series.to_numpy() for name, series in given.items()}
-    np.testing.assert_array_equal(found, call(**arrays, loss=nc.Logistic()))
+    with pytest.raises(ValueError, match=f"indexes of .*{reordered}.* another order"):
+        call(**given, loss=nc.Logistic())
 
 
 @pytest.mark.parametrize("regression", [False, True])

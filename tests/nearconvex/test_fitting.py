@@ -72,7 +72,7 @@ def test_sparse_offset_and_repeated_columns_do_not_disturb_the_fit(loss):
 @pytest.mark.parametrize("loss", [nc.Logistic(), nc.Hinge(), nc.Lz(1), nc.Lz(3)], ids=str)
 def test_one_newton_step_removes_most_of_a_pilots_error(loss):
     X, y, _ = naive.example(loss, 20_000)
-    core = nc.coreset(X, y, loss=loss, size=500, rng=0)
+    core = nc.coreset(X, y, loss=loss, size=500, method="sensitivity", rng=0)
     pilot = nc.fit(core.X, core.y, loss=loss, weights=core.weights)
     fits = [nc.fit(X, y, loss=loss), pilot, nc.newton_step(pilot, X, y, loss=loss)]
     least, before, after = nc.total_loss(fits, X, y, loss=loss)

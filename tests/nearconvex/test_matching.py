@@ -114,7 +114,7 @@ def test_a_log_likelihood_needs_only_its_terms():
         assert worst_error(core, X, None, Normal(), queries[50:]) < 1e-10
     with pytest.raises(ValueError, match=r"no `solve` method.*give queries"):
         nc.coreset(X, loss=Normal(), **options)
-    with pytest.raises(ValueError, match="use method='matched'"):
+    with pytest.raises(ValueError, match="give queries"):
         nc.coreset(X, loss=Normal(), size=10)
 
 

@@ -58,11 +58,12 @@ def test_the_result(loss, method):
 
 
 @pytest.mark.filterwarnings("ignore:.* too few for")
-@pytest.mark.parametrize("method", [*METHODS, "matched"])
+@pytest.mark.parametrize("method", [*METHODS, "matched", "auto"])
 def test_the_smallest_and_largest_sizes(method):
     X, y, w = naive.two_classes(30)
     options = {"loss": nc.Logistic(), "method": method, "weights": w, "rng": 0}
-    assert nc.coreset(X, y, size=1, **options).size == 1
+    least = 2 if method in ("auto", "calibrated", "matched") else 1
+    assert nc.coreset(X, y, size=least, **options).size == least
     np.testing.assert_array_equal(nc.coreset(X, y, size=10**12, **options).weights, w)
 
 
@@ -106,17 +107,18 @@ class OwnClassifier:
         return np.ones(len(y))
 
 
-@pytest.mark.filterwarnings("ignore:.* too few for")
 @pytest.mark.parametrize("rare", [True, False])
-@pytest.mark.parametrize("method", ["sensitivity", "calibrated"])
+@pytest.mark.parametrize(
+    ("method", "sizes"), [("sensitivity", [2, 3, 10, 20, 45]), ("calibrated", [45])]
+)
 @pytest.mark.parametrize(
     "loss", [nc.Logistic(), nc.Hinge(), OwnClassifier()], ids=["logistic", "hinge", "own"]
 )
-def test_a_small_sample_has_both_classes_however_rare_one_is(loss, method, rare):
+def test_a_small_sample_has_both_classes_however_rare_one_is(loss, method, sizes, rare):
     X = np.random.default_rng(0).normal(size=(4000, 3))
     y = (np.arange(4000) % 800 == 7) == rare
     sampler = nc.Sampler(X, y, loss=loss, method=method, rng=0)
-    for size, seed in itertools.product([2, 3, 10, 20, 45], range(20)):
+    for size, seed in itertools.product(sizes, range(20)):
         core = sampler.draw(size, rng=seed)
         assert set(core.y) == {True, False}
         assert core.size <= size
@@ -126,7 +128,8 @@ def test_a_small_sample_has_both_classes_however_rare_one_is(loss, method, rare)
 @pytest.mark.parametrize("size", [2, 12])
 def test_draws_for_a_rare_class_leave_each_rows_weight_unbiased(size):
     X, _, w = naive.two_classes(40)
-    sampler = nc.Sampler(X, np.arange(40) % 14 == 3, loss=OwnClassifier(), weights=w)
+    y = np.arange(40) % 14 == 3
+    sampler = nc.Sampler(X, y, loss=OwnClassifier(), method="sensitivity", weights=w)
     rng, ratios = np.random.default_rng(0), np.zeros((1500, 40))
     for row in ratios:
         core = sampler.draw(size, rng=rng)
@@ -138,13 +141,16 @@ def test_draws_for_a_rare_class_leave_each_rows_weight_unbiased(size):
 
 def test_a_dominant_row_takes_one_draw_and_keeps_its_weight():
     X = np.append(1e6, np.random.default_rng(0).normal(size=999))
-    core = nc.coreset(X, loss=nc.Lz(2), size=20, rng=0)
+    core = nc.coreset(X, loss=nc.Lz(2), size=20, method="sensitivity", rng=0)
     assert (core.size, core.indices[0], core.weights[0]) == (20, 0, 1)
 
 
-def test_rows_that_have_no_loss():
-    assert nc.coreset(np.zeros(50), loss=nc.Lz(1), size=5, rng=0).weights.sum() == pytest.approx(50)
-    assert list(nc.coreset(np.eye(50)[3], loss=nc.Lz(1), size=5, rng=0).indices) == [3]
+@pytest.mark.parametrize("method", ["sensitivity", "auto"])
+def test_rows_that_have_no_loss(method):
+    options = {"loss": nc.Lz(1), "size": 5, "method": method, "rng": 0}
+    assert nc.coreset(np.zeros(50), **options).weights.sum() == pytest.approx(50)
+    core = nc.coreset(np.eye(50)[3], **options)
+    assert core.weights @ core.X == pytest.approx([1])
 
 
 @pytest.mark.slow
@@ -184,21 +190,28 @@ def test_no_method_is_silently_much_worse_than_uniform_on_wide_sparse_rows():
         return np.median(nc.total_loss(fits, X, y, loss=loss))
 
     uniform = full_loss(nc.Sampler(X, y, loss=loss, method="uniform"), 170)
-    for method in ("calibrated", "fsvd", "matched"):
-        sampler = nc.Sampler(X, y, loss=loss, method=method, rng=0)
-        with pytest.warns(UserWarning, match=f"170 rows are too few for '{method}'.* at least 4"):
-            assert full_loss(sampler, 170) < 1.5 * uniform
-        if method == "calibrated":  # Without the fallback, it is that bad.
-            sampler._plan.least_size = 1
-            assert full_loss(sampler, 170) > 1.5 * uniform
+    with pytest.warns(UserWarning, match=r"170 rows are too few for 'fsvd'.* at least 4"):
+        assert full_loss(nc.Sampler(X, y, loss=loss, method="fsvd"), 170) < 1.5 * uniform
+    assert full_loss(nc.Sampler(X, y, loss=loss, rng=0), 170) < uniform
+    # This is why "calibrated" gives way to "auto" at such a size.
+    calibrated = nc.Sampler(X, y, loss=loss, method="calibrated", rng=0)
+    calibrated._plan.least_size = 1
+    assert full_loss(calibrated, 170) > 1.5 * uniform
 
 
-@pytest.mark.parametrize("method", ["calibrated", "fsvd", "matched"])
-def test_a_size_too_small_for_the_columns_falls_back_on_sensitivities(method):
+@pytest.mark.parametrize("method", ["calibrated", "matched"])
+def test_a_size_too_small_for_the_method_still_keeps_the_fit(method):
+    X, y, _ = naive.two_classes(300, d=6)
+    core = nc.coreset(X, y, loss=nc.Logistic(), size=24, method=method, rng=0)
+    fit = nc.fit(core.X, core.y, loss=nc.Logistic(), weights=core.weights)
+    np.testing.assert_allclose(fit, nc.fit(X, y, loss=nc.Logistic()), atol=1e-2)
+
+
+def test_a_size_too_small_for_fsvd_falls_back_on_sensitivities():
     X, y, _ = naive.two_classes(300, d=6)
     with pytest.warns(UserWarning, match="drawn by 'sensitivity'"):
-        core = nc.Sampler(X, y, loss=nc.Logistic(), method=method, rng=0).draw(20, rng=1)
-    expected = nc.Sampler(X, y, loss=nc.Logistic()).draw(20, rng=1)
+        core = nc.Sampler(X, y, loss=nc.Logistic(), method="fsvd").draw(20, rng=1)
+    expected = nc.Sampler(X, y, loss=nc.Logistic(), method="sensitivity").draw(20, rng=1)
     np.testing.assert_array_equal(core.weights, expected.weights)
     assert core.total_sensitivity == expected.total_sensitivity
 

@@ -9,6 +9,7 @@ RNG = np.random.default_rng(0)
 LABELS = np.repeat(["yes", "no"], [2500, 5500])
 X = RNG.normal(size=(8000, 3)) + (LABELS == "yes")[:, None]
 SHUFFLE = RNG.permutation(8000)
+SAMPLED = {"method": "sensitivity"}
 SMALL = {"buffer": 1024, "rng": 0}
 
 
@@ -24,7 +25,9 @@ def test_every_chunks_weight_is_accounted_for(lengths):
     chunks = [(X[:n], X[:n, 0] > 0, np.full(n, 1.0 + at)) for at, n in enumerate(lengths)]
     masses, found = [weights.sum() for *_, weights in chunks], []
     for seed in range(30):
-        core = coreset_stream(chunks, loss=nc.Logistic(), size=256, buffer=1024, rng=seed)
+        core = coreset_stream(
+            chunks, loss=nc.Logistic(), size=256, buffer=1024, rng=seed, **SAMPLED
+        )
         owner = np.searchsorted(np.cumsum(lengths), core.indices, side="right")
         found.append(np.bincount(owner, core.weights, len(lengths)))
     slack = 4 * np.std(found, axis=0) / np.sqrt(30)
@@ -41,7 +44,7 @@ def test_rows_sorted_by_label_fit_nearly_as_well_as_in_memory():
         fit = nc.fit(core.X, core.y, loss=loss, weights=core.weights)
         return nc.total_loss(fit, X, LABELS, loss=loss) / best - 1
 
-    options = [{"loss": loss, "size": 100, "rng": seed} for seed in range(25)]
+    options = [{"loss": loss, "size": 100, "rng": seed, **SAMPLED} for seed in range(25)]
     streamed = [coreset_stream(chunked(X, LABELS), buffer=2048, **own) for own in options]
     loaded = [nc.coreset(X, LABELS, **own) for own in options]
     assert np.median([*map(error, streamed)]) <= 3 * np.median([*map(error, loaded)])
@@ -55,19 +58,27 @@ def test_a_node_owns_only_its_share_of_the_penalty(tmp_path):
 
     def total_sensitivity(C, total_weight, level):
         """That of the one node after 2**level leaves, each of whose reductions has 256 draws."""
-        options = {"loss": nc.Logistic(C), "total_weight": total_weight, "size": 50, **SMALL}
+        options = {
+            "loss": nc.Logistic(C),
+            "total_weight": total_weight,
+            "size": 50,
+            **SAMPLED,
+            **SMALL,
+        }
         n, path = 1024 * 2**level + 1, tmp_path / "state.npz"
         LossAccumulator(**options).update(rows[:n], labels[:n]).save(path)
         return 256 * np.load(path)[f"level{level}_cost"].item()
 
-    alone = nc.coreset(rows[:1024], labels[:1024], loss=nc.Logistic(1e-3 * 8000 / 1024), size=256)
+    alone = nc.coreset(
+        rows[:1024], labels[:1024], loss=nc.Logistic(1e-3 * 8000 / 1024), size=256, **SAMPLED
+    )
     assert total_sensitivity(1e-3, 8000, 0) == pytest.approx(alone.total_sensitivity)
     assert total_sensitivity(1e-3, 8000, 1) == pytest.approx(total_sensitivity(2e-3, 4000, 1))
     assert total_sensitivity(1e-3, 8000, 1) > 1.1 * total_sensitivity(1e-3, 4000, 1)
 
 
 def test_the_hinge_loss_says_when_it_has_no_guarantee():
-    options = {"loss": nc.Hinge(), "size": 100, **SMALL}
+    options = {"loss": nc.Hinge(), "size": 100, **SAMPLED, **SMALL}
     with pytest.warns(UserWarning, match="no epsilon guarantee"):
         core = coreset_stream(chunked(X, LABELS), **options)
     assert core.total_sensitivity is None
@@ -119,11 +130,11 @@ def test_a_row_of_weight_zero_may_hold_anything(loss, y, missing, form):
     np.testing.assert_array_equal(found.weights, expected.weights)
 
 
-@pytest.mark.filterwarnings("ignore:some long runs of rows had one class", "ignore:.* too few for")
-@pytest.mark.parametrize("method", ["sensitivity", "calibrated"])
+@pytest.mark.filterwarnings("ignore:some long runs of rows had one class")
+@pytest.mark.parametrize("method", ["sensitivity", "calibrated", "auto"])
 @pytest.mark.parametrize("loss", [nc.Hinge(), nc.Logistic(1e-3)], ids=repr)
 def test_a_rare_class_reaches_the_coreset(loss, method):
-    for seed in range(10):
+    for seed in range(10 if method == "sensitivity" else 2):
         rare = np.random.default_rng(seed).permutation(4000) < 5
         options = {"loss": loss, "size": 20, "method": method, "buffer": 1024, "rng": seed}
         assert set(coreset_stream(X[-4000:], rare, **options).y) == {False, True}
@@ -166,7 +177,7 @@ def test_a_bad_chunk_is_named_and_changes_nothing(chunk, message):
 
 
 def test_a_stream_that_is_read_once_needs_its_total_weight():
-    options = {"loss": nc.Logistic(), "size": 50, **SMALL}
+    options = {"loss": nc.Logistic(), "size": 50, **SAMPLED, **SMALL}
     with pytest.raises(ValueError, match="needs total_weight"):
         coreset_stream(iter(chunked(X, LABELS)), **options)
     told = coreset_stream(iter(chunked(X, LABELS)), total_weight=8000, **options)

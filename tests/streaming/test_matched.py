@@ -52,21 +52,19 @@ def test_one_pass_is_enough_given_the_queries_and_the_classes():
     assert len(str(refusal.value)) < 300
 
 
-def test_one_pass_without_queries_says_that_it_is_less_accurate():
-    X, y, w, chunks = sorted_chunks(nc.Logistic())
-    with pytest.warns(UserWarning, match="one pass can match only a sample"):
-        core = coreset_stream(iter(chunks), loss=nc.Logistic(), **MATCHED)
-    assert worst_error(core, X, y, nc.Logistic(), FRESH, w) < 0.1
+def test_one_pass_without_queries_matches_parts_that_keep_their_own_fits():
+    X, y, w = naive.example(nc.Logistic(), 9000, d=2)
+    core = coreset_stream(iter([(X, y, w)]), loss=nc.Logistic(), **MATCHED)
+    assert nc.assess(core, X, y, loss=nc.Logistic(), weights=w, rng=0).relative_error < 1e-3
 
 
 def test_a_short_stream_is_matched_in_memory_and_a_small_size_falls_back():
     X, y, w, chunks = sorted_chunks(nc.Logistic(), 1500)
     core = coreset_stream(iter(chunks), loss=nc.Logistic(), **MATCHED)
     assert nc.assess(core, X, y, loss=nc.Logistic(), weights=w, rng=0).relative_error < 1e-7
-    with pytest.warns(UserWarning, match="too few for 'matched'"):
-        coreset_stream(
-            sorted_chunks(nc.Logistic())[-1], loss=nc.Logistic(), **MATCHED | {"size": 9}
-        )
+    X, y, w, chunks = sorted_chunks(nc.Logistic())
+    core = coreset_stream(chunks, loss=nc.Logistic(), **MATCHED | {"size": 12})
+    assert nc.assess(core, X, y, loss=nc.Logistic(), weights=w, rng=0).excess < 0.1
 
 
 def test_a_log_likelihood_of_ones_own_on_dask():
@@ -85,18 +83,19 @@ def test_the_further_losses_stream_by_sampling(loss):
 
 
 def test_a_loss_without_bounds_is_refused_before_any_rows():
-    with pytest.raises(ValueError, match="use method='matched'"):
-        LossAccumulator(loss=nc.Poisson(), size=50)
+    with pytest.raises(ValueError, match="no proved bound"):
+        LossAccumulator(loss=nc.Poisson(), size=50, method="sensitivity")
 
 
 @pytest.mark.parametrize(
     ("options", "version"),
     [
         ({"loss": nc.Lz(1), "method": "calibrated"}, 1),
-        ({"loss": nc.Logistic(), "total_weight": 9}, 1),
-        ({"loss": nc.Logistic(), "total_weight": 9, "classes": [0, 1]}, 2),
+        ({"loss": nc.Logistic(), "total_weight": 9, "method": "sensitivity"}, 1),
+        ({"loss": nc.Logistic()}, 2),
+        ({"loss": nc.Logistic(), "total_weight": 9, "method": "fsvd", "classes": [0, 1]}, 2),
         ({"loss": nc.Lz(1), "method": "matched"}, 2),
-        ({"loss": nc.Pinball()}, 2),
+        ({"loss": nc.Pinball(), "method": "sensitivity"}, 2),
         ({"loss": nc.Softmax(), "method": "uniform"}, 2),
         ({"loss": Normal(), "method": "uniform"}, 2),
     ],

@@ -29,7 +29,9 @@ def random_part(rng, dim, scale=1.0):
 
 
 def by_sensitivity(part, rng):
-    core = nc.coreset(part[0], loss=nc.Lz(2), weights=part[1], size=SIZE, rng=rng)
+    core = nc.coreset(
+        part[0], loss=nc.Lz(2), weights=part[1], size=SIZE, method="sensitivity", rng=rng
+    )
     return core.X, core.weights
 
 

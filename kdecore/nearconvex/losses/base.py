@@ -1,9 +1,9 @@
 """The base classes from which a built-in loss takes what it has beyond `terms` and `bounds`.
 
 A new loss of a linear prediction subclasses `LinearModelLoss` or `PenalisedLoss`, and gives the
-value, the derivatives and the conjugate of its link. `fit`, `newton_step`, `assess`, "calibrated"
-and "matched" follow from those. The methods begin with an underscore because they are for this
-package, and not part of the public API.
+value, the derivatives and the conjugate of its link. `fit`, `newton_step`, `assess`, "auto",
+"calibrated" and "matched" follow from those. The methods begin with an underscore because they are
+for this package, and not part of the public API.
 """
 
 from abc import abstractmethod
@@ -140,6 +140,11 @@ def linear_model(loss: Loss, data: Data) -> LinearModel | None:
     return None
 
 
+def is_smooth(loss: Loss) -> bool:
+    """Whether it is known to have no kink, so that a few Newton steps find its fit."""
+    return isinstance(loss, LinearModelLoss) and loss._smooth
+
+
 def has_bounds(loss: Loss) -> bool:
     """Whether the loss can bound its rows' sensitivities."""
     return hasattr(loss, "bounds") and getattr(type(loss), "bounds", None) is not BuiltInLoss.bounds
@@ -148,7 +153,7 @@ def has_bounds(loss: Loss) -> bool:
 def no_bounds(loss: Loss) -> ValueError:
     return ValueError(
         f"{type(loss).__name__} has no proved bound on its rows' sensitivities; use "
-        "method='matched', which needs none, or 'calibrated' or 'uniform'"
+        "the default method with a size, or method='matched', which need none"
     )
 
 

@@ -9,7 +9,13 @@ from kdecore._utils.validation import Array
 from kdecore.nearconvex.data import check_query_length, refuse_labels
 from kdecore.nearconvex.duality import ROUNDING
 from kdecore.nearconvex.losses.base import FactorisableLoss
-from kdecore.nearconvex.matrices import Matrix, append_columns, squared_distances, squared_norms
+from kdecore.nearconvex.matrices import (
+    Matrix,
+    append_columns,
+    expanded_squares,
+    squared_distances,
+    squared_norms,
+)
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lewis import basis_bounds, lewis
 
@@ -43,7 +49,14 @@ class SquaredDistance(FactorisableLoss):
     def terms(self, X: Matrix, y: None, weights: Array, queries: Array) -> Array:
         refuse_labels(y, self)
         check_query_length(queries, X.shape[1])
-        return np.column_stack([squared_distances(X, query) for query in queries])
+        if sparse.issparse(X):
+            return expanded_squares(X, squared_norms(queries)[:, None], queries @ X.T).T
+        # Expanded about the mean, the squares add up with no cancellation.
+        mean = self.solve(X, y, weights)
+        rows = X - mean
+        offsets = queries - mean
+        squares = squared_norms(rows)[:, None] + squared_norms(offsets) - 2 * rows @ offsets.T
+        return np.maximum(squares, 0)
 
     def bounds(self, X: Matrix, y: None, weights: Array) -> Array:
         scatter = weights * squared_distances(X, self.solve(X, y, weights))

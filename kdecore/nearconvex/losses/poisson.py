@@ -7,7 +7,8 @@ from scipy.special import xlog1py, xlogy
 
 from kdecore._utils.validation import Array
 from kdecore.nearconvex.losses.base import LinearModelLoss
-from kdecore.nearconvex.solvers import LinearModel, newton
+from kdecore.nearconvex.separation import refuse_separation
+from kdecore.nearconvex.solvers import LinearModel, NoFitError, newton
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,10 @@ class Poisson(LinearModelLoss):
     over unequal exposures, give the rates as y and the exposures as weights.
 
     Any vertex of the rows' hull can carry nearly all the loss, so there is no useful bound on the
-    sensitivities. Use ``method="matched"``.
+    sensitivities. The default method needs none.
+
+    If some combination of the columns marks out rows whose counts are all zero, the loss has no
+    minimiser. This is called separation, and a fit to such rows is refused.
 
     Examples
     --------
@@ -63,7 +67,8 @@ class Poisson(LinearModelLoss):
 
     def _minimise(self, model: LinearModel, y: Array) -> Array:
         if not y.any():
-            raise ValueError("every count is zero, so a Poisson fit has no finite intercept")
+            raise NoFitError("every count is zero, so a Poisson fit has no finite intercept")
+        refuse_separation(model.design, y > 0)
         start = np.zeros(len(model.ridge))
         start[-1] = np.log(np.average(y, weights=model.weights))
         return newton(model, start)

@@ -30,7 +30,7 @@ class Softmax(PenalisedLoss):
     For three classes or more this is the objective of scikit-learn's ``LogisticRegression(C=C)``.
     It is fitted by Newton's method, and the fit's intercepts sum to zero.
 
-    No bound on its sensitivities is proved here. Use ``method="matched"``.
+    No bound on its sensitivities is proved here. The default method needs none.
 
     Examples
     --------

@@ -11,10 +11,12 @@ from kdecore.nearconvex.losses.base import BuiltInLoss, linear_model
 from kdecore.nearconvex.matching.totals import loss_totals
 from kdecore.nearconvex.matrices import inverse_root
 from kdecore.nearconvex.protocol import Loss, can_solve
+from kdecore.nearconvex.solvers import NoFitError
 
 MAX_DIFFERENCED = 100
 """The longest query for which the Hessian is found from values of the loss."""
 
+_MAX_ROUGH_TURNED = 24
 _SAMPLE = 8192
 
 
@@ -29,19 +31,29 @@ class Laplace(NamedTuple):
         return self.centre + widening * rng.normal(size=(count, self.axes.shape[1])) @ self.axes.T
 
 
-def laplace(data: Data, loss: Loss, centre: Array | None = None) -> Laplace:
+def laplace(
+    data: Data,
+    loss: Loss,
+    centre: Array | None = None,
+    dispersion: float | None = None,
+    *,
+    rough: bool = False,
+) -> Laplace:
     """The approximation to exp(-F/φ) at the minimiser of the loss F, which may be given.
 
-    φ is 1, unless the loss has the data's units. Then it is twice the mean loss, which for least
-    squares gives the usual covariance.
+    The dispersion φ is by default 1, unless the loss has the data's units. Then it is twice the
+    mean loss, which for least squares gives the usual covariance. If the Hessian must be found by
+    differences, a `rough` one of a long query is diagonal.
     """
     if centre is None:
         centre = fitted(data, loss)
-    dispersion = 1.0
-    if isinstance(loss, BuiltInLoss) and loss._has_units:
-        dispersion = 2 * loss_totals(data, loss, centre[None])[0] / data.weights.sum() or 1.0
+    if dispersion is None and isinstance(loss, BuiltInLoss) and loss._has_units:
+        dispersion = 2 * loss_totals(data, loss, centre[None])[0] / data.weights.sum()
+    dispersion = dispersion or 1.0
     if (model := linear_model(loss, data)) is None:
-        return Laplace(centre, _axes_by_differences(data, loss, centre, dispersion), dispersion)
+        turn = not rough or len(centre) <= _MAX_ROUGH_TURNED
+        axes = _axes_by_differences(data, loss, centre, dispersion, turn)
+        return Laplace(centre, axes, dispersion)
     curvatures = model.derivatives(model.predictions(model.from_query(centre)))[1]
     axes = inverse_root(model.hessian(curvatures) / dispersion)
     axes = np.reshape(list(map(model.to_query, axes.T)), (-1, len(centre))).T
@@ -53,7 +65,10 @@ def laplace(data: Data, loss: Loss, centre: Array | None = None) -> Laplace:
 
 def fitted(data: Data, loss: Loss) -> Array:
     check_fittable(loss)
-    return np.asarray(loss.solve(*data), dtype=np.float64)  # type: ignore[attr-defined]
+    query = np.asarray(loss.solve(*data), dtype=np.float64)  # type: ignore[attr-defined]
+    if not np.isfinite(query).all():
+        raise NoFitError(f"the fit of {loss!r} is not finite; rescale the data, weights or loss")
+    return query
 
 
 def check_fittable(loss: Loss) -> None:
@@ -64,12 +79,15 @@ def check_fittable(loss: Loss) -> None:
         )
 
 
-def _axes_by_differences(data: Data, loss: Loss, centre: Array, dispersion: float) -> Array:
+def _axes_by_differences(
+    data: Data, loss: Loss, centre: Array, dispersion: float, turn: bool
+) -> Array:
     """Scale and turn the axes until a sample's second differences along them are the identity.
 
     The steps are about two standard errors of the sample's fit, so they straddle any kinks.
     """
-    if (length := len(centre)) > MAX_DIFFERENCED:
+    length = len(centre)
+    if turn and length > MAX_DIFFERENCED:
         raise TooLargeError(
             f"a query has {length:,} entries, and the curvature of {type(loss).__name__} is found "
             f"for at most {MAX_DIFFERENCED}; give queries from where the loss will be asked"
@@ -93,7 +111,7 @@ def _axes_by_differences(data: Data, loss: Loss, centre: Array, dispersion: floa
             break
         steps /= diagonal.clip(1e-2, 1e4)[:, None] ** 0.5
     steps = steps[diagonal > 1e-2]  # The loss does not bend along the others.
-    for _ in range(6 if len(steps) else 0):
+    for _ in range(6 if turn and len(steps) else 0):
         first, second = np.triu_indices(len(steps))
         sums, gaps = (bends((steps[first] + s * steps[second]) / 2) for s in (1, -1))
         hessian = np.zeros((len(steps), len(steps)))

@@ -12,9 +12,9 @@ import numpy as np
 
 from kdecore._utils.progress import progress_bar
 from kdecore._utils.threads import serial_blas
-from kdecore._utils.validation import Array, TooLargeError
+from kdecore._utils.validation import Array, Indices, Mask, TooLargeError
 from kdecore.coreset import Coreset
-from kdecore.nearconvex.data import Data, class_members
+from kdecore.nearconvex.data import Data, check_room_for_classes, class_members, with_class_totals
 from kdecore.nearconvex.importance_sampling import ImportanceSampler, by_weight
 from kdecore.nearconvex.matching import nnls
 from kdecore.nearconvex.matching.queries import Training
@@ -32,8 +32,8 @@ _CHEAP_TERMS = 2**27
 def check_size(size: int) -> None:
     if size > MAX_SIZE:
         raise TooLargeError(
-            f"a matched coreset has at most {MAX_SIZE:,} rows, not {size:,}; ask for fewer, or use "
-            "method='calibrated'"
+            f"a matched coreset has at most {MAX_SIZE:,} rows, not {size:,}; ask for fewer, or "
+            "leave out method and queries"
         )
 
 
@@ -84,6 +84,7 @@ def match(
 
     `means` are the `matched_sums` for that `total_weight`, for each unit of the rows' weight.
     """
+    check_room_for_classes(data, loss, size)
     wanted = int(np.clip(28 * size, 2048, 6 * MAX_SIZE))
     pool = Coreset(np.arange(len(data.weights)), data.weights)
     if wanted < len(data.weights):
@@ -91,7 +92,7 @@ def match(
             pool = leverage_sampler(data, loss, training.queries, rng).stratified(wanted, rng)
     candidates, count = data.take(pool.indices), len(training.queries)
     features = np.empty((pool.size, len(means)))
-    features[:, count:] = class_members(candidates, loss)
+    features[:, count:] = members = class_members(candidates, loss)
 
     def fill(rows: slice) -> Array:
         features[rows, :count] = row_terms(
@@ -108,6 +109,26 @@ def match(
     path = []
     with serial_blas(), progress_bar("matching", unit="round") as bar:
         for rows, shares in nnls.grow(features, size, rng):
+            rows, shares = _with_every_class(rows, shares, members, means[count:], size)
             path.append(Coreset(pool.indices[rows], shares))
             bar.update()
     return path
+
+
+def _with_every_class(
+    rows: Indices, shares: Array, members: Mask, class_shares: Array, size: int
+) -> tuple[Indices, Array]:
+    """A rare class may matter little at the queries, but a coreset without it is another model's.
+
+    Each that is missing gets a row, if need be in place of the lightest that can be spared.
+    """
+    missing = np.flatnonzero(members.any(axis=0) & ~members[rows].any(axis=0))
+    if len(missing) == 0:
+        return rows, shares
+    rows = np.append(rows, members[:, missing].argmax(axis=0))
+    shares = np.append(shares, class_shares[missing])
+    codes = members[rows].argmax(axis=1)
+    while len(rows) > size:
+        gone = np.argmin(np.where(np.bincount(codes)[codes] > 1, shares, np.inf))
+        rows, shares, codes = (np.delete(part, gone) for part in (rows, shares, codes))
+    return rows, with_class_totals(shares, codes, class_shares)

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, TooLargeError
 from kdecore.coreset import Coreset
+from kdecore.nearconvex.balancing.plan import BalancedPlan
 from kdecore.nearconvex.calibration import ROWS_PER_MOMENT
 from kdecore.nearconvex.data import Data, class_members
 from kdecore.nearconvex.importance_sampling import by_weight
@@ -62,7 +63,10 @@ class MatchedPlan:
         method.check_size(size)
         training = self._training(without_holdout(self._queries, size), size)
         core = self._path(training, size, rng)[-1]
-        self._warn_if_unfit(core, rng)
+        if self._given:
+            self._warn_if_unfit(core, rng, stacklevel=5)
+        elif self._misfit(core, rng) > _WORST_FIT:
+            return BalancedPlan(self._data, self._loss, rng).draw(size, rng), None
         return core, training.queries
 
     def smallest(self, epsilon: float, delta: float) -> tuple[Coreset, Array]:
@@ -91,10 +95,15 @@ class MatchedPlan:
             path = self._path(training, size, self._rng)
             for core in [core for core in path if core.size >= self.least_size] or path[-1:]:
                 found = loss_totals(data.take(core.indices, core.weights), self._loss, tests)
-                if (error := relative_error(found, totals)) <= epsilon:
-                    self._warn_if_unfit(core, self._rng, stacklevel=4)
-                    return core, np.vstack([training.queries, tests])
+                error = relative_error(found, totals)
                 least = min(least, error)
+                if error > epsilon:
+                    continue
+                if self._given:
+                    self._warn_if_unfit(core, self._rng, stacklevel=4)
+                elif self._misfit(core, self._rng) > _WORST_FIT:
+                    continue
+                return core, np.vstack([training.queries, tests])
             size *= 2
         reached = f" (the least error was {least:.2g})" if least < math.inf else ""
         warnings.warn(
@@ -104,11 +113,22 @@ class MatchedPlan:
         )
         return Coreset(np.arange(len(data.weights)), data.weights), tests
 
-    def _warn_if_unfit(self, core: Coreset, rng: np.random.Generator, stacklevel: int = 5) -> None:
-        """Queries that do not surround the minimiser leave the coreset's own minimiser free."""
+    def _warn_if_unfit(self, core: Coreset, rng: np.random.Generator, stacklevel: int) -> None:
+        if (ratio := self._misfit(core, rng)) > _WORST_FIT:
+            warnings.warn(
+                f"this coreset serves its queries, but its fit has {ratio:.2g} times the loss of "
+                "one fitted to a random sample; to fit it, leave out the queries",
+                stacklevel=stacklevel,
+            )
+
+    def _misfit(self, core: Coreset, rng: np.random.Generator) -> float:
+        """The loss at the coreset's fit over that at a random sample's, or 1 if it cannot be told.
+
+        Queries that do not surround the minimiser leave the coreset's own minimiser free.
+        """
         data, loss = self._data, self._loss
         if not isinstance(loss, LinearModelLoss) or data.y is None:
-            return
+            return 1.0
         sample = by_weight(data.weights, class_members(data, loss)).stratified(core.size, rng)
         try:
             with serial_blas(), np.errstate(all="ignore"):
@@ -116,16 +136,10 @@ class MatchedPlan:
                     loss.solve(*data.take(c.indices, np.array(c.weights))) for c in (core, sample)
                 ]
         except ValueError:  # Such rows cannot be fitted, and `fit` says why.
-            return
-        ours, sampled = loss_totals(data, loss, np.array(fits))
+            return 1.0
+        ours, sampled, at_origin = loss_totals(data, loss, np.array([*fits, 0 * fits[0]]))
         # Where the rows lie on a plane, both losses are rounding error.
-        if ours > _WORST_FIT * sampled and ours > 1e-9 * loss_totals(data, loss, 0 * fits[0][None]):
-            warnings.warn(
-                f"this coreset serves its queries, but its fit has {ours / sampled:.2g} times the "
-                "loss of one fitted to a random sample; to fit it, ask for more rows, with queries "
-                "around the minimiser",
-                stacklevel=stacklevel,
-            )
+        return float(ours / max(sampled, 1e-9 * at_origin, 1e-300))
 
     def _training(self, queries: Array, size: int) -> Training:
         count = method.query_count(size, len(self._data.weights))

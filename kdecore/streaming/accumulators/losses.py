@@ -8,11 +8,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.frames import check_indexes
 from kdecore._utils.validation import Array, Seed, as_count, as_positive
 from kdecore.coreset import Coreset
+from kdecore.nearconvex.balancing.reference import anchored_sample
 from kdecore.nearconvex.data import Data, check_loss, classes_of, sorted_classes, with_classes
 from kdecore.nearconvex.losses import LOSSES
 from kdecore.nearconvex.losses.base import PenalisedLoss, has_bounds, no_bounds
@@ -20,7 +22,7 @@ from kdecore.nearconvex.matching import method as matching
 from kdecore.nearconvex.matching.laplace import check_fittable
 from kdecore.nearconvex.matching.queries import Training, as_queries, shuffled, without_holdout
 from kdecore.nearconvex.matching.totals import NO_PENALTY
-from kdecore.nearconvex.plans import BOUNDED_METHODS, as_method, reduce_chunk, refuse_idle_queries
+from kdecore.nearconvex.plans import BOUNDED_METHODS, method_for, reduce_chunk
 from kdecore.nearconvex.protocol import Loss, classifies, is_binary
 from kdecore.nearconvex.sampling import LossCoreset, coreset
 from kdecore.streaming.accumulators.base import Accumulator
@@ -28,6 +30,8 @@ from kdecore.streaming.chunks import Chunk, Tally, too_many_classes
 from kdecore.streaming.merge_reduce import Node, Rows
 
 _VERSION_1_LOSSES = ("Logistic", "Hinge", "Lz", "Resistant", "SquaredDistance")
+_FITTING_METHODS = ("auto", "matched")
+"""They claim no bound, and choose the final rows around the fit."""
 
 
 class NodeSensitivity(NamedTuple):
@@ -52,7 +56,7 @@ def stream_query_count(size: int) -> int:
 
 def needs_total_weight(loss: Loss, method: str) -> bool:
     """Whether a node's bounds depend on its share of the penalty."""
-    return isinstance(loss, PenalisedLoss) and has_bounds(loss) and method != "matched"
+    return isinstance(loss, PenalisedLoss) and has_bounds(loss) and method not in _FITTING_METHODS
 
 
 class LossAccumulator(Accumulator):
@@ -65,16 +69,16 @@ class LossAccumulator(Accumulator):
     size : int
         The number of rows to draw.
     method : str
-        How rows are drawn, as for `kdecore.nearconvex.coreset`.
+        How rows are chosen, as for `kdecore.nearconvex.coreset`. Under "auto" each part of the
+        stream keeps its own fit, so the coreset's is nearest the stream's if the parts are alike.
     queries : (k, p) array, optional
-        For "matched": where the loss will be asked. The coreset is matched to the whole stream's
-        exact loss there. Without them it can be matched only to the rows that are held.
+        Where the loss will be asked. The coreset is "matched" to the stream's exact loss there.
     classes : sequence, optional
         Every label that will occur. A classifier with `queries` needs them, unless all appear
         within the first `buffer` rows.
     total_weight : float, optional
         The weight of the whole stream, with any accumulators that will be merged in, or an upper
-        bound on it. `Logistic` and `Hinge` need it, except with "matched".
+        bound on it. `Logistic` and `Hinge` need it, except with "auto" and "matched".
     buffer : int, optional
         The number of rows to gather before reducing them to a quarter as many. The default is
         2**18 or 256 times `size`, whichever is more, and less for wide rows.
@@ -90,7 +94,7 @@ class LossAccumulator(Accumulator):
     >>> import numpy as np
     >>> from kdecore import nearconvex as nc
     >>> from kdecore.streaming import LossAccumulator
-    >>> rows = LossAccumulator(loss=nc.Logistic(), size=50, total_weight=2000, rng=0)
+    >>> rows = LossAccumulator(loss=nc.Logistic(), size=50, rng=0)
     >>> for label, X in enumerate(np.random.default_rng(0).normal(size=(2, 1000, 3))):
     ...     _ = rows.update(X + label, np.full(1000, label))
     >>> rows.result().X.shape
@@ -105,7 +109,7 @@ class LossAccumulator(Accumulator):
         *,
         loss: Loss,
         size: int,
-        method: str = "sensitivity",
+        method: str = "auto",
         queries: ArrayLike | None = None,
         classes: Collection[Any] | None = None,
         total_weight: float | None = None,
@@ -113,7 +117,8 @@ class LossAccumulator(Accumulator):
         rng: Seed = None,
     ) -> None:
         check_loss(loss)
-        method, size = as_method(method), as_count(size, "size")
+        method = method_for(method, queries)
+        size = as_count(size, "size")
         if method in BOUNDED_METHODS and not has_bounds(loss):
             raise no_bounds(loss)
         if total_weight is not None:
@@ -125,7 +130,8 @@ class LossAccumulator(Accumulator):
                 "it; coreset_stream counts it if the chunks can be read twice"
             )
         options = {"loss": loss, "size": size, "method": method, "total_weight": total_weight}
-        refuse_idle_queries(queries, method)
+        if method == "auto" and not has_bounds(loss):
+            check_fittable(loss)
         if method == "matched":
             matching.check_size(size)
             if queries is None:
@@ -198,13 +204,6 @@ class LossAccumulator(Accumulator):
         else:
             core = coreset(rows.X, rows.y, weights=rows.weights, rng=rng, **goal)
             total, queries = core.total_sensitivity, core.queries
-        if queries is not None and per_draw > 0:
-            warnings.warn(
-                f"without queries, one pass can match only a sample of {len(rows):,} rows, whose "
-                "error the coreset inherits; give queries, or give coreset_stream chunks that can "
-                "be read again",
-                stacklevel=2,
-            )
         if total is not None:
             total = max(total, per_draw * goal["size"])
         if total == math.inf:
@@ -214,22 +213,23 @@ class LossAccumulator(Accumulator):
                 "bound; they were sampled by weight, so this coreset has no epsilon guarantee",
                 stacklevel=2,
             )
-        kept = rows.take(core.indices)
-        return LossCoreset(kept.index, core.weights, kept.X, kept.y, total, queries)
+        return self._coreset(rows.take(core.indices, core.weights), total, queries)
 
     @property
     def _format_version(self) -> int:
         loss, method = self._options["loss"], self._options["method"]
         is_new = type(loss) in LOSSES.values() and type(loss).__name__ not in _VERSION_1_LOSSES
         is_new |= not has_bounds(loss) or (classifies(loss) and not is_binary(loss))
-        return 2 if is_new or method == "matched" or "classes" in self._options else 1
+        return 2 if is_new or method in _FITTING_METHODS or "classes" in self._options else 1
 
-    def _sample_so_far(self) -> LossCoreset | None:
-        """All the rows that are held, or None if they are the whole stream."""
-        rows, cost = self._root()
-        return (
-            LossCoreset(rows.index, rows.weights, rows.X, rows.y, None) if cost.per_draw else None
-        )
+    def _coreset(self, rows: Rows, total: float | None, queries: Array | None) -> LossCoreset:
+        """Rows from data frames become one, whose index holds their numbers in the stream."""
+        X = rows.X
+        if self._tally.columns and not sparse.issparse(X):
+            import pandas as pd
+
+            X = pd.DataFrame(X, index=rows.index, columns=list(self._tally.columns))
+        return LossCoreset(rows.index, rows.weights, X, rows.y, total, queries)
 
     def _check(self, tally: Tally, rows: Rows | None = None) -> None:
         loss, promised = self._options["loss"], self._options["total_weight"]
@@ -252,14 +252,27 @@ class LossAccumulator(Accumulator):
                 coreset(first.X, first.y, loss=loss, size=1, method="sensitivity", rng=0)
 
     def _reduce(self, node: Node, target: int, rng: np.random.Generator) -> Node:
-        rows, total_weight = node.rows, self._options["total_weight"] or math.inf
+        rows = node.rows
         if "queries" in self._options:
             core, cost = self._candidates(rows, target, rng)
+        elif self._options["method"] in _FITTING_METHODS:
+            core = self._unbounded_sample(self._own_data(rows), target, rng)
+            cost = NodeSensitivity(math.inf)
         else:
-            share = min(1.0, rows.weights.sum() / total_weight) or 1.0
-            core, total = self._sample(rows, target, rng, share)
+            share = min(1.0, rows.weights.sum() / (self._options["total_weight"] or math.inf))
+            core, total = self._sample(rows, target, rng, share or 1.0)
             cost = NodeSensitivity(math.inf if total is None else total / target)
         return Node(rows.take(core.indices, np.array(core.weights)), cost.plus(node.cost))
+
+    def _unbounded_sample(self, data: Data, size: int, rng: np.random.Generator) -> Coreset:
+        """With one pass, the best that a node can do for the fit is to keep its own."""
+        return anchored_sample(data, self._options["loss"], size, rng)
+
+    def _own_data(self, rows: Rows) -> Data:
+        """The rows as a problem of their own, with only the classes that they have."""
+        loss = self._options["loss"]
+        classes = classes_of(rows.y) if classifies(loss) and rows.y is not None else ()
+        return with_classes(rows.X, rows.y, rows.weights, loss, classes)
 
     def _sample(
         self, rows: Rows, size: int, rng: np.random.Generator, share: float
@@ -283,8 +296,8 @@ class LossAccumulator(Accumulator):
         sums = matching.matched_sums(data, loss, training.queries, NO_PENALTY) + missing
         goal = training, sums / self.weight, NO_PENALTY, self._options["size"]
         core = matching.match(data, loss, *goal, rng)[-1]
-        kept, weights = rows.take(core.indices), self.weight * core.weights
-        return LossCoreset(kept.index, weights, kept.X, kept.y, None, training.queries)
+        kept = rows.take(core.indices, self.weight * core.weights)
+        return self._coreset(kept, None, training.queries)
 
     @cached_property
     def _training(self) -> Training:

@@ -1,0 +1,89 @@
+"""Bringing a sample's sums to their targets: by choosing among draws, and then by reweighting.
+
+Both work on contributions, which are a draw's weight times its terms, and in both a sum's error
+counts against a tolerance. The nearer the weights stay to those of an unbiased sample, the better
+it serves for the sums that were not matched.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kdecore._utils.validation import Array, Indices
+from kdecore.nearconvex.matrices import gram
+from kdecore.nearconvex.solvers import solve_normal
+
+_LEAST_RIDGE = 1e-5
+"""For moments of order 1. Slighter combinations rest on rare rows, which the draws may lack."""
+
+_SWEEPS = 5
+_MOST_STEPS = 40
+_LONGEST_STEP = 4.0
+"""In the logarithm of any one weight."""
+
+
+class Directions(NamedTuple):
+    """Uncorrelated combinations of the sums, and the squared tolerance of each."""
+
+    basis: Array
+    ridges: Array
+
+
+def principal_directions(moments: Array, freedom: float) -> Directions:
+    """For sums with these second moments, of which about `freedom` combinations are to be met.
+
+    As in ridge regression, a combination with the moment m counts m/(m + ridge) towards that.
+    """
+    values, vectors = np.linalg.eigh(moments)
+    values = np.maximum(values, 0)
+    ridges = np.geomspace(_LEAST_RIDGE, 1e3 * max(values[-1], 1), 200)
+    counts = (values / (values + ridges[:, None])).sum(axis=1)
+    ridge = ridges[np.argmax(counts <= freedom)]
+    kept = values > ridge / 100
+    squares = values[kept] + ridge
+    return Directions(vectors[:, kept] / np.sqrt(squares), ridge / squares)
+
+
+def balanced_choice(contributions: Array, targets: Array, rng: np.random.Generator) -> Indices:
+    """A draw from each stratum, such that no one exchange brings their sum much nearer the targets.
+
+    The contributions have the axes (stratum, draw, sum).
+    """
+    strata, draws, _ = contributions.shape
+    chosen = np.zeros(strata, np.intp)
+    half_squares = np.einsum("ijk,ijk->ij", contributions, contributions) / 2
+    miss = contributions[:, 0].sum(axis=0) - targets
+    for _ in range(_SWEEPS if draws > 1 else 0):
+        for stratum in rng.permutation(strata):
+            options = contributions[stratum]
+            miss -= options[chosen[stratum]]
+            chosen[stratum] = np.argmin(options @ miss + half_squares[stratum])
+            miss += options[chosen[stratum]]
+    return chosen
+
+
+def raking_factors(contributions: Array, targets: Array, ridges: Array) -> Array:
+    """The u > 0 that minimises Σ (uᵢ ln uᵢ - uᵢ) + Σ missⱼ²/(2 ridgeⱼ), for miss = uA - targets.
+
+    It is u = exp(Aλ), and Newton's method finds λ. Unlike exact raking it always has a solution.
+    """
+    factors = np.ones(len(contributions))
+    pull = np.zeros(len(targets))
+    for _ in range(_MOST_STEPS if len(targets) else 0):
+        gradient = factors @ contributions - targets + ridges * pull
+        step = solve_normal(gram(contributions, factors) + np.diag(ridges), gradient)
+        if gradient @ step < 1e-14:
+            break
+        change = contributions @ step
+        slope = (targets - ridges * pull) @ step
+        bend = ridges @ step**2 / 2
+        length = _LONGEST_STEP / max(abs(change).max(), _LONGEST_STEP)
+        for _ in range(20):
+            if factors @ np.expm1(-length * change) + length * (slope + length * bend) <= 0:
+                break
+            length /= 2
+        else:
+            break
+        factors = factors * np.exp(-length * change)
+        pull -= length * step
+    return np.maximum(factors, 1e-12)
