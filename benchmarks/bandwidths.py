@@ -1,6 +1,5 @@
 """The bandwidth rules on a million points, beside KDEpy's."""
 
-import warnings
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from benchmarks import peers
 from benchmarks.measure import timed
 from benchmarks.report import Duel, Report, Side, Target
 
-RULES = ("scott", "silverman", "sj", "isj", "cv")
+RULES = ("auto", "scott", "silverman", "sj", "isj", "cv")
 SHARED_RULES = ("silverman", "isj")
 
 
@@ -23,11 +22,10 @@ def run(data: Path | None, n: int = 10**6) -> Report:
         "log-normal, sigma 3": rng.lognormal(0, 3, n),
         "normal, censored at -1": np.maximum(rng.normal(size=n), -1),
     }
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of the censored ties
-        seconds = {
-            name: {rule: timed(partial(kdecore.KDE, x, bandwidth=rule)).seconds for rule in RULES}
-            for name, x in samples.items()
-        }
+    seconds = {
+        name: {rule: timed(partial(kdecore.KDE, x, bandwidth=rule)).seconds for rule in RULES}
+        for name, x in samples.items()
+    }
     duels, targets = [], []
     for rule in SHARED_RULES:
         ours = Side(f'"{rule}"', seconds["normal"][rule])
@@ -36,6 +34,24 @@ def run(data: Path | None, n: int = 10**6) -> Report:
     for rule in RULES:
         slowest = max(by_rule[rule] for by_rule in seconds.values())
         name = f'"{rule}" on {n:,} points: seconds, on the slowest of {len(samples)} samples'
-        targets.append(Target(name, slowest, "≤", 1))
+        targets.append(Target(name, slowest, "≤", 0.15 if rule == "auto" else 1))
+    targets += _default_elsewhere(rng, n)
     table = [{"data": name, **by_rule} for name, by_rule in seconds.items()]
     return Report(table=table, duels=duels, targets=targets)
+
+
+def _default_elsewhere(rng: np.random.Generator, n: int) -> list[Target]:
+    """The default in the plane, and on few points."""
+
+    def slowest(rows: int, dim: int) -> float:
+        samples = [
+            rng.normal(size=(rows, dim)),
+            rng.standard_cauchy((rows, dim)),
+            rng.normal(size=(rows, dim)).cumsum(axis=1).round(1),
+            rng.normal(size=(rows, dim)) + 4 * rng.integers(0, 4, (rows, dim)),
+        ]
+        return max(timed(partial(kdecore.KDE, sample)).seconds for sample in samples)
+
+    limits = {(n, 2): 0.3, (100, 1): 0.002, (100, 2): 0.002}
+    name = '"auto" on {:,} points in {}-d: seconds, on the slowest of 4 samples'
+    return [Target(name.format(*size), slowest(*size), "≤", most) for size, most in limits.items()]

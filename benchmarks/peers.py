@@ -12,7 +12,17 @@ import numpy as np
 
 from benchmarks.workloads import Array, Indices
 
-PACKAGES = ("goodpoints", "coreax", "jax", "KDEpy", "pyrecombine", "scikit-learn", "hypothesis")
+PACKAGES = (
+    "goodpoints",
+    "coreax",
+    "jax",
+    "KDEpy",
+    "pyrecombine",
+    "scikit-learn",
+    "hypothesis",
+    "getdist",
+    "arviz",
+)
 
 _KDEPY_KERNELS = {"gaussian": "gaussian", "epanechnikov": "epa", "box": "box"}
 
@@ -117,3 +127,26 @@ def pyrecombine_rows(features: Array) -> tuple[Indices, Array]:
 
     indices, weights = recombine(features, weights=np.ones(len(features)))
     return indices.astype(np.intp), weights
+
+
+def getdist_density(sample: Array, nodes: Array) -> Array:
+    """GetDist's default, which corrects its bias and so is not a plain KDE."""
+    from getdist import MCSamples, chains
+
+    chains.print_load_details = False
+    samples = MCSamples(samples=sample[:, None], names=["x"], sampler="uncorrelated")
+    density = samples.get1DDensity("x")
+    density.normalize()
+    return np.asarray(density.Prob(nodes))
+
+
+def arviz_density(sample: Array, nodes: Array) -> Array:
+    import arviz
+
+    return np.interp(nodes, *arviz.kde(sample), left=0, right=0)
+
+
+def scipy_bandwidth(sample: Array) -> float:
+    from scipy.stats import gaussian_kde
+
+    return math.sqrt(gaussian_kde(sample).covariance[0, 0])

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore._utils.dask_partitions import computed
+from kdecore._utils.frames import check_indexes
 from kdecore._utils.progress import progress_bar
 from kdecore._utils.threads import compiled, serial_blas, vectorised
 from kdecore._utils.validation import (
@@ -64,6 +65,7 @@ def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
     (True, 500.5)
     """
     features, weights = computed((features, weights))
+    check_indexes(features=features, weights=weights)
     matrix = as_matrix(features, "features")
     n, width = matrix.shape[0], matrix.shape[1] + 1
     given = as_weights(weights, n)

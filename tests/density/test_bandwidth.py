@@ -9,7 +9,7 @@ from kdecore import KDE, Minimax, targets
 from kdecore.density.bandwidth import cross_validation
 from tests.density import naive_bandwidth as naive
 
-RULES = ["scott", "silverman", "sj", "isj", "cv", "lepski", Minimax(1)]
+RULES = ["auto", "scott", "silverman", "sj", "isj", "cv", "lepski", Minimax(1)]
 EIGHT_THREES = [3] * 8 + [4, 9]
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -44,7 +44,7 @@ def test_scott_at_any_scale(scale):
 
 
 def test_scott_under_a_large_offset():
-    kde = KDE(np.array([0, 1, 2, 4, 8]) + 1.7e15)
+    kde = KDE(np.array([0, 1, 2, 4, 8]) + 1.7e15, bandwidth="scott")
     assert kde.bandwidth == pytest.approx(2.29195454)
     assert kde.pdf([1.7e15 + 2]) == pytest.approx(0.11517436)
 
@@ -169,26 +169,26 @@ def test_silverman_with_no_interquartile_range():
     assert bandwidth("silverman", EIGHT_THREES) == pytest.approx(1.0724418939)
 
 
+def test_a_rule_with_no_answer_says_what_it_used():
+    with pytest.warns(UserWarning, match="no root.*'auto'"):
+        assert bandwidth("isj", [0, 1]) == bandwidth("auto", [0, 1])
+
+
 @pytest.mark.parametrize(
-    ("rule", "points", "cause"),
+    ("rule", "points"),
     [
-        ("isj", [0, 1], "no root"),
-        ("sj", EIGHT_THREES, "no root"),
-        ("cv", np.repeat(np.arange(5), 10), "ties"),
-        ("cv", np.repeat([[0, 0], [1, 2], [2, 1]], 10, axis=0), "ties"),
+        ("sj", EIGHT_THREES),
+        ("cv", np.repeat(np.arange(5), 10)),
+        ("cv", np.repeat([[0, 0], [1, 2], [2, 1]], 10, axis=0)),
     ],
 )
-def test_a_rule_with_no_answer_says_what_it_used(rule, points, cause):
-    warnings.filterwarnings("ignore", ".*ties at steps")  # Silverman's rule can give a comb too.
-    with pytest.warns(UserWarning, match=f"{cause}.*Silverman"):
-        h = bandwidth(rule, points)
-    assert h == pytest.approx(bandwidth("silverman", points))
+def test_a_rule_that_rounding_defeats_gives_the_default(rule, points):
+    assert bandwidth(rule, points) == pytest.approx(bandwidth("auto:diagonal", points))
 
 
 def test_a_column_of_few_values_is_held_at_half_its_step():
     points = np.column_stack([two_humps(200), np.arange(200) % 3])
-    with pytest.warns(UserWarning, match="ties in column 1"):
-        assert bandwidth("cv", points)[1] == pytest.approx(0.5)
+    assert bandwidth("cv", points)[1] == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("dim", [1, 2])
@@ -199,15 +199,24 @@ def test_near_ties_are_ties(rule, dim):
     starts = rng.uniform(0, 1000, exact.shape)
     durations = (starts + exact) - starts
     assert len(np.unique(durations[exact == 0.3])) > 3
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        expected, warned = bandwidth(rule, exact), len(caught)
-        assert bandwidth(rule, durations) == pytest.approx(expected, rel=1e-3)
-    assert len(caught) == 2 * warned
+    assert bandwidth(rule, durations) == pytest.approx(bandwidth(rule, exact), rel=1e-3)
 
 
-def test_a_column_of_nothing_but_floating_point_error():
-    with pytest.warns(UserWarning, match=r"around 0\.3, which may be floating-point error"):
-        KDE(0.3 + 1e-13 * np.random.default_rng(0).normal(size=50))
+@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("noise", [1e-16, 1e-13])
+def test_a_column_of_nothing_but_floating_point_error_is_refused(rule, noise):
+    points = np.random.default_rng(0).normal(size=(50, 2)) * [1, noise] + 0.3
+    with pytest.raises(ValueError, match=r"column 1 .* around 0\.3.*floating-point error.*leave"):
+        bandwidth(rule, points)
+
+
+@pytest.mark.parametrize("shape", [(2, 1000), (3, 15), (12, 5000)])
+def test_a_transposed_array_is_refused_a_rule(shape):
+    points = np.random.default_rng(0).normal(size=shape)
+    for options in {}, {"bandwidth": "scott"}, {"covariance": "scott"}:
+        with pytest.raises(ValueError, match="transpose"):
+            KDE(points, **options)
+    assert KDE(points, bandwidth=1).dim == shape[1]
 
 
 def heaped_populations(rng, n=30_000):
@@ -218,25 +227,50 @@ def heaped_populations(rng, n=30_000):
 @pytest.mark.parametrize(
     ("rule", "draw", "step"),
     [
-        ("sj", lambda rng: np.repeat(np.arange(5), 1000), "1"),
-        ("sj", lambda rng: rng.exponential(0.4, 20_000).round(1), "0.1"),
-        ("scott", lambda rng: rng.poisson(3, 100_000), "1"),
-        ("silverman", lambda rng: rng.poisson(3, 5000), "1"),
-        ("isj", heaped_populations, "1e\\+03"),
-        ("lepski", heaped_populations, "1e\\+03"),
+        ("sj", lambda rng: np.repeat(np.arange(5), 1000), 1),
+        ("sj", lambda rng: rng.exponential(0.4, 20_000).round(1), 0.1),
+        ("scott", lambda rng: rng.poisson(3, 100_000), 1),
+        ("scott", lambda rng: rng.binomial(2, 0.5, 100_000), 1),
+        ("silverman", lambda rng: rng.poisson(3, 5000), 1),
+        ("auto", lambda rng: rng.geometric(0.3, 20_000), 1),
+        ("auto", heaped_populations, 1000),
+        ("isj", heaped_populations, 1000),
+        ("lepski", heaped_populations, 1000),
     ],
 )
-def test_a_comb_is_pointed_out_with_its_step(rule, draw, step):
-    with pytest.warns(UserWarning, match=f"ties at steps of about {step}, .*spike.*or more"):
-        bandwidth(rule, draw(np.random.default_rng(0)))
+def test_a_comb_is_widened_to_half_its_step(rule, draw, step):
+    assert bandwidth(rule, draw(np.random.default_rng(0))) == pytest.approx(step / 2)
 
 
-def test_a_comb_is_seen_in_counts_and_under_a_covariance():
-    with pytest.warns(UserWarning, match="column 0 has ties at steps of about 2,"):
-        KDE([0, 2, 4, 6], weights=[900, 2000, 800, 300], counts=True)
-    rng = np.random.default_rng(0)
-    with pytest.warns(UserWarning, match="column 1 has ties"):
-        KDE(np.column_stack([rng.normal(size=5000), rng.poisson(1, 5000)]), covariance="scott")
+@pytest.mark.parametrize("rule", RULES)
+def test_no_rule_draws_a_comb_on_whole_numbers(rule):
+    x = np.random.default_rng(0).normal(3, 1.5, 200_000).round()
+    found = KDE(x, bandwidth=rule).pdf([3, 3.5])
+    assert found == pytest.approx(norm(3, 1.5).pdf([3, 3.5]), rel=0.09)
+
+
+def test_no_comb_is_drawn_on_counts_or_under_a_covariance():
+    counted = bandwidth("scott", [0, 2, 4, 6], weights=[900, 2000, 800, 300], counts=True)
+    assert counted == pytest.approx(1)
+    x = np.random.default_rng(0).multivariate_normal([0, 0], [[9, 8.6], [8.6, 9]], 50_000)
+    x[:, 1] = x[:, 1].round()
+    for options in {}, {"covariance": "scott"}, {"covariance": "plug-in"}:
+        on_a_tooth, between_two = KDE(x, **options).pdf([[0, 0], [0.5, 0.5]])
+        assert between_two == pytest.approx(on_a_tooth, rel=0.1)
+
+
+@pytest.mark.parametrize("rule", ["auto", "sj", "isj", "cv", "lepski"])
+@pytest.mark.parametrize("share", [0.3, 0.8])
+def test_a_point_mass_leaves_the_bandwidth_of_the_other_rows(rule, share):
+    others = np.random.default_rng(0).normal(5, 1, 3000)
+    x = np.append(others, np.zeros(round(3000 * share / (1 - share))))
+    assert bandwidth(rule, x) == pytest.approx(bandwidth(rule, others), rel=0.03)
+
+
+def test_point_masses_at_a_scales_ends_and_middle_are_no_comb():
+    others = np.random.default_rng(0).normal(50, 15, 3000).clip(1, 99)
+    x = np.append(others, np.repeat([0, 50, 100], 400))
+    assert bandwidth("auto", x) == pytest.approx(bandwidth("auto", others), rel=0.05)
 
 
 @pytest.mark.parametrize("rule", ["scott", "silverman", "sj"])

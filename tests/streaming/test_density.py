@@ -230,12 +230,12 @@ class ReadOnce:
 @pytest.mark.parametrize(
     ("chunks", "options", "message"),
     [
-        ([LINE], {}, "needs either bandwidth or covariance"),
-        (iter([LINE]), {"bandwidth": "scott"}, "explicit bandwidth"),
+        (iter([LINE]), {}, "read only once"),
+        (iter([LINE]), {"bandwidth": "scott"}, "read only once"),
         ([LINE], {"bandwidth": "scott", "covariance": [[1]]}, "either bandwidth or covariance"),
         ([np.ones((9, 2))], {"bandwidth": "scott"}, r"column 0 is constant \(always 1\)"),
         ([np.ones((1, 2))], {"bandwidth": "scott"}, "one point has all the weight"),
-        ([LINE], {"bandwidth": "sj"}, "explicit bandwidth"),
+        ([LINE], {"bandwidth": "sj"}, "all the points at once"),
         (ReadOnce(), {"bandwidth": "scott"}, "50 rows when first read and 0"),
         ([], {"bandwidth": 1}, "it has no rows"),
         ([(LINE[:2], [0, 0])], {"bandwidth": 1}, "weights are zero"),

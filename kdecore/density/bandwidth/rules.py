@@ -164,6 +164,8 @@ def _select(rule: str | Minimax, sample: Sample, kernel: Kernel) -> Array:
         return _from_marginals(map(_silverman, sample.axes()), sample) * sample.deviations
     rest = sample.levelled()
     try:
+        if rest is sample and sample.has_point_masses:
+            raise NoBandwidthError("nearly every row has a point mass in some column")
         return _fitted(rule, rest) * rest.deviations * _gaussian_equivalent(kernel)
     except NoBandwidthError as reason:
         warn_of_fallback(rule, sample, reason)
@@ -237,9 +239,9 @@ def _from_marginals(factors: Iterable[float], sample: Sample) -> Array:
 
 
 def warn_of_fallback(rule: str, sample: Sample, reason: Exception) -> None:
-    """Say that the bandwidth is not the named rule's, unless rounding has left it no choice."""
+    """Say that the bandwidth is not the named rule's, unless ties have left it no choice."""
     columns = [sample.ties(axis) for axis in range(sample.dim)]
-    if not any(ties and ties.step for ties in columns):
+    if not (sample.has_point_masses or any(ties and ties.step for ties in columns)):
         message = f"the rule {rule!r} finds no bandwidth: {reason}; using 'auto' instead"
         warnings.warn(message, stacklevel=2)
 

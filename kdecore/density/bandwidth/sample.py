@@ -183,6 +183,10 @@ class Sample:
         weights = None if self.shares is None else self._sorted(axis)[1] * self.size
         return Ties.of(ordered, weights, counts=counted)
 
+    @property
+    def has_point_masses(self) -> bool:
+        return any(ties and len(ties.point_masses[0]) for ties in map(self.ties, range(self.dim)))
+
     def levelling(self) -> Array | None:
         """For each row, the factor that takes the point masses out, or None if there are none.
 

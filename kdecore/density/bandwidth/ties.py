@@ -81,14 +81,10 @@ class Ties:
     @cached_property
     def point_masses(self) -> tuple[Indices, Array]:
         """The values that are far more common than their neighbours, and the latter's repeats."""
-        (heaps,) = np.nonzero(self.repeats >= _FEWEST_REPEATS)
-        if len(self.values) < _FEWEST_VALUES or not len(heaps):
-            return heaps[:0], np.empty(0)
-        padded = np.pad(self.repeats, 2, mode="reflect")
-        # The second highest of four, so that one other point mass does not hide this one.
-        levels = np.sort(padded[heaps[:, None] + np.array([0, 1, 3, 4])])[:, 2]
-        alone = self.repeats[heaps] > 4 * levels + 4
-        return heaps[alone], levels[alone]
+        if len(self.values) < _FEWEST_VALUES:
+            return self._heaps[:0], np.empty(0)
+        alone = self.repeats[self._heaps] > 4 * self._levels + 4
+        return self._heaps[alone], self._levels[alone]
 
     def levelling(self, column: Array) -> Array:
         """For each row, the factor that brings a point mass down to the level of its neighbours."""
@@ -136,35 +132,48 @@ class Ties:
 
     def _comb_step(self, width: float) -> float:
         """The step between the teeth of a comb at this bandwidth, or zero if there is none."""
+        if len(self._heaps) < _FEWEST_SPIKES:
+            return 0.0
         spikes = self._spikes(width)
-        share = self.masses[spikes].sum()
-        if len(spikes) < _FEWEST_SPIKES or share < 0.01:
+        masses = self.masses[spikes]
+        # One or two point masses do not make a comb of some stray ties.
+        if np.sort(masses)[: 1 - _FEWEST_SPIKES].sum() < 0.005:
             return 0.0
         # Light spikes may be chance ties between the true ones.
-        masses = self.masses[spikes]
         teeth = spikes[masses >= np.sort(masses)[-_FEWEST_SPIKES] / 2]
         gaps = np.diff(self.values[teeth])
         step = float(np.sort(gaps)[(len(gaps) - 1) // 2])
         # A few point masses far apart, such as those at a scale's ends and middle, are no comb.
         low, high = self.values[np.searchsorted(np.cumsum(self.masses), [0.05, 0.95])]
         is_regular = _alike(gaps, step, 0.02).sum() >= max(2, len(gaps) / 2)
-        is_heaped = is_regular and 3 * step < high - low
-        is_discrete = share > 0.2 and (np.diff(spikes) == 1).mean() >= 0.5
-        return step if is_heaped or is_discrete else 0.0
+        if is_regular and 3 * step < high - low:
+            return step
+        is_discrete = self.masses[self._heaps].sum() > 0.8 and masses.sum() - masses.max() > 0.1
+        # Uneven teeth merge a few at a time.
+        return min(step, 2.5 * width) if is_discrete else 0.0
 
     def _spikes(self, width: float) -> Indices:
         """The often repeated values that would each stand out.
 
         Each outweighs the others within two bandwidths, and has a sixteenth of all the weight
-        there, which adds a tenth to the density.
+        there, which adds a tenth to the density. It is also alone there, or well above chance.
         """
-        (heaps,) = np.nonzero(self.repeats > _FEWEST_REPEATS - 0.5)
-        if len(heaps) < _FEWEST_SPIKES:
-            return heaps[:0]
+        heaps = self._heaps
         centres, masses, radius = self.values[heaps], self.masses[heaps], 2.0001 * width
         among_heaps = masses / _weight_near(centres, masses, centres, radius)
         among_all = masses / _weight_near(self.values, self.masses, centres, radius)
-        return heaps[(among_heaps > 1 / 2) & (among_all > 1 / 16)]
+        stands_out = (among_all > 1 / 2) | (self.repeats[heaps] > 2 * self._levels + 3)
+        return heaps[(among_heaps > 1 / 2) & (among_all > 1 / 16) & stands_out]
+
+    @cached_property
+    def _heaps(self) -> Indices:
+        return np.flatnonzero(self.repeats > _FEWEST_REPEATS - 0.5)
+
+    @cached_property
+    def _levels(self) -> Array:
+        """The repeats beside each heap: the second highest of four, lest one other heap hide it."""
+        padded = np.pad(self.repeats, 2, mode="reflect")
+        return np.sort(padded[self._heaps[:, None] + np.array([0, 1, 3, 4])])[:, 2]
 
     @cached_property
     def _gaps(self) -> Array:

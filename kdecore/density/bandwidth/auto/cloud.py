@@ -85,6 +85,13 @@ class Cloud:
     def extent(self) -> Array:
         return bounding_box(self.points)
 
+    @property
+    def deviations(self) -> Array:
+        """The probes' standard deviations, or the range of an axis on which they do not vary."""
+        offsets = self.probes - self.probe_shares @ self.probes
+        found = np.sqrt(self.probe_shares @ offsets**2 / (1 - min(self.noise, 0.5)))
+        return found if found.all() else np.where(found > 0, found, np.ptp(self.extent, axis=0))
+
     def standardised(self, alike: bool) -> tuple["Cloud", Array]:
         """The cloud about its median, and the units: each axis's own, or one for all."""
         ordered = np.sort(self.probes, axis=0)

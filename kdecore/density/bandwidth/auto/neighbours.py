@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from kdecore._utils.boxes import spaced_indices
-from kdecore._utils.threads import blocks
+from kdecore._utils.threads import blocks, thread_map
 from kdecore._utils.validation import Array, Indices
 from kdecore.density.bandwidth.auto.cloud import Cloud
 from kdecore.density.bandwidth.auto.shapes import Shape
@@ -17,33 +17,39 @@ from kdecore.density.bandwidth.subsample import subsample
 
 _ROWS, _SHAPE_ROWS = 2**12, 2**10
 _NEIGHBOURS, _SHAPE_NEIGHBOURS = 128, 16
+_MOST_TERMS, _FEWEST_ASKED = 2**27, 128
+"""Wide rows vary little in their distances, so fewer of them are asked for their neighbours."""
 _TRIMMED = 0.05
 _MOST_RESHAPINGS = 3
 
 
-def by_likelihood(cloud: Cloud, shape: Shape) -> Array:
-    """The kernel's covariance, for a standardised cloud."""
+def by_likelihood(cloud: Cloud, shape: Shape, start: Array) -> Array:
+    """The kernel's covariance, by a search from the shape of `start`."""
     points, shares = _distinct(cloud, _ROWS)
-    root = _best_shape(*subsample(points, shares, _SHAPE_ROWS), shape)
+    root = _best_shape(*subsample(points, shares, _SHAPE_ROWS), shape, start)
     width, _ = _most_likely(points @ np.linalg.inv(root).T, shares)
     growth = cloud.size * (shares @ shares)
     return root @ root.T * (width * growth ** (-1 / (cloud.dim + 4))) ** 2
 
 
-def nearest(points: Array, rows: Indices, count: int) -> tuple[Indices, Array]:
-    """For each of these rows, the `count` others that are nearest, and their squared distances."""
-    norms = np.square(points).sum(axis=1)
+def _nearest(points: Array, count: int) -> tuple[Indices, Indices, Array]:
+    """Some rows, the `count` others that are nearest to each, and their squared distances."""
+    from scipy.spatial.distance import cdist
+
+    n = len(points)
+    asked = max(_MOST_TERMS // points.size, _FEWEST_ASKED)
+    rows = np.arange(n) if n <= asked else spaced_indices(n, asked)
     found = np.empty((len(rows), count), np.intp)
     squares = np.empty(found.shape)
-    for block in blocks(len(rows), max(1, 2**18 // len(points))):
-        own = rows[block]
-        table = (-2 * points[own]) @ points.T
-        table += norms
-        table[np.arange(len(own)), own] = np.inf
+
+    def search(block: slice) -> None:
+        table = cdist(points[rows[block]], points, "sqeuclidean")
+        table[np.arange(len(table)), rows[block]] = np.inf
         found[block] = np.argpartition(table, count - 1)[:, :count]
-        squares[block] = np.take_along_axis(table, found[block], 1) + norms[own, None]
-    # Rounding hides any distance below this.
-    return found, np.maximum(squares, 1e-15 * norms[rows, None] + 1e-100)
+        squares[block] = np.take_along_axis(table, found[block], 1) + 1e-100
+
+    thread_map(search, blocks(len(rows), max(1, 2**18 // n)))
+    return rows, found, squares
 
 
 def _distinct(cloud: Cloud, count: int) -> tuple[Array, Array]:
@@ -54,29 +60,28 @@ def _distinct(cloud: Cloud, count: int) -> tuple[Array, Array]:
     return points, np.bincount(labels.ravel(), shares) / shares.sum()
 
 
-def _best_shape(points: Array, weights: Array, shape: Shape) -> Array:
+def _best_shape(points: Array, weights: Array, shape: Shape, start: Array) -> Array:
     """A root of the scatter of the steps between neighbours, for as long as that is more likely."""
-    n, dim = points.shape
+    dim = points.shape[1]
     shares = weights / weights.sum()
     size = 1 / (shares @ shares)
     if size < 10 * dim:
         shape = Shape.DIAGONAL
-    root = np.eye(dim)
+    root = _unit_root(start)
     if size < 2 * _SHAPE_NEIGHBOURS:
         return root
     # Akaike's penalty, since the shape is fitted to the rows that judge it.
     penalty = (math.comb(dim + 1, 2) if shape is Shape.FULL else dim) / size
-    best = _most_likely(points, shares)[1] + penalty
+    best = _most_likely(points @ np.linalg.inv(root).T, shares)[1] + penalty
     for _ in range(_MOST_RESHAPINGS):
         white = points @ np.linalg.inv(root).T
-        found, squares = nearest(white, np.arange(n), _SHAPE_NEIGHBOURS)
-        counted = _without_the_isolated(squares.max(axis=1), shares)
-        steps = (points[found] - points[:, None]) * np.sqrt(counted)[:, None, None]
+        rows, found, squares = _nearest(white, _SHAPE_NEIGHBOURS)
+        counted = _without_the_isolated(squares.max(axis=1), shares[rows])
+        steps = (points[found] - points[rows, None]) * np.sqrt(counted)[:, None, None]
         steps = steps.reshape(-1, dim)
         scatter = shape.nearest(steps.T @ steps)
-        ridge = 1e-12 * scatter.diagonal() + 1e-24 * scatter.trace()
-        trial = np.linalg.cholesky(scatter + np.diag(ridge))
-        trial /= np.exp(np.log(trial.diagonal()).mean())
+        ridge = 1e-13 * scatter.diagonal() + 1e-100
+        trial = _unit_root(scatter + np.diag(ridge))
         likelihood = _most_likely(points @ np.linalg.inv(trial).T, shares)[1]
         if likelihood <= best:
             break
@@ -84,11 +89,15 @@ def _best_shape(points: Array, weights: Array, shape: Shape) -> Array:
     return root
 
 
+def _unit_root(covariance: Array) -> Array:
+    root = np.linalg.cholesky(covariance)
+    return root / np.exp(np.log(root.diagonal()).mean())
+
+
 def _most_likely(points: Array, shares: Array) -> tuple[float, float]:
     """The best width of a round kernel, and its mean log-likelihood."""
     n, dim = points.shape
-    rows = np.arange(n) if n <= _ROWS else spaced_indices(n, _ROWS)
-    found, squares = nearest(points, rows, min(_NEIGHBOURS, n - 1))
+    rows, found, squares = _nearest(points, min(_NEIGHBOURS, n - 1))
     closest = squares.min(axis=1)
     counted = _without_the_isolated(closest, shares[rows])
     excesses, masses = squares - closest[:, None], shares[found]

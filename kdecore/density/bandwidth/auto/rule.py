@@ -15,17 +15,25 @@ from kdecore.density.bandwidth.subsample import spaced_by_weight, subsample
 
 _DOUBT, _CONVICTION = 1.0, 2.6
 """In standard errors. Between these, the choice moves from the reference's to the spectrum's."""
+_SLIGHT, _CLEAR = 1.2, 1.5
+"""The same, above three dimensions, in how many times narrower the neighbours' kernel is."""
+_MOST_MIXED = 16
+"""In more dimensions, no reference is fitted."""
 _FENCE = 6.0
 """In interquartile ranges from the median. The reference ignores rows beyond it."""
 _FEWEST, _FEWEST_AT_A_WALL = 10, 30
 """Observations, for the spectrum to be heard at all, and to be heard alone."""
 _MOST_ROUNDS = 24
+_LEAP = 2.5
+"""How far the next round looks past a kernel that is as narrow as this round could tell."""
 _LADDER = 2.0 ** (np.arange(6, -33, -1) / 4)
 _THINNEST = 1e-12
 """The least eigenvalue of a correlation matrix that is told from rounding."""
+_WIDEST = 1.5
+"""In standard deviations."""
 _UPRIGHT = 0.25
 """A correlation below this costs under 3% of the risk to ignore."""
-_CROWD = 4
+_LEAST_CROWD, _MOST_CROWD = 4, 32
 
 
 class _NoDensityError(Exception):
@@ -40,18 +48,17 @@ def most_rows(dim: int) -> int:
 def automatic(cloud: Cloud, shape: Shape) -> tuple[Array, Array | None]:
     """The Gaussian kernel's width on each axis, and its correlation matrix if it is tilted."""
     standard, units = cloud.standardised(alike=shape is Shape.ROUND)
-    if not 1e-100 < units.min() <= units.max() < 1e100 and shape is Shape.FULL:
+    if not 1e-140 < units.min() <= units.max() < 1e152 and shape is Shape.FULL:
         shape = Shape.DIAGONAL  # A float could not hold the covariance.
     try:
-        if cloud.dim <= 3:
-            covariance = _by_risk(standard, shape)
-        else:
-            with serial_blas():
-                covariance = at_least(by_likelihood(standard, shape), np.diag(standard.steps / 2))
-            _check_thickness(covariance)
+        with serial_blas():
+            covariance = (_by_risk if cloud.dim <= 3 else _in_many_dimensions)(standard, shape)
     except _NoDensityError:
         return _by_marginals(cloud), None
     widths, correlation = _parts(covariance)
+    if shape is not Shape.ROUND:
+        # A scale that suits the other axes can dwarf one, where they are nearly discrete.
+        widths = np.minimum(widths, np.maximum(_WIDEST * standard.deviations, standard.steps / 2))
     tilted = np.abs(np.linalg.eigvalsh(correlation) - 1).max() > _UPRIGHT
     return units * widths, correlation if tilted else None
 
@@ -71,6 +78,8 @@ def _by_risk(cloud: Cloud, shape: Shape) -> Array:
         changes = np.sqrt(np.linalg.eigvalsh(best))
         if changes[0] > max(1.25 * spectrum.resolution, 1 / 4) and changes[-1] < 1.6:
             break
+        if changes[-1] < 1.25 * spectrum.resolution:
+            covariance /= _LEAP**2
     else:
         if changes[0] < 1 / 2 and shape is not Shape.ROUND and cloud.dim > 1:
             raise _NoDensityError
@@ -79,9 +88,30 @@ def _by_risk(cloud: Cloud, shape: Shape) -> Array:
     if not walled:
         evidence = spectrum.evidence(best, whiten @ reference @ whiten.T)
         covariance = between(reference, covariance, (evidence - _DOUBT) / (_CONVICTION - _DOUBT))
-    if np.linalg.det(covariance) < np.linalg.det(reference) / 16**cloud.dim:
+    if _narrowing(reference, covariance) > 4:
         return covariance * _crowding(cloud, covariance) ** 2
     return covariance
+
+
+def _in_many_dimensions(cloud: Cloud, shape: Shape) -> Array:
+    """The reference's kernel, unless the rows' neighbours ask for a much narrower one."""
+    floor = np.diag(cloud.steps / 2)
+    if cloud.dim > _MOST_MIXED or cloud.size < 10 * cloud.dim:
+        covariance = by_likelihood(cloud, shape, np.eye(cloud.dim))
+    else:
+        reference = _reference(cloud, shape)
+        local = by_likelihood(cloud, shape, reference)
+        _check_thickness(local)
+        narrowing = _narrowing(reference, at_least(local, floor))
+        covariance = between(reference, local, (narrowing - _SLIGHT) / (_CLEAR - _SLIGHT))
+    _check_thickness(covariance)
+    return at_least(covariance, floor)
+
+
+def _narrowing(wide: Array, narrow: Array) -> float:
+    """The ratio of two kernels' widths, in geometric mean."""
+    logs = np.linalg.slogdet(np.array([wide, narrow]))[1]
+    return float(np.exp((logs[0] - logs[1]) / (2 * len(wide))))
 
 
 def _reference(cloud: Cloud, shape: Shape) -> Array:
@@ -93,7 +123,7 @@ def _reference(cloud: Cloud, shape: Shape) -> Array:
     points, shares = cloud.probes[inside], cloud.probe_shares[inside] / bulk
     offsets = points - shares @ points
     scatter = (offsets.T * shares) @ offsets + np.diag(cloud.steps**2 / 12)
-    least = np.maximum(cloud.steps / 2, 1e-7 * np.sqrt(scatter.trace() or 1))
+    least = np.maximum(cloud.steps / 2, 1e-7 * np.sqrt(scatter.diagonal() + 1))
     size = max(cloud.size * bulk, 2)
     mixture = fit_mixture(points, shares, min(size, PROBES), least)
     start = np.linalg.inv(shape.nearest(np.linalg.inv(mixture.normal_reference(size))))
@@ -136,7 +166,8 @@ def _crowding(cloud: Cloud, covariance: Array) -> float:
 
     points, shares = subsample(cloud.points, cloud.shares, 2**16)
     white = points @ np.linalg.inv(np.linalg.cholesky(covariance)).T
-    wanted = _CROWD / (cloud.growth * len(cloud.points) / len(points))
+    crowd = min(max(cloud.size**0.5 / 8, _LEAST_CROWD), _MOST_CROWD)
+    wanted = crowd * len(points) / cloud.size
     count = min(max(round(wanted), 1), len(points) - 1)
     rows = spaced_by_weight(shares, 127)
     reach = np.median(KDTree(white, balanced_tree=False).query(white[rows], [count + 1])[0])
