@@ -54,8 +54,8 @@ class Curves:
     def risks(self) -> Iterator[Row]:
         for (cell, size), (losses, kept, _) in self._trials.items():
             count = int(np.sum(~np.isnan(losses)))
-            resampled = {"": resampled_means(losses), "ratio_": self._ratio(cell, losses)}
-            resampled["kept_"] = resampled_means(kept)
+            resampled = {"": _whole_means(losses), "ratio_": self._ratio(cell, losses)}
+            resampled["kept_"] = _whole_means(kept)
             row = {"target": cell.target, "n": cell.n, "method": cell.method, "size": size}
             row["replicates"], errors = count, {}
             for prefix, values in resampled.items():
@@ -67,7 +67,7 @@ class Curves:
         for (cell, _), (losses, _, cross) in self._trials.items():
             # Independent errors have the squared bias as the mean of their inner product.
             products, squares = cross[1::2], losses[: len(losses) // 2 * 2].reshape(-1, 2) ** 2
-            if (pairs := ~np.isnan(products)).any():
+            if (pairs := ~np.isnan(products)).any() and not np.isnan(losses).any():
                 mse, bias = squares.mean(axis=1)[pairs], products[pairs]
                 row = cell._asdict()
                 for name, values in ("mse", mse), ("squared_bias", bias), ("variance", mse - bias):
@@ -121,9 +121,9 @@ class Curves:
         curves: dict[Curve, dict[int, Array]] = defaultdict(dict)
         for ((target, n, method, loss), size), (losses, kept, _) in self._trials.items():
             if method == FULL or size is None:
-                curves[Curve("risk", target, method, loss)][n] = resampled_means(losses)
+                curves[Curve("risk", target, method, loss)][n] = _whole_means(losses)
             if size is None and method not in self._manifest.get("estimators", ()):
-                curves[Curve("kept", target, method, loss)][n] = resampled_means(kept)
+                curves[Curve("kept", target, method, loss)][n] = _whole_means(kept)
         for (target, n, method, loss), resampled in self._least_sizes.items():
             curves[Curve("least_size", target, method, loss)][n] = resampled
         return {curve: values for curve, values in curves.items() if len(values) > 1}
@@ -144,7 +144,12 @@ class Curves:
         if (full := self._trials.get((cell._replace(method=FULL), cell.n))) is None:
             return None
         with np.errstate(invalid="ignore", divide="ignore"):
-            return 1 + resampled_means(losses - full[0]) / resampled_means(full[0])
+            return 1 + _whole_means(losses - full[0]) / _whole_means(full[0])
+
+
+def _whole_means(values: Array) -> Array:
+    """Missing if any trial failed: those that succeeded are no fair sample of them all."""
+    return resampled_means(np.full_like(values, np.nan) if np.isnan(values).any() else values)
 
 
 def _slope_columns(slope: Estimate, se: float, prefix: str = "") -> Row:

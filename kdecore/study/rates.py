@@ -159,8 +159,8 @@ class Study:
             warnings.warn(f"{message}; raise max_replicates, or the range of n", stacklevel=2)
         if failures := results.failures:
             first = "{method!r} at n = {n}, with {error}".format_map(failures[0])
-            message = f"{len(failures)} of {len(results.losses)} trials failed and are left out"
-            warnings.warn(f"{message} of the means; the first was {first}", stacklevel=2)
+            message = f"{len(failures)} of {len(results.losses)} trials failed"
+            warnings.warn(f"{message}, so their risks are missing; the first was {first}", stacklevel=2)
         return results
 
 

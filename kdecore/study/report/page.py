@@ -95,8 +95,8 @@ def html(results: Any, title: str) -> str:
     ]
     if failures:
         parts.append(
-            f'<p class="failures">{len(failures)} of {len(results.losses)} trials failed and are '
-            f"left out of the means. The first: {escape(failures[0]['error'])}</p>"
+            f'<p class="failures">{len(failures)} of {len(results.losses)} trials failed, so '
+            f"their risks are missing. The first: {escape(failures[0]['error'])}</p>"
         )
     parts += _slopes(results) if results.slopes else ["<p>A slope needs two or more n.</p>"]
     for table, (heading, note) in _FOLDED.items():
