@@ -94,7 +94,7 @@ def run(data: Path | None) -> Report:
     others, error = [], None
     if data is not None:
         points = quakes(data)
-        others.append(Contest("quakes", points, kdecore.KDE(points).bandwidth))
+        others.append(Contest("quakes", points, kdecore.KDE(points, bandwidth="scott").bandwidth))
         error = others[0]("adaptive", 256)["error"]
     targets.append(Target("quakes to 256 rows, adaptive: error", error, "≤", 2e-3))
 

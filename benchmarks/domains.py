@@ -70,10 +70,10 @@ def _periodic_costs(d: int) -> list[Duel]:
     rng = np.random.default_rng(_SEED)
     points = rng.normal(size=(10**6, d))
     points[:, 0] = rng.vonmises(np.pi, 1, len(points))
-    circle, h = {0: Periodic(-np.pi, np.pi)}, KDE(points).bandwidth
+    circle, h = {0: Periodic(-np.pi, np.pi)}, KDE(points, bandwidth="scott").bandwidth
     jobs: dict[str, Callable[..., Any]] = {
         "grid": lambda **domain: KDE(points, bandwidth=h, **domain).grid(),
-        "grid, with Scott's rule": lambda **domain: KDE(points, **domain).grid(),
+        "grid, with Scott's rule": lambda **domain: KDE(points, bandwidth="scott", **domain).grid(),
         "pdf at the points": lambda **domain: KDE(points, bandwidth=h, **domain).pdf(points),
         "compress": lambda **domain: kdecore.compress(
             KDE(points, bandwidth=h, **domain), tol=0.01, rng=0

@@ -93,7 +93,7 @@ def _duels(points: Array, theirs: Any) -> list[Duel]:
 
 def _on_a_line(n: int) -> list[Target]:
     points = MarronWand(6).sample(n, rng=np.random.default_rng(0))
-    kde, levels = KDE(points), np.arange(0.5, 1000) / 1000
+    kde, levels = KDE(points, bandwidth="scott"), np.arange(0.5, 1000) / 1000
     fresh = [KDE(points, bandwidth=kde.bandwidth) for _ in range(30)]  # Nothing is cached in these.
     grid = timed(lambda: fresh.pop().grid())
     quantiles = timed(lambda: fresh.pop().ppf(levels))

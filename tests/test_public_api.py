@@ -1,4 +1,4 @@
-"""What is public stays public."""
+"""No public name or signature changes by accident."""
 
 import subprocess
 import sys
@@ -7,7 +7,7 @@ from tests import public_api
 
 
 def test_names_and_signatures_are_the_pinned_ones():
-    """A pinned line may only gain optional parameters. None may go."""
+    """A line that changes or goes needs its upgrade step in CHANGELOG.md."""
     assert public_api.pinned_lines() == public_api.PIN.read_text(encoding="utf-8").splitlines()
 
 

@@ -14,7 +14,11 @@ from docs.tools import examples, tables
 
 _FROM_THE_ROOT = re.compile(r"^\[(\w+\.md)\]\(\.\./\1\)$", re.M)
 _LOCAL_LINK = re.compile(r"(?<=\]\()(?!https?:|#)[^)\s]+")
-_PAGE_OF = {"README.md": "/index.md", "CONTRIBUTING.md": "/contributing.md"}
+_PAGE_OF = {
+    "README.md": "/index.md",
+    "CONTRIBUTING.md": "/contributing.md",
+    "CHANGELOG.md": "/changelog.md",
+}
 
 
 def _from_the_root(link: re.Match[str]) -> str:
