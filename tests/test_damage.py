@@ -25,7 +25,7 @@ def coreset(size, **options):
 
 # zipfile reads 4 KiB ahead, so NumPy can stop before the end of any member that is larger.
 KINDS = {
-    "small coreset": lambda: coreset(5, bounds=[(-9, 9), None], columns=["x", "y"]),
+    "small coreset": lambda: coreset(5, bandwidth=1.5, bounds=[(-9, 9), None], columns=["x", "y"]),
     "large coreset": lambda: coreset(1000, covariance="scott"),
     "relative coreset": lambda: kdecore.compress(kdecore.KDE(X[:50, 0]), size=5, norm="relative"),
     "KDE accumulator": lambda: KDEAccumulator(bandwidth=0.3, **STREAM).update(X[:1900]),

@@ -21,7 +21,7 @@ class Random(Method):
     --------
     >>> import kdecore
     >>> from kdecore.methods import Random
-    >>> kde = kdecore.KDE(range(100), bandwidth=5.0)
+    >>> kde = kdecore.KDE(range(100), bandwidth=25.0)
     >>> kdecore.compress(kde, size=4, method=Random(), rng=0).weights
     array([0.25, 0.25, 0.25, 0.25])
     """

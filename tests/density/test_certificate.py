@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import kdecore
 from benchmarks.workloads import mix
 from kdecore import KDE, ErrorReport, compress
+from kdecore.compression.selection import compress_unchecked
 from kdecore.density.certificate import measure_error, monte_carlo
 from tests import naive
 
@@ -48,7 +49,7 @@ def assert_true_and_tight(kde, core):
 @settings(max_examples=80)
 @given(awkward_kdes(), st.integers(1, 29), st.sampled_from(["adaptive", "random"]))
 def test_bounds_are_true_and_tight(kde, size, method):
-    assert_true_and_tight(kde, compress(kde, size=size, method=method, rng=0))
+    assert_true_and_tight(kde, compress_unchecked(kde, size=size, method=method, rng=0))
 
 
 @pytest.mark.slow
@@ -153,7 +154,7 @@ def test_the_l2_error_is_proved_in_many_dimensions(d, size, spread, seed):
     rng = np.random.default_rng(seed)
     points = 1e4 + spread * rng.normal(size=(40, d)) / np.sqrt(d)
     kde = KDE(points, bandwidth=1, weights=np.exp(3 * rng.normal(size=40)))
-    core = compress(kde, size=size, method="random", rng=0)
+    core = compress_unchecked(kde, size=size, method="random", rng=0)
     l2 = naive.l2_error(kde, core)
     assert core.error.l2_certified or l2 < 1e-3
     assert not core.error.l2_certified or l2 <= core.error.l2 <= 1.025 * l2

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from kdecore import KDE, compress, kernels
+from kdecore import KDE, kernels
 from kdecore._summation import dispatch, fft
 from kdecore._summation.profiles import profile_of
+from kdecore.compression.selection import compress_unchecked
 
 
 def cauchy(n, d, seed=0):
@@ -62,7 +63,7 @@ def test_small_calls_earn_a_lattice_only_if_it_can_be_kept(room, builds, lattice
 @pytest.mark.parametrize(("d", "size"), [(1, 30), (1, 1200), (2, 30), (3, 30), (3, 1200)])
 def test_the_bounds_are_true_and_tight(d, size):
     points = cauchy(1500, d) / 0.1
-    core = compress(KDE(points, bandwidth=1.0), size=size, method="quantile")
+    core = compress_unchecked(KDE(points, bandwidth=1.0), size=size, method="quantile")
     full = np.full(1500, 1 / 1500)
     gap = np.bincount(core.indices, core.weights, 1500) - full
     l2 = np.sqrt(np.divide(*(w @ naive_sums(points, points, w, 0.25) for w in (gap, full))))

@@ -181,7 +181,7 @@ def test_a_sample_stands_in_for_the_data_only_while_its_noise_is_small(monkeypat
 
 
 def test_too_much_work_in_many_dimensions_is_refused():
-    kde = KDE(rng().normal(size=(10**6, 4)), bandwidth=0.05)
+    kde = KDE(rng().normal(size=(10**6, 4)), bandwidth=0.1)
     with pytest.raises(ValueError, match="at most 17,179 of 1,000,000 rows"):
         kdecore.compress(kde, size=17_180)
 

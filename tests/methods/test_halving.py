@@ -56,6 +56,6 @@ def test_gram_schmidt_signs_are_the_best_in_the_plane(kernel, signs):
 
 
 def test_a_huge_unblocked_walk_is_refused():
-    kde = KDE(np.arange(50_000), bandwidth=1.0)
+    kde = KDE(np.arange(50_000), bandwidth=5000.0)
     with pytest.raises(TooLargeError, match=r"GiB.*smaller block_size"):
         compress(kde, size=10, method=Halving(block_size=None))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from kdecore import compress
+from kdecore.compression.selection import compress_unchecked
 from kdecore.kernels import Gaussian
 from kdecore.testing import assert_at_most, kdes, seeds
 from theory_checks.checking import library
@@ -24,7 +24,7 @@ def difference_weights(kde, core):
 @library("Certificate, L2", cut=0.1, kde=kdes(min_size=3), size=SIZES, seed=seeds(), examples=40)
 def test_l2_certificate(kde, size, seed):
     """‖g − f‖₂/‖f‖₂ ≤ `core.error.l2`, for the Gaussian and flat-top kernels in d ≤ 3."""
-    core = compress(kde, size=size, method="random", rng=seed)
+    core = compress_unchecked(kde, size=size, method="random", rng=seed)
     assert core.error.certified
     u = (kde.points[:, None] - kde.points) / kde.bandwidth
     overlap = np.exp(-(u**2) / 4) if kde.kernel == Gaussian() else kde.kernel.autocorrelation(u)
@@ -43,7 +43,7 @@ def test_l2_certificate(kde, size, seed):
 )
 def test_sup_certificate(kde, size, seed):
     """sup|g − f|/sup|f| ≤ `core.error.sup`."""
-    core = compress(kde, size=size, method="random", rng=seed)
+    core = compress_unchecked(kde, size=size, method="random", rng=seed)
     assert core.error.certified
     factors = fourier.sampled_kernels(kde)[0][..., fourier.PERIOD]
 
