@@ -7,7 +7,7 @@ the density has died away there. A burn-in fails the second test, and a biased s
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 
 import numpy as np
 
@@ -119,8 +119,11 @@ def _oblique_projections(
     sample: ScoredSample, control: ScoredSample
 ) -> Iterator[tuple[Callable[[ScoredSample], Projection], ScoredSample, ScoredSample]]:
     """Each way to project, with the rows to test and the control rows in its coordinates."""
-    for direction in _usual_directions(sample.points):
-        yield partial(ScoredSample.along, direction=direction), sample, control
+    for columns, direction in _usual_directions(sample.points.shape[1]):
+        part, part_control = sample.columns(columns), control.columns(columns)
+        size = np.abs(part.points).max(axis=0).sum()
+        if np.ptp(part.points @ direction) > 1e-6 * size:  # A fixed sum varies only by rounding.
+            yield partial(ScoredSample.along, direction=direction), part, part_control
     white, white_control = sample.whitened(), control.whitened(like=sample)
     yield _inward, sample, control
     yield _inward, white, white_control
@@ -136,14 +139,13 @@ def _inward(sample: ScoredSample) -> Projection:
     return sample.radial().mirrored()
 
 
-def _usual_directions(points: Array) -> Iterator[Array]:
-    """The sum of all the columns, and the sums and differences of two."""
-    d = points.shape[1]
-    unit, sizes = np.eye(d), np.abs(points).max(axis=0)
-    pairs = combinations(unit, 2) if d <= _FEW_AXES else pairwise(unit)
-    for direction in np.ones(d), *(a + sign * b for a, b in pairs for sign in (1, -1)):
-        if np.ptp(points @ direction) > 1e-6 * sizes @ np.abs(direction):  # It is not fixed.
-            yield from (direction, -direction)
+def _usual_directions(d: int) -> Iterator[tuple[list[int], Array]]:
+    """Columns and their signs, for the sum of them all and the sums and differences of two."""
+    pairs = combinations(range(d), 2) if d <= _FEW_AXES else pairwise(range(d))
+    for sign in 1, -1:
+        yield list(range(d)), np.full(d, sign)
+    for pair, signs in product(pairs, product((1, -1), repeat=2)):
+        yield list(pair), np.array(signs)
 
 
 def _suspect_directions(white: ScoredSample) -> Iterator[Array]:

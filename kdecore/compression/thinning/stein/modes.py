@@ -6,12 +6,12 @@ score points away. A burn-in is no mode, since its score points towards the othe
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from kdecore._utils.cells import totals
-from kdecore._utils.validation import Array, Indices
+from kdecore._utils.validation import Array, Indices, Mask
 from kdecore.compression.thinning.stein.projections import (
     Projection,
     ScoredSample,
@@ -22,7 +22,6 @@ from kdecore.compression.thinning.stein.projections import (
 _FEWEST_ROWS = 32
 _LEADING = 3
 _MIXED_DIRECTIONS = 12
-_STANDARD_ERRORS = 2.5
 _DEEP = 1.2
 """Of a valley, in log-density. The score can weigh modes across a shallower one."""
 _DISAGREEMENT = 0.7
@@ -48,20 +47,20 @@ def find_modes(sample: ScoredSample) -> Indices:
     return labels
 
 
-def mode_shares(sample: ScoredSample, weights: Array, labels: Indices) -> Array:
-    """The share of the weight in each mode, leaving out rows as far from it as a burn-in is."""
+def settled_rows(sample: ScoredSample, weights: Array, labels: Indices) -> Mask:
+    """All but the rows that are as far from their mode as a burn-in is."""
     settled = np.empty(len(labels), dtype=bool)
     for mode in range(labels.max() + 1):
         part = sample.take(labels == mode)
+        quantile = partial(np.quantile, weights=weights[labels == mode], method="inverted_cdf")
         # A burn-in may be most of a mode's rows, so only the fifth nearest its peak are trusted.
         steepness = np.linalg.norm(part.score * part.points.std(axis=0), axis=1)
-        peak = np.median(part.points[steepness <= np.quantile(steepness, 0.2)], axis=0)
+        peak = np.median(part.points[steepness <= quantile(steepness, 0.2)], axis=0)
         # For a normal mode, this is twice the fall of the log-density from its peak.
         falls = -np.einsum("ij,ij->i", part.points - peak, part.score)
-        low, high = np.quantile(falls, [0.02, 0.2])
+        low, high = quantile(falls, [0.02, 0.2])
         settled[labels == mode] = falls <= high + _OUTLYING * max(high - low, 2)
-    masses = totals(labels, weights * settled)
-    return masses / masses.sum()
+    return settled
 
 
 def _beyond_valley(sample: ScoredSample) -> Indices:
@@ -104,10 +103,11 @@ def _valleys(ordered: Projection) -> Iterator[_Valley]:
     squares = np.append(0, np.cumsum(clipped**2))
     troughs, found = find_peaks(-sums, prominence=0)
     lefts, rights = found["left_bases"], found["right_bases"]
-    clear = np.minimum(troughs - lefts, rights - troughs) > _STANDARD_ERRORS**2
+    standard_errors = 0.2 + math.sqrt(math.log(len(clipped)))  # More rows make more false troughs.
+    clear = np.minimum(troughs - lefts, rights - troughs) > standard_errors**2
     for peaks in lefts, rights:
         noise = np.sqrt(np.abs(squares[peaks] - squares[troughs]))
-        clear &= sums[peaks] - sums[troughs] > _STANDARD_ERRORS * noise
+        clear &= sums[peaks] - sums[troughs] > standard_errors * noise
     for left, trough, right in zip(lefts[clear], troughs[clear], rights[clear], strict=True):
         if valley := _confirmed(ordered, left, trough, right):
             yield valley

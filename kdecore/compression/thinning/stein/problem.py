@@ -9,14 +9,16 @@ from kdecore._utils.validation import Array, Indices
 from kdecore.compression.thinning.distances import SquaredDistances
 from kdecore.compression.thinning.problems import LENGTH, as_kernel, units
 from kdecore.compression.thinning.stein.bounds import find_bounds
-from kdecore.compression.thinning.stein.modes import find_modes, mode_shares
+from kdecore.compression.thinning.stein.modes import find_modes, settled_rows
 from kdecore.compression.thinning.stein.projections import ScoredSample
+from kdecore.density.arguments import normalised
 from kdecore.kernels.radial import InverseMultiquadric, Radial
 from kdecore.methods.problem import MMDProblem
 
 _TAPER = 1.0
 """The distance over which the kernel fades towards a bound, in the solvers' units."""
-_PENALTY = 4.0
+_PENALTY = 8.0
+"""On the squared error in a share, as a multiple of the kernel's diagonal near a mode's peak."""
 
 
 def stein_problems(
@@ -35,20 +37,28 @@ def stein_problems(
     sample = ScoredSample(points, score)
     bounds = find_bounds(sample)
     labels = find_modes(sample)
-    # The kernel must resolve each mode, however far apart they are.
-    sums = np.column_stack([totals(labels, weights * column) for column in points.T])
-    centres = sums / totals(labels, weights)[:, None]
-    unit, length = units(points - centres[labels], weights, kernel)
+    if not labels.any():
+        problem = _stein_problem(sample, weights, bounds, kernel, *units(points, weights, kernel))
+        return problem, problem
+    settled = normalised(weights * settled_rows(sample, weights, labels))
+    shares = totals(labels, settled)
+    # The kernel must resolve each mode, however far they are from one another and from the start.
+    sums = np.column_stack([totals(labels, settled * column) for column in points.T])
+    offsets = points - (sums / shares[:, None])[labels]
+    problem = _stein_problem(sample, weights, bounds, kernel, *units(offsets, settled, kernel))
+    return SharesKept(problem, labels, shares), problem
+
+
+def _stein_problem(
+    sample: ScoredSample, weights: Array, bounds: Array, kernel: Radial, unit: Array, length: float
+) -> MMDProblem:
+    points, score = sample.points, sample.score * unit
     scaled = (points - weights @ points) / unit
     if np.isinf(bounds).all():
-        problem = SteinProblem(np.hstack([scaled, score * unit]), weights, kernel, length)
-    else:
-        taper, slope = _taper((points - bounds[0]) / unit, (bounds[1] - points) / unit)
-        rows = np.hstack([scaled, taper * score * unit + slope, taper])
-        problem = BoundedSteinProblem(rows, weights, kernel, length)
-    if not labels.any():
-        return problem, problem
-    return SharesKept(problem, labels, mode_shares(sample, weights, labels)), problem
+        return SteinProblem(np.hstack([scaled, score]), weights, kernel, length)
+    taper, slope = _taper((points - bounds[0]) / unit, (bounds[1] - points) / unit)
+    rows = np.hstack([scaled, taper * score + slope, taper])
+    return BoundedSteinProblem(rows, weights, kernel, length)
 
 
 def _taper(above: Array, below: Array) -> tuple[Array, Array]:
@@ -133,7 +143,7 @@ class SharesKept(MMDProblem):
         self._shares = shares
         # A narrow mode has large scores, which would otherwise outweigh the error in its share.
         diagonal = inner.diagonal(inner.points)
-        typical = max(np.median(diagonal[labels == mode]) for mode in range(len(shares)))
+        typical = max(np.quantile(diagonal[labels == mode], 0.2) for mode in range(len(shares)))
         self._penalty = _PENALTY * float(typical)
 
     def kernel(self, a: Array, b: Array) -> Array:

@@ -40,6 +40,9 @@ class ScoredSample:
     def take(self, rows: Indices | Mask | slice) -> "ScoredSample":
         return ScoredSample(self.points[rows], self.score[rows])
 
+    def columns(self, columns: list[int]) -> "ScoredSample":
+        return ScoredSample(self.points[:, columns], self.score[:, columns])
+
     def axes(self) -> Iterator[Projection]:
         return map(Projection, self.points.T, self.score.T)
 
