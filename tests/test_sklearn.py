@@ -170,6 +170,11 @@ def test_cell_means_keep_their_bound(options):
     assert (gaps <= (kde._log_height - logs) / 64).all()
 
 
+def test_a_far_outlier_merges_no_other_rows():
+    kde = KDE(np.append(X[:, 0], -1e20), bandwidth=0.3)
+    assert cell_means(kde).logpdf([0, 4]) == pytest.approx(kde.logpdf([0, 4]), rel=0.01)
+
+
 def test_a_method_that_fixes_the_size_compresses():
     model = CoresetKernelDensity(method=Caratheodory(cutoff=4.0)).fit(X[:, :1])
     assert model.coreset_.size < 60

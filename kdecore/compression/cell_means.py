@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from kdecore._utils.cells import cell_labels, totals
+from kdecore._utils.cells import row_labels, totals
 from kdecore.density.estimator import KDE
 
 _DIAMETER = 0.25
@@ -22,7 +22,9 @@ def cell_means(kde: KDE) -> KDE:
     sums = kde._sums
     if not sums.profile.is_gaussian:
         return kde
-    labels, _ = cell_labels(sums.points / sums.scale, _DIAMETER / math.sqrt(len(sums.scale)))
+    sides = sums.scale * _DIAMETER / math.sqrt(len(sums.scale))
+    # Cells are counted from zero. From the lowest row, a far outlier would round the rest together.
+    labels, _ = row_labels(np.floor(sums.points / sides))
     masses = totals(labels, sums.weights)
     shares = sums.weights / masses[labels]
     smooth = kde._domain.transform(kde._support)
