@@ -31,6 +31,7 @@ BENCHMARKS = (
     "functionals",
     "domains",
     "losses",
+    "default_losses",
     "matched",
     "streaming",
     "inequalities",

@@ -46,6 +46,10 @@ class ImportanceSampler:
         classes = None if self.classes is None else self.classes[rows]
         return ImportanceSampler(scores, weights, ranks[rows], classes)
 
+    def due(self, rows: Indices, size: int) -> Array:
+        """How many of `size` independent draws each of these rows would expect."""
+        return size * self.scores[rows] / self._ends[-1]
+
     def independent(self, size: int, rng: np.random.Generator) -> Coreset:
         """Independent draws with replacement, as in the paper's Algorithm 1."""
         return Coreset(*self._invert(self._ends, rng.random(size)))

@@ -223,6 +223,16 @@ def reweighted(
     return best
 
 
+def powell(value: Callable[[Array], float], start: Array) -> Array:
+    """A local minimum of any function."""
+    from scipy.optimize import minimize
+
+    result = minimize(value, start, method="Powell")
+    if not result.success:
+        raise not_converged()
+    return np.asarray(result.x)
+
+
 def kink_width(distances: Array, weights: Array) -> float:
     """How widely to smooth a kink: far enough to reach a share of the rows that shrinks with n."""
     every = slice(None, None, max(1, len(weights) // 4096))

@@ -12,6 +12,7 @@ from kdecore.coreset import Coreset
 from kdecore.nearconvex.assessment import FRESH_QUERIES, Assessment, fresh_queries
 from kdecore.nearconvex.balancing.reference import base_sampler, can_anchor
 from kdecore.nearconvex.balancing.stencil import Sums, corrected
+from kdecore.nearconvex.balancing.weights import give_of
 from kdecore.nearconvex.data import Data, as_data, class_codes, classes_of, with_classes
 from kdecore.nearconvex.matching.laplace import laplace
 from kdecore.nearconvex.matching.queries import stream_for
@@ -44,7 +45,9 @@ class LossSample(LossAccumulator):
             return repeat(source, self, sink).sums
 
         with serial_blas():
-            sample, fit = corrected(sample, loss, self.n, sums_at)
+            everything = np.arange(len(rows))
+            give = give_of(base_sampler(sample, loss).due(everything, len(rows)))
+            sample, fit = corrected(sample, loss, self.n, give, sums_at)
         self._tree = Tree({0: Node(rows.take(slice(None), sample.weights), cost)})
         return sample, fit
 

@@ -16,17 +16,21 @@ from kdecore.nearconvex.balancing.probes import Probes, far_queries
 from kdecore.nearconvex.balancing.stencil import Stencil
 from kdecore.nearconvex.balancing.weights import (
     balanced_choice,
+    give_of,
     principal_directions,
     raking_factors,
+    within_reach,
 )
 from kdecore.nearconvex.data import Data, class_codes, with_class_totals
 from kdecore.nearconvex.importance_sampling import ImportanceSampler
+from kdecore.nearconvex.losses.base import has_bounds
 from kdecore.nearconvex.matching.laplace import fitted
 from kdecore.nearconvex.matching.totals import loss_totals, over_blocks, row_terms
+from kdecore.nearconvex.matrices import gram
 from kdecore.nearconvex.protocol import Loss
 from kdecore.nearconvex.solvers import NoFitError
 
-_POOL = 8192
+_POOL, _POOL_PER_ROW = 8192, 8
 """About the number of draws to choose among, over all the strata."""
 
 _EMPHASES = 1000.0, 10.0, 2.0
@@ -37,6 +41,9 @@ _SPARE_FREEDOM = 0.6
 """The share of the remaining weights that is spent on the probes. More would overfit them."""
 
 _RIVALS = 5
+_HOPELESS, _SLACK = 0.5, 3.0
+"""Without bounds, one row may be all the loss far out, and errors there are mostly luck."""
+
 _GOOD_SHIFT = 0.3
 """In standard errors. A fit that is this near ends the search."""
 
@@ -77,6 +84,8 @@ class Balancer:
         rivals = [rival.stratified(size, rng) for _ in range(_RIVALS)]
         errors = np.array([self._far_errors(core) for core in rivals])
         bars = np.maximum(np.median(errors, axis=0), 1e-12)
+        if not has_bounds(self._loss):
+            bars = np.where(bars > _HOPELESS, np.inf, _SLACK * bars)
         judged = []
         for core in self._balanced(sampler, size, rng):
             verdict = self._judge(core, bars)
@@ -91,13 +100,14 @@ class Balancer:
         self, sampler: ImportanceSampler, size: int, rng: np.random.Generator
     ) -> Iterator[Coreset]:
         """One for each emphasis."""
-        draws = max(1, _POOL // size)
+        draws = max(1, min(_POOL, _POOL_PER_ROW * len(self._codes)) // size)
         rows, weights = (part.T for part in sampler.samples(size, draws, rng))
         contributions, targets = self._contributions(rows.ravel(), weights.ravel())
-        moments = contributions.T @ contributions / draws
+        give = give_of(sampler.due(rows, size))
+        moments = gram(contributions, give.ravel() / draws)
         leading = len(self._masses) + 1
         gradient = slice(leading, leading + len(self._stencil.axes))
-        factors = self._equalisers(moments, contributions.sum(axis=0) / draws, len(rows))
+        factors = self._equalisers(moments, give.ravel() @ contributions / draws, len(rows))
         strata = np.arange(len(rows))
         for emphasis in _EMPHASES:
             scales = factors.copy()
@@ -107,8 +117,9 @@ class Balancer:
             basis, ridges = principal_directions(moments * np.outer(scales, scales), freedom)
             basis = basis * scales[:, None]
             options = (contributions @ basis).reshape(len(rows), draws, -1)
-            chosen = strata, balanced_choice(options, targets @ basis, rng)
-            raked = weights[chosen] * raking_factors(options[chosen], targets @ basis, ridges)
+            goals = within_reach(targets @ basis, options)
+            chosen = strata, balanced_choice(options, goals, rng)
+            raked = weights[chosen] * raking_factors(options[chosen], goals, ridges, give[chosen])
             codes = self._codes[rows[chosen]]
             yield Coreset(rows[chosen], with_class_totals(raked, codes, self._masses))
 

@@ -80,7 +80,7 @@ class BalancedPlan:
             sample = self._anchor.sample(wanted, rng)
         rows = sample.indices
         data = self._data.take(rows, np.array(sample.weights))
-        count = int(np.clip(_FAMILY_CELLS // room, _LEAST_FAMILY_SIZE, _FAMILY_SIZE))
+        count = int(np.clip(min(_FAMILY_CELLS // room, n), _LEAST_FAMILY_SIZE, _FAMILY_SIZE))
         balancer = Balancer(data, self._loss, self._anchor.stencil, n, count, rng)
         # A row's score grows with its weight, so that it stands for those that were left out.
         growth = data.weights / self._data.weights[rows]

@@ -7,6 +7,7 @@ import numpy as np
 from kdecore._utils.validation import Array
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.balancing.stencil import Stencil, Sums, corrected
+from kdecore.nearconvex.balancing.weights import give_of
 from kdecore.nearconvex.calibration import ROWS_PER_MOMENT
 from kdecore.nearconvex.data import Data, class_codes, class_members, has_classes
 from kdecore.nearconvex.importance_sampling import ImportanceSampler, by_weight
@@ -20,10 +21,11 @@ from kdecore.nearconvex.sensitivity.margins import MAX_LEVERAGE_COLUMNS
 from kdecore.nearconvex.solvers import NoFitError, centred_design
 
 _PILOT_ROWS = 2**14
+_SKETCH_AXES = 8
 _CHEAP_LENGTH, _MAX_LENGTH = 512, 2048
 _MAX_CELLS = 2**27
 
-_SHARES = 0.55, 0.25, 0.2
+_SHARES, _SHARES_WITH_KINKS = (0.55, 0.25, 0.2), (0.55, 0.1, 0.35)
 """Of the draws: by sensitivity, by the size of a row's gradient, and by that of its curvature."""
 
 
@@ -65,16 +67,23 @@ class Anchor:
         def sums_at(queries: Array) -> Sums:
             return Sums(loss_totals(data, loss, queries), masses)
 
-        if is_smooth(loss) or n <= 2 * _PILOT_ROWS:
+        by_newton = is_smooth(loss) and data.y is not None
+        if by_newton or n <= 2 * _PILOT_ROWS:
             centre = fitted(data, loss)
         else:  # Such a solver takes dozens of passes, or thousands.
             pilot = base.stratified(_PILOT_ROWS, rng)
             sample = data.take(pilot.indices, np.array(pilot.weights))
-            _, centre = corrected(sample, loss, n, sums_at)
+            give = give_of(base.due(pilot.indices, _PILOT_ROWS))
+            _, centre = corrected(sample, loss, n, give, sums_at)
         self.stencil = Stencil.around(centre, data, loss, n)
-        totals, slopes, bends = self._measure()
+        if by_newton:  # The gradient is zero, so the pass need only size the rows.
+            totals, slopes, bends = self._measure(self.stencil.sketch(_SKETCH_AXES, rng))
+            totals = np.full(len(self.stencil.queries), totals[0])
+        else:
+            totals, slopes, bends = self._measure(self.stencil)
         self.sums = Sums(check_totals(totals), masses)
-        parts = zip(_SHARES, (base.scores, slopes, bends), strict=True)
+        shares = _SHARES if by_newton else _SHARES_WITH_KINKS
+        parts = zip(shares, (base.scores, slopes, bends), strict=True)
         scores = np.sum([share * part / (part.sum() or 1) for share, part in parts], axis=0)
         self.sampler = base.of_rows(np.arange(n), data.weights, scores)
 
@@ -84,22 +93,23 @@ class Anchor:
         if size < ROWS_PER_MOMENT * len(self.sums.losses):
             return core
         rows = self._data.take(core.indices, np.array(core.weights))
-        return Coreset(core.indices, self.stencil.raked(rows, self._loss, self.sums).weights)
+        give = give_of(self.sampler.due(core.indices, size))
+        return Coreset(core.indices, self.stencil.raked(rows, self._loss, self.sums, give).weights)
 
-    def _measure(self) -> tuple[Array, Array, Array]:
+    def _measure(self, stencil: Stencil) -> tuple[Array, Array, Array]:
         """One pass: the loss at the stencil, and the size of each row's gradient and curvature."""
         weights = self._data.weights
         total = float(weights.sum())
-        queries = self.stencil.queries
+        queries = stencil.queries
         slopes, bends = np.empty((2, len(weights)))
 
         def measure(rows: slice) -> Array:
             terms = row_terms(self._data.take(rows), self._loss, queries, total)
-            slopes[rows] = np.linalg.norm(self.stencil.slopes(terms), axis=1)
-            bends[rows] = self.stencil.bends(terms)
+            slopes[rows] = np.linalg.norm(stencil.slopes(terms), axis=1)
+            bends[rows] = stencil.bends(terms)
             return weights[rows] @ terms
 
-        totals = np.sum(over_blocks(measure, len(weights), self._loss), axis=0)
+        totals = np.sum(over_blocks(measure, len(weights), self._loss, len(queries)), axis=0)
         return totals, weights * slopes, weights * bends
 
 

@@ -51,7 +51,7 @@ class Stencil(NamedTuple):
         def size(rows: slice) -> Array:
             return data.weights[rows] @ abs(row_terms(data.take(rows), loss, centre[None], total))
 
-        sizes = check_totals(np.sum(over_blocks(size, len(data.weights), loss)))
+        sizes = check_totals(np.sum(over_blocks(size, len(data.weights), loss, queries=1)))
         dispersion = float(2 * sizes / n) or 1.0
         axes = laplace(data, loss, centre, dispersion, rough=True).axes.T
         return cls(centre, axes, _SMOOTH_STEP if is_smooth(loss) else 1.0, dispersion)
@@ -61,6 +61,11 @@ class Stencil(NamedTuple):
         steps = self.step * self.axes
         return np.vstack([self.centre, self.centre + steps, self.centre - steps])
 
+    def sketch(self, count: int, rng: np.random.Generator) -> Self:
+        """With a few random, orthogonal combinations of the axes in their place."""
+        turn = np.linalg.qr(rng.normal(size=(len(self.axes), count)))[0]
+        return self._replace(axes=turn.T @ self.axes)
+
     def slopes(self, terms: Array) -> Array:
         """From terms or totals at the queries: the shift of the fit that they cause, by axis."""
         above, below = np.split(terms[..., 1:], 2, axis=-1)
@@ -68,9 +73,9 @@ class Stencil(NamedTuple):
 
     def bends(self, terms: Array) -> Array:
         """Each row's curvature, summed over the axes, in arbitrary units."""
-        return abs((terms[:, 1:] - terms[:, :1]).sum(axis=1))
+        return abs(terms.sum(axis=1) - terms.shape[1] * terms[:, 0])
 
-    def raked(self, sample: Data, loss: Loss, sums: Sums) -> Data:
+    def raked(self, sample: Data, loss: Loss, sums: Sums, give: Array) -> Data:
         """The sample, reweighted to have these classes' weights, this loss and this gradient."""
         total = float(sums.masses.sum())
         queries = self.queries
@@ -89,12 +94,12 @@ class Stencil(NamedTuple):
 
         parts = np.vstack(over_blocks(contributions, len(codes), loss))
         targets = features(*sums)
-        weights = sample.weights * raking_factors(parts, targets, np.ones(len(targets)))
+        weights = sample.weights * raking_factors(parts, targets, np.ones(len(targets)), give)
         return sample._replace(weights=with_class_totals(weights, codes, sums.masses))
 
 
 def corrected(
-    sample: Data, loss: Loss, n: int, sums_at: Callable[[Array], Sums]
+    sample: Data, loss: Loss, n: int, give: Array, sums_at: Callable[[Array], Sums]
 ) -> tuple[Data, Array]:
     """A large sample of `n` rows, reweighted until its fit is theirs, and that fit.
 
@@ -104,7 +109,7 @@ def corrected(
     centre = fitted(sample, loss)
     for _ in range(_MOST_CORRECTIONS):
         stencil = Stencil.around(centre, raked, loss, n)
-        raked = stencil.raked(sample, loss, sums_at(stencil.queries))
+        raked = stencil.raked(sample, loss, sums_at(stencil.queries), give)
         centre = fitted(raked, loss)
         before, after = loss_totals(raked, loss, np.array([stencil.centre, centre]))
         # The step errs as the curvature does, by about √(axes/rows) of its length.

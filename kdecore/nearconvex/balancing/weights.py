@@ -16,10 +16,11 @@ from kdecore.nearconvex.solvers import solve_normal
 _LEAST_RIDGE = 1e-5
 """For moments of order 1. Slighter combinations rest on rare rows, which the draws may lack."""
 
+_REACH = 5.0
 _SWEEPS = 5
 _MOST_STEPS = 40
 _LONGEST_STEP = 4.0
-"""In the logarithm of any one weight."""
+"""The most that one step raises the logarithm of a weight."""
 
 
 class Directions(NamedTuple):
@@ -44,6 +45,17 @@ def principal_directions(moments: Array, freedom: float) -> Directions:
     return Directions(vectors[:, kept] / np.sqrt(squares), ridge / squares)
 
 
+def within_reach(targets: Array, contributions: Array) -> Array:
+    """The targets, drawn in to a few standard errors from the mean of the samples.
+
+    A sum that is farther off rests on rows that were not drawn, and chasing it would ruin the
+    weights. The contributions are in `principal_directions`, with the axes (stratum, draw, sum).
+    """
+    means = contributions.mean(axis=1).sum(axis=0)
+    reach = _REACH / np.sqrt(contributions.shape[1])
+    return np.clip(targets, means - reach, means + reach)
+
+
 def balanced_choice(contributions: Array, targets: Array, rng: np.random.Generator) -> Indices:
     """A draw from each stratum, such that no one exchange brings their sum much nearer the targets.
 
@@ -62,24 +74,33 @@ def balanced_choice(contributions: Array, targets: Array, rng: np.random.Generat
     return chosen
 
 
-def raking_factors(contributions: Array, targets: Array, ridges: Array) -> Array:
-    """The u > 0 that minimises Σ (uᵢ ln uᵢ - uᵢ) + Σ missⱼ²/(2 ridgeⱼ), for miss = uA - targets.
+def give_of(due: Array) -> Array:
+    """How freely each weight may change, for rows that were due these numbers of draws.
 
-    It is u = exp(Aλ), and Newton's method finds λ. Unlike exact raking it always has a solution.
+    A row that was due many is exact as it is, and so large that it would absorb every correction.
+    """
+    return 1 / np.maximum(due, 1) ** 2
+
+
+def raking_factors(contributions: Array, targets: Array, ridges: Array, give: Array) -> Array:
+    """The u > 0 that minimises Σ (uᵢ ln uᵢ - uᵢ)/giveᵢ + Σ (uA - targets)ⱼ²/(2 ridgeⱼ).
+
+    It is exp(give · Aλ), and Newton's method finds λ. Unlike exact raking, it always exists.
     """
     factors = np.ones(len(contributions))
     pull = np.zeros(len(targets))
     for _ in range(_MOST_STEPS if len(targets) else 0):
         gradient = factors @ contributions - targets + ridges * pull
-        step = solve_normal(gram(contributions, factors) + np.diag(ridges), gradient)
+        step = solve_normal(gram(contributions, give * factors) + np.diag(ridges), gradient)
         if gradient @ step < 1e-14:
             break
-        change = contributions @ step
+        change = give * (contributions @ step)
         slope = (targets - ridges * pull) @ step
         bend = ridges @ step**2 / 2
-        length = _LONGEST_STEP / max(abs(change).max(), _LONGEST_STEP)
+        length = _LONGEST_STEP / max(-change.min(), _LONGEST_STEP)
         for _ in range(20):
-            if factors @ np.expm1(-length * change) + length * (slope + length * bend) <= 0:
+            rise = (factors / give) @ np.expm1(-length * change)
+            if rise + length * (slope + length * bend) <= 0:
                 break
             length /= 2
         else:

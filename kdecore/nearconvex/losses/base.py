@@ -19,7 +19,9 @@ from kdecore.nearconvex.duality import PrimalDual, dual_bound
 from kdecore.nearconvex.matrices import Matrix, squared_norms
 from kdecore.nearconvex.protocol import Loss, SolvableLoss
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
-from kdecore.nearconvex.solvers import LinearModel, centred_design, newton
+from kdecore.nearconvex.solvers import LinearModel, centred_design, newton, newton_update
+
+_START_ROWS, _START_STEPS = 2**14, 6
 
 
 class BuiltInLoss(SolvableLoss):
@@ -88,7 +90,25 @@ class LinearModelLoss(BuiltInLoss):
         return LinearModel(*centred_design(X, weights), weights, ridge, *link, self._smooth)
 
     def _minimise(self, model: LinearModel, y: Array) -> Array:
-        return newton(model, np.zeros(len(model.ridge)))
+        return newton(model, self._start(model, y))
+
+    def _start(self, model: LinearModel, y: Array) -> Array:
+        """Zero or, if it is better, a rough fit to a few of many rows, which halves the steps."""
+        zero = theta = np.zeros(len(model.ridge))
+        if (stride := len(y) // _START_ROWS) < 8:
+            return zero
+        some = y[::stride]
+        weights = model.weights[::stride] * stride
+        few = replace(
+            model,
+            design=model.design[::stride].copy(),
+            weights=weights,
+            terms=partial(self._value, some),
+            derivatives=partial(self._derivatives, some, weights),
+        )
+        for _ in range(_START_STEPS):
+            theta = newton_update(few, theta)
+        return min(zero, theta, key=model.value)
 
     def _primal_dual(self, model: LinearModel, y: Array) -> PrimalDual:
         """A loss with a kink overrides this, since its slopes there are for the solver to find."""

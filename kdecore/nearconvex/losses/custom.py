@@ -14,6 +14,7 @@ from kdecore.nearconvex.matrices import Matrix, Selection, check_columns, square
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lowner import active_directions, inner_norm
 from kdecore.nearconvex.sensitivity.whitening import column_units, in_groups
+from kdecore.nearconvex.solvers import powell
 
 RowFunction: TypeAlias = Callable[[Matrix, Array], Array]
 RowSummary: TypeAlias = Callable[[Array], Array]
@@ -98,10 +99,8 @@ class NearConvex(FactorisableLoss):
         return self.c2 / self.c1 * np.maximum(of_g, self._h_shares(weights))
 
     def solve(self, X: Matrix, y: None, weights: Array) -> Array:
-        from scipy.optimize import minimize
-
         refuse_labels(y, self)
-        return minimize(lambda x: weights @ self._f(X, x), np.zeros(X.shape[1]), method="Powell").x
+        return powell(lambda x: float(weights @ self._f(X, x)), np.zeros(X.shape[1]))
 
     def _fsvd_bounds(self, X: Matrix, y: None, weights: Array) -> Array:
         """Lemma 20's equation (15), with the axes taken in both directions."""

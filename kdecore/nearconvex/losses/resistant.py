@@ -20,6 +20,7 @@ from kdecore.nearconvex.matrices import (
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.sensitivity.lewis import lewis, log_sizes
 from kdecore.nearconvex.sensitivity.whitening import RANK_TOLERANCE, column_units, in_groups
+from kdecore.nearconvex.solvers import powell
 
 PEELING_WORK = 2e8
 """Peeling costs n d² a layer, and stops after this much in all."""
@@ -65,8 +66,6 @@ class Resistant(ResidualLoss):
         return bounds
 
     def solve(self, X: Matrix, y: Array | None, weights: Array) -> Array:
-        from scipy.optimize import minimize
-
         rows = self._rows(X, y)
 
         def feasible(query: Array) -> Array:
@@ -76,7 +75,7 @@ class Resistant(ResidualLoss):
             x = self._queries(feasible(query)[None], X, y)
             return float(weights @ self._capped(rows, x)[:, 0]) if x.any() else np.inf
 
-        return feasible(minimize(value, Lz(1).solve(X, y, weights), method="Powell").x)
+        return feasible(powell(value, Lz(1).solve(X, y, weights)))
 
     def _capped(self, rows: Matrix, queries: Array) -> Array:
         return np.minimum(abs(rows @ queries.T), _norms(queries, self.z))

@@ -48,8 +48,14 @@ def loss_totals(
     return np.sum(over_blocks(total_of, len(multipliers), loss), axis=0)
 
 
-def over_blocks(function: Callable[[slice], Array], n: int, loss: Loss) -> list[Array]:
-    """The function of each block of rows. A user's own code may not be safe on threads."""
+def over_blocks(
+    function: Callable[[slice], Array], n: int, loss: Loss, queries: int = _BLOCK_QUERIES
+) -> list[Array]:
+    """The function of each block of rows, which is longer if it takes only a few `queries`.
+
+    A user's own code may not be safe on threads.
+    """
+    parts = blocks(n, _BLOCK_ROWS * min(max(_BLOCK_QUERIES // queries, 1), 16))
 
     def counted(rows: slice) -> Array:
         bar.update(rows.stop - rows.start)
@@ -57,8 +63,8 @@ def over_blocks(function: Callable[[slice], Array], n: int, loss: Loss) -> list[
 
     with serial_blas(), progress_bar("evaluating the loss", n, "row") as bar:
         if isinstance(loss, LinearModelLoss):
-            return thread_map(counted, blocks(n, _BLOCK_ROWS))
-        return list(map(counted, blocks(n, _BLOCK_ROWS)))
+            return thread_map(counted, parts)
+        return list(map(counted, parts))
 
 
 def relative_error(found: Array, totals: Array) -> float:
