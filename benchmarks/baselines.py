@@ -15,6 +15,7 @@ from benchmarks.measure import in_cpu_seconds
 from benchmarks.report import Report, Row, Target
 from benchmarks.workloads import Array
 from benchmarks.yardstick import Yardstick
+from kdecore.compression.selection import compress_unchecked
 
 Compressor: TypeAlias = Callable[[Array, float, int, int], tuple[Array, Array | None]]
 """From the points, the bandwidth, a size and a seed, to points and their weights."""
@@ -25,7 +26,7 @@ SMALL, LARGE = 4**7, 4**10
 
 def _ours(method: str, points: Array, h: float, size: int, seed: int) -> tuple[Array, Array]:
     kde = kdecore.KDE(points, bandwidth=h)
-    core = kdecore.compress(kde, size=size, method=OURS[method], rng=seed)
+    core = compress_unchecked(kde, size=size, method=OURS[method], rng=seed)
     return core.kde.points, core.weights
 
 

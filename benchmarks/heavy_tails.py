@@ -10,11 +10,12 @@ import numpy as np
 import kdecore
 from benchmarks.measure import in_child, once
 from benchmarks.report import Report, Target
+from kdecore.compression.selection import compress_unchecked
 
 
 def _compress(law: str, n: int, d: int, h: float, **goal: Any) -> kdecore.KDECoreset:
     points = getattr(np.random.default_rng(0), f"standard_{law}")((n, d))
-    return kdecore.compress(kdecore.KDE(points, bandwidth=h), rng=0, **goal)
+    return compress_unchecked(kdecore.KDE(points, bandwidth=h), rng=0, **goal)
 
 
 def _seconds(law: str, n: int, d: int, h: float, **goal: Any) -> float:

@@ -82,7 +82,7 @@ def test_a_cluster_among_scattered_points(d, kernel):
 @pytest.mark.parametrize("h", [0.1, 0.01])
 def test_a_large_sample_against_a_fine_grid(h):
     kde = KDE(mix(2, 20_000)[0], bandwidth=h)
-    core = compress(kde, size=500, method="quantile")
+    core = compress_unchecked(kde, size=500, method="quantile")
     full, small = (each.grid(int(25 / h), extent=[(-5, 5)] * 2)[1] for each in (kde, core.kde))
     l2 = np.linalg.norm(small - full) / np.linalg.norm(full)
     sup = np.abs(small - full).max() / full.max()
@@ -111,7 +111,7 @@ def test_other_points_than_the_datas_own():
 def test_estimates_are_close_and_called_estimates(d, kernel, bounds, sampled, monkeypatch):
     monkeypatch.setattr(monte_carlo, "_EXACT_COST", 0 if sampled else np.inf)
     kde = KDE(np.clip(mix(d, 150)[0], -3, 3), bandwidth=0.5, kernel=kernel, bounds=bounds)
-    core = compress(kde, size=30, method="random", rng=0)
+    core = compress_unchecked(kde, size=30, method="random", rng=0)
     assert not core.error.certified
     assert core.error.l2_certified == (d > 3 and not sampled)
     assert (core.error.l2_interval is None) == (not sampled and not bounds)
@@ -135,7 +135,7 @@ def test_estimates_are_close_and_called_estimates(d, kernel, bounds, sampled, mo
 def test_a_narrow_box_is_certified(kernel, h, bounds):
     points = np.random.default_rng(0).random((20, len(bounds)))
     kde = KDE(points, bandwidth=h, kernel=kernel, bounds=bounds)
-    core = compress(kde, size=5, method="random", rng=0)
+    core = compress_unchecked(kde, size=5, method="random", rng=0)
     # The midpoint rule is exact to rounding for these smooth, reflected sums.
     ends = np.clip(kde.bounds, -60 * h, 60 * h)
     counts = np.ceil(np.diff(ends)[:, 0] / (0.5 * h))
@@ -168,7 +168,7 @@ def test_an_estimates_interval_covers_the_error(d, kernel, monkeypatch, tmp_path
     covered = []
     for n in range(60, 120):
         kde = KDE(np.random.default_rng(n).normal(size=(n, d)), bandwidth=0.6, kernel=kernel)
-        core = compress(kde, size=10, method="random", rng=0)
+        core = compress_unchecked(kde, size=10, method="random", rng=0)
         (low, high), l2 = core.error.l2_interval, naive.l2_error(kde, core)
         assert high - low < 0.6 * l2
         covered.append(low <= l2 <= high)

@@ -106,7 +106,8 @@ def test_the_tails_are_right_where_the_l2_norm_leaves_them_out(method):
     exact = kde.logpdf(kde.points)
     assert exact.min() > exact.max() + np.log(1e-4)
     assert np.abs(core.kde.logpdf(kde.points) - exact).max() < 0.0203
-    assert np.abs(compress(kde, size=core.size // 2).kde.logpdf(kde.points) - exact).max() > 1
+    in_l2 = compress(kde, size=core.size // 2).kde._unchecked
+    assert np.abs(in_l2.logpdf(kde.points) - exact).max() > 1
     assert core.size < 150
 
 

@@ -69,7 +69,7 @@ class Adaptive(Method, ErrorDriven):
     error, and more time. A KDE's bounds play no part in the choice: reflection is linear, so a
     coreset of the unbounded estimate serves the bounded one, whose error is the one reported. Tied
     rows count once. The weights sum to 1, so a `size` far too small for the bandwidth gives an
-    error above 1.
+    error above 1, which `compress` refuses.
 
     References
     ----------
