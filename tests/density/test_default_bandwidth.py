@@ -171,8 +171,8 @@ def test_the_spectrum_agrees_with_sums_over_all_pairs(rng, dim):
         return variance + overlap(2 * covariance) - 2 * overlap(covariance)
 
     kernels = np.array([0.6 * np.eye(dim) + 0.1, 0.8 * np.eye(dim) - 0.1])
-    found = Spectrum(cloud, np.eye(dim)).cross_validation(kernels)
-    assert np.diff(found) == pytest.approx(risk(kernels[1]) - risk(kernels[0]), rel=0.01)
+    gain, _ = Spectrum(cloud, np.eye(dim)).cross_validation(*kernels)
+    assert gain == pytest.approx(risk(kernels[1]) - risk(kernels[0]), rel=0.01)
 
 
 @pytest.mark.parametrize("name", ["correlated", "unequal", "banana"])

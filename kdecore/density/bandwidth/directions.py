@@ -8,13 +8,13 @@ import numpy as np
 
 from kdecore._utils.validation import Array
 from kdecore.density.bandwidth.auto import Cloud, Shape, automatic
+from kdecore.density.bandwidth.classical import warn_of_fallback
 from kdecore.density.bandwidth.matrices import Bandwidth, Diagonal, as_diagonal
 from kdecore.density.bandwidth.rules import (
     AUTOMATIC,
     Minimax,
     parse_rule,
     sample_for,
-    warn_of_fallback,
 )
 from kdecore.density.bandwidth.sample import NoBandwidthError, Sample
 

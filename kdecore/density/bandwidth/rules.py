@@ -1,21 +1,19 @@
-"""Rules that choose a bandwidth from the data."""
+"""From the arguments `bandwidth=` and `covariance=` to a kernel's shape, by a rule if need be."""
 
 import math
-import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from kdecore._utils.frames import in_axis_order
 from kdecore._utils.validation import Array, as_positive, look_up
+from kdecore.density.bandwidth import classical
 from kdecore.density.bandwidth.auto import Cloud, Shape, automatic, most_rows
-from kdecore.density.bandwidth.auto.mixture import normal_factor
 from kdecore.density.bandwidth.auto.shapes import at_least
 from kdecore.density.bandwidth.matrices import Bandwidth, as_diagonal, as_full
-from kdecore.density.bandwidth.sample import Axis, NoBandwidthError, Sample
+from kdecore.density.bandwidth.sample import NoBandwidthError, Sample
 from kdecore.kernels import FlatTop, Gaussian, Kernel
 
 AUTOMATIC = ("auto", "auto:diagonal")
@@ -128,20 +126,27 @@ def apply_rule(
         from kdecore.density.bandwidth.plug_in_matrix import plug_in_matrix
 
         rest = sample.levelled()
-        matrix = plug_in_matrix(rest, _scott_covariance(rest)) * _gaussian_equivalent(kernel) ** 2
+        matrix = (
+            plug_in_matrix(rest, classical.scott_covariance(rest))
+            * _gaussian_equivalent(kernel) ** 2
+        )
     else:
-        matrix = _scott_covariance(sample)
+        matrix = classical.scott_covariance(sample)
     return as_full(matrix * shrinking**2, sample.dim)
 
 
 def without_combs(chosen: Bandwidth, sample: Sample) -> Bandwidth:
     """A rule's bandwidth, widened where it would give each rounded value a spike."""
-    if chosen.covariance is None:
-        return as_diagonal(sample.without_combs(chosen.widths), sample.dim)
-    # A tilted kernel is narrowest along an axis where the other axes are held fixed.
-    correlation = chosen.covariance / chosen.widths / chosen.widths[:, None]
-    narrowest = chosen.widths / np.sqrt(np.linalg.inv(correlation).diagonal())
+    narrowest = chosen.widths
+    if chosen.covariance is not None:
+        # A tilted kernel is narrowest along an axis where the other axes are held fixed.
+        correlation = chosen.covariance / chosen.widths / chosen.widths[:, None]
+        narrowest = chosen.widths / np.sqrt(np.linalg.inv(correlation).diagonal())
     needed = sample.without_combs(narrowest)
+    if (needed == narrowest).all():
+        return chosen
+    if chosen.covariance is None:
+        return as_diagonal(needed, sample.dim)
     least = np.diag(np.where(needed > narrowest, needed, 0))
     return as_full(at_least(chosen.covariance, least), sample.dim)
 
@@ -161,14 +166,14 @@ def _select(rule: str | Minimax, sample: Sample, kernel: Kernel) -> Array:
         factor = rule.constant * sample.size ** (-1 / (2 * rule.beta + sample.dim))
         return factor * sample.deviations
     if rule == "silverman":
-        return _from_marginals(map(_silverman, sample.axes()), sample) * sample.deviations
+        return classical.silverman(sample) * sample.deviations
     rest = sample.levelled()
     try:
         if rest is sample and sample.has_point_masses:
             raise NoBandwidthError("nearly every row has a point mass in some column")
-        return _fitted(rule, rest) * rest.deviations * _gaussian_equivalent(kernel)
+        return classical.fitted(rule, rest) * rest.deviations * _gaussian_equivalent(kernel)
     except NoBandwidthError as reason:
-        warn_of_fallback(rule, sample, reason)
+        classical.warn_of_fallback(rule, sample, reason)
         return _automatic(replace(sample, growth=1.0), Shape.DIAGONAL, kernel).widths
 
 
@@ -192,60 +197,6 @@ def parse_rule(name: str | Minimax | None) -> str | Minimax:
         ) from None
 
 
-def _silverman(axis: Axis) -> float:
-    """R's `bw.nrd0`."""
-    return 0.9 * (min(1.0, axis.interquartile_range / 1.34) or 1.0) * axis.size**-0.2
-
-
-def _fitted(rule: str, sample: Sample) -> Array:
-    """A rule that looks at the density's shape, for the Gaussian kernel."""
-    # Imported here because they load scipy.optimize, which Scott's rule does without.
-    from kdecore.density.bandwidth import cross_validation, lepski, plug_in
-
-    in_space = {"cv": cross_validation.in_space, "lepski": lepski.in_space}
-    if rule in in_space and sample.dim > 1:
-        if sample.periods is not None:
-            raise ValueError(
-                f"in several dimensions, the rule {rule!r} is not offered with a periodic axis; "
-                "use 'sj' or 'isj'"
-            )
-        return in_space[rule](sample)
-    if rule == "sj":
-        pairs = zip(sample.axes(), _pilot_spreads(sample), strict=True)
-        return _from_marginals(starmap(plug_in.sheather_jones, pairs), sample)
-    on_a_line = {
-        "isj": plug_in.improved_sheather_jones,
-        "cv": cross_validation.on_a_line,
-        "lepski": lepski.on_a_line,
-    }
-    return _from_marginals(map(on_a_line[rule], sample.axes()), sample)
-
-
-def _pilot_spreads(sample: Sample) -> Array:
-    """The most spread that Sheather and Jones's pilots may assume, in standard deviations.
-
-    Modes all around a circle are nothing like a normal, so there the default rule sets it.
-    """
-    if sample.periods is None:
-        return np.ones(sample.dim)
-    circled = np.ptp(sample.points, axis=0) > sample.periods / 2
-    widths = _automatic(replace(sample, growth=1.0), Shape.DIAGONAL, Gaussian()).widths
-    return np.where(circled, widths / normal_factor(sample.size, sample.dim) / sample.deviations, 1)
-
-
-def _from_marginals(factors: Iterable[float], sample: Sample) -> Array:
-    """Each marginal's own bandwidth, moved from the rate n^(-1/5) to n^(-1/(d+4))."""
-    return np.fromiter(factors, float) * sample.size ** (1 / 5 - 1 / (sample.dim + 4))
-
-
-def warn_of_fallback(rule: str, sample: Sample, reason: Exception) -> None:
-    """Say that the bandwidth is not the named rule's, unless ties have left it no choice."""
-    columns = [sample.ties(axis) for axis in range(sample.dim)]
-    if not (sample.has_point_masses or any(ties and ties.step for ties in columns)):
-        message = f"the rule {rule!r} finds no bandwidth: {reason}; using 'auto' instead"
-        warnings.warn(message, stacklevel=2)
-
-
 def _gaussian_equivalent(kernel: Kernel) -> float:
     """What to multiply the Gaussian's bandwidth by.
 
@@ -255,25 +206,3 @@ def _gaussian_equivalent(kernel: Kernel) -> float:
     if not isinstance(kernel, FlatTop):
         return 1.0
     return float(kernel.autocorrelation([0.0])[0]) * 2 * math.sqrt(math.pi)
-
-
-def _scott_covariance(sample: Sample) -> Array:
-    """The sample covariance times n^(-2/(d+4)), as in SciPy's `gaussian_kde`."""
-    scatter = np.atleast_2d(np.cov(sample.standardised.T, aweights=sample.shares, ddof=0))
-    correlation = scatter / np.sqrt(np.outer(np.diag(scatter), np.diag(scatter)))
-    spectrum, directions = np.linalg.eigh(correlation)
-    # Rounding leaves an exact dependence with an eigenvalue near 1e-16, of either sign.
-    if spectrum[0] < 1e-13 * spectrum[-1]:
-        involved = np.flatnonzero(np.abs(directions[:, 0]) > 1e-6).tolist()
-        raise ValueError(
-            f"the points are collinear ({' and '.join(map(sample.column_name, involved))} are "
-            "linearly dependent), so their covariance is singular; leave a column out, or use "
-            "a bandwidth for each axis in place of a covariance"
-        )
-    widths = sample.deviations * sample.size ** (-1 / (sample.dim + 4))
-    if not (widths.min() > 1e-150 and widths.max() < 1e150):
-        raise ValueError(
-            "the covariance of these points is too large or too small for a float; rescale them, "
-            "or use a bandwidth for each axis in place of a covariance"
-        )
-    return (correlation + correlation.T) / 2 * np.outer(widths, widths)

@@ -58,8 +58,8 @@ class Periodic(Line):
 
     .. math:: f(x) = \sum_i w_i \sum_{j=-\infty}^\infty k_h(x - X_i + jp).
 
-    Scott's and Silverman's rules take the spread around the mean direction. The rules "sj", "isj",
-    "cv" and "lepski" use the sample's Fourier coefficients, and suit data with several modes.
+    Scott's and Silverman's rules take the spread around the mean direction. The default and
+    the other rules use the sample's Fourier coefficients, and suit data with several modes.
 
     References
     ----------

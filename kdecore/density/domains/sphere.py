@@ -11,7 +11,7 @@ from kdecore import kernels
 from kdecore._summation.profiles import Profile
 from kdecore._utils.validation import Array
 from kdecore.density.bandwidth import Bandwidth
-from kdecore.density.bandwidth.directions import as_angular
+from kdecore.density.bandwidth.directions import as_angular, to_degrees, to_vectors
 from kdecore.density.domains.base import Domain, first_of
 from kdecore.density.domains.euclidean import FreeSpace
 
@@ -32,9 +32,9 @@ class Sphere:
 
     .. math:: f(x) = \frac{\kappa}{2\pi(1 - e^{-2\kappa})} \sum_i w_i e^{\kappa(x \cdot X_i - 1)}.
 
-    Give the bandwidth as one number in degrees, or as a rule. Scott's and Silverman's rules are
-    both :math:`h = s\, n^{-1/6}`, where :math:`2s^2` is the total variance of the unit vectors.
-    "cv" is least-squares cross-validation, and suits data in clusters far better.
+    The bandwidth is one number in degrees, which is chosen from the data by default. Scott's
+    and Silverman's rules are both :math:`h = s\, n^{-1/6}`, where :math:`2s^2` is the total
+    variance of the unit vectors. "cv" is least-squares cross-validation.
 
     References
     ----------
@@ -119,15 +119,10 @@ class Globe(UnitVectors):
 
     def transform(self, points: Array) -> Array:
         self.check(points, None)
-        longitude, latitude = np.radians(points.T)
-        radius = np.cos(latitude)
-        return np.column_stack(
-            [radius * np.cos(longitude), radius * np.sin(longitude), np.sin(latitude)]
-        )
+        return to_vectors(points)
 
     def inverse(self, smooth: Array) -> Array:
-        x, y, z = smooth.T
-        return np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
+        return to_degrees(smooth)
 
     def pull_back(self, points: Array, slopes: Array) -> Array:
         (longitude, latitude), (x, y, z) = np.radians(points.T), slopes.T

@@ -9,6 +9,12 @@ from kdecore._utils.validation import Array
 
 _MOST_STEPS = 12
 _SETTLED = 0.015
+_THINNEST = 1e-12
+"""The least eigenvalue of a correlation matrix that is told from rounding."""
+
+
+class NoDensityError(Exception):
+    """Much of the weight lies on a line or a plane, where ever thinner kernels fit ever better."""
 
 
 class Shape(Enum):
@@ -23,6 +29,28 @@ class Shape(Enum):
         if self is Shape.DIAGONAL:
             return np.diag(matrix.diagonal())
         return np.eye(len(matrix)) * matrix.diagonal().mean()
+
+
+def widths_and_correlation(covariance: Array) -> tuple[Array, Array]:
+    widths = np.sqrt(covariance.diagonal())
+    correlation = covariance / widths / widths[:, None]
+    return widths, (correlation + correlation.T) / 2
+
+
+def check_thickness(covariance: Array) -> None:
+    if len(covariance) == 1:
+        return
+    if covariance.diagonal().min() <= 0:
+        raise NoDensityError
+    _, correlation = widths_and_correlation(covariance)
+    if np.linalg.eigvalsh(correlation)[0] < _THINNEST:
+        raise NoDensityError
+
+
+def narrowing(wide: Array, narrow: Array) -> float:
+    """The ratio of two kernels' widths, in geometric mean."""
+    logs = np.linalg.slogdet(np.array([wide, narrow]))[1]
+    return float(np.exp((logs[0] - logs[1]) / (2 * len(wide))))
 
 
 def at_least(covariance: Array, least: Array) -> Array:

@@ -82,20 +82,14 @@ class Spectrum:
         variance = self._variance(root.diagonal().prod() ** 2)
         return (frequencies * pulls) @ frequencies.T * (2 / variance)
 
-    def cross_validation(self, covariances: Array) -> Array:
-        """The risks from all the frequencies: unbiased, but for a constant, and noisier."""
-        frequencies, signal, _ = self._all
-        missed = (1 - _transforms(covariances, frequencies)) ** 2
-        return missed @ signal + self._variance(np.linalg.det(covariances))
-
-    def evidence(self, better: Array, worse: Array) -> float:
-        """By how many standard errors cross-validation prefers one kernel to another."""
-        frequencies, _, volumes = self._all
+    def cross_validation(self, better: Array, worse: Array) -> tuple[float, float]:
+        """How much less one kernel's risk is, by all the frequencies; and its standard error."""
+        frequencies, signal, volumes = self._all
         pair = np.array([better, worse])
-        risks = self.cross_validation(pair)
         missed = (1 - _transforms(pair, frequencies)) ** 2
-        spread = 2 * abs(self._signal.sum()) * volumes @ (missed[0] - missed[1]) ** 2
-        return float((risks[1] - risks[0]) / (self._noise * math.sqrt(spread) + 1e-300))
+        risks = missed @ signal + self._variance(np.linalg.det(pair))
+        variance = 2 * abs(self._signal.sum()) * (volumes @ (missed[0] - missed[1]) ** 2)
+        return float(risks[1] - risks[0]), self._noise * math.sqrt(variance)
 
     def _variance(self, determinants: Array) -> Array:
         dim = len(self._frequencies)
