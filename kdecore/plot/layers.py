@@ -109,7 +109,7 @@ def draw_key(ax: Axes, chart: Chart) -> None:
 
 def draw_share_outside(ax: Axes, share: float) -> None:
     if share >= 0.01:
-        place = {"xycoords": "axes fraction", "ha": "right", "va": "bottom"}
+        place: dict[str, Any] = {"xycoords": "axes fraction", "ha": "right", "va": "bottom"}
         text = f"{share:.0%} of the mass is out of view"
         ax.annotate(text, (0.99, 0.1), color=GREY, fontsize="small", **place)
 

@@ -301,8 +301,9 @@ class Functionals:
 
         With `debias`, f is not `pdf`. Whatever the estimate's kernel, K is a Gaussian of the fourth
         order, which is fitted to any bound. Its bandwidth starts at the estimate's, and is lowered
-        until narrower ones show no bias, and then one step more. So a `pdf` that is too smooth can
-        lie outside the band. On rounded data, the band is for the density before rounding.
+        until narrower ones show no bias, and then one step more. Half a standard error is added for
+        bias that is unseen. So a `pdf` that is too smooth can lie outside the band. On rounded
+        data, the band is for the density before rounding.
 
         Weights are taken as importance weights, drawn with their rows. If they are numbers of
         repeated rows, build the estimate with ``counts=True``. A coreset's weights are neither, so

@@ -117,14 +117,14 @@ class Debiased(Smoother):
         values = self.gain * np.exp(-squares.sum(axis=0) / 2)
         if self.open_axes:
             values *= 1 + (self.mean_square - squares[~self.walled].sum(axis=0)) / 2
-        for axis in np.flatnonzero(self.walled):
+        for axis in np.flatnonzero(self.walled).tolist():
             a, b, c = self._quadratics(targets, axis).T[:, :, None]
             values *= a + b * gaps[axis] + c * squares[axis]
         return values
 
     def heights(self, targets: Array) -> Array:
-        heights = np.full(len(targets), self.gain * (1 + self.mean_square / 2))
-        for axis in np.flatnonzero(self.walled):
+        heights: Array = np.full(len(targets), self.gain * (1 + self.mean_square / 2))
+        for axis in np.flatnonzero(self.walled).tolist():
             heights *= self._quadratics(targets, axis)[:, 0]
         return heights
 

@@ -21,6 +21,8 @@ _AHEAD = 1, 2, 4
 """The steps to the narrower estimates with which one is compared."""
 _FALSE_ALARMS = 0.01
 """A false alarm leads to the very bandwidth whose noise raised it, and so costs coverage."""
+_INDEPENDENT = 0.25
+"""In bandwidths. A difference of two estimates is so rough that each such cell is another test."""
 _UNSEEN_BIAS = 0.5
 """In standard errors. The band allows for so much."""
 _NARROWEST = 1e-4
@@ -66,7 +68,7 @@ def _differ(wide: Process, narrow: Process, correlation: float) -> Mask:
     gaps = np.abs(wide.values - narrow.values)
     variances = np.square(wide.deviations - narrow.deviations) + np.square(narrow.steps) / 4
     variances += 2 * (1 - correlation) * wide.deviations * narrow.deviations
-    tests = len(_AHEAD) * cell_labels(narrow.targets / narrow.smoother.scale, 1.0)[1]
+    tests = len(_AHEAD) * cell_labels(narrow.targets / narrow.smoother.scale, _INDEPENDENT)[1]
     significant = gaps > -ndtri(_FALSE_ALARMS / 2 / tests) * np.sqrt(variances)
     return significant & (gaps / np.sqrt(wide.heights) > _UNSEEN_BIAS * _noise(wide))
 
