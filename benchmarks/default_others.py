@@ -31,7 +31,7 @@ def ratios(law: Any, n: int, replicates: int) -> Row:
     """Each rule's mean ISE over that of the fixed bandwidth that is best on these samples."""
     spread = law.ppf(0.75) - law.ppf(0.25)
     extent = law.ppf([0.001, 0.999]) + np.array([-spread, spread])
-    truth = law.pdf(np.linspace(*extent, _NODES))
+    truth = law.pdf(np.linspace(extent[0], extent[1], _NODES))
     samples = law.rvs((replicates, n), random_state=np.random.default_rng([SEED, n]))
 
     def total(bandwidth: Any) -> float:

@@ -143,7 +143,8 @@ def getdist_density(sample: Array, nodes: Array) -> Array:
 def arviz_density(sample: Array, nodes: Array) -> Array:
     import arviz
 
-    return np.interp(nodes, *arviz.kde(sample), left=0, right=0)
+    grid, density = arviz.kde(sample)
+    return np.interp(nodes, grid, density, left=0, right=0)
 
 
 def scipy_bandwidth(sample: Array) -> float:

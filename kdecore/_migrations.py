@@ -6,6 +6,7 @@ today's, which its `__setstate__` calls. `import kdecore` loads this, so it impo
 """
 
 import sys
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -59,3 +60,29 @@ def kernel_density_state(state: dict[str, Any]) -> dict[str, Any]:
 def sampler_state(state: dict[str, Any]) -> dict[str, Any]:
     """Up to release 4b52dbb, a `Sampler` did not keep the data frame that it was given."""
     return {"_frame": None} | state
+
+
+def trial_row(row: Mapping[str, str]) -> dict[str, str]:
+    """A study of 1d9b932 had only the L2 loss, and kept no inner products."""
+    return {"loss_name": "l2", "cross": ""} | dict(row)
+
+
+def search_row(
+    row: Mapping[str, str], sizes_on_ladder: Callable[[Mapping[str, str]], list[int]]
+) -> dict[str, str]:
+    """A study of 1d9b932 did not list a search's sizes: they are those measured on its ladder."""
+    today = {"loss": "l2"} | dict(row)
+    if "sizes_tried" not in today:
+        sizes = sizes_on_ladder(today) if today["least_size"] else []
+        today["sizes_tried"] = " ".join(map(str, sizes))
+    return today
+
+
+def takes_last_crossing(manifest: Mapping[str, Any]) -> bool:
+    """A study of 1d9b932 took the first size that was good enough, and its results keep that."""
+    return "rungs" in manifest
+
+
+def results_arguments(state: dict[str, Any]) -> tuple[Any, ...]:
+    """The tables in a pickle of 1d9b932 have fewer columns, so they are made anew."""
+    return state["_outcomes"], state["_searched"], state["manifest"]

@@ -129,8 +129,8 @@ def compress_stream(
             "give a list, an array or a Dask collection, or give the bandwidth as a number"
         )
     if not rules and not (depends_on_data(domain) and source.repeatable):
-        accumulator = make(bandwidth=bandwidth, covariance=covariance, domain=domain, rng=rng)
-        return source.feed(accumulator).result()
+        given: dict[str, Any] = {"bandwidth": bandwidth, "covariance": covariance}
+        return source.feed(make(**given, domain=domain, rng=rng)).result()
 
     # Bad options are refused before the long first pass.
     make(bandwidth=None if start is None else 1.0, covariance=None if covariance is None else 1.0)

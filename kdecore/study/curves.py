@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from kdecore import _migrations
 from kdecore._utils.validation import Array
 from kdecore.study.least_size import crossing
 from kdecore.study.slopes import (
@@ -130,8 +131,8 @@ class Curves:
 
     @cached_property
     def _least_sizes(self) -> dict[Cell, Array]:
-        # A release whose manifest has no rungs took the first crossing, and its results keep that.
-        cross = partial(crossing, factor=self._manifest["factor"], last="rungs" in self._manifest)
+        last = _migrations.takes_last_crossing(self._manifest)
+        cross = partial(crossing, factor=self._manifest["factor"], last=last)
         found = {}
         for cell, sizes in self._searched.items():
             ratios: Any = {size: self._ratio(cell, self._trials[cell, size][0]) for size in sizes}

@@ -1,4 +1,4 @@
-"""A study's folder of tables, as this release and earlier ones write it."""
+"""A study's folder of tables."""
 
 import json
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from kdecore import _migrations
 from kdecore._utils.files import PathLike
 from kdecore.study.least_size import Ladder
 from kdecore.study.tables import read_table, write_manifest, write_table
@@ -48,20 +49,24 @@ def read(folder: PathLike) -> tuple[dict[Trial, Outcome], dict[Cell, list[int]],
     return outcomes, searched, manifest
 
 
-def _trial(row: Mapping[str, str]) -> tuple[Trial, Outcome]:
-    size, cross = int(row["size"]) if row["size"] else None, row.get("cross")
+def _trial(stored: Mapping[str, str]) -> tuple[Trial, Outcome]:
+    row = _migrations.trial_row(stored)
+    size = int(row["size"]) if row["size"] else None
+    cross = float(row["cross"]) if row["cross"] else None
     place = row["target"], int(row["n"]), int(row["replicate"]), row["method"], size
     numbers = float(row["loss"] or "nan"), float(row["kept"] or "nan")
-    outcome = Outcome(*numbers, row["error"], float(cross) if cross else None)
-    return Trial(*place, row.get("loss_name", "l2")), outcome
+    return Trial(*place, row["loss_name"]), Outcome(*numbers, row["error"], cross)
 
 
-def _search(row: Mapping[str, str], complete: list[tuple[Cell, Any]]) -> tuple[Cell, list[int]]:
-    """Where a folder does not list a search's sizes, they are the measured ones on the ladder."""
-    cell = Cell(row["target"], int(row["n"]), row["method"], row.get("loss", "l2"))
-    if "sizes_tried" in row:
-        return cell, list(map(int, row["sizes_tried"].split()))
-    if not row["least_size"]:
-        return cell, []
-    ladder = set(map(Ladder(cell.n).size, range(-8, 8 * cell.n.bit_length() + 16)))
-    return cell, sorted(size for other, size in complete if other == cell and size in ladder)
+def _search(stored: Mapping[str, str], complete: list[tuple[Cell, Any]]) -> tuple[Cell, list[int]]:
+    def sizes_on_ladder(row: Mapping[str, str]) -> list[int]:
+        cell = _cell(row)
+        ladder = set(map(Ladder(cell.n).size, range(-8, 8 * cell.n.bit_length() + 16)))
+        return sorted(size for other, size in complete if other == cell and size in ladder)
+
+    row = _migrations.search_row(stored, sizes_on_ladder)
+    return _cell(row), list(map(int, row["sizes_tried"].split()))
+
+
+def _cell(row: Mapping[str, str]) -> Cell:
+    return Cell(row["target"], int(row["n"]), row["method"], row["loss"])

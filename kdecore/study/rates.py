@@ -160,7 +160,9 @@ class Study:
         if failures := results.failures:
             first = "{method!r} at n = {n}, with {error}".format_map(failures[0])
             message = f"{len(failures)} of {len(results.losses)} trials failed"
-            warnings.warn(f"{message}, so their risks are missing; the first was {first}", stacklevel=2)
+            warnings.warn(
+                f"{message}, so their risks are missing; the first was {first}", stacklevel=2
+            )
         return results
 
 

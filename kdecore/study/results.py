@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
+from kdecore import _migrations
 from kdecore._utils.files import PathLike, atomic_path
 from kdecore._utils.validation import Array, look_up
 from kdecore.study import folders, lower_bounds
@@ -67,8 +68,7 @@ class Results:
         self._curves = Curves(self._outcomes, self._searched, manifest)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # An earlier release's tables have fewer columns, so they are made anew.
-        Results.__init__(self, state["_outcomes"], state["_searched"], state["manifest"])
+        Results.__init__(self, *_migrations.results_arguments(state))
 
     @cached_property
     def losses(self) -> list[Row]:

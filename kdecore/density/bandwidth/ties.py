@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from kdecore._utils.validation import Array, Indices
+from kdecore._utils.validation import Array, Indices, Mask
 
 _OF_SIZE, _OF_RANGE = 1e-10, 1e-9
 _NEAR_ZERO = 1e-3
@@ -181,7 +181,7 @@ class Ties:
         return np.diff(self.values, prepend=-np.inf, append=np.inf)
 
 
-def _alike(gaps: Array, step: float, tolerance: float) -> Array:
+def _alike(gaps: Array, step: float, tolerance: float) -> Mask:
     return np.abs(gaps - step) < tolerance * step
 
 

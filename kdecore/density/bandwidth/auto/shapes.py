@@ -88,7 +88,7 @@ def settle(
     covariance = limit(start)
     power = -1 / (len(start) + 4)
     for _ in range(_MOST_STEPS):
-        root = np.linalg.cholesky(covariance)
+        root = np.asarray(np.linalg.cholesky(covariance), float)
         ratios, directions = np.linalg.eigh(shape.nearest(balance(root)))
         # Noise can make an estimated bias fall as the kernel widens.
         factors = np.maximum(ratios, 1 / 8) ** power
