@@ -159,10 +159,9 @@ class Study:
             warnings.warn(f"{message}; raise max_replicates, or the range of n", stacklevel=2)
         if failures := results.failures:
             first = "{method!r} at n = {n}, with {error}".format_map(failures[0])
-            message = f"{len(failures)} of {len(results.losses)} trials failed"
-            warnings.warn(
-                f"{message}, so their risks are missing; the first was {first}", stacklevel=2
-            )
+            count = f"{len(failures)} of {len(results.losses)} trials failed"
+            message = f"{count}, so their risks are missing; the first was {first}"
+            warnings.warn(message, stacklevel=2)
         return results
 
 
