@@ -1,4 +1,4 @@
-"""Coresets of a million rows: logistic beside scikit-learn's fit, and how l_1 grows with n."""
+"""Sensitivity samples of a million rows: logistic beside scikit-learn's fit, and l_1 as n grows."""
 
 import tracemalloc
 from collections.abc import Callable

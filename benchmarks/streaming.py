@@ -120,8 +120,10 @@ def skin(data: Path | None) -> Report:
         return float(np.median(nc.total_loss(fits, X, y, loss=loss)) / least - 1)
 
     chunks = list(zip(np.array_split(X, 25), np.array_split(y, 25), strict=True))
-    stream = partial(coreset_stream, chunks, loss=loss, size=_SKIN_SIZE, buffer=_SKIN_BUFFER)
-    sampler, seeds = nc.Sampler(X, y, loss=loss), range(_SKIN_TRIALS)
+    goal = {"loss": loss, "method": "sensitivity"}
+    stream = partial(coreset_stream, chunks, **goal, size=_SKIN_SIZE, buffer=_SKIN_BUFFER)
+    sampler = nc.Sampler(X, y, **goal)
+    seeds = range(_SKIN_TRIALS)
     streamed = once(lambda: [stream(rng=seed) for seed in seeds])
     error = median_error(streamed.result)
     in_memory = median_error([sampler.draw(_SKIN_SIZE, rng=seed) for seed in seeds])

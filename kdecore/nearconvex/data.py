@@ -83,7 +83,11 @@ def with_classes(X: Matrix, y: Any, weights: Array, loss: Loss, classes: Collect
 
 
 def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns")
+    if not hasattr(X, "columns"):
+        return False
+    import narwhals
+
+    return hasattr(X, "iloc") or narwhals.from_native(X, pass_through=True) is not X
 
 
 def rows_of_frame(frame: Any, rows: Indices) -> Any:

@@ -9,7 +9,7 @@ from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, look_up
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.calibration import ROWS_PER_MOMENT, calibrate
-from kdecore.nearconvex.data import Data, class_members
+from kdecore.nearconvex.data import Data, check_loss, class_members
 from kdecore.nearconvex.importance_sampling import ImportanceSampler, by_weight
 from kdecore.nearconvex.losses.base import (
     LinearModelLoss,
@@ -18,7 +18,8 @@ from kdecore.nearconvex.losses.base import (
     has_bounds,
     no_bounds,
 )
-from kdecore.nearconvex.protocol import Loss, classifies, is_binary
+from kdecore.nearconvex.matching.laplace import check_fittable
+from kdecore.nearconvex.protocol import Loss, can_solve, classifies, is_binary
 
 BOUNDED_METHODS = ("sensitivity", "fsvd")
 METHODS = ("auto", *BOUNDED_METHODS, "calibrated", "uniform", "matched")
@@ -92,9 +93,14 @@ def as_method(method: str, known: tuple[str, ...] = METHODS) -> str:
     return look_up(method, {name: name for name in known}, "method")
 
 
-def method_for(method: str, queries: object) -> str:
-    """The method's name. Queries say where the loss will be asked, so "auto" matches them."""
+def method_for(method: str, loss: Loss, queries: object) -> str:
+    """The method's name. "auto" matches any queries, and with no fit to keep it only samples."""
     method = as_method(method)
+    if queries is None and method == "auto" and not can_solve(loss):
+        check_loss(loss)
+        if not has_bounds(loss):
+            check_fittable(loss)
+        return "sensitivity"
     if queries is None:
         return method
     if method not in ("auto", "matched"):

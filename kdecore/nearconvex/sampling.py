@@ -120,7 +120,7 @@ class Sampler:
     ) -> None:
         rng = np.random.default_rng(rng)
         self._loss = loss
-        self._method = method_for(method, queries)
+        self._method = method_for(method, loss, queries)
         X, y, weights = computed((X, y, weights))
         self._data, self._rows = as_data(X, y, weights, loss).weighted_part()
         self._frame = X if is_frame(X) else None
@@ -284,7 +284,7 @@ def coreset(
     (200, 3)
     """
     rng = np.random.default_rng(rng)
-    method = method_for(method, queries)
+    method = method_for(method, loss, queries)
     if method == "auto" and size is None:
         method = "sensitivity"
     make = partial(Sampler, X, y, loss=loss, method=method, queries=queries, weights=weights)

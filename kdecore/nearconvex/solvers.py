@@ -178,7 +178,7 @@ def interior_point(
         theta += length * step
         slacks += length * slack_step
         duals += length * dual_step
-    else:
+    if not gap <= max(1e-6 * value, 1e-30 * costs.sum()):
         raise not_converged()
     return theta, duals[0] / duals.sum(axis=0)
 

@@ -99,7 +99,7 @@ def coreset_stream(
     (100, 3)
     """
     source = as_source(chunks, y, weights)
-    method = method_for(method, queries)
+    method = method_for(method, loss, queries)
     goal: dict[str, Any] = {"loss": loss, "size": size, "method": method, "queries": queries}
     goal |= {"total_weight": total_weight, "buffer": buffer}
     make = partial(LossAccumulator, **goal)

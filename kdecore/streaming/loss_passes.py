@@ -8,9 +8,8 @@ from numpy.typing import ArrayLike
 
 from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, Seed
-from kdecore.coreset import Coreset
 from kdecore.nearconvex.assessment import FRESH_QUERIES, Assessment, fresh_queries
-from kdecore.nearconvex.balancing.reference import base_sampler, can_anchor
+from kdecore.nearconvex.balancing.reference import base_sampler, can_keep_fit
 from kdecore.nearconvex.balancing.stencil import Sums, corrected
 from kdecore.nearconvex.balancing.weights import give_of
 from kdecore.nearconvex.data import Data, as_data, class_codes, classes_of, with_classes
@@ -37,7 +36,7 @@ class LossSample(LossAccumulator):
         loss = self._options["loss"]
         rows, cost = self._root()
         sample = as_data(rows.X, rows.y, rows.weights, loss)
-        if not cost.per_draw or not can_anchor(sample, loss, self._options["size"]):
+        if not cost.per_draw or not can_keep_fit(sample, loss, self._options["size"]):
             return None
 
         def sums_at(queries: Array) -> Sums:
@@ -51,8 +50,8 @@ class LossSample(LossAccumulator):
         self._tree = Tree({0: Node(rows.take(slice(None), sample.weights), cost)})
         return sample, fit
 
-    def _unbounded_sample(self, data: Data, size: int, rng: np.random.Generator) -> Coreset:
-        return base_sampler(data, self._options["loss"]).stratified(size, rng)
+    def _anchors(self, data: Data) -> bool:
+        return False
 
 
 def assess_stream(

@@ -41,7 +41,7 @@ _SPARE_FREEDOM = 0.6
 """The share of the remaining weights that is spent on the probes. More would overfit them."""
 
 _RIVALS = 5
-_HOPELESS, _SLACK = 0.5, 3.0
+_HOPELESS, _SLACK = 0.25, 3.0
 """Without bounds, one row may be all the loss far out, and errors there are mostly luck."""
 
 _GOOD_SHIFT = 0.3
@@ -183,13 +183,17 @@ class Balancer:
         return queries[usable], totals[usable]
 
     def _far_errors(self, core: Coreset) -> Array:
-        """The worst relative error in each family of queries that had no part in the balancing."""
+        """The relative error in each family of queries that had no part in the balancing.
+
+        It is a norm of order 4, which heeds the worst queries but is steadier than their maximum.
+        """
         rows = self._data.take(core.indices, np.array(core.weights))
         errors = np.zeros(len(self._tests))
         for family, (queries, totals) in enumerate(self._tests):
             if len(queries):
                 with np.errstate(over="ignore"):
-                    errors[family] = abs(loss_totals(rows, self._loss, queries) / totals - 1).max()
+                    relative = loss_totals(rows, self._loss, queries) / totals - 1
+                    errors[family] = np.mean(relative**4) ** (1 / 4)
         return np.minimum(errors, 1e100)
 
     def _judge(self, core: Coreset, bars: Array) -> Verdict:

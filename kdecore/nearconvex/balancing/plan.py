@@ -12,8 +12,6 @@ from kdecore.nearconvex.balancing.method import Balancer
 from kdecore.nearconvex.balancing.reference import Anchor, base_sampler, can_anchor
 from kdecore.nearconvex.data import Data, check_room_for_classes
 from kdecore.nearconvex.importance_sampling import ImportanceSampler
-from kdecore.nearconvex.losses.base import has_bounds
-from kdecore.nearconvex.matching.laplace import check_fittable
 from kdecore.nearconvex.protocol import Loss
 
 _LEAST_REFERENCE = 2**15
@@ -42,8 +40,6 @@ class BalancedPlan:
     """The total sensitivity, which only a method with a guarantee has."""
 
     def __init__(self, data: Data, loss: Loss, rng: np.random.Generator) -> None:
-        if not has_bounds(loss):
-            check_fittable(loss)
         self._data = data
         self._loss = loss
         self._seed = int(rng.integers(2**63))

@@ -24,7 +24,7 @@ _SLOPE_TOLERANCE = 0.02
 """The shift of the fit, in standard errors, that is worth a unit of the weights' entropy."""
 
 _MASS_TOLERANCE = 1e-6
-_MOST_CORRECTIONS = 4
+_MOST_CORRECTIONS = 8
 
 
 class Sums(NamedTuple):
@@ -106,6 +106,7 @@ def corrected(
     Each round is a Newton step, and takes the sums of all the rows at some queries.
     """
     raked = sample
+    previous = np.inf
     centre = fitted(sample, loss)
     for _ in range(_MOST_CORRECTIONS):
         stencil = Stencil.around(centre, raked, loss, n)
@@ -116,4 +117,7 @@ def corrected(
         squared_length = 2 * (before - after) / stencil.dispersion
         if squared_length * len(stencil.axes) / len(sample.weights) < 0.01:
             break
+        if squared_length > previous / 2:  # Kinks or local minima have ended the progress.
+            break
+        previous = squared_length
     return raked, centre

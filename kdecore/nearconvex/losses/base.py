@@ -37,6 +37,10 @@ class BuiltInLoss(SolvableLoss):
         """A minimiser and, if the loss is convex, a proved lower bound on its least value."""
         return self.solve(X, y, weights), None
 
+    def _fit_of_part(self, X: Matrix, y: Any, weights: Array) -> Array | None:
+        """A rough fit, if part of a stream may well have no minimiser when the whole has one."""
+        return None
+
 
 class LinearModelLoss(BuiltInLoss):
     """Σ wᵢ φ(yᵢ, ηᵢ), for the linear predictor ηᵢ = xᵢ·β + b and φ ≥ 0. A query is (β, b)."""

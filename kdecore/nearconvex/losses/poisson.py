@@ -7,6 +7,7 @@ from scipy.special import xlog1py, xlogy
 
 from kdecore._utils.validation import Array
 from kdecore.nearconvex.losses.base import LinearModelLoss
+from kdecore.nearconvex.matrices import Matrix
 from kdecore.nearconvex.separation import refuse_separation
 from kdecore.nearconvex.solvers import LinearModel, NoFitError, newton
 
@@ -64,6 +65,11 @@ class Poisson(LinearModelLoss):
         counts, means = np.where(y > 0, y, 1), y + slopes
         gain = xlog1py(means, slopes / counts) + slopes * np.log(counts)
         return np.where(means < 0, np.inf, np.where(y > 0, gain, xlogy(means, means)) - slopes)
+
+    def _fit_of_part(self, X: Matrix, y: Array, weights: Array) -> Array:
+        """A small count for every row rules out separation."""
+        counts = self._targets(y)
+        return self.solve(X, counts + np.average(counts, weights=weights) / 100, weights)
 
     def _minimise(self, model: LinearModel, y: Array) -> Array:
         if not y.any():

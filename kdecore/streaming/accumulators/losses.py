@@ -14,7 +14,7 @@ from kdecore._utils.dask_partitions import computed
 from kdecore._utils.frames import check_indexes
 from kdecore._utils.validation import Array, Seed, as_count, as_positive
 from kdecore.coreset import Coreset
-from kdecore.nearconvex.balancing.reference import anchored_sample
+from kdecore.nearconvex.balancing.reference import anchored_sample, base_sampler, can_keep_fit
 from kdecore.nearconvex.data import Data, check_loss, classes_of, sorted_classes, with_classes
 from kdecore.nearconvex.losses import LOSSES
 from kdecore.nearconvex.losses.base import PenalisedLoss, has_bounds, no_bounds
@@ -117,7 +117,7 @@ class LossAccumulator(Accumulator):
         rng: Seed = None,
     ) -> None:
         check_loss(loss)
-        method = method_for(method, queries)
+        method = method_for(method, loss, queries)
         size = as_count(size, "size")
         if method in BOUNDED_METHODS and not has_bounds(loss):
             raise no_bounds(loss)
@@ -130,8 +130,6 @@ class LossAccumulator(Accumulator):
                 "it; coreset_stream counts it if the chunks can be read twice"
             )
         options = {"loss": loss, "size": size, "method": method, "total_weight": total_weight}
-        if method == "auto" and not has_bounds(loss):
-            check_fittable(loss)
         if method == "matched":
             matching.check_size(size)
             if queries is None:
@@ -256,7 +254,12 @@ class LossAccumulator(Accumulator):
         if "queries" in self._options:
             core, cost = self._candidates(rows, target, rng)
         elif self._options["method"] in _FITTING_METHODS:
-            core = self._unbounded_sample(self._own_data(rows), target, rng)
+            data = self._own_data(rows)
+            loss = self._options["loss"]
+            if self._anchors(data):
+                core = anchored_sample(data, loss, target, rng)
+            else:
+                core = base_sampler(data, loss).stratified(target, rng)
             cost = NodeSensitivity(math.inf)
         else:
             share = min(1.0, rows.weights.sum() / (self._options["total_weight"] or math.inf))
@@ -264,9 +267,9 @@ class LossAccumulator(Accumulator):
             cost = NodeSensitivity(math.inf if total is None else total / target)
         return Node(rows.take(core.indices, np.array(core.weights)), cost.plus(node.cost))
 
-    def _unbounded_sample(self, data: Data, size: int, rng: np.random.Generator) -> Coreset:
-        """With one pass, the best that a node can do for the fit is to keep its own."""
-        return anchored_sample(data, self._options["loss"], size, rng)
+    def _anchors(self, data: Data) -> bool:
+        """Whether a node should keep its own fit, which is the best that one pass can do."""
+        return can_keep_fit(data, self._options["loss"], self._options["size"])
 
     def _own_data(self, rows: Rows) -> Data:
         """The rows as a problem of their own, with only the classes that they have."""
