@@ -8,6 +8,7 @@ today's, which its `__setstate__` calls. `import kdecore` loads this, so it impo
 import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
+from itertools import zip_longest
 from types import ModuleType
 from typing import Any
 
@@ -86,3 +87,23 @@ def takes_last_crossing(manifest: Mapping[str, Any]) -> bool:
 def results_arguments(state: dict[str, Any]) -> tuple[Any, ...]:
     """The tables in a pickle of 1d9b932 have fewer columns, so they are made anew."""
     return state["_outcomes"], state["_searched"], state["manifest"]
+
+
+def kde_state(state: dict[str, Any] | tuple[Any, ...]) -> dict[str, Any]:
+    """Up to 4b52dbb this was a tuple, of which 1d9b932 had only the first seven entries."""
+    if isinstance(state, dict):
+        return dict(state)
+    names = ["points", "weights", "kernel", "bandwidth", "covariance", "bounds", "columns"]
+    names += ["_total_count", "domain", "factors", "_errors", "_condition"]
+    return dict(zip_longest(names, state))
+
+
+def error_report_state(state: dict[str, Any]) -> dict[str, Any]:
+    """Release 1d9b932 proved both errors or neither, and knew no relative one."""
+    later = {"relative": None, "floor": None, "l2_interval": None}
+    return later | {"l2_certified": state["certified"]} | state
+
+
+def verdict(word: str) -> str:
+    """A ledger of 1d9b932 had other words for a refuted claim."""
+    return "refuted" if word == "false as printed" else word

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kdecore import kernels
+from kdecore import _migrations, kernels
 from kdecore._summation.summation import Summation
 from kdecore._utils import boxes, frames, validation
 from kdecore._utils.dask_partitions import computed
@@ -30,8 +30,7 @@ from kdecore.density.functionals.conditionals import Condition
 from kdecore.density.functionals.reliability import Errors
 from kdecore.kernels import Kernel
 
-_STATE = "points", "weights", "kernel", "bandwidth", "covariance", "bounds", "columns"
-_LATER_STATE = "_total_count", "domain", "factors", "_errors", "_condition"
+_ARGUMENTS = "points", "weights", "kernel", "bandwidth", "covariance", "bounds", "columns"
 _ORIGIN = "_total_count", "_errors", "_condition"
 """What the rows stand for, which no argument says and a marginal keeps."""
 
@@ -365,29 +364,22 @@ class KDE(Evaluation, Functionals):
 
     __delattr__ = __setattr__
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        weights = None if self.weights.strides == (0,) else self.weights
-        return (
-            self.points,
-            weights,
-            *(getattr(self, name) for name in _STATE[2:]),
-            self._total_count,
-            as_text(self.domain),
-            self.factors,
-            self._errors,
-            self._condition,
-        )
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: getattr(self, name) for name in (*_ARGUMENTS, "factors", *_ORIGIN)}
+        if self.weights.strides == (0,):
+            state["weights"] = None
+        return state | {"domain": as_text(self.domain)}
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        given = dict(zip(_STATE + _LATER_STATE, state, strict=False))
-        origin = {name: given.pop(name, None) for name in _ORIGIN}
-        factors = given.pop("factors", None)
+    def __setstate__(self, state: Any) -> None:
+        given = _migrations.kde_state(state)
+        origin = {name: given.pop(name) for name in _ORIGIN}
+        factors = given.pop("factors")
         if given["covariance"] is not None:
             given["bandwidth"] = None
         if factors is not None:
             given["bandwidth"] = Variable(given["bandwidth"], factors=factors)
         dim = given["points"].shape[1]
-        given["bounds"] = stored_domain(given["bounds"], dim, given.pop("domain", None))
+        given["bounds"] = stored_domain(given["bounds"], dim, given.pop("domain"))
         KDE.__init__(self, **given)
         vars(self).update(origin)
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from kdecore import _migrations
 from kdecore.plot import axes, styles
 from kdecore.plot import rows as tidy
 from kdecore.plot.axes import Labels
@@ -23,12 +24,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "refuted": {"color": _RED, "marker": "X", "markersize": 5},
     "check failed": {"color": styles.INK, "marker": "s"},
 }
-# A ledger's verdicts, with the first release's words for "refuted".
-_VERDICTS = {
-    "holds": "not refuted",
-    "not refutable at this scale": "weak check",
-    "false as printed": "refuted",
-}
+_VERDICTS = {"holds": "not refuted", "not refutable at this scale": "weak check"}
 _HIGHEST = 1.5
 _ROUNDING = 1e-9
 
@@ -115,7 +111,7 @@ def _kinds(table: "DataFrame", ratios: Any) -> Any:
     column = next((name for name in ("verdict", "status") if name in table), None)
     if column is None:  # Nothing says that a violation is more than rounding.
         return np.where(ratios > 1 + _ROUNDING, "unconfirmed", "not refuted")
-    kinds = [_VERDICTS.get(verdict, verdict) for verdict in table[column]]
+    kinds = [_VERDICTS.get(verdict, verdict) for verdict in map(_migrations.verdict, table[column])]
     kinds = [kind if kind in _LOOKS else "check failed" for kind in kinds]
     return np.where(table.get("grade", "") == "misprint", "misprint", kinds)
 

@@ -4,6 +4,8 @@ from dataclasses import KW_ONLY, dataclass
 from decimal import ROUND_CEILING, Context
 from typing import Any, Self
 
+from kdecore import _migrations
+
 
 @dataclass(frozen=True)
 class ErrorReport:
@@ -46,7 +48,7 @@ class ErrorReport:
         object.__setattr__(self, "l2_certified", self.l2_certified or self.certified)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        ErrorReport.__init__(self, **state)
+        vars(self).update(_migrations.error_report_state(state))
 
     def __str__(self) -> str:
         relation, kind = ("≤", "certified") if self.certified else ("≈", "estimated")

@@ -13,6 +13,7 @@ from kdecore.density.functionals.bands.undersmoothing import undersmoothed
 
 HIGHEST_LEVEL = 0.9999
 _DRAWS, _DRAWS_BEYOND = 2000, 20
+_LEAST_VARIANCE = 0.05
 
 
 def band(
@@ -32,7 +33,8 @@ def band(
     # The variance is greater near a wall, by about as much as the kernel's height.
     units = np.sqrt(process.heights)
     draws = max(_DRAWS, math.ceil(_DRAWS_BEYOND / (1 - level)))
-    widths = units * (np.quantile(process.suprema(units, draws, rng), level) + bias)
+    shaped = units * _taper(kde, process) if debias else units
+    widths = shaped * np.quantile(process.suprema(shaped, draws, rng), level) + units * bias
     widths = np.maximum(widths, process.steps)
     above = np.maximum(widths, _gamma_margins(process, level))
     if process.smoother.signed:
@@ -42,6 +44,20 @@ def band(
     for end, values in zip((low, high), ends, strict=True):
         end[inside] = kde._domain.in_data_units(values * kde._height, queries)
     return low, high
+
+
+def _taper(kde: Any, process: Process) -> Array:
+    """The band's relative width, which is less where the density is low.
+
+    A band that followed the standard errors alone would be narrowest just where chance has left
+    too few rows. So it follows the smoother estimate where that is higher, and has a floor.
+    """
+    variances = np.square(process.standard_errors) / process.heights
+    density = np.abs(kde._sums.at(process.targets, 1e-4))
+    if not (variances.any() and density.any()):
+        return np.ones(len(density))
+    shares = np.maximum(variances / variances.max(), density / density.max())
+    return np.sqrt(shares + _LEAST_VARIANCE)
 
 
 def _gamma_margins(process: Process, level: float) -> Array:

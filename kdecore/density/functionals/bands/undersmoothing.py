@@ -13,6 +13,7 @@ from scipy.special import ndtri
 
 from kdecore._utils.cells import cell_labels
 from kdecore._utils.validation import Array, Mask
+from kdecore.density.bandwidth.ties import Ties, with_exact_ties
 from kdecore.density.functionals.bands.bootstrap import Process
 from kdecore.density.functionals.bands.smoothers import debiased
 from kdecore.density.functionals.coordinates import Coordinates
@@ -24,7 +25,9 @@ _FALSE_ALARMS = 0.01
 _INDEPENDENT = 0.25
 """In bandwidths. A difference of two estimates is so rough that each such cell is another test."""
 _UNSEEN_BIAS = 0.5
-"""In standard errors. The band allows for so much."""
+"""In standard errors. A smaller one is no reason to narrow the bandwidth."""
+_ALLOWANCE = 0.75
+"""For the bias that is left, in the largest standard error."""
 _NARROWEST = 1e-4
 _OVER_ROUNDING = 0.8
 """The least bandwidth in units of rounding. The comb's ripple is then 1e-4 of the density."""
@@ -47,7 +50,7 @@ def undersmoothed(kde: Any, queries: Array) -> tuple[Process, float]:
             # A narrower kernel would draw a comb, so the bias is estimated from a wider one.
             narrow, wide = _required(at(least)), _required(at(math.sqrt(2) * least))
             gaps = np.abs(narrow.values - wide.values) / np.sqrt(narrow.heights)
-            return narrow, max(float(gaps.max()), _UNSEEN_BIAS * _noise(narrow))
+            return narrow, max(float(gaps.max()), _ALLOWANCE * _noise(narrow))
         wide, biased = _required(at(ratio**step)), np.zeros(len(targets), bool)
         for ahead in _AHEAD:
             factor = ratio ** (step + ahead)
@@ -55,7 +58,7 @@ def undersmoothed(kde: Any, queries: Array) -> tuple[Process, float]:
                 biased = _differ(wide, narrower, _correlation(ratio**ahead, axes))
         if not biased.any():
             narrow = _required(at(ratio ** (step + 1)))
-            return narrow, _UNSEEN_BIAS * _noise(narrow)
+            return narrow, _ALLOWANCE * _noise(narrow)
     place = ", ".join(f"{x:.6g}" for x in queries[biased.argmax()])
     raise ValueError(
         f"the estimate at {place} does not settle as the bandwidth shrinks, so the data have a "
@@ -100,11 +103,14 @@ def _required(process: Process | None) -> Process:
 def _rounding(kde: Any) -> float:
     """The largest unit to which a column is rounded, in bandwidths, or 0."""
     coordinates, units = Coordinates(kde), np.zeros(kde.dim)
+    repeats = kde.weights[kde.weights > 0] * (kde._total_count or 1)
     for axis, column in enumerate(kde._support.T):
-        distinct = np.unique(column)
-        if not 1 < len(distinct) < (kde._total_count or len(column)) / 2:
+        order = np.argsort(column)
+        ordered = with_exact_ties(column[order])
+        ties = Ties.of(ordered, repeats[order], counts=bool(kde._total_count))
+        if not ties.step:
             continue
-        units[axis] = np.median(np.diff(distinct))
+        units[axis] = ties.step
         if coordinates.stretched:
             places = np.quantile(column, [[0.1], [0.5], [0.9]])
             if (logs := kde._domain.marginal([axis]).log_jacobian(places)) is not None:
