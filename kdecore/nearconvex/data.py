@@ -82,7 +82,7 @@ def with_classes(X: Matrix, y: Any, weights: Array, loss: Loss, classes: Collect
     return Data(X, 2.0 * members[:, -1] - 1 if is_binary(loss) else members, weights)
 
 
-def is_frame(X: Any) -> bool:
+def is_eager_frame(X: Any) -> bool:
     if not hasattr(X, "columns"):
         return False
     import narwhals
@@ -119,10 +119,14 @@ def class_codes(data: Data, loss: Loss) -> Indices:
     return members.argmax(axis=1) if members.size else np.zeros(len(members), np.intp)
 
 
+def class_totals(codes: Indices, weights: Array, classes: int = 0) -> Array:
+    return np.bincount(codes, weights, classes).astype(np.float64)
+
+
 def has_classes(data: Data, loss: Loss) -> bool:
     """Whether a classifier's rows are of two classes or more, and of every one that y lists."""
-    present = class_members(data, loss).any(axis=0)
-    return len(present) != 1 and bool(present.all())
+    members = class_members(data, loss)
+    return members.shape[1] != 1 and bool(members.any(axis=0).all())
 
 
 def check_room_for_classes(data: Data, loss: Loss, size: int) -> None:
@@ -135,7 +139,7 @@ def check_room_for_classes(data: Data, loss: Loss, size: int) -> None:
 
 def with_class_totals(weights: Array, codes: Indices, totals: Array) -> Array:
     """The weights, scaled within each class to add up to its total."""
-    return weights * totals[codes] / np.bincount(codes, weights)[codes]
+    return weights * totals[codes] / class_totals(codes, weights)[codes]
 
 
 def classes_of(labels: NDArray[Any]) -> set[Any]:

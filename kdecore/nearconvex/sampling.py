@@ -14,7 +14,7 @@ from kdecore._utils.dask_partitions import computed
 from kdecore._utils.validation import Array, Seed, as_count, as_positive
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.balancing.plan import BalancedPlan
-from kdecore.nearconvex.data import as_data, is_frame, rows_of_frame
+from kdecore.nearconvex.data import as_data, is_eager_frame, rows_of_frame
 from kdecore.nearconvex.matching.plan import MatchedPlan
 from kdecore.nearconvex.matrices import Matrix, expand
 from kdecore.nearconvex.plans import (
@@ -123,7 +123,7 @@ class Sampler:
         self._method = method_for(method, loss, queries)
         X, y, weights = computed((X, y, weights))
         self._data, self._rows = as_data(X, y, weights, loss).weighted_part()
-        self._frame = X if is_frame(X) else None
+        self._frame = X if is_eager_frame(X) else None
         self._labels = None if y is None else np.asarray(y).ravel()
         self._plan: BalancedPlan | MatchedPlan | SamplingPlan
         if self._method == "auto":
@@ -164,7 +164,10 @@ class Sampler:
         if size < min(plan.least_size, len(self._data.weights)):
             plan = self._plan_for_few(size, rng)
         if isinstance(plan, MatchedPlan):
-            return self._result(*plan.draw(size, rng))
+            core, queries = plan.draw(size, rng)
+            if not plan.loses_fit(core, rng):
+                return self._result(core, queries)
+            plan = BalancedPlan(self._data, self._loss, rng)
         return self._result(plan.draw(size, rng), total=plan.total)
 
     def _plan_for_few(self, size: int, rng: np.random.Generator) -> BalancedPlan | SamplingPlan:

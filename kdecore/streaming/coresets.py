@@ -128,7 +128,8 @@ def _around_the_fit(source: Feeder, goal: dict[str, Any], rng: np.random.Generat
         approximation = laplace(sample, goal["loss"], fit)
     count = stream_query_count(goal["size"]) * 9 // 8  # A tenth are held out.
     queries = approximation.draw(count, stream_for("matching", rng), WIDENING)
-    matching = LossAccumulator(**goal | {"queries": queries}, **_classes(first), rng=rng)
+    options: dict[str, Any] = goal | {"queries": queries} | _classes(first)
+    matching = LossAccumulator(**options, rng=rng)
     return repeat(source, first, matching).result()
 
 

@@ -12,7 +12,14 @@ from kdecore.nearconvex.assessment import FRESH_QUERIES, Assessment, fresh_queri
 from kdecore.nearconvex.balancing.reference import base_sampler, can_keep_fit
 from kdecore.nearconvex.balancing.stencil import Sums, corrected
 from kdecore.nearconvex.balancing.weights import give_of
-from kdecore.nearconvex.data import Data, as_data, class_codes, classes_of, with_classes
+from kdecore.nearconvex.data import (
+    Data,
+    as_data,
+    class_codes,
+    class_totals,
+    classes_of,
+    with_classes,
+)
 from kdecore.nearconvex.matching.laplace import laplace
 from kdecore.nearconvex.matching.queries import stream_for
 from kdecore.nearconvex.matching.totals import NO_PENALTY, check_totals, loss_totals, relative_error
@@ -103,7 +110,7 @@ class _Totals(Sink):
             rows, self._tally = checked(self._tally, chunk, loss)
             if rows is not None and len(rows := rows.of_positive_weight()):
                 data = with_classes(rows.X, rows.y, rows.weights, loss, self._classes)
-                masses = np.bincount(class_codes(data, loss), data.weights, len(self._masses))
+                masses = class_totals(class_codes(data, loss), data.weights, len(self._masses))
                 self._add(loss_totals(data, loss, self._queries, self._total_weight), masses)
         return self
 

@@ -60,7 +60,7 @@ def test_every_loss_keeps_its_fit_and_its_far_queries(loss):
     X, y, w = naive.example(loss, 700, d=2)
     w[::7] = 0
     core = nc.coreset(X, y, loss=loss, size=60, weights=w, rng=0)
-    assert 45 < core.size <= 60
+    assert 55 < core.size <= 60
     assert core.weights.sum() == pytest.approx(w.sum(), rel=1e-12)
     np.testing.assert_array_equal(core.X, X[core.indices])
     assert shift(core, X, y, loss, w) < (2 if loss == nc.Lz(0.5) else 1)
@@ -207,7 +207,8 @@ def test_raking_finds_the_minimum_that_a_general_optimiser_does():
 def test_no_one_exchange_improves_a_balanced_choice():
     rng = np.random.default_rng(0)
     options = rng.normal(size=(6, 5, 2))
-    chosen = options[np.arange(6), balanced_choice(options, np.ones(2), rng)]
+    rows = np.arange(30).reshape(6, 5)
+    chosen = options[np.arange(6), balanced_choice(rows, options, np.ones(2), rng)]
     miss = chosen.sum(axis=0) - 1
     exchanged = miss + options - chosen[:, None]
     assert np.linalg.norm(exchanged, axis=2).min() == pytest.approx(np.linalg.norm(miss))

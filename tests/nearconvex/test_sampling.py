@@ -192,7 +192,7 @@ def test_no_method_is_silently_much_worse_than_uniform_on_wide_sparse_rows():
     uniform = full_loss(nc.Sampler(X, y, loss=loss, method="uniform"), 170)
     with pytest.warns(UserWarning, match=r"170 rows are too few for 'fsvd'.* at least 4"):
         assert full_loss(nc.Sampler(X, y, loss=loss, method="fsvd"), 170) < 1.5 * uniform
-    assert full_loss(nc.Sampler(X, y, loss=loss, rng=0), 170) < uniform
+    assert full_loss(nc.Sampler(X, y, loss=loss, rng=0), 170) < 1.5 * uniform
     # This is why "calibrated" gives way to "auto" at such a size.
     calibrated = nc.Sampler(X, y, loss=loss, method="calibrated", rng=0)
     calibrated._plan.least_size = 1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kdecore._utils.validation import Array
+from kdecore._utils.validation import Array, Indices
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.balancing.probes import Probes, far_queries
 from kdecore.nearconvex.balancing.stencil import Stencil
@@ -21,7 +21,7 @@ from kdecore.nearconvex.balancing.weights import (
     raking_factors,
     within_reach,
 )
-from kdecore.nearconvex.data import Data, class_codes, with_class_totals
+from kdecore.nearconvex.data import Data, class_codes, class_totals, with_class_totals
 from kdecore.nearconvex.importance_sampling import ImportanceSampler
 from kdecore.nearconvex.losses.base import has_bounds
 from kdecore.nearconvex.matching.laplace import fitted
@@ -67,7 +67,9 @@ class Balancer:
         self._stencil = stencil
         self._total = float(data.weights.sum())
         self._codes = class_codes(data, loss)
-        self._masses = np.bincount(self._codes, data.weights)
+        self._masses = class_totals(self._codes, data.weights)
+        # Among the sums, the gradient follows the classes' weights and the loss at the fit.
+        self._gradient = slice(len(self._masses) + 1, len(self._masses) + 1 + len(stencil.axes))
         self._probes = Probes.draw(stencil, n, count, rng)
         self._targets, self._scales = self._sums()
         tests = far_queries(stencil, n, count // 2, rng)
@@ -101,24 +103,25 @@ class Balancer:
     ) -> Iterator[Coreset]:
         """One for each emphasis."""
         draws = max(1, min(_POOL, _POOL_PER_ROW * len(self._codes)) // size)
-        rows, weights = (part.T for part in sampler.samples(size, draws, rng))
+        rows, weights = sampler.samples(size, draws, rng)
+        rows = rows.T
+        weights = weights.T
         contributions, targets = self._contributions(rows.ravel(), weights.ravel())
         give = give_of(sampler.due(rows, size))
         moments = gram(contributions, give.ravel() / draws)
-        leading = len(self._masses) + 1
-        gradient = slice(leading, leading + len(self._stencil.axes))
         factors = self._equalisers(moments, give.ravel() @ contributions / draws, len(rows))
         strata = np.arange(len(rows))
         for emphasis in _EMPHASES:
             scales = factors.copy()
-            scales[gradient] *= emphasis
-            exact = min(gradient.stop if emphasis == _EMPHASES[0] else leading, len(rows) - 1)
+            scales[self._gradient] *= emphasis
+            exact = self._gradient.stop if emphasis == _EMPHASES[0] else self._gradient.start
+            exact = min(exact, len(rows) - 1)
             freedom = exact + _SPARE_FREEDOM * (len(rows) - exact)
             basis, ridges = principal_directions(moments * np.outer(scales, scales), freedom)
             basis = basis * scales[:, None]
             options = (contributions @ basis).reshape(len(rows), draws, -1)
             goals = within_reach(targets @ basis, options)
-            chosen = strata, balanced_choice(options, goals, rng)
+            chosen = strata, balanced_choice(rows, options, goals, rng)
             raked = weights[chosen] * raking_factors(options[chosen], goals, ridges, give[chosen])
             codes = self._codes[rows[chosen]]
             yield Coreset(rows[chosen], with_class_totals(raked, codes, self._masses))
@@ -129,7 +132,7 @@ class Balancer:
         A query that a few rows dominate would otherwise take all the effort.
         """
         variances = np.maximum(moments.diagonal() - means**2 / strata, 0)
-        leading = len(self._masses) + 1
+        leading = self._gradient.start
         factors = [np.full(leading, _MASS_EMPHASIS * np.sqrt(strata))]
         ends = np.cumsum([len(self._stencil.axes), *self._probes.family_sizes])
         for family in np.split(variances[leading:], ends[:-1]):
@@ -139,7 +142,7 @@ class Balancer:
             factors.append(np.sqrt(np.divide(shares, family, out=0 * family, where=varying)))
         return np.concatenate(factors)
 
-    def _terms(self, rows: slice | Array) -> Array:
+    def _terms(self, rows: slice | Indices) -> Array:
         """What is summed: the class, the term at the fit, the gradient there, and the probes."""
         data = self._data.take(rows)
         members = self._codes[rows, None] == np.arange(len(self._masses))
@@ -158,11 +161,10 @@ class Balancer:
         weights = self._data.weights
         with np.errstate(all="ignore"):
             targets, sizes = np.sum(over_blocks(sums, len(weights), self._loss), axis=0)
-        leading = len(self._masses) + 1
-        sizes[leading : leading + len(self._stencil.axes)] = 1  # They are in standard errors.
+        sizes[self._gradient] = 1  # They are in standard errors.
         return targets, sizes
 
-    def _contributions(self, rows: Array, weights: Array) -> tuple[Array, Array]:
+    def _contributions(self, rows: Indices, weights: Array) -> tuple[Array, Array]:
         """Each draw's part of each sum, and the targets. A sum that is not finite becomes zero."""
         usable = (self._scales > 1e-290) & (self._scales < np.inf)
         scales = np.where(usable, self._scales, 1)

@@ -9,7 +9,7 @@ from kdecore.coreset import Coreset
 from kdecore.nearconvex.balancing.stencil import Stencil, Sums, corrected
 from kdecore.nearconvex.balancing.weights import give_of
 from kdecore.nearconvex.calibration import ROWS_PER_MOMENT
-from kdecore.nearconvex.data import Data, class_codes, class_members, has_classes
+from kdecore.nearconvex.data import Data, class_codes, class_members, class_totals, has_classes
 from kdecore.nearconvex.importance_sampling import ImportanceSampler, by_weight
 from kdecore.nearconvex.losses.base import BuiltInLoss, has_bounds, is_smooth
 from kdecore.nearconvex.matching.laplace import fitted
@@ -76,7 +76,7 @@ class Anchor:
         self._data = data
         self._loss = loss
         self._base = base
-        self._masses = np.bincount(class_codes(data, loss), data.weights)
+        self._masses = class_totals(class_codes(data, loss), data.weights)
         if centre is not None:
             self._settle(centre)
         elif is_smooth(loss) and data.y is not None:

@@ -51,8 +51,8 @@ class Stencil(NamedTuple):
         def size(rows: slice) -> Array:
             return data.weights[rows] @ abs(row_terms(data.take(rows), loss, centre[None], total))
 
-        sizes = check_totals(np.sum(over_blocks(size, len(data.weights), loss, queries=1)))
-        dispersion = float(2 * sizes / n) or 1.0
+        sizes = check_totals(np.hstack(over_blocks(size, len(data.weights), loss, queries=1)))
+        dispersion = float(2 * sizes.sum() / n) or 1.0
         axes = laplace(data, loss, centre, dispersion, rough=True).axes.T
         return cls(centre, axes, _SMOOTH_STEP if is_smooth(loss) else 1.0, dispersion)
 

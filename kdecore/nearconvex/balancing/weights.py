@@ -56,20 +56,27 @@ def within_reach(targets: Array, contributions: Array) -> Array:
     return np.clip(targets, means - reach, means + reach)
 
 
-def balanced_choice(contributions: Array, targets: Array, rng: np.random.Generator) -> Indices:
+def balanced_choice(
+    rows: Indices, contributions: Array, targets: Array, rng: np.random.Generator
+) -> Indices:
     """A draw from each stratum, such that no one exchange brings their sum much nearer the targets.
 
-    The contributions have the axes (stratum, draw, sum).
+    The contributions have the axes (stratum, draw, sum). A row that spans two strata is chosen
+    twice only if there is no other, since that would waste a place.
     """
     strata, draws, _ = contributions.shape
     chosen = np.zeros(strata, np.intp)
+    uses = np.bincount(rows[:, 0], minlength=rows.max() + 1)
     half_squares = np.einsum("ijk,ijk->ij", contributions, contributions) / 2
     miss = contributions[:, 0].sum(axis=0) - targets
     for _ in range(_SWEEPS if draws > 1 else 0):
         for stratum in rng.permutation(strata):
             options = contributions[stratum]
             miss -= options[chosen[stratum]]
-            chosen[stratum] = np.argmin(options @ miss + half_squares[stratum])
+            uses[rows[stratum, chosen[stratum]]] -= 1
+            costs = options @ miss + half_squares[stratum]
+            chosen[stratum] = np.lexsort([costs, uses[rows[stratum]]])[0]
+            uses[rows[stratum, chosen[stratum]]] += 1
             miss += options[chosen[stratum]]
     return chosen
 

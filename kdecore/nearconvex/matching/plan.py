@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, TooLargeError
 from kdecore.coreset import Coreset
-from kdecore.nearconvex.balancing.plan import BalancedPlan
 from kdecore.nearconvex.calibration import ROWS_PER_MOMENT
 from kdecore.nearconvex.data import Data, class_members
 from kdecore.nearconvex.importance_sampling import by_weight
@@ -65,9 +64,12 @@ class MatchedPlan:
         core = self._path(training, size, rng)[-1]
         if self._given:
             self._warn_if_unfit(core, rng, stacklevel=5)
-        elif self._misfit(core, rng) > _WORST_FIT:
-            return BalancedPlan(self._data, self._loss, rng).draw(size, rng), None
         return core, training.queries
+
+    def loses_fit(self, core: Coreset, rng: np.random.Generator) -> bool:
+        """Whether the default queries, which are meant to keep the fit, have failed to."""
+        is_all = core.size == len(self._data.weights)
+        return not (self._given or is_all) and self._misfit(core, rng) > _WORST_FIT
 
     def smallest(self, epsilon: float, delta: float) -> tuple[Coreset, Array]:
         """The first coreset, as rows are added, that is within `epsilon` on every test query.
@@ -97,12 +99,10 @@ class MatchedPlan:
                 found = loss_totals(data.take(core.indices, core.weights), self._loss, tests)
                 error = relative_error(found, totals)
                 least = min(least, error)
-                if error > epsilon:
+                if error > epsilon or self.loses_fit(core, self._rng):
                     continue
                 if self._given:
                     self._warn_if_unfit(core, self._rng, stacklevel=4)
-                elif self._misfit(core, self._rng) > _WORST_FIT:
-                    continue
                 return core, np.vstack([training.queries, tests])
             size *= 2
         reached = f" (the least error was {least:.2g})" if least < math.inf else ""
