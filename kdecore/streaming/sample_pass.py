@@ -70,7 +70,7 @@ class SamplePass(FirstPass):
         )
         if self._moments is not None and not whole:
             exact = apply_rule(self._rule, covariance, self._moments.as_sample(size, names), kernel)
-            chosen = without_combs(exact, Sample.of(**sample))
+            chosen = without_combs(exact, Sample.of(**sample), kernel)
         if chosen.covariance is None:
             return {"domain": space.argument, "bandwidth": chosen.widths}
         return {"domain": space.argument, "covariance": chosen.covariance}

@@ -103,6 +103,7 @@ def _on_a_map(cloud: Cloud, vectors: Array) -> float:
         cloud,
         points=np.column_stack([np.arctan2(across, along) * parallel, height / parallel]),
         steps=np.full(2, math.radians(cloud.steps.max())),
+        finest=np.full(2, math.radians(cloud.finest.max())),
         box=np.array([-half_sides, half_sides]),
         wrapped=np.array([True, False]),
     )

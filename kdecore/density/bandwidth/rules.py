@@ -85,7 +85,7 @@ def as_bandwidth(
     rule = None if covariance is not None else parse_rule(bandwidth)
     sample = sample_for(rule, points, weights, counts=counts, names=names, size=size)
     sample = replace(sample, box=box).unrolled(periods)
-    return without_combs(apply_rule(rule, covariance, sample, kernel), sample)
+    return without_combs(apply_rule(rule, covariance, sample, kernel), sample, kernel)
 
 
 def sample_for(
@@ -135,14 +135,14 @@ def apply_rule(
     return as_full(matrix * shrinking**2, sample.dim)
 
 
-def without_combs(chosen: Bandwidth, sample: Sample) -> Bandwidth:
+def without_combs(chosen: Bandwidth, sample: Sample, kernel: Kernel) -> Bandwidth:
     """A rule's bandwidth, widened where it would give each rounded value a spike."""
     narrowest = chosen.widths
     if chosen.covariance is not None:
         # A tilted kernel is narrowest along an axis where the other axes are held fixed.
         correlation = chosen.covariance / chosen.widths / chosen.widths[:, None]
         narrowest = chosen.widths / np.sqrt(np.linalg.inv(correlation).diagonal())
-    needed = sample.without_combs(narrowest)
+    needed = sample.without_combs(narrowest, None if kernel == Gaussian() else kernel)
     if (needed == narrowest).all():
         return chosen
     if chosen.covariance is None:
@@ -154,6 +154,9 @@ def without_combs(chosen: Bandwidth, sample: Sample) -> Bandwidth:
 def _automatic(sample: Sample, shape: Shape, kernel: Kernel) -> Bandwidth:
     sample.check_spread()
     widths, correlation = automatic(Cloud.of(sample), shape)
+    if ((needed := sample.without_combs(widths)) > widths).any():
+        # It took a comb for the density's own shape, so it must choose again without that.
+        widths, correlation = automatic(Cloud.of(sample, 2 * needed * (needed > widths)), shape)
     widths *= _gaussian_equivalent(kernel)
     if correlation is None:
         return as_diagonal(widths, sample.dim)

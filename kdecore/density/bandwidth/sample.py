@@ -12,6 +12,7 @@ from kdecore._utils.threads import blocks, compiled
 from kdecore._utils.validation import Array
 from kdecore.density.bandwidth.subsample import subsample
 from kdecore.density.bandwidth.ties import Ties, refuse_noise, with_exact_ties
+from kdecore.kernels import Kernel
 
 _CACHED_ROWS, _SAMPLED_ROWS = 2**15, 2**12
 _CURE = "give the bandwidth as a number"
@@ -211,7 +212,7 @@ class Sample:
         rest = Sample.of(self.points, weights, counts=counts, names=self.names)
         return replace(rest, periods=self.periods, box=self.box, growth=self.growth)
 
-    def without_combs(self, widths: Array) -> Array:
+    def without_combs(self, widths: Array, kernel: Kernel | None = None) -> Array:
         """Each width, or the least above it at which rounded values get no spike each.
 
         A rule that sorted no column is too quick to wait for that, so some rows stand in.
@@ -223,7 +224,9 @@ class Sample:
             seen = replace(self, points=self.points[rows], shares=shares)
         columns = [seen.ties(axis) for axis in range(self.dim)]
         pairs = zip(columns, widths, strict=True)
-        return np.array([ties.without_comb(width) if ties else width for ties, width in pairs])
+        return np.array(
+            [ties.without_comb(width, kernel) if ties else width for ties, width in pairs]
+        )
 
     def _sorted(self, axis: int) -> tuple[Array, Array]:
         """A column's values in order, with near-ties made exact, and their shares."""

@@ -7,13 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from kdecore._utils.validation import Array, Indices, Mask
+from kdecore.density.bandwidth.subsample import spaced_by_weight
+from kdecore.kernels import Kernel, transform
 
 _OF_SIZE, _OF_RANGE = 1e-10, 1e-9
 _NEAR_ZERO = 1e-3
 """Of the bulk's width. A smaller value may be the difference of two such, and have their error."""
 _FEWEST_REPEATS, _FEWEST_SPIKES = 5, 3
 _FEWEST_VALUES = 10
-"""A column with ties and fewer values than this is discrete."""
+"""Among fewer values than this, none is told apart as a point mass."""
+_SHORTEST_RUN, _LONGEST_RUN, _MOST_RUNS = 16, 64, 64
+_VISIBLE = 0.05
 
 
 def with_exact_ties(ordered: Array) -> Array:
@@ -64,19 +68,23 @@ class Ties:
 
     @cached_property
     def step(self) -> float:
-        """The usual step between values if they are rounded, and else zero.
+        """The usual step between values, or zero if most rows are not tied."""
+        return self._step_at(0.5)
 
-        Rounding leaves equal gaps beside the tied values, which chance does for one in six.
-        """
-        (tied,) = np.nonzero(self.repeats > 1.5)
-        if not len(tied) or len(self.values) < 2:
+    @cached_property
+    def coarse_step(self) -> float:
+        """The step of the most coarsely rounded tenth, as with significant digits or logarithms."""
+        return self._step_at(0.9)
+
+    def _step_at(self, level: float) -> float:
+        """A quantile, by weight, of the distance from a tied value to the nearest other."""
+        tied, masses = self.repeats > 1.5, self.levelled_masses
+        untied = 1 - masses[tied].sum()
+        if untied > level - 1e-9 or len(self.values) < 2:
             return 0.0
-        left, right = self._gaps[tied], self._gaps[tied + 1]
-        nearest = np.minimum(left, right)
-        usual = float(np.sort(nearest)[(len(tied) - 1) // 2])
-        regular = (nearest > 0.85 * np.maximum(left, right)) | _alike(nearest, usual, 0.1)
-        is_rounded = regular.mean() > 0.25 + 0.8 / math.sqrt(len(tied))
-        return usual if is_rounded or len(self.values) < _FEWEST_VALUES else 0.0
+        gaps = np.diff(self.values, prepend=-np.inf, append=np.inf)
+        nearest = np.minimum(gaps[:-1], gaps[1:])[tied]
+        return _quantile(nearest, masses[tied], level - untied)
 
     @cached_property
     def point_masses(self) -> tuple[Indices, Array]:
@@ -95,7 +103,7 @@ class Ties:
         before = np.maximum(np.searchsorted(starts, column, side="right") - 1, 0)
         return np.where((starts[before] <= column) & (column < ends[before]), factors[before], 1)
 
-    @property
+    @cached_property
     def levelled_masses(self) -> Array:
         atoms, levels = self.point_masses
         masses = self.masses.copy()
@@ -106,64 +114,68 @@ class Ties:
     def dispersion(self) -> float:
         """How many times noisier the column is than independent draws, but for its point masses.
 
-        Without rounding, a repeated value is one draw. With it, the repeats of neighbouring values
-        would differ by Poisson's noise alone.
+        Ties from rounding leave the noise as it was, but repeated rows multiply it.
         """
         atoms, levels = self.point_masses
         repeats = self.repeats.copy()
         repeats[atoms] = levels
-        if not self.step:
-            return max(float(repeats @ repeats / repeats.sum()), 1)
-        is_step = _alike(self._gaps, self.step, 0.1)
-        (inner,) = np.nonzero(is_step[:-1] & is_step[1:])
-        if len(inner) < 30:
+        most = float(repeats @ repeats / repeats.sum())
+        if most < 1.05 or len(repeats) < 2 * _SHORTEST_RUN:
             return 1.0
-        before, own, after = repeats[inner - 1], repeats[inner], repeats[inner + 1]
-        squares = (before - 2 * own + after) ** 2 / (2 * (before + own + after))
-        # The median of chi-squared with one degree of freedom.
-        found = float(np.median(squares)) / 0.455
-        return found if found > 1 + 8 / math.sqrt(len(inner)) else 1.0
+        found = _local_noise(self.values, repeats)
+        independent = min(len(repeats) / 4, 8 * _MOST_RUNS)
+        if found > 0.7 * most:
+            return most
+        return found if found > 1 + 3 / math.sqrt(independent) else 1.0
 
-    def without_comb(self, width: float) -> float:
-        """The least bandwidth from this one up at which rounded values get no spike each."""
+    def without_comb(self, width: float, kernel: Kernel | None = None) -> float:
+        """The least bandwidth from this one up at which rounded values get no spike each.
+
+        A `kernel` that is rougher than the Gaussian may need more, until its ripple is a tenth.
+        """
         while (wider := self._comb_step(width) / 2) > width:
             width = wider
-        return width
+        if kernel is None or self.step < width / 2 or self.masses[self._heaps].sum() < 0.8:
+            return width
+        widths = width * 1.02 ** np.arange(64)
+        ripples = 2 * np.abs(transform(kernel, 2 * math.pi * widths / self.step))
+        return float(widths[np.argmax(ripples < 0.1)])
 
     def _comb_step(self, width: float) -> float:
         """The step between the teeth of a comb at this bandwidth, or zero if there is none."""
         if len(self._heaps) < _FEWEST_SPIKES:
             return 0.0
         spikes = self._spikes(width)
-        masses = self.masses[spikes]
-        # One or two point masses do not make a comb of some stray ties.
-        if np.sort(masses)[: 1 - _FEWEST_SPIKES].sum() < 0.005:
+        if len(spikes) < _FEWEST_SPIKES:
             return 0.0
         # Light spikes may be chance ties between the true ones.
+        masses = self.masses[spikes]
         teeth = spikes[masses >= np.sort(masses)[-_FEWEST_SPIKES] / 2]
         gaps = np.diff(self.values[teeth])
         step = float(np.sort(gaps)[(len(gaps) - 1) // 2])
-        # A few point masses far apart, such as those at a scale's ends and middle, are no comb.
-        low, high = self.values[np.searchsorted(np.cumsum(self.masses), [0.05, 0.95])]
+        # Codes for missing data, or point masses at a scale's ends and middle, are too far apart.
+        low, high = (_quantile(self.values, self.levelled_masses, q) for q in (0.25, 0.75))
         is_regular = _alike(gaps, step, 0.02).sum() >= max(2, len(gaps) / 2)
-        if is_regular and 3 * step < high - low:
+        if is_regular and step < 0.8 * (high - low):
             return step
-        is_discrete = self.masses[self._heaps].sum() > 0.8 and masses.sum() - masses.max() > 0.1
+        is_discrete = self.masses[self._heaps].sum() > 0.8 and masses.sum() - masses.max() > 0.2
         # Uneven teeth merge a few at a time.
         return min(step, 2.5 * width) if is_discrete else 0.0
 
     def _spikes(self, width: float) -> Indices:
-        """The often repeated values that would each stand out.
-
-        Each outweighs the others within two bandwidths, and has a sixteenth of all the weight
-        there, which adds a tenth to the density. It is also alone there, or well above chance.
-        """
-        heaps = self._heaps
-        centres, masses, radius = self.values[heaps], self.masses[heaps], 2.0001 * width
-        among_heaps = masses / _weight_near(centres, masses, centres, radius)
-        among_all = masses / _weight_near(self.values, self.masses, centres, radius)
-        stands_out = (among_all > 1 / 2) | (self.repeats[heaps] > 2 * self._levels + 3)
-        return heaps[(among_heaps > 1 / 2) & (among_all > 1 / 16) & stands_out]
+        """The often repeated values that would each show as a spike at this bandwidth."""
+        heaps, radius = self._heaps, 2.0001 * width
+        masses = self.masses[heaps]
+        shares = masses / _weight_near(self.values, self.masses, self.values[heaps], radius)
+        places = self.values[spaced_by_weight(self.levelled_masses, 64)]
+        peak = _weight_near(self.values, self.levelled_masses, places, 1.25 * width).max()
+        # A share of 4% within two bandwidths adds 6% to the density.
+        is_visible = (shares > 0.04) & (masses > _VISIBLE * peak)
+        is_above_chance = (shares > 1 / 2) | (self.repeats[heaps] > 2 * self._levels + 3)
+        spikes = heaps[is_visible & is_above_chance]
+        # Those within two bandwidths of one another merge.
+        centres, masses = self.values[spikes], self.masses[spikes]
+        return spikes[masses > _weight_near(centres, masses, centres, radius) / 2]
 
     @cached_property
     def _heaps(self) -> Indices:
@@ -171,14 +183,42 @@ class Ties:
 
     @cached_property
     def _levels(self) -> Array:
-        """The repeats beside each heap: the second highest of four, lest one other heap hide it."""
-        padded = np.pad(self.repeats, 2, mode="reflect")
-        return np.sort(padded[self._heaps[:, None] + np.array([0, 1, 3, 4])])[:, 2]
+        """The repeats beside each heap: the second highest of four, lest one other heap hide it.
 
-    @cached_property
-    def _gaps(self) -> Array:
-        """The gap below each value, and then that above the last."""
-        return np.diff(self.values, prepend=-np.inf, append=np.inf)
+        A value that is far off by the standard of the nearest sixteen is no neighbour.
+        """
+        heaps, last = self._heaps[:, None], len(self.values) - 1
+        beside = np.abs(heaps + np.array([-2, -1, 1, 2]))
+        beside = np.clip(np.minimum(beside, 2 * last - beside), 0, last)
+        starts = np.clip(heaps - 8, 0, max(last - 16, 0))
+        gaps = np.diff(self.values)[starts + np.arange(min(16, last))]
+        reach = 10 * np.median(gaps, axis=1, keepdims=True)
+        is_near = np.abs(self.values[beside] - self.values[heaps]) < reach
+        return np.sort(np.where(is_near, self.repeats[beside], 1))[:, 2]
+
+
+def _local_noise(values: Array, repeats: Array) -> float:
+    """The power of some runs of values at high frequencies, over that of independent draws."""
+    length = min(len(values) // 2, _LONGEST_RUN)
+    starts = spaced_by_weight(repeats, min(len(values) // 8, _MOST_RUNS)) - length // 2
+    runs = np.clip(starts, 0, len(values) - length - 1)[:, None] + np.arange(length + 1)
+    places = values[runs] - values[runs[:, :1]]
+    places /= places[:, -1:]
+    taper = np.sin(math.pi * places) ** 4
+    tapered = taper * repeats[runs]
+    # Under half a turn for each gap, which misses the spikes that rounding makes.
+    turns = np.linspace(max(0.12 * length, 4.5), 0.46 * length, 8).reshape(-1, 1, 1)
+    powers = np.abs((tapered * np.exp(2j * math.pi * turns * places)).sum(axis=2)) ** 2
+    ratios = powers / ((taper * tapered).sum(axis=1) + 1e-300)
+    # An edge of the density, or a second rounding, has power of its own. Clipping an exponential
+    # variable at four medians leaves 15/16 of its mean.
+    return float(np.minimum(ratios, 4 * np.median(ratios)).mean()) * 16 / 15
+
+
+def _quantile(values: Array, masses: Array, below: float) -> float:
+    """The value that has this much mass below it."""
+    order = np.argsort(values)
+    return float(values[order[np.searchsorted(np.cumsum(masses[order][:-1]), below)]])
 
 
 def _alike(gaps: Array, step: float, tolerance: float) -> Mask:

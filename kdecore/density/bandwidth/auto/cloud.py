@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from kdecore.density.bandwidth.subsample import spaced_by_weight
 from kdecore.density.bandwidth.ties import Ties
 
 PROBES = 2**11
+_STEPS_PER_WAVE = 6.5
+"""Digits that people prefer, and a second rounding, leave waves of up to five steps."""
 _FARTHEST = 1e50
 """In units of the bulk. A point beyond it is as well placed here, where its square is finite."""
 
@@ -27,19 +30,28 @@ class Cloud:
     """How many times more observations the estimate will have than these rows."""
     steps: Array
     """The step to which each axis is rounded, or zero."""
+    finest: Array
+    """The shortest wavelength on each axis that cannot come from its rounding, or zero."""
     dispersions: Array
     """How many times noisier each column is alone, for the repeats that are its own."""
     box: Array
     wrapped: Mask
 
     @classmethod
-    def of(cls, sample: Sample) -> "Cloud":
+    def of(cls, sample: Sample, combs: Array | None = None) -> "Cloud":
+        """`combs` is the step of any heaping on each axis, which the ties alone do not show."""
         columns = [sample.ties(axis) for axis in range(sample.dim)]
         steps = np.array([ties.step if ties else 0.0 for ties in columns])
+        coarse_steps = np.array([ties.coarse_step if ties else 0.0 for ties in columns])
+        finest = np.maximum(_STEPS_PER_WAVE * steps, 2.2 * coarse_steps)
         dispersions = np.array([ties.dispersion if ties else 1.0 for ties in columns])
         rest = sample.levelled()
-        if rest is sample:
-            steps = np.maximum(steps, [_width_of_point_masses(ties) for ties in columns])
+        for axis, ties in enumerate(columns):
+            keeps_point_masses = rest is sample and ties and len(ties.point_masses[0])
+            if ties and (keeps_point_masses or dispersions[axis] > 3 * dispersions.min()):
+                steps[axis] = max(steps[axis], _step_for_lines(ties))
+        if combs is not None:
+            steps = np.maximum(steps, combs)
         points, shares = rest.points, rest.shares
         if sample.dim == 1 and columns[0]:
             points, shares = columns[0].values[:, None], columns[0].levelled_masses
@@ -53,6 +65,7 @@ class Cloud:
             repeats / rest.size,
             sample.growth,
             steps,
+            np.maximum(finest, 2 * steps),
             dispersions / dispersions.min(),
             everywhere(sample.dim) if sample.box is None else sample.box,
             np.zeros(sample.dim, bool) if sample.periods is None else np.isfinite(sample.periods),
@@ -95,7 +108,7 @@ class Cloud:
     def standardised(self, alike: bool) -> tuple["Cloud", Array]:
         """The cloud about its median, and the units: each axis's own, or one for all."""
         ordered = np.sort(self.probes, axis=0)
-        quarter = len(ordered) // 4
+        quarter = len(ordered) // 4 if len(ordered) >= 8 else 0
         centre = ordered[len(ordered) // 2]
         units = ordered[-1 - quarter] - ordered[quarter]
         if not units.all():
@@ -109,7 +122,8 @@ class Cloud:
                 np.divide(column - centre[axis], units[axis], out=points[:, axis])
             box = (self.box - centre) / units
         np.clip(points, -_FARTHEST, _FARTHEST, out=points)
-        return replace(self, points=points, steps=self.steps / units, box=box), units
+        rounding: dict[str, Any] = {"steps": self.steps / units, "finest": self.finest / units}
+        return replace(self, points=points, box=box, **rounding), units
 
     def walls_near(self, reach: Array) -> dict[int, Array]:
         """For each axis, the walls that kernels of this reach would cross, if there are any."""
@@ -121,9 +135,7 @@ class Cloud:
         return {a: self.box[near[:, a], a] for a in range(self.dim) if near[:, a].any()}
 
 
-def _width_of_point_masses(ties: Ties | None) -> float:
-    """A point mass that cannot be left out counts as rounded to two bandwidths of the rest."""
-    if ties is None or not len(ties.point_masses[0]):
-        return 0.0
+def _step_for_lines(ties: Ties) -> float:
+    """Values that repeat while other columns vary draw lines, which are blurred as if rounded."""
     low, high = np.quantile(ties.values, [0.25, 0.75])
-    return float(2 * (high - low) / 1.349 * normal_factor(len(ties.values), 1))
+    return float(1.5 * (high - low) / 1.349 * normal_factor(len(ties.values), 1))

@@ -19,6 +19,7 @@ _ROWS, _SHAPE_ROWS = 2**12, 2**10
 _NEIGHBOURS, _SHAPE_NEIGHBOURS = 128, 16
 _MOST_TERMS, _FEWEST_ASKED = 2**27, 128
 """Wide rows vary little in their distances, so fewer of them are asked for their neighbours."""
+_TWIN = 0.01
 _TRIMMED = 0.05
 _MOST_RESHAPINGS = 3
 
@@ -98,6 +99,10 @@ def _most_likely(points: Array, shares: Array) -> tuple[float, float]:
     """The best width of a round kernel, and its mean log-likelihood."""
     n, dim = points.shape
     rows, found, squares = _nearest(points, min(_NEIGHBOURS, n - 1))
+    # A row's near twin, such as its copy in single precision, says nothing of the density.
+    ranked = np.sort(squares)
+    twins = squares < _TWIN * ranked[:, :_SHAPE_NEIGHBOURS].max(axis=1, keepdims=True)
+    squares = np.where(twins, ranked[:, -1:], squares)
     closest = squares.min(axis=1)
     counted = _without_the_isolated(closest, shares[rows])
     excesses, masses = squares - closest[:, None], shares[found]

@@ -69,6 +69,10 @@ def _in_few_dimensions(cloud: Cloud, shape: Shape) -> Array:
     if cloud.size < _FEWEST:
         return reference
     covariance, evidence = by_spectrum(cloud, shape, reference)
+    # Rounding can hide some of the signal from the spectrum, which then asks for too wide a kernel.
+    hidden = (cloud.finest > 2 * np.sqrt(reference.diagonal())).any()
+    if hidden and narrowing(reference, covariance) < 1:
+        return reference
     # The reference knows no walls.
     at_a_wall = cloud.walls_near(2 * np.sqrt(reference.diagonal()))
     if not at_a_wall or cloud.size < _FEWEST_AT_A_WALL:
@@ -119,6 +123,7 @@ def _by_marginals(cloud: Cloud) -> Array:
             cloud,
             points=cloud.points[:, own],
             steps=cloud.steps[own],
+            finest=cloud.finest[own],
             box=cloud.box[:, own],
             wrapped=cloud.wrapped[own],
             noise=cloud.noise * cloud.dispersions[axis],

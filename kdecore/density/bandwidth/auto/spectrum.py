@@ -49,10 +49,9 @@ class Spectrum:
 
         # Each frequency stands for its mirror image too, unless that is also on the lattice.
         counts = np.where(frequencies[-1] > 0, 2.0, 1.0)
-        if cloud.steps.any():
-            # Past half a turn for each step of the rounding, the spectrum only repeats itself.
-            turns = (whiten * cloud.steps).T @ frequencies
-            counts *= np.abs(turns).max(axis=0) < math.pi
+        if cloud.finest.any():
+            angles_per_wave = (whiten * cloud.finest).T @ frequencies
+            counts *= np.abs(angles_per_wave).max(axis=0) < 2 * math.pi
         volumes = counts / periods.prod()
         signal = volumes * (power - floor) / (damping * (1 - noise))
 
