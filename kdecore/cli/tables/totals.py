@@ -60,7 +60,9 @@ class Totals:
         # The rows may have been rounded, and another column may hold a mean.
         near = np.isclose(last, sums, rtol=0.01, atol=0)
         towers = (near & (np.abs(last) / 2 > largest)).any()
-        if towers and (named or (exact and self._rows >= _LEAST_ROWS)):
+        # A column of mostly zeros can end in its own sum by chance.
+        beyond_chance = exact and self._rows >= _LEAST_ROWS and (np.abs(last) > 5 * largest).any()
+        if towers and (named or beyond_chance):
             return True
         if named or towers or (exact and self._rows > 2 and np.count_nonzero(last % 1) > 1):
             raise self._doubt(self._rows)
