@@ -12,7 +12,7 @@ import numpy as np
 from kdecore._utils.validation import Array
 from kdecore.nearconvex.balancing.weights import raking_factors
 from kdecore.nearconvex.data import Data, class_codes, with_class_totals
-from kdecore.nearconvex.losses.base import is_smooth
+from kdecore.nearconvex.losses.base import LinearModelLoss, is_smooth
 from kdecore.nearconvex.matching.laplace import fitted, laplace
 from kdecore.nearconvex.matching.totals import check_totals, loss_totals, over_blocks, row_terms
 from kdecore.nearconvex.protocol import Loss
@@ -110,7 +110,8 @@ def corrected(
     centre = fitted(sample, loss)
     for _ in range(_MOST_CORRECTIONS):
         stencil = Stencil.around(centre, raked, loss, n)
-        raked = stencil.raked(sample, loss, sums_at(stencil.queries), give)
+        sums = sums_at(stencil.queries)
+        raked = stencil.raked(sample, loss, sums, give)
         centre = fitted(raked, loss)
         before, after = loss_totals(raked, loss, np.array([stencil.centre, centre]))
         # The step errs as the curvature does, by about √(axes/rows) of its length.
@@ -120,4 +121,7 @@ def corrected(
         if squared_length > previous / 2:  # Kinks or local minima have ended the progress.
             break
         previous = squared_length
+    if isinstance(loss, LinearModelLoss) and sample.y is not None and not is_smooth(loss):
+        # The sample's own fit sticks at one of its few kinks, which a smoothed step does not.
+        centre = stencil.centre - stencil.slopes(sums.losses) @ stencil.axes
     return raked, centre
