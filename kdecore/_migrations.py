@@ -28,21 +28,30 @@ _MOVED = {
 }
 """For each module of release 1d9b932 that is gone, where its classes are today."""
 
+_RENAMED = {
+    "nearconvex.sampling": {"_Plan": "nearconvex.plans.SamplingPlan"},
+    "sklearn": {"_Cosine": "sklearn.conventions._Cosine"},
+}
+"""The same for modules that remain. Each takes its `__getattr__` from `former_names`."""
 
-class _FormerModule(ModuleType):
-    """Stands for a module that is gone, and imports a class only when a pickle asks for it."""
 
-    def __getattr__(self, name: str) -> Any:
-        homes = _MOVED[self.__name__.removeprefix("kdecore.")]
+def former_names(module: str) -> Callable[[str], Any]:
+    """A `__getattr__` for a module, which imports a class only when a pickle asks for it."""
+    homes = (_MOVED | _RENAMED)[module.removeprefix("kdecore.")]
+
+    def find(name: str) -> Any:
         if name not in homes:
-            raise AttributeError(name)
-        module, _, today = homes[name].rpartition(".")
-        return getattr(import_module(f"kdecore.{module}"), today)
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        home, _, today = homes[name].rpartition(".")
+        return getattr(import_module(f"kdecore.{home}"), today)
+
+    return find
 
 
 def register_former_modules() -> None:
     for name in _MOVED:
-        sys.modules[f"kdecore.{name}"] = _FormerModule(f"kdecore.{name}")
+        module = sys.modules[f"kdecore.{name}"] = ModuleType(f"kdecore.{name}")
+        vars(module)["__getattr__"] = former_names(name)
 
 
 def importance_sampler_state(state: dict[str, Any]) -> dict[str, Any]:

@@ -50,7 +50,7 @@ def kde_accumulator():
 
 
 def loss_accumulator():
-    options = {"loss": nc.Logistic(2.0), "total_weight": 1100}
+    options = {"loss": nc.Logistic(2.0), "total_weight": 1100, "method": "sensitivity"}
     return LossAccumulator(size=12, buffer=1024, rng=0, **options).update(X[:1030], Y[:1030])
 
 
@@ -207,9 +207,12 @@ PICKLES = {
             nc.total_loss(np.ones(2 if y is None else 3), X, y, loss=loss) for loss, y in found
         ],
     ),
-    "loss-coreset": (lambda: nc.coreset(X, Y, loss=nc.Hinge(), size=9, rng=0), loss_coreset),
+    "loss-coreset": (
+        lambda: nc.coreset(X, Y, loss=nc.Hinge(), size=9, method="sensitivity", rng=0),
+        loss_coreset,
+    ),
     "sampler": (
-        lambda: nc.Sampler(X[FEW], Y[FEW], loss=nc.Logistic(), rng=0),
+        lambda: nc.Sampler(X[FEW], Y[FEW], loss=nc.Logistic(), method="sensitivity", rng=0),
         lambda sampler: loss_coreset(sampler.draw(30, rng=0)),
     ),
     "fsvd": (lambda: nc.fsvd(X[FEW], loss=nc.Lz(1)), lambda svd: [svd.U, svd.D, svd.V]),

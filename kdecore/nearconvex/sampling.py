@@ -27,7 +27,7 @@ from kdecore.nearconvex.plans import (
 )
 from kdecore.nearconvex.protocol import Loss
 
-_Plan = SamplingPlan  # Older pickles name it so.
+__getattr__ = _migrations.former_names(__name__)
 
 _MATCHED_DELTA = 0.001
 
