@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kdecore._migrations import sampler_state
+from kdecore import _migrations
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.validation import Array, Seed, as_count, as_positive
 from kdecore.coreset import Coreset
@@ -134,7 +134,7 @@ class Sampler:
             self._plan = SamplingPlan(self._data, loss, self._method, rng)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(sampler_state(state))
+        vars(self).update(_migrations.sampler_state(state))
 
     def draw(self, size: int, *, rng: Seed = None) -> LossCoreset:
         """Draw one coreset.
