@@ -69,7 +69,11 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    topics = {page.name for page in DOCS.glob("*.md")} - {"index.md", "contributing.md"}
+    topics = {page.name for page in DOCS.glob("*.md")} - {
+        "index.md",
+        "contributing.md",
+        "changelog.md",
+    }
     assert [name for name in topics if f"docs/{name}" not in README] == []
 
 

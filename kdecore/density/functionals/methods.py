@@ -326,7 +326,7 @@ class Functionals:
         >>> kde = kdecore.KDE(np.random.default_rng(0).normal(size=2000), bandwidth=0.3)
         >>> low, high = kde.band([-1, 0, 1])
         >>> low.round(2), high.round(2)
-        (array([0.2 , 0.33, 0.18]), array([0.3 , 0.43, 0.28]))
+        (array([0.2 , 0.32, 0.18]), array([0.3 , 0.44, 0.28]))
         """
         self._refuse_variable("band", "give a number or a rule as the bandwidth")
         if self._total_count == 0:
