@@ -20,8 +20,8 @@ from hypothesis.extra.numpy import arrays
 from benchmarks.false_claims import Case, classical, false_claims
 from benchmarks.report import Report, Row, Target
 from kdecore import testing
+from kdecore.testing.claims import quiet_settings
 from kdecore.testing.search.objective import Objective, Point
-from kdecore.testing.search.optimisation import quiet_settings
 
 SEEDS = range(2000, 2010)
 SHARED_SEEDS = 3

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from kdecore._utils.validation import Array, as_floats, as_positive
 from kdecore.testing.confirmation import Unconfirmed, enclose
-from kdecore.testing.ratios import MARGIN, Sides, paired, ratios, tightened, worst_entry
+from kdecore.testing.ratios import MARGIN, ROUNDING, Sides, paired, ratios, tightened, worst_entry
 
 
 class Refuted(AssertionError):
@@ -26,6 +26,10 @@ class Refuted(AssertionError):
 
 class Rejected(AssertionError):
     """A statistical test has rejected a claim about a probability."""
+
+
+class Undecided(AssertionError):
+    """The evidence neither supports a claim nor contradicts it. That is not a pass."""
 
 
 @dataclass
@@ -145,11 +149,26 @@ def assert_at_most(
         raise ValueError(f"rtol and atol must be finite and not negative, not {rtol} and {atol}")
     if confirm is not None and not isinstance(confirm, partial):
         raise TypeError("confirm must hold the arguments too, as in functools.partial(f, x=x)")
+    check_sides(lhs, rhs, rtol=rtol, atol=atol, on_balls=confirm and partial(enclose, confirm))
+
+
+def check_sides(
+    lhs: ArrayLike,
+    rhs: ArrayLike,
+    *,
+    rtol: float = ROUNDING,
+    atol: float = 0.0,
+    on_balls: Callable[[], Sides | None] | None,
+) -> None:
+    """`on_balls` encloses the same sides, or returns None if a side condition fails."""
+    __tracebackhide__ = True
     left, right = _sides(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
     complaint, failure = _complaint(left, right, rtol, atol), AssertionError
-    if complaint and confirm:
+    if complaint and on_balls:
         try:
-            left, right = _sides_on_balls(confirm)
+            if (sides := on_balls()) is None:
+                return
+            left, right = _within_floats(sides)
             complaint, failure = _complaint(left, right, max(rtol, MARGIN), atol), Refuted
         except Unconfirmed as doubt:
             complaint += f"; this is unconfirmed, because {doubt}"
@@ -226,6 +245,8 @@ def observe(left: Array, right: Array) -> None:
     if not left.size:
         return
     sides, caller = worst_entry(left, right), sys._getframe(2)
+    if caller.f_code is assert_at_most.__code__:
+        caller = sys._getframe(3)
     if recording := _RECORDING.get():
         seen = recording[0]
         seen.assertions += 1
@@ -254,13 +275,12 @@ def _sides(lhs: Array, rhs: Array) -> tuple[Array, Array]:
     return left, tightened(right, bound_factor())
 
 
-def _sides_on_balls(call: "partial[Any]") -> tuple[Array, Array]:
-    """A lower bound on lhs and an upper bound on rhs, scaled if floats cannot hold them."""
-    sides = enclose(call)
-    assert sides is not None
+def _within_floats(sides: Sides) -> tuple[Array, Array]:
+    """The bounds that balls gave, scaled if floats cannot hold them."""
     lhs, rhs = sides.lhs, sides.rhs
-    if not (np.isfinite([lhs, rhs]).all() and (lhs or rhs)):
-        lhs, rhs = min(sides.ratio, sys.float_info.max), 1.0
+    if not (np.isfinite([lhs, rhs]).all() and max(abs(lhs), abs(rhs)) >= sys.float_info.min):
+        lhs = min(max(0.0, sides.ratio), sys.float_info.max)
+        rhs = 1.0
     return _sides(np.array([lhs]), np.array([rhs]))
 
 

@@ -15,10 +15,17 @@ from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
 from kdecore._utils.validation import as_count
-from kdecore.testing.assertions import Refuted, Rejected, assert_at_most, check_probability, record
-from kdecore.testing.ledger import PROPERTY, claim_of
+from kdecore.testing.assertions import (
+    Refuted,
+    Rejected,
+    Undecided,
+    check_probability,
+    check_sides,
+    record,
+)
+from kdecore.testing.confirmation import enclose
+from kdecore.testing.ledger import claim_of, row_in
 from kdecore.testing.ratios import MARGIN, two_sides
-from kdecore.testing.search.optimisation import quiet_settings
 from kdecore.testing.search.worst import describe, worst_case
 from kdecore.testing.spaces import Space
 
@@ -27,6 +34,19 @@ NO_POWER = "not refutable at this scale"
 _VERDICTS: dict[type, str] = {Refuted: "refuted", Rejected: "rejected by a test"}
 _SEEDS = {"property": 40, "optimisation": 3, "simulation": 3, "example": 1}
 """A search can stall on a lesser peak, so a wrong variant must survive this many to be missed."""
+
+
+def quiet_settings(examples: int, *phases: Phase) -> hypothesis.settings:
+    """Every setting is given, so that no profile loaded elsewhere has a say."""
+    return hypothesis.settings(
+        max_examples=examples,
+        phases=phases,
+        derandomize=False,
+        database=None,
+        deadline=None,
+        report_multiple_bugs=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
 
 
 @dataclass
@@ -38,6 +58,11 @@ class Evidence:
     ratio: float | None = None
     witness: dict[str, Any] = field(default_factory=dict)
     failure: AssertionError | None = None
+
+    @property
+    def rejects(self) -> bool:
+        """A check that could not decide has not shown its power."""
+        return self.failure is not None and not isinstance(self.failure, Undecided)
 
     def __add__(self, other: "Evidence") -> "Evidence":
         is_nearer = other.failure or (other.ratio or 0) > (self.ratio or 0)
@@ -114,7 +139,7 @@ class Claim:
         for name, changes in self.wrong.items():
             variant = replace(self, arguments=self.arguments | dict(changes))
             searches = (variant._search(seed, shrink=False) for seed in range(_SEEDS[self.kind]))
-            rejected[name] = any(search.failure for search in searches)
+            rejected[name] = any(search.rejects for search in searches)
         if self.cut or not self.wrong:
             cut = self.cut or DEFAULT_CUT
             if (breaks := self._breaks(evidence, 1 - cut)) or self.cut:
@@ -127,7 +152,7 @@ class Claim:
             return (evidence.ratio or 0) > factor * (1 + MARGIN)
         witness = {name: st.just(value) for name, value in evidence.witness.items()}
         replay = replace(self, arguments=self.arguments | witness)
-        return bool(replay._search(evidence.seed, factor, shrink=False).failure)
+        return replay._search(evidence.seed, factor, shrink=False).rejects
 
     def _search(self, seed: int, factor: float = 1.0, *, shrink: bool = True) -> Evidence:
         __tracebackhide__ = True
@@ -154,9 +179,10 @@ class Claim:
         )
         message = str(worst).removeprefix("Refuted: ")
         failures = {"refuted": Refuted(message), "unconfirmed": AssertionError(message)}
-        return Evidence(
-            seed, worst.evaluations, worst.ratio, worst.witness, failures.get(worst.status)
-        )
+        failure = failures.get(worst.status)
+        if not failure and worst.supremum == "unbounded":
+            failure = Undecided(f"{message} So the claim may fail beyond the search's reach.")
+        return Evidence(seed, worst.evaluations, worst.ratio, worst.witness, failure)
 
     def _draw_examples(self, evidence: Evidence, shrink: bool) -> None:
         strategies = {
@@ -181,7 +207,8 @@ class Claim:
         evidence.examples += 1
         call = partial(self.function, **self.arguments | drawn)
         if (result := call()) is not None:
-            assert_at_most(*two_sides(result), confirm=call)
+            spaces = {name: it for name, it in self.arguments.items() if isinstance(it, Space)}
+            check_sides(*two_sides(result), on_balls=partial(enclose, call, spaces, self.where))
 
 
 def claim(
@@ -234,12 +261,13 @@ def claim(
     assertions. With neither it runs once, and gets a seeded generator if it has a parameter `rng`.
 
     A row reads "holds" only if its check rejects a wrong variant. If none is declared, a cut of
-    10% is tried, and the row reads "not refutable at this scale" if that survives.
+    10% is tried, and the row reads "not refutable at this scale" if that survives. It reads
+    "unconfirmed" if the ratio seems to be unbounded, or a statistical test does not decide.
     ``pytest --claims-ledger FILE`` writes the rows as CSV, Markdown or LaTeX.
 
     The first paragraph of the function's docstring is the row's text. Every search starts at seed
     0, and `examples` is the effort for each seed. The LaTeX table needs the packages amssymb,
-    array, booktabs and longtable. A run that is cut short leaves the earlier files as they were.
+    array, booktabs and longtable. Only a whole run replaces an earlier file.
 
     Examples
     --------
@@ -268,7 +296,7 @@ def claim(
 
         def test(request: Any) -> None:
             __tracebackhide__ = True
-            row = dict(request.node.user_properties).get(PROPERTY, {})
+            row = row_in(request.node.user_properties) or {}
             checked.judge(row, _share_of_time(request))
 
         test.__name__, test.__doc__ = function.__name__, function.__doc__

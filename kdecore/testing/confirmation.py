@@ -1,28 +1,53 @@
-"""Running a claim's own function in ball arithmetic, so that rounding cannot refute it.
+"""Running a claim's own function in ball arithmetic, so that rounding cannot refute it."""
 
-A number that is computed without the variables, such as 1 / √2, has already been rounded when it
-meets a ball. It is taken to be right to 2⁻⁵⁰ of itself, or exact if it has at most 32 significant
-bits. The margin of 1e-12 allows for more.
-"""
-
+import threading
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from functools import partial
-from numbers import Rational
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from kdecore.testing.ratios import Sides, paired
+from kdecore.testing.ratios import Sides, paired, two_sides
 from kdecore.testing.spaces import Space
+
+if TYPE_CHECKING:
+    from kdecore.testing.balls.lifting import Lifter
 
 PRECISION = 512
 """Bits, or about 150 digits."""
+_PRECISION_LOCK = threading.RLock()
+"""python-flint has one precision for all threads."""
 
 
 class Unconfirmed(Exception):
     """The function cannot run on balls at this point. The message says why."""
+
+
+class TooClose(Unconfirmed):
+    """It compares two numbers that balls cannot tell apart."""
+
+
+@contextmanager
+def on_balls(*, wary: bool = False) -> Iterator["Lifter"]:
+    """Inside the block, lifted functions may run. Whatever stops one is raised as `Unconfirmed`."""
+    try:
+        from flint import ctx
+    except ImportError:
+        raise Unconfirmed('python-flint is missing; pip install "kdecore[testing]"') from None
+    from kdecore.testing.balls.lifting import Lifter
+    from kdecore.testing.balls.numbers import Inexact, Tie
+
+    with _PRECISION_LOCK, ctx.workprec(PRECISION):
+        try:
+            yield Lifter(wary=wary)
+        except Unconfirmed:
+            raise
+        except (Exception, Inexact) as error:
+            doubt = TooClose if isinstance(error, Tie) else Unconfirmed
+            raise doubt(_explanation(error)) from error
 
 
 def enclose(
@@ -32,62 +57,77 @@ def enclose(
 ) -> Sides | None:
     """A lower bound on lhs and an upper bound on rhs, or None if a side condition fails.
 
-    The keyword arguments that have `spaces` are exact points of them. Other floats may have been
-    rounded.
+    The keyword arguments that have `spaces` are points of them. Other floats may have been rounded.
     """
-    try:
-        from flint import ctx
-    except ImportError:
-        raise Unconfirmed('python-flint is missing; pip install "kdecore[testing]"') from None
-    with ctx.workprec(PRECISION):
-        try:
-            return _enclose(call, spaces or {}, where, kinds="fiu")
-        except Exception:
-            # np.arange takes no ball. A variable stays one, or a search would seek out rounding.
-            try:
-                return _enclose(call, spaces or {}, where, kinds="f")
-            except Exception as error:
-                raise Unconfirmed(_explanation(error)) from error
+    sides, lifter = _enclose(call, spaces or {}, where, wary=False)
+    if sides and sides.refuted:
+        if lifter.may_remember:
+            raise Unconfirmed(
+                "a list or dict may hold floats from its earlier calls; use functools.cache"
+            )
+        # A constant that looks exact may not be: np.exp(-800) arrives as 0.0.
+        doubted: Sides | None = sides
+        if lifter.trusts_a_float:
+            with suppress(Unconfirmed):
+                doubted = _enclose(call, spaces or {}, where, wary=True)[0]
+        if not (doubted and doubted.refuted):
+            raise Unconfirmed(
+                "the violation is within the rounding of a float from outside the function; "
+                "compute that inside, or give it as a Fraction"
+            )
+    return sides
 
 
 def _enclose(
-    call: "partial[Any]", spaces: Mapping[str, Space], where: Callable[..., Any] | None, kinds: str
-) -> Sides | None:
-    """`kinds` are NumPy's letters for the types of constant that become balls."""
-    from kdecore.testing.balls import Ball, as_balls
+    call: "partial[Any]",
+    spaces: Mapping[str, Space],
+    where: Callable[..., Any] | None,
+    *,
+    wary: bool,
+) -> tuple[Sides | None, "Lifter"]:
+    with on_balls(wary=wary) as lifter:
 
-    def convert(value: Any, space: Space | None = None) -> Any:
-        if space:
-            return space._on_balls(as_balls(value, exact=True))
-        is_numeric = isinstance(value, int | float | np.number | np.ndarray)
-        return as_balls(value) if is_numeric and np.asarray(value).dtype.kind in kinds else value
+        def run(function: Callable[..., Any]) -> Any:
+            named = {
+                name: spaces[name]._on_balls(value) if name in spaces else lifter.given(value)
+                for name, value in call.keywords.items()
+            }
+            return lifter.given(function)(*lifter.given(call.args), **named)
 
-    def run(function: Callable[..., Any]) -> Any:
-        named = {name: convert(value, spaces.get(name)) for name, value in call.keywords.items()}
-        return function(*map(convert, call.args), **named)
-
-    if where and not np.all(run(where)):
-        return None
-    left, right = paired(*(np.asarray(side, dtype=object) for side in run(call.func)))
-    entries = [*left, *right]
-    if not any(isinstance(entry, Ball) for entry in entries) and not all(
-        isinstance(entry, Rational) for entry in entries
-    ):
-        raise TypeError("it computes both sides in floating point; use NumPy's functions")
-    pairs = [(Ball(lhs).arb, Ball(rhs).arb) for lhs, rhs in zip(left, right, strict=True)]
-    defined = [
-        Sides.of(lhs.lower(), rhs.upper())
-        for lhs, rhs in pairs
-        if not (lhs.mid().is_nan() or rhs.mid().is_nan())
-    ]
-    if len(defined) < len(pairs) and not any(sides.refuted for sides in defined):
-        raise ArithmeticError("a side is undefined in ball arithmetic, as 1/0 and log(0) are")
-    return max(defined, key=lambda sides: sides.score)
+        if where and not np.all(run(where)):
+            return None, lifter
+        return _worst_sides(two_sides(run(call.func)), lifter.coarse), lifter
 
 
-def _explanation(error: Exception) -> str:
+def _worst_sides(result: Any, coarse: list[float]) -> Sides:
+    from kdecore.testing.balls.numbers import ball
+
+    left, right = paired(*(np.asarray(side, dtype=object) for side in result))
+    pairs = [(ball(lhs).arb, ball(rhs).arb) for lhs, rhs in zip(left, right, strict=True)]
+    defined = [pair for pair in pairs if all(map(_is_defined, pair))]
+    bounds = [Sides.of(lhs.lower(), rhs.upper()) for lhs, rhs in defined]
+    if not any(sides.refuted for sides in bounds):
+        if len(defined) < len(pairs):
+            raise ArithmeticError("a side is undefined in ball arithmetic, as 1/0 and log(0) are")
+        if coarse and any(Sides.of(lhs.mid(), rhs.mid()).violated for lhs, rhs in pairs):
+            raise Unconfirmed(
+                f"the constant {coarse[0]!r} seems to have lost digits to cancellation; "
+                "compute it inside the function"
+            )
+    return max(bounds, key=lambda sides: sides.score)
+
+
+def _is_defined(side: Any) -> bool:
+    return not side.mid().is_nan() and side.rad().is_finite()
+
+
+def _explanation(error: BaseException) -> str:
     """The error, and the first line of the user's code that led to it."""
-    ours = str(Path(__file__).parent)
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if ours not in f.filename]
+    ours = str(Path(__file__).parent), contextmanager.__code__.co_filename
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith(ours)
+    ]
     place = f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
     return f"the function cannot run on balls{place}: {error}"

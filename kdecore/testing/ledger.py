@@ -45,6 +45,15 @@ def claim_of(item: Any) -> Any:
     return getattr(getattr(item, "function", None), "kdecore_claim", None)
 
 
+def row_in(properties: Sequence[Any]) -> Row | None:
+    """Other projects put anything among a test's `user_properties`, and not only pairs."""
+    for entry in properties:
+        match entry:
+            case (str(name), dict() as row) if name == PROPERTY:
+                return row
+    return None
+
+
 def _text(row: Row, column: str) -> str:
     value = row.get(column)
     return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
@@ -148,6 +157,11 @@ def check(path: Path) -> None:
     if suffix == ".tex" and not find_spec("pylatexenc"):
         raise ValueError(f'cannot write {path} without pylatexenc; pip install "kdecore[testing]"')
     check_writable(path)
+
+
+def would_shrink(path: Path, rows: Sequence[Row]) -> bool:
+    """Whether the file has more rows than these. Every format gives a row one line."""
+    return FORMATS[path.suffix.lower()](rows).count("\n") < path.read_bytes().count(b"\n")
 
 
 def write(path: PathLike, rows: Sequence[Row]) -> None:

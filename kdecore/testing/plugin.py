@@ -15,6 +15,10 @@ import pytest
 
 from kdecore.testing import ledger
 
+_SELECTING = "keyword", "deselect", "lf", "stepwise"
+_NARROWING = "markexpr", "file_or_dir", "ignore", "ignore_glob"
+"""A whole run may have these options too, so they count only if the ledger would lose rows."""
+
 
 class Hooks:
     @pytest.hookspec
@@ -72,10 +76,22 @@ class Collector:
         self.paths = paths
         self.rows: list[ledger.Row] = []
         self.places: list[tuple[str, int]] = []
-        self.written = False
+        self.refusals: dict[Path, str] = {}
+        self.broken = False
+        self.skipped_a_module = False
+        self.deselected = False
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        self.broken |= report.failed
+        self.skipped_a_module |= report.skipped
+
+    def pytest_deselected(self, items: list[pytest.Item]) -> None:
+        self.deselected |= any(map(ledger.claim_of, items))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        row: Any = dict(report.user_properties).get(ledger.PROPERTY)
+        # pytest-xdist reports a worker's crash in no phase, and without the row.
+        self.broken |= report.when not in ("setup", "call", "teardown")
+        row = ledger.row_in(report.user_properties)
         never_called = report.when == "setup" and not report.passed
         if row and (report.when == "call" or never_called):
             place = report.location[0], report.location[1] or 0
@@ -85,14 +101,35 @@ class Collector:
             self.rows.insert(index, row | ({"verdict": "not checked"} if is_skipped else {}))
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        """A run that was cut short leaves the earlier ledger as it was."""
-        finished = exitstatus != pytest.ExitCode.INTERRUPTED and not session.shouldfail
-        if self.rows and self.paths and finished:
-            rows = list(self.rows)
+        if not self.paths:
+            return
+        rows = list(self.rows)
+        if rows:
             session.config.hook.pytest_claims_modifyrows(rows=rows)
-            for path in self.paths:
+        stopped = exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        self.broken |= stopped or bool(session.shouldfail or session.shouldstop)
+        for path in self.paths:
+            if refusal := self._refusal(session.config, path, rows):
+                self.refusals[path] = refusal
+            else:
                 ledger.write(path, rows)
-            self.written = True
+
+    def _refusal(self, config: pytest.Config, path: Path, rows: list[ledger.Row]) -> str:
+        """Part of a run may write a new file, but only a whole run replaces one."""
+        if not rows:
+            return "no claim ran"
+        if self.broken:
+            return "the run was cut short, or a module could not be collected"
+        if not path.exists():
+            return ""
+        # The options count too, because under xdist only the workers see what is deselected.
+        selects = any(config.getoption(name, None) for name in _SELECTING)
+        if selects or self.deselected or any("::" in argument for argument in config.args):
+            return "only some tests were selected; run them all, or name a new file"
+        narrows = any(config.getoption(name, None) for name in _NARROWING)
+        if (narrows or self.skipped_a_module) and ledger.would_shrink(path, rows):
+            return "it has more rows than this run; run every module, or delete it first"
+        return ""
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if not (self.rows or self.paths):
@@ -104,7 +141,5 @@ class Collector:
         elif self.rows:
             terminalreporter.line(ledger.as_text(self.rows))
         for path in self.paths:
-            why = "the run was cut short" if self.rows else "no claim ran"
-            terminalreporter.line(
-                f"wrote {path}" if self.written else f"did not write {path}: {why}"
-            )
+            why = self.refusals.get(path)
+            terminalreporter.line(f"did not write {path}: {why}" if why else f"wrote {path}")

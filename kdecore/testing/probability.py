@@ -3,7 +3,6 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from copy import copy
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -13,7 +12,15 @@ from numpy.typing import ArrayLike
 from scipy.special import log_expit, logit
 
 from kdecore._utils.validation import Array, as_count, as_positive, as_weights
-from kdecore.testing.assertions import Refuted, Rejected, bound_factor, check_probability, observe
+from kdecore.testing.assertions import (
+    Refuted,
+    Rejected,
+    Undecided,
+    bound_factor,
+    check_probability,
+    observe,
+)
+from kdecore.testing.confirmation import TooClose, Unconfirmed, on_balls
 from kdecore.testing.ratios import MARGIN
 from kdecore.testing.spaces import as_shape
 
@@ -50,19 +57,23 @@ class Discrete:
         self._weights = as_weights(weights, len(self._values))
 
     def __call__(self, rng: np.random.Generator) -> Any:
-        return rng.choice(self._values, self._shape or None, p=self._weights / self._weights.sum())
+        return self._values[self._pick(rng)]
+
+    def _pick(self, rng: np.random.Generator) -> Any:
+        """The indices of the values in one draw."""
+        chances = self._weights / self._weights.sum()
+        return rng.choice(len(self._values), self._shape or None, p=chances)
 
     def _log_count(self) -> float:
         return math.prod(self._shape) * math.log(len(self._values))
 
     def _outcomes(self) -> Iterator[tuple[Any, int]]:
-        """Each with a whole number in proportion to its probability."""
+        """The indices of each, with a whole number in proportion to its probability."""
         fractions = [Fraction(weight) for weight in self._weights]
         unit = math.lcm(*(fraction.denominator for fraction in fractions))
         counts = [int(fraction * unit) for fraction in fractions]
         for picks in itertools.product(range(len(counts)), repeat=math.prod(self._shape)):
-            value = self._values[np.reshape(picks, self._shape)]
-            yield value, math.prod(counts[pick] for pick in picks)
+            yield np.reshape(picks, self._shape)[()], math.prod(counts[pick] for pick in picks)
 
 
 @dataclass(frozen=True)
@@ -74,12 +85,12 @@ class TailProbability:
     probability : float
         The event's probability if `exact`, and otherwise its frequency in the trials.
     exact : bool
-        Whether every outcome was enumerated.
+        Whether every outcome was enumerated, and judged in exact arithmetic.
     trials : int
         How many outcomes were enumerated or drawn.
     decided : bool
-        Whether the bound was shown to hold: exactly, or at the level `false_alarm`. If not, the
-        trials ran out, and the probability may be a little over the bound.
+        Whether the bound was shown to hold. It is False only in a result from an earlier
+        release, which let a claim pass when its trials ran out.
 
     Examples
     --------
@@ -131,12 +142,15 @@ def assert_probability_at_most(
     -----
     If every variable is `Discrete` and there are at most `trials` outcomes, their probabilities
     are summed in exact fractions, and the claim fails if the sum is over the bound by 1e-12 of it.
+    An event of `Discrete` variables runs on fractions and balls, so that rounding does not move
+    an outcome across a threshold.
 
     Otherwise draws go on until a sequential test decides. After k events in n draws, it averages
     the likelihood ratio (q/b)^k ((1 − q)/(1 − b))^(n − k) over ten values of q above the bound b.
     If the claim is true, that average is a supermartingale, so by Ville's inequality it ever
     reaches 1/`false_alarm` with probability at most `false_alarm`. Ten values below b end the
-    test in the claim's favour in the same way.
+    test in the claim's favour in the same way. If the trials run out first, the assertion fails
+    as undecided.
 
     Examples
     --------
@@ -159,39 +173,101 @@ def assert_probability_at_most(
         raise TypeError("give each variable as a Discrete, or as a function of a NumPy generator")
     finite = {name: it for name, it in variables.items() if isinstance(it, Discrete)}
     log_count = sum(variable._log_count() for variable in finite.values())
-    if len(finite) == len(variables) and log_count <= math.log(trials + 0.5):
-        result = _enumerated(event, finite)
+    is_finite = len(finite) == len(variables)
+    judge = _Judge(event, finite)
+    if is_finite and log_count <= math.log(trials + 0.5):
+        result = _enumerated(judge, finite)
+        doubt = judge.doubt or _doubt_of(bound, result.probability)
+        failure = AssertionError if doubt else Refuted
+        finding = f"the probability is {'about' if judge.doubt else 'exactly'}"
+        level = ""
     else:
-        generator = np.random.default_rng(rng)
-        draws = ({name: it(generator) for name, it in variables.items()} for _ in range(trials))
         _check_power(bound, false_alarm, trials)
-        result = _tested((_happens(event, draw) for draw in draws), bound, false_alarm)
+        generator = np.random.default_rng(rng)
+
+        def trial() -> bool:
+            if is_finite:
+                return judge({name: it._pick(generator) for name, it in finite.items()})
+            return _answer(event(**{name: it(generator) for name, it in variables.items()}))
+
+        result = _tested((trial() for _ in range(trials)), bound, false_alarm)
+        doubt = ""
+        failure = Rejected
+        finding = f"the frequency in {result.trials:,} trials was"
+        level = f" (false_alarm={false_alarm:g})"
     observe(np.array([result.probability]), np.array([bound]))
-    if result.decided and result.probability > bound * (1 + MARGIN):
-        excess = f"{result.probability:.6g}, which exceeds its bound {bound:.6g}"
-        if result.exact:
-            raise Refuted(f"the probability is exactly {excess}")
-        raise Rejected(
-            f"the frequency in {result.trials:,} trials was {excess} (false_alarm={false_alarm:g})"
+    finding += f" {result.probability:.6g}"
+    if not result.decided:
+        raise Undecided(
+            f"{finding}, which neither confirms nor rejects the bound {bound:.6g}{level}; "
+            "raise trials or false_alarm"
         )
+    if result.probability > bound * (1 + MARGIN):
+        doubt = f"; this is unconfirmed, because {doubt}" if doubt else ""
+        raise failure(f"{finding}, which exceeds its bound {bound:.6g}{level}{doubt}")
     return result
 
 
-def _happens(event: Callable[..., Any], values: Mapping[str, Any]) -> bool:
-    answer = event(**values)
+def _doubt_of(bound: float, probability: float) -> str:
+    """Why an exact probability above the bound may not refute it, as with 1 − (1 − p)ⁿ."""
+    with on_balls() as lifter:
+        is_within = probability <= lifter.given(bound).arb.upper()
+    return "the bound seems to have lost digits to cancellation" if is_within else ""
+
+
+class _Judge:
+    """Says whether an event of `Discrete` variables happens, given the indices of their values.
+
+    If the event cannot run on balls, floats decide, and `doubt` says why.
+    """
+
+    def __init__(self, event: Callable[..., Any], variables: Mapping[str, Discrete]) -> None:
+        self._event = event
+        self._values = {name: variable._values for name, variable in variables.items()}
+        self._lifted: Any = None
+        self.doubt = ""
+
+    def __call__(self, picks: Mapping[str, Any]) -> bool:
+        if not self.doubt:
+            try:
+                return self._exactly(picks)
+            except TooClose as tie:
+                raise ValueError(
+                    f"the event is a near tie at {_picked(self._values, picks)}: {tie}; "
+                    "state its threshold in whole numbers or fractions"
+                ) from None
+            except Unconfirmed as doubt:
+                self.doubt = str(doubt)
+        return _answer(self._event(**_picked(self._values, picks)))
+
+    def _exactly(self, picks: Mapping[str, Any]) -> bool:
+        with on_balls() as lifter:
+            from kdecore.testing.balls.numbers import Truth
+
+            self._lifted = self._lifted or lifter.given((self._event, self._values))
+            event, values = self._lifted
+            answer = event(**_picked(values, picks))
+            return bool(answer) if isinstance(answer, Truth) else _answer(answer)
+
+
+def _picked(values: Mapping[str, Any], picks: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: values[name][pick] for name, pick in picks.items()}
+
+
+def _answer(answer: Any) -> bool:
     if not isinstance(answer, bool | np.bool_):
         raise TypeError(f"the event must return True or False, not {answer!r}")
     return bool(answer)
 
 
-def _enumerated(event: Callable[..., Any], variables: Mapping[str, Discrete]) -> TailProbability:
+def _enumerated(judge: _Judge, variables: Mapping[str, Discrete]) -> TailProbability:
     favourable = total = count = 0
     for outcome in itertools.product(*(variable._outcomes() for variable in variables.values())):
-        values, weights = zip(*outcome, strict=True)
+        picks, weights = zip(*outcome, strict=True)
         weight = math.prod(weights)
-        favourable += weight * _happens(event, dict(zip(variables, map(copy, values), strict=True)))
+        favourable += weight * judge(dict(zip(variables, picks, strict=True)))
         total, count = total + weight, count + 1
-    return TailProbability(favourable / total, exact=True, trials=count, decided=True)
+    return TailProbability(favourable / total, exact=not judge.doubt, trials=count, decided=True)
 
 
 def _log_likelihood_ratios(bound: float) -> tuple[Array, Array]:

@@ -62,6 +62,15 @@ class Space(ABC):
     def _from_entries(self, entries: tuple[float, ...]) -> Any:
         return np.reshape(entries, self.shape) if self.shape else entries[0]
 
+    def _special_point(self, rng: np.random.Generator) -> Any:
+        """A point with ties, zeros, ends or wild scales, which random coordinates miss."""
+        values = self._special_entries(rng, rng.integers(1, 2 * self._size + 1))
+        return self._from_entries(tuple(rng.choice(values, self._size).tolist()))
+
+    @abstractmethod
+    def _special_entries(self, rng: np.random.Generator, count: Any) -> Any:
+        """Some of the numbers that `_from_entries` takes."""
+
     @abstractmethod
     def _decode(self, coordinates: Array) -> Any:
         """A point for each row of coordinates, with its entries in a row."""
@@ -75,8 +84,22 @@ class Space(ABC):
         """A point at or near these flat entries, or None if there is none."""
 
     def _on_balls(self, point: Any) -> Any:
-        """The exact member of the space that a point, given as balls, stands for."""
-        return point
+        """The exact member of the space that a point stands for."""
+        from kdecore.testing.balls.constants import as_printed
+        from kdecore.testing.balls.numbers import as_balls
+
+        return as_balls(point, as_printed)
+
+
+def _special_scales(rng: np.random.Generator, count: Any) -> Array:
+    """From 1e-6 to 1e6, and half of them near 1."""
+    reach = rng.choice([8, 96], count)
+    return 10.0 ** (rng.integers(-reach, reach + 1) / 16)
+
+
+def _special_shares(rng: np.random.Generator, count: Any) -> Array:
+    """From 0 to 1, and often at an end."""
+    return rng.uniform(-0.2, 1.2, count).clip(0, 1)
 
 
 @dataclass
@@ -106,6 +129,11 @@ class Reals(Space):
 
     def _entries(self) -> st.SearchStrategy[float]:
         return numbers()
+
+    def _special_entries(self, rng: np.random.Generator, count: Any) -> Array:
+        sixteenths = rng.integers(-99, 100, count) / 16
+        kinds = rng.integers(-3, 4, count), sixteenths, sixteenths * _special_scales(rng, count)
+        return np.choose(rng.integers(3, size=count), kinds)
 
     def _decode(self, coordinates: Array) -> Array:
         return np.sinh(coordinates)
@@ -138,6 +166,9 @@ class Positive(Reals):
 
     def _entries(self) -> st.SearchStrategy[float]:
         return scales()
+
+    def _special_entries(self, rng: np.random.Generator, count: Any) -> Array:
+        return _special_scales(rng, count)
 
     def _decode(self, coordinates: Array) -> Array:
         return np.exp(coordinates)
@@ -183,6 +214,10 @@ class Interval(Space):
     def _entries(self) -> st.SearchStrategy[float]:
         return between(self.low, self.high)
 
+    def _special_entries(self, rng: np.random.Generator, count: Any) -> Array:
+        shares = _special_shares(rng, count)
+        return ((1 - shares) * self.low + shares * self.high).clip(self.low, self.high)
+
     def _decode(self, coordinates: Array) -> Array:
         inward = (self.high - self.low) / (1 + np.exp(np.abs(coordinates)))
         return np.where(coordinates < 0, self.low + inward, self.high - inward)
@@ -194,6 +229,13 @@ class Interval(Space):
     def _member(self, entries: Array) -> Any:
         return self._from_entries(tuple(entries.clip(self.low, self.high).tolist()))
 
+    def _on_balls(self, point: Any) -> Any:
+        """An end may have been rounded outward, so the point is kept to what the ends stand for."""
+        from kdecore.testing.balls.constants import as_given
+
+        above = np.maximum(super()._on_balls(point), as_given(self.low))
+        return np.minimum(above, as_given(self.high))
+
 
 @dataclass
 class Integers(Space):
@@ -203,6 +245,10 @@ class Integers(Space):
     ----------
     low, high : int
         The two ends.
+
+    Notes
+    -----
+    A search tries every value, if its integer variables have at most 20,000 combinations.
 
     Examples
     --------
@@ -229,6 +275,11 @@ class Integers(Space):
         first = st.integers(0, min(99, self.high - self.low)).map(lambda step: self.low + step)
         return first | between(self.low, self.high).map(round)
 
+    def _special_entries(self, rng: np.random.Generator, count: Any) -> Any:
+        width = self.high - self.low
+        reach = rng.choice([min(99, width), width], count)
+        return self.low + (reach * _special_shares(rng, count)).round().astype(np.int64)
+
     def _decode(self, coordinates: Array) -> Any:
         steps = (self.high - self.low + 1) / (1 + np.exp(-coordinates))
         # As objects they are Python's integers, which do not overflow.
@@ -239,6 +290,11 @@ class Integers(Space):
 
     def _member(self, entries: Array) -> int:
         return min(max(round(entries[0]), self.low), self.high)
+
+    def _on_balls(self, point: Any) -> Any:
+        from kdecore.testing.balls.numbers import Whole
+
+        return Whole(point)
 
 
 @dataclass
@@ -271,6 +327,9 @@ class Simplex(Space):
     def _entries(self) -> st.SearchStrategy[float]:
         return scales()
 
+    def _special_entries(self, rng: np.random.Generator, count: Any) -> Array:
+        return _special_scales(rng, count)
+
     def _from_entries(self, entries: tuple[float, ...]) -> Array:
         return np.divide(entries, sum(entries))
 
@@ -288,7 +347,8 @@ class Simplex(Space):
         return point if point.min() > 0 else None
 
     def _on_balls(self, point: Any) -> Any:
-        return point / point.sum()
+        weights = super()._on_balls(point)
+        return weights / weights.sum()
 
 
 @dataclass
@@ -325,6 +385,9 @@ class PositiveDefinite(Space):
     def _entries(self) -> st.SearchStrategy[float]:
         return st.integers(-24, 24).map(lambda k: k / 8)
 
+    def _special_entries(self, rng: np.random.Generator, count: Any) -> Array:
+        return rng.integers(-24, 25, count) / 8 * (rng.random(count) < 0.8)
+
     def _from_entries(self, entries: tuple[float, ...]) -> Array:
         return self._decode(np.array([entries])).reshape(self.shape)
 
@@ -353,5 +416,6 @@ class PositiveDefinite(Space):
         return point
 
     def _on_balls(self, point: Any) -> Any:
-        np.linalg.cholesky(point)  # Rounding may have made the matrix indefinite.
-        return point
+        matrix = super()._on_balls(point)
+        np.linalg.cholesky(matrix)  # Rounding may have made it indefinite.
+        return matrix

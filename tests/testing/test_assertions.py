@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
+from scipy import special
 
 from kdecore.testing import Simplex, assert_at_most, assert_usually_at_most, record
 
@@ -170,8 +171,8 @@ def test_confirmation_decides_an_overflow():
 
 
 def test_a_violation_that_balls_cannot_check_fails_and_says_so():
-    with pytest.raises(AssertionError, match=r"unconfirmed, because .* float"):
-        assert_at_most(2, 1, confirm=partial(lambda x: (float(x), 1), 2.0))
+    with pytest.raises(AssertionError, match=r"unconfirmed, because .* no j0"):
+        assert_at_most(2, 1, confirm=partial(lambda x: (2 * special.j0(x), 1), 0.0))
 
 
 def test_a_column_and_a_row_are_one_set_of_trials():

@@ -11,12 +11,12 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 CLAIMS = """
-import math
-
+import numpy as np
 import pytest
 from hypothesis import strategies as st
+from scipy.special import j0
 
-from kdecore.testing import Discrete, Reals, assert_probability_at_most, claim
+from kdecore.testing import Discrete, Reals, Simplex, assert_probability_at_most, claim
 
 REAL = {"x": Reals(), "examples": 200}
 
@@ -44,7 +44,7 @@ def after_all(x):
 
 @claim("floats", false=True, **REAL)
 def floats(x):
-    return math.cos(x), 0.5
+    return j0(x), 0.5
 
 @claim("swapped", wrong={"a cube": {"power": 3}}, cut=0.01, x=st.integers(-5, 5),
        where=lambda x, **_: x != 1)
@@ -58,6 +58,15 @@ def weak(x):
 @claim("coin")
 def coin(rng):
     assert_probability_at_most(lambda u: u < 0.9, 0.5, u=lambda rng: rng.random(), rng=rng)
+
+@claim("undecided")
+def undecided(rng):
+    uniform = lambda rng: rng.random()
+    assert_probability_at_most(lambda u: u < 0.104, 0.1, u=uniform, trials=1000, rng=rng)
+
+@claim("unbounded", p=Simplex(2), q=Simplex(2))
+def unbounded(p, q):
+    return p @ np.log(p / q), 75 * abs(p - q).sum()
 
 @claim("broken", **REAL)
 def broken(x):
@@ -82,6 +91,8 @@ VERDICTS = {
     "swapped": "holds",
     "weak": "CHECK FAILED",
     "coin": "rejected by a test",
+    "undecided": "unconfirmed",
+    "unbounded": "unconfirmed",
     "broken": "CHECK FAILED",
     "skipped": "not checked",
     "marked": "not checked",
@@ -110,7 +121,7 @@ def test_every_verdict_in_every_format(tmp_path, workers):
     output = run_pytest(tmp_path, CLAIMS, *files, *workers).stdout
     rows = read(tmp_path / "ledger.csv")
     assert [(name, row["verdict"]) for name, row in rows.items()] == list(VERDICTS.items())
-    assert "6 failed, 4 passed, 2 skipped" in output
+    assert "8 failed, 4 passed, 2 skipped" in output
     assert "refuted (misprint) at n=3; ratio 1.125" in output
     assert "does not reject a cut of 10%" in output
     assert rows["swapped"]["rejects"] == "a cube; a cut of 1%"
@@ -134,6 +145,51 @@ def test_a_run_that_is_cut_short_keeps_the_old_ledger(tmp_path):
     (tmp_path / "ledger.csv").write_text("old")
     assert "cut short" in run_pytest(tmp_path, CLAIMS, "-x", "--claims-ledger=ledger.csv").stdout
     assert (tmp_path / "ledger.csv").read_text() == "old"
+
+
+TWO_CLAIMS = """
+from kdecore.testing import claim
+
+@claim("first")
+def first():
+    return 1, 1
+
+@claim("second")
+def second():
+    return 1, 1
+"""
+XDIST = ["-p", "xdist.plugin", "-n", "1"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("options", "other_module"),
+    [
+        (["-k", "first", *XDIST], ""),
+        (["test_paper.py::first"], ""),
+        (["test_paper.py"], ""),
+        (XDIST, "import missing_module"),
+        ([], "import pytest; pytest.importorskip('missing_module')"),
+    ],
+)
+def test_only_a_whole_run_replaces_a_ledger(tmp_path, options, other_module):
+    old = "heading\nfirst\nsecond\nthird\n"
+    (tmp_path / "ledger.csv").write_text(old)
+    (tmp_path / "test_other.py").write_text(other_module)
+    output = run_pytest(tmp_path, TWO_CLAIMS, "--claims-ledger=ledger.csv", *options).stdout
+    assert "did not write" in output
+    assert (tmp_path / "ledger.csv").read_text() == old
+
+
+def test_a_whole_run_may_drop_a_row_and_ignores_the_properties_of_others(tmp_path):
+    (tmp_path / "ledger.csv").write_text("heading\nfirst\nsecond\nthird\n")
+    foreign = """
+def test_foreign(request):
+    request.node.user_properties.extend([{"a": 1}, 3, ([], 1), ("a", "b", "c")])
+"""
+    done = run_pytest(tmp_path, TWO_CLAIMS + foreign, "--claims-ledger=ledger.csv")
+    assert done.returncode == 0, done.stdout
+    assert list(read(tmp_path / "ledger.csv")) == ["first", "second"]
 
 
 def test_unused_it_imports_nothing_and_prints_nothing(tmp_path):

@@ -1,7 +1,12 @@
+from contextlib import suppress
+
+import numpy as np
 import pytest
+from scipy.special import j0
 from scipy.stats import binom
 
 from kdecore.testing import Discrete, assert_probability_at_most, record
+from kdecore.testing.assertions import Refuted, Rejected, Undecided
 
 
 def uniform(rng):
@@ -29,9 +34,57 @@ def test_the_sequential_test_rejects_a_bound_that_is_a_fifth_too_low():
         assert_probability_at_most(lambda u: u < 0.25, 0.2, u=uniform, rng=0)
 
 
-def test_a_tight_bound_is_left_undecided():
-    result = assert_probability_at_most(lambda u: u < 0.2, 0.2, u=uniform, trials=2000, rng=0)
-    assert (result.decided, result.trials) == (False, 2000)
+@pytest.mark.parametrize(("chance", "bound"), [(0.2, 0.2), (3e-4, 1e-4), (0.104, 0.1)])
+def test_undecided_is_not_a_pass(chance, bound):
+    with pytest.raises(Undecided, match="raise trials"):
+        assert_probability_at_most(lambda u: u < chance, bound, u=uniform, trials=2000, rng=0)
+
+
+@pytest.mark.parametrize(
+    ("event", "count"),
+    [
+        (lambda x: x.mean() - 0.5 >= 0.2, 176),
+        (lambda x: x.mean() - 0.5 > 0.3, 11),
+        (lambda x: abs(np.mean(x) - 1 / 2) >= 1 / 5, 352),
+        (lambda x: sum(0.1 * coin for coin in x) <= 0.3, 176),
+        (lambda x: (2 * x[:9] - 1).sum() / np.sqrt(9) >= 1, 260),
+        (lambda x: (10 * x.sum()) ** 10 >= 10**20, 1),
+    ],
+)
+def test_rounding_moves_no_outcome_across_a_threshold(event, count):
+    result = assert_probability_at_most(event, count / 1024, x=Discrete([0, 1], shape=10))
+    assert (result.probability, result.exact) == (count / 1024, True)
+
+
+def test_sampled_outcomes_are_judged_exactly_too():
+    """In floats 0.8 - 0.5 > 0.3, which would make the chance five times this."""
+    options = {"x": Discrete([0, 1], shape=10), "trials": 1000, "false_alarm": 0.01, "rng": 0}
+    assert_probability_at_most(lambda x: x.mean() - 0.5 > 0.3, 0.04, **options)
+
+
+def test_a_near_tie_is_refused():
+    coins = Discrete([0, 1], shape=3)
+    with pytest.raises(ValueError, match="near tie"):
+        assert_probability_at_most(lambda x: np.log(3) * x.sum() >= np.log(9), 0.5, x=coins)
+
+
+def test_a_bound_that_cancelled_is_not_refuted():
+    failures = []
+    for p in 1e-9, 1e-10, 3e-11, 1e-12:
+        rare = Discrete([0, 1], [1 - p, p], shape=4)
+        try:
+            assert_probability_at_most(lambda x: x.any(), 1 - (1 - p) ** 4, x=rare)
+        except AssertionError as failure:
+            failures.append(type(failure))
+    assert set(failures) == {AssertionError}
+
+
+def test_an_event_that_needs_floats_is_not_called_exact():
+    coin = Discrete([0, 1])
+    assert not assert_probability_at_most(lambda x: j0(x) < 0.9, 0.5, x=coin).exact
+    with pytest.raises(AssertionError, match="unconfirmed") as failure:
+        assert_probability_at_most(lambda x: j0(x) < 0.9, 0.4, x=coin)
+    assert failure.type is not Refuted
 
 
 @pytest.mark.slow
@@ -40,8 +93,9 @@ def test_false_alarms_keep_to_their_rate():
     alarms, options = 0, {"u": uniform, "false_alarm": 0.1, "trials": 300}
     for seed in range(300):
         try:
-            assert_probability_at_most(lambda u: u < 0.3, 0.3, rng=seed, **options)
-        except AssertionError:
+            with suppress(Undecided):
+                assert_probability_at_most(lambda u: u < 0.3, 0.3, rng=seed, **options)
+        except Rejected:
             alarms += 1
     assert 0 < alarms <= 30
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import j0
 from scipy.stats import entropy
 
 from kdecore import testing
@@ -57,16 +58,16 @@ def test_a_large_integer_is_not_rounded():
     assert worst.status == "not refuted"
 
 
-def test_an_integer_that_must_become_a_float_refutes_nothing():
+def test_an_integer_made_a_float_is_not_rounded():
     """Rounding takes (1 + 1/n)^n past e, and the product with x would hide that it is a float."""
 
     def claim(n, x):
         return x * (1 + 1 / float(n)) ** int(n), np.e
 
-    assert search(claim, n=Integers(1, 10**12), x=Interval(0, 1)).status == "unconfirmed"
+    assert search(claim, n=Integers(1, 10**12), x=Interval(0, 1)).status == "not refuted"
 
 
-def test_a_fixed_integer_may_go_where_no_ball_can():
+def test_a_fixed_integer_may_be_a_length():
     assert search(lambda x, d: (x @ np.arange(d), 2.9), x=Interval(0, 1, 3), d=3).refuted
 
 
@@ -135,11 +136,11 @@ def test_the_kind_of_supremum(claim, space, supremum):
 
 
 def test_a_function_that_cannot_run_on_balls_is_unconfirmed():
-    worst = search(lambda x: (math.sin(x), 0.9), x=Interval(0, 3))
+    worst = search(lambda x: (j0(x), 0.9), x=Interval(0, 3))
     assert (worst.status, worst.refuted) == ("unconfirmed", False)
     assert worst.ratio == pytest.approx(1 / 0.9)
     assert "test_search.py, line" in worst.reason
-    assert "math module" in str(worst)
+    assert "no j0" in str(worst)
 
 
 @pytest.mark.slow
@@ -189,7 +190,8 @@ def test_the_same_seed_gives_the_same_result():
         (lambda: search(lambda x: (x, 1), x=1.0), "give a space"),
         (lambda: search(lambda x: (x, 1), x=Reals(10**9)), "over the limit"),
         (lambda: search(lambda x: (x, 1), x=Reals(), where=lambda x: False), "side condition"),
-        (lambda: search(lambda x: (x @ x[1:], 1), x=Reals(3)), "it raised ValueError"),
+        (lambda: search(lambda x: (x @ x[1:], 1), x=Reals(3)), "raised this at"),
+        (lambda: search(lambda x: (math.log(-x), 1), x=Positive()), "it raised ValueError"),
         (lambda: search(lambda x: (x, x[1:]), x=Reals(3)), "same shape"),
         (lambda: search(lambda x: (1j * x, 1), x=Reals()), "complex"),
         (lambda: Interval(0, np.inf), "finite ends"),

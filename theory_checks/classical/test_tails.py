@@ -31,13 +31,12 @@ def test_gaussian_concentration(rng, rate=1 / 2):
     The norm is 1-Lipschitz, and its median is below √d.
     """
     d, t = 50, 1
-    result = assert_probability_at_most(
+    assert_probability_at_most(
         lambda z: np.linalg.norm(z) > np.sqrt(d) + t,
         np.exp(-rate * t**2) / 2,
         z=lambda rng: rng.normal(size=d),
         rng=rng,
     )
-    assert result.decided
 
 
 @classical("Dvoretzky–Kiefer–Wolfowitz", wrong={"n^1.1 for n": {"power": 1.1}})

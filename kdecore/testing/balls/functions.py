@@ -1,8 +1,11 @@
 """The ufuncs of NumPy and scipy.special, by name, on python-flint's `arb`."""
 
 from collections.abc import Callable
+from typing import Any
 
-from flint import arb
+from flint import arb, fmpq
+
+_MOST_BITS_OF_A_POWER = 8192
 
 
 def absolute(x: arb) -> arb:
@@ -20,14 +23,6 @@ def power(base: arb, exponent: arb) -> arb:
     return base**exponent
 
 
-def quotient(x: arb, y: arb) -> arb:
-    return (x / y).floor()
-
-
-def remainder(x: arb, y: arb) -> arb:
-    return x - y * quotient(x, y)
-
-
 def _logaddexp(x: arb, y: arb) -> arb:
     return x.max(y) + (-abs(x - y)).exp().log1p()
 
@@ -38,6 +33,18 @@ def _xlogy(x: arb, y: arb) -> arb:
 
 def _ndtr(x: arb) -> arb:
     return (-x / arb(2).sqrt()).erfc() / 2
+
+
+def _ndtri(p: arb) -> arb:
+    return -arb(2).sqrt() * (2 * p).erfcinv()
+
+
+def _gammaln(x: arb) -> arb:
+    return x.lgamma() if x > 0 else abs(x.gamma()).log()
+
+
+def _relative_entropy(x: arb, y: arb) -> arb:
+    return x if x.is_zero() and y >= 0 else x * (x / y).log()
 
 
 _SAME_NAME = "sqrt exp expm1 log log1p sin cos tan sinh cosh tanh floor ceil erf erfc erfinv gamma"
@@ -51,6 +58,9 @@ FUNCTIONS: dict[str, Callable[..., arb]] = {
     "arcsinh": arb.asinh,
     "arctan": arb.atan,
     "arctanh": arb.atanh,
+    "beta": lambda a, b: a.gamma() * b.gamma() * (a + b).rgamma(),
+    "betainc": lambda a, b, x: x.beta_lower(a, b, regularized=1),
+    "binom": lambda n, k: (n + 1).gamma() * (k + 1).rgamma() * (n - k + 1).rgamma(),
     "betaln": lambda a, b: a.lgamma() + b.lgamma() - (a + b).lgamma(),
     "cbrt": lambda x: x.sgn() * absolute(x).root(3),
     "conjugate": lambda x: x,
@@ -58,9 +68,12 @@ FUNCTIONS: dict[str, Callable[..., arb]] = {
     "exp2": lambda x: arb(2) ** x,
     "expit": lambda x: 1 / (1 + (-x).exp()),
     "fabs": absolute,
-    "gammaln": arb.lgamma,
+    "float_power": power,
+    "gammainc": lambda a, x: x.gamma_lower(a, regularized=1),
+    "gammaincc": lambda a, x: x.gamma_upper(a, regularized=1),
+    "gammaln": _gammaln,
     "hypot": lambda x, y: (x * x + y * y).nonnegative_part().sqrt(),
-    "kl_div": lambda x, y: _xlogy(x, x / y) - x + y,
+    "kl_div": lambda x, y: _relative_entropy(x, y) - x + y,
     "log10": lambda x: x.log() / arb(10).log(),
     "log2": lambda x: x.log() / arb(2).log(),
     "log_ndtr": lambda x: _ndtr(x).log(),
@@ -69,10 +82,58 @@ FUNCTIONS: dict[str, Callable[..., arb]] = {
     "maximum": arb.max,
     "minimum": arb.min,
     "ndtr": _ndtr,
+    "ndtri": _ndtri,
     "power": power,
     "psi": arb.digamma,
-    "rel_entr": lambda x, y: _xlogy(x, x / y),
+    "rel_entr": _relative_entropy,
     "sign": arb.sgn,
     "square": lambda x: power(x, arb(2)),
+    "xlog1py": lambda x, y: _xlogy(x, 1 + y),
     "xlogy": _xlogy,
 }
+
+
+def _exact_power(base: fmpq, exponent: fmpq) -> fmpq | None:
+    if exponent.q == 2 and (root := _exact_root(base)) is not None:
+        return _exact_power(root, 2 * exponent)
+    is_short = base.height_bits() * abs(exponent.p) <= _MOST_BITS_OF_A_POWER
+    is_defined = base != 0 or exponent >= 0
+    return base ** int(exponent.p) if exponent.q == 1 and is_short and is_defined else None
+
+
+def _exact_root(x: fmpq) -> fmpq | None:
+    if x < 0:
+        return None
+    root = fmpq(x.p.isqrt(), x.q.isqrt())
+    return root if root * root == x else None
+
+
+def _exact_logarithm(base: int) -> Callable[[fmpq], int | None]:
+    """So that the ceiling of log₂ 8 is 3."""
+
+    def logarithm(x: fmpq) -> int | None:
+        if x <= 0:
+            return None
+        nearest = round(float(arb(x).log() / arb(base).log()))
+        return nearest if fmpq(base) ** nearest == x else None
+
+    return logarithm
+
+
+ON_FRACTIONS: dict[str, Callable[..., Any]] = {
+    "absolute": abs,
+    "ceil": fmpq.ceil,
+    "conjugate": lambda x: x,
+    "fabs": abs,
+    "float_power": _exact_power,
+    "floor": fmpq.floor,
+    "log10": _exact_logarithm(10),
+    "log2": _exact_logarithm(2),
+    "maximum": max,
+    "minimum": min,
+    "power": _exact_power,
+    "sign": lambda x: (x > 0) - (x < 0),
+    "sqrt": _exact_root,
+    "square": lambda x: x * x,
+}
+"""Those that can keep a fraction exact. Each returns None where it cannot."""

@@ -9,6 +9,9 @@ import numpy as np
 from kdecore._utils.validation import Array
 from kdecore.testing.search.worst import WorstCase, worst_case
 
+_SETTLED = 0.005
+"""A power law is claimed only if the last two local slopes are this close."""
+
 
 @dataclass(frozen=True)
 class Growth:
@@ -45,11 +48,23 @@ class Growth:
 
     def __str__(self) -> str:
         rows = [f"{n:4g}  {r:.6g}" for n, r in zip(self.sizes, self.ratios, strict=True)]
-        fit = (
-            f"grows as size^{self.exponent:.3f}, with a standard error of {self.standard_error:.3f}"
+        return "\n".join(["size  worst ratio", *rows, self._conclusion()])
+
+    def _conclusion(self) -> str:
+        if not np.isfinite(self.exponent):
+            return "The ratio seems to be unbounded at a fixed size."
+        fit = f"size^{self.exponent:.3f}, with a standard error of {self.standard_error:.3f}"
+        sizes, first = np.unique(self.sizes, return_index=True)
+        slopes = np.diff(np.log(self.ratios[first])) / np.diff(np.log(sizes))
+        change = slopes[-1] - slopes[-2]
+        if abs(change) <= max(_SETTLED, _SETTLED * abs(slopes[-1])):
+            return f"The ratio grows as {fit}."
+        trend = "falling, so the ratio may be bounded" if slopes[-1] > 0 else "falling"
+        listed = ", ".join(f"{slope:.3f}" for slope in slopes)
+        return (
+            f"The local slopes ({listed}) are still {trend if change < 0 else 'rising'}. "
+            f"Try larger sizes before trusting the fit, {fit}."
         )
-        ending = fit if np.isfinite(self.exponent) else "seems to be unbounded at a fixed size"
-        return "\n".join(["size  worst ratio", *rows, f"The ratio {ending}."])
 
 
 def growth(
@@ -88,7 +103,8 @@ def growth(
     Notes
     -----
     The exponent is an estimate. Terms of lower order bias it at small sizes, and a search that
-    falls short at large sizes lowers it.
+    falls short at large sizes lowers it. So the printed result names a power law only if the
+    slopes between neighbouring sizes have settled.
 
     Examples
     --------

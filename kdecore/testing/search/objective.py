@@ -1,6 +1,7 @@
 """A claim as a function of coordinates: quickly in floating point, or carefully at one point."""
 
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from functools import partial
@@ -18,6 +19,12 @@ from kdecore.testing.spaces import EDGE, Space
 Point = dict[str, Any]
 Mask = NDArray[np.bool_]
 _JITTERS = 1e-15, 1e-15, 1e-12, 1e-9
+_OUTSIDE_A_DOMAIN = re.compile(
+    r"math domain error|^expected a.*(input|number|argument|integer)|\b(infs?|infinity|nans?)\b"
+    r"|must be a non-negative integer|not defined for negative",
+    re.IGNORECASE,
+)
+"""How `math` and SciPy word a `ValueError` that means only that a value is undefined."""
 
 
 class Candidate(NamedTuple):
@@ -49,6 +56,7 @@ class Objective:
         ends = np.cumsum(sizes)
         self._parts = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
         self.evaluations = 0
+        self.skipped = 0
         self.error: Exception | None = None
 
     @property
@@ -80,14 +88,18 @@ class Objective:
                 return None
             result = self.claim(**point, **self.fixed)
         except (ArithmeticError, ValueError, UnsatisfiedAssumption) as error:
+            if not _means_undefined(error):
+                error.add_note(
+                    f"The claim raised this at {point}. If it does not apply there, "
+                    "leave such points out with where=."
+                )
+                raise
             self.error = error
+            self.skipped += 1
             return None
-        lhs, rhs = two_sides(result)
-        if isinstance(lhs, float | int) and isinstance(rhs, float | int):
-            return _defined(lhs, rhs)
-        left, right = paired(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
-        usable = (left < np.inf) & (right > -np.inf)
-        return worst_entry(left[usable], right[usable]) if usable.any() else None
+        sides = _in_floats(*two_sides(result))
+        self.skipped += sides is None
+        return sides
 
     def score(self, point: Point) -> float:
         sides = self.sides(point)
@@ -126,9 +138,28 @@ class Objective:
         return sides._replace(ratio=sides.ratio * math.exp(-10 * noise), doubt=doubt)
 
 
+def _means_undefined(error: Exception) -> bool:
+    """Any other `ValueError`, such as one of shapes, is a bug that would hide part of a space."""
+    if isinstance(error, np.linalg.LinAlgError):
+        return "dimension" not in str(error)
+    return not isinstance(error, ValueError) or bool(_OUTSIDE_A_DOMAIN.search(str(error)))
+
+
+def _in_floats(lhs: Any, rhs: Any) -> Sides | None:
+    if isinstance(lhs, float | int) and isinstance(rhs, float | int):
+        return _defined(lhs, rhs)
+    left, right = paired(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
+    usable = (left < np.inf) & (right > -np.inf)
+    return worst_entry(left[usable], right[usable]) if usable.any() else None
+
+
 def _defined(lhs: float, rhs: float) -> Sides | None:
     """An infinite bound holds. An infinite left side has probably overflowed."""
     try:
         return Sides.of(float(lhs), float(rhs)) if lhs < math.inf and rhs > -math.inf else None
     except OverflowError:
-        return None
+        if not (isinstance(lhs, int) and isinstance(rhs, int)):
+            return None
+        # Integers beyond the range of floats still have a ratio.
+        unit = max(abs(lhs), abs(rhs))
+        return Sides.of(lhs / unit, rhs / unit)

@@ -1,16 +1,15 @@
-"""Many local climbs, from Hypothesis's examples, random points and near the best point so far."""
+"""Many local climbs, from special points, random points and near the best point so far."""
 
 import itertools
 import math
 from collections.abc import Callable, Iterator
 
-import hypothesis
 import numpy as np
-from hypothesis import strategies as st
 from scipy.optimize import minimize
 
 from kdecore._utils.validation import Array
 from kdecore.testing.ratios import UNDEFINED
+from kdecore.testing.search.enumeration import can_enumerate, enumerated
 from kdecore.testing.search.objective import Candidate, Mask, Objective, Point
 from kdecore.testing.spaces import EDGE
 
@@ -19,33 +18,6 @@ TIE = 1e-7
 _EXAMPLES = 30
 _SPREADS = 1.0, 0.3, 1.0, 3.0, 1.0, 10.0
 _STEP = 1e-7
-
-
-def hypothesis_examples(objective: Objective, seed: int) -> list[Point]:
-    """Ties, zeros, ends and wild scales, which random points miss."""
-    examples = []
-
-    @hypothesis.seed(seed)
-    @quiet_settings(_EXAMPLES, hypothesis.Phase.generate)
-    @hypothesis.given(st.fixed_dictionaries({n: s.strategy() for n, s in objective.spaces.items()}))
-    def collect(point: Point) -> None:
-        examples.append(point)
-
-    collect()
-    return examples
-
-
-def quiet_settings(examples: int, *phases: hypothesis.Phase) -> hypothesis.settings:
-    """Every setting is given, so that no profile loaded elsewhere has a say."""
-    return hypothesis.settings(
-        max_examples=examples,
-        phases=phases,
-        derandomize=False,
-        database=None,
-        deadline=None,
-        report_multiple_bugs=False,
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
 
 
 class Climb:
@@ -113,7 +85,15 @@ class Search:
     def _left(self) -> int:
         return self.budget - self.objective.evaluations
 
-    def run(self) -> None:
+    def run(self, most_enumerated: int) -> None:
+        is_small = can_enumerate(self.objective, most_enumerated)
+        if self.objective.continuous.any() or not is_small:
+            self._climb_from_many_starts()
+        if is_small and (self.best or not self.objective.continuous.any()):
+            for candidate in enumerated(self.objective, self.best.point if self.best else {}):
+                self._note(candidate)
+
+    def _climb_from_many_starts(self) -> None:
         for number, start in enumerate(self._starts()):
             if self._left <= 0:
                 break
@@ -133,7 +113,10 @@ class Search:
 
     def _starts(self) -> Iterator[Array]:
         objective = self.objective
-        examples = hypothesis_examples(objective, int(self.rng.integers(2**32)))
+        examples = [
+            {name: space._special_point(self.rng) for name, space in objective.spaces.items()}
+            for _ in range(_EXAMPLES)
+        ]
         coordinates = [objective.coordinates(point).clip(-EDGE, EDGE) for point in examples]
         sides = [objective.sides(objective.point(start)) for start in coordinates]
         self._signed = any(min(each.lhs, each.rhs) < 0 for each in sides if each)
@@ -200,6 +183,9 @@ class Search:
 
     def _offer(self, point: Point) -> Candidate | None:
         if candidate := self.objective.checked(point):
-            self.found.append(candidate)
-            self.best = max(self.best or candidate, candidate, key=lambda each: each.rank)
+            self._note(candidate)
         return candidate
+
+    def _note(self, candidate: Candidate) -> None:
+        self.found.append(candidate)
+        self.best = max(self.best or candidate, candidate, key=lambda each: each.rank)

@@ -1,7 +1,6 @@
 """`worst_case`, and what it returns."""
 
 import inspect
-import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +9,10 @@ import numpy as np
 from hypothesis.strategies import SearchStrategy
 
 from kdecore._utils.validation import as_count
+from kdecore.testing.search.enumeration import MOST_ENUMERATED
 from kdecore.testing.search.objective import Candidate, Objective
 from kdecore.testing.search.optimisation import Search
+from kdecore.testing.search.quiet import quietly
 from kdecore.testing.search.simplification import length, simplified, ties
 from kdecore.testing.search.supremum import kind_of_supremum
 from kdecore.testing.spaces import EDGE, Space
@@ -50,6 +51,9 @@ class WorstCase:
         `ratio` is a proven lower bound on the supremum.
     evaluations : int
         How many times the claim ran in floating point.
+    skipped : int or None
+        How many of those runs said nothing, because a side was undefined or overflowed. It is
+        None in a result from a release that did not count them.
 
     Examples
     --------
@@ -66,6 +70,7 @@ class WorstCase:
     supremum: str
     reason: str
     evaluations: int
+    skipped: int | None = None
 
     @property
     def refuted(self) -> bool:
@@ -77,10 +82,13 @@ class WorstCase:
         doubt = f" {what}, because {self.reason}." if self.reason else ""
         digits = 14 if self.refuted and abs(self.ratio - 1) < 1e-7 else 8  # so that the gap shows
         ratio, lhs, rhs = (f"{value:.{digits}g}" for value in (self.ratio, self.lhs, self.rhs))
+        skipped = ""
+        if self.skipped and not self.refuted:
+            skipped = f" A side was undefined at {self.skipped:,} of {self.evaluations:,} points."
         return (
             f"{self.status.capitalize()}: the ratio is {ratio} at "
             f"{describe(self.witness)}, where lhs = {lhs} and rhs = {rhs}."
-            f"{_SUPREMA[self.supremum]}{doubt}"
+            f"{_SUPREMA[self.supremum]}{doubt}{skipped}"
         )
 
 
@@ -115,7 +123,8 @@ def worst_case(
         A side condition. It takes the same arguments, and says whether the claim applies.
     evaluations : int, optional
         About how many times to run the claim. The default grows with the number k of free
-        numbers: 3,000 + 3k⁴, and at most 200,000.
+        numbers: 3,000 + 3k⁴, and at most 200,000. If the integer variables have no more
+        combinations than this, or by default than 20,000, every one is tried.
     rng : int or numpy.random.Generator, optional
         The same seed gives the same result.
     **arguments
@@ -129,13 +138,14 @@ def worst_case(
 
     Notes
     -----
-    Hypothesis and a random generator supply starting points, from which L-BFGS and Nelder–Mead
+    Special points and random ones are the starts from which L-BFGS and Nelder–Mead
     climb the logarithm of the ratio. Where the sides differ in sign, or one is zero, they climb
     lhs − rhs. An infinite right side holds. A point is skipped if a side is NaN there, or the
-    left side is infinite, or the claim raises an `ArithmeticError` or a `ValueError`.
+    left side is infinite, or the claim raises an `ArithmeticError` or an error of domain, as
+    ``math.log(0)`` does. Any other error is raised.
 
-    Each record is checked by running `claim` itself on balls of 512 bits [1]_. A claim that is
-    not refuted may still be false.
+    Each record is checked by running `claim` itself on balls of 512 bits [1]_, with its constants
+    and its integers exact. A claim that is not refuted may still be false.
 
     Each space is mapped onto unconstrained coordinates, by logarithms, a softmax or a Cholesky
     factor. Some starting points come from the neighbourhood of the best so far, and Nelder–Mead
@@ -167,11 +177,12 @@ def worst_case(
             f"the spaces hold {objective.size:,} numbers, over the limit of {MOST_COORDINATES}; "
             "search smaller ones"
         )
+    most_enumerated = MOST_ENUMERATED if evaluations is None else evaluations
     if evaluations is None:
         evaluations = min(3000 + 3 * objective.size**4, 200_000)
     search = Search(objective, as_count(evaluations, "evaluations"), np.random.default_rng(rng))
-    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
-        search.run()
+    with quietly():
+        search.run(most_enumerated)
         if not search.best:
             raise ValueError(
                 f"the claim was undefined at all {objective.evaluations:,} points tried: "
@@ -188,6 +199,7 @@ def worst_case(
         supremum,
         sides.doubt,
         objective.evaluations,
+        objective.skipped,
     )
 
 

@@ -1,0 +1,207 @@
+"""True claims that rounding, overflow and underflow make look false.
+
+`python -m tests.testing.awkward_claims` searches every one with 3 seeds, and counts the verdicts.
+"""
+
+import math
+from collections import Counter
+from fractions import Fraction
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from kdecore.testing import Integers, Interval, Positive, Reals, Simplex, worst_case
+
+UNIT = Interval(0, 1)
+
+
+class Case(NamedTuple):
+    function: Any
+    arguments: dict
+
+    def search(self, seed):
+        return worst_case(self.function, evaluations=300, rng=seed, **self.arguments)
+
+
+def case(function, **arguments):
+    return Case(function, arguments)
+
+
+def equation(function, **arguments):
+    """Both of its inequalities, since rounding breaks one or the other."""
+    yield case(function, **arguments)
+    yield case(lambda **named: function(**named)[::-1], **arguments)
+
+
+def ties_at_an_end():
+    for k in 3, 7, 10, 49, 1000:
+        yield case(lambda x, k: (k * x - 1, 0), x=Interval(0, 1 / k), k=k)
+        yield case(lambda x, k: (0, k * x - 1), x=Interval(1 / k, 1), k=k)
+        yield case(lambda x, k: (x**2 - k, 0), x=Interval(0, np.sqrt(k)), k=k)
+        yield case(lambda x, k: (0, np.exp(x) - k), x=Interval(np.log(k), 9), k=k)
+        yield case(lambda x, k: (0, np.sin(k * x)), x=Interval(0, np.pi / k), k=k)
+    yield case(lambda x: (0, np.log(np.log(x))), x=Interval(np.e, 10))
+    yield case(lambda x: (x - 0.3, 0), x=Interval(0, 0.1 + 0.2))
+    yield case(lambda x: (0, x - 0.1), x=Interval(1 - 0.9, 1))
+    yield case(lambda x: (0, x - 1e-7), x=Interval(1 - 0.9999999, 1))
+    yield case(lambda x: (0, 1 - np.tan(x)), x=Interval(0, np.pi / 4))
+    yield case(lambda x: (x.sum() - 0.3, 0), x=Interval(0, 0.1, 3))
+    yield case(lambda x: (special.ndtr(x) - 0.975, 0), x=Interval(0, stats.norm.ppf(0.975)))
+    yield case(lambda x: (np.floor(10 * x), 7), x=Interval(0, 0.7))
+    yield case(lambda x: (np.ceil(100 * x), 7), x=Interval(0, 0.07))
+    yield case(lambda x: (3 * x - 0.9, 0), x=UNIT, where=lambda x: x <= 0.1 + 0.2)
+
+
+def stirling_remainder(n, log):
+    log_factorial = sum(log(k) for k in range(1, n + 1))
+    return log_factorial - (n + 0.5) * log(n) + n - log(2 * math.pi) / 2
+
+
+def harmonic_gap(n):
+    return (1 / np.arange(1, n + 1)).sum() - np.log(n) - np.euler_gamma
+
+
+def tenths(n, x):
+    total = 0.0
+    for _ in range(n):
+        total += 0.1
+    return x * (total - n / 10), 0
+
+
+def long_sums():
+    far = Integers(1080, 1120)
+    for log in np.log, math.log:
+        yield case(lambda n, log: (stirling_remainder(n, log), 1 / (12 * n)), n=far, log=log)
+        yield case(lambda n, log: (1 / (12 * n + 1), stirling_remainder(n, log)), n=far, log=log)
+    yield case(lambda n: (harmonic_gap(n), 1 / (2 * n + 1 / 3)), n=far)
+    yield case(lambda n: (1 / (2 * n) - 1 / (12 * n**2), harmonic_gap(n)), n=far)
+    some = Integers(1, 120)
+    sums = [
+        lambda n: (sum(1 / (k * (k + 1)) for k in range(1, n + 1)) - n / (n + 1), 0),
+        lambda n: (sum(math.log(1 + 1 / k) for k in range(1, n + 1)) - math.log(n + 1), 0),
+        lambda n: (np.log(np.arange(1, n + 1)).sum() - special.gammaln(n + 1), 0),
+        lambda n: (np.cumsum(np.full(n, 1 / n))[-1] - 1, 0),
+        lambda n: (np.sin(2 * np.pi * np.arange(n) / n).sum(), 0),
+        lambda n: (stats.binom.pmf(np.arange(n + 1), n, 0.3).sum() - 1, 0),
+        lambda n: (np.linspace(0, 1, n + 1).mean() - 0.5, 0),
+        lambda n: (math.prod(1 + 1 / k for k in range(1, n + 1)) - n - 1, 0),
+        lambda n: (reduce(lambda a, k: a + 3**-k, range(1, n + 1), 0) - (1 - 3**-n) / 2, 0),
+        lambda n: (math.fsum([0.1] * n) - 0.1 * len([0] * n), 0),
+    ]
+    for function in sums:
+        yield from equation(function, n=some)
+    for n in 10, 300:
+        yield from equation(tenths, n=n, x=UNIT)
+
+
+def power_sum(n, p):
+    return n ** (p + 1) / (p + 1), (np.arange(1, n + 1) ** p).sum()
+
+
+def large_integers():
+    for p in 8, 9, 12, 20:
+        yield case(power_sum, n=Integers(1, 300), p=p)
+        yield case(lambda n, p: (n**p, np.array([n])[0] ** p), n=Integers(1, 10**6), p=p)
+        yield case(lambda n, p: (n**p, np.prod([n] * p)), n=Integers(1, 10**6), p=p)
+        yield case(lambda x, k: (0, x.argmax() * 10**18 * k), x=Reals(3), k=p)
+    few, huge = Integers(1, 100), Integers(1, 10**12)
+    yield case(lambda n: (2 ** (n - 1), np.prod(range(1, n + 1))), n=few)
+    yield case(lambda n: (2 ** (n - 1), np.cumprod(np.arange(1, n + 1))[-1]), n=few)
+    yield case(lambda n: (n, np.power(2, n)), n=few)
+    yield case(lambda n: (n, np.int64(3) ** n), n=few)
+    yield case(lambda n: (1, (np.arange(n) >= 0).sum() ** 30), n=few)
+    yield case(
+        lambda n: (n, np.ones(n, dtype=np.int8).cumsum(dtype=np.int8)[-1]), n=Integers(1, 200)
+    )
+    yield case(lambda n: (0, np.array([n, 1]) @ np.array([n, 1])), n=huge)
+    yield case(lambda n: ((1 + 1 / n) ** n, math.e), n=huge)
+    yield case(lambda n: (math.e, (1 + 1 / n) ** (n + 1)), n=huge)
+    yield case(lambda n: (n * n, math.sqrt(n**4 + 1) - 1 / (3 * n * n)), n=huge)
+    yield case(lambda n: (1, float(n * n + 1) - float(n * n)), n=huge)
+    yield case(lambda n: (1 / (2 * np.sqrt(n + 1)), np.sqrt(n + 1) - np.sqrt(n)), n=huge)
+    yield case(lambda n: (math.ceil(math.log(5**n, 5)), n), n=few)
+    yield case(lambda n: (n, int(math.log10(10**n + 1))), n=few)
+    yield from equation(lambda n: (special.comb(2 * n, n) - math.comb(2 * n, n), 0), n=few)
+    yield from equation(lambda n: (special.factorial(n) - math.factorial(n), 0), n=few)
+
+
+def underflow():
+    for rate in 800, 2e4, 1e6:
+        yield case(lambda x, a: (np.exp(-a * x), np.exp(-a)), x=Interval(1, 2), a=rate)
+        yield case(lambda x, a: (math.exp(-a * x), math.exp(-a)), x=Interval(1, 2), a=rate)
+        yield case(lambda x, a, c: (np.exp(-a * x), c), x=Interval(1, 2), a=rate, c=np.exp(-rate))
+        yield case(lambda x, a: (x**a, 0.25**a), x=Interval(0, 0.25), a=rate)
+        yield case(lambda x, a: (stats.norm.sf(a + x), stats.norm.sf(a)), x=UNIT, a=rate)
+        yield case(lambda x, a: (x, np.exp(-a) * np.exp(a / 2) ** 2), x=UNIT, a=rate)
+    yield case(lambda t: (np.exp(-20000 * t**2), np.exp(-20000 * 0.2**2)), t=Interval(0.25, 1))
+    yield case(lambda x: (x * 1e-200 * 1e-200, 1e-200 * 1e-200), x=UNIT)
+    yield case(lambda x: (x, 1e-200 * 1e-200 * 1e200 * 1e200), x=UNIT)
+    yield case(lambda x: (x**1100, 2.0**-1100), x=Interval(0, 0.5))
+    yield case(lambda x: (x * 0.1**200 * 0.1**200, 1e-400), x=UNIT)
+    yield case(lambda x: (np.exp(-740 - x), np.exp(-740)), x=UNIT)
+    yield case(lambda x, c: (np.exp(-740 - x), c), x=UNIT, c=np.exp(-740))
+    yield case(lambda x, c: (c, np.exp(x - 742)), x=UNIT, c=np.exp(-742))
+    yield case(lambda n: (stats.binom.cdf(0, n, 0.5), 0.5**n), n=Integers(1050, 1150))
+    yield case(lambda x: (special.erfc(x), np.exp(-(x**2))), x=Positive())
+
+
+def versine(h):
+    return lambda x: ((1 - np.cos(h)) * x, h**2 * x / 2)
+
+
+def entropy_gap(p):
+    return abs(p - 1 / len(p)).sum() ** 2 / 2, math.log(len(p)) + p @ np.log(p)
+
+
+def cancelling_constants():
+    for h in 1e-3, 1e-5, 3e-7, 1e-9:
+        yield case(versine(h), x=UNIT)
+        yield case(lambda x, h: (x * h, math.exp(h) - 1), x=UNIT, h=h)
+        yield case(lambda x, h: (x * np.log(1 + h), h), x=UNIT, h=h)
+        yield case(lambda x, h: (x * (h - np.sin(h)), h**3 / 6), x=UNIT, h=h)
+        yield case(lambda x, h: (x * (np.sqrt(1 + h) - 1), h / 2), x=UNIT, h=h)
+        yield case(lambda x, h, c: (x * c, h**2 / 2), x=UNIT, h=h, c=1 - np.cos(h))
+        yield case(lambda x, h, c: (x * h**2 / 2.1, 1 - c), x=UNIT, h=h, c=np.cos(h))
+        yield case(partial(lambda x, h: (x * h, (1 + h) - 1), h=h), x=UNIT)
+    equations = [
+        lambda x: (x * (0.1 + 0.2 - 0.3), 0),
+        lambda x: (x * (1 - 0.9999999), x * 1e-7),
+        lambda x: (x * (1e16 + 1 - 1e16), x),
+        lambda x: (x * ((2**0.5) ** 2 - 2), 0),
+        lambda x: (x * np.sin(np.pi), 0),
+        lambda x: (x * (np.log(6) - np.log(2) - np.log(3)), 0),
+        lambda x, c=1 - 0.999999999: (x * c, x * 1e-9),
+        lambda x: (x * (Fraction(1, 10) - 0.1), 0),
+        lambda x: (x * (np.log(2) - 0.6931471805599453), 0),
+        lambda x: (x * (np.linalg.det(np.array([[0.1, 0.2], [0.3, 0.6]]))), 0),
+    ]
+    for function in equations:
+        yield from equation(function, x=UNIT)
+    for k in 2, 3, 5:
+        yield case(entropy_gap, p=Simplex(k))
+    yield case(lambda x: (x * (1 + 1e-12) ** 1e12, np.e), x=UNIT)
+
+
+FAMILIES = [ties_at_an_end, long_sums, large_integers, underflow, cancelling_constants]
+
+
+def cases(families=FAMILIES):
+    return {
+        f"{family.__name__} {number}": each
+        for family in families
+        for number, each in enumerate(family())
+    }
+
+
+if __name__ == "__main__":
+    for family in FAMILIES:
+        verdicts = Counter()
+        for name, each in cases([family]).items():
+            for seed in range(3):
+                worst = each.search(seed)
+                verdicts[worst.status] += 1
+                if worst.status != "not refuted" and (worst.refuted or not seed):
+                    print(f"  {name}, seed {seed}: {worst}")
+        print(f"{family.__name__}: {verdicts.total() // 3} claims, {dict(verdicts)}")
