@@ -1,12 +1,15 @@
 """True claims that rounding, overflow and underflow make look false.
 
 `python -m tests.testing.awkward_claims` searches every one with 3 seeds, and counts the verdicts.
+Name a family after it, such as `underflow`, to search only that.
 """
 
 import math
+import statistics
+import sys
 from collections import Counter
 from fractions import Fraction
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -184,7 +187,129 @@ def cancelling_constants():
     yield case(lambda x: (x * (1 + 1e-12) ** 1e12, np.e), x=UNIT)
 
 
-FAMILIES = [ties_at_an_end, long_sums, large_integers, underflow, cancelling_constants]
+class Rate:
+    """A model whose constructor and methods all round."""
+
+    SLACK = 1e-8
+
+    def __init__(self, h):
+        self.gain = math.exp(h) - 1 - h
+
+    def sides(self, x, h):
+        return x * (h**2 / 2), self.gain
+
+    @classmethod
+    def slack(cls):
+        return (1 + cls.SLACK) - 1
+
+
+@cache
+def log_factorial(n):
+    return log_factorial(n - 1) + math.log(n) if n else 0.0
+
+
+def fibonacci(n):
+    return np.linalg.matrix_power(np.array([[1, 1], [1, 0]]), n)[0, 1]
+
+
+def steps_to_one(x):
+    position, steps = 0.0, 0
+    while position < 1:
+        position += 0.1
+        steps += 1
+    return steps * x, 10
+
+
+def pascal(n):
+    row = np.zeros(n + 1, dtype=int)
+    row[0] = 1
+    for _ in range(n):
+        row[1:] = row[1:] + row[:-1]
+    return 2**n / (n + 1), row.max()
+
+
+def imports_inside(x):
+    from math import cos
+
+    return x * (1 - cos(1e-5)), 5e-11
+
+
+def alternating(n):
+    yield from ((-1) ** k / math.factorial(k) for k in range(2 * n + 1))
+
+
+def mixed():
+    few, settings = Integers(1, 90), {"h": 1e-6, "grid": [0.1, 0.2, 0.3]}
+    table = np.cumsum(np.log(np.arange(1, 2001)))
+    yield case(lambda x: (x**3 - 2, 0), x=Interval(0, 2 ** (1 / 3)))
+    yield case(lambda x: (0, np.cos(x)), x=Interval(-np.pi / 2, np.pi / 2))
+    yield case(lambda x: (0, 1 - x - x**2), x=Interval(0, (5**0.5 - 1) / 2))
+    yield case(lambda x: (np.e * x - 1, 0), x=Interval(0, 1 / np.e))
+    yield case(lambda x: (0, 1 + np.log(x)), x=Interval(math.exp(-1), 1))
+    yield case(lambda x: (1e300 * x - 1, 0), x=Interval(0, 1e-300))
+    yield case(lambda x: (x - 1e23, 0), x=Interval(0, 10.0**23))
+    yield case(lambda x: (0, x - 1.21), x=Interval(1.1**2, 2))
+    yield case(lambda x: (x - 1.21, 0), x=Interval(0, 1.1**2))
+    yield case(lambda x: (x @ x - 1, 0), x=Interval(0, 1 / np.sqrt(3), 3))
+    yield case(lambda x: (0, np.expm1(x) - 1e-10), x=Interval(np.log(1 + 1e-10), 1))
+    yield case(lambda x: (np.expm1(x) - 1e-10, 0), x=Interval(0, np.log1p(1e-10)))
+    yield case(lambda x, y: (x + y - 0.3, 0), x=Interval(0, 0.1), y=Interval(0, 0.2))
+    yield case(lambda x: (x // 0.1, 3), x=Interval(0, 0.1 * 3))
+    yield case(lambda x: (3, x // 0.1), x=Interval(0.3, 1))
+    yield from equation(lambda p: (p.sum() - 1, 0), p=Simplex(5))
+    yield from equation(lambda n: (log_factorial(n) - math.lgamma(n + 1), 0), n=few)
+    yield from equation(
+        lambda n: (table[n - 1] - special.gammaln(n + 1), 0), n=Integers(1900, 2000)
+    )
+    yield case(lambda n: (1 / math.e, sum(alternating(n))), n=Integers(1, 40))
+    yield case(lambda n: (0, sum(alternating(n)) - math.exp(-1)), n=Integers(1, 40))
+    yield case(lambda n: (sum(k**-2.0 for k in range(1, n + 1)) + 1 / (n + 1), np.pi**2 / 6), n=few)
+    yield from equation(lambda n: (sum(map(math.sqrt, [2] * n)) - n * 2**0.5, 0), n=few)
+    yield from equation(lambda n: (np.var(1e9 + np.arange(n) / 10) - (n * n - 1) / 1200, 0), n=few)
+    yield case(lambda n: (len(np.arange(0, n / 10, 0.1)), n), n=few)
+    yield case(lambda n: (np.trapezoid(np.ones(n + 1), dx=1 / n) - 1, 0), n=few)
+    yield case(steps_to_one, x=UNIT)
+    yield case(pascal, n=Integers(60, 80))
+    yield case(lambda n: (1.5 ** (n - 2), fibonacci(n)), n=Integers(1, 120))
+    yield case(lambda n: (n**20, np.polyval([1] + [0] * 20, n)), n=few)
+    yield case(lambda n: (n**12, np.vander([n], 13)[0, 0]), n=few)
+    yield case(lambda n: (0, np.outer([n**9], [n**9]).trace()), n=few)
+    yield case(lambda n: (0, np.argsort(np.arange(n))[-1] ** 15), n=few)
+    yield case(lambda n: (0, np.arange(n).argsort()[-1] ** 15), n=few)
+    yield case(lambda n: (0, np.count_nonzero(np.arange(n)) ** 15), n=few)
+    yield case(lambda n: (-1, (np.zeros(n, dtype=np.uint8) + 1 - n).min() + n - 2), n=few)
+    yield case(lambda n: (0, np.left_shift(1, n)), n=few)
+    yield case(lambda n: (0, np.einsum("i,i", [n**5], [n**5])), n=few)
+    yield case(lambda n: (2**n + 1, (2**n + 1) / 1), n=few)
+    yield case(lambda n: (1, (2**n + 1) / 3 * 3 - 2**n), n=few)
+    yield case(lambda n: (0, statistics.mean([n, 1, 1]) * 3 - n - 2), n=few)
+    yield case(lambda x: (special.expit(-800 - x), special.expit(-800)), x=UNIT)
+    yield case(lambda x: (-800 - x, np.log(np.exp(-800))), x=UNIT)
+    yield case(lambda x: (x * np.exp(-900), np.prod(np.full(1000, 0.45))), x=UNIT)
+    yield case(lambda x: (x * np.exp(-2000), stats.t.sf(1e200, 3)), x=UNIT)
+    yield case(lambda x: (x * np.exp(-2000), stats.poisson.pmf(0, 1000)), x=UNIT)
+    yield case(lambda x: (x * np.exp(-2000), stats.norm(0, 0.02).pdf(1)), x=UNIT)
+    yield case(lambda x: (x * np.exp(-2000), np.linalg.det(1e-100 * np.eye(4))), x=UNIT)
+    yield case(lambda x: (x * (stats.t.sf(1e200, 3) == 0), 0), x=UNIT)
+    yield case(lambda x: (x * np.exp(-110), np.float32(1e-30) ** 1.55), x=UNIT)
+    for h in 1e-5, 1e-7:
+        yield case(lambda x, h: Rate(h).sides(x, h), x=UNIT, h=h)
+    yield case(Rate(1e-5).sides, x=UNIT, h=1e-5)
+    yield from equation(lambda x: (x * Rate.slack(), x * 1e-8), x=UNIT)
+    yield case(imports_inside, x=UNIT)
+    yield case(lambda x: (x * (1 - np.cos(settings["h"])), settings["h"] ** 2 / 2), x=UNIT)
+    yield from equation(lambda x: (x * np.diff(settings["grid"], 2)[0], 0), x=UNIT)
+    yield from equation(lambda x: (x * sum([0.1, 0.2, -0.3]), 0), x=UNIT)
+    yield case(lambda x: (x * (0.1 + 0.2 > 0.3), 0), x=UNIT)
+    yield case(lambda x: (x if 0.1 * 3 != 0.3 else 0, 0), x=UNIT)
+    yield case(lambda x: (x * 29, int(0.29 * 100)), x=UNIT)
+    yield case(lambda x: (x * 2.68, round(2.675, 2)), x=UNIT)
+    yield from equation(
+        lambda x: (x * (special.logsumexp([1e9, 1e9]) - 1e9), x * np.log(2)), x=UNIT
+    )
+
+
+FAMILIES = [ties_at_an_end, long_sums, large_integers, underflow, cancelling_constants, mixed]
 
 
 def cases(families=FAMILIES):
@@ -196,7 +321,7 @@ def cases(families=FAMILIES):
 
 
 if __name__ == "__main__":
-    for family in FAMILIES:
+    for family in [it for it in FAMILIES if it.__name__ in sys.argv[1:]] or FAMILIES:
         verdicts = Counter()
         for name, each in cases([family]).items():
             for seed in range(3):

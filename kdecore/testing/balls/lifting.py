@@ -37,6 +37,11 @@ _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "sympy", "hy
 _FROM_A_SHAPE = {np.zeros, np.ones, np.empty, np.eye, np.identity, np.tri, np.full}
 _FROM_INDICES = {np.triu_indices, np.tril_indices, np.diag_indices, np.indices, np.ix_, np.bincount}
 _WITH_INDICES = {np.repeat, np.delete, np.take, np.take_along_axis, np.roll, np.split, np.insert}
+_PRODUCTS = {np.dot, np.vdot, np.inner, np.outer, np.tensordot, np.kron, np.cross, np.convolve}
+_OPERANDS = {np.einsum: None} | dict.fromkeys(_PRODUCTS | {np.correlate, np.polyval}, 2)
+"""How many of a function's first arguments are data, where more than one is. None means all."""
+_DATA = {"a", "b", "v", "x", "y", "p", "weights"}
+"""NumPy's names for such arguments."""
 _AS_THEY_ARE = Ball, Whole, bool, str, bytes, slice, EllipsisType, type(None), np.dtype
 _SEQUENCES = list, tuple, set, frozenset
 _CACHED = type(cache(len))
@@ -314,8 +319,12 @@ class _Proxy:
             result = self._checked(target, as_index(tuple(args)), options)
         else:
             if not self._version:
-                args = [*map(_operand, args[:1]), *map(_argument, args[1:])]
-                options = {name: _argument(value) for name, value in options.items()}
+                count = _OPERANDS.get(target, 1) or len(args)
+                args = [*map(_operand, args[:count]), *map(_argument, args[count:])]
+                options = {
+                    name: _operand(value) if name in _DATA else _argument(value)
+                    for name, value in options.items()
+                }
             if target in _WITH_INDICES and len(args) > 1:
                 args[1] = as_index(args[1])
             token = IN_NUMPY.set(True)
@@ -325,11 +334,8 @@ class _Proxy:
                 IN_NUMPY.reset(token)
         if dtype is None:
             return result
-        return (
-            wrapped(np.array(result, dtype=object, ndmin=1))
-            .astype(dtype)
-            .reshape(np.shape(result))[()]
-        )
+        converted = wrapped(np.array(result, dtype=object, ndmin=1)).astype(dtype)
+        return converted if np.ndim(result) else converted[0]
 
     def _checked(self, function: Callable[..., Any], args: Any, options: dict[str, Any]) -> Any:
         result = function(*args, **options)
