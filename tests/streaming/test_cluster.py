@@ -79,7 +79,7 @@ def test_the_commands_read_a_glob_on_the_workers(cluster, tmp_path, monkeypatch)
 def test_a_row_that_a_worker_leaves_out_is_reported(cluster, tmp_path):
     np.save(tmp_path / "totals.npy", [*range(30), sum(range(30))])
     result = run("compress", tmp_path / "totals.npy", "--scheduler", cluster.scheduler_address)
-    assert result.stderr.count("1 row of totals") == 1
+    assert result.stderr.count("dropped 1 row") == 1
 
 
 def test_an_absent_scheduler_gets_a_message(tmp_path):
