@@ -309,7 +309,109 @@ def mixed():
     )
 
 
-FAMILIES = [ties_at_an_end, long_sums, large_integers, underflow, cancelling_constants, mixed]
+def horner(coefficients, x):
+    value = 0
+    for coefficient in coefficients:
+        value = value * x + coefficient
+    return value
+
+
+def running_mean(n):
+    mean = 0.0
+    for k in range(1, n + 1):
+        mean += (1e8 + 0.1 * k - mean) / k
+    return mean - 1e8 - (n + 1) / 20, 0
+
+
+def chain(n):
+    law, step = np.array([1.0, 0.0]), np.array([[0.9, 0.1], [0.3, 0.7]])
+    for _ in range(n):
+        law = law @ step
+    return abs(law[0] - 0.75), 0.25 * 0.6**n
+
+
+def catalan(n):
+    numbers = np.ones(n + 1, dtype=np.int64)
+    for k in range(n):
+        numbers[k + 1] = numbers[: k + 1] @ numbers[k::-1]
+    return 2 ** (n - 1), numbers[n]
+
+
+def binomial_tail(n):
+    mass = {k: math.comb(n, k) * 0.1**k * 0.9 ** (n - k) for k in range(n + 1)}
+    return 1 - sum(chance for k, chance in mass.items() if k < n), 0.1**n
+
+
+def from_statistics():
+    few, far = Integers(1, 70), Interval(30, 60)
+    hilbert = 1 / (np.arange(9)[:, None] + np.arange(9) + 1)
+    yield from equation(running_mean, n=few)
+    yield from equation(chain, n=Integers(1, 90))
+    yield from equation(binomial_tail, n=Integers(1, 40))
+    yield case(catalan, n=Integers(30, 45))
+    yield case(lambda x: (0, horner([1, -6, 15, -20, 15, -6, 1], x)), x=Interval(0.99, 1.01))
+    yield case(lambda x: (0, horner([1, -0.2, 0.01], x)), x=UNIT)
+    yield case(lambda x: (0, x * x - 2 * x / 3 + 1 / 9), x=UNIT)
+    yield case(lambda x: (0, x * x - 2 * np.sqrt(2) * x + 2), x=Positive())
+    yield case(lambda x: (0, (x**2).mean() - x.mean() ** 2), x=Interval(1e8, 1e8 + 1, 3))
+    yield case(lambda x: (x * stats.norm.pdf(x) / (1 + x * x), 1 - stats.norm.cdf(x)), x=far)
+    yield case(lambda x: (stats.norm.sf(x), stats.norm.pdf(x) / x), x=far)
+    yield case(lambda x: (np.exp(-x * x) / (4 * x), 1 - math.erf(x)), x=Interval(5, 12))
+    yield case(lambda x: (special.erfc(x), special.erfc(30)), x=far)
+    yield case(lambda x: (special.gammaincc(2, 30 * x), special.gammaincc(2, 900)), x=far)
+    yield case(lambda x: (stats.chi2.sf(60 * x, 2), stats.chi2.sf(1800, 2)), x=far)
+    yield case(lambda x: (np.exp(-30 * x), stats.expon.sf(900)), x=far)
+    yield case(lambda x: (np.exp(-3 * x), 1 - np.tanh(x)), x=far)
+    yield case(lambda x: (np.exp(-x) / 2, np.logaddexp(0, x) - x), x=far)
+    yield case(lambda p: (0, 0.05 - 20 * p), p=Interval(0, 0.05 / 20))
+    yield case(lambda p: (0, 0.05 - 7 * p), p=Interval(0, 0.05 / 7))
+    yield case(lambda p: (0, 0.95 - p), p=Interval(0, 1 - 0.05))
+    yield case(lambda p: (0, p - 0.05), p=Interval(1 - 0.95, 1))
+    yield case(lambda p: (0, special.logit(p) - 3), p=Interval(special.expit(3), 0.99))
+    yield case(lambda t: (np.exp(-2 * t * t) - 0.05, 0), t=Interval(np.sqrt(np.log(20) / 2), 5))
+    yield case(lambda p: (0, 0.5 - (1 - p) ** 10), p=Interval(1 - 0.5**0.1, 1))
+    yield case(lambda p: (0, (1 - p) ** 10 - 0.5), p=Interval(0, 1 - 0.5**0.1))
+    yield case(lambda p: (special.entr(p).sum() - math.log(7), 0), p=Simplex(7))
+    yield case(lambda p: (0, p @ p - 1 / 3), p=Simplex(3))
+    yield case(lambda p: (0, special.rel_entr(p, [0.1, 0.2, 0.7]).sum()), p=Simplex(3))
+    yield case(lambda p, q: (0, p @ np.log(p / q)), p=Simplex(3), q=np.ones(3) / 3)
+    yield case(lambda p, q: (0, p @ np.log(p / q)), p=Simplex(2), q=special.softmax([0, 1]))
+    yield case(lambda x: (0, x @ hilbert @ x), x=Reals(9))
+    yield case(
+        lambda n: (0, np.linalg.det(1 / (np.add.outer(range(n), range(n)) + 1))), n=Integers(10, 16)
+    )
+    yield case(lambda n: (0, np.dot(np.arange(4) >= 0, [2**62 - n] * 4)), n=few)
+    yield case(lambda n: (0, np.prod(a=[n] * 12)), n=few)
+    yield case(lambda n: (0, np.kron([n**6], (n**6,))[0]), n=few)
+    yield case(lambda n: (0, np.convolve([1, n**6], [1, n**6]).min()), n=few)
+    yield case(lambda n: (0, np.where(n > 0, n, 0) ** 13), n=few)
+    yield case(lambda n: (0, np.full(3, n).prod() ** 5), n=few)
+    yield case(lambda n: (0, np.bincount([0] * n)[0] ** 13), n=few)
+    yield case(lambda n: (0, np.nonzero(np.ones(n))[0][-1] ** 13), n=few)
+    yield case(
+        lambda n: (0, np.ones(n).nonzero()[0].prod() + np.ones(n).nonzero()[0][-1] ** 13), n=few
+    )
+    yield case(lambda n: (0, np.diag([n, n]).trace() ** 13), n=few)
+    yield case(lambda n: (0, np.square(np.abs(-(n**6)))), n=few)
+    yield case(lambda n: (math.isqrt(10**n), np.floor(10 ** (n / 2))), n=few)
+    yield case(lambda n: (np.ceil(np.log2(2.0**n)), n), n=few)
+    yield case(lambda n: (n + 1, math.ceil(math.log2(2**n + 1))), n=few)
+    yield case(lambda n: (math.ceil(n * 0.07 * 100), 7 * n), n=few)
+    yield case(lambda n: (1 - (1 - 1e-12) ** n, n * 1e-12), n=few)
+    yield case(lambda n, p: (n * p * (1 - n * p), 1 - (1 - p) ** n), n=few, p=1e-12)
+    yield case(lambda n, keep: (1 - keep**n, n * 1e-12), n=few, keep=1 - 1e-12)
+    yield case(lambda n, keep: (n * 1e-12 * (1 - n * 1e-12), 1 - keep**n), n=few, keep=1 - 1e-12)
+
+
+FAMILIES = [
+    ties_at_an_end,
+    long_sums,
+    large_integers,
+    underflow,
+    cancelling_constants,
+    mixed,
+    from_statistics,
+]
 
 
 def cases(families=FAMILIES):

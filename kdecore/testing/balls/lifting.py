@@ -327,11 +327,7 @@ class _Proxy:
                 }
             if target in _WITH_INDICES and len(args) > 1:
                 args[1] = as_index(args[1])
-            token = IN_NUMPY.set(True)
-            try:
-                result = self._checked(self._version or target, args, options)
-            finally:
-                IN_NUMPY.reset(token)
+            result = self._checked(self._version or partial(_in_numpy, target), args, options)
         if dtype is None:
             return result
         converted = wrapped(np.array(result, dtype=object, ndmin=1)).astype(dtype)
@@ -344,6 +340,14 @@ class _Proxy:
         except Inexact:
             name = getattr(self._target, "__name__", type(self._target).__name__)
             raise Inexact(f"{name} computes in floating point") from None
+
+
+def _in_numpy(function: Callable[..., Any], /, *args: Any, **options: Any) -> Any:
+    token = IN_NUMPY.set(True)
+    try:
+        return function(*args, **options)
+    finally:
+        IN_NUMPY.reset(token)
 
 
 def _filling(creator: Any) -> type:

@@ -17,7 +17,7 @@ from kdecore.testing.balls.linalg import LINEAR_ALGEBRA
 
 IN_NUMPY = ContextVar("in_numpy", default=False)
 """Whether a function of NumPy is running, whose own formulas hold `_NUMPY_LITERALS`."""
-_NUMPY_LITERALS = 0.5, 1.0, 2.0
+_NUMPY_LITERALS = 0.0, 0.5, 1.0, 2.0
 _MOST_BITS = 4096
 """A longer fraction is slow, so only its ball is kept."""
 _REDUCTIONS = "sum", "prod", "mean", "max", "min", "item"
