@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -120,7 +121,7 @@ def skin(data: Path | None) -> Report:
         return float(np.median(nc.total_loss(fits, X, y, loss=loss)) / least - 1)
 
     chunks = list(zip(np.array_split(X, 25), np.array_split(y, 25), strict=True))
-    goal = {"loss": loss, "method": "sensitivity"}
+    goal: dict[str, Any] = {"loss": loss, "method": "sensitivity"}
     stream = partial(coreset_stream, chunks, **goal, size=_SKIN_SIZE, buffer=_SKIN_BUFFER)
     sampler = nc.Sampler(X, y, **goal)
     seeds = range(_SKIN_TRIALS)

@@ -88,7 +88,9 @@ def test_a_failure_is_recorded_warned_of_and_not_drawn_again(tmp_path):
         table = pd.read_csv(tmp_path / "losses.csv").query("method == 'picky'")
         assert len(table) == 16 > len(results.failures) == table.loss.isna().sum() > 0
     risks = pd.DataFrame(results.risks).query("method == 'picky'")
-    np.testing.assert_allclose(risks.risk, table.groupby("n").loss.agg(lambda x: x.mean(skipna=False)))
+    np.testing.assert_allclose(
+        risks.risk, table.groupby("n").loss.agg(lambda x: x.mean(skipna=False))
+    )
     assert risks.risk.isna().any()
     np.testing.assert_array_equal(risks.replicates, table.groupby("n").loss.count())
 

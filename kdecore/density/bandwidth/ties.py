@@ -82,14 +82,17 @@ class Ties:
         untied = 1 - masses[tied].sum()
         if untied > level - 1e-9 or len(self.values) < 2:
             return 0.0
-        gaps = np.diff(self.values, prepend=-np.inf, append=np.inf)
-        nearest = np.minimum(gaps[:-1], gaps[1:])[tied]
-        return _quantile(nearest, masses[tied], level - untied)
+        return _quantile(self._nearest[tied], masses[tied], level - untied)
+
+    @cached_property
+    def _nearest(self) -> Array:
+        gaps = np.concatenate([[np.inf], np.diff(self.values), [np.inf]])
+        return np.minimum(gaps[:-1], gaps[1:])
 
     @cached_property
     def point_masses(self) -> tuple[Indices, Array]:
         """The values that are far more common than their neighbours, and the latter's repeats."""
-        if len(self.values) < _FEWEST_VALUES:
+        if len(self.values) < _FEWEST_VALUES or self.repeats.max() <= 8:
             return self._heaps[:0], np.empty(0)
         alone = self.repeats[self._heaps] > 4 * self._levels + 4
         return self._heaps[alone], self._levels[alone]
@@ -167,12 +170,14 @@ class Ties:
         heaps, radius = self._heaps, 2.0001 * width
         masses = self.masses[heaps]
         shares = masses / _weight_near(self.values, self.masses, self.values[heaps], radius)
+        # A share of 4% within two bandwidths adds 6% to the density.
+        is_above_chance = (shares > 1 / 2) | (self.repeats[heaps] > 2 * self._levels + 3)
+        spikes = heaps[(shares > 0.04) & is_above_chance]
+        if len(spikes) < _FEWEST_SPIKES:
+            return spikes
         places = self.values[spaced_by_weight(self.levelled_masses, 64)]
         peak = _weight_near(self.values, self.levelled_masses, places, 1.25 * width).max()
-        # A share of 4% within two bandwidths adds 6% to the density.
-        is_visible = (shares > 0.04) & (masses > _VISIBLE * peak)
-        is_above_chance = (shares > 1 / 2) | (self.repeats[heaps] > 2 * self._levels + 3)
-        spikes = heaps[is_visible & is_above_chance]
+        spikes = spikes[self.masses[spikes] > _VISIBLE * peak]
         # Those within two bandwidths of one another merge.
         centres, masses = self.values[spikes], self.masses[spikes]
         return spikes[masses > _weight_near(centres, masses, centres, radius) / 2]
@@ -192,7 +197,7 @@ class Ties:
         beside = np.clip(np.minimum(beside, 2 * last - beside), 0, last)
         starts = np.clip(heaps - 8, 0, max(last - 16, 0))
         gaps = np.diff(self.values)[starts + np.arange(min(16, last))]
-        reach = 10 * np.median(gaps, axis=1, keepdims=True)
+        reach = 10 * np.sort(gaps)[:, gaps.shape[1] * 5 // 8, None]
         is_near = np.abs(self.values[beside] - self.values[heaps]) < reach
         return np.sort(np.where(is_near, self.repeats[beside], 1))[:, 2]
 
@@ -212,7 +217,8 @@ def _local_noise(values: Array, repeats: Array) -> float:
     ratios = powers / ((taper * tapered).sum(axis=1) + 1e-300)
     # An edge of the density, or a second rounding, has power of its own. Clipping an exponential
     # variable at four medians leaves 15/16 of its mean.
-    return float(np.minimum(ratios, 4 * np.median(ratios)).mean()) * 16 / 15
+    median = np.sort(ratios, axis=None)[ratios.size // 2]
+    return float(np.minimum(ratios, 4 * median).mean()) * 16 / 15
 
 
 def _quantile(values: Array, masses: Array, below: float) -> float:
@@ -226,7 +232,7 @@ def _alike(gaps: Array, step: float, tolerance: float) -> Mask:
 
 
 def _weight_near(values: Array, masses: Array, centres: Array, radius: float) -> Array:
-    below = np.append(0, np.cumsum(masses))
+    below = np.concatenate([[0], masses.cumsum()])
     first = np.searchsorted(values, centres - radius)
     near = below[np.searchsorted(values, centres + radius, side="right")] - below[first]
     return np.maximum(near, 1e-300)
