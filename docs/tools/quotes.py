@@ -38,6 +38,8 @@ _NAMES = {
         "bench_evaluation_peers",
         {"case": "mix(2, 1,000,000) to 256 × 256 nodes, gaussian", "ours": "grid, tol=1e-06"},
     ),
+    "default": ("bench_default_risk", {"n": 2000, "over the 15 densities": "geometric mean"}),
+    "default.worst": ("bench_default_risk", {"n": 2000, "over the 15 densities": "worst"}),
     "stream": ("bench_streaming", {"n": 10**8}),
     "claims": ("bench_inequalities", {"claim": "All, in 90 tries"}),
     "no_floor": ("exponents_checks", {"quantity": "the same with no low region"}),

@@ -12,9 +12,10 @@ from kdecore.density.bandwidth.rules import AUTOMATIC, apply_rule, parse_rule, w
 from kdecore.density.bandwidth.sample import Sample
 from kdecore.density.bandwidth.subsample import contenders, priorities_of, subsample
 from kdecore.density.domains import as_domain
-from kdecore.streaming.first_pass import FirstPass
+from kdecore.streaming.first_pass import FirstPass, repeat
 from kdecore.streaming.merge_reduce import Rows
 from kdecore.streaming.moments import Moments
+from kdecore.streaming.sources import Feeder
 
 SAMPLE_ROWS = 2**17
 """For a rule other than the default, which has its own number."""
@@ -39,11 +40,23 @@ class SamplePass(FirstPass):
         self._rng = np.random.default_rng(first_chunk)
         self._tables: list[Array] = []
         """Each row is a point, its weight and its priority."""
-        self._whole = True
+        self._lengths = [0]
+        """The number of rows with weight in each partition so far."""
+        self._starts: list[int] = []
+        """The place of each partition's first row in the stream, once that is known."""
+
+    def after(self, source: Feeder) -> Self:
+        first = super().after(source)
+        if first._is_whole or len(first._lengths) == 1 or self._rule not in AUTOMATIC:
+            return first
+        # A row's priority goes by its place, which a partition did not know the first time.
+        second = type(self)(*self._arguments)
+        second._starts = np.cumsum([0, *first._lengths]).tolist()
+        return repeat(source, first, second)
 
     def merge(self, other: Self) -> Self:
         super().merge(other)
-        self._whole &= other._whole
+        self._lengths += other._lengths
         self._add(other._tables, other._moments)
         return self
 
@@ -53,7 +66,7 @@ class SamplePass(FirstPass):
         table = np.vstack(self._tables)
         self._tables.clear()
         points, weights = subsample(table[:, :-2], table[:, -2], self._count, table[:, -1])
-        whole = self._whole and len(table) <= self._count
+        whole = self._is_whole
         size, names = self._tally.sample_size(counts), self._tally.columns
         space = as_domain(bounds, points.shape[1], domain, names).fitted(points, weights)
         is_weighted = counts or weights.min() < weights.max()
@@ -79,7 +92,12 @@ class SamplePass(FirstPass):
     def _count(self) -> int:
         return most_rows(self._tally.dim or 1) if self._rule in AUTOMATIC else SAMPLE_ROWS
 
+    @property
+    def _is_whole(self) -> bool:
+        return sum(self._lengths) <= self._count
+
     def _take(self, rows: Rows) -> None:
+        self._lengths[-1] += len(rows)
         table = np.column_stack([rows.X, rows.weights, priorities_of(rows.weights, self._rng)])
         self._add([table], Moments.of(rows.X, rows.weights) if self._by_moments else None)
 
@@ -91,7 +109,9 @@ class SamplePass(FirstPass):
             table = np.vstack(self._tables)
             self._tables.clear()
             self._tables.append(table[contenders(table[:, :-2], table[:, -1], self._count)])
-            self._whole = False
 
     def _for_partition(self, number: int) -> Self:
-        return type(self)(*self._arguments, number)
+        part = type(self)(*self._arguments, number)
+        if self._starts:
+            part._rng = np.random.Generator(np.random.PCG64(0).advance(self._starts[number]))
+        return part

@@ -48,6 +48,14 @@ def test_the_default_is_the_same_streamed_or_loaded(name, most, monkeypatch):
     assert chosen(chunks, **options) == pytest.approx(KDE(points, **options).bandwidth, rel=1e-3)
 
 
+def test_partitions_give_the_same_sample_as_one_array(monkeypatch):
+    for module in rules, sample_pass:
+        monkeypatch.setattr(module, "most_rows", lambda dim: 500)
+    points = np.exp(2 * NORMAL[:, :2])
+    found = chosen(da.from_array(points, chunks=(700, 2)))
+    assert found == pytest.approx(KDE(points).bandwidth, rel=1e-6)
+
+
 def test_a_coreset_of_chunks_or_partitions_has_the_default_bandwidth():
     points, _ = CASES["correlated"]
     for chunks in np.array_split(points, 3), da.from_array(points, chunks=(1000, 2)):

@@ -25,7 +25,9 @@ def smallest(solver: Solver, error: float, check_size: Callable[[float], None]) 
     fit = coarse if coarse.error > 3 * error else _reaching(coarse, error, check_size)
     if fit.error > error:
         return fit
-    if fit.size == len(fit.problem.points):
+    n = len(fit.problem.points)
+    # Where kernels hardly overlap, the solver saves 5% of the points in six times as long.
+    if fit.size == n or fit.size > max(_POINT_TRIALS, n / 3):
         return trimmed(fit, error)
     # Before trimming: beside an untrimmed fit, a trimmed one makes every point look decisive.
     slope = _size_slope(coarse, fit)

@@ -1,5 +1,6 @@
 """A smooth reference density sets the bandwidth, unless the sample's spectrum shows a better."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -77,9 +78,10 @@ def _in_few_dimensions(cloud: Cloud, shape: Shape) -> Array:
     at_a_wall = cloud.walls_near(2 * np.sqrt(reference.diagonal()))
     if not at_a_wall or cloud.size < _FEWEST_AT_A_WALL:
         covariance = between(reference, covariance, (evidence - _DOUBT) / (_CONVICTION - _DOUBT))
-    if covariance is not reference and narrowing(reference, covariance) > _FAR_NARROWER:
-        return covariance * _crowding(cloud, covariance) ** 2
-    return covariance
+    if covariance is reference or (ratio := narrowing(reference, covariance)) < _FAR_NARROWER:
+        return covariance
+    # A shape that suits the sharpest peak need not suit a wider kernel, so it moves too.
+    return between(covariance, reference, math.log(_crowding(cloud, covariance), ratio))
 
 
 def _in_many_dimensions(cloud: Cloud, shape: Shape) -> Array:
