@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import kdecore
 from benchmarks.workloads import mix
 from kdecore import KDE, compress
+from kdecore.compression.selection import compress_unchecked
 from kdecore.density.certificate import Comparison, relative
 from kdecore.methods import Adaptive
 from kdecore.streaming import compress_stream
@@ -95,7 +96,8 @@ def test_the_averaging_factor_against_quadrature(spacing, level):
 @settings(max_examples=15)
 @given(kdes([1, 2]), st.sampled_from([2, 0.3, 0.02, 1e-4, 1e-8]), FLOORS)
 def test_tol_is_always_met(kde, tol, floor):
-    assert compress(kde, tol=tol, norm="relative", floor=floor, rng=0).error.relative <= tol
+    core = compress_unchecked(kde, tol=tol, norm="relative", floor=floor, rng=0)
+    assert core.error.relative <= tol
 
 
 @pytest.mark.slow

@@ -85,3 +85,10 @@ def test_sparse_rows_newton_steps_and_calibration_follow(loss):
         for fits in (best, rough, stepped, fitted("calibrated"))
     )
     assert max(better) - least < (uniform - least) / 4
+
+
+def test_softmax_converges_where_the_loss_is_nearly_zero():
+    for far in np.geomspace(1e7, 1e9, 10):
+        X, y = [[far], [-1.0]], [0, 1]
+        best = nc.fit(X, y, loss=nc.Softmax())
+        assert 0 < nc.total_loss(best, X, y, loss=nc.Softmax()) < 1e-10

@@ -58,12 +58,17 @@ class Softmax(PenalisedLoss):
     def _value(self, y: Array, predictions: Array) -> Array:
         """The predictions' last two axes are the classes and the rows."""
         shifted = predictions - predictions.max(axis=-2, keepdims=True)
-        return self.C * (np.log(np.exp(shifted).sum(axis=-2)) - (shifted * y.T).sum(axis=-2))
+        # Leaving out the top class's 1 keeps the digits of a loss that is nearly zero.
+        is_top = shifted == 0
+        others = (np.exp(shifted) - is_top).sum(axis=-2) + (is_top.sum(axis=-2) - 1)
+        return self.C * (np.log1p(others) - (shifted * y.T).sum(axis=-2))
 
     def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
         """The curvature is C (diag p - ppᵀ), for the probabilities p. Cp stands for it."""
         probabilities = softmax(predictions, axis=0)
-        return self.C * (probabilities - y.T), self.C * probabilities
+        slopes = probabilities * (1 - y.T)
+        slopes -= y.T * slopes.sum(axis=0)  # The same as p - 1, but exact where p is near 1.
+        return self.C * slopes, self.C * probabilities
 
     def _conjugate(self, y: Array, slopes: Array) -> Array:
         # A probability near 1 has lost its last digits, so this rounds upward.
