@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kdecore._utils.boxes import bounding_box, everywhere
-from kdecore._utils.validation import Array, Indices, Mask
+from kdecore._utils.validation import Array, Mask
 from kdecore.density.bandwidth.auto.mixture import normal_factor
 from kdecore.density.bandwidth.sample import Sample
 from kdecore.density.bandwidth.subsample import spaced_by_weight
@@ -80,15 +80,11 @@ class Cloud:
         return self.growth / self.noise
 
     @cached_property
-    def probe_rows(self) -> Indices | slice:
+    def probes(self) -> Array:
         """All the rows if they are few, and else some that are drawn by weight."""
         if len(self.points) <= PROBES:
-            return slice(None)
-        return spaced_by_weight(self.shares, PROBES)
-
-    @cached_property
-    def probes(self) -> Array:
-        return self.points[self.probe_rows]
+            return self.points
+        return self.points[spaced_by_weight(self.shares, PROBES)]
 
     @cached_property
     def probe_shares(self) -> Array:
