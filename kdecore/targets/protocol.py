@@ -86,8 +86,8 @@ class Target(Protocol):
         ...
 
 
-def support_of(target: Any) -> Array:
-    """The checked support of a target, as a `(d, 2)` array."""
+def support_of(target: Any, *, bounded: bool = True) -> Array:
+    """The checked support of a target, as a `(d, 2)` array. Unless `bounded`, it may be infinite."""
     missing = [name for name in ("support", "pdf", "sample") if not hasattr(target, name)]
     if missing:
         raise ValueError(
@@ -95,9 +95,11 @@ def support_of(target: Any) -> Array:
             f"{' or '.join(missing)}; see kdecore.targets.Target"
         )
     box = np.atleast_2d(as_floats(target.support, "a target's support"))
-    if box.shape[1:] != (2,) or not np.isfinite(box).all() or (box[:, 0] >= box[:, 1]).any():
+    if box.shape[1:] != (2,) or not (box[:, 0] < box[:, 1]).all():
+        raise ValueError(f"a target's support must be pairs (low, high), not {target.support!r}")
+    if not np.isfinite(box).all() and (bounded or getattr(target, "periodic", False)):
         raise ValueError(
-            f"a target's support must be finite pairs (low, high), not {target.support!r}; "
-            "for a density with tails, give a box outside which the mass is negligible"
+            f"here a target's support must be finite, not {box.tolist()}; for a density with "
+            "tails, give a box outside which the mass is negligible"
         )
     return box

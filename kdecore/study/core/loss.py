@@ -1,0 +1,216 @@
+"""How far an estimate is from the truth, and how well that distance is known."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from kdecore._utils.validation import Array, as_floats
+
+FIRST_RTOL = 1e-3
+"""The relative numerical error that a loss is first asked for."""
+
+_WORST_RTOL = 1e-2
+_NEGLIGIBLE = 1e-7  # A loss of zero has no relative error.
+
+
+class LossValue(NamedTuple):
+    """A loss, and an estimate of its absolute numerical error."""
+
+    value: float
+    error: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """An estimate beside the truth.
+
+    The truth is the estimand's value at the target, and by default the target itself. The estimate
+    is what the procedure returned, from `n` observations. Losses may keep their work in the two
+    dicts: all losses of one estimate share `cache`, and estimates of one truth may share `shared`.
+    """
+
+    truth: Any
+    estimate: Any
+    target: Any
+    n: int | None = None
+    cache: dict[Any, Any] = field(default_factory=dict)
+    shared: dict[Any, Any] = field(default_factory=dict)
+
+
+class Loss(ABC):
+    """The base of a loss that knows its numerical error. A subclass supplies `measure`.
+
+    A study also takes any function of the truth and an estimate, which it treats as exact.
+
+    Attributes
+    ----------
+    power : float
+        The loss is a distance to this power: 1 for "l2", and 2 for "ise".
+    against : {"n", "n/log n", None}
+        That distance falls as the estimate's error at a typical point does, with this in place of
+        n. With None, the default, a study has no theory for the loss unless it is given one.
+
+    Examples
+    --------
+    >>> from kdecore.study import Loss
+    >>> class Relative(Loss):
+    ...     def measure(self, comparison, rtol):
+    ...         return abs(comparison.estimate / comparison.truth - 1), 0.0
+    >>> Relative()(4.0, 5.0)
+    0.25
+    """
+
+    power: float = 1
+    against: ClassVar[str | None] = None
+
+    def __call__(self, truth: Any, estimate: Any) -> float:
+        return checked(self, Comparison(truth, estimate, truth), FIRST_RTOL).value
+
+    def __str__(self) -> str:
+        return type(self).__name__.lower()
+
+    @property
+    def kind(self) -> str:
+        """What a study's manifest records of the loss, whatever name the study gives it."""
+        return str(self)
+
+    @abstractmethod
+    def measure(self, comparison: Comparison, rtol: float) -> tuple[float, float]:
+        """Compute the loss, by whichever formula suits the estimate.
+
+        Parameters
+        ----------
+        comparison : object
+            It has the `truth`, the `estimate`, the `target` and the sample size `n`.
+        rtol : float
+            The relative numerical error to aim for. A study asks again with a smaller one if the
+            error is not small beside the risk's Monte Carlo error.
+
+        Returns
+        -------
+        value : float
+            The loss, which may be infinite.
+        error : float
+            An estimate of its absolute numerical error. A study refuses one above 1% of the value.
+
+        Examples
+        --------
+        >>> def measure(self, comparison, rtol):
+        ...     return abs(comparison.estimate - comparison.truth), 0.0
+        """
+
+    def check(self, truth: Any, target: Any) -> None:  # noqa: B027
+        """Raise a ValueError, before any trial, if the loss does not apply to this problem.
+
+        Parameters
+        ----------
+        truth : object
+            What is estimated.
+        target : object
+            The law that the data come from.
+
+        Examples
+        --------
+        >>> def check(self, truth, target):
+        ...     if truth == 0:
+        ...         raise ValueError("a relative error needs a truth other than 0")
+        """
+
+    def inner(self, first: Comparison, second: Comparison, rtol: float) -> float | None:
+        """Compute the inner product of two estimates' errors, if the distance comes from one.
+
+        Its mean over independent estimates is the squared bias.
+
+        Parameters
+        ----------
+        first, second : object
+            Two comparisons with one truth, as in `measure`.
+        rtol : float
+            The numerical error to aim for, relative to the product of the two distances.
+
+        Returns
+        -------
+        float or None
+            None, the default, leaves the loss out of a study's `bias_variance`.
+
+        Examples
+        --------
+        >>> def inner(self, first, second, rtol):
+        ...     return (first.estimate - first.truth) * (second.estimate - second.truth)
+        """
+        return None
+
+
+def checked(loss: Loss, comparison: Comparison, rtol: float) -> LossValue:
+    """The loss, unless it is no number or is too poorly known to report."""
+    value, error = map(float, loss.measure(comparison, rtol))
+    if math.isnan(value) or value == -math.inf:
+        raise ValueError(f"the loss {loss} is {value}; see that the estimate holds no NaN")
+    if value == math.inf:
+        return LossValue(value)
+    if not error <= _WORST_RTOL * abs(value) + _NEGLIGIBLE:
+        raise ValueError(
+            f"the loss {loss} is {value:.3g} only to within {error:.2g}; give a function of the "
+            "truth and the estimate that computes it exactly"
+        )
+    return LossValue(value, error)
+
+
+@dataclass(frozen=True)
+class FunctionLoss(Loss):
+    """A user's function of the truth and an estimate."""
+
+    function: Callable[[Any, Any], float]
+
+    def __str__(self) -> str:
+        return getattr(self.function, "__name__", type(self.function).__name__)
+
+    @property
+    def kind(self) -> str:
+        return f"{self}, a function"  # It may well be called "sup", and be something else.
+
+    def measure(self, comparison: Comparison, rtol: float) -> LossValue:
+        value = np.asarray(self.function(comparison.truth, comparison.estimate), dtype=float)
+        if value.size != 1:
+            raise ValueError(f"a loss must be one number, but {self} gave {value}")
+        return LossValue(value.item())
+
+
+@dataclass(frozen=True)
+class Euclidean(Loss):
+    """The distance between two numbers or two vectors, as "absolute", or its square."""
+
+    power: float = 1
+
+    def __str__(self) -> str:
+        return "absolute" if self.power == 1 else "squared"
+
+    def check(self, truth: Any, target: Any) -> None:
+        if np.asarray(truth).dtype.kind not in "biuf":
+            raise ValueError(
+                f"the loss '{self}' compares numbers, but the truth is a {type(truth).__name__}; "
+                "give an estimand that is a number, or a loss on functions such as 'l2'"
+            )
+
+    def measure(self, comparison: Comparison, rtol: float) -> LossValue:
+        distance = np.float64(math.hypot(*_difference(comparison)))
+        with np.errstate(over="ignore"):
+            return LossValue(float(distance**self.power))
+
+    def inner(self, first: Comparison, second: Comparison, rtol: float) -> float:
+        return float(_difference(first) @ _difference(second))
+
+
+SCALAR_LOSSES = {"absolute": Euclidean(1), "squared": Euclidean(2)}
+
+
+def _difference(comparison: Comparison) -> Array:
+    truth = np.ravel(comparison.truth)
+    estimate = np.ravel(as_floats(comparison.estimate, "the estimate of a number"))
+    if estimate.size != truth.size:
+        raise ValueError(f"the estimate has {estimate.size} numbers, and the truth {truth.size}")
+    return estimate - truth

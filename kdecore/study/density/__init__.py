@@ -1,0 +1,1 @@
+"""Densities as a problem: their losses, estimands, observation models and known rates."""
