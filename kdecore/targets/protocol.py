@@ -14,7 +14,8 @@ class Target(Protocol):
 
     Three more members are used if present. `characteristic(omega)` and `energy`, which is the
     integral of the squared density, make losses exact; without them both come from quadrature.
-    With `periodic = True` the support is a torus, and estimates wrap around it.
+    With `periodic = True` the support is a torus, and estimates wrap around it. A study also takes
+    a frozen SciPy distribution as a target.
 
     Parameters
     ----------
@@ -37,7 +38,7 @@ class Target(Protocol):
 
     @property
     def support(self) -> ArrayLike:
-        """A box `[(low, high), ...]` that holds all the mass, with one pair for each axis."""
+        """A box `[(low, high), ...]` that holds all the mass, whose ends may be infinite."""
         ...
 
     def pdf(self, x: Array) -> ArrayLike:
@@ -87,7 +88,7 @@ class Target(Protocol):
 
 
 def support_of(target: Any, *, bounded: bool = True) -> Array:
-    """The checked support of a target, as a `(d, 2)` array. Unless `bounded`, it may be infinite."""
+    """The checked support of a target, as a `(d, 2)` array, which is finite if `bounded`."""
     missing = [name for name in ("support", "pdf", "sample") if not hasattr(target, name)]
     if missing:
         raise ValueError(

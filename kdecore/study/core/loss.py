@@ -29,14 +29,16 @@ class Comparison:
     """An estimate beside the truth.
 
     The truth is the estimand's value at the target, and by default the target itself. The estimate
-    is what the procedure returned, from `n` observations. Losses may keep their work in the two
-    dicts: all losses of one estimate share `cache`, and estimates of one truth may share `shared`.
+    is what the procedure returned, from `n` observations, and its finest detail is likely to be at
+    their `points`. Losses may keep their work in the two dicts: all losses of one estimate share
+    `cache`, and estimates of one truth may share `shared`.
     """
 
     truth: Any
     estimate: Any
     target: Any
     n: int | None = None
+    points: Array | None = None
     cache: dict[Any, Any] = field(default_factory=dict)
     shared: dict[Any, Any] = field(default_factory=dict)
 
