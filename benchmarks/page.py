@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.baselines import beaten, medians
+from kdecore._utils.tables import Table
+from kdecore._utils.tables.markdown import table as markdown_table
 
 _ROUNDING = 1e-12
 _HEADINGS = {
@@ -48,10 +50,9 @@ def markdown(table: pd.DataFrame, *, aligned: bool = False) -> str:
         return "No rows."
     table = table.dropna(axis="columns", how="all")
     header = [_HEADINGS.get(name, str(name).replace("_", " ")) for name in table]
-    rule = ["--:" if pd.api.types.is_numeric_dtype(kind) else "---" for kind in table.dtypes]
-    lines = [header, rule, *([*map(_cell, row)] for row in table.itertuples(index=False))]
-    widths = [max(map(len, column)) * aligned for column in zip(*lines, strict=True)]
-    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+    numeric = [pd.api.types.is_numeric_dtype(kind) for kind in table.dtypes]
+    rows = [[*map(_cell, row)] for row in table.itertuples(index=False)]
+    return markdown_table(Table(header, rows, numeric), aligned=aligned).rstrip("\n")
 
 
 def peer_wins(duels: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from kdecore._utils.tables import Table, latex, markdown
 from paper_figs import style
 from paper_figs.tables import Tables
 
@@ -40,9 +41,6 @@ _LABELS = {
     "n": "n",
 }
 _WORDS = {"Density", "Method", "Kernel", "Verdict"}
-_LATEX = str.maketrans(
-    {"β": r"$\beta$", "é": r"\'e", "−": "$-$", **{sign: f"\\{sign}" for sign in "%&#_$"}}
-)
 
 
 class Block(NamedTuple):
@@ -80,30 +78,24 @@ def collect(tables: Tables) -> Iterator[Block]:
             yield Block(_TITLES.get((study, quantity), f"{study}: {quantity}"), _cells(rows))
 
 
+def _table(cells: pd.DataFrame) -> Table:
+    return Table(list(cells), cells.to_numpy().tolist(), [name not in _WORDS for name in cells])
+
+
 def as_markdown(blocks: list[Block]) -> str:
-    lines = ["# Slopes on logarithmic axes"]
+    parts = ["# Slopes on logarithmic axes\n"]
     for title, cells in blocks:
-        rule = ["---" if name in _WORDS else "--:" for name in cells]
-        rows = [cells.columns, rule, *cells.to_numpy()]
-        lines += ["", f"## {title}", "", *(f"| {' | '.join(row)} |" for row in rows)]
-    return "\n".join(lines) + "\n"
+        parts += [f"## {markdown.text(title)}\n", markdown.table(_table(cells))]
+    return "\n".join(parts)
 
 
 def as_latex(blocks: list[Block]) -> str:
-    """One `table` for each quantity. They need no package."""
+    """One `table` for each quantity. They need the package booktabs."""
     lines = []
     for title, cells in blocks:
-        head, *body = (
-            " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
-            for row in [cells.columns, *cells.to_numpy()]
-        )
-        columns = "".join("l" if name in _WORDS else "r" for name in cells)
         lines += [
             r"\begin{table*}\centering\small",
-            rf"\caption{{{title.translate(_LATEX)}: slopes on logarithmic axes.}}",
-            rf"\begin{{tabular}}{{{columns}}}",
-            *(r"\hline", head, r"\hline", *body, r"\hline"),
-            r"\end{tabular}",
-            r"\end{table*}",
+            rf"\caption{{{latex.text(title)}: slopes on logarithmic axes.}}",
+            latex.tabular(_table(cells)) + r"\end{table*}",
         ]
     return "\n".join(lines) + "\n"

@@ -39,8 +39,8 @@ def _stacked(folder: Path, pattern: str) -> pd.DataFrame:
 def _exponents(path: Path) -> str:
     table = pd.read_csv(path).query("quantity == 'least size slope'")
     cells = [
-        f"{row.measured:.3f}, {row.low:.3f} to {row.high:.3f} \\[{row.theory:.3f}\\]"
-        + ("" if row.verdict == "agrees" else f", **{row.verdict}**")
+        f"{row.measured:.3f}, {row.low:.3f} to {row.high:.3f} [{row.theory:.3f}]"
+        + ("" if row.verdict == "agrees" else f", {row.verdict}")
         for row in table.itertuples()
     ]
     table = table.assign(cell=cells, d=table.dim, beta=table.beta.map("β = {:g}".format))

@@ -1,25 +1,21 @@
 """Results go to files or standard output; notes go to standard error."""
 
-import csv
 import io
 import json
-import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kdecore._utils.files import atomic_path
+from kdecore._utils.tables import csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_FORMULA = re.compile(r"(?![-+][\d.]+$)\s*[-+=@]|[\t\r]")
-_ROWS_AT_ONCE = 2**14
 
 
 def note(message: str) -> None:
@@ -61,7 +57,7 @@ def write_table(path: Path | None, columns: Mapping[str, Any]) -> None:
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
-        _write_csv(sys.stdout, columns)
+        csv.write_columns(sys.stdout, columns)
         return
     with atomic_path(path) as scratch:
         if path.suffix.lower() == ".parquet":
@@ -70,27 +66,13 @@ def write_table(path: Path | None, columns: Mapping[str, Any]) -> None:
             _write_npy(scratch, columns)
         else:
             with scratch.open("w", encoding="utf-8", newline="") as file:
-                _write_csv(file, columns)
+                csv.write_columns(file, columns)
 
 
 def write_rows(path: Path | None, indices: Any, columns: Mapping[str, Any], weights: Any) -> None:
     """A coreset as a table: each row's `index`, its columns and its `weight`."""
     index, weight = (unused_name(name, columns) for name in ("index", "weight"))
     write_table(path, {index: indices, **columns, weight: weights})
-
-
-def _as_text(cell: str) -> str:
-    """A leading apostrophe stops a spreadsheet from running the cell as a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
-
-
-def _write_csv(file: TextIO, columns: Mapping[str, Any]) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(_as_text, columns))
-    for start in range(0, max(map(len, columns.values())), _ROWS_AT_ONCE):
-        parts = [column[start : start + _ROWS_AT_ONCE] for column in columns.values()]
-        cells = [map(_as_text, p) if p.dtype.kind in "OU" else p.tolist() for p in parts]
-        writer.writerows(zip(*cells, strict=True))
 
 
 def _write_parquet(path: Path, columns: Mapping[str, Any]) -> None:

@@ -138,10 +138,10 @@ def compress_unchecked(
         if tol is not None:
             found = _search(comparison, float(tol), norm, method, generator.integers(2**63))
         elif size is None:
-            found = _accept(flat, cast(SelfSizing, method).select_fixed(flat, generator), full.n)
+            found = accept(flat, cast(SelfSizing, method).select_fixed(flat, generator), full.n)
         elif size < full.n:
             screen(comparison, size)
-            found = _accept(flat, method.select(flat, size, generator), size)
+            found = accept(flat, method.select(flat, size, generator), size)
         if found is None:
             return KDECoreset(rows, full.weights, full, ErrorReport._zero(floor), kde.n)
         error = comparison.report(found.kde)
@@ -159,7 +159,7 @@ def _search(
     with progress_bar("searching for the size", unit="try") as bar:
 
         def measured(select: Callable[..., Coreset], goal: float, limit: int) -> Attempt:
-            attempt = _accept(kde, select(kde, goal, np.random.default_rng(seed)), limit)
+            attempt = accept(kde, select(kde, goal, np.random.default_rng(seed)), limit)
             bar.update()
             return attempt._replace(error=comparison.error(attempt.kde, norm))
 
@@ -169,7 +169,7 @@ def _search(
         return search_sizes(lambda size: measured(method.select, size, size), tol, kde.n)
 
 
-def _accept(kde: KDE, core: Coreset, limit: int) -> Attempt:
+def accept(kde: KDE, core: Coreset, limit: int) -> Attempt:
     if not isinstance(core, Coreset):
         raise ValueError(f"a method must return a kdecore.Coreset, not {type(core).__name__}")
     if core.size > limit or core.indices[-1] >= kde.n:

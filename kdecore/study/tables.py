@@ -1,6 +1,5 @@
 """Tidy CSV tables, and the manifest that says what made them."""
 
-import csv
 import json
 import math
 import platform
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from kdecore._utils.files import PathLike, atomic_path
+from kdecore._utils.tables import csv
 
 Row: TypeAlias = dict[str, Any]
 
@@ -25,15 +25,12 @@ PROVENANCE = {
 }
 
 
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
-
-
 def _cell(value: Any, exact: bool) -> Any:
-    if isinstance(value, float):
-        return "" if math.isnan(value) else repr(float(value)) if exact else f"{value:.10g}"
-    if isinstance(value, str) and value.startswith(_FORMULA):
-        return f"'{value}"  # A spreadsheet would run it as a formula.
-    return value
+    if not isinstance(value, float):
+        return value
+    if math.isnan(value):
+        return None
+    return float(value) if exact else f"{value:.10g}"
 
 
 def write_table(path: PathLike, rows: Sequence[Mapping[str, Any]], *, exact: bool = False) -> None:
@@ -54,24 +51,15 @@ def write_table(path: PathLike, rows: Sequence[Mapping[str, Any]], *, exact: boo
     >>> write_table("risks.csv", [{"n": 100, "risk": 0.25}, {"n": 400, "risk": 0.16}])
     """
     columns = list(dict.fromkeys(column for row in rows for column in row))
+    cells = ([_cell(row.get(column), exact) for column in columns] for row in rows)
     with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, columns, lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(
-            {column: _cell(value, exact) for column, value in row.items()} for row in rows
-        )
+        csv.write(file, columns, cells)
 
 
 def read_table(path: PathLike) -> list[dict[str, str]]:
     """The text of each cell that `write_table` wrote."""
-
-    def unescaped(text: str) -> str:
-        return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA) else text
-
     with Path(path).open(newline="", encoding="utf-8-sig") as file:
-        rows = csv.reader(file)
-        columns = next(rows, [])
-        return [dict(zip(columns, map(unescaped, row), strict=True)) for row in rows]
+        return csv.read(file)
 
 
 def write_manifest(path: PathLike, parameters: Mapping[str, Any]) -> None:

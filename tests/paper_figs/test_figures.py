@@ -105,7 +105,7 @@ def test_the_table_of_slopes(tmp_path):
     markdown = (tmp_path / "slopes.md").read_text(encoding="utf-8")
     assert "| Carathéodory | 0.5 | −0.333 | −0.250 | −0.300 to −0.200 | MISSED |" in markdown
     latex = (tmp_path / "slopes.tex").read_text(encoding="ascii")
-    assert r"Method & $\beta$ & Theory & Measured & 95\% interval & Verdict \\" in latex
+    assert r"Method & \ensuremath{\beta} & Theory & Measured & 95\% interval & Verdict \\" in latex
     assert r"Carath\'eodory & 0.5 & $-$0.333 & $-$0.250" in latex
 
 

@@ -20,6 +20,7 @@ from tqdm import tqdm
 from kdecore._utils.files import PathLike
 from kdecore._utils.progress import progress_bar, showing_progress
 from kdecore._utils.threads import blocks, serial_blas
+from kdecore.study.sweeps.fingerprint import fingerprint
 from kdecore.study.tables import PROVENANCE
 
 Work: TypeAlias = Callable[[list[Any]], list[Any]]
@@ -57,7 +58,12 @@ class Sweep:
     jobs: int | None
     bar: tqdm
 
-    def run(self, batches: Iterable[tuple[Work, Mapping[str, Any]]]) -> dict[Any, Any]:
+    def fingerprint(self, value: Any) -> str:
+        return fingerprint(value)
+
+    def run(
+        self, batches: Iterable[tuple[Work, Mapping[str, Any]]], failed: Any = None
+    ) -> dict[Any, Any]:
         """The result of each trial. A batch has its trials by their keys in the store."""
         trials: dict[str, Any] = {}
         texts: dict[str, str] = {}
@@ -116,7 +122,7 @@ def sweeping(out: PathLike | None, jobs: int | None, progress: bool) -> Iterator
             ) from None
     path = ":memory:" if out is None else Path(out, "trials.sqlite")
     try:
-        with closing(sqlite3.connect(path, 60)) as store, showing_progress(progress):
+        with closing(sqlite3.connect(path, timeout=60)) as store, showing_progress(progress):
             store.execute("PRAGMA synchronous = NORMAL")
             store.execute("CREATE TABLE IF NOT EXISTS results (key PRIMARY KEY, result)")
             with progress_bar("study", 0, "trial") as bar:
