@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 LOWEST ?= .venv-lowest
+NEWEST ?= .venv-newest
+CONDA ?= micromamba
 MINUTES ?= 6
 LEDGER ?= simulations/results/ledger.csv
 BIN := $(VENV)/bin
@@ -10,7 +12,7 @@ PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --ma
 WITH_DATA := $(if $(DATA),--data "$(DATA)")
 STUDIES := exponents least_size equal_weights textbook lower_bounds full_kde caratheodory risk_by_size encoder bands illustrations $(if $(DATA),losses matched)
 
-.PHONY: demo test suite check lint docs quotes lowest theory bench figures gallery paper
+.PHONY: demo test suite check lint docs quotes lowest newest theory bench figures gallery paper
 
 demo: $(VENV)/.plain
 	$(BIN)/kdecore demo --out out/demo
@@ -48,6 +50,13 @@ $(LOWEST)/.installed: pyproject.toml | $(VENV)/.dev
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
 		--editable ".[dev]" "pyparsing==3.2.*"
 	touch $@
+
+# The newest Python that conda-forge has. Remove its folder to look for a newer one.
+newest: $(NEWEST)/conda-meta/history
+	$(MAKE) VENV=$(NEWEST) suite
+
+$(NEWEST)/conda-meta/history:
+	$(CONDA) create --quiet --yes --prefix "$(abspath $(NEWEST))" --override-channels --channel conda-forge python pip
 
 theory: $(VENV)/.dev
 	$(BIN)/pytest -q theory_checks --claims-minutes $(MINUTES) --claims-ledger $(LEDGER)
