@@ -50,10 +50,6 @@ UNCHECKED = {
         ),
         _not_checkable("Definition 14", "Definition 4 with weights; see Lemma 16."),
         _not_checkable("Definition 15", "Defines the VC dimension."),
-        _not_checkable(
-            "Lemma 17, size",
-            "A size of (log n)^O(1) has no constant to test. Its proof has a gap: see the errata.",
-        ),
         _not_checkable("Definition 30", "Notation: the induced matrix norm."),
         _not_checkable("Definition 31", "Notation: the SVD."),
         _simulated("Section 7", "losses", "Sensitivity sampling beats uniform sampling."),

@@ -72,18 +72,20 @@ def kernel_norm(kde):
     return (derivative_norm(kde.kernel, 0) ** 2 / kde.bandwidth[0]) ** (kde.dim / 2)
 
 
-def cutting_bound(kde, nu):
+def tail_constant(kde, nu):
+    """The least c with |κ(u)| ≤ c|u|^−ν where the kernel is cut off."""
+    u = LINE[LINE >= 1] / kde.bandwidth[0]
+    return np.max(np.abs(_tabulated(kde.kernel)(u)) * u**nu)
+
+
+def cutting_bound(c, nu, norm, h, d):
     """Lemma 3 with its constant: if |κ(u)| ≤ c|u|^−ν, then
     ‖k_h − φk_h‖₂ ≤ c √(2d/(2ν − 1)) ‖κ‖₂^(d−1) h^(ν − (d+1)/2).
 
     The difference vanishes on [-1, 1]^d and is at most |k_h| elsewhere. Outside that cube some
     coordinate exceeds 1: integrate the tail bound along it, and κ_h² along the others.
     """
-    h, d = kde.bandwidth[0], kde.dim
-    u = LINE[LINE >= 1] / h
-    c = np.max(np.abs(_tabulated(kde.kernel)(u)) * u**nu)
-    others = derivative_norm(kde.kernel, 0) ** (d - 1)
-    return c * np.sqrt(2 * d / (2 * nu - 1)) * others * h ** (nu - (d + 1) / 2)
+    return c * np.sqrt(2 * d / (2 * nu - 1)) * norm ** (d - 1) * h ** (nu - (d + 1) / 2)
 
 
 def truncation_bound(kde, cutoff, gamma):

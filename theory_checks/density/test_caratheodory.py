@@ -8,6 +8,7 @@ import itertools
 import numpy as np
 import pytest
 from hypothesis import strategies as st
+from scipy.special import beta
 
 from kdecore.methods import Caratheodory
 from kdecore.testing import assert_at_most, between
@@ -17,11 +18,9 @@ from theory_checks.density.cases import clustered_kdes, small_kdes
 
 pytestmark = pytest.mark.slow
 
-DECAY = between(1, 8)
-DERIVATIVES = st.integers(1, 2)
-CUTOFFS = between(0.5, 60)
-FASTER_DECAY = {"one more power of h": {"extra_power": 1}}
-SMOOTHER = {"one more power of 1/T": {"extra_power": 1}}
+DECAY = between(1, 5)
+FASTER_DECAY = {"a further factor h^0.1": {"extra_power": 0.1}}
+SMOOTHER = {"a further factor T^−0.3": {"extra_power": 0.3}}
 
 
 def paper_coreset(kde, cutoff):
@@ -67,17 +66,28 @@ def test_size_bound(kde, cutoff, share=1):
 
 
 def check_cutting(kde, nu, extra_power):
-    whole, cut = fourier.sampled_kernels(kde)
-    lost = fourier.distance(kde.weights, whole, kde.weights, cut)
-    assert_norm_at_most(lost, fourier.cutting_bound(kde, nu) * kde.bandwidth[0] ** extra_power, kde)
+    """For the KDE's own kernel, and for (1 + u²)^(−ν/2) cut off sharply, which makes it tight."""
+    h = kde.bandwidth[0]
+    offsets = fourier.LINE - kde.points[:, :, None]
+    slow = (1 + (offsets / h) ** 2) ** (-nu / 2) / h
+    # One more step is kept, so that the sum over the tail is below its integral.
+    sharp = slow * (np.abs(offsets) <= 1 + fourier.STEP)
+    own = fourier.tail_constant(kde, nu), fourier.derivative_norm(kde.kernel, 0)
+    for (whole, cut), (c, norm) in [
+        (fourier.sampled_kernels(kde), own),
+        ((slow, sharp), (1, np.sqrt(beta(1 / 2, nu - 1 / 2)))),
+    ]:
+        lost = fourier.distance(kde.weights, whole, kde.weights, cut)
+        bound = fourier.cutting_bound(c, nu, norm, h, kde.dim) * h**extra_power
+        assert_norm_at_most(lost, bound, kde)
 
 
-def check_truncation(kde, cutoff, gamma, extra_power):
+def check_truncation(kde, extra_power):
     _, cut = fourier.sampled_kernels(kde)
-    lost = fourier.distance(kde.weights, cut, kde.weights, fourier.low_pass(cut, cutoff))
-    assert_norm_at_most(
-        lost, fourier.truncation_bound(kde, cutoff, gamma) / max(1, cutoff) ** extra_power, kde
-    )
+    for cutoff in np.array([0.3, 0.6, 1, 1.4, 3, 10]) / kde.bandwidth[0]:
+        lost = fourier.distance(kde.weights, cut, kde.weights, fourier.low_pass(cut, cutoff))
+        bounds = np.array([fourier.truncation_bound(kde, cutoff, gamma) for gamma in (1, 2)])
+        assert_norm_at_most(lost, bounds / max(1, cutoff) ** extra_power, kde)
 
 
 @reconstructed("Lemma 3", wrong=FASTER_DECAY, kde=small_kdes(max_size=1), nu=DECAY, examples=50)
@@ -93,46 +103,34 @@ def test_cutting_off_a_kde(kde, nu, extra_power=0):
     check_cutting(kde, nu, extra_power)
 
 
-@reconstructed(
-    "Lemma 5",
-    wrong=SMOOTHER,
-    kde=small_kdes(max_size=1),
-    cutoff=CUTOFFS,
-    gamma=DERIVATIVES,
-    examples=50,
-)
-def test_fourier_tail_of_a_kernel(kde, cutoff, gamma, extra_power=0):
+@reconstructed("Lemma 5", wrong=SMOOTHER, kde=small_kdes(max_size=1), examples=25)
+def test_fourier_tail_of_a_kernel(kde, extra_power=0):
     """Beyond T, the cut-off kernel's Fourier series has norm at most C T^−γ h^(−γ − d/2), with C
-    from Leibniz's rule."""
-    check_truncation(kde, cutoff, gamma, extra_power)
+    from Leibniz's rule. γ is 1 or 2, and Th is 0.3 to 10."""
+    check_truncation(kde, extra_power)
 
 
-@reconstructed(
-    "Corollary 2",
-    wrong=SMOOTHER,
-    kde=small_kdes(min_size=2),
-    cutoff=CUTOFFS,
-    gamma=DERIVATIVES,
-    examples=50,
-)
-def test_fourier_tail_of_a_kde(kde, cutoff, gamma, extra_power=0):
+@reconstructed("Corollary 2", wrong=SMOOTHER, kde=small_kdes(min_size=2), examples=25)
+def test_fourier_tail_of_a_kde(kde, extra_power=0):
     """Lemma 5's bound holds for a weighted KDE too."""
-    check_truncation(kde, cutoff, gamma, extra_power)
+    check_truncation(kde, extra_power)
 
 
 @reconstructed(
     "Proposition 1, decomposition",
     wrong={"a cutoff of T/4": {"share": 0.25}},
     kde=clustered_kdes(size=40, max_dim=1),
-    cutoff=between(0.5, 20),
+    reach=st.sampled_from([2, 0.03, 0.1, 0.3, 1, 4]),
     examples=30,
 )
-def test_error_decomposition(kde, cutoff, share=1):
+def test_error_decomposition(kde, reach, share=1):
     """Equation 23: the coreset's KDE is no further from the full one than the sum, for both, of
     the errors of cutting off and of stopping the Fourier series at T.
 
-    The two truncated series are equal, since the coreset matches every moment up to T.
+    The two truncated series are equal, since the coreset matches every moment up to T. The
+    errors fall from the kernel's norm to nothing as Th, which is `reach`, runs from 0.03 to 4.
     """
+    cutoff = reach / kde.bandwidth[0]
     core = paper_coreset(kde, share * cutoff)
     whole, cut = fourier.sampled_kernels(kde)
     smooth = fourier.low_pass(cut, cutoff)

@@ -2,27 +2,33 @@
 
 import numpy as np
 
-from kdecore.encoding.positions import _bin_count, _bins
+from kdecore.encoding.positions import _INTERVALS_PER_BIN, _bin_count, _bins
 from kdecore.targets import Lacunary
-from kdecore.testing import assert_usually_at_most
+from kdecore.testing import assert_at_most
 from theory_checks.checking import reconstructed
 
-N, TRIALS = 2000, 100
+
+def plain_intervals(points, n):
+    return (_bin_count(n) * (points[:, 0] + 0.5)).astype(int)
 
 
-def plain_intervals(sample, n):
-    return (_bin_count(n) * (sample[:, 0] + 0.5)).astype(int)
+@reconstructed(
+    "Lemma 1",
+    wrong={
+        "bins that are intervals": {"bins": plain_intervals},
+        "n^−2.5 for n^−2": {"power": 2.5},
+    },
+)
+def test_every_bin_is_occupied(bins=_bins, power=2):
+    """With probability 1 − n^−2, each of the n/(3 ln n) interleaved bins holds a point, for n from
+    30 to 10⁴.
 
-
-@reconstructed("Lemma 1", wrong={"bins that are intervals": {"bins": plain_intervals}})
-def test_every_bin_is_occupied(rng, bins=_bins):
-    """With probability 1 − n^−2, each of the n/(3 ln n) interleaved bins holds a point.
-
-    Interleaving gives every bin nearly the same chance 1/K, so by the union bound one is empty
-    with probability about K exp(−n/K) = n^−2/(3 ln n). The ratio is the emptiest bin's shortfall
-    from the mean, over the most that leaves it one.
+    Interleaving gives every bin nearly the same chance 1/K, so one is empty with probability about
+    K exp(−n/K) = n^−2/(3 ln n). The chance of that lies between 1 − exp(−S) and S, where S sums
+    each bin's chance of being empty.
     """
-    count = _bin_count(N)
-    samples = Lacunary(beta=rng.uniform(1, 4)).sample(TRIALS * N, rng=rng).reshape(TRIALS, N, 1)
-    least = np.array([np.bincount(bins(sample, N), minlength=count).min() for sample in samples])
-    assert_usually_at_most(N / count - least, N / count - 1, failure_rate=N**-2.0)
+    for n, beta in [(30, 1), (300, 1), (300, 4), (2000, 2), (10**4, 1.5)]:
+        intervals = _INTERVALS_PER_BIN * _bin_count(n)
+        middles = (np.arange(intervals)[:, None] + 0.5) / intervals - 0.5
+        masses = np.bincount(bins(middles, n), Lacunary(beta).pdf(middles))
+        assert_at_most(np.sum((1 - masses / masses.sum()) ** n), float(n) ** -power)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import strategies as st
 
 from kdecore.kernels import FlatTop, Gaussian, transform
-from kdecore.testing import assert_at_most, between, numbers
+from kdecore.testing import assert_at_most, between
 from theory_checks.checking import reconstructed
 
 # The kernel has no frequency above 2, so sums on any lattice finer than π are exact integrals.
@@ -45,12 +45,16 @@ def test_moments_vanish(order, step, shift, kernel):
     assert damped_moment(kernel, order, step, shift) == pytest.approx(0, abs=1e-8)
 
 
-@reconstructed("Theorem 2, decay", cut=0.1, u=numbers(2), order=st.integers(1, 4))
-def test_decay(u, order):
+@reconstructed("Theorem 2, decay", cut=0.02)
+def test_decay():
     """|u|^j |κ(u)| ≤ ‖ψ^(j)‖₁/2π, where ψ is the flat-top kernel's transform (j = 1 to 4).
 
     Integrate by parts j times. Finite differences can only understate the norm.
     """
     omega, step = np.linspace(-2.5, 2.5, 2501, retstep=True)
-    norm = np.abs(np.diff(transform(FlatTop(), omega), order)).sum() / step ** (order - 1)
-    assert_at_most(abs(u**order * FlatTop().pdf(np.array([u]))), norm / (2 * np.pi))
+    psi = transform(FlatTop(), omega)
+    u = np.geomspace(0.01, 300, 2000)
+    heights = np.abs(FlatTop().pdf(u))
+    for order in range(1, 5):
+        norm = np.abs(np.diff(psi, order)).sum() / step ** (order - 1)
+        assert_at_most(u**order * heights, norm / (2 * np.pi))

@@ -101,24 +101,36 @@ def _absolute_kernel(kernel):
     return u, np.abs(kernel.pdf(u))
 
 
+def oscillating(beta, count):
+    return Oscillating(beta, 1, frequency=count)
+
+
+def bumps(beta, count):
+    return Bumps(beta, 1, cells=count, rng=0)
+
+
 @reconstructed(
     "Equation 24, bias",
-    f=narrow_band_targets(between(0.25, 4), st.just(1)),
+    wrong={"h^(β + 1/2) for h^β": {"extra_power": 0.5}},
+    family=st.sampled_from([oscillating, bumps]),
+    beta=between(0.25, 4),
+    count=st.sampled_from([4, 32, 512]),
     kernel=SMOOTH_KERNELS,
-    h=between(0.005, 0.2),
-    examples=40,
+    examples=20,
 )
-def test_bias(f, kernel, h):
+def test_bias(family, beta, count, kernel, extra_power=0):
     """For d = 1 and a kernel of order l, ‖k_h∗f − f‖₂ ≤ √2 L h^β ∫|u|^β |κ(u)| du / l!.
 
     Taylor's remainder holds a shift of f^(l) by at most hu. That moves it by at most L|hu|^(β−l),
-    on a set of length at most 2.
+    on a set of length at most 2. The bias is largest where h is near the scale of f's ripples.
     """
+    f = family(beta, count)
     assume(kernel != Gaussian() or f.beta <= 2)
     u, heights = _absolute_kernel(kernel)
     moment = 2 * np.trapezoid(u**f.beta * heights, u) / factorial(ceil(f.beta) - 1)
-    bound = np.sqrt(2) * f.holder_constant * h**f.beta * moment
-    assert_at_most(exact_bias(f, bandwidth=h, kernel=kernel), bound, atol=1e-7)
+    for h in np.array([0.03, 0.3, 0.8]) / count:
+        bound = np.sqrt(2) * f.holder_constant * h ** (f.beta + extra_power) * moment
+        assert_at_most(exact_bias(f, bandwidth=h, kernel=kernel), bound, atol=1e-7)
 
 
 @reconstructed(

@@ -1,18 +1,25 @@
 """Strategies for losses, and a climb toward the query that gives each row its largest share."""
 
+from functools import partial
+
 import numpy as np
 from hypothesis import strategies as st
 from scipy.linalg import eigvalsh
 
 from kdecore import nearconvex as nc
-from kdecore.testing import assert_at_most, between, point_sets
+from kdecore.testing import assert_at_most, between, labelled_data, point_sets
+from theory_checks.near_convex import designs
 from theory_checks.near_convex.formulas import shares
 
 SLACK = 1e-6
 """Relative. The library's bounds come from factorisations of ill-conditioned matrices."""
 
 # With no more rows than columns, every share and every bound would be 1.
-ROWS = point_sets(min_size=4).filter(lambda data: data[0].any())
+FEW_ROWS = point_sets(min_size=4).filter(lambda data: data[0].any())
+ROWS = designs.mixed(FEW_ROWS, designs.weighted_rows)
+# A Löwner ellipsoid is slow to find in many dimensions.
+NARROW_ROWS = designs.mixed(FEW_ROWS, partial(designs.weighted_rows, dims=(1, 2, 4)))
+LABELLED = designs.mixed(labelled_data(), designs.labelled_rows, designs.with_a_light_row)
 EXPONENTS = st.one_of(between(0.25, 1), between(1, 6))
 
 
@@ -43,15 +50,25 @@ def well_resolved(X, queries):
     return np.any(np.abs(X @ queries.T) > 1e-6 * np.abs(X) @ np.abs(queries.T), axis=0)
 
 
-def largest_shares(terms, X, weights, seed, *, intercept=False, rounds=4):
+def misclassifying(rows, y):
+    """Queries of several lengths that fit the labels by least squares, each with one reversed."""
+    labels = y * (1 - np.vstack([2 * np.eye(len(y)), len(y) * np.eye(len(y))]))
+    fits = labels @ np.linalg.pinv(rows, rcond=1e-9).T
+    return np.vstack([length * fits for length in (1, 5, 30, 200)])
+
+
+def largest_shares(terms, X, weights, seed, *, y=None, rounds=4):
     """A lower bound on each row's sensitivity. `terms(queries)` has shape `(n, queries)`."""
-    rng, rows = np.random.default_rng(seed), np.column_stack([X, np.ones(len(X))][: 1 + intercept])
+    rng = np.random.default_rng(seed)
+    rows = X if y is None else np.column_stack([X, np.ones(len(X))])
     n, d = rows.shape
     units = 1 / np.where(rows.any(axis=0), np.abs(rows).max(axis=0), 1)
     # Least squares finds the query that best singles out each row, when the loss is (p·x)².
     singling = np.linalg.pinv(np.sqrt(weights)[:, None] * rows * units, rcond=1e-9).T * units
     scattered = rng.normal(size=(16, d)) * 10 ** rng.uniform(-4, 4, (16, d))
     queries = np.vstack([singling, -singling, rows, scattered, np.zeros(d)])
+    if y is not None:
+        queries = np.vstack([queries, misclassifying(rows, y)])
     for _ in range(rounds + 1):
         losses = terms(queries)
         usable = (weights @ losses > 1e-250) & (well_resolved(rows, queries) | ~queries.any(axis=1))
@@ -70,7 +87,7 @@ def assert_bounds_hold(bounds, loss, X, y, weights, seed, **options):
         X,
         weights,
         seed,
-        intercept=y is not None,
+        y=y,
         **options,
     )
     assert_at_most(found, bounds, rtol=SLACK, atol=1e-12)

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import strategies as st
 
 from kdecore import nearconvex as nc
-from kdecore.testing import Integers, Interval, assert_at_most, scales, seeds
+from kdecore.testing import Integers, Interval, assert_at_most, between, scales, seeds
 from theory_checks.checking import printed, proof_step, repaired
 from theory_checks.near_convex.cases import worst_quadratic_error as error
 
@@ -113,18 +113,29 @@ def test_the_top_bucket_is_not_enough():
     return 1 - returned / (3 * batch[1].sum()), Fraction(1, 4)
 
 
-@repaired("Algorithm 2, repaired", count=st.integers(3, 7), **REDUCTIONS)
-def test_all_buckets_together(count, dim, seed, reduce):
-    """If each reduction is sized for ε, the union of all the buckets has error at most
-    (1 + ε)^h − 1, where h is the tree's height. That holds for the largest error measured, too."""
+@repaired(
+    "Algorithm 2, repaired",
+    count=st.sampled_from([8, 3, 1, 7, 16]),
+    drift=between(-0.2, 0.2),
+    **REDUCTIONS,
+)
+def test_all_buckets_together(count, drift, dim, seed, reduce):
+    """If each reduction has error at most ε, the union of all the buckets has error at most
+    (1 + ε)^h − 1, where h is the tree's height, from 1 to 5. Samples that are sized for ε do.
+
+    The errors of samples mostly cancel. Here each also scales its weights by 1 + `drift`, so that
+    they compound.
+    """
     rng, errors = np.random.default_rng(seed), []
 
     def measured(part):
-        core = reduce(part, rng)
+        rows, weights = reduce(part, rng)
+        core = rows, weights * (1 + drift)
         errors.append(error(part, core))
         return core
 
     batches = [random_part(rng, dim) for _ in range(count)]
     buckets = buckets_after(batches, measured)
-    bounds = (1 + np.array([max(errors), EPSILON])) ** max(buckets) - 1
+    factors = np.array([1 + max(errors), (1 + EPSILON) * (1 + abs(drift))])
+    bounds = factors ** max(buckets) - 1
     assert_at_most(error(merged(batches), merged(buckets.values())), bounds, atol=1e-9)

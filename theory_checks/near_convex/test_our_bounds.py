@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 
 from kdecore import nearconvex as nc
 from kdecore.nearconvex.sensitivity.margins import Classes, lipschitz_bound, quadratic_bound
-from kdecore.testing import assert_at_most, labelled_data, point_sets, scales, seeds
+from kdecore.testing import assert_at_most, point_sets, scales, seeds
 from theory_checks.checking import our_bound
 from theory_checks.near_convex.cases import (
     EXPONENTS,
+    LABELLED,
     ROWS,
     SLACK,
     assert_bounds_hold,
@@ -16,7 +17,7 @@ from theory_checks.near_convex.cases import (
 )
 
 # `sensitivities` adds leverages to the classifiers' bounds, which would hide a fault in them.
-CLASSIFIED = {"data": labelled_data(), "C": scales(4), "seed": seeds(), "examples": 60}
+CLASSIFIED = {"data": LABELLED, "C": scales(4), "seed": seeds(), "examples": 60}
 
 
 def check_lipschitz_bound(loss, data, seed, height, slope):

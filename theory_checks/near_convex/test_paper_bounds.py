@@ -5,10 +5,11 @@ import pytest
 from hypothesis import strategies as st
 
 from kdecore import nearconvex as nc
-from kdecore.testing import assert_at_most, between, labelled_data, scales, seeds
+from kdecore.testing import assert_at_most, between, scales, seeds
 from theory_checks.checking import printed, repaired
 from theory_checks.near_convex.cases import (
     EXPONENTS,
+    LABELLED,
     ROWS,
     SLACK,
     assert_bounds_hold,
@@ -17,9 +18,10 @@ from theory_checks.near_convex.cases import (
 
 pytestmark = pytest.mark.slow
 
-CLASSIFIED = {"data": labelled_data(), "C": scales(4), "examples": 50}
+CLASSIFIED = {"data": LABELLED, "C": scales(4), "examples": 50}
 BELOW_ONE = {"data": ROWS, "z": between(0.25, 0.99), "examples": 50}
 FROM_ONE = {"data": ROWS, "z": st.one_of(st.just(2.0), between(1, 6)), "examples": 50}
+SLOWER_GROWTH = {"√(W/λ) for W/λ": {"power": 0.5}}
 
 # The paper's totals are for the exact ellipsoid, and the library stops within 1% of it.
 NEARLY = 1.01
@@ -34,10 +36,18 @@ def weight_over_lambda(X, weights, C):
     return weights.sum() * C * np.sum(X**2, axis=1).max()
 
 
-@repaired("Lemma 26(i), repaired", seed=seeds(), **CLASSIFIED)
-def test_logistic(data, C, seed):
+def check_classifier(kind, data, C, seed, power):
+    """The bounds are those for a loss whose W/λ, where it exceeds 1, is raised to `power`."""
+    X, y, weights = data
+    stated = kind(C * max(1, weight_over_lambda(X, weights, C)) ** (power - 1))
+    bounds = nc.sensitivities(X, y, loss=stated, weights=weights, method="fsvd")
+    assert_bounds_hold(bounds, kind(C), X, y, weights, seed)
+
+
+@repaired("Lemma 26(i), repaired", wrong=SLOWER_GROWTH, seed=seeds(), **CLASSIFIED)
+def test_logistic(data, C, seed, power=1):
     """The bound holds with W_c/λ raised to 3/64 where it is less."""
-    assert_library_bounds_hold(nc.Logistic(C), data, seed, method="fsvd")
+    check_classifier(nc.Logistic, data, C, seed, power)
 
 
 @repaired("Lemma 26(ii), repaired", cut=0.1, **CLASSIFIED)
@@ -48,10 +58,27 @@ def test_logistic_total(data, C):
     assert_at_most(total(nc.Logistic(C), X, weights, y), stated, rtol=SLACK)
 
 
-@printed("Lemma 27(i)", cut=0.1, seed=seeds(), **BELOW_ONE)
-def test_lz_below_one(data, z, seed):
-    """For |p·x|^z with z < 1, s(p) ≤ w(p)‖U(p)‖_z^z."""
-    assert_library_bounds_hold(nc.Lz(z), data, seed, method="fsvd")
+def lemma_27(X, weights, z):
+    return nc.sensitivities(X, loss=nc.Lz(z), weights=weights, method="fsvd")
+
+
+def lemma_27_with_plain_weights(X, weights, z):
+    U = nc.fsvd(X, loss=nc.Lz(1), weights=weights).U
+    return weights * np.sum(np.abs(U) ** z, axis=1)
+
+
+@printed(
+    "Lemma 27(i)",
+    cut=0.1,
+    wrong={"w for w^(1/z)": {"bounds": lemma_27_with_plain_weights}},
+    seed=seeds(),
+    **BELOW_ONE,
+)
+def test_lz_below_one(data, z, seed, bounds=lemma_27):
+    """For |p·x|^z with z < 1, s(p) ≤ w(p)‖U(p)‖_z^z, where U is that of the ℓ₁ loss with the
+    weights w^(1/z)."""
+    X, weights = data
+    assert_bounds_hold(bounds(X, weights, z), nc.Lz(z), X, None, weights, seed)
 
 
 @printed("Lemma 27(ii)", cut=0.1, **BELOW_ONE)
@@ -61,10 +88,10 @@ def test_lz_total_below_one(data, z):
     assert_at_most(total(nc.Lz(z), *data), NEARLY * n ** (1 - z) * d ** (z / 2 + 1), rtol=SLACK)
 
 
-@repaired("Lemma 29(i), repaired", seed=seeds(), **CLASSIFIED)
-def test_hinge(data, C, seed):
+@repaired("Lemma 29(i), repaired", wrong=SLOWER_GROWTH, seed=seeds(), **CLASSIFIED)
+def test_hinge(data, C, seed, power=1):
     """The bound holds for the loss hinge/λ + ‖x‖²/2W."""
-    assert_library_bounds_hold(nc.Hinge(C), data, seed, method="fsvd")
+    check_classifier(nc.Hinge, data, C, seed, power)
 
 
 @repaired("Lemma 29(ii), repaired", cut=0.1, **CLASSIFIED)
