@@ -9,20 +9,19 @@ from scipy.special import gammaln, log_ndtr
 
 from kdecore.testing import Integers, Interval, Positive, PositiveDefinite, Reals, Simplex
 
-CUT = 0.999
-
 
 class Case(NamedTuple):
     function: Callable[..., Any]
     spaces: dict[str, Any]
     where: Callable[..., Any] | None = None
 
-    def cut(self) -> "Case":
-        """The same claim, with its positive bound cut by 0.1%."""
+    def cut(self, share: float = 1e-3) -> "Case":
+        """The same claim, with its positive bound cut by this share."""
+        factor = 1 - share
 
         def function(**arguments: Any) -> Any:
             lhs, rhs = self.function(**arguments)
-            return lhs, CUT * rhs
+            return lhs, factor * rhs
 
         return self._replace(function=function)
 
@@ -43,7 +42,7 @@ def _hinge(t: Any, b: Any, penalty: Any) -> Any:
     return penalty + max(0, 1 + t + b), (3 + np.sqrt(10)) / 2 * (t**2 + max(1, b, penalty))
 
 
-def _sine(x: Any) -> Any:
+def sine_remainder(x: Any) -> Any:
     return x - np.sin(x), x**3 / 6
 
 
@@ -100,7 +99,7 @@ def _binary_entropy(p: Any) -> Any:
 def false_claims() -> dict[str, Case]:
     sharp = classical() | {
         "Hinge loss": Case(_hinge, {"t": Reals(), "b": Reals(), "penalty": Positive()}),
-        "Sine's remainder": Case(_sine, {"x": Positive()}),
+        "Sine's remainder": Case(sine_remainder, {"x": Positive()}),
         "Samuelson": Case(_samuelson, {"x": Reals(6)}),
         "Kantorovich": Case(_kantorovich, {"p": Simplex(3), "x": Interval(1, 4, 3)}),
         "Commutator": Case(_commutator, {"A": Reals((2, 2)), "B": Reals((2, 2))}),
