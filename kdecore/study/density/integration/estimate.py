@@ -1,0 +1,215 @@
+"""What an estimator returned, as a function on the truth's space."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kdecore._utils import boxes
+from kdecore._utils.threads import blocks
+from kdecore._utils.validation import Array, as_floats, as_points
+from kdecore.density.estimator import KDE
+from kdecore.study.density.integration.truth import Truth
+
+_ROWS_AT_ONCE = 2048  # A user's estimate may well build a matrix of rows by points.
+_MOST_TURNS = 64
+
+
+@dataclass(frozen=True)
+class PlainFunction:
+    """A plain function of x, as an estimate."""
+
+    pdf: Callable[[Array], ArrayLike]
+
+    def __call__(self, x: Array) -> ArrayLike:
+        return self.pdf(x)
+
+
+@dataclass(frozen=True, eq=False)
+class Empirical:
+    """A law on the line with a mass at each of some points, which are in order."""
+
+    points: Array
+    masses: Array
+
+    def pdf(self, x: Array) -> Array:
+        raise ValueError(
+            "an estimate is a function of x, or has pdf(x), but got points, which have no "
+            "density; smooth them, or use the loss 'w1'"
+        )
+
+
+def as_estimate(estimate: Any) -> Any:
+    """The estimate as an object with `pdf(x)`."""
+    from scipy.stats import gaussian_kde
+
+    if isinstance(estimate, gaussian_kde):  # Its pdf takes points as columns.
+        return KDE.from_scipy(estimate)
+    if hasattr(estimate, "pdf"):
+        return estimate
+    if callable(estimate):
+        return PlainFunction(estimate)
+    if hasattr(steps := getattr(estimate, "cdf", None), "quantiles"):  # From `scipy.stats.ecdf`.
+        return Empirical(steps.quantiles, np.diff(steps.probabilities, prepend=0))
+    if isinstance(estimate, np.ndarray) and estimate.ndim and estimate.shape[1:] in ((), (1,)):
+        points, counts = np.unique(as_points(estimate, "an estimate"), return_counts=True)
+        return Empirical(points, counts / counts.sum())
+    raise ValueError(
+        f"an estimate is a function of x, or has pdf(x), but got {type(estimate).__name__}"
+    )
+
+
+class Estimate:
+    """Any estimate, of which only the values are known. On a torus it is wrapped around."""
+
+    centres: Array | None = None
+    """The points around which all of its mass lies, if they are known."""
+
+    def __init__(self, source: Any, truth: Truth) -> None:
+        self.source = source
+        self.truth = truth
+
+    @staticmethod
+    def of(estimate: Any, truth: Truth) -> "Estimate":
+        source = as_estimate(estimate)
+        owner = getattr(source.pdf, "__self__", None)
+        if source.pdf == getattr(owner, "pdf", None):
+            source = as_estimate(owner)  # A bound `pdf` tells less than the object that has it.
+        if isinstance(source, KDE) and not source._domain.spherical:
+            return KernelEstimate(source._unchecked, truth)
+        return Estimate(source, truth)
+
+    def __call__(self, x: Array) -> Array:
+        values = self._at(x)
+        for shift in self._shifts:
+            values += self._at_image(x + shift)
+        return values
+
+    @property
+    def knows_logs(self) -> bool:
+        """Whether `logs` is -∞ only where the estimate is zero, and never by underflow."""
+        return hasattr(self.source, "logpdf") and not self.truth.periodic
+
+    def logs(self, x: Array) -> Array:
+        """The logarithm, which is -∞ where the estimate is not positive."""
+        if self.knows_logs:
+            return _in_blocks(self.source.logpdf, x)
+        with np.errstate(divide="ignore"):
+            return np.log(np.maximum(self(x), 0))
+
+    def _at(self, x: Array) -> Array:
+        return _in_blocks(self.source.pdf, x)
+
+    def _at_image(self, x: Array) -> Array:
+        # A function that ends just where the period does must not count twice at the seam.
+        low, high = self.truth.support
+        return np.where(((x == low) | (x == high)).all(axis=1), 0, self._at(x))
+
+    @cached_property
+    def _shifts(self) -> Array:
+        """The moves by whole periods, other than none, that reach more of the estimate's mass."""
+        if not self.truth.periodic:
+            return np.zeros((0, self.truth.dim))
+        turns = [self._turns(axis) for axis in range(self.truth.dim)]
+        moves = np.array(list(product(*turns)))
+        return moves[moves.any(axis=1)] * np.ptp(self.truth.support, axis=0)
+
+    def _turns(self, axis: int) -> range:
+        """A function that dies away is wrapped. Any other is taken to be periodic already."""
+        low, high = self.truth.support
+        shares = np.random.default_rng(0).random((48, self.truth.dim))
+        shares[:8, axis] = np.tile([1e-9, 1 - 1e-9], 4)
+
+        def height(turns: int) -> float:
+            moved = shares + turns * np.eye(self.truth.dim)[axis]
+            return float(np.abs(self._at(low + moved * (high - low))).max())
+
+        peak = height(0)
+        try:
+            if not max(height(-_MOST_TURNS), height(_MOST_TURNS)) <= 1e-3 * peak:
+                return range(1)
+            turns = 1
+            while turns < _MOST_TURNS and max(height(-turns - 1), height(turns + 1)) > 1e-8 * peak:
+                turns += 1
+        except (IndexError, ValueError):  # It is defined on one period only.
+            return range(1)
+        return range(-turns, turns + 1)
+
+
+class KernelEstimate(Estimate):
+    """A KDE, which is asked only within its reach. That is one period of a periodic axis."""
+
+    def __init__(self, kde: KDE, truth: Truth) -> None:
+        if kde.dim != truth.dim:
+            raise ValueError(f"the target has {truth.dim} axes, but the estimate has {kde.dim}")
+        super().__init__(kde, truth)
+        self.centres = kde._support
+        reach = kde._sums.profile.cutoff_radius(1e-13) * kde.bandwidth
+        if kde.factors is not None:
+            reach = reach * kde.factors.max()
+        if kde.covariance is not None:
+            reach = reach * np.sqrt(kde.dim)
+        with np.errstate(over="ignore"):
+            self._box = np.array(kde._domain.default_axes(kde._extent, reach, [2] * kde.dim)).T
+
+    @property
+    def knows_logs(self) -> bool:
+        return not self.source._sums.profile.signed
+
+    def logs(self, x: Array) -> Array:
+        if not self.knows_logs:
+            return super().logs(x)
+        if not self.truth.periodic:
+            return self.source.logpdf(x)
+        turns = [
+            range(1) if wrapped else range(self._turns(axis).start - 1, self._turns(axis).stop + 1)
+            for axis, wrapped in enumerate(self.source._domain.wrapped)
+        ]
+        shifts = np.array(list(product(*turns))) * np.ptp(self.truth.support, axis=0)
+        return np.logaddexp.reduce([self.source.logpdf(x + shift) for shift in shifts])
+
+    def _at(self, x: Array) -> Array:
+        return self._where(x, boxes.inside(x, self._box))
+
+    def _at_image(self, x: Array) -> Array:
+        return self._where(x, ((self._box[0] < x) & (x < self._box[1])).all(axis=1))
+
+    def _where(self, x: Array, inside: Any) -> Array:
+        values = np.zeros(len(x))
+        if inside.any():
+            values[inside] = self.source.pdf(x[inside])
+        return values
+
+    def _turns(self, axis: int) -> range:
+        low, high = self.truth.support[:, axis]
+        first, last = (self._box[:, axis] - low) / (high - low)
+        return range(min(int(np.floor(first)), 0), max(int(np.ceil(last)), 1))
+
+
+class MeanEstimate(Estimate):
+    """The mean of some functions, each of which is wrapped already if it need be."""
+
+    def __call__(self, x: Array) -> Array:
+        return np.mean([function(x) for function in self.source], axis=0)
+
+
+def _in_blocks(function: Callable[[Array], Any], x: Array) -> Array:
+    values = np.empty(len(x))
+    for rows in blocks(len(x), _ROWS_AT_ONCE):
+        with np.errstate(all="ignore"):  # It is asked far from its data.
+            part = np.ravel(as_floats(function(x[rows].copy()), "an estimate"))
+        if len(part) != rows.stop - rows.start:
+            raise malformed()
+        values[rows] = part
+    return values
+
+
+def malformed() -> ValueError:
+    return ValueError(
+        "an estimate must give one finite value for each row of an (m, d) array, and 0 where it "
+        "has no mass"
+    )

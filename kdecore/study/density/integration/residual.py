@@ -1,0 +1,185 @@
+"""An estimate beside the truth, with the values that all of its losses share."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from kdecore._utils import boxes
+from kdecore._utils.validation import Array
+from kdecore.study.core.loss import Comparison
+from kdecore.study.density.integration.cubature import SIGMAS, Goal, Integral, Integrand, integrate
+from kdecore.study.density.integration.estimate import Estimate, MeanEstimate, malformed
+from kdecore.study.density.integration.explorer import Explorer, Nodes, Probes, joined
+from kdecore.study.density.integration.sampling import Sampler
+from kdecore.study.density.integration.search import hidden_peaks, scan
+from kdecore.study.density.integration.survey import MESH_AXES, Survey
+from kdecore.study.density.integration.truth import Truth
+
+_LANDMARKS = 2**12
+_LEAST_MISSING = 2e-4
+_FAINT = 1e-3
+
+
+class InfiniteEstimateError(ValueError):
+    """The estimate is infinite somewhere, and so is its loss."""
+
+
+class Residual:
+    """What a loss integrates or maximises."""
+
+    def __init__(self, estimate: Estimate, points: Array | None, shared: dict[Any, Any]) -> None:
+        self.estimate = estimate
+        self.truth = estimate.truth
+        self.points = points if estimate.centres is None else estimate.centres
+        self.shared = shared
+        """Work that all estimates of this truth may use."""
+        self.cache: dict[Any, Any] = {}
+        """Work that all losses of this estimate may use."""
+        self._limits: dict[float, float] = {}
+        self._probes: dict[int, Probes] = {}
+
+    @classmethod
+    def of(cls, comparison: Comparison) -> "Residual":
+        if cls not in comparison.cache:
+            estimate = Estimate.of(comparison.estimate, Truth(comparison.truth, comparison.target))
+            comparison.cache[cls] = cls(estimate, comparison.points, comparison.shared)
+        return comparison.cache[cls]
+
+    @property
+    def on_mesh(self) -> bool:
+        return self.truth.dim <= MESH_AXES
+
+    @property
+    def survey(self) -> Survey:
+        if Survey not in self.shared:
+            self.shared[Survey] = Survey.of(self.truth)
+        return self.shared[Survey]
+
+    @cached_property
+    def first(self) -> Nodes:
+        """Both functions on the nodes that every integral starts from."""
+        if not self.on_mesh:
+            return self._sampler.first
+        nodes = self.survey.nodes
+        nodes = nodes._replace(estimate=nodes.values(self.values))
+        self._limits = _faint_limits(nodes, self.survey.far)
+        return nodes._replace(estimate=nodes.values(self.values)) if self._limits else nodes
+
+    def integral(self, integrand: Integrand, goal: Goal) -> Integral:
+        """The integral, over all of space, of a function of the truth and the estimate."""
+        if not self.on_mesh:
+            return self._sampler.integrate(integrand, goal)
+        return self.explore(lambda explorer: integrate(explorer, integrand, goal))
+
+    def explore(
+        self, task: Callable[[Explorer], Integral], landmarks: int = _LANDMARKS
+    ) -> Integral:
+        """Run a task on a fresh copy of the mesh, and again if a search finds mass that it missed.
+
+        Narrow spikes stand at the data, so up to `landmarks` of those points are watched.
+        """
+        survey = self.survey
+        explorer = Explorer(
+            survey.chart, survey.mesh, self.truth, self.values, self._probe, self.first
+        )
+        if self.estimate.centres is not None:
+            landmarks = _LANDMARKS // 4
+        if landmarks not in self._probes:
+            self._probes[landmarks] = explorer.probes_at(self._landmarks(landmarks))
+        explorer.watch(self._probes[landmarks])
+        result = task(explorer)
+        if self.truth.is_density and (missing := _missing_mass(explorer)) > _LEAST_MISSING:
+            found = self._search(explorer, min(missing, 1.0), landmarks)
+            if len(found.cells):
+                explorer.watch(found)
+                result = task(explorer)
+        return result
+
+    def mean_with(self, other: "Residual") -> "Residual":
+        """The residual of the mean of two estimates."""
+        estimate = MeanEstimate((self._probe, other._probe), self.truth)
+        points = None
+        if self.points is not None and other.points is not None:
+            points = np.concatenate([self.points, other.points])
+        if self.estimate.centres is not None and other.estimate.centres is not None:
+            estimate.centres = points
+        mean = Residual(estimate, points, self.shared)
+        if self.on_mesh:
+            mean.first = self.first._replace(
+                estimate=(self.first.estimate + other.first.estimate) / 2
+            )
+        return mean
+
+    def values(self, x: Array) -> Array:
+        """The estimate, which must be finite."""
+        values = self._probe(x)
+        if np.isfinite(values).all():
+            return values
+        if np.isinf(values).any():
+            raise InfiniteEstimateError("the estimate is infinite")
+        undefined = np.isnan(values)
+        if not self.on_mesh or self.survey.chart.distances(x[undefined]).min() < 0.5:
+            raise malformed()
+        return np.where(undefined, 0, values)  # Far out, a formula may be ∞ times 0, or 0/0.
+
+    def _probe(self, x: Array) -> Array:
+        values = self.estimate(x)
+        for constant, limit in self._limits.items():
+            values[(values == constant) & (self.survey.chart.distances(x) > 0)] = limit
+        return values
+
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self.estimate, self.values)
+
+    def _landmarks(self, count: int) -> Array:
+        chart = self.survey.chart
+        if self.points is None:
+            return scan(chart.core, count)
+        points = np.reshape(self.points, (-1, self.truth.dim))
+        if len(points) > count:
+            outlying = points[~boxes.inside(points, chart.core)]
+            points = np.concatenate([boxes.spaced_rows(part, count) for part in (points, outlying)])
+        return chart.places(self.truth.wrapped(points))
+
+    def _search(self, explorer: Explorer, missing: float, watched: int) -> Probes:
+        """An estimate need not have mass 1, so the effort grows with the share that is missing."""
+        found = []
+        most = 2**22 if self.estimate.centres is not None else 2**15
+        if self.points is not None and watched < min(len(self.points), most):
+            found.append(explorer.probes_at(self._landmarks(most)))
+        if self.estimate.centres is None:
+            count = self.truth.dim**2 * max(2**11, round(2**17 * missing**2))
+            found.append(hidden_peaks(explorer, count))
+        if not found:
+            return explorer.probes_at(np.zeros((0, self.truth.dim)))
+        return explorer.unexplained(joined(found))
+
+
+def _missing_mass(explorer: Explorer) -> float:
+    """How much less than 1 the estimate's integral is, beyond the doubt about it."""
+    leaves = explorer.leaves()
+    terms = leaves.estimate * leaves.volume
+    missing = 1 - float(np.sum(terms @ explorer.rule.weights))
+    if missing < _LEAST_MISSING:
+        return missing
+    return missing - SIGMAS * float(np.linalg.norm(explorer.rule.errors(terms)))
+
+
+def _faint_limits(nodes: Nodes, far: Array) -> dict[float, float]:
+    """The constants at which the estimate levels off, if they are all but the truth's own limits.
+
+    A floor such as 1e-12, or the last value of `numpy.interp`, stands for that limit.
+    """
+    estimate = nodes.estimate.ravel()[far]
+    truth = nodes.truth.ravel()[far]
+    gaps = np.abs(estimate - truth)
+    if not gaps.any():
+        return {}
+    faint = (gaps > 0) & (gaps < _FAINT * np.abs(nodes.estimate).max()) & (estimate != 0)
+    constants, where, counts = np.unique(estimate[faint], return_index=True, return_counts=True)
+    level = counts > len(far) / 4
+    limits = truth[faint][where][level]
+    return dict(zip(constants[level].tolist(), limits.tolist(), strict=True))

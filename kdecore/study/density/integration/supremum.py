@@ -1,0 +1,58 @@
+"""The largest error, by branch and bound on the mesh."""
+
+import numpy as np
+
+from kdecore.study.density.integration.cubature import MOST_NODES, MOST_ROUNDS, Integral
+from kdecore.study.density.integration.explorer import Explorer
+from kdecore.study.density.integration.mesh import lengthened
+
+_NODES_IN_A_ROUND = 2**17
+_SMOOTHING = 6
+
+
+def supremum(explorer: Explorer, rtol: float) -> Integral:
+    """Cut each cell that could hold a larger gap than any seen, until none could.
+
+    A cell with a jump always could, so it also ends when several rounds have gained nothing.
+    """
+    patience = 1 + 2 * explorer.dim
+    most = _NODES_IN_A_ROUND // (explorer.mesh.ways * explorer.rule.size)
+    nodes = explorer.leaves()
+    peaks = np.zeros(0)
+    rises = np.zeros((0, explorer.dim))
+    inherited = np.zeros(1)
+    records = [0.0]
+    while True:
+        gap = nodes.gap
+        peaks = lengthened(peaks, len(explorer.mesh))
+        peaks[nodes.cells] = np.abs(gap).max(axis=1)
+        rises = lengthened(rises, len(peaks))
+        rises[nodes.cells] = np.maximum(explorer.rule.overshoots(gap), inherited)
+        spikes = np.zeros(len(peaks))
+        if (surprises := explorer.surprises()) is not None:
+            np.maximum.at(spikes, surprises.cells, np.abs(surprises.gap[:, 0]))
+        best = max(records[-1], float(peaks.max()), float(spikes.max()))
+        records.append(best)
+
+        # A probe may have caught only the foot of its spike.
+        hopes = np.maximum(peaks + rises.sum(axis=1), 30 * spikes)
+        cells = np.flatnonzero(hopes > best * (1 + rtol))
+        if not len(cells):
+            return Integral(best, max(float(hopes.max()) - best, 0.0))
+        gain = best - records[max(len(records) - 1 - patience, 0)]
+        if gain < rtol * best / 2:
+            return Integral(best, rtol * best)
+
+        promise = np.maximum(peaks + rises.sum(axis=1) / 8, 2 * spikes)
+        cells = cells[np.argsort(-promise[cells])[:most]]
+        sides = explorer.sides(cells)
+        blind = spikes[cells, None] > peaks[cells, None]
+        axes = np.where(blind, sides, rises[cells] * np.sqrt(sides)).argmax(axis=1)
+        able = explorer.mesh.can_cut(cells, axes)
+        if not able.any() or explorer.spent >= MOST_NODES or len(records) > MOST_ROUNDS:
+            return Integral(best, gain)
+        cells = cells[able]
+        nodes = explorer.cut(cells, axes[able])
+        # A few nodes may chance to look smooth, so a cell is never trusted much beyond its parent.
+        inherited = np.repeat(rises[cells], explorer.mesh.ways, axis=0) / _SMOOTHING
+        peaks[cells] = rises[cells] = 0

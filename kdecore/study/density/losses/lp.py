@@ -1,0 +1,104 @@
+"""The Lp distances, and the integrated squared error."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import numpy as np
+
+from kdecore._utils.validation import Array, as_positive
+from kdecore.study.core.loss import Comparison, LossValue
+from kdecore.study.density.integration.cubature import Goal, Integral, integrate
+from kdecore.study.density.integration.explorer import Explorer, Nodes
+from kdecore.study.density.integration.residual import Residual
+from kdecore.study.density.integration.supremum import supremum
+from kdecore.study.density.losses import parseval
+from kdecore.study.density.losses.base import FunctionDistance, converged, root
+
+_PEAKED = 8
+"""Above this power the integral is decided near the largest gap, so that is found first."""
+
+
+@dataclass(frozen=True)
+class Lp(FunctionDistance):
+    """The Lp distance (∫ |estimate - truth|^p)^(1/p). A study also takes "l1", "l2", "l3.5", ...
+
+    Parameters
+    ----------
+    p : float
+        At least 1.
+
+    Examples
+    --------
+    >>> from kdecore.study import Lp
+    >>> from kdecore.targets import Cusp
+    >>> round(Lp(1)(Cusp(beta=1.0), lambda x: 1.0 * (abs(x) < 0.5)), 3)
+    0.385
+    """
+
+    p: float
+    against: ClassVar[str | None] = "n"
+    _name: ClassVar[str] = "lP"
+
+    def __post_init__(self) -> None:
+        if as_positive(self.p, "p") < 1:
+            raise ValueError(f"p must be at least 1, not {self.p!r}")
+
+    def __str__(self) -> str:
+        return f"l{self.p:g}"
+
+    @classmethod
+    def _named(cls, name: str) -> Self | None:
+        found = re.fullmatch(r"l(\d+(?:\.\d+)?)", name)
+        return cls(float(found[1])) if found else None
+
+    def _measure(self, residual: Residual, rtol: float) -> LossValue:
+        if self.p == 2 and (exact := parseval.distance(residual, rtol)):
+            return exact
+        goal = Goal.for_root(rtol, self.p)
+        # Dividing by a large gap keeps a high power from underflow.
+        scale = float(np.abs(residual.first.gap).max()) or 1.0
+
+        def powers(nodes: Nodes) -> Array:
+            return np.minimum(np.abs(nodes.gap) / scale, 10 ** (100 / self.p)) ** self.p
+
+        def from_the_peak(explorer: Explorer) -> Integral:
+            nonlocal scale
+            scale = supremum(explorer, min(rtol, 1 / self.p)).value or 1.0
+            return integrate(explorer, powers, goal)
+
+        if self.p > _PEAKED and residual.on_mesh:
+            integral = residual.explore(from_the_peak)
+        else:
+            integral = residual.integral(powers, goal)
+        return root(converged(integral), self.p, scale)
+
+    def inner(self, first: Comparison, second: Comparison, rtol: float) -> float | None:
+        if self.p != 2:
+            return None
+        pair = Residual.of(first), Residual.of(second)
+        if (exact := parseval.inner(*pair, rtol)) is not None:
+            return exact
+        squares = sum(self.measure(one, rtol).value ** 2 for one in (first, second))
+        if squares == math.inf:
+            return squares
+        # The parallelogram law, with the mean of the two estimates.
+        return 2 * self._measure(pair[0].mean_with(pair[1]), rtol).value ** 2 - squares / 2
+
+
+@dataclass(frozen=True)
+class ISE(FunctionDistance):
+    """The integrated squared error, whose mean is the MISE."""
+
+    p: ClassVar[float] = 2
+    power = 2
+    against: ClassVar[str | None] = "n"
+    _name: ClassVar[str] = "ise"
+
+    def _measure(self, residual: Residual, rtol: float) -> LossValue:
+        value, error = Lp(2)._measure(residual, rtol / 2)
+        return LossValue(value**2, error * (2 * value + error))
+
+    def inner(self, first: Comparison, second: Comparison, rtol: float) -> float | None:
+        return Lp(2).inner(first, second, rtol / 2)

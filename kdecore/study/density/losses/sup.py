@@ -1,0 +1,26 @@
+"""The sup loss."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar
+
+from kdecore.study.core.loss import LossValue
+from kdecore.study.density.integration.residual import Residual
+from kdecore.study.density.integration.supremum import supremum
+from kdecore.study.density.integration.survey import MESH_AXES
+from kdecore.study.density.losses.base import FunctionDistance
+
+_LANDMARKS = 2**16  # One spike decides this loss, however little mass it has.
+
+
+@dataclass(frozen=True)
+class Sup(FunctionDistance):
+    """The largest error anywhere."""
+
+    against: ClassVar[str | None] = "n/log n"
+    _name: ClassVar[str] = "sup"
+    _most_axes: ClassVar[float] = MESH_AXES
+
+    def _measure(self, residual: Residual, rtol: float) -> LossValue:
+        value, error, _ = residual.explore(partial(supremum, rtol=rtol), _LANDMARKS)
+        return LossValue(value, error)
