@@ -25,8 +25,22 @@ _MOVED = {
     "streaming.losses": {"LossAccumulator": "streaming.LossAccumulator"},
     "streaming.spending": {"Spent": "streaming.error_budget.NodeError"},
     "streaming.tree": {name: f"streaming.merge_reduce.{name}" for name in ("Node", "Rows", "Tree")},
+    "study.curves": {"Curve": "study.core.places.Curve", "Curves": "_migrations.Discarded"},
+    "study.estimators.gaussian": {"HigherOrderGaussian": "study.estimators.HigherOrderGaussian"},
+    "study.estimators.histogram": {"Histogram": "study.estimators.Histogram"},
+    "study.estimators.kernel": {n: f"study.estimators.{n}" for n in ("Kernel", "Statsmodels")},
+    "study.estimators.lepski": {"Lepski": "study.estimators.Lepski"},
+    "study.estimators.projection": {"Projection": "study.estimators.Projection"},
+    "study.losses": {name: f"study.{name}" for name in ("Lp", "Pointwise")},
+    "study.rates": {"Study": "study.Study"},
+    "study.slopes": {"Estimate": "study.Estimate"},
+    "study.trials": {
+        "Cell": "study.core.places.Cell",
+        "Outcome": "study.core.trials.Outcome",
+        "Trial": "study.core.places.Trial",
+    },
 }
-"""For each module of release 1d9b932 that is gone, where its classes are today."""
+"""For each module of an earlier release that is gone, where its classes are today."""
 
 _RENAMED = {
     "nearconvex.sampling": {"_Plan": "nearconvex.plans.SamplingPlan"},
@@ -54,6 +68,10 @@ def register_former_modules() -> None:
         vars(module)["__getattr__"] = former_names(name)
 
 
+class Discarded:
+    """Stands for a part of a pickle that is made anew."""
+
+
 def importance_sampler_state(state: dict[str, Any]) -> dict[str, Any]:
     """Release 4b52dbb knew only two classes, by the mask `positive`, and 1d9b932 knew none."""
     today = {name: value for name, value in state.items() if "positive" not in name}
@@ -73,8 +91,28 @@ def sampler_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def trial_row(row: Mapping[str, str]) -> dict[str, str]:
-    """A study of 1d9b932 had only the L2 loss, and kept no inner products."""
-    return {"loss_name": "l2", "cross": ""} | dict(row)
+    """A study of 1d9b932 had only the L2 loss, and no inner products, and 4b52dbb no errors."""
+    return {"loss_name": "l2", "cross": "", "numerical_error": "0"} | dict(row)
+
+
+def study_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
+    """Up to 4b52dbb every study was the plain problem, and its slopes keep their bootstrap."""
+    if "grid" in manifest:
+        return manifest
+    losses = manifest.get("losses", {"l2": "l2"})
+    settings = [
+        setting
+        | {"point": {}, "scope": "this density", "plain": bool(setting.get("beta"))}
+        | {"is_bumps": setting["density"].startswith("Bumps(")}
+        for setting in manifest["settings"]
+    ]
+    theory = []
+    for row in manifest.get("theory", ()):
+        is_sup = (row["quantity"], losses[row["loss"]]) == ("risk", "sup")
+        theory.append(row | {"against": "n/log n" if is_sup else "n", "fixed": {}})
+    later = {"tolerance": None, "estimators": {}, "losses": losses, "grid": {}, "baseline": "full"}
+    later |= {"slope_intervals": "bootstrap", "powers": dict.fromkeys(losses, 1)}
+    return later | manifest | {"settings": settings, "theory": theory}
 
 
 def search_row(
@@ -94,7 +132,7 @@ def takes_last_crossing(manifest: Mapping[str, Any]) -> bool:
 
 
 def results_arguments(state: dict[str, Any]) -> tuple[Any, ...]:
-    """The tables in a pickle of 1d9b932 have fewer columns, so they are made anew."""
+    """Up to 4b52dbb a pickle held tables too, with fewer columns, so they are made anew."""
     return state["_outcomes"], state["_searched"], state["manifest"]
 
 

@@ -11,7 +11,7 @@ import kdecore
 from kdecore.cli import main
 
 PIN = Path(__file__).with_suffix(".txt")
-_INNER = ("study.estimators", "study.lower_bounds")
+_INNER = ("study.estimands", "study.estimators", "study.lower_bounds", "study.models")
 MODULES = ["kdecore", *(f"kdecore.{name}" for name in sorted([*kdecore._MODULES, *_INNER]))]
 
 

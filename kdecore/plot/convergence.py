@@ -21,7 +21,7 @@ Theory = float | Mapping[Any, float] | None
 
 _QUANTITIES = {"risk": "risk", "least_size": "least size", "kept": "points kept"}
 _USUAL = ("risk", "least_size", "loss", "error")
-_LOSSES = {"l1": "$L_1$", "l2": "$L_2$"}
+_LOSSES = {"l1": "$L_1$", "l2": "$L_2$", "w1": "$W_1$", "ise": "ISE", "kl": "KL"}
 _ABSCISSAE = {"n": "sample size $n$"}
 
 
@@ -62,7 +62,8 @@ def rates(
     r"""Draw risks against the sample size on log scales, with the theory and the lower bound.
 
     Bars are 95% intervals. Dashes have the theory's slope, and their height is fitted to the
-    marks. Without a theory the marks are joined. The legend gives each least-squares slope.
+    marks. Without a theory the marks are joined. The legend gives each least-squares slope. A
+    study's lower bound is over the `Bumps` family, and is drawn only for a target from it.
 
     Parameters
     ----------
@@ -73,11 +74,11 @@ def rates(
     ax : Axes, optional
         Where to draw. The default is a new figure, with the legend under the axes.
     x, y : str
-        The columns to draw. By default y is "risk", "least_size", "loss" or "error", or else the
-        first result of a sweep.
+        The columns to draw; x may be a parameter of a study's grid. By default y is "risk",
+        "least_size", "loss" or "error", or else the first result of a sweep.
     by : str or list of str, optional
         The columns that tell curves apart. The default is "target", "method", "estimator",
-        "kernel", "beta" and "dim", and the rest of a sweep's grid.
+        "kernel", "beta" and "dim", and the rest of a study's or a sweep's grid.
     loss : str, optional
         The loss, if the rows have several. The default is the first.
     theory : float or dict, optional
@@ -201,9 +202,12 @@ def _panel(
 ) -> _Panel:
     if not isinstance(theory, Real | Mapping | None):
         raise ValueError(f"theory must be a slope, or a dict of slopes by name, not {theory!r}")
-    table = (
-        tidy.curves_of(results, y or "risk") if tidy.is_study(results) else tidy.as_table(results)
-    )
+    if tidy.is_study(results):
+        table = tidy.curves_of(results, y or "risk", x)
+        parameters = tidy.parameters_of(results, x if x in results.manifest["grid"] else "n")
+    else:
+        table = tidy.as_table(results)
+        parameters = []
     measured = list(dropwhile(lambda name: name != "replicate", table))[1:]
     x, y = tidy.column(table, x, (), "x"), tidy.column(table, y, [*_USUAL, *measured], "y")
     if by is None and x == "n" and "size" in table and {"ratio_low", "loss_name"} & set(table):
@@ -220,9 +224,9 @@ def _panel(
         raise ValueError(f"{x!r} must be above zero in every row, since its axis is logarithmic")
     against_log = "against" in table and bool((table.against == "n/log n").all())
     curves = []
-    for series in tidy.series(table, by, (x, y, losses), labels):
+    for series in tidy.series(table, by, (x, y, losses), labels, parameters):
         at, *heights = tidy.summary(series.rows, x, y)
-        value, low, high = np.where(heights[0] > 0, heights, np.nan)
+        value, low, high = np.where((heights[0] > 0) & np.isfinite(heights[0]), heights, np.nan)
         abscissa = at / np.log(at) if against_log else at
         curves.append(_Curve(series, at, value, low, high, abscissa, _theory(series, theory)))
     xlabel = axes.named(x, labels, _ABSCISSAE.get(x))

@@ -52,31 +52,42 @@ def as_table(rows: Any) -> "DataFrame":
     return table
 
 
-def slopes_of(results: Any) -> "DataFrame":
-    """A study's slopes, each the fit that its theory is about, with its target's β and d."""
-    if not results.slopes:
-        raise ValueError("there is no slope to draw; give the study two or more n")
-    table = as_table(results.slopes)
+def slopes_of(results: Any, x: str = "n") -> "DataFrame":
+    """A study's slopes against x, each the fit that its theory is about, with its β and d."""
+    abscissae = (x, "n/log n") if x == "n" else (x,)
+    rows = [row for row in results.slopes if row["against"] in abscissae]
+    if not rows:
+        raise ValueError(f"there is no slope to draw; give the study two or more {x}")
+    table = as_table(rows)
     for name in ("slope", "low", "high"):
-        table[name] = table[name].where(table.against == "n", table[f"log_{name}"])
+        table[name] = table[name].where(table.against == x, table[f"log_{name}"]).astype(float)
     settings = {setting["target"]: setting for setting in results.manifest["settings"]}
-    return table.assign(
-        beta=[settings[target].get("beta") for target in table.target],
-        dim=[len(settings[target].get("support", ())) or None for target in table.target],
-    )
+    stated = {
+        "beta": [settings[target].get("beta") for target in table.target],
+        "dim": [len(settings[target].get("support", ())) or None for target in table.target],
+    }
+    return table.assign(**{name: stated[name] for name in stated if name not in table})
 
 
-def curves_of(results: Any, quantity: str) -> "DataFrame":
-    """A study's risks or least sizes against n, with the theory and the lower bound."""
-    slopes = choose(slopes_of(results), "quantity", quantity)
+def parameters_of(results: Any, x: str) -> list[str]:
+    """A study's parameters other than x, which are fixed along each of its curves."""
+    return [name for name in ("n", *results.manifest["grid"]) if name != x]
+
+
+def curves_of(results: Any, quantity: str, x: str) -> "DataFrame":
+    """A study's risks or least sizes against x, with the theory and a lower bound that applies."""
+    if x not in results.manifest["grid"]:
+        x = "n"
+    slopes = choose(slopes_of(results, x), "quantity", quantity)
     table = as_table(results.least_sizes if quantity == "least_size" else results.risks)
     if quantity == "kept":
         table = table.assign(low=table.kept_low, high=table.kept_high)
-    keys = ["target", "method", "loss"]
+    keys = ["target", "method", "loss", *parameters_of(results, x)]
     table = slopes[[*keys, "theory", "against"]].merge(table, on=keys)
-    if quantity == "risk" and results.lower_bounds:
-        table = table.merge(as_table(results.lower_bounds), "left", ["target", "n", "loss"])
-    return table
+    if quantity == "risk" and (bounds := [row for row in results.lower_bounds if row["applies"]]):
+        place = ["target", "n", *results.manifest["grid"], "loss"]
+        table = table.merge(as_table(bounds), "left", place)
+    return table[numbers(table, x) > 0]
 
 
 def column(table: "DataFrame", name: str | None, usual: Sequence[str], argument: str) -> str:
@@ -112,12 +123,16 @@ def choose(table: "DataFrame", name: str, value: Any) -> "DataFrame":
 
 
 def series(
-    table: "DataFrame", by: str | Sequence[str] | None, axes: Sequence[str], labels: Labels | None
+    table: "DataFrame",
+    by: str | Sequence[str] | None,
+    axes: Sequence[str],
+    labels: Labels | None,
+    parameters: Sequence[str] = (),
 ) -> Iterator[Series]:
-    """By default the rows are split by the usual names, and by the rest of a sweep's grid."""
+    """By default the rows are split by the usual names, `parameters` and a sweep's grid."""
     if by is None:
         grid = takewhile(lambda name: name != "replicate", table) if "replicate" in table else ()
-        by = [name for name in dict.fromkeys([*_SERIES, *grid]) if name in table]
+        by = [name for name in dict.fromkeys([*_SERIES, *parameters, *grid]) if name in table]
         by = [name for name in by if name not in axes]
     by = [by] if isinstance(by, str) else list(by)
     for name in by:
@@ -158,6 +173,7 @@ def summary(rows: "DataFrame", x: str, y: str) -> tuple[Array, Array, Array, Arr
         value, low, high = (numbers(rows, name)[order] for name in (y, "low", "high"))
         return at[order], value, low, high
     groups = pd.Series(numbers(rows, y)).groupby(at)
-    mean = groups.mean()
+    # The replicates that succeeded are no fair sample of them all.
+    mean = groups.mean().where(groups.count() == groups.size())
     half = (groups.sem() * stdtrit(groups.count() - 1, 0.975)).to_numpy()
     return mean.index.to_numpy(), mean.to_numpy(), mean.to_numpy() - half, mean.to_numpy() + half

@@ -73,15 +73,16 @@ def exponents(
     if theory is not None and not callable(theory):
         raise ValueError("theory must be a function of a row; put numbers in a column 'theory'")
     table = tidy.slopes_of(results) if tidy.is_study(results) else tidy.as_table(results)
+    parameters = tidy.parameters_of(results, "n") if tidy.is_study(results) else []
     table = tidy.choose(tidy.choose(table, "quantity", quantity), "loss", loss)
     x, y = tidy.column(table, x, (), "x"), tidy.column(table, y, (), "y")
     table = table[np.isfinite(tidy.numbers(table, x))]
     if table.empty:
         raise ValueError(f"no row has a value of {x!r}; a study's targets must state theirs")
     # Targets that differ only in their smoothness belong on one curve.
-    others = [name for name in ("method", "beta", "dim") if name in table]
+    others = [name for name in {"method", "beta", "dim", *parameters} if name in table]
     apart = "target" in table and table.duplicated([x, *others]).any()
-    found = list(tidy.series(table, by, (x, y, *["target"] * (not apart)), labels))
+    found = list(tidy.series(table, by, (x, y, *["target"] * (not apart)), labels, parameters))
     summaries = [tidy.summary(series.rows, x, y) for series in found]
     shifts = _shifts(summaries)
     own, ax = ax is None, axes.given_or_new(ax)

@@ -8,30 +8,37 @@ from typing import Any
 
 from kdecore import _migrations
 from kdecore._utils.files import PathLike
-from kdecore.study.least_size import Ladder
+from kdecore.study.core.places import Cell, Point, Trial
+from kdecore.study.core.trials import Outcome
+from kdecore.study.coresets.least_size import Ladder
+from kdecore.study.sweeps import ownership
 from kdecore.study.tables import read_table, write_manifest, write_table
-from kdecore.study.trials import Cell, Outcome, Trial
 
-_DERIVED = ("risks", "least_sizes", "slopes", "local_slopes", "bias_variance")
+_DERIVED = ("risks", "comparisons", "least_sizes", "slopes", "local_slopes", "bias_variance")
+FILES = [f"{table}.csv" for table in ("losses", *_DERIVED)]
 
 
 def write(folder: PathLike, results: Any) -> None:
-    Path(folder).mkdir(parents=True, exist_ok=True)
+    ownership.claim(folder, FILES, results.manifest)
     write_table(Path(folder, "losses.csv"), results.losses, exact=True)
     for table in _DERIVED:
-        write_table(Path(folder, f"{table}.csv"), getattr(results, table))
+        # A label on the grid tells the rows apart, and so needs all its digits.
+        exact = bool(results.manifest["grid"])
+        write_table(Path(folder, f"{table}.csv"), getattr(results, table), exact=exact)
     write_manifest(Path(folder, "manifest.json"), results.manifest)
 
 
 def read(folder: PathLike) -> tuple[dict[Trial, Outcome], dict[Cell, list[int]], dict[str, Any]]:
     """The trials, the sizes that each search measured, and the manifest."""
     try:
-        manifest = json.loads(Path(folder, "manifest.json").read_bytes())
-        outcomes = dict(map(_trial, read_table(Path(folder, "losses.csv"))))
+        stored = json.loads(Path(folder, "manifest.json").read_bytes())
+        manifest = _migrations.study_manifest(stored)
+        grid = manifest["grid"]
+        outcomes = dict(_trial(row, grid) for row in read_table(Path(folder, "losses.csv")))
         counts = Counter((trial.cell, trial.size) for trial in outcomes)
         complete = [place for place, count in counts.items() if count == manifest["replicates"]]
         searched = dict(
-            _search(row, complete) for row in read_table(Path(folder, "least_sizes.csv"))
+            _search(row, grid, complete) for row in read_table(Path(folder, "least_sizes.csv"))
         )
         needed = {(cell, size) for cell, sizes in searched.items() for size in sizes}
         rows = len(outcomes), len(read_table(Path(folder, "risks.csv")))
@@ -49,24 +56,44 @@ def read(folder: PathLike) -> tuple[dict[Trial, Outcome], dict[Cell, list[int]],
     return outcomes, searched, manifest
 
 
-def _trial(stored: Mapping[str, str]) -> tuple[Trial, Outcome]:
+def _trial(stored: Mapping[str, str], grid: Mapping[str, list[Any]]) -> tuple[Trial, Outcome]:
     row = _migrations.trial_row(stored)
-    size = int(row["size"]) if row["size"] else None
-    cross = float(row["cross"]) if row["cross"] else None
-    place = row["target"], int(row["n"]), int(row["replicate"]), row["method"], size
-    numbers = float(row["loss"] or "nan"), float(row["kept"] or "nan")
-    return Trial(*place, row["loss_name"]), Outcome(*numbers, row["error"], cross)
+    trial = Trial(
+        target=row["target"],
+        n=int(row["n"]),
+        replicate=int(row["replicate"]),
+        method=row["method"],
+        size=int(row["size"]) if row["size"] else None,
+        loss_name=row["loss_name"],
+        point=_point(row, grid),
+    )
+    outcome = Outcome(
+        loss=float(row["loss"] or "nan"),
+        kept=float(row["kept"] or "nan"),
+        error=row["error"],
+        cross=float(row["cross"]) if row["cross"] else None,
+        numerical_error=float(row["numerical_error"]),
+    )
+    return trial, outcome
 
 
-def _search(stored: Mapping[str, str], complete: list[tuple[Cell, Any]]) -> tuple[Cell, list[int]]:
+def _search(
+    stored: Mapping[str, str], grid: Mapping[str, list[Any]], complete: list[tuple[Cell, Any]]
+) -> tuple[Cell, list[int]]:
+    def cell_of(row: Mapping[str, str]) -> Cell:
+        return Cell(row["target"], int(row["n"]), row["method"], row["loss"], _point(row, grid))
+
     def sizes_on_ladder(row: Mapping[str, str]) -> list[int]:
-        cell = _cell(row)
+        cell = cell_of(row)
         ladder = set(map(Ladder(cell.n).size, range(-8, 8 * cell.n.bit_length() + 16)))
         return sorted(size for other, size in complete if other == cell and size in ladder)
 
     row = _migrations.search_row(stored, sizes_on_ladder)
-    return _cell(row), list(map(int, row["sizes_tried"].split()))
+    return cell_of(row), list(map(int, row["sizes_tried"].split()))
 
 
-def _cell(row: Mapping[str, str]) -> Cell:
-    return Cell(row["target"], int(row["n"]), row["method"], row["loss"])
+def _point(row: Mapping[str, str], grid: Mapping[str, list[Any]]) -> Point:
+    """The manifest says whether a label's text stands for a number."""
+    return tuple(
+        (name, {str(label): label for label in labels}[row[name]]) for name, labels in grid.items()
+    )

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kdecore._utils.validation import Array, TooLargeError, as_count
-from kdecore.study.losses import Lp, Pointwise, Sup, resolve
+from kdecore.study.density.losses import Lp, Pointwise, Sup
+from kdecore.study.design.losses import as_loss
 from kdecore.targets import Bumps
 from kdecore.targets.bumps import cell_integrals, height_for
 
@@ -27,7 +28,7 @@ class Bound(NamedTuple):
     Parameters
     ----------
     value : float
-        The bound on the mean loss, which is not squared.
+        The bound on the mean loss.
     cells : int
         It holds for the worst `Bumps` with this many cells along an axis.
 
@@ -175,7 +176,8 @@ def le_cam(n: int, *, beta: float, dim: int = 1, x: Any = 0.1) -> Bound:
     >>> le_cam(10**6, beta=1.0, x=0.1).value > assouad(10**6, beta=1.0).value
     True
     """
-    Pointwise(x)._check(np.tile([-0.5, 0.5], (as_count(dim, "dim"), 1)))
+    member = Bumps(beta, dim, cells=4)
+    Pointwise(x).check(member, member)
     point = np.full((1, dim), np.ravel(x), dtype=float)
     if np.isin(point, [-0.5, 0, 0.5]).any():
         raise ValueError(f"every bump vanishes at {x}, so they give no bound there; move the point")
@@ -196,7 +198,7 @@ def minimax_risk(loss: Any, n: int, *, beta: float, dim: int = 1) -> Bound:
     Parameters
     ----------
     loss : str or Pointwise
-        An Lp loss, "sup" or a pointwise loss, as a `Study` takes them.
+        An Lp loss, "ise", "sup" or a pointwise loss, as a `Study` takes them.
     n : int
         The size of the sample.
     beta : float
@@ -215,19 +217,26 @@ def minimax_risk(loss: Any, n: int, *, beta: float, dim: int = 1) -> Bound:
     >>> minimax_risk("l1", 1000, beta=2.0) == assouad(1000, beta=2.0, p=1)
     True
     """
-    measure = resolve(loss)
+    measure = as_loss(loss)
     if isinstance(measure, Lp):
-        return assouad(n, beta=beta, dim=dim, p=measure.p)
-    if isinstance(measure, Sup):
-        return le_cam(n, beta=beta, dim=dim)
-    if isinstance(measure, Pointwise):
-        return le_cam(n, beta=beta, dim=dim, x=measure.x)
-    raise ValueError(f"no lower bound is computed for {measure}; use an Lp, sup or pointwise loss")
+        bound = assouad(n, beta=beta, dim=dim, p=measure.p)
+    elif measure.kind == "ise":
+        bound = assouad(n, beta=beta, dim=dim)
+    elif isinstance(measure, Sup):
+        bound = le_cam(n, beta=beta, dim=dim)
+    elif isinstance(measure, Pointwise) and measure.power >= 1:
+        bound = le_cam(n, beta=beta, dim=dim, x=measure.x)
+    else:
+        raise ValueError(
+            f"no lower bound is computed for {measure}; use an Lp, sup or pointwise loss"
+        )
+    # By Jensen's inequality, a power's mean is at least that power of the mean.
+    return bound._replace(value=bound.value**measure.power)
 
 
 def for_setting(setting: Mapping[str, Any], loss: str) -> float | None:
-    """The bound at one of a manifest's settings, if its target is a Hölder density on the cube."""
-    if not setting.get("beta") or any(ends != [-0.5, 0.5] for ends in setting["support"]):
+    """The bound at one of a manifest's settings, if it is the plain problem on the cube."""
+    if not setting["plain"] or any(ends != [-0.5, 0.5] for ends in setting["support"]):
         return None
     try:
         return minimax_risk(

@@ -8,21 +8,26 @@ from typing import Any, Self
 
 from kdecore import _migrations
 from kdecore._utils.files import PathLike, atomic_path
-from kdecore._utils.validation import Array, look_up
+from kdecore._utils.tables import latex
+from kdecore._utils.validation import look_up
 from kdecore.study import folders, lower_bounds
-from kdecore.study.curves import ABSCISSAE, Curves
-from kdecore.study.losses import resolve
-from kdecore.study.report import columns, latex, page
-from kdecore.study.slopes import Estimate
+from kdecore.study.core.curves import Curves
+from kdecore.study.core.places import Cell, Trial
+from kdecore.study.core.results import Risks, in_order, trial_rows
+from kdecore.study.core.slopes import Estimate
+from kdecore.study.core.trials import Outcome
+from kdecore.study.coresets.sizes import Sizes
+from kdecore.study.design.lookup import find_curve, places_at
+from kdecore.study.report import columns, page
 from kdecore.study.tables import Row
-from kdecore.study.trials import FULL, Cell, Outcome, Trial
 
 
 class Results:
     """What `Study.run` returns. Each table is a list of dicts, which `pandas.DataFrame` accepts.
 
     A risk is a loss's mean over the replicates. Beside each figure, `se` is its Monte Carlo
-    standard error, and `low` and `high` are the ends of a 95% interval. Both are bootstrapped.
+    standard error, and `low` and `high` are the ends of a 95% interval. `failed` and `infinite`
+    count the trials behind it that raised, or whose loss was infinite. Either leaves no slope.
 
     Parameters
     ----------
@@ -35,12 +40,14 @@ class Results:
 
     Notes
     -----
-    An interval is the percentiles of a bootstrap over the replicates, widened by Student's t since
-    they may be few. The squared bias is the mean inner product of two replicates' errors, which is
-    unbiased and so can come out negative.
+    The interval of a risk's slope is Student's, from the jackknife over the replicates. Those of a
+    risk, a least size and its slope are the percentiles of a bootstrap, widened by Student's t. A
+    numerical error that stays above a quarter of the standard error is added to the interval. The
+    squared bias is the mean inner product of two replicates' errors, which is unbiased and so can
+    come out negative.
 
-    There is no lower bound for the Hellinger loss, at a point where every bump vanishes, such as 0,
-    or at an n that would need over 131,072 bumps.
+    There is no lower bound but for Lp, sup and pointwise losses, none at a point where every bump
+    vanishes, such as 0, and none at an n that would need over 131,072 bumps.
 
     Examples
     --------
@@ -57,15 +64,15 @@ class Results:
         searched: Mapping[Any, list[int]],
         manifest: dict[str, Any],
     ) -> None:
-        self.manifest, self._losses = manifest, manifest.get("losses", {"l2": "l2"})
-
-        def place(t: Trial) -> tuple[Any, ...]:
-            loss = list(self._losses).index(t.loss_name)
-            return t.target, t.n, t.method, loss, t.size or 0, t.replicate
-
-        self._outcomes = {trial: outcomes[trial] for trial in sorted(outcomes, key=place)}
+        self.manifest = _migrations.study_manifest(manifest)
+        self._outcomes = in_order(outcomes, self.manifest)
         self._searched = {Cell(*cell): sizes for cell, sizes in searched.items()}
-        self._curves = Curves(self._outcomes, self._searched, manifest)
+        self._risks = Risks(self._outcomes, self.manifest)
+        self._sizes = Sizes(self._risks, self._searched, self._outcomes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The tables are made anew, so a pickle needs none of the classes that make them."""
+        return {name: vars(self)[name] for name in ("_outcomes", "_searched", "manifest")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Results.__init__(self, *_migrations.results_arguments(state))
@@ -73,12 +80,7 @@ class Results:
     @cached_property
     def losses(self) -> list[Row]:
         """One row for each trial, with its `loss`, the points `kept`, and any `error`."""
-        return [
-            dict(zip(Trial._fields[:5], trial, strict=False))
-            | outcome._asdict()
-            | {"loss_name": trial.loss_name}
-            for trial, outcome in self._outcomes.items()
-        ]
+        return list(trial_rows(self._outcomes))
 
     @property
     def failures(self) -> list[Row]:
@@ -88,21 +90,26 @@ class Results:
     @cached_property
     def risks(self) -> list[Row]:
         """The risk at each target, n, method, size and loss, and its ratio to the full KDE's."""
-        return list(self._curves.risks())
+        return list(self._risks.rows())
+
+    @cached_property
+    def comparisons(self) -> list[Row]:
+        """Each `method`'s risk less each `other`'s, with the standard error of paired samples."""
+        return list(self._risks.comparisons())
 
     @cached_property
     def bias_variance(self) -> list[Row]:
-        """The mean squared L2 or pointwise loss of each estimator, as squared bias and variance."""
-        return list(self._curves.bias_variance())
+        """Each estimator's mean squared error, in L2, at a point or of a number, and its parts."""
+        return list(self._risks.bias_variance())
 
     @cached_property
     def least_sizes(self) -> list[Row]:
         """The least size m* at each target, n, method and loss. NaN means that none was found."""
-        return list(self._curves.least_sizes())
+        return list(self._sizes.rows())
 
     @cached_property
     def slopes(self) -> list[Row]:
-        """Log-log slopes of each risk and size, against n and (as `log_slope`) against n/log n."""
+        """Log-log slopes of each risk and size, against each parameter with the others fixed."""
         return list(self._curves.slopes())
 
     @cached_property
@@ -112,10 +119,12 @@ class Results:
 
     @cached_property
     def lower_bounds(self) -> list[Row]:
-        """The computed bound on the minimax risk, for targets on [-1/2, 1/2]^d with a `beta`."""
+        """The bound on the worst risk over `Bumps`, which `applies` to a target among them."""
+        settings = self.manifest["settings"]
         return [
-            {"target": setting["target"], "n": setting["n"], "loss": name, "bound": bound}
-            for setting, (name, loss) in product(self.manifest["settings"], self._losses.items())
+            {"target": setting["target"], "n": setting["n"], **setting["point"], "loss": name}
+            | {"bound": bound, "applies": setting["is_bumps"]}
+            for setting, (name, loss) in product(settings, self.manifest["losses"].items())
             if (bound := lower_bounds.for_setting(setting, loss)) is not None
         ]
 
@@ -123,30 +132,34 @@ class Results:
         self,
         quantity: str,
         *,
-        method: str = FULL,
-        target: str | None = None,
+        method: Any = None,
+        target: Any = None,
         loss: Any = None,
-        against: str | Callable[[Array], Array] = "n",
+        against: str | Callable[..., float] = "n",
+        **fixed: Any,
     ) -> Estimate:
         """Fit the slope of one curve, on log scales.
 
         Parameters
         ----------
         quantity : {"risk", "least_size", "kept"}
-            What grows or falls with n.
-        method : str
-            The name of a method or an estimator. The default is the full KDE.
-        target : str, optional
-            The target's name, if there are several.
+            What grows or falls.
+        method : str, optional
+            The name of a method or an estimator. The default is the full KDE, or the only one.
+        target : str or target, optional
+            The target or its name, if there are several.
         loss : str or loss, optional
             The loss or its name, if there are several.
-        against : {"n", "n/log n"} or function of n
-            The abscissa. A function gives a fit with any other log factor.
+        against : str or function
+            The abscissa: "n", "n/log n", a parameter of the grid, or a function of any of them.
+        **fixed
+            The value of n, or of a parameter of the grid, at which to fit. Over those that are
+            left free the slope is a common one, with an intercept for each value.
 
         Returns
         -------
         Estimate
-            The slope and its interval.
+            The slope and its interval. They are NaN if a trial failed or a risk is infinite.
 
         Examples
         --------
@@ -156,20 +169,9 @@ class Results:
         >>> round(results.slope("risk").value, 1)
         -0.4
         """
-        scale = against if callable(against) else look_up(against, ABSCISSAE, "abscissa")
-        wanted = product([quantity], [target], [method], self._loss_names(loss))
-        found = [
-            curve
-            for asked in wanted
-            for key, curve in self._curves.by_n.items()
-            if all(part in (None, own) for part, own in zip(asked, key, strict=True))
-        ]
-        if len(found) != 1:
-            raise ValueError(
-                f"{len(found)} slopes match; the (quantity, target, method, loss) at hand are "
-                f"{list(self._curves.by_n)}, and a slope needs two or more n"
-            )
-        return self._curves.fit(found[0], scale)[0]
+        heights = self._curves.heights
+        curve = find_curve(list(heights), self.manifest, quantity, target, method, loss)
+        return self._curves.fit(curve, places_at(list(heights[curve]), fixed), against).estimate
 
     def to_latex(self, table: str = "slopes") -> str:
         """Set a table in LaTeX, for a document that uses the package booktabs.
@@ -177,8 +179,8 @@ class Results:
         Parameters
         ----------
         table : str
-            "slopes", which has the theory beside each, "local_slopes", "risks", "least_sizes",
-            "bias_variance" or "lower_bounds".
+            "slopes", which has the theory beside each, "local_slopes", "risks", "comparisons",
+            "least_sizes", "bias_variance" or "lower_bounds".
 
         Returns
         -------
@@ -196,7 +198,7 @@ class Results:
         name = look_up(table, {name: name for name in columns.TABLES}, "table")
         if not (rows := getattr(self, name)):
             raise ValueError(f"this study has no {name}; see what that table needs in its help")
-        return latex.tabular(columns.as_text(name, rows))
+        return latex.tabular(columns.as_text(name, rows, self.manifest["grid"]))
 
     def report(self, path: PathLike, *, title: str = "Rate study") -> None:
         """Write the tables, the figure and the manifest as one web page that needs no other file.
@@ -261,9 +263,6 @@ class Results:
     def __repr__(self) -> str:
         return f"Results(trials={len(self.losses)}, failures={len(self.failures)})"
 
-    def _loss_names(self, loss: Any) -> list[str]:
-        if loss is None or (isinstance(loss, str) and loss in self._losses):
-            return [name for name in self._losses if loss in (None, name)]
-        kind = loss.lower() if isinstance(loss, str) else resolve(loss)._kind.lower()
-        kinds = {name: own.lower() for name, own in self._losses.items()}
-        return [name for name, own in kinds.items() if kind in (own, own.partition("(")[0])]
+    @cached_property
+    def _curves(self) -> Curves:
+        return Curves(self._risks.heights() | self._sizes.heights(), self.manifest)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -145,3 +146,11 @@ class Product(Density):
 
     @abstractmethod
     def _axis_sample(self, n: int, rng: np.random.Generator) -> Array: ...
+
+
+def factors_of(target: Any) -> tuple[Any, int]:
+    """A target as a number of independent copies of another, which is on the line if it can be."""
+    if isinstance(target, Product) and target.dim > 1:
+        product: Any = target
+        return replace(product, dim=1), target.dim
+    return target, 1

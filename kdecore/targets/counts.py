@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kdecore._utils.validation import Array, Seed, as_count, check_memory
+from kdecore.targets.distributions import as_target
 from kdecore.targets.protocol import Target, support_of
 from kdecore.targets.quadrature import check_mass, mesh, midpoints
 
@@ -58,7 +59,7 @@ class Counts:
         Returns
         -------
         Counts
-            On the target's support.
+            On the target's support, less any tail of a SciPy distribution that no draw reaches.
 
         Notes
         -----
@@ -72,12 +73,10 @@ class Counts:
         >>> (Counts.draw(Cusp(beta=1.0), 10**12, cells=4, rng=0).counts / 10**12).round(3)
         array([0.159, 0.341, 0.341, 0.159])
         """
-        box = support_of(target)
-        cells = check_cells(box, n, cells)
-        values = np.ravel(target.pdf(_centres(box, cells)))
-        check_mass(values.mean() * np.ptp(box, axis=1).prod(), "or use more cells")
-        counts = np.random.default_rng(rng).multinomial(n, values / values.sum())
-        return cls(box, counts.reshape((cells,) * len(box)))
+        target = as_target(target)
+        box = box_for(target, n)
+        chances = cell_chances(target, box, check_cells(box, n, cells))
+        return cls(box, multinomial(n, chances, np.random.default_rng(rng)))
 
     @property
     def n(self) -> int:
@@ -104,6 +103,25 @@ class Counts:
         """
         occupied = self.counts.ravel() > 0
         return _centres(self.support, len(self.counts))[occupied], self.counts.ravel()[occupied]
+
+
+def box_for(law: Any, n: int) -> Array:
+    """A finite box that holds all of n draws, but for a chance of about one in a million."""
+    if not hasattr(law, "reach"):
+        return support_of(law)
+    box = support_of(law, bounded=False)
+    return np.where(np.isfinite(box), box, law.reach(1e-6 / as_count(n, "n")))
+
+
+def cell_chances(target: Any, box: Array, cells: int) -> Array:
+    """In proportion to the pdf at the centres, with an axis for each of the box's."""
+    values = np.ravel(target.pdf(_centres(box, cells)))
+    check_mass(values.mean() * np.ptp(box, axis=1).prod(), "or use more cells")
+    return (values / values.sum()).reshape((cells,) * len(box))
+
+
+def multinomial(n: int, chances: Array, rng: np.random.Generator) -> Whole:
+    return rng.multinomial(n, chances.ravel()).reshape(chances.shape)
 
 
 def check_cells(box: Array, n: int, cells: int, bandwidth: float | None = None) -> int:

@@ -1,4 +1,4 @@
-"""SciPy's continuous distributions, as targets."""
+"""SciPy's distributions, as targets."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,43 +8,51 @@ from numpy.typing import ArrayLike
 
 from kdecore._utils.validation import Array, Seed, as_floats
 
-
-def as_target(target: Any) -> Any:
-    """A SciPy distribution as a `Target`. Anything else is returned as it is."""
-    if hasattr(target, "rvs") and not hasattr(target, "sample"):
-        return _from_rvs(target)
-    if hasattr(target, "icdf") and callable(getattr(target, "support", None)):
-        return RandomVariable(target)
-    return target
+_ON_ALL_OF_SPACE = ("multivariate_normal_frozen", "multivariate_t_frozen")
 
 
 @dataclass(frozen=True, repr=False)
-class Univariate:
-    """A frozen distribution on the line, such as ``scipy.stats.t(3)``."""
+class Distribution:
+    """A law that can be drawn from. It keeps the law's own members, such as `mean`."""
 
     law: Any
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "law":
+            raise AttributeError(name)
+        return getattr(self.law, name)
+
+    def sample(self, n: int, *, rng: Seed = None) -> Array:
+        draws = self.law.rvs(size=n, random_state=np.random.default_rng(rng))
+        return np.reshape(draws, (n, -1))
+
+    def __repr__(self) -> str:
+        family = getattr(self.law, "dist", self.law)
+        name = getattr(family, "name", type(family).__name__.removesuffix("_frozen"))
+        arguments = [str(value) for value in getattr(self.law, "args", ())]
+        arguments += [f"{key}={value}" for key, value in getattr(self.law, "kwds", {}).items()]
+        return f"{name}({', '.join(arguments)})" if arguments else name
+
+
+class Univariate(Distribution):
+    """A frozen distribution with a density on the line, such as ``scipy.stats.t(3)``."""
 
     @property
     def support(self) -> Array:
         return np.array([self.law.support()], dtype=float)
 
     def pdf(self, x: ArrayLike) -> Array:
-        return self.law.pdf(np.ravel(as_floats(x, "x")))
+        return self.law.pdf(_flat(x))
 
     def cdf(self, x: ArrayLike) -> Array:
-        return self.law.cdf(np.ravel(as_floats(x, "x")))
+        return self.law.cdf(_flat(x))
 
     def quantile(self, p: ArrayLike) -> Array:
         return self.law.ppf(p)
 
-    def sample(self, n: int, *, rng: Seed = None) -> Array:
-        return self.law.rvs(size=(n, 1), random_state=np.random.default_rng(rng))
-
-    def __repr__(self) -> str:
-        family = getattr(self.law, "dist", self.law)
-        arguments = [str(value) for value in getattr(self.law, "args", ())]
-        arguments += [f"{name}={value}" for name, value in getattr(self.law, "kwds", {}).items()]
-        return f"{family.name}({', '.join(arguments)})"
+    def reach(self, tail: float) -> tuple[float, float]:
+        """The points beyond which each tail has this mass."""
+        return self.law.ppf(tail), self.law.isf(tail)
 
 
 class RandomVariable(Univariate):
@@ -53,6 +61,9 @@ class RandomVariable(Univariate):
     def quantile(self, p: ArrayLike) -> Array:
         return self.law.icdf(p)
 
+    def reach(self, tail: float) -> tuple[float, float]:
+        return self.law.icdf(tail), self.law.iccdf(tail)
+
     def sample(self, n: int, *, rng: Seed = None) -> Array:
         return self.law.sample((n, 1), rng=np.random.default_rng(rng))
 
@@ -60,11 +71,13 @@ class RandomVariable(Univariate):
         return " ".join(str(self.law).split())
 
 
-@dataclass(frozen=True, repr=False)
-class Multivariate:
+class Multivariate(Distribution):
     """A frozen distribution on all of R^d, such as ``scipy.stats.multivariate_t(...)``."""
 
-    law: Any
+    def __getattr__(self, name: str) -> Any:
+        if name == "cdf":  # A target's cdf is one on the line, which comes with its quantiles.
+            raise AttributeError(name)
+        return super().__getattr__(name)
 
     @property
     def support(self) -> Array:
@@ -73,26 +86,37 @@ class Multivariate:
     def pdf(self, x: ArrayLike) -> Array:
         return np.ravel(self.law.pdf(np.reshape(as_floats(x, "x"), (-1, self.law.dim))))
 
-    def sample(self, n: int, *, rng: Seed = None) -> Array:
-        draws = self.law.rvs(size=n, random_state=np.random.default_rng(rng))
-        return np.reshape(draws, (n, self.law.dim))
 
-    def __repr__(self) -> str:
-        return type(self.law).__name__.removesuffix("_frozen")
+class WithoutDensity(Distribution):
+    """Any other, such as a discrete one. It serves where only draws are needed."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "support":
+            raise AttributeError(name)
+        return super().__getattr__(name)
 
 
-def _from_rvs(law: Any) -> Univariate | Multivariate:
-    if not hasattr(law, "pdf"):
-        raise ValueError("a target needs a density, and a discrete distribution has none")
-    if callable(law) and getattr(law, "numargs", 0):
-        raise ValueError(f"give the distribution its {law.shapes}, as in stats.{law.name}(...)")
-    if callable(getattr(law, "support", None)):
-        if np.shape(law.support()) != (2,) or np.isnan(law.support()).any():
-            raise ValueError("a distribution needs one valid number for each of its parameters")
-        return Univariate(law)
-    if type(law).__name__ not in ("multivariate_normal_frozen", "multivariate_t_frozen"):
-        raise ValueError(
-            "of SciPy's multivariate distributions, a frozen multivariate_normal or "
-            f"multivariate_t is a target; give a {type(law).__name__} support, pdf and sample"
-        )
-    return Multivariate(law)
+def as_target(target: Any) -> Any:
+    """A SciPy distribution as a `Target`. Anything else is returned as it is."""
+    if isinstance(target, Distribution):
+        return target
+    has_ends = callable(getattr(target, "support", None))
+    if has_ends and hasattr(target, "icdf"):
+        return RandomVariable(target)
+    if not hasattr(target, "rvs") or hasattr(target, "sample"):
+        return target
+    if callable(target) and getattr(target, "shapes", None):
+        raise ValueError(f"give the distribution its {target.shapes}: stats.{target.name}(...)")
+    if has_ends and (np.shape(target.support()) != (2,) or np.isnan(target.support()).any()):
+        raise ValueError("a distribution needs one valid number for each of its parameters")
+    if has_ends and hasattr(target, "pdf"):
+        return Univariate(target)
+    if type(target).__name__ in _ON_ALL_OF_SPACE:
+        return Multivariate(target)
+    return WithoutDensity(target)
+
+
+def _flat(x: ArrayLike) -> Array:
+    """A column as a row. One number stays one number."""
+    values = as_floats(x, "x")
+    return values.ravel() if values.ndim else values

@@ -7,7 +7,7 @@ import pytest
 
 import kdecore
 from kdecore.study import Estimate, Pointwise, Study, estimators, plot_rates
-from kdecore.targets import Cusp, Lacunary, MarronWand, l2_loss
+from kdecore.targets import Bumps, Cusp, Lacunary, MarronWand, l2_loss
 
 
 def flat(sample):
@@ -75,19 +75,20 @@ def test_the_theory_belongs_to_the_target_the_loss_and_the_method():
         "smooth": {"histogram": 1 / 3, "mistuned": 0.4, "scott": 0.4, "full": 0.4, "flat": 3 / 7},
     }
     assert theory == {(t, m): -rate for t in expected for m, rate in expected[t].items()}
-    assert {(r["loss"], r["against"]) for r in results.slopes} == {("max", "n/log n"), ("own", "n")}
+    assert {r["against"] for r in results.slopes if r["theory"]} == {"n/log n"}
     assert not any(r["theory"] for r in results.slopes if r["loss"] == "own")
 
 
-def test_a_figure_gives_each_smoothness_its_own_theory_and_lower_bound():
-    targets = {"a": Lacunary(0.5), "b": Lacunary(1.0)}
+def test_a_figure_has_each_targets_theory_and_only_the_lower_bound_that_applies():
+    targets = {"a": Lacunary(0.5), "b": Bumps(1.0)}
     results = replace(STUDY, targets=targets, n=[50, 200], estimators=[flat], replicates=1).run()
     (ax,) = plot_rates(results, theory={"flat": -9}).axes
     first, second, *bounds = (text.get_text() for text in ax.get_legend().get_texts())
     assert "theory −0.25" in first
     assert "theory −0.33" in second
-    assert bounds == ["a, minimax lower bound", "b, minimax lower bound"]
+    assert bounds == ["minimax lower bound"]
     assert list(ax.lines[-1].get_ydata()) == [row["bound"] for row in results.lower_bounds[2:]]
+    assert "Verdict on this density" in replace(STUDY, tolerance=0.1).run().to_latex()
 
 
 def test_a_fit_can_have_any_log_factor():

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 from kdecore.study import Results, Study, estimators, plot_rates
+from kdecore.study.report import columns
 from kdecore.targets import Lacunary
 
 OLD = Path(__file__).parents[1] / "fixtures" / "1d9b932" / "study"
@@ -43,13 +44,13 @@ def results(folder):
 
 def test_a_loaded_study_has_the_same_tables(results, folder):
     loaded = Results.load(folder)
-    for table in "losses", "risks", "least_sizes", "slopes", "bias_variance", "lower_bounds":
+    for table in "losses", *columns.TABLES:
         assert getattr(loaded, table) == getattr(results, table) != []
 
 
-def assert_saved(results, tables, leave_out=()):
+def assert_saved(results, tables, leave_out=(), folder=OLD):
     for table in tables:
-        saved = pd.read_csv(OLD / f"{table}.csv").drop(
+        saved = pd.read_csv(folder / f"{table}.csv").drop(
             columns=["error", *leave_out], errors="ignore"
         )
         found = pd.DataFrame(getattr(results, table))[saved.columns]
@@ -60,6 +61,14 @@ def test_an_earlier_releases_folder_gives_the_tables_that_it_holds():
     assert_saved(Results.load(OLD), ["losses", "risks"])
     # That folder does not say which sizes a search tried, so an interval may rest on one more.
     assert_saved(Results.load(OLD), ["least_sizes", "slopes"], leave_out=["low", "high"])
+
+
+def test_the_last_releases_folder_gives_every_table_that_it_holds_and_again_when_saved(tmp_path):
+    last = OLD.parents[1] / "4b52dbb" / "study"
+    tables = [path.stem for path in last.glob("*.csv")]
+    Results.load(last).save(tmp_path)
+    for results in Results.load(last), Results.load(tmp_path):
+        assert_saved(results, tables, leave_out=["verdict"], folder=last)
 
 
 def test_an_earlier_releases_study_draws_the_same_samples():
@@ -115,6 +124,6 @@ def test_the_page_needs_no_other_file_and_keeps_a_name_as_text(results, tmp_path
     parser.feed((tmp_path / "new" / "report.html").read_text(encoding="utf-8"))
     links = [found[key] for _, found in tags for key in ("src", "href") if key in found]
     assert [link[:22] for link in links] == ["data:image/png;base64,"]
-    assert [tag for tag, _ in tags].count("table") == 6
+    assert [tag for tag, _ in tags].count("table") == 7
     assert "script" not in dict(tags)
     assert {NAME, "Manifest", results.slopes[0]["verdict"]} <= set(texts)

@@ -2,31 +2,45 @@ import math
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from kdecore.study import fit_slope
-from kdecore.study.least_size import Ladder, crossing, search
-from kdecore.study.slopes import interval, resampled_means
+from kdecore.study.core.slopes import bootstrap_means, interval
+from kdecore.study.coresets.least_size import Ladder, crossing, search
 
 X = 4.0 ** np.arange(5)
 
 
-def test_the_slope_is_the_fit_to_the_means_without_failed_replicates():
-    y = np.random.default_rng(0).gamma(9, size=(5, 6)) / X[:, None]
-    y[2, 3] = np.nan
-    expected = np.polyfit(np.log(X), np.log(np.nanmean(y, axis=1)), 1)[0]
-    assert fit_slope(X, y).value == pytest.approx(expected)
+def test_the_slope_is_the_fit_to_the_means_and_its_error_that_of_leaving_one_out():
+    y = np.random.default_rng(0).gamma(400, size=(5, 6)) / X[:, None]
+
+    def slope(columns):
+        return np.polyfit(np.log(X), np.log(columns.mean(axis=1)), 1)[0]
+
+    value, low, high = fit_slope(X, y)
+    se = math.sqrt(5) * np.std([slope(np.delete(y, k, axis=1)) for k in range(6)])
+    assert value == pytest.approx(slope(y))
+    assert (high - low) / 2 == pytest.approx(stats.t.ppf(0.975, 5) * se, rel=1e-3)
     assert math.isnan(fit_slope(X, y[:, 0]).low)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("replicates", [3, 16])
-def test_intervals_cover_the_true_slope_about_as_often_as_they_claim(replicates):
-    samples = np.random.default_rng(1).gamma(25, size=(300, 5, replicates)) / X[:, None]
+@pytest.mark.parametrize(("replicates", "shape"), [(4, 0.5), (4, 25), (8, 2), (32, 25)])
+def test_intervals_cover_the_true_slope_as_often_as_they_claim(replicates, shape):
+    samples = np.random.default_rng(1).gamma(shape, size=(6000, 5, replicates)) / X[:, None]
     covered = [low < -1 < high for _, low, high in (fit_slope(X, y) for y in samples)]
-    assert 0.9 <= np.mean(covered) <= 0.985
+    assert 0.94 <= np.mean(covered) <= 0.96
 
 
-@pytest.mark.parametrize(("x", "y"), [([1, 1], [1, 2]), ([1, 2], [1, 0]), ([1, 2], [1, 2, 3])])
+def test_many_replicates_are_resampled_as_few_are_in_less_memory():
+    values = np.random.default_rng(0).random(1501)
+    picks = np.random.default_rng(0).integers(1501, size=(2000, 1501))
+    np.testing.assert_allclose(bootstrap_means(values)[1:], values[picks].mean(axis=1))
+
+
+@pytest.mark.parametrize(
+    ("x", "y"), [([1, 1], [1, 2]), ([1, 2], [1, 0]), ([1, 2], [1, 2, 3]), ([1, 2], [1, np.nan])]
+)
 def test_what_has_no_slope_is_refused(x, y):
     with pytest.raises(ValueError, match="x"):
         fit_slope(x, y)
@@ -70,7 +84,7 @@ def test_the_least_sizes_interval_covers_the_truth_when_each_size_has_its_own_no
                 ratios = math.sqrt(1 + 0.21 * least / size) + rng.normal(0, 0.06, count)
                 size, asked = steps.send(seen.setdefault(size, ratios)[:asked])
         except StopIteration as end:
-            found = crossing({size: resampled_means(seen[size]) for size in end.value}, n, 1.1)
+            found = crossing({size: bootstrap_means(seen[size]) for size in end.value}, n, 1.1)
         _, low, high = interval(np.log(found / least), count)
         return low < 0 < high
 

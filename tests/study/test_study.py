@@ -8,7 +8,7 @@ import pytest
 
 import kdecore
 from kdecore.methods import Caratheodory
-from kdecore.study import Study, minimax_slopes, plot_rates
+from kdecore.study import Study, estimators, minimax_slopes, plot_rates
 from kdecore.targets import Lacunary, Plateau, exact_mise, l2_loss
 
 
@@ -55,6 +55,33 @@ def test_methods_share_each_sample_and_the_loss_is_that_of_their_rows():
         assert losses["a", replicate] == pytest.approx(l2_loss(Lacunary(), kept))
 
 
+def test_under_a_variable_bandwidth_a_coreset_is_the_one_that_compress_keeps():
+    seen = []
+
+    class First:
+        def select(self, kde, size, rng):
+            return kdecore.Coreset(np.arange(size), np.arange(1.0, size + 1))
+
+    def keep(target, estimate):
+        seen.append(estimate)
+        return 1.0
+
+    options = {"bandwidth": kdecore.Variable(0.05), "methods": [First()], "losses": [keep]}
+    replace(STUDY, n=[200], replicates=1, **options).run()
+    small, full = sorted(seen, key=lambda kde: kde.n)
+    kept = kdecore.compress(full, size=50, method=First()).kde
+    np.testing.assert_array_equal(small.factors, kept.factors)
+    np.testing.assert_array_equal(small.weights, kept.weights)
+
+
+def test_targets_of_one_kind_are_named_by_what_differs_and_keep_their_samples():
+    alone = Study(targets=[Lacunary(1)], n=[50, 99], estimators=[estimators.Histogram(1)])
+    both = replace(alone, targets=[Lacunary(1), Lacunary(2)]).run()
+    assert [row["target"] for row in both.slopes] == ["lacunary(beta=1)", "lacunary(beta=2)"]
+    assert both.slope("risk", target=Lacunary(1.0)) == alone.run().slope("risk")
+    assert both.slope("risk", target="lacunary(beta=2)") != alone.run().slope("risk")
+
+
 def test_a_larger_grid_changes_no_result_but_another_seed_does():
     larger = replace(
         STUDY,
@@ -80,7 +107,7 @@ def test_the_least_size_of_a_random_subset_is_what_the_exact_mise_gives():
     assert found["low"] < expected < found["high"] < 1.4 * found["low"]
 
 
-def test_a_failure_is_recorded_warned_of_and_not_drawn_again(tmp_path):
+def test_a_failure_is_recorded_and_warned_of(tmp_path):
     study = replace(STUDY, methods=[Picky()], replicates=8)
     for _ in range(2):
         with pytest.warns(UserWarning, match="trials failed.*not this sample"):
@@ -136,14 +163,15 @@ def test_tables_manifest_and_figure_keep_a_name_as_text(tmp_path):
         ({"n": []}, "at least one"),
         ({"n": [10**13]}, "lower n"),
         ({"targets": [Lacunary]}, "not the class"),
-        ({"targets": [Lacunary(1.0), Lacunary(2.0)]}, "distinct names"),
-        ({"targets": [Lacunary(1.0, 4)], "losses": ["sup"]}, "at most 2 dimensions"),
+        ({"targets": [Lacunary(1.0), Lacunary(1)]}, "distinct names"),
+        ({"targets": [Lacunary(1.0, 4)], "losses": ["sup"]}, "at most 3 dimensions"),
         ({"targets": [object()]}, "needs support"),
         ({"methods": ["halvign"]}, "halving"),
         ({"methods": {"full": "random"}}, "full KDE's"),
         ({"bandwidth": {"other": 0.1}}, "bandwidth for lacunary"),
         ({"factor": 1}, "above 1"),
         ({"replicates": 0}, "replicates"),
+        ({"replicates": 10**8}, "lower replicates"),
     ],
 )
 def test_bad_input_is_named_before_any_work(change, message, tmp_path):

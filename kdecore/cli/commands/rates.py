@@ -1,15 +1,19 @@
 """`kdecore rates`: measure how the risk and the least coreset size grow with the sample."""
 
+import math
 import pkgutil
+import re
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from kdecore._utils.validation import look_up
 from kdecore.cli.cluster import connected, scheduler_option
 from kdecore.cli.options import comma_list, seed_option
 from kdecore.cli.output import write_figure
@@ -24,6 +28,7 @@ _METHODS = {
     2: ["random", "quantile", "adaptive"],
     3: ["random", "quantile"],
 }
+_NUMBERS = ("energy", "entropy", "mode")
 
 
 @click.command()
@@ -40,14 +45,37 @@ _METHODS = {
     "estimators",
     multiple=True,
     metavar="MODULE:NAME",
-    help="Your function from a sample to a density, in place of the default methods. Repeatable.",
+    help="Your function from the data to an estimate, in place of the default methods. Repeatable.",
 )
 @click.option(
     "--loss",
     "losses",
     multiple=True,
     metavar="L",
-    help="l1, l2 or another Lp, sup, hellinger, 'pointwise(X)' or MODULE:NAME. Repeatable. [l2]",
+    help="l1, l2 or another Lp, ise, sup, hellinger, kl, w1, 'pointwise(X)', absolute, squared or "
+    "MODULE:NAME. Repeatable. [l2, or absolute for a number]",
+)
+@click.option(
+    "--observe",
+    metavar="MODULE:NAME",
+    help="Your model: a function from the sample to the data that the estimators see.",
+)
+@click.option(
+    "--estimand",
+    metavar="E",
+    help="energy, entropy, mode, cdf, 'derivative(K)' or MODULE:NAME. [the density]",
+)
+@click.option(
+    "--grid",
+    multiple=True,
+    metavar="NAME=A,B",
+    help="Values of a parameter that your functions ask for by name. Repeatable.",
+)
+@click.option(
+    "--theory",
+    metavar="T",
+    help="The risk's exponent of n, such as -1/4, or your function of n and the grid as "
+    "MODULE:NAME. [the minimax rate, for the density from the plain sample]",
 )
 @click.option(
     "--tolerance", type=float, metavar="T", help="Judge whether each slope is within T of theory."
@@ -87,6 +115,10 @@ def command(
     methods: list[str] | None,
     estimators: tuple[str, ...],
     losses: tuple[str, ...],
+    observe: str | None,
+    estimand: str | None,
+    grid: tuple[str, ...],
+    theory: str | None,
     tolerance: float | None,
     target: str | None,
     kernel: str | None,
@@ -97,8 +129,11 @@ def command(
     scheduler: str | None,
     out: Path,
 ) -> None:
-    """Measure the risk and the least coreset size against n, beside the minimax theory."""
+    """Measure the risk and the least coreset size against n, beside the theory."""
     largest = max_n or _LARGEST_N[dim]
+    if (observe or estimand) and not (estimators or methods):
+        raise ValueError("--observe and --estimand need your estimator; give --estimator too")
+    is_number = (estimand or "").strip().lower() in _NUMBERS
     methods = methods or ([] if estimators else _METHODS[dim])
     with _exiting_on_sigterm(), connected(scheduler):
         _report(
@@ -107,7 +142,11 @@ def command(
             dim=dim,
             methods=list(dict.fromkeys(name.strip().lower() for name in methods)),
             estimators=_by_name(estimators),
-            losses=_by_name(losses or ["l2"], built_in=True),
+            losses=_by_name(losses or ["absolute" if is_number else "l2"], built_in=True),
+            observe=observe and _imported(observe),
+            estimand=estimand and _estimand(estimand),
+            grid=_grid(grid),
+            theory=theory and _theory(theory),
             tolerance=tolerance,
             target=target or ("plateau" if dim == 1 and methods else "lacunary"),
             # The Gaussian is the cheaper, but cannot use a smoothness of 2 or more in full.
@@ -146,6 +185,39 @@ def _by_name(references: Sequence[str], *, built_in: bool = False) -> dict[str, 
     }
 
 
+def _estimand(text: str) -> Any:
+    from kdecore.study import estimands
+
+    if ":" in text:
+        return _imported(text)
+    if found := re.fullmatch(r"derivative\((\d+)\)", text.strip().lower()):
+        return estimands.Derivative(int(found[1]))
+    known = {name.lower(): getattr(estimands, name) for name in estimands.__all__}
+    return look_up(text, known, "estimand")()
+
+
+def _grid(axes: Sequence[str]) -> dict[str, list[Any]]:
+    grid: dict[str, list[Any]] = {}
+    for axis in axes:
+        name, _, values = axis.partition("=")
+        if not values or name.strip() in grid:
+            raise ValueError(f"give --grid once for each name, as in alpha=0.5,1, not {axis!r}")
+        grid[name.strip()] = [_value(value.strip()) for value in values.split(",")]
+    return grid
+
+
+def _value(text: str) -> Any:
+    """A whole number, another number or a fraction, or else the text itself."""
+    for read in int, float, lambda text: float(Fraction(text)):
+        with suppress(ValueError, ZeroDivisionError):
+            return read(text)
+    return text
+
+
+def _theory(text: str) -> Any:
+    return _imported(text) if ":" in text else _value(text)
+
+
 def _imported(reference: str) -> Any:
     """Like `python -m`, it looks in the current folder first."""
     if (folder := str(Path.cwd())) not in sys.path:
@@ -173,30 +245,41 @@ def _report(
     **options: Any,
 ) -> None:
     from kdecore.study import Study, plot_rates
+    from kdecore.study.design.plan import Plan
+    from kdecore.study.sweeps import ownership
     from kdecore.targets import Lacunary, Plateau, best_bandwidth
 
     def density(n: int) -> Lacunary | Plateau:
         hard = target == "plateau"
         return Plateau.for_sample(n, beta=beta, dim=dim) if hard else Lacunary(beta, dim)
 
+    def bandwidth(n: int) -> float:
+        return anchor * (n / middle) ** (-1 / (2 * beta + dim))
+
     middle = ns[len(ns) // 2]
     anchor = best_bandwidth(density(middle), middle, kernel=kernel)
+    # The full KDE is no rival for another problem, and its bandwidth is for this one.
+    with_kde = bool(methods) or not (options.get("observe") or options.get("estimand"))
     study = Study(
         targets={target: density},
         n=ns,
-        bandwidth=lambda n: anchor * (n / middle) ** (-1 / (2 * beta + dim)),
+        bandwidth=bandwidth if with_kde else None,
         methods=methods,
         kernel=kernel,
         replicates=replicates,
         **options,
     )
+    ownership.check(out, ["rates.png", "report.html"], Plan(study).manifest)
     results = study.run(out, jobs=jobs, progress=True)
-    title = f"{target.capitalize()} density, beta = {beta:g}, d = {dim}, {kernel} kernel"
+    title = f"{target.capitalize()} density, beta = {beta:g}, d = {dim}"
+    if with_kde:
+        title += f", {kernel} kernel"
     click.echo(f"{title}; n from {ns[0]:,} to {ns[-1]:,}, {replicates} replicates")
     _print_slopes(results)
     if methods:
         click.echo(f"The least size is the one whose risk is {study.factor} times the full KDE's.")
-    click.echo("Theory is the worst case, for large n and up to logarithms.")
+    if study.theory is None and any(row["theory"] is not None for row in results.slopes):
+        click.echo("Theory is the worst case, for large n and up to logarithms.")
     write_figure(out / "rates.png", plot_rates(results, title=title))
     results.report(out / "report.html", title=title)
     click.echo(f"Tables, rates.png and report.html are in {out}")
@@ -207,15 +290,30 @@ def _report(
 def _print_slopes(results: "Results") -> None:
     from kdecore.study.report.columns import judged
 
-    def name(row: dict[str, Any]) -> str:
-        method = "the full KDE" if row["method"] == "full" else row["method"]
-        text = f"risk of {method}" if row["quantity"] == "risk" else f"least size, {method}"
-        text += f", {row['loss']}" * (list(results.manifest["losses"]) != ["l2"])
-        return text + f" (against {row['against']})" * (row["against"] != "n")
-
-    width = max(26, *(len(name(row)) for row in results.slopes))
+    names = [_name(row, results.manifest) for row in results.slopes]
+    width = max(26, *(len(name) + 1 for name in names))
     click.echo(f"{'slope against n of':{width}}{'theory':>8}{'measured':>10}   95% interval")
-    for row in map(judged, results.slopes):
+    for name, row in zip(names, map(judged, results.slopes), strict=True):
         theory = "" if row["theory"] is None else f"{row['theory']:.3f}"
-        numbers = f"{theory:>8}{row['slope']:10.3f}   {row['low']:.3f} to {row['high']:.3f}"
-        click.echo(f"{name(row):{width}}{numbers}   {row['verdict'] or ''}".rstrip())
+        click.echo(f"{name:{width}}{theory:>8}{_measured(row)}")
+
+
+def _name(row: dict[str, Any], manifest: dict[str, Any]) -> str:
+    method = "the full KDE" if row["method"] == "full" else row["method"]
+    parts = [f"risk of {method}" if row["quantity"] == "risk" else f"least size, {method}"]
+    if list(manifest["losses"]) != ["l2"]:
+        parts.append(row["loss"])
+    parts += [
+        f"{name} = {row[name]}" for name in ("n", *manifest["grid"]) if row.get(name) is not None
+    ]
+    against = "" if row["against"] == "n" else f" (against {row['against']})"
+    return ", ".join(parts) + against
+
+
+def _measured(row: dict[str, Any]) -> str:
+    troubles = [f"{row[kind]} {kind}" for kind in ("failed", "infinite") if row[kind]]
+    note = f"   ({' and '.join(troubles)} trials)" if troubles else ""
+    if math.isnan(row["slope"]):
+        return f"{'none':>10}{note}"
+    verdict = f"   {row['verdict']} on {row['scope']}" if row["verdict"] else ""
+    return f"{row['slope']:10.3f}   {row['low']:.3f} to {row['high']:.3f}{verdict}{note}"

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
@@ -164,9 +164,10 @@ def checked(loss: Loss, comparison: Comparison, rtol: float) -> LossValue:
 
 @dataclass(frozen=True)
 class FunctionLoss(Loss):
-    """A user's function of the truth and an estimate."""
+    """A user's function of the truth and an estimate, and of the `arguments` that it names."""
 
-    function: Callable[[Any, Any], float]
+    function: Callable[..., float]
+    arguments: Mapping[str, Any] = field(default_factory=dict)
 
     def __str__(self) -> str:
         return getattr(self.function, "__name__", type(self.function).__name__)
@@ -176,7 +177,8 @@ class FunctionLoss(Loss):
         return f"{self}, a function"  # It may well be called "sup", and be something else.
 
     def measure(self, comparison: Comparison, rtol: float) -> LossValue:
-        value = np.asarray(self.function(comparison.truth, comparison.estimate), dtype=float)
+        result = self.function(comparison.truth, comparison.estimate, **self.arguments)
+        value = np.asarray(result, dtype=float)
         if value.size != 1:
             raise ValueError(f"a loss must be one number, but {self} gave {value}")
         return LossValue(value.item())

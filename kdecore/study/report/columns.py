@@ -1,24 +1,23 @@
 """The tables as text, in the same words for LaTeX and for the web page."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
+from kdecore._utils.tables import Marked, Table
 from kdecore.study.tables import Row
 
 _QUANTITIES = {"risk": "risk", "least_size": "least size", "kept": "points kept"}
-
-
-class Text(NamedTuple):
-    """A table's heading, its cells, and which of its columns hold words."""
-
-    heads: list[str]
-    cells: list[list[str]]
-    is_word: list[bool]
+_FORMULAS: dict[str, str] = {
+    "n": Marked("n", latex="$n$"),
+    "n/log n": Marked("n/log n", latex=r"$n/\log n$"),
+}
 
 
 def _number(value: Any, form: str = ".4g") -> str:
-    return "" if value is None or math.isnan(value) else format(value, form).replace("-", "−")
+    if value is None or math.isnan(value):
+        return ""
+    return format(value, form).replace("-", "−").replace("inf", "∞")
 
 
 def _fixed(value: Any) -> str:
@@ -36,7 +35,7 @@ def _count(value: int | None) -> str:
 
 def judged(row: Row) -> Row:
     """A row of slopes, with the fit that its theory is about."""
-    prefix = "" if row["against"] == "n" else "log_"
+    prefix = "log_" if row["against"] == "n/log n" else ""
     return row | {name: row[prefix + name] for name in ("slope", "low", "high", "se")}
 
 
@@ -48,12 +47,13 @@ def _slopes(row: Row) -> dict[str, str]:
     row = judged(row)
     return _labels(row) | {
         "Quantity": _QUANTITIES[row["quantity"]],
-        "Against": row["against"],
+        "Against": _FORMULAS.get(row["against"]) or row["against"],
+        "n": _count(row.get("n")),
         "Theory": _fixed(row["theory"]),
         "Slope": _fixed(row["slope"]),
         "s.e.": _fixed(row["se"]),
         "95% interval": _span(row, form=_fixed),
-        "Verdict": row["verdict"] or "",
+        f"Verdict on {row['scope']}": row["verdict"] or "",
     }
 
 
@@ -74,6 +74,21 @@ def _risks(row: Row) -> dict[str, str]:
         "Size": "" if row["size"] == row["n"] else _count(row["size"]),
         "Replicates": _count(row["replicates"]),
         "Risk": _number(row["risk"]),
+        "s.e.": _number(row["se"], ".2g"),
+        "95% interval": _span(row),
+    }
+
+
+def _comparisons(row: Row) -> dict[str, str]:
+    def size(value: int | None) -> str:
+        return "" if value == row["n"] else _count(value)
+
+    return _labels(row) | {
+        "n": _count(row["n"]),
+        "Size": size(row["size"]),
+        "Less": row["other"],
+        "Its size": size(row["other_size"]),
+        "Difference": _number(row["difference"]),
         "s.e.": _number(row["se"], ".2g"),
         "95% interval": _span(row),
     }
@@ -102,7 +117,7 @@ def _lower_bounds(row: Row) -> dict[str, str]:
         "Target": row["target"],
         "Loss": row["loss"],
         "n": _count(row["n"]),
-        "Lower bound": _number(row["bound"]),
+        "Lower bound over Bumps": _number(row["bound"]),
     }
 
 
@@ -110,16 +125,32 @@ TABLES = {
     "slopes": _slopes,
     "local_slopes": _local_slopes,
     "risks": _risks,
+    "comparisons": _comparisons,
     "least_sizes": _least_sizes,
     "bias_variance": _bias_variance,
     "lower_bounds": _lower_bounds,
 }
-_WORDS = {"Target", "Method", "Loss", "Quantity", "Against", "Verdict"}
+_WORDS = ("Target", "Method", "Less", "Loss", "Quantity", "Against", "Verdict")
 
 
-def as_text(table: str, rows: Sequence[Row]) -> Text:
+def as_text(table: str, rows: Sequence[Row], grid: Iterable[str]) -> Table:
     """The table without its empty columns."""
-    shown = [TABLES[table](row) for row in rows]
-    heads = [head for head in shown[0] if any(row[head] for row in shown)]
-    cells = [[row[head] for head in heads] for row in shown]
-    return Text(heads, cells, [head in _WORDS for head in heads])
+    shown = [_cells(table, row, grid) for row in rows]
+    every = dict.fromkeys(head for row in shown for head in row)
+    heads = [head for head in every if any(row.get(head) for row in shown)]
+    cells = [[row.get(head, "") for head in heads] for row in shown]
+    numeric = [not head.startswith(_WORDS) for head in heads]
+    return Table([_FORMULAS.get(head, head) for head in heads], cells, numeric)
+
+
+def _cells(table: str, row: Row, grid: Iterable[str]) -> dict[str, str]:
+    cells = {"Target": row["target"]} | {name: label(row[name]) for name in grid}
+    troubles = {name.capitalize(): _count(row.get(name) or None) for name in ("failed", "infinite")}
+    return cells | TABLES[table](row) | troubles
+
+
+def label(value: Any) -> str:
+    """Of a value on the grid."""
+    if value is None or isinstance(value, float):
+        return _number(value, "g")
+    return str(value)

@@ -3,10 +3,12 @@
 import base64
 import io
 import json
+from collections.abc import Sequence
 from html import escape
 from typing import Any
 
-from kdecore.study.report.columns import Text, as_text
+from kdecore._utils.tables import Table
+from kdecore.study.report.columns import as_text
 from kdecore.study.report.figure import plot_rates
 from kdecore.study.tables import PROVENANCE
 
@@ -30,7 +32,12 @@ _FOLDED = {
         "Local slopes",
         "Against n, from each n to the next. If these still drift, the limit is not yet reached.",
     ),
-    "risks": ("Risks", "A risk is the mean loss over the replicates. It is not squared."),
+    "risks": ("Risks", "A risk is the mean loss over the replicates."),
+    "comparisons": (
+        "Paired comparisons",
+        "The first risk less the other, on the same samples. If the interval is below zero, the "
+        "first is the better.",
+    ),
     "bias_variance": (
         "Bias and variance",
         "The mean squared loss and its two parts, each ± its standard error. The parts are "
@@ -48,16 +55,18 @@ _FOLDED = {
 }
 
 
-def _table(text: Text) -> str:
-    def row(tag: str, cells: list[str]) -> str:
+def _table(text: Table) -> str:
+    def row(tag: str, cells: Sequence[str]) -> str:
         parts = []
-        for head, cell, is_word in zip(text.heads, cells, text.is_word, strict=True):
-            kind = "word" * is_word + f" {cell}" * (head == "Verdict" and tag == "td")
+        for head, cell, is_numeric in zip(text.header, cells, text.numeric, strict=True):
+            kind = "" if is_numeric else "word"
+            if tag == "td" and head.startswith("Verdict"):
+                kind += f" {cell}"
             parts.append(f'<{tag} class="{escape(kind)}">{escape(cell)}</{tag}>')
         return f"<tr>{''.join(parts)}</tr>"
 
-    body = "\n".join(row("td", cells) for cells in text.cells)
-    table = f"<table><thead>{row('th', text.heads)}</thead><tbody>{body}</tbody></table>"
+    body = "\n".join(row("td", cells) for cells in text.rows)
+    table = f"<table><thead>{row('th', text.header)}</thead><tbody>{body}</tbody></table>"
     return f'<div class="table">{table}</div>'
 
 
@@ -77,10 +86,10 @@ def _slopes(results: Any) -> list[str]:
         )
     return [
         "<h2>Slopes</h2>",
-        "<p>Least-squares slopes on logarithmic axes. Standard errors (s.e.) and intervals are "
-        "bootstrapped over the replicates. The theory is a worst case over the target's Hölder "
-        f"class, for large n. {rule}</p>",
-        _table(as_text("slopes", results.slopes)),
+        "<p>Least-squares slopes on logarithmic axes. Standard errors (s.e.) and intervals come "
+        "from resampling the replicates. A verdict is about the one target that was drawn from, "
+        f"whereas a minimax theory is a worst case over a class, for large n. {rule}</p>",
+        _table(as_text("slopes", results.slopes, results.manifest["grid"])),
         f'<p></p><img src="{source}" alt="The curves of the table above">',
     ]
 
@@ -101,7 +110,8 @@ def html(results: Any, title: str) -> str:
     parts += _slopes(results) if results.slopes else ["<p>A slope needs two or more n.</p>"]
     for table, (heading, note) in _FOLDED.items():
         if rows := getattr(results, table):
-            parts.append(_folded(heading, f"<p>{note}</p>{_table(as_text(table, rows))}"))
+            shown = _table(as_text(table, rows, manifest["grid"]))
+            parts.append(_folded(heading, f"<p>{note}</p>{shown}"))
     text = json.dumps(
         {"versions": PROVENANCE} | manifest, indent=1, ensure_ascii=False, default=str
     )

@@ -1,0 +1,60 @@
+"""What is estimated, and how its data are drawn."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kdecore._utils.validation import Array
+from kdecore.study.core.calls import call
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One draw of a problem: the `data` that procedures see, from `n` observations.
+
+    `points` tells a loss where they lie. In `cache`, procedures keep the work that they share.
+    """
+
+    data: Any
+    n: int
+    parameters: Mapping[str, Any]
+    points: Array | None = None
+    cache: dict[Any, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A target to draw from, the truth about it, and what is observed of its draws.
+
+    `parameters` are the values at one point of a study's grid. A subclass may draw in another way.
+    """
+
+    target: Any
+    truth: Any
+    observe: Callable[..., Any] | None = None
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    scope: ClassVar[str] = "this target"
+    """What a verdict on the problem is about."""
+
+    def draw(self, n: int, rng: np.random.Generator) -> Sample:
+        return Sample(self.observed(self.target.sample(n, rng=rng), n, rng), n, self.parameters)
+
+    def observed(self, draws: Any, n: int, rng: np.random.Generator) -> Any:
+        """The data that the target's draws give."""
+        if self.observe is None:
+            return draws
+        offered = {"n": n, "rng": rng, "target": self.target, **self.parameters}
+        data = call(self.observe, (draws,), offered)
+        if data is None:
+            raise ValueError("observe returned None; return the data that the estimators see")
+        return data
+
+    def read(self, estimate: Any) -> Any:
+        """What a procedure returned, in the form that a loss compares with the truth."""
+        return estimate
+
+    def summary(self) -> dict[str, Any]:
+        """What a manifest records of the problem."""
+        return {"scope": self.scope}

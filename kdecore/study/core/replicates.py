@@ -1,0 +1,90 @@
+"""The trials behind one risk, and what their numerical errors mean for it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from kdecore._utils.validation import Array
+from kdecore.study.core.places import Cell, Trial
+from kdecore.study.core.trials import Outcome
+
+_SMALL_SHARE = 0.25
+"""A numerical error within this share of the standard error adds 3% to it, in squares."""
+
+
+class Troubles(NamedTuple):
+    """How many trials raised, and how many had an infinite loss."""
+
+    failed: int = 0
+    infinite: int = 0
+
+    @classmethod
+    def of(cls, losses: Array) -> "Troubles":
+        return cls(int(np.isnan(losses).sum()), int(np.isinf(losses).sum()))
+
+    @classmethod
+    def total(cls, parts: "list[Troubles]") -> "Troubles":
+        return cls(sum(part.failed for part in parts), sum(part.infinite for part in parts))
+
+
+class Replicates(NamedTuple):
+    """Each array has an entry for each replicate. A failed trial's loss is NaN."""
+
+    losses: Array
+    kept: Array
+    numerical_errors: Array
+    crosses: list[float | None]
+
+    @property
+    def troubles(self) -> Troubles:
+        return Troubles.of(self.losses)
+
+    @property
+    def numerical_error(self) -> float:
+        """Of the risk. The trials' errors may all lean one way, so they are not averaged down."""
+        return float(self.numerical_errors.mean())
+
+    @property
+    def relative_error(self) -> float:
+        return self.numerical_error / float(np.abs(self.losses).mean())
+
+    @property
+    def unresolved(self) -> float:
+        """The numerical error, if it is not small beside the Monte Carlo error, and else 0."""
+        return unresolved(self.numerical_error, mean_error(self.losses))
+
+
+Groups: TypeAlias = dict[tuple[Cell, int | None], Replicates]
+
+
+def grouped(outcomes: Mapping[Trial, Outcome], count: int) -> Groups:
+    """By cell and size, without those that only some replicates measured, as a scout does."""
+    found: dict[tuple[Cell, int | None], dict[int, Outcome]] = defaultdict(dict)
+    for trial, outcome in outcomes.items():
+        found[trial.cell, trial.size][trial.replicate] = outcome
+    groups = {}
+    for key, by_replicate in found.items():
+        if len(by_replicate) == count:
+            rows = [by_replicate[replicate] for replicate in sorted(by_replicate)]
+            groups[key] = Replicates(
+                losses=np.array([row.loss for row in rows], dtype=float),
+                kept=np.array([row.kept for row in rows], dtype=float),
+                numerical_errors=np.array([row.numerical_error for row in rows], dtype=float),
+                crosses=[row.cross for row in rows],
+            )
+    return groups
+
+
+def mean_error(values: Array) -> float:
+    """The standard error of the mean, or NaN if there is none."""
+    if len(values) < 2 or not np.isfinite(values).all():
+        return math.nan
+    return float(values.std(ddof=1) / math.sqrt(len(values)))
+
+
+def unresolved(numerical_error: float, se: float) -> float:
+    """What must be added to each side of an interval, for a numerical error that is not small."""
+    return numerical_error if numerical_error > _SMALL_SHARE * se else 0.0

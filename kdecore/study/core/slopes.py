@@ -1,0 +1,193 @@
+"""Means and log-log slopes, with intervals from resampling the replicates.
+
+A resampled array holds a value, and then that of each resample. All arrays of one length are
+resampled alike, so values that come from the same samples stay paired.
+"""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kdecore._utils.validation import Array, as_floats, as_positive
+
+_RESAMPLES = 2000
+_PICKS_AT_ONCE = 2**21
+_SKEW_ALLOWANCE = 0.75
+"""Set by simulation, so that losses as skewed as a squared normal are covered at 4 replicates."""
+
+
+class Estimate(NamedTuple):
+    """A value and its 95% interval. One replicate gives no interval, and the ends are NaN.
+
+    Parameters
+    ----------
+    value, low, high : float
+        The point estimate, and the ends of the interval.
+
+    Examples
+    --------
+    >>> from kdecore.study import fit_slope
+    >>> value, low, high = fit_slope([1, 100], [[1.0, 1.1, 0.9], [0.1, 0.09, 0.11]])
+    >>> low < -0.5 < high
+    True
+    """
+
+    value: float
+    low: float
+    high: float
+
+    def verdict(self, theory: float, tolerance: float) -> str:
+        """Judge the value by an equivalence test.
+
+        Parameters
+        ----------
+        theory : float
+            What the value should be.
+        tolerance : float
+            How far from the theory still counts as equal. Fix it before the run.
+
+        Returns
+        -------
+        str
+            "agrees" if the whole interval is within the tolerance of the theory, "disagrees" if
+            none of it is, and otherwise "undecided".
+
+        Notes
+        -----
+        These are Schuirmann's two one-sided tests, each at the level 2.5%.
+
+        Examples
+        --------
+        >>> from kdecore.study import Estimate
+        >>> [Estimate(0.34, 0.33, 0.35).verdict(theory, 0.02) for theory in (1 / 3, 0.36, 0.4)]
+        ['agrees', 'undecided', 'disagrees']
+        """
+        margin = as_positive(tolerance, "tolerance")
+        if theory - margin <= self.low and self.high <= theory + margin:
+            return "agrees"
+        apart = self.high < theory - margin or self.low > theory + margin
+        return "disagrees" if apart else "undecided"
+
+
+def bootstrap_means(values: Array) -> Array:
+    """The resampled mean of a row of replicates. If one is NaN, so are all the means."""
+    count = len(values)
+    if np.isnan(values).any():
+        return np.full(_RESAMPLES + 1, math.nan)
+    if count * _RESAMPLES <= _PICKS_AT_ONCE:
+        return np.r_[values.mean(), values[_picks(count)].mean(axis=1)]
+    rng = np.random.default_rng(0)
+    means = [values[rng.integers(count, size=count)].mean() for _ in range(_RESAMPLES)]
+    return np.r_[values.mean(), means]
+
+
+@lru_cache(maxsize=2)
+def _picks(count: int) -> Any:
+    return np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+
+
+def jackknife_means(values: Array) -> Array:
+    """The mean of a row of replicates, and then the means without each in turn."""
+    # Sums from each end keep their digits where one replicate dwarfs the others.
+    before = np.r_[0, np.cumsum(values)[:-1]]
+    after = np.r_[np.cumsum(values[::-1])[::-1][1:], 0]
+    return np.r_[values.mean(), (before + after) / max(len(values) - 1, 1)]
+
+
+def student(replicates: int) -> float:
+    """The multiple of a standard error that makes a 95% interval."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(replicates - 1, 0.975))
+
+
+def interval(resampled: Array, replicates: int) -> Estimate:
+    """A bootstrap's percentiles, widened as Student's t is wider than the normal."""
+    value = float(resampled[0])
+    others = resampled[1:][np.isfinite(resampled[1:])]
+    if replicates < 2 or len(others) == 0 or not math.isfinite(value):
+        return Estimate(value, math.nan, math.nan)
+    widening = math.sqrt(replicates / (replicates - 1)) * student(replicates) / 1.96
+    low, high = value + widening * (np.quantile(others, [0.025, 0.975]) - value)
+    return Estimate(value, float(low), float(high))
+
+
+def standard_error(resampled: Array, replicates: int) -> float:
+    """The Monte Carlo error of a bootstrapped value: the spread of its resamples."""
+    others = resampled[1:][np.isfinite(resampled[1:])]
+    if replicates < 2 or len(others) == 0 or not math.isfinite(resampled[0]):
+        return math.nan
+    return float(others.std() * math.sqrt(replicates / (replicates - 1)))
+
+
+def slope_weights(*runs: Array) -> Array:
+    """The weights of log y in its least-squares slope on log x. Each run has its own intercept."""
+    centred = np.concatenate([np.log(x) - np.log(x).mean() for x in runs])
+    return centred / (centred @ centred)
+
+
+def bootstrap_slope(weights: Array, resampled: Array, replicates: int) -> tuple[Estimate, float]:
+    """A slope and its standard error, from a bootstrapped row for each weight."""
+    slopes = weights @ _logs(resampled)
+    return interval(slopes, replicates), standard_error(slopes, replicates)
+
+
+def jackknife_slope(weights: Array, resampled: Array, replicates: int) -> tuple[Estimate, float]:
+    """The same from jackknifed rows, with Student's interval."""
+    logs = _logs(resampled)
+    slopes = weights @ logs
+    value = float(slopes[0])
+    if replicates < 2:
+        return Estimate(value, math.nan, math.nan), math.nan
+    se = float(slopes[1:].std() * math.sqrt(replicates - 1))
+    # Skewed losses have heavier tails than Student's, the more so if few of them carry the slope.
+    variances = logs[:, 1:].var(axis=1) * (replicates - 1)
+    shares = weights**2 / (weights @ weights)
+    margin = student(replicates) * se * (1 + _SKEW_ALLOWANCE * float(shares**2 @ variances))
+    return Estimate(value, value - margin, value + margin), se
+
+
+def _logs(values: Array) -> Array:
+    """NaN for a value that has no place on a log scale."""
+    return np.log(np.where((values > 0) & np.isfinite(values), values, np.nan))
+
+
+def fit_slope(x: ArrayLike, y: ArrayLike) -> Estimate:
+    """The least-squares slope of log y against log x.
+
+    Parameters
+    ----------
+    x : array of shape (k,)
+        Positive values, such as sample sizes.
+    y : array of shape (k,) or (k, replicates)
+        With replicates, the fit is to their mean, and the interval comes from leaving out each
+        column in turn. Exact values, of shape (k,), have no interval.
+
+    Returns
+    -------
+    Estimate
+        The slope and its 95% interval.
+
+    Examples
+    --------
+    >>> from kdecore.study import fit_slope
+    >>> round(fit_slope([1, 4, 16], [1, 0.5, 0.25]).value, 6)
+    -0.5
+    """
+    x = as_floats(x, "x")
+    y = as_floats(y, "y")
+    if x.ndim != 1 or y.ndim not in (1, 2) or len(y) != len(x) or len(np.unique(x)) < 2:
+        raise ValueError("a slope needs two or more distinct x, and one row of y for each")
+    if not (x > 0).all() or (y <= 0).any():
+        raise ValueError("x and y must be above zero, since the fit takes their logarithms")
+    if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        raise ValueError(
+            "x and y must be finite, since the trials that succeeded are no fair sample of them "
+            "all; mend those that failed"
+        )
+    y = y.reshape(len(x), -1)
+    resampled = np.array([jackknife_means(row) for row in y])
+    return jackknife_slope(slope_weights(x), resampled, y.shape[1])[0]

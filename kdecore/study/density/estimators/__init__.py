@@ -1,0 +1,1 @@
+"""Classical density estimators, which `kdecore.study.estimators` exports."""

@@ -1,0 +1,92 @@
+"""What the reference estimators share: their place in the theory, and their rule for a width."""
+
+from abc import ABC, abstractmethod
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from kdecore._utils.validation import Array, as_positive
+from kdecore.density.bandwidth.rules import Minimax
+from kdecore.study.density.estimators.sample import WeightedSample
+from kdecore.study.density.theory import Smoothing
+from kdecore.targets.counts import check_resolved
+
+_RULES_OF_THUMB = ("scott", "silverman", "normal_reference")
+
+
+def smoothness_assumed(rule: Any) -> float | None:
+    """The smoothness that a bandwidth rule is tuned for, whatever the density, if there is one."""
+    if not isinstance(rule, str):
+        return rule.beta if isinstance(rule, Minimax) else None
+    name, *numbers = rule.strip().lower().split(":")
+    if name == "minimax" and numbers:
+        return float(numbers[0])
+    return 2 if name in _RULES_OF_THUMB else None
+
+
+class Reference(ABC):
+    """An estimator whose rate the theory knows."""
+
+    @abstractmethod
+    def __call__(self, sample: Any) -> Any: ...
+
+    @property
+    def takes_counts(self) -> bool:
+        """Whether it can run on `kdecore.targets.Counts`, as well as on points."""
+        return True
+
+    @property
+    @abstractmethod
+    def _order(self) -> float:
+        """The highest smoothness that it can use."""
+
+    @property
+    def _tuned_for(self) -> float | None:
+        """The smoothness that its rule assumes, if it assumes one."""
+        return None
+
+    @property
+    def _smoothing(self) -> Smoothing:
+        return Smoothing(self._order, self._tuned_for)
+
+
+@dataclass(frozen=True)
+class Smoother(Reference):
+    """Its width is `bandwidth`, or else the minimax rule's for the smoothness `beta`."""
+
+    beta: float | None = None
+    _: KW_ONLY
+    bandwidth: Any = None
+    _rule_constant: ClassVar[float] = 1.0
+
+    def __post_init__(self) -> None:
+        if (self.beta is None) == (self.bandwidth is None):
+            raise ValueError(f"give {type(self).__name__} either beta or a bandwidth")
+        if self.beta is not None:
+            as_positive(self.beta, "beta")
+        elif not callable(self.bandwidth) and not self._has_rule:
+            as_positive(self.bandwidth, "bandwidth")
+
+    @property
+    def _has_rule(self) -> bool:
+        """Whether `bandwidth` names a rule that this estimator knows."""
+        return False
+
+    @property
+    def _tuned_for(self) -> float | None:
+        if self.beta is None:
+            return smoothness_assumed(self.bandwidth)
+        return min(self.beta, self._order)
+
+    def _widths(self, sample: WeightedSample) -> Array:
+        if beta := self._tuned_for:
+            widths = (
+                self._rule_constant * sample.spread * sample.n ** (-1 / (2 * beta + sample.dim))
+            )
+        else:
+            width = self.bandwidth(sample.n) if callable(self.bandwidth) else self.bandwidth
+            widths = np.full(sample.dim, as_positive(width, "bandwidth"))
+        if sample.counts:
+            check_resolved(widths, sample.resolution)
+        return widths

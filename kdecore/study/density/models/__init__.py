@@ -1,0 +1,1 @@
+"""Observation models: each turns a sample into the data that an estimator sees."""

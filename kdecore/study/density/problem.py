@@ -1,0 +1,90 @@
+"""Problems whose target is a density, drawn as points or as counts."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kdecore._utils.validation import Array, as_points
+from kdecore.study.core.calls import call
+from kdecore.study.core.problem import Problem, Sample
+from kdecore.study.density.losses import as_estimate
+from kdecore.study.density.theory import smoothness_of
+from kdecore.targets import Bumps
+from kdecore.targets.counts import Counts, box_for
+from kdecore.targets.protocol import support_of
+
+
+@dataclass(frozen=True, eq=False)
+class DensityProblem(Problem):
+    """It is `plain` if it is to estimate a Hölder density from independent draws of it."""
+
+    plain: bool = False
+    scope = "this density"
+
+    def draw(self, n: int, rng: np.random.Generator) -> Sample:
+        draws = as_points(self.target.sample(n, rng=rng), "the sample")
+        dim = len(support_of(self.target, bounded=False))
+        if draws.shape != (n, dim):
+            raise ValueError(
+                f"the target's sample({n}) returned {len(draws)} rows of {draws.shape[1]} "
+                f"columns, and its support has {dim}"
+            )
+        data = self.observed(draws, n, rng)
+        return Sample(data, n, self.parameters, _points_of(data, draws))
+
+    def read(self, estimate: Any) -> Any:
+        if hasattr(self.truth, "read"):
+            return self.truth.read(estimate)
+        if hasattr(self.truth, "pdf"):
+            is_function = callable(estimate) or hasattr(estimate, "pdf")
+            return as_estimate(estimate) if is_function else estimate
+        if callable(self.truth) and hasattr(estimate, "pdf"):
+            raise ValueError(
+                "the estimator returned a density, but the estimand is another function; return "
+                "that, as a function of x"
+            )
+        return estimate
+
+    def summary(self) -> dict[str, Any]:
+        box = support_of(self.target, bounded=False).tolist()
+        # JSON has no infinity.
+        ends = [[end if math.isfinite(end) else None for end in pair] for pair in box]
+        return super().summary() | {
+            "cells": None,
+            "beta": smoothness_of(self.target),
+            "plain": self.plain,
+            "is_bumps": isinstance(self.target, Bumps),
+            "support": ends,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class CountsProblem(DensityProblem):
+    """The same, drawn at once in `cells` cells along each axis, by the model if there is one."""
+
+    cells: int = 0
+
+    def box(self, n: int) -> Array:
+        return box_for(self.target, n)
+
+    def draw(self, n: int, rng: np.random.Generator) -> Sample:
+        if self.observe is None:
+            data = Counts.draw(self.target, n, cells=self.cells, rng=rng)
+        else:
+            model: Any = self.observe
+            data = call(model.draw_counts, (self.target, n, self.cells, rng), self.parameters)
+        points = data.rows()[0] if isinstance(data, Counts) else None
+        return Sample(data, n, self.parameters, points)
+
+    def summary(self) -> dict[str, Any]:
+        return super().summary() | {"cells": self.cells}
+
+
+def _points_of(data: Any, draws: Array) -> Array:
+    """The data if they are points in the target's space, and else the draws behind them."""
+    is_alike = isinstance(data, np.ndarray) and data.dtype.kind == "f"
+    if is_alike and data.shape[1:] == draws.shape[1:] and np.isfinite(data).all():
+        return data
+    return draws
