@@ -56,7 +56,7 @@ def integrate(
     usual_nodes = min(round(goal.effort * _USUAL_NODES[explorer.dim]), MOST_NODES)
     nodes = explorer.leaves()
     sums = np.zeros(0)
-    errors = np.zeros((0, explorer.dim))
+    errors = np.zeros((0, explorer.dim, 2))
     edges = np.zeros(0)
     for rounds in range(MOST_ROUNDS + 1):
         terms = integrand(nodes) * nodes.volume
@@ -71,12 +71,13 @@ def integrate(
         edges[nodes.cells] = _at_the_edge(explorer, nodes.cells, terms)
 
         value = total(explorer.leaves()) if total else float(sums.sum())
-        error = SIGMAS * float(np.linalg.norm(errors)) + float(misses.sum())
+        squares = _squared_errors(explorer, errors)
+        error = math.sqrt(squares.sum()) + float(misses.sum())
         allowed = abs(value) * (goal.rtol if explorer.spent < usual_nodes else goal.enough)
         if error <= allowed or explorer.spent >= MOST_NODES or rounds == MOST_ROUNDS:
             break
         room = max(usual_nodes - explorer.spent, explorer.spent // 2)
-        cells, axes = _worst(explorer, errors, misses, allowed, min(room, _NODES_IN_A_ROUND))
+        cells, axes = _worst(explorer, squares, misses, allowed, min(room, _NODES_IN_A_ROUND))
         if not len(cells):
             break
         nodes = explorer.cut(cells, axes)
@@ -85,6 +86,19 @@ def integrate(
     # A tail that fell as a power would hold a few more e-folds' worth beyond the chart.
     beyond = float(edges.sum())
     return Integral(value, error + 10 * beyond, DEPTH * beyond > 0.75 * abs(value))
+
+
+def _squared_errors(explorer: Explorer, errors: Array) -> Array:
+    """The part of the integral's squared error that is due to each cell and axis.
+
+    The cells of one slab may all err alike, as they do along the edge of a histogram's bin.
+    """
+    squares = np.square(errors) @ np.ones(2)
+    for axis, slab in enumerate(explorer.mesh.slab.T if explorer.dim > 1 else ()):
+        apart = np.bincount(slab, squares[:, axis])
+        together = sum(np.bincount(slab, part) ** 2 for part in errors[:, axis].T)
+        squares[:, axis] *= np.maximum(together / np.where(apart > 0, apart, 1), 1)[slab]
+    return SIGMAS**2 * squares
 
 
 def _misses(explorer: Explorer, integrand: Integrand, sums: Array) -> Array:
@@ -114,19 +128,19 @@ def _at_the_edge(explorer: Explorer, cells: Indices, terms: Array) -> Array:
 
 
 def _worst(
-    explorer: Explorer, errors: Array, misses: Array, allowed: float, room: int
+    explorer: Explorer, by_axis: Array, misses: Array, allowed: float, room: int
 ) -> tuple[Indices, Indices]:
     """The cells without which the error would be half that allowed, and the axes to cut them on."""
-    squares = np.square(SIGMAS * errors).sum(axis=1)
+    squares = by_axis.sum(axis=1)
     sizes = np.sqrt(squares) + misses
     order = np.argsort(sizes)
     kept = np.sqrt(np.cumsum(squares[order])) + np.cumsum(misses[order])
     cells = order[kept > allowed / 2][::-1]
-    axes = errors[cells].argmax(axis=1)
+    axes = by_axis[cells].argmax(axis=1)
     blind = misses[cells] ** 2 > squares[cells]
     axes[blind] = explorer.sides(cells[blind]).argmax(axis=1)
     able = explorer.mesh.can_cut(cells, axes)
-    if SIGMAS * np.linalg.norm(errors[cells[~able]]) > 10 * allowed:
+    if math.sqrt(squares[cells[~able]].sum()) > 10 * allowed:
         able[:] = False  # A pole that floats cannot resolve leaves nothing to gain elsewhere.
     cells, axes = cells[able], axes[able]
     # While a few cells dwarf the rest, the value itself is in doubt, and so is what it allows.

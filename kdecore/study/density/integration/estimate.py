@@ -66,22 +66,23 @@ def as_estimate(estimate: Any) -> Any:
 class Estimate:
     """Any estimate, of which only the values are known. On a torus it is wrapped around."""
 
-    centres: Array | None = None
-    """The points around which all of its mass lies, if they are known."""
+    around_points = False
+    """Whether all of its mass is known to lie around `points`, which are its data."""
 
-    def __init__(self, source: Any, truth: Truth) -> None:
+    def __init__(self, source: Any, truth: Truth, points: Array | None) -> None:
         self.source = source
         self.truth = truth
+        self.points = None if points is None else np.reshape(points, (-1, truth.dim))
 
     @staticmethod
-    def of(estimate: Any, truth: Truth) -> "Estimate":
+    def of(estimate: Any, truth: Truth, points: Array | None) -> "Estimate":
         source = as_estimate(estimate)
         owner = getattr(source.pdf, "__self__", None)
         if source.pdf == getattr(owner, "pdf", None):
             source = as_estimate(owner)  # A bound `pdf` tells less than the object that has it.
         if isinstance(source, KDE) and not source._domain.spherical:
             return KernelEstimate(source._unchecked, truth)
-        return Estimate(source, truth)
+        return Estimate(source, truth, points)
 
     def __call__(self, x: Array) -> Array:
         values = self._at(x)
@@ -119,21 +120,26 @@ class Estimate:
         return moves[moves.any(axis=1)] * np.ptp(self.truth.support, axis=0)
 
     def _turns(self, axis: int) -> range:
-        """A function that dies away is wrapped. Any other is taken to be periodic already."""
+        """A function that dies away past the seam is wrapped. Any other is periodic already."""
         low, high = self.truth.support
-        shares = np.random.default_rng(0).random((48, self.truth.dim))
+        shares = np.random.default_rng(0).random((64, self.truth.dim))
         shares[:8, axis] = np.tile([1e-9, 1 - 1e-9], 4)
+        x = low + shares * (high - low)
+        if self.points is not None:
+            x = np.concatenate([x, self.truth.wrapped(boxes.spaced_rows(self.points, 64))])
+        period = (high - low) * np.eye(self.truth.dim)[axis]
+        outward = np.where(x[:, [axis]] < (low + high)[axis] / 2, period, -period)
 
-        def height(turns: int) -> float:
-            moved = shares + turns * np.eye(self.truth.dim)[axis]
-            return float(np.abs(self._at(low + moved * (high - low))).max())
+        def heights(turns: int) -> Array:
+            return np.nan_to_num(np.abs(self._at(x + turns * outward)), posinf=0)
 
-        peak = height(0)
+        here = heights(0)
         try:
-            if not max(height(-_MOST_TURNS), height(_MOST_TURNS)) <= 1e-3 * peak:
+            repeats = np.abs(heights(1) - here).sum() <= here.sum() / 4
+            if repeats or heights(_MOST_TURNS).max() > 1e-3 * here.max():
                 return range(1)
             turns = 1
-            while turns < _MOST_TURNS and max(height(-turns - 1), height(turns + 1)) > 1e-8 * peak:
+            while turns < _MOST_TURNS and heights(turns + 1).max() > 1e-8 * here.max():
                 turns += 1
         except (IndexError, ValueError):  # It is defined on one period only.
             return range(1)
@@ -143,11 +149,12 @@ class Estimate:
 class KernelEstimate(Estimate):
     """A KDE, which is asked only within its reach. That is one period of a periodic axis."""
 
+    around_points = True
+
     def __init__(self, kde: KDE, truth: Truth) -> None:
         if kde.dim != truth.dim:
             raise ValueError(f"the target has {truth.dim} axes, but the estimate has {kde.dim}")
-        super().__init__(kde, truth)
-        self.centres = kde._support
+        super().__init__(kde, truth, kde._support)
         reach = kde._sums.profile.cutoff_radius(1e-13) * kde.bandwidth
         if kde.factors is not None:
             reach = reach * kde.factors.max()

@@ -86,6 +86,8 @@ class Explorer:
     first: Nodes
     spent: int = 0
     """The number of nodes that refinement has added."""
+    slack: float = 0.5
+    """A probe is a surprise if it lies outside its cell's range by this share of that range."""
     _seen: list[Nodes] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -119,8 +121,8 @@ class Explorer:
     def unexplained(self, probes: Probes) -> Probes:
         """The probes that are well outside the range of their cells' nodes."""
         least, greatest = self._range[probes.cells].T
-        slack = greatest - least + _ROUNDING * np.abs(greatest)
-        return probes.take(np.abs(probes.values - (least + greatest) / 2) > slack)
+        reach = (0.5 + self.slack) * (greatest - least) + _ROUNDING * np.abs(greatest)
+        return probes.take(np.abs(probes.values - (least + greatest) / 2) > reach)
 
     def surprises(self) -> Nodes | None:
         """What the nodes have missed, as one node for each probe that shows it."""

@@ -12,20 +12,25 @@ _FINEST = 1e-11  # of a cell's distance from 0. Below this its outer nodes round
 
 @dataclass(frozen=True)
 class Mesh:
-    """Cell i spans `low[i]` to `high[i]`. Its children, if any, start at `child[i]`."""
+    """Cell i spans `low[i]` to `high[i]`. Its children, if any, start at `child[i]`.
+
+    Cells that have the same `slab` on an axis have the same two ends there.
+    """
 
     edges: list[Array]
     low: Array
     high: Array
     child: Indices
     axis: Indices
+    slab: Indices
 
     @classmethod
     def grid(cls, edges: list[Array]) -> "Mesh":
         low = combinations([line[:-1] for line in edges])
         high = combinations([line[1:] for line in edges])
         none = np.zeros(len(low), np.intp)
-        return cls(edges, low, high, none, none)
+        slab = combinations([np.arange(len(line) - 1.0) for line in edges]).astype(np.intp)
+        return cls(edges, low, high, none, none, slab)
 
     def __len__(self) -> int:
         return len(self.low)
@@ -46,7 +51,7 @@ class Mesh:
     def cut(self, cells: Indices, axes: Indices, rng: np.random.Generator) -> "Mesh":
         """Cut unevenly, so that no wave or row of bins is in step with the cells.
 
-        The cells' errors are then independent, and add in squares.
+        The errors of different slabs are then independent, and add in squares.
         """
         shares = np.tile(np.arange(self.ways + 1.0), (len(cells), 1))
         shares[:, 1:-1] += rng.uniform(-0.25, 0.25, (len(cells), self.ways - 1))
@@ -62,8 +67,11 @@ class Mesh:
         child[cells] = len(self) + self.ways * np.arange(len(cells))
         axis = lengthened(self.axis, len(child))
         axis[cells] = axes
+        slab = self.slab[parents]
+        slab[along] = np.arange(len(self), len(child))
         low = np.concatenate([self.low, low])
-        return Mesh(self.edges, low, np.concatenate([self.high, high]), child, axis)
+        high = np.concatenate([self.high, high])
+        return Mesh(self.edges, low, high, child, axis, np.concatenate([self.slab, slab]))
 
     def locate(self, places: Array, within: Indices | None = None) -> Indices:
         """The leaf that holds each place. It is sought `within` these cells, if they are known."""

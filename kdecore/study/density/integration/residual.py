@@ -29,10 +29,9 @@ class InfiniteEstimateError(ValueError):
 class Residual:
     """What a loss integrates or maximises."""
 
-    def __init__(self, estimate: Estimate, points: Array | None, shared: dict[Any, Any]) -> None:
+    def __init__(self, estimate: Estimate, shared: dict[Any, Any]) -> None:
         self.estimate = estimate
         self.truth = estimate.truth
-        self.points = points if estimate.centres is None else estimate.centres
         self.shared = shared
         """Work that all estimates of this truth may use."""
         self.cache: dict[Any, Any] = {}
@@ -43,8 +42,9 @@ class Residual:
     @classmethod
     def of(cls, comparison: Comparison) -> "Residual":
         if cls not in comparison.cache:
-            estimate = Estimate.of(comparison.estimate, Truth(comparison.truth, comparison.target))
-            comparison.cache[cls] = cls(estimate, comparison.points, comparison.shared)
+            truth = Truth(comparison.truth, comparison.target)
+            estimate = Estimate.of(comparison.estimate, truth, comparison.points)
+            comparison.cache[cls] = cls(estimate, comparison.shared)
         return comparison.cache[cls]
 
     @property
@@ -84,7 +84,7 @@ class Residual:
         explorer = Explorer(
             survey.chart, survey.mesh, self.truth, self.values, self._probe, self.first
         )
-        if self.estimate.centres is not None:
+        if self.estimate.around_points:
             landmarks = _LANDMARKS // 4
         if landmarks not in self._probes:
             self._probes[landmarks] = explorer.probes_at(self._landmarks(landmarks))
@@ -99,13 +99,12 @@ class Residual:
 
     def mean_with(self, other: "Residual") -> "Residual":
         """The residual of the mean of two estimates."""
-        estimate = MeanEstimate((self._probe, other._probe), self.truth)
-        points = None
-        if self.points is not None and other.points is not None:
-            points = np.concatenate([self.points, other.points])
-        if self.estimate.centres is not None and other.estimate.centres is not None:
-            estimate.centres = points
-        mean = Residual(estimate, points, self.shared)
+        pair = self.estimate, other.estimate
+        known = [one.points for one in pair if one.points is not None]
+        points = np.concatenate(known) if known else None
+        estimate = MeanEstimate((self._probe, other._probe), self.truth, points)
+        estimate.around_points = all(one.around_points for one in pair)
+        mean = Residual(estimate, self.shared)
         if self.on_mesh:
             mean.first = self.first._replace(
                 estimate=(self.first.estimate + other.first.estimate) / 2
@@ -136,9 +135,8 @@ class Residual:
 
     def _landmarks(self, count: int) -> Array:
         chart = self.survey.chart
-        if self.points is None:
+        if (points := self.estimate.points) is None:
             return scan(chart.core, count)
-        points = np.reshape(self.points, (-1, self.truth.dim))
         if len(points) > count:
             outlying = points[~boxes.inside(points, chart.core)]
             points = np.concatenate([boxes.spaced_rows(part, count) for part in (points, outlying)])
@@ -147,10 +145,10 @@ class Residual:
     def _search(self, explorer: Explorer, missing: float, watched: int) -> Probes:
         """An estimate need not have mass 1, so the effort grows with the share that is missing."""
         found = []
-        most = 2**22 if self.estimate.centres is not None else 2**15
-        if self.points is not None and watched < min(len(self.points), most):
+        most = 2**22 if self.estimate.around_points else 2**15
+        if (points := self.estimate.points) is not None and watched < min(len(points), most):
             found.append(explorer.probes_at(self._landmarks(most)))
-        if self.estimate.centres is None:
+        if not self.estimate.around_points:
             count = self.truth.dim**2 * max(2**11, round(2**17 * missing**2))
             found.append(hidden_peaks(explorer, count))
         if not found:

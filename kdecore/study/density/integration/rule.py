@@ -46,9 +46,8 @@ class Rule:
         self._shape = (order,) * dim
 
     def errors(self, values: Array) -> Array:
-        """For each cell and axis, the likely size of the error in the rule's mean."""
-        answers = (values @ self._nulls).reshape(len(values), -1, 2)
-        return np.hypot(answers[..., 0], answers[..., 1])
+        """For each cell and axis, a vector whose length is the likely error in the rule's mean."""
+        return (values @ self._nulls).reshape(len(values), -1, 2)
 
     def overshoots(self, values: Array) -> Array:
         """For each cell and axis, how far the function may rise between the nodes."""

@@ -13,7 +13,8 @@ _SMOOTHING = 6
 def supremum(explorer: Explorer, rtol: float) -> Integral:
     """Cut each cell that could hold a larger gap than any seen, until none could.
 
-    A cell with a jump always could, so it also ends when several rounds have gained nothing.
+    A cell with a jump always could, so it also ends when several rounds have gained nothing,
+    and have met no spike that only a probe sees.
     """
     patience = 1 + 2 * explorer.dim
     most = _NODES_IN_A_ROUND // (explorer.mesh.ways * explorer.rule.size)
@@ -22,6 +23,7 @@ def supremum(explorer: Explorer, rtol: float) -> Integral:
     rises = np.zeros((0, explorer.dim))
     inherited = np.zeros(1)
     records = [0.0]
+    blind_until = 0
     while True:
         gap = nodes.gap
         peaks = lengthened(peaks, len(explorer.mesh))
@@ -39,8 +41,10 @@ def supremum(explorer: Explorer, rtol: float) -> Integral:
         cells = np.flatnonzero(hopes > best * (1 + rtol))
         if not len(cells):
             return Integral(best, max(float(hopes.max()) - best, 0.0))
+        if (spikes[cells] > 1.1 * peaks[cells]).any():
+            blind_until = len(records)
         gain = best - records[max(len(records) - 1 - patience, 0)]
-        if gain < rtol * best / 2:
+        if gain < rtol * best / 2 and len(records) >= blind_until + patience:
             return Integral(best, rtol * best)
 
         promise = np.maximum(peaks + rises.sum(axis=1) / 8, 2 * spikes)

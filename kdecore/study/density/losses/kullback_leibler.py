@@ -55,7 +55,7 @@ class _Divergence:
     def __call__(self, nodes: Nodes) -> Array:
         truth = nodes.truth
         estimate = np.maximum(nodes.estimate, 0)
-        faint = estimate < _FAINT * truth
+        faint = (truth > 0) & (estimate <= _FAINT * truth)
         usual = (truth > 0) & ~faint
         ratios = np.zeros(truth.shape)
         ratios[usual] = np.log(truth[usual]) - np.log(estimate[usual])

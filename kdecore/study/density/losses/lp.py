@@ -54,9 +54,12 @@ class Lp(FunctionDistance):
         return cls(float(found[1])) if found else None
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
-        if self.p == 2 and (exact := parseval.distance(residual, rtol)):
+        return self._distance(residual, Goal.for_root(rtol, self.p))
+
+    def _distance(self, residual: Residual, goal: Goal) -> LossValue:
+        """The distance, with a goal for its power."""
+        if self.p == 2 and (exact := parseval.distance(residual, goal.rtol / 2)):
             return exact
-        goal = Goal.for_root(rtol, self.p)
         # Dividing by a large gap keeps a high power from underflow.
         scale = float(np.abs(residual.first.gap).max()) or 1.0
 
@@ -65,7 +68,8 @@ class Lp(FunctionDistance):
 
         def from_the_peak(explorer: Explorer) -> Integral:
             nonlocal scale
-            scale = supremum(explorer, min(rtol, 1 / self.p)).value or 1.0
+            explorer.slack = 1 / self.p
+            scale = supremum(explorer, goal.rtol / self.p).value or 1.0
             return integrate(explorer, powers, goal)
 
         if self.p > _PEAKED and residual.on_mesh:
@@ -97,8 +101,8 @@ class ISE(FunctionDistance):
     _name: ClassVar[str] = "ise"
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
-        value, error = Lp(2)._measure(residual, rtol / 2)
+        value, error = Lp(2)._distance(residual, Goal.for_root(rtol))
         return LossValue(value**2, error * (2 * value + error))
 
     def inner(self, first: Comparison, second: Comparison, rtol: float) -> float | None:
-        return Lp(2).inner(first, second, rtol / 2)
+        return Lp(2).inner(first, second, rtol)
