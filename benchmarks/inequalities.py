@@ -1,36 +1,23 @@
-"""`worst_case` on sharp and on slightly false inequalities, beside Hypothesis at equal time.
+"""`worst_case` on sharp and on slightly false inequalities, beside two peers at equal time.
 
-Hypothesis gets the CPU time that `worst_case` took with the same seed, in runs of 200 examples. The
-first 16 claims are also searched with ten seeds, both cut and uncut, for the targets.
+Nelder–Mead with restarts and Hypothesis each get the CPU time that `worst_case` took with the same
+seed. The classical claims are also searched uncut, for the targets.
 """
 
-import itertools
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-import hypothesis
-import numpy as np
-from hypothesis import Phase
-from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 
 from benchmarks.false_claims import Case, classical, false_claims
+from benchmarks.hard_claims import hard_claims
 from benchmarks.report import Report, Row, Target
+from benchmarks.search_peers import nelder_mead, refutes, targeted_hypothesis
 from kdecore import testing
-from kdecore.testing.claims import quiet_settings
-from kdecore.testing.search.objective import Objective, Point
 
-SEEDS = range(2000, 2010)
-SHARED_SEEDS = 3
-"""The first of them, which Hypothesis gets too."""
-ROUND = 200
-"""Examples in one run of Hypothesis, about half of which go to `target`."""
+SEEDS = range(2000, 2003)
+UNCUT_SEEDS = range(2000, 2005)
 
 Runs = list[tuple[testing.WorstCase, float]]
-Strategy = st.SearchStrategy[Any]
 
 
 def search(case: Case, seeds: range) -> Runs:
@@ -43,72 +30,26 @@ def search(case: Case, seeds: range) -> Runs:
     return runs
 
 
-def from_floats(space: Any) -> Strategy:
-    """The strategy that someone with Hypothesis alone would write."""
-
-    def floats(low: float, high: float) -> Strategy:
-        entries = st.floats(low, high)
-        return arrays(float, space.shape, elements=entries) if space.shape else entries
-
-    match space:
-        case testing.Integers():
-            return st.integers(space.low, space.high)
-        case testing.Interval():
-            return floats(space.low, space.high)
-        case testing.Simplex():
-            return floats(1e-6, 1).map(lambda weights: weights / weights.sum())
-        case testing.PositiveDefinite():
-            return floats(-10, 10).map(lambda a: a @ a.T + 1e-6 * np.eye(space.d))
-        case testing.Positive():
-            return floats(1e-6, 1e6)
-    return floats(-1e6, 1e6)
-
-
-class _Stop(BaseException):
-    """Hypothesis would replay and shrink after an `Exception`."""
-
-
-def hypothesis_refutes(
-    case: Case, strategy: Callable[[Any], Strategy], steered: bool, seed: int, seconds: float
-) -> bool:
-    """It gets our score as its target, and our confirmation, so rounding does not count."""
-    objective, refuted = Objective(case.function, case.spaces, case.where), False
-    points = st.fixed_dictionaries({name: strategy(space) for name, space in case.spaces.items()})
-    deadline = time.process_time() + seconds
-
-    def check(point: Point) -> None:
-        nonlocal refuted
-        if sides := objective.sides(point):
-            confirmed = sides.violated and objective.checked(point)
-            refuted = bool(confirmed and confirmed.sides.refuted)
-            if steered and not sides.violated:
-                hypothesis.target(sides.score)
-        if refuted or time.process_time() > deadline:
-            raise _Stop
-
-    settings = quiet_settings(ROUND, Phase.generate, Phase.target)
-    with suppress(_Stop), np.errstate(all="ignore"):
-        for number in itertools.count(1000 * seed):
-            hypothesis.seed(number)(
-                settings(hypothesis.given(points)(lambda point: check(point)))
-            )()
-    return refuted
-
-
 def compare(name: str, case: Case, runs: Runs) -> Row:
-    """How many seeds refute the claim, when each is given the time that `worst_case` took."""
+    """How many seeds refute the claim, and the CPU time of all of them."""
+    budgets = [seconds for _, seconds in runs]
     row: Row = {
         "claim": name,
-        "cpu_seconds": np.mean([seconds for _, seconds in runs]),
+        "tries": len(runs),
         "worst_case": sum(worst.refuted for worst, _ in runs),
+        "seconds": sum(budgets),
     }
-    strategies = {"floats": from_floats, "spaces": lambda space: space.strategy()}
-    for (label, strategy), steered in itertools.product(strategies.items(), [False, True]):
-        row[label + "_with_target" * steered] = sum(
-            hypothesis_refutes(case, strategy, steered, seed, seconds)
-            for seed, (_, seconds) in zip(SEEDS, runs, strict=False)
-        )
+    for label, peer in {"nelder_mead": nelder_mead, "hypothesis": targeted_hypothesis}.items():
+        start = time.process_time()
+        tries = zip(SEEDS, budgets, strict=True)
+        row[label] = sum(refutes(peer, case, seed, seconds) for seed, seconds in tries)
+        row[f"{label}_seconds"] = time.process_time() - start
     return row
+
+
+def total(name: str, rows: list[Row]) -> Row:
+    columns = [column for column in rows[0] if column != "claim"]
+    return {"claim": name} | {column: sum(row[column] for row in rows) for column in columns}
 
 
 def sharpness(uncut: Runs, cut: Runs) -> Iterator[Target]:
@@ -122,18 +63,19 @@ def sharpness(uncut: Runs, cut: Runs) -> Iterator[Target]:
 
 
 def run(data: Path | None) -> Report:
-    uncut, cut, table = [], [], []
-    true_claims = {f"{name}, cut": case for name, case in classical().items()}
-    for name, case in false_claims().items():
-        runs = search(case, SEEDS if name in true_claims else SEEDS[:SHARED_SEEDS])
-        table.append(compare(name, case, runs[:SHARED_SEEDS]))
-        if name in true_claims:
-            uncut += search(true_claims[name], SEEDS)
-            cut += runs
-    tries = SHARED_SEEDS * len(table)
-    total = {column: sum(row[column] for row in table) for column in list(table[0])[1:]}
-    found = Target("Share of slightly false claims refuted", total["worst_case"] / tries, "≥", 0.95)
+    cases = false_claims()
+    runs = {name: search(case, SEEDS) for name, case in cases.items()}
+    first = [compare(name, case, runs[name]) for name, case in cases.items()]
+    harder = [compare(name, case, search(case, SEEDS)) for name, case in hard_claims().items()]
+    totals = [total("The first set", first), total("The harder set", harder)]
+
+    cut = [run for name in classical() for run in runs[f"{name}, cut"]]
+    uncut = [run for case in classical().values() for run in search(case, UNCUT_SEEDS)]
+    share = totals[0]["worst_case"] / totals[0]["tries"]
     return Report(
-        table=[*table, {"claim": f"All, in {tries} tries"} | total],
-        targets=[*sharpness(uncut, cut), found],
+        table=[*first, totals[0], *harder, totals[1], total("All", totals)],
+        targets=[
+            *sharpness(uncut, cut),
+            Target("Share of slightly false claims refuted", share, "≥", 0.95),
+        ],
     )

@@ -41,7 +41,9 @@ _NAMES = {
     "default": ("bench_default_risk", {"n": 2000, "over the 15 densities": "geometric mean"}),
     "default.worst": ("bench_default_risk", {"n": 2000, "over the 15 densities": "worst"}),
     "stream": ("bench_streaming", {"n": 10**8}),
-    "claims": ("bench_inequalities", {"claim": "All, in 90 tries"}),
+    "claims": ("bench_inequalities", {"claim": "All"}),
+    "claims.first": ("bench_inequalities", {"claim": "The first set"}),
+    "claims.harder": ("bench_inequalities", {"claim": "The harder set"}),
     "no_floor": ("exponents_checks", {"quantity": "the same with no low region"}),
 }
 """The rows of a table. "NAME.COLUMN" quotes the median of a column over them."""
@@ -59,16 +61,10 @@ def _verdicts(folder: Path) -> pd.Series:
     return _rows(folder, "exponents_checks", {"quantity": "least size slope"}).verdict
 
 
-def _hypothesis(folder: Path) -> pd.Series:
-    return _rows(folder, *_NAMES["claims"]).filter(regex="floats|spaces").iloc[0]
-
-
 _DERIVED: dict[str, Callable[[Path], float]] = {
     "exponents.cases": lambda folder: len(_verdicts(folder)),
     "exponents.agree": lambda folder: (_verdicts(folder) == "agrees").sum(),
     "exponents.undecided": lambda folder: (_verdicts(folder) == "undecided").sum(),
-    "claims.least": lambda folder: _hypothesis(folder).min(),
-    "claims.most": lambda folder: _hypothesis(folder).max(),
     "counts.missed": lambda folder: (
         pd.read_csv(folder / "least_size_checks.csv").verdict == "MISSED"
     ).sum(),
