@@ -116,6 +116,7 @@ def test_halving_on_a_line(rng, keep=by_halving, power=1):
 
     A round on n_j points adds a signed sum of pair differences, over n_j. Those have squared norm
     at most 2, so the rounds together are subgaussian with variance 2 Σ 1/n_j² ≤ 2/(3m²).
+    No higher power of 1/m would do: an isolated point weighs 1/n before, and 0 or 1/m after.
     """
     check_halving(keep, power, 1, rng)
 

@@ -20,29 +20,37 @@ from theory_checks.near_convex.cases import (
 CLASSIFIED = {"data": LABELLED, "C": scales(4), "seed": seeds(), "examples": 60}
 
 
-def check_lipschitz_bound(loss, data, seed, height, slope):
+def in_other_units(data, C, seed):
+    """Every share stays as it was, so a bound with a wrong power of r or C fails in some unit."""
+    unit = 1000.0 ** (seed % 3 - 1)
+    return (unit * data[0], *data[1:]), C / unit**2
+
+
+def check_lipschitz_bound(kind, data, C, seed, height, slope):
+    data, C = in_other_units(data, C, seed)
     classes = Classes(*data)
-    least = classes.least_loss(loss.C, height=height, slope=slope)
-    bounds = data[2] * lipschitz_bound(classes, loss.C, least)
-    assert_bounds_hold(bounds, loss, *data, seed)
+    least = classes.least_loss(C, height=height, slope=slope)
+    bounds = data[2] * lipschitz_bound(classes, C, least)
+    assert_bounds_hold(bounds, kind(C), *data, seed)
 
 
 @our_bound("Our bound, hinge", cut=0.1, **CLASSIFIED)
 def test_hinge(data, C, seed):
     """s(p) ≤ w(p)(1/W + 1/W_c + Cr√(2/F₀)), where r is the row's distance from its class's mean
     and F₀ is a lower bound on the least loss."""
-    check_lipschitz_bound(nc.Hinge(C), data, seed, height=1, slope=1)
+    check_lipschitz_bound(nc.Hinge, data, C, seed, height=1, slope=1)
 
 
 @our_bound("Our bound, logistic (A)", cut=0.1, **CLASSIFIED)
 def test_logistic_by_its_slope(data, C, seed):
     """The hinge bound holds for logistic loss too."""
-    check_lipschitz_bound(nc.Logistic(C), data, seed, height=np.log(2), slope=1 / 2)
+    check_lipschitz_bound(nc.Logistic, data, C, seed, height=np.log(2), slope=1 / 2)
 
 
 @our_bound("Our bound, logistic (B)", cut=0.5, **CLASSIFIED)
 def test_logistic_by_its_curvature(data, C, seed):
     """s(p) ≤ w(p)(1/W + max(2/W_c, Cr²/(2 ln 2)))."""
+    data, C = in_other_units(data, C, seed)
     bounds = data[2] * quadratic_bound(Classes(*data), C)
     assert_bounds_hold(bounds, nc.Logistic(C), *data, seed)
 
