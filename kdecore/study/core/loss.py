@@ -11,7 +11,7 @@ import numpy as np
 from kdecore._utils.validation import Array, as_floats
 
 FIRST_RTOL = 1e-3
-"""The relative numerical error that a loss is first asked for."""
+"""The relative numerical error that a loss is asked for when it is called by itself."""
 
 _WORST_RTOL = 1e-2
 _NEGLIGIBLE = 1e-7  # A loss of zero has no relative error.

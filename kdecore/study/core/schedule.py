@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from kdecore._utils.validation import Array
-from kdecore.study.core.loss import FIRST_RTOL
 from kdecore.study.core.places import Cell, Place, Trial
 from kdecore.study.core.replicates import Replicates, grouped
 from kdecore.study.core.trials import Outcome, Setting, run_trials
 from kdecore.study.sweeps.runner import Sweep
 
-_FINER_RTOLS = (1e-4, 1e-5)
+_FIRST_RTOL = 5e-3
+_FINER_RTOLS = (1e-3, 1e-4, 1e-5)
 
 
 class Schedule:
@@ -45,7 +45,7 @@ class Schedule:
 
     def run(self, trials: Iterable[Trial]) -> None:
         """Measure those of the trials that have no outcome yet."""
-        self.outcomes |= self._measure([t for t in trials if t not in self.outcomes], FIRST_RTOL)
+        self.outcomes |= self._measure([t for t in trials if t not in self.outcomes], _FIRST_RTOL)
 
     def losses(self, cell: Cell, size: int | None, count: int) -> Array:
         return np.array([self.outcomes[trial].loss for trial in cell.trials(size, count)])

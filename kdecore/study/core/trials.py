@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from kdecore.study.core.loss import FIRST_RTOL, Comparison, Loss, checked
+from kdecore.study.core.loss import Comparison, Loss, checked
 from kdecore.study.core.places import Trial
 from kdecore.study.core.problem import Problem, Sample
 from kdecore.study.core.procedure import Procedure
@@ -39,9 +39,7 @@ class Setting:
     stream: tuple[int, str]
 
 
-def run_trials(
-    setting: Setting, trials: Sequence[Trial], rtol: float = FIRST_RTOL
-) -> list[Outcome]:
+def run_trials(setting: Setting, trials: Sequence[Trial], rtol: float) -> list[Outcome]:
     """The outcomes of trials at one place. An exception becomes a failed outcome."""
     batch = _Batch(setting, rtol)
     outcomes = []
