@@ -1,5 +1,6 @@
 """Atomic writing: a file is either whole or as it was."""
 
+import errno
 import os
 import stat
 import tempfile
@@ -14,6 +15,12 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 class ReadOnlyError(PermissionError, ValueError):
     """A file was not replaced, because it is marked as one that must not change."""
+
+
+def cure_for(error: OSError, otherwise: str) -> str:
+    """What to do about a failure to write."""
+    is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    return "free some space and run again" if is_full else otherwise
 
 
 def check_writable(path: PathLike) -> Path:
@@ -31,8 +38,9 @@ def check_writable(path: PathLike) -> Path:
     try:
         tempfile.TemporaryFile(dir=target.parent).close()
     except OSError as error:
+        cure = cure_for(error, "choose another")
         raise type(error)(
-            f"cannot write {path}: its folder is not writable ({error.strerror}); choose another"
+            f"cannot write {path}: its folder is not writable ({error.strerror}); {cure}"
         ) from None
     return target
 
@@ -75,6 +83,10 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         scratch.replace(target)
         with suppress(OSError):  # Windows, and some file systems, cannot sync a folder.
             _sync(target.parent, os.O_RDONLY)
+    except OSError as error:
+        if cure := cure_for(error, ""):
+            raise OSError(error.errno, f"cannot write {path} ({error.strerror}); {cure}") from None
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -65,6 +65,7 @@ def test_a_dict_names_its_values_and_a_failure_keeps_its_row():
         (trial, {"n": [], "size": [1]}, "one or more"),
         (trial, {"replicate": [1]}, "sweep's own"),
         (lambda n, rng: {"n": 2 * n}, {"n": [1]}, "would hide"),
+        (trial, {"n": range(10**4), "size": range(10**4)}, "100,000,000 trials"),
     ],
 )
 def test_bad_input_is_named(function, grid, message):

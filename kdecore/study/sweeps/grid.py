@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import math
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
@@ -12,10 +13,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kdecore._utils.files import PathLike
-from kdecore._utils.validation import as_count
-from kdecore.study.sweeps.fingerprint import fingerprint
-from kdecore.study.sweeps.runner import describe, describe_error, generator, sweeping
+from kdecore._utils.validation import as_count, check_memory
+from kdecore.study.sweeps import ownership
+from kdecore.study.sweeps.runner import Sweep, describe, describe_error, generator, sweeping
 from kdecore.study.tables import Row, write_manifest, write_table
+
+_ROWS = "rows.csv"
+_BYTES_A_TRIAL = 2000
 
 
 def sweep(
@@ -44,8 +48,8 @@ def sweep(
         The root of every `rng`. Besides it, a trial's stream depends only on its own point and
         replicate, so neither the workers nor a larger grid can change a result.
     out : path, optional
-        A folder for rows.csv and manifest.json. A second run there does only the trials that are
-        new, or whose code has changed.
+        A folder of its own, for rows.csv and manifest.json. A second run there does only the
+        trials that are new, that failed, or whose code or inputs have changed.
     jobs : int, optional
         The `n_jobs` of joblib. By default it, like the back end, is that of the enclosing
         `joblib.parallel_config`, which may be Dask's.
@@ -60,10 +64,11 @@ def sweep(
 
     Notes
     -----
-    Finished trials go into trials.sqlite in `out`. Their key hashes kdecore's source, the packages'
-    versions, and the state and bytecode of your own code, with the functions and globals that it
-    names. Only the caller writes to disk, so workers need no shared folder, and ``jobs=1`` always
-    stays in the calling process. `Study.run` works in the same way.
+    Finished trials go into trials.sqlite in `out`. One is reused only if your code and its state,
+    the files and environment variables that it read, and the packages are all known to be the same.
+    Where that cannot be known it is run again, and a warning says why. Only the caller writes to
+    disk, so workers need no shared folder, and ``jobs=1`` always stays in the calling process.
+    `Study.run` works in the same way.
 
     Examples
     --------
@@ -75,33 +80,21 @@ def sweep(
     (100, ['n', 'replicate', 'error'])
     """
     axes = {name: _axis(name, values) for name, values in grid.items()}
-    replicates, seed = as_count(replicates, "replicates"), as_count(seed, "seed", minimum=0)
+    replicates = as_count(replicates, "replicates")
+    seed = as_count(seed, "seed", minimum=0)
     _check_arguments(trial, list(axes))
-    rows: list[Row] = []
-    code, batches = fingerprint([trial, seed]), []
-    for point in product(*axes.values()):
-        named = dict(zip(axes, point, strict=True))
-        work = partial(_run_trial, trial, {name: level.value for name, level in named.items()})
-        texts = sorted((name, level.text) for name, level in named.items())
-        key = fingerprint([code, texts, sorted(level.code for level in point)])
-        for replicate in range(replicates):
-            batches.append(
-                (partial(work, (seed, texts, replicate)), {f"{key} {replicate}": len(rows)})
-            )
-            rows.append(
-                {name: level.label for name, level in named.items()} | {"replicate": replicate}
-            )
-    with sweeping(out, jobs, progress) as runner:
-        results = runner.run(batches)
-    for place, row in enumerate(rows):
-        if clashes := [name for name in row if results[place].get(name, row[name]) != row[name]]:
-            raise ValueError(f"the trial's result {clashes[0]!r} would hide that column; rename it")
-        row |= results[place]
+    count = replicates * math.prod(map(len, axes.values()))
+    check_memory(_BYTES_A_TRIAL * count, f"{count:,} trials", "lower replicates, or thin the grid")
+    shown = {name: [level.text for level in axis] for name, axis in axes.items()}
+    manifest = {"trial": describe(trial), "grid": shown, "replicates": replicates, "seed": seed}
     if out is not None:
-        write_table(Path(out, "rows.csv"), rows, exact=True)
-        shown = {name: [level.text for level in axis] for name, axis in axes.items()}
-        parameters = {"trial": describe(trial), "grid": shown, "replicates": replicates}
-        write_manifest(Path(out, "manifest.json"), parameters | {"seed": seed})
+        ownership.check(out, [_ROWS], manifest)
+    with sweeping(out, jobs, progress) as runner:
+        rows = _rows(runner, trial, axes, replicates, seed)
+    if out is not None:
+        # The manifest goes first, since it is what marks the table as ours.
+        write_manifest(Path(out, ownership.MANIFEST), manifest)
+        write_table(Path(out, _ROWS), rows, exact=True)
     if failures := [row for row in rows if "failure" in row]:
         message = f"{len(failures)} of {len(rows)} trials failed; the first: {failures[0]}"
         warnings.warn(message, stacklevel=2)
@@ -109,12 +102,36 @@ def sweep(
 
 
 class _Level(NamedTuple):
-    """One value on an axis of the grid: as a row shows it, as a seed names it, and its hash."""
+    """One value on an axis of the grid: as a row shows it, and as a seed names it."""
 
     value: Any
     label: Any
     text: str
-    code: str
+
+
+def _rows(
+    runner: Sweep, trial: Any, axes: Mapping[str, list[_Level]], replicates: int, seed: int
+) -> list[Row]:
+    rows: list[Row] = []
+    batches = []
+    code = runner.fingerprint(trial)
+    for point in product(*axes.values()):
+        named = dict(zip(axes, point, strict=True))
+        work = partial(_run_trial, trial, {name: level.value for name, level in named.items()})
+        texts = sorted((name, level.text) for name, level in named.items())
+        values = " ".join(runner.fingerprint(named[name].value) for name in sorted(named))
+        key = f"{code} {seed} {texts} {values}"
+        labels = {name: level.label for name, level in named.items()}
+        for replicate in range(replicates):
+            stream = seed, texts, replicate
+            batches.append((partial(work, stream), {f"{key} {replicate}": len(rows)}))
+            rows.append(labels | {"replicate": replicate})
+    results = runner.run(batches, failed=lambda result: "failure" in result)
+    for place, row in enumerate(rows):
+        if clashes := [name for name in row if results[place].get(name, row[name]) != row[name]]:
+            raise ValueError(f"the trial's result {clashes[0]!r} would hide that column; rename it")
+        row |= results[place]
+    return rows
 
 
 def _axis(name: str, values: Any) -> list[_Level]:
@@ -122,7 +139,7 @@ def _axis(name: str, values: Any) -> list[_Level]:
         raise ValueError(f"the grid's {name!r} must be a list of values, such as [{values!r}]")
     pairs = values.items() if isinstance(values, Mapping) else ((value, value) for value in values)
     plain = [[v.item() if isinstance(v, np.generic) else v for v in pair] for pair in pairs]
-    axis = [_Level(v, label, describe(label), fingerprint([name, v])) for label, v in plain]
+    axis = [_Level(v, label, describe(label)) for label, v in plain]
     if not axis or len({level.text for level in axis}) < len(axis):
         raise ValueError(
             f"the grid's {name!r} needs one or more values that can be told apart; name them with "

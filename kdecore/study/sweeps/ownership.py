@@ -67,6 +67,8 @@ def _axes(manifest: Manifest) -> dict[str, set[str]]:
         "targets": {setting["target"] for setting in settings},
         "n": {str(setting["n"]) for setting in settings},
         "estimators": methods,
+        "observation model": {str(manifest.get("observe"))},
+        "estimand": {str(manifest.get("estimand"))},
         "losses": set(manifest.get("losses", ["l2"])),
     }
 

@@ -1,30 +1,26 @@
-"""Trials' seeds, their workers, and a store to resume from."""
+"""Trials' seeds, and the choice between a stored result and a new run."""
 
 import json
-import sqlite3
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, nullcontext
 from hashlib import sha256
-from pathlib import Path
-from tempfile import TemporaryFile
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, effective_n_jobs, wrap_non_picklable_objects
-from joblib.parallel import get_active_backend
 from tqdm import tqdm
 
 from kdecore._utils.files import PathLike
 from kdecore._utils.progress import progress_bar, showing_progress
-from kdecore._utils.threads import blocks, serial_blas
-from kdecore.study.sweeps.fingerprint import fingerprint
+from kdecore.study.sweeps.dispatch import Dispatcher, Task, worker_count
+from kdecore.study.sweeps.fingerprint import Fingerprint
+from kdecore.study.sweeps.store import Store, opened
+from kdecore.study.sweeps.workers import Report
 from kdecore.study.tables import PROVENANCE
 
-Work: TypeAlias = Callable[[list[Any]], list[Any]]
-"""Runs trials that belong on one worker, and returns a result that JSON can hold for each."""
+_UNKNOWN = "<unknown>"
+"""A key that holds this is not stored."""
 
 
 def generator(*names: Any) -> np.random.Generator:
@@ -43,92 +39,99 @@ def describe_error(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-def _on_worker(work: Work, trials: dict[str, Any]) -> tuple[str, dict[str, str]]:
-    """The hash of the source that this worker runs, and its results by their keys."""
-    with serial_blas(), showing_progress(False):
-        results = map(json.dumps, work(list(trials.values())))
-        return PROVENANCE["kdecore_source"], dict(zip(trials, results, strict=True))
-
-
-@dataclass(frozen=True)
 class Sweep:
-    """Only this object, in the caller's process, touches the disk: workers may be elsewhere."""
+    """Only this object, in the caller's process, touches the store: workers may be elsewhere."""
 
-    store: sqlite3.Connection
-    jobs: int | None
-    bar: tqdm
+    def __init__(self, store: Store | None, jobs: int | None, bar: tqdm) -> None:
+        self._store = store
+        self._jobs = jobs
+        self._bar = bar
+        self._versions = repr(PROVENANCE)
+        self._digests: dict[int, tuple[Any, str]] = {}
+        self._results: dict[str, Any] = {}
+        self._doubts: set[str] = set()
+        self._dispatcher: Dispatcher | None = None
 
     def fingerprint(self, value: Any) -> str:
-        return fingerprint(value)
+        """Part of a key. All of the user's that a trial uses must pass through here first."""
+        if id(value) not in self._digests:
+            self._digests[id(value)] = value, self._digest(value)
+            self._dispatcher = None
+        return self._digests[id(value)][1]
 
-    def run(
-        self, batches: Iterable[tuple[Work, Mapping[str, Any]]], failed: Any = None
-    ) -> dict[Any, Any]:
-        """The result of each trial. A batch has its trials by their keys in the store."""
-        trials: dict[str, Any] = {}
-        texts: dict[str, str] = {}
-        tasks = []
-        for work, batch in batches:
-            trials.update(batch)
-            for key in batch:
-                texts.update(self.store.execute("SELECT * FROM results WHERE key = ?", [key]))
-            if missing := {key: trial for key, trial in batch.items() if key not in texts}:
-                # Cloudpickle carries a lambda, which not every back end's own pickler does.
-                tasks.append(delayed(_on_worker)(wrap_non_picklable_objects(work, False), missing))
-        self.bar.total = self.bar.n + len(trials) - len(texts)
-        # Closing ends the workers' tasks at once, if an interrupt comes between two results.
-        with closing(self._finished(tasks)) as results:
-            for source, finished in results:
-                texts.update(finished)
-                self._keep(source, finished)
-                self.bar.update(len(finished))
-        return {trial: json.loads(texts[key]) for key, trial in trials.items()}
+    def run(self, batches: Iterable[Task], failed: Callable[[Any], bool]) -> dict[Any, Any]:
+        """The result of each trial. A batch has its trials by their keys. No failure is stored."""
+        batches = list(batches)
+        trials = {key: trial for _, batch in batches for key, trial in batch.items()}
+        results = self._results
+        if self._store:
+            stored = self._store.find([key for key in trials if key not in results])
+            results |= {key: json.loads(text) for key, text in stored.items()}
+        tasks = [
+            (work, missing)
+            for work, batch in batches
+            if (missing := {key: trial for key, trial in batch.items() if key not in results})
+        ]
+        self._bar.total = self._bar.n + sum(len(missing) for _, missing in tasks)
+        try:
+            with closing(self._reports(tasks)) as reports:
+                for report in reports:
+                    results |= {key: json.loads(text) for key, text in report.results.items()}
+                    self._keep(report, [key for key in report.results if not failed(results[key])])
+                    self._bar.update(len(report.results))
+        finally:
+            if self._store:
+                self._store.save()
+        return {trial: results[key] for key, trial in trials.items()}
 
-    def _finished(self, tasks: list[Any]) -> Generator[Any, None, None]:
-        if not tasks:
+    def _digest(self, value: Any) -> str:
+        if self._store:
+            found = Fingerprint([self._versions, value])
+            if not found.doubts:
+                return found.digest[:32]
+            self._explain(found.doubts[0])
+        return f"{_UNKNOWN}{len(self._digests)}"
+
+    def _reports(self, tasks: list[Task]) -> Generator[Report, None, None]:
+        if tasks and self._dispatcher is None:
+            is_checked = self._store or worker_count(self._jobs) > 1
+            values = [value for value, _ in self._digests.values()] if is_checked else []
+            self._dispatcher = Dispatcher(values, self._jobs, is_watched=bool(self._store))
+        if self._dispatcher:
+            yield from self._dispatcher.reports(tasks)
+
+    def _keep(self, report: Report, keys: list[str]) -> None:
+        if not self._store:
             return
-        if get_active_backend()[0].supports_return_generator:
-            yield from Parallel(self.jobs, return_as="generator_unordered", batch_size=1)(tasks)
-            return
-        # The multiprocessing back end returns only whole lists, so short ones limit what is lost.
-        with Parallel(self.jobs) as workers:
-            for block in blocks(len(tasks), 8 * effective_n_jobs(self.jobs)):
-                yield from workers(tasks[block])
+        known = {key: report.results[key] for key in keys if _UNKNOWN not in key}
+        doubts = [name for question, name, _ in report.inputs if question == "doubt"]
+        if not doubts:
+            self._store.keep(known, report.inputs)
+        elif known:
+            self._explain(min(doubts))
 
-    def _keep(self, source: str, finished: Mapping[str, str]) -> None:
-        if source == PROVENANCE["kdecore_source"]:
-            with self.store:
-                self.store.executemany("REPLACE INTO results VALUES (?, ?)", finished.items())
-        else:
+    def _explain(self, doubt: str) -> None:
+        if doubt not in self._doubts:
+            self._doubts.add(doubt)
             warnings.warn(
-                "a worker runs other kdecore code than this process, so its trials are not kept "
-                "for resuming; install one version everywhere, and restart",
+                f"{doubt}. A change could go unnoticed, so such trials are not reused, and are "
+                "run again every time",
                 stacklevel=1,
             )
 
 
 @contextmanager
 def sweeping(out: PathLike | None, jobs: int | None, progress: bool) -> Iterator[Sweep]:
-    """A sweep whose store is in the folder `out`, or in memory."""
+    """A sweep that resumes from the folder `out`, if there is one."""
     if jobs is not None and (jobs == 0 or not isinstance(jobs, int | np.integer)):
         raise ValueError(f"jobs must be a number of workers, or -1 for all cores, not {jobs!r}")
-    if out is not None:
-        try:
-            Path(out).mkdir(parents=True, exist_ok=True)
-            TemporaryFile(dir=out).close()
-        except OSError as error:
-            raise OSError(
-                f"cannot write in {out} ({error.strerror}); choose another folder"
-            ) from None
-    path = ":memory:" if out is None else Path(out, "trials.sqlite")
     try:
-        with closing(sqlite3.connect(path, timeout=60)) as store, showing_progress(progress):
-            store.execute("PRAGMA synchronous = NORMAL")
-            store.execute("CREATE TABLE IF NOT EXISTS results (key PRIMARY KEY, result)")
-            with progress_bar("study", 0, "trial") as bar:
-                yield Sweep(store, jobs, bar)
-    except sqlite3.DatabaseError as error:
-        raise OSError(f"cannot use {path} ({error}); delete it or choose another folder") from None
+        with (
+            nullcontext() if out is None else opened(out) as store,
+            showing_progress(progress),
+            progress_bar("study", 0, "trial") as bar,
+        ):
+            yield Sweep(store, jobs, bar)
     except BrokenProcessPool as error:
         raise OSError(
             "a worker ended early, perhaps for lack of memory, or could not load a trial; run "
