@@ -7,11 +7,20 @@ from scipy.spatial.distance import cdist, pdist
 from scipy.special import gamma, kv
 
 from benchmarks.workloads import metropolis_chain
-from kdecore import kernels, thin
+from kdecore import Coreset, kernels, thin
 from kdecore.compression.thinning import problems
-from kdecore.methods import Halving, Herding
+from kdecore.methods import Adaptive, Halving
 
 X = np.random.default_rng(0).normal(size=(400, 5)) * [1, 10, 1, 0.1, 1] + 1e3
+
+
+class Largest:
+    def __init__(self, extra=0):
+        self.extra = extra
+
+    def select(self, kde, size, rng):
+        rows = np.argsort(kde.points[:, 1])[-size - self.extra :]
+        return Coreset(rows, 7 * kde.weights[rows])
 
 
 def matern(nu):
@@ -166,10 +175,37 @@ def test_an_estimate_is_close_and_says_so(kernel, monkeypatch):
         ({"score": X * np.nan}, "score has NaN in row 0"),
         ({"score": np.negative}, r"pass score\(points\)"),
         ({"score": X, "method": Halving()}, "use method='herding'"),
-        ({"method": "quantile"}, "thin's method is"),
-        ({"method": Herding(space="fourier")}, "thin's method is"),
+        ({"method": object()}, "an object with `select"),
+        ({"method": Largest(extra=1)}, "at most 200 rows"),
     ],
 )
 def test_refusals(options, message):
     with pytest.raises(ValueError, match=message):
         thin(X, **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"kernel": np.inner}, {"score": 1e3 - X}])
+def test_a_users_method_chooses_the_rows(options):
+    weights = np.arange(400) % 3
+    core = thin(X, size=10, weights=weights, method=Largest(), **options)
+    expected = np.sort(np.argsort(np.where(weights > 0, X[:, 1], 0))[-10:])
+    assert list(core.indices) == list(expected)
+    assert core.weights == pytest.approx(weights[expected] / weights[expected].sum())
+
+
+def test_a_users_method_is_measured_and_may_pass_its_kde_to_ours():
+    class Overriding(Adaptive):
+        select = Largest().select
+
+    class Passing:
+        def select(self, kde, size, rng):
+            return Adaptive().select(kde, size, rng)
+
+    kernel = kernels.SquaredExponential(3.0)
+    core = thin(X, size=10, kernel=kernel, method=Overriding())
+    gaps = np.full(400, -1 / 400)
+    gaps[np.argsort(X[:, 1])[-10:]] += 0.1
+    assert core.mmd**2 == pytest.approx(gaps @ np.exp(-cdist(X, X, "sqeuclidean") / 9) @ gaps)
+    ours = thin(X[:, :2], size=10, kernel=kernel, rng=0)
+    passed = thin(X[:, :2], size=10, kernel=kernel, method=Passing(), rng=0)
+    assert passed.mmd == pytest.approx(ours.mmd, rel=0.1)

@@ -37,6 +37,13 @@ def as_problem(points: Array, weights: Array, kernel: Any) -> MMDProblem:
     return RadialProblem(scaled, weights, kernel)
 
 
+def as_kde(points: Array, weights: Array, kernel: Any) -> KDE:
+    """The KDE whose L2 error is a multiple of the MMD under a Gaussian of the kernel's length."""
+    kernel = as_kernel(kernel, SquaredExponential())
+    unit, _ = units(points, weights, kernel if isinstance(kernel, Radial) else SquaredExponential())
+    return KDE(points, bandwidth=unit, weights=weights)
+
+
 def units(points: Array, weights: Array, kernel: Radial) -> tuple[Array, float]:
     """The solvers' unit of each column, and the kernel's length."""
     if kernel.length is not None:

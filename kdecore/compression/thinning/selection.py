@@ -14,11 +14,13 @@ from kdecore._utils.cells import row_labels, totals
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, Seed, as_count, as_matrix, as_weights, check_finite
+from kdecore.compression.selection import accept
 from kdecore.compression.thinning.discrepancy import discrepancy
-from kdecore.compression.thinning.problems import as_problem
+from kdecore.compression.thinning.problems import as_kde, as_problem
 from kdecore.compression.thinning.stein import stein_problems
 from kdecore.coreset import Coreset
 from kdecore.density.arguments import normalised
+from kdecore.density.estimator import KDE
 from kdecore.methods.adaptive.method import solve
 from kdecore.methods.halving.method import halve
 from kdecore.methods.herding import herd
@@ -86,8 +88,10 @@ def thin(
         keep the shares that they have in the sample, since a score cannot weigh them.
     weights : array_like of shape (n,), optional
         Not negative, and equal by default. A row of weight zero is ignored.
-    method : {"adaptive", "halving", "herding"} or such an object from `kdecore.methods`
-        The first gives free weights, and the least MMD. The others give equal weights.
+    method : str or Method, default "adaptive"
+        The default gives free weights, and the least MMD; "halving" and "herding" give equal
+        weights. Any other method of `compress`, or your own, is given a Gaussian KDE of the
+        distinct rows, as wide as the kernel. `kernel` and `score` then measure what it chooses.
     rng : int or numpy.random.Generator, optional
         The seed or the source of randomness.
 
@@ -126,7 +130,9 @@ def thin(
     >>> bool(abs(core.weights @ x[core.indices] - x.mean(axis=0)).max() < 0.01)
     True
     """
-    size, solver = as_count(size, "size"), _solver(method, stein=score is not None)
+    size = as_count(size, "size")
+    method = methods.resolve(method)
+    solver = _solver(method, stein=score is not None)
     points, score, weights = computed((points, score, weights))
     frames.check_indexes(points=points, score=score, weights=weights)
     matrix = as_matrix(points, "points")
@@ -145,29 +151,38 @@ def thin(
     generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
     with serial_blas():
         if score is None:
-            problem = measured = as_problem(matrix[rows], shares, kernel)
+            draws = matrix[rows]
+            problem = measured = as_problem(draws, shares, kernel)
         else:
             rows, shares = np.sort(rows), shares[np.argsort(rows)]
             draws, gradients = np.hsplit(matrix[rows], 2)
             problem, measured = stein_problems(draws, gradients, shares, kernel)
-        core = solver(problem, size, generator)
+        if solver is None:
+            core = _selected(method, as_kde(draws, shares, kernel), size, generator)
+        else:
+            core = solver(problem, size, generator)
         return MMDCoreset(rows[core.indices], core.weights, *discrepancy(measured, core))
 
 
-def _solver(method: Any, stein: bool) -> Callable[..., Coreset]:
-    match methods.resolve(method):
-        case methods.Adaptive() as options:
-            return partial(solve, options=options)
-        case methods.Halving() if stein:
+def _solver(method: Method, stein: bool) -> Callable[..., Coreset] | None:
+    """The form of a method that takes any kernel, if it has one. A subclass has its own rule."""
+    if type(method) is methods.Adaptive:
+        return partial(solve, options=method)
+    if type(method) is methods.Halving:
+        if stein:
             raise ValueError(
                 "halving keeps the sample's own distribution, so it cannot use a score; for equal "
                 "weights, use method='herding'"
             )
-        case methods.Halving() as options:
-            return partial(halve, options=options)
-        case options if options == methods.Herding():
-            return herd
-    raise ValueError(f"thin's method is 'adaptive', 'halving' or 'herding', not {method!r}")
+        return partial(halve, options=method)
+    return herd if type(method) is methods.Herding and method == methods.Herding() else None
+
+
+def _selected(method: Method, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
+    if size >= kde.n:
+        return Coreset(np.arange(kde.n), kde.weights)
+    core, kept, _ = accept(kde, method.select(kde, size, rng), size)
+    return Coreset(core.indices, kept.weights)
 
 
 def _as_score(score: Any, points: Any, shape: tuple[int, ...], shares: Array) -> Array:
