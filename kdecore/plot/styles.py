@@ -1,7 +1,7 @@
 """The journal style: widths, type, colours, and figures that keep them when they are saved."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from kdecore._utils.validation import as_positive, look_up
+from kdecore.plot.pdf_pages import truetype_page
 
 WIDTHS = {"column": 3.25, "page": 6.75}
 """In inches, as AISTATS and ICML set them."""
@@ -141,7 +142,6 @@ def keep(figure: Figure) -> None:
 
 def _save(figure: Figure, settings: dict[Any, Any], fname: Any, **options: Any) -> None:
     settings = {} if in_style() else settings
-    if isinstance(fname, PdfPages):  # It embeds its fonts later, and both steps must agree.
-        settings = {key: value for key, value in settings.items() if key not in _TRUETYPE}
-    with mpl.rc_context(settings):
+    fonts = truetype_page(fname) if isinstance(fname, PdfPages) else nullcontext()
+    with mpl.rc_context(settings), fonts:
         type(figure).savefig(figure, fname, **options)

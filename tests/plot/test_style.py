@@ -1,6 +1,7 @@
 """The journal style, judged by the files that it writes."""
 
 import pickle
+import shutil
 import subprocess
 import sys
 from itertools import combinations
@@ -111,14 +112,29 @@ def test_any_figure_of_pyplots_keeps_the_style_even_when_pickled(tmp_path):
 
 
 @pytest.mark.slow
-def test_pages_of_one_file_are_set_in_the_font_that_it_embeds(tmp_path):
-    with plot.style():
-        figure = plot.rates(ROWS).figure
-    with mpl.rc_context({"pdf.compression": 0}), PdfPages(tmp_path / "pages.pdf") as pages:
+@pytest.mark.parametrize("is_saved_in_style", [False, True])
+def test_pages_opened_outside_the_style_embed_truetype(is_saved_in_style, tmp_path):
+    with PdfPages(tmp_path / "pages.pdf") as pages:
+        with plot.style():
+            figure = plot.rates(ROWS).figure
+            if is_saved_in_style:
+                pages.savefig(figure)
         pages.savefig(figure)
-    # A letter takes one byte in a font of Type 3, and two in TrueType.
-    pdf = (tmp_path / "pages.pdf").read_bytes()
-    assert (b"/Type3" in pdf) == (b"\0s" not in pdf)
+    assert embeds_truetype(tmp_path / "pages.pdf")
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs Poppler")
+def test_pages_that_are_not_ours_keep_their_text(tmp_path):
+    ours, theirs = Figure(), Figure()
+    plot.styles.keep(ours)
+    ours.text(0.1, 0.5, "Ours β")
+    theirs.text(0.1, 0.5, "Theirs")
+    with PdfPages(tmp_path / "pages.pdf") as pages:
+        for figure in theirs, ours, theirs:
+            pages.savefig(figure)
+    text = subprocess.check_output(["pdftotext", tmp_path / "pages.pdf", "-"], encoding="utf-8")
+    assert text.split() == ["Theirs", "Ours", "β", "Theirs"]
 
 
 @pytest.mark.slow
