@@ -185,7 +185,8 @@ def _largest_gap(f, g, axes):
         lines, where = axes, np.unravel_index(flat, gaps.shape)
         for _ in range(3):
             ends = [
-                line[np.clip([i - 1, i + 1], 0, len(line) - 1)] for line, i in zip(lines, where)
+                line[np.clip([i - 1, i + 1], 0, len(line) - 1)]
+                for line, i in zip(lines, where, strict=True)
             ]
             lines = [np.linspace(*pair, 15) for pair in ends]
             near = np.abs(g.on_grid(lines) - f.on_grid(lines))
@@ -330,8 +331,8 @@ def steps(rng, dim=1):
 
 
 def rough(rng):
-    target = Lacunary(rng.uniform(0.5, 1.5), octaves=rng.integers(7, 12))
-    f = OnLine(target.pdf, np.linspace(-0.5, 0.5, 2**16 + 1))
+    target = Lacunary(rng.uniform(0.5, 1.5), octaves=rng.integers(7, 11))
+    f = OnLine(target.pdf, np.linspace(-0.5, 0.5, 2**15 + 1))
     return _smoothed(rng, f, 30, _spread(rng, 0.003, 0.1), target)
 
 

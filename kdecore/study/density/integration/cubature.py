@@ -73,19 +73,29 @@ def integrate(
         value = total(explorer.leaves()) if total else float(sums.sum())
         squares = _squared_errors(explorer, errors)
         error = math.sqrt(squares.sum()) + float(misses.sum())
+        beyond = float(edges.sum())
+        diverges = DEPTH * beyond > 0.75 * abs(value)
         allowed = abs(value) * (goal.rtol if explorer.spent < usual_nodes else goal.enough)
-        if error <= allowed or explorer.spent >= MOST_NODES or rounds == MOST_ROUNDS:
+        if error <= allowed or explorer.spent >= MOST_NODES or (diverges and rounds > 4):
             break
         room = max(usual_nodes - explorer.spent, explorer.spent // 2)
         cells, axes = _worst(explorer, squares, misses, allowed, min(room, _NODES_IN_A_ROUND))
-        if not len(cells):
+        if not len(cells) or rounds == MOST_ROUNDS:
+            if error > goal.enough * abs(value):
+                raise pole_in(explorer, int(squares.sum(axis=1).argmax()))
             break
         nodes = explorer.cut(cells, axes)
         sums[cells] = errors[cells] = edges[cells] = 0
-
     # A tail that fell as a power would hold a few more e-folds' worth beyond the chart.
-    beyond = float(edges.sum())
-    return Integral(value, error + 10 * beyond, DEPTH * beyond > 0.75 * abs(value))
+    return Integral(value, error + 10 * beyond, diverges)
+
+
+def pole_in(explorer: Explorer, cell: int) -> ValueError:
+    point = explorer.chart.points(explorer.mesh.low[cell])[0].round(9)
+    return ValueError(
+        f"the truth or the estimate grows without bound near {point.tolist()}, so this loss may be "
+        "infinite; use one that a pole affects less, such as 'l1' or 'hellinger'"
+    )
 
 
 def _squared_errors(explorer: Explorer, errors: Array) -> Array:

@@ -31,7 +31,7 @@ class PlainFunction:
 
 @dataclass(frozen=True, eq=False)
 class Empirical:
-    """A law on the line with a mass at each of some points, which are in order."""
+    """A law on the line with a mass at each of some points."""
 
     points: Array
     masses: Array
@@ -87,7 +87,7 @@ class Estimate:
     def __call__(self, x: Array) -> Array:
         values = self._at(x)
         for shift in self._shifts:
-            values += self._at_image(x + shift)
+            values += self._at(x + shift)
         return values
 
     @property
@@ -105,11 +105,6 @@ class Estimate:
     def _at(self, x: Array) -> Array:
         return _in_blocks(self.source.pdf, x)
 
-    def _at_image(self, x: Array) -> Array:
-        # A function that ends just where the period does must not count twice at the seam.
-        low, high = self.truth.support
-        return np.where(((x == low) | (x == high)).all(axis=1), 0, self._at(x))
-
     @cached_property
     def _shifts(self) -> Array:
         """The moves by whole periods, other than none, that reach more of the estimate's mass."""
@@ -117,7 +112,8 @@ class Estimate:
             return np.zeros((0, self.truth.dim))
         turns = [self._turns(axis) for axis in range(self.truth.dim)]
         moves = np.array(list(product(*turns)))
-        return moves[moves.any(axis=1)] * np.ptp(self.truth.support, axis=0)
+        # A hair more, lest a function that ends where its period does count twice at the seam.
+        return moves[moves.any(axis=1)] * np.ptp(self.truth.support, axis=0) * (1 + 1e-13)
 
     def _turns(self, axis: int) -> range:
         """A function that dies away past the seam is wrapped. Any other is periodic already."""
@@ -180,12 +176,7 @@ class KernelEstimate(Estimate):
         return np.logaddexp.reduce([self.source.logpdf(x + shift) for shift in shifts])
 
     def _at(self, x: Array) -> Array:
-        return self._where(x, boxes.inside(x, self._box))
-
-    def _at_image(self, x: Array) -> Array:
-        return self._where(x, ((self._box[0] < x) & (x < self._box[1])).all(axis=1))
-
-    def _where(self, x: Array, inside: Any) -> Array:
+        inside = boxes.inside(x, self._box)
         values = np.zeros(len(x))
         if inside.any():
             values[inside] = self.source.pdf(x[inside])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kdecore.study.density.integration.cubature import MOST_NODES, MOST_ROUNDS, Integral
+from kdecore.study.density.integration.cubature import MOST_NODES, MOST_ROUNDS, Integral, pole_in
 from kdecore.study.density.integration.explorer import Explorer
 from kdecore.study.density.integration.mesh import lengthened
 
@@ -14,7 +14,7 @@ def supremum(explorer: Explorer, rtol: float) -> Integral:
     """Cut each cell that could hold a larger gap than any seen, until none could.
 
     A cell with a jump always could, so it also ends when several rounds have gained nothing,
-    and have met no spike that only a probe sees.
+    removed little doubt, and met no spike that only a probe sees.
     """
     patience = 1 + 2 * explorer.dim
     most = _NODES_IN_A_ROUND // (explorer.mesh.ways * explorer.rule.size)
@@ -23,7 +23,8 @@ def supremum(explorer: Explorer, rtol: float) -> Integral:
     rises = np.zeros((0, explorer.dim))
     inherited = np.zeros(1)
     records = [0.0]
-    blind_until = 0
+    doubt = np.inf
+    last_progress = 0
     while True:
         gap = nodes.gap
         peaks = lengthened(peaks, len(explorer.mesh))
@@ -41,10 +42,11 @@ def supremum(explorer: Explorer, rtol: float) -> Integral:
         cells = np.flatnonzero(hopes > best * (1 + rtol))
         if not len(cells):
             return Integral(best, max(float(hopes.max()) - best, 0.0))
-        if (spikes[cells] > 1.1 * peaks[cells]).any():
-            blind_until = len(records)
+        if hopes.max() - best < doubt / 4 or (spikes[cells] > 1.1 * peaks[cells]).any():
+            doubt = hopes.max() - best
+            last_progress = len(records)
         gain = best - records[max(len(records) - 1 - patience, 0)]
-        if gain < rtol * best / 2 and len(records) >= blind_until + patience:
+        if gain < rtol * best / 2 and len(records) >= last_progress + patience:
             return Integral(best, rtol * best)
 
         promise = np.maximum(peaks + rises.sum(axis=1) / 8, 2 * spikes)
@@ -53,8 +55,11 @@ def supremum(explorer: Explorer, rtol: float) -> Integral:
         blind = spikes[cells, None] > peaks[cells, None]
         axes = np.where(blind, sides, rises[cells] * np.sqrt(sides)).argmax(axis=1)
         able = explorer.mesh.can_cut(cells, axes)
-        if not able.any() or explorer.spent >= MOST_NODES or len(records) > MOST_ROUNDS:
-            return Integral(best, gain)
+        at_the_end = len(records) > MOST_ROUNDS or not able[peaks[cells].argmax()]
+        if at_the_end and gain > best / 100:
+            raise pole_in(explorer, int(peaks.argmax()))
+        if at_the_end or explorer.spent >= MOST_NODES:
+            return Integral(best, max(gain, rtol * best))
         cells = cells[able]
         nodes = explorer.cut(cells, axes[able])
         # A few nodes may chance to look smooth, so a cell is never trusted much beyond its parent.

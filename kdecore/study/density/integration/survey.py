@@ -68,7 +68,8 @@ class Survey:
         """A target may have been changed in place, or be a copy, so only its values can tell."""
         if _key(truth) != self._key:
             return False
-        return np.array_equal(self.nodes.values(truth), self.nodes.truth)
+        parts = self.nodes.take(slice(None, None, 64)), self.nodes
+        return all(np.array_equal(nodes.values(truth), nodes.truth) for nodes in parts)
 
     def _mesh(self, truth: Truth, cloud: Array, rng: np.random.Generator) -> Mesh:
         most = _DRAWS_IN_A_CELL[truth.dim]

@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from kdecore._utils.validation import Array
+from kdecore._utils.validation import Array, Indices
 from kdecore.study.core.loss import LossValue
 from kdecore.study.density.integration.cubature import SIGMAS, Goal, Integral, integrate
 from kdecore.study.density.integration.estimate import Empirical
@@ -15,6 +15,8 @@ from kdecore.study.density.integration.mesh import Mesh
 from kdecore.study.density.integration.residual import Residual
 from kdecore.study.density.integration.rule import rule_for
 from kdecore.study.density.losses.base import FunctionDistance
+
+_ROUNDS = 4
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,14 @@ class Wasserstein(FunctionDistance):
         return LossValue(math.inf) if diverges else LossValue(value, error)
 
 
+class _Area(NamedTuple):
+    """The error is that of the last integration, and is mostly in the `worst` cells."""
+
+    value: float
+    error: float
+    worst: Indices
+
+
 class _Transport:
     """The distance on a mesh. `mass` is the estimate's, as last found."""
 
@@ -50,35 +60,41 @@ class _Transport:
         self.mass = 1.0
 
     def to_density(self, explorer: Explorer) -> Integral:
-        found = integrate(explorer, self._work, self.goal, total=lambda n: self._area(n).value)
-        return found._replace(error=found.error + self._area(explorer.leaves()).error)
+        """Resolve the two densities, and then the kinks where G and F cross."""
+        for rounds in range(_ROUNDS + 1):
+            found = integrate(explorer, self._work, self.goal, total=lambda n: self._area(n).value)
+            area = self._area(explorer.leaves())
+            if area.error <= self.goal.rtol * area.value or found.diverges or rounds == _ROUNDS:
+                break
+            explorer.cut(area.worst, np.zeros_like(area.worst))
+        return found._replace(error=found.error + area.error)
 
     def to_points(self, law: Empirical) -> Integral:
         """Resolve the target, and then cut the cells at the points, between which G is level."""
         chart = self.survey.chart
-        places = np.sort(chart.places(self.truth.wrapped(law.points[:, None]))[:, 0])
-        masses = law.masses[np.argsort(self.truth.wrapped(law.points[:, None])[:, 0])]
+        places = chart.places(self.truth.wrapped(law.points[:, None]))[:, 0]
+        explorer = self.survey.explorer(self.truth)
+        areas = []
 
-        def area(mesh: Mesh) -> Integral:
+        def area(_: Nodes) -> float:
+            mesh = explorer.mesh
             edges = np.unique(np.r_[mesh.low[:, 0], mesh.high[:, 0], places])
             grid = Mesh.grid([edges])
             nodes = Nodes.of(chart, grid, grid.leaves)
             cells = np.minimum(np.searchsorted(edges, places), len(grid) - 1)
-            atoms = np.bincount(cells, masses, len(grid))
-            return self._area(nodes._replace(truth=nodes.values(self.truth)), atoms)
+            atoms = np.bincount(cells, law.masses, len(grid))
+            areas.append(self._area(nodes._replace(truth=nodes.values(self.truth)), atoms))
+            return areas[-1].value
 
-        explorer = self.survey.explorer(self.truth)
-        rough = area(explorer.mesh)
-        found = integrate(explorer, self._work, self.goal, total=lambda _: rough.value)
-        value, error, _ = area(explorer.mesh) if explorer.spent else rough
-        return Integral(value, error + found.error, found.diverges)
+        found = integrate(explorer, self._work, self.goal, total=area)
+        return found._replace(error=found.error + areas[-1].error)
 
     def _work(self, nodes: Nodes) -> Array:
         """An error in a cell's mass shifts G - F from there to the median."""
         farthest = np.abs(nodes.x[..., 0] - self.survey.median).max(axis=1, keepdims=True)
         return nodes.gap * (farthest + self.survey.spread)
 
-    def _area(self, nodes: Nodes, atoms: Array | float = 0.0) -> Integral:
+    def _area(self, nodes: Nodes, atoms: Array | float = 0.0) -> _Area:
         """The area between G and F. The estimate may have `atoms` at the cells' left ends."""
         nodes = nodes.take(np.argsort(nodes.x[:, 3, 0], kind="stable"))
         weights = self.rule.weights
@@ -96,5 +112,6 @@ class _Transport:
             lengths = nodes.volume * weights
             heights -= np.quantile(heights, 0.5, weights=lengths, method="inverted_cdf")
         terms = np.abs(heights) * nodes.volume
-        error = SIGMAS * np.linalg.norm(self.rule.errors(terms))
-        return Integral(float(np.sum(terms @ weights)), float(error))
+        errors = SIGMAS * np.linalg.norm(self.rule.errors(terms), axis=(1, 2))
+        worst = nodes.cells[errors >= errors.max() / 10]
+        return _Area(float(np.sum(terms @ weights)), float(np.linalg.norm(errors)), worst)
