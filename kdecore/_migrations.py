@@ -152,5 +152,5 @@ def error_report_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def verdict(word: str) -> str:
-    """A ledger of 1d9b932 had other words for a refuted claim."""
-    return "refuted" if word == "false as printed" else word
+    """Ledgers of 1d9b932 and 4b52dbb had other words for two verdicts."""
+    return {"false as printed": "refuted", "holds": "no counterexample found"}.get(word, word)

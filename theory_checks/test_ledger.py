@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from kdecore.testing import Verdict
 from simulations.__main__ import STUDIES
 from theory_checks import ledger
 from theory_checks.statements import NUMBERED
@@ -70,7 +71,8 @@ def test_the_committed_ledger_is_current(pytestconfig):
     rows = ledger.read(ROOT / "simulations/results/ledger.csv")
     assert names(rows) == names(ROWS)
     assert {"CHECK FAILED", "unconfirmed"}.isdisjoint(row["verdict"] for row in rows)
-    assert all(row["rejects"] for row in rows if row["verdict"] == "holds")
+    assert all(row["rejects"] for row in rows if row["verdict"] == Verdict.NO_COUNTEREXAMPLE)
+    assert sum(row["verdict"] == Verdict.PROVED for row in rows) >= 20
 
 
 def test_the_table_refuses_part_of_a_ledger():
@@ -87,7 +89,7 @@ def test_the_ledger_option_records_a_longer_search(tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", checks, *options]
     subprocess.run(command, cwd=ROOT, check=True, capture_output=True)
     rows = {row["statement"]: row for row in ledger.read(path)}
-    assert (rows["Lemma 24"]["verdict"], rows["Lemma 24"]["tightest_ratio"]) == ("holds", "1")
+    assert (rows["Lemma 24"]["verdict"], rows["Lemma 24"]["tightest_ratio"]) == ("proved", "1")
     assert int(rows["Lemma 24"]["examples"]) > 100
     assert rows["Claim 33"]["verdict"] == "refuted"
     assert rows["Definition 2"]["verdict"] == "not checkable"

@@ -11,12 +11,14 @@ from kdecore import _migrations
 from kdecore.plot import axes, styles
 from kdecore.plot import rows as tidy
 from kdecore.plot.axes import Labels
+from kdecore.testing.verdicts import Verdict
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 _BLUE, _ORANGE, _RED = styles.COLOURS[:3]
 _LOOKS: dict[str, dict[str, Any]] = {
+    "proved": {"color": styles.COLOURS[3], "marker": "P", "markersize": 5},
     "not refuted": {"color": _BLUE, "marker": "o"},
     "weak check": {"color": _BLUE, "marker": "o", "markerfacecolor": "white"},
     "unconfirmed": {"color": _ORANGE, "marker": "^"},
@@ -24,7 +26,11 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "refuted": {"color": _RED, "marker": "X", "markersize": 5},
     "check failed": {"color": styles.INK, "marker": "s"},
 }
-_VERDICTS = {"holds": "not refuted", "not refutable at this scale": "weak check"}
+_VERDICTS: dict[str, str] = {
+    Verdict.NO_COUNTEREXAMPLE: "not refuted",
+    Verdict.NO_POWER: "weak check",
+    Verdict.REJECTED: "refuted",
+}
 _HIGHEST = 1.5
 _ROUNDING = 1e-9
 

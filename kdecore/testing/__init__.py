@@ -1,6 +1,6 @@
-"""Tools for testing an inequality by searching for its worst case.
+"""Tools for proving an inequality, or testing it by searching for its worst case.
 
-This needs Hypothesis, and python-flint to confirm a counterexample:
+This needs Hypothesis, python-flint to confirm a counterexample, and SymPy and Z3 for a proof:
 ``pip install "kdecore[testing]"``.
 
 Examples
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from kdecore.testing.claims import claim
     from kdecore.testing.data import kdes, kernels, labelled_data, point_sets, queries
     from kdecore.testing.probability import Discrete, TailProbability, assert_probability_at_most
+    from kdecore.testing.proof.prover import prove
+    from kdecore.testing.proof.result import Proof
     from kdecore.testing.scalars import between, numbers, scales, seeds, vectors
     from kdecore.testing.search.exponents import Growth, growth
     from kdecore.testing.search.worst import WorstCase, worst_case
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
         Reals,
         Simplex,
     )
+    from kdecore.testing.verdicts import Verdict
 
 __all__ = [
     "Discrete",
@@ -40,10 +43,12 @@ __all__ = [
     "Interval",
     "Positive",
     "PositiveDefinite",
+    "Proof",
     "Reals",
     "Simplex",
     "TailProbability",
     "Tightness",
+    "Verdict",
     "WorstCase",
     "assert_at_most",
     "assert_probability_at_most",
@@ -56,6 +61,7 @@ __all__ = [
     "labelled_data",
     "numbers",
     "point_sets",
+    "prove",
     "queries",
     "record",
     "scales",
@@ -66,6 +72,7 @@ __all__ = [
 
 # Names load on first use, because every run of pytest imports this package for its plugin.
 _HOMES = (
+    "verdicts",
     "scalars",
     "spaces",
     "assertions",
@@ -73,6 +80,8 @@ _HOMES = (
     "probability",
     "search.worst",
     "search.exponents",
+    "proof.result",
+    "proof.prover",
     "claims",
 )
 

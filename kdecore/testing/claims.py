@@ -25,13 +25,15 @@ from kdecore.testing.assertions import (
 )
 from kdecore.testing.confirmation import enclose
 from kdecore.testing.ledger import claim_of, row_in
+from kdecore.testing.proof.prover import check_seconds, try_to_prove
+from kdecore.testing.proof.result import Proof
 from kdecore.testing.ratios import MARGIN, two_sides
 from kdecore.testing.search.worst import describe, worst_case
 from kdecore.testing.spaces import Space
+from kdecore.testing.verdicts import Verdict
 
 DEFAULT_CUT = 0.1
-NO_POWER = "not refutable at this scale"
-_VERDICTS: dict[type, str] = {Refuted: "refuted", Rejected: "rejected by a test"}
+_VERDICTS: dict[type, Verdict] = {Refuted: Verdict.REFUTED, Rejected: Verdict.REJECTED}
 _SEEDS = {"property": 40, "optimisation": 3, "simulation": 3, "example": 1}
 """A search can stall on a lesser peak, so a wrong variant must survive this many to be missed."""
 
@@ -83,6 +85,7 @@ class Claim:
     false: bool | str
     paper: str
     formula: str
+    proving: float
 
     @property
     def kind(self) -> str:
@@ -97,26 +100,41 @@ class Claim:
         """The row as it stands if the check breaks. The docstring begins with the statement."""
         summary = " ".join((inspect.getdoc(self.function) or "").split("\n\n")[0].split())
         labels = {"paper": self.paper, "statement": self.statement, "formula": self.formula}
-        return labels | {"verdict": "CHECK FAILED", "kind": self.kind, "summary": summary}
+        verdict = Verdict.CHECK_FAILED.value  # pytest-xdist can send only plain strings.
+        return labels | {"verdict": verdict, "kind": self.kind, "summary": summary}
 
     def judge(self, row: dict[str, Any], seconds: float = 0.0) -> None:
         """Fill in the row, and fail unless the verdict is the one that was declared."""
         __tracebackhide__ = True
         evidence = self._gather(time.process_time() + seconds, at_least=2 if seconds else 1)
         row |= {"examples": evidence.examples, "tightest_ratio": evidence.ratio}
-        if evidence.failure:
-            row["verdict"] = _VERDICTS.get(type(evidence.failure), "unconfirmed")
-            row["witness"] = describe(evidence.witness)
-            row["grade"] = self.false if isinstance(self.false, str) else ""
-            if not self.false or row["verdict"] == "unconfirmed":
+        proof = self._proof(evidence, seconds)
+        if proof is not None and proof.witness is not None:
+            evidence = replace(evidence, witness=proof.witness, failure=Refuted(proof.summary))
+            row["tightest_ratio"] = None
+        if evidence.failure and not proof:
+            verdict = _VERDICTS.get(type(evidence.failure), Verdict.UNCONFIRMED)
+            grade = self.false if isinstance(self.false, str) else ""
+            row |= {"verdict": verdict.value, "witness": describe(evidence.witness), "grade": grade}
+            if not self.false or verdict is Verdict.UNCONFIRMED:
                 raise evidence.failure
-        elif self.false:
+            return
+        if self.false:
             raise AssertionError(f"{self.statement} is marked as false, but was not refuted")
-        else:
-            variants = self._variants(evidence)
-            if missed := "; ".join(name for name, rejected in variants.items() if not rejected):
-                raise AssertionError(f"the check of {self.statement} does not reject {missed}")
-            row |= {"verdict": "holds" if variants else NO_POWER, "rejects": "; ".join(variants)}
+        variants = self._variants(evidence)
+        if missed := "; ".join(name for name, rejected in variants.items() if not rejected):
+            raise AssertionError(f"the check of {self.statement} does not reject {missed}")
+        verdict = Verdict.NO_COUNTEREXAMPLE if variants else Verdict.NO_POWER
+        if proof:
+            verdict = Verdict.PROVED
+            row["grade"] = "where defined" if proof.leaves_points_out else ""
+        row |= {"verdict": verdict.value, "rejects": "; ".join(variants)}
+
+    def _proof(self, evidence: Evidence, seconds: float) -> Proof | None:
+        """The prover's result, if the claim is over spaces, is still open, and can be traced."""
+        if self.kind != "optimisation" or isinstance(evidence.failure, Refuted) or not self.proving:
+            return None
+        return try_to_prove(self.function, self.arguments, self.where, max(self.proving, seconds))
 
     def _gather(self, deadline: float, at_least: int) -> Evidence:
         """Search until the time is up and the declared result is reached, or the seeds run out."""
@@ -222,6 +240,7 @@ def claim(
     false: bool | str = False,
     paper: str = "",
     formula: str = "",
+    proving: float = 5,
     **arguments: Any,
 ) -> Callable[[Callable[..., Any]], Any]:
     """Turn a function into a pytest test that has a row in the ledger.
@@ -246,6 +265,8 @@ def claim(
         The ledger has a table for each paper.
     formula : str
         Where the formula comes from, such as "printed" or "reconstruction".
+    proving : float
+        How many seconds `prove` may spend on a claim over spaces. With 0 it is not tried.
     **arguments
         A space or a Hypothesis strategy for each variable. Any other value is passed as it is.
 
@@ -256,13 +277,13 @@ def claim(
 
     Notes
     -----
-    With spaces alone, the function returns `(lhs, rhs)`, and `worst_case` searches them. With a
-    strategy, Hypothesis draws the examples, and the function returns the sides or makes its own
-    assertions. With neither it runs once, and gets a seeded generator if it has a parameter `rng`.
+    With spaces alone, the function returns `(lhs, rhs)`, `worst_case` searches them, and `prove`
+    tries what is not refuted. With a strategy, Hypothesis draws the examples, and the function
+    returns the sides or makes its own assertions. With neither it runs once, and gets a seeded
+    generator if it has a parameter `rng`.
 
-    A row reads "holds" only if its check rejects a wrong variant. If none is declared, a cut of
-    10% is tried, and the row reads "not refutable at this scale" if that survives. It reads
-    "unconfirmed" if the ratio seems to be unbounded, or a statistical test does not decide.
+    `Verdict` lists what a row may say. Short of a proof, it reads "no counterexample found" only
+    if its check rejects a wrong variant. If none is declared, a cut of 10% is tried.
     ``pytest --claims-ledger FILE`` writes the rows as CSV, Markdown or LaTeX.
 
     The first paragraph of the function's docstring is the row's text. Every search starts at seed
@@ -283,6 +304,8 @@ def claim(
         check_probability(cut, "cut")
     if examples is not None:
         as_count(examples, "examples")
+    if proving != 0:
+        check_seconds(proving, "proving")
     variants = {} if wrong is None else wrong
     if not isinstance(variants, Mapping) or not all(
         isinstance(v, Mapping) for v in variants.values()
@@ -291,7 +314,17 @@ def claim(
 
     def decorate(function: Callable[..., Any]) -> Any:
         checked = Claim(
-            statement, function, arguments, where, examples, cut, variants, false, paper, formula
+            statement,
+            function,
+            arguments,
+            where,
+            examples,
+            cut,
+            variants,
+            false,
+            paper,
+            formula,
+            proving,
         )
 
         def test(request: Any) -> None:

@@ -31,23 +31,31 @@ class TooClose(Unconfirmed):
 
 
 @contextmanager
+def at_precision(bits: int) -> Iterator[None]:
+    from flint import ctx
+
+    with _PRECISION_LOCK, ctx.workprec(bits):
+        yield
+
+
+@contextmanager
 def on_balls(*, wary: bool = False) -> Iterator["Lifter"]:
     """Inside the block, lifted functions may run. Whatever stops one is raised as `Unconfirmed`."""
     try:
-        from flint import ctx
+        import flint  # noqa: F401
     except ImportError:
         raise Unconfirmed('python-flint is missing; pip install "kdecore[testing]"') from None
     from kdecore.testing.balls.lifting import Lifter
     from kdecore.testing.balls.numbers import Inexact, Tie
 
-    with _PRECISION_LOCK, ctx.workprec(PRECISION):
+    with at_precision(PRECISION):
         try:
             yield Lifter(wary=wary)
         except Unconfirmed:
             raise
         except (Exception, Inexact) as error:
             doubt = TooClose if isinstance(error, Tie) else Unconfirmed
-            raise doubt(_explanation(error)) from error
+            raise doubt(f"the function cannot run on balls{place_of(error)}: {error}") from error
 
 
 def enclose(
@@ -121,13 +129,12 @@ def _is_defined(side: Any) -> bool:
     return not side.mid().is_nan() and side.rad().is_finite()
 
 
-def _explanation(error: BaseException) -> str:
-    """The error, and the first line of the user's code that led to it."""
+def place_of(error: BaseException) -> str:
+    """The first line of the user's code that led to the error."""
     ours = str(Path(__file__).parent), contextmanager.__code__.co_filename
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
         if not frame.filename.startswith(ours)
     ]
-    place = f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
-    return f"the function cannot run on balls{place}: {error}"
+    return f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""

@@ -14,7 +14,9 @@ from typing import Any
 import pytest
 
 from kdecore.testing import ledger
+from kdecore.testing.verdicts import Verdict
 
+_SKIPPED = {"verdict": Verdict.NOT_CHECKED.value}
 _SELECTING = "keyword", "deselect", "lf", "stepwise"
 _NARROWING = "markexpr", "file_or_dir", "ignore", "ignore_glob"
 """A whole run may have these options too, so they count only if the ledger would lose rows."""
@@ -98,7 +100,7 @@ class Collector:
             index = bisect(self.places, place)
             self.places.insert(index, place)
             is_skipped = report.skipped and not hasattr(report, "wasxfail")
-            self.rows.insert(index, row | ({"verdict": "not checked"} if is_skipped else {}))
+            self.rows.insert(index, row | (_SKIPPED if is_skipped else {}))
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if not self.paths:

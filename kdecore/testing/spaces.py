@@ -8,13 +8,16 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from hypothesis import strategies as st
 
 from kdecore._utils.validation import Array, as_count
 from kdecore.testing.scalars import between, numbers, scales
+
+if TYPE_CHECKING:
+    from kdecore.testing.proof.tracing import Tracer
 
 EDGE = 69.0
 """Coordinates run from -EDGE to EDGE, and exp(EDGE) is about 1e30."""
@@ -90,6 +93,10 @@ class Space(ABC):
 
         return as_balls(point, as_printed)
 
+    @abstractmethod
+    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+        """A point whose entries are variables. The tracer is told what is known of them."""
+
 
 def _special_scales(rng: np.random.Generator, count: Any) -> Array:
     """From 1e-6 to 1e6, and half of them near 1."""
@@ -144,6 +151,9 @@ class Reals(Space):
     def _member(self, entries: Array) -> Any:
         return self._from_entries(tuple(entries.tolist()))
 
+    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+        return tracer.unknown(name, self.shape)
+
 
 class Positive(Reals):
     """Numbers above zero, or arrays of them.
@@ -178,6 +188,11 @@ class Positive(Reals):
 
     def _member(self, entries: Array) -> Any:
         return super()._member(entries) if entries.min() > 0 else None
+
+    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+        point = tracer.unknown(name, self.shape)
+        tracer.assume(point, ">")
+        return point
 
 
 @dataclass
@@ -235,6 +250,14 @@ class Interval(Space):
 
         above = np.maximum(super()._on_balls(point), as_given(self.low))
         return np.minimum(above, as_given(self.high))
+
+    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+        from kdecore.testing.balls.constants import as_given
+
+        point = tracer.unknown(name, self.shape)
+        tracer.assume(point - as_given(self.low), ">=")
+        tracer.assume(as_given(self.high) - point, ">=")
+        return point
 
 
 @dataclass
@@ -296,6 +319,13 @@ class Integers(Space):
 
         return Whole(point)
 
+    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+        point = tracer.unknown(name, ())
+        tracer.assume(point, "whole")
+        tracer.assume(point - self.low, ">=")
+        tracer.assume(self.high - point, ">=")
+        return point
+
 
 @dataclass
 class Simplex(Space):
@@ -349,6 +379,12 @@ class Simplex(Space):
     def _on_balls(self, point: Any) -> Any:
         weights = super()._on_balls(point)
         return weights / weights.sum()
+
+    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+        point = tracer.unknown(name, self.shape)
+        point[-1] = tracer.define(point[-1], 1 - sum(point[:-1]))
+        tracer.assume(point, ">")
+        return point
 
 
 @dataclass
@@ -418,4 +454,12 @@ class PositiveDefinite(Space):
     def _on_balls(self, point: Any) -> Any:
         matrix = super()._on_balls(point)
         np.linalg.cholesky(matrix)  # Rounding may have made it indefinite.
+        return matrix
+
+    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+        """By Sylvester's criterion, the leading minors are positive."""
+        matrix = tracer.unknown(name, self.shape)
+        for row in range(self.d):
+            matrix[row, :row] = matrix[:row, row]
+            tracer.assume(np.linalg.det(matrix[: row + 1, : row + 1]), ">")
         return matrix

@@ -20,12 +20,24 @@ from kdecore.testing import Discrete, Reals, Simplex, assert_probability_at_most
 
 REAL = {"x": Reals(), "examples": 200}
 
-@claim("true", **REAL)
+@claim("true", proving=0, **REAL)
 def sharp(x):
     "2x ≤ 1 + x², |50%| of a_b & `c_d` ℓ₂ᵀ"
     return 2 * x, 1 + x**2
 
-@claim("loose", **REAL)
+@claim("proved", **REAL)
+def proved(x):
+    return x, 1 + x**2
+
+@claim("pole", x=Reals())
+def pole(x):
+    return 0, 1 / x**2
+
+@claim("narrow", x=Reals(), examples=50)
+def narrow(x):
+    return 1e-16, (x - 7 / 13) ** 2
+
+@claim("loose", proving=0, **REAL)
 def loose(x):
     "=1+1"
     return x, 1 + x**2
@@ -82,13 +94,16 @@ def marked():
     return 2, 1
 """
 VERDICTS = {
-    "true": "holds",
+    "true": "no counterexample found",
+    "proved": "proved",
+    "pole": "proved",
+    "narrow": "refuted",
     "loose": "not refutable at this scale",
     "false": "refuted",
     "known": "refuted",
     "not false after all": "CHECK FAILED",
     "floats": "unconfirmed",
-    "swapped": "holds",
+    "swapped": "no counterexample found",
     "weak": "CHECK FAILED",
     "coin": "rejected by a test",
     "undecided": "unconfirmed",
@@ -127,7 +142,8 @@ def test_every_verdict_in_every_format(tmp_path, workers):
     assert rows["swapped"]["rejects"] == "a cube; a cut of 1%"
     assert rows["loose"]["summary"] == "'=1+1"
     markdown = (tmp_path / "ledger.md").read_text(encoding="utf-8")
-    assert r"| true | 2x ≤ 1 + x², \|50%\| of a\_b & `c_d` ℓ₂ᵀ | holds | a cut of 10% |" in markdown
+    assert r"| true | 2x ≤ 1 + x², \|50%\| of a\_b & `c_d` ℓ₂ᵀ | no counterexample found |" in markdown
+    assert "| proved (where defined) |" in markdown
     assert "| refuted at x=1 |" in markdown
     assert r"\textbar{}50\%\textbar{} of a\_b \&" in (tmp_path / "ledger.tex").read_text("ascii")
 

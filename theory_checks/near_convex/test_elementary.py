@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 from hypothesis import strategies as st
 
-from kdecore.testing import assert_at_most, between, numbers, scales, vectors
+from kdecore.testing import Interval, Positive, Reals, assert_at_most, between, numbers, scales, vectors
 from theory_checks.checking import printed, repaired
 
 # Equal exponents, or one entry, would meet Lemma 18 with equality and test nothing.
@@ -32,10 +32,18 @@ def test_sum_of_roots(a, z):
     assert_at_most(np.sum(a**z), len(a) ** (1 - z) * a.sum() ** z)
 
 
-@printed("Claim 21", cut=0.1, a1=NOT_NEGATIVE, r1=NOT_NEGATIVE, a2=scales(), r2=scales())
+@printed(
+    "Claim 21",
+    cut=0.1,
+    a1=Reals(),
+    r1=Reals(),
+    a2=Positive(),
+    r2=Positive(),
+    where=lambda a1, r1, **_: a1 >= 0 and r1 >= 0,
+)
 def test_ratio_of_sums(a1, r1, a2, r2):
     """(a₁ + r₁)/(a₂ + r₂) ≤ a₁/a₂ + r₁/r₂."""
-    assert_at_most((a1 + r1) / (a2 + r2), a1 / a2 + r1 / r2)
+    return (a1 + r1) / (a2 + r2), a1 / a2 + r1 / r2
 
 
 @printed(
@@ -47,16 +55,16 @@ def test_ratio_of_maxima(pairs):
     assert_at_most(a.max() / b.max(), np.max(a / b))
 
 
-@printed("Claim 23", cut=0.5, z=numbers(2), b=numbers(2))
+@printed("Claim 23", cut=0.5, z=Reals(), b=Reals())
 def test_softplus_of_a_square(z, b):
     """ln(1 + e^(z+b)) ≤ 2 ln(1 + e^(z²+b))."""
-    assert_at_most(np.logaddexp(0, z + b), 2 * np.logaddexp(0, z**2 + b), atol=1e-300)
+    return np.logaddexp(0, z + b), 2 * np.logaddexp(0, z**2 + b)
 
 
-@printed("Lemma 24", cut=0.1, base=NOT_NEGATIVE, r=between(0, 1))
-def test_bernoulli(base, r):
+@printed("Lemma 24", cut=0.1, x=Reals(), r=Interval(0, 1), where=lambda x, r: x >= -1)
+def test_bernoulli(x, r):
     """(1 + x)^r ≤ 1 + rx for x ≥ −1 and 0 ≤ r ≤ 1."""
-    assert_at_most(base**r, 1 - r + r * base)
+    return (1 + x) ** r, 1 + r * x
 
 
 @printed("Lemma 32", cut=0.1, x=vectors(2), examples=200)

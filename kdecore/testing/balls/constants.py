@@ -114,7 +114,7 @@ class Literals:
         if value not in self:
             return self._without_source(value)
         first, *others = meanings = self._meanings[value]
-        if first.fraction is not None and all(it.fraction == first.fraction for it in others):
+        if all(it.value == first.value for it in others):
             return first
         return Ball(reduce(arb.union, (meaning.arb for meaning in meanings)))
 

@@ -1,5 +1,6 @@
 """The ufuncs of NumPy and scipy.special, by name, on python-flint's `arb`."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -47,6 +48,14 @@ def _relative_entropy(x: arb, y: arb) -> arb:
     return x if x.is_zero() and y >= 0 else x * (x / y).log()
 
 
+OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": lambda x, y: arb("nan") if y == 0 else x / y,
+}
+"""These take fractions too."""
+
 _SAME_NAME = "sqrt exp expm1 log log1p sin cos tan sinh cosh tanh floor ceil erf erfc erfinv gamma"
 
 FUNCTIONS: dict[str, Callable[..., arb]] = {
@@ -85,6 +94,7 @@ FUNCTIONS: dict[str, Callable[..., arb]] = {
     "ndtri": _ndtri,
     "power": power,
     "psi": arb.digamma,
+    "real": lambda x: x,
     "rel_entr": _relative_entropy,
     "sign": arb.sgn,
     "square": lambda x: power(x, arb(2)),
@@ -132,6 +142,7 @@ ON_FRACTIONS: dict[str, Callable[..., Any]] = {
     "maximum": max,
     "minimum": min,
     "power": _exact_power,
+    "real": lambda x: x,
     "sign": lambda x: (x > 0) - (x < 0),
     "sqrt": _exact_root,
     "square": lambda x: x * x,

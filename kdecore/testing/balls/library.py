@@ -71,6 +71,16 @@ def _isinstance(value: Any, kinds: Any) -> bool:
     return isinstance(0.5, kinds)
 
 
+def _extreme(builtin: Callable[..., Any], name: str, *values: Any, **options: Any) -> Any:
+    """`max` or `min`, with no comparison, which might be too close to call."""
+    entries = list(values[0]) if len(values) == 1 else values
+    are_numbers = all(isinstance(entry, Ball | int) for entry in entries)
+    is_inexact = are_numbers and any(ball(entry).fraction is None for entry in entries)
+    return (
+        reduce(named(name), entries) if is_inexact and not options else builtin(entries, **options)
+    )
+
+
 def _arange(start: Any, stop: Any = None, step: Any = 1) -> Any:
     if stop is None:
         start, stop = 0, start
@@ -119,7 +129,7 @@ class _Normal(_Law):
 
     def logpdf(self, x: Any) -> Any:
         z = (as_balls(x) - self.loc) / self.scale
-        return -(z**2) / 2 - np.log(self.scale * Ball((2 * arb.pi()).sqrt()))
+        return -(z**2) / 2 - np.log(self.scale * np.sqrt(2 * Ball(arb.pi())))
 
     def pdf(self, x: Any) -> Any:
         return np.exp(self.logpdf(x))
@@ -192,6 +202,8 @@ _VERSIONS: dict[Any, Callable[..., Any]] = {
     np.int64: _int,
     Fraction: _fraction,
     isinstance: _isinstance,
+    max: partial(_extreme, max, "maximum"),
+    min: partial(_extreme, min, "minimum"),
     np.arange: _arange,
     np.linspace: _linspace,
     np.isscalar: lambda x: not isinstance(x, BallArray | list | tuple),

@@ -22,6 +22,7 @@ import numpy as np
 from kdecore.testing.balls.constants import Literals, as_given, is_coarse, widened
 from kdecore.testing.balls.library import is_version, version_on_balls
 from kdecore.testing.balls.numbers import (
+    ARITHMETIC,
     IN_NUMPY,
     Ball,
     Inexact,
@@ -141,7 +142,9 @@ class Lifter:
         return {name: self.given(value) for name, value in call.keywords.items()}
 
     def _function(self, function: FunctionType) -> FunctionType:
-        code, literals = _lifted_code(function.__code__, function.__code__.co_filename)
+        code, literals = _lifted_code(
+            function.__code__, function.__code__.co_filename, ARITHMETIC.get()
+        )
         self._stores |= _stores(function.__code__)
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(code, _Globals(function.__globals__, self), closure=cells)
@@ -177,7 +180,8 @@ def _holds_the_same(copy: Any, original: Any) -> bool:
 def _stores(code: CodeType) -> bool:
     """Whether the code may put something into a list or a dict."""
     has_method = not {"append", "extend", "setdefault", "update"}.isdisjoint(code.co_names)
-    return has_method or any(step.opname == "STORE_SUBSCR" for step in dis.get_instructions(code))
+    steps = dis.get_instructions(code)
+    return has_method or any(step.opname in ("STORE_SUBSCR", "STORE_SLICE") for step in steps)
 
 
 def _numbers(array: Any, read: Callable[[Any], Ball]) -> Any:
@@ -198,20 +202,40 @@ def _is_the_users(value: Any) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _lifted_code(code: CodeType, filename: str) -> tuple[CodeType, Literals]:
-    """Code objects from different files can be equal, so the name is part of the cache's key."""
+def _lifted_code(code: CodeType, filename: str, arithmetic: Any) -> tuple[CodeType, Literals]:
+    """Equal code can come from two files, or run in two arithmetics, so the cache needs those."""
     literals = Literals(code)
 
     def lift(value: Any) -> Any:
         if isinstance(value, CodeType):
-            return _lifted_code(value, filename)[0]
+            return _lifted_code(value, filename, arithmetic)[0]
         if isinstance(value, tuple | frozenset):
             return type(value)(map(lift, value))
+        if isinstance(value, slice):  # From Python 3.14, a slice may be a constant.
+            return slice(lift(value.start), lift(value.stop), lift(value.step))
         if isinstance(value, float):
             return literals.read(value)
         return Whole(value) if type(value) is int else value
 
-    return code.replace(co_consts=lift(code.co_consts)), literals
+    plain = _with_integers_as_constants(code)
+    return plain.replace(co_consts=lift(plain.co_consts)), literals
+
+
+def _with_integers_as_constants(code: CodeType) -> CodeType:
+    """From Python 3.14 a small integer is part of its instruction, where it cannot be lifted."""
+    instructions = bytearray(code.co_code)
+    constants = list(code.co_consts)
+    places: dict[int, int] = {}
+    for step in dis.get_instructions(code):
+        if step.opname in ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT") and type(step.argval) is int:
+            if step.argval not in places:
+                places[step.argval] = len(constants)
+                constants.append(step.argval)
+            if places[step.argval] > 255:  # A longer instruction would move every jump.
+                raise Inexact(f"{code.co_name} has over 256 constants; split it into functions")
+            instructions[step.offset] = dis.opmap["LOAD_CONST"]
+            instructions[step.offset + 1] = places[step.argval]
+    return code.replace(co_code=bytes(instructions), co_consts=tuple(constants))
 
 
 class _Globals(dict[str, Any]):
@@ -289,6 +313,13 @@ class _Proxy:
         return hash(self._target)
 
     def __call__(self, *args: Any, **options: Any) -> Any:
+        try:
+            return self._call(args, options)
+        except Inexact as error:
+            error.inside = error.inside or getattr(self._target, "__name__", "")
+            raise
+
+    def _call(self, args: Any, options: dict[str, Any]) -> Any:
         target = self._target
         if _is_the_users(method := type(target).__call__):
             return self._lifter.given(method)(self, *args, **options)

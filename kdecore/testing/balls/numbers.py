@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from fractions import Fraction
 from functools import partial
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq, fmpz
 
-from kdecore.testing.balls.functions import FUNCTIONS, ON_FRACTIONS, power
+from kdecore.testing.balls.functions import FUNCTIONS, ON_FRACTIONS, OPERATIONS
 from kdecore.testing.balls.linalg import LINEAR_ALGEBRA
 
 IN_NUMPY = ContextVar("in_numpy", default=False)
@@ -22,15 +22,48 @@ _MOST_BITS = 4096
 """A longer fraction is slow, so only its ball is kept."""
 _REDUCTIONS = "sum", "prod", "mean", "max", "min", "item"
 """NumPy's scalars have these methods, so one function may serve numbers and arrays."""
+_ON_ARBS = FUNCTIONS | OPERATIONS
+OPPOSITES = {operator.lt: operator.ge, operator.gt: operator.le, operator.eq: operator.ne}
+OPPOSITES |= {second: first for first, second in OPPOSITES.items()}
 FLOAT_INSIDE = "part of it is computed in floating point"
 
 
 class Inexact(BaseException):
     """Going on would lose the guarantee. A claim's own `except Exception` must not hide that."""
 
+    inside = ""
+    """The library's function that was running, if one was."""
+
 
 class Tie(Inexact):
     """Two balls overlap, so their order is unknown."""
+
+
+class Arithmetic:
+    """What becomes of numbers that are not fractions. Here they are enclosed.
+
+    The prover puts another in its place, in which they become formulas.
+    """
+
+    def apply(self, name: str, balls: Sequence["Ball"]) -> Any:
+        return _ON_ARBS[name](*[each.arb for each in balls])
+
+    def compare(self, holds: Callable[[Any, Any], bool], x: "Ball", y: "Ball") -> bool:
+        if holds(x.arb, y.arb) == OPPOSITES[holds](x.arb, y.arb):
+            raise Tie("it compares two numbers that are too close to tell apart")
+        return holds(x.arb, y.arb)
+
+    def on_matrices(self, function: Callable[..., Any], args: Any, options: Any) -> Any:
+        """Call a function that takes and returns arrays of `arb`."""
+        arbs = [
+            entrywise(lambda entry: ball(entry).arb, a) if isinstance(a, np.ndarray | list) else a
+            for a in args
+        ]
+        result = function(*arbs, **options)
+        return type(result)(*map(ball, result)) if isinstance(result, tuple) else as_balls(result)
+
+
+ARITHMETIC = ContextVar("arithmetic", default=Arithmetic())  # noqa: B039 (it has no state)
 
 
 def ball(value: Any) -> "Ball":
@@ -50,33 +83,29 @@ def ball(value: Any) -> "Ball":
     raise Inexact(f"a {type(value).__name__} cannot be made a ball")
 
 
-def apply(function: Callable[..., Any], on_fractions: Any, *values: Any) -> "Ball":
-    """`on_fractions`, if there is one, returns None where the result is not a fraction."""
+def apply(name: str, *values: Any) -> "Ball":
+    """The ufunc of this name, on single numbers."""
     balls = [ball(value) for value in values]
     fractions = [each.fraction for each in balls if each.fraction is not None]
-    if on_fractions and len(fractions) == len(balls):
-        result = on_fractions(*fractions)
+    if name in ON_FRACTIONS and len(fractions) == len(balls):
+        result = ON_FRACTIONS[name](*fractions)
         if result is not None:
             return Ball(fmpq(result))
-    return Ball(function(*(each.arb for each in balls)))
+    return Ball(ARITHMETIC.get().apply(name, balls))
 
 
 def named(name: str) -> Callable[..., "Ball"]:
-    """The ufunc of this name, on single numbers."""
-    return partial(apply, FUNCTIONS[name], ON_FRACTIONS.get(name))
+    return partial(apply, name)
 
 
-def _divide(x: Any, y: Any) -> Any:
-    return arb("nan") if y == 0 else x / y
-
-
-def _arithmetic(function: Callable[[Any, Any], Any]) -> Callable[[Any, Any], "Ball"]:
+def _operation(name: str) -> Callable[[Any, Any], "Ball"]:
     """`apply`, made quick for the four operations."""
+    function = OPERATIONS[name]
 
     def operation(x: Any, y: Any) -> "Ball":
         x, y = ball(x), ball(y)
         if x.fraction is None or y.fraction is None:
-            return Ball(function(x.arb, y.arb))
+            return Ball(ARITHMETIC.get().apply(name, (x, y)))
         return Ball(function(x.fraction, y.fraction))
 
     return operation
@@ -94,16 +123,14 @@ def _operators(operation: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     return method, reflected
 
 
-def _comparison(holds: Callable[[Any, Any], bool], fails: Callable[[Any, Any], bool]) -> Any:
+def _comparison(holds: Callable[[Any, Any], bool]) -> Any:
     def method(self: "Ball", other: Any) -> Any:
         if isinstance(other, np.ndarray | str | None):
             return NotImplemented
         other = ball(other)
         if self.fraction is not None and other.fraction is not None:
             return Truth(holds(self.fraction, other.fraction))
-        if holds(self.arb, other.arb) == fails(self.arb, other.arb):
-            raise Tie("it compares two numbers that are too close to tell apart")
-        return Truth(holds(self.arb, other.arb))
+        return Truth(ARITHMETIC.get().compare(holds, self, other))
 
     return method
 
@@ -119,7 +146,7 @@ def _array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **options: An
     is_logic = method == "__call__" or name.startswith(("logical_", "bitwise_"))
     is_logic = is_logic and "?" * ufunc.nin + "->?" in ufunc.types
     if not (is_logic and all(array.dtype == bool for array in arrays)):
-        arrays = [x if x.dtype == object else np.asarray(_entrywise(ball, x)) for x in arrays]
+        arrays = [x if x.dtype == object else np.asarray(entrywise(ball, x)) for x in arrays]
         options.pop("dtype", None)
         if (name, method) == ("add", "reduce") and _is_a_sum_of_fractions(arrays[0], **options):
             return Ball(sum((entry.fraction for entry in arrays[0].flat), fmpq(0)))
@@ -145,27 +172,29 @@ class Ball:
     Fractions decide ties, such as 7/10 − 1/2 ≥ 1/5, which no radius could.
     """
 
-    __slots__ = ("_arb", "fraction")
+    __slots__ = ("fraction", "value")
 
     def __init__(self, value: Any) -> None:
         is_fraction = isinstance(value, fmpq)
         self.fraction: Any = value if is_fraction and value.height_bits() <= _MOST_BITS else None
-        self._arb = value
+        self.value = value
 
     @property
     def arb(self) -> arb:
-        return self._arb if isinstance(self._arb, arb) else arb(self._arb)
+        if not isinstance(self.value, arb | fmpq):
+            raise Inexact("it needs a number, where there is a formula")
+        return self.value if isinstance(self.value, arb) else arb(self.value)
 
-    __add__, __radd__ = _operators(_arithmetic(operator.add))
-    __sub__, __rsub__ = _operators(_arithmetic(operator.sub))
-    __mul__, __rmul__ = _operators(_arithmetic(operator.mul))
-    __truediv__, __rtruediv__ = _operators(_arithmetic(_divide))
+    __add__, __radd__ = _operators(_operation("add"))
+    __sub__, __rsub__ = _operators(_operation("subtract"))
+    __mul__, __rmul__ = _operators(_operation("multiply"))
+    __truediv__, __rtruediv__ = _operators(_operation("divide"))
     __floordiv__, __rfloordiv__ = _operators(lambda x, y: named("floor")(ball(x) / y))
     __mod__, __rmod__ = _operators(lambda x, y: x - y * (ball(x) // y))
-    __pow__, __rpow__ = _operators(partial(apply, power, ON_FRACTIONS["power"]))
-    __lt__, __ge__ = _comparison(operator.lt, operator.ge), _comparison(operator.ge, operator.lt)
-    __gt__, __le__ = _comparison(operator.gt, operator.le), _comparison(operator.le, operator.gt)
-    __eq__, __ne__ = _comparison(operator.eq, operator.ne), _comparison(operator.ne, operator.eq)
+    __pow__, __rpow__ = _operators(named("power"))
+    __lt__, __ge__ = _comparison(operator.lt), _comparison(operator.ge)
+    __gt__, __le__ = _comparison(operator.gt), _comparison(operator.le)
+    __eq__, __ne__ = _comparison(operator.eq), _comparison(operator.ne)
 
     @property
     def real(self) -> "Ball":
@@ -175,7 +204,7 @@ class Ball:
         return self
 
     def __neg__(self) -> "Ball":
-        return Ball(-self._arb)
+        return Ball(-self.value)
 
     def __abs__(self) -> "Ball":
         return named("absolute")(self)
@@ -219,7 +248,7 @@ class Ball:
         return hash(Fraction(int(self.fraction.p), int(self.fraction.q)))
 
     def __repr__(self) -> str:
-        return self.arb.str(17)
+        return self.arb.str(17) if isinstance(self.value, arb | fmpq) else repr(self.value)
 
     def __getattr__(self, name: str) -> Any:
         """On a plain array of objects, NumPy's `log` calls each entry's `log`, and so on."""
@@ -323,7 +352,7 @@ class BallArray(np.ndarray):
         if kind not in "fiuO":
             raise Inexact(f"ball arithmetic has no {np.dtype(dtype)}")
         balls = as_balls(self)
-        return as_balls(_entrywise(math.trunc, balls)) if kind in "iu" else balls
+        return as_balls(entrywise(math.trunc, balls)) if kind in "iu" else balls
 
     def argmax(self, *args: Any, **options: Any) -> Any:
         return as_balls(np.asarray(self).argmax(*args, **options))
@@ -336,13 +365,7 @@ class BallArray(np.ndarray):
 
 
 def linear_algebra(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """Call a function that takes and returns arrays of `arb`."""
-    arbs = [
-        _entrywise(lambda entry: ball(entry).arb, a) if isinstance(a, np.ndarray | list) else a
-        for a in args
-    ]
-    result = function(*arbs, **options)
-    return type(result)(*map(ball, result)) if isinstance(result, tuple) else as_balls(result)
+    return ARITHMETIC.get().on_matrices(function, args, options)
 
 
 def as_index(key: Any) -> Any:
@@ -354,16 +377,16 @@ def as_index(key: Any) -> Any:
     if isinstance(key, list) and key:
         return [as_index(each) for each in key]
     if isinstance(key, np.ndarray) and key.dtype == object:
-        return np.asarray(_entrywise(operator.index, key), dtype=np.intp)
+        return np.asarray(entrywise(operator.index, key), dtype=np.intp)
     return operator.index(key) if isinstance(key, Ball | Whole) else _plain(key)
 
 
 def as_balls(values: Any, read: Callable[[Any], Ball] = ball) -> Any:
     """A `Ball` or a `BallArray`, with each entry as `read` takes it."""
-    return wrapped(_entrywise(read, values))
+    return wrapped(entrywise(read, values))
 
 
-def _entrywise(function: Callable[[Any], Any], values: Any) -> Any:
+def entrywise(function: Callable[[Any], Any], values: Any) -> Any:
     return np.frompyfunc(function, 1, 1)(np.asarray(values, dtype=object))
 
 

@@ -30,6 +30,10 @@ _SUPREMA = {
 }
 
 
+class NowhereDefined(ValueError):
+    """The claim said nothing at any point tried."""
+
+
 @dataclass(frozen=True)
 class WorstCase:
     """The nearest that a claim lhs ≤ rhs came to failing. Printing it gives a summary.
@@ -170,7 +174,7 @@ def worst_case(
     >>> round(worst.ratio, 5), worst.refuted, worst.supremum
     (1.0, False, 'limit')
     """
-    _check_arguments(claim, arguments)
+    check_arguments(claim, arguments)
     objective = Objective(claim, arguments, where)
     if objective.size > MOST_COORDINATES:
         raise ValueError(
@@ -184,7 +188,7 @@ def worst_case(
     with quietly():
         search.run(most_enumerated)
         if not search.best:
-            raise ValueError(
+            raise NowhereDefined(
                 f"the claim was undefined at all {objective.evaluations:,} points tried: "
                 + (f"it raised {objective.error!r}" if objective.error else _NO_ERROR)
             ) from objective.error
@@ -203,7 +207,7 @@ def worst_case(
     )
 
 
-def _check_arguments(claim: Callable[..., Any], arguments: Mapping[str, Any]) -> None:
+def check_arguments(claim: Callable[..., Any], arguments: Mapping[str, Any]) -> None:
     for name, value in arguments.items():
         if isinstance(value, type) and issubclass(value, Space):
             raise TypeError(f"{name} is a class; give a space, such as {value.__name__}(...)")

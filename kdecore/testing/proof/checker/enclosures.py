@@ -1,0 +1,64 @@
+"""Ball arithmetic: the value of an expression, and its sign on a box."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+from operator import itemgetter
+from typing import Any
+
+from flint import arb, fmpq
+from sympy import Expr
+
+from kdecore.testing.proof.goals import PATIENCE
+
+_FUNCTIONS: dict[str, Callable[..., arb]] = {
+    **{name: getattr(arb, name) for name in ("exp", "log", "sin", "cos", "atan", "erfc")},
+    "Add": lambda *terms: sum(terms),
+    "Mul": lambda *factors: math.prod(factors),
+    "Pow": lambda x, y: x**y if x > 0 or y.is_integer() or x.is_zero() else arb("nan"),
+    "Pi": arb.pi,
+    "Exp1": arb.const_e,
+    "EulerGamma": arb.const_euler,
+    "loggamma": lambda x: x.lgamma() if x > 0 else arb("nan"),
+    "polygamma": lambda n, x: (-1) ** (n + 1) * n.fac() * (n + 1).zeta(x) if n > 0 else x.digamma(),
+    "magnitude": abs,
+    "xlogy": lambda x, y: x if x.is_zero() else x * y.log(),
+}
+
+
+def operation(expr: Expr) -> Callable[..., arb]:
+    """What gives its value from those of its arguments. What is unknown or undefined is NaN."""
+    if expr.is_Rational:
+        return partial(arb, fmpq(expr.p, expr.q))
+    if expr.is_Pow and expr.exp.is_Integer and 1 < (count := int(expr.exp)) < 9:
+        return lambda x, _: math.prod([x] * count)  # Arb's power is NaN on a ball that holds 0.
+    return _FUNCTIONS.get(type(expr).__name__, lambda *_: arb("nan"))
+
+
+@lru_cache(maxsize=50_000)
+def on_balls(expr: Expr) -> Callable[[dict[Any, arb]], arb]:
+    """The expression as a function of a point."""
+    function, arguments = operation(expr), list(map(on_balls, expr.args))
+    return itemgetter(expr) if expr.is_Symbol else lambda at: function(*[f(at) for f in arguments])
+
+
+def is_positive(expr: Expr, box: dict[Any, arb], within: list[Expr], most: int) -> bool:
+    """On the part of the box where nothing in `within` is negative, by at most so many pieces."""
+    value, slopes = on_balls(expr), {x: on_balls(expr.diff(x)) for x in box}
+    limits, pieces = list(map(on_balls, within)), [box]
+    for _ in range(most):
+        if not pieces:
+            break
+        PATIENCE.get()()
+        piece = pieces.pop()
+        if any(limit(piece) < 0 for limit in limits) or (whole := value(piece)) > 0:
+            continue
+        change = sum(slopes[x](piece) * arb(0, piece[x].rad()) for x in box)
+        if whole.is_finite() and value({x: piece[x].mid() for x in box}) + change > 0:
+            continue
+        if not box:
+            return False
+        x = max(box, key=lambda x: float(piece[x].rad() / box[x].rad()))
+        half = piece[x].rad() / 2
+        pieces += [piece | {x: arb(piece[x].mid() + side * half, half)} for side in (-1, 1)]
+    return not pieces

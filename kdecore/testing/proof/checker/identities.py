@@ -1,0 +1,107 @@
+"""Where an expression is defined, and the laws of logarithms and powers that hold in a region."""
+
+from functools import lru_cache
+
+import sympy
+from sympy import Expr, S, atan, cos, erfc, exp, log, loggamma, polygamma, sin
+
+from kdecore.testing.proof.checker.polynomials import expanded, factors
+from kdecore.testing.proof.checker.solver import follows
+from kdecore.testing.proof.goals import Condition, Region, magnitude, require, xlogy
+
+_EVERYWHERE = sympy.Add, sympy.Mul, sympy.Symbol, sympy.Rational, sympy.NumberSymbol
+_EVERYWHERE += exp, sin, cos, atan, erfc, magnitude
+
+
+@lru_cache(maxsize=50_000)
+def domain(expr: Expr, smooth: bool = False) -> Region:
+    """What makes it a real number, or analytic too if `smooth`. Inner conditions come first."""
+    inner = tuple(dict.fromkeys(c for argument in expr.args for c in domain(argument, smooth)))
+    if smooth and isinstance(expr, magnitude):
+        return (*inner, Condition(expr.args[0], "!="))
+    if isinstance(expr, xlogy):
+        return (*inner, Condition(expr.args[1], ">", unless=expr.args[0]))
+    if isinstance(expr, log | loggamma | polygamma):
+        return (*inner, Condition(expr.args[-1], ">"))
+    if expr.is_Pow and expr.exp.is_Integer:
+        return inner if expr.exp > 0 else (*inner, Condition(expr.base, "!="))
+    if expr.is_Pow:
+        may_be_zero = expr.exp.is_Rational and expr.exp > 0 and not smooth
+        return (*inner, Condition(expr.base, ">=" if may_be_zero else ">"))
+    require(isinstance(expr, _EVERYWHERE), "a value is not a real number")
+    return inner
+
+
+def is_defined(expr: Expr, region: Region, smooth: bool = False) -> bool:
+    return all(_shown(condition, region) for condition in domain(expr, smooth))
+
+
+def holds(claim: Condition, region: Region) -> bool:
+    """Whether algebra alone shows it at every point."""
+    return (
+        is_defined(claim.expr, region)
+        and is_defined(claim.unless, region)
+        and _shown(claim, region)
+    )
+
+
+def _shown(claim: Condition, region: Region) -> bool:
+    if claim.relation != "==" and follows(claim, region):
+        return True
+    # A second pass multiplies out the squares of roots that the first left.
+    plain = expanded(expanded(standard(claim.expr, region)))
+    return follows(claim._replace(expr=plain), region) or follows(claim, region)
+
+
+def _positive_factors(expr: Expr, region: Region) -> list[tuple[Expr, Expr]]:
+    """Bases and exponents whose product it is. The bases are positive, or there is only one."""
+    number, parts = factors(expr)
+    bases = []
+    for factor, k in parts:
+        signs = (sign for sign in (1, -1) if follows(Condition(sign * factor, ">"), region))
+        if (sign := next(signs, None)) is None:
+            return [(expr, S.One)]
+        number *= S(sign) ** k
+        base, exponent = factor.as_base_exp()
+        is_power = sign == 1 and (factor.func is exp or factor.is_Pow)
+        bases.append((base, k * exponent) if is_power else (sign * factor, S(k)))
+    if not number > 0:
+        return [(expr, S.One)]
+    return bases + [(S(p), S(k)) for p, k in sympy.factorrat(number, limit=1000).items()]
+
+
+def _power(base: Expr, exponent: Expr) -> Expr:
+    """With a factor for each term of the exponent. Here exp(y log x) becomes x^y."""
+    product = S.One
+    for term in sympy.Add.make_args(expanded(exponent)):
+        inner = [part for part in sympy.Mul.make_args(term) if part.func is log and base is S.Exp1]
+        product *= inner[0].args[0] ** (term / inner[0]) if len(inner) == 1 else base**term
+    return product
+
+
+def standard(expr: Expr, region: Region) -> Expr:
+    """An equal expression, in which equal values of functions tend to be written alike."""
+    if not expr.args:
+        return expr
+    expr = expr.func(*(standard(argument, region) for argument in expr.args))
+    u = expr.args[-1] if expr.args else S.Zero
+    if expr.func is xlogy and (expr.args[0] == 0 or follows(Condition(u, ">"), region)):
+        return S.Zero if expr.args[0] == 0 else standard(expr.args[0] * log(u), region)
+    if expr.func is magnitude:
+        signs = (sign for sign in (1, -1) if follows(Condition(sign * u, ">="), region))
+        return next((sign * u for sign in signs), expr)
+    if expr.func is log:
+        return sympy.Add(*(k * log(base) for base, k in _positive_factors(u, region)))
+    if expr.func is exp:
+        return _power(S.Exp1, u)
+    if expr.is_Pow and not u.is_Integer:
+        return sympy.Mul(*(_power(b, k * u) for b, k in _positive_factors(expr.base, region)))
+    if expr.func in (loggamma, polygamma):
+        lower = expanded(u - 1)
+        if 0 <= lower.as_coeff_Add()[0] < 20 and follows(Condition(lower, ">"), region):
+            z, order = sympy.Dummy(), expr.args[0] + 1 if expr.func is polygamma else 0
+            rise = sympy.diff(log(z), z, order).subs(z, lower)  # from Γ(z + 1) = zΓ(z)
+            return standard(expr.func(*expr.args[:-1], lower) + rise, region)
+    if isinstance(expr, sympy.Function):
+        return expr.func(*map(expanded, expr.args))
+    return expr

@@ -1,0 +1,159 @@
+"""The rules of proof. Each checks its own conditions, and returns the goals that it leaves."""
+
+from collections.abc import Callable
+from typing import Any
+
+from flint import arb
+from sympy import Expr, Rational, S, Symbol, log, oo
+
+from kdecore.testing.proof.checker.enclosures import is_positive, on_balls
+from kdecore.testing.proof.checker.identities import domain, holds, is_defined
+from kdecore.testing.proof.checker.limits import limit
+from kdecore.testing.proof.checker.solver import follows
+from kdecore.testing.proof.goals import Condition, Goal, Region, Span, Step, require, xlogy
+
+MOST_PIECES = 20_000
+
+
+def check(step: Step | None, goal: Goal) -> None:
+    """Raise `Invalid` unless the step proves the goal. Its own goal may be reworded, or wider."""
+    if step is None:
+        return require(follows(Condition(S.Zero, ">"), goal.region), "a case is not empty")
+    _covers(step.goal, goal)
+    require(is_defined(step.goal.expr, step.goal.region), "a goal may be undefined")
+    require(step.rule in RULES, f"there is no rule {step.rule}")
+    left = RULES[step.rule](step.goal, *step.arguments)
+    require(len(left) == len(step.premises), "a premise is missing or spare")
+    for premise, subgoal in zip(step.premises, left, strict=True):
+        check(premise, subgoal)
+    return None
+
+
+def _covers(wide: Goal, goal: Goal) -> None:
+    require(all(holds(c, goal.region) for c in wide.region), "a region is not covered")
+    _equal(wide.expr, goal.expr, goal.region)
+
+
+def _equal(first: Expr, second: Expr, region: Region) -> None:
+    are_defined = is_defined(first, region) and is_defined(second, region)
+    require(are_defined and holds(Condition(first - second, "=="), region), "an identity fails")
+
+
+def algebra(goal: Goal) -> list[Goal]:
+    require(holds(Condition(goal.expr, ">="), goal.region), "algebra does not show it")
+    return []
+
+
+def balls(goal: Goal, *sides: tuple[Symbol, Rational, Rational]) -> list[Goal]:
+    ends = [Condition(end, ">=") for x, low, high in sides for end in (x - low, high - x)]
+    require(all(holds(end, goal.region) for end in ends), "the box does not hold the region")
+    box = {x: arb.union(on_balls(low)({}), on_balls(high)({})) for x, low, high in sides}
+    require(goal.expr.free_symbols <= box.keys(), "a variable has no range")
+    inequalities = [c.expr for c in goal.region if c.relation in (">", ">=") and c.unless == 1]
+    within = [expr for expr in inequalities if expr.free_symbols <= box.keys()]
+    require(is_positive(goal.expr, box, within, MOST_PIECES), "balls do not show it")
+    return []
+
+
+def cases(goal: Goal, expr: Expr) -> list[Goal]:
+    require(is_defined(expr, goal.region), "the cases may be undefined")
+    return [Goal(goal.expr, (*goal.region, Condition(*c))) for c in ((-expr, ">="), (expr, ">"))]
+
+
+def whole(goal: Goal, n: Symbol, k: Expr) -> list[Goal]:
+    require(Condition(n, "whole") in goal.region and k.is_Integer, "a number may not be whole")
+    return [Goal(goal.expr, (*goal.region, Condition(e, ">="))) for e in (k - n, n - k - 1)]
+
+
+def substitute(goal: Goal, x: Symbol, value: Expr) -> list[Goal]:
+    _equal(x, value, goal.region)
+    return [Goal(goal.expr.xreplace({x: value}), tuple(c.at({x: value}) for c in goal.region))]
+
+
+def instance(goal: Goal, general: Goal, *values: tuple[Symbol, Expr]) -> list[Goal]:
+    """The goal is a case of a general one, whose variables take these values."""
+    require(all(is_defined(value, goal.region) for _, value in values), "a value may be undefined")
+    inner = [d for c in general.region for d in (*domain(c.expr), *domain(c.unless), c)]
+    there = Goal(general.expr.xreplace(dict(values)), tuple(c.at(dict(values)) for c in inner))
+    _covers(there, goal)
+    return [general]
+
+
+def parts(goal: Goal, operation: str, first: Expr, second: Expr) -> list[Goal]:
+    """The expression is a sum or a product of two that are not negative."""
+    _equal(first + second if operation == "sum" else first * second, goal.expr, goal.region)
+    return [Goal(first, goal.region), Goal(second, goal.region)]
+
+
+def compare(goal: Goal, small: Expr, large: Expr, power: Rational) -> list[Goal]:
+    """Compare logarithms, if the power is 0, or else these powers of the sides."""
+    _equal(large - small, goal.expr, goal.region)
+    require(power.is_Integer and power >= 0, "the power is not whole")
+    require(is_defined(small, goal.region), "a side may be undefined")
+    if power:
+        return [Goal(large, goal.region), Goal(large**power - small**power, goal.region)]
+    require(
+        all(holds(Condition(s, ">"), goal.region) for s in (small, large)), "a log is undefined"
+    )
+    return [Goal(log(large) - log(small), goal.region)]
+
+
+def interior(goal: Goal, *inside: tuple[Symbol, Rational]) -> list[Goal]:
+    """A segment from any point to `inside` meets the linear conditions strictly, and along it the
+    expression is continuous. So is x log y, if both are rational functions."""
+    weak = [c for c in goal.region if c.relation in (">", ">=") and c.is_polynomial]
+    linear = [c for c in weak if all(c.expr.diff(x).is_number for x in c.expr.free_symbols)]
+    opened = tuple(Condition(c.expr, ">") for c in linear)
+    require(all(value.is_Rational for _, value in inside), "the point is not rational")
+    require(all(holds(c.at(dict(inside)), ()) for c in opened), "the point is not inside")
+    opened += tuple(c for c in goal.region if c.relation in (">", "!=") and c.is_polynomial)
+    arguments = [argument for term in goal.expr.atoms(xlogy) for argument in term.args]
+    require(all(a.is_rational_function() for a in arguments), "x log y may jump")
+    return [Goal(goal.expr, opened)]
+
+
+def _slab(goal: Goal, span: Span) -> Region:
+    """The span as a region. With its ends, where the expression is continuous, it holds the goal."""
+    x, low, high, rest = span
+    others = [low, high, *(expr for c in rest for expr in (c.expr, c.unless))]
+    require(x.is_Symbol and not any(expr.has(x) for expr in others), "the rest holds the variable")
+    ends = [end for end, beyond in ((low, -oo), (high, oo)) if end != beyond]
+    require(all(is_defined(end, rest) for end in ends), "an end may be undefined")
+    require(len(ends) < 2 or holds(Condition(high - low, ">"), rest), "the range may be empty")
+    closed = [*rest, *(Condition(gap.expr, ">=") for gap in span.region[len(rest) :])]
+    require(all(holds(c, goal.region) for c in closed), "the range does not hold the region")
+    is_smooth = is_defined(goal.expr, span.region, smooth=True) and not goal.expr.has(xlogy)
+    require(is_smooth, "the expression may not be smooth")
+    return span.region
+
+
+def monotone(goal: Goal, span: Span, direction: int) -> list[Goal]:
+    require(direction in (1, -1), "there is no such direction")
+    slope = Goal(direction * goal.expr.diff(span.x), _slab(goal, span))
+    return [slope, Goal(limit(goal.expr, span, direction), span.rest)]
+
+
+def concave(goal: Goal, span: Span) -> list[Goal]:
+    bend = Goal(-goal.expr.diff(span.x).diff(span.x), _slab(goal, span))
+    return [bend, *(Goal(limit(goal.expr, span, side), span.rest) for side in (1, -1))]
+
+
+def convex(goal: Goal, span: Span, least: Expr) -> list[Goal]:
+    """The derivative vanishes at `least`."""
+    slab, slope, there = _slab(goal, span), goal.expr.diff(span.x), {span.x: least}
+    require(not least.has(span.x) and is_defined(least, span.rest), "the point may be undefined")
+    require(all(holds(c.at(there), span.rest) for c in slab), "the point may be outside")
+    _equal(slope.xreplace(there), S.Zero, span.rest)
+    return [Goal(slope.diff(span.x), slab), Goal(goal.expr.xreplace(there), span.rest)]
+
+
+def recurrence(goal: Goal, span: Span) -> list[Goal]:
+    """g(x) ≥ g(x + 1) ≥ g(x + 2) ≥ …, and the limit is not negative."""
+    require(span.high == oo, "the range ends")
+    fall = Goal(goal.expr - goal.expr.xreplace({span.x: span.x + 1}), _slab(goal, span))
+    return [fall, Goal(limit(goal.expr, span, -1), span.rest)]
+
+
+_PLAIN: list[Any] = [algebra, balls, cases, whole, substitute, instance, parts, compare]
+_BY_CALCULUS: list[Any] = [interior, monotone, concave, convex, recurrence]
+RULES: dict[str, Callable[..., list[Goal]]] = {r.__name__: r for r in _PLAIN + _BY_CALCULUS}

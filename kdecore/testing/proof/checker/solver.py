@@ -1,0 +1,99 @@
+"""Z3's real arithmetic. Each value of a function is a new variable, which obeys a few facts."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+
+import sympy
+import z3
+from sympy import Expr, S, atan, cos, erfc, exp, log, pi, sin
+
+from kdecore.testing.proof.checker.enclosures import on_balls
+from kdecore.testing.proof.checker.polynomials import HIGHEST_POWER, Ring
+from kdecore.testing.proof.goals import PATIENCE, Condition, Region, magnitude
+
+_MONOTONE = {exp: (1, S.Zero), log: (1, S.One), atan: (1, S.Zero), erfc: (-1, S.Zero)}
+"""Each function's direction, and an argument where its value is rational."""
+_RELATIONS = {">": ">", ">=": ">=", "==": "=", "!=": "distinct"}
+_SAME_SIGN = "(and (= (> {0} 0) (> {1} 0)) (= (< {0} 0) (< {1} 0)))"
+_CONTEXT = z3.Context()
+
+
+def _facts(atoms: list[Expr]) -> Iterator[tuple]:
+    """Formulas, each with the expressions whose signs fill it. Every atom is defined."""
+    for atom in atoms:
+        kind, u = atom.func, atom.args[0] if atom.args else S.Zero
+        if not atom.free_symbols and (value := on_balls(atom)({})).is_finite():
+            ends = (value * 2**60).lower().floor(), (value * 2**60).upper().ceil()
+            yield (
+                "(and (>= {} 0) (<= {} 0))",
+                *(atom - S(int(e.unique_fmpz())) / 2**60 for e in ends),
+            )
+        if atom.is_Pow and atom.exp.is_Rational:
+            yield "(>= {} 0)", atom
+            if atom.exp.q <= HIGHEST_POWER:
+                yield "(= {} 0)", sympy.Pow(atom, atom.exp.q, evaluate=False) - u**atom.exp.p
+        elif atom.is_Pow:
+            yield "(and (> {2} 0) " + _SAME_SIGN + ")", atom - 1, (u - 1) * atom.exp, atom
+        elif kind is magnitude:
+            yield "(ite (>= {} 0) (= {} 0) (= {} 0))", u, atom - u, atom + u
+        elif kind in (exp, erfc):
+            yield "(and (> {} 0) (> {} 0))", atom, 2 - atom if kind is erfc else S.One
+        elif kind in (sin, cos):
+            angle = u if kind is sin else u + pi / 2
+            yield "(<= {} 0)", atom**2 - 1
+            yield "(=> (< {2} 0) " + _SAME_SIGN + ")", atom, angle, angle**2 - pi**2
+            if sin(u) in atoms and cos(u) in atoms:
+                yield "(= {} 0)", sin(u) ** 2 + cos(u) ** 2 - 1
+    for function, (direction, known) in _MONOTONE.items():
+        pairs = [(atom.args[0], atom) for atom in atoms if atom.func is function]
+        for (u, fu), (v, fv) in itertools.combinations([*pairs, (known, function(known))], 2):
+            yield _SAME_SIGN, fu - fv, direction * (u - v)
+
+
+def _sign(ring: Ring, expr: Expr) -> str:
+    """A polynomial with the same sign, in SMT-LIB."""
+    parts = []
+    for polynomial in ring.fraction(expr):
+        terms = [
+            f"(* (/ {c.p} {c.q}) 1{''.join(f' v{i}' * int(k) for i, k in enumerate(powers))})"
+            for powers, c in polynomial.terms()
+        ]
+        parts.append(f"(+ 0 0 {' '.join(terms)})")
+    return f"(* {' '.join(parts)})"
+
+
+@lru_cache(maxsize=50_000)
+def _question(claim: Condition, region: Region) -> str:
+    exprs = [expr for each in (claim, *region) for expr in (each.expr, each.unless)]
+    ring = Ring([*exprs, pi] if any(expr.has(sin, cos) for expr in exprs) else exprs)
+
+    def formula(condition: Condition) -> str:
+        test = f"({_RELATIONS[condition.relation]} {_sign(ring, condition.expr)} 0)"
+        return f"(or {test} (= {_sign(ring, condition.unless)} 0))"
+
+    known = [text.format(*(_sign(ring, e) for e in parts)) for text, *parts in _facts(ring.atoms)]
+    known += [*map(formula, region), f"(not {formula(claim)})"]
+    names = "".join(f"(declare-const v{i} Real)" for i in range(len(ring.atoms)))
+    return f"{names} (assert (and true {' '.join(known)}))"
+
+
+_ANSWERS: dict[str, tuple[z3.CheckSatResult, float]] = {}
+
+
+def follows(claim: Condition, region: Region) -> bool:
+    """Whether Z3 shows the claim, at the points of the region where it is defined."""
+    if claim in region:
+        return True
+    if claim.relation == "whole":
+        return bool(claim.expr.is_Integer)
+    question = _question(claim, tuple(each for each in region if each.relation != "whole"))
+    seconds = PATIENCE.get()()
+    answer, tried = _ANSWERS.get(question, (z3.unknown, 0.0))
+    if answer == z3.unknown and seconds > tried:
+        solver = z3.Tactic("qfnra-nlsat", _CONTEXT).solver()
+        solver.set("timeout", math.ceil(1000 * seconds))
+        solver.from_string(question)
+        answer, _ = _ANSWERS[question] = solver.check(), seconds
+    return bool(answer == z3.unsat)

@@ -1,0 +1,199 @@
+"""Ways to write an expression: tidily, or so that differentiating it makes progress."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+
+import sympy
+from sympy import Expr, S, Symbol, atan, erfc, exp, log, loggamma, polygamma
+
+from kdecore.testing.proof.checker.identities import is_defined, standard
+from kdecore.testing.proof.checker.polynomials import expanded, factors
+from kdecore.testing.proof.finder.regions import as_line, factored
+from kdecore.testing.proof.finder.sampling import seeming_sign
+from kdecore.testing.proof.goals import Region, magnitude, xlogy
+
+INTEGRALS = log, erfc, atan, loggamma, polygamma, xlogy
+"""Functions that differentiating removes, once they stand alone."""
+
+
+def is_transcendental(factor: Expr) -> bool:
+    """Whether a factor of a term is the value of a function at something variable."""
+    base = factor.base if factor.is_Pow and factor.exp.is_Integer else factor
+    return bool(base.free_symbols) and (base.is_Function or base.is_Pow)
+
+
+def is_root(factor: Expr) -> bool:
+    return bool(factor.is_Pow and factor.exp.is_Rational and not factor.exp.is_Integer)
+
+
+def is_algebraic(expr: Expr) -> bool:
+    parts = (part for part in sympy.preorder_traversal(expr) if part.is_Function or part.is_Pow)
+    return all(
+        p.func is magnitude or (p.is_Pow and p.exp.is_Rational) or p.is_number for p in parts
+    )
+
+
+@lru_cache(maxsize=20_000)
+def terms_of(expr: Expr) -> dict[Expr, Expr]:
+    """For each product of values of functions, its coefficient."""
+    groups = defaultdict(list)
+    for term in sympy.Add.make_args(expanded(expr)):
+        parts = sympy.sift(sympy.Mul.make_args(term), is_transcendental)
+        groups[sympy.Mul(*parts[True])].append(sympy.Mul(*parts[False]))
+    return {key: factored(sympy.Add(*group)) for key, group in groups.items()}
+
+
+def logarithms_of(terms: dict[Expr, Expr]) -> dict[Expr, Expr]:
+    """For each coefficient c, the u in c log u. So p log p − p log q becomes p log(p/q)."""
+    groups: dict[Expr, Expr] = {}
+    for key, coefficient in terms.items():
+        if key.func is log:
+            kin = [
+                c
+                for c in groups
+                if (ratio := factored(coefficient / c)).is_Integer and abs(ratio) < 3
+            ]
+            shared = kin[0] if kin else coefficient
+            groups[shared] = groups.get(shared, S.One) * key.args[0] ** factored(
+                coefficient / shared
+            )
+    return groups
+
+
+def _size(expr: Expr) -> int:
+    return sum(1 for _ in sympy.preorder_traversal(expr))
+
+
+def _shortest(*exprs: Expr) -> Expr:
+    return min(exprs, key=_size)
+
+
+def _oriented(expr: Expr, region: Region) -> Expr:
+    """With 1 − p for a factor p − 1 that is negative."""
+    parts = []
+    for factor in sympy.Mul.make_args(expr):
+        base, k = factor.as_base_exp()
+        is_negative = base.is_Add and k.is_Integer and seeming_sign(base, region) < 0
+        parts += [S.NegativeOne**k, (-base) ** k] if is_negative else [factor]
+    return sympy.Mul(*parts)
+
+
+@lru_cache(maxsize=20_000)
+def canonical(expr: Expr, region: Region) -> Expr:
+    return expanded(expanded(standard(expr, region)))
+
+
+@lru_cache(maxsize=20_000)
+def tidy(expr: Expr, region: Region) -> Expr:
+    """The shortest of the expression as it is, as a product, and as a sum over its functions."""
+    flat = canonical(expr, region)
+    terms = terms_of(flat)
+    others = [
+        _shortest(_oriented(c, region), expanded(c)) * key
+        for key, c in terms.items()
+        if key.func is not log
+    ]
+    logs = [_oriented(c, region) * log(u) for c, u in logarithms_of(terms).items()]
+    options = [sympy.Add(*others, *logs)]
+    if not flat.has(loggamma, polygamma):  # Stirling's formula is applied term by term.
+        options.append(_oriented(factored(flat), region))
+        options.append(standard(expr, region) if expr.has(magnitude, xlogy) else expr)
+    return _shortest(*options)
+
+
+def as_product(expr: Expr, region: Region) -> Expr:
+    """In factors, which show its sign, unless that is much longer."""
+    product = _oriented(factored(canonical(expr, region)), region)
+    return (
+        product if _size(product) < 1.5 * _size(expr) + 5 and is_defined(product, region) else expr
+    )
+
+
+@lru_cache(maxsize=20_000)
+def derivative(expr: Expr, x: Symbol) -> Expr:
+    return expr.diff(x)
+
+
+def numerator(expr: Expr) -> Expr:
+    """Without the factors that are powers of one value."""
+    _, parts = factors(expr)
+    return expanded(sympy.Mul(*(factor for factor, k in parts if k > 0 and factor.is_Add)))
+
+
+def difficulty(expr: Expr) -> float:
+    """About how much differentiating it would take to make it a polynomial."""
+    terms = terms_of(numerator(expr))
+    pairs = [(key, c) for key, c in terms.items() if key.func is not log]
+    pairs += [(log(u, evaluate=False), c) for c, u in logarithms_of(terms).items()]
+    total = 0.0
+    for key, coefficient in pairs:
+        weight = 0.02
+        for factor in sympy.Mul.make_args(key) if key != 1 else ():
+            base, k = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
+            weight += 3 * int(k) if base.func in INTEGRALS else 0.1 if is_root(base) else 1
+        powers = [factor.as_base_exp() for factor in sympy.Mul.make_args(coefficient)]
+        degree = sum(
+            sympy.total_degree(base, *base.free_symbols) * k
+            for base, k in powers
+            if base.free_symbols and base.is_polynomial()
+        )
+        total += weight * (1 + float(degree) / 2)
+    return total
+
+
+def divisors(expr: Expr, x: Symbol) -> Iterator[Expr]:
+    """Factors by which to divide a sum, so that some part of it vanishes on differentiating."""
+    terms = terms_of(expr)
+    for key, coefficient in terms.items():
+        parts = sympy.sift(sympy.Mul.make_args(key), lambda factor: factor.has(*INTEGRALS))
+        rest = sympy.Mul(*parts[False])
+        if sympy.Mul(*parts[True]).has(x):
+            yield (coefficient * rest).as_independent(x, as_Add=False)[1]
+        elif key.has(x) or len(terms) > 1:
+            yield rest.as_independent(x, as_Add=False)[1]
+            yield (coefficient * rest).as_independent(x, as_Add=False)[1]
+
+
+def zeros_of(expr: Expr, x: Symbol) -> list[Expr]:
+    """Those that have a plain formula. Some may be spurious."""
+    found = []
+    for factor, k in factors(expr)[1]:
+        if k > 0 and factor.has(x):
+            found += _solutions(factor, x)
+    return list(dict.fromkeys(found))
+
+
+def _solutions(expr: Expr, x: Symbol, depth: int = 2) -> list[Expr]:
+    if line := as_line(expr, x):
+        return [line[1]]
+    if expr.is_polynomial(x):
+        coefficients = sympy.Poly(expr, x).all_coeffs()
+        if len(coefficients) != 3:
+            return []
+        a, b, c = coefficients
+        root = sympy.sqrt(factored(b**2 - 4 * a * c))
+        return [] if root.has(sympy.I) else [(side * root - b) / (2 * a) for side in (1, -1)]
+    terms = terms_of(expr)
+    moving = {key: c for key, c in terms.items() if key.has(x)}
+    fixed = sympy.Add(*(key * c for key, c in terms.items() if key not in moving))
+    if not depth or not moving:
+        return []
+    equation = None
+    if len(groups := logarithms_of(moving)) == 1 and all(key.func is log for key in moving):
+        ((c, u),) = groups.items()
+        if not (level := factored(-fixed / c)).has(x):
+            equation = u - standard(exp(level), ())
+    elif len(moving) == 1:
+        ((key, c),) = moving.items()
+        parts = key.as_independent(x, as_Add=False)
+        base, power = parts[1].as_base_exp()
+        level = factored(-fixed / (c * parts[0]))
+        if power.is_Rational and not power.is_Integer:
+            equation = base - level ** (1 / power)
+        elif not level.has(x) and level != 0 and not power.is_Integer:
+            equation = power * log(base) - log(level)
+    if equation is None or equation.has(sympy.I):
+        return []
+    parts = [factor for factor, k in factors(equation)[1] if k > 0 and factor.has(x)]
+    return [zero for factor in parts for zero in _solutions(factor, x, depth - 1)]

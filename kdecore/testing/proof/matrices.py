@@ -1,0 +1,52 @@
+"""The functions of numpy.linalg that have formulas, on arrays of traced numbers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from flint import arb
+
+from kdecore.testing.balls.linalg import LINEAR_ALGEBRA
+from kdecore.testing.balls.numbers import Inexact, as_balls, ball
+
+_LARGEST = 5
+
+
+def _minor(a: Any, row: int, column: int) -> Any:
+    return np.delete(np.delete(a, row, axis=0), column, axis=1)
+
+
+def _det(a: Any) -> Any:
+    """By cofactors, since elimination would divide by entries that may be 0."""
+    if a.ndim != 2 or a.shape[0] != a.shape[1] or len(a) > _LARGEST:
+        raise Inexact(f"only one square matrix of up to {_LARGEST} rows has a formula")
+    terms = ((-1) ** j * a[0, j] * _det(_minor(a, 0, j)) for j in range(len(a)))
+    return sum(terms) if len(a) else ball(1)
+
+
+def _inv(a: Any) -> Any:
+    rows = range(len(a))
+    adjugate = [[(-1) ** (i + j) * _det(_minor(a, j, i)) for j in rows] for i in rows]
+    return as_balls(adjugate) / _det(a)
+
+
+def _norm(x: Any, ord: Any = None, axis: Any = None) -> Any:
+    if ord is None or (isinstance(ord, str) and ord == "fro"):
+        return np.sqrt(np.sum(x**2, axis=axis))
+    if x.ndim > 1 and axis is None:
+        raise Inexact("only the Frobenius norm of a matrix has a formula")
+    if isinstance(value := ball(ord).value, arb) and value == np.inf:
+        return np.max(abs(x), axis=axis)
+    if not ord > 0:
+        raise Inexact("only a norm of positive order has a formula")
+    is_even = ball(ord).fraction is not None and ord % 2 == 0
+    return np.sum((x if is_even else abs(x)) ** ord, axis=axis) ** (1 / ball(ord))
+
+
+ON_FORMULAS: dict[Any, Callable[..., Any]] = {
+    LINEAR_ALGEBRA[np.linalg.det]: _det,
+    LINEAR_ALGEBRA[np.linalg.inv]: _inv,
+    LINEAR_ALGEBRA[np.linalg.norm]: _norm,
+    LINEAR_ALGEBRA[np.linalg.solve]: lambda a, b: _inv(a) @ b,
+}
+"""For each function on balls, its twin."""

@@ -1,0 +1,305 @@
+"""Running a claim on variables in place of numbers, once for each way through its comparisons."""
+
+import itertools
+import math
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from flint import fmpq
+from sympy import Expr, Rational, S, Symbol
+
+from kdecore.testing.balls.lifting import Lifter
+from kdecore.testing.balls.numbers import (
+    ARITHMETIC,
+    OPPOSITES,
+    Arithmetic,
+    Ball,
+    Inexact,
+    Whole,
+    as_balls,
+    ball,
+)
+from kdecore.testing.confirmation import place_of
+from kdecore.testing.proof.checker.identities import holds
+from kdecore.testing.proof.formulas import (
+    DEFINITIONS,
+    OF_POSITIVE_NUMBERS,
+    Formula,
+    applied,
+    reading,
+)
+from kdecore.testing.proof.goals import Condition, Goal, Invalid, Region
+from kdecore.testing.proof.matrices import ON_FORMULAS
+from kdecore.testing.proof.result import Untraceable
+from kdecore.testing.ratios import paired, two_sides
+from kdecore.testing.spaces import Integers, Space
+
+MOST_CASES = 2000
+MOST_VARIABLES = 30
+_MOST_OPERATIONS = 20_000
+_MOST_COMPARISONS = 64
+_LARGEST_EXPONENT = 10_000
+_AS_CONDITION = {
+    operator.gt: (1, ">"),
+    operator.ge: (1, ">="),
+    operator.lt: (-1, ">"),
+    operator.le: (-1, ">="),
+    operator.eq: (1, "=="),
+    operator.ne: (1, "!="),
+}
+
+
+class Case(NamedTuple):
+    """One inequality, on the points that take one way through the function."""
+
+    lhs: Formula
+    rhs: Formula
+    fixed: tuple[tuple[str, int], ...]
+    """The value of each integer, if they had to be tried one at a time."""
+    branches: Region
+    """The results of its comparisons."""
+    needs: Region
+    """What its sides need, beyond that, to be defined."""
+    region: Region
+
+    @property
+    def goal(self) -> Goal:
+        return Goal(self.rhs.expr - self.lhs.expr, self.region)
+
+
+@dataclass
+class Traced:
+    """A claim as formulas."""
+
+    cases: list[Case] = field(default_factory=list)
+    points: dict[str, Any] = field(default_factory=dict)
+    """For each variable, an array of its entries' expressions."""
+    spaces: Region = ()
+    definitions: dict[Symbol, Expr] = field(default_factory=dict)
+    readings: dict[float, Expr] = field(default_factory=dict)
+
+
+class Tracer(Arithmetic):
+    """One run of the function. It answers the first comparisons as `answers` says."""
+
+    def __init__(self, traced: Traced, answers: Sequence[bool], tick: Callable[[], Any]) -> None:
+        self.spaces: Region = ()
+        self.branches: Region = ()
+        self.needs: Region = ()
+        self.forks: list[list[bool]] = []
+        """The answers that lead to each way that this run did not take."""
+        self._answers = list(answers)
+        self._asked = 0
+        self._operations = 0
+        self._names: set[str] = set()
+        self._traced = traced
+        self._tick = tick
+
+    @property
+    def region(self) -> Region:
+        return (*self.spaces, *self.needs, *self.branches)
+
+    def unknown(self, name: str, shape: tuple[int, ...]) -> Any:
+        """A variable, or an array of them with indices from 1."""
+        indices = [",".join(str(i + 1) for i in index) for index in np.ndindex(shape)]
+        names = [f"{name}_{index}" if shape else name for index in indices]
+        if clash := self._names.intersection(names):
+            raise ValueError(f"two variables would both be written {clash.pop()}; rename one")
+        self._names.update(names)
+        entries = [Ball(Formula.of(Symbol(each))) for each in names]
+        return as_balls(entries).reshape(shape) if shape else entries[0]
+
+    def assume(self, values: Any, relation: str) -> None:
+        entries = np.ravel(np.asarray(values, dtype=object))
+        self.spaces += tuple(Condition(self.formula(entry).expr, relation) for entry in entries)
+
+    def define(self, variable: Ball, value: Any) -> Ball:
+        """The statement shows the variable, and the proof uses its value."""
+        symbol, expr = variable.value.expr, self.formula(value).expr
+        self._traced.definitions[symbol] = expr
+        return Ball(Formula(symbol, expr))
+
+    def formula(self, number: Any) -> Formula:
+        value = ball(number).value
+        if isinstance(value, Formula):
+            return value
+        if isinstance(value, fmpq):
+            return Formula.of(Rational(int(value.p), int(value.q)))
+        if value.is_nan():
+            return Formula(S.Zero, S.Zero, (Condition(S.Zero, "!="),))
+        if not value.is_finite():
+            raise Inexact("it uses an infinite constant")
+        rounded = float(value.mid())
+        return Formula.of(self._traced.readings.setdefault(rounded, reading(rounded)))
+
+    def need(self, *formulas: Formula) -> None:
+        """Leave out the points where these are undefined."""
+        for condition in (need for formula in formulas for need in formula.needs):
+            if not _is_implied(condition, self.region):
+                self.needs += (condition,)
+
+    def apply(self, name: str, balls: Sequence[Ball]) -> Formula:
+        self._tick()
+        self._operations += 1
+        if self._operations > _MOST_OPERATIONS:
+            raise Inexact(f"it takes over {_MOST_OPERATIONS:,} operations")
+        name = "power" if name == "float_power" else name
+        arguments = [self.formula(each) for each in balls]
+        if name == "sign":
+            return Formula.of(S(1 if balls[0] > 0 else -1 if balls[0] < 0 else 0))
+        if name not in DEFINITIONS:
+            raise Inexact(f"the prover has no rules for {name}")
+        if name in OF_POSITIVE_NUMBERS and any(each < 0 for each in balls):
+            raise Inexact(f"the prover has no rules for {name} of a negative number")
+        if name == "power":
+            return self._power(*balls)
+        return applied(name, *arguments)
+
+    def _power(self, base: Ball, exponent: Ball) -> Formula:
+        power = self.formula(exponent).expr
+        if power.is_Rational and abs(power) > _LARGEST_EXPONENT:
+            raise Inexact(f"it has an exponent over {_LARGEST_EXPONENT:,}")
+        if power.is_Rational or base > 0:
+            return applied("power", self.formula(base), self.formula(exponent))
+        if base < 0 and power.free_symbols:
+            # That is a real number where the exponent is whole, and so cannot be left out.
+            raise Inexact("it raises a number that may be negative to a variable power")
+        if base < 0 or exponent < 0:
+            return applied("power", self.formula(base), self.formula(exponent))
+        return Formula.of(S.Zero if exponent > 0 else S.One)
+
+    def compare(self, holds: Callable[[Any, Any], bool], x: Ball, y: Ball) -> bool:
+        self._tick()
+        difference = self.formula(x - y)
+        self.need(difference)
+        conditions = {}
+        for answer, relation in ((True, holds), (False, OPPOSITES[holds])):
+            sign, symbol = _AS_CONDITION[relation]
+            conditions[answer] = Condition(sign * difference.expr, symbol)
+        if self._asked == len(self._answers):
+            self._answers.append(self._new_answer(conditions))
+        answer = self._answers[self._asked]
+        self._asked += 1
+        if not _is_implied(conditions[answer], self.region):
+            self.branches += (conditions[answer],)
+        return answer
+
+    def _new_answer(self, conditions: dict[bool, Condition]) -> bool:
+        for answer, condition in conditions.items():
+            if _is_implied(condition, self.region):
+                return answer
+        if len(self.branches) == _MOST_COMPARISONS:
+            raise Inexact(f"it branches over {_MOST_COMPARISONS} times on its variables")
+        self.forks.append([*self._answers, False])
+        return True
+
+    def on_matrices(self, function: Callable[..., Any], args: Any, options: Any) -> Any:
+        if function not in ON_FORMULAS:
+            raise Inexact("it has no formula")
+        return ON_FORMULAS[function](as_balls(args[0]), *args[1:], **options)
+
+
+def _is_implied(condition: Condition, region: Region) -> bool:
+    try:
+        return holds(condition, region)
+    except Invalid:
+        return False
+
+
+def trace(
+    claim: Callable[..., Any],
+    arguments: Mapping[str, Any],
+    where: Callable[..., Any] | None,
+    tick: Callable[[], Any],
+) -> Traced:
+    """Integers stay variables if they can. As lengths or indices, they take each value in turn.
+
+    `tick` is called often, and may raise an error to stop the work.
+    """
+    spaces = {name: it for name, it in arguments.items() if isinstance(it, Space)}
+    if (size := sum(space._size for space in spaces.values())) > MOST_VARIABLES:
+        raise Untraceable(
+            f"the spaces hold {size:,} numbers, over the prover's limit of {MOST_VARIABLES}; "
+            "use smaller ones, or worst_case"
+        )
+    ranges = {n: range(s.low, s.high + 1) for n, s in spaces.items() if isinstance(s, Integers)}
+    try:
+        return _trace(claim, arguments, where, [{}], tick)
+    except Untraceable:
+        if not ranges or math.prod(map(len, ranges.values())) > MOST_CASES:
+            raise
+    each = (dict(zip(ranges, row, strict=True)) for row in itertools.product(*ranges.values()))
+    return _trace(claim, arguments, where, list(each), tick)
+
+
+def _trace(
+    claim: Callable[..., Any],
+    arguments: Mapping[str, Any],
+    where: Callable[..., Any] | None,
+    integers: list[dict[str, int]],
+    tick: Callable[[], Any],
+) -> Traced:
+    traced = Traced()
+    waiting: list[tuple[dict[str, int], list[bool]]] = [(fixed, []) for fixed in integers[::-1]]
+    for count in itertools.count():
+        if not waiting:
+            break
+        if max(count, len(traced.cases)) > MOST_CASES:
+            raise Untraceable(
+                f"the claim has over {MOST_CASES:,} cases; split it, or use worst_case"
+            )
+        fixed, answers = waiting.pop()
+        tracer = Tracer(traced, answers, tick)
+        token = ARITHMETIC.set(tracer)
+        try:
+            traced.cases += _run(claim, arguments, where, fixed, tracer, traced)
+        except Inexact as error:
+            what = error.inside or "the claim"
+            raise Untraceable(
+                f"cannot trace {what}{place_of(error)}: {error}. "
+                "Write that part as a formula, or use worst_case"
+            ) from None
+        finally:
+            ARITHMETIC.reset(token)
+        waiting += [(fixed, fork) for fork in tracer.forks]
+    return traced
+
+
+def _run(
+    claim: Callable[..., Any],
+    arguments: Mapping[str, Any],
+    where: Callable[..., Any] | None,
+    fixed: dict[str, int],
+    tracer: Tracer,
+    traced: Traced,
+) -> Iterator[Case]:
+    lifter = Lifter()
+    named = {}
+    ranges = Tracer(traced, (), lambda: None)
+    for name, value in arguments.items():
+        if name in fixed:
+            value._as_unknown(name, ranges)
+            named[name] = Whole(fixed[name])
+        elif isinstance(value, Space):
+            named[name] = value._as_unknown(name, tracer)
+            expressions = np.frompyfunc(lambda entry: tracer.formula(entry).expr, 1, 1)
+            traced.points[name] = np.asarray(expressions(np.asarray(named[name], dtype=object)))
+        else:
+            named[name] = lifter.given(value)
+    traced.spaces = ranges.spaces + tracer.spaces
+    # Either function may change its arguments.
+    copies = {name: it.copy() if isinstance(it, np.ndarray) else it for name, it in named.items()}
+    if where and not np.all(lifter.given(where)(**copies)):
+        return
+    sides = two_sides(lifter.given(claim)(**named))
+    if lifter.may_remember:
+        raise Inexact("a list or dict may hold floats from its earlier calls")
+    shared = tracer.needs
+    for left, right in zip(*paired(*(np.asarray(s, dtype=object) for s in sides)), strict=True):
+        lhs, rhs = tracer.formula(left), tracer.formula(right)
+        tracer.needs = shared
+        tracer.need(lhs, rhs)
+        yield Case(lhs, rhs, tuple(fixed.items()), tracer.branches, tracer.needs, tracer.region)

@@ -1,0 +1,171 @@
+"""A tree of steps as a numbered list. A step rests only on steps that it names."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sympy
+from sympy import Expr, Rational, Symbol, loggamma, oo, polygamma
+
+from kdecore.testing.proof.goals import Goal, Span, Step, magnitude
+from kdecore.testing.proof.writing.notation import Notation
+from kdecore.testing.proof.writing.regions import listed, sides_of, written
+
+_LONGEST_INLINE = 3
+"""In operations. A simple premise that algebra settles gets no step of its own."""
+
+
+class Writer:
+    """Each method that is named after a rule says why that rule's goal follows."""
+
+    def __init__(self, notation: Notation) -> None:
+        self.steps: list[str] = []
+        self._notation = notation
+        self._math = notation.inline
+        self._numbers: dict[Goal, int] = {}
+
+    def number(self, step: Step) -> int:
+        """The step is written, with all that it rests on, when it is first asked for."""
+        if step.goal not in self._numbers:
+            self.steps.append("")
+            number = self._numbers[step.goal] = len(self.steps)
+            region = written(step.goal.region, self._notation)
+            name = self._notation.name(number)
+            claim = self._notation.display(name, "==", step.goal.expr, ">=", "0")
+            opening = f"For {region}:" if region else "We have"
+            self.steps[number - 1] = opening + claim + self._reason(step, self._math(name))
+        return self._numbers[step.goal]
+
+    def _reason(self, step: Step, g: str) -> str:
+        return str(getattr(self, f"_{step.rule}")(step, g, *step.arguments))
+
+    def _value(self, premise: Step | None) -> str:
+        """What a premise's expression is, and why that is not negative."""
+        if premise is None:
+            return "never needed, as there is no such point"
+        expr = premise.goal.expr
+        if expr.is_Rational:
+            return self._math(expr)
+        if premise.rule == "algebra" and sympy.count_ops(expr) <= _LONGEST_INLINE:
+            return self._math(expr, ">=", "0")
+        return self._math(self._notation.name(self.number(premise)), ">=", "0")
+
+    def _cite(self, premise: Step | None) -> str:
+        if premise is None:
+            return "cannot occur"
+        if premise.goal.expr.is_Rational:
+            return f"gives {self._math(premise.goal.expr)}"
+        return f"is step {self.number(premise)}"
+
+    def _continued(self, step: Step, g: str, opening: str) -> str:
+        """The premise has the same expression on another region, so its reason can follow here."""
+        (premise,) = step.premises
+        if premise is None or premise.goal.expr != step.goal.expr or premise.goal in self._numbers:
+            return f"{opening} That {self._cite(premise)}."
+        return f"{opening} {self._reason(premise, g)}"
+
+    def _algebra(self, step: Step, g: str) -> str:
+        functions = {type(f) for f in step.goal.expr.atoms(sympy.Function)} - {magnitude}
+        has_powers = any(not power.exp.is_Rational for power in step.goal.expr.atoms(sympy.Pow))
+        if not step.goal.expr.free_symbols:
+            return "This is a computation."
+        if functions or has_powers:
+            return (
+                "This is real algebra, given only the signs and the order of the functions' values."
+            )
+        return "This is real algebra."
+
+    def _balls(self, step: Step, g: str, *sides: tuple[Symbol, Rational, Rational]) -> str:
+        box = listed([self._math(low, "<=", x, "<=", high) for x, low, high in sides])
+        where = f", on small pieces that cover {box}," if sides else ""
+        return f"Interval arithmetic{where} shows that {g} is positive."
+
+    def _cases(self, step: Step, g: str, expr: Expr) -> str:
+        cases = (self._math(*sides_of(expr, relation)) for relation in ("<=", ">"))
+        return self._both(step, *cases)
+
+    def _whole(self, step: Step, g: str, n: Symbol, k: Expr) -> str:
+        return self._both(step, self._math(n, "<=", k), self._math(n, ">=", k + 1))
+
+    def _both(self, step: Step, first: str, second: str) -> str:
+        one, other = map(self._cite, step.premises)
+        return f"The case {first} {one}, and the case {second} {other}."
+
+    def _substitute(self, step: Step, g: str, x: Symbol, value: Expr) -> str:
+        return f"Here {self._math(x, '==', value)}, so {g} is {self._value(step.premises[0])}."
+
+    def _instance(self, step: Step, g: str, general: Goal, *values: tuple[Symbol, Expr]) -> str:
+        if not values:
+            region = written(general.region, self._notation)
+            return self._continued(step, g, f"This holds even for {region or 'all real values'}.")
+        moves = listed([f"{self._math(value)} for {self._math(x)}" for x, value in values])
+        return f"This {self._cite(step.premises[0])}, with {moves}."
+
+    def _parts(self, step: Step, g: str, operation: str, *_: Expr) -> str:
+        first, second = map(self._value, step.premises)
+        return f"It is the {operation} of {first} and {second}."
+
+    def _compare(self, step: Step, g: str, small: Expr, large: Expr, power: Rational) -> str:
+        sides = f"This says that {self._math(small, '<=', large)}."
+        if not power:
+            difference = self._value(step.premises[0])
+            return f"{sides} Both sides are positive, and their logarithms differ by {difference}."
+        right, difference = map(self._value, step.premises)
+        powers = "squares" if power == 2 else f"powers of order {power}"
+        return f"{sides} The right side is {right}, and the sides' {powers} differ by {difference}."
+
+    def _interior(self, step: Step, g: str, *_: Any) -> str:
+        return self._continued(step, g, "By continuity, these inequalities may be taken as strict.")
+
+    def _within(self, span: Span) -> str:
+        gaps = written(span.region[len(span.rest) :], self._notation)
+        return f"As a function of {self._math(span.x)}" + (f" on {gaps}," if gaps else ",")
+
+    def _limit(self, step: Step, span: Span, end: Expr, premise: Step | None) -> str:
+        stirling = (
+            ", by Stirling's formula"
+            if end == oo and step.goal.expr.has(loggamma, polygamma)
+            else ""
+        )
+        return f"As {self._math(span.x, '->', end)} it tends to {self._value(premise)}{stirling}."
+
+    def _monotone(self, step: Step, g: str, span: Span, direction: int) -> str:
+        slope, least = step.premises
+        moves, its = ("increases", "its") if direction > 0 else ("decreases", "minus its")
+        reason = (
+            f"{self._within(span)} {g} {moves}, since {its} derivative is {self._value(slope)}."
+        )
+        return (
+            f"{reason} {self._limit(step, span, span.low if direction > 0 else span.high, least)}"
+        )
+
+    def _concave(self, step: Step, g: str, span: Span) -> str:
+        bend, *ends = step.premises
+        reason = f"is concave, since minus its second derivative is {self._value(bend)}."
+        limits = (self._limit(step, span, *pair) for pair in zip(span[1:3], ends, strict=True))
+        return f"{self._within(span)} {g} {reason} {' '.join(limits)}"
+
+    def _convex(self, step: Step, g: str, span: Span, least: Expr) -> str:
+        bend, value = map(self._value, step.premises)
+        return (
+            f"{self._within(span)} {g} is convex, since its second derivative is {bend}. Its "
+            f"derivative vanishes at {self._math(span.x, '==', least)}, so its least value is there, "
+            f"and is {value}."
+        )
+
+    def _recurrence(self, step: Step, g: str, span: Span) -> str:
+        fall, limit = step.premises
+        reason = f"When {self._math(span.x)} rises by 1, {g} falls by {self._value(fall)}."
+        return f"{reason} {self._limit(step, span, oo, limit)}"
+
+
+def written_steps(proofs: Sequence[Step | None], notation: Notation) -> tuple[str, list[str]]:
+    """A sentence that leads from the statement to the steps, and the steps."""
+    writer = Writer(notation)
+    numbers = [str(writer.number(step)) for step in proofs if step]
+    if len(proofs) == 1:
+        return (
+            f"The right side minus the left is {notation.inline(notation.name(1))}.",
+            writer.steps,
+        )
+    shown = listed(numbers) if len(numbers) <= 12 else f"{', '.join(numbers[:3])} and so on"
+    return f"The right side minus the left is, case by case, that of steps {shown}.", writer.steps
