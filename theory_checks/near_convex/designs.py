@@ -54,8 +54,10 @@ def weighted_rows(rng, dims=(1, 2, 4, 8)):
     d = rng.choice(dims)
     n = max(4, d * rng.choice([2, 4, 64 // d]))
     X = rng.choice(SHAPES)(rng, n, d) * 10 ** rng.uniform(-3, 3)
-    decades = rng.choice([0, 4])
-    return X, 10 ** (rng.uniform(-3, 3) + decades * rng.uniform(-0.5, 0.5, len(X)))
+    relative = 10 ** (rng.choice([0, 4, 4]) * rng.uniform(-0.5, 0.5, len(X)))
+    # Where the light rows are the long ones, a wrong power of the weights shows.
+    X /= relative[:, None] ** rng.choice([0, 2])
+    return X, relative * 10 ** rng.uniform(-3, 3)
 
 
 def labelled_rows(rng):

@@ -63,8 +63,10 @@ def lemma_27(X, weights, z):
 
 
 def lemma_27_with_plain_weights(X, weights, z):
-    U = nc.fsvd(X, loss=nc.Lz(1), weights=weights).U
-    return weights * np.sum(np.abs(U) ** z, axis=1)
+    """With the largest weight scaled to 1, so that it is right whenever the weights are equal."""
+    relative = weights / weights.max()
+    U = nc.fsvd(X, loss=nc.Lz(1), weights=relative).U
+    return relative * np.sum(np.abs(U) ** z, axis=1)
 
 
 @printed(

@@ -30,7 +30,7 @@ pytestmark = pytest.mark.slow
 
 EPSILONS = 0.5, 1e-2, 1e-4, 1e-6
 DELTA = 0.01
-TRIALS = 100
+TRIALS = 300
 
 
 @printed(
