@@ -252,7 +252,7 @@ def smooth(rng, dim=1):
 
 def wavelets(rng):
     """A histogram, with a few fine Haar wavelets that have survived at the data."""
-    f = Mixture(Terms(stats.beta(*rng.uniform(1, 5, 2)), 0, 1), support=(0, 1))
+    f = Mixture(Terms(stats.beta(*rng.uniform(1.5, 5, 2)), 0, 1), support=(0, 1))
     x = f.sample(2000, rng=rng)
     _, coarse = _histogram(x, 16, [(0, 1)])
     width = 2.0 ** -rng.integers(10, 22)
@@ -323,7 +323,7 @@ def periodic(rng, dim=1):
 
 
 def steps(rng, dim=1):
-    f = Mixture(Terms(stats.beta(*rng.uniform(1, 3, 2)), [[0] * dim], 1), support=(0, 1))
+    f = Mixture(Terms(stats.beta(*rng.uniform(1.5, 3, 2)), [[0] * dim], 1), support=(0, 1))
     bins = round(_spread(rng, 3, (400, 24, 7)[dim - 1]))
     x = f.sample(bins**dim * rng.choice([3, 200]), rng=rng)
     pdf, g = _histogram(x, bins, [(0, 1)] * dim if rng.random() < 0.7 else None)

@@ -76,6 +76,10 @@ def test_the_losses_at_points_are_their_definitions():
     assert Lp(2000)(TARGET, guess) == pytest.approx(high, rel=1e-4)
 
 
+def test_a_supremum_that_no_float_comes_near_is_the_limit():
+    assert resolve("sup")(stats.beta(1, 1.02), stats.uniform()) == pytest.approx(1)
+
+
 def test_a_smaller_tolerance_gives_a_smaller_error():
     for found in awkward.findings("steps", seed=1, rtol=1e-5):
         assert found.miss < 3e-5, found
@@ -260,8 +264,8 @@ def test_the_risk_splits_into_the_exact_bias_and_variance():
         (lambda: Lp(1)(TARGET, lambda x: x * math.nan), "one finite value for each row"),
         (lambda: Lp(1)(TARGET, KDE([[0, 0]], bandwidth=1)), "the estimate has 2"),
         (lambda: Lp(1)(TARGET, lambda x: 1 + np.cos(x)), "does not die away"),
-        (lambda: Lp(2)(stats.gamma(0.5), NORMAL), r"without bound near \[0.0\]"),
-        (lambda: resolve("sup")(stats.beta(2, 0.5), NORMAL), r"without bound near \[1.0\]"),
+        (lambda: Lp(2)(stats.gamma(0.5), NORMAL), r"a pole near \[0.0\]"),
+        (lambda: resolve("sup")(stats.beta(2, 0.5), NORMAL), r"a pole near \[1.0\]"),
         (lambda: resolve("w1")(TARGET, lambda x: 3 * guess(x)), "its integral is 3"),
         (lambda: resolve("w1")(Cusp(2.0, 2), guess), "at most 1"),
         (lambda: resolve("sup")(Cusp(2.0, 4), guess), "at most 3"),

@@ -93,8 +93,8 @@ def integrate(
 def pole_in(explorer: Explorer, cell: int) -> ValueError:
     point = explorer.chart.points(explorer.mesh.low[cell])[0].round(9)
     return ValueError(
-        f"the truth or the estimate grows without bound near {point.tolist()}, so this loss may be "
-        "infinite; use one that a pole affects less, such as 'l1' or 'hellinger'"
+        f"the truth or the estimate has a pole near {point.tolist()}, or a spike too narrow for "
+        "floats, so this loss may be infinite; a pole affects 'l1' and 'hellinger' less"
     )
 
 

@@ -33,8 +33,11 @@ class Nodes(NamedTuple):
     def of(cls, chart: Chart, mesh: Mesh, cells: Indices) -> "Nodes":
         """The nodes of these cells, with both functions zero."""
         low = mesh.low[cells]
-        sides = mesh.high[cells] - low
+        high = mesh.high[cells]
+        sides = high - low
         places = low[:, None] + sides[:, None] * rule_for(low.shape[1]).nodes
+        # In the least cells an outer node would round onto the face, where a pole may be.
+        places = np.clip(places, np.nextafter(low, high)[:, None], np.nextafter(high, low)[:, None])
         x, jacobian = chart.points(places)
         zeros = np.zeros(jacobian.shape)
         return cls(cells, x, jacobian * sides.prod(axis=1, keepdims=True), zeros, zeros)

@@ -7,7 +7,7 @@ import numpy as np
 from kdecore._utils.validation import Array, Indices, Mask
 from kdecore.targets.quadrature import mesh as combinations
 
-_FINEST = 1e-11  # of a cell's distance from 0. Below this its outer nodes round onto its faces.
+_FINEST = 2e-14  # of a cell's distance from 0, which leaves it a hundred floats
 
 
 @dataclass(frozen=True)

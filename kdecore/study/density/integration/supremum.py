@@ -57,7 +57,8 @@ def supremum(explorer: Explorer, rtol: float) -> Integral:
         able = explorer.mesh.can_cut(cells, axes)
         at_the_end = len(records) > MOST_ROUNDS or not able[peaks[cells].argmax()]
         if at_the_end and gain > best / 100:
-            raise pole_in(explorer, int(peaks.argmax()))
+            limit = _limit(explorer, int(peaks.argmax()), best)
+            return Integral(limit, rtol * limit)
         if at_the_end or explorer.spent >= MOST_NODES:
             return Integral(best, max(gain, rtol * best))
         cells = cells[able]
@@ -65,3 +66,17 @@ def supremum(explorer: Explorer, rtol: float) -> Integral:
         # A few nodes may chance to look smooth, so a cell is never trusted much beyond its parent.
         inherited = np.repeat(rises[cells], explorer.mesh.ways, axis=0) / _SMOOTHING
         peaks[cells] = rises[cells] = 0
+
+
+def _limit(explorer: Explorer, cell: int, best: float) -> float:
+    """Where the gap still grows in the least cell, its limit is on a face, as for x^0.05 at 0."""
+    low = explorer.mesh.low[cell]
+    high = explorer.mesh.high[cell]
+    middle = (low + high) / 2
+    on_axis = np.eye(explorer.dim, dtype=bool)
+    faces = np.concatenate([np.where(on_axis, end, middle) for end in (low, high)])
+    estimate = explorer.estimate(explorer.chart.points(middle[None])[0])
+    limit = float(np.abs(estimate - explorer.truth(explorer.chart.points(faces)[0])).max())
+    if not best < limit < np.inf:
+        raise pole_in(explorer, cell)
+    return limit

@@ -69,6 +69,8 @@ class Lp(FunctionDistance):
         def from_the_peak(explorer: Explorer) -> Integral:
             nonlocal scale
             explorer.slack = 1 / self.p
+            # A high power hides a lesser peak that the nodes have not yet resolved.
+            integrate(explorer, lambda nodes: np.square(nodes.gap / scale), goal)
             scale = supremum(explorer, goal.rtol / self.p).value or 1.0
             return integrate(explorer, powers, goal)
 
