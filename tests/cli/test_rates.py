@@ -47,6 +47,12 @@ def fit(sample):
 def centre(target, estimate):
     return abs(estimate.pdf(np.zeros((1, 1))) - target.pdf(0.0))
 
+def blur(sample, sigma, rng):
+    return sample + sigma * rng.normal(size=sample.shape)
+
+def rate(n, sigma):
+    return sigma / n**0.5
+
 def stall(sample):
     open(f"{os.getpid()}.pid", "w").close()
     time.sleep(300)
@@ -61,10 +67,29 @@ def test_an_estimator_and_a_loss_come_from_the_current_folder(tmp_path, monkeypa
     assert result.exit_code == 0
     first, second = result.stdout.splitlines()[2:4]
     assert first.split()[:5] == ["risk", "of", "fit,", "l1", "-0.333"]
-    assert first.endswith("agrees")
+    assert first.endswith("agrees on this density")
     assert second.startswith("risk of fit, centre")
     assert set(pd.read_csv("out/slopes.csv").method) == {"fit", "full"}
     assert "<table>" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_a_model_an_estimand_a_grid_and_a_theory_are_options(tmp_path, monkeypatch):
+    (tmp_path / "my_model.py").write_text(MINE)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    problem = "--estimator numpy:mean --estimand mode --observe my_model:blur"
+    result = rates(f"{problem} --grid sigma=1/2,400 --theory my_model:rate --tolerance 99", "out")
+    assert result.exit_code == 0
+    slopes = pd.read_csv("out/slopes.csv")
+    assert list(slopes.theory) == [-0.5, -0.5, 1, 1]
+    assert list(slopes.sigma[:2]) == [0.5, 400]
+    assert "risk of mean, absolute, n = 4096 (against sigma)" in result.stdout
+
+
+def test_a_users_own_report_is_not_overwritten(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    assert "overwritten" in rates("--methods random", tmp_path).stderr
+    assert (tmp_path / "report.html").read_text() == "mine"
 
 
 @pytest.mark.slow
@@ -103,7 +128,12 @@ def test_failed_trials_end_with_an_error_that_names_their_table(tmp_path, monkey
         ("--methods random,halvign", "halving"),
         ("--kernel gauss", "gaussian"),
         ("--jobs 0", "jobs"),
-        ("--loss kl", "unknown loss"),
+        ("--loss kull", "unknown loss"),
+        ("--estimand energy", "--estimator"),
+        ("--estimator numpy:mean --estimand mean", "entropy"),
+        ("--grid alpha", "alpha=0.5,1"),
+        ("--grid alpha=1,2", "nothing asks"),
+        ("--theory fast", "a theory is"),
         ("--estimator nowhere:fit", "No module named 'nowhere'"),
         ("--estimator math:pi", "must be a function"),
         (f"--max-n {10**13}", "lower n"),
