@@ -27,6 +27,7 @@ import scipy.stats
 
 import kdecore
 from kdecore.study import Results, Study, sweep, tables
+from kdecore.study.sweeps import store
 from kdecore.study.sweeps.fingerprint import Fingerprint
 from kdecore.targets import Lacunary
 
@@ -137,6 +138,7 @@ def make(closed, options):
             library.attribute, options.field, options.inherited, helper(), mine_settings.VALUE,
             mine_inner.value(), part.value(), np.loadtxt(f"data{n}.txt"), cached(), kept(),
             os.environ["MINE"], sorted(os.listdir("parts")), pathlib.Path("flag").exists(),
+            os.access("mark", os.F_OK),
         ]}
     return trial
 
@@ -157,7 +159,7 @@ trial = make(@closure@, Options(@field@))
     "cached.txt": "@cached@",
     "kept.txt": "@kept@",
 }
-PLACES = [*re.findall(r"@(\w+)@", "".join(PROJECT.values())), "variable", "listing", "flag"]
+PLACES = [*re.findall(r"@(\w+)@", "".join(PROJECT.values())), "variable", "listing", "flag", "mark"]
 
 
 def write_project(numbers, monkeypatch, comment=""):
@@ -168,9 +170,10 @@ def write_project(numbers, monkeypatch, comment=""):
     monkeypatch.setenv("MINE", str(numbers["variable"]))
     shutil.rmtree("parts", ignore_errors=True)
     Path("parts", str(numbers["listing"])).mkdir(parents=True)
-    Path("flag").unlink(missing_ok=True)
-    if numbers["flag"] % 2:
-        Path("flag").touch()
+    for name in "flag", "mark":
+        Path(name).unlink(missing_ok=True)
+        if numbers[name] % 2:
+            Path(name).touch()
 
 
 def run_project(**options):
@@ -217,20 +220,17 @@ def test_an_edit_to_one_file_reruns_only_the_trials_that_read_it():
         assert calls() == 2
 
 
-def test_a_failure_is_retried_with_its_seed(monkeypatch):
-    def trial(n, rng):
-        note_a_call()
-        return {"draw": rng.random(), "length": len(np.ones(n))}
+def meets_trouble(n, rng, trouble):
+    """NumPy's options stand in for what a trial cannot know, such as the memory that is free."""
+    if n == np.get_printoptions()["precision"]:
+        raise trouble
+    return counted(n, rng)
 
-    def short_of_memory(n):
-        if n == 2:
-            raise MemoryError
-        return [1]
 
-    with monkeypatch.context() as patch:
-        patch.setattr(np, "ones", short_of_memory)
-        with pytest.warns(UserWarning, match="MemoryError"):
-            sweep(trial, GRID, out="out")
+def test_a_failure_is_retried_with_its_seed():
+    trial = functools.partial(meets_trouble, trouble=MemoryError)
+    with np.printoptions(precision=2), pytest.warns(UserWarning, match="MemoryError"):
+        sweep(trial, GRID, out="out")
     calls()
     resumed = sweep(trial, GRID, out="out")
     assert calls() == 1
@@ -319,6 +319,13 @@ def test_what_cannot_be_known_is_rerun_and_the_reason_is_given(trial, reason):
         with pytest.warns(UserWarning, match=f"{reason}.*run again"):
             assert [row["value"] for row in sweep(trial, GRID, out="out")] == [value] * 2
     sweep(trial, GRID)  # With no folder there is nothing to say.
+
+
+@pytest.mark.parametrize(
+    "read", [lambda: pd.read_parquet("a"), lambda: pd.read_hdf("a"), lambda: globals()["GRID"]]
+)
+def test_a_read_that_cannot_be_watched_is_a_doubt(read):
+    assert Fingerprint(read).doubts
 
 
 def test_hidden_state_is_not_reused():
@@ -415,9 +422,9 @@ def test_a_change_to_the_library_or_to_a_package_reruns_everything(monkeypatch):
     sweep(counted, GRID, out="out")
     monkeypatch.setitem(tables.PROVENANCE, "kdecore_source", "edited")
     sweep(counted, GRID, out="out")
-    with sqlite3.connect("out/trials.sqlite") as store:
-        store.execute("UPDATE inputs SET inputs = replace(inputs, 'tqdm-', 'tqdm-0')")
-    store.close()
+    with sqlite3.connect("out/trials.sqlite") as database:
+        database.execute("UPDATE inputs SET inputs = replace(inputs, 'tqdm-', 'tqdm-0')")
+    database.close()
     sweep(counted, GRID, out="out")
     assert calls() == 6
 
@@ -461,19 +468,19 @@ def test_a_kill_loses_less_than_a_second_of_work():
     assert list(saved.draw) == [row["draw"] for row in fresh]
 
 
-def test_an_interrupt_loses_nothing_and_leaves_nothing_watched(monkeypatch):
-    def trial(n, rng):
-        return counted(np.ones(n), rng)
+def test_long_trials_that_end_together_are_both_saved_at_once():
+    with store.opened("out") as writer:
+        for key in "ab":
+            writer.keep({key: "1"}, frozenset(), seconds=600)
+        with store.opened("out") as reader:
+            assert reader.find(["a", "b"]) == {"a": "1", "b": "1"}
 
-    def interrupted(n):
-        if n == 2:
-            raise KeyboardInterrupt
 
+def test_an_interrupt_loses_nothing_and_leaves_nothing_watched():
+    trial = functools.partial(meets_trouble, trouble=KeyboardInterrupt)
     before = os.stat, type(os.environ)
-    with monkeypatch.context() as patch:
-        patch.setattr(np, "ones", interrupted)
-        with pytest.raises(KeyboardInterrupt):
-            sweep(trial, GRID, out="out")
+    with np.printoptions(precision=2), pytest.raises(KeyboardInterrupt):
+        sweep(trial, GRID, out="out")
     assert (os.stat, type(os.environ)) == before
     sweep(trial, GRID, out="out")
     assert calls() == 2
@@ -521,15 +528,15 @@ def test_a_sweep_may_move_along_its_grid_but_another_is_refused():
 @pytest.mark.parametrize("release", ["1d9b932", "4b52dbb"])
 def test_a_study_goes_on_in_an_earlier_releases_folder(release):
     shutil.copytree(FIXTURES / release / "study", "out")
-    with sqlite3.connect("out/trials.sqlite") as store:
-        store.execute("CREATE TABLE IF NOT EXISTS trials (key PRIMARY KEY, loss, kept, error)")
-        old = set(store.iterdump())
+    with sqlite3.connect("out/trials.sqlite") as database:
+        database.execute("CREATE TABLE IF NOT EXISTS trials (key PRIMARY KEY, loss, kept, error)")
+        old = set(database.iterdump())
     manifest = json.loads(Path("out/manifest.json").read_bytes())
     first = manifest["settings"][0]
     study = Study(targets={first["target"]: Lacunary()}, n=[first["n"]], bandwidth=0.02)
     assert study.run("out").losses == Results.load("out").losses
-    assert old <= set(store.iterdump())
-    store.close()
+    assert old <= set(database.iterdump())
+    database.close()
 
 
 def test_a_damaged_store_is_named():

@@ -29,10 +29,6 @@ from kdecore.study.sweeps.workers import (
 Task: TypeAlias = tuple[Work, Mapping[str, Any]]
 
 
-def worker_count(jobs: int | None) -> int:
-    return 1 if jobs == 1 else effective_n_jobs(jobs)
-
-
 class Dispatcher:
     """Workers outlive a run, and import modules for themselves, so their code may differ.
 
@@ -50,7 +46,7 @@ class Dispatcher:
         is_outdated = forget(found)
         if is_watched:
             self._brief = replace(self._brief, memory=Memory(values))
-        if worker_count(jobs) > 1:
+        if effective_n_jobs(jobs) > 1:
             digests = {member: digest_of(member) or "" for member in found.members}
             surroundings = Surroundings.current() if _has_own_workers() else None
             self._brief = replace(self._brief, digests=digests, surroundings=surroundings)
@@ -76,7 +72,7 @@ class Dispatcher:
         calls = (
             (self._brief, place, Parcel(work), trials) for place, (work, trials) in enumerate(tasks)
         )
-        if worker_count(self._jobs) == 1 and (self._jobs == 1 or _has_own_workers()):
+        if effective_n_jobs(self._jobs) == 1:
             yield from (perform(*call) for call in calls)
             return
         jobs = [delayed(perform)(*call) for call in calls]
@@ -85,7 +81,7 @@ class Dispatcher:
             return
         # The multiprocessing back end returns only whole lists, so short ones limit what is lost.
         with Parallel(self._jobs) as workers:
-            for block in blocks(len(jobs), 8 * worker_count(self._jobs)):
+            for block in blocks(len(jobs), 8 * effective_n_jobs(self._jobs)):
                 yield from workers(jobs[block])
 
     def _remedy(self, differences: list[Member]) -> None:

@@ -17,14 +17,14 @@ from functools import cache
 from hashlib import sha256
 from importlib.machinery import EXTENSION_SUFFIXES
 from inspect import isgetsetdescriptor
-from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from kdecore.study.sweeps.inputs import contents
 from kdecore.study.sweeps.origins import installation, is_importable
-from kdecore.study.sweeps.references import Global, module_names, references, users_module
+from kdecore.study.sweeps.references import Global, module_names, names_in, references, users_module
 
 Member: TypeAlias = tuple[str, str]
 """A module's name, and a name in it."""
@@ -33,7 +33,8 @@ _ATOMS = {type(None), type(...), bool, float, complex, str, bytes}
 # These say nothing of behaviour, and vary between processes or with what has been asked of a class.
 _BOOKKEEPING = {
     *("__doc__", "__module__", "__dict__", "__weakref__", "__slotnames__", "__firstlineno__"),
-    *("__annotations__", "__annotations_cache__", "__annotate_func__", "_abc_impl"),
+    *("__annotations__", "__annotations_cache__", "__annotate__", "__annotate_func__"),
+    *("__classdictcell__", "_abc_impl"),
 }
 _MODULE_BOOKKEEPING = {
     *("__name__", "__doc__", "__package__", "__loader__", "__spec__", "__file__", "__path__"),
@@ -49,6 +50,7 @@ _LOOKS_UP_CODE = {
 _READS_UNSEEN = {
     *("h5py", "tables", "netCDF4", "xarray", "pyarrow", "polars", "duckdb", "cv2", "rasterio"),
     *("soundfile", "rpy2", "ctypes", "cffi", "multiprocessing", "dask", "distributed", "ray"),
+    *("read_parquet", "read_feather", "read_orc", "read_hdf", "HDFStore", "safetensors"),
 }
 """They open files in compiled code or in other processes, where that cannot be watched."""
 
@@ -97,8 +99,8 @@ class Fingerprint:
             elif (id(item), by_name) in seen:
                 digest.update(f"seen {seen[id(item), by_name][0]},".encode())
             else:
-                # Whether equal constants are one object depends on how their module was loaded.
-                if type(item) not in (tuple, frozenset, CodeType, slice):
+                # Whether two of these are one object depends on how their code was loaded.
+                if type(item) not in (tuple, frozenset, CodeType, CellType, slice):
                     seen[id(item), by_name] = len(seen), item  # Holding it keeps its id taken.
                 by_name = self._note(item, by_name)
                 parts = self._parts_or_doubt(item, by_name)
@@ -142,6 +144,9 @@ class Fingerprint:
             yield from (str(item.dtype), item.shape, sha256(item.tobytes()).digest())
         elif kind is FunctionType:
             yield from self._function_parts(item)
+        elif kind is CellType:
+            with suppress(ValueError):  # It is empty.
+                yield item.cell_contents
         elif kind is CodeType:
             yield from (item.co_code, item.co_exceptiontable, item.co_consts, item.co_name)
             yield from (item.co_names, item.co_varnames, item.co_freevars, item.co_cellvars)
@@ -193,9 +198,10 @@ class Fingerprint:
         if installed and is_importable(function) and installation(function.__module__):
             yield from (installed, function.__qualname__)
             return
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # The cell is empty.
-                yield cell.cell_contents
+        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        if installed:
+            cells.pop("dispatch_cache", None)  # `singledispatch` fills it as it is used.
+        yield from cells.values()
         yield from (function.__code__, function.__defaults__, function.__kwdefaults__)
         yield from (vars(function), installed)
         if not installed and not self._shallow:
@@ -210,11 +216,11 @@ class Fingerprint:
                 yield self._imported(name, function)
 
     def _imported(self, name: str, function: FunctionType) -> Any:
-        if not (installed := installation(name)):
+        if not (installed := installation(name.partition(".")[0])):
             return users_module(name)
         self._check_library(name, function)
         # What is then asked of the module is not a global's attribute, but is among the names.
-        for attribute in function.__code__.co_names:
+        for attribute in names_in(function.__code__):
             self._check_library(f"{name}.{attribute}", function)
         return installed
 
@@ -231,7 +237,7 @@ class Fingerprint:
                 break
             if installation(value.__name__):
                 self._check_library(f"{value.__name__}.{attribute}", function)
-                return named, sys.argv if value is sys and attribute == "argv" else None
+                return named, _setting(value, attribute)
             if attribute not in vars(value):
                 break
             named = _Named(value.__name__, attribute, vars(value)[attribute], is_attribute=True)
@@ -241,19 +247,19 @@ class Fingerprint:
         return named
 
     def _check_library(self, name: str, function: FunctionType) -> None:
-        package = name.partition(".")[0]
         if name in _LOOKS_UP_CODE:
             call = name.removeprefix("builtins.")
             self.doubts.append(f"{function.__name__} finds code by {call}, and not by its name")
-        elif package in _READS_UNSEEN:
-            self.doubts.append(f"{function.__name__} uses {package}, which may read files unseen")
+        parts = name.split(".")
+        for reader in _READS_UNSEEN.intersection(parts if parts[0] == "pandas" else parts[:1]):
+            self.doubts.append(f"{function.__name__} uses {reader}, which may read files unseen")
 
     def _object_parts(self, item: Any) -> Iterator[Any]:
         kind = type(item)
         yield kind
         if kind is _CACHED:
             self.caches.append(item)
-            yield item.__wrapped__
+            yield vars(item)
         elif _module_of(kind).startswith("numba.") and hasattr(item, "__wrapped__"):
             self.compiled.append(item)
             yield from (item.__wrapped__, getattr(item, "targetoptions", None))
@@ -285,6 +291,13 @@ class Fingerprint:
             yield from (list(part) if isinstance(part, Iterator) else part for part in recipe)
         if not installation(_module_of(type(item))):  # Its own recipe may leave state out.
             yield getattr(item, "__dict__", None)
+
+
+def _setting(module: ModuleType, name: str) -> Any:
+    """An installed module's attribute, if it is of a kind that the user may have set."""
+    value = vars(module).get(name)
+    is_patch = type(value) is FunctionType and not installation(value.__globals__.get("__name__"))
+    return value if is_patch or type(value) in {*_ATOMS, int} or value is sys.argv else None
 
 
 def _module_of(kind: type) -> str:

@@ -1,7 +1,7 @@
 """What a trial reads from outside its code: files, folders and environment variables.
 
-Python announces each file that is opened to an audit hook. It does not announce `os.stat` or a
-look at `os.environ`, so those are wrapped while a trial runs.
+Python announces each file that is opened to an audit hook. It does not announce a look for a
+file or at `os.environ`, so those are wrapped while a trial runs.
 """
 
 import os
@@ -9,7 +9,7 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache, wraps
 from hashlib import file_digest, sha256
@@ -155,6 +155,8 @@ class Watch:
             database = path.removeprefix("file:").partition("?")[0]
             self._ask("contents", database)
             self._ask("contents", f"{database}-wal")
+        elif event == "exists":
+            self._ask("kind", path)
         elif event == "stat":
             callers = {frame.f_code.co_name for frame in _library_frames()}
             self._ask("kind" if callers & _ASKS_FOR_KIND else "status", path)
@@ -227,11 +229,28 @@ def _announce(event: str, args: Any) -> None:
         _local.is_looking = False
 
 
-@wraps(os.stat)
-def _watched_stat(path: Any, **options: Any) -> os.stat_result:
-    if isinstance(path, str | bytes | os.PathLike):
-        _announce("stat", [path])
-    return _stat(path, **options)
+def _watched(function: Callable[..., Any]) -> Callable[..., Any]:
+    event = "stat" if function is _stat else "exists"
+
+    @wraps(function)
+    def watched(path: Any, *args: Any, **options: Any) -> Any:
+        if isinstance(path, str | bytes | os.PathLike):
+            _announce(event, [path])
+        return function(path, *args, **options)
+
+    return watched
+
+
+# On Windows the last three do not go through the first.
+_SILENT = [(os, "stat"), (os, "access"), *((os.path, n) for n in ("exists", "isfile", "isdir"))]
+_PLAIN = {place: getattr(*place) for place in _SILENT}
+_WATCHED = {place: _watched(function) for place, function in _PLAIN.items()}
+
+
+def _install(functions: dict[Any, Callable[..., Any]], environment: type) -> None:
+    for (module, name), function in functions.items():
+        setattr(module, name, function)
+    os.environ.__class__ = environment
 
 
 class _WatchedEnvironment(os._Environ):  # type: ignore[type-arg]
@@ -253,13 +272,11 @@ def watching() -> Iterator[set[Input]]:
     with _lock:
         _listen()
         _watches.append(watch)
-        os.stat = _watched_stat
-        os.environ.__class__ = _WatchedEnvironment
+        _install(_WATCHED, _WatchedEnvironment)
     try:
         yield watch.inputs
     finally:
         with _lock:
             _watches.remove(watch)
             if not _watches:
-                os.stat = _stat
-                os.environ.__class__ = os._Environ
+                _install(_PLAIN, os._Environ)

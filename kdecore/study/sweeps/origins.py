@@ -34,7 +34,8 @@ def installation(module_name: str | None) -> tuple[str, int] | None:
     if file is None or not is_installed(file):
         return None
     with suppress(OSError):
-        return name, Path(file).stat().st_mtime_ns
+        own_file = getattr(sys.modules.get(name), "__file__", None)
+        return name, Path(own_file or file).stat().st_mtime_ns
     return name, 0
 
 

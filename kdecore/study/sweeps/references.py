@@ -39,6 +39,14 @@ def references(code: CodeType) -> tuple[Global | Import, ...]:
     return tuple(found)
 
 
+def names_in(code: CodeType) -> Iterator[str]:
+    """Of globals and attributes alike, in the code and in the functions inside it."""
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from names_in(constant)
+
+
 def _own_references(code: CodeType) -> Iterator[Global | Import]:
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     for place, step in enumerate(steps):

@@ -9,11 +9,12 @@ from hashlib import sha256
 from typing import Any
 
 import numpy as np
+from joblib import effective_n_jobs
 from tqdm import tqdm
 
 from kdecore._utils.files import PathLike
 from kdecore._utils.progress import progress_bar, showing_progress
-from kdecore.study.sweeps.dispatch import Dispatcher, Task, worker_count
+from kdecore.study.sweeps.dispatch import Dispatcher, Task
 from kdecore.study.sweeps.fingerprint import Fingerprint
 from kdecore.study.sweeps.store import Store, opened
 from kdecore.study.sweeps.workers import Report
@@ -94,7 +95,7 @@ class Sweep:
 
     def _reports(self, tasks: list[Task]) -> Generator[Report, None, None]:
         if tasks and self._dispatcher is None:
-            is_checked = self._store or worker_count(self._jobs) > 1
+            is_checked = self._store or effective_n_jobs(self._jobs) > 1
             values = [value for value, _ in self._digests.values()] if is_checked else []
             self._dispatcher = Dispatcher(values, self._jobs, is_watched=bool(self._store))
         if self._dispatcher:
@@ -106,7 +107,7 @@ class Sweep:
         known = {key: report.results[key] for key in keys if _UNKNOWN not in key}
         doubts = [name for question, name, _ in report.inputs if question == "doubt"]
         if not doubts:
-            self._store.keep(known, report.inputs)
+            self._store.keep(known, report.inputs, report.seconds)
         elif known:
             self._explain(min(doubts))
 

@@ -34,6 +34,7 @@ class Store:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         self._unsaved: list[tuple[str, str, frozenset[Input]]] = []
+        self._unsaved_work = 0.0
         self._saved_at = time.monotonic()
         self._are_unchanged = cache(self._check)
         connection.execute("PRAGMA synchronous = NORMAL")
@@ -48,14 +49,17 @@ class Store:
         rows = [row for key in keys for row in self._connection.execute(query, [key])]
         return {key: result for key, result, inputs in rows if self._are_unchanged(inputs)}
 
-    def keep(self, results: Mapping[str, str], inputs: frozenset[Input]) -> None:
+    def keep(self, results: Mapping[str, str], inputs: frozenset[Input], seconds: float) -> None:
+        """`seconds` is what they took: long trials on several workers may end at one moment."""
         self._unsaved += [(key, result, inputs) for key, result in results.items()]
-        if time.monotonic() - self._saved_at > _SECONDS_UNSAVED:
+        self._unsaved_work += seconds
+        if max(self._unsaved_work, time.monotonic() - self._saved_at) > _SECONDS_UNSAVED:
             self.save()
 
     def save(self) -> None:
         rows = self._unsaved
         self._unsaved = []
+        self._unsaved_work = 0.0
         with self._connection:
             numbers = {inputs: self._number(inputs) for inputs in {row[2] for row in rows}}
             self._connection.executemany(

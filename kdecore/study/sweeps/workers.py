@@ -6,6 +6,7 @@ import os
 import pickle
 import sys
 import threading
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -88,6 +89,7 @@ class Report(NamedTuple):
     task: int
     results: dict[str, str]
     inputs: frozenset[Input] = frozenset()
+    seconds: float = 0.0
     differences: tuple[Member, ...] = ()
 
 
@@ -133,6 +135,7 @@ def perform(brief: Brief, task: int, parcel: Parcel, trials: Mapping[str, Any]) 
             differences, memory = _prepared[brief.name]
         if differences:
             return Report(task, {}, differences=differences)
+    start = time.monotonic()
     work = parcel.open()
     with serial_blas(), showing_progress(False):
         if memory is None:
@@ -140,7 +143,7 @@ def perform(brief: Brief, task: int, parcel: Parcel, trials: Mapping[str, Any]) 
         with watching() as read:
             results = _results(work, trials)
     inputs = {*memory.inputs_of(read), Input("packages", packages_in_use(), "present")}
-    return Report(task, results, frozenset(inputs))
+    return Report(task, results, frozenset(inputs), time.monotonic() - start)
 
 
 def _results(work: Work, trials: Mapping[str, Any]) -> dict[str, str]:
