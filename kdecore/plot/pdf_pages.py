@@ -58,6 +58,6 @@ class _OwnFonts:
 @contextmanager
 def truetype_page(pages: PdfPages) -> Iterator[None]:
     """What is saved to `pages` in this block is set in TrueType."""
-    file = pages._ensure_file()  # type: ignore[attr-defined]
+    file = pages._ensure_file()
     with vars(file).setdefault("writeFonts", _OwnFonts(file)).in_use():
         yield

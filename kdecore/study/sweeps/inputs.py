@@ -253,7 +253,7 @@ def _install(functions: dict[Any, Callable[..., Any]], environment: type) -> Non
     os.environ.__class__ = environment
 
 
-class _WatchedEnvironment(os._Environ):  # type: ignore[type-arg]
+class _WatchedEnvironment(os._Environ):
     def __getitem__(self, name: str) -> str:
         _announce("variable", [name])
         return super().__getitem__(name)

@@ -68,7 +68,7 @@ class Sweep:
         if self._store:
             stored = self._store.find([key for key in trials if key not in results])
             results |= {key: json.loads(text) for key, text in stored.items()}
-        tasks = [
+        tasks: list[Task] = [
             (work, missing)
             for work, batch in batches
             if (missing := {key: trial for key, trial in batch.items() if key not in results})
