@@ -142,7 +142,9 @@ def test_every_verdict_in_every_format(tmp_path, workers):
     assert rows["swapped"]["rejects"] == "a cube; a cut of 1%"
     assert rows["loose"]["summary"] == "'=1+1"
     markdown = (tmp_path / "ledger.md").read_text(encoding="utf-8")
-    assert r"| true | 2x ≤ 1 + x², \|50%\| of a\_b & `c_d` ℓ₂ᵀ | no counterexample found |" in markdown
+    assert (
+        r"| true | 2x ≤ 1 + x², \|50%\| of a\_b & `c_d` ℓ₂ᵀ | no counterexample found |" in markdown
+    )
     assert "| proved (where defined) |" in markdown
     assert "| refuted at x=1 |" in markdown
     assert r"\textbar{}50\%\textbar{} of a\_b \&" in (tmp_path / "ledger.tex").read_text("ascii")

@@ -5,7 +5,16 @@ from fractions import Fraction
 import numpy as np
 from hypothesis import strategies as st
 
-from kdecore.testing import Interval, Positive, Reals, assert_at_most, between, numbers, scales, vectors
+from kdecore.testing import (
+    Interval,
+    Positive,
+    Reals,
+    assert_at_most,
+    between,
+    numbers,
+    scales,
+    vectors,
+)
 from theory_checks.checking import printed, repaired
 
 # Equal exponents, or one entry, would meet Lemma 18 with equality and test nothing.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from flint import arb
-from sympy import Expr, Rational, S, Symbol, log, oo
+from sympy import Expr, Rational, S, Symbol, exp, log, oo
 
 from kdecore.testing.proof.checker.enclosures import is_positive, on_balls
 from kdecore.testing.proof.checker.identities import domain, holds, is_defined
@@ -86,10 +86,12 @@ def parts(goal: Goal, operation: str, first: Expr, second: Expr) -> list[Goal]:
 
 
 def compare(goal: Goal, small: Expr, large: Expr, power: Rational) -> list[Goal]:
-    """Compare logarithms, if the power is 0, or else these powers of the sides."""
+    """Compare these powers of the sides, or their logarithms (0) or exponentials (-1)."""
     _equal(large - small, goal.expr, goal.region)
-    require(power.is_Integer and power >= 0, "the power is not whole")
+    require(power.is_Integer and power >= -1, "the power is not whole")
     require(is_defined(small, goal.region), "a side may be undefined")
+    if power == -1:
+        return [Goal(exp(large) - exp(small), goal.region)]
     if power:
         return [Goal(large, goal.region), Goal(large**power - small**power, goal.region)]
     require(

@@ -65,7 +65,14 @@ def _sign(ring: Ring, expr: Expr) -> str:
 
 
 @lru_cache(maxsize=50_000)
+def _hard(condition: Condition) -> set[Expr]:
+    return {atom for atom in Ring([condition.expr]).atoms if atom.free_symbols and atom.args}
+
+
+@lru_cache(maxsize=50_000)
 def _question(claim: Condition, region: Region) -> str:
+    # A condition with many other functions in it would slow Z3, and seldom helps.
+    region = tuple(c for c in region if c.relation != "whole" and len(_hard(c) - _hard(claim)) < 4)
     exprs = [expr for each in (claim, *region) for expr in (each.expr, each.unless)]
     ring = Ring([*exprs, pi] if any(expr.has(sin, cos) for expr in exprs) else exprs)
 
@@ -88,7 +95,7 @@ def follows(claim: Condition, region: Region) -> bool:
         return True
     if claim.relation == "whole":
         return bool(claim.expr.is_Integer)
-    question = _question(claim, tuple(each for each in region if each.relation != "whole"))
+    question = _question(claim, region)
     seconds = PATIENCE.get()()
     answer, tried = _ANSWERS.get(question, (z3.unknown, 0.0))
     if answer == z3.unknown and seconds > tried:

@@ -6,10 +6,10 @@ from contextlib import suppress
 from functools import partial
 from itertools import count, islice
 
-from kdecore.testing.proof.finder import calculus, lines, splitting, variables
+from kdecore.testing.proof.finder import calculus, lines, rewriting, splitting, variables
 from kdecore.testing.proof.finder.plans import Later, Plan
 from kdecore.testing.proof.finder.sampling import seems_true
-from kdecore.testing.proof.goals import Goal, Invalid
+from kdecore.testing.proof.goals import Goal, Invalid, magnitude
 
 Tactic = Callable[[Goal], Iterator[Plan | Later]]
 
@@ -17,15 +17,18 @@ _FORCED: list[Tactic] = [
     splitting.absolute_values,
     splitting.widenings,
     splitting.holes,
-    lines.interval,
     splitting.openings,
 ]
 """The first of these that applies is the only one tried."""
 _CHOSEN: dict[Tactic, float] = {
-    splitting.products: 0.5,
+    lines.interval: 0,
+    rewriting.products: 0.2,
     variables.scalings: 0.5,
     calculus.derivatives: 0.8,
-    splitting.comparisons: 1.2,
+    rewriting.exponentials: 1,
+    rewriting.comparisons: 1.2,
+    rewriting.tangents: 1.5,
+    rewriting.spare_terms: 2,
     splitting.boundaries: 2,
     splitting.orderings: 3,
     variables.namings: 3,
@@ -66,6 +69,8 @@ def _first_plans(goal: Goal) -> Iterator[Plan | Later]:
     yield from splitting.whole_numbers(goal)
     if not seems_true(goal):
         return
+    if goal.expr.has(magnitude):
+        yield from rewriting.spare_absolute_values(goal)
     for tactic in _FORCED:
         if plans := list(islice(tactic(goal), 1)):
             yield from plans

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import sympy
-from sympy import Expr, S, Symbol, atan, erfc, exp, log, loggamma, polygamma
+from sympy import Expr, S, Symbol, atan, erfc, log, loggamma, polygamma
 
 from kdecore.testing.proof.checker.identities import is_defined, standard
 from kdecore.testing.proof.checker.polynomials import expanded, factors
-from kdecore.testing.proof.finder.regions import as_line, factored
+from kdecore.testing.proof.finder.regions import factored
 from kdecore.testing.proof.finder.sampling import seeming_sign
 from kdecore.testing.proof.goals import Region, magnitude, xlogy
 
@@ -112,7 +112,9 @@ def as_product(expr: Expr, region: Region) -> Expr:
 
 @lru_cache(maxsize=20_000)
 def derivative(expr: Expr, x: Symbol) -> Expr:
-    return expr.diff(x)
+    """It is NaN if the expression has a corner."""
+    slope = expr.diff(x)
+    return S.NaN if slope.has(sympy.Derivative) else slope
 
 
 def numerator(expr: Expr) -> Expr:
@@ -153,47 +155,3 @@ def divisors(expr: Expr, x: Symbol) -> Iterator[Expr]:
         elif key.has(x) or len(terms) > 1:
             yield rest.as_independent(x, as_Add=False)[1]
             yield (coefficient * rest).as_independent(x, as_Add=False)[1]
-
-
-def zeros_of(expr: Expr, x: Symbol) -> list[Expr]:
-    """Those that have a plain formula. Some may be spurious."""
-    found = []
-    for factor, k in factors(expr)[1]:
-        if k > 0 and factor.has(x):
-            found += _solutions(factor, x)
-    return list(dict.fromkeys(found))
-
-
-def _solutions(expr: Expr, x: Symbol, depth: int = 2) -> list[Expr]:
-    if line := as_line(expr, x):
-        return [line[1]]
-    if expr.is_polynomial(x):
-        coefficients = sympy.Poly(expr, x).all_coeffs()
-        if len(coefficients) != 3:
-            return []
-        a, b, c = coefficients
-        root = sympy.sqrt(factored(b**2 - 4 * a * c))
-        return [] if root.has(sympy.I) else [(side * root - b) / (2 * a) for side in (1, -1)]
-    terms = terms_of(expr)
-    moving = {key: c for key, c in terms.items() if key.has(x)}
-    fixed = sympy.Add(*(key * c for key, c in terms.items() if key not in moving))
-    if not depth or not moving:
-        return []
-    equation = None
-    if len(groups := logarithms_of(moving)) == 1 and all(key.func is log for key in moving):
-        ((c, u),) = groups.items()
-        if not (level := factored(-fixed / c)).has(x):
-            equation = u - standard(exp(level), ())
-    elif len(moving) == 1:
-        ((key, c),) = moving.items()
-        parts = key.as_independent(x, as_Add=False)
-        base, power = parts[1].as_base_exp()
-        level = factored(-fixed / (c * parts[0]))
-        if power.is_Rational and not power.is_Integer:
-            equation = base - level ** (1 / power)
-        elif not level.has(x) and level != 0 and not power.is_Integer:
-            equation = power * log(base) - log(level)
-    if equation is None or equation.has(sympy.I):
-        return []
-    parts = [factor for factor, k in factors(equation)[1] if k > 0 and factor.has(x)]
-    return [zero for factor in parts for zero in _solutions(factor, x, depth - 1)]

@@ -12,13 +12,13 @@ from kdecore.testing.proof.goals import Goal
 class Plan(NamedTuple):
     """A rule with its arguments. Cheap plans are tried first.
 
-    `then` is a goal and its plan, to be used for the last of the goals that this rule leaves.
+    `then` may give a plan, and the goal that it is for, to each of the goals that the rule leaves.
     """
 
     cost: float
     rule: str
     arguments: tuple[Any, ...]
-    then: "tuple[Goal, Plan] | None" = None
+    then: "tuple[tuple[Goal, Plan] | None, ...]" = ()
 
 
 class Later(NamedTuple):
@@ -33,4 +33,4 @@ def after_dividing(goal: Goal, factor: Expr, rest: Expr, plan: Plan) -> Plan:
     if factor == 1:
         return plan
     arguments = "product", tidy(factor, goal.region), rest
-    return Plan(plan.cost, "parts", arguments, (Goal(rest, goal.region), plan))
+    return Plan(plan.cost, "parts", arguments, (None, (Goal(rest, goal.region), plan)))

@@ -57,11 +57,13 @@ def as_fraction(value: arb) -> Rational:
 
 
 def is_inside(point: Point, region: Region) -> bool:
-    """Whether no inequality is seen to fail."""
-    values = (
-        on_balls(c.expr)(point) for c in region if c.relation in (">", ">=") and c.unless == 1
-    )
-    return all(value.is_finite() and not value < 0 for value in values)
+    """Whether no inequality or equation is seen to fail."""
+    for c in region:
+        if c.relation in (">", ">=", "==") and c.unless == 1:
+            value = on_balls(c.expr)(point)
+            if not value.is_finite() or value < 0 or (c.relation == "==" and value > 0):
+                return False
+    return True
 
 
 @lru_cache(maxsize=2000)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, zip_longest
 
 from kdecore.testing.proof.checker.identities import holds, is_defined
 from kdecore.testing.proof.checker.rules import RULES
@@ -53,7 +53,9 @@ class Search:
             # With more time, Z3 may succeed where it failed.
             self._failed.clear()
             for outcomes in self._left.values():
-                for plan in [plan for plan, left in outcomes.items() if left is None]:
+                for plan in [
+                    p for p, left in outcomes.items() if left is None and p.rule != "balls"
+                ]:
                     del outcomes[plan]
         self._patience = patience
         with clock.allowing(patience):
@@ -130,9 +132,10 @@ class Search:
             for subgoal in left:
                 with suppress(Stuck):
                     self._prove(subgoal, budget)
-        premises = [self._prove(subgoal, budget) for subgoal in left[: -1 if plan.then else None]]
-        if plan.then:
-            premises.append(self._follow(*plan.then, budget))
+        premises = [
+            self._follow(*then, budget) if then else self._prove(subgoal, budget)
+            for subgoal, then in zip_longest(left, plan.then)
+        ]
         return Step(goal, plan.rule, plan.arguments, tuple(premises))
 
 

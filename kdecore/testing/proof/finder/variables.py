@@ -16,7 +16,7 @@ from kdecore.testing.proof.goals import Goal
 _DEGREES = 0, 1, 2, 3, 4, S.Half, -1, -2, 5, 6
 
 
-def _fresh_names(goal: Goal) -> Iterator[Symbol]:
+def fresh_names(goal: Goal) -> Iterator[Symbol]:
     taken = {*goal.expr.free_symbols, *variables_in(goal.region)}
     names = (letter + (f"_{i}" if i else "") for i in count() for letter in "uvwsr")
     return (symbol for symbol in map(Symbol, names) if symbol not in taken)
@@ -43,7 +43,7 @@ def scalings(goal: Goal) -> Iterator[Plan]:
         if degree is None or not units:
             continue
         unit = units[-1]
-        fresh = dict(zip((x for x in group if x != unit), _fresh_names(goal), strict=False))
+        fresh = dict(zip((x for x in group if x != unit), fresh_names(goal), strict=False))
         back = {new: x / unit for x, new in fresh.items()}
         expr, region = _moved(goal, fresh | {unit: S.One})
         kept = [c for c in region if seems_true(Goal(c.expr.xreplace(back), goal.region))]
@@ -61,7 +61,7 @@ def namings(goal: Goal) -> Iterator[Plan]:
     parts = filter(is_transcendental, sympy.preorder_traversal(canonical(*goal)))
     inner = {argument for part in parts for argument in part.args if len(argument.free_symbols) > 1}
     inner |= {c.expr for c in goal.region if c.is_polynomial and len(c.expr.free_symbols) > 2}
-    new = next(_fresh_names(goal))
+    new = next(fresh_names(goal))
     usable = [expr for expr in inner if expr.is_rational_function()]
     for rank, expr in enumerate(sorted(usable, key=sympy.default_sort_key)[:4]):
         for x in variables_of(expr)[::-1]:
@@ -87,6 +87,6 @@ def mirrors(goal: Goal, proved: Goal) -> Iterator[Plan]:
     for move in moves[:60]:
         image = _moved(proved, move)
         inequalities = (c for c in image.region if c.relation in (">", ">="))
-        if all(seems_true(Goal(c.expr, goal.region)) for c in inequalities):
-            if seems_zero(image.expr - goal.expr, goal.region):
-                yield Plan(0, "instance", (proved, *move.items()))
+        fits = all(seems_true(Goal(c.expr, goal.region)) for c in inequalities)
+        if fits and seems_zero(image.expr - goal.expr, goal.region):
+            yield Plan(0, "instance", (proved, *move.items()))

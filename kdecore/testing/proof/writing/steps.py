@@ -106,7 +106,11 @@ class Writer:
 
     def _compare(self, step: Step, g: str, small: Expr, large: Expr, power: Rational) -> str:
         sides = f"This says that {self._math(small, '<=', large)}."
-        if not power:
+        if power < 0:
+            return (
+                f"{sides} The exponentials of the sides differ by {self._value(step.premises[0])}."
+            )
+        if power == 0:
             difference = self._value(step.premises[0])
             return f"{sides} Both sides are positive, and their logarithms differ by {difference}."
         right, difference = map(self._value, step.premises)
