@@ -10,7 +10,7 @@ from kdecore.study.density.problem import CountsProblem, DensityProblem
 from kdecore.study.density.theory import smoothness_of
 from kdecore.study.design.offer import Offer
 from kdecore.targets.counts import box_for, check_cells
-from kdecore.targets.distributions import as_target
+from kdecore.targets.distributions import WithoutDensity, as_target
 from kdecore.targets.protocol import support_of
 from kdecore.targets.sampler_check import sampler_fault
 
@@ -31,6 +31,11 @@ class Problems:
         target = self._target(offer.at(given, f"the target {name!r}"))
         cells = offer.at(self._cells, "cells")
         has_density = hasattr(target, "pdf") and hasattr(target, "support")
+        if isinstance(target, WithoutDensity) and self._estimand is None:
+            raise ValueError(
+                f"the law {name!r} has no density that a study can estimate; give an estimand, or "
+                "a target with support, pdf and sample"
+            )
         is_density = has_density or self._estimand is None or cells is not None
         dim = len(support_of(target, bounded=False)) if is_density else 1
         if not hasattr(target, "sample"):
