@@ -26,9 +26,11 @@ import pytest
 import scipy.stats
 
 import kdecore
+from kdecore.methods.problem import fill_row
 from kdecore.study import Results, Study, sweep, tables
 from kdecore.study.sweeps import store
 from kdecore.study.sweeps.fingerprint import Fingerprint
+from kdecore.study.sweeps.references import references
 from kdecore.targets import Lacunary
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -351,6 +353,12 @@ def test_compiled_code_follows_its_globals():
     get = numba.njit(names["get"])
     for names["H"] in 1, 2:
         assert sweep(lambda rng: {"h": get()}, {}, out="out")[0]["h"] == names["H"]
+
+
+def test_only_the_users_caches_and_compiled_code_are_renewed():
+    own = functools.cache(np.loadtxt)
+    found = Fingerprint([own, fill_row, references])
+    assert (found.caches, found.compiled) == ([own], [])
 
 
 def test_a_module_that_only_the_sweep_imported_is_read_again():

@@ -258,10 +258,12 @@ class Fingerprint:
         kind = type(item)
         yield kind
         if kind is _CACHED:
-            self.caches.append(item)
+            if not (is_importable(item) and installation(item.__module__)):
+                self.caches.append(item)
             yield vars(item)
         elif _module_of(kind).startswith("numba.") and hasattr(item, "__wrapped__"):
-            self.compiled.append(item)
+            if _is_the_users(item.__wrapped__):
+                self.compiled.append(item)
             yield from (item.__wrapped__, getattr(item, "targetoptions", None))
             if not getattr(item, "_can_compile", True):
                 yield str(item.signatures)
@@ -293,10 +295,14 @@ class Fingerprint:
             yield getattr(item, "__dict__", None)
 
 
+def _is_the_users(function: Any) -> bool:
+    return not installation(getattr(function, "__globals__", {}).get("__name__"))
+
+
 def _setting(module: ModuleType, name: str) -> Any:
     """An installed module's attribute, if it is of a kind that the user may have set."""
     value = vars(module).get(name)
-    is_patch = type(value) is FunctionType and not installation(value.__globals__.get("__name__"))
+    is_patch = type(value) is FunctionType and _is_the_users(value)
     return value if is_patch or type(value) in {*_ATOMS, int} or value is sys.argv else None
 
 
