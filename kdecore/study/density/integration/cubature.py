@@ -149,7 +149,7 @@ def _worst(
     axes = by_axis[cells].argmax(axis=1)
     blind = misses[cells] ** 2 > squares[cells]
     axes[blind] = explorer.sides(cells[blind]).argmax(axis=1)
-    able = explorer.mesh.can_cut(cells, axes)
+    able = explorer.can_cut(cells, axes)
     if math.sqrt(squares[cells[~able]].sum()) > 10 * allowed:
         able[:] = False  # A pole that floats cannot resolve leaves nothing to gain elsewhere.
     cells, axes = cells[able], axes[able]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from kdecore._utils import boxes
-from kdecore._utils.validation import Array, Indices
+from kdecore._utils.validation import Array, Indices, Mask
 from kdecore.study.density.integration.chart import Chart
 from kdecore.study.density.integration.mesh import Mesh, lengthened
 from kdecore.study.density.integration.rule import INSET, rule_for
@@ -33,11 +33,8 @@ class Nodes(NamedTuple):
     def of(cls, chart: Chart, mesh: Mesh, cells: Indices) -> "Nodes":
         """The nodes of these cells, with both functions zero."""
         low = mesh.low[cells]
-        high = mesh.high[cells]
-        sides = high - low
+        sides = mesh.high[cells] - low
         places = low[:, None] + sides[:, None] * rule_for(low.shape[1]).nodes
-        # In the least cells an outer node would round onto the face, where a pole may be.
-        places = np.clip(places, np.nextafter(low, high)[:, None], np.nextafter(high, low)[:, None])
         x, jacobian = chart.points(places)
         zeros = np.zeros(jacobian.shape)
         return cls(cells, x, jacobian * sides.prod(axis=1, keepdims=True), zeros, zeros)
@@ -119,7 +116,7 @@ class Explorer:
         return Probes(places[finite], values[finite], self.mesh.locate(places[finite]))
 
     def watch(self, probes: Probes) -> None:
-        self._landmarks = joined([self._landmarks, self._relocated(probes)])
+        self._landmarks = joined([self._landmarks, self.relocated(probes)])
 
     def unexplained(self, probes: Probes) -> Probes:
         """The probes that are well outside the range of their cells' nodes."""
@@ -142,6 +139,12 @@ class Explorer:
         """The cells' sides, in widths of the chart's core."""
         return (self.mesh.high[cells] - self.mesh.low[cells]) / self.chart.widths
 
+    def can_cut(self, cells: Indices, axes: Indices) -> Mask:
+        """In the core, where a face may be a pole, the outer nodes must not round onto it."""
+        low = self.mesh.low[cells, axes]
+        within = (self.chart.core[0, axes] <= low) & (low < self.chart.core[1, axes])
+        return self.mesh.high[cells, axes] - low > np.where(within, 2e-11, 2e-14) * np.abs(low)
+
     def cut(self, cells: Indices, axes: Indices) -> Nodes:
         """Cut these leaves, and return the nodes of their children."""
         # The children's nodes may all miss a spike that one of their parent's had hit.
@@ -156,8 +159,8 @@ class Explorer:
         self._record(nodes)
         if self.dim > 1:
             clues.append(self.probes_at(self._across_faces(nodes)))
-        self._clues = self.unexplained(self._relocated(joined(clues)))
-        self._landmarks = self._relocated(self._landmarks)
+        self._clues = self.unexplained(self.relocated(joined(clues)))
+        self._landmarks = self.relocated(self._landmarks)
         return nodes
 
     def _record(self, nodes: Nodes) -> None:
@@ -168,7 +171,7 @@ class Explorer:
         self._range = lengthened(self._range, len(self.mesh))
         self._range[nodes.cells] = nodes.estimate[np.arange(len(extremes))[:, None], extremes]
 
-    def _relocated(self, probes: Probes) -> Probes:
+    def relocated(self, probes: Probes) -> Probes:
         return probes._replace(cells=self.mesh.locate(probes.places, probes.cells))
 
     def _places(self, cells: Indices, nodes: Indices) -> Array:

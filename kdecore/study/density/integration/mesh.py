@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kdecore._utils.validation import Array, Indices, Mask
+from kdecore._utils.validation import Array, Indices
 from kdecore.targets.quadrature import mesh as combinations
-
-_FINEST = 2e-14  # of a cell's distance from 0, which leaves it a hundred floats
 
 
 @dataclass(frozen=True)
@@ -43,10 +41,6 @@ class Mesh:
     @property
     def leaves(self) -> Indices:
         return np.flatnonzero(self.child == 0)
-
-    def can_cut(self, cells: Indices, axes: Indices) -> Mask:
-        low = self.low[cells, axes]
-        return self.high[cells, axes] - low > _FINEST * np.abs(low)
 
     def cut(self, cells: Indices, axes: Indices, rng: np.random.Generator) -> "Mesh":
         """Cut unevenly, so that no wave or row of bins is in step with the cells.

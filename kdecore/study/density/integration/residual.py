@@ -1,5 +1,6 @@
 """An estimate beside the truth, with the values that all of its losses share."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -9,16 +10,15 @@ import numpy as np
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array
 from kdecore.study.core.loss import Comparison
-from kdecore.study.density.integration.cubature import SIGMAS, Goal, Integral, Integrand, integrate
+from kdecore.study.density.integration.cubature import Goal, Integral, Integrand, integrate
 from kdecore.study.density.integration.estimate import Estimate, MeanEstimate, malformed
-from kdecore.study.density.integration.explorer import Explorer, Nodes, Probes, joined
+from kdecore.study.density.integration.explorer import Explorer, Nodes, Probes
 from kdecore.study.density.integration.sampling import Sampler
-from kdecore.study.density.integration.search import hidden_peaks, scan
+from kdecore.study.density.integration.search import find_mass, missing_mass, scan
 from kdecore.study.density.integration.survey import MESH_AXES, Survey
 from kdecore.study.density.integration.truth import Truth
 
 _LANDMARKS = 2**12
-_LEAST_MISSING = 2e-4
 _FAINT = 1e-3
 
 
@@ -90,12 +90,9 @@ class Residual:
             self._probes[landmarks] = explorer.probes_at(self._landmarks(landmarks))
         explorer.watch(self._probes[landmarks])
         result = task(explorer)
-        if self.truth.is_density and (missing := _missing_mass(explorer)) > _LEAST_MISSING:
-            found = self._search(explorer, min(missing, 1.0), landmarks)
-            if len(found.cells):
-                explorer.watch(found)
-                result = task(explorer)
-        return result
+        if not self.truth.is_density or result.value == math.inf or result.diverges:
+            return result
+        return task(explorer) if self._finds_more(explorer, landmarks) else result
 
     def mean_with(self, other: "Residual") -> "Residual":
         """The residual of the mean of two estimates."""
@@ -142,28 +139,17 @@ class Residual:
             points = np.concatenate([boxes.spaced_rows(part, count) for part in (points, outlying)])
         return chart.places(self.truth.wrapped(points))
 
-    def _search(self, explorer: Explorer, missing: float, watched: int) -> Probes:
-        """An estimate need not have mass 1, so the effort grows with the share that is missing."""
-        found = []
+    def _finds_more(self, explorer: Explorer, watched: int) -> bool:
+        """Whether the estimate is short of mass 1, and a search then shows what the mesh lacks."""
+        if not (missing := missing_mass(explorer)):
+            return False
+        points = self.estimate.points
         most = 2**22 if self.estimate.around_points else 2**15
-        if (points := self.estimate.points) is not None and watched < min(len(points), most):
-            found.append(explorer.probes_at(self._landmarks(most)))
-        if not self.estimate.around_points:
-            count = self.truth.dim**2 * max(2**11, round(2**17 * missing**2))
-            found.append(hidden_peaks(explorer, count))
-        if not found:
-            return explorer.probes_at(np.zeros((0, self.truth.dim)))
-        return explorer.unexplained(joined(found))
-
-
-def _missing_mass(explorer: Explorer) -> float:
-    """How much less than 1 the estimate's integral is, beyond the doubt about it."""
-    leaves = explorer.leaves()
-    terms = leaves.estimate * leaves.volume
-    missing = 1 - float(np.sum(terms @ explorer.rule.weights))
-    if missing < _LEAST_MISSING:
-        return missing
-    return missing - SIGMAS * float(np.linalg.norm(explorer.rule.errors(terms)))
+        if points is not None and watched < min(len(points), most):
+            explorer.watch(explorer.probes_at(self._landmarks(most)))
+        if self.estimate.around_points:
+            return explorer.surprises() is not None
+        return find_mass(explorer, missing)
 
 
 def _faint_limits(nodes: Nodes, far: Array) -> dict[float, float]:

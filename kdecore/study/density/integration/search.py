@@ -3,8 +3,12 @@
 import numpy as np
 
 from kdecore._utils.validation import Array
-from kdecore.study.density.integration.explorer import Explorer, Probes
+from kdecore.study.density.integration.cubature import SIGMAS, Goal, integrate
+from kdecore.study.density.integration.explorer import Explorer, Probes, joined
 
+_LEAST_MISSING = 2e-4
+_MASS = Goal(3e-3, enough=1e-2)
+_SEARCHES = 5
 _CLIMBERS = 32
 _STEPS = 40
 
@@ -16,21 +20,54 @@ def scan(box: Array, count: int) -> Array:
     return box[0] + (box[1] - box[0]) * ((0.5 + np.outer(np.arange(count), steps)) % 1)
 
 
-def hidden_peaks(explorer: Explorer, count: int) -> Probes:
-    """Scan ever more of space, and climb from wherever the estimate is higher than the mesh knew.
+def missing_mass(explorer: Explorer) -> float:
+    """How far the estimate's integral is below 1, or 0 if quadrature may account for that."""
+    leaves = explorer.leaves()
+    terms = leaves.estimate * leaves.volume
+    missing = min(1 - float(np.sum(terms @ explorer.rule.weights)), 1.0)
+    if missing < _LEAST_MISSING:
+        return 0.0
+    doubt = min(SIGMAS * float(np.linalg.norm(explorer.rule.errors(terms))), _MASS.enough)
+    return missing if missing - doubt > _LEAST_MISSING else 0.0
+
+
+def find_mass(explorer: Explorer, missing: float) -> bool:
+    """Refine the mesh around more of the estimate's mass, and say whether that changed it.
+
+    An estimate need not have mass 1, so the effort grows with the share that is missing.
+    """
+    spent = explorer.spent
+    chart = explorer.chart
+    count = explorer.dim**2 * max(2**9, round(2**15 * missing**2))
+    reaches = [chart.core + np.outer([-1, 1], depth * chart.fold) for depth in (0, 4, 8, 16)]
+    probes = explorer.probes_at(np.concatenate([scan(box, count) for box in reaches]))
+    for _ in range(_SEARCHES):
+        probes = explorer.unexplained(explorer.relocated(probes))
+        explorer.watch(probes)
+        if len(probes.cells):
+            probes = joined([probes, _around_peaks(explorer, probes, count // 8)])
+        integrate(explorer, lambda nodes: np.abs(nodes.estimate), _MASS)
+        still = missing_mass(explorer)
+        if not 0 < still < 0.99 * missing:
+            break
+        missing = still
+    return explorer.spent > spent or explorer.surprises() is not None
+
+
+def _around_peaks(explorer: Explorer, clues: Probes, count: int) -> Probes:
+    """Climb from the highest clues, and watch the peaks and what lies around them.
 
     A Gaussian bump is above zero for 38 standard deviations, so a faint value leads to it.
     """
     chart = explorer.chart
-    reaches = [chart.core + np.outer([-1, 1], depth * chart.fold) for depth in (0, 4, 8, 16)]
-    places = np.concatenate([scan(box, count // len(reaches)) for box in reaches])
-    found = explorer.unexplained(explorer.probes_at(places))
-    found = found.take(np.argsort(-np.abs(found.values)))
-    _, highest_in_cell = np.unique(found.cells, return_index=True)
-    starts = found.take(np.sort(highest_in_cell)[:_CLIMBERS])
-    if not len(starts.cells):
-        return found
-    return explorer.probes_at(np.concatenate([found.places, _climb(explorer, starts)]))
+    clues = clues.take(np.argsort(-np.abs(clues.values)))
+    _, highest_in_cell = np.unique(clues.cells, return_index=True)
+    peaks = _climb(explorer, clues.take(np.sort(highest_in_cell)[:_CLIMBERS]))
+    offsets = scan(np.outer([-1, 1], chart.widths), count)
+    near = (chart.points(peaks[:4])[0][:, None] + offsets).reshape(-1, explorer.dim)
+    found = explorer.unexplained(explorer.probes_at(np.concatenate([peaks, chart.places(near)])))
+    explorer.watch(found)
+    return found
 
 
 def _climb(explorer: Explorer, starts: Probes) -> Array:

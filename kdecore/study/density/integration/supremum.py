@@ -54,7 +54,7 @@ def supremum(explorer: Explorer, rtol: float) -> Integral:
         sides = explorer.sides(cells)
         blind = spikes[cells, None] > peaks[cells, None]
         axes = np.where(blind, sides, rises[cells] * np.sqrt(sides)).argmax(axis=1)
-        able = explorer.mesh.can_cut(cells, axes)
+        able = explorer.can_cut(cells, axes)
         at_the_end = len(records) > MOST_ROUNDS or not able[peaks[cells].argmax()]
         if at_the_end and gain > best / 100:
             limit = _limit(explorer, int(peaks.argmax()), best)

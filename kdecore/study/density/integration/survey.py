@@ -24,7 +24,7 @@ _DEPTHS = {
 }
 """Where the space beyond the core is first cut, in e-folds."""
 
-_GOALS = {1: Goal(1e-4, 1e-2, 1 / 32), 2: Goal(3e-3, 1e-2, 1 / 4), 3: Goal(1e-2, 2e-2, 1 / 4)}
+_GOALS = {1: Goal(1e-4, 1e-2, 1 / 32), 2: Goal(5e-4, 1e-2, 1 / 4), 3: Goal(2e-3, 2e-2, 1 / 4)}
 
 _recent: deque["Survey"] = deque(maxlen=4)
 
