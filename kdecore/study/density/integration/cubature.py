@@ -7,7 +7,6 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from kdecore._utils.validation import Array, Indices
-from kdecore.study.core.loss import FIRST_RTOL
 from kdecore.study.density.integration.chart import DEPTH
 from kdecore.study.density.integration.explorer import Explorer, Nodes
 from kdecore.study.density.integration.mesh import lengthened
@@ -19,7 +18,9 @@ MOST_NODES = 2**22
 MOST_ROUNDS = 120
 _NODES_IN_A_ROUND = 2**19
 _ENOUGH = 8e-3  # A study refuses more than 1%.
-_USUAL_NODES = {1: 2**16, 2: 2**16, 3: 2**17}
+_ROUGH_RTOL = 5e-3
+_USUAL_NODES = {1: 2**15, 2: 2**16, 3: 2**16}
+"""What an integral may add for that accuracy. It may add more for a finer one."""
 
 
 class Integral(NamedTuple):
@@ -36,12 +37,15 @@ class Goal(NamedTuple):
     rtol: float
     enough: float
     effort: float = 1.0
+    sigmas: float = SIGMAS
+    """The weight of the rule's own error. With 0, only what its nodes have missed counts."""
 
     @classmethod
     def for_root(cls, rtol: float, power: float = 1) -> "Goal":
         """The goal for an integral whose root of this power is the loss."""
         power = min(power, 10)  # Past this, the integral's error would be too rough a guess.
-        return cls(power * rtol, power * max(rtol, _ENOUGH), max(FIRST_RTOL / rtol, 1))
+        effort = max(_ROUGH_RTOL / rtol, 1) ** (2 / 3)
+        return cls(power * rtol, power * max(rtol, _ENOUGH), effort)
 
 
 def integrate(
@@ -71,7 +75,7 @@ def integrate(
         edges[nodes.cells] = _at_the_edge(explorer, nodes.cells, terms)
 
         value = total(explorer.leaves()) if total else float(sums.sum())
-        squares = _squared_errors(explorer, errors)
+        squares = goal.sigmas**2 * _squared_errors(explorer, errors)
         error = math.sqrt(squares.sum()) + float(misses.sum())
         beyond = float(edges.sum())
         diverges = DEPTH * beyond > 0.75 * abs(value)
@@ -108,7 +112,7 @@ def _squared_errors(explorer: Explorer, errors: Array) -> Array:
         apart = np.bincount(slab, squares[:, axis])
         together = sum(np.bincount(slab, part) ** 2 for part in errors[:, axis].T)
         squares[:, axis] *= np.maximum(together / np.where(apart > 0, apart, 1), 1)[slab]
-    return SIGMAS**2 * squares
+    return squares
 
 
 def _misses(explorer: Explorer, integrand: Integrand, sums: Array) -> Array:

@@ -34,8 +34,11 @@ class Nodes(NamedTuple):
         """The nodes of these cells, with both functions zero."""
         low = mesh.low[cells]
         sides = mesh.high[cells] - low
-        places = low[:, None] + sides[:, None] * rule_for(low.shape[1]).nodes
-        x, jacobian = chart.points(places)
+        x = low[:, None] + sides[:, None] * rule_for(low.shape[1]).nodes
+        jacobian = np.ones(x.shape[:2])
+        outer = ((low < chart.core[0]) | (low >= chart.core[1])).any(axis=1)
+        if outer.any():
+            x[outer], jacobian[outer] = chart.points(x[outer])
         zeros = np.zeros(jacobian.shape)
         return cls(cells, x, jacobian * sides.prod(axis=1, keepdims=True), zeros, zeros)
 

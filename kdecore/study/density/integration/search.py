@@ -38,8 +38,8 @@ def find_mass(explorer: Explorer, missing: float) -> bool:
     """
     spent = explorer.spent
     chart = explorer.chart
-    count = explorer.dim**2 * max(2**9, round(2**15 * missing**2))
-    reaches = [chart.core + np.outer([-1, 1], depth * chart.fold) for depth in (0, 4, 8, 16)]
+    count = explorer.dim**2 * max(2**9, round(2**15 * missing))
+    reaches = [chart.core + np.outer([-1, 1], depth * chart.fold) for depth in (0, 4, 6, 16)]
     probes = explorer.probes_at(np.concatenate([scan(box, count) for box in reaches]))
     for _ in range(_SEARCHES):
         probes = explorer.unexplained(explorer.relocated(probes))

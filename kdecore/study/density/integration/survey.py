@@ -24,7 +24,7 @@ _DEPTHS = {
 }
 """Where the space beyond the core is first cut, in e-folds."""
 
-_GOALS = {1: Goal(1e-4, 1e-2, 1 / 32), 2: Goal(5e-4, 1e-2, 1 / 4), 3: Goal(2e-3, 2e-2, 1 / 4)}
+_GOALS = {1: Goal(1e-4, 1e-2, 1 / 16), 2: Goal(3e-3, 1e-2, 1 / 4), 3: Goal(1e-2, 2e-2, 1 / 2)}
 
 _recent: deque["Survey"] = deque(maxlen=4)
 
@@ -97,6 +97,8 @@ class Survey:
         nodes = nodes._replace(estimate=nodes.values(truth.density))
         explorer = Explorer(self.chart, mesh, _zero, truth.density, truth.density, nodes)
         explorer.watch(explorer.probes_at(draws))
+        # The losses will not watch the draws, so the nodes must come to see all that those do.
+        integrate(explorer, lambda n: n.estimate, Goal(1e-4, 2e-3, sigmas=0))
         mass = integrate(explorer, lambda n: n.estimate, _GOALS[truth.dim])
         if boxes.contains(truth.domain, truth.support):
             check_mass(mass.value, "or widen the support")

@@ -54,7 +54,9 @@ class Lp(FunctionDistance):
         return cls(float(found[1])) if found else None
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
-        return self._distance(residual, Goal.for_root(rtol, self.p))
+        if (self, rtol) not in residual.cache:  # `inner` asks again.
+            residual.cache[self, rtol] = self._distance(residual, Goal.for_root(rtol, self.p))
+        return residual.cache[self, rtol]
 
     def _distance(self, residual: Residual, goal: Goal) -> LossValue:
         """The distance, with a goal for its power."""
