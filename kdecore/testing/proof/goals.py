@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 import sympy
 from sympy import Expr, S, Symbol
 
+HIGHEST_POWER = 200
+MOST_TERMS = 3000
+MOST_PIECES = 20_000
 PATIENCE = ContextVar("patience", default=lambda: 20.0)
 """It gives the seconds that Z3 may take over a question, or raises an error if time is up."""
 

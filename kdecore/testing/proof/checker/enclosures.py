@@ -9,7 +9,7 @@ from typing import Any
 from flint import arb, fmpq
 from sympy import Expr
 
-from kdecore.testing.proof.goals import PATIENCE
+from kdecore.testing.proof.goals import MOST_PIECES, PATIENCE
 
 _FUNCTIONS: dict[str, Callable[..., arb]] = {
     **{name: getattr(arb, name) for name in ("exp", "log", "sin", "cos", "atan", "erfc")},
@@ -42,11 +42,11 @@ def on_balls(expr: Expr) -> Callable[[dict[Any, arb]], arb]:
     return itemgetter(expr) if expr.is_Symbol else lambda at: function(*[f(at) for f in arguments])
 
 
-def is_positive(expr: Expr, box: dict[Any, arb], within: list[Expr], most: int) -> bool:
-    """On the part of the box where nothing in `within` is negative, by at most so many pieces."""
+def is_positive(expr: Expr, box: dict[Any, arb], within: list[Expr]) -> bool:
+    """On the part of the box where nothing in `within` is negative, by bisection."""
     value, slopes = on_balls(expr), {x: on_balls(expr.diff(x)) for x in box}
     limits, pieces = list(map(on_balls, within)), [box]
-    for _ in range(most):
+    for _ in range(MOST_PIECES):
         if not pieces:
             break
         PATIENCE.get()()

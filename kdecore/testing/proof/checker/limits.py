@@ -10,11 +10,11 @@ import sympy
 from sympy import Expr, S, Symbol, atan, erfc, exp, log, loggamma, oo, pi, polygamma
 
 from kdecore.testing.proof.checker.identities import domain, holds, standard
-from kdecore.testing.proof.checker.polynomials import expanded, factors
+from kdecore.testing.proof.checker.polynomials import expanded, factored
 from kdecore.testing.proof.goals import Condition, Invalid, Region, Span, require
 
 _T = sympy.Dummy("t")
-_DEPTH = 4
+_DEPTH = 5
 
 
 def limit(expr: Expr, span: Span, side: int) -> Expr:
@@ -52,11 +52,13 @@ def _limit(expr: Expr, near: Region, depth: int) -> Expr:
     values = [v if v in (oo, -oo) or expanded(standard(v, near)) != 0 else S.Zero for v in values]
     large = [i for i, value in enumerate(values) if value in (oo, -oo)]
     if expr.is_Add and large:
-        if oo in values and -oo in values:
-            return _quotient(
-                expanded(expr / expr.args[large[0]]), 1 / expr.args[large[0]], near, depth
-            )
-        return values[large[0]]
+        if oo not in values or -oo not in values:
+            return values[large[0]]
+        if depth and (product := factored(expr)) != expr:
+            with suppress(Invalid):
+                return _limit(product, near, depth - 1)
+        first = expr.args[large[0]]
+        return _quotient(expanded(expr / first), 1 / first, near, depth)
     if expr.is_Mul and large:
         if 0 in values:
             small = sympy.Mul(*(part for part, v in zip(expr.args, values, strict=True) if v == 0))
@@ -87,5 +89,4 @@ def _quotient(top: Expr, bottom: Expr, near: Region, depth: int) -> Expr:
     if below == 0 and above != 0:
         return oo * (above if above in (oo, -oo) else _sign(above, near)) * _sign(bottom, near)
     require(below in (0, oo, -oo) and bottom.has(_T), "l'Hôpital's rule does not apply")
-    number, parts = factors(standard(top.diff(_T) / bottom.diff(_T), near))
-    return _limit(number * sympy.Mul(*(factor**k for factor, k in parts)), near, depth - 1)
+    return _limit(factored(standard(top.diff(_T) / bottom.diff(_T), near)), near, depth - 1)

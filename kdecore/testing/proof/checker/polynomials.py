@@ -1,53 +1,40 @@
-"""Exact algebra: an expression as a ratio of polynomials in variables and function values."""
+"""Exact algebra: an expression as a ratio of polynomials in variables and functions' values."""
 
 import math
-from collections.abc import Iterable
 from functools import cache, lru_cache, reduce
 from typing import Any
 
-import sympy
 from flint import fmpq, fmpq_mpoly_ctx
-from sympy import Expr, Rational
+from sympy import Add, Expr, Mul, Rational, default_sort_key, preorder_traversal
 
-from kdecore.testing.proof.goals import require
-
-HIGHEST_POWER = 200
-MOST_TERMS = 3000
+from kdecore.testing.proof.goals import HIGHEST_POWER, MOST_TERMS, require
 
 
-def _rational(number: fmpq) -> Rational:
-    return Rational(int(number.p), int(number.q))
-
-
-def _is_rational(expr: Expr) -> bool:
-    return expr.is_Rational or expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer)
-
-
-def _as_power(leaf: Expr) -> tuple[tuple[Expr, Expr], Rational]:
-    """exp(3x/2) is the power 3/2 of the pair (e, x), and √u the power 1/2 of (u, 1)."""
-    base, exponent = leaf.args if leaf.is_Pow else leaf.as_base_exp()
+def _as_power(expr: Expr) -> tuple[tuple[Expr, Expr], Rational] | None:
+    """exp(3x/2) is the power 3/2 of (e, x), and √u the power 1/2 of (u, 1). None for arithmetic."""
+    if expr.is_Rational or expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
+        return None
+    base, exponent = expr.args if expr.is_Pow else expr.as_base_exp()
     coefficient, term = exponent.as_coeff_Mul(rational=True)
     return (base, term), coefficient
 
 
 class Ring:
-    """Its generators, `atoms`, are such that each leaf of the expressions is a power of one."""
+    """Each variable or function's value in the expressions is a whole power of one of `atoms`."""
 
-    def __init__(self, exprs: Iterable[Expr]) -> None:
-        parts = {part for expr in exprs for part in sympy.preorder_traversal(expr)}
-        powers = [_as_power(leaf) for leaf in parts if not _is_rational(leaf)]
+    def __init__(self, *exprs: Expr) -> None:
+        powers = {it for expr in exprs for it in map(_as_power, preorder_traversal(expr)) if it}
         self._units = {}
         for pair, _ in powers:
             kin = {abs(power) for other, power in powers if other == pair}
             unit = reduce(Rational.gcd, kin)
-            self._units[pair] = [unit] if max(kin) <= HIGHEST_POWER * unit else sorted(kin)[::-1]
+            self._units[pair] = [unit] if max(kin) <= HIGHEST_POWER * unit else sorted(kin)
         atoms = {b ** (unit * term) for (b, term), units in self._units.items() for unit in units}
-        self.atoms = sorted(atoms, key=sympy.default_sort_key)
+        self.atoms = sorted(atoms, key=default_sort_key)
+        self._context = fmpq_mpoly_ctx.get(("v", len(atoms) + 1), "lex")
         self.fraction = cache(self._fraction)
-        self._context = fmpq_mpoly_ctx.get(("v", len(self.atoms) + 1), "lex")
 
     def _fraction(self, expr: Expr) -> tuple[Any, Any]:
-        """The numerator and the denominator, with no common factor."""
         top = bottom = self._context.constant(1)
         if expr.is_Rational:
             return top * fmpq(expr.p, expr.q), bottom
@@ -55,46 +42,44 @@ class Ring:
             top = top * int(expr.is_Mul)
             for above, below in map(self.fraction, expr.args):
                 top = top * above if expr.is_Mul else top * below + above * bottom
+                require(len(top) + len(bottom) <= MOST_TERMS, "an expression is too long")
                 common = top.gcd(bottom * below)
                 top, bottom = top / common, bottom * below / common
             return top, bottom
-        if _is_rational(expr):
-            (top, bottom), power = self.fraction(expr.base), int(expr.exp)
-        else:
-            (base, term), exponent = _as_power(expr)
+        if leaf := _as_power(expr):
+            (base, term), exponent = leaf
             units = [u for u in self._units.get((base, term), ()) if (exponent / u).is_Integer]
             require(units, "a value is not in the ring")
-            top = self._context.gens()[self.atoms.index(base ** (units[0] * term))]
-            power = int(exponent / units[0])
+            top = self._context.gens()[self.atoms.index(base ** (units[-1] * term))]
+            power = int(exponent / units[-1])
+        else:
+            (top, bottom), power = self.fraction(expr.base), int(expr.exp)
         require(abs(power) <= HIGHEST_POWER and (power > 0 or top != 0), "a power is out of range")
-        require(
-            math.comb(len(top) + len(bottom) + abs(power), abs(power)) < 10**7, "it is too long"
-        )
+        require(math.comb(len(top) + len(bottom) + abs(power), abs(power)) < 1e7, "it is too long")
         return (top**power, bottom**power) if power > 0 else (bottom**-power, top**-power)
 
     def expression(self, polynomial: Any) -> Expr:
-        require(len(polynomial) <= MOST_TERMS, "it is too long")
-        terms = []
-        for powers, c in polynomial.terms():
-            factors = [atom ** int(k) for atom, k in zip(self.atoms, powers, strict=False) if k]
-            terms.append(sympy.Mul(_rational(c), *factors))
-        return sympy.Add(*terms)
+        terms = ((Rational(int(c.p), int(c.q)), map(int, ks)) for ks, c in polynomial.terms())
+        return Add(*(Mul(c, *map(pow, self.atoms, powers)) for c, powers in terms))
 
 
 @lru_cache(maxsize=20_000)
-def factors(expr: Expr) -> tuple[Rational, tuple[tuple[Expr, int], ...]]:
+def factors(expr: Expr) -> tuple[Rational, list[tuple[Expr, int]]]:
     """A number, and irreducible polynomials with their powers, whose product is the expression."""
-    ring = Ring([expr])
+    ring = Ring(expr)
     (above, tops), (below, bottoms) = (part.factor() for part in ring.fraction(expr))
     powers = tops + [(factor, -k) for factor, k in bottoms]
-    return _rational(above / below), tuple(
-        (ring.expression(factor), int(k)) for factor, k in powers
-    )
+    return Rational(str(above / below)), [(ring.expression(factor), int(k)) for factor, k in powers]
 
 
 @lru_cache(maxsize=20_000)
 def expanded(expr: Expr) -> Expr:
     """A sum of terms, each over the common denominator."""
-    ring = Ring([expr])
+    ring = Ring(expr)
     top, bottom = map(ring.expression, ring.fraction(expr))
-    return sympy.Add(*(term / bottom for term in sympy.Add.make_args(top)))
+    return Add(*(term / bottom for term in Add.make_args(top)))
+
+
+def factored(expr: Expr) -> Expr:
+    number, parts = factors(expr)
+    return Mul(number, *(factor**k for factor, k in parts))

@@ -12,8 +12,6 @@ from kdecore.testing.proof.checker.limits import limit
 from kdecore.testing.proof.checker.solver import follows
 from kdecore.testing.proof.goals import Condition, Goal, Region, Span, Step, require, xlogy
 
-MOST_PIECES = 20_000
-
 
 def check(step: Step | None, goal: Goal) -> None:
     """Raise `Invalid` unless the step proves the goal. Its own goal may be reworded, or wider."""
@@ -51,7 +49,7 @@ def balls(goal: Goal, *sides: tuple[Symbol, Rational, Rational]) -> list[Goal]:
     require(goal.expr.free_symbols <= box.keys(), "a variable has no range")
     inequalities = [c.expr for c in goal.region if c.relation in (">", ">=") and c.unless == 1]
     within = [expr for expr in inequalities if expr.free_symbols <= box.keys()]
-    require(is_positive(goal.expr, box, within, MOST_PIECES), "balls do not show it")
+    require(is_positive(goal.expr, box, within), "balls do not show it")
     return []
 
 

@@ -1,23 +1,21 @@
 """Z3's real arithmetic. Each value of a function is a new variable, which obeys a few facts."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from functools import lru_cache
 
 import sympy
-import z3
 from sympy import Expr, S, atan, cos, erfc, exp, log, pi, sin
 
 from kdecore.testing.proof.checker.enclosures import on_balls
-from kdecore.testing.proof.checker.polynomials import HIGHEST_POWER, Ring
-from kdecore.testing.proof.goals import PATIENCE, Condition, Region, magnitude
+from kdecore.testing.proof.checker.polynomials import Ring
+from kdecore.testing.proof.goals import HIGHEST_POWER, PATIENCE, Condition, Region, magnitude
+from kdecore.testing.proof.z3_process import is_unsatisfiable
 
 _MONOTONE = {exp: (1, S.Zero), log: (1, S.One), atan: (1, S.Zero), erfc: (-1, S.Zero)}
 """Each function's direction, and an argument where its value is rational."""
 _RELATIONS = {">": ">", ">=": ">=", "==": "=", "!=": "distinct"}
 _SAME_SIGN = "(and (= (> {0} 0) (> {1} 0)) (= (< {0} 0) (< {1} 0)))"
-_CONTEXT = z3.Context()
 
 
 def _facts(atoms: list[Expr]) -> Iterator[tuple]:
@@ -66,7 +64,7 @@ def _sign(ring: Ring, expr: Expr) -> str:
 
 @lru_cache(maxsize=50_000)
 def _hard(condition: Condition) -> set[Expr]:
-    return {atom for atom in Ring([condition.expr]).atoms if atom.free_symbols and atom.args}
+    return {atom for atom in Ring(condition.expr).atoms if atom.free_symbols and atom.args}
 
 
 @lru_cache(maxsize=50_000)
@@ -74,7 +72,7 @@ def _question(claim: Condition, region: Region) -> str:
     # A condition with many other functions in it would slow Z3, and seldom helps.
     region = tuple(c for c in region if c.relation != "whole" and len(_hard(c) - _hard(claim)) < 4)
     exprs = [expr for each in (claim, *region) for expr in (each.expr, each.unless)]
-    ring = Ring([*exprs, pi] if any(expr.has(sin, cos) for expr in exprs) else exprs)
+    ring = Ring(*exprs, *(pi for expr in exprs if expr.has(sin, cos)))
 
     def formula(condition: Condition) -> str:
         test = f"({_RELATIONS[condition.relation]} {_sign(ring, condition.expr)} 0)"
@@ -86,21 +84,8 @@ def _question(claim: Condition, region: Region) -> str:
     return f"{names} (assert (and true {' '.join(known)}))"
 
 
-_ANSWERS: dict[str, tuple[z3.CheckSatResult, float]] = {}
-
-
 def follows(claim: Condition, region: Region) -> bool:
     """Whether Z3 shows the claim, at the points of the region where it is defined."""
-    if claim in region:
-        return True
-    if claim.relation == "whole":
-        return bool(claim.expr.is_Integer)
-    question = _question(claim, region)
-    seconds = PATIENCE.get()()
-    answer, tried = _ANSWERS.get(question, (z3.unknown, 0.0))
-    if answer == z3.unknown and seconds > tried:
-        solver = z3.Tactic("qfnra-nlsat", _CONTEXT).solver()
-        solver.set("timeout", math.ceil(1000 * seconds))
-        solver.from_string(question)
-        answer, _ = _ANSWERS[question] = solver.check(), seconds
-    return bool(answer == z3.unsat)
+    if claim in region or claim.relation == "whole":
+        return claim in region or claim.expr.is_Integer
+    return is_unsatisfiable(_question(claim, region), PATIENCE.get()())

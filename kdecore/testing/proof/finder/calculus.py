@@ -9,7 +9,7 @@ import sympy
 from sympy import Expr, S, Symbol, loggamma, oo, polygamma
 
 from kdecore.testing.proof.checker.identities import domain, is_defined
-from kdecore.testing.proof.checker.polynomials import factors
+from kdecore.testing.proof.checker.polynomials import factored, factors
 from kdecore.testing.proof.finder.forms import (
     canonical,
     derivative,
@@ -22,7 +22,6 @@ from kdecore.testing.proof.finder.forms import (
 from kdecore.testing.proof.finder.lines import cuts
 from kdecore.testing.proof.finder.plans import Later, Plan, after_dividing
 from kdecore.testing.proof.finder.regions import (
-    factored,
     plain,
     projected,
     range_of,

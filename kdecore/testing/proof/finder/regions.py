@@ -7,7 +7,7 @@ import sympy
 from sympy import Expr, S, Symbol, log
 
 from kdecore.testing.proof.checker.identities import standard
-from kdecore.testing.proof.checker.polynomials import expanded, factors
+from kdecore.testing.proof.checker.polynomials import expanded, factored, factors
 from kdecore.testing.proof.checker.solver import follows
 from kdecore.testing.proof.goals import Condition, Region
 
@@ -43,11 +43,6 @@ def sign_of(expr: Expr, region: Region, relation: str = ">") -> int:
     if expr.is_Rational:
         return int(sympy.sign(expr))
     return next((s for s in (1, -1) if follows(Condition(s * expr, relation), region)), 0)
-
-
-def factored(expr: Expr) -> Expr:
-    number, parts = factors(expr)
-    return sympy.Mul(number, *(factor**k for factor, k in parts))
 
 
 def as_line(expr: Expr, x: Symbol) -> tuple[Expr, Expr] | None:

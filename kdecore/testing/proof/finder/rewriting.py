@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import sympy
 from sympy import Expr, S, Symbol, exp, log, sqrt
 
-from kdecore.testing.proof.checker.polynomials import factors
+from kdecore.testing.proof.checker.polynomials import factored, factors
 from kdecore.testing.proof.finder.forms import (
     INTEGRALS,
     canonical,
@@ -16,7 +16,7 @@ from kdecore.testing.proof.finder.forms import (
     tidy,
 )
 from kdecore.testing.proof.finder.plans import Plan, after_dividing
-from kdecore.testing.proof.finder.regions import factored, sign_of
+from kdecore.testing.proof.finder.regions import sign_of
 from kdecore.testing.proof.finder.sampling import seeming_sign, seems_true, seems_zero
 from kdecore.testing.proof.finder.variables import fresh_names
 from kdecore.testing.proof.goals import Condition, Goal, magnitude
