@@ -265,4 +265,10 @@ class Results:
 
     @cached_property
     def _curves(self) -> Curves:
-        return Curves(self._risks.heights() | self._sizes.heights(), self.manifest)
+        sizes = self._sizes.heights()
+        heights = {}
+        for curve, risks in self._risks.heights().items():
+            heights[curve] = risks
+            if (kept := curve._replace(quantity="kept")) in sizes:  # It goes beside its risk.
+                heights[kept] = sizes[kept]
+        return Curves(heights | sizes, self.manifest)
