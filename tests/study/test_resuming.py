@@ -4,7 +4,7 @@ import dataclasses
 import enum
 import errno
 import functools
-import importlib
+import importlib.util
 import json
 import logging
 import os
@@ -359,6 +359,15 @@ def test_only_the_users_caches_and_compiled_code_are_renewed():
     own = functools.cache(np.loadtxt)
     found = Fingerprint([own, fill_row, references])
     assert (found.caches, found.compiled) == ([own], [])
+
+
+def test_a_users_file_may_have_the_name_of_an_installed_module():
+    for value in 1, 2:
+        Path("mine.py").write_text(f"H = {value}\ndef trial(rng):\n    return {{'h': H}}")
+        spec = importlib.util.spec_from_file_location("code", "mine.py")
+        module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+        assert sweep(module.trial, {}, out="out")[0]["h"] == value
 
 
 def test_a_module_that_only_the_sweep_imported_is_read_again():

@@ -11,7 +11,7 @@ import io
 import sys
 import threading
 import weakref
-from collections.abc import Iterator, MappingView
+from collections.abc import Iterator, Mapping, MappingView
 from contextlib import suppress
 from functools import cache
 from hashlib import sha256
@@ -166,17 +166,17 @@ class Fingerprint:
         self._open_sets.remove(id(items))
         return digests
 
-    def _installation(self, module: str | None) -> Any:
-        installed = installation(module)
+    def _installation(self, module: str | None, file: str | None = None) -> Any:
+        installed = installation(module, file)
         return module if installed and self._shallow else installed
 
     def _module_parts(self, module: ModuleType) -> Iterator[Any]:
         name = module.__name__
-        installed = self._installation(name)
+        file = vars(module).get("__file__") or ""
+        installed = self._installation(name, file)
         yield installed or name
         if installed or self._shallow:
             return
-        file = vars(module).get("__file__") or ""
         if file.endswith(tuple(EXTENSION_SUFFIXES)):
             yield contents(file)
             return
@@ -194,7 +194,7 @@ class Fingerprint:
         yield {name: vars(kind)[name] for name in sorted(vars(kind).keys() - _BOOKKEEPING)}
 
     def _function_parts(self, function: FunctionType) -> Iterator[Any]:
-        installed = self._installation(function.__globals__.get("__name__"))
+        installed = self._installation(*_home(function.__globals__))
         if installed and is_importable(function) and installation(function.__module__):
             yield from (installed, function.__qualname__)
             return
@@ -235,7 +235,7 @@ class Fingerprint:
         for attribute in reference.attributes:
             if not isinstance(value, ModuleType):
                 break
-            if installation(value.__name__):
+            if installation(*_home(vars(value))):
                 self._check_library(f"{value.__name__}.{attribute}", function)
                 return named, _setting(value, attribute)
             if attribute not in vars(value):
@@ -296,7 +296,11 @@ class Fingerprint:
 
 
 def _is_the_users(function: Any) -> bool:
-    return not installation(getattr(function, "__globals__", {}).get("__name__"))
+    return not installation(*_home(getattr(function, "__globals__", {})))
+
+
+def _home(names: Mapping[str, Any]) -> tuple[str | None, str | None]:
+    return names.get("__name__"), names.get("__file__")
 
 
 def _setting(module: ModuleType, name: str) -> Any:

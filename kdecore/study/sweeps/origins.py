@@ -24,8 +24,13 @@ def is_installed(file: str) -> bool:
     return file.startswith(_ROOTS) or any(name in file for name in _SITE_NAMES)
 
 
-def installation(module_name: str | None) -> tuple[str, int] | None:
-    """An installed module's name and time of installation, or None for a user's own."""
+def installation(module_name: str | None, own_file: str | None = None) -> tuple[str, int] | None:
+    """An installed module's name and time of installation, or None for a user's own.
+
+    A module that was loaded from a path may have an installed one's name, so `own_file` decides.
+    """
+    if own_file and not is_installed(own_file):
+        return None
     name = module_name or "__main__"
     package = name.partition(".")[0]
     if package == "kdecore" or package in sys.builtin_module_names:
@@ -34,7 +39,7 @@ def installation(module_name: str | None) -> tuple[str, int] | None:
     if file is None or not is_installed(file):
         return None
     with suppress(OSError):
-        own_file = getattr(sys.modules.get(name), "__file__", None)
+        own_file = own_file or getattr(sys.modules.get(name), "__file__", None)
         return name, Path(own_file or file).stat().st_mtime_ns
     return name, 0
 
