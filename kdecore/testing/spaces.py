@@ -8,16 +8,13 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
 from kdecore._utils.validation import Array, as_count
 from kdecore.testing.scalars import between, numbers, scales
-
-if TYPE_CHECKING:
-    from kdecore.testing.proof.tracing import Tracer
 
 EDGE = 69.0
 """Coordinates run from -EDGE to EDGE, and exp(EDGE) is about 1e30."""
@@ -94,8 +91,8 @@ class Space(ABC):
         return as_balls(point, as_printed)
 
     @abstractmethod
-    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
-        """A point whose entries are variables. The tracer is told what is known of them."""
+    def _as_unknown(self, name: str, tracer: Any) -> Any:
+        """A point whose entries are variables. The prover's tracer is told what they obey."""
 
 
 def _special_scales(rng: np.random.Generator, count: Any) -> Array:
@@ -151,7 +148,7 @@ class Reals(Space):
     def _member(self, entries: Array) -> Any:
         return self._from_entries(tuple(entries.tolist()))
 
-    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+    def _as_unknown(self, name: str, tracer: Any) -> Any:
         return tracer.unknown(name, self.shape)
 
 
@@ -189,7 +186,7 @@ class Positive(Reals):
     def _member(self, entries: Array) -> Any:
         return super()._member(entries) if entries.min() > 0 else None
 
-    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+    def _as_unknown(self, name: str, tracer: Any) -> Any:
         point = tracer.unknown(name, self.shape)
         tracer.assume(point, ">")
         return point
@@ -251,7 +248,7 @@ class Interval(Space):
         above = np.maximum(super()._on_balls(point), as_given(self.low))
         return np.minimum(above, as_given(self.high))
 
-    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+    def _as_unknown(self, name: str, tracer: Any) -> Any:
         from kdecore.testing.balls.constants import as_given
 
         point = tracer.unknown(name, self.shape)
@@ -319,7 +316,7 @@ class Integers(Space):
 
         return Whole(point)
 
-    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+    def _as_unknown(self, name: str, tracer: Any) -> Any:
         point = tracer.unknown(name, ())
         tracer.assume(point, "whole")
         tracer.assume(point - self.low, ">=")
@@ -380,7 +377,7 @@ class Simplex(Space):
         weights = super()._on_balls(point)
         return weights / weights.sum()
 
-    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+    def _as_unknown(self, name: str, tracer: Any) -> Any:
         point = tracer.unknown(name, self.shape)
         point[-1] = tracer.define(point[-1], 1 - sum(point[:-1]))
         tracer.assume(point, ">")
@@ -456,7 +453,7 @@ class PositiveDefinite(Space):
         np.linalg.cholesky(matrix)  # Rounding may have made it indefinite.
         return matrix
 
-    def _as_unknown(self, name: str, tracer: "Tracer") -> Any:
+    def _as_unknown(self, name: str, tracer: Any) -> Any:
         """By Sylvester's criterion, the leading minors are positive."""
         matrix = tracer.unknown(name, self.shape)
         for row in range(self.d):

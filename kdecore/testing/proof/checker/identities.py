@@ -3,7 +3,7 @@
 from functools import lru_cache
 
 import sympy
-from sympy import Expr, S, atan, cos, erfc, exp, log, loggamma, polygamma, sin
+from sympy import Expr, S, atan, cos, erfc, exp, floor, log, loggamma, polygamma, sin
 
 from kdecore.testing.proof.checker.polynomials import expanded, factors
 from kdecore.testing.proof.checker.solver import follows
@@ -73,7 +73,7 @@ def _positive_factors(expr: Expr, region: Region) -> list[tuple[Expr, Expr]]:
 def _power(base: Expr, exponent: Expr) -> Expr:
     """With a factor for each term of the exponent. Here exp(y log x) becomes x^y."""
     product = S.One
-    for term in sympy.Add.make_args(expanded(exponent)):
+    for term in sympy.Add.make_args(expanded(exponent, divide=True)):
         inner = [part for part in sympy.Mul.make_args(term) if part.func is log and base is S.Exp1]
         product *= inner[0].args[0] ** (term / inner[0]) if len(inner) == 1 else base**term
     return product
@@ -96,12 +96,19 @@ def standard(expr: Expr, region: Region) -> Expr:
         return _power(S.Exp1, u)
     if expr.is_Pow and not u.is_Integer:
         return sympy.Mul(*(_power(b, k * u) for b, k in _positive_factors(expr.base, region)))
-    if expr.func in (loggamma, polygamma):
-        lower = expanded(u - 1)
-        if 0 <= lower.as_coeff_Add()[0] < 20 and follows(Condition(lower, ">"), region):
-            z, order = sympy.Dummy(), expr.args[0] + 1 if expr.func is polygamma else 0
-            rise = sympy.diff(log(z), z, order).subs(z, lower)  # from Γ(z + 1) = zΓ(z)
-            return standard(expr.func(*expr.args[:-1], lower) + rise, region)
+    if (
+        expr.func in (loggamma, polygamma)
+        and 0 < abs(k := floor(expanded(u).as_coeff_Add()[0]) - 1) < 20
+    ):
+        # By Γ(z + 1) = zΓ(z), bring the constant in the argument towards [1, 2).
+        z, lower = sympy.Dummy(), u - int(bool(k > 0))
+        rise = sympy.diff(log(z), z, expr.args[0] + 1 if expr.func is polygamma else 0).subs(
+            z, lower
+        )
+        if follows(Condition(lower, ">"), region):
+            return standard(
+                expr.func(*expr.args[:-1], u - sympy.sign(k)) + sympy.sign(k) * rise, region
+            )
     if isinstance(expr, sympy.Function):
         return expr.func(*map(expanded, expr.args))
     return expr

@@ -73,11 +73,13 @@ def factors(expr: Expr) -> tuple[Rational, list[tuple[Expr, int]]]:
 
 
 @lru_cache(maxsize=20_000)
-def expanded(expr: Expr) -> Expr:
-    """A sum of terms, each over the common denominator."""
+def expanded(expr: Expr, divide: bool = False) -> Expr:
+    """A sum of terms over the common denominator, after a polynomial if asked to divide."""
     ring = Ring(expr)
-    top, bottom = map(ring.expression, ring.fraction(expr))
-    return Add(*(term / bottom for term in Add.make_args(top)))
+    top, bottom = ring.fraction(expr)
+    whole, top = divmod(top, bottom) if divide else (0 * top, top)
+    whole, top, bottom = map(ring.expression, (whole, top, bottom))
+    return Add(whole, *(term / bottom for term in Add.make_args(top)))
 
 
 def factored(expr: Expr) -> Expr:

@@ -8,7 +8,7 @@ from sympy import Expr, Rational, S, Symbol, exp, log, oo
 
 from kdecore.testing.proof.checker.enclosures import is_positive, on_balls
 from kdecore.testing.proof.checker.identities import domain, holds, is_defined
-from kdecore.testing.proof.checker.limits import limit
+from kdecore.testing.proof.checker.limits import Limit
 from kdecore.testing.proof.checker.solver import follows
 from kdecore.testing.proof.goals import Condition, Goal, Region, Span, Step, require, xlogy
 
@@ -17,7 +17,7 @@ def check(step: Step | None, goal: Goal) -> None:
     """Raise `Invalid` unless the step proves the goal. Its own goal may be reworded, or wider."""
     if step is None:
         return require(follows(Condition(S.Zero, ">"), goal.region), "a case is not empty")
-    _covers(step.goal, goal)
+    covers(step.goal, goal)
     require(is_defined(step.goal.expr, step.goal.region), "a goal may be undefined")
     require(step.rule in RULES, f"there is no rule {step.rule}")
     left = RULES[step.rule](step.goal, *step.arguments)
@@ -27,7 +27,7 @@ def check(step: Step | None, goal: Goal) -> None:
     return None
 
 
-def _covers(wide: Goal, goal: Goal) -> None:
+def covers(wide: Goal, goal: Goal) -> None:
     require(all(holds(c, goal.region) for c in wide.region), "a region is not covered")
     _equal(wide.expr, goal.expr, goal.region)
 
@@ -73,7 +73,7 @@ def instance(goal: Goal, general: Goal, *values: tuple[Symbol, Expr]) -> list[Go
     require(all(is_defined(value, goal.region) for _, value in values), "a value may be undefined")
     inner = [d for c in general.region for d in (*domain(c.expr), *domain(c.unless), c)]
     there = Goal(general.expr.xreplace(dict(values)), tuple(c.at(dict(values)) for c in inner))
-    _covers(there, goal)
+    covers(there, goal)
     return [general]
 
 
@@ -130,12 +130,12 @@ def _slab(goal: Goal, span: Span) -> Region:
 def monotone(goal: Goal, span: Span, direction: int) -> list[Goal]:
     require(direction in (1, -1), "there is no such direction")
     slope = Goal(direction * goal.expr.diff(span.x), _slab(goal, span))
-    return [slope, Goal(limit(goal.expr, span, direction), span.rest)]
+    return [slope, Goal(Limit(span, direction).of(goal.expr), span.rest)]
 
 
 def concave(goal: Goal, span: Span) -> list[Goal]:
     bend = Goal(-goal.expr.diff(span.x).diff(span.x), _slab(goal, span))
-    return [bend, *(Goal(limit(goal.expr, span, side), span.rest) for side in (1, -1))]
+    return [bend, *(Goal(Limit(span, side).of(goal.expr), span.rest) for side in (1, -1))]
 
 
 def convex(goal: Goal, span: Span, least: Expr) -> list[Goal]:
@@ -151,7 +151,7 @@ def recurrence(goal: Goal, span: Span) -> list[Goal]:
     """g(x) ≥ g(x + 1) ≥ g(x + 2) ≥ …, and the limit is not negative."""
     require(span.high == oo, "the range ends")
     fall = Goal(goal.expr - goal.expr.xreplace({span.x: span.x + 1}), _slab(goal, span))
-    return [fall, Goal(limit(goal.expr, span, -1), span.rest)]
+    return [fall, Goal(Limit(span, -1).of(goal.expr), span.rest)]
 
 
 _PLAIN: list[Any] = [algebra, balls, cases, whole, substitute, instance, parts, compare]

@@ -15,7 +15,6 @@ Tactic = Callable[[Goal], Iterator[Plan | Later]]
 
 _FORCED: list[Tactic] = [
     splitting.absolute_values,
-    splitting.widenings,
     splitting.holes,
     splitting.openings,
 ]
@@ -71,6 +70,8 @@ def _first_plans(goal: Goal) -> Iterator[Plan | Later]:
         return
     if goal.expr.has(magnitude):
         yield from rewriting.spare_absolute_values(goal)
+    else:
+        yield from islice(splitting.widenings(goal), 1)
     for tactic in _FORCED:
         if plans := list(islice(tactic(goal), 1)):
             yield from plans

@@ -44,14 +44,15 @@ def derivatives(goal: Goal) -> Iterator[Later]:
     variables = variables_of(goal.expr)
     options = []
     for x in variables:
+        before = difficulty(canonical(*goal), x)
         for factor, form in _forms(goal, x):
-            slope = canonical(derivative(form, x), goal.region)
-            options.append((difficulty(slope) + _COST_OF_A_FACTOR * (factor != 1), x, factor, form))
+            after = difficulty(canonical(derivative(form, x), goal.region), x)
+            score = after + _COST_OF_A_FACTOR * (factor != 1)
+            options.append((score, after > before, partial(_with_form, goal, x, factor, form)))
     options.sort(key=itemgetter(0))
-    before = difficulty(canonical(*goal))
-    for rank, (after, *option) in enumerate(options[: _MOST_FORMS + len(variables)]):
-        extra = _COST_OF_A_RANK * rank + _COST_OF_NO_PROGRESS * (after > before + _COST_OF_A_FACTOR)
-        yield Later(0.8 + extra, partial(_with_form, goal, *option, extra))
+    for rank, (_, is_worse, plans) in enumerate(options[: _MOST_FORMS + len(variables)]):
+        extra = _COST_OF_A_RANK * rank + _COST_OF_NO_PROGRESS * is_worse
+        yield Later(0.8 + extra, partial(plans, extra))
 
 
 def _with_form(goal: Goal, x: Symbol, factor: Expr, form: Expr, extra: float) -> Iterator[Plan]:

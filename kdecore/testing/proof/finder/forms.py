@@ -122,25 +122,29 @@ def numerator(expr: Expr) -> Expr:
     return expanded(sympy.Mul(*(factor for factor, k in parts if k > 0 and factor.is_Add)))
 
 
-def difficulty(expr: Expr) -> float:
-    """About how much differentiating it would take to make it a polynomial."""
+def difficulty(expr: Expr, x: Symbol) -> float:
+    """About how much differentiating in x it would take to make it a polynomial in x."""
     terms = terms_of(numerator(expr))
     pairs = [(key, c) for key, c in terms.items() if key.func is not log]
     pairs += [(log(u, evaluate=False), c) for c, u in logarithms_of(terms).items()]
-    total = 0.0
+    degrees: dict[Expr, int] = defaultdict(int)
     for key, coefficient in pairs:
-        weight = 0.02
-        for factor in sympy.Mul.make_args(key) if key != 1 else ():
-            base, k = factor.args if factor.is_Pow and factor.exp.is_Integer else (factor, 1)
-            weight += 3 * int(k) if base.func in INTEGRALS else 0.1 if is_root(base) else 1
-        powers = [factor.as_base_exp() for factor in sympy.Mul.make_args(coefficient)]
-        degree = sum(
-            sympy.total_degree(base, *base.free_symbols) * k
-            for base, k in powers
-            if base.free_symbols and base.is_polynomial()
-        )
-        total += weight * (1 + float(degree) / 2)
-    return total
+        moving = key.as_independent(x, as_Add=False)[1]
+        powers = (factor.as_base_exp() for factor in sympy.Mul.make_args(coefficient))
+        degree = sum(sympy.degree(b, x) * k for b, k in powers if b.has(x) and b.is_polynomial(x))
+        degrees[moving] = max(degrees[moving], int(degree))
+    weights = {key: 0.02 + sum(map(_weight, sympy.Mul.make_args(key))) for key in degrees}
+    return sum(weights[key] * (1 + degree / 2) for key, degree in degrees.items())
+
+
+def _weight(factor: Expr) -> float:
+    if factor.is_Pow and factor.exp.is_Integer:
+        return abs(int(factor.exp)) * _weight(factor.base)
+    if factor.func is loggamma:
+        return 6
+    if factor.func in INTEGRALS:
+        return 3
+    return 0 if factor == 1 else 0.1 if is_root(factor) else 1
 
 
 def divisors(expr: Expr, x: Symbol) -> Iterator[Expr]:

@@ -69,7 +69,7 @@ def interval(goal: Goal) -> Iterator[Plan]:
 
 
 def boxes(goal: Goal) -> Iterator[Plan]:
-    if len(goal.expr.free_symbols) <= _MOST_DIMENSIONS and (sides := _box(goal)):
+    if 1 < len(goal.expr.free_symbols) <= _MOST_DIMENSIONS and (sides := _box(goal)):
         yield Plan(5, "balls", sides)
 
 
@@ -111,10 +111,11 @@ def cuts(goal: Goal, x: Symbol) -> Iterator[Plan]:
         return
     lows, highs, _ = range_of(x, goal.region)
     for ends, outer, inner in ((lows, places[0], 0), (highs, places[-1], -1)):
-        if ends and value({x: on_balls(ends[0])({})}) > 0:
+        is_far = not ends or abs(outer) > _WIDEST + abs(places[-1 - inner])
+        if not is_far and value({x: on_balls(ends[0])({})}) > 0:
             continue
         turn = float(turns[inner]) if turns else places[len(places) // 2]
-        if not ends:
+        if is_far:
             outer = turn + (1 + abs(turn)) * (-1 if inner == 0 else 1)
         point = simple_between(min(outer, turn), max(outer, turn))
         yield Plan(1.8 if turns else 3.5, "cases", (x - point,))

@@ -133,12 +133,11 @@ def _instance(goal: Goal, factor: Expr, general: Goal, x: Symbol, value: Expr) -
 
 def tangents(goal: Goal) -> Iterator[Plan]:
     """Bound all the logarithms at once, as the proofs of Gibbs's and Jensen's inequalities do."""
-    groups = logarithms_of(terms_of(canonical(*goal)))
-    signs = {c: seeming_sign(c, goal.region) for c in groups}
-    if not groups or not all(signs.values()):
-        return
     name = next(fresh_names(goal))
-    for grouping in (groups, *_shared_out(groups, goal)):
+    for grouping in _groupings(goal):
+        signs = {c: seeming_sign(c, goal.region) for c in grouping}
+        if not grouping or not all(signs.values()):
+            continue
         # Each term is written as −c log u, with c positive.
         terms = [(signs[c] * c, u ** -signs[c]) for c, u in grouping.items()]
         for bound in _ABOVE_THE_LOGARITHM:
@@ -148,6 +147,22 @@ def tangents(goal: Goal) -> Iterator[Plan]:
             if seems_true(Goal(rest, goal.region)):
                 yield _as_sum(1.5, goal, list(pieces))
                 break
+
+
+def _groupings(goal: Goal) -> Iterator[dict[Expr, Expr]]:
+    """Ways to see the logarithms as terms c log u: by their coefficients, and as written."""
+    by_coefficient = logarithms_of(terms_of(canonical(*goal)))
+    as_written: dict[Expr, Expr] = {}
+    for term in sympy.Add.make_args(goal.expr):
+        logs = [
+            part for part in sympy.Mul.make_args(term) if part.func is log and not part.is_number
+        ]
+        if len(logs) == 1:
+            coefficient = term / logs[0]
+            as_written[coefficient] = as_written.get(coefficient, S.One) * logs[0].args[0]
+    for groups in [by_coefficient] + [as_written] * (len(as_written) < len(by_coefficient)):
+        yield groups
+        yield from _shared_out(groups, goal)
 
 
 def _shared_out(groups: dict[Expr, Expr], goal: Goal) -> Iterator[dict[Expr, Expr]]:

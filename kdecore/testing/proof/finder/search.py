@@ -6,7 +6,7 @@ from contextlib import suppress
 from itertools import chain, zip_longest
 
 from kdecore.testing.proof.checker.identities import holds, is_defined
-from kdecore.testing.proof.checker.rules import RULES
+from kdecore.testing.proof.checker.rules import RULES, covers
 from kdecore.testing.proof.clock import Clock
 from kdecore.testing.proof.finder.agenda import Agenda
 from kdecore.testing.proof.finder.forms import as_product, tidy
@@ -151,4 +151,8 @@ def _tidied(goal: Goal) -> Goal:
         if not expr.has(x) and range_of(x, region).is_exact:
             narrower = plain(projected(region, x))
             region = narrower if is_defined(expr, narrower) else region
-    return Goal(expr, region)
+    for option in (Goal(expr, region), Goal(expr, goal.region)):
+        with suppress(Invalid):
+            covers(option, goal)
+            return option
+    return goal
