@@ -11,7 +11,7 @@ from kdecore._utils.validation import Array, check_memory
 from kdecore.density.estimator import KDE
 from kdecore.targets.base import Complex
 from kdecore.targets.protocol import support_of
-from kdecore.targets.quadrature import check_mass, mesh
+from kdecore.targets.quadrature import check_mass, mesh, midpoints
 
 LATTICE_AXES = 3
 _WIDEST_BAND = 64.0
@@ -127,7 +127,9 @@ class Lattice:
         cure = "give the target `characteristic` and `energy`"
         check_memory(128 * math.prod(counts), "quadrature of the target's pdf", cure)
         steps = (self.box[:, 1] - self.box[:, 0]) / counts
-        nodes = self.box[:, 0] + steps * mesh([np.arange(count) + 0.5 for count in counts])
+        nodes = mesh(
+            [midpoints(a, b, count) for (a, b), count in zip(self.box, counts, strict=True)]
+        )
         values = np.ravel(target.pdf(nodes))
         masses = values * steps.prod()
         check_mass(

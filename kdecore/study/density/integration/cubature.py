@@ -127,7 +127,8 @@ def _misses(explorer: Explorer, integrand: Integrand, sums: Array) -> Array:
 
 def _at_the_edge(explorer: Explorer, cells: Indices, terms: Array) -> Array:
     """For each cell at the far edge of the chart, the integral over one e-fold there."""
-    mesh, chart = explorer.mesh, explorer.chart
+    mesh = explorer.mesh
+    chart = explorer.chart
     found = np.zeros(len(cells))
     reach = (DEPTH - 1e-3) * chart.fold
     ends = {
@@ -156,8 +157,9 @@ def _worst(
     able = explorer.can_cut(cells, axes)
     if math.sqrt(squares[cells[~able]].sum()) > 10 * allowed:
         able[:] = False  # A pole that floats cannot resolve leaves nothing to gain elsewhere.
-    cells, axes = cells[able], axes[able]
+    cells = cells[able]
+    axes = axes[able]
     # While a few cells dwarf the rest, the value itself is in doubt, and so is what it allows.
-    count = np.count_nonzero(sizes[cells] >= sizes[cells[:1]].sum() / 100)
+    count = int(np.sum(sizes[cells] >= sizes[cells[:1]].sum() / 100))
     count = min(count, 1 + room // (explorer.mesh.ways * explorer.rule.size))
     return cells[:count], axes[:count]

@@ -53,8 +53,8 @@ def as_estimate(estimate: Any) -> Any:
         return estimate
     if callable(estimate):
         return PlainFunction(estimate)
-    if hasattr(steps := getattr(estimate, "cdf", None), "quantiles"):  # From `scipy.stats.ecdf`.
-        return Empirical(steps.quantiles, np.diff(steps.probabilities, prepend=0))
+    if hasattr(getattr(estimate, "cdf", None), "quantiles"):  # From `scipy.stats.ecdf`.
+        return Empirical(estimate.cdf.quantiles, np.diff(estimate.cdf.probabilities, prepend=0))
     if isinstance(estimate, np.ndarray) and estimate.ndim and estimate.shape[1:] in ((), (1,)):
         points, counts = np.unique(as_points(estimate, "an estimate"), return_counts=True)
         return Empirical(points, counts / counts.sum())

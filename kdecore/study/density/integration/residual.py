@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kdecore._utils import boxes
-from kdecore._utils.validation import Array
+from kdecore._utils.validation import Array, Indices
 from kdecore.study.core.loss import Comparison
 from kdecore.study.density.integration.cubature import Goal, Integral, Integrand, integrate
 from kdecore.study.density.integration.estimate import Estimate, MeanEstimate, malformed
@@ -152,7 +152,7 @@ class Residual:
         return find_mass(explorer, missing)
 
 
-def _faint_limits(nodes: Nodes, far: Array) -> dict[float, float]:
+def _faint_limits(nodes: Nodes, far: Indices) -> dict[float, float]:
     """The constants at which the estimate levels off, if they are all but the truth's own limits.
 
     A floor such as 1e-12, or the last value of `numpy.interp`, stands for that limit.

@@ -1,6 +1,7 @@
 """The quadrature rule of one cell, and the null rules that estimate its error."""
 
 from functools import cache, reduce
+from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -60,9 +61,12 @@ class Rule:
         return np.column_stack(rises)
 
 
+_kron: Any = np.kron  # Its overloads are too many for `reduce`'s signature.
+
+
 def _on_each_axis(along: Array, across: Array, dim: int) -> Array:
     products = [
-        reduce(np.kron, [along if other == axis else across for other in range(dim)])
+        reduce(_kron, [along if other == axis else across for other in range(dim)])
         for axis in range(dim)
     ]
     return np.hstack(products)

@@ -43,7 +43,8 @@ class Survey:
         self.median = np.median(draws, axis=0)
         self.spread = np.median(np.abs(draws - self.median), axis=0)
         places = self.chart.places(draws)
-        cloud = np.concatenate([places, rng.uniform(*self.chart.core, places.shape)])
+        even = self.chart.core[0] + self.chart.widths * rng.random(places.shape)
+        cloud = np.concatenate([places, even])
         explorer = self._on_the_density(truth, self._mesh(truth, cloud, rng), places)
         self.mesh = explorer.mesh
         leaves = explorer.leaves()

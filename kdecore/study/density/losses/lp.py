@@ -1,6 +1,5 @@
 """The Lp distances, and the integrated squared error."""
 
-import math
 import re
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -11,7 +10,7 @@ from kdecore._utils.validation import Array, as_positive
 from kdecore.study.core.loss import Comparison, LossValue
 from kdecore.study.density.integration.cubature import Goal, Integral, integrate
 from kdecore.study.density.integration.explorer import Explorer, Nodes
-from kdecore.study.density.integration.residual import Residual
+from kdecore.study.density.integration.residual import InfiniteEstimateError, Residual
 from kdecore.study.density.integration.supremum import supremum
 from kdecore.study.density.losses import parseval
 from kdecore.study.density.losses.base import FunctionDistance, converged, root
@@ -54,12 +53,15 @@ class Lp(FunctionDistance):
         return cls(float(found[1])) if found else None
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
-        if (self, rtol) not in residual.cache:  # `inner` asks again.
-            residual.cache[self, rtol] = self._distance(residual, Goal.for_root(rtol, self.p))
-        return residual.cache[self, rtol]
+        return self._distance(residual, Goal.for_root(rtol, self.p))
 
     def _distance(self, residual: Residual, goal: Goal) -> LossValue:
-        """The distance, with a goal for its power."""
+        """The distance, with a goal for its power. It is kept, as `inner` asks for it again."""
+        if (self, goal) not in residual.cache:
+            residual.cache[self, goal] = self._compute(residual, goal)
+        return residual.cache[self, goal]
+
+    def _compute(self, residual: Residual, goal: Goal) -> LossValue:
         if self.p == 2 and (exact := parseval.distance(residual, goal.rtol / 2)):
             return exact
         # Dividing by a large gap keeps a high power from underflow.
@@ -83,16 +85,7 @@ class Lp(FunctionDistance):
         return root(converged(integral), self.p, scale)
 
     def inner(self, first: Comparison, second: Comparison, rtol: float) -> float | None:
-        if self.p != 2:
-            return None
-        pair = Residual.of(first), Residual.of(second)
-        if (exact := parseval.inner(*pair, rtol)) is not None:
-            return exact
-        squares = sum(self.measure(one, rtol).value ** 2 for one in (first, second))
-        if squares == math.inf:
-            return squares
-        # The parallelogram law, with the mean of the two estimates.
-        return 2 * self._measure(pair[0].mean_with(pair[1]), rtol).value ** 2 - squares / 2
+        return _inner(first, second, Goal.for_root(rtol, 2)) if self.p == 2 else None
 
 
 @dataclass(frozen=True)
@@ -109,4 +102,19 @@ class ISE(FunctionDistance):
         return LossValue(value**2, error * (2 * value + error))
 
     def inner(self, first: Comparison, second: Comparison, rtol: float) -> float | None:
-        return Lp(2).inner(first, second, rtol)
+        return _inner(first, second, Goal.for_root(rtol))
+
+
+def _inner(first: Comparison, second: Comparison, goal: Goal) -> float:
+    one = Residual.of(first)
+    other = Residual.of(second)
+    if (exact := parseval.inner(one, other, goal.rtol / 2)) is not None:
+        return exact
+
+    def square(residual: Residual) -> float:
+        return Lp(2)._distance(residual, goal).value ** 2
+
+    try:  # The parallelogram law, with the mean of the two estimates.
+        return 2 * square(one.mean_with(other)) - (square(one) + square(other)) / 2
+    except InfiniteEstimateError:
+        return np.inf

@@ -82,7 +82,7 @@ class _Transport:
             grid = Mesh.grid([edges])
             nodes = Nodes.of(chart, grid, grid.leaves)
             cells = np.minimum(np.searchsorted(edges, places), len(grid) - 1)
-            atoms = np.bincount(cells, law.masses, len(grid))
+            atoms = np.bincount(cells, law.masses, len(grid)).astype(float)
             areas.append(self._area(nodes._replace(truth=nodes.values(self.truth)), atoms))
             return areas[-1].value
 
