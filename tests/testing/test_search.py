@@ -86,9 +86,39 @@ def test_an_integer_may_be_a_size_and_part_of_a_formula():
     assert (worst.refuted, worst.witness) == (True, {"n": 200})
 
 
-def test_a_lone_integer_counterexample_is_found():
-    worst = search(lambda n: (2, 1 + (n - 7321) ** 2), n=Integers(0, 10**5))
-    assert (worst.refuted, worst.witness) == (True, {"n": 7321})
+@pytest.mark.parametrize(("lone", "high"), [(7321, 10**5), (73_214_567, 10**9)])
+def test_a_lone_integer_counterexample_is_found(lone, high):
+    worst = search(lambda n: (2, 1 + (n - lone) ** 2), n=Integers(0, high))
+    assert (worst.refuted, worst.witness) == (True, {"n": lone})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_real_variable_follows_an_integer_along_a_ridge(seed):
+    def claim(k, x):
+        return 1.001, 1 + abs(k - 321) / 100 + (x - k) ** 2
+
+    worst = search(claim, k=Integers(0, 10**4), x=Reals(), rng=seed, evaluations=3000)
+    assert (worst.refuted, worst.witness) == (True, {"k": 321, "x": 321})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_integer_follows_another_along_a_ridge(seed):
+    def claim(a, b):
+        return 1.0001, 1 + (a - 3 * b) ** 2 + abs(b - 259) / 100
+
+    worst = search(claim, a=Integers(1, 10**4), b=Integers(1, 10**4), rng=seed, evaluations=3000)
+    assert (worst.refuted, worst.witness) == (True, {"a": 777, "b": 259})
+
+
+def test_a_claim_is_never_given_an_integer_beyond_its_ends():
+    seen = set()
+
+    def claim(m, n):
+        seen.update([int(m), int(n)])
+        return 1000 + m, 1000 + n
+
+    search(claim, m=Integers(-500, 500), n=Integers(-500, 500))
+    assert (min(seen), max(seen)) == (-500, 500)
 
 
 @pytest.mark.parametrize(

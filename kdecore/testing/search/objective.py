@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,12 +54,17 @@ class Objective:
         sizes = [space._size for space in self.spaces.values()]
         self.size = sum(sizes)
         ends = np.cumsum(sizes)
-        self._parts = [slice(end - size, end) for end, size in zip(ends, sizes, strict=True)]
+        self._parts = {
+            name: slice(end - size, end)
+            for name, end, size in zip(self.spaces, ends, sizes, strict=True)
+        }
+        self.integers = [name for name, space in self.spaces.items() if not space._continuous]
         self.evaluations = 0
         self.skipped = 0
         self.error: Exception | None = None
+        self._checks: dict[bytes, Candidate | None] = {}
 
-    @property
+    @cached_property
     def continuous(self) -> Mask:
         """Which coordinates have a derivative."""
         return np.concatenate([[space._continuous] * space._size for space in self.spaces.values()])
@@ -68,8 +73,8 @@ class Objective:
         """The point of each row of coordinates."""
         rows = rows.clip(-EDGE, EDGE)
         columns = [
-            space._decode(rows[:, part]).reshape(len(rows), *space.shape)
-            for space, part in zip(self.spaces.values(), self._parts, strict=True)
+            space._decode(rows[:, self._parts[name]]).reshape(len(rows), *space.shape)
+            for name, space in self.spaces.items()
         ]
         return (dict(zip(self.spaces, row, strict=True)) for row in zip(*columns, strict=True))
 
@@ -79,6 +84,17 @@ class Objective:
     def coordinates(self, point: Point) -> Array:
         """They are infinite at an end that belongs to the space."""
         return np.concatenate([space._encode(point[name]) for name, space in self.spaces.items()])
+
+    def moved(self, coordinates: Array, name: str, stride: int) -> Array | None:
+        """With `stride` added to an integer, as far as its end. None if it is there already."""
+        space, part = self.spaces[name], self._parts[name]
+        old = space._decode(coordinates[part])
+        new = space._member(old + stride)
+        if new == old[0]:
+            return None
+        moved = coordinates.copy()
+        moved[part] = space._encode(new)
+        return moved
 
     def sides(self, point: Point) -> Sides | None:
         """In floating point. None means that the claim says nothing there."""
@@ -110,6 +126,13 @@ class Objective:
         members = {name: it._member(np.ravel(point[name])) for name, it in self.spaces.items()}
         if any(member is None for member in members.values()):
             return None
+        # Balls are slow, and the rounding of a witness comes back to the same points.
+        key = np.concatenate([np.ravel(it) for it in members.values()], dtype=float).tobytes()
+        if key not in self._checks:
+            self._checks[key] = self._check(members)
+        return self._checks[key]
+
+    def _check(self, members: Point) -> Candidate | None:
         try:
             sides = enclose(partial(self.claim, **members, **self.fixed), self.spaces, self.where)
         except Unconfirmed as doubt:

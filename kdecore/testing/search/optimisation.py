@@ -5,67 +5,24 @@ import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.optimize import minimize
 
 from kdecore._utils.validation import Array
 from kdecore.testing.ratios import UNDEFINED
+from kdecore.testing.search.climbing import Climb
 from kdecore.testing.search.enumeration import can_enumerate, enumerated
-from kdecore.testing.search.objective import Candidate, Mask, Objective, Point
+from kdecore.testing.search.objective import Candidate, Objective, Point
 from kdecore.testing.spaces import EDGE
 
 TIE = 1e-7
 """Scores this close are taken to be the same."""
 _EXAMPLES = 30
-_SPREADS = 1.0, 0.3, 1.0, 3.0, 1.0, 10.0
-_STEP = 1e-7
-
-
-class Climb:
-    """Local optimisers that share a trail: the coordinates of each improvement, in order."""
-
-    def __init__(self, objective: Objective, score: Callable[[Point], float], start: Array) -> None:
-        self.objective, self.score = objective, score
-        self.trail = [start.clip(-EDGE, EDGE)]
-        self.height = score(objective.point(start))
-
-    def _scores(self, rows: Array) -> Array:
-        scores = np.array([self.score(point) for point in self.objective.points(rows)])
-        if scores[best := scores.argmax()] > self.height:
-            self.height = scores[best]
-            self.trail.append(rows[best].clip(-EDGE, EDGE))
-        return scores
-
-    def quasi_newton(self, evaluations: int) -> None:
-        """L-BFGS, with forward differences."""
-        continuous = self.objective.continuous
-        steps = _STEP * np.eye(len(continuous) + 1, len(continuous), -1)[np.r_[True, continuous]]
-
-        def descent(coordinates: Array) -> tuple[float, Array]:
-            scores, slope = self._scores(coordinates + steps), np.zeros(len(coordinates))
-            rises = scores[1:] - scores[0]
-            slope[continuous] = np.where(np.abs(rises) < 1, rises / _STEP, 0)  # Not over a cliff.
-            return -scores[0], -slope
-
-        options = {"maxfun": evaluations // len(steps), "ftol": 1e-11, "gtol": 1e-8, "maxls": 12}
-        minimize(descent, self.trail[-1], jac=True, method="L-BFGS-B", options=options)
-
-    def nelder_mead(self, evaluations: int, radius: float, rng: np.random.Generator) -> None:
-        """This needs no derivative, so it can follow a ridge or the edge of a side condition."""
-        start = self.trail[-1]
-        axes = np.linalg.qr(rng.normal(size=(len(start), len(start)))).Q
-        options = {
-            "initial_simplex": np.vstack([start, start + radius * axes]),
-            "maxfev": evaluations,
-            "adaptive": len(start) > 2,
-            "xatol": 1e-4 * radius,
-            "fatol": 1e-10,
-        }
-        minimize(lambda u: -self._scores(u[None])[0], start, method="Nelder-Mead", options=options)
-
-    def compass(self, axes: Mask, lengths: Array) -> None:
-        """Try steps of every length along each axis, both ways."""
-        for axis in np.eye(len(axes))[axes]:
-            self._scores(self.trail[-1] + np.outer(np.r_[lengths, -lengths], axis))
+_SAMPLES = (1.0, 8), (0.3, 8), (1.7, 48), (3.0, 16), (1.7, 48), (10.0, 8)
+"""A random start is the best of a sample, with these spreads and sizes in turn. A spread of 1.7
+covers a bounded space about evenly."""
+_ROUGH = False, False, True, False, True
+"""Which climbs begin with a wide simplex, which passes over kinks, steps and small peaks."""
+_HOPS = 1.0, 1.0, 0.3, 0.1
+"""The spreads of starts near the best point."""
 
 
 class Search:
@@ -101,7 +58,7 @@ class Search:
             if self._signed and number % 2:
                 start = self._climb(self._difference, start).trail[-1]
             record = self._record
-            climb = self._climb(self.objective.score, start)
+            climb = self._climb(self.objective.score, start, _ROUGH[number % len(_ROUGH)])
             if self._keep(climb) and self._record > record + TIE:
                 self._polish(climb)
         if self.best and not self.best.sides.doubt:
@@ -123,15 +80,22 @@ class Search:
         order = np.argsort([-each.score if each else -UNDEFINED for each in sides], kind="stable")
         for index in order[:3]:
             self._offer(examples[index])
-        for number, spread in enumerate(itertools.cycle(_SPREADS)):
-            yield self._best_of(spread * self.rng.normal(size=(8, objective.size)))
+        for number, (spread, count) in enumerate(itertools.cycle(_SAMPLES)):
+            yield self._best_of(spread * self.rng.normal(size=(count, objective.size)))
             if number < len(order) and number < 6:
                 # A symmetric point is often stationary, so the climb starts beside it.
                 start = coordinates[order[number]].clip(-14, 14)
                 yield start + 0.01 * self.rng.normal(size=objective.size)
             if self.best and number % 2:
-                start = objective.coordinates(self.best.point).clip(-8, 8)
-                yield start + self.rng.normal(size=objective.size)
+                yield self._near(self.best.point)
+
+    def _near(self, point: Point) -> Array:
+        """Half the time it differs in one coordinate, since the others may be right already."""
+        size = self.objective.size
+        steps = self.rng.choice(_HOPS) * self.rng.normal(size=(16, size))
+        if self.rng.random() < 0.5:
+            steps *= np.eye(size)[self.rng.integers(size)]
+        return self._best_of(self.objective.coordinates(point).clip(-8, 8) + steps)
 
     def _best_of(self, rows: Array) -> Array:
         return rows[np.argmax([self.objective.score(row) for row in self.objective.points(rows)])]
@@ -140,13 +104,13 @@ class Search:
         sides = self.objective.sides(point)
         return math.asinh(max(-1e300, sides.lhs - sides.rhs)) if sides else UNDEFINED
 
-    def _climb(self, score: Callable[[Point], float], start: Array) -> Climb:
-        climb, continuous = Climb(self.objective, score, start), self.objective.continuous
+    def _climb(self, score: Callable[[Point], float], start: Array, rough: bool = False) -> Climb:
+        climb, objective = Climb(self.objective, score, start), self.objective
         if climb.height > UNDEFINED:
-            if not continuous.all():
-                climb.compass(~continuous, 8 * 0.5 ** np.arange(12))
-            if continuous.any():
-                climb.quasi_newton(min(self._left, 60 * (self.objective.size + 1)))
+            if rough:
+                climb.nelder_mead(min(self._left, 60 * objective.size), 1.0, 1e-3, self.rng)
+            climb.quasi_newton(min(self._left, 60 * (objective.size + 1)))
+            climb.walk(objective.integers, min(self._left, 30 * objective.size), followed=True)
         return climb
 
     def _polish(self, climb: Climb) -> None:
@@ -154,8 +118,9 @@ class Search:
         size = self.objective.size
         for radius in itertools.cycle([0.3, 0.03]):
             record = self._record
-            climb.compass(np.ones(size, dtype=bool), 16 * 0.25 ** np.arange(6))
-            climb.nelder_mead(min(self._left, 100 * size), radius, self.rng)
+            climb.compass(16 * 0.25 ** np.arange(6))
+            climb.nelder_mead(min(self._left, 100 * size), radius, 1e-10, self.rng)
+            climb.walk(self.objective.integers, min(self._left, 100 * size), followed=True)
             if not self._keep(climb) or self._record <= record + TIE or self._left <= 0:
                 return
 

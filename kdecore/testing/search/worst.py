@@ -153,9 +153,10 @@ def worst_case(
 
     Each space is mapped onto unconstrained coordinates, by logarithms, a softmax or a Cholesky
     factor. Some starting points come from the neighbourhood of the best so far, and Nelder–Mead
-    carries a new record along ridges and the edges of side conditions. If every point is skipped,
-    that is an error. If the claim cannot run on balls, an estimate of the rounding error is taken
-    off its ratio.
+    carries a new record along ridges and the edges of side conditions. An integer moves by whole
+    strides, and the other variables climb again after each. If every point is skipped, that is an
+    error. If the claim cannot run on balls, an estimate of the rounding error is taken off its
+    ratio.
 
     References
     ----------
