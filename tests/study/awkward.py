@@ -20,11 +20,11 @@ from scipy import special, stats
 from kdecore import KDE, Variable
 from kdecore.domains import Periodic, Positive
 from kdecore.study.core.loss import Comparison
-from kdecore.study.density.losses import resolve
+from kdecore.study.density.losses import Pointwise, resolve
 from kdecore.targets import Lacunary, MarronWand
 from kdecore.targets.distributions import as_target
 
-LOSSES = "l1", "l2", "l3.5", "l20", "ise", "sup", "hellinger", "kl", "w1"
+LOSSES = "l1", "l2", "l3.5", "l20", "ise", "sup", "hellinger", "kl", "w1", "pointwise"
 NORMAL, FLAT = stats.norm(), stats.uniform()
 PARABOLA = stats.beta(2, 2, loc=-(5**0.5), scale=2 * 5**0.5)
 QUICK_PDFS = {
@@ -414,9 +414,12 @@ def findings(kind, seed, rtol=1e-3):
     pair = KINDS[kind](np.random.default_rng([seed, *kind.encode()]))
     with np.errstate(all="ignore"):
         exact = exact_losses(pair)
+        at = pair.target.sample(1, rng=np.random.default_rng(seed)).T
+        exact["pointwise"] = abs(pair.g.on_grid(at) - pair.f.on_grid(at)).item()
     comparison = pair.comparison()
     for name, expected in exact.items():
-        value, error = resolve(name).measure(comparison, rtol)
+        loss = Pointwise(at.ravel()) if name == "pointwise" else resolve(name)
+        value, error = loss.measure(comparison, rtol)
         if math.inf in (value, expected):
             yield Finding(kind, seed, name, 0 if value == expected else math.inf, 0)
         else:

@@ -197,6 +197,15 @@ def test_parsevals_identity_agrees_with_the_mesh(target, kernel):
     assert fast == pytest.approx(meshed, abs=3e-3 * value**2)
 
 
+@pytest.mark.parametrize("target", [Lacunary(), Torus(), Lacunary(2, 2, octaves=2)], ids=repr)
+def test_a_histogram_has_its_own_formula(target):
+    histogram = Histogram(1)(target.sample(500, rng=0))
+    value, error = Lp(2).measure(beside(target, histogram), 1e-3)
+    slow, slow_error = Lp(2).measure(beside(target, bare(histogram)), 1e-3)
+    assert error < 1e-5 * value
+    assert abs(value - slow) <= slow_error
+
+
 def test_a_fourier_series_has_its_own_formula():
     series = FourierSeries(np.array([0.3, 0.1, -0.2]), dim=1)
     assert Lp(2)(TARGET, series) == series.distance(TARGET)

@@ -8,7 +8,7 @@ import numpy as np
 
 from kdecore._utils.validation import Array, check_memory
 from kdecore.study.density.estimators.base import Smoother
-from kdecore.study.density.estimators.sample import OnBox, WeightedSample
+from kdecore.study.density.estimators.sample import Bins, OnBox, WeightedSample
 from kdecore.targets.counts import Counts
 
 
@@ -47,9 +47,7 @@ class Histogram(Smoother):
             _rebinned(data.counts, edges) if data.counts else np.histogramdd(data.points, edges)[0]
         )
         heights = counts / data.n / (data.lengths / bins).prod()
-        return OnBox(
-            data.box, lambda u: heights[tuple(np.minimum(u * bins, bins - 1).astype(int).T)]
-        )
+        return OnBox(data.box, Bins(heights))
 
 
 def _rebinned(sample: Counts, edges: list[Array]) -> Array:

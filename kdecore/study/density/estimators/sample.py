@@ -103,3 +103,14 @@ class OnBox:
         if within.any():
             values[within] = self.inside((x[within] - self.box[:, 0]) / np.ptp(self.box, axis=1))
         return values
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """A function on the unit cube that has these `heights` in equal bins."""
+
+    heights: Array
+
+    def __call__(self, u: Array) -> Array:
+        bins = np.array(self.heights.shape)
+        return self.heights[tuple(np.minimum(u * bins, bins - 1).astype(int).T)]

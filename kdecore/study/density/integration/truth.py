@@ -6,6 +6,7 @@ import numpy as np
 
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array, as_floats
+from kdecore.targets.base import factors_of
 from kdecore.targets.protocol import support_of
 from kdecore.targets.quadrature import check_mass
 
@@ -40,12 +41,20 @@ class Truth:
         values = np.zeros(len(x))
         if inside.any():
             with np.errstate(all="ignore"):
-                found = np.ravel(self.target.pdf(x[inside]))
+                found = self._pdf(x[inside])
             if len(found) != inside.sum():
                 check_mass(np.nan, "or mend its shape")
             # Far out a formula may be ∞ times 0. Nearer in, the check of the mass catches a NaN.
             values[inside] = np.where(found > 0, found, 0)
         return values
+
+    def _pdf(self, x: Array) -> Array:
+        factor, count = factors_of(self.target)
+        if count == 1:
+            return np.ravel(self.target.pdf(x))
+        # The nodes of a cell repeat each coordinate many times.
+        columns = (np.unique(column, return_inverse=True) for column in x.T)
+        return np.prod([factor.pdf(values[:, None])[where] for values, where in columns], axis=0)
 
     def draws(self, count: int, rng: np.random.Generator) -> Array:
         return np.reshape(self.target.sample(count, rng=rng), (-1, self.dim)).astype(float)

@@ -12,7 +12,7 @@ from kdecore.study.density.integration.cubature import Goal, Integral, integrate
 from kdecore.study.density.integration.explorer import Explorer, Nodes
 from kdecore.study.density.integration.residual import InfiniteEstimateError, Residual
 from kdecore.study.density.integration.supremum import supremum
-from kdecore.study.density.losses import parseval
+from kdecore.study.density.losses import bins, parseval
 from kdecore.study.density.losses.base import FunctionDistance, converged, root
 
 _PEAKED = 8
@@ -62,8 +62,10 @@ class Lp(FunctionDistance):
         return residual.cache[self, goal]
 
     def _compute(self, residual: Residual, goal: Goal) -> LossValue:
-        if self.p == 2 and (exact := parseval.distance(residual, goal.rtol / 2)):
-            return exact
+        if self.p == 2:
+            exact = parseval.distance(residual, goal.rtol / 2) or bins.distance(residual)
+            if exact:
+                return exact
         # Dividing by a large gap keeps a high power from underflow.
         scale = float(np.abs(residual.first.gap).max()) or 1.0
 

@@ -33,12 +33,12 @@ def distance(residual: Residual, rtol: float) -> LossValue | None:
     source = residual.estimate.source
     if plan := _plan(residual, rtol):
         value = float(np.linalg.norm(_difference(residual, plan)))
-        return LossValue(value, (plan.leak + 1e-6) * value + _rounding(residual, value))
+        return LossValue(value, (plan.leak + 1e-6) * value + rounding(residual, value))
     if isinstance(source, FourierSeries) and _has_transform(residual):
         reach = np.abs(truth.support)
         if (reach == 0.5).all() or (reach.max() <= 0.5 and not truth.periodic):
             value = source.distance(truth.target)
-            return LossValue(value, _rounding(residual, value))
+            return LossValue(value, rounding(residual, value))
     return None
 
 
@@ -117,7 +117,7 @@ def _kept(
     return pairs[0][1]
 
 
-def _rounding(residual: Residual, value: float) -> float:
+def rounding(residual: Residual, value: float) -> float:
     """The square is a difference of terms as large as the target's energy."""
     energy = _kept(residual.shared, "energy", None, lambda: float(residual.truth.target.energy))
     return math.sqrt(value**2 + 1e-15 * energy) - value
