@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from scipy.special import j0
 from scipy.stats import entropy
 
+from benchmarks.unseen_claims import unseen_claims
 from kdecore import testing
 from kdecore.testing import Integers, Interval, Positive, PositiveDefinite, Reals, Simplex, growth
+from kdecore.testing.search.objective import Objective
 
 
 def search(claim, **arguments):
@@ -270,3 +272,10 @@ def test_growth_of_an_unbounded_ratio():
     found = growth(lambda x: (x.sum(), 1), [1, 2, 3], x=Positive, evaluations=200, rng=0)
     assert found.exponent == np.inf
     assert "unbounded" in str(found)
+
+
+@pytest.mark.parametrize("name", unseen_claims())
+def test_the_benchmarks_unseen_claims_are_false(name):
+    case, witness = unseen_claims()[name]
+    found = Objective(case.function, case.spaces, case.where).checked(witness)
+    assert found.sides.refuted
