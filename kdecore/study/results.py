@@ -42,7 +42,7 @@ class Results:
     -----
     The interval of a risk's slope is Student's, from the jackknife over the replicates. Those of a
     risk, a least size and its slope are the percentiles of a bootstrap, widened by Student's t. A
-    numerical error that stays above a quarter of the standard error is added to the interval. The
+    numerical error that stays above half the standard error is added to the interval. The
     squared bias is the mean inner product of two replicates' errors, which is unbiased and so can
     come out negative.
 

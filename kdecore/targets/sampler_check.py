@@ -26,7 +26,10 @@ def sampler_fault(target: Any) -> str | None:
     if is_built_in or isinstance(target, Distribution):
         return None
     box = support_of(target, bounded=False)
-    draws = as_points(target.sample(_DRAWS, rng=np.random.default_rng(0)), "the sample")
+    try:
+        draws = as_points(target.sample(_DRAWS, rng=np.random.default_rng(0)), "the sample")
+    except Exception as error:  # It may still serve for a study's own, smaller samples.
+        return f"cannot give {_DRAWS:,} points ({error})"
     if draws.shape != (_DRAWS, len(box)):
         return "does not return n rows in its support"
     if ((draws < box[:, 0]) | (draws > box[:, 1])).any():

@@ -73,6 +73,7 @@ def test_an_estimator_and_a_loss_come_from_the_current_folder(tmp_path, monkeypa
     assert "<table>" in Path("out/report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.slow
 def test_a_model_an_estimand_a_grid_and_a_theory_are_options(tmp_path, monkeypatch):
     (tmp_path / "my_model.py").write_text(MINE)
     monkeypatch.chdir(tmp_path)

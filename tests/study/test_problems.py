@@ -203,7 +203,7 @@ def test_a_loss_is_refined_until_its_error_is_small_or_else_the_interval_allows_
     losses = {"refined": Coarse(), "stuck": Coarse(5e-3)}
     study = replace(MEANS, n=[4], grid={"sigma": [1]}, estimators=[steady], replicates=4)
     refined, stuck = replace(study, losses=losses).run().risks
-    assert refined["numerical_error"] < refined["se"] / 4
+    assert refined["numerical_error"] < refined["se"] / 2
     assert stuck["low"] < 1 < stuck["risk"] - 20 * stuck["se"]
     with pytest.warns(UserWarning, match="only to within"):
         replace(study, losses=[Coarse(0.1)]).run()

@@ -249,9 +249,10 @@ def _report(
     from kdecore.study.sweeps import ownership
     from kdecore.targets import Lacunary, Plateau, best_bandwidth
 
+    lacunary = Lacunary(beta, dim)  # One object, so that its truth is computed once.
+
     def density(n: int) -> Lacunary | Plateau:
-        hard = target == "plateau"
-        return Plateau.for_sample(n, beta=beta, dim=dim) if hard else Lacunary(beta, dim)
+        return Plateau.for_sample(n, beta=beta, dim=dim) if target == "plateau" else lacunary
 
     def bandwidth(n: int) -> float:
         return anchor * (n / middle) ** (-1 / (2 * beta + dim))

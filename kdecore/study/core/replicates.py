@@ -11,8 +11,8 @@ from kdecore._utils.validation import Array
 from kdecore.study.core.places import Cell, Trial
 from kdecore.study.core.trials import Outcome
 
-_SMALL_SHARE = 0.25
-"""A numerical error within this share of the standard error adds 3% to it, in squares."""
+_SMALL_SHARE = 0.5
+"""Of the standard error. A loss states its error cautiously, at about thrice its usual size."""
 
 
 class Troubles(NamedTuple):
