@@ -93,4 +93,4 @@ def _is_incomplete(row: list[Any]) -> bool:
 
 def _is_coarse(group: Replicates) -> bool:
     """A loss that is the same on every sample has no Monte Carlo error to be small beside."""
-    return bool(group.unresolved) and np.ptp(group.losses) > 0
+    return bool(group.unresolved and np.ptp(group.losses) > 0)
