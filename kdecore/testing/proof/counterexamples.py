@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kdecore.testing.proof.checker.enclosures import on_balls
+from kdecore.testing.proof.engines.enclosures import on_balls
 from kdecore.testing.proof.finder.forms import derivative
 from kdecore.testing.proof.finder.lines import sign_changes
 from kdecore.testing.proof.finder.regions import variables_in, variables_of

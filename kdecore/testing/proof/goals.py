@@ -28,6 +28,11 @@ class Condition(NamedTuple):
     def is_polynomial(self) -> bool:
         return bool(self.unless == 1 and self.expr.is_polynomial())
 
+    @property
+    def is_linear(self) -> bool:
+        slopes = (self.expr.diff(x) for x in self.expr.free_symbols)
+        return self.is_polynomial and all(slope.is_number for slope in slopes)
+
     def at(self, values: dict[Any, Any]) -> "Condition":
         return Condition(self.expr.xreplace(values), self.relation, self.unless.xreplace(values))
 

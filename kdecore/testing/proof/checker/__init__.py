@@ -1,1 +1,1 @@
-"""All that a proof must get past. It imports nothing else of kdecore, and nothing that guesses."""
+"""The mathematics that a proof must get past. It imports nothing that guesses."""

@@ -3,12 +3,13 @@
 from functools import lru_cache
 
 import sympy
-from sympy import Expr, S, atan, cos, erfc, exp, floor, log, loggamma, polygamma, sin
+from sympy import Expr, S, atan, cos, erfc, exp, log, loggamma, polygamma, sin
 
-from kdecore.testing.proof.checker.polynomials import expanded, factors
 from kdecore.testing.proof.checker.solver import follows
+from kdecore.testing.proof.engines.polynomials import expanded, factors
 from kdecore.testing.proof.goals import Condition, Region, magnitude, require, xlogy
 
+Z = sympy.Dummy("z")
 _EVERYWHERE = sympy.Add, sympy.Mul, sympy.Symbol, sympy.Rational, sympy.NumberSymbol
 _EVERYWHERE += exp, sin, cos, atan, erfc, magnitude
 
@@ -38,19 +39,16 @@ def is_defined(expr: Expr, region: Region, smooth: bool = False) -> bool:
 
 def holds(claim: Condition, region: Region) -> bool:
     """Whether algebra alone shows it at every point."""
-    return (
-        is_defined(claim.expr, region)
-        and is_defined(claim.unless, region)
-        and _shown(claim, region)
-    )
+    return all(_shown(c, region) for c in (*domain(claim.expr), *domain(claim.unless), claim))
 
 
 def _shown(claim: Condition, region: Region) -> bool:
     if claim.relation != "==" and follows(claim, region):
         return True
     # A second pass multiplies out the squares of roots that the first left.
-    plain = expanded(expanded(standard(claim.expr, region)))
-    return follows(claim._replace(expr=plain), region) or follows(claim, region)
+    plain = claim._replace(expr=expanded(expanded(standard(claim.expr, region))))
+    alike = (c if c.is_polynomial else c._replace(expr=standard(c.expr, region)) for c in region)
+    return follows(plain, tuple(alike)) or follows(claim, region)
 
 
 def _positive_factors(expr: Expr, region: Region) -> list[tuple[Expr, Expr]]:
@@ -96,19 +94,16 @@ def standard(expr: Expr, region: Region) -> Expr:
         return _power(S.Exp1, u)
     if expr.is_Pow and not u.is_Integer:
         return sympy.Mul(*(_power(b, k * u) for b, k in _positive_factors(expr.base, region)))
-    if (
-        expr.func in (loggamma, polygamma)
-        and 0 < abs(k := floor(expanded(u).as_coeff_Add()[0]) - 1) < 20
-    ):
+    if expr.func in (loggamma, polygamma):
         # By Γ(z + 1) = zΓ(z), bring the constant in the argument towards [1, 2).
-        z, lower = sympy.Dummy(), u - int(bool(k > 0))
-        rise = sympy.diff(log(z), z, expr.args[0] + 1 if expr.func is polygamma else 0).subs(
-            z, lower
-        )
-        if follows(Condition(lower, ">"), region):
-            return standard(
-                expr.func(*expr.args[:-1], u - sympy.sign(k)) + sympy.sign(k) * rise, region
-            )
-    if isinstance(expr, sympy.Function):
-        return expr.func(*map(expanded, expr.args))
-    return expr
+        constant = expanded(u).as_coeff_Add()[0]
+        step = 1 if -20 < constant < 1 else -1 if 2 <= constant < 20 else 0
+        if step and follows(Condition(lower := u + min(step, 0), ">"), region):
+            moved = expr.func(*expr.args[:-1], u + step) - step * like(expr, log(Z), lower)
+            return standard(moved, region)
+    return expr.func(*map(expanded, expr.args)) if expr.is_Function else expr
+
+
+def like(function: Expr, formula: Expr, value: Expr) -> Expr:
+    """A formula in Z at a value, differentiated as often as the function is from log Γ."""
+    return formula.diff(Z, function.args[0] + 1 if function.func is polygamma else 0).subs(Z, value)

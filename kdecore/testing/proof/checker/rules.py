@@ -1,30 +1,28 @@
 """The rules of proof. Each checks its own conditions, and returns the goals that it leaves."""
 
-from collections.abc import Callable
 from typing import Any
 
 from flint import arb
 from sympy import Expr, Rational, S, Symbol, exp, log, oo
 
-from kdecore.testing.proof.checker.enclosures import is_positive, on_balls
 from kdecore.testing.proof.checker.identities import domain, holds, is_defined
 from kdecore.testing.proof.checker.limits import Limit
 from kdecore.testing.proof.checker.solver import follows
+from kdecore.testing.proof.engines.enclosures import is_positive, on_balls
 from kdecore.testing.proof.goals import Condition, Goal, Region, Span, Step, require, xlogy
 
 
 def check(step: Step | None, goal: Goal) -> None:
     """Raise `Invalid` unless the step proves the goal. Its own goal may be reworded, or wider."""
     if step is None:
-        return require(follows(Condition(S.Zero, ">"), goal.region), "a case is not empty")
+        require(follows(Condition(S.Zero, ">"), goal.region), "a case is not empty")
+        return
     covers(step.goal, goal)
-    require(is_defined(step.goal.expr, step.goal.region), "a goal may be undefined")
-    require(step.rule in RULES, f"there is no rule {step.rule}")
+    require(is_defined(*step.goal) and step.rule in RULES, "a goal or a rule may be undefined")
     left = RULES[step.rule](step.goal, *step.arguments)
     require(len(left) == len(step.premises), "a premise is missing or spare")
     for premise, subgoal in zip(step.premises, left, strict=True):
         check(premise, subgoal)
-    return None
 
 
 def covers(wide: Goal, goal: Goal) -> None:
@@ -70,7 +68,7 @@ def substitute(goal: Goal, x: Symbol, value: Expr) -> list[Goal]:
 
 def instance(goal: Goal, general: Goal, *values: tuple[Symbol, Expr]) -> list[Goal]:
     """The goal is a case of a general one, whose variables take these values."""
-    require(all(is_defined(value, goal.region) for _, value in values), "a value may be undefined")
+    require(all(x.is_Symbol and is_defined(v, goal.region) for x, v in values), "a value is amiss")
     inner = [d for c in general.region for d in (*domain(c.expr), *domain(c.unless), c)]
     there = Goal(general.expr.xreplace(dict(values)), tuple(c.at(dict(values)) for c in inner))
     covers(there, goal)
@@ -92,19 +90,16 @@ def compare(goal: Goal, small: Expr, large: Expr, power: Rational) -> list[Goal]
         return [Goal(exp(large) - exp(small), goal.region)]
     if power:
         return [Goal(large, goal.region), Goal(large**power - small**power, goal.region)]
-    require(
-        all(holds(Condition(s, ">"), goal.region) for s in (small, large)), "a log is undefined"
-    )
+    require(all(holds(Condition(s, ">"), goal.region) for s in (small, large)), "a side may be 0")
     return [Goal(log(large) - log(small), goal.region)]
 
 
 def interior(goal: Goal, *inside: tuple[Symbol, Rational]) -> list[Goal]:
     """A segment from any point to `inside` meets the linear conditions strictly, and along it the
     expression is continuous. So is x log y, if both are rational functions."""
-    weak = [c for c in goal.region if c.relation in (">", ">=") and c.is_polynomial]
-    linear = [c for c in weak if all(c.expr.diff(x).is_number for x in c.expr.free_symbols)]
+    linear = [c for c in goal.region if c.relation in (">", ">=") and c.is_linear]
     opened = tuple(Condition(c.expr, ">") for c in linear)
-    require(all(value.is_Rational for _, value in inside), "the point is not rational")
+    require(all(x.is_Symbol and v.is_Rational for x, v in inside), "the point is not rational")
     require(all(holds(c.at(dict(inside)), ()) for c in opened), "the point is not inside")
     opened += tuple(c for c in goal.region if c.relation in (">", "!=") and c.is_polynomial)
     arguments = [argument for term in goal.expr.atoms(xlogy) for argument in term.args]
@@ -113,7 +108,7 @@ def interior(goal: Goal, *inside: tuple[Symbol, Rational]) -> list[Goal]:
 
 
 def _slab(goal: Goal, span: Span) -> Region:
-    """The span as a region. With its ends, where the expression is continuous, it holds the goal."""
+    """The span as a region. With its ends, by continuity, it must hold the goal's."""
     x, low, high, rest = span
     others = [low, high, *(expr for c in rest for expr in (c.expr, c.unless))]
     require(x.is_Symbol and not any(expr.has(x) for expr in others), "the rest holds the variable")
@@ -154,6 +149,6 @@ def recurrence(goal: Goal, span: Span) -> list[Goal]:
     return [fall, Goal(Limit(span, -1).of(goal.expr), span.rest)]
 
 
-_PLAIN: list[Any] = [algebra, balls, cases, whole, substitute, instance, parts, compare]
-_BY_CALCULUS: list[Any] = [interior, monotone, concave, convex, recurrence]
-RULES: dict[str, Callable[..., list[Goal]]] = {r.__name__: r for r in _PLAIN + _BY_CALCULUS}
+_RULES: list[Any] = [algebra, balls, cases, whole, substitute, instance, parts, compare]
+_RULES += [interior, monotone, concave, convex, recurrence]
+RULES = {rule.__name__: rule for rule in _RULES}

@@ -7,10 +7,10 @@ from functools import lru_cache
 import sympy
 from sympy import Expr, S, atan, cos, erfc, exp, log, pi, sin
 
-from kdecore.testing.proof.checker.enclosures import on_balls
-from kdecore.testing.proof.checker.polynomials import Ring
+from kdecore.testing.proof.engines.enclosures import fractions_around, on_balls
+from kdecore.testing.proof.engines.polynomials import Ring
+from kdecore.testing.proof.engines.z3_process import is_unsatisfiable
 from kdecore.testing.proof.goals import HIGHEST_POWER, PATIENCE, Condition, Region, magnitude
-from kdecore.testing.proof.z3_process import is_unsatisfiable
 
 _MONOTONE = {exp: (1, S.Zero), log: (1, S.One), atan: (1, S.Zero), erfc: (-1, S.Zero)}
 """Each function's direction, and an argument where its value is rational."""
@@ -23,11 +23,8 @@ def _facts(atoms: list[Expr]) -> Iterator[tuple]:
     for atom in atoms:
         kind, u = atom.func, atom.args[0] if atom.args else S.Zero
         if not atom.free_symbols and (value := on_balls(atom)({})).is_finite():
-            ends = (value * 2**60).lower().floor(), (value * 2**60).upper().ceil()
-            yield (
-                "(and (>= {} 0) (<= {} 0))",
-                *(atom - S(int(e.unique_fmpz())) / 2**60 for e in ends),
-            )
+            low, high = fractions_around(value)
+            yield "(and (>= {} 0) (<= {} 0))", atom - low, atom - high
         if atom.is_Pow and atom.exp.is_Rational:
             yield "(>= {} 0)", atom
             if atom.exp.q <= HIGHEST_POWER:

@@ -9,7 +9,7 @@ import sympy
 from sympy import Expr, S, Symbol, loggamma, oo, polygamma
 
 from kdecore.testing.proof.checker.identities import domain, is_defined
-from kdecore.testing.proof.checker.polynomials import factored, factors
+from kdecore.testing.proof.engines.polynomials import factored, factors
 from kdecore.testing.proof.finder.forms import (
     canonical,
     derivative,

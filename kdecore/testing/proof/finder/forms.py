@@ -8,7 +8,7 @@ import sympy
 from sympy import Expr, S, Symbol, atan, erfc, log, loggamma, polygamma
 
 from kdecore.testing.proof.checker.identities import is_defined, standard
-from kdecore.testing.proof.checker.polynomials import expanded, factored, factors
+from kdecore.testing.proof.engines.polynomials import expanded, factored, factors
 from kdecore.testing.proof.finder.sampling import seeming_sign
 from kdecore.testing.proof.goals import Region, magnitude, xlogy
 

@@ -8,7 +8,7 @@ import sympy
 from flint import arb
 from sympy import Expr, Rational, Symbol
 
-from kdecore.testing.proof.checker.enclosures import on_balls
+from kdecore.testing.proof.engines.enclosures import on_balls
 from kdecore.testing.proof.finder.forms import derivative
 from kdecore.testing.proof.finder.plans import Plan
 from kdecore.testing.proof.finder.regions import projected, range_of, variables_in, variables_of

@@ -7,8 +7,8 @@ import sympy
 from sympy import Expr, S, Symbol, log
 
 from kdecore.testing.proof.checker.identities import standard
-from kdecore.testing.proof.checker.polynomials import expanded, factored, factors
 from kdecore.testing.proof.checker.solver import follows
+from kdecore.testing.proof.engines.polynomials import expanded, factored, factors
 from kdecore.testing.proof.goals import Condition, Region
 
 
@@ -31,11 +31,6 @@ def variables_in(region: Region) -> list[Symbol]:
 
 def is_empty(region: Region) -> bool:
     return follows(Condition(S.Zero, ">"), region)
-
-
-def is_linear(condition: Condition) -> bool:
-    slopes = (condition.expr.diff(x) for x in condition.expr.free_symbols)
-    return condition.is_polynomial and all(slope.is_number for slope in slopes)
 
 
 def sign_of(expr: Expr, region: Region, relation: str = ">") -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import sympy
 from sympy import Expr, S, Symbol, exp, log, sqrt
 
-from kdecore.testing.proof.checker.polynomials import factored, factors
+from kdecore.testing.proof.engines.polynomials import factored, factors
 from kdecore.testing.proof.finder.forms import (
     INTEGRALS,
     canonical,

@@ -4,9 +4,9 @@ import random
 from functools import lru_cache
 
 from flint import arb
-from sympy import Expr, Rational, Symbol
+from sympy import Expr, Symbol
 
-from kdecore.testing.proof.checker.enclosures import on_balls, operation
+from kdecore.testing.proof.engines.enclosures import on_balls, operation
 from kdecore.testing.proof.finder.regions import projected, range_of, variables_in, variables_of
 from kdecore.testing.proof.goals import Goal, Region
 
@@ -49,11 +49,6 @@ def _draw(low: arb | None, high: arb | None, rng: random.Random) -> arb:
     if high is None or (high - low > 30 and offset < high - low and rng.random() < 0.7):
         return low + offset
     return low + (high - low) * offset / (1 + offset)
-
-
-def as_fraction(value: arb) -> Rational:
-    mantissa, exponent = value.mid().man_exp()
-    return int(mantissa) * Rational(2) ** int(exponent)
 
 
 def is_inside(point: Point, region: Region) -> bool:

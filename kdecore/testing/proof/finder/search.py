@@ -14,7 +14,7 @@ from kdecore.testing.proof.finder.plans import Plan
 from kdecore.testing.proof.finder.regions import is_empty, plain, projected, range_of, variables_in
 from kdecore.testing.proof.finder.sampling import seems_true
 from kdecore.testing.proof.finder.variables import mirrors
-from kdecore.testing.proof.goals import PATIENCE, Condition, Goal, Invalid, Region, Step
+from kdecore.testing.proof.goals import Condition, Goal, Invalid, Region, Step
 
 ROUNDS = 24
 _ROUNDS_OF_EQUAL_PATIENCE = 4
@@ -40,6 +40,7 @@ class Search:
         self._left: dict[Goal, dict[Plan, list[Goal] | None]] = {}
         self._open: set[Goal] = set()
         self._patience = 0.0
+        self._clock = Clock(0)
 
     @property
     def regions(self) -> list[Region]:
@@ -58,6 +59,7 @@ class Search:
                 ]:
                     del outcomes[plan]
         self._patience = patience
+        self._clock = clock
         with clock.allowing(patience):
             return self._prove(goal, 3 + 1.5 * effort)
 
@@ -75,7 +77,7 @@ class Search:
         return [tidied.region]
 
     def _prove(self, goal: Goal, budget: float) -> Step | None:
-        PATIENCE.get()()
+        self._clock.tick()
         if goal not in self._tidied:
             try:
                 self._tidied[goal] = None if is_empty(goal.region) else _tidied(goal)
@@ -101,7 +103,7 @@ class Search:
 
     def _first_that_works(self, goal: Goal, budget: float) -> Step:
         is_new = goal not in self._failed
-        if is_new and seems_true(goal) and holds(Condition(goal.expr, ">="), goal.region):
+        if is_new and seems_true(goal) and self._follows_by_algebra(goal):
             return Step(Goal(as_product(*goal), goal.region), "algebra")
         if goal not in self._agendas:
             self._agendas[goal] = Agenda(goal)
@@ -109,6 +111,12 @@ class Search:
             with suppress(Stuck):
                 return self._follow(goal, plan, budget - plan.cost)
         raise Stuck
+
+    def _follows_by_algebra(self, goal: Goal) -> bool:
+        """Z3 always decides a polynomial in the end, and a small one is worth waiting for."""
+        is_small = goal.expr.is_polynomial() and len(variables_in(goal.region)) <= 3
+        with self._clock.allowing(self._patience * (5 if is_small else 1)):
+            return holds(Condition(goal.expr, ">="), goal.region)
 
     def _mirrors(self, goal: Goal) -> Iterator[Plan]:
         """A symmetry keeps the number of conditions, so only such goals are compared."""

@@ -7,17 +7,16 @@ import sympy
 from sympy import Rational, S
 
 from kdecore.testing.proof.checker.identities import holds, is_defined
-from kdecore.testing.proof.checker.polynomials import factors
 from kdecore.testing.proof.checker.solver import follows
+from kdecore.testing.proof.engines.enclosures import as_fraction
+from kdecore.testing.proof.engines.polynomials import factors
 from kdecore.testing.proof.finder.plans import Plan
 from kdecore.testing.proof.finder.regions import (
-    is_linear,
     range_of,
     variables_in,
     variables_of,
 )
 from kdecore.testing.proof.finder.sampling import (
-    as_fraction,
     points_for,
     seeming_sign,
     seems_true,
@@ -45,10 +44,10 @@ def openings(goal: Goal) -> Iterator[Plan]:
     closed = [c for c in goal.region if c.relation == ">=" and c.unless == 1]
     kept = (c.is_polynomial or c.unless != 1 for c in goal.region)
     is_needed = len(variables_in(goal.region)) > 1 or goal.expr.has(xlogy)
-    is_polyhedron = all(map(is_linear, closed)) and all(kept)
+    is_polyhedron = all(c.is_linear for c in closed) and all(kept)
     if closed and is_needed and is_polyhedron and (points := points_for(S.Zero, goal.region)):
         inside = points[len(points) // 2].items()
-        yield Plan(0, "interior", tuple((x, as_fraction(value)) for x, value in inside))
+        yield Plan(0, "interior", tuple((x, as_fraction(value, 1)) for x, value in inside))
 
 
 def boundaries(goal: Goal) -> Iterator[Plan]:

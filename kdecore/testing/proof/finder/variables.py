@@ -6,7 +6,7 @@ from itertools import combinations, count
 import sympy
 from sympy import Expr, S, Symbol
 
-from kdecore.testing.proof.checker.polynomials import expanded
+from kdecore.testing.proof.engines.polynomials import expanded
 from kdecore.testing.proof.finder.forms import canonical, is_transcendental
 from kdecore.testing.proof.finder.plans import Plan, after_dividing
 from kdecore.testing.proof.finder.regions import as_line, sign_of, variables_in, variables_of

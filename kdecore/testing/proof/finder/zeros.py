@@ -4,7 +4,7 @@ import sympy
 from sympy import Expr, Symbol, exp, log
 
 from kdecore.testing.proof.checker.identities import standard
-from kdecore.testing.proof.checker.polynomials import factored, factors
+from kdecore.testing.proof.engines.polynomials import factored, factors
 from kdecore.testing.proof.finder.forms import is_root, logarithms_of, terms_of
 from kdecore.testing.proof.finder.regions import as_line
 from kdecore.testing.proof.goals import Region

@@ -7,9 +7,9 @@ from operator import itemgetter
 from typing import Any
 
 from flint import arb, fmpq
-from sympy import Expr
+from sympy import Expr, Rational
 
-from kdecore.testing.proof.goals import MOST_PIECES, PATIENCE
+from kdecore.testing.proof.goals import MOST_PIECES, PATIENCE, require
 
 _FUNCTIONS: dict[str, Callable[..., arb]] = {
     **{name: getattr(arb, name) for name in ("exp", "log", "sin", "cos", "atan", "erfc")},
@@ -40,6 +40,18 @@ def on_balls(expr: Expr) -> Callable[[dict[Any, arb]], arb]:
     """The expression as a function of a point."""
     function, arguments = operation(expr), list(map(on_balls, expr.args))
     return itemgetter(expr) if expr.is_Symbol else lambda at: function(*[f(at) for f in arguments])
+
+
+def as_fraction(value: arb, rounding: int) -> Rational:
+    """The midpoint, rounded down (-1) or up (1) to 60 bits, since longer fractions slow Z3."""
+    mantissa, exponent = map(int, value.mid().man_exp())
+    require(abs(exponent) < 10**4, "a constant is too large or too small")
+    spare = max(0, mantissa.bit_length() - 60)
+    return -rounding * (-rounding * mantissa >> spare) * Rational(2) ** (exponent + spare)
+
+
+def fractions_around(value: arb) -> tuple[Rational, Rational]:
+    return as_fraction(value.lower(), -1), as_fraction(value.upper(), 1)
 
 
 def is_positive(expr: Expr, box: dict[Any, arb], within: list[Expr]) -> bool:
