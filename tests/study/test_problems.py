@@ -127,12 +127,16 @@ def test_a_function_is_given_only_what_it_asks_for_and_keeps_its_own_defaults():
     def passing(*args, **options):
         return fit(*args, **options)
 
+    @wraps(fit)
+    def halving(sample, n, **options):
+        return fit(sample, n // 2, **options)
+
     seen = []
     bound = update_wrapper(partial(fit, sigma=5), fit)
-    rivals = {"a": fit, "b": passing, "c": bound, "mean": mean}
+    rivals = {"a": fit, "b": passing, "c": bound, "d": halving, "mean": mean}
     study = replace(MEANS, n=[16], grid={"sigma": [2]}, replicates=1)
     assert replace(study, estimators=rivals).run().losses[-2:] == study.run().losses
-    assert seen == [(7, 2, True, {}), (7, 2, True, {}), (7, 5, True, {})]
+    assert seen == [(7, 2, True, {}), (7, 2, True, {}), (7, 5, True, {}), (8, 2, True, {})]
 
 
 def test_a_study_on_a_grid_is_saved_loaded_and_shown(tmp_path):

@@ -71,14 +71,19 @@ def first_name(function: Callable[..., Any]) -> str | None:
 
 
 def _parameters(function: Callable[..., Any]) -> list[Parameter]:
-    """Those that are still free. A wrapper's own count, unless it only passes them all on."""
-    for follow_wrapped in False, True:
-        signature = _signature(function, follow_wrapped=follow_wrapped)
-        parameters = list(signature.parameters.values()) if signature else []
-        if parameters and not any(p.kind in _VARIADIC for p in parameters):
-            break
+    """Those that are still free. A wrapper that passes keywords on has its function's too."""
+    own = _signature(function, follow_wrapped=False)
+    parameters = dict(own.parameters) if own else {}
+    if own is None or any(p.kind is Parameter.VAR_KEYWORD for p in parameters.values()):
+        inner = _signature(function, follow_wrapped=True)
+        inherited = dict(inner.parameters) if inner else {}
+        named = {name: p for name, p in parameters.items() if p.kind not in _VARIADIC}
+        # The leading arguments must stay first, whichever of the two names them.
+        if any(p.kind is not Parameter.KEYWORD_ONLY for p in named.values()):
+            inherited = named | inherited
+        parameters = inherited | named
     bound = function.keywords if isinstance(function, partial) else {}
-    return [p for p in parameters if p.kind not in _VARIADIC and p.name not in bound]
+    return [p for p in parameters.values() if p.kind not in _VARIADIC and p.name not in bound]
 
 
 def _signature(function: Callable[..., Any], *, follow_wrapped: bool) -> inspect.Signature | None:
