@@ -1,1 +1,1 @@
-"""Proving an inequality: `tracing` reads it, `finder` proposes steps, and `checker` accepts them."""
+"""Proving an inequality: `tracing` reads it, `finder` proposes steps, `checker` accepts them."""

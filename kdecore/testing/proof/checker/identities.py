@@ -10,8 +10,8 @@ from kdecore.testing.proof.engines.polynomials import expanded, factors
 from kdecore.testing.proof.goals import Condition, Region, magnitude, require, xlogy
 
 Z = sympy.Dummy("z")
-_EVERYWHERE = sympy.Add, sympy.Mul, sympy.Symbol, sympy.Rational, sympy.NumberSymbol
-_EVERYWHERE += exp, sin, cos, atan, erfc, magnitude
+_ARITHMETIC = sympy.Add, sympy.Mul, sympy.Symbol, sympy.Rational, sympy.NumberSymbol
+_EVERYWHERE = (*_ARITHMETIC, exp, sin, cos, atan, erfc, magnitude)
 
 
 @lru_cache(maxsize=50_000)

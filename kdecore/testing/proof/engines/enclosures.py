@@ -11,7 +11,7 @@ from sympy import Expr, Rational
 
 from kdecore.testing.proof.goals import MOST_PIECES, PATIENCE, require
 
-_FUNCTIONS: dict[str, Callable[..., arb]] = {
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(arb, name) for name in ("exp", "log", "sin", "cos", "atan", "erfc")},
     "Add": lambda *terms: sum(terms),
     "Mul": lambda *factors: math.prod(factors),
@@ -26,7 +26,7 @@ _FUNCTIONS: dict[str, Callable[..., arb]] = {
 }
 
 
-def operation(expr: Expr) -> Callable[..., arb]:
+def operation(expr: Expr) -> Callable[..., Any]:
     """What gives its value from those of its arguments. What is unknown or undefined is NaN."""
     if expr.is_Rational:
         return partial(arb, fmpq(expr.p, expr.q))

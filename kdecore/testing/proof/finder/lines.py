@@ -89,34 +89,34 @@ def sign_changes(expr: Expr, x: Symbol, region: Region) -> Iterator[arb]:
             yield low
 
 
-def _closed_forms(number: float) -> list[Expr]:
-    fraction = Rational(Fraction(number).limit_denominator(10**4))
-    return [fraction, reading(number), sympy.nsimplify(number, tolerance=1e-13, rational=False)]
-
-
 def cuts(goal: Goal, x: Symbol) -> Iterator[Plan]:
     """Cut where the claim is tight, or else so that an awkward end has a monotone piece."""
     if variables_in(goal.region) not in ([], [x]):
         return
-    value = on_balls(goal.expr)
-    places = [float(point[x]) for point in points_for(x, goal.region)]
     turns = list(sign_changes(derivative(goal.expr, x), x, goal.region))
-    for turn in turns:
-        if abs(value({x: turn})) < _NO_ROOM:
-            for point in _closed_forms(float(turn)):
-                if (there := value({x: on_balls(point)({})})).is_finite() and there.contains(0):
-                    yield Plan(1.6, "cases", (x - point,))
-                    return
-    if len(places) < 2:
-        return
-    lows, highs, _ = range_of(x, goal.region)
-    for ends, outer, inner in ((lows, places[0], 0), (highs, places[-1], -1)):
-        is_far = not ends or abs(outer) > _WIDEST + abs(places[-1 - inner])
-        if not is_far and value({x: on_balls(ends[0])({})}) > 0:
-            continue
-        turn = float(turns[inner]) if turns else places[len(places) // 2]
-        if is_far:
-            outer = turn + (1 + abs(turn)) * (-1 if inner == 0 else 1)
-        point = simple_between(min(outer, turn), max(outer, turn))
+    if (point := next(_tight_points(goal, x, turns), None)) is not None:
+        yield Plan(1.6, "cases", (x - point,))
+    elif (point := _beside_an_end(goal, x, list(map(float, turns)))) is not None:
         yield Plan(1.8 if turns else 3.5, "cases", (x - point,))
-        return
+
+
+def _tight_points(goal: Goal, x: Symbol, turns: list[arb]) -> Iterator[Expr]:
+    value = on_balls(goal.expr)
+    for turn in (float(turn) for turn in turns if abs(value({x: turn})) < _NO_ROOM):
+        for point in (Rational(Fraction(turn).limit_denominator(10**4)), reading(turn)):
+            there = value({x: on_balls(point)({})})
+            if there.is_finite() and there.contains(0):
+                yield point
+
+
+def _beside_an_end(goal: Goal, x: Symbol, turns: list[float]) -> Rational | None:
+    """A point between the first end that balls cannot handle, and the turn nearest to it."""
+    places = [float(point[x]) for point in points_for(x, goal.region)]
+    lows, highs, _ = range_of(x, goal.region)
+    for ends, index, outward in ((lows, 0, -1), (highs, -1, 1)) if len(places) > 1 else ():
+        is_far = not ends or abs(places[index]) > _WIDEST + abs(places[-1 - index])
+        if is_far or not on_balls(goal.expr)({x: on_balls(ends[0])({})}) > 0:
+            turn = turns[index] if turns else places[len(places) // 2]
+            outer = turn + outward * (1 + abs(turn)) if is_far else places[index]
+            return simple_between(min(outer, turn), max(outer, turn))
+    return None

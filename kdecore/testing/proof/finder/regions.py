@@ -53,7 +53,9 @@ def as_line(expr: Expr, x: Symbol) -> tuple[Expr, Expr] | None:
 
 @lru_cache(maxsize=20_000)
 def range_of(x: Symbol, region: Region) -> Range:
-    lows, highs, is_exact = [], [], True
+    lows: list[Expr] = []
+    highs: list[Expr] = []
+    is_exact = True
     for c in region:
         if not (c.expr.has(x) or c.unless.has(x)) or c.relation == "whole":
             continue

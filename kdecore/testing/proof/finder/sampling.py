@@ -68,7 +68,8 @@ def points_of(region: Region, variables: frozenset[Symbol]) -> list[Point]:
     if len(waiting) == 1:
         grid = sorted(x.mid() for x in _grid(*_ends(waiting[0], region, {})))
         return [point for x in grid if is_inside(point := {waiting[0]: x}, region)]
-    levels, rest = [], region
+    levels: list[tuple[Symbol, Region]] = []
+    rest = region
     while waiting:
         x = max(waiting, key=lambda x: range_of(x, rest).is_exact)
         levels.insert(0, (x, rest))
@@ -76,7 +77,7 @@ def points_of(region: Region, variables: frozenset[Symbol]) -> list[Point]:
         rest = projected(rest, x)
     rng, points = random.Random(0), []
     for _ in range(_TRIES if levels else 1):
-        point: Point = {}
+        point = {}
         for x, level in levels:
             point[x] = _draw(*_ends(x, level, point), rng).mid()
         if is_inside(point, region):

@@ -141,7 +141,7 @@ class Search:
                 with suppress(Stuck):
                     self._prove(subgoal, budget)
         premises = [
-            self._follow(*then, budget) if then else self._prove(subgoal, budget)
+            self._follow(then[0], then[1], budget) if then else self._prove(subgoal, budget)
             for subgoal, then in zip_longest(left, plan.then)
         ]
         return Step(goal, plan.rule, plan.arguments, tuple(premises))

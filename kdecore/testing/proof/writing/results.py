@@ -45,7 +45,8 @@ def refuted(traced: Traced, witness: dict[str, Any], lhs: float, rhs: float) -> 
             f"{notation.inline(Symbol(name))} = {np.asarray(value).tolist()}"
             for name, value in witness.items()
         ]
-        return f"It fails at {listed(values)}, where the left side is {lhs:.15g} and the right is {rhs:.15g}."
+        sides = f"the left side is {lhs:.15g} and the right is {rhs:.15g}"
+        return f"It fails at {listed(values)}, where {sides}."
 
     return _result(traced, "refuted", summary(Text()), summary(Latex()), witness=witness)
 

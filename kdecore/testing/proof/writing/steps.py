@@ -152,8 +152,8 @@ class Writer:
         bend, value = map(self._value, step.premises)
         return (
             f"{self._within(span)} {g} is convex, since its second derivative is {bend}. Its "
-            f"derivative vanishes at {self._math(span.x, '==', least)}, so its least value is there, "
-            f"and is {value}."
+            f"derivative vanishes at {self._math(span.x, '==', least)}, where it takes "
+            f"its least value, {value}."
         )
 
     def _recurrence(self, step: Step, g: str, span: Span) -> str:
