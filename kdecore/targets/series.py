@@ -77,13 +77,6 @@ class CosineSeries(HolderDensity, Product):
     def _axis_characteristic(self, omega: Array) -> Array:
         return unit_box_transform(omega / (2 * np.pi), *self._fourier_series())
 
-    def _pdf(self, x: Array) -> Array:
-        if self.dim == 1:
-            return super()._pdf(x)
-        # The nodes of a grid repeat each coordinate many times, and the cosines are costly.
-        columns = (np.unique(column, return_inverse=True) for column in x.T)
-        return np.prod([self._axis_pdf(values)[where] for values, where in columns], axis=0)
-
     def _axis_pdf(self, x: Array) -> Array:
         values = (np.abs(x) <= 0.5) * 1.0
         x = np.clip(x, -0.5, 0.5)
