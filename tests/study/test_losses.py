@@ -80,6 +80,11 @@ def test_a_supremum_that_no_float_comes_near_is_the_limit():
     assert resolve("sup")(stats.beta(1, 1.02), stats.uniform()) == pytest.approx(1)
 
 
+def test_a_kernel_far_along_one_axis_is_found_at_a_rough_tolerance():
+    for found in awkward.findings("heavy_tailed 2-d", seed=300, rtol=5e-3):
+        assert found.honest, found
+
+
 def test_a_smaller_tolerance_gives_a_smaller_error():
     for found in awkward.findings("steps", seed=1, rtol=1e-5):
         assert found.miss < 3e-5, found

@@ -139,8 +139,9 @@ class Explorer:
         return Nodes(probes.cells, x, volume, truth, probes.values[:, None])
 
     def sides(self, cells: Indices) -> Array:
-        """The cells' sides, in widths of the chart's core."""
-        return (self.mesh.high[cells] - self.mesh.low[cells]) / self.chart.widths
+        """The cells' sides, in widths of the core. A spike is round in space, not on the chart."""
+        low, high = (self.chart.points(ends[cells])[0] for ends in (self.mesh.low, self.mesh.high))
+        return (high - low) / self.chart.widths
 
     def can_cut(self, cells: Indices, axes: Indices) -> Mask:
         """In the core, where a face may be a pole, the outer nodes must not round onto it."""
