@@ -44,6 +44,7 @@ _NAMES = {
     "claims": ("bench_inequalities", {"claim": "All"}),
     "claims.first": ("bench_inequalities", {"claim": "The first set"}),
     "claims.harder": ("bench_inequalities", {"claim": "The harder set"}),
+    "claims.unseen": ("bench_inequalities", {"claim": "The unseen set"}),
     "no_floor": ("exponents_checks", {"quantity": "the same with no low region"}),
 }
 """The rows of a table. "NAME.COLUMN" quotes the median of a column over them."""
