@@ -35,6 +35,7 @@ BENCHMARKS = (
     "matched",
     "streaming",
     "inequalities",
+    "proofs",
     "curves",
     "thinning",
     "baselines",

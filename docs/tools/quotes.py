@@ -62,6 +62,10 @@ def _verdicts(folder: Path) -> pd.Series:
     return _rows(folder, "exponents_checks", {"quantity": "least size slope"}).verdict
 
 
+def _lemmas(query: str) -> Callable[[Path], float]:
+    return lambda folder: len(pd.read_csv(folder / "bench_proofs.csv").query(query))
+
+
 _DERIVED: dict[str, Callable[[Path], float]] = {
     "exponents.cases": lambda folder: len(_verdicts(folder)),
     "exponents.agree": lambda folder: (_verdicts(folder) == "agrees").sum(),
@@ -69,6 +73,12 @@ _DERIVED: dict[str, Callable[[Path], float]] = {
     "counts.missed": lambda folder: (
         pd.read_csv(folder / "least_size_checks.csv").verdict == "MISSED"
     ).sum(),
+    "proofs.proved": _lemmas("set == 'development' and status == 'proved'"),
+    "proofs.quick": _lemmas("set == 'development' and status == 'proved' and seconds <= 2"),
+    "proofs.held_out": _lemmas("set == 'held out' and status == 'proved'"),
+    "proofs.algebraic": _lemmas("triples.notna()"),
+    "proofs.algebraic.ours": _lemmas("triples.notna() and status == 'proved'"),
+    "proofs.algebraic.triples": _lemmas("triples == 'proved'"),
 }
 
 
