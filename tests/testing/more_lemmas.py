@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy import arcsin, arctan, cos, cosh, exp, log, pi, sin, sinh, sqrt, tan, tanh
 from scipy import stats
-from scipy.special import entr, erfc, expit, gamma, gammaln, ndtr, psi, rel_entr, xlogy
+from scipy.special import entr, erfc, expit, gamma, gammaln, ndtr, polygamma, psi, rel_entr, xlogy
 
 from benchmarks.lemmas import PQ, P, X, kl, lemma
 from kdecore.testing import Integers, Interval, Positive, PositiveDefinite, Reals, Simplex
@@ -67,6 +67,9 @@ LEMMAS = {
         lambda x: (stats.norm.sf(x), 4 * stats.norm.pdf(x) / (3 * x + sqrt(x**2 + 8))), **X
     ),
     "digamma": lemma(lambda x: ([log(x) - 1 / x, psi(x)], [psi(x), log(x) - 1 / (2 * x)]), **X),
+    "trigamma": lemma(lambda x: (1 / x, polygamma(1, x)), **X),
+    "clipped": lemma(lambda x: (x, np.clip(x, 0, np.inf)), **R),
+    "shifted bits": lemma(lambda n: (n, 1 << n), n=Integers(0, 5)),
     "Wendel": lemma(lambda x: (gamma(x + 1 / 2) / gamma(x), sqrt(x)), **X),
     "factorial": lemma(lambda n: (n * log(n) - n + 1, gammaln(n + 1)), n=Integers(1, 10**9)),
     "harmonic numbers": lemma(

@@ -48,6 +48,13 @@ def _relative_entropy(x: arb, y: arb) -> arb:
     return x if x.is_zero() and y >= 0 else x * (x / y).log()
 
 
+def polygamma(order: arb, x: arb) -> arb:
+    return (-1) ** (order + 1) * order.fac() * (order + 1).zeta(x) if order > 0 else x.digamma()
+
+
+OTHERS: dict[str, Callable[..., arb]] = {"polygamma": polygamma, "real": lambda x: x}
+"""These have no ufunc, or have one only in the newest NumPy."""
+
 OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "add": operator.add,
     "subtract": operator.sub,
@@ -94,7 +101,6 @@ FUNCTIONS: dict[str, Callable[..., arb]] = {
     "ndtri": _ndtri,
     "power": power,
     "psi": arb.digamma,
-    "real": lambda x: x,
     "rel_entr": _relative_entropy,
     "sign": arb.sgn,
     "square": lambda x: power(x, arb(2)),

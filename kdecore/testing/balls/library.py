@@ -19,6 +19,7 @@ from kdecore.testing.balls.numbers import (
     Inexact,
     Truth,
     as_balls,
+    as_index,
     ball,
     linear_algebra,
     named,
@@ -33,6 +34,9 @@ _MATH = {
     "pow": "power",
 }
 """The ufunc for each function of the math module."""
+
+
+_MOST_EXACT_TRIALS = 200
 
 
 def _each(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -168,10 +172,13 @@ class _Binomial(_Law):
 
 def _mass(first: int, last: Any, trials: Any, p: Ball) -> Any:
     """The chance of `first` to `last` successes."""
-    n, chance = operator.index(trials), p.arb
+    n = operator.index(trials)
     counts = range(max(first, 0), min(operator.index(last), n) + 1)
+    if n <= _MOST_EXACT_TRIALS:
+        return sum((math.comb(n, k) * p**k * (1 - p) ** (n - k) for k in counts), ball(0))
     if len(counts) > 10**5:
         raise Inexact("a binomial tail has too many terms to sum")
+    chance = p.arb
     terms = (arb.bin_uiui(n, k) * chance**k * (1 - chance) ** (n - k) for k in counts)
     return Ball(sum(terms, arb(0)))
 
@@ -210,6 +217,7 @@ _VERSIONS: dict[Any, Callable[..., Any]] = {
     special.comb: _comb,
     special.factorial: _factorial,
     special.logsumexp: _logsumexp,
+    special.polygamma: lambda n, x: _each(named("polygamma"), as_index(as_balls(n)), x),
     special.softmax: _softmax,
     special.zeta: lambda x, q=1: _each(lambda s, a: Ball(s.arb.zeta(a.arb)), x, q),
 }

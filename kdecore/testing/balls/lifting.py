@@ -292,6 +292,8 @@ class _Proxy:
         return map(self._lift, self._target)
 
     def __next__(self) -> Any:
+        if self._lift == self._lifter.given:
+            raise Inexact("it draws on an iterator from outside, which changes with each call")
         return self._lift(next(self._target))
 
     def __enter__(self) -> Any:
@@ -314,9 +316,11 @@ class _Proxy:
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         try:
+            ARITHMETIC.get().before_calling(self._target)
             return self._call(args, options)
-        except Inexact as error:
-            error.inside = error.inside or getattr(self._target, "__name__", "")
+        except (Inexact, TypeError) as error:
+            # The innermost call names the library's function that was running.
+            vars(error).setdefault("inside", getattr(self._target, "__name__", ""))
             raise
 
     def _call(self, args: Any, options: dict[str, Any]) -> Any:

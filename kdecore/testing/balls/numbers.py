@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq, fmpz
 
-from kdecore.testing.balls.functions import FUNCTIONS, ON_FRACTIONS, OPERATIONS
+from kdecore.testing.balls.functions import FUNCTIONS, ON_FRACTIONS, OPERATIONS, OTHERS
 from kdecore.testing.balls.linalg import LINEAR_ALGEBRA
 
 IN_NUMPY = ContextVar("in_numpy", default=False)
@@ -22,7 +22,7 @@ _MOST_BITS = 4096
 """A longer fraction is slow, so only its ball is kept."""
 _REDUCTIONS = "sum", "prod", "mean", "max", "min", "item"
 """NumPy's scalars have these methods, so one function may serve numbers and arrays."""
-_ON_ARBS = FUNCTIONS | OPERATIONS
+_ON_ARBS = FUNCTIONS | OTHERS | OPERATIONS
 OPPOSITES = {operator.lt: operator.ge, operator.gt: operator.le, operator.eq: operator.ne}
 OPPOSITES |= {second: first for first, second in OPPOSITES.items()}
 FLOAT_INSIDE = "part of it is computed in floating point"
@@ -30,9 +30,6 @@ FLOAT_INSIDE = "part of it is computed in floating point"
 
 class Inexact(BaseException):
     """Going on would lose the guarantee. A claim's own `except Exception` must not hide that."""
-
-    inside = ""
-    """The library's function that was running, if one was."""
 
 
 class Tie(Inexact):
@@ -52,6 +49,9 @@ class Arithmetic:
         if holds(x.arb, y.arb) == OPPOSITES[holds](x.arb, y.arb):
             raise Tie("it compares two numbers that are too close to tell apart")
         return holds(x.arb, y.arb)
+
+    def before_calling(self, function: Any) -> None:
+        """It may refuse a library's function."""
 
     def on_matrices(self, function: Callable[..., Any], args: Any, options: Any) -> Any:
         """Call a function that takes and returns arrays of `arb`."""
@@ -150,7 +150,7 @@ def _array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **options: An
         options.pop("dtype", None)
         if (name, method) == ("add", "reduce") and _is_a_sum_of_fractions(arrays[0], **options):
             return Ball(sum((entry.fraction for entry in arrays[0].flat), fmpq(0)))
-        if name in FUNCTIONS:
+        if name in FUNCTIONS or name in OTHERS:
             identity = {"identity": None} if name in ("maximum", "minimum") else {}
             ufunc = np.frompyfunc(named(name), ufunc.nin, 1, **identity)
         elif not any("O" in loop for loop in ufunc.types):

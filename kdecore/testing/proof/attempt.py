@@ -7,19 +7,18 @@ from typing import Any
 from kdecore.testing.confirmation import at_precision
 from kdecore.testing.proof.checker.rules import check
 from kdecore.testing.proof.clock import Clock, OutOfTime
-from kdecore.testing.proof.counterexamples import among_samples
+from kdecore.testing.proof.counterexamples import Refuter
 from kdecore.testing.proof.finder.search import ROUNDS, Search, Stuck
 from kdecore.testing.proof.goals import Invalid, Step
 from kdecore.testing.proof.result import Proof, Untraceable
 from kdecore.testing.proof.tracing import Case, Traced, trace
 from kdecore.testing.proof.writing import results
-from kdecore.testing.search.objective import Objective
-from kdecore.testing.search.worst import NowhereDefined, worst_case
+from kdecore.testing.search.objective import Candidate
+from kdecore.testing.search.worst import describe, worst_case
 
 _BITS = 256
-_PATIENCE_IN_TRACING = 0.3
+_PATIENCE = 0.3
 _ROUNDS_BEFORE_REFUTING = 2
-_EVALUATIONS_A_SECOND = 300
 _LEAST_SECONDS = 10
 """Tracing and checking are no search, so each may take this long even if the time is short."""
 
@@ -32,12 +31,12 @@ class Attempt:
         where: Callable[..., Any] | None,
         seconds: float,
     ) -> None:
-        self._objective = Objective(claim, arguments, where)
+        self._claim = claim
         self._arguments = arguments
+        self._where = where
         self._seconds = seconds
         self._clock = Clock(seconds)
         self._search = Search()
-        self._doubt = ""
         self.traced = Traced()
         self.steps: dict[Case, Step | None] = {}
 
@@ -45,35 +44,37 @@ class Attempt:
         """Most true claims are proved at once, so the search for a worst case comes second."""
         with at_precision(_BITS):
             self.traced = self._trace()
-            self._find(range(_ROUNDS_BEFORE_REFUTING), Clock(self._seconds / 4))
-            if self._open and (refutation := self._refute(is_searched)) is not None:
-                return refutation
-            self._find(range(_ROUNDS_BEFORE_REFUTING, ROUNDS), self._clock)
-            if not self._open:
-                return self._checked()
-            refutation = self._refute_by_samples()
-            return self._unknown() if refutation is None else refutation
+            refuter = Refuter(self._claim, self._arguments, self._where, self.traced)
+            self._find(range(_ROUNDS_BEFORE_REFUTING), Clock(min(self._seconds / 4, 4)))
+            found = self._among_samples(refuter)
+            if self._open and not is_searched:
+                found = refuter.by_search(self._seconds) or found
+            if not found:
+                self._find(range(_ROUNDS_BEFORE_REFUTING, ROUNDS), self._clock)
+                found = self._among_samples(refuter)
+            if found:
+                return results.refuted(self.traced, found.point, found.sides.lhs, found.sides.rhs)
+            return self._unknown(refuter) if self._open else self._checked(refuter)
 
     @property
     def _open(self) -> list[Case]:
         return [case for case in self.traced.cases if case not in self.steps]
 
     def _trace(self) -> Traced:
-        claim, where = self._objective.claim, self._objective.where
+        claim, where = self._claim, self._where
         clock = Clock(max(self._seconds, _LEAST_SECONDS))
         try:
-            with clock.allowing(_PATIENCE_IN_TRACING):
+            with clock.allowing(_PATIENCE):
                 traced = trace(claim, self._arguments, where, clock.tick)
         except OutOfTime:
             raise Untraceable(
                 "tracing the claim took all the time; simplify it, or give more seconds"
             ) from None
-        except Untraceable:
-            raise
-        except Exception as error:
-            # A bug in the function shows on floats too, and is then raised as it is.
-            worst_case(claim, where=where, evaluations=50, rng=0, **self._arguments)
-            raise Untraceable(f"cannot trace the claim, which raised {error!r}") from error
+        except Untraceable as error:
+            if isinstance(error.__cause__, Exception):
+                # A bug in the function shows on floats too, and is then raised as it is.
+                worst_case(claim, where=where, evaluations=50, rng=0, **self._arguments)
+            raise Untraceable(str(error)) from None
         if not traced.cases:
             raise ValueError("the claim applies at no point: the side condition always fails")
         return traced
@@ -85,52 +86,36 @@ class Attempt:
                     with suppress(Stuck):
                         self.steps[case] = self._search.attempt(case.goal, effort, clock)
 
-    def _refute(self, is_searched: bool) -> Proof | None:
-        if is_searched:
-            return self._refute_by_samples()
-        evaluations = round(min(max(_EVALUATIONS_A_SECOND * self._seconds, 300), 20_000))
-        claim, where = self._objective.claim, self._objective.where
-        with suppress(NowhereDefined):  # No search lands on an equation.
-            worst = worst_case(
-                claim, where=where, evaluations=evaluations, rng=0, **self._arguments
-            )
-            if worst.refuted:
-                return results.refuted(self.traced, worst.witness, worst.lhs, worst.rhs)
-            if worst.status == "unconfirmed":
-                self._doubt = " Floating point shows a violation that balls do not confirm."
-        return self._refute_by_samples()
-
-    def _refute_by_samples(self) -> Proof | None:
-        found = None
-        with suppress(OutOfTime, Invalid), Clock(max(1, self._seconds / 20)).allowing(0.3):
+    def _among_samples(self, refuter: Refuter) -> Candidate | None:
+        with suppress(OutOfTime, Invalid), Clock(max(1, self._seconds / 20)).allowing(_PATIENCE):
             for case in self._open:
-                regions = [case.region, *self._search.regions]
-                if found := among_samples(self._objective, self.traced, case, regions):
-                    break
-        return results.refuted(self.traced, found.point, *found.sides[:2]) if found else None
+                if found := refuter.by_samples(case, [case.region, *self._search.regions]):
+                    return found
+        return None
 
-    def _unknown(self) -> Proof:
-        left = [
-            (case, region) for case in self._open for region in self._search.unproved(case.goal)
-        ]
+    def _unknown(self, refuter: Refuter) -> Proof:
+        left = [(case, it) for case in self._open for it in self._search.unproved(case.goal)]
         cause = "The time ran out" if self._clock.left <= 0 else "No rule gave a proof"
-        return results.unknown(
-            self.traced, left, f"{cause}, and no counterexample was confirmed.{self._doubt}"
-        )
+        reason = f"{cause}, and no counterexample was confirmed."
+        if refuter.has_a_doubt:
+            reason += " Floating point shows a violation that balls do not confirm."
+        return results.unknown(self.traced, left, reason)
 
-    def _checked(self) -> Proof:
+    def _checked(self, refuter: Refuter) -> Proof:
         """The only way to the status "proved"."""
         steps = [self.steps[case] for case in self.traced.cases]
         if not any(steps):
-            raise ValueError("the claim applies at no point: a side is undefined wherever it might")
+            raise ValueError("the claim applies at no point: a side is undefined everywhere")
+        everywhere = [(case, case.region) for case in self.traced.cases]
+        if point := refuter.on_floats():
+            reason = f"The formulas hold, but the function itself fails at {describe(point)}."
+            return results.unknown(self.traced, everywhere, reason)
         clock = Clock(max(self._seconds, _LEAST_SECONDS))
-        for case, step in zip(self.traced.cases, steps, strict=True):
-            try:
-                with clock.allowing(clock.left):
+        try:
+            with clock.allowing(clock.left):
+                for case, step in zip(self.traced.cases, steps, strict=True):
                     check(step, case.goal)
-            except (Invalid, OutOfTime) as error:
-                reason = (
-                    f"The checker rejected the proof that was found: {str(error) or 'no time'}."
-                )
-                return results.unknown(self.traced, [(case, case.region)], reason)
+        except (Invalid, OutOfTime) as error:
+            reason = f"The checker did not accept the steps found: {str(error) or 'no time'}."
+            return results.unknown(self.traced, everywhere, reason)
         return results.proved(self.traced, steps)

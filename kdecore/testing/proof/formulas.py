@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 import sympy
 from sympy import Expr, Rational, S, atan, cos, erfc, exp, log, loggamma, pi, sin, sqrt
@@ -23,13 +24,15 @@ class Formula:
     shown: Expr
     expr: Expr
     needs: Region = ()
+    size: int = 1
+    """How many operations it takes, written out in full."""
 
     @classmethod
     def of(cls, expr: Expr) -> "Formula":
         return cls(expr, expr)
 
     def __neg__(self) -> "Formula":
-        return Formula(-self.shown, -self.expr, self.needs)
+        return Formula(-self.shown, -self.expr, self.needs, self.size)
 
 
 def _arcsin(x: Expr) -> Expr:
@@ -71,6 +74,7 @@ _WRITTEN_OUT: dict[str, Callable[..., Expr]] = {
     "logaddexp": lambda x, y: log(exp(x) + exp(y)),
     "logit": lambda x: log(x / (1 - x)),
     "multiply": lambda x, y: x * y,
+    "polygamma": sympy.polygamma,
     "power": lambda x, y: x**y,
     "psi": lambda x: sympy.polygamma(0, x),
     "real": lambda x: x,
@@ -104,7 +108,7 @@ _BY_NAME: dict[str, Callable[..., Expr]] = {
 }
 """A statement shows these by name, and its proof uses their definitions."""
 DEFINITIONS = _WRITTEN_OUT | _BY_NAME
-OF_POSITIVE_NUMBERS = {"beta", "betaln", "gamma", "gammaln", "psi"}
+OF_POSITIVE_NUMBERS = {"beta", "betaln", "gamma", "gammaln", "polygamma", "psi"}
 """SciPy defines these below 0 too, where the definitions above do not hold."""
 _OF_DIVERGENCES = {"kl_div", "rel_entr"}
 
@@ -115,16 +119,21 @@ def applied(name: str, *arguments: Formula) -> Formula:
     values = {slot: argument.expr for slot, argument in zip(slots, arguments, strict=True)}
     if name == "power" and arguments[1].expr.is_Rational:
         slots[1] = arguments[1].expr
+    if name == "polygamma":
+        slots[0] = arguments[0].expr
     own = domain(definition(*slots))
     if name in _OF_DIVERGENCES:
         own = (*own, Condition(slots[1], ">="))
     needs = [need for argument in arguments for need in argument.needs]
     needs += [condition.at(values) for condition in own]
     show = sympy.Function(name) if name in _BY_NAME else definition
+    if name == "power" and not arguments[1].expr.is_Integer:
+        show = partial(sympy.Pow, evaluate=False)  # SymPy would take (6x)^(1/3) apart.
     return Formula(
         show(*(argument.shown for argument in arguments)),
         definition(*(argument.expr for argument in arguments)),
         tuple(dict.fromkeys(needs)),
+        1 + sum(argument.size for argument in arguments),
     )
 
 

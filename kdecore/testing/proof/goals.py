@@ -7,6 +7,9 @@ import sympy
 from sympy import Expr, S, Symbol
 
 HIGHEST_POWER = 200
+HUGE = 1000
+"""SymPy would work out 2^n or n! in full, so no larger n is put there."""
+MOST_BITS = 12_000
 MOST_TERMS = 3000
 MOST_PIECES = 20_000
 PATIENCE = ContextVar("patience", default=lambda: 20.0)

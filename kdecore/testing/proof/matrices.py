@@ -33,7 +33,7 @@ def _inv(a: Any) -> Any:
 def _norm(x: Any, ord: Any = None, axis: Any = None) -> Any:
     if ord is None or (isinstance(ord, str) and ord == "fro"):
         return np.sqrt(np.sum(x**2, axis=axis))
-    if x.ndim > 1 and axis is None:
+    if x.ndim > 1 and not isinstance(axis, int):
         raise Inexact("only the Frobenius norm of a matrix has a formula")
     if isinstance(value := ball(ord).value, arb) and value == np.inf:
         return np.max(abs(x), axis=axis)

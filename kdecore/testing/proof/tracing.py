@@ -3,12 +3,13 @@
 import itertools
 import math
 import operator
+import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from flint import fmpq
+from flint import arb, fmpq
 from sympy import Expr, Rational, S, Symbol
 
 from kdecore.testing.balls.lifting import Lifter
@@ -31,7 +32,7 @@ from kdecore.testing.proof.formulas import (
     applied,
     reading,
 )
-from kdecore.testing.proof.goals import Condition, Goal, Invalid, Region
+from kdecore.testing.proof.goals import HUGE, MOST_BITS, Condition, Goal, Invalid, Region
 from kdecore.testing.proof.matrices import ON_FORMULAS
 from kdecore.testing.proof.result import Untraceable
 from kdecore.testing.ratios import paired, two_sides
@@ -42,6 +43,8 @@ MOST_VARIABLES = 30
 _MOST_OPERATIONS = 20_000
 _MOST_COMPARISONS = 64
 _LARGEST_EXPONENT = 10_000
+_FINEST_FLOAT = 2.0**-48
+_RANDOM = np.random.Generator, np.random.RandomState, random.Random
 _AS_CONDITION = {
     operator.gt: (1, ">"),
     operator.ge: (1, ">="),
@@ -93,7 +96,6 @@ class Tracer(Arithmetic):
         """The answers that lead to each way that this run did not take."""
         self._answers = list(answers)
         self._asked = 0
-        self._operations = 0
         self._names: set[str] = set()
         self._traced = traced
         self._tick = tick
@@ -107,7 +109,7 @@ class Tracer(Arithmetic):
         indices = [",".join(str(i + 1) for i in index) for index in np.ndindex(shape)]
         names = [f"{name}_{index}" if shape else name for index in indices]
         if clash := self._names.intersection(names):
-            raise ValueError(f"two variables would both be written {clash.pop()}; rename one")
+            raise Untraceable(f"two variables would both be written {clash.pop()}; rename one")
         self._names.update(names)
         entries = [Ball(Formula.of(Symbol(each))) for each in names]
         return as_balls(entries).reshape(shape) if shape else entries[0]
@@ -127,11 +129,17 @@ class Tracer(Arithmetic):
         if isinstance(value, Formula):
             return value
         if isinstance(value, fmpq):
+            if value.height_bits() > MOST_BITS:
+                raise Inexact("it has a number of over 3,600 digits")
             return Formula.of(Rational(int(value.p), int(value.q)))
         if value.is_nan():
             return Formula(S.Zero, S.Zero, (Condition(S.Zero, "!="),))
         if not value.is_finite():
             raise Inexact("it uses an infinite constant")
+        # A float arrives with a wide radius. Anything narrower was computed, and has no formula.
+        is_named = any(value.overlaps(c) for c in (arb.pi(), arb.const_e(), arb.const_euler()))
+        if not (value.rad() > _FINEST_FLOAT * abs(value.mid()) or is_named):
+            raise Inexact(f"it has no exact form for a constant near {value.str(6, radius=False)}")
         rounded = float(value.mid())
         return Formula.of(self._traced.readings.setdefault(rounded, reading(rounded)))
 
@@ -143,17 +151,23 @@ class Tracer(Arithmetic):
 
     def apply(self, name: str, balls: Sequence[Ball]) -> Formula:
         self._tick()
-        self._operations += 1
-        if self._operations > _MOST_OPERATIONS:
-            raise Inexact(f"it takes over {_MOST_OPERATIONS:,} operations")
         name = "power" if name == "float_power" else name
+        if name in ("maximum", "minimum") and any(map(_is_infinite, balls)):
+            return self.formula((max if name == "maximum" else min)(balls))
         arguments = [self.formula(each) for each in balls]
+        if sum(argument.size for argument in arguments) > _MOST_OPERATIONS:
+            raise Inexact(f"written out, a formula has over {_MOST_OPERATIONS:,} operations")
         if name == "sign":
-            return Formula.of(S(1 if balls[0] > 0 else -1 if balls[0] < 0 else 0))
+            sign = S(int(balls[0] > 0) - int(balls[0] < 0))
+            return Formula(sign, sign, arguments[0].needs)
         if name not in DEFINITIONS:
             raise Inexact(f"the prover has no rules for {name}")
         if name in OF_POSITIVE_NUMBERS and any(each < 0 for each in balls):
             raise Inexact(f"the prover has no rules for {name} of a negative number")
+        if name in OF_POSITIVE_NUMBERS and any(
+            a.expr.is_Rational and a.expr > HUGE for a in arguments
+        ):
+            raise Inexact(f"it takes {name} of a constant over {HUGE:,}")
         if name == "power":
             return self._power(*balls)
         return applied(name, *arguments)
@@ -162,6 +176,10 @@ class Tracer(Arithmetic):
         power = self.formula(exponent).expr
         if power.is_Rational and abs(power) > _LARGEST_EXPONENT:
             raise Inexact(f"it has an exponent over {_LARGEST_EXPONENT:,}")
+        if power.is_Rational and power.q > HUGE:
+            raise Inexact(
+                f"the exponent {float(power)} is no fraction with a denominator up to {HUGE:,}"
+            )
         if power.is_Rational or base > 0:
             return applied("power", self.formula(base), self.formula(exponent))
         if base < 0 and power.free_symbols:
@@ -169,16 +187,29 @@ class Tracer(Arithmetic):
             raise Inexact("it raises a number that may be negative to a variable power")
         if base < 0 or exponent < 0:
             return applied("power", self.formula(base), self.formula(exponent))
-        return Formula.of(S.Zero if exponent > 0 else S.One)
+        value = S.Zero if exponent > 0 else S.One
+        return Formula(value, value, self.formula(base).needs + self.formula(exponent).needs)
 
     def compare(self, holds: Callable[[Any, Any], bool], x: Ball, y: Ball) -> bool:
         self._tick()
+        if _is_infinite(x) or _is_infinite(y):
+            self.need(*(self.formula(side) for side in (x, y) if not _is_infinite(side)))
+            return holds(*(float(side.arb) if _is_infinite(side) else 0 for side in (x, y)))
         difference = self.formula(x - y)
-        self.need(difference)
+        for need in difference.needs:
+            if need.relation != "!=" and need.unless == 1 and self._is_negative(need.expr):
+                return holds is operator.ne  # The difference is NaN.
+            self.need(Formula(S.Zero, S.Zero, (need,)))
         conditions = {}
         for answer, relation in ((True, holds), (False, OPPOSITES[holds])):
             sign, symbol = _AS_CONDITION[relation]
             conditions[answer] = Condition(sign * difference.expr, symbol)
+        return self._answer(conditions)
+
+    def _is_negative(self, expr: Expr) -> bool:
+        return self._answer({False: Condition(expr, ">="), True: Condition(-expr, ">")})
+
+    def _answer(self, conditions: dict[bool, Condition]) -> bool:
         if self._asked == len(self._answers):
             self._answers.append(self._new_answer(conditions))
         answer = self._answers[self._asked]
@@ -196,10 +227,20 @@ class Tracer(Arithmetic):
         self.forks.append([*self._answers, False])
         return True
 
+    def before_calling(self, function: Any) -> None:
+        owner = getattr(function, "__self__", None)
+        name = getattr(function, "__name__", "")
+        if isinstance(owner, _RANDOM) or name == "rvs":
+            raise Inexact("a proof cannot rest on one random draw")
+
     def on_matrices(self, function: Callable[..., Any], args: Any, options: Any) -> Any:
         if function not in ON_FORMULAS:
             raise Inexact("it has no formula")
         return ON_FORMULAS[function](as_balls(args[0]), *args[1:], **options)
+
+
+def _is_infinite(number: Ball) -> bool:
+    return isinstance(number.value, arb) and math.isinf(number.value.mid())
 
 
 def _is_implied(condition: Condition, region: Region) -> bool:
@@ -228,9 +269,12 @@ def trace(
     ranges = {n: range(s.low, s.high + 1) for n, s in spaces.items() if isinstance(s, Integers)}
     try:
         return _trace(claim, arguments, where, [{}], tick)
-    except Untraceable:
-        if not ranges or math.prod(map(len, ranges.values())) > MOST_CASES:
+    except Untraceable as error:
+        if not ranges:
             raise
+        if math.prod(map(len, ranges.values())) > MOST_CASES:
+            cure = f"With at most {MOST_CASES:,} values, the integers would be taken one at a time"
+            raise Untraceable(f"{error}. {cure}") from None
     each = (dict(zip(ranges, row, strict=True)) for row in itertools.product(*ranges.values()))
     return _trace(claim, arguments, where, list(each), tick)
 
@@ -256,12 +300,14 @@ def _trace(
         token = ARITHMETIC.set(tracer)
         try:
             traced.cases += _run(claim, arguments, where, fixed, tracer, traced)
-        except Inexact as error:
-            what = error.inside or "the claim"
+        except Untraceable:
+            raise
+        except (Inexact, Exception) as error:
+            what = getattr(error, "inside", "") or "the claim"
             raise Untraceable(
                 f"cannot trace {what}{place_of(error)}: {error}. "
                 "Write that part as a formula, or use worst_case"
-            ) from None
+            ) from error
         finally:
             ARITHMETIC.reset(token)
         waiting += [(fixed, fork) for fork in tracer.forks]

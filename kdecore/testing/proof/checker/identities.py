@@ -22,14 +22,15 @@ def domain(expr: Expr, smooth: bool = False) -> Region:
         return (*inner, Condition(expr.args[0], "!="))
     if isinstance(expr, xlogy):
         return (*inner, Condition(expr.args[1], ">", unless=expr.args[0]))
-    if isinstance(expr, log | loggamma | polygamma):
+    if isinstance(expr, log | loggamma) or (expr.func is polygamma and expr.args[0] in range(99)):
         return (*inner, Condition(expr.args[-1], ">"))
     if expr.is_Pow and expr.exp.is_Integer:
         return inner if expr.exp > 0 else (*inner, Condition(expr.base, "!="))
     if expr.is_Pow:
         may_be_zero = expr.exp.is_Rational and expr.exp > 0 and not smooth
         return (*inner, Condition(expr.base, ">=" if may_be_zero else ">"))
-    require(isinstance(expr, _EVERYWHERE), "a value is not a real number")
+    is_plain = not expr.is_Symbol or expr.assumptions0 == {"commutative": True}
+    require(isinstance(expr, _EVERYWHERE) and is_plain, "a value is not a real number")
     return inner
 
 
@@ -61,7 +62,8 @@ def _positive_factors(expr: Expr, region: Region) -> list[tuple[Expr, Expr]]:
             return [(expr, S.One)]
         number *= S(sign) ** k
         base, exponent = factor.as_base_exp()
-        is_power = sign == 1 and (factor.func is exp or factor.is_Pow)
+        # The base of a whole power may be negative.
+        is_power = sign == 1 and (factor.func is exp or (factor.is_Pow and not exponent.is_Integer))
         bases.append((base, k * exponent) if is_power else (sign * factor, S(k)))
     if not number > 0:
         return [(expr, S.One)]

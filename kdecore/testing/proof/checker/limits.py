@@ -24,12 +24,12 @@ class Limit:
         self._move = {span.x: -side / _T if end in _INFINITE else end + side * _T}
         small = Condition(_T, ">"), Condition(1 - 99 * _T, ">")
         self._near = (*(c.at(self._move) for c in span.region), *small)
-        self._tries = 40
+        self._tries = 24
 
     def of(self, expr: Expr) -> Expr:
         """The expression is smooth on the span."""
         terms = map(self._by_stirling, Add.make_args(expr.xreplace(self._move)))
-        return self._limit(standard(Add(*terms), self._near).replace(log, self._logarithm), 5)
+        return self._limit(standard(Add(*terms), self._near).replace(log, self._logarithm), 9)
 
     def _by_stirling(self, term: Expr) -> Expr:
         """For a multiple of log Γ(u) or of a derivative. The error tends to 0 as u → ∞."""
@@ -79,9 +79,12 @@ class Limit:
             return oo if oo in values else -oo
         if expr.is_Mul and 0 in values:
             small = Mul(*(part for part, v in zip(expr.args, values, strict=True) if v == 0))
+            forms = [(small, small / expr), (expr / small, 1 / small)]
+            if (expr / small).has(log) or any(part.func is exp for part in Mul.make_args(small)):
+                forms.reverse()  # Differentiating wears down a logarithm, and not an exponential.
             with suppress(Invalid):
-                return self._quotient(small, small / expr, depth)
-            return self._quotient(expr / small, 1 / small, depth)
+                return self._quotient(*forms[0], depth)
+            return self._quotient(*forms[1], depth)
         if expr.is_Mul:
             return Mul(*(v if v in _INFINITE else self._sign(v) for v in values))
         require(expr.is_Pow or expr.func in (exp, log, erfc, atan), "there may be no limit")
@@ -89,7 +92,7 @@ class Limit:
 
     def _quotient(self, top: Expr, bottom: Expr, depth: int) -> Expr:
         self._tries -= 1
-        require(depth > 0 and self._tries > 0, "l'Hôpital's rule does not end")
+        require(depth and self._tries > 0 and top.count_ops() < 60, "l'Hôpital's rule does not end")
         above, below = self._limit(top, depth - 1), self._limit(bottom, depth - 1)
         if below == 0 and above != 0:
             return oo * (above if above in _INFINITE else self._sign(above)) * self._sign(bottom)

@@ -62,6 +62,7 @@ def whole(goal: Goal, n: Symbol, k: Expr) -> list[Goal]:
 
 
 def substitute(goal: Goal, x: Symbol, value: Expr) -> list[Goal]:
+    require(x.is_Symbol, "only a variable may be replaced")
     _equal(x, value, goal.region)
     return [Goal(goal.expr.xreplace({x: value}), tuple(c.at({x: value}) for c in goal.region))]
 

@@ -9,6 +9,7 @@ from typing import Any
 from flint import arb, fmpq
 from sympy import Expr, Rational
 
+from kdecore.testing.balls.functions import polygamma
 from kdecore.testing.proof.goals import MOST_PIECES, PATIENCE, require
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -20,7 +21,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "Exp1": arb.const_e,
     "EulerGamma": arb.const_euler,
     "loggamma": lambda x: x.lgamma() if x > 0 else arb("nan"),
-    "polygamma": lambda n, x: (-1) ** (n + 1) * n.fac() * (n + 1).zeta(x) if n > 0 else x.digamma(),
+    "polygamma": polygamma,
     "magnitude": abs,
     "xlogy": lambda x, y: x if x.is_zero() else x * y.log(),
 }

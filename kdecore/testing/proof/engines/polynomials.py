@@ -7,7 +7,12 @@ from typing import Any
 from flint import fmpq, fmpq_mpoly_ctx
 from sympy import Add, Expr, Mul, Rational, default_sort_key, preorder_traversal
 
-from kdecore.testing.proof.goals import HIGHEST_POWER, MOST_TERMS, require
+from kdecore.testing.proof.goals import HIGHEST_POWER, MOST_BITS, MOST_TERMS, require
+
+
+def _rational(number: fmpq) -> Rational:
+    require(number.height_bits() <= MOST_BITS, "a number is too long")
+    return Rational(int(number.p), int(number.q))
 
 
 def _as_power(expr: Expr) -> tuple[tuple[Expr, Expr], Rational] | None:
@@ -59,7 +64,7 @@ class Ring:
         return (top**power, bottom**power) if power > 0 else (bottom**-power, top**-power)
 
     def expression(self, polynomial: Any) -> Expr:
-        terms = ((Rational(int(c.p), int(c.q)), map(int, ks)) for ks, c in polynomial.terms())
+        terms = ((_rational(c), map(int, ks)) for ks, c in polynomial.terms())
         return Add(*(Mul(c, *map(pow, self.atoms, powers)) for c, powers in terms))
 
 
@@ -69,7 +74,7 @@ def factors(expr: Expr) -> tuple[Rational, list[tuple[Expr, int]]]:
     ring = Ring(expr)
     (above, tops), (below, bottoms) = (part.factor() for part in ring.fraction(expr))
     powers = tops + [(factor, -k) for factor, k in bottoms]
-    return Rational(str(above / below)), [(ring.expression(factor), int(k)) for factor, k in powers]
+    return _rational(above / below), [(ring.expression(factor), int(k)) for factor, k in powers]
 
 
 @lru_cache(maxsize=20_000)

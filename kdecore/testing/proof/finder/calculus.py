@@ -29,7 +29,7 @@ from kdecore.testing.proof.finder.regions import (
     variables_of,
 )
 from kdecore.testing.proof.finder.sampling import seeming_sign, seems_true, seems_zero
-from kdecore.testing.proof.finder.splitting import HUGE
+from kdecore.testing.proof.finder.splitting import is_usable
 from kdecore.testing.proof.finder.zeros import zeros_of
 from kdecore.testing.proof.goals import Condition, Goal, Span
 
@@ -97,10 +97,6 @@ def _spans(goal: Goal, x: Symbol) -> Iterator[Span]:
             yield span
 
 
-def _is_usable(end: Expr) -> bool:
-    return not (end.is_Rational and abs(end) > HUGE)
-
-
 def _in_one_variable(goal: Goal, x: Symbol) -> Iterator[Plan]:
     for span in _spans(goal, x):
         width = span.high - span.low
@@ -114,7 +110,7 @@ def _in_one_variable(goal: Goal, x: Symbol) -> Iterator[Plan]:
         direction = seeming_sign(derivative(goal.expr, x), span.region)
         if not direction:
             yield from _with_a_turn(goal, span)
-        elif _is_usable(span.low if direction > 0 else span.high):
+        elif is_usable(span.low if direction > 0 else span.high, goal.expr):
             yield Plan(1, "monotone", (span, direction))
     if len(goal.expr.free_symbols) == 1:
         yield from cuts(goal, x)
@@ -124,7 +120,9 @@ def _with_a_turn(goal: Goal, span: Span) -> Iterator[Plan]:
     x = span.x
     bend = derivative(derivative(goal.expr, x), x)
     curvature = seeming_sign(bend, span.region)
-    if curvature < 0 and all(_is_usable(end) and not end.has(oo, -oo) for end in span[1:3]):
+    if curvature < 0 and all(
+        is_usable(end, goal.expr) and not end.has(oo, -oo) for end in span[1:3]
+    ):
         yield Plan(1.1, "concave", (span,))
     has_others = len(goal.expr.free_symbols) > 1
     for point in _turning_points(goal, span):
@@ -163,7 +161,7 @@ def _turning_points(goal: Goal, span: Span) -> Iterator[Expr]:
     places += [
         k * part for part in sorted(fixed, key=sympy.default_sort_key) for k in (1, -1, 2, -2)
     ]
-    for point in dict.fromkeys(places):
+    for point in (place for place in dict.fromkeys(places) if is_usable(place, goal.expr)):
         value = slope.xreplace({span.x: point})
         if not value.has(S.NaN, S.ComplexInfinity, sympy.I) and seems_zero(value, span.rest):
             yield point

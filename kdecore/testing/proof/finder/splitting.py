@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import sympy
-from sympy import Rational, S
+from sympy import Expr, Rational, S
 
 from kdecore.testing.proof.checker.identities import holds, is_defined
 from kdecore.testing.proof.checker.solver import follows
@@ -22,11 +22,14 @@ from kdecore.testing.proof.finder.sampling import (
     seems_true,
 )
 from kdecore.testing.proof.finder.zeros import zeros_of
-from kdecore.testing.proof.goals import Condition, Goal, magnitude, xlogy
+from kdecore.testing.proof.goals import HUGE, Condition, Goal, magnitude, xlogy
 
-HUGE = 10**4
-"""SymPy would work out 2^n or n! at an end, so none larger than this is used."""
-_MOST_ENUMERATED = 4000
+
+def is_usable(value: Expr, expr: Expr) -> bool:
+    """Whether SymPy can afford to put it for a variable."""
+    has_exponent = any(power.exp.free_symbols for power in expr.atoms(sympy.Pow))
+    may_explode = has_exponent or expr.has(sympy.loggamma, sympy.polygamma)
+    return not (may_explode and value.is_Rational and abs(value) > HUGE)
 
 
 def substitutions(goal: Goal) -> Iterator[Plan]:
@@ -81,7 +84,7 @@ def whole_numbers(goal: Goal) -> Iterator[Plan]:
             low, high = sympy.ceiling(lows[0]), sympy.floor(highs[0])
             # Claims tend to be false between the first few integers, and true beyond.
             middle = low + min((high - low) // 2, max(3, abs(low)))
-            if middle - low < _MOST_ENUMERATED and abs(middle) < HUGE:
+            if is_usable(middle, goal.expr):
                 yield Plan(6 * seems_true(goal), "whole", (c.expr, middle))
 
 

@@ -35,9 +35,11 @@ def scalings(goal: Goal) -> Iterator[Plan]:
         variables,
         *(g for k in (2, 3) if k < len(variables) for g in combinations(variables, k)),
     ]
+    powers = sorted(goal.expr.atoms(sympy.Pow), key=sympy.default_sort_key)
+    exponents = dict.fromkeys(power.exp for power in powers if not power.exp.is_Rational)
     for group in groups if 1 < len(variables) < 7 else ():
         doubled = _moved(goal, {x: 2 * x for x in group})
-        gaps = ((d, doubled.expr - S(2) ** d * goal.expr) for d in _DEGREES)
+        gaps = ((d, doubled.expr - S(2) ** d * goal.expr) for d in (*_DEGREES, *exponents))
         degree = next((d for d, gap in gaps if seems_zero(gap, goal.region)), None)
         units = [x for x in group if sign_of(x, goal.region) == 1]
         if degree is None or not units:

@@ -1,5 +1,7 @@
 """Where an expression vanishes, if that has a plain formula. Some of the answers may be wrong."""
 
+import math
+
 import sympy
 from sympy import Expr, Symbol, exp, log
 
@@ -10,6 +12,7 @@ from kdecore.testing.proof.finder.regions import as_line
 from kdecore.testing.proof.goals import Region
 
 _UNWRAPPINGS = 3
+_HIGHEST_ROOT = 12
 
 
 def zeros_of(expr: Expr, x: Symbol, region: Region, depth: int = _UNWRAPPINGS) -> list[Expr]:
@@ -52,6 +55,5 @@ def _unwrapped(expr: Expr, x: Symbol, region: Region) -> Expr | None:
     if any(part.func is exp or (part.is_Pow and not part.exp.is_Rational) for part in parts):
         constant, varying = ratio.as_independent(x, as_Add=False)
         return log(constant) + standard(log(varying), region)
-    if roots := [part.exp.q for part in parts if is_root(part)]:
-        return ratio ** sympy.lcm_list(roots) - 1
-    return None
+    order = math.lcm(*(part.exp.q for part in parts if is_root(part)))
+    return ratio**order - 1 if 1 < order <= _HIGHEST_ROOT else None

@@ -11,7 +11,7 @@ from kdecore.testing.proof.result import Proof
 from kdecore.testing.proof.tracing import Case, Traced
 from kdecore.testing.proof.writing.notation import Latex, Notation, Text
 from kdecore.testing.proof.writing.regions import listed, written
-from kdecore.testing.proof.writing.statement import heading, statement
+from kdecore.testing.proof.writing.statement import description, statement
 from kdecore.testing.proof.writing.steps import written_steps
 
 _MOST_REGIONS_SHOWN = 6
@@ -55,7 +55,7 @@ def unknown(traced: Traced, left: Sequence[tuple[Case, Region]], reason: str) ->
     def regions(notation: Notation) -> tuple[str, ...]:
         found = []
         for case, region in left:
-            fixed = heading(case._replace(branches=()), notation).removeprefix("If ").rstrip(":")
+            fixed = description(case._replace(branches=()), notation)
             parts = [part for part in (fixed, written(region, notation)) if part]
             found.append(" and ".join(parts) or "all real values")
         return tuple(dict.fromkeys(found))

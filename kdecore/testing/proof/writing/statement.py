@@ -27,21 +27,32 @@ def statement(traced: Traced, notation: Notation) -> str:
     if len(cases) > _MOST_CASES_SHOWN:
         opening += f", {len(cases):,} inequalities hold. The first three and the last are"
         shown = [*cases[:3], cases[-1]]
-    lines = "".join(heading(case, notation) + _sides(case, notation) for case in shown)
+    lines = "".join(_heading(case, notation) + _sides(case, notation) for case in shown)
     lines = lines.replace("\n\n", "\n")
-    gap = "\n" if heading(shown[0], notation) else ""
+    gap = "\n" if _heading(shown[0], notation) else ""
     return f"{opening}:{gap}{lines}{' '.join(_remarks(traced, cases, notation))}".strip()
 
 
 def _sides(case: Case, notation: Notation) -> str:
+    if _is_void(case):
+        return " a side is undefined.\n"
     return notation.display(case.lhs.shown, "<=", case.rhs.shown)
 
 
-def heading(case: Case, notation: Notation) -> str:
+def _is_void(case: Case) -> bool:
+    return bool(case.needs and _holds(Condition(sympy.S.Zero, ">"), case.region))
+
+
+def description(case: Case, notation: Notation) -> str:
     """What sets a case apart from the others, if anything."""
     parts = [notation.inline(sympy.Symbol(name), "==", str(n)) for name, n in case.fixed]
     parts += [written(case.branches, notation)] if case.branches else []
-    return f"If {' and '.join(parts)}:" if parts else ""
+    return " and ".join(parts)
+
+
+def _heading(case: Case, notation: Notation) -> str:
+    label = description(case, notation)
+    return f"If {label}:" if label else "In one entry," if _is_void(case) else ""
 
 
 def _quantifier(traced: Traced, branches: Region, notation: Notation) -> str:
@@ -69,32 +80,33 @@ def _remarks(traced: Traced, cases: list[Case], notation: Notation) -> list[str]
     if gaps := list(dict.fromkeys(gaps)):
         more = " or the like" if len(gaps) > _MOST_CASES_SHOWN else ""
         places = " or ".join(gaps[:_MOST_CASES_SHOWN]) + more
-        remarks.append(f"Any points where {places} are left out, as a side is undefined there.")
+        remarks.append(
+            f"Any points where {places} are left out, as a value is undefined or infinite there."
+        )
     return remarks
 
 
 def _left_out(traced: Traced, case: Case, notation: Notation) -> list[str]:
+    label = description(case, notation)
+    if _is_void(case):
+        return []
     gaps = []
     known = traced.spaces
     for need in case.needs:
-        simple = _equivalent(need, known)
-        relation = _FAILS[simple.relation]
-        if relation == "<=" and _holds(simple._replace(relation=">="), known):
-            relation = "=="
-        gap = notation.inline(*sides_of(simple.expr, relation))
-        if simple.unless != 1:
-            gap = f"({gap} and {notation.inline(*sides_of(simple.unless, '!='))})"
-        label = heading(case, notation).removeprefix("If ").removesuffix(":")
-        is_local = label and len(traced.cases) > 1
-        gaps.append(
-            label
-            if not simple.expr.free_symbols and label
-            else f"({label} and {gap})"
-            if is_local
-            else gap
-        )
+        gap = _failing(_equivalent(need, known), known, notation)
+        gaps.append(f"({label} and {gap})" if label else gap)
         known += (need,)
     return gaps
+
+
+def _failing(need: Condition, known: Region, notation: Notation) -> str:
+    relation = _FAILS[need.relation]
+    if relation == "<=" and _holds(need._replace(relation=">="), known):
+        relation = "=="
+    gap = notation.inline(*sides_of(need.expr, relation))
+    if need.unless == 1:
+        return gap
+    return f"({gap} and {notation.inline(*sides_of(need.unless, '!='))})"
 
 
 def _holds(condition: Condition, region: Region) -> Any:
