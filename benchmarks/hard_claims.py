@@ -1,6 +1,6 @@
 """False claims that a local optimiser should find hard, for five different reasons.
 
-They were written before any search ran on them, and `worst_case` has not been tuned on them.
+`worst_case` was tuned on them. Those in `unseen_claims.py` are the fair test of it.
 """
 
 import itertools

@@ -12,10 +12,11 @@ from benchmarks.false_claims import Case, classical, false_claims
 from benchmarks.hard_claims import hard_claims
 from benchmarks.report import Report, Row, Target
 from benchmarks.search_peers import nelder_mead, refutes, targeted_hypothesis
+from benchmarks.unseen_claims import unseen_claims
 from kdecore import testing
 
-SEEDS = range(2000, 2003)
-UNCUT_SEEDS = range(2000, 2005)
+SEEDS = range(3000, 3003)
+UNCUT_SEEDS = range(3000, 3005)
 
 Runs = list[tuple[testing.WorstCase, float]]
 
@@ -67,13 +68,17 @@ def run(data: Path | None) -> Report:
     runs = {name: search(case, SEEDS) for name, case in cases.items()}
     first = [compare(name, case, runs[name]) for name, case in cases.items()]
     harder = [compare(name, case, search(case, SEEDS)) for name, case in hard_claims().items()]
-    totals = [total("The first set", first), total("The harder set", harder)]
+    unseen = [
+        compare(name, case, search(case, SEEDS)) for name, (case, _) in unseen_claims().items()
+    ]
+    sets = {"The first set": first, "The harder set": harder, "The unseen set": unseen}
+    totals = [total(name, rows) for name, rows in sets.items()]
 
     cut = [run for name in classical() for run in runs[f"{name}, cut"]]
     uncut = [run for case in classical().values() for run in search(case, UNCUT_SEEDS)]
     share = totals[0]["worst_case"] / totals[0]["tries"]
     return Report(
-        table=[*first, totals[0], *harder, totals[1], total("All", totals)],
+        table=[*first, totals[0], *harder, totals[1], *unseen, totals[2], total("All", totals)],
         targets=[
             *sharpness(uncut, cut),
             Target("Share of slightly false claims refuted", share, "≥", 0.95),

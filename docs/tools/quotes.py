@@ -41,7 +41,6 @@ _NAMES = {
     "default": ("bench_default_risk", {"n": 2000, "over the 15 densities": "geometric mean"}),
     "default.worst": ("bench_default_risk", {"n": 2000, "over the 15 densities": "worst"}),
     "stream": ("bench_streaming", {"n": 10**8}),
-    "claims": ("bench_inequalities", {"claim": "All"}),
     "claims.first": ("bench_inequalities", {"claim": "The first set"}),
     "claims.harder": ("bench_inequalities", {"claim": "The harder set"}),
     "claims.unseen": ("bench_inequalities", {"claim": "The unseen set"}),
