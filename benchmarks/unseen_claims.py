@@ -117,7 +117,7 @@ def _keane(x: Any, y: Any) -> Any:
 
 def unseen_claims() -> dict[str, tuple[Case, dict[str, Any]]]:
     """Each claim, and a point at which it fails."""
-    vessel = dict.fromkeys(["shell", "head"], Integers(1, 99))
+    vessel: dict[str, Any] = dict.fromkeys(["shell", "head"], Integers(1, 99))
     vessel |= dict.fromkeys(["radius", "length"], Interval(10, 200))
     spring = {"wire": Interval(0.05, 2), "coil": Interval(0.25, 1.3), "turns": Interval(2, 15)}
     return {
