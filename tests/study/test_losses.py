@@ -169,6 +169,18 @@ def test_a_tail_that_underflows_is_not_taken_for_zero():
         resolve("kl")(NORMAL, bare(stats.norm(0, 0.05)))
 
 
+@pytest.mark.parametrize("n", [100, 100_000])
+def test_a_tail_that_was_cut_is_not_taken_for_one_that_ends(n):
+    x = np.random.default_rng(0).normal(size=n)
+    with pytest.raises(ValueError, match="a KDE itself"):
+        resolve("kl")(stats.t(9), bare(KDE(x, bandwidth=0.3)))
+    assert resolve("kl")(NORMAL, bare(KDE(x, bandwidth=0.3, kernel="triweight"))) == math.inf
+
+
+def test_the_thin_ridges_of_a_heavy_tailed_product_are_found():
+    assert all(found.honest for found in awkward.findings("heavy_tailed 2-d", 3, rtol=5e-3))
+
+
 def test_a_faint_constant_far_out_stands_for_zero():
     kde = KDE(SAMPLE, bandwidth=0.3)
     grid = np.linspace(-3.7, 3.3, 2000)

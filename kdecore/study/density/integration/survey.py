@@ -7,7 +7,7 @@ import numpy as np
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array
 from kdecore.study.density.integration.chart import DEPTH, Chart
-from kdecore.study.density.integration.cubature import Goal, integrate
+from kdecore.study.density.integration.cubature import Goal, Integral, integrate
 from kdecore.study.density.integration.explorer import Explorer, Nodes
 from kdecore.study.density.integration.mesh import Mesh
 from kdecore.study.density.integration.truth import Truth
@@ -16,6 +16,8 @@ from kdecore.targets.quadrature import check_mass
 MESH_AXES = 3
 
 _DRAWS = 4096
+_MORE_DRAWS = 2**16
+_MOST_LOST = 2e-3
 _DRAWS_IN_A_CELL = {1: 32, 2: 16, 3: 40}
 _DEPTHS = {
     1: np.r_[0, 0.1, 0.3, 0.6, 1:5:0.5, 5, 6, 7, 9, 12, 16, 22, 30, DEPTH],
@@ -102,8 +104,18 @@ class Survey:
         integrate(explorer, lambda n: n.estimate, Goal(1e-4, 2e-3, sigmas=0))
         mass = integrate(explorer, lambda n: n.estimate, _GOALS[truth.dim])
         if boxes.contains(truth.domain, truth.support):
+            doubt = mass.error if np.isfinite(truth.support).all() else 0.0
+            if 1 - mass.value > max(doubt, _MOST_LOST):
+                mass = self._with_ridges(explorer, truth)
             check_mass(mass.value, "or widen the support")
         return explorer
+
+    def _with_ridges(self, explorer: Explorer, truth: Truth) -> Integral:
+        """The mass, once more draws have shown thin ridges, such as a product of Cauchy's has."""
+        draws = truth.draws(_MORE_DRAWS, np.random.default_rng(1))
+        explorer.watch(explorer.probes_at(self.chart.places(draws)))
+        integrate(explorer, lambda n: n.estimate, Goal(1e-4, 5e-4, sigmas=0))
+        return integrate(explorer, lambda n: n.estimate, Goal(1e-3, 3e-3))
 
 
 def _key(truth: Truth) -> tuple[object, ...]:

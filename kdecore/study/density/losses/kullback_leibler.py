@@ -1,6 +1,7 @@
 """The Kullback–Leibler divergence."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -17,6 +18,8 @@ from kdecore.study.density.losses.base import FunctionDistance
 _FAINT = 1e-3
 """Where an estimate is less than this share of the target, its logarithm is asked for."""
 _UNDERFLOW = math.log(math.ulp(0))
+_CUT = 1e-11
+"""A tail that fades below this share of the peak, and then is zero, was cut there."""
 
 
 @dataclass(frozen=True)
@@ -32,15 +35,15 @@ class KullbackLeibler(FunctionDistance):
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
         goal = Goal.for_root(rtol)
         value, error, diverges = residual.integral(_Divergence(residual, -math.inf), goal)
-        if value < math.inf or not _underflows(residual):
+        if value < math.inf or (floor := _floor_of_tail(residual)) is None:
             return LossValue(math.inf) if diverges else LossValue(value, error)
-        # Where it underflows, its logarithm is below that of the least float, by who knows what.
-        least = residual.integral(_Divergence(residual, _UNDERFLOW), goal)
+        # Past the end of its tail, its logarithm is below the floor by who knows what.
+        least = residual.integral(_Divergence(residual, floor), goal)
         more = residual.integral(_Divergence(residual, 4 * _UNDERFLOW), goal)
         if more.value > 1.005 * least.value:
             raise ValueError(
-                "the estimate underflows to 0 where the target has mass, so its KL loss is "
-                "unknown; return a KDE, or an object that also has logpdf(x)"
+                "the estimate's tail underflows or is cut to 0 where the target has mass, so its "
+                "KL loss is unknown; return a KDE itself, or an object that also has logpdf(x)"
             )
         return LossValue(least.value, least.error + abs(more.value - least.value))
 
@@ -69,23 +72,28 @@ class _Divergence:
         return terms
 
 
-def _underflows(residual: Residual) -> bool:
-    """Whether the estimate fades through the least floats on its way to zero, as a tail does."""
+def _floor_of_tail(residual: Residual) -> float | None:
+    """The logarithm at which the estimate's tail underflows or is cut. None if it truly ends."""
     if residual.estimate.knows_logs:
-        return False
+        return None
     nodes = residual.first
     x = nodes.x.reshape(-1, residual.truth.dim)
     zero = (nodes.estimate <= 0) & (nodes.truth > 0)
     if not zero.any() or nodes.estimate.max() <= 0:
-        return False
+        return None
     masses = (nodes.truth * nodes.volume)[zero]
     outside = x[zero.ravel()][np.argsort(-masses)[:16]]
     inside = np.tile(x[nodes.estimate.argmax()], (len(outside), 1))
-    return bool((_last_logs(residual.estimate, inside, outside) < 0.9 * _UNDERFLOW).all())
+    _, near, _, nearest = _last_logs(residual.estimate, inside, outside)
+    if (nearest < 0.9 * _UNDERFLOW).all():
+        return _UNDERFLOW
+    # A kernel that truly ends is still well above this, a thousandth of the way before its end.
+    floor = math.log(_CUT * nodes.estimate.max())
+    return floor if (near < floor).all() else None
 
 
-def _last_logs(estimate: Estimate, inside: Array, outside: Array) -> Array:
-    """On each segment, the logarithm of the estimate just before it falls to zero."""
+def _last_logs(estimate: Estimate, inside: Array, outside: Array) -> Iterator[Array]:
+    """On each segment, the estimate's logarithm ever nearer to where it falls to zero."""
     shares = np.linspace(0, 1, 33)[:, None]
     each = np.arange(len(inside))
     for _ in range(4):
@@ -95,4 +103,4 @@ def _last_logs(estimate: Estimate, inside: Array, outside: Array) -> Array:
         last = len(shares) - 2 - positive.argmax(axis=1)
         inside = steps[each, last]
         outside = steps[each, last + 1]
-    return logs[each, last]
+        yield logs[each, np.maximum(last - 1, 0)]
