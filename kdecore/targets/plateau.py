@@ -1,13 +1,18 @@
 """A density with wide, low tails, where equal weights are at their worst."""
 
 from dataclasses import KW_ONLY, dataclass
+from functools import reduce
 
 import numpy as np
 
 from kdecore._utils.validation import Array, as_count, as_positive
 from kdecore.targets.base import Complex
 from kdecore.targets.holder import HolderDensity
+from kdecore.targets.quadrature import midpoints
 from kdecore.targets.series import WINDOW_COEFFICIENTS, CosineSeries, Lacunary
+
+_NODES = 2**21 + 1
+_LOG_STEP = 1e-3
 
 
 @dataclass(frozen=True)
@@ -102,6 +107,40 @@ class Plateau(HolderDensity):
         peak, tails = 1 - self.level, self.level
         own = peak**2 * 2**self.dim * self._peak.energy + tails**2 * self._tails.energy
         return own + 2 * peak * tails * overlap
+
+    def entropy(self) -> float:
+        """Compute the differential entropy, -∫ f log f, to about six digits.
+
+        Returns
+        -------
+        float
+            In nats.
+
+        Examples
+        --------
+        >>> from kdecore.targets import Plateau
+        >>> round(Plateau(1.0, 2).entropy(), 4)
+        -2.2911
+        """
+        from scipy.signal import fftconvolve
+
+        # With the peak p and the wings w, log f is Σ log w(xᵢ) plus a function of Σ log p/w.
+        # Each sum has independent terms under p and under w, so only a line needs nodes.
+        x = midpoints(-0.5, 0.5, _NODES)[:, None]
+        wings = CosineSeries(self.beta).pdf(x).clip(1e-30)
+        peak = 2 * Lacunary(self.beta, octaves=self.octaves).pdf(2 * x)
+        logs = np.log(np.maximum(peak / wings, 1e-20))
+        steps, shares = np.divmod((logs - logs.min()) / _LOG_STEP, 1)
+        either_side = np.r_[steps, steps + 1].astype(int)
+        entropy = 0.0
+        for weight, density in (1 - self.level, peak), (self.level, wings):
+            masses = density / density.sum()
+            on_steps = np.bincount(either_side, np.r_[masses * (1 - shares), masses * shares])
+            of_sum = reduce(fftconvolve, [on_steps] * self.dim)
+            sums = self.dim * logs.min() + _LOG_STEP * np.arange(len(of_sum))
+            mixture = np.log(self.level + (1 - self.level) * np.exp(sums))
+            entropy -= weight * (self.dim * masses @ np.log(wings) + of_sum @ mixture)
+        return float(entropy)
 
     def _pdf(self, x: Array) -> Array:
         peak = 2**self.dim * self._peak.pdf(2 * np.clip(x, -1, 1))

@@ -4,10 +4,11 @@ import math
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 from kdecore.study import estimands
-from kdecore.targets import Cusp, Lacunary, MarronWand, Torus
+from kdecore.targets import Cusp, Lacunary, MarronWand, Plateau, Torus
+from kdecore.targets.quadrature import mesh, midpoints
 
 
 class Bare:
@@ -48,6 +49,13 @@ def test_several_dimensions():
     assert estimands.Energy()(law) == pytest.approx(1 / (4 * math.pi * math.sqrt(0.19)))
     assert estimands.Mode()(law) == pytest.approx([1, 2])
     assert estimands.Entropy()(Cusp(1.0, 5)) == pytest.approx(5 * stats.beta(2, 2).entropy())
+
+
+@pytest.mark.parametrize("dim", [1, 2])
+def test_a_plateaus_entropy_is_that_on_a_grid(dim):
+    target = Plateau(1.0, dim, octaves=2)
+    on_grid = special.entr(target.pdf(mesh([midpoints(-0.5, 0.5, 601)] * dim))).mean()
+    assert estimands.Entropy()(target) == pytest.approx(on_grid, abs=1e-5)
 
 
 @pytest.mark.parametrize("order", [1, 2])
