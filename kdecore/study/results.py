@@ -40,8 +40,8 @@ class Results:
 
     Notes
     -----
-    The interval of a risk's slope is Student's, from the jackknife over the replicates. Those of a
-    risk, a least size and its slope are the percentiles of a bootstrap, widened by Student's t. A
+    The intervals of a risk and its slope are Student's, from the jackknife on the log scale. Those
+    of a ratio, a least size and its slope are a bootstrap's percentiles, widened by Student's t. A
     numerical error that stays above half the standard error is added to the interval. The
     squared bias is the mean inner product of two replicates' errors, which is unbiased and so can
     come out negative.

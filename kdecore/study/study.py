@@ -53,8 +53,9 @@ class Study:
         The study is run at every combination, on the same random numbers.
     theory : function, float or dict, optional
         The risk up to a constant, as a function of n and the grid's parameters, or its exponent
-        of n. A dict has those by estimator, target or loss. By default there is a theory only for
-        a density that states its `beta`, estimated from independent points.
+        of n. A dict has those by estimator, target or loss. A theory that "l2" and "ise" share,
+        or other powers of a distance, is that of the first listed. By default there is a theory
+        only for a density that states its `beta`, estimated from independent points.
     bandwidth : float, rule, function of n, or dict, optional
         The bandwidth of the full KDE, which is then measured too, as "full". A rule is one of
         `KDE`'s, and a dict has an entry for each target's name. Only `methods` need it.

@@ -34,12 +34,20 @@ class Distribution:
         return f"{name}({', '.join(arguments)})" if arguments else name
 
 
+class Support(tuple[tuple[float, float]]):
+    """A target's one pair of ends. It can also be called for them, as SciPy's `support` is."""
+
+    def __call__(self) -> tuple[float, float]:
+        return self[0]
+
+
 class Univariate(Distribution):
     """A frozen distribution with a density on the line, such as ``scipy.stats.t(3)``."""
 
     @property
-    def support(self) -> Array:
-        return np.array([self.law.support()], dtype=float)
+    def support(self) -> Support:
+        low, high = self.law.support()
+        return Support([(float(low), float(high))])
 
     def pdf(self, x: ArrayLike) -> Array:
         return self.law.pdf(_flat(x))

@@ -91,6 +91,65 @@ def test_a_theory_may_hold_logarithms_and_judges_only_what_it_names():
     assert verdicts(flat) == {("absolute", "n", "agrees")}
 
 
+@pytest.mark.parametrize(
+    ("losses", "theory", "expected"),
+    [
+        (["absolute", "squared"], -1, [-1, -2]),
+        (["squared", "absolute"], {"exact": lambda n: 1 / n}, [-1, -0.5]),
+        (["absolute", "squared"], {"exact": -1, ("exact", "absolute"): -3}, [-3, -1]),
+        (["squared", math.hypot], -1, [-1, -1]),
+    ],
+)
+def test_a_theory_that_powers_share_is_that_of_the_first(losses, theory, expected):
+    results = replace(EXACT, losses=losses, theory=theory, grid={"sigma": [1]}).run()
+    assert [row["theory"] for row in results.slopes] == expected
+
+
+def test_an_estimand_may_call_a_laws_own_support():
+    problem = {"targets": [stats.uniform(0, 3)], "estimand": lambda law: law.support()[1]}
+    study = Study(**problem, n=[99], estimators=[np.max], losses=["absolute"], replicates=100)
+    (row,) = study.run().risks
+    assert row["low"] < 3 / 100 < row["high"]
+
+
+def test_a_loss_that_works_in_place_changes_no_other():
+    def in_place(truth, estimate):
+        estimate -= truth
+        truth *= 0
+        return estimate @ estimate
+
+    law = stats.multivariate_normal([1, 2])
+    problem = {"targets": [law], "estimand": lambda law: law.mean, "n": [10]}
+    study = Study(**problem, estimators=[partial(np.mean, axis=0)], losses=[in_place, "squared"])
+    first, second = study.run().risks
+    assert first["risk"] == pytest.approx(second["risk"])
+    assert law.mean.tolist() == [1, 2]
+
+
+def test_an_estimator_that_refits_one_model_has_true_risks_and_no_false_bias():
+    def fresh(sample):
+        return stats.norm(sample.mean())
+
+    class Refitted:
+        def __call__(self, sample):
+            self.law = fresh(sample)
+            return lambda x: self.law.pdf(x)
+
+    losses = ["l1", Pointwise(1.0), Pointwise(2.0)]
+    rivals = [fresh, Refitted()]
+    study = Study(targets=[stats.norm()], n=[9], estimators=rivals, losses=losses, replicates=2)
+    results = study.run()
+    assert [row["difference"] for row in results.comparisons] == pytest.approx([0] * 3, abs=1e-4)
+    assert {row["method"] for row in results.bias_variance} == {"fresh"}
+
+
+def test_the_interval_of_a_rare_events_risk_is_not_negative():
+    rare = {"rare": lambda data: data[0] > 2}
+    problem = {"targets": [stats.norm()], "estimand": lambda law: 0, "n": [2]}
+    (row,) = Study(**problem, estimators=rare, losses=["absolute"], replicates=50).run().risks
+    assert row["low"] == 0 < row["risk"]
+
+
 def test_only_the_plain_problem_has_a_theory_of_its_own():
     losses = ["l2", "ise", Pointwise(0.1, power=2), "hellinger", "kl", "w1"]
     plain = Study(targets=[Cusp()], n=[50, 99], bandwidth=0.1, losses=losses, replicates=1)

@@ -72,7 +72,7 @@ def test_the_last_releases_folder_gives_every_table_that_it_holds_and_again_when
 
 
 def test_an_earlier_releases_study_draws_the_same_samples():
-    assert_saved(OLD_STUDY.run(), ["losses", "risks"])
+    assert_saved(OLD_STUDY.run(), ["losses", "risks"], leave_out=["low", "high"])
 
 
 def test_an_earlier_releases_folder_can_be_shown():

@@ -189,6 +189,7 @@ class Euclidean(Loss):
     """The distance between two numbers or two vectors, as "absolute", or its square."""
 
     power: float = 1
+    against: ClassVar[str | None] = "n"
 
     def __str__(self) -> str:
         return "absolute" if self.power == 1 else "squared"

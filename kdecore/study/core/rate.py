@@ -29,6 +29,21 @@ class Rate(ABC):
     ) -> Expected | None:
         """The slope as `axis` goes through `x`, with these arguments. None if it is not stated."""
 
+    def raised(self, power: float) -> "Rate":
+        return _RaisedRate(self, power)
+
+
+@dataclass(frozen=True)
+class _RaisedRate(Rate):
+    base: Rate
+    power: float
+
+    def expected(
+        self, axis: str, x: Sequence[float], arguments: Sequence[Mapping[str, Any]]
+    ) -> Expected | None:
+        found = self.base.expected(axis, x, arguments)
+        return found and found._replace(slope=self.power * found.slope)
+
 
 @dataclass(frozen=True)
 class PowerRate(Rate):

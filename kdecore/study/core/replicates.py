@@ -52,6 +52,11 @@ class Replicates(NamedTuple):
         return self.numerical_error / float(np.abs(self.losses).mean())
 
     @property
+    def wanted_error(self) -> float:
+        """The largest relative numerical error that would be small beside Monte Carlo's."""
+        return _SMALL_SHARE * mean_error(self.losses) / float(np.abs(self.losses).mean())
+
+    @property
     def unresolved(self) -> float:
         """The numerical error, if it is not small beside the Monte Carlo error, and else 0."""
         return unresolved(self.numerical_error, mean_error(self.losses))

@@ -12,7 +12,13 @@ from kdecore._utils.validation import Array
 from kdecore.study.core.curves import Heights, mean_height
 from kdecore.study.core.places import Cell, Curve, Trial
 from kdecore.study.core.replicates import Replicates, Troubles, grouped, mean_error, unresolved
-from kdecore.study.core.slopes import bootstrap_means, interval, standard_error, student
+from kdecore.study.core.slopes import (
+    bootstrap_means,
+    interval,
+    jackknife_ends,
+    standard_error,
+    student,
+)
 from kdecore.study.core.trials import Outcome
 from kdecore.study.tables import Row
 
@@ -73,8 +79,12 @@ class Risks:
                 row |= interval_columns(values, self.count, prefix[:-1] or "risk", prefix)
                 se = None if values is None else standard_error(values, self.count)
                 errors[f"{prefix}se"] = se
+            if self.manifest["slope_intervals"] == "jackknife" and (group.losses > 0).all():
+                row["low"], row["high"] = jackknife_ends(group.losses)
             row["low"] -= group.unresolved
             row["high"] += group.unresolved
+            if row["low"] < 0 <= group.losses.min():
+                row["low"] = 0.0
             errors["numerical_error"] = group.numerical_error
             yield row | {"loss": cell.loss} | errors | group.troubles._asdict()
 

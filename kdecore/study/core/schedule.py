@@ -15,7 +15,7 @@ from kdecore.study.core.trials import Outcome, Setting, run_trials
 from kdecore.study.sweeps.runner import Sweep
 
 _FIRST_RTOL = 5e-3
-_FINER_RTOLS = (1e-3, 1e-4, 1e-5)
+_FINER_RTOLS = (2e-3, 1e-3, 5e-4, 2e-4, 1e-4, 3e-5, 1e-5)
 
 
 class Schedule:
@@ -56,7 +56,7 @@ class Schedule:
         groups = grouped(outcomes, replicates)
         coarse = {key: group for key, group in groups.items() if _is_coarse(group)}
         for rtol in _FINER_RTOLS:
-            due = [key for key, group in coarse.items() if group.relative_error > rtol]
+            due = [key for key, group in coarse.items() if _is_due(group, rtol)]
             trials = [trial for cell, size in due for trial in cell.trials(size, replicates)]
             finer = self._measure(trials, rtol)
             outcomes |= finer
@@ -89,6 +89,12 @@ def _is_incomplete(row: list[Any]) -> bool:
     """Whether a trial must be tried again: it failed, or the one that it is paired with did."""
     outcome = Outcome(*row)
     return bool(outcome.error) or math.isnan(outcome.cross or 0)
+
+
+def _is_due(group: Replicates, rtol: float) -> bool:
+    """A tolerance that would still be too coarse is skipped, unless it is the last."""
+    is_enough = rtol <= group.wanted_error or rtol == _FINER_RTOLS[-1]
+    return is_enough and group.relative_error > rtol
 
 
 def _is_coarse(group: Replicates) -> bool:

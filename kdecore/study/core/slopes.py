@@ -149,6 +149,13 @@ def jackknife_slope(weights: Array, resampled: Array, replicates: int) -> tuple[
     return Estimate(value, value - margin, value + margin), se
 
 
+def jackknife_ends(values: Array) -> list[float]:
+    """The interval of a positive mean, which is that of its logarithm as a slope of one term."""
+    with np.errstate(over="ignore"):
+        logs, _ = jackknife_slope(np.ones(1), jackknife_means(values)[None], len(values))
+        return np.exp([logs.low, logs.high]).tolist()
+
+
 def _logs(values: Array) -> Array:
     """NaN for a value that has no place on a log scale."""
     return np.log(np.where((values > 0) & np.isfinite(values), values, np.nan))

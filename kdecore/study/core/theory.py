@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any, TypeAlias
 
 from kdecore.study.core.calls import check_call, leading_n
+from kdecore.study.core.loss import Loss
 from kdecore.study.core.places import Curve, Place, axes_of, slices_along
 from kdecore.study.core.rate import FunctionRate, PowerRate, Rate
 from kdecore.study.core.trials import Setting
@@ -60,9 +61,23 @@ def _rates(target: str, setting: Setting, given: Given) -> Iterator[tuple[Curve,
             if quantity != "risk":  # A size takes a theory only by name, and if it has no risk.
                 keys = [key for key in keys if method in key and "risk" not in procedure.quantities]
             if keys:
-                yield curve, given[_most_specific(keys, curve)]
+                key = _most_specific(keys, curve)
+                yield curve, _at_power(given, key, curve, setting.losses)
             else:
                 yield curve, procedure.rate(quantity, setting.problem, loss)
+
+
+def _at_power(
+    given: Given, key: frozenset[str], curve: Curve, losses: Mapping[str, Loss]
+) -> Rate | None:
+    """Powers of a distance that share a theory cannot all follow it, so it is the first one's."""
+    rate = given[key]
+    own = losses[curve.loss]
+    if rate is None or curve.quantity != "risk" or own.against is None or curve.loss in key:
+        return rate
+    named = {name for names in given if names - {*losses} <= {*curve} for name in names}
+    sharing = [loss for name, loss in losses.items() if loss.against and name not in named]
+    return rate.raised(own.power / [*sharing, own][0].power)
 
 
 def _most_specific(keys: list[frozenset[str]], curve: Curve) -> frozenset[str]:

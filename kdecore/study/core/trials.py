@@ -2,9 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from kdecore._utils.validation import Array
 from kdecore.study.core.loss import Comparison, Loss, checked
 from kdecore.study.core.places import Trial
 from kdecore.study.core.problem import Problem, Sample
@@ -54,6 +58,7 @@ def run_trials(setting: Setting, trials: Sequence[Trial], rtol: float) -> list[O
 class _Fitted(NamedTuple):
     comparison: Comparison
     kept: float
+    glimpse: Array
 
 
 class _Batch:
@@ -67,21 +72,23 @@ class _Batch:
         self._shared: dict[Any, Any] = {}
 
     def outcome(self, trial: Trial) -> Outcome:
-        comparison, kept = self._fitted(trial)
-        value, error = checked(self._setting.losses[trial.loss_name], comparison, self._rtol)
-        cross = self._cross(trial) if math.isfinite(value) else None
-        return Outcome(value, kept, "", cross, error)
-
-    def _cross(self, trial: Trial) -> float | None:
+        fitted = self._fitted(trial)
         loss = self._setting.losses[trial.loss_name]
-        has_inner = type(loss).inner is not Loss.inner
-        splits = has_inner and self._setting.procedures[trial.method].splits_error
-        if trial.replicate % 2 == 0 or not splits:
-            return None
-        earlier = trial._replace(replicate=trial.replicate - 1)
+        value, error = checked(loss, _with_own_arrays(fitted.comparison), self._rtol)
+        has_cross = trial.replicate % 2 and self._splits(trial) and _has_inner(loss)
+        cross = self._cross(trial, loss) if has_cross and math.isfinite(value) else None
+        return Outcome(value, fitted.kept, "", cross, error)
+
+    def _splits(self, trial: Trial) -> bool:
+        has_inner = any(map(_has_inner, self._setting.losses.values()))
+        return has_inner and self._setting.procedures[trial.method].splits_error
+
+    def _cross(self, trial: Trial, loss: Loss) -> float | None:
         try:
-            other = self._fitted(earlier).comparison
-            return loss.inner(self._fitted(trial).comparison, other, self._rtol)
+            _, earlier = self._fits[trial.replicate - 1, trial.method]
+            if not np.allclose(self._glimpse(earlier.comparison), earlier.glimpse, atol=0):
+                return None  # The estimator refits one model, so its earlier estimate is gone.
+            return loss.inner(self._fitted(trial).comparison, earlier.comparison, self._rtol)
         except Exception:  # The other replicate's own trial records why.
             return math.nan
 
@@ -89,8 +96,14 @@ class _Batch:
         """Only a procedure's latest size is kept, since the trials come in that order."""
         key = trial.replicate, trial.method
         if key not in self._fits or self._fits[key][0] != trial.size:
+            if trial.replicate % 2 and self._splits(trial):
+                with suppress(Exception):  # It goes first, lest it overwrite this estimate.
+                    self._fitted(trial._replace(replicate=trial.replicate - 1))
             self._fits[key] = trial.size, self._fit(trial)
         return self._fits[key][1]
+
+    def _glimpse(self, comparison: Comparison) -> Array:
+        return np.nan_to_num(self._setting.problem.glimpse(comparison.estimate, comparison.points))
 
     def _fit(self, trial: Trial) -> _Fitted:
         problem = self._setting.problem
@@ -102,10 +115,24 @@ class _Batch:
         estimate, kept = self._setting.procedures[trial.method].fit(sample, trial.size, rng)
         comparison = Comparison(
             truth=problem.truth,
-            estimate=problem.read(estimate),
+            estimate=problem.read(_own(estimate)),
             target=problem.target,
             n=trial.n,
             points=sample.points,
             shared=self._shared,
         )
-        return _Fitted(comparison, kept)
+        is_first = trial.replicate % 2 == 0 and self._splits(trial)
+        return _Fitted(comparison, kept, self._glimpse(comparison) if is_first else np.zeros(0))
+
+
+def _has_inner(loss: Loss) -> bool:
+    return type(loss).inner is not Loss.inner
+
+
+def _with_own_arrays(comparison: Comparison) -> Comparison:
+    """A loss may subtract in place, and the next one must not see that."""
+    return replace(comparison, truth=_own(comparison.truth), estimate=_own(comparison.estimate))
+
+
+def _own(value: Any) -> Any:
+    return value.copy() if isinstance(value, np.ndarray) else value

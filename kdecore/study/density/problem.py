@@ -1,12 +1,15 @@
 """Problems whose target is a density, drawn as points or as counts."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from kdecore._utils import boxes
 from kdecore._utils.validation import Array, as_points
+from kdecore.density.estimator import KDE
 from kdecore.study.core.calls import call
 from kdecore.study.core.problem import Problem, Sample
 from kdecore.study.density.losses import as_estimate
@@ -46,6 +49,14 @@ class DensityProblem(Problem):
                 "that, as a function of x"
             )
         return estimate
+
+    def glimpse(self, estimate: Any, points: Array | None) -> Array:
+        function = getattr(estimate, "pdf", estimate)
+        if callable(function) and points is not None and not isinstance(estimate, KDE):
+            # If it cannot be evaluated, a loss says so better.
+            with suppress(Exception), np.errstate(all="ignore"):
+                return np.array(function(boxes.spaced_rows(points, 8).copy()), dtype=float)
+        return super().glimpse(estimate, points)
 
     def summary(self) -> dict[str, Any]:
         box = support_of(self.target, bounded=False).tolist()
