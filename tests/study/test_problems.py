@@ -112,6 +112,20 @@ def test_an_estimand_may_call_a_laws_own_support():
     assert row["low"] < 3 / 100 < row["high"]
 
 
+def test_a_transposed_matrix_is_no_estimate():
+    truth = np.arange(6.0).reshape(2, 3)
+    problem = {"targets": [stats.norm()], "estimand": lambda law: truth, "n": [2]}
+    with pytest.warns(UserWarning, match=r"shape \(3, 2\)"):
+        Study(**problem, estimators=[lambda data: truth.T], losses=["squared"]).run()
+
+
+def test_long_legends_do_not_overlap():
+    figure = plot_rates(replace(MEANS, estimators={"a long name " * 5: mean}).run())
+    figure.draw_without_rendering()
+    left, right = (ax.get_legend().get_window_extent() for ax in figure.axes[:2])
+    assert 0 <= left.x0 < left.x1 < right.x0 < right.x1 <= figure.bbox.x1
+
+
 def test_a_loss_that_works_in_place_changes_no_other():
     def in_place(truth, estimate):
         estimate -= truth

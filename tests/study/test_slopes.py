@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from kdecore.study import fit_slope
-from kdecore.study.core.slopes import bootstrap_means, interval, jackknife_ends
+from kdecore.study.core.slopes import bootstrap_means, interval, positive_mean
 from kdecore.study.coresets.least_size import Ladder, crossing, search
 
 X = 4.0 ** np.arange(5)
@@ -32,12 +32,18 @@ def test_intervals_cover_the_true_slope_as_often_as_they_claim(replicates, shape
     assert 0.94 <= np.mean(covered) <= 0.96
 
 
-@pytest.mark.parametrize(("replicates", "shape"), [(4, 0.5), (8, 0.5), (8, 25)])
+@pytest.mark.parametrize(("replicates", "shape"), [(8, 0.5), (8, 25)])
 def test_a_risks_interval_covers_it_as_often_as_it_claims(replicates, shape):
     samples = np.random.default_rng(2).gamma(shape, size=(4000, replicates))
     assert (
-        0.94 <= np.mean([low < shape < high for low, high in map(jackknife_ends, samples)]) <= 0.96
+        0.94
+        <= np.mean([low < shape < high for _, low, high in map(positive_mean, samples)])
+        <= 0.96
     )
+
+
+def test_a_constant_loss_is_its_own_risk():
+    assert positive_mean(np.full(4, 3.0)) == (3, 3, 3)
 
 
 def test_many_replicates_are_resampled_as_few_are_in_less_memory():

@@ -214,8 +214,10 @@ SCALAR_LOSSES = {"absolute": Euclidean(1), "squared": Euclidean(2)}
 
 
 def _difference(comparison: Comparison) -> Array:
-    truth = np.ravel(comparison.truth)
-    estimate = np.ravel(as_floats(comparison.estimate, "the estimate of a number"))
+    truth = np.squeeze(comparison.truth)
+    estimate = np.squeeze(as_floats(comparison.estimate, "the estimate of a number"))
     if estimate.size != truth.size:
         raise ValueError(f"the estimate has {estimate.size} numbers, and the truth {truth.size}")
-    return estimate - truth
+    if min(estimate.ndim, truth.ndim) > 1 and estimate.shape != truth.shape:
+        raise ValueError(f"the estimate has shape {estimate.shape}; give the truth's {truth.shape}")
+    return estimate.ravel() - truth.ravel()

@@ -15,7 +15,7 @@ from kdecore.study.core.replicates import Replicates, Troubles, grouped, mean_er
 from kdecore.study.core.slopes import (
     bootstrap_means,
     interval,
-    jackknife_ends,
+    positive_mean,
     standard_error,
     student,
 )
@@ -80,7 +80,7 @@ class Risks:
                 se = None if values is None else standard_error(values, self.count)
                 errors[f"{prefix}se"] = se
             if self.manifest["slope_intervals"] == "jackknife" and (group.losses > 0).all():
-                row["low"], row["high"] = jackknife_ends(group.losses)
+                row["risk"], row["low"], row["high"] = positive_mean(group.losses)
             row["low"] -= group.unresolved
             row["high"] += group.unresolved
             if row["low"] < 0 <= group.losses.min():

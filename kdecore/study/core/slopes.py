@@ -149,11 +149,12 @@ def jackknife_slope(weights: Array, resampled: Array, replicates: int) -> tuple[
     return Estimate(value, value - margin, value + margin), se
 
 
-def jackknife_ends(values: Array) -> list[float]:
-    """The interval of a positive mean, which is that of its logarithm as a slope of one term."""
+def positive_mean(values: Array) -> Estimate:
+    """Its interval is that of its logarithm, as a slope of one term."""
+    logs, _ = jackknife_slope(np.ones(1), jackknife_means(values)[None], len(values))
     with np.errstate(over="ignore"):
-        logs, _ = jackknife_slope(np.ones(1), jackknife_means(values)[None], len(values))
-        return np.exp([logs.low, logs.high]).tolist()
+        low, high = values.mean() * np.exp([logs.low - logs.value, logs.high - logs.value])
+    return Estimate(float(values.mean()), float(low), float(high))
 
 
 def _logs(values: Array) -> Array:

@@ -75,4 +75,12 @@ def plot_rates(
             within = f"within {results.manifest['factor']} × the full {axes.as_text(loss)} risk"
             ax.set_ylabel(f"least size {within}")
         axes.move_legend_below(ax, ax.transAxes)
+    _make_room_for_legends(figure, columns)
     return figure
+
+
+def _make_room_for_legends(figure: "Figure", columns: int) -> None:
+    """A legend is centred below its axes, whose labels take an inch on the left."""
+    legends = [legend for ax in figure.axes if (legend := ax.get_legend())]
+    widest = max((legend.get_window_extent().width for legend in legends), default=0) / figure.dpi
+    figure.set_figwidth(max(figure.get_figwidth(), columns * (widest + 1)))
