@@ -132,7 +132,8 @@ class Claim:
 
     def _proof(self, evidence: Evidence, seconds: float) -> Proof | None:
         """The prover's result, if the claim is over spaces, is still open, and can be traced."""
-        if self.kind != "optimisation" or isinstance(evidence.failure, Refuted) or not self.proving:
+        is_open = evidence.failure is None or isinstance(evidence.failure, Undecided)
+        if self.kind != "optimisation" or not is_open or not self.proving:
             return None
         return try_to_prove(self.function, self.arguments, self.where, max(self.proving, seconds))
 

@@ -7,7 +7,7 @@ from unittest import mock
 import mpmath
 import pytest
 import sympy
-from sympy import Rational, S, atan, erfc, exp, log, loggamma, oo, pi, polygamma, sin, sqrt
+from sympy import Rational, S, exp, oo, pi, sqrt
 
 from benchmarks.lemmas import LEMMAS
 from kdecore.testing.confirmation import at_precision
@@ -18,7 +18,17 @@ from kdecore.testing.proof.checker.limits import Limit
 from kdecore.testing.proof.checker.rules import check
 from kdecore.testing.proof.engines.enclosures import on_balls
 from kdecore.testing.proof.engines.polynomials import expanded, factored
-from kdecore.testing.proof.goals import Condition, Goal, Invalid, Span, Step, magnitude, xlogy
+from kdecore.testing.proof.functions import (
+    atan,
+    erfc,
+    log,
+    loggamma,
+    magnitude,
+    polygamma,
+    sin,
+    xlogy,
+)
+from kdecore.testing.proof.goals import Condition, Goal, Invalid, Span, Step
 from tests.testing import false_lemmas, more_lemmas
 
 x, y, n = sympy.symbols("x y n")
@@ -224,8 +234,10 @@ AT_INFINITY = [
 def test_a_limit_agrees_with_a_value_near_the_end(expr, side):
     found = Limit(Span(x, S.Zero, oo, POSITIVE[1:]), side).of(expr)
     with mpmath.workdps(200):
-        near = sympy.lambdify((x, y), expr, "mpmath")(mpmath.mpf(10) ** (-30 * side), 2)
-        assert abs(near - found.subs(y, 2).evalf(50)) < 1e-10
+        near = sympy.lambdify((x, y), sympy.sympify(str(expr)), "mpmath")(
+            mpmath.mpf(10) ** (-30 * side), 2
+        )
+        assert abs(near - sympy.sympify(str(found)).subs(y, 2).evalf(50)) < 1e-10
 
 
 def random_expression(rng, depth):
@@ -266,7 +278,7 @@ def test_such_claims_would_expose_a_checker_that_rounds_a_limit():
 
     def rounded(self, expr):
         value = exact(self, expr)
-        return S.Zero if value.is_number and abs(value) < 0.01 else value
+        return S.Zero if not value.free_symbols and abs(on_balls(value)({})) < 0.01 else value
 
     rng = random.Random(0)
     claims = filter(

@@ -113,7 +113,7 @@ def test_the_statement_gives_the_constants_as_they_were_read():
     proof = prove(lambda x: (ROOT_OF_TWO * x + 2**0.5 * 0.1, x**2 + ODD), x=Interval(0, np.pi / 2))
     assert "sqrt(2)*x + sqrt(2)/10" in proof.statement
     assert "1.4142135623730951 is read as sqrt(2)" in proof.statement
-    assert "1.5707963267948966 is read as pi/2" in proof.statement
+    assert "1.5707963267948966 is read as π/2" in proof.statement
     assert f"{float(ODD)!r} is read as that decimal" in proof.statement
 
 
@@ -153,7 +153,6 @@ def _holds(condition):
         (lambda x: (0, x**x), "may be negative"),
         (lambda x: (special.ndtri(special.ndtr(x)), x), "ndtri"),
         (lambda x: (stats.entropy([x, 1]), 1), "entropy"),
-        (lambda x: (x, special.gammaln(10**7) * x), "gammaln of a constant"),
         (lambda x: (abs(x) ** 0.333333, 1 + abs(x)), "exponent 0.333333"),
         (lambda x: (stats.t.cdf(x, 3), 1), "cdf"),
         (lambda x: (np.linalg.eigvalsh(np.array([[x, 1], [1, x]]))[0], x), "eigvalsh"),
@@ -166,6 +165,7 @@ def test_what_cannot_be_traced_is_refused_by_name(claim, name):
 
 RNG = np.random.default_rng(1)
 COUNTER = itertools.count()
+FEW = iter([1, 2, 3])
 
 
 def caught(x):
@@ -181,6 +181,7 @@ def caught(x):
         (lambda x: (x[RNG.integers(2)], x[0]), {"x": Reals(2)}),
         (lambda x: (random.choice([1, -1]) * x, x), {"x": Reals()}),
         (lambda x: (next(COUNTER) * x, x), {"x": Positive()}),
+        (lambda x: (sum(FEW) * x, 9 * x), {"x": Positive()}),
         (lambda A: (np.linalg.norm(A), np.linalg.norm(A, 2, axis=(0, 1))), {"A": Reals((2, 2))}),
         (lambda x: (special.zeta(60) * x, x), {"x": Positive()}),
         (lambda x: (x * (1 + 1e-20), 1.0 * x), {"x": Positive()}),
@@ -196,6 +197,16 @@ def test_what_one_trace_would_misread_is_refused(claim, arguments):
     [
         (lambda x: (1, x), {"x": Reals(), "where": lambda x: (x <= 0) | (np.log(x) > 0)}),
         (lambda n: (1, stats.binom.cdf(n - 1, n, 0.5)), {"n": Integers(60, 62)}),
+        (lambda x: (x, special.gamma(1.000001) * x), {"x": Positive()}),
+        (lambda x: (-100, x if max(0, np.log(x)) < 1 else 0), {"x": Reals()}),
+        (
+            lambda x, y: (abs(x), abs(y)),
+            {"x": Reals(), "y": Reals(), "where": lambda x, y: (y == 0) | (abs(x / y) < 1)},
+        ),
+        (
+            lambda x: (np.sqrt(np.log(special.expit(400)) ** 2), np.log(special.expit(400))),
+            {"x": Reals()},
+        ),
         (caught, {"x": Reals()}),
         (lambda n: (n**2, 2**n), {"n": Integers(1, 10**12)}),
     ],
@@ -216,7 +227,7 @@ def test_a_bug_in_the_claim_is_raised_as_it_is():
         (lambda x: (np.log(-x), 0), {"x": Positive()}, "at no point|undefined at all"),
         (lambda x: (0, x @ x), {"x": Reals(31)}, "limit of 30"),
         (lambda x: (0, x), {"x": Reals(), "seconds": 0}, "seconds must be"),
-        (lambda x, x_1: (x[0], x_1), {"x": Reals(2), "x_1": Reals()}, "both be written x_1"),
+        (lambda x, x_1: (x[0], x_1), {"x": Reals(2), "x_1": Reals()}, "both read as x1"),
     ],
 )
 def test_bad_input_is_refused(claim, arguments, message):

@@ -289,12 +289,16 @@ class _Proxy:
         return self._lift(self._target[as_index(key)])
 
     def __iter__(self) -> Iterator[Any]:
+        self._refuse_an_outside_iterator()
         return map(self._lift, self._target)
 
     def __next__(self) -> Any:
-        if self._lift == self._lifter.given:
-            raise Inexact("it draws on an iterator from outside, which changes with each call")
+        self._refuse_an_outside_iterator()
         return self._lift(next(self._target))
+
+    def _refuse_an_outside_iterator(self) -> None:
+        if isinstance(self._target, Iterator) and self._lift == self._lifter.given:
+            raise Inexact("it draws on an iterator from outside, which changes with each call")
 
     def __enter__(self) -> Any:
         return self._lift(self._target.__enter__())

@@ -108,7 +108,10 @@ class Attempt:
             raise ValueError("the claim applies at no point: a side is undefined everywhere")
         everywhere = [(case, case.region) for case in self.traced.cases]
         if point := refuter.on_floats():
-            reason = f"The formulas hold, but the function itself fails at {describe(point)}."
+            reason = (
+                f"The formulas seem to hold, but in floating point the function fails at {describe(point)}. "
+                "If that is not rounding or overflow, the statement is not what it computes."
+            )
             return results.unknown(self.traced, everywhere, reason)
         clock = Clock(max(self._seconds, _LEAST_SECONDS))
         try:

@@ -7,10 +7,22 @@ from fractions import Fraction
 from functools import partial
 
 import sympy
-from sympy import Expr, Rational, S, atan, cos, erfc, exp, log, loggamma, pi, sin, sqrt
+from sympy import Expr, Rational, S, exp, pi, sqrt
 
 from kdecore.testing.proof.checker.identities import domain
-from kdecore.testing.proof.goals import Condition, Region, magnitude, xlogy
+from kdecore.testing.proof.engines.enclosures import on_balls
+from kdecore.testing.proof.functions import (
+    atan,
+    cos,
+    erfc,
+    log,
+    loggamma,
+    magnitude,
+    polygamma,
+    sin,
+    xlogy,
+)
+from kdecore.testing.proof.goals import Condition, Region
 
 
 @dataclass(frozen=True)
@@ -74,9 +86,9 @@ _WRITTEN_OUT: dict[str, Callable[..., Expr]] = {
     "logaddexp": lambda x, y: log(exp(x) + exp(y)),
     "logit": lambda x: log(x / (1 - x)),
     "multiply": lambda x, y: x * y,
-    "polygamma": sympy.polygamma,
+    "polygamma": polygamma,
     "power": lambda x, y: x**y,
-    "psi": lambda x: sympy.polygamma(0, x),
+    "psi": lambda x: polygamma(0, x),
     "real": lambda x: x,
     "sin": sin,
     "sqrt": sqrt,
@@ -164,6 +176,6 @@ def reading(value: float) -> Expr:
         r = Fraction(to_fraction(size)).limit_denominator(_SIMPLEST)
         if 0 < abs(r.numerator) * r.denominator <= _SIMPLEST:
             form = from_fraction(Rational(r.numerator, r.denominator))
-            if not form.is_Rational and abs(float(form) - size) <= 2 * math.ulp(size):
+            if not form.is_Rational and abs(float(on_balls(form)({})) - size) <= 2 * math.ulp(size):
                 return form if value > 0 else -form
     return Rational(repr(value))

@@ -8,7 +8,7 @@ from sympy import Expr, S, Symbol
 
 HIGHEST_POWER = 200
 HUGE = 1000
-"""SymPy would work out 2^n or n! in full, so no larger n is put there."""
+"""SymPy would work out 2^n in full, so no larger n is put there."""
 MOST_BITS = 12_000
 MOST_TERMS = 3000
 MOST_PIECES = 20_000
@@ -34,7 +34,7 @@ class Condition(NamedTuple):
     @property
     def is_linear(self) -> bool:
         slopes = (self.expr.diff(x) for x in self.expr.free_symbols)
-        return self.is_polynomial and all(slope.is_number for slope in slopes)
+        return self.is_polynomial and all(not slope.free_symbols for slope in slopes)
 
     def at(self, values: dict[Any, Any]) -> "Condition":
         return Condition(self.expr.xreplace(values), self.relation, self.unless.xreplace(values))
@@ -72,14 +72,6 @@ class Step(NamedTuple):
     rule: str
     arguments: tuple[Any, ...] = ()
     premises: tuple["Step | None", ...] = ()
-
-
-class magnitude(sympy.Function):
-    """The absolute value of a real number."""
-
-
-class xlogy(sympy.Function):
-    """x log y, which is 0 where x = 0."""
 
 
 def require(fact: Any, complaint: str) -> None:

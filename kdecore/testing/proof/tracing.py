@@ -45,6 +45,7 @@ _MOST_COMPARISONS = 64
 _LARGEST_EXPONENT = 10_000
 _FINEST_FLOAT = 2.0**-48
 _RANDOM = np.random.Generator, np.random.RandomState, random.Random
+_NEGATIONS = {">": (-1, ">="), ">=": (-1, ">"), "!=": (1, "==")}
 _AS_CONDITION = {
     operator.gt: (1, ">"),
     operator.ge: (1, ">="),
@@ -108,9 +109,10 @@ class Tracer(Arithmetic):
         """A variable, or an array of them with indices from 1."""
         indices = [",".join(str(i + 1) for i in index) for index in np.ndindex(shape)]
         names = [f"{name}_{index}" if shape else name for index in indices]
-        if clash := self._names.intersection(names):
-            raise Untraceable(f"two variables would both be written {clash.pop()}; rename one")
-        self._names.update(names)
+        printed = {each.replace("_", "") for each in names}
+        if clash := self._names & printed:
+            raise Untraceable(f"two variables would both read as {clash.pop()}; rename one")
+        self._names |= printed
         entries = [Ball(Formula.of(Symbol(each))) for each in names]
         return as_balls(entries).reshape(shape) if shape else entries[0]
 
@@ -164,10 +166,6 @@ class Tracer(Arithmetic):
             raise Inexact(f"the prover has no rules for {name}")
         if name in OF_POSITIVE_NUMBERS and any(each < 0 for each in balls):
             raise Inexact(f"the prover has no rules for {name} of a negative number")
-        if name in OF_POSITIVE_NUMBERS and any(
-            a.expr.is_Rational and a.expr > HUGE for a in arguments
-        ):
-            raise Inexact(f"it takes {name} of a constant over {HUGE:,}")
         if name == "power":
             return self._power(*balls)
         return applied(name, *arguments)
@@ -193,28 +191,36 @@ class Tracer(Arithmetic):
     def compare(self, holds: Callable[[Any, Any], bool], x: Ball, y: Ball) -> bool:
         self._tick()
         if _is_infinite(x) or _is_infinite(y):
-            self.need(*(self.formula(side) for side in (x, y) if not _is_infinite(side)))
+            needs = (
+                need for it in (x, y) if not _is_infinite(it) for need in self.formula(it).needs
+            )
+            if not all(map(self._is_met, needs)):
+                return self._answer(None)
             return holds(*(float(side.arb) if _is_infinite(side) else 0 for side in (x, y)))
         difference = self.formula(x - y)
-        for need in difference.needs:
-            if need.relation != "!=" and need.unless == 1 and self._is_negative(need.expr):
-                return holds is operator.ne  # The difference is NaN.
-            self.need(Formula(S.Zero, S.Zero, (need,)))
+        if not all(map(self._is_met, difference.needs)):
+            # Floats compare a NaN or an infinity here, with either result, so both are tried.
+            return self._answer(None)
         conditions = {}
         for answer, relation in ((True, holds), (False, OPPOSITES[holds])):
             sign, symbol = _AS_CONDITION[relation]
             conditions[answer] = Condition(sign * difference.expr, symbol)
         return self._answer(conditions)
 
-    def _is_negative(self, expr: Expr) -> bool:
-        return self._answer({False: Condition(expr, ">="), True: Condition(-expr, ">")})
+    def _is_met(self, need: Condition) -> bool:
+        if need.unless != 1 and not self._is_met(Condition(need.unless, "!=")):
+            return True
+        sign, relation = _NEGATIONS[need.relation]
+        met = Condition(need.expr, need.relation)
+        return self._answer({True: met, False: Condition(sign * need.expr, relation)})
 
-    def _answer(self, conditions: dict[bool, Condition]) -> bool:
+    def _answer(self, conditions: dict[bool, Condition] | None) -> bool:
+        """`conditions` says what each answer would mean, if anything."""
         if self._asked == len(self._answers):
-            self._answers.append(self._new_answer(conditions))
+            self._answers.append(self._new_answer(conditions or {}))
         answer = self._answers[self._asked]
         self._asked += 1
-        if not _is_implied(conditions[answer], self.region):
+        if conditions and not _is_implied(conditions[answer], self.region):
             self.branches += (conditions[answer],)
         return answer
 

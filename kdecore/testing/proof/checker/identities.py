@@ -3,11 +3,22 @@
 from functools import lru_cache
 
 import sympy
-from sympy import Expr, S, atan, cos, erfc, exp, log, loggamma, polygamma, sin
+from sympy import Expr, S, exp
 
 from kdecore.testing.proof.checker.solver import follows
 from kdecore.testing.proof.engines.polynomials import expanded, factors
-from kdecore.testing.proof.goals import Condition, Region, magnitude, require, xlogy
+from kdecore.testing.proof.functions import (
+    atan,
+    cos,
+    erfc,
+    log,
+    loggamma,
+    magnitude,
+    polygamma,
+    sin,
+    xlogy,
+)
+from kdecore.testing.proof.goals import Condition, Region, require
 
 Z = sympy.Dummy("z")
 _ARITHMETIC = sympy.Add, sympy.Mul, sympy.Symbol, sympy.Rational, sympy.NumberSymbol
@@ -98,7 +109,7 @@ def standard(expr: Expr, region: Region) -> Expr:
         return sympy.Mul(*(_power(b, k * u) for b, k in _positive_factors(expr.base, region)))
     if expr.func in (loggamma, polygamma):
         # By Γ(z + 1) = zΓ(z), bring the constant in the argument towards [1, 2).
-        constant = expanded(u).as_coeff_Add()[0]
+        constant = expanded(u, divide=True).as_coeff_Add()[0]
         step = 1 if -20 < constant < 1 else -1 if 2 <= constant < 20 else 0
         if step and follows(Condition(lower := u + min(step, 0), ">"), region):
             moved = expr.func(*expr.args[:-1], u + step) - step * like(expr, log(Z), lower)

@@ -6,10 +6,11 @@ sine or cosine of something unbounded has no limit, and is refused before the ru
 
 from contextlib import suppress
 
-from sympy import Add, Dummy, Expr, Mul, S, atan, erfc, exp, log, loggamma, oo, pi, polygamma
+from sympy import Add, Dummy, Expr, Mul, S, exp, oo, pi
 
 from kdecore.testing.proof.checker.identities import Z, domain, holds, like, standard
 from kdecore.testing.proof.engines.polynomials import expanded, factored
+from kdecore.testing.proof.functions import atan, derivative, erfc, log, loggamma, polygamma
 from kdecore.testing.proof.goals import Condition, Invalid, Span, require
 
 _T = Dummy("t")
@@ -97,5 +98,5 @@ class Limit:
         if below == 0 and above != 0:
             return oo * (above if above in _INFINITE else self._sign(above)) * self._sign(bottom)
         require(below in (0, oo, -oo) and bottom.has(_T), "l'Hôpital's rule does not apply")
-        ratio = standard(top.diff(_T) / bottom.diff(_T), self._near)
+        ratio = standard(derivative(top, _T) / derivative(bottom, _T), self._near)
         return self._limit(factored(ratio), depth - 1)

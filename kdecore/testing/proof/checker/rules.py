@@ -3,13 +3,14 @@
 from typing import Any
 
 from flint import arb
-from sympy import Expr, Rational, S, Symbol, exp, log, oo
+from sympy import Expr, Rational, S, Symbol, exp, oo
 
 from kdecore.testing.proof.checker.identities import domain, holds, is_defined
 from kdecore.testing.proof.checker.limits import Limit
 from kdecore.testing.proof.checker.solver import follows
 from kdecore.testing.proof.engines.enclosures import is_positive, on_balls
-from kdecore.testing.proof.goals import Condition, Goal, Region, Span, Step, require, xlogy
+from kdecore.testing.proof.functions import derivative, log, xlogy
+from kdecore.testing.proof.goals import Condition, Goal, Region, Span, Step, require
 
 
 def check(step: Step | None, goal: Goal) -> None:
@@ -125,22 +126,22 @@ def _slab(goal: Goal, span: Span) -> Region:
 
 def monotone(goal: Goal, span: Span, direction: int) -> list[Goal]:
     require(direction in (1, -1), "there is no such direction")
-    slope = Goal(direction * goal.expr.diff(span.x), _slab(goal, span))
+    slope = Goal(direction * derivative(goal.expr, span.x), _slab(goal, span))
     return [slope, Goal(Limit(span, direction).of(goal.expr), span.rest)]
 
 
 def concave(goal: Goal, span: Span) -> list[Goal]:
-    bend = Goal(-goal.expr.diff(span.x).diff(span.x), _slab(goal, span))
+    bend = Goal(-derivative(derivative(goal.expr, span.x), span.x), _slab(goal, span))
     return [bend, *(Goal(Limit(span, side).of(goal.expr), span.rest) for side in (1, -1))]
 
 
 def convex(goal: Goal, span: Span, least: Expr) -> list[Goal]:
     """The derivative vanishes at `least`."""
-    slab, slope, there = _slab(goal, span), goal.expr.diff(span.x), {span.x: least}
+    slab, slope, there = _slab(goal, span), derivative(goal.expr, span.x), {span.x: least}
     require(not least.has(span.x) and is_defined(least, span.rest), "the point may be undefined")
     require(all(holds(c.at(there), span.rest) for c in slab), "the point may be outside")
     _equal(slope.xreplace(there), S.Zero, span.rest)
-    return [Goal(slope.diff(span.x), slab), Goal(goal.expr.xreplace(there), span.rest)]
+    return [Goal(derivative(slope, span.x), slab), Goal(goal.expr.xreplace(there), span.rest)]
 
 
 def recurrence(goal: Goal, span: Span) -> list[Goal]:

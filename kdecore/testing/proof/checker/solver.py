@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import sympy
-from sympy import Expr, S, atan, cos, erfc, exp, log, pi, sin
+from sympy import Expr, S, exp, pi
 
 from kdecore.testing.proof.engines.enclosures import fractions_around, on_balls
 from kdecore.testing.proof.engines.polynomials import Ring
 from kdecore.testing.proof.engines.z3_process import is_unsatisfiable
-from kdecore.testing.proof.goals import HIGHEST_POWER, PATIENCE, Condition, Region, magnitude
+from kdecore.testing.proof.functions import atan, cos, erfc, log, magnitude, sin
+from kdecore.testing.proof.goals import HIGHEST_POWER, PATIENCE, Condition, Region
 
 _MONOTONE = {exp: (1, S.Zero), log: (1, S.One), atan: (1, S.Zero), erfc: (-1, S.Zero)}
 """Each function's direction, and an argument where its value is rational."""

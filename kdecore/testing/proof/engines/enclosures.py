@@ -7,9 +7,10 @@ from operator import itemgetter
 from typing import Any
 
 from flint import arb, fmpq
-from sympy import Expr, Rational
+from sympy import Derivative, Expr, Rational, Subs
 
 from kdecore.testing.balls.functions import polygamma
+from kdecore.testing.proof.functions import derivative
 from kdecore.testing.proof.goals import MOST_PIECES, PATIENCE, require
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -39,7 +40,8 @@ def operation(expr: Expr) -> Callable[..., Any]:
 @lru_cache(maxsize=50_000)
 def on_balls(expr: Expr) -> Callable[[dict[Any, arb]], arb]:
     """The expression as a function of a point."""
-    function, arguments = operation(expr), list(map(on_balls, expr.args))
+    parts = () if isinstance(expr, Derivative | Subs) else expr.args
+    function, arguments = operation(expr), list(map(on_balls, parts))
     return itemgetter(expr) if expr.is_Symbol else lambda at: function(*[f(at) for f in arguments])
 
 
@@ -57,7 +59,7 @@ def fractions_around(value: arb) -> tuple[Rational, Rational]:
 
 def is_positive(expr: Expr, box: dict[Any, arb], within: list[Expr]) -> bool:
     """On the part of the box where nothing in `within` is negative, by bisection."""
-    value, slopes = on_balls(expr), {x: on_balls(expr.diff(x)) for x in box}
+    value, slopes = on_balls(expr), {x: on_balls(derivative(expr, x)) for x in box}
     limits, pieces = list(map(on_balls, within)), [box]
     for _ in range(MOST_PIECES):
         if not pieces:

@@ -9,7 +9,8 @@ from itertools import count, islice
 from kdecore.testing.proof.finder import calculus, lines, rewriting, splitting, variables
 from kdecore.testing.proof.finder.plans import Later, Plan
 from kdecore.testing.proof.finder.sampling import seems_true
-from kdecore.testing.proof.goals import Goal, Invalid, magnitude
+from kdecore.testing.proof.functions import magnitude
+from kdecore.testing.proof.goals import Goal, Invalid
 
 Tactic = Callable[[Goal], Iterator[Plan | Later]]
 
@@ -23,10 +24,11 @@ _CHOSEN: dict[Tactic, float] = {
     lines.interval: 0,
     rewriting.products: 0.2,
     variables.scalings: 0.5,
+    rewriting.tangents: 0.6,
+    calculus.plain_bends: 0.7,
     calculus.derivatives: 0.8,
     rewriting.exponentials: 1,
     rewriting.comparisons: 1.2,
-    rewriting.tangents: 1.5,
     rewriting.spare_terms: 2,
     splitting.boundaries: 2,
     splitting.orderings: 3,

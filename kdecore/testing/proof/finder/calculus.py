@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import product
+from itertools import islice, product
 from operator import itemgetter
 
 import sympy
-from sympy import Expr, S, Symbol, loggamma, oo, polygamma
+from sympy import Expr, S, Symbol, oo
 
-from kdecore.testing.proof.checker.identities import domain, is_defined
+from kdecore.testing.proof.checker.identities import domain, holds, is_defined
+from kdecore.testing.proof.engines.enclosures import on_balls
 from kdecore.testing.proof.engines.polynomials import factored, factors
 from kdecore.testing.proof.finder.forms import (
     canonical,
@@ -31,6 +32,7 @@ from kdecore.testing.proof.finder.regions import (
 from kdecore.testing.proof.finder.sampling import seeming_sign, seems_true, seems_zero
 from kdecore.testing.proof.finder.splitting import is_usable
 from kdecore.testing.proof.finder.zeros import zeros_of
+from kdecore.testing.proof.functions import log, loggamma, polygamma
 from kdecore.testing.proof.goals import Condition, Goal, Span
 
 _MOST_FORMS = 5
@@ -55,15 +57,43 @@ def derivatives(goal: Goal) -> Iterator[Later]:
         yield Later(0.8 + extra, partial(plans, extra))
 
 
-def _with_form(goal: Goal, x: Symbol, factor: Expr, form: Expr, extra: float) -> Iterator[Plan]:
+def _with_form(
+    goal: Goal, x: Symbol, factor: Expr, form: Expr, extra: float
+) -> Iterator[Plan | Later]:
     if not seeming_sign(factor, goal.region):
         top = numerator(factor)
         yield Plan(2 + extra, "cases", (factor if top == 1 else top,))
         return
-    for plan in _in_one_variable(Goal(form, goal.region), x):
+    divided = Goal(form, goal.region)
+    for plan in _in_one_variable(divided, x):
         plan = plan._replace(cost=plan.cost + extra)
         # Each case will choose its own form.
         yield plan if plan.rule == "cases" else after_dividing(goal, factor, form, plan)
+    if len(form.free_symbols) > 1 and not is_algebraic(form):
+        yield Later(2.6 + extra, partial(_inflections, divided, x, 2.6 + extra))
+
+
+def _inflections(goal: Goal, x: Symbol, cost: float) -> Iterator[Plan]:
+    slope = derivative(goal.expr, x)
+    if not seeming_sign(slope, goal.region) and not seeming_sign(derivative(slope, x), goal.region):
+        points = zeros_of(canonical(derivative(slope, x), goal.region), x, goal.region)
+        yield from _splits(goal, cost, *(x - point for point in points))
+
+
+def plain_bends(goal: Goal) -> Iterator[Later]:
+    """Convexity or concavity that algebra shows is the shortest way, so it is tried first."""
+    for x in variables_of(goal.expr):
+        yield Later(0.7, partial(_plain_bends, goal, x))
+
+
+def _plain_bends(goal: Goal, x: Symbol) -> Iterator[Plan]:
+    slope = derivative(goal.expr, x)
+    bend = derivative(slope, x)
+    for span in _spans(goal, x):
+        sign = 0 if seeming_sign(slope, span.region) else seeming_sign(bend, span.region)
+        if sign and holds(Condition(sign * bend, ">="), span.region):
+            plans = (plan for plan in _with_a_turn(goal, span) if plan.rule != "cases")
+            yield from (plan._replace(cost=0.7) for plan in islice(plans, 1))
 
 
 def _forms(goal: Goal, x: Symbol) -> Iterator[tuple[Expr, Expr]]:
@@ -87,7 +117,7 @@ def _spans(goal: Goal, x: Symbol) -> Iterator[Span]:
     """The ranges of x that hold the region, and on which the goal still seems true."""
     lows, highs, _ = range_of(x, goal.region)
     rest = projected(goal.region, x)
-    if lows and all(low.is_number and low > 0 for low in lows):
+    if lows and all(not low.free_symbols and on_balls(low)({}) > 0 for low in lows):
         # A range often stops short of 0 only to keep floating point safe.
         lows = (S.Zero, *lows) if seems_zero(goal.expr.xreplace({x: S.Zero}), rest) else lows
     for low, high in product(lows or [-oo], highs or [oo]):
@@ -139,9 +169,6 @@ def _with_a_turn(goal: Goal, span: Span) -> Iterator[Plan]:
         yield from _splits(
             goal, 1.7, *(factor for factor, k in parts if k % 2 and not factor.has(x))
         )
-    if has_others and not curvature and not is_algebraic(goal.expr):
-        points = zeros_of(canonical(bend, goal.region), x, goal.region)
-        yield from _splits(goal, 2.6, *(x - point for point in points))
 
 
 def _splits(goal: Goal, cost: float, *exprs: Expr) -> Iterator[Plan]:
@@ -157,7 +184,7 @@ def _turning_points(goal: Goal, span: Span) -> Iterator[Expr]:
     others = [y for y in variables_of(goal.expr) if y != span.x]
     places = zeros_of(canonical(slope, goal.region), span.x, goal.region)
     places += [S.Zero, S.One, S.Half, *others, *(1 - y for y in others), *(-y for y in others)]
-    fixed = [part for part in goal.expr.atoms(sympy.log) if others and not part.has(span.x)]
+    fixed = [part for part in goal.expr.atoms(log) if others and not part.has(span.x)]
     places += [
         k * part for part in sorted(fixed, key=sympy.default_sort_key) for k in (1, -1, 2, -2)
     ]

@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 import sympy
-from sympy import Expr, S, Symbol, atan, erfc, log, loggamma, polygamma
+from sympy import Expr, S, Symbol
 
+from kdecore.testing.proof import functions
 from kdecore.testing.proof.checker.identities import is_defined, standard
 from kdecore.testing.proof.engines.polynomials import expanded, factored, factors
 from kdecore.testing.proof.finder.sampling import seeming_sign
-from kdecore.testing.proof.goals import Region, magnitude, xlogy
+from kdecore.testing.proof.functions import atan, erfc, log, loggamma, magnitude, polygamma, xlogy
+from kdecore.testing.proof.goals import Region
 
 INTEGRALS = log, erfc, atan, loggamma, polygamma, xlogy
 """Functions that differentiating removes, once they stand alone."""
@@ -29,7 +31,7 @@ def is_root(factor: Expr) -> bool:
 def is_algebraic(expr: Expr) -> bool:
     parts = (part for part in sympy.preorder_traversal(expr) if part.is_Function or part.is_Pow)
     return all(
-        p.func is magnitude or (p.is_Pow and p.exp.is_Rational) or p.is_number for p in parts
+        p.func is magnitude or (p.is_Pow and p.exp.is_Rational) or not p.free_symbols for p in parts
     )
 
 
@@ -112,7 +114,7 @@ def as_product(expr: Expr, region: Region) -> Expr:
 @lru_cache(maxsize=20_000)
 def derivative(expr: Expr, x: Symbol) -> Expr:
     """It is NaN if the expression has a corner."""
-    slope = expr.diff(x)
+    slope = functions.derivative(expr, x)
     return S.NaN if slope.has(sympy.Derivative) else slope
 
 

@@ -1,10 +1,10 @@
 """Plans for one variable, or a few: balls where there is room, and cuts that isolate the rest."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from itertools import pairwise
 
-import sympy
 from flint import arb
 from sympy import Expr, Rational, Symbol
 
@@ -39,11 +39,13 @@ def _ends_of(x: Symbol, region: Region) -> tuple[Expr, Expr] | None:
     lows, highs, _ = range_of(x, region)
     if not lows or not highs:
         return None
-    low, high = max(lows, key=float), min(highs, key=float)
-    return (
-        low if low.is_Rational else Rational(sympy.floor(1000 * float(low)), 1000),
-        high if high.is_Rational else Rational(sympy.ceiling(1000 * float(high)), 1000),
+    return max(_rounded(low, math.floor) for low in lows), min(
+        _rounded(high, math.ceil) for high in highs
     )
+
+
+def _rounded(end: Expr, outward: Callable[[float], int]) -> Rational:
+    return end if end.is_Rational else Rational(outward(1000 * float(on_balls(end)({}))), 1000)
 
 
 def _box(goal: Goal) -> tuple[tuple[Symbol, Expr, Expr], ...] | None:
@@ -61,7 +63,7 @@ def interval(goal: Goal) -> Iterator[Plan]:
     value = on_balls(goal.expr)
     for x, low, high in sides:
         lows, highs, _ = range_of(x, goal.region)
-        ends = [on_balls(end)({}) for end in (*lows, *highs) if end.is_number]
+        ends = [on_balls(end)({}) for end in (*lows, *highs) if not end.free_symbols]
         turns = sign_changes(derivative(goal.expr, x), x, goal.region)
         if high - low > _WIDEST or not all(value({x: at}) > _NO_ROOM for at in (*ends, *turns)):
             return

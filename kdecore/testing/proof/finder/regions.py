@@ -4,11 +4,12 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import sympy
-from sympy import Expr, S, Symbol, log
+from sympy import Expr, S, Symbol
 
 from kdecore.testing.proof.checker.identities import standard
 from kdecore.testing.proof.checker.solver import follows
 from kdecore.testing.proof.engines.polynomials import expanded, factored, factors
+from kdecore.testing.proof.functions import log
 from kdecore.testing.proof.goals import Condition, Region
 
 
@@ -21,7 +22,10 @@ class Range(NamedTuple):
 
 
 def variables_of(*exprs: Expr) -> list[Symbol]:
-    return sorted({x for expr in exprs for x in expr.free_symbols}, key=lambda x: x.name)
+    return sorted(
+        {x for expr in exprs for x in expr.free_symbols},
+        key=lambda x: (x.name.rstrip("0123456789"), len(x.name), x.name),
+    )
 
 
 @lru_cache(maxsize=20_000)
@@ -48,7 +52,7 @@ def as_line(expr: Expr, x: Symbol) -> tuple[Expr, Expr] | None:
     if slope.has(x) or slope == 0:
         return None
     zero = -expr.xreplace({x: S.Zero}) / slope
-    return slope, expanded(zero) if slope.is_number else factored(zero)
+    return slope, expanded(zero) if not slope.free_symbols else factored(zero)
 
 
 @lru_cache(maxsize=20_000)

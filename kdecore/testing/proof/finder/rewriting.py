@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import sympy
-from sympy import Expr, S, Symbol, exp, log, sqrt
+from sympy import Expr, S, Symbol, exp, sqrt
 
 from kdecore.testing.proof.engines.polynomials import factored, factors
 from kdecore.testing.proof.finder.forms import (
@@ -19,7 +19,8 @@ from kdecore.testing.proof.finder.plans import Plan, after_dividing
 from kdecore.testing.proof.finder.regions import sign_of
 from kdecore.testing.proof.finder.sampling import seeming_sign, seems_true, seems_zero
 from kdecore.testing.proof.finder.variables import fresh_names
-from kdecore.testing.proof.goals import Condition, Goal, magnitude
+from kdecore.testing.proof.functions import log, magnitude
+from kdecore.testing.proof.goals import Condition, Goal
 
 _HIGHEST_POWER = 12
 _ABOVE_THE_LOGARITHM = (
@@ -82,7 +83,7 @@ def exponentials(goal: Goal) -> Iterator[Plan]:
     if max(abs(c / unit) for c in logs.values()) <= _HIGHEST_POWER and is_algebraic(rest):
         small = sympy.Add(*(-key * c / unit for key, c in logs.items() if c < 0))
         large = sympy.Add(rest, *(key * c / unit for key, c in logs.items() if c > 0))
-        plan = Plan(1 if rest.is_number else 2.5, "compare", (small, large, S.NegativeOne))
+        plan = Plan(1 if not rest.free_symbols else 2.5, "compare", (small, large, S.NegativeOne))
         yield after_dividing(goal, unit, large - small, plan)
 
 
@@ -145,7 +146,7 @@ def tangents(goal: Goal) -> Iterator[Plan]:
             pieces = [_instance(goal, c, general, name, u) for c, u in terms]
             rest = goal.expr - sympy.Add(*(piece for piece, _ in pieces))
             if seems_true(Goal(rest, goal.region)):
-                yield _as_sum(1.5, goal, list(pieces))
+                yield _as_sum(0.6 if len(pieces) > 2 else 1.5, goal, list(pieces))
                 break
 
 
@@ -155,7 +156,7 @@ def _groupings(goal: Goal) -> Iterator[dict[Expr, Expr]]:
     as_written: dict[Expr, Expr] = {}
     for term in sympy.Add.make_args(goal.expr):
         logs = [
-            part for part in sympy.Mul.make_args(term) if part.func is log and not part.is_number
+            part for part in sympy.Mul.make_args(term) if part.func is log and part.free_symbols
         ]
         if len(logs) == 1:
             coefficient = term / logs[0]

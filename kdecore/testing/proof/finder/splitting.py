@@ -22,14 +22,14 @@ from kdecore.testing.proof.finder.sampling import (
     seems_true,
 )
 from kdecore.testing.proof.finder.zeros import zeros_of
-from kdecore.testing.proof.goals import HUGE, Condition, Goal, magnitude, xlogy
+from kdecore.testing.proof.functions import magnitude, xlogy
+from kdecore.testing.proof.goals import HUGE, Condition, Goal
 
 
 def is_usable(value: Expr, expr: Expr) -> bool:
     """Whether SymPy can afford to put it for a variable."""
     has_exponent = any(power.exp.free_symbols for power in expr.atoms(sympy.Pow))
-    may_explode = has_exponent or expr.has(sympy.loggamma, sympy.polygamma)
-    return not (may_explode and value.is_Rational and abs(value) > HUGE)
+    return not (has_exponent and value.is_Rational and abs(value) > HUGE)
 
 
 def substitutions(goal: Goal) -> Iterator[Plan]:

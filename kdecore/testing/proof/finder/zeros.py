@@ -3,12 +3,13 @@
 import math
 
 import sympy
-from sympy import Expr, Symbol, exp, log
+from sympy import Expr, Symbol, exp
 
 from kdecore.testing.proof.checker.identities import standard
 from kdecore.testing.proof.engines.polynomials import factored, factors
 from kdecore.testing.proof.finder.forms import is_root, logarithms_of, terms_of
 from kdecore.testing.proof.finder.regions import as_line
+from kdecore.testing.proof.functions import log
 from kdecore.testing.proof.goals import Region
 
 _UNWRAPPINGS = 3

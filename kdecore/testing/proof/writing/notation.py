@@ -4,12 +4,12 @@ import re
 from typing import Any, ClassVar
 
 import sympy
-from sympy import Expr, Mul, log
+from sympy import Expr, Mul
 from sympy.printing.latex import LatexPrinter, greek_letters_set
 from sympy.printing.str import StrPrinter
 
 from kdecore._utils.tables import latex
-from kdecore.testing.proof.goals import xlogy
+from kdecore.testing.proof.functions import log, xlogy
 
 
 def _positive_first(terms: list[Expr]) -> list[Expr]:
@@ -36,8 +36,12 @@ class Text(StrPrinter):
     def formula(self, expr: Expr) -> str:
         return self.doprint(_spelled_out(expr))
 
-    def name(self, number: int) -> str:
-        return f"g{number}"
+    def name(self, letter: str, number: int) -> str:
+        return f"{letter}{number}"
+
+    def numbers(self, values: Any) -> str:
+        """A number or nested lists, with all their digits."""
+        return re.sub(r"\.0\b", "", str(values))
 
     def inline(self, *parts: Any) -> str:
         """Expressions, with signs such as "<=" or names between them."""
@@ -64,6 +68,9 @@ class Text(StrPrinter):
     def _print_Exp1(self, _: Expr) -> str:
         return "exp(1)"
 
+    def _print_Pi(self, _: Expr) -> str:
+        return "π"
+
 
 class Latex(LatexPrinter):
     """Formulas that need only amsmath."""
@@ -74,8 +81,12 @@ class Latex(LatexPrinter):
     def formula(self, expr: Expr) -> str:
         return self.doprint(_spelled_out(expr))
 
-    def name(self, number: int) -> str:
-        return f"g_{{{number}}}"
+    def name(self, letter: str, number: int) -> str:
+        return f"{letter}_{{{number}}}"
+
+    def numbers(self, values: Any) -> str:
+        text = Text().numbers(values).replace("inf", r"\infty")
+        return re.sub(r"e\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", text)
 
     def _joined(self, parts: Any) -> str:
         return " ".join(
@@ -98,6 +109,12 @@ class Latex(LatexPrinter):
     def _do_exponent(self, base: str, exp: str | None, group: bool = True) -> str:
         return super()._do_exponent(base, exp) if group or not exp else f"{base}^{{{exp}}}"
 
+    def _print_Exp1(self, _: Expr, exp: str | None = None) -> str:
+        return r"\mathrm{e}"
+
+    def _print_ExpBase(self, expr: Expr, exp: str | None = None) -> str:
+        return self._do_exponent(rf"\mathrm{{e}}^{{{self._print(expr.args[0])}}}", exp)
+
     def _print_loggamma(self, expr: Expr, exp: str | None = None) -> str:
         return self._do_exponent(rf"\log\Gamma\left({self._print(expr.args[0])}\right)", exp)
 
@@ -117,8 +134,8 @@ class Latex(LatexPrinter):
 
     def _print_Symbol(self, symbol: Expr, style: str = "plain") -> str:
         """A name stays as the user wrote it, but for Greek letters and a final index."""
-        stem, index = re.fullmatch(r"(.+?)_?(\d[\d,]*)?", symbol.name, re.DOTALL).groups()  # type: ignore[union-attr]
-        if stem in greek_letters_set - {"omicron"}:
+        stem, index = re.fullmatch(r"(.+?)(?:_?(\d[\d,]*))?", symbol.name, re.DOTALL).groups()  # type: ignore[union-attr]
+        if stem in greek_letters_set - {"omicron", "pi"}:
             stem = f"\\{stem}"
         elif not re.fullmatch("[A-Za-z]", stem):
             stem = rf"\text{{\itshape {latex.text(stem)}}}"

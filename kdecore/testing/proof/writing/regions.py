@@ -27,7 +27,7 @@ def sides_of(expr: Expr, relation: str) -> tuple[Expr, str, Expr]:
         return x, relation if slope > 0 else _REVERSED[relation], zero
     terms = sympy.Add.make_args(expr)
     negative = -sympy.Add(*(term for term in terms if term.could_extract_minus_sign()))
-    if (expr + negative).is_number:
+    if not (expr + negative).free_symbols:
         return negative, _REVERSED[relation], expr + negative
     return expr + negative, relation, negative
 

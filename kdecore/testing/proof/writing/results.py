@@ -42,10 +42,11 @@ def proved(traced: Traced, proofs: Sequence[Step | None]) -> Proof:
 def refuted(traced: Traced, witness: dict[str, Any], lhs: float, rhs: float) -> Proof:
     def summary(notation: Notation) -> str:
         values = [
-            f"{notation.inline(Symbol(name))} = {np.asarray(value).tolist()}"
+            notation.inline(Symbol(name), "==", notation.numbers(np.asarray(value).tolist()))
             for name, value in witness.items()
         ]
-        sides = f"the left side is {lhs:.15g} and the right is {rhs:.15g}"
+        left, right = (notation.inline(notation.numbers(side)) for side in (lhs, rhs))
+        sides = f"the left side is {left} and the right is {right}"
         return f"It fails at {listed(values)}, where {sides}."
 
     return _result(traced, "refuted", summary(Text()), summary(Latex()), witness=witness)

@@ -1,12 +1,14 @@
 """A tree of steps as a numbered list. A step rests only on steps that it names."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import sympy
-from sympy import Expr, Rational, Symbol, loggamma, oo, polygamma
+from sympy import Expr, Rational, Symbol, oo
 
-from kdecore.testing.proof.goals import Goal, Span, Step, magnitude
+from kdecore.testing.proof.functions import loggamma, magnitude, polygamma
+from kdecore.testing.proof.goals import Goal, Span, Step
 from kdecore.testing.proof.writing.notation import Notation
 from kdecore.testing.proof.writing.regions import listed, sides_of, written
 
@@ -17,7 +19,8 @@ _LONGEST_INLINE = 3
 class Writer:
     """Each method that is named after a rule says why that rule's goal follows."""
 
-    def __init__(self, notation: Notation) -> None:
+    def __init__(self, notation: Notation, letter: str) -> None:
+        self.name = partial(notation.name, letter)
         self.steps: list[str] = []
         self._notation = notation
         self._math = notation.inline
@@ -29,7 +32,7 @@ class Writer:
             self.steps.append("")
             number = self._numbers[step.goal] = len(self.steps)
             region = written(step.goal.region, self._notation)
-            name = self._notation.name(number)
+            name = self.name(number)
             claim = self._notation.display(name, "==", step.goal.expr, ">=", "0")
             opening = f"For {region}:" if region else "We have"
             self.steps[number - 1] = opening + claim + self._reason(step, self._math(name))
@@ -47,7 +50,7 @@ class Writer:
             return self._math(expr)
         if premise.rule == "algebra" and sympy.count_ops(expr) <= _LONGEST_INLINE:
             return self._math(expr, ">=", "0")
-        return self._math(self._notation.name(self.number(premise)), ">=", "0")
+        return self._math(self.name(self.number(premise)), ">=", "0")
 
     def _cite(self, premise: Step | None) -> str:
         if premise is None:
@@ -164,11 +167,13 @@ class Writer:
 
 def written_steps(proofs: Sequence[Step | None], notation: Notation) -> tuple[str, list[str]]:
     """A sentence that leads from the statement to the steps, and the steps."""
-    writer = Writer(notation)
+    names = (x.name for step in proofs if step for x in step.goal.expr.free_symbols)
+    taken = {name.rstrip("_,0123456789") for name in names}
+    writer = Writer(notation, next((letter for letter in "gfhGFH" if letter not in taken), "gg"))
     numbers = [str(writer.number(step)) for step in proofs if step]
     if len(proofs) == 1:
         return (
-            f"The right side minus the left is {notation.inline(notation.name(1))}.",
+            f"The right side minus the left is {notation.inline(writer.name(1))}.",
             writer.steps,
         )
     shown = listed(numbers) if len(numbers) <= 12 else f"{', '.join(numbers[:3])} and so on"
