@@ -7,18 +7,17 @@ from paper_figs.tables import Tables
 
 _SEARCHES = {
     "worst_case": "kdecore's worst_case",
-    "spaces_with_target": "Hypothesis, kdecore's spaces, target()",
-    "spaces": "Hypothesis, kdecore's spaces",
-    "floats_with_target": "Hypothesis, floats, target()",
-    "floats": "Hypothesis, floats",
+    "nelder_mead": "Nelder–Mead with restarts",
+    "hypothesis": "Hypothesis with target()",
 }
 _SHADES = {3: style.BLUE, 2: style.TEAL, 1: style.SKY, 0: "white"}
 
 
 def draw(tables: Tables) -> Figure:
-    table = tables.of_benchmark("inequalities", needs=f"claim {' '.join(_SEARCHES)}")
-    found = table[~table.claim.str.startswith("All, ")][list(_SEARCHES)]
-    ax = (figure := style.canvas(1.9)).subplots()
+    table = tables.of_benchmark("inequalities", needs=f"claim tries {' '.join(_SEARCHES)}")
+    # The rows of totals have more tries than one claim has.
+    found = table[table.tries == max(_SHADES)][list(_SEARCHES)]
+    ax = (figure := style.canvas(1.5)).subplots()
     for seeds, colour in _SHADES.items():
         label = f"refuted from {seeds} of {max(_SHADES)} seeds" if seeds else "missed"
         counts, before = (found == seeds).sum(), (found > seeds).sum()

@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import pkgutil
+from enum import Enum
 from functools import cached_property
 from importlib import import_module
 
@@ -49,6 +50,8 @@ def test_a_public_docstring_follows_numpydoc(name):
         optional |= {"EX01", "RT01"}
     if getattr(thing, "_is_protocol", False):
         optional |= {"PR01"}  # typing gives a protocol the parameters *args and **kwargs
+    if inspect.isclass(thing) and issubclass(thing, Enum):
+        optional |= {"PR01"}  # its signature is that of the standard library's factory
     assert [error for error in validate(name)["errors"] if error[0] not in optional] == []
 
 

@@ -57,18 +57,11 @@ def _rows(folder: Path, table: str, wanted: dict[str, Any]) -> pd.DataFrame:
     return rows
 
 
-def _verdicts(folder: Path) -> pd.Series:
-    return _rows(folder, "exponents_checks", {"quantity": "least size slope"}).verdict
-
-
 def _lemmas(query: str) -> Callable[[Path], float]:
     return lambda folder: len(pd.read_csv(folder / "bench_proofs.csv").query(query))
 
 
 _DERIVED: dict[str, Callable[[Path], float]] = {
-    "exponents.cases": lambda folder: len(_verdicts(folder)),
-    "exponents.agree": lambda folder: (_verdicts(folder) == "agrees").sum(),
-    "exponents.undecided": lambda folder: (_verdicts(folder) == "undecided").sum(),
     "counts.missed": lambda folder: (
         pd.read_csv(folder / "least_size_checks.csv").verdict == "MISSED"
     ).sum(),

@@ -1,11 +1,9 @@
 """False claims that are hard to see through, each with a point at which mpmath shows it false.
 
-`python -m tests.testing.false_lemmas COUNT [SEED]` tries to prove that many. The search for steps
-is made credulous, as otherwise its samples would keep nearly all of them from the checker.
+The search for steps is made credulous, or its samples would keep nearly all from the checker.
 """
 
 import random
-import sys
 from collections import Counter
 from contextlib import contextmanager, suppress
 from fractions import Fraction
@@ -264,17 +262,3 @@ def outcome(function, arguments, seconds, where=None):
             if "cannot trace" not in str(error):
                 raise
             return "refused"
-
-
-if __name__ == "__main__":
-    outcomes = Counter()
-    for claim in false_claims(int(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 0):
-        try:
-            result = outcome(claim.function(), claim.spaces, seconds=1.5)
-        except Exception as error:
-            result = f"raised {error!r}"
-        outcomes[result] += 1
-        if result not in ("unknown", "refused"):
-            print(result, claim, flush=True)
-    print(dict(outcomes))
-    sys.exit(not set(outcomes) <= {"unknown", "refused"})

@@ -15,7 +15,9 @@ from theory_checks.checking import classical
 
 pytestmark = pytest.mark.slow
 
-sharp = partial(classical, cut=1e-4)
+# The prover gets nowhere with most of these, so a quick run gives it little time.
+sharp = partial(classical, cut=1e-4, proving=0.5)
+provable = partial(sharp, proving=60)
 TWO_LAWS = {"p": Simplex(3), "q": Simplex(3)}
 
 
@@ -51,7 +53,7 @@ def test_le_cam_overlap(p, q):
     return np.sqrt(p * q).sum() ** 2, 2 * np.minimum(p, q).sum()
 
 
-@sharp("Le Cam, lower", **TWO_LAWS)
+@provable("Le Cam, lower", **TWO_LAWS)
 def test_le_cam_lower(p, q):
     """H²/2 ≤ TV on 3 points, where H² = Σ (√p − √q)²."""
     return squared_hellinger(p, q) / 2, total_variation(p, q)
@@ -70,25 +72,25 @@ def test_bretagnolle_huber(p, q):
     return total_variation(p, q), np.sqrt(1 - np.exp(-kullback_leibler(p, q)))
 
 
-@sharp("χ² chain, H² and KL", **TWO_LAWS)
+@provable("χ² chain, H² and KL", **TWO_LAWS)
 def test_hellinger_below_kl(p, q):
     """H² ≤ KL, on 3 points."""
     return squared_hellinger(p, q), kullback_leibler(p, q)
 
 
-@sharp("χ² chain, KL and χ²", **TWO_LAWS)
+@provable("χ² chain, KL and χ²", **TWO_LAWS)
 def test_kl_below_chi_squared(p, q):
     """KL ≤ log(1 + χ²), on 3 points."""
     return kullback_leibler(p, q), np.log1p(chi_squared(p, q))
 
 
-@sharp("χ² chain, TV and χ²", **TWO_LAWS)
+@provable("χ² chain, TV and χ²", **TWO_LAWS)
 def test_total_variation_below_chi_squared(p, q):
     """TV² ≤ χ²/4, on 3 points."""
     return total_variation(p, q) ** 2, chi_squared(p, q) / 4
 
 
-@sharp("Hellinger tensorisation", p=Simplex(2), q=Simplex(2), r=Simplex(2), s=Simplex(2))
+@provable("Hellinger tensorisation", p=Simplex(2), q=Simplex(2), r=Simplex(2), s=Simplex(2))
 def test_hellinger_tensorisation(p, q, r, s):
     """H²(p ⊗ r, q ⊗ s) ≤ H²(p, q) + H²(r, s), on 2 × 2 points."""
     together = squared_hellinger(np.outer(p, r), np.outer(q, s))
@@ -130,21 +132,21 @@ def test_khintchine(a):
 HARDY = np.linalg.norm(np.tri(6) / np.arange(1, 7)[:, None], 2)
 
 
-@sharp("Hardy", a=Reals(6))
+@provable("Hardy", a=Reals(6))
 def test_hardy(a):
     """The running means of 6 terms have at most 1.78940507 times their ℓ₂ norm. That is the norm of
     the averaging matrix, which tends to 2."""
     return np.linalg.norm(np.cumsum(a) / np.arange(1, 7)), HARDY * np.linalg.norm(a)
 
 
-@sharp("Young", a=Positive(), b=Positive(), p=Interval(1.01, 100))
+@provable("Young", a=Positive(), b=Positive(), p=Interval(1.01, 100))
 def test_young(a, b, p):
     """ab ≤ a^p/p + b^q/q, where 1/p + 1/q = 1 and 1.01 ≤ p ≤ 100."""
     q = p / (p - 1)
     return a * b, a**p / p + b**q / q
 
 
-@sharp("Minkowski, determinants", A=PositiveDefinite(2), B=PositiveDefinite(2))
+@provable("Minkowski, determinants", A=PositiveDefinite(2), B=PositiveDefinite(2))
 def test_minkowski(A, B):
     """√det A + √det B ≤ √det(A + B), for positive definite 2 × 2 matrices."""
     det = np.linalg.det

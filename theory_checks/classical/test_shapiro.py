@@ -14,7 +14,7 @@ def shapiro(x):
     return n / 2, (x / (twice[1 : n + 1] + twice[2 : n + 2])).sum()
 
 
-@classical("Shapiro, n = 12", x=Positive(12), cut=1e-4)
+@classical("Shapiro, n = 12", x=Positive(12), cut=1e-4, proving=0.5)
 def test_twelve_terms(x):
     """n/2 ≤ Σ x_i/(x_(i+1) + x_(i+2)) for 12 positive numbers on a circle."""
     return shapiro(x)

@@ -15,9 +15,9 @@ SHARED = {
     "c": Interval(1, 1e6),
     "N_over_c": Interval(1, 1e6),
 }
-LOGISTIC = {"b": Reals(), **SHARED}
+LOGISTIC = {"b": Reals(), "proving": 0.5, **SHARED}
 # Lemma 28 takes the queries with |x| ≥ γ and |b| ≤ 9|x|.
-HINGE = {"b_over_length": Interval(-9, 9), **SHARED}
+HINGE = {"b_over_length": Interval(-9, 9), "proving": 60, **SHARED}
 
 
 def logistic_sides(length, b, cosine, c, N_over_c):

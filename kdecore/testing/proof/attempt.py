@@ -109,7 +109,7 @@ class Attempt:
         everywhere = [(case, case.region) for case in self.traced.cases]
         if point := refuter.on_floats():
             reason = (
-                f"The formulas seem to hold, but in floating point the function fails at {describe(point)}. "
+                f"The formulas seem to hold, but on floats the claim fails at {describe(point)}. "
                 "If that is not rounding or overflow, the statement is not what it computes."
             )
             return results.unknown(self.traced, everywhere, reason)

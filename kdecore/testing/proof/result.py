@@ -37,7 +37,7 @@ class Proof:
     >>> print(prove(lambda x: (2 * x, 1 + x**2), x=Reals()))
     Proved. For all real x:
         2*x ≤ x**2 + 1.
-    The right side minus the left is g1.
+    The right side minus the left is shown not to be negative in step 1.
     1. We have
         g1 = (x - 1)**2 ≥ 0.
        This is real algebra.

@@ -98,7 +98,9 @@ class Latex(LatexPrinter):
 
     def display(self, *parts: Any) -> str:
         """Unlike a true display, this breaks into lines if it is long."""
-        return f"\n\\begin{{center}}$\\displaystyle {self._joined(parts)}.$\\end{{center}}\n"
+        formula = self._joined(parts).replace(" = ", r" =\nobreak ", 1)
+        centred = rf"{{\centering$\displaystyle {formula}.$\par}}"
+        return f"\n\\par\\nopagebreak\\medskip{centred}\\medskip\\noindent\n"
 
     def _as_ordered_terms(self, expr: Expr, order: Any = None) -> list[Expr]:
         return _positive_first(expr.as_ordered_terms())

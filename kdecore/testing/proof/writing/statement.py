@@ -71,7 +71,7 @@ def _quantifier(traced: Traced, branches: Region, notation: Notation) -> str:
 def _remarks(traced: Traced, cases: list[Case], notation: Notation) -> list[str]:
     remarks = []
     if any(case.goal.expr.has(xlogy) for case in traced.cases):
-        remarks.append("A product of 0 and a logarithm is 0.")
+        remarks.append("Zero times a logarithm is taken to be zero.")
     for rounded, exact in traced.readings.items():
         if exact in (sympy.pi, sympy.E):
             continue

@@ -72,9 +72,7 @@ class Writer:
         if not step.goal.expr.free_symbols:
             return "This is a computation."
         if functions or has_powers:
-            return (
-                "This is real algebra, given only the signs and the order of the functions' values."
-            )
+            return "This is real algebra, given the signs and the order of the functions' values."
         return "This is real algebra."
 
     def _balls(self, step: Step, g: str, *sides: tuple[Symbol, Rational, Rational]) -> str:
@@ -121,7 +119,9 @@ class Writer:
         return f"{sides} The right side is {right}, and the sides' {powers} differ by {difference}."
 
     def _interior(self, step: Step, g: str, *_: Any) -> str:
-        return self._continued(step, g, "By continuity, these inequalities may be taken as strict.")
+        return self._continued(
+            step, g, "By continuity along segments, the inside of this region is enough."
+        )
 
     def _within(self, span: Span) -> str:
         gaps = written(span.region[len(span.rest) :], self._notation)
@@ -171,10 +171,10 @@ def written_steps(proofs: Sequence[Step | None], notation: Notation) -> tuple[st
     taken = {name.rstrip("_,0123456789") for name in names}
     writer = Writer(notation, next((letter for letter in "gfhGFH" if letter not in taken), "gg"))
     numbers = [str(writer.number(step)) for step in proofs if step]
-    if len(proofs) == 1:
-        return (
-            f"The right side minus the left is {notation.inline(writer.name(1))}.",
-            writer.steps,
-        )
     shown = listed(numbers) if len(numbers) <= 12 else f"{', '.join(numbers[:3])} and so on"
-    return f"The right side minus the left is, case by case, that of steps {shown}.", writer.steps
+    where = f"in step {shown}" if len(proofs) == 1 else f"case by case, in steps {shown}"
+    opening = f"The right side minus the left is shown not to be negative {where}."
+    if len(writer.steps) > len(numbers):
+        second = notation.inline(writer.name(2))
+        opening += f" A name such as {second} refers to the step of that number."
+    return opening, writer.steps
