@@ -5,13 +5,14 @@ from contextlib import suppress
 from typing import Any
 
 from kdecore.testing.confirmation import at_precision
+from kdecore.testing.proof.cases import Case, Traced
 from kdecore.testing.proof.checker.rules import check
 from kdecore.testing.proof.clock import Clock, OutOfTime
 from kdecore.testing.proof.counterexamples import Refuter
 from kdecore.testing.proof.finder.search import ROUNDS, Search, Stuck
 from kdecore.testing.proof.goals import Invalid, Step
 from kdecore.testing.proof.result import Proof, Untraceable
-from kdecore.testing.proof.tracing import Case, Traced, trace
+from kdecore.testing.proof.tracing import trace
 from kdecore.testing.proof.writing import results
 from kdecore.testing.search.objective import Candidate
 from kdecore.testing.search.worst import describe, worst_case

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import sympy
 
+from kdecore.testing.proof.cases import Case, Traced
 from kdecore.testing.proof.engines.enclosures import on_balls
 from kdecore.testing.proof.finder.forms import derivative
 from kdecore.testing.proof.finder.lines import sign_changes
 from kdecore.testing.proof.finder.regions import variables_in, variables_of
 from kdecore.testing.proof.finder.sampling import Point, is_inside, points_of
 from kdecore.testing.proof.goals import Region
-from kdecore.testing.proof.tracing import Case, Traced
 from kdecore.testing.ratios import Sides
 from kdecore.testing.search.objective import Candidate, Objective
 from kdecore.testing.search.quiet import quietly

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sympy import Symbol
 
+from kdecore.testing.proof.cases import Case, Traced
 from kdecore.testing.proof.goals import Region, Step
 from kdecore.testing.proof.result import Proof
-from kdecore.testing.proof.tracing import Case, Traced
 from kdecore.testing.proof.writing.notation import Latex, Notation, Text
 from kdecore.testing.proof.writing.regions import listed, written
 from kdecore.testing.proof.writing.statement import description, statement

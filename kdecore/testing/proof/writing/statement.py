@@ -5,11 +5,11 @@ from typing import Any
 
 import sympy
 
+from kdecore.testing.proof.cases import Case, Traced
 from kdecore.testing.proof.checker.identities import holds
 from kdecore.testing.proof.finder.regions import plain_condition, variables_of
 from kdecore.testing.proof.functions import xlogy
 from kdecore.testing.proof.goals import Condition, Invalid, Region
-from kdecore.testing.proof.tracing import Case, Traced
 from kdecore.testing.proof.writing.notation import Notation
 from kdecore.testing.proof.writing.regions import listed, sides_of, written
 
