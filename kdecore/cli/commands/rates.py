@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from kdecore._utils.validation import look_up
 from kdecore.cli.cluster import connected, scheduler_option
 from kdecore.cli.options import comma_list, seed_option
 from kdecore.cli.output import write_figure
@@ -186,6 +185,7 @@ def _by_name(references: Sequence[str], *, built_in: bool = False) -> dict[str, 
 
 
 def _estimand(text: str) -> Any:
+    from kdecore._utils.validation import look_up
     from kdecore.study import estimands
 
     if ":" in text:
