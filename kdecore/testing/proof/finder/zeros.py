@@ -6,7 +6,7 @@ import sympy
 from sympy import Expr, Symbol, exp
 
 from kdecore.testing.proof.checker.identities import standard
-from kdecore.testing.proof.engines.polynomials import factored, factors
+from kdecore.testing.proof.engines.polynomials import expanded, factored, factors
 from kdecore.testing.proof.finder.forms import is_root, logarithms_of, terms_of
 from kdecore.testing.proof.finder.regions import as_line
 from kdecore.testing.proof.functions import log
@@ -30,6 +30,8 @@ def zeros_of(expr: Expr, x: Symbol, region: Region, depth: int = _UNWRAPPINGS) -
 def _of_a_polynomial(expr: Expr, x: Symbol) -> list[Expr]:
     if line := as_line(expr, x):
         return [line[1]]
+    if not expanded(expr).has(x):  # The square of a root has cancelled it.
+        return []
     leading, *middle, last = sympy.Poly(expr, x).all_coeffs()
     if len(middle) == 1:
         root = sympy.sqrt(factored(middle[0] ** 2 - 4 * leading * last))
