@@ -41,6 +41,9 @@ def _claims(ax: Axes, tables: Tables) -> None:
     plot.tightness(ledger.reindex(list(_CLAIMS)).reset_index(), ax, labels=_CLAIMS)
     ax.legend().remove()
     style.note(ax, "false", (1, len(_CLAIMS) - 1), (-5, 0), ha="right", color=style.RED)
+    for row, name in enumerate(_CLAIMS):
+        if ledger.verdict.get(name) == "proved":
+            style.note(ax, "proved", (1, row), (-5, 0), ha="right", color=style.TEAL)
     ax.set_xticks([0.8, 0.9, 1], ["0.8", "0.9", "1"])
     ax.set(xlim=(0.76, 1.12), xlabel="largest lhs / rhs")
 

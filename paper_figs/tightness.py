@@ -17,11 +17,16 @@ _PAPERS = {
 _ROW = 0.135  # inches
 
 
+def _label(name: str) -> str:
+    short = name.replace("two points", "coin").replace("classifiers as sampled", "as sampled")
+    return re.sub(r"ℓ_(\w)", r"$\\ell_\1$", short)
+
+
 def draw(tables: Tables) -> Figure:
     ledger = tables.ledger(needs="paper statement verdict tightest_ratio")
     ledger = ledger.query("tightest_ratio > 0")
     density, classical, losses = (ledger[ledger.paper == paper] for paper in _PAPERS)
-    labels = {name: re.sub(r"ℓ_(\w)", r"$\\ell_\1$", name) for name in ledger.statement}
+    labels = {name: _label(name) for name in ledger.statement}
     half = math.ceil(len(losses) / 2)
     figure = style.canvas(1.3 + _ROW * max(half, len(density) + len(classical)))
     panels = figure.subplot_mosaic("acd;bcd", height_ratios=(len(density), len(classical)))
