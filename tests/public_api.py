@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from enum import Enum
 from importlib import import_module
 from pathlib import Path
 
@@ -43,7 +44,8 @@ def entries(module):
         if not inspect.isclass(thing):
             yield name + (signature(thing) if callable(thing) else ""), []
             continue
-        constructed = not getattr(thing, "_is_protocol", False) and not issubclass(thing, Exception)
+        is_protocol = getattr(thing, "_is_protocol", False)
+        constructed = not (is_protocol or issubclass(thing, Exception | Enum))
         yield name + (signature(thing) if constructed else ""), list(members(thing))
 
 

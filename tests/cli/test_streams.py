@@ -47,7 +47,8 @@ def test_subsample_streams_a_glob_as_the_library_does():
     goal = {"loss": nc.Logistic(), "size": 40, "buffer": 1024, "rng": 0}
     expected, out = coreset_stream(FRAME[["x", "w"]], FRAME.kind, **goal), pd.read_csv("out.csv")
     np.testing.assert_array_equal(out["index"], expected.indices)
-    np.testing.assert_allclose(out.weight, expected.weights)
+    # The two read the rows in different chunks, and their fits agree to about seven digits.
+    np.testing.assert_allclose(out.weight, expected.weights, rtol=1e-6)
     assert list(out.kind) == list(expected.y)
 
 

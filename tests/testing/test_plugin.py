@@ -136,7 +136,7 @@ def test_every_verdict_in_every_format(tmp_path, workers):
     output = run_pytest(tmp_path, CLAIMS, *files, *workers).stdout
     rows = read(tmp_path / "ledger.csv")
     assert [(name, row["verdict"]) for name, row in rows.items()] == list(VERDICTS.items())
-    assert "8 failed, 4 passed, 2 skipped" in output
+    assert "9 failed, 6 passed, 2 skipped" in output
     assert "refuted (misprint) at n=3; ratio 1.125" in output
     assert "does not reject a cut of 10%" in output
     assert rows["swapped"]["rejects"] == "a cube; a cut of 1%"
