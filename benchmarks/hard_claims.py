@@ -4,6 +4,7 @@
 """
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ def _binomial_peak(n: Any, k: Any, p: Any) -> Any:
     """The bound is approached at k = 0 and np = 1/2, as n grows."""
     log_choices = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
     chance = np.exp(log_choices + k * np.log(p) + (n - k) * np.log1p(-p))
-    return chance * np.sqrt(n * p * (1 - p)), 1 / np.sqrt(2 * np.e)
+    return chance * np.sqrt(n * p * (1 - p)), 1 / np.sqrt(2 * math.e)
 
 
 def _root_of_two(p: Any, q: Any) -> Any:
@@ -69,7 +70,7 @@ def _sum_on_a_ball(x: Any) -> Any:
 
 def _logarithm(x: Any) -> Any:
     """The two sides meet at x = exp(50)."""
-    return np.log(x), 50 * x ** (1 / 50) / np.e
+    return np.log(x), 50 * x ** (1 / 50) / math.e
 
 
 def _mills(x: Any) -> Any:

@@ -5,6 +5,7 @@ ever tuned on them, they belong in `hard_claims.py`.
 """
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ def _gear_train(a: Any, b: Any, c: Any, d: Any) -> Any:
 
 def _secretary(n: Any, r: Any) -> Any:
     """The chance of choosing the best of n, after letting r pass, as n grows."""
-    return r / n * np.log(n / r), 1 / np.e
+    return r / n * np.log(n / r), 1 / math.e
 
 
 def _poisson(k: Any, mean: Any) -> Any:
