@@ -4,23 +4,26 @@ import numpy as np
 
 from kdecore._utils.validation import Array, Indices, Mask
 
-_LANES = 256
+_FOLDED_ROWS = 256
+"""NumPy reduces narrow rows slowly, so `bounding_box` joins this many into one wide row."""
+_GOLDEN_SECTION = 0.6180339887498949
 
 
 def bounding_box(points: Array) -> Array:
-    """The least box around the points. It holds NaN if they do."""
+    """The smallest box around the points. An axis on which a point is NaN gets NaN ends."""
     n, d = points.shape
-    low = high = points
-    if n > 4 * _LANES:
-        # NumPy reduces narrow rows slowly, so fold them into wide ones first.
-        whole = n - n % _LANES
-        wide = points[:whole].reshape(-1, _LANES * d)
-        low = np.vstack([wide.min(axis=0).reshape(-1, d), points[whole:]])
-        high = np.vstack([wide.max(axis=0).reshape(-1, d), points[whole:]])
-    return np.array([low.min(axis=0), high.max(axis=0)])
+    if n <= 4 * _FOLDED_ROWS:
+        return np.array([points.min(axis=0), points.max(axis=0)])
+    folded_count = n - n % _FOLDED_ROWS
+    folded = points[:folded_count].reshape(-1, _FOLDED_ROWS * d)
+    left_over = points[folded_count:]
+    lows = np.vstack([folded.min(axis=0).reshape(-1, d), left_over])
+    highs = np.vstack([folded.max(axis=0).reshape(-1, d), left_over])
+    return np.array([lows.min(axis=0), highs.max(axis=0)])
 
 
 def everywhere(d: int) -> Array:
+    """The box that is all of d-dimensional space."""
     return np.repeat([[-np.inf], [np.inf]], d, axis=1)
 
 
@@ -37,6 +40,7 @@ def contains(outer: Array, inner: Array) -> bool:
 
 
 def inside(points: Array, box: Array) -> Mask:
+    """Whether each point lies in the closed box."""
     mask = np.ones(len(points), dtype=bool)
     for column, low, high in zip(points.T, *box, strict=True):
         mask &= (low <= column) & (column <= high)
@@ -44,10 +48,13 @@ def inside(points: Array, box: Array) -> Mask:
 
 
 def spaced_rows(points: Array, count: int) -> Array:
-    """About `count` rows from all over the array."""
-    return points if len(points) <= count else points[spaced_indices(len(points), count)]
+    """At most `count` rows, from all over the array."""
+    if len(points) <= count:
+        return points
+    return points[spaced_indices(len(points), count)]
 
 
 def spaced_indices(n: int, count: int) -> Indices:
-    """At a stride that no period in the rows will match."""
-    return ((np.arange(count) * 0.6180339887498949) % 1 * n).astype(np.intp)
+    """`count` indices spread over range(n), by a golden-ratio stride that matches no period."""
+    fractions = (np.arange(count) * _GOLDEN_SECTION) % 1
+    return (fractions * n).astype(np.intp)

@@ -7,32 +7,49 @@ import numpy as np
 from kdecore._utils.boxes import bounding_box
 from kdecore._utils.validation import Array, Indices
 
+_MOST_CELLS = 2**62
+"""A grid with more cells cannot number them in 64-bit integers."""
+_TABLE_CELLS_PER_POINT = 8
+"""Up to this many cells for each point, a table of all the cells is quicker than a sort."""
+
 
 def cell_labels(points: Array, side: float) -> tuple[Indices, int]:
     """Number the occupied cells from 0, in row-major order; return the labels and their count."""
     low, high = bounding_box(points)
     shape = np.floor((high - low) / side) + 1
-    if math.prod(shape.tolist()) >= 2**62:
+    cell_count = math.prod(shape.tolist())
+    if cell_count >= _MOST_CELLS:
         return row_labels(np.floor((points - low) / side))
-    keys = np.zeros(len(points), dtype=np.intp)
+    cells = np.zeros(len(points), dtype=np.intp)
     for column, start, length in zip(points.T, low, shape, strict=True):
-        keys *= int(length)
-        keys += ((column - start) / side).astype(np.intp)
-    if shape.prod() > 8 * len(points):
-        distinct, labels = np.unique(keys, return_inverse=True)
+        cells *= int(length)
+        cells += ((column - start) / side).astype(np.intp)
+    if cell_count > _TABLE_CELLS_PER_POINT * len(points):
+        distinct, labels = np.unique(cells, return_inverse=True)
         return labels, len(distinct)
-    occupied = np.zeros(int(shape.prod()), dtype=bool)
-    occupied[keys] = True
-    ranks = np.cumsum(occupied) - 1
-    return ranks[keys], int(ranks[-1]) + 1
+    occupied = np.zeros(int(cell_count), dtype=bool)
+    occupied[cells] = True
+    label_of_cell = np.cumsum(occupied) - 1
+    return label_of_cell[cells], int(label_of_cell[-1]) + 1
 
 
 def row_labels(rows: Array) -> tuple[Indices, int]:
     """Number the distinct rows from 0, in lexical order; return the labels and their count."""
-    order = np.lexsort(rows.T[::-1])
-    ordered = rows[order]
+    order = np.argsort(rows[:, 0])
+    first_column = rows[order, 0]
+    differs_from_previous = first_column[1:] != first_column[:-1]
+
+    # Only the rows that tie in the first column need the far slower lexical sort.
+    (ties,) = np.nonzero(~differs_from_previous)
+    is_tied = np.zeros(len(rows), dtype=bool)
+    is_tied[ties] = True
+    is_tied[ties + 1] = True
+    tied_rows = order[is_tied]
+    order[is_tied] = tied_rows[np.lexsort(rows[tied_rows].T[::-1])]
+    differs_from_previous[ties] = (rows[order[ties]] != rows[order[ties + 1]]).any(axis=1)
+
     labels = np.zeros(len(rows), dtype=np.intp)
-    labels[order[1:]] = np.cumsum((ordered[1:] != ordered[:-1]).any(axis=1))
+    labels[order[1:]] = np.cumsum(differs_from_previous)
     return labels, int(labels[order[-1]]) + 1
 
 
