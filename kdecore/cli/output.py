@@ -76,26 +76,11 @@ def write_rows(path: Path | None, indices: Any, columns: Mapping[str, Any], weig
 
 
 def _write_parquet(path: Path, columns: Mapping[str, Any]) -> None:
-    import pandas as pd
+    import pyarrow as pa
+    from pyarrow import parquet
 
-    from kdecore.cli.database import database
-
-    # Older DuckDB does not know the type that pandas 3 would give to text.
-    frame = pd.DataFrame(
-        {name: pd.Series(part, dtype=part.dtype) for name, part in columns.items()}
-    )
-    if len({name.lower() for name in columns}) == len(columns):
-        with database(path) as connection:
-            # DuckDB's own scratch file would not be private.
-            connection.from_df(frame).write_parquet(str(path), use_tmp_file=False)
-        return
-    try:
-        frame.to_parquet(path, index=False)  # DuckDB would rename T after t
-    except ImportError:
-        raise ValueError(
-            "two columns' names differ only by case; to write those to Parquet, run "
-            "pip install pyarrow, or write a .csv file"
-        ) from None
+    with path.open("wb") as file:
+        parquet.write_table(pa.table(dict(columns)), file)
 
 
 def _write_npy(path: Path, columns: Mapping[str, Any]) -> None:

@@ -205,7 +205,7 @@ def test_compressing_text_loads_only_what_it_needs():
     _, loaded = in_a_process("compress data.csv --size 20 --method random -o rows.csv")
     assert len(pd.read_csv("rows.csv")) == 20
     assert "numba" in loaded
-    assert not loaded & {"pandas", "duckdb", "matplotlib", "sklearn", "scipy.spatial"}
+    assert not loaded & {"pandas", "matplotlib", "sklearn", "scipy.spatial"}
     assert not loaded & {"kdecore.streaming", "kdecore.nearconvex", "kdecore.study"}
 
 
@@ -213,7 +213,7 @@ def test_help_loads_no_heavy_library():
     text, loaded = in_a_process("--help")
     assert "compress" in text
     assert "click" in loaded
-    assert not loaded & {"numpy", "numba", "scipy", "matplotlib", "duckdb", "pandas"}
+    assert not loaded & {"numpy", "numba", "scipy", "matplotlib", "pyarrow", "pandas"}
 
 
 def test_compilation_is_announced_once(capsys):

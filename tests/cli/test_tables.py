@@ -5,9 +5,10 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
-from kdecore.cli.database import database
 from kdecore.cli.output import write_table
 from kdecore.cli.tables import Reading
 from kdecore.cli.tables.source import Source
@@ -327,13 +328,12 @@ def test_parquet_with_nested_columns_and_text(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kind", ["BOOLEAN", "UTINYINT", "BIGINT", "FLOAT", "DECIMAL(9, 2)", "TEXT"]
+    "kind", [pa.bool_(), pa.uint8(), pa.int64(), pa.float32(), pa.decimal128(22, 2), pa.string()]
 )
 def test_a_null_in_parquet_is_a_missing_value(tmp_path, kind):
     path = tmp_path / "a.parquet"
-    with database(path) as connection:
-        rows = f"SELECT x::{kind} AS x, NULL::TEXT AS k FROM (VALUES (1), (NULL), (0)) AS t(x)"
-        connection.sql(rows).write_parquet(str(path))
+    columns = {"x": pa.array([1, None, 0]).cast(kind), "k": pa.nulls(3, pa.string())}
+    parquet.write_table(pa.table(columns), path)
     table = opened(path, ["x"], drop_missing=True).read()
     assert (table.rows.tolist(), table.points.tolist()) == ([0, 2], [[1], [0]])
     with pytest.raises(ValueError, match=r"row 0 .* 'k' has a missing value"):
@@ -346,10 +346,36 @@ def test_parquet_dates_are_no_numbers(tmp_path):
         opened(tmp_path / "a.parquet").read()
 
 
-def test_duckdb_keeps_to_the_thread_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 5)
-    with database(tmp_path) as connection:
-        assert connection.sql("SELECT current_setting('threads')").fetchall() == [(5,)]
+def test_parquet_columns_of_one_name_are_chosen_by_number(tmp_path):
+    parquet.write_table(pa.table([[1], [2], [3], [4]], ["x", "a.b", "x", "a"]), tmp_path / "a.pq")
+    assert opened(tmp_path / "a.pq", ["2", "a", "a.b"]).read().points.tolist() == [[3, 4, 2]]
+
+
+def test_every_digit_of_a_number_counts(source):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=2000) * 10.0 ** rng.integers(-320, 300, 2000)
+    cells = [*map(repr, values.tolist()), *map("{:.25e}".format, values), "9007199254740993"]
+    expected = [float(cell) for cell in cells]
+    content = "x\n" + "\n".join(cells)
+    assert source(content).read().points.ravel().tolist() == expected
+    assert source(content.replace(".", ","), decimal=",").read().points.ravel().tolist() == expected
+
+
+@pytest.mark.parametrize("cells_per_chunk", [3, 10, 25, 2**21])
+@pytest.mark.parametrize(
+    ("last", "message"),
+    [("3,c\n", "fewer cells"), ("3,c,4,5\n", "more cells"), ('3,"c,4\n5,d,6\n', "a stray quot")],
+)
+def test_where_blocks_end_changes_no_row_or_line(
+    source, monkeypatch, cells_per_chunk, last, message
+):
+    monkeypatch.setattr("kdecore.cli.tables.source.CELLS_PER_CHUNK", cells_per_chunk)
+    content = "x,kind,y\n" + '1, "a,\n\n# b" ,2,,\n# a "note\n\n,\n1,"",2\n' * 5
+    table = source(content + ",,\n# end\n", label="kind", drop_missing=True).read()
+    assert table.rows.tolist() == [0, 3, 6, 9, 12]
+    assert set(table.labels) == {"a,\n\n# b"}
+    with pytest.raises(ValueError, match=f"line 37 has {message}"):
+        source(content + last, label="kind", drop_missing=True).read()
 
 
 def test_a_row_of_weight_zero_may_have_missing_values(source, capsys):

@@ -1,8 +1,8 @@
 """Reading tables.
 
 `source.Source` gives the chosen columns of one or more files, and `chunks` streams them. Each kind
-of file is a `formats.TableFile`, which one library reads: text by `csv` (under the rules in
-`layout`), workbooks by pandas, Parquet by DuckDB, .npy by NumPy and LIBSVM by scikit-learn.
+of file is a `formats.TableFile`, which one library reads: text (under the rules in `layout`) and
+Parquet by Arrow, workbooks by pandas, .npy by NumPy and LIBSVM by scikit-learn.
 `non_data`, `totals` and `weights` find the rows and columns that are not points.
 
 This module loads no library, so that `--help` is quick.

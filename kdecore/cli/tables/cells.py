@@ -1,42 +1,60 @@
-"""Cells as numbers and as labels."""
+"""Columns of cells as numbers and as labels. A column is a NumPy array or an Arrow array of text.
+
+Arrow is given no Python values, and returns arrays through DLPack. Its other conversions would
+import pandas, which takes longer than reading most tables.
+"""
 
 import re
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from kdecore._utils.validation import Array, Mask
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "-nan(ind)", "null", "none", "?")
 # Fortran writes 1.5D+03, but 1d3 is more likely a code.
-NUMBER = r"(?ai:[-+−]?((\d+[.,]?\d*|[.,]\d+)((e[-+]?|d[-+])\d+)?|inf(inity)?))"
+NUMBER = r"(?i:[-+−]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)((e[-+]?|d[-+])[0-9]+)?|inf(inity)?))"
 is_number = re.compile(NUMBER).fullmatch
 """Whether a cell looks like a number, with either decimal mark."""
-_PYTHON_SPELLING = str.maketrans("−dD,", "-ee.")
+USUAL_SPELLING = {"−": "-", "d": "e", "D": "e", ",": "."}
+_MISSING_PATTERN = "(?i:" + "|".join(map(re.escape, MISSING)) + ")"
 
 
-def as_numbers(cells: Any, decimal: str) -> Any:
+def matches(cells: Any, pattern: str) -> Mask:
+    """Which cells of text match a regular expression from end to end."""
+    found = pc.match_substring_regex(cells, f"^(?:{pattern})$")
+    return np.from_dlpack(found.cast(pa.uint8())).astype(bool)
+
+
+def as_numbers(cells: Any, decimal: str) -> Array:
     """A column as floats. A missing value is NaN, and any other text is infinite."""
-    if not isinstance(cells, list):
-        return np.asarray(cells if cells.dtype.kind in "biuf" else [np.inf] * len(cells), float)
-    # NumPy is quicker, but would take 2020_01, or digits of any script, for a number.
-    if decimal == "." and (text := "".join(cells)).isascii() and "_" not in text:
-        with suppress(ValueError):
-            return np.array(cells, float)
-    return np.array([_number(cell.strip(), decimal) for cell in cells])
-
-
-def _number(text: str, decimal: str) -> float:
-    # The other mark may separate thousands.
-    if is_number(text) and ("," if decimal == "." else ".") not in text:
-        return float(text.translate(_PYTHON_SPELLING))
-    return np.nan if text.lower() in MISSING else np.inf
+    if isinstance(cells, np.ndarray):
+        return (
+            np.asarray(cells, float) if cells.dtype.kind in "biuf" else np.full(len(cells), np.inf)
+        )
+    if decimal == ".":
+        with suppress(pa.ArrowInvalid):
+            return np.from_dlpack(cells.cast(pa.float64()))
+    cells = pc.utf8_trim_whitespace(cells)
+    numbers = np.where(matches(cells, _MISSING_PATTERN), np.nan, np.inf)
+    # A number has only the chosen decimal mark, since the other may separate thousands.
+    pattern = NUMBER.replace("[.,]", f"[{decimal}]")
+    numeric = pc.match_substring_regex(cells, f"^{pattern}$")
+    digits = cells.filter(numeric)
+    for unusual, usual in USUAL_SPELLING.items():
+        digits = pc.replace_substring(digits, unusual, usual)
+    numbers[np.from_dlpack(pc.indices_nonzero(numeric))] = np.from_dlpack(digits.cast(pa.float64()))
+    return numbers
 
 
 def as_labels(cells: Any, decimal: str) -> Any:
     """A column as text without its padding, which is empty where the label is missing."""
-    cells = cells if isinstance(cells, list) else cells.astype(str).tolist()
-    labels = {cell: _label(cell.strip(), decimal) for cell in set(cells)}
-    return np.array([labels[cell] for cell in cells], object)
+    texts = cells.astype(str).tolist() if isinstance(cells, np.ndarray) else cells.tolist()
+    labels = {text: _label(text.strip(), decimal) for text in set(texts)}
+    return np.array([labels[text] for text in texts], object)
 
 
 def _label(text: str, decimal: str) -> str:

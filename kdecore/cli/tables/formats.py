@@ -4,18 +4,17 @@ import io
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from kdecore._utils.validation import check_memory
-from kdecore.cli.database import query
 
 Blocks = Iterator[list[Any]]
-"""Consecutive rows, as a list of columns. Each is an array, or a list of text."""
-
-_DUCKDB_VECTOR = 2048
+"""Consecutive rows, as a list of columns. Each is a NumPy array or an Arrow array of text."""
 
 
 class TableFile(Protocol):
@@ -28,6 +27,8 @@ class TableFile(Protocol):
     """Columns that are read only on request, as those with no name under a header are."""
     warm_up: int = 0
     """The number of rows at the start that are no draws."""
+    may_have_captions = False
+    """Whether people edit such files, so that a row's first cell may say that it holds totals."""
 
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
         """Those columns, at most about `rows` rows at a time. `label` is wanted as text."""
@@ -65,29 +66,48 @@ def listed(names: Sequence[str]) -> str:
 
 
 class ParquetFile(TableFile):
-    """A Parquet file. SQL knows its columns by position, so names never enter it."""
+    """A Parquet file."""
 
     def __init__(self, path: Path) -> None:
-        # DESCRIBE would rename a column T that follows a t. The schema is a tree, in preorder.
-        names, nested = [], 0
-        with query("SELECT name, num_children FROM parquet_schema($1)", path) as result:
-            for name, children in result.fetchall()[1:]:
-                if not nested:
-                    # pandas stores a frame's unnamed index under this name.
-                    names.append("" if name.startswith("__index_level_") else name)
-                nested = max(nested - 1, 0) + (children or 0)
-        self.path, self.header, self.width = path, names, len(names)
+        self.path = path
+        with self._opened() as file:
+            self._stored = file.schema_arrow.names
+        # pandas stores a frame's unnamed index under this name.
+        self.header = ["" if name.startswith("__index_level_") else name for name in self._stored]
+        self.width = len(self._stored)
+
+    @contextmanager
+    def _opened(self) -> Iterator[Any]:
+        from pyarrow import parquet
+
+        try:
+            # Without a buffer, Arrow would hold a whole row group in memory.
+            with self.path.open("rb") as file:
+                yield parquet.ParquetFile(file, buffer_size=2**16, pre_buffer=False)
+        except (pa.ArrowException, OSError) as error:
+            raise ValueError(f"{self.path}: {str(error).splitlines()[0]}") from None
 
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
-        cells = ", ".join(f"#{at + 1}{'::TEXT' * (at == label)}" for at in columns)
-        with query(f"SELECT {cells} FROM read_parquet($1, hive_partitioning = 0)", self.path) as q:
-            while len(frame := q.fetch_df_chunk(max(1, rows // _DUCKDB_VECTOR))):
-                yield [_cells(column) for _, column in frame.items()]
+        names = {self._stored[at] for at in columns}
+        with self._opened() as file:
+            for batch in file.iter_batches(rows, columns=sorted(names), use_threads=False):
+                yield [_typed_cells(self._column(batch, at), at == label) for at in columns]
+
+    def _column(self, batch: Any, at: int) -> Any:
+        """The file's column `at`, from a batch that has every column of that name."""
+        name = self._stored[at]
+        namesakes = batch.schema.get_all_field_indices(name)
+        return batch.column(namesakes[self._stored[:at].count(name)])
 
 
-def _cells(c: Any) -> Any:
-    """A pandas column as floats, or else as text."""
-    return c.astype(float).values if c.dtype.kind in "biuf" else [*c.astype("string").fillna("")]
+def _typed_cells(column: Any, is_label: bool) -> Any:
+    """An Arrow column as floats, or else as text. A null becomes a missing value."""
+    is_whole = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)
+    if pa.types.is_floating(column.type) or (is_whole and not is_label):
+        return column.to_numpy(zero_copy_only=False) if is_label else np.array(column, float)
+    if pa.types.is_nested(column.type):
+        return np.array([*map(str, column.tolist())])
+    return column.cast(pa.string()).fill_null("")
 
 
 class ArrayFile(TableFile):
@@ -137,5 +157,5 @@ class LibsvmFile(TableFile):
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
         for start in range(0, len(self._y), rows):
             X, y = self._X[start : start + rows].toarray("F"), self._y[start : start + rows]
-            labels = [repr(value).removesuffix(".0") for value in y.tolist()]
-            yield [X[:, at - 1] if at else labels for at in columns]
+            labels = np.array([repr(value).removesuffix(".0") for value in y.tolist()])
+            yield [X[:, at - 1] if at else labels if at == label else y for at in columns]

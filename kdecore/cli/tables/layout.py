@@ -5,7 +5,6 @@ docs/command-line.md states each rule.
 
 import re
 import statistics
-from collections.abc import Sequence
 from pathlib import Path
 
 from kdecore.cli.output import note, plural
@@ -13,7 +12,7 @@ from kdecore.cli.tables import Reading
 from kdecore.cli.tables.cells import MISSING, NUMBER, is_number
 from kdecore.cli.tables.formats import LibsvmFile, TableFile
 from kdecore.cli.tables.non_data import are_units, may_be_names, stan_warm_up
-from kdecore.cli.tables.text import SPACES, UNIT_SEPARATOR, TextFile, is_comment, lines_of, split
+from kdecore.cli.tables.text import SPACES, SEPARATOR, Text, TextFile, is_comment, split
 
 _LINES_SEEN = 200
 _NOT_NAMES = ("", "NA", "NaN", "nan", "N/A", "#N/A", "null", "NULL", "None", "?")
@@ -26,12 +25,12 @@ Lines = dict[int, str]
 """Text by line number."""
 
 
-def open_text(path: Path, reading: Reading, sheet: Sequence[str] | None = None) -> TableFile:
+def open_text(path: Path, reading: Reading, sheet: str | None = None) -> TableFile:
     """Find the format, the delimiter and the header of a text file, or of a sheet's lines."""
-    skip, encoding = reading.skip or 0, reading.encoding
+    skip, text = reading.skip or 0, Text(path, reading.encoding, sheet)
     given = reading.delimiter if sheet is None else "\t"
     asked, lines, comments = reading.header, Lines(), Lines()
-    for number, line in lines_of(path, encoding, skip, sheet):
+    for number, line in enumerate(text.lines(skip), skip + 1):
         if number == 1 and (declared := re.match(r'"?sep=(.)"?[,;\t]*$', line)):
             skip, given = 1, given or declared[1]
         elif line.strip(" \n"):
@@ -43,7 +42,7 @@ def open_text(path: Path, reading: Reading, sheet: Sequence[str] | None = None) 
     if not (words := "".join(lines.values()).split()):
         raise ValueError(f"{path} has no rows")
     if not given and is_number(words[0]) and any(map(_is_libsvm, lines.values())):
-        return LibsvmFile(path, (line for _, line in lines_of(path, encoding, skip)))
+        return LibsvmFile(path, text.lines(skip))
 
     delimiter = given or _delimiter(lines, reading.decimal)
     layout = _Layout(path, lines, delimiter)
@@ -60,9 +59,8 @@ def open_text(path: Path, reading: Reading, sheet: Sequence[str] | None = None) 
         start = min(lines) - 1
     spare = [layout.width - 1] if layout.ends_empty and header is None else []
     settings = "".join(line for number, line in comments.items() if number < start)
-    below = (line for _, line in lines_of(path, encoding, start, sheet))
-    form = layout.width, encoding, delimiter, start, text_first, spare
-    return TextFile(path, header, *form, sheet, stan_warm_up(path, settings, below))
+    warm_up = stan_warm_up(path, settings, text.lines(start))
+    return TextFile(path, text, header, layout.width, delimiter, start, text_first, spare, warm_up)
 
 
 def _rows(lines: Lines, delimiter: str) -> tuple[dict[int, list[str]], int]:
@@ -82,7 +80,7 @@ def _is_word(cell: str) -> bool:
 
 def _delimiter(lines: Lines, decimal: str) -> str:
     """The one that cuts the most lines to one width, and then leaves the most text in numbers."""
-    scores, spaced = {UNIT_SEPARATOR: (0, 0)}, {UNIT_SEPARATOR: [False]}
+    scores, spaced = {SEPARATOR: (0, 0)}, {SEPARATOR: [False]}
     for mark in [*"\t;|,", SPACES]:
         rows, width = _rows(lines, mark)
         cells = [cell for row in rows.values() for cell in row]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kdecore._utils.validation import Array, Mask
-from kdecore.cli.tables.cells import MISSING, as_numbers
+from kdecore.cli.tables.cells import MISSING, USUAL_SPELLING, is_number
 from kdecore.cli.tables.text import is_comment
 
 _is_unit = re.compile(
@@ -32,7 +32,7 @@ def may_be_names(rows: Sequence[Sequence[str]], *, below_header: bool) -> bool:
     first, *rest = rows
     if not rest:
         return False
-    numbers = np.array([as_numbers([cell.replace(",", ".") for cell in row], ".") for row in rows])
+    numbers = np.array([[*map(_as_float, row)] for row in rows])
     numbers[np.isinf(numbers)] = np.nan
     filled = np.isfinite(numbers[0]) & np.isfinite(numbers[1:]).any(axis=0)
     if not filled.any():
@@ -51,6 +51,10 @@ def may_be_names(rows: Sequence[Sequence[str]], *, below_header: bool) -> bool:
         return True
     rising = len(top) > 1 and (steps > 0).all()
     return bool((years or numbered or rising) and _lies_apart(top, below))
+
+
+def _as_float(cell: str) -> float:
+    return float(cell.translate(str.maketrans(USUAL_SPELLING))) if is_number(cell) else np.nan
 
 
 def _are_years(numbers: Array) -> Mask:

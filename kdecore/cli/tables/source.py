@@ -21,7 +21,7 @@ from kdecore.cli.tables import Reading, workbooks
 from kdecore.cli.tables.cells import as_labels, as_numbers, is_number
 from kdecore.cli.tables.formats import ArrayFile, LibsvmFile, ParquetFile, TableFile, listed
 from kdecore.cli.tables.layout import open_text
-from kdecore.cli.tables.text import DECOMPRESSORS, TextFile
+from kdecore.cli.tables.text import DECOMPRESSORS
 from kdecore.cli.tables.totals import Totals
 
 CELLS_PER_CHUNK = 2**21
@@ -75,15 +75,14 @@ class Selection:
         """Each block of the file, and the number of rows so far."""
         label = self.positions[-1] if self.label_type is str else None
         size = max(1, CELLS_PER_CHUNK // len(self.positions))
-        # In a table that people edit, the first cell of a row may say that it holds totals.
-        first = [0] if isinstance(self.file, TextFile) else []
+        first = [0] if self.file.may_have_captions else []
         blocks = self.file.blocks([*self.positions, *first], label, size)
         totals = Totals(self.file.path, self.reading.totals, self.dim)
         self.dropped.clear()
         end = 0
         for cells, following in pairwise(chain((b for b in blocks if len(b[0])), [None])):
             assert cells is not None
-            captions = cells.pop() if first else ()
+            captions = cells.pop() if first else None
             numbers, labels = self._numbers(cells)
             warm_up = np.arange(end, end + len(cells[0])) < self.file.warm_up
             sums = totals.among(numbers[: self.dim], captions, is_last=following is None)
@@ -132,7 +131,7 @@ class Selection:
             raise ValueError(
                 f"{self.file.path}: row {start + row} (counting data rows from 0) of column "
                 f"{self.file.names()[self.positions[at]]!r} has "
-                + self._fault(str(cells[at][row]), numbers[at, row], at, start + row)
+                + self._fault(str(cells[at][row]).lstrip(" "), numbers[at, row], at, start + row)
             )
 
     def _fault(self, cell: str, number: float, at: int, row: int) -> str:
@@ -273,5 +272,5 @@ def _open(path: Path, reading: Reading) -> TableFile:
         raise ValueError(f"{path} is compressed, which only text may be; decompress it")
     if suffix in _TYPED:
         return _TYPED[suffix](path)
-    sheet = workbooks.sheet_lines(path, reading) if suffix in workbooks.SUFFIXES else None
+    sheet = workbooks.sheet_text(path, reading) if suffix in workbooks.SUFFIXES else None
     return open_text(path, reading, sheet)

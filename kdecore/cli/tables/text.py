@@ -1,60 +1,105 @@
-"""The rows of a text file whose layout is known, through Python's `csv` reader."""
+"""The rows of a text file whose layout is known.
+
+Each block of lines is rewritten in the one dialect that Arrow's CSV reader takes, and then read by
+it. The rewriting keeps every line in its place, so that an error can name the line.
+"""
 
 import csv
+import io
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from importlib import import_module
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
 
 from kdecore.cli.tables.cells import MISSING, is_number
 from kdecore.cli.tables.formats import Blocks, TableFile
 
 SPACES = "spaces"
 """The delimiter that stands for any run of spaces and tabs."""
-UNIT_SEPARATOR = "\x1f"
-"""A delimiter that no text holds."""
+SEPARATOR = "\x1f"
+"""The delimiter after rewriting. No text holds it, and Python counts it as white space."""
 # A spreadsheet's error values, such as #N/A and #DIV/0!, are cells.
 is_comment = re.compile(r" *#(?!N/A|[A-Z/0]+[!?])").match
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD}
-_CELLS_AT_ONCE = 2**16  # as text, which takes ten times the room of numbers
-csv.field_size_limit(2**26)
+_LONGEST_CELL = 2**26
+csv.field_size_limit(_LONGEST_CELL)
+
+_QUOTED_CELL = r"""
+    (?P<before>[\n\x1f])
+    (?!"[^"\s][^"\n\x1f]*+"[\n\x1f])  # A plain word in quotes needs no rewriting.
+    [ ]*"(?P<content>(?:[^"]++|"")*+)(?P<closed>"?)[ ]*
+"""
+_quoted_cells = re.compile(_QUOTED_CELL, re.VERBOSE)
+# Quoted cells are matched too, so that a # inside one starts no comment.
+_comments = re.compile(r"\n(?P<line>[ \x1f]*\#.*) |" + _QUOTED_CELL, re.VERBOSE)
 
 
-def lines_of(
-    path: Path, encoding: str | None, skip: int, sheet: Sequence[str] | None = None
-) -> Iterator[tuple[int, str]]:
-    """Each line after the first `skip`, with its number. Any line ending becomes a newline."""
-    if sheet is not None:
-        yield from enumerate(sheet[skip:], skip + 1)
-        return
-    opener = import_module(DECOMPRESSORS.get(path.suffix.lower(), "io")).open
-    try:
-        with opener(path, "rt", encoding=encoding or "utf-8") as file:
-            first = file.readline().removeprefix("\ufeff")
-            yield from islice(enumerate(chain([first], file), 1), skip, None)
-    except (LookupError, UnicodeError) as error:
-        raise ValueError(
-            f"{path}: {error}; give an --encoding, such as cp1252 or utf-16, or if the file is "
-            "not text, save it as CSV"
-        ) from None
-    except Exception as error:  # each decompressor has errors of its own
-        raise OSError(f"{path} is cut short, damaged or unreadable: {error}") from None
+@dataclass(frozen=True)
+class Text:
+    """A text file, which may be compressed, or the text of a workbook's sheet."""
+
+    path: Path
+    encoding: str | None
+    sheet: str | None = None
+
+    def pieces(self, skip: int, characters: int) -> Iterator[str]:
+        """The text after `skip` lines, in pieces of about this length that end with a newline."""
+        try:
+            with self._open() as file:
+                for _ in islice(file, skip):
+                    pass
+                piece = file.readline().removeprefix("\ufeff")
+                while piece := piece + file.read(characters) + file.readline():
+                    yield piece if piece.endswith("\n") else piece + "\n"
+                    piece = ""
+        except (LookupError, UnicodeError) as error:
+            raise ValueError(
+                f"{self.path}: {error}; give an --encoding, such as cp1252 or utf-16, or if the "
+                "file is not text, save it as CSV"
+            ) from None
+        except Exception as error:  # each decompressor has errors of its own
+            raise OSError(f"{self.path} is cut short, damaged or unreadable: {error}") from None
+
+    def lines(self, skip: int) -> Iterator[str]:
+        """Each line after the first `skip`."""
+        for piece in self.pieces(skip, io.DEFAULT_BUFFER_SIZE):
+            yield from io.StringIO(piece)
+
+    def _open(self) -> Any:
+        if self.sheet is not None:
+            return io.StringIO(self.sheet)
+        module = import_module(DECOMPRESSORS.get(self.path.suffix.lower(), "io"))
+        return module.open(self.path, "rt", encoding=self.encoding or "utf-8")
 
 
-def split(lines: Iterable[str], delimiter: str, *, strict: bool = False) -> Any:
-    """A `csv.reader`, which itself takes only one character between cells."""
-    mark = delimiter
+def split(lines: Iterable[str], delimiter: str) -> Any:
+    """A lenient `csv.reader`, for judging a few lines."""
     if delimiter == SPACES:
-        mark, lines = " ", (line.replace("\t", " ").strip() + "\n" for line in lines)
-    elif len(delimiter) > 1:
-        mark, lines = UNIT_SEPARATOR, (line.replace(delimiter, UNIT_SEPARATOR) for line in lines)
-    return csv.reader(lines, delimiter=mark, skipinitialspace=delimiter != " ", strict=strict)
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        return csv.reader(lines, delimiter=" ", skipinitialspace=True)
+    if len(delimiter) > 1:
+        return split((line.replace(delimiter, SEPARATOR) for line in lines), SEPARATOR)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
+
+
+class _LineError(Exception):
+    """A fault in the line that holds `text[position]`, where the text starts with a newline."""
+
+    def __init__(self, text: str, position: int, cause: str, more_may_mend: bool = False) -> None:
+        super().__init__(cause)
+        self.line = text.count("\n", 0, position + 1)
+        self.more_may_mend = more_may_mend
 
 
 @dataclass
@@ -62,61 +107,132 @@ class TextFile(TableFile):
     """A table whose rows follow the first `start` lines."""
 
     path: Path
+    text: Text
     header: Sequence[str] | None
     width: int
-    encoding: str | None
     delimiter: str
     start: int
-    text_first: bool
+    starts_with_text: bool
     """Whether the first column holds text, so that a row may start with #."""
     spare: Sequence[int] = ()
-    sheet: Sequence[str] | None = None
-    """The lines, if they come from a workbook."""
     warm_up: int = 0
+    may_have_captions = True
 
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
         """Empty lines are no rows. Rows of empty cells count, unless they end the file."""
-        number, within_row, blank, width = 0, False, 0, self.width
-        padding = re.compile(rf'" +(?={re.escape(self.delimiter)}|$)(?! )')
-
-        def lines() -> Iterator[str]:
-            nonlocal number, within_row
-            for at, line in lines_of(self.path, self.encoding, self.start, self.sheet):
-                if not within_row:
-                    number = at
-                    within_row = "#" not in line or not is_comment(line) or self._is_row(line)
-                if within_row:
-                    yield padding.sub('"', line) if '" ' in line else line
-
-        cells, size = list[str](), min(rows * width, _CELLS_AT_ONCE)
+        lines_read = self.start
+        unread = "\n"
         try:
-            for row in split(lines(), self.delimiter, strict=True):
-                within_row = False
-                if len(row) == width and not blank and row[0].strip():
-                    cells += row
-                elif not "".join(row).strip():
-                    blank += len(row) > 1 or width == 1
-                elif len(row) < width or any(row[width:]):
-                    raise csv.Error(
-                        f"has {'more' if row[width:] else 'fewer'} cells than the table's {width}; "
-                        "mend it, or give --skip for lines above the table, --decimal , for "
-                        "decimal commas, or --delimiter"
-                    )
-                else:
-                    cells += [""] * (width * blank) + row[:width]
-                    blank = 0
-                if len(cells) >= size:
-                    yield [cells[at::width] for at in columns]
-                    cells = []
-            yield [cells[at::width] for at in columns]
-        except csv.Error as error:
-            cause = "has a stray quotation mark" if "expected" in str(error) else error
-            raise ValueError(f"{self.path}: line {number} {cause}") from None
+            for piece in self.text.pieces(self.start, rows * self.width):
+                unread += piece
+                try:
+                    text = self._rewritten(unread)
+                except _LineError as error:
+                    if error.more_may_mend and len(unread) < _LONGEST_CELL:
+                        continue
+                    raise
+                # Blank rows at the end are kept back until a row follows them.
+                end = text.find("\n", len(text.rstrip()))
+                unread = text[end:]
+                if end:
+                    content = text[: end + 1].encode()
+                    yield self._parsed(content, columns)
+                    lines_read += len(_line_ends(content))
+            self._rewritten(unread)  # refuses a quote that is still open
+        except _LineError as error:
+            raise ValueError(f"{self.path}: line {lines_read + error.line} {error}") from None
 
-    def _is_row(self, line: str) -> bool:
-        """Whether a line that starts with # is a row, as `#ff0000,1.5` is among colours."""
+    def _parsed(self, content: bytes, columns: Sequence[int]) -> list[Any]:
+        """These columns of rewritten lines, as Arrow arrays of text."""
+        if np.isin(_line_ends(content), list(b"\x1f ")).any():
+            content = self._with_empty_cells_fitted(content.decode()).encode()
+        misfits = []
+
+        def on_other_width(row: Any) -> str:
+            if row.text.isspace():
+                return "skip"
+            misfits.append(row)
+            return "error"
+
+        names = [str(at) for at in range(self.width)]
+        wanted = {names[at]: pa.string() for at in columns}
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(content),
+                pyarrow.csv.ReadOptions(
+                    column_names=names, skip_rows=1, block_size=len(content), use_threads=False
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=SEPARATOR,
+                    ignore_empty_lines=self.width > 1,
+                    invalid_row_handler=on_other_width,
+                ),
+                pyarrow.csv.ConvertOptions(column_types=wanted, include_columns=list(wanted)),
+            )
+        except pa.ArrowInvalid:
+            if not misfits:
+                raise
+            text = content.decode()
+            cause = (
+                f"has {'more' if misfits[0].actual_columns > self.width else 'fewer'} cells than "
+                f"the table's {self.width}; mend it, or give --skip for lines above the table, "
+                "--decimal , for decimal commas, or --delimiter"
+            )
+            raise _LineError(text, text.find(f"\n{misfits[0].text}\n"), cause) from None
+        return [table[names[at]].combine_chunks() for at in columns]
+
+    def _rewritten(self, text: str) -> str:
+        """The lines with SEPARATOR between cells, no comments and no padding around quotes."""
+        mark = self.delimiter
+        if self.delimiter == SPACES:
+            mark = " "
+            text = text.replace("\t", " ")
+        text = text.replace(mark, SEPARATOR)
+        if "#" in text:
+            text = _comments.sub(partial(self._blanked_comment, mark), text)
+        if '"' in text:
+            text = _quoted_cells.sub(partial(_unpadded_cell, mark), text)
+        if self.delimiter == SPACES:
+            while 2 * SEPARATOR in text:
+                text = text.replace(2 * SEPARATOR, SEPARATOR)
+            text = text.replace("\n" + SEPARATOR, "\n").replace(SEPARATOR + "\n", "\n")
+        return text
+
+    def _blanked_comment(self, mark: str, match: re.Match[str]) -> str:
+        """A comment as a line that is skipped. `#ff0000,1.5` is a row among colours."""
+        line = (match["line"] or "").replace(SEPARATOR, mark)
+        if not is_comment(line):
+            return match[0]
         cells = [cell.strip().lower() for cell in next(split([line], self.delimiter))]
-        fits = len(cells) == self.width and any(is_number(c) or c in MISSING[1:] for c in cells)
-        if fits and self.text_first == bool(re.match(" *#+ ", line)):
-            raise csv.Error("may be a comment or a row; remove it, or quote its first cell")
-        return fits and self.text_first
+        has_values = any(is_number(cell) or cell in MISSING for cell in cells if cell)
+        if has_values and len(cells) == self.width:
+            looks_like_prose = bool(re.match(" *#+ ", line))
+            if self.starts_with_text == looks_like_prose:
+                cause = "may be a comment or a row; remove it, or quote its first cell"
+                raise _LineError(match.string, match.start(), cause)
+            if self.starts_with_text:
+                return match[0]
+        # `on_other_width` skips this row of form feeds, which has one cell too many.
+        return "\n" + SEPARATOR.join("\f" * (self.width + 1))
+
+    def _with_empty_cells_fitted(self, text: str) -> str:
+        """The lines without empty cells beyond the width, and with blank rows at full width."""
+        cell = r'(?:"(?:[^"]|"")*+"|[^\n\x1f]*+)'
+        row = rf"\n(?:{cell}\x1f){{{self.width - 1}}}{cell}"
+        text = re.sub(rf"({row})\x1f[\x1f ]*(?=\n)", r"\1", text)
+        return re.sub(r"\n[ \t]*\x1f[\x1f \t]*(?=\n)", "\n" + SEPARATOR * (self.width - 1), text)
+
+
+def _unpadded_cell(mark: str, match: re.Match[str]) -> str:
+    """A quoted cell with its own delimiters restored. An empty one becomes a space."""
+    if not match["closed"] or match.string[match.end()] not in "\n" + SEPARATOR:
+        cause = "has a stray quotation mark"
+        raise _LineError(match.string, match.start(), cause, more_may_mend=not match["closed"])
+    content = match["content"].replace(SEPARATOR, mark)
+    return match["before"] + (f'"{content}"' if content.strip(" ") else " ")
+
+
+def _line_ends(content: bytes) -> Any:
+    """The last byte of each line, in text that starts with a newline."""
+    codes = np.frombuffer(content, np.uint8)
+    return codes[np.flatnonzero(codes[1:] == ord("\n"))]

@@ -1,19 +1,16 @@
 """Rows of totals, which are known by their name or by their sums."""
 
-from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from kdecore._utils.validation import Array, Mask
+from kdecore.cli.tables.cells import matches
 
 _WORDS = "total", "totals", "grand total", "subtotal", "sum"
-_NAMES = {
-    case(word) + end
-    for word in _WORDS
-    for case in (str.lower, str.upper, str.title, str.capitalize)
-    for end in ("", " ", ":")
-}
+_CASES = str.lower, str.upper, str.title, str.capitalize
+_CAPTION = " *(" + "|".join(case(word) for word in _WORDS for case in _CASES) + ")[ :]?"
 _LEAST_ROWS = 10
 """Among fewer rows, a sum may be chance."""
 
@@ -26,13 +23,13 @@ class Totals:
         self._sums, self._largest = np.zeros(width), np.zeros(width)
         self._rows, self._any_named = 0, False
 
-    def among(self, numbers: Array, captions: Sequence[str], is_last: bool) -> Mask:
+    def among(self, numbers: Array, captions: Any, is_last: bool) -> Mask:
         """Which rows are totals, given a block's columns and first cells. Doubt is an error."""
         found = np.zeros(numbers.shape[1], bool)
         if self._present is False or not len(found):
             return found
-        if not _NAMES.isdisjoint(captions):
-            found[:] = [caption in _NAMES for caption in captions]
+        if captions is not None:
+            found = matches(captions, _CAPTION)
         if self._present:
             self._any_named |= bool(found.any())
             found[-1] |= is_last and not self._any_named

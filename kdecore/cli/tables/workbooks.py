@@ -14,7 +14,7 @@ from kdecore.cli.tables.formats import listed
 SUFFIXES = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 
 
-def sheet_lines(path: Path, reading: Reading) -> list[str]:
+def sheet_text(path: Path, reading: Reading) -> str:
     """One line for each row of the sheet, with tabs between the cells."""
     import pandas as pd
 
@@ -33,7 +33,7 @@ def sheet_lines(path: Path, reading: Reading) -> list[str]:
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerows(row[margin:] if any(row) else [] for row in rows)
-    return text.getvalue().splitlines(keepends=True)
+    return text.getvalue()
 
 
 def _chosen(path: Path, sheets: dict[str, Any], wanted: str | None) -> str:
