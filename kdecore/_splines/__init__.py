@@ -1,1 +1,1 @@
-"""Piecewise polynomials, under both the classes of densities and the spaces of functions."""
+"""Piecewise polynomials, on which the classes of densities and the spaces of functions rest."""

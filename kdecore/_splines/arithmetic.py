@@ -1,9 +1,9 @@
-"""What a piecewise polynomial asks of its numbers, beyond the four operations."""
+"""The operations that a piecewise polynomial needs from its numbers, beyond +, -, * and /."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,95 +12,115 @@ from kdecore._splines.tape import plain
 from kdecore._utils.validation import Mask
 
 
+class Roots(NamedTuple):
+    """The roots in (0, 1) of several polynomials. Both arrays have an entry for each root."""
+
+    pieces: Any
+    """The index of the polynomial that has the root."""
+    t: Any
+    error: Any
+    """One bound on the error of every t."""
+
+
 class Arithmetic(ABC):
-    """Where two arithmetics meet, the one of higher `rank` is used."""
+    """A kind of number: floats, or exact fractions and balls (intervals that enclose a value)."""
 
     rank: int
+    """An operation on two functions uses the arithmetic that has the higher rank."""
     sharpness = math.inf
-    """The p of the norm that stands in for a maximum."""
+    """A maximum is replaced by the p-norm with this p."""
 
     @abstractmethod
     def read(self, numbers: Any) -> Any:
-        """An array, from a caller's number or numbers."""
+        """Convert a caller's number or numbers to an array in this arithmetic."""
 
     @abstractmethod
     def places(self, numbers: Any) -> Any:
-        """The same, for numbers that will be compared, as knots are."""
+        """Convert a caller's knots to an array whose entries can be compared with certainty."""
 
     @abstractmethod
     def exactly(self, floats: Any) -> Any:
-        """An array, from floats that stand for themselves."""
+        """Convert floats to an array in this arithmetic, taking their binary values as exact."""
 
     @abstractmethod
     def adopt(self, function: Any) -> Any:
-        """A `Piecewise` of no higher rank, in this arithmetic."""
+        """Convert a `Piecewise` to this arithmetic, from one of the same or a lower rank."""
 
     @abstractmethod
     def ends(self, low: float, high: float) -> Any:
-        """The ends of an interval that lies within the one which the user meant."""
+        """Convert an interval's ends, moving them inward if the floats may have been rounded."""
 
     @abstractmethod
     def written(self, numbers: Any, slack: Any = 0) -> Any:
-        """A number or numbers for the caller, which may be off by `slack`."""
+        """Convert a result, whose error is at most `slack`, to the caller's kind of number."""
 
     @abstractmethod
     def table(self, fractions: Table) -> Any:
-        """A matrix of constants."""
+        """Convert a matrix of fractions to an array in this arithmetic."""
 
     @abstractmethod
     def exponent(self, number: Any) -> Any:
-        """An int if it is whole, `math.inf` if it is infinite, and otherwise a number."""
+        """Convert a number to an int if it is whole, and to `math.inf` if it is infinite."""
 
     @abstractmethod
     def piece_of(self, knots: Any, x: Any) -> Any:
-        """For each x, the index of the last knot that is not above it, or -1."""
+        """Return the index of the last knot at or below each x, or -1 where there is none."""
 
     @abstractmethod
     def on_the_circle(self, x: Any) -> Any:
-        """Each x, moved into [-1/2, 1/2) by a whole number."""
+        """Move each x into [-1/2, 1/2) by adding a whole number."""
 
     @abstractmethod
     def is_negligible(self, differences: Any, terms: Any) -> Mask:
-        """Which of these differences are zero, but for the rounding of such terms."""
+        """Return which differences are zero, to within the rounding of numbers like `terms`."""
 
     @abstractmethod
     def convolve(self, first: Any, second: Any) -> Any:
-        """The convolution of two sequences."""
+        """Return the convolution of two sequences."""
 
     @abstractmethod
-    def guarded(self, formula: Callable[..., Any], *arrays: Any) -> Any:
-        """The rows of a formula that may cancel. It adds a last column, which should be zero."""
+    def convolve_guarded(self, formula: Callable[..., Any], first: Any, second: Any) -> Any:
+        """Apply a formula for the convolution of two `Piecewise`, guarding against cancellation.
+
+        The formula takes the knots and the coefficients of `first`, and then those of `second`. It
+        returns coefficients with an extra last column, which is zero unless digits were lost.
+        """
 
     @abstractmethod
     def centred(self, coefficients: Any) -> tuple[Any, Any]:
-        """Polynomials whose signs can be decided, and how far they are from the given ones."""
+        """Return the midpoints of the coefficients, and how far that can move a polynomial."""
 
     @abstractmethod
-    def roots(self, coefficients: Any) -> tuple[Any, Any, Any]:
-        """Where polynomials change sign in (0, 1): which one, the t, and a bound on t's error."""
+    def roots(self, coefficients: Any) -> Roots:
+        """Find where the polynomials may change sign in (0, 1)."""
 
     @abstractmethod
     def largest(self, values: Any) -> Any:
-        """The largest absolute value."""
+        """Return the largest absolute value."""
 
     @abstractmethod
     def norm(self, function: Any, p: Any) -> Any:
-        """The Lp norm of a `Piecewise`, for a finite p, as `written` gives it."""
+        """Return the Lp norm of a `Piecewise` for a finite p, in the caller's kind of number."""
 
     @abstractmethod
     def absolute_moment(self, function: Any, order: Any) -> Any:
-        """∫|x|^order f, for a `Piecewise` that has no piece across 0, as `written` gives it."""
+        """Return ∫ |x|^order f(x) dx in the caller's kind of number. No piece may straddle 0."""
 
-    def bounded(self, x: Any, knots: Any) -> Any:
-        """With each infinite x replaced by a finite one beyond the knots."""
+    def made_finite(self, x: Any, knots: Any) -> Any:
+        """Replace each infinite x by a finite one beyond the knots."""
         return x
 
     def place_near(self, number: Any) -> tuple[Any, Any]:
-        """One number that can be compared, and how far it may be from the one that was read."""
-        centre, radius = self.centred(number.reshape(1, 1))
+        """Return the midpoint and the radius of one number. The midpoint can serve as a knot."""
+        constant_polynomial = number.reshape(1, 1)
+        centre, radius = self.centred(constant_polynomial)
         return centre[0, 0], radius
 
     def may_change_sign(self, coefficients: Any) -> Any:
-        """The indices of the polynomials whose Bernstein coefficients do."""
-        bounds = self.table(to_bernstein(len(coefficients))) @ plain(coefficients)
-        return np.flatnonzero((bounds > 0).any(axis=0) & (bounds < 0).any(axis=0))
+        """Return the indices of the polynomials that may take both signs on [0, 1]."""
+        # A polynomial lies between the least and the greatest of its Bernstein coefficients.
+        degree = len(coefficients) - 1
+        bernstein = self.table(to_bernstein(degree)) @ plain(coefficients)
+        has_positive = (bernstein > 0).any(axis=0)
+        has_negative = (bernstein < 0).any(axis=0)
+        return np.flatnonzero(has_positive & has_negative)

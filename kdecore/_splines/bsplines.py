@@ -1,4 +1,4 @@
-"""Sums of B-splines at any knots, each of which is zero outside the first knot and the last."""
+"""Sums of B-splines at any knots. Each B-spline is zero outside the first knot and the last."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,15 +7,15 @@ import numpy as np
 
 from kdecore._splines.arithmetic import Arithmetic
 from kdecore._splines.piecewise import Piecewise
-from kdecore._splines.polynomials import raised
+from kdecore._splines.polynomials import padded
 
 
 @dataclass(frozen=True, eq=False)
 class BSplines:
-    """The knots are these `shares` of the way from low to high.
+    """A sum of B-splines whose knots are low + shares × (high - low).
 
-    There are `degree` fewer coefficients than pieces. Whatever they are, the sum has `degree`
-    bounded derivatives, and it is not negative if they are not.
+    There are `degree` fewer coefficients than pieces. The sum always has `degree` bounded
+    derivatives, and it is non-negative if the coefficients are.
     """
 
     low: float
@@ -25,43 +25,56 @@ class BSplines:
     degree: int
 
     def pieces(self, arithmetic: Arithmetic) -> Piecewise:
-        """By de Boor's recurrence, on polynomials."""
+        """Return the polynomial on each piece, by running de Boor's recurrence on polynomials."""
         low, high = arithmetic.ends(self.low, self.high)
         knots = arithmetic.exactly(self.shares) * (high - low) + low
         count = len(knots) - 1
-        padded = self._padded(arithmetic.exactly(self.coefficients))
-        terms = [padded[None, j : j + count] for j in range(self.degree + 1)]
+        coefficients = self._with_zeros_at_ends(arithmetic.exactly(self.coefficients))
+        # terms[j] starts as a constant polynomial on each piece: its j-th active coefficient.
+        terms = [coefficients[None, j : j + count] for j in range(self.degree + 1)]
         starts = knots[:-1]
         widths = knots[1:] - starts
         for level in range(self.degree):
-            for j, before, after in self._spans(knots, np.arange(count), level):
-                slope = (terms[j + 1] - terms[j]) / (after - before)
-                constant = raised(terms[j] + slope * (starts - before), level + 2)
-                terms[j] = constant + raised(slope * widths, level + 2, 1)
+            rows = level + 2  # Each level raises the degree by one.
+            spans = self._spans(knots, np.arange(count), level)
+            for j, (left, right) in enumerate(spans):
+                # Interpolate linearly from terms[j] to terms[j + 1], at x = start + width × t.
+                slope = (terms[j + 1] - terms[j]) / (right - left)
+                at_start = padded(terms[j] + slope * (starts - left), rows)
+                terms[j] = at_start + padded(slope * widths, rows, shift=1)
         return Piecewise(knots, terms[0], arithmetic)
 
     def halved(self) -> "BSplines":
-        """The same function with a knot in the middle of each piece, by the Oslo algorithm."""
+        """Return the same function with a knot in the middle of each piece (the Oslo algorithm)."""
         count = len(self.shares) - 1
-        shares = np.interp(np.arange(2 * count + 1) / 2, np.arange(count + 1), self.shares)
-        first = np.arange(2 * count - self.degree)
-        padded = self._padded(self.coefficients)
-        terms = [padded[first // 2 + j] for j in range(self.degree + 1)]
+        half_indices = np.arange(2 * count + 1) / 2
+        new_shares = np.interp(half_indices, np.arange(count + 1), self.shares)
+        new_splines = np.arange(2 * count - self.degree)
+        old_pieces = new_splines // 2  # The piece in which each new B-spline starts.
+        coefficients = self._with_zeros_at_ends(self.coefficients)
+        terms = [coefficients[old_pieces + j] for j in range(self.degree + 1)]
         for level in range(self.degree):
-            x = shares[first + self.degree - level]
-            for j, before, after in self._spans(self.shares, first // 2, level):
-                terms[j] = terms[j] + (terms[j + 1] - terms[j]) * (x - before) / (after - before)
-        return replace(self, shares=shares, coefficients=terms[0])
+            x = new_shares[new_splines + self.degree - level]
+            spans = self._spans(self.shares, old_pieces, level)
+            for j, (left, right) in enumerate(spans):
+                rise = terms[j + 1] - terms[j]
+                terms[j] = terms[j] + rise * (x - left) / (right - left)
+        return replace(self, shares=new_shares, coefficients=terms[0])
 
-    def _padded(self, coefficients: Any) -> Any:
+    def _with_zeros_at_ends(self, coefficients: Any) -> Any:
+        """Add zero coefficients for the B-splines that would reach beyond the knots."""
+        if self.degree == 0:
+            return coefficients
         zeros = np.zeros(self.degree, dtype=int)
-        return np.concatenate([zeros, coefficients, zeros]) if self.degree else coefficients
+        return np.concatenate([zeros, coefficients, zeros])
 
-    def _spans(self, knots: Any, pieces: Any, level: int) -> list[tuple[int, Any, Any]]:
-        """The knots between which each pair of neighbouring terms is blended."""
-        last = len(knots) - 1
-        count = self.degree - level
-        return [
-            (j, knots[(pieces + j + 1 - count).clip(0)], knots[(pieces + j + 1).clip(max=last)])
-            for j in range(count)
-        ]
+    def _spans(self, knots: Any, pieces: Any, level: int) -> list[tuple[Any, Any]]:
+        """Return, for each j, the knots between which this level blends the terms j and j + 1."""
+        last_knot = len(knots) - 1
+        blends = self.degree - level
+        spans = []
+        for j in range(blends):
+            right = pieces + j + 1
+            left = right - blends
+            spans.append((knots[left.clip(min=0)], knots[right.clip(max=last_knot)]))
+        return spans

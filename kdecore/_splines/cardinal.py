@@ -10,33 +10,42 @@ import numpy as np
 from kdecore._utils.validation import Array, Mask
 
 HIGHEST_DEGREE = 5
+"""SciPy's `map_coordinates` evaluates splines up to this degree."""
+_BEST_ACCURACY = 1e-12
+"""The least relative error that is asked of the non-uniform FFT."""
 
 
 def centres(count: int) -> Array:
-    """Where the B-splines of one axis peak."""
+    """Return the centres of the B-splines on an axis that has `count` of them."""
     return np.arange(count) / count - 0.5
 
 
 def on_the_seam(count: int, degree: int) -> Mask:
-    """Which B-splines of one axis are not zero at ±1/2."""
+    """Return which B-splines of one axis are not zero at ±1/2, the seam of the torus."""
     index = np.arange(count)
-    return np.minimum(index, count - index) < (degree + 1) / 2
+    steps_from_seam = np.minimum(index, count - index)
+    half_support = (degree + 1) / 2
+    return steps_from_seam < half_support
 
 
 @cache
 def at_integers(degree: int) -> Array:
-    """The values of the centred B-spline at the whole numbers where it is not zero."""
+    """Return the values of the centred B-spline at the whole numbers where it is not zero."""
     from scipy.interpolate import BSpline
 
     knots = np.arange(degree + 2) - (degree + 1) / 2
-    return BSpline.basis_element(knots)(np.arange(-(degree // 2), degree // 2 + 1))
+    bspline = BSpline.basis_element(knots)
+    reach = degree // 2
+    return bspline(np.arange(-reach, reach + 1))
 
 
 @dataclass(frozen=True, eq=False)
 class Cardinal:
-    """Σ c_j B(N (x + 1/2) - j), with B the centred B-spline and N an axis's count of terms.
+    """A periodic spline with equally spaced knots.
 
-    The B-splines sum to 1, so the function lies between its least and its greatest coefficient.
+    On one axis with N coefficients c_j it is Σ c_j B(N (x + 1/2) - j), where B is the centred
+    B-spline. The B-splines sum to 1, so the function lies between its least and its greatest
+    coefficient.
     """
 
     coefficients: Array
@@ -48,81 +57,100 @@ class Cardinal:
 
     @property
     def counts(self) -> Array:
+        """The number of coefficients along each axis."""
         return np.array(self.coefficients.shape)
 
     def __call__(self, x: Array) -> Array:
+        """Evaluate the spline at points of shape (n, dim)."""
         from scipy.ndimage import map_coordinates
 
-        places = (x.T + 0.5) * self.counts[:, None]
-        options = {"order": self.degree, "mode": "grid-wrap", "prefilter": False}
-        return map_coordinates(self.coefficients, places, **options)
+        indices = (x.T + 0.5) * self.counts[:, None]
+        return map_coordinates(
+            self.coefficients, indices, order=self.degree, mode="grid-wrap", prefilter=False
+        )
 
     def differences(self, orders: Any) -> Array:
-        """The coefficients of a partial derivative, whose degree on each axis is that much less."""
+        """Return the coefficients of the partial derivative that has these orders on the axes."""
         result = self.coefficients
         for axis, order in enumerate(orders):
+            count = result.shape[axis]
             for _ in range(order):
-                result = (np.roll(result, -1, axis) - result) * result.shape[axis]
+                result = (np.roll(result, -1, axis) - result) * count
         return result
 
     def derivative(self, order: int, x: Array) -> Array:
-        """Its values at points on the line, for an order of at most the degree."""
-        lower = Cardinal(self.differences([order]), self.degree - order)
-        # Each difference lies half a step past the coefficient that it starts from.
-        return lower(x - order / (2 * self.counts))
+        """Evaluate a derivative of a one-dimensional spline. The order is at most the degree."""
+        derivative = Cardinal(self.differences([order]), self.degree - order)
+        # Each difference is centred half a step past the coefficient that it starts from.
+        shift = order / (2 * self.counts)
+        return derivative(x - shift)
 
     def refined(self) -> "Cardinal":
-        """The same function on knots half as far apart, moved by half a step at an even degree."""
+        """Return the same spline on twice as many knots. An even degree shifts it half a step."""
         from scipy.ndimage import convolve1d
 
-        mask = [math.comb(self.degree + 1, k) / 2**self.degree for k in range(self.degree + 2)]
+        # By the two-scale relation, a B-spline is a binomial sum of B-splines of half its width.
+        binomials = [math.comb(self.degree + 1, k) for k in range(self.degree + 2)]
+        weights = np.array(binomials) / 2**self.degree
         finer: Array = np.zeros(tuple(2 * self.counts))
-        finer[(slice(None, None, 2),) * self.dim] = self.coefficients
+        every_other = (slice(None, None, 2),) * self.dim
+        finer[every_other] = self.coefficients
         for axis in range(self.dim):
-            finer = convolve1d(finer, mask, axis, mode="wrap")
+            finer = convolve1d(finer, weights, axis, mode="wrap")
         return Cardinal(finer, self.degree)
 
     @property
     def vanishes_on_the_seam(self) -> bool:
-        """Whether it stays as smooth when it is taken to be zero outside the cube."""
-        return not any(
-            self.coefficients.compress(on_the_seam(count, self.degree), axis).any()
-            for axis, count in enumerate(self.coefficients.shape)
-        )
+        """Whether the spline stays as smooth when it is extended by zero outside the cube."""
+        for axis, count in enumerate(self.coefficients.shape):
+            at_seam = self.coefficients.compress(on_the_seam(count, self.degree), axis)
+            if at_seam.any():
+                return False
+        return True
 
     @cached_property
     def energy(self) -> float:
-        """The integral of its square. Two B-splines' inner product is a value of a higher one."""
+        """The integral of the spline's square."""
         from scipy.ndimage import convolve1d
 
+        # The inner products of B-splines of degree p are values of the one of degree 2p + 1.
+        inner_products = at_integers(2 * self.degree + 1)
         smoothed = self.coefficients
         for axis in range(self.dim):
-            smoothed = convolve1d(smoothed, at_integers(2 * self.degree + 1), axis, mode="wrap")
+            smoothed = convolve1d(smoothed, inner_products, axis, mode="wrap")
         return float(np.mean(smoothed * self.coefficients))
 
     @cached_property
     def spectrum(self) -> Any:
-        """The mean of c_j exp(2πi k·j / N), for each k from 0 to N - 1."""
+        """The mean over j of c_j exp(2πi k·j / N), for each k from 0 to N - 1."""
         return np.fft.ifftn(self.coefficients)
 
     def fourier_coefficients(self, harmonics: Any) -> Any:
-        """∫ f(x) exp(2πi k·x) dx, for each row k of whole numbers."""
-        sums = self.spectrum[tuple((harmonics % self.counts).T)]
-        signs = 1 - 2 * (harmonics.sum(axis=1) % 2)
-        return signs * sums * self._damping(harmonics)
+        """Return ∫ f(x) exp(2πi k·x) dx for each row k of `harmonics`, which are whole numbers."""
+        aliases = harmonics % self.counts
+        means = self.spectrum[tuple(aliases.T)]
+        # The grid starts at -1/2, which multiplies each coefficient by (-1)^(k₁ + ... + k_d).
+        is_odd = harmonics.sum(axis=1) % 2 == 1
+        signs = np.where(is_odd, -1, 1)
+        return signs * means * self._bspline_transform(harmonics)
 
     def transform(self, omega: Array) -> Any:
-        """∫ f(x) exp(iω·x) dx for each row ω, if it vanishes on the seam."""
+        """Return ∫ f(x) exp(iω·x) dx for each row ω. The spline must vanish on the seam."""
         import finufft
 
         angles = omega / self.counts
-        accuracy = max(1e-15 * self.counts.max(), 1e-12)  # The angles' own rounding allows no more.
+        rounding_of_angles = 1e-15 * self.counts.max()
+        accuracy = max(rounding_of_angles, _BEST_ACCURACY)
         plan = finufft.Plan(2, self.coefficients.shape, eps=accuracy, isign=1, nthreads=1)
-        plan.setpts(*np.ascontiguousarray((angles % (2 * np.pi)).T))
-        sums = plan.execute(self.coefficients.astype(complex)) / self.coefficients.size
-        # The library numbers the terms from -(N // 2), which is half a step off for an odd N.
-        phases = np.exp(-0.5j * angles @ (self.counts % 2))
-        return phases * sums * self._damping(omega / (2 * np.pi))
+        wrapped_angles = angles % (2 * np.pi)
+        plan.setpts(*np.ascontiguousarray(wrapped_angles.T))
+        means = plan.execute(self.coefficients.astype(complex)) / self.coefficients.size
+        # FINUFFT numbers the terms from -(N // 2), which is half a step off for an odd N.
+        odd_axes = self.counts % 2
+        phases = np.exp(-0.5j * angles @ odd_axes)
+        return phases * means * self._bspline_transform(omega / (2 * np.pi))
 
-    def _damping(self, cycles: Array) -> Array:
-        return np.sinc(cycles / self.counts).prod(axis=1) ** (self.degree + 1)
+    def _bspline_transform(self, frequencies: Array) -> Array:
+        """Return the Fourier transform of one B-spline of mass 1, at each row of frequencies."""
+        box_transform = np.sinc(frequencies / self.counts).prod(axis=1)
+        return box_transform ** (self.degree + 1)

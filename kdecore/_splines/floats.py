@@ -1,4 +1,4 @@
-"""Piecewise polynomials in floating point, with or without a tape."""
+"""The arithmetic of floats, which may be taped for automatic differentiation."""
 
 import math
 from collections.abc import Callable
@@ -9,29 +9,43 @@ from typing import Any
 
 import numpy as np
 
-from kdecore._splines.arithmetic import Arithmetic
+from kdecore._splines.arithmetic import Arithmetic, Roots
 from kdecore._splines.polynomials import Table
-from kdecore._splines.tape import Taped, plain, taped
+from kdecore._splines.quadrature import gauss, tanh_sinh
+from kdecore._splines.tape import is_taped, plain, taped
 from kdecore._utils.validation import Array, Mask, as_floats
 
 _ROUNDING = 1e-14
+"""A difference this small, relative to its terms, is put down to rounding."""
+_NEARLY_REAL = 1e-7
+"""Rounding can give a double root an imaginary part as large as this."""
 _LONGEST_DIRECT = 200
-_HIGHEST_GAUSSIAN = 16
+"""Two sequences that are both longer than this are convolved by FFT."""
+_LARGE_POWER = 16
+"""For a larger p, |f|^p has narrow peaks, and a norm needs a finer rule."""
+_CANCELLATION = 1e-12
+"""A convolution with a larger relative error is computed again in fractions."""
+_CANCELLATION_IN_A_SEARCH = 1e-6
+"""A search skips a point at which a convolution has a larger relative error."""
 _MOST_KNOTS_SEARCHED = 20
-"""Off a lattice, a convolution has a piece for each pair of knots, so one must have few."""
+"""A convolution at uneven knots has a piece for each pair, so one function must have few knots."""
+_LOG_OF_LEAST_POWER = -80
+"""A softened maximum keeps its terms above exp(-80), because subnormal numbers are slow."""
 
 
 class Floats(Arithmetic):
+    """Floating point, with results that are right to within rounding."""
+
     rank = 0
-    _step = 1 / 8
-    """That of the tanh-sinh rule, which is then good to about 1e-14."""
+    _tanh_sinh_step = 1 / 8  # This makes the rule good to about 1e-14.
 
     def read(self, numbers: Any) -> Any:
-        if isinstance(numbers, Taped):
+        if is_taped(numbers):
             return numbers
         return as_floats(numbers, "a function's argument")
 
-    places = read
+    def places(self, numbers: Any) -> Any:
+        return self.read(numbers)
 
     def exactly(self, floats: Any) -> Any:
         return floats
@@ -43,7 +57,9 @@ class Floats(Arithmetic):
         return low, high
 
     def written(self, numbers: Any, slack: Any = 0) -> Any:
-        return numbers[()] if isinstance(numbers, np.ndarray) else numbers
+        if isinstance(numbers, np.ndarray):
+            return numbers[()]  # An array with no axes becomes a scalar.
+        return numbers
 
     def table(self, fractions: Table) -> Array:
         return _as_floats(fractions)
@@ -51,9 +67,10 @@ class Floats(Arithmetic):
     def exponent(self, number: Any) -> Any:
         if plain(number) == math.inf:
             return math.inf
-        return int(number) if not isinstance(number, Taped) and number % 1 == 0 else number
+        is_whole = not is_taped(number) and number % 1 == 0
+        return int(number) if is_whole else number
 
-    def bounded(self, x: Any, knots: Any) -> Any:
+    def made_finite(self, x: Any, knots: Any) -> Any:
         if not np.isinf(plain(x)).any():
             return x
         reach = 2 * np.abs(plain(knots)).max()
@@ -63,110 +80,135 @@ class Floats(Arithmetic):
         return np.searchsorted(plain(knots), plain(x), side="right") - 1
 
     def on_the_circle(self, x: Any) -> Any:
-        nearest = x - np.round(plain(x))
-        return nearest - (plain(nearest) == 0.5)
+        wrapped = x - np.round(plain(x))
+        is_at_right_end = plain(wrapped) == 0.5
+        return wrapped - np.where(is_at_right_end, 1, 0)
 
     def is_negligible(self, differences: Any, terms: Any) -> Mask:
-        return np.abs(plain(differences)) <= _ROUNDING * np.abs(plain(terms)).max()
+        largest_term = np.abs(plain(terms)).max()
+        return np.abs(plain(differences)) <= _ROUNDING * largest_term
 
     def convolve(self, first: Any, second: Any) -> Any:
-        a, b = plain(first), plain(second)
+        first_values = plain(first)
+        second_values = plain(second)
         return taped(
-            _convolved(a, b, "full"),
-            (first, lambda gradient: _convolved(gradient, b[::-1], "valid")),
-            (second, lambda gradient: _convolved(gradient, a[::-1], "valid")),
+            _convolved(first_values, second_values, "full"),
+            (first, lambda gradient: _convolved(gradient, second_values[::-1], "valid")),
+            (second, lambda gradient: _convolved(gradient, first_values[::-1], "valid")),
         )
 
-    def guarded(self, formula: Callable[..., Any], *arrays: Any) -> Any:
-        rows = formula(*arrays)
-        if not _cancels(rows, 1e-12) or not np.isfinite(rows).all():
-            return rows
-        return formula(*map(np.frompyfunc(Fraction, 1, 1), arrays)).astype(float)
+    def convolve_guarded(self, formula: Callable[..., Any], first: Any, second: Any) -> Any:
+        arrays = first.knots, first.coefficients, second.knots, second.coefficients
+        coefficients = formula(*arrays)
+        if _has_lost_digits(coefficients, _CANCELLATION) and np.isfinite(coefficients).all():
+            as_fractions = np.frompyfunc(Fraction, 1, 1)
+            exact_arrays = [as_fractions(array) for array in arrays]
+            return formula(*exact_arrays).astype(float)
+        return coefficients
 
     def centred(self, coefficients: Any) -> tuple[Any, Any]:
         return coefficients, 0
 
-    def roots(self, coefficients: Any) -> tuple[Any, Any, Any]:
-        """A tape may leave them out: to first order, moving a root changes no integral or peak."""
-        which = self.may_change_sign(coefficients)
-        if not len(which):
-            return which, np.empty(0), 0
-        roots = _roots(plain(coefficients)[:, which])
-        row, column = np.nonzero((roots.real > 0) & (roots.real < 1) & (abs(roots.imag) < 1e-7))
-        return which[row], roots.real[row, column], 0
+    def roots(self, coefficients: Any) -> Roots:
+        # The roots need no gradient: to first order, moving one changes no integral or maximum.
+        pieces = self.may_change_sign(coefficients)
+        if len(pieces) == 0:
+            return Roots(pieces, np.empty(0), error=0)
+        roots = _complex_roots(plain(coefficients)[:, pieces])
+        is_real = abs(roots.imag) < _NEARLY_REAL
+        is_inside = (roots.real > 0) & (roots.real < 1)
+        rows, columns = np.nonzero(is_real & is_inside)
+        return Roots(pieces[rows], roots.real[rows, columns], error=0)
 
     def largest(self, values: Any) -> Any:
         return abs(values).max()
 
     def norm(self, function: Any, p: Any) -> Any:
-        if not function.degree:
-            rule = _gauss(1)
-        elif isinstance(p, int) and p <= _HIGHEST_GAUSSIAN:
-            function = function.split_at_roots() if p % 2 else function
-            rule = _gauss(p * function.degree // 2 + 1)
+        if function.degree == 0:
+            rule = gauss(1)
+        elif isinstance(p, int) and p <= _LARGE_POWER:
+            if p % 2 == 1:
+                function = function.split_at_roots()
+            # |f|^p is now a polynomial on each piece, for which this many nodes are exact.
+            rule = gauss(p * function.degree // 2 + 1)
         else:
-            # Every peak, and every zero or near miss, is then at an end, where the nodes crowd.
-            function = function.split_at_roots().split_at_turns()
-            rule = _tanh_sinh(self._step if p <= _HIGHEST_GAUSSIAN else self._step / 4)
-        sizes = abs(_at_nodes(function, rule[0]))
-        unit = plain(sizes).max()
-        if not unit:
-            return unit
-        return unit * (rule[1] @ (sizes / unit) ** p @ function.widths) ** (1 / p)
+            # Splitting puts each peak and zero at the end of a piece, where the nodes crowd.
+            function = function.split_at_roots().split_at_turning_points()
+            step = self._tanh_sinh_step if p <= _LARGE_POWER else self._tanh_sinh_step / 4
+            rule = tanh_sinh(step)
+
+        sizes = abs(_at_nodes(function, rule.nodes))
+        largest = plain(sizes).max()
+        if largest == 0:
+            return largest
+        powers = (sizes / largest) ** p  # Scaling keeps them from overflowing.
+        integral = rule.weights @ powers @ function.widths
+        return largest * integral ** (1 / p)
 
     def absolute_moment(self, function: Any, order: Any) -> Any:
-        nodes, weights = _tanh_sinh(self._step)
+        nodes, weights = tanh_sinh(self._tanh_sinh_step)
         x = function.knots[:-1] + nodes[:, None] * function.widths
-        sizes = np.maximum(abs(x), np.finfo(float).tiny)  # A power's slope is infinite at 0.
-        return weights @ (sizes**order * _at_nodes(function, nodes)) @ function.widths
+        sizes = np.maximum(abs(x), np.finfo(float).tiny)  # A power's slope may be infinite at 0.
+        integrand = sizes**order * _at_nodes(function, nodes)
+        return weights @ integrand @ function.widths
 
 
 class Searching(Floats):
-    """Quicker and rougher. A maximum is softened to a p-norm, with `sharpness` as p."""
+    """The quicker, rougher floating point of a search.
+
+    A maximum is softened to a p-norm with p = `sharpness`, so that it has a useful gradient. The
+    softened value is below the true maximum, or above it if `from_above` is set.
+    """
 
     rank = 1
-    _step = 1 / 3
+    _tanh_sinh_step = 1 / 3
 
     def __init__(self, sharpness: float = math.inf, *, from_above: bool = False) -> None:
         self.sharpness = sharpness
         self.from_above = from_above
-        """Whether a maximum is overstated, so that a bound on it still holds in truth."""
-        self.has_corners = False
-        """Whether it has been asked for a maximum."""
+        self.has_taken_a_maximum = False
 
-    def guarded(self, formula: Callable[..., Any], *arrays: Any) -> Any:
-        if min(len(arrays[0]), len(arrays[2])) > _MOST_KNOTS_SEARCHED:
+    def convolve_guarded(self, formula: Callable[..., Any], first: Any, second: Any) -> Any:
+        if min(len(first.knots), len(second.knots)) > _MOST_KNOTS_SEARCHED:
             raise FloatingPointError("a convolution has too many knots to search")
-        if _cancels(rows := formula(*arrays), 1e-6):
+        coefficients = formula(first.knots, first.coefficients, second.knots, second.coefficients)
+        if _has_lost_digits(coefficients, _CANCELLATION_IN_A_SEARCH):
             raise FloatingPointError("a convolution lost its digits")
-        return rows
+        return coefficients
 
     def largest(self, values: Any) -> Any:
-        self.has_corners = True
-        mean = softened_maximum(values, self.sharpness)
-        return mean * len(values) ** (1 / self.sharpness) if self.from_above else mean
+        self.has_taken_a_maximum = True
+        power_mean = softened_maximum(values, self.sharpness)
+        if self.from_above:
+            return power_mean * len(values) ** (1 / self.sharpness)
+        return power_mean
 
 
 FLOATS = Floats()
 
 
 def softened_maximum(values: Any, sharpness: float) -> Any:
-    """The power mean of the absolute values, which rises to the largest of them."""
+    """Return mean(|values|^p)^(1/p) for p = `sharpness`. It rises to the maximum as p grows."""
     sizes = np.abs(plain(values))
-    unit = sizes.max()
-    if sharpness == math.inf or not 0 < unit < math.inf:
+    largest = sizes.max()
+    if sharpness == math.inf or not 0 < largest < math.inf:
         return abs(values).max()
-    # The floor keeps the powers from being subnormal, which is slow.
-    shares = np.maximum(sizes / unit, math.exp(-80 / sharpness))
-    powers = shares**sharpness
-    result = unit * powers.mean() ** (1 / sharpness)
-    slopes = np.sign(plain(values)) * powers / shares * (result / unit / powers.sum())
-    return taped(result, (values, lambda gradient: gradient * slopes))
+    floor = math.exp(_LOG_OF_LEAST_POWER / sharpness)
+    scaled = np.maximum(sizes / largest, floor)
+    powers = scaled**sharpness
+    result = largest * powers.mean() ** (1 / sharpness)
+
+    signs = np.sign(plain(values))
+    common_factor = result / largest / powers.sum()
+    derivatives = signs * powers / scaled * common_factor
+    return taped(result, (values, lambda gradient: gradient * derivatives))
 
 
-def _cancels(rows: Any, tolerance: float) -> bool:
-    sizes = np.abs(plain(rows))
-    return bool(sizes[:, -1].max() > tolerance * sizes.max())
+def _has_lost_digits(coefficients: Any, tolerance: float) -> bool:
+    """Return whether the last column, which should be zero, is large beside the others."""
+    sizes = np.abs(plain(coefficients))
+    residual = sizes[:, -1].max()
+    return bool(residual > tolerance * sizes.max())
 
 
 @cache
@@ -175,45 +217,42 @@ def _as_floats(fractions: Table) -> Array:
 
 
 def _convolved(first: Array, second: Array, mode: Any) -> Array:
+    """Return `np.convolve` in the mode "full" or "valid", by FFT if the sequences are long."""
     from scipy.fft import irfft, next_fast_len, rfft
 
     if min(len(first), len(second)) <= _LONGEST_DIRECT:
         return np.convolve(first, second, mode)
-    stop = len(first) + (len(second) - 1) * (mode == "full")
-    start = (len(second) - 1) * (mode == "valid")
+    if mode == "full":
+        start = 0
+        stop = len(first) + len(second) - 1
+    else:
+        start = len(second) - 1
+        stop = len(first)
     length = next_fast_len(stop, real=True)
-    return irfft(rfft(first, length) * rfft(second, length), length)[start:stop]
+    spectrum = rfft(first, length) * rfft(second, length)
+    return irfft(spectrum, length)[start:stop]
 
 
-def _roots(coefficients: Array) -> Any:
-    """A row for each polynomial, from the eigenvalues of its companion matrix."""
+def _complex_roots(coefficients: Array) -> Any:
+    """Return a row of roots for each polynomial: the eigenvalues of its companion matrix."""
     degree = len(coefficients) - 1
     if degree == 1:
-        return (-coefficients[0] / coefficients[1])[:, None]
+        constants, slopes = coefficients
+        return (-constants / slopes)[:, None]
     if not np.isfinite(coefficients).all():
         raise FloatingPointError("a function overflowed")
-    # A leading coefficient that is lost in rounding only sends a root far away.
+    # A leading coefficient that is lost in rounding is raised, which only moves a far root.
     least = _ROUNDING * np.abs(coefficients).max(axis=0)
-    leading = np.where(np.abs(coefficients[-1]) > least, coefficients[-1], least)
-    companions = np.tile(np.eye(degree, k=-1), (len(leading), 1, 1))
-    companions[:, 0] = (-coefficients[-2::-1] / leading).T
+    leading = coefficients[-1]
+    leading = np.where(np.abs(leading) > least, leading, least)
+    others_descending = coefficients[:-1][::-1]
+    subdiagonal = np.eye(degree, k=-1)
+    companions = np.tile(subdiagonal, (len(leading), 1, 1))
+    companions[:, 0] = (-others_descending / leading).T
     return np.linalg.eigvals(companions)
 
 
 def _at_nodes(function: Any, nodes: Array) -> Any:
-    return nodes[:, None] ** np.arange(function.degree + 1) @ function.coefficients
-
-
-@cache
-def _gauss(count: int) -> tuple[Array, Array]:
-    nodes, weights = np.polynomial.legendre.leggauss(count)
-    return (nodes + 1) / 2, weights / 2
-
-
-@cache
-def _tanh_sinh(step: float) -> tuple[Array, Array]:
-    """Takahasi and Mori's rule on [0, 1], which copes with a fractional power at an end."""
-    u = np.arange(-3, 3 + step / 2, step)
-    angles = np.pi / 2 * np.sinh(u)
-    weights = np.cosh(u) / np.cosh(angles) ** 2
-    return 1 / (1 + np.exp(-2 * angles)), weights / weights.sum()
+    """Evaluate every piece at these values of t. The result has shape (nodes, pieces)."""
+    vandermonde = nodes[:, None] ** np.arange(function.degree + 1)
+    return vandermonde @ function.coefficients

@@ -2,47 +2,25 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
-from functools import wraps
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any
 
-import numpy as np
-
+from kdecore._splines import calculus
+from kdecore._splines.arguments import as_number, as_piecewise, as_whole
 from kdecore._splines.arithmetic import Arithmetic
-from kdecore._splines.convolution import convolution
+from kdecore._splines.convolution import convolution, periodic_convolution
 from kdecore._splines.floats import FLOATS
+from kdecore._splines.history import Step, recorded, step_of_sum
 from kdecore._splines.piecewise import Piecewise
-from kdecore._splines.polynomials import composed
 from kdecore._splines.tape import plain
-
-Method = TypeVar("Method", bound=Callable[..., "Function"])
-
-
-class Step(NamedTuple):
-    """The call that made a function, so that it can be made again without rounding."""
-
-    method: str
-    arguments: tuple[Any, ...]
-    options: dict[str, Any]
-
-
-def _recorded(method: Method) -> Method:
-    @wraps(method)
-    def recording(*arguments: Any, **options: Any) -> "Function":
-        result = method(*arguments, **options)
-        result._origin = Step(method.__name__, arguments, options)
-        return result
-
-    return cast(Method, recording)
 
 
 class Function:
     """A piecewise polynomial on the line, which is zero outside its knots.
 
-    A space of functions gives a claim one of these. Make one yourself for a fixed kernel. Functions
-    take `+`, `-`, `*` and `abs`, a whole power, and a product with a number or a division by one.
-    Nothing is sampled on a grid: each result is right to within rounding, and is enclosed when a
-    claim runs on balls.
+    A claim over a space of functions receives a `Function`. Make one yourself for a fixed kernel.
+    Functions support `+`, `-`, `*`, `abs` and whole powers, and can be multiplied or divided by a
+    number. Nothing is sampled on a grid: each result is right to within rounding, and has a proved
+    error bound when a claim runs in ball (interval) arithmetic.
 
     Parameters
     ----------
@@ -65,38 +43,30 @@ class Function:
     0.5625 1.0 0.2
     """
 
-    __array_ufunc__ = None  # So that a NumPy scalar leaves a product to this class.
+    __array_ufunc__ = None  # This makes NumPy leave `scalar * function` to `__rmul__`.
 
     _pieces: Piecewise
     _smoothness: int
+    """How many bounded weak derivatives the function has."""
     _periodic: bool
     _origin: Any
-    """A `Step`, or else what has the method `pieces(arithmetic)`."""
+    """The `Step` that made the function, or a spline with the method `pieces(arithmetic)`."""
 
     def __init__(self, knots: Any, pieces: Any) -> None:
         self._define(FLOATS, knots, pieces)
 
     def _define(self, arithmetic: Arithmetic, knots: Any, pieces: Any) -> "Function":
-        ends = arithmetic.places(knots).copy()
-        if ends.ndim != 1 or len(ends) < 2 or not np.all(np.diff(ends) > 0):
-            raise ValueError(f"knots must be two or more numbers in rising order, not {knots}")
-        rows = [list(row) for row in pieces if np.ndim(row) == 1 and len(row)]
-        if len(rows) != len(pieces) or len(rows) != len(ends) - 1:
-            raise ValueError(
-                f"pieces must hold {len(ends) - 1} lists of coefficients, not {pieces}"
-            )
-        length = max(map(len, rows))
-        powers = arithmetic.read([row + [0] * (length - len(row)) for row in rows]).T
-        if not all(math.isfinite(float(number)) for number in (*ends, *powers.flat)):
-            raise ValueError("a function's knots and coefficients must be finite")
-        self._pieces = Piecewise(ends, composed(powers, ends[:-1], np.diff(ends)), arithmetic)
+        """Initialise the function in any arithmetic, and return it."""
+        self._pieces = as_piecewise(arithmetic, knots, pieces)
         self._smoothness = self._pieces.smoothness()
         self._periodic = False
-        self._origin = Step("_define", (list(knots), rows), {})
+        copied_pieces = [list(piece) for piece in pieces]
+        self._origin = Step("_define", (list(knots), copied_pieces), {})
         return self
 
     @staticmethod
     def _of(pieces: Piecewise, smoothness: int, periodic: bool, origin: Any = None) -> "Function":
+        """Wrap a `Piecewise` whose smoothness is already known."""
         function = Function.__new__(Function)
         function._pieces = pieces
         function._smoothness = smoothness
@@ -104,39 +74,46 @@ class Function:
         function._origin = origin
         return function
 
-    def _remade(self, arithmetic: Arithmetic, lift: Callable[[Any], Any]) -> "Function":
-        """In another arithmetic, into which `lift` takes the arguments of the call that made it."""
-        origin = self._origin
-        if self._pieces.arithmetic is arithmetic:
+    def _remade(self, arithmetic: Arithmetic, convert: Callable[[Any], Any]) -> "Function":
+        """Make the function again in another arithmetic, by repeating the call that made it.
+
+        `convert` takes that call's arguments to the new arithmetic.
+        """
+        if self._arithmetic is arithmetic:
             return self
+        origin = self._origin
         if not isinstance(origin, Step):
             return Function._of(origin.pieces(arithmetic), self._smoothness, self._periodic, origin)
+        arguments = convert(origin.arguments)
         if origin.method == "_define":
-            return Function.__new__(Function)._define(arithmetic, *lift(origin.arguments))
-        return getattr(Function, origin.method)(*lift(origin.arguments), **lift(origin.options))
+            return Function.__new__(Function)._define(arithmetic, *arguments)
+        method = getattr(Function, origin.method)
+        return method(*arguments, **convert(origin.options))
 
     @property
     def knots(self) -> Any:
-        """The ends of its pieces."""
-        return self._written(self._pieces.knots.copy())
+        """The ends of the pieces."""
+        return self._arithmetic.written(self._pieces.knots.copy())
 
     def __repr__(self) -> str:
-        low, high = (float(plain(self._pieces.knots)[end]) for end in (0, -1))
+        knots = plain(self._pieces.knots)
+        interval = f"[{float(knots[0]):.6g}, {float(knots[-1]):.6g}]"
         count = len(self._pieces.widths)
-        return (
-            f"Function({count} {'piece' if count == 1 else 'pieces'} of degree "
-            f"{self._pieces.degree} on [{low:.6g}, {high:.6g}]{', periodic' * self._periodic})"
-        )
+        noun = "piece" if count == 1 else "pieces"
+        periodic = ", periodic" if self._periodic else ""
+        return f"Function({count} {noun} of degree {self._pieces.degree} on {interval}{periodic})"
 
     def __call__(self, x: Any) -> Any:
-        """Evaluate it at a number, or at an array of them."""
+        """Evaluate the function at a number, or at an array of numbers."""
         points = self._arithmetic.read(x)
         flat = points.reshape(-1)
-        values = self._pieces(self._arithmetic.on_the_circle(flat) if self._periodic else flat)
-        return self._written(values.reshape(points.shape), self._pieces.slack)
+        if self._periodic:
+            flat = self._arithmetic.on_the_circle(flat)
+        values = self._pieces(flat).reshape(points.shape)
+        return self._arithmetic.written(values, self._pieces.slack)
 
     def integral(self, low: Any = None, high: Any = None) -> Any:
-        """Integrate it.
+        """Integrate the function.
 
         Parameters
         ----------
@@ -155,31 +132,20 @@ class Function:
         >>> print(ramp.integral(), ramp.integral(1, 5))
         2.0 1.5
         """
-        pieces = self._pieces
         if low is None and high is None:
-            return self._written(pieces.integral(), pieces.slack and pieces.slack * pieces.length)
-        start, first_error = self._limit(low, pieces.knots[0])
-        stop, second_error = self._limit(high, pieces.knots[-1])
-        error = first_error + second_error
-        slack = error and error * pieces.bound
-        if plain(start) == plain(stop):
-            return self._written(start - stop, slack)
-        part = self._between(*sorted([start, stop], key=plain))
-        sign = 1 if plain(start) < plain(stop) else -1
-        return self._written(
-            sign * part.integral(), slack + (part.slack and part.slack * part.length)
-        )
+            return calculus.whole_integral(self._pieces)
+        return calculus.definite_integral(self._pieces, low, high, periodic=self._periodic)
 
     def moment(self, k: Any, *, absolute: bool = False) -> Any:
-        """Integrate it against a power of x.
+        """Integrate the function against a power of x.
 
         Parameters
         ----------
         k : float
-            The power, which is not negative. Unless it is whole, or the function is zero below 0,
-            it needs `absolute`.
+            The power, which is not negative. A fractional power needs `absolute`, unless the
+            function is zero below 0.
         absolute : bool
-            Whether the power is that of ``|x|``.
+            Whether to use ``|x|`` in place of x.
 
         Returns
         -------
@@ -193,21 +159,10 @@ class Function:
         >>> print(box.moment(1), round(box.moment(1, absolute=True), 6))
         0.0 0.5
         """
-        order = self._arithmetic.exponent(k)
-        if order is math.inf or not plain(order) >= 0:
-            raise ValueError(f"the power k must be finite and not negative, not {k}")
-        pieces = self._pieces
-        if isinstance(order, int) and not (absolute and order % 2):
-            return self._like(pieces.times_power(order)).integral()
-        low, high = plain(pieces.knots)[[0, -1]]
-        if low < 0 and not absolute:
-            raise ValueError(f"x to the power {k} is not real below 0; for |x|, give absolute=True")
-        if low < 0 < high:
-            pieces = pieces.on(pieces.merged_knots(plain(pieces.knots)[:1] * 0))
-        return self._arithmetic.absolute_moment(pieces, order)
+        return calculus.moment(self._pieces, k, absolute=absolute)
 
     def norm(self, p: Any = 2) -> Any:
-        """Find its Lp norm.
+        """Find the function's Lp norm.
 
         Parameters
         ----------
@@ -229,14 +184,15 @@ class Function:
         """
         exponent = self._arithmetic.exponent(p)
         if exponent is math.inf:
-            return self._written(*self._pieces.supremum())
+            supremum, error = self._pieces.supremum()
+            return self._arithmetic.written(supremum, error)
         if not plain(exponent) >= 1:
             raise ValueError(f"p must be at least 1, or numpy.inf, not {p}")
         return self._arithmetic.norm(self._pieces, exponent)
 
-    @_recorded
+    @recorded
     def derivative(self, order: int = 1) -> "Function":
-        """Differentiate it.
+        """Differentiate the function.
 
         Parameters
         ----------
@@ -251,7 +207,7 @@ class Function:
         Raises
         ------
         ValueError
-            If that is not a function, because a lower derivative jumps.
+            If the weak derivative is not a function, because a lower derivative jumps.
 
         Examples
         --------
@@ -260,7 +216,7 @@ class Function:
         >>> tent.derivative()([-0.5, 0.5, 2])
         array([ 1., -1.,  0.])
         """
-        count = self._whole(order, "order")
+        count = as_whole(self._arithmetic, order, "order")
         if count > self._smoothness:
             raise ValueError(
                 f"the derivative of order {count} is not a function, since that of order "
@@ -272,19 +228,19 @@ class Function:
             pieces = pieces.derivative()
         return Function._of(pieces, self._smoothness - count, self._periodic)
 
-    @_recorded
+    @recorded
     def convolve(self, other: "Function") -> "Function":
-        """Convolve it with another.
+        """Convolve the function with another.
 
         Parameters
         ----------
         other : Function
-            If both are periodic, the integral is over one period.
+            The other function. If both are periodic, the integral is over one period.
 
         Returns
         -------
         Function
-            It is periodic if either is.
+            The convolution, which is periodic if either function is.
 
         Examples
         --------
@@ -297,19 +253,14 @@ class Function:
             raise TypeError(f"convolve needs a kdecore.testing.Function, not {other!r}")
         if other._periodic and not self._periodic:
             return other.convolve(self)
-        first, second = self._with(other)
+        first, second = self._in_one_arithmetic(other)
+        pieces = (
+            periodic_convolution(first, second) if self._periodic else convolution(first, second)
+        )
         smoothness = self._smoothness + other._smoothness + 1
-        if not self._periodic:
-            return Function._of(convolution(first, second), smoothness, periodic=False)
-        low, high = first.knots[0], first.knots[-1]
-        # Ending on knots keeps them equally spaced, if they were.
-        step = plain(first.widths).max()
-        before = step * math.ceil(plain(second.knots[-1]) / step)
-        after = step * math.ceil(-plain(second.knots[0]) / step)
-        unrolled = first.repeated(low - before, high + after)
-        return Function._of(convolution(unrolled, second).between(low, high), smoothness, True)
+        return Function._of(pieces, smoothness, self._periodic)
 
-    @_recorded
+    @recorded
     def rescale(self, h: Any, centre: Any = 0) -> "Function":
         """Give a kernel a bandwidth and a centre.
 
@@ -333,82 +284,77 @@ class Function:
         """
         if self._periodic:
             raise ValueError("a periodic function cannot be rescaled; rescale the kernel")
-        width, width_error = self._place_near(h)
-        shift, shift_error = self._place_near(centre)
-        if not plain(width) > width_error:
-            raise ValueError(f"h must be above zero, not {h}")
-        pieces = self._pieces
-        if width_error or shift_error:
-            if not self._smoothness:
-                raise ArithmeticError("a function that jumps is moved by what is not a fraction")
-            reach = max(abs(pieces.knots[0]), abs(pieces.knots[-1]))
-            pieces = pieces.blurred((shift_error + reach * width_error) / (width - width_error))
-        knots = pieces.knots * width + shift
-        if not np.all(np.diff(plain(knots)) > 0):
-            raise FloatingPointError(f"at h = {h} the knots are too close to tell apart")
-        return self._like(replace(pieces.scaled(1 / self._number(h)), knots=knots))
+        is_continuous = self._smoothness > 0
+        pieces = calculus.rescaled(self._pieces, h, centre, is_continuous=is_continuous)
+        return self._with_pieces(pieces)
 
     def __add__(self, other: Any) -> "Function":
         if not isinstance(other, Function):
             return self._plus_number(other)
         if self._periodic != other._periodic:
             raise ValueError("a periodic function can be added only to another, or to a number")
-        first, second = self._with(other)
-        total = self._like(first + second, other)
-        # Nested steps would overflow the stack when a long sum, such as a KDE, is made again.
-        is_a_sum = isinstance(self._origin, Step) and self._origin.method == "_sum"
-        total._origin = Step("_sum", (*(self._origin.arguments if is_a_sum else [self]), other), {})
-        return total
+        first, second = self._in_one_arithmetic(other)
+        smoothness = min(self._smoothness, other._smoothness)
+        return Function._of(first + second, smoothness, self._periodic, step_of_sum(self, other))
 
     def _sum(self, *others: "Function") -> "Function":
-        """In halves, so that most additions have few knots."""
+        """Add many functions by summing each half, so that most additions have few knots."""
         if not others:
             return self
         middle = len(others) // 2
-        return self._sum(*others[:middle]) + Function._sum(*others[middle:])
+        first_half = Function._sum(self, *others[:middle])
+        second_half = Function._sum(*others[middle:])
+        return first_half + second_half
 
-    @_recorded
+    @recorded
     def _plus_number(self, number: Any) -> "Function":
-        value = self._number(number)
+        value = as_number(self._arithmetic, number)
         if self._periodic:
-            return self._like(self._pieces + self._pieces.constant(value))
-        if not plain(value) == 0:
-            raise ValueError(
-                f"adding {number} leaves a function that is not zero far away; "
-                "add a Function, such as Function([low, high], [[c]])"
-            )
-        return self._like(self._pieces)
+            return self._with_pieces(self._pieces + self._pieces.constant(value))
+        if plain(value) == 0:
+            return self._with_pieces(self._pieces)
+        raise ValueError(
+            f"adding {number} leaves a function that is not zero far away; "
+            "add a Function, such as Function([low, high], [[c]])"
+        )
 
-    @_recorded
+    @recorded
     def __mul__(self, other: Any) -> "Function":
         if not isinstance(other, Function):
-            return self._like(self._pieces.scaled(self._number(other)))
+            factor = as_number(self._arithmetic, other)
+            return self._with_pieces(self._pieces.scaled(factor))
         if self._periodic and not other._periodic:
             return other * self
-        first, second = self._with(other)
+        first, second = self._in_one_arithmetic(other)
         if other._periodic and not self._periodic:
             second = second.repeated(first.knots[0], first.knots[-1])
+
         smoothness = min(self._smoothness, other._smoothness)
-        # A weight such as x jumps only where the other factor has already ended.
-        for factor, pieces, weight in (self, first, second), (other, second, first):
-            if not factor._periodic and weight.is_one_polynomial_over(pieces):
-                smoothness = max(smoothness, factor._smoothness)
+        # A polynomial weight jumps only at its own ends. If it covers the other factor, which is
+        # zero there, the product is as smooth as that factor.
+        if not self._periodic and second.is_one_polynomial_over(first):
+            smoothness = max(smoothness, self._smoothness)
+        if not other._periodic and first.is_one_polynomial_over(second):
+            smoothness = max(smoothness, other._smoothness)
         return Function._of(first * second, smoothness, self._periodic)
 
-    @_recorded
+    @recorded
     def __truediv__(self, number: Any) -> "Function":
-        return self._like(self._pieces.scaled(1 / self._number(number)))
+        divisor = as_number(self._arithmetic, number)
+        return self._with_pieces(self._pieces.scaled(1 / divisor))
 
-    @_recorded
+    @recorded
     def __pow__(self, power: int) -> "Function":
+        factors = as_whole(self._arithmetic, power, "a function's power", least=1)
         pieces = self._pieces
-        for _ in range(self._whole(power, "a function's power", least=1) - 1):
+        for _ in range(factors - 1):
             pieces = pieces * self._pieces
-        return self._like(pieces)
+        return self._with_pieces(pieces)
 
-    @_recorded
+    @recorded
     def __abs__(self) -> "Function":
-        return Function._of(abs(self._pieces), min(self._smoothness, 1), self._periodic)
+        smoothness = min(self._smoothness, 1)  # There is a corner at each root.
+        return Function._of(abs(self._pieces), smoothness, self._periodic)
 
     def __neg__(self) -> "Function":
         return self * -1
@@ -426,47 +372,11 @@ class Function:
     def _arithmetic(self) -> Arithmetic:
         return self._pieces.arithmetic
 
-    def _written(self, numbers: Any, slack: Any = 0) -> Any:
-        return self._arithmetic.written(numbers, slack)
+    def _with_pieces(self, pieces: Piecewise) -> "Function":
+        """Return a function with other pieces, and this one's smoothness and periodicity."""
+        return Function._of(pieces, self._smoothness, self._periodic)
 
-    def _like(self, pieces: Piecewise, *others: "Function") -> "Function":
-        smoothness = min(each._smoothness for each in (self, *others))
-        return Function._of(pieces, smoothness, self._periodic)
-
-    def _with(self, other: "Function") -> tuple[Piecewise, Piecewise]:
-        """The pieces of both, in one arithmetic."""
+    def _in_one_arithmetic(self, other: "Function") -> tuple[Piecewise, Piecewise]:
+        """Return the pieces of both functions, in the arithmetic of higher rank."""
         arithmetic = max(self._arithmetic, other._arithmetic, key=lambda each: each.rank)
         return arithmetic.adopt(self._pieces), arithmetic.adopt(other._pieces)
-
-    def _between(self, low: Any, high: Any) -> Piecewise:
-        return (self._pieces.repeated if self._periodic else self._pieces.between)(low, high)
-
-    def _limit(self, end: Any, default: Any) -> tuple[Any, Any]:
-        """A limit of integration, and how far it may be from the one that was given."""
-        first, last = self._pieces.knots[0], self._pieces.knots[-1]
-        if end is None:
-            return default, 0
-        for sign, knot in (-1, first), (1, last):
-            if self._arithmetic.exponent(sign * end) is math.inf:
-                if self._periodic:
-                    raise ValueError("a periodic function has no such integral; give finite limits")
-                return knot, 0
-        limit, error = self._place_near(end)
-        return limit if self._periodic else sorted([first, limit, last], key=plain)[1], error
-
-    def _place_near(self, number: Any) -> tuple[Any, Any]:
-        self._number(number)
-        return self._arithmetic.place_near(self._arithmetic.read(number))
-
-    def _whole(self, number: Any, name: str, least: int = 0) -> int:
-        whole = self._arithmetic.exponent(number)
-        if not isinstance(whole, int) or whole < least:
-            raise ValueError(f"{name} must be a whole number of at least {least}, not {number}")
-        return whole
-
-    def _number(self, value: Any) -> Any:
-        if isinstance(value, Function):
-            raise TypeError("the result would not be a piecewise polynomial; give a number")
-        if (array := self._arithmetic.read(value)).ndim:
-            raise TypeError(f"this needs one number, not {value!r}")
-        return array[()]

@@ -1,8 +1,8 @@
 """Exact draws from a spline with non-negative coefficients.
 
-A B-spline of degree p is the density of a sum of p + 1 uniform numbers. So a draw picks a term,
-and adds such a sum to its centre. The term is picked by inversion, one axis at a time, so two
-splines that are alike give alike samples from the same random numbers.
+A B-spline of degree p is the density of a sum of p + 1 uniform numbers. So a draw picks a
+B-spline, and adds such a sum to its centre. The B-spline is picked by inverting a distribution
+function, one axis at a time. So similar splines give similar samples from the same random numbers.
 """
 
 from typing import Any
@@ -15,62 +15,77 @@ from kdecore._utils.validation import Array
 
 
 class Sampler:
-    """The inversion starts at the point `origin`, near which two samples are the most alike."""
+    """Draws points from a spline.
+
+    The distribution functions are accumulated from the point `origin`, so the samples of two
+    similar splines agree best near it.
+    """
 
     def __init__(self, spline: Cardinal, origin: Array) -> None:
         self._degree = spline.degree
-        self._firsts = np.floor((origin + 0.5) * spline.counts).astype(int) % spline.counts
-        masses = np.roll(spline.coefficients, -self._firsts, range(spline.dim))
+        origin_in_steps = (origin + 0.5) * spline.counts
+        self._first_terms = np.floor(origin_in_steps).astype(int) % spline.counts
+        masses = np.roll(spline.coefficients, -self._first_terms, range(spline.dim))
         self._tables = []
         for axis, count in enumerate(masses.shape):
-            # Each row is this axis's law, given the terms picked on the axes before it.
-            later = tuple(range(axis + 1, spline.dim))
-            totals = masses.sum(axis=later).reshape(-1, count).cumsum(axis=1)
-            totals /= np.where(totals[:, -1:] > 0, totals[:, -1:], 1)
-            self._tables.append((totals, _guide(totals)))
+            # Each row is this axis's distribution, given the terms picked on the earlier axes.
+            later_axes = tuple(range(axis + 1, spline.dim))
+            marginals = masses.sum(axis=later_axes).reshape(-1, count)
+            cdfs = marginals.cumsum(axis=1)
+            totals = cdfs[:, -1:]
+            cdfs /= np.where(totals > 0, totals, 1)
+            self._tables.append((cdfs, _guide_table(cdfs)))
 
     def __call__(self, n: int, rng: np.random.Generator) -> Array:
         points = np.empty((n, len(self._tables)))
         rows = np.zeros(n, np.intp)
-        for axis, (totals, guide) in enumerate(self._tables):
+        for axis, (cdfs, guide) in enumerate(self._tables):
             uniforms = rng.random((n, self._degree + 1))
-            _draw(totals, guide, self._firsts[axis], uniforms, rows, points, axis)
+            _draw_axis(cdfs, guide, self._first_terms[axis], uniforms, rows, points, axis)
         return points
 
 
 @compiled
-def _guide(totals: Array) -> Any:
-    """For each of equally spaced levels, the first term whose running total passes it."""
-    count = totals.shape[1]
-    guide = np.empty(totals.shape, np.int32)
-    for row in range(len(totals)):
+def _guide_table(cdfs: Array) -> Any:
+    """Return, for each row and each level k / count, the first term whose CDF exceeds the level."""
+    count = cdfs.shape[1]
+    guide = np.empty(cdfs.shape, np.int32)
+    for row in range(len(cdfs)):
         term = 0
-        for level in range(count):
-            while term < count - 1 and totals[row, term] <= level / count:
+        for k in range(count):
+            while term < count - 1 and cdfs[row, term] <= k / count:
                 term += 1
-            guide[row, level] = term
+            guide[row, k] = term
     return guide
 
 
 @compiled
-def _draw(
-    totals: Array, guide: Any, first: int, uniforms: Array, rows: Any, points: Array, axis: int
+def _draw_axis(
+    cdfs: Array, guide: Any, first_term: int, uniforms: Array, rows: Any, points: Array, axis: int
 ) -> None:
-    count = totals.shape[1]
-    step = 1 / count
-    parts = uniforms.shape[1]
+    """Fill in one column of `points`.
+
+    `rows` holds each point's row of `cdfs`. It is updated to the point's row for the next axis.
+    """
+    count = cdfs.shape[1]
+    spacing = 1 / count
+    summands = uniforms.shape[1]
     for i in range(len(uniforms)):
         row = rows[i]
         level = uniforms[i, 0]
         term = guide[row, int(level * count)]
-        term += totals[row, term] <= level  # The usual step, with no branch to mispredict.
-        while totals[row, term] <= level:
+        # One step is usually enough. Taking it without a branch avoids a misprediction.
+        term += cdfs[row, term] <= level
+        while cdfs[row, term] <= level:
             term += 1
-        below = totals[row, term - 1] if term else 0.0
-        # Where the level falls within its term is uniform too, and serves as the first part.
-        offset = (level - below) / (totals[row, term] - below) - parts / 2
-        for part in range(1, parts):
-            offset += uniforms[i, part]
-        share = (first + term + offset) * step
-        points[i, axis] = share - np.floor(share) - 0.5
+
+        # The level's position within its term is uniform too, and serves as the first summand.
+        mass_before = cdfs[row, term - 1] if term > 0 else 0.0
+        first_summand = (level - mass_before) / (cdfs[row, term] - mass_before)
+        offset = first_summand - summands / 2
+        for k in range(1, summands):
+            offset += uniforms[i, k]
+
+        position = (first_term + term + offset) * spacing
+        points[i, axis] = position - np.floor(position) - 0.5
         rows[i] = row * count + term

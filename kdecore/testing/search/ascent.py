@@ -80,7 +80,7 @@ class Ascent:
     def _result(self, position: Position, sharpness: float, where: Any = None) -> Any:
         arithmetic = Searching(sharpness, from_above=bool(self._barrier))
         result = self.objective.result(self.point(position, arithmetic), where)
-        self.has_corners |= arithmetic.has_corners
+        self.has_corners |= arithmetic.has_taken_a_maximum
         return result
 
     def climb(self, start: Position, sharpness: float, order: int, evaluations: int) -> Position:
