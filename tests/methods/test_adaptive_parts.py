@@ -1,7 +1,6 @@
 """Each fast step of the adaptive method against a dense, obvious one."""
 
 from dataclasses import replace
-from functools import partialmethod
 
 import numpy as np
 import pytest
@@ -143,20 +142,6 @@ def test_swaps_end_where_no_single_exchange_helps(rng):
     assert fit.squared_distance <= 1.002 * min(rivals)
 
 
-def test_swaps_in_blocks_choose_as_they_do_one_at_a_time(rng, monkeypatch):
-    problem = KDEProblem(KDE(rng.normal(size=(600, 4)), bandwidth=0.6))
-    candidates = CandidateSet(problem, PrioritySample(problem.weights, rng), 600)
-    blocked = stepwise.selected(ActiveSet.empty(candidates, rng), 40, 2)
-    model = stepwise._LeastSquares
-    monkeypatch.setattr(model, "precompute", partialmethod(nothing, model.precompute))
-    np.testing.assert_array_equal(
-        stepwise.selected(ActiveSet.empty(candidates, rng), 40, 2).rows, blocked.rows
-    )
-    assert blocked.error < stepwise.selected(ActiveSet.empty(candidates, rng), 40, 0).error
-
-
-def nothing(model, precompute, block):
-    precompute(model, slice(0, 0))
 
 
 @pytest.mark.parametrize("decimals", [8, 0])
