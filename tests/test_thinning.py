@@ -8,8 +8,11 @@ from scipy.special import gamma, kv
 
 from benchmarks.workloads import metropolis_chain
 from kdecore import Coreset, kernels, thin
-from kdecore.compression.thinning import problems
+from kdecore.compression.thinning import problems, scales
+from kdecore.compression.thinning.distances import Sources
+from kdecore.compression.thinning.equal_weights import swap_among_all
 from kdecore.methods import Adaptive, Halving
+from tests.methods import naive
 
 X = np.random.default_rng(0).normal(size=(400, 5)) * [1, 10, 1, 0.1, 1] + 1e3
 
@@ -89,9 +92,42 @@ def test_equal_weights(method, kernel):
     assert np.linalg.norm(errors) < np.sqrt(5 / 25)
 
 
+@pytest.mark.parametrize("d", [1, 5, 20])
+@pytest.mark.parametrize(("offset", "outliers"), [(0, 0), (1e8, 0), (0, 1e6)])
+def test_distances_and_sums_match_differences_wherever_the_rows_lie(d, offset, outliers):
+    rng = np.random.default_rng(d)
+    x = rng.normal(size=(1100, d)) + offset
+    x[600:620] += outliers
+    weights = rng.random(1100)
+    squares = cdist(x, x, "sqeuclidean") / 9
+    sums = np.exp(-squares) @ weights
+    sources = Sources(x, 3.0)
+    some = slice(590, 645)
+    np.testing.assert_allclose(sources.squared_distances(x[some]), squares[some], 1e-12, 1e-12)
+    np.testing.assert_allclose(sources.gaussian(x[:1]), np.exp(-squares[:1]), 1e-12, 1e-300)
+    np.testing.assert_allclose(sources.gaussian_sums(x[some], weights), sums[some], 1e-12)
+    np.testing.assert_allclose(sources.own_gaussian_sums(weights), sums, 1e-12)
+
+
+@pytest.mark.parametrize("kernel", ["gaussian", "matern", lambda a, b: (1 + a @ b.T / 9) ** 3])
+def test_swaps_among_all_rows_match_trying_every_replacement(kernel):
+    x = np.random.default_rng(0).normal(size=(80, 5))
+    problem = problems.as_problem(x, np.full(80, 1 / 80), kernel)
+    swapped = swap_among_all(problem, np.arange(8))
+    assert sorted(swapped) == naive.swap(problem.gram(problem.points), np.arange(8), 10)
+
+
+def test_a_heavy_row_may_count_several_times_in_halving():
+    weights = np.append(399.0, np.ones(399))
+    core = thin(X, size=20, weights=weights, method="halving", rng=0)
+    assert 1 / 20 < core.weights[0] <= 0.5
+    assert core.mmd < thin(X, size=20, weights=weights, method=Halving(swaps=False), rng=0).mmd
+    assert core.weights[1:] == pytest.approx(1 / 20)
+
+
 def test_the_median_of_many_rows_is_close():
     x = np.random.default_rng(0).standard_t(3, size=(2500, 4))
-    found = problems.median_distance(x, np.full(2500, 1 / 2500))
+    found = scales.median_distance(x, np.full(2500, 1 / 2500))
     assert found == pytest.approx(np.median(pdist(x)), rel=0.004)
 
 

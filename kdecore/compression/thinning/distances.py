@@ -1,59 +1,149 @@
-"""Euclidean distances between many rows, in any dimension."""
+"""Squared distances between many rows, and sums of the Gaussian kernel over all their pairs.
+
+A wide kernel reaches every row, so no tree can skip any. The rows are cut into leaves in their own
+order, and `_summation.exponents` works out the squared distances to one leaf at a time.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist
 
+from kdecore._summation.exponents import Tiles, Workspace, fill_exponents, tiles_of, workspace
 from kdecore._summation.profiles import exp_negative
-from kdecore._utils.threads import vectorised
-from kdecore._utils.validation import Array
+from kdecore._utils.threads import blocks, thread_map, vectorised
+from kdecore._utils.validation import Array, Indices
 
-_ALL_PAIRS_ROWS = 2000
-_LARGEST_SQUARE = 1e4
-"""Of a row's norm. Beyond it, distances from inner products lose too many digits."""
-
-
-def median_distance(points: Array, weights: Array) -> float:
-    """Between distinct points, or 1 if there are none. Of many rows, 2^18 pairs are drawn."""
-    if len(points) <= _ALL_PAIRS_ROWS and np.ptp(weights) == 0:
-        distances = pdist(points)
-    else:
-        pairs = np.random.default_rng(0).choice(len(points), (128, 2, 2048), p=weights)
-        distances = np.concatenate(
-            [np.linalg.norm(points[i] - points[j], axis=1) for i, j in pairs]
-        )
-    return float(np.median(distances[distances > 0])) if distances.any() else 1.0
+_LEAF_ROWS = 512
+_TARGETS_AT_ONCE = 48
+"""The squared distances from this many rows to a leaf stay in the processor's cache."""
+_TARGETS_PER_TASK = 2048
+_TASKS = 8
+"""The shares of a sum over all pairs. A fixed number keeps the sum the same on any machine."""
 
 
-class SquaredDistances:
-    """To the rows of b, in units of `length`. A matrix product is far quicker than `cdist`."""
+class _Leaves(NamedTuple):
+    """Rows as `fill_exponents` takes them. Leaf i is `columns[:, starts[i] : starts[i + 1]]`."""
 
-    def __init__(self, b: Array, length: float) -> None:
-        self._length, self._columns = length, np.divide(b.T, length, order="C")
-        self._squares = np.einsum("ij,ij->j", self._columns, self._columns)
-        self._is_far = self._squares.max(initial=0) > _LARGEST_SQUARE
+    columns: Array
+    starts: Indices
+    tiles: Tiles
+    inverse_lengths: Array
 
-    def __call__(self, a: Array) -> Array:
-        a = a / self._length
-        squares = np.einsum("ij,ij->i", a, a)
-        if self._is_far and squares.max(initial=0) > _LARGEST_SQUARE:
-            return cdist(a, self._columns.T, "sqeuclidean")
-        return _from_inner_products(a @ self._columns, squares, self._squares)
+
+class Sources:
+    """One or more rows from which distances are measured, in units of `length`."""
+
+    def __init__(self, rows: Array, length: float) -> None:
+        self._rows = rows
+        columns = _contiguous(rows.T)
+        starts = np.append(np.arange(0, len(rows), _LEAF_ROWS), len(rows))
+        inverse_lengths = np.full(rows.shape[1], 1 / length)
+        tiles = tiles_of(columns, starts, inverse_lengths)
+        self._leaves = _Leaves(columns, starts, tiles, inverse_lengths)
+
+    def squared_distances(self, targets: Array) -> Array:
+        """Return r², with a row for each target and a column for each source."""
+        return _matrix(self._leaves, _contiguous(targets), gaussian=False)
+
+    def gaussian(self, targets: Array) -> Array:
+        """Return exp(-r²), with a row for each target and a column for each source."""
+        return _matrix(self._leaves, _contiguous(targets), gaussian=True)
+
+    def gaussian_sums(self, targets: Array, weights: Array) -> Array:
+        """Return `gaussian(targets) @ weights`, without forming the matrix."""
+        weights = _contiguous(weights)
+        sums = np.zeros(len(targets))
+
+        def add_part(part: slice) -> None:
+            points = _contiguous(targets[part])
+            no_weights = np.zeros(len(points))
+            for leaf in range(len(self._leaves.starts) - 1):
+                _add_sums(self._leaves, leaf, weights, points, no_weights, sums[part])
+
+        thread_map(add_part, blocks(len(targets), _TARGETS_PER_TASK))
+        return sums
+
+    def own_gaussian_sums(self, weights: Array) -> Array:
+        """Return `gaussian_sums` at the sources themselves, in half the time by symmetry."""
+        points = _contiguous(self._rows)
+        weights = _contiguous(weights)
+        leaf_rows = blocks(len(points), _LEAF_ROWS)
+
+        def share(task: int) -> Array:
+            sums = np.zeros(len(points))
+            for leaf in range(task, len(leaf_rows), _TASKS):
+                own = leaf_rows[leaf]
+                later = slice(own.stop, None)
+                _add_sums(self._leaves, leaf, weights, points[own], weights[own], sums[own])
+                from_later_rows = _add_sums(
+                    self._leaves, leaf, weights, points[later], weights[later], sums[later]
+                )
+                sums[own] += from_later_rows
+            return sums
+
+        return np.sum(thread_map(share, range(_TASKS)), axis=0)
+
+
+def _contiguous(array: Array) -> Array:
+    """Return the one kind of array that the loops here are compiled for."""
+    return np.require(array, float, ["C_CONTIGUOUS", "WRITEABLE"])
 
 
 @vectorised
-def _from_inner_products(matrix: Array, left: Array, right: Array) -> Array:
-    for i in range(len(left)):
-        row = matrix[i]
-        for j in range(len(right)):
-            row[j] = abs(left[i] + right[j] - 2 * row[j])
+def _squares_to_leaf(leaves: _Leaves, leaf: int, targets: Array, space: Workspace) -> Array:
+    """Return a part of `space` whose row i starts with the squared distances of target i."""
+    columns, starts, tiles, inverse = leaves
+    squared = True
+    rows = np.arange(len(targets))
+    ceilings = np.full(len(targets), np.inf)  # No distance is so large that it may be rough.
+    fill_exponents(squared, columns, starts, tiles, leaf, inverse, targets, rows, ceilings, space)
+    return space.exponents
+
+
+@vectorised
+def _matrix(leaves: _Leaves, targets: Array, gaussian: bool) -> Array:
+    """Return r² for each target and source, or exp(-r²) if `gaussian`."""
+    starts = leaves.starts
+    matrix = np.empty((len(targets), starts[-1]))
+    space = workspace(_TARGETS_AT_ONCE, starts, targets.shape[1])
+    for leaf in range(len(starts) - 1):
+        for first in range(0, len(targets), _TARGETS_AT_ONCE):
+            batch = targets[first : first + _TARGETS_AT_ONCE]
+            squares = _squares_to_leaf(leaves, leaf, batch, space)
+            for i in range(len(batch)):
+                row = matrix[first + i, starts[leaf] : starts[leaf + 1]]
+                for j in range(len(row)):
+                    square = abs(squares[i, j])  # Rounding can leave it just below zero.
+                    row[j] = exp_negative(square) if gaussian else square
     return matrix
 
 
 @vectorised
-def gaussian_of(squares: Array) -> Array:
-    """exp(-squares), in place."""
-    for i in range(len(squares)):
-        row = squares[i]
-        for j in range(len(row)):
-            row[j] = exp_negative(row[j])
-    return squares
+def _add_sums(
+    leaves: _Leaves,
+    leaf: int,
+    source_weights: Array,
+    targets: Array,
+    target_weights: Array,
+    target_sums: Array,
+) -> Array:
+    """Sum the Gaussian kernel between a leaf and some targets, in both directions.
+
+    The weighted sum over the leaf is added to each target's entry of `target_sums`. The weighted
+    sum over the targets is returned for each row of the leaf.
+    """
+    leaf_weights = source_weights[leaves.starts[leaf] : leaves.starts[leaf + 1]]
+    leaf_sums = np.zeros(len(leaf_weights))
+    space = workspace(_TARGETS_AT_ONCE, leaves.starts, targets.shape[1])
+    for first in range(0, len(targets), _TARGETS_AT_ONCE):
+        batch = targets[first : first + _TARGETS_AT_ONCE]
+        squares = _squares_to_leaf(leaves, leaf, batch, space)
+        for i in range(len(batch)):
+            target_weight = target_weights[first + i]
+            total = 0.0
+            for j in range(len(leaf_weights)):
+                value = exp_negative(squares[i, j])
+                total += value * leaf_weights[j]
+                leaf_sums[j] += value * target_weight
+            target_sums[first + i] += total
+    return leaf_sums

@@ -7,141 +7,207 @@ from typing import Any
 import numpy as np
 
 from kdecore import kernels
-from kdecore._summation.profiles import autocorrelation_of
+from kdecore._summation.profiles import Profile, autocorrelation_of
 from kdecore._utils.threads import blocks, thread_map
 from kdecore._utils.validation import Array, Indices, look_up
-from kdecore.compression.thinning.distances import SquaredDistances, gaussian_of, median_distance
+from kdecore.compression.thinning.distances import Sources
+from kdecore.compression.thinning.scales import LENGTH, default_scale, scale_of
 from kdecore.density.estimator import KDE
 from kdecore.kernels.radial import InverseMultiquadric, Matern, Radial, SquaredExponential
-from kdecore.methods.problem import KDEProblem, MMDProblem
+from kdecore.methods.problem import KDEProblem, MMDProblem, profile_matrix
 
 _NAMED: dict[str, Radial] = {
     "gaussian": SquaredExponential(),
     "matern": Matern(),
     "inverse-multiquadric": InverseMultiquadric(),
 }
-LENGTH = 2.0
-"""In the solvers' units, as for the L2 error of a Gaussian KDE."""
-_CHECKED_ROWS, _MOST_SUMMED_ROWS, _TASKS = 64, 2**16, 16
+_LATTICE_DIMENSIONS = 3
+"""In up to this many dimensions, a KDE's lattices sum the Gaussian kernel more quickly."""
+_MOST_SUMMED_ROWS = 2**16
+_BLOCK_ROWS = 320
+_TASKS = 16
+"""The shares of a sum over all pairs. A fixed number keeps the sum the same on any machine."""
+_FEW_DIFFERENCES = 2**19
+"""Taking this many differences of coordinates is quicker than packing the rows into tiles."""
+_CHECKED_ROWS = 64
+_CHECK_TOLERANCE = 1e-6
 
 
 def as_problem(points: Array, weights: Array, kernel: Any) -> MMDProblem:
-    """`weights` sum to 1."""
+    """Return the problem of matching the weighted points, whose `weights` sum to 1."""
     kernel = as_kernel(kernel, SquaredExponential())
     if not isinstance(kernel, Radial):
         return UserProblem(points, weights, kernel)
-    unit, _ = units(points, weights, kernel)
-    scaled = (points - weights @ points) / unit
-    if isinstance(kernel, SquaredExponential) and points.shape[1] <= 3:  # Lattices are quicker.
+    scaled = (points - weights @ points) / scale_of(points, weights, kernel).units
+    if not isinstance(kernel, SquaredExponential):
+        return RadialProblem(scaled, weights, kernel)
+    if points.shape[1] <= _LATTICE_DIMENSIONS:
         return KDEProblem(KDE(scaled, bandwidth=1.0, weights=weights))
-    return RadialProblem(scaled, weights, kernel)
+    return GaussianProblem(scaled, weights)
 
 
 def as_kde(points: Array, weights: Array, kernel: Any) -> KDE:
-    """The KDE whose L2 error is a multiple of the MMD under a Gaussian of the kernel's length."""
+    """Return the KDE whose L2 error is a multiple of the MMD under a Gaussian of this length."""
     kernel = as_kernel(kernel, SquaredExponential())
-    unit, _ = units(points, weights, kernel if isinstance(kernel, Radial) else SquaredExponential())
-    return KDE(points, bandwidth=unit, weights=weights)
+    if isinstance(kernel, Radial):
+        scale = scale_of(points, weights, kernel)
+    else:
+        scale = default_scale(points, weights)
+    return KDE(points, bandwidth=scale.units, weights=weights)
 
 
-def units(points: Array, weights: Array, kernel: Radial) -> tuple[Array, float]:
-    """The solvers' unit of each column, and the kernel's length."""
-    if kernel.length is not None:
-        return np.full(points.shape[1], kernel.length / LENGTH), kernel.length
-    spread = _spread(points, weights)
-    length = median_distance(points / spread, weights)
-    return spread * length / LENGTH, length
+def as_kernel(kernel: Any, default: Radial) -> Any:
+    """Turn the `kernel` argument of `thin` into a `Radial`, unless it is the user's function."""
+    if kernel is None:
+        return default
+    if isinstance(kernel, str):
+        return look_up(kernel, _NAMED, "kernel")
+    if isinstance(kernel, Radial):
+        return kernel
+    if isinstance(kernel, kernels.Gaussian):
+        return SquaredExponential()
+    if isinstance(kernel, type) or not callable(kernel):
+        raise ValueError(
+            "thin needs a positive definite kernel: Gaussian(), SquaredExponential(), Matern() or "
+            f"InverseMultiquadric() from kdecore.kernels, or a function k(A, B), not {kernel!r}"
+        )
+    return kernel
 
 
 class SampleProblem(MMDProblem):
-    """The target is the weighted rows. If they are few enough, all pairs are summed once."""
+    """A problem whose target is the weighted rows. If they are few, all pairs are summed once."""
 
     thread_safe = True
+    """Whether several threads may call the kernel at once."""
 
     def row_means(self, rows: Indices, tol: float) -> Array:
-        return super().row_means(rows, tol) if self._means is None else self._means[rows]
+        if self._every_mean is None:
+            return super().row_means(rows, tol)
+        return self._every_mean[rows]
 
     def squared_norm(self, tol: float) -> float | None:
-        return None if self._means is None else float(self.weights @ self._means)
+        if self._every_mean is None:
+            return None
+        return float(self.weights @ self._every_mean)
 
     def subset(self, rows: Indices, weights: Array) -> MMDProblem:
-        whole = self._means if len(rows) == len(self.points) else None
+        # All the rows in another order have the same target. Fewer rows have another.
+        is_reordering = len(rows) == len(self.points)
+        means = self._every_mean if is_reordering else None
         part = super().subset(rows, weights)
-        vars(part)["_means"] = None if whole is None else whole[rows]
+        vars(part)["_every_mean"] = None if means is None else means[rows]
         return part
 
     @cached_property
-    def _means(self) -> Array | None:
-        if (n := len(self.points)) > _MOST_SUMMED_ROWS:
+    def _every_mean(self) -> Array | None:
+        """The kernel mean at every row, or None if the rows are too many."""
+        if len(self.points) > _MOST_SUMMED_ROWS:
             return None
-        parts = blocks(n, 320)
+        return self._sum_all_pairs()
+
+    def _sum_all_pairs(self) -> Array:
+        """Return the kernel mean at every row, from the Gram matrix's lower triangle in blocks."""
+        parts = blocks(len(self.points), _BLOCK_ROWS)
 
         def share(task: int) -> Array:
-            """What some strips of the Gram matrix's lower triangle add, and their transposes."""
-            means = np.zeros(n)
-            for number in range(task, len(parts), _TASKS):
-                columns = parts[number]
-                against = self.against(self.points[columns])
-                for rows in parts[number:]:
-                    block = against(self.points[rows])
+            means = np.zeros(len(self.points))
+            for strip in range(task, len(parts), _TASKS):
+                columns = parts[strip]
+                kernel_rows = self.against(self.points[columns])
+                for rows in parts[strip:]:
+                    block = kernel_rows(self.points[rows])
                     means[rows] += block @ self.weights[columns]
                     if rows != columns:
                         means[columns] += self.weights[rows] @ block
             return means
 
-        return np.sum(list((thread_map if self.thread_safe else map)(share, range(_TASKS))), axis=0)
+        if self.thread_safe:
+            return np.sum(thread_map(share, range(_TASKS)), axis=0)
+        return np.sum([share(task) for task in range(_TASKS)], axis=0)
 
 
 class RadialProblem(SampleProblem):
-    """A built-in kernel. The Gaussian has a compiled form, which lets halving end with swaps."""
+    """The problem under a built-in kernel, which is a function of the distance."""
 
     def __init__(self, points: Array, weights: Array, radial: Radial) -> None:
         super().__init__(points, weights)
-        self._of_squares: Callable[[Array], Array] = radial._value
-        if isinstance(radial, SquaredExponential):
-            self.profile, self._of_squares = autocorrelation_of(kernels.Gaussian()), gaussian_of
+        self._radial = radial
 
     def kernel(self, a: Array, b: Array) -> Array:
         return self.against(b)(a)
 
     def against(self, b: Array) -> Callable[[Array], Array]:
-        squares = SquaredDistances(b, LENGTH)
-        return lambda a: self._of_squares(squares(a))
+        sources = Sources(b, LENGTH)
+        return lambda a: self._radial._value(sources.squared_distances(a))
 
     def diagonal(self, a: Array) -> Array:
         return np.ones(len(a))
 
 
+class GaussianProblem(RadialProblem):
+    """The problem under the Gaussian kernel, whose sums are compiled."""
+
+    profile: Profile
+
+    def __init__(self, points: Array, weights: Array) -> None:
+        super().__init__(points, weights, SquaredExponential())
+        self.profile = autocorrelation_of(kernels.Gaussian())
+
+    def kernel(self, a: Array, b: Array) -> Array:
+        if len(a) * b.size <= _FEW_DIFFERENCES:
+            return profile_matrix(self.profile, a, b)
+        return super().kernel(a, b)
+
+    def against(self, b: Array) -> Callable[[Array], Array]:
+        return Sources(b, LENGTH).gaussian
+
+    def gram_product(self, a: Array, b: Array, weights: Array) -> Array:
+        if weights.ndim > 1 or len(b) == 0:
+            return super().gram_product(a, b, weights)
+        return Sources(b, LENGTH).gaussian_sums(a, weights)
+
+    def _sum_all_pairs(self) -> Array:
+        return Sources(self.points, LENGTH).own_gaussian_sums(self.weights)
+
+
 class UserProblem(SampleProblem):
-    """A function of two arrays of rows. It is scaled to a typical diagonal of 1, and 1 is added."""
+    """The problem under the user's function of two arrays of rows.
+
+    The function is divided by its typical diagonal, and 1 is added, as `MMDProblem` asks.
+    """
 
     thread_safe = False
 
     def __init__(self, points: Array, weights: Array, function: Callable[..., Any]) -> None:
-        spread = _spread(points, weights)
-        # Powers of 2, so that the function gets back the very numbers of the data.
-        self._scale = 2 ** np.round(np.log2(spread * median_distance(points / spread, weights))) / 2
-        super().__init__(points / self._scale, weights)
+        # The units are powers of 2, so that the function gets back the very numbers of the data.
+        self._units = 2 ** np.round(np.log2(default_scale(points, weights).units))
+        super().__init__(points / self._units, weights)
         self._function = function
-        sample = self.points[:: max(1, len(points) // _CHECKED_ROWS)]
-        gram = self._called(sample, sample)
-        self.unit = float(np.median(np.diag(gram))) or float(np.diag(gram).max())
-        slack = 1e-6 * len(gram) * np.abs(gram).max()
-        if self.unit <= 0 or np.abs(gram - gram.T).max() > slack or _lowest(gram) < -slack:
+
+        stride = max(1, len(points) // _CHECKED_ROWS)
+        sample = self.points[::stride]
+        gram = self._call_function(sample, sample)
+        self.unit = float(np.median(np.diag(gram)))
+        if self.unit == 0:
+            self.unit = float(np.diag(gram).max())
+        if self.unit <= 0 or not _is_positive_semidefinite(gram):
             raise ValueError(
                 "the kernel must be symmetric and positive definite, but its matrix on "
                 f"{len(gram)} of the rows is not; check its formula"
             )
 
     def kernel(self, a: Array, b: Array) -> Array:
-        return self._called(a, b) / self.unit + 1
+        return self._call_function(a, b) / self.unit + 1
 
     def diagonal(self, a: Array) -> Array:
-        parts = (np.diag(self.kernel(a[rows], a[rows])) for rows in blocks(len(a), 64))
-        return np.concatenate([np.empty(0), *parts])
+        diagonal = np.empty(len(a))
+        for rows in blocks(len(a), _CHECKED_ROWS):
+            diagonal[rows] = np.diag(self.kernel(a[rows], a[rows]))
+        return diagonal
 
-    def _called(self, a: Array, b: Array) -> Array:
-        matrix = np.asarray(self._function(a * self._scale, b * self._scale), dtype=float)
+    def _call_function(self, a: Array, b: Array) -> Array:
+        """Call the user's function in the data's units, and check what it returns."""
+        matrix = np.asarray(self._function(a * self._units, b * self._units), dtype=float)
         if matrix.shape != (len(a), len(b)):
             raise ValueError(
                 f"kernel(A, B) must give a value for each pair of rows, of shape "
@@ -152,28 +218,8 @@ class UserProblem(SampleProblem):
         return matrix
 
 
-def as_kernel(kernel: Any, default: Radial) -> Any:
-    """A `Radial`, or the user's function."""
-    if kernel is None:
-        return default
-    if isinstance(kernel, str):
-        return look_up(kernel, _NAMED, "kernel")
-    if isinstance(kernel, Radial | kernels.Gaussian):
-        return kernel if isinstance(kernel, Radial) else SquaredExponential()
-    if isinstance(kernel, type) or not callable(kernel):
-        raise ValueError(
-            "thin needs a positive definite kernel: Gaussian(), SquaredExponential(), Matern() or "
-            f"InverseMultiquadric() from kdecore.kernels, or a function k(A, B), not {kernel!r}"
-        )
-    return kernel
-
-
-def _spread(points: Array, weights: Array) -> Array:
-    """Each column's standard deviation, or 1 if it is constant."""
-    shifted = points - points[0]
-    spread = np.sqrt(weights @ np.square(shifted - weights @ shifted))
-    return np.where(spread > 0, spread, 1.0)
-
-
-def _lowest(gram: Array) -> float:
-    return float(np.linalg.eigvalsh(gram)[0])
+def _is_positive_semidefinite(gram: Array) -> bool:
+    """Say whether a matrix is symmetric and has no negative eigenvalue, but for rounding."""
+    slack = _CHECK_TOLERANCE * len(gram) * np.abs(gram).max()
+    is_symmetric = np.abs(gram - gram.T).max() <= slack
+    return bool(is_symmetric and np.linalg.eigvalsh(gram).min() >= -slack)

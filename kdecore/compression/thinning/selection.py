@@ -16,13 +16,13 @@ from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, Seed, as_count, as_matrix, as_weights, check_finite
 from kdecore.compression.selection import accept
 from kdecore.compression.thinning.discrepancy import discrepancy
+from kdecore.compression.thinning.equal_weights import halve_and_swap
 from kdecore.compression.thinning.problems import as_kde, as_problem
 from kdecore.compression.thinning.stein import stein_problems
 from kdecore.coreset import Coreset
 from kdecore.density.arguments import normalised
 from kdecore.density.estimator import KDE
 from kdecore.methods.adaptive.method import solve
-from kdecore.methods.halving.method import halve
 from kdecore.methods.herding import herd
 from kdecore.methods.protocol import Method
 
@@ -174,7 +174,7 @@ def _solver(method: Method, stein: bool) -> Callable[..., Coreset] | None:
                 "halving keeps the sample's own distribution, so it cannot use a score; for equal "
                 "weights, use method='herding'"
             )
-        return partial(halve, options=method)
+        return partial(halve_and_swap, options=method)
     return herd if type(method) is methods.Herding and method == methods.Herding() else None
 
 
