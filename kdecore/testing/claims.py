@@ -205,7 +205,7 @@ class Claim:
 
     def _draw_examples(self, evidence: Evidence, shrink: bool) -> None:
         strategies = {
-            name: value._records() if isinstance(value, Space) else value
+            name: value._raw_points() if isinstance(value, Space) else value
             for name, value in self.arguments.items()
             if isinstance(value, Space | SearchStrategy)
         }

@@ -133,7 +133,9 @@ class Ascent:
             stride = 1
             while stride and name not in position.charts:
                 here = space._decode(position.coordinates[name])
-                moves = [space._encode(space._member(here + it)) for it in (stride, -stride)]
+                moves = [
+                    space._encode(space._nearest_member(here + it)) for it in (stride, -stride)
+                ]
                 trials = [
                     position._replace(coordinates=position.coordinates | {name: it}) for it in moves
                 ]

@@ -89,7 +89,7 @@ class Objective:
         """With `stride` added to an integer, as far as its end. None if it is there already."""
         space, part = self.spaces[name], self._parts[name]
         old = space._decode(coordinates[part])
-        new = space._member(old + stride)
+        new = space._nearest_member(old + stride)
         if new == old[0]:
             return None
         moved = coordinates.copy()
@@ -135,7 +135,9 @@ class Objective:
 
     def checked(self, point: Point) -> Candidate | None:
         """In ball arithmetic or, failing that, with an allowance for the noise in the floats."""
-        members = {name: it._member(np.ravel(point[name])) for name, it in self.spaces.items()}
+        members = {
+            name: it._nearest_member(np.ravel(point[name])) for name, it in self.spaces.items()
+        }
         if any(member is None for member in members.values()):
             return None
         # Balls are slow, and the rounding of a witness comes back to the same points.

@@ -220,7 +220,7 @@ class Refinement:
     def _checked(self, position: Position) -> Candidate | None:
         point = self.ascent.point(position)
         for name in point.keys() - position.charts.keys():
-            point[name] = self.objective.spaces[name]._member(np.ravel(point[name]))
+            point[name] = self.objective.spaces[name]._nearest_member(np.ravel(point[name]))
         return None if any(it is None for it in point.values()) else self.objective.check(point)
 
     def kind_of_supremum(self) -> str:

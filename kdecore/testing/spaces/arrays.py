@@ -1,7 +1,4 @@
-"""What the spaces of numbers and of arrays share.
-
-A step of 1 in a coordinate is a moderate change, and the faces of their box are extreme.
-"""
+"""The base class of the library's spaces of numbers and of arrays."""
 
 import math
 from abc import abstractmethod
@@ -19,7 +16,7 @@ def as_shape(shape: Any) -> tuple[int, ...]:
 
 
 class ArraySpace(Space):
-    """Its points are their own records, and their entries can be the prover's variables."""
+    """A space whose points are numbers or arrays. `prove` accepts such a space."""
 
     shape: Any
 
@@ -30,29 +27,32 @@ class ArraySpace(Space):
 
     def point(self, coordinates: Any) -> Any:
         row = as_floats(coordinates, "coordinates").reshape(1, self.size)
-        return self._decode(row).reshape(1, *self.shape)[0]
+        [point] = self._decode(row).reshape(1, *self.shape)
+        return point
 
     @property
     def _shape(self) -> tuple[int, ...]:
         return self.shape
 
-    def _argument(self, record: Any) -> Any:
-        return record
+    def _argument(self, point: Any) -> Any:
+        return point
 
     def _on_balls(self, point: Any, lifter: Any) -> Any:
         return as_printed_balls(point)
 
     @abstractmethod
     def _as_unknown(self, name: str, tracer: Any) -> Any:
-        """A point whose entries are variables. The prover's tracer is told what they obey."""
+        """Return a point of symbolic variables, and tell the prover's tracer their constraints."""
 
 
 def special_scales(rng: np.random.Generator, count: Any) -> Array:
-    """From 1e-6 to 1e6, and half of them near 1."""
-    reach = rng.choice([8, 96], count)
-    return 10.0 ** (rng.integers(-reach, reach + 1) / 16)
+    """Draw positive numbers: half from 10^-0.5 to 10^0.5, and half from 1e-6 to 1e6."""
+    steps_per_decade = 16
+    most_steps = rng.choice([steps_per_decade // 2, 6 * steps_per_decade], count)
+    steps = rng.integers(-most_steps, most_steps + 1)
+    return 10.0 ** (steps / steps_per_decade)
 
 
-def special_shares(rng: np.random.Generator, count: Any) -> Array:
-    """From 0 to 1, and often at an end."""
+def special_fractions(rng: np.random.Generator, count: Any) -> Array:
+    """Draw numbers from 0 to 1. Clipping puts one in seven at each end."""
     return rng.uniform(-0.2, 1.2, count).clip(0, 1)

@@ -1,12 +1,20 @@
-"""`Space`, and all that a search asks of one."""
+"""`Space`, with the methods that a search calls on a space.
+
+A search optimises coordinates, but it stores, rounds and compares *raw points*. In a user's own
+space, a raw point is just the coordinates. In the library's spaces it is the point itself, so that
+rounding it gives a counterexample with few digits.
+"""
 
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from hypothesis import strategies as st
 
 from kdecore._utils.validation import Array
+
+if TYPE_CHECKING:
+    from kdecore.testing.balls.lifting import Lifter
 
 EDGE = 69.0
 """Coordinates run from -EDGE to EDGE, and exp(EDGE) is about 1e30."""
@@ -21,8 +29,9 @@ class Space(ABC):
     Notes
     -----
     Coordinates run from -69 to 69, and a step of 1 should be a moderate change. To confirm a
-    violation, `point` is run on balls, as the claim is. So the witness is then a member exactly,
-    and not only to within rounding. `prove` does not take such a space.
+    violation, both `point` and the claim are run in ball (interval) arithmetic. So a confirmed
+    witness belongs to the space exactly, and not only to within rounding. `prove` does not accept
+    a space of your own.
 
     Examples
     --------
@@ -39,6 +48,8 @@ class Space(ABC):
 
     size: int
     _continuous = True
+    """Whether the points are real numbers or arrays of them, which vary with the coordinates."""
+    _holds_functions = False
 
     @abstractmethod
     def point(self, coordinates: Any) -> Any:
@@ -78,57 +89,70 @@ class Space(ABC):
         ...     assert_at_most(1 / 3, p @ p)
         >>> test_collision_probability()
         """
-        return self._records().map(self._argument)
-
-    # A search holds a record of each point, which it rounds and compares. Here that is the
-    # coordinates. In the library's own spaces it is the point itself, so that a witness is short.
+        return self._raw_points().map(self._argument)
 
     @property
     def _shape(self) -> tuple[int, ...]:
-        """That of a record."""
+        """The shape of a raw point."""
         return (self.size,)
 
-    def _argument(self, record: Any) -> Any:
-        """What the claim is given."""
-        return self.point(record)
+    def _argument(self, raw_point: Any) -> Any:
+        """Convert a raw point to the argument that the claim is given."""
+        return self.point(raw_point)
 
-    def _on_balls(self, record: Any, lifter: Any) -> Any:
-        """The exact member of the space that a record stands for."""
-        return lifter.given(self.point)(as_printed_balls(record))
+    def _on_balls(self, raw_point: Any, lifter: "Lifter") -> Any:
+        """Convert a raw point to an exact member of the space, in ball arithmetic."""
+        point_on_balls = lifter.given(self.point)
+        return point_on_balls(as_printed_balls(raw_point))
 
-    def _records(self) -> st.SearchStrategy[Any]:
-        return st.tuples(*[self._entries()] * self.size).map(self._from_entries)
+    def _raw_points(self) -> st.SearchStrategy[Any]:
+        """Return a Hypothesis strategy for raw points."""
+        strategies = [self._entries()] * self.size
+        return st.tuples(*strategies).map(self._from_entries)
 
     def _entries(self) -> st.SearchStrategy[float]:
-        """Draws one of the numbers that `_from_entries` takes."""
-        return st.integers(-3, 3).map(float) | st.integers(-999, 999).map(lambda k: k / 128)
+        """Return a Hypothesis strategy for one of the numbers that `_from_entries` takes."""
+        small_integers = st.integers(-3, 3).map(float)
+        fractions = st.integers(-999, 999).map(lambda k: k / 128)
+        return small_integers | fractions
 
     def _from_entries(self, entries: tuple[float, ...]) -> Any:
-        return np.reshape(entries, self._shape) if self._shape else entries[0]
+        """Build a raw point from `size` numbers."""
+        if self._shape == ():
+            return entries[0]
+        return np.reshape(entries, self._shape)
 
     def _special_point(self, rng: np.random.Generator) -> Any:
-        """A record with ties, zeros, ends or wild scales, which random coordinates miss."""
-        values = self._special_entries(rng, rng.integers(1, 2 * self.size + 1))
-        return self._from_entries(tuple(rng.choice(values, self.size).tolist()))
+        """Draw a raw point with ties, zeros or extreme entries, which random coordinates miss."""
+        # Drawing the entries from a small pool makes ties likely.
+        pool_size = rng.integers(1, 2 * self.size + 1)
+        pool = self._special_entries(rng, pool_size)
+        entries = rng.choice(pool, self.size).tolist()
+        return self._from_entries(tuple(entries))
 
     def _special_entries(self, rng: np.random.Generator, count: Any) -> Any:
-        """Some of the numbers that `_from_entries` takes."""
+        """Draw `count` numbers for `_special_point`. By default they are halves from -3 to 3."""
         return rng.integers(-6, 7, count) / 2
 
     def _decode(self, coordinates: Array) -> Any:
-        """A record for each row of coordinates, with its entries in a row."""
+        """Convert each row of coordinates to a flattened raw point."""
         return coordinates.copy()
 
-    def _encode(self, record: Any) -> Array:
-        """The coordinates of a record."""
-        return np.ravel(record)
+    def _encode(self, raw_point: Any) -> Array:
+        """Return the coordinates of a raw point."""
+        return np.ravel(raw_point)
 
-    def _member(self, entries: Array) -> Any:
-        """A record at or near these flat entries, or None if there is none."""
+    def _nearest_member(self, entries: Array) -> Any:
+        """Return a valid raw point at or near these flat entries, or None if there is none."""
         return self._from_entries(tuple(entries.tolist()))
+
+    def _all_values(self) -> range | None:
+        """Return every point of a space of integers, or None for any other space."""
+        return None
 
 
 def as_printed_balls(numbers: Any) -> Any:
+    """Convert floats to ball arithmetic, taking each to be the decimal that it prints as."""
     from kdecore.testing.balls.constants import as_printed
     from kdecore.testing.balls.numbers import as_balls
 

@@ -1,15 +1,19 @@
-"""Arrays whose entries are tied together."""
+"""Spaces of arrays whose entries obey a joint constraint."""
 
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from hypothesis import strategies as st
 
-from kdecore._utils.validation import Array, as_count
+from kdecore._utils.validation import Array, Mask, as_count
 from kdecore.testing.scalars import scales
 from kdecore.testing.spaces.arrays import ArraySpace, special_scales
+
+_SHARE_OF_NONZERO_ENTRIES = 0.8
+"""The other coordinates of a special matrix are zero, so that it is often nearly diagonal."""
 
 
 @dataclass
@@ -55,10 +59,12 @@ class Simplex(ArraySpace):
     def _encode(self, point: Any) -> Array:
         return np.log(point / point.max())
 
-    def _member(self, entries: Array) -> Array | None:
-        """The largest entry makes up the sum, so that the others stay as they are."""
+    def _nearest_member(self, entries: Array) -> Array | None:
+        """Adjust the largest entry to make the sum 1, so that the others keep their few digits."""
         point = entries.copy()
-        point[point.argmax()] = round(1 - math.fsum(np.delete(point, point.argmax())), 15)
+        largest = point.argmax()
+        sum_of_others = math.fsum(np.delete(point, largest))
+        point[largest] = round(1 - sum_of_others, sys.float_info.dig)
         return point if point.min() > 0 else None
 
     def _on_balls(self, point: Any, lifter: Any) -> Any:
@@ -67,7 +73,8 @@ class Simplex(ArraySpace):
 
     def _as_unknown(self, name: str, tracer: Any) -> Any:
         point = tracer.unknown(name, self.shape)
-        point[-1] = tracer.define(point[-1], 1 - sum(point[:-1]))
+        remainder = 1 - sum(point[:-1])
+        point[-1] = tracer.define(point[-1], remainder)
         tracer.assume(point, ">")
         return point
 
@@ -97,7 +104,8 @@ class PositiveDefinite(ArraySpace):
     d: int
 
     def __post_init__(self) -> None:
-        self.shape = (as_count(self.d, "d"),) * 2
+        d = as_count(self.d, "d")
+        self.shape = (d, d)
 
     @property
     def size(self) -> int:  # type: ignore[override]
@@ -108,27 +116,40 @@ class PositiveDefinite(ArraySpace):
         return st.integers(-24, 24).map(lambda k: k / 8)
 
     def _special_entries(self, rng: np.random.Generator, count: Any) -> Array:
-        return rng.integers(-24, 25, count) / 8 * (rng.random(count) < 0.8)
+        eighths = rng.integers(-24, 25, count) / 8
+        is_nonzero = rng.random(count) < _SHARE_OF_NONZERO_ENTRIES
+        return eighths * is_nonzero
 
     def _from_entries(self, entries: tuple[float, ...]) -> Array:
         return self._decode(np.array([entries])).reshape(self.shape)
 
-    def _decode(self, coordinates: Array) -> Array:
-        """The first d are the logs of the diagonal, and the rest fix the correlations.
+    @property
+    def _below_diagonal(self) -> Mask:
+        return np.tri(self.d, k=-1, dtype=bool)
 
-        The rows of a unit lower triangle, scaled to length 1, are a correlation matrix's factor.
+    def _decode(self, coordinates: Array) -> Array:
+        """Build each matrix as L Lᵀ, from its Cholesky factor L.
+
+        The first d coordinates are the logs of the matrix's diagonal. The others fill in a unit
+        lower triangle, whose rows are then scaled to give that diagonal.
         """
-        factor = np.tile(np.eye(self.d), (len(coordinates), 1, 1))
-        factor[:, np.tri(self.d, k=-1, dtype=bool)] = np.sinh(coordinates[:, self.d :] / 2)
-        factor *= np.sqrt(np.exp(coordinates[:, : self.d]) / (factor**2).sum(axis=2))[:, :, None]
-        return (factor[:, :, None] * factor[:, None]).sum(axis=3).reshape(len(factor), -1)
+        count = len(coordinates)
+        diagonals = np.exp(coordinates[:, : self.d])
+        factors = np.tile(np.eye(self.d), (count, 1, 1))
+        factors[:, self._below_diagonal] = np.sinh(coordinates[:, self.d :] / 2)
+        squared_row_norms = (factors**2).sum(axis=2)
+        factors *= np.sqrt(diagonals / squared_row_norms)[:, :, None]
+        # Unlike a matrix product, this sum is sure to be exactly symmetric.
+        products_of_rows = factors[:, :, None, :] * factors[:, None, :, :]
+        return products_of_rows.sum(axis=3).reshape(count, -1)
 
     def _encode(self, point: Any) -> Array:
         factor = np.linalg.cholesky(point)
-        below = (factor / factor.diagonal()[:, None])[np.tri(self.d, k=-1, dtype=bool)]
-        return np.concatenate([np.log(point.diagonal()), 2 * np.arcsinh(below)])
+        unit_triangle = factor / factor.diagonal()[:, None]
+        below_diagonal = unit_triangle[self._below_diagonal]
+        return np.concatenate([np.log(point.diagonal()), 2 * np.arcsinh(below_diagonal)])
 
-    def _member(self, entries: Array) -> Array | None:
+    def _nearest_member(self, entries: Array) -> Array | None:
         lower = np.tril(entries.reshape(self.shape))
         point = lower + np.tril(lower, -1).T
         try:
@@ -139,13 +160,14 @@ class PositiveDefinite(ArraySpace):
 
     def _on_balls(self, point: Any, lifter: Any) -> Any:
         matrix = super()._on_balls(point, lifter)
-        np.linalg.cholesky(matrix)  # Rounding may have made it indefinite.
+        np.linalg.cholesky(matrix)  # This raises an error if rounding has made it indefinite.
         return matrix
 
     def _as_unknown(self, name: str, tracer: Any) -> Any:
-        """By Sylvester's criterion, the leading minors are positive."""
         matrix = tracer.unknown(name, self.shape)
         for row in range(self.d):
             matrix[row, :row] = matrix[:row, row]
-            tracer.assume(np.linalg.det(matrix[: row + 1, : row + 1]), ">")
+            # By Sylvester's criterion, the leading minors are positive.
+            leading_block = matrix[: row + 1, : row + 1]
+            tracer.assume(np.linalg.det(leading_block), ">")
         return matrix

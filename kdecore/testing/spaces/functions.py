@@ -1,11 +1,11 @@
-"""Spaces of functions, which a search goes through at one resolution after another."""
+"""Spaces of functions. A search represents them by splines with more and more pieces."""
 
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from hypothesis import strategies as st
@@ -15,19 +15,31 @@ from kdecore._splines.function import Function
 from kdecore._utils.validation import as_count, as_floats
 from kdecore.testing.spaces.base import Space
 
+if TYPE_CHECKING:
+    from kdecore.testing.balls.lifting import Lifter
+
 _MOST_SMOOTHNESS = 5
 _FEWEST_PIECES = 8
-_MOST_DRAWN = 12
+_LEAST_RELATIVE_LENGTH = 1e-6
+"""An interval that is shorter, relative to its ends, leaves too few digits for its knots."""
+# Hypothesis draws functions within these limits.
+_MOST_DRAWN_TERMS = 12
+_LARGEST_DRAWN_LOG_HEIGHT = 12
+_LARGEST_DRAWN_LOG_GAP = 2
 
 
 class FunctionSpace(Space):
-    """A function is its own record. `size` and `point` are those of the lowest resolution."""
+    """A space whose points are `Function` objects.
+
+    Its coordinates depend on the number of pieces. `size` and `point` use the fewest pieces.
+    """
 
     _continuous = False
+    _holds_functions = True
 
     @abstractmethod
     def _charts(self) -> list[Chart]:
-        """One of each kind, at the lowest resolution."""
+        """Return each of the space's maps from coordinates to functions, with the fewest pieces."""
 
     @property
     def size(self) -> int:  # type: ignore[override]
@@ -35,13 +47,16 @@ class FunctionSpace(Space):
         return self._charts()[0].size
 
     def point(self, coordinates: Any) -> Function:
-        return self._charts()[0].function(as_floats(coordinates, "coordinates").reshape(self.size))
+        chart = self._charts()[0]
+        flat = as_floats(coordinates, "coordinates").reshape(chart.size)
+        return chart.function(flat)
 
-    def _argument(self, record: Any) -> Any:
-        return record
+    def _argument(self, function: Function) -> Function:
+        return function
 
-    def _on_balls(self, record: Any, lifter: Any) -> Any:
-        return lifter.given(record)
+    def _on_balls(self, function: Function, lifter: "Lifter") -> Function:
+        """Convert the function to ball (interval) arithmetic, to confirm a counterexample."""
+        return lifter.given(function)
 
 
 @dataclass
@@ -94,7 +109,8 @@ class Functions(FunctionSpace):
             )
         self.low = float(self.low)
         self.high = float(self.high)
-        if self.high - self.low < 1e-6 * max(abs(self.low), abs(self.high)):
+        largest_end = max(abs(self.low), abs(self.high))
+        if self.high - self.low < _LEAST_RELATIVE_LENGTH * largest_end:
             raise ValueError("the interval is too short for its distance from 0; shift it")
         self.smoothness = as_count(self.smoothness, "smoothness", minimum=0)
         if self.smoothness > _MOST_SMOOTHNESS:
@@ -106,38 +122,48 @@ class Functions(FunctionSpace):
         even = SplineChart(self.low, self.high, self.smoothness, self.positive, _FEWEST_PIECES)
         return [even, replace(even, kind="moving")]
 
-    def _records(self) -> st.SearchStrategy[Function]:
+    def _raw_points(self) -> st.SearchStrategy[Function]:
+        log_heights = st.integers(-_LARGEST_DRAWN_LOG_HEIGHT, _LARGEST_DRAWN_LOG_HEIGHT)
+        quarters = st.integers(-4 * _LARGEST_DRAWN_LOG_GAP, 4 * _LARGEST_DRAWN_LOG_GAP)
+
         @st.composite
         def functions(draw: Any) -> Function:
-            count = draw(st.integers(1, _MOST_DRAWN))
+            term_count = draw(st.integers(1, _MOST_DRAWN_TERMS))
             chart: Any = draw(st.sampled_from(self._charts()))
-            chart = replace(chart, pieces=count + self.smoothness)
-            height = draw(st.integers(-12, 12))
-            terms = draw(st.lists(self._entries(), min_size=count, max_size=count))
-            gaps = [draw(st.integers(-8, 8)) / 4 for _ in range(chart.size - count - 1)]
-            return chart.function(np.r_[height, terms if any(terms) else np.ones(count), gaps])
+            chart = replace(chart, pieces=term_count + self.smoothness)
+            log_height = draw(log_heights)
+            terms = draw(st.lists(self._entries(), min_size=term_count, max_size=term_count))
+            if not any(terms):  # The zero function would make most ratios 0/0.
+                terms = np.ones(term_count)
+            log_gaps = [draw(quarters) / 4 for _ in range(chart.gap_count)]
+            return chart.function(np.hstack([log_height, terms, log_gaps]))
 
         return functions()
 
 
 @dataclass
-class _Members(FunctionSpace):
-    """The members of a class of `kdecore.targets`."""
+class _Densities(FunctionSpace):
+    """The space of the densities in a smoothness class, such as `kdecore.targets.Holder`."""
 
-    over: Any
+    density_class: Any
 
     def _charts(self) -> list[Chart]:
-        return self.over._charts()
+        return self.density_class._charts()
 
-    def _records(self) -> st.SearchStrategy[Function]:
-        return self.over.strategy()
+    def _raw_points(self) -> st.SearchStrategy[Function]:
+        return self.density_class.strategy()
 
 
 def with_spaces(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """With a space in place of each class of densities, whose package is slow to import."""
+    """Return a claim's arguments, with each class of densities wrapped as a `Space`."""
+    wrapped = dict(arguments)
+    for name, value in arguments.items():
+        if _is_density_class(value):
+            wrapped[name] = _Densities(value)
+    return wrapped
 
-    def as_space(value: Any) -> Any:
-        is_a_class = hasattr(type(value), "_charts") and not isinstance(value, Space)
-        return _Members(value) if is_a_class else value
 
-    return {name: as_space(value) for name, value in arguments.items()}
+def _is_density_class(value: Any) -> bool:
+    # An isinstance test would have to import `kdecore.targets`, which is slow. Apart from spaces,
+    # only its classes of densities have the method `_charts`.
+    return hasattr(type(value), "_charts") and not isinstance(value, Space)

@@ -1,4 +1,4 @@
-"""Numbers, and arrays whose entries are free of one another."""
+"""Spaces of numbers, and of arrays whose entries vary independently."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,12 @@ from hypothesis import strategies as st
 
 from kdecore._utils.validation import Array
 from kdecore.testing.scalars import between, numbers, scales
-from kdecore.testing.spaces.arrays import ArraySpace, as_shape, special_scales, special_shares
+from kdecore.testing.spaces.arrays import ArraySpace, as_shape, special_fractions, special_scales
+
+_LARGEST_INTEGER = 10**12
+"""Up to this size, a coordinate in floating point can tell neighbouring integers apart."""
+_SMALL_RANGE = 99
+"""Half of the integers drawn are within this distance of the lower end."""
 
 
 @dataclass
@@ -43,8 +48,10 @@ class Reals(ArraySpace):
 
     def _special_entries(self, rng: np.random.Generator, count: Any) -> Array:
         sixteenths = rng.integers(-99, 100, count) / 16
-        kinds = rng.integers(-3, 4, count), sixteenths, sixteenths * special_scales(rng, count)
-        return np.choose(rng.integers(3, size=count), kinds)
+        small_integers = rng.integers(-3, 4, count)
+        of_any_size = sixteenths * special_scales(rng, count)
+        kinds = rng.integers(3, size=count)
+        return np.choose(kinds, [small_integers, sixteenths, of_any_size])
 
     def _decode(self, coordinates: Array) -> Array:
         return np.sinh(coordinates)
@@ -87,8 +94,8 @@ class Positive(Reals):
     def _encode(self, point: Any) -> Array:
         return np.log(np.ravel(point))
 
-    def _member(self, entries: Array) -> Any:
-        return super()._member(entries) if entries.min() > 0 else None
+    def _nearest_member(self, entries: Array) -> Any:
+        return super()._nearest_member(entries) if entries.min() > 0 else None
 
     def _as_unknown(self, name: str, tracer: Any) -> Any:
         point = tracer.unknown(name, self.shape)
@@ -119,38 +126,44 @@ class Interval(ArraySpace):
     shape: Any = ()
 
     def __post_init__(self) -> None:
-        ends = self.low, self.high
-        if not all(isinstance(end, Real) for end in ends) or not 0 < ends[1] - ends[0] < math.inf:
+        are_numbers = isinstance(self.low, Real) and isinstance(self.high, Real)
+        if not are_numbers or not 0 < self.high - self.low < math.inf:
             raise ValueError(
                 f"Interval needs finite ends with low < high, not {self.low} and {self.high}; "
                 "for a half-line, shift a point of Positive()"
             )
-        self.low, self.high, self.shape = float(self.low), float(self.high), as_shape(self.shape)
+        self.low = float(self.low)
+        self.high = float(self.high)
+        self.shape = as_shape(self.shape)
 
     def _entries(self) -> st.SearchStrategy[float]:
         return between(self.low, self.high)
 
     def _special_entries(self, rng: np.random.Generator, count: Any) -> Array:
-        shares = special_shares(rng, count)
-        return ((1 - shares) * self.low + shares * self.high).clip(self.low, self.high)
+        fractions = special_fractions(rng, count)
+        entries = (1 - fractions) * self.low + fractions * self.high
+        return entries.clip(self.low, self.high)
 
     def _decode(self, coordinates: Array) -> Array:
-        inward = (self.high - self.low) / (1 + np.exp(np.abs(coordinates)))
-        return np.where(coordinates < 0, self.low + inward, self.high - inward)
+        # This is the logistic function, measured from the nearer end to keep its precision there.
+        from_end = (self.high - self.low) / (1 + np.exp(np.abs(coordinates)))
+        return np.where(coordinates < 0, self.low + from_end, self.high - from_end)
 
     def _encode(self, point: Any) -> Array:
+        entries = np.ravel(point)
         with np.errstate(divide="ignore"):
-            return np.log(np.ravel(point) - self.low) - np.log(self.high - np.ravel(point))
+            return np.log(entries - self.low) - np.log(self.high - entries)
 
-    def _member(self, entries: Array) -> Any:
-        return self._from_entries(tuple(entries.clip(self.low, self.high).tolist()))
+    def _nearest_member(self, entries: Array) -> Any:
+        return super()._nearest_member(entries.clip(self.low, self.high))
 
     def _on_balls(self, point: Any, lifter: Any) -> Any:
-        """An end may have been rounded outward, so the point is kept to what the ends stand for."""
         from kdecore.testing.balls.constants import as_given
 
-        above = np.maximum(super()._on_balls(point, lifter), as_given(self.low))
-        return np.minimum(above, as_given(self.high))
+        # An end such as π may have been rounded outward, so the point is clipped to the true ends.
+        exact = super()._on_balls(point, lifter)
+        exact = np.maximum(exact, as_given(self.low))
+        return np.minimum(exact, as_given(self.high))
 
     def _as_unknown(self, name: str, tracer: Any) -> Any:
         from kdecore.testing.balls.constants import as_given
@@ -189,31 +202,42 @@ class Integers(ArraySpace):
 
     def __post_init__(self) -> None:
         ends = self.low, self.high
-        if not all(isinstance(end, Integral) and abs(end) <= 10**12 for end in ends):
+        if not all(isinstance(end, Integral) and abs(end) <= _LARGEST_INTEGER for end in ends):
             raise ValueError(f"Integers needs whole ends of size at most 10**12, not {ends}")
         if self.low > self.high:
             raise ValueError(f"Integers needs low <= high, not {self.low} and {self.high}")
-        self.low, self.high = int(self.low), int(self.high)
+        self.low = int(self.low)
+        self.high = int(self.high)
 
     def _entries(self) -> st.SearchStrategy[float]:
-        first = st.integers(0, min(99, self.high - self.low)).map(lambda step: self.low + step)
-        return first | between(self.low, self.high).map(round)
+        reach = min(_SMALL_RANGE, self.high - self.low)
+        near_low_end = st.integers(0, reach).map(lambda step: self.low + step)
+        anywhere = between(self.low, self.high).map(round)
+        return near_low_end | anywhere
 
     def _special_entries(self, rng: np.random.Generator, count: Any) -> Any:
         width = self.high - self.low
-        reach = rng.choice([min(99, width), width], count)
-        return self.low + (reach * special_shares(rng, count)).round().astype(np.int64)
+        reach = rng.choice([min(_SMALL_RANGE, width), width], count)
+        steps = reach * special_fractions(rng, count)
+        return self.low + steps.round().astype(np.int64)
 
     def _decode(self, coordinates: Array) -> Any:
-        steps = (self.high - self.low + 1) / (1 + np.exp(-coordinates))
-        # As objects they are Python's integers, which do not overflow.
-        return np.minimum(self.low + steps.astype(np.int64), self.high).astype(object)
+        count = self.high - self.low + 1
+        steps = count / (1 + np.exp(-coordinates))
+        values = np.minimum(self.low + steps.astype(np.int64), self.high)
+        return values.astype(object)  # These are Python's integers, which do not overflow.
 
     def _encode(self, point: Any) -> Array:
-        return np.log([(point - self.low + 0.5) / (self.high - point + 0.5)])
+        # The halves put the coordinate in the middle of those that decode to this integer.
+        odds = (point - self.low + 0.5) / (self.high - point + 0.5)
+        return np.log([odds])
 
-    def _member(self, entries: Array) -> int:
-        return min(max(round(entries[0]), self.low), self.high)
+    def _nearest_member(self, entries: Array) -> int:
+        whole = round(entries[0])
+        return min(max(whole, self.low), self.high)
+
+    def _all_values(self) -> range:
+        return range(self.low, self.high + 1)
 
     def _on_balls(self, point: Any, lifter: Any) -> Any:
         from kdecore.testing.balls.numbers import Whole
