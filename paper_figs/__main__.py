@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from kdecore import plot
-from kdecore.study import atomic_path
+from kdecore.study import atomic_path, write_table
 from paper_figs import slopes
 from paper_figs.tables import Tables
 
@@ -56,10 +56,9 @@ def _save_preview(figure: Figure, path: Path) -> None:
 
 def _make(name: str, tables: Tables, out: Path, previews: Path | None) -> None:
     if name == "slopes":
-        rows = list(slopes.collect(tables))
-        for suffix, text in (".tex", slopes.as_latex(rows)), (".md", slopes.as_markdown(rows)):
-            with atomic_path(out / f"slopes{suffix}") as scratch:
-                scratch.write_text(text, encoding="utf-8")
+        rows = slopes.rows(tables)
+        write_table(out / "slopes.tex", rows)
+        write_table(out / "slopes.md", rows)
         return
     with plot.style("journal", width="page"):
         figure = importlib.import_module(f"paper_figs.{name}").draw(tables)

@@ -2,8 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from kdecore.plot.axes import log_scales
-from kdecore.plot.styles import GUIDE
+from kdecore import plot
 from paper_figs import style
 from paper_figs.tables import Tables
 
@@ -22,14 +21,14 @@ def draw(tables: Tables) -> Figure:
             bound = {"marker": "", "label": f"{name}: certified bound"}
             style.curve(ax, rows, "cutoff", norm, kernel, linestyle="", label=f"{name}: measured")
             style.curve(ax, rows, "cutoff", f"{norm}_bound", kernel, **bound)
-        ax.axvline(2, **GUIDE)
-        log_scales(ax, "y")
+        ax.axvline(2, **style.GUIDE)
+        plot.log_scales(ax, "y")
         ax.set_title(title)
         note, edge = "flat-top's\nspectrum\nends", ax.get_xaxis_transform()
         style.note(ax, note, (2, 0.03), (-4, 0), xycoords=edge, ha="right", va="bottom")
 
     gaussian = table[table.kernel == "gaussian"]
-    panels[0].plot(gaussian.cutoff, gaussian.kernel_tail, **GUIDE)
+    panels[0].plot(gaussian.cutoff, gaussian.kernel_tail, **style.GUIDE)
     middle = gaussian.iloc[len(gaussian) // 2]
     note = "share of the Gaussian's\nnorm beyond $T$"
     style.note(panels[0], note, (middle.cutoff, middle.kernel_tail), (2, 2), va="bottom")

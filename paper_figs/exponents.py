@@ -8,7 +8,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kdecore import plot
-from kdecore.plot.styles import GUIDE, PALE, SMALL_TYPE
 from kdecore.study import minimax_slopes
 from paper_figs import style
 from paper_figs.tables import Tables
@@ -24,14 +23,14 @@ def _gaps(ax: Axes, checks: pd.DataFrame, cells: list[tuple[int, str]]) -> None:
     for row in checks.itertuples():
         place, look = cells.index((row.dim, row.method)), style.LOOKS[row.method]
         allowed = np.array([row.band_low, row.band_high]) - row.theory
-        ax.fill_between(allowed, place - 0.5, place + 0.5, color=PALE, linewidth=0)
+        ax.fill_between(allowed, place - 0.5, place + 0.5, color=style.PALE, linewidth=0)
         ax.hlines(place, row.low - row.theory, row.high - row.theory, look.colour, linewidth=1.2)
         ax.plot(
             row.measured - row.theory,
             place,
             **look.line | style.NAMES["looks"].get(("dim", row.dim), {}),
         )
-    ax.axvline(0, **GUIDE)
+    ax.axvline(0, **style.GUIDE)
     widest = (checks.band_high - checks.theory).max()
     ends = checks[["low", "high"]].sub(checks.theory, axis=0)
     half = 1.05 * max(1.8 * widest, ends.abs().max(axis=None))
@@ -39,7 +38,7 @@ def _gaps(ax: Axes, checks: pd.DataFrame, cells: list[tuple[int, str]]) -> None:
     ax.set_yticks(range(len(cells)), [f"{style.LOOKS[m].label}, $d = {d}$" for d, m in cells])
     ax.set(xlim=(-half, half), ylim=(len(cells) - 0.5, -0.5))
     ax.set_title(rf"$\beta = {checks.beta.iloc[0]:g}$", loc="center")
-    ax.tick_params(labelsize=SMALL_TYPE, left=False)
+    ax.tick_params(labelsize=style.SMALL_TYPE, left=False)
     ax.spines["left"].set_visible(False)
 
 
@@ -55,6 +54,6 @@ def draw(tables: Tables) -> Figure:
     panels = right.subplots(1, checks.beta.nunique(), sharey=True, squeeze=False)[0]
     for ax, (_, rows) in zip(panels, checks.groupby("beta"), strict=True):
         _gaps(ax, rows, cells)
-    right.supxlabel("measured exponent less the theory's, with the tolerance shaded")
+    right.supxlabel("measured exponent minus the theory's, with the tolerance shaded")
     style.shared_legend(figure, 7, [style.THEORY])
     return figure

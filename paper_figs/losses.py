@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from kdecore.plot.axes import log_scales
+from kdecore import plot
 from paper_figs import style
 from paper_figs.tables import Tables
 
@@ -38,7 +38,7 @@ def draw(tables: Tables) -> Figure:
                 dashes = {"linestyle": ":"} if method == "newton" else {}
                 band = "low", "high"
                 style.curve(ax, part, "size", "error", method, band, markevery=sparse, **dashes)
-            log_scales(ax, "y")
+            plot.log_scales(ax, "y")
             ax.set_title(f"{_DATASETS.get(dataset, dataset)}, {title}")
             ax.locator_params(axis="x", nbins=3)
     figure.supxlabel("rows in the sample (lines are medians, and bands their 95% intervals)")

@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from kdecore.plot.axes import log_scales
+from kdecore import plot
 from paper_figs import style
 from paper_figs.tables import Tables
 
@@ -21,7 +21,7 @@ def draw(tables: Tables) -> Figure:
         for step, method in enumerate(_METHODS):
             lower = rows.assign(place=rows.place + 0.16 * (step - 1.5))
             style.curve(ax, lower, method, "place", method, linestyle="", alpha=0.8)
-        log_scales(ax, "x")
+        plot.log_scales(ax, "x")
         ax.set_title(title)
         for place in range(1, len(cases), 2):
             ax.axhspan(place - 0.5, place + 0.5, color="#f2f2f2", linewidth=0, zorder=0)

@@ -4,7 +4,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kdecore import plot
-from kdecore.plot.styles import SMALL_TYPE
 from paper_figs import style
 from paper_figs.tables import Tables
 
@@ -24,10 +23,12 @@ def _rate(ax: Axes, tables: Tables) -> None:
     rows = rows[rows.case == "Lipschitz"]
     ends = {"low": rows.simulated - 2 * rows.se, "high": rows.simulated + 2 * rows.se}
     rows = rows[["n", "bound"]].assign(risk=rows.simulated, **ends)
-    plot.rates(rows, ax, theory=-2 / 3)
-    style.label_power(ax, rows.n, rows.risk, -2 / 3, "best kernel", above=True, size=SMALL_TYPE)
+    plot.rates(rows, ax, theory=-2 / 3, legend=False)
     style.label_power(
-        ax, rows.n, rows.bound, -2 / 3, "minimax lower bound", above=False, size=SMALL_TYPE
+        ax, rows.n, rows.risk, -2 / 3, "best kernel", above=True, size=style.SMALL_TYPE
+    )
+    style.label_power(
+        ax, rows.n, rows.bound, -2 / 3, "minimax lower bound", above=False, size=style.SMALL_TYPE
     )
     ax.legend([style.THEORY], ["theory, slope −2/3"], loc="upper right", borderpad=0)
     ax.margins(y=0.16)

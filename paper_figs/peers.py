@@ -13,7 +13,7 @@ def draw(tables: Tables) -> Figure:
     figure = style.canvas(4.4)
     grid = figure.subplots(2, table.d.nunique(), squeeze=False)
     for (by_size, by_time), (d, rows) in zip(grid.T, table.groupby("d"), strict=True):
-        plot.rates(rows, by_size, x="size", y="error", **style.NAMES)
+        plot.rates(rows, by_size, x="size", y="error", legend=False, **style.NAMES)
         by_size.set(title=f"$d = {d}$, $n$ = {rows.n.iloc[0]:,}", xlabel="size allowed", ylabel="")
         # Compress++ returns √n rows and no other size, so the race is run there.
         race = rows[rows["size"] ** 2 == rows.n]

@@ -1,11 +1,12 @@
 """The worst risk over a class at the best bandwidth, against the size, for each smoothness."""
 
+from fractions import Fraction
+
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from kdecore import plot
-from kdecore.plot.axes import power
 from paper_figs import style
 from paper_figs.tables import Tables
 
@@ -13,10 +14,11 @@ from paper_figs.tables import Tables
 def _panel(ax: Axes, risks: pd.DataFrame, theory: dict[str, float]) -> None:
     # Risks are in proportion to the radius, and the adaptive method's class has a smaller one.
     rows = risks.assign(risk=risks.risk / risks.L)[["method", "size", "risk"]]
-    plot.rates(rows, ax, x="size", theory=theory, **style.NAMES)
+    plot.rates(rows, ax, x="size", theory=theory, legend=False, **style.NAMES)
     for method, above in ("random", True), ("quantile", True), ("caratheodory", False):
         part, slope = rows[rows.method == method], theory[method]
-        style.label_power(ax, part["size"], part.risk, slope, f"${power('m', slope)}$", above=above)
+        label = f"$m^{{{Fraction(slope).limit_denominator(20)}}}$"
+        style.label_power(ax, part["size"], part.risk, slope, label, above=above)
     ax.set(xlim=(risks["size"].min() / 3, None))  # Room for the first label.
     ax.set(title=rf"$\beta = {risks.beta.iloc[0]:g}$", xlabel="", ylabel="")
 

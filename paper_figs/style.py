@@ -12,10 +12,16 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from kdecore.plot.axes import size_for
-from kdecore.plot.styles import COLOURS, GREY, GUIDE, INK, SMALL_TYPE
+from kdecore import plot
 
-BLUE, ORANGE, RED, TEAL, _, SKY = COLOURS
+with plot.style("journal"):
+    BLUE, ORANGE, RED, TEAL, INK, SKY = mpl.rcParams["axes.prop_cycle"].by_key()["color"]
+    GREY = mpl.rcParams["axes.edgecolor"]
+    PALE = mpl.rcParams["grid.color"]
+    SMALL_TYPE = mpl.rcParams["legend.fontsize"]
+
+GUIDE: dict[str, Any] = {"color": GREY, "linewidth": 0.7, "dashes": (4, 2), "zorder": 1}
+"""Keywords for a dashed line like those with which `kdecore.plot` draws a theory."""
 
 
 class Look(NamedTuple):
@@ -120,7 +126,7 @@ def label_power(
 
 def note(ax: Axes, text: str, at: Any, offset: tuple[float, float], **options: Any) -> None:
     """Small text, `offset` points away from a place."""
-    defaults: dict[str, Any] = {"va": "center_baseline", "size": size_for([text], SMALL_TYPE)}
+    defaults: dict[str, Any] = {"va": "center_baseline", "size": SMALL_TYPE}
     ax.annotate(text, at, offset, textcoords="offset points", linespacing=1.1, **defaults | options)
 
 

@@ -10,6 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from kdecore._utils.tables import Marked, Table, csv, latex, markdown
+from kdecore._utils.tables.phrases import with_formulas
 from kdecore.study import sweep
 from kdecore.testing import ledger
 
@@ -60,6 +61,8 @@ def test_a_markdown_reader_shows_each_cell_as_it_was_given():
             "α ≤ ℓ₂",
         ),
         ("--a_b", r"-{}-a\_b", r"--a\_b"),
+        ("a–b", r"a\textendash{}b", "a–b"),
+        (with_formulas("5% of $|x|$ & y"), r"5\% of $|x|$ \& y", r"5% of $\vert{}x\vert{}$ & y"),
         ("中", r"\texttt{U+4E2D}", "中"),
         (Marked("n", latex="$n$"), "$n$", "n"),
         (Marked.bold("5%*"), r"\textbf{\boldmath 5\%{*}}", r"**5%\***"),
@@ -80,7 +83,7 @@ def test_only_a_number_is_set_with_a_power_of_ten():
 def test_latex_compiles_whatever_the_text(tmp_path):
     blocks = [(0xA0, 0x250), (0x370, 0x460), (0x2000, 0x2B00), (0x1D400, 0x1D500)]
     signs = [chr(code) for start, stop in blocks for code in range(start, stop)]
-    cells = texts(400) + ["".join(signs[start : start + 8]) for start in range(0, len(signs), 8)]
+    cells = texts(400) + ["a".join(signs[start : start + 8]) for start in range(0, len(signs), 8)]
     table = Table(["[a]"], [[cell] for cell in ["(b)", *cells]], [False])
     body = latex.longtable(table, [1], caption="50%") + latex.tabular(table._replace(rows=[["*"]]))
     start = r"\documentclass{article}\usepackage{amssymb,array,booktabs,longtable}\begin{document}"

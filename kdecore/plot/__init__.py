@@ -4,8 +4,10 @@ from kdecore.plot.bounds import tightness
 from kdecore.plot.convergence import compensated, rates
 from kdecore.plot.densities import compare, coreset, density, difference
 from kdecore.plot.extremals import extremal, refinement
+from kdecore.plot.grid import panels
 from kdecore.plot.smoothness import exponents
 from kdecore.plot.styles import style
+from kdecore.plot.ticks import log_scales
 from kdecore.plot.timing import error_against_time
 
 __all__ = [
@@ -17,6 +19,8 @@ __all__ = [
     "error_against_time",
     "exponents",
     "extremal",
+    "log_scales",
+    "panels",
     "rates",
     "refinement",
     "style",

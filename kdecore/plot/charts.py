@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.projections.geo import GeoAxes
 from matplotlib.projections.polar import PolarAxes
-from matplotlib.ticker import Locator, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from kdecore._utils import boxes
@@ -20,7 +20,7 @@ from kdecore.density.functionals.coordinates import Coordinates
 from kdecore.density.grids import on_grid
 from kdecore.density.grids.placement import bulk, uneven_nodes
 from kdecore.plot import styles
-from kdecore.plot.axes import log_scales
+from kdecore.plot.ticks import RoundTicks, decimal, log_scales
 
 _NODES = {1: 2048, 2: 512}
 _UNEVEN_NODES = 8192
@@ -160,8 +160,8 @@ class Chart:
                 getattr(ax, f"set_{name}scale")(
                     "function", functions=(kind._forward, kind._backward)
                 )
-                axis.set_major_locator(_RoundTicks())
-                axis.set_major_formatter(_number)
+                axis.set_major_locator(RoundTicks())
+                axis.set_major_formatter(decimal)
             elif isinstance(kind, Periodic):
                 quarters = np.linspace(nodes[0], nodes[-1], 5)
                 if self.polar:
@@ -273,35 +273,5 @@ def _blurred(kde: KDE, least: Array) -> KDE:
     return kde._like(kde.points, kde.weights, bandwidth=wider)
 
 
-class _RoundTicks(Locator):
-    """The roundest number in each of a few even stretches of an axis with any scale."""
-
-    def __call__(self) -> Any:
-        axis: Any = self.axis
-        room = axis.get_tick_space() * (0.7 if axis.axis_name == "x" else 1)  # Numbers are wide.
-        scale, count = axis.get_transform(), int(np.clip(room, 3, 7)) | 1
-        first, last = sorted(scale.transform(axis.get_view_interval()))
-        edges = np.linspace(first, last, count + 1)
-        gap = 0.15 * (edges[1] - edges[0])
-        lows, highs = map(scale.inverted().transform, (edges[:-1] + gap, edges[1:] - gap))
-        ticks = np.array([_roundest(low, high) for low, high in zip(lows, highs, strict=True)])
-        if lows[0] < 0 < highs[-1]:  # Zero takes the place of its neighbours.
-            far = np.abs(scale.transform(ticks) - scale.transform([0.0])) > 4.5 * gap
-            ticks = np.sort([0, *ticks[far]])
-        return ticks
-
-
-def _roundest(low: float, high: float) -> float:
-    top = math.ceil(math.log10(max(abs(low), abs(high))))
-    for step in np.outer(10.0 ** np.arange(top, top - 15, -1), [1, 0.5, 0.2]).ravel():
-        if low <= (nearest := step * round((low + high) / 2 / step)) <= high:
-            return nearest
-    return low
-
-
-def _number(value: float, _: Any) -> str:
-    return f"{value:z,.7g}".replace("-", "−")
-
-
 def _longitude(value: float, _: Any) -> str:
-    return _number(value if abs(value) <= 180 else (value + 180) % 360 - 180, None)
+    return decimal(value if abs(value) <= 180 else (value + 180) % 360 - 180, None)

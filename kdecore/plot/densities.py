@@ -13,7 +13,7 @@ from kdecore._utils.validation import as_floats
 from kdecore.compression import KDECoreset
 from kdecore.density.estimator import KDE
 from kdecore.plot import styles
-from kdecore.plot.axes import checked
+from kdecore.plot.axes import adopted
 from kdecore.plot.charts import Chart, chart_of
 from kdecore.plot.contours import Regions, regions_of
 from kdecore.plot.layers import (
@@ -251,7 +251,7 @@ def compare(
     own_figure = axes is None
     if axes is not None and (given := np.shape(np.array(axes, dtype=object))) != (3,):
         raise ValueError(f"compare needs a list of three axes, not one of shape {given}")
-    if axes is not None and len({checked(ax).name for ax in axes}) > 1:
+    if axes is not None and len({adopted(ax).name for ax in axes}) > 1:
         raise ValueError("compare needs three axes of the same projection")
     chart = chart_of(kde, extent, None if axes is None else axes[0])
     _check_coreset(core, kde)
@@ -291,7 +291,7 @@ def _existing(ax: Axes | None) -> Axes | None:
     """The given axes, or the current ones if there are any."""
     if ax is None and plt.get_fignums() and plt.gcf().axes:
         return plt.gca()
-    return None if ax is None else checked(ax)
+    return None if ax is None else adopted(ax)
 
 
 def _new(chart: Chart) -> Axes:

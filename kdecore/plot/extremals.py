@@ -6,11 +6,14 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from kdecore._splines.function import Function
-from kdecore.plot import axes, styles
-from kdecore.plot.axes import Labels
+from kdecore._utils.validation import Array
+from kdecore.plot import axes, legends, styles, ticks
+from kdecore.plot.text import Labels, named
 
-_POINTS = 512
-_VISIBLE = 1e-3
+_FEWEST_NODES = 512
+_MOST_TICKS = 6
+_MARGIN = 0.05
+_NEGLIGIBLE = 1e-3
 """The view leaves out tails that stay under this share of the height."""
 
 
@@ -40,31 +43,36 @@ def extremal(worst: Any, ax: Axes | None = None, *, labels: Labels | None = None
     >>> ax = plot.extremal(worst)
     """
     _check(worst)
-    functions = {name: it for name, it in worst.witness.items() if isinstance(it, Function)}
-    own = ax is None
+    owns_figure = ax is None
     ax = axes.given_or_new(ax)
-    entries = []
-    seen = []
-    for place, (name, function) in enumerate(functions.items()):
-        x = _abscissae(function.knots)
+    entries: list[legends.Entry] = []
+    visible_x = []
+    for name, function in worst.witness.items():
+        if not isinstance(function, Function):
+            continue
+        x = _nodes(function.knots)
         y = function(x)
-        label = axes.named(name, labels)
-        look: dict[str, Any] = styles.nth_look(place) | {"marker": ""}
-        entries.append((ax.plot(x, y, label=label, **look)[0], label))
-        seen += x[np.abs(y) >= _VISIBLE * np.abs(y).max()][[0, -1]].tolist()
-    margin = (max(seen) - min(seen)) / 20
-    ax.set(xlim=(min(seen) - margin, max(seen) + margin), xlabel="$x$")
+        label = named(name, labels)
+        colour = styles.nth_look(len(entries))["color"]
+        [line] = ax.plot(x, y, label=label, color=colour)
+        entries.append(legends.Entry(line, label))
+        is_visible = np.abs(y) >= _NEGLIGIBLE * np.abs(y).max()
+        visible_x += x[is_visible].tolist()
+
+    margin = _MARGIN * np.ptp(visible_x)
+    ax.set(xlim=(min(visible_x) - margin, max(visible_x) + margin), xlabel="$x$")
     if len(entries) == 1:
-        ax.set_ylabel(entries[0][1])
+        ax.set_ylabel(entries[0].label)
     else:
-        axes.legend(ax, entries, own=own)
+        legends.add(ax, entries, owns_figure=owns_figure)
     return ax
 
 
 def refinement(worst: Any, ax: Axes | None = None) -> Axes:
     """Draw the largest ratio that a search found against the number of pieces in its functions.
 
-    A curve that levels off has settled. One that still rises tends to a limit, or has none.
+    A curve that levels off has settled. If it still rises, the supremum is not yet reached, and
+    may be infinite.
 
     Parameters
     ----------
@@ -89,10 +97,11 @@ def refinement(worst: Any, ax: Axes | None = None) -> Axes:
     _check(worst)
     ax = axes.given_or_new(ax)
     pieces = list(worst.history)
-    ax.plot(pieces, list(worst.history.values()), **axes.look(ax, {}, None))
-    axes.log_scales(ax, "x")
-    ticks = pieces[:: len(pieces) // 6 + 1]
-    ax.set_xticks(ticks, [f"{count:,}" for count in ticks])
+    ax.plot(pieces, list(worst.history.values()), **axes.next_look(ax, {}, None))
+    ticks.log_scales(ax, "x")
+    stride = len(pieces) // _MOST_TICKS + 1
+    labelled = pieces[::stride]
+    ax.set_xticks(labelled, [f"{count:,}" for count in labelled])
     ax.set_xticks([], minor=True)
     ax.ticklabel_format(axis="y", useOffset=False)
     ax.set(xlabel="pieces", ylabel="largest lhs / rhs found")
@@ -107,8 +116,10 @@ def _check(worst: Any) -> None:
         )
 
 
-def _abscissae(knots: Any) -> Any:
-    """Both sides of each knot are among them, so that a jump is drawn upright."""
-    count = len(knots) - 1
-    places = np.linspace(0, count, count * (_POINTS // count + 1) + 1)
-    return np.union1d(np.interp(places, np.arange(count + 1), knots), np.nextafter(knots, -np.inf))
+def _nodes(knots: Array) -> Array:
+    """Return even nodes in each piece, and one just before each knot, so that jumps are upright."""
+    piece_count = len(knots) - 1
+    nodes_per_piece = _FEWEST_NODES // piece_count + 1
+    positions = np.linspace(0, piece_count, piece_count * nodes_per_piece + 1)
+    within_pieces = np.interp(positions, np.arange(len(knots)), knots)
+    return np.union1d(within_pieces, np.nextafter(knots, -np.inf))

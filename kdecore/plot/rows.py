@@ -2,32 +2,38 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import takewhile
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from kdecore._utils.validation import Array
-from kdecore.plot.axes import Labels, as_text, named
+from kdecore._utils.words import METHOD_NAMES
+from kdecore.plot.text import Labels, as_text, named
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-_SERIES = ("target", "method", "estimator", "kernel", "beta", "dim")
-_SYMBOLS = {"beta": r"$\beta$", "dim": "$d$"}
-_NAMES = {"full": "full KDE"}
+Columns = str | Sequence[str]
+
+_USUAL_SERIES_COLUMNS = ("target", "method", "estimator", "kernel", "beta", "dim")
+_SYMBOLS = {"beta": r"$\beta$", "dim": "$d$", "n": "$n$"}
 
 
 class Series(NamedTuple):
-    """The rows of one curve, the values that they share, and their name in a legend."""
+    """The rows of one curve, the values that they share by column, and their name in a legend."""
 
     rows: "DataFrame"
     key: dict[str, Any]
     label: str
 
 
-def is_study(rows: Any) -> bool:
-    return hasattr(type(rows), "local_slopes")
+class Summary(NamedTuple):
+    """A series at each of its x, in increasing order: the height, and its 95% interval."""
+
+    x: Array
+    y: Array
+    low: Array
+    high: Array
 
 
 def as_table(rows: Any) -> "DataFrame":
@@ -52,58 +58,31 @@ def as_table(rows: Any) -> "DataFrame":
     return table
 
 
-def slopes_of(results: Any, x: str = "n") -> "DataFrame":
-    """A study's slopes against x, each the fit that its theory is about, with its β and d."""
-    abscissae = (x, "n/log n") if x == "n" else (x,)
-    rows = [row for row in results.slopes if row["against"] in abscissae]
-    if not rows:
-        raise ValueError(f"there is no slope to draw; give the study two or more {x}")
-    table = as_table(rows)
-    for name in ("slope", "low", "high"):
-        table[name] = table[name].where(table.against == x, table[f"log_{name}"]).astype(float)
-    settings = {setting["target"]: setting for setting in results.manifest["settings"]}
-    stated = {
-        "beta": [settings[target].get("beta") for target in table.target],
-        "dim": [len(settings[target].get("support", ())) or None for target in table.target],
-    }
-    return table.assign(**{name: stated[name] for name in stated if name not in table})
+def as_list(value: Any) -> list[Any]:
+    """Return the items of a list or a tuple, no items for None, or else the one value."""
+    if value is None:
+        return []
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return list(value)
+    return [value]
 
 
-def parameters_of(results: Any, x: str) -> list[str]:
-    """A study's parameters other than x, which are fixed along each of its curves."""
-    return [name for name in ("n", *results.manifest["grid"]) if name != x]
-
-
-def curves_of(results: Any, quantity: str, x: str) -> "DataFrame":
-    """A study's risks or least sizes against x, with the theory and a lower bound that applies."""
-    if x not in results.manifest["grid"]:
-        x = "n"
-    slopes = choose(slopes_of(results, x), "quantity", quantity)
-    table = as_table(results.least_sizes if quantity == "least_size" else results.risks)
-    if quantity == "kept":
-        table = table.assign(low=table.kept_low, high=table.kept_high)
-    keys = ["target", "method", "loss", *parameters_of(results, x)]
-    table = slopes[[*keys, "theory", "against"]].merge(table, on=keys)
-    if quantity == "risk" and (bounds := [row for row in results.lower_bounds if row["applies"]]):
-        place = ["target", "n", *results.manifest["grid"], "loss"]
-        table = table.merge(as_table(bounds), "left", place)
-    return table[numbers(table, x) > 0]
-
-
-def column(table: "DataFrame", name: str | None, usual: Sequence[str], argument: str) -> str:
-    """The column that the caller named, or else the first of the usual ones that holds numbers."""
-    if name is None:
-        numeric = table.select_dtypes("number").dropna(axis=1, how="all")
-        name = next((name for name in usual if name in numeric), usual[0])
+def check_column(table: "DataFrame", name: str, argument: str) -> None:
+    """Refuse a name that is no column, and say which argument gave it."""
     if name not in table:
         raise ValueError(
             f"the rows have no column {name!r}; give {argument}= one of {list(table.columns)}"
         )
-    return name
+
+
+def first_numeric(table: "DataFrame", names: Sequence[str]) -> str:
+    """Return the first name whose column holds numbers, or the very first if none does."""
+    numeric = table.select_dtypes("number").dropna(axis=1, how="all")
+    return next((name for name in names if name in numeric), names[0])
 
 
 def numbers(table: "DataFrame", name: str) -> Array:
-    """A column as floats. One that is absent is all NaN."""
+    """Return a column as floats, or all NaN if the table lacks it."""
     if name not in table:
         return np.full(len(table), np.nan)
     try:
@@ -112,68 +91,112 @@ def numbers(table: "DataFrame", name: str) -> Array:
         raise ValueError(f"the column {name!r} must hold numbers; choose another") from None
 
 
-def choose(table: "DataFrame", name: str, value: Any) -> "DataFrame":
-    """The rows with this value in a column, which by default is the first row's."""
-    found = list(table[name].unique()) if name in table else []
-    if value is None:
-        return table[table[name] == found[0]] if len(found) > 1 else table
-    if value not in found:
-        raise ValueError(f"the rows have no {name} {value!r}; they have {found}")
-    return table[table[name] == value]
+def choose(table: "DataFrame", name: str, wanted: Any) -> "DataFrame":
+    """Return the rows that have the wanted value in a column, or any in a list, in its order."""
+    import pandas as pd
+
+    present = table[name].drop_duplicates().tolist() if name in table else []
+    parts = []
+    for value in as_list(wanted):
+        if value not in present:
+            raise ValueError(f"the rows have no {name} {value!r}; they have {present}")
+        parts.append(table[table[name] == value])
+    if not parts:
+        raise ValueError(f"no {name} was chosen; the rows have {present}")
+    return pd.concat(parts)
 
 
-def series(
-    table: "DataFrame",
-    by: str | Sequence[str] | None,
-    axes: Sequence[str],
-    labels: Labels | None,
-    parameters: Sequence[str] = (),
-) -> Iterator[Series]:
-    """By default the rows are split by the usual names, `parameters` and a sweep's grid."""
-    if by is None:
-        grid = takewhile(lambda name: name != "replicate", table) if "replicate" in table else ()
-        by = [name for name in dict.fromkeys([*_SERIES, *parameters, *grid]) if name in table]
-        by = [name for name in by if name not in axes]
-    by = [by] if isinstance(by, str) else list(by)
+def choose_or_first(table: "DataFrame", name: str, wanted: Any) -> "DataFrame":
+    """Do as `choose` does, but if nothing is wanted, keep the rows that match the first row."""
+    if wanted is not None:
+        return choose(table, name, wanted)
+    if name in table and table[name].nunique() > 1:
+        return choose(table, name, table[name].iloc[0])
+    return table
+
+
+def sweep_columns(table: "DataFrame") -> tuple[list[str], list[str]]:
+    """Return a sweep's parameters and its results, which stand before and after "replicate"."""
+    names = list(table.columns)
+    if "replicate" not in names:
+        return [], []
+    position = names.index("replicate")
+    return names[:position], names[position + 1 :]
+
+
+def series_columns(
+    table: "DataFrame", by: Columns | None, *, parameters: Sequence[str], excluded: Sequence[str]
+) -> list[str]:
+    """Return the columns that tell series apart.
+
+    Unless the caller gave them in `by`, they are the usual ones, a study's `parameters` and a
+    sweep's, without those in `excluded`.
+    """
+    if by is not None:
+        return as_list(by)
+    sweep_parameters, _ = sweep_columns(table)
+    candidates = dict.fromkeys([*_USUAL_SERIES_COLUMNS, *parameters, *sweep_parameters])
+    return [name for name in candidates if name in table and name not in excluded]
+
+
+def series(table: "DataFrame", by: list[str], labels: Labels | None) -> Iterator[Series]:
+    """Split the rows by these columns. A label has the method, and each value that varies."""
+    if not by:
+        yield Series(table, {}, "")
+        return
     for name in by:
-        column(table, name, (), "by")
-    # What all rows share goes unsaid, but for the method's name.
+        check_column(table, name, "by")
     shown = [name for name in by if name == "method" or table[name].nunique(dropna=False) > 1]
-    groups = table.groupby(by, sort=False, dropna=False, observed=True) if by else [((), table)]
-    for values, rows in groups:
+    for values, rows in table.groupby(by, sort=False, dropna=False, observed=True):
         key = dict(zip(by, values, strict=True))
         yield Series(rows, key, label_of({name: key[name] for name in shown}, labels))
 
 
 def label_of(key: dict[str, Any], labels: Labels | None) -> str:
-    def part(name: str, value: Any) -> str:
+    """Describe some columns' values, as in "random, d = 2". Missing values are left out."""
+    import pandas as pd
+
+    parts = []
+    for column, value in key.items():
         if isinstance(value, str):
-            return named(value, labels, _NAMES.get(value) if name == "method" else None)
-        shown = f"{value:g}" if isinstance(value, float) else as_text(value)
-        return f"{named(name, labels, _SYMBOLS.get(name))} = {shown}"
+            usual_name = METHOD_NAMES.get(value) if column == "method" else None
+            parts.append(named(value, labels, usual_name))
+        elif pd.isna(value) is not True:
+            symbol = named(column, labels, _SYMBOLS.get(column))
+            shown = f"{value:g}" if isinstance(value, float) else as_text(value)
+            parts.append(f"{symbol} = {shown}")
+    return ", ".join(parts)
 
-    return ", ".join(part(name, value) for name, value in key.items() if value == value)
+
+def summary(rows: "DataFrame", x: str, y: str) -> Summary:
+    """Return a series with its own intervals, or else its means with Student's intervals."""
+    if "replicate" in rows:
+        _check_distinct(rows, [x, "replicate"])
+    elif "low" in rows and "high" in rows:
+        _check_distinct(rows, [x])
+        order = np.argsort(numbers(rows, x))
+        columns = [numbers(rows, name)[order] for name in (x, y, "low", "high")]
+        return Summary(*columns)
+    return _means(numbers(rows, x), numbers(rows, y))
 
 
-def summary(rows: "DataFrame", x: str, y: str) -> tuple[Array, Array, Array, Array]:
-    """Each x in order, with its y and the ends of an interval: the rows' own, or Student's."""
+def _check_distinct(rows: "DataFrame", columns: list[str]) -> None:
+    if rows.duplicated(columns).any():
+        raise ValueError(
+            f"one curve has several rows at the same {' and '.join(columns)}; name the column that "
+            f"tells them apart in by=, or draw fewer rows. The columns are {list(rows.columns)}"
+        )
+
+
+def _means(x: Array, y: Array) -> Summary:
     import pandas as pd
     from scipy.special import stdtrit
 
-    summarised = "low" in rows and "high" in rows and "replicate" not in rows
-    place = [x] if summarised else [x, "replicate"] if "replicate" in rows else []
-    if place and rows.duplicated(place).any():
-        raise ValueError(
-            f"one curve has several rows at the same {' and '.join(place)}; name the column that "
-            f"tells them apart in by=, or draw fewer rows. The columns are {list(rows.columns)}"
-        )
-    at = numbers(rows, x)
-    if summarised:
-        order = np.argsort(at)
-        value, low, high = (numbers(rows, name)[order] for name in (y, "low", "high"))
-        return at[order], value, low, high
-    groups = pd.Series(numbers(rows, y)).groupby(at)
-    # The replicates that succeeded are no fair sample of them all.
-    mean = groups.mean().where(groups.count() == groups.size())
-    half = (groups.sem() * stdtrit(groups.count() - 1, 0.975)).to_numpy()
-    return mean.index.to_numpy(), mean.to_numpy(), mean.to_numpy() - half, mean.to_numpy() + half
+    groups = pd.Series(y).groupby(x)
+    # Where a replicate is missing, the mean of the others could be biased, so there is none.
+    is_complete = groups.count() == groups.size()
+    means = groups.mean().where(is_complete)
+    t_quantiles = stdtrit(groups.count() - 1, 0.975)
+    margins = (groups.sem() * t_quantiles).to_numpy()
+    heights = means.to_numpy()
+    return Summary(means.index.to_numpy(), heights, heights - margins, heights + margins)

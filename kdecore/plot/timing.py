@@ -5,9 +5,10 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from kdecore.plot import axes
+from kdecore.plot import axes, legends, studies, ticks
 from kdecore.plot import rows as tidy
-from kdecore.plot.axes import Labels, Looks
+from kdecore.plot.axes import Looks
+from kdecore.plot.text import Labels, named
 
 
 def error_against_time(
@@ -51,27 +52,35 @@ def error_against_time(
     >>> kdecore.plot.error_against_time(rows).get_legend_handles_labels()[1]
     ['quick', 'careful']
     """
-    if tidy.is_study(rows):
+    if studies.is_study(rows):
         raise ValueError("a study records no times; give the rows of a sweep that measures them")
     table = tidy.as_table(rows)
-    for argument, name in ("x", x), ("y", y):
-        if (tidy.numbers(table, tidy.column(table, name, (), argument)) <= 0).any():
+    for argument, name in {"x": x, "y": y}.items():
+        tidy.check_column(table, name, argument)
+        if (tidy.numbers(table, name) <= 0).any():
             raise ValueError(f"{name!r} must be above zero, since its axis is logarithmic")
-    efforts = [] if along is None else [tidy.column(table, along, (), "along")]
-    found = list(tidy.series(table, () if by == "method" and by not in table else by, (), labels))
-    own, ax, entries = ax is None, axes.given_or_new(ax), []
-    for series in found:
-        runs = series.rows.groupby(efforts)[[x, y]].median() if efforts else series.rows
-        look: dict[str, Any] = {
-            "linestyle": "-" if efforts else "",
-            "markersize": 4.5,
-            "label": series.label,
-        }
-        look |= axes.look(ax, series.key, looks)
+    if along is not None:
+        tidy.check_column(table, along, "along")
+    if by == "method" and by not in table:  # The default column is optional.
+        by = []
+    series_columns = tidy.series_columns(table, by, parameters=(), excluded=())
+    all_series = list(tidy.series(table, series_columns, labels))
+
+    owns_figure = ax is None
+    ax = axes.given_or_new(ax)
+    entries = []
+    for series in all_series:
+        runs = series.rows
+        look: dict[str, Any] = {"linestyle": "", "markersize": 4.5, "label": series.label}
+        if along is not None:
+            runs = runs.groupby(along)[[x, y]].median()
+            look["linestyle"] = "-"
+        look |= axes.next_look(ax, series.key, looks)
         [line] = ax.plot(tidy.numbers(runs, x), tidy.numbers(runs, y), **look)
-        entries += [(line, series.label)] * bool(series.label)
+        if series.label:
+            entries.append(legends.Entry(line, series.label))
     ax.margins(0.1)
-    axes.log_scales(ax)
-    ax.set(xlabel=axes.named(x, labels), ylabel=axes.named(y, labels))
-    axes.legend(ax, entries, own=own)
+    ticks.log_scales(ax)
+    ax.set(xlabel=named(x, labels), ylabel=named(y, labels))
+    legends.add(ax, entries, owns_figure=owns_figure)
     return ax

@@ -10,7 +10,7 @@ from kdecore.study.core.slopes import Estimate, fit_slope
 from kdecore.study.coresets.rival import Estimator
 from kdecore.study.coresets.theory import minimax_slopes
 from kdecore.study.density.losses import Lp, Pointwise
-from kdecore.study.report.figure import plot_rates
+from kdecore.study.report.risk_table import RiskTable
 from kdecore.study.results import Results
 from kdecore.study.study import Study
 from kdecore.study.sweeps.grid import sweep
@@ -24,12 +24,12 @@ __all__ = [
     "Lp",
     "Pointwise",
     "Results",
+    "RiskTable",
     "Study",
     "WorstRisk",
     "atomic_path",
     "fit_slope",
     "minimax_slopes",
-    "plot_rates",
     "sweep",
     "worst_risk",
     "write_manifest",

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +18,9 @@ from kdecore.study.core.trials import Outcome
 from kdecore.study.coresets.sizes import Sizes
 from kdecore.study.design.lookup import find_curve, places_at
 from kdecore.study.report import columns, page
+from kdecore.study.report.entries import Factors, lay_out
+from kdecore.study.report.factors import levels_of
+from kdecore.study.report.risk_table import RiskTable
 from kdecore.study.tables import Row
 
 
@@ -27,27 +29,29 @@ class Results:
 
     A risk is a loss's mean over the replicates. Beside each figure, `se` is its Monte Carlo
     standard error, and `low` and `high` are the ends of a 95% interval. `failed` and `infinite`
-    count the trials behind it that raised, or whose loss was infinite. Either leaves no slope.
+    count its trials that raised, and those whose loss was infinite. A curve with any such trial
+    has no slope.
 
     Parameters
     ----------
     outcomes : mapping
         The outcome of each trial.
     searched : mapping
-        The sizes that each search for m* measured.
+        The sizes that each search for the least size m* measured.
     manifest : dict
         The study's parameters.
 
     Notes
     -----
-    The intervals of a risk and its slope are Student's, from the jackknife on the log scale. Those
-    of a ratio, a least size and its slope are a bootstrap's percentiles, widened by Student's t. A
-    numerical error that stays above half the standard error is added to the interval. The
-    squared bias is the mean inner product of two replicates' errors, which is unbiased and so can
-    come out negative.
+    A risk and its slope have Student's intervals, from the jackknife on the log scale. A ratio, a
+    least size and its slope have a bootstrap's percentile intervals, widened by Student's t. A
+    numerical error that stays above half the standard error is added to the interval.
 
-    There is no lower bound but for Lp, sup and pointwise losses, none at a point where every bump
-    vanishes, such as 0, and none at an n that would need over 131,072 bumps.
+    The squared bias is the mean inner product of two replicates' errors. That is unbiased, and so
+    can come out negative.
+
+    Only the Lp, sup and pointwise losses have lower bounds. The bound over `Bumps` is missing at a
+    point where every bump vanishes, such as 0, and at an n that would need over 131,072 bumps.
 
     Examples
     --------
@@ -71,7 +75,7 @@ class Results:
         self._sizes = Sizes(self._risks, self._searched, self._outcomes)
 
     def __getstate__(self) -> dict[str, Any]:
-        """The tables are made anew, so a pickle needs none of the classes that make them."""
+        """Pickle only the trials and the manifest. The tables are computed again on loading."""
         return {name: vars(self)[name] for name in ("_outcomes", "_searched", "manifest")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -94,12 +98,12 @@ class Results:
 
     @cached_property
     def comparisons(self) -> list[Row]:
-        """Each `method`'s risk less each `other`'s, with the standard error of paired samples."""
+        """The risk of each `method` minus that of each `other`, with its paired standard error."""
         return list(self._risks.comparisons())
 
     @cached_property
     def bias_variance(self) -> list[Row]:
-        """Each estimator's mean squared error, in L2, at a point or of a number, and its parts."""
+        """Each estimator's mean squared error, split into squared bias and variance."""
         return list(self._risks.bias_variance())
 
     @cached_property
@@ -119,14 +123,19 @@ class Results:
 
     @cached_property
     def lower_bounds(self) -> list[Row]:
-        """The bound over a class, or else over `Bumps`. It `applies` to those targets alone."""
-        settings = self.manifest["settings"]
-        return [
-            {"target": setting["target"], "n": setting["n"], **setting["point"], "loss": name}
-            | {"bound": bound, "applies": setting["is_bumps"] or bool(setting.get("class"))}
-            for setting, (name, loss) in product(settings, self.manifest["losses"].items())
-            if (bound := lower_bounds.for_setting(setting, loss)) is not None
-        ]
+        """Minimax lower bounds over each target's class, or over `Bumps` for a single density.
+
+        The column `applies` is true if the target is a class or is itself one of the `Bumps`.
+        """
+        rows = []
+        for setting in self.manifest["settings"]:
+            place = {"target": setting["target"], "n": setting["n"], **setting["point"]}
+            applies = setting["is_bumps"] or bool(setting.get("class"))
+            for name, loss in self.manifest["losses"].items():
+                bound = lower_bounds.for_setting(setting, loss)
+                if bound is not None:
+                    rows.append(place | {"loss": name, "bound": bound, "applies": applies})
+        return rows
 
     def slope(
         self,
@@ -143,7 +152,7 @@ class Results:
         Parameters
         ----------
         quantity : {"risk", "least_size", "kept"}
-            What grows or falls.
+            The height of the curve.
         method : str, optional
             The name of a method or an estimator. The default is the full KDE, or the only one.
         target : str or target, optional
@@ -153,8 +162,8 @@ class Results:
         against : str or function
             The abscissa: "n", "n/log n", a parameter of the grid, or a function of any of them.
         **fixed
-            The value of n, or of a parameter of the grid, at which to fit. Over those that are
-            left free the slope is a common one, with an intercept for each value.
+            The value of n, or of a parameter of the grid, at which to fit. If a parameter is
+            not fixed, its values share one slope, and each has its own intercept.
 
         Returns
         -------
@@ -171,10 +180,93 @@ class Results:
         """
         heights = self._curves.heights
         curve = find_curve(list(heights), self.manifest, quantity, target, method, loss)
-        return self._curves.fit(curve, places_at(list(heights[curve]), fixed), against).estimate
+        places = places_at(list(heights[curve]), fixed)
+        return self._curves.fit(curve, places, against).estimate
+
+    def levels(self, factor: str, chosen: Any = None) -> list[Any]:
+        """List the values that a factor of the study takes, as its tables name them.
+
+        Parameters
+        ----------
+        factor : str
+            "target", "method", "loss", "n", "size" or a parameter of the grid.
+        chosen : object or list, optional
+            Values, names, or the objects that the study was given. Only these are listed.
+
+        Returns
+        -------
+        list
+            The values, in the order in which they were given. Those of n and size are sorted.
+
+        Examples
+        --------
+        >>> from kdecore.study import Study
+        >>> from kdecore.targets import Cusp
+        >>> results = Study(targets=[Cusp()], n=[100, 6400], bandwidth=0.05).run()
+        >>> results.levels("n"), results.levels("target", Cusp())
+        ([100, 6400], ['cusp'])
+        """
+        return levels_of(self.manifest, factor, chosen)
+
+    def table(
+        self,
+        rows: Factors | None = None,
+        cols: Factors = "method",
+        *,
+        bold: Factors | None = "method",
+        labels: Mapping[Any, str] | None = None,
+        **chosen: Any,
+    ) -> RiskTable:
+        """Arrange the risks as a paper's table, with standard errors and the best in bold.
+
+        The factors are "target", "method", "loss", "n", "size" and the parameters of the grid. One
+        that has several levels must be in `rows` or `cols`, or have one level chosen.
+
+        Parameters
+        ----------
+        rows, cols : str or list of str
+            The factors of the rows and of the columns, outermost first. By default the rows take
+            every factor that varies and is not in `cols`.
+        bold : str, list of str or None
+            Entries that differ only in these factors are compared. The least risk is bold, with
+            those that a paired test cannot tell from it. None makes nothing bold.
+        labels : dict, optional
+            What to print for a factor or for a level's name. These may hold mathematics between
+            dollar signs, whereas a name in the study is always text.
+        **chosen
+            The level of a factor to show, such as `loss="ise"`, or a list of levels in order.
+
+        Returns
+        -------
+        RiskTable
+            It has `to_latex`, `to_markdown`, `to_frame` and a `caption`.
+
+        Notes
+        -----
+        Each loss has one power of ten for all its entries. The test permutes the signs of the
+        replicates' differences, or is a t-test if there are fewer than 16. It is two-sided, at the
+        level 0.05, with Holm's correction for all pairs in a comparison.
+
+        An infinite risk is never bold. An entry with a failed trial reads "failed", and is left
+        out of its comparison. With one replicate there is no test, and nothing is bold.
+
+        Examples
+        --------
+        >>> from kdecore.study import Study, estimators
+        >>> from kdecore.targets import Cusp
+        >>> rivals = {"coarse": estimators.Histogram(bandwidth=0.5)}
+        >>> results = Study(targets=[Cusp()], n=[6400], bandwidth=0.02, estimators=rivals).run()
+        >>> table = results.table(rows=["target", "n"], cols="method", loss="l2")
+        >>> table.to_frame("bold").to_dict("list")
+        {'full': [True], 'coarse': [False]}
+        """
+        layout = lay_out(self, rows, cols, bold, chosen)
+        return RiskTable(layout, {} if labels is None else labels)
 
     def to_latex(self, table: str = "slopes") -> str:
-        """Set a table in LaTeX, for a document that uses the package booktabs.
+        """Set a whole tidy table in LaTeX, for a document that uses the package booktabs.
+
+        To compare risks side by side, use the method `table` instead.
 
         Parameters
         ----------
@@ -196,7 +288,8 @@ class Results:
         ['Theory', 'Slope']
         """
         name = look_up(table, {name: name for name in columns.TABLES}, "table")
-        if not (rows := getattr(self, name)):
+        rows = getattr(self, name)
+        if not rows:
             raise ValueError(f"this study has no {name}; see what that table needs in its help")
         return latex.tabular(columns.as_text(name, rows, self.manifest["grid"]))
 
@@ -265,10 +358,12 @@ class Results:
 
     @cached_property
     def _curves(self) -> Curves:
+        """The curves of risks, each followed by that of its points kept, and then the others."""
         sizes = self._sizes.heights()
         heights = {}
         for curve, risks in self._risks.heights().items():
             heights[curve] = risks
-            if (kept := curve._replace(quantity="kept")) in sizes:  # It goes beside its risk.
+            kept = curve._replace(quantity="kept")
+            if kept in sizes:
                 heights[kept] = sizes[kept]
         return Curves(heights | sizes, self.manifest)

@@ -1,5 +1,6 @@
 """The figures, drawn from whichever tables are committed."""
 
+import ast
 import importlib
 import re
 import shutil
@@ -16,6 +17,7 @@ from paper_figs import slopes, style
 from paper_figs.__main__ import FIGURES, RESULTS, main
 from paper_figs.tables import Tables
 from simulations.__main__ import STUDIES
+from tests import public_api
 from tests.plot.pdfs import embeds_truetype, inches, smallest_type
 
 ROOT = RESULTS.parents[1]
@@ -100,13 +102,45 @@ def test_the_table_of_slopes(tmp_path):
     for study in STUDIES:
         rows = [{"quantity": "failures", **numbers}, *[slope] * (study == "exponents")]
         pd.DataFrame(rows).to_csv(tmp_path / f"{study}_checks.csv")
-    assert len(list(slopes.collect(Tables(tmp_path)))) == 1
+    assert len(slopes.rows(Tables(tmp_path))) == 1
     assert run("slopes", "--results", tmp_path, "--out", tmp_path).exit_code == 0
     markdown = (tmp_path / "slopes.md").read_text(encoding="utf-8")
-    assert "| Carathéodory | 0.5 | −0.333 | −0.250 | −0.300 to −0.200 | MISSED |" in markdown
+    assert "| Carathéodory | 0.5 | −0.333 | −0.250 | −0.300 | −0.200 | MISSED |" in markdown
     latex = (tmp_path / "slopes.tex").read_text(encoding="ascii")
-    assert r"Method & \ensuremath{\beta} & Theory & Measured & 95\% interval & Verdict \\" in latex
+    assert r"Method & \ensuremath{\beta} & Theory & Measured & Low & High & Verdict \\" in latex
     assert r"Carath\'eodory & 0.5 & $-$0.333 & $-$0.250" in latex
+
+
+def dotted_names(source):
+    """What a module imports from kdecore, and the attributes that it reads from those names."""
+    nodes = list(ast.walk(ast.parse(source)))
+    imported = {}
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom):
+            imported |= {a.asname or a.name: f"{node.module}.{a.name}" for a in node.names}
+        elif isinstance(node, ast.Import):
+            imported |= {a.asname or a.name: a.name for a in node.names}
+    ours = {name: path for name, path in imported.items() if path.startswith("kdecore")}
+    yield from ours.values()
+    for node in nodes:
+        if isinstance(node, ast.Attribute):
+            first, _, rest = ast.unparse(node).partition(".")
+            if ours.get(first) in public_api.MODULES:
+                yield f"{ours[first]}.{rest.partition('(')[0]}"
+
+
+def private_names(source):
+    public = {line.partition("(")[0] for line in public_api.PIN.read_text("utf-8").splitlines()}
+    return set(dotted_names(source)) - public - set(public_api.MODULES)
+
+
+def test_the_figures_use_only_public_names():
+    for path in (ROOT / "paper_figs").glob("*.py"):
+        assert not private_names(path.read_text(encoding="utf-8")), path
+    source = (
+        "from kdecore import plot; from kdecore.plot.text import power; plot.styles, plot.rates"
+    )
+    assert private_names(source) == {"kdecore.plot.text.power", "kdecore.plot.styles"}
 
 
 def test_the_gallery_shows_every_figure():

@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 from kdecore import plot
-from kdecore.plot.axes import log_scales
 from kdecore.study import Results, Study, estimators, sweep
 from kdecore.targets import Lacunary
 
@@ -187,7 +186,7 @@ def test_our_own_figure_grows_to_keep_a_long_legend_off_the_axes(ax):
     "ends", [(1.01, 1.02), (0.11, 0.4), (0.055, 0.149), (11, 95), (2e5, 9e6), (1e-30, 1e40)]
 )
 def test_a_log_axis_has_a_few_distinct_labels_over_any_range(ends, ax):
-    log_scales(ax)
+    plot.log_scales(ax)
     ax.set_xlim(ends)
     labels = [
         t.get_text() for t in ax.get_xticklabels() if ends[0] <= t.get_position()[0] <= ends[1]

@@ -15,7 +15,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.figure import Figure
 
 from kdecore import plot
-from kdecore.study import Study, estimators, plot_rates
+from kdecore.study import Study, estimators
 from kdecore.targets import Lacunary
 from tests.plot.pdfs import embeds_truetype, inches, smallest_type
 
@@ -154,7 +154,7 @@ with kdecore.plot.style("journal"):
     assert inches(tmp_path / "rates.pdf")[0] == 3.25
     assert embeds_truetype(tmp_path / "rates.pdf")
     assert smallest_type(tmp_path / "rates.pdf") >= 7
-    figure = plot_rates(results, title=r"$\beta = 1$")
+    figure = plot.panels(results, title=r"$\beta = 1$")
     figure.savefig(tmp_path / "panels.pdf")
     assert embeds_truetype(tmp_path / "panels.pdf")
     assert figure.get_suptitle() == r"$\beta = 1$"

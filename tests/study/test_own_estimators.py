@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import kdecore
-from kdecore.study import Estimate, Pointwise, Study, estimators, plot_rates
+from kdecore import plot
+from kdecore.study import Estimate, Pointwise, Study, estimators
 from kdecore.targets import Bumps, Cusp, Lacunary, MarronWand, l2_loss
 
 
@@ -82,7 +83,7 @@ def test_the_theory_belongs_to_the_target_the_loss_and_the_method():
 def test_a_figure_has_each_targets_theory_and_only_the_lower_bound_that_applies():
     targets = {"a": Lacunary(0.5), "b": Bumps(1.0)}
     results = replace(STUDY, targets=targets, n=[50, 200], estimators=[flat], replicates=1).run()
-    (ax,) = plot_rates(results, theory={"flat": -9}).axes
+    ax = plot.rates(results)
     first, second, *bounds = (text.get_text() for text in ax.get_legend().get_texts())
     assert "theory −0.25" in first
     assert "theory −0.33" in second

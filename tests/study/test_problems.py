@@ -10,7 +10,7 @@ from scipy import stats
 
 import kdecore
 from kdecore import plot
-from kdecore.study import Loss, Pointwise, Results, Study, estimands, estimators, models, plot_rates
+from kdecore.study import Loss, Pointwise, Results, Study, estimands, estimators, models
 from kdecore.targets import Cusp, Lacunary, MarronWand
 
 
@@ -119,13 +119,6 @@ def test_a_transposed_matrix_is_no_estimate():
         Study(**problem, estimators=[lambda data: truth.T], losses=["squared"]).run()
 
 
-def test_long_legends_do_not_overlap():
-    figure = plot_rates(replace(MEANS, estimators={"a long name " * 5: mean}).run())
-    figure.draw_without_rendering()
-    left, right = (ax.get_legend().get_window_extent() for ax in figure.axes[:2])
-    assert 0 <= left.x0 < left.x1 < right.x0 < right.x1 <= figure.bbox.x1
-
-
 def test_a_loss_that_works_in_place_changes_no_other():
     def in_place(truth, estimate):
         estimate -= truth
@@ -223,7 +216,7 @@ def test_a_study_on_a_grid_is_saved_loaded_and_shown(tmp_path):
     assert loaded.to_latex("risks").splitlines()[2].startswith("Target & sigma & rule & Method")
     ax = plot.rates(loaded, x="sigma", loss="squared")
     assert ax.get_legend().get_texts()[0].get_text() == "choose, n = 16, =mean: slope 2.00"
-    assert [len(ax.get_legend().get_texts()) for ax in plot_rates(loaded).axes] == [6] * 4
+    assert len(plot.panels(loaded, row="rule", col="loss").legends[0].get_texts()) == 4
 
 
 def test_a_target_needs_only_draws_if_there_is_an_estimand():

@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from kdecore.study import Results, Study, estimators, plot_rates
+from kdecore import plot
+from kdecore.study import Results, Study, estimators
 from kdecore.study.report import columns
 from kdecore.targets import Lacunary
 
@@ -78,7 +79,8 @@ def test_an_earlier_releases_study_draws_the_same_samples():
 def test_an_earlier_releases_folder_can_be_shown():
     old = Results.load(OLD)
     assert "least size" in old.to_latex()
-    assert len(plot_rates(old).axes) == 2
+    assert len(plot.panels(old).axes) == 2
+    assert old.table().to_frame().loc[800, "full"] == pytest.approx(0.239, abs=5e-4)
 
 
 @pytest.mark.parametrize("old", [False, True])

@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 
 import kdecore
+from kdecore import plot
 from kdecore.methods import Caratheodory
-from kdecore.study import Study, estimators, minimax_slopes, plot_rates
+from kdecore.study import Study, estimators, minimax_slopes
 from kdecore.targets import Lacunary, Plateau, exact_mise, l2_loss
 
 
@@ -151,7 +152,7 @@ def test_tables_manifest_and_figure_keep_a_name_as_text(tmp_path):
     manifest = json.loads((tmp_path / "manifest.json").read_text())
     assert manifest["versions"]["numpy"] == np.__version__
     assert [setting["bandwidth"] for setting in manifest["settings"]] == [width(200), width(800)]
-    figure = plot_rates(results, theory=minimax_slopes(1, 1), title=name)
+    figure = plot.panels(results, theory=minimax_slopes(1, 1), title=name)
     figure.savefig(tmp_path / "rates.png")
     np.testing.assert_allclose(figure.axes[1].lines[0].get_ydata(), saved)
 

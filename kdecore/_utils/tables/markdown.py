@@ -4,30 +4,49 @@ import re
 
 from kdecore._utils.tables.cells import Marked, Table
 
-_MARKS = re.compile(
+_MARKUP = re.compile(
     r"""
-    (?P<name> (?<![`}]) `[\w.]+` (?!`) )  # A `name` stays code, unless it would be a role's.
-    | [\\|*_<`$~]
-    | (?<=\]) [(\[{]                      # F[f](ω) is no link,
-    | (?<=\[) \^                          # nor [^a] a footnote,
-    | & (?=\#?\w+;)                       # nor &lt; an entity.
-    | (?<!\S) \# (?=\#*$)                 # A heading would drop these.
+    (?P<code> (?<![`}]) `[\w.]+` (?!`) )  # A `name` in backticks, unless it follows a MyST {role}.
+    | [\\|*_<`$~]                         # Signs that are markup wherever they stand.
+    | (?<=\]) [(\[{]                      # A bracket after ], which would make F[f](ω) a link.
+    | (?<=\[) \^                          # The caret that would make [^a] a footnote.
+    | & (?=\#?\w+;)                       # The ampersand of an HTML entity, such as &lt;.
+    | (?<!\S) \# (?=\#*$)                 # Hashes at the end, which a heading would drop.
     """,
     re.VERBOSE,
 )
 
 
+def _escaped(markup: re.Match[str]) -> str:
+    """Put a backslash before markup, but leave a name in backticks to be shown as code."""
+    if markup["code"]:
+        return markup["code"]
+    return "\\" + markup.group()
+
+
 def text(words: str) -> str:
-    """What is shown as these words, on one line."""
+    """Return the Markdown source that shows these words on one line."""
     if isinstance(words, Marked) and words.markdown is not None:
         return words.markdown
-    shown = _MARKS.sub(lambda mark: mark["name"] or "\\" + mark[0], " ".join(words.split()))
-    return f"**{shown}**" if isinstance(words, Marked) and words.is_bold and shown else shown
+    line = " ".join(words.split())
+    source = _MARKUP.sub(_escaped, line)
+    if source and isinstance(words, Marked) and words.is_bold:
+        return f"**{source}**"
+    return source
 
 
 def table(table: Table, *, aligned: bool = False) -> str:
-    """`aligned` pads the cells, for a terminal."""
+    """Return the table in Markdown. `aligned` pads the cells, so that it reads in a terminal."""
+    header = [text(heading) for heading in table.header]
     rule = ["--:" if is_number else "---" for is_number in table.numeric]
-    lines = [[*map(text, table.header)], rule, *([*map(text, row)] for row in table.rows)]
-    widths = [max(map(len, column)) if aligned else 0 for column in zip(*lines, strict=True)]
-    return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
+    lines = [header, rule]
+    for row in table.rows:
+        lines.append([text(cell) for cell in row])
+
+    columns = zip(*lines, strict=True)
+    widths = [max(map(len, column)) if aligned else 0 for column in columns]
+    source = ""
+    for cells in lines:
+        padded = map(str.ljust, cells, widths)
+        source += f"| {' | '.join(padded)} |\n"
+    return source

@@ -269,8 +269,11 @@ def _report(
     jobs: int = 1,
     **options: Any,
 ) -> None:
+    from matplotlib.figure import Figure
+
+    from kdecore import plot
     from kdecore.cli.scenes import on_density, over_class
-    from kdecore.study import Study, plot_rates
+    from kdecore.study import Study
     from kdecore.study.design.plan import Plan
     from kdecore.study.sweeps import ownership
 
@@ -300,7 +303,7 @@ def _report(
         click.echo(f"The least size is the one whose risk is {study.factor} times the full KDE's.")
     if study.theory is None and any(row["theory"] is not None for row in results.slopes):
         click.echo("Theory is the worst case, for large n and up to logarithms.")
-    write_figure(out / "rates.png", plot_rates(results, title=title))
+    write_figure(out / "rates.png", plot.panels(results, title=title, figure=Figure()))
     results.report(out / "report.html", title=title)
     click.echo(f"Tables, rates.png and report.html are in {out}")
     if results.failures:

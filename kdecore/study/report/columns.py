@@ -1,17 +1,68 @@
-"""The tables as text, in the same words for LaTeX and for the web page."""
+"""The tidy tables as text, in the same words for LaTeX and for the web page."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from kdecore._utils.tables import Marked, Table
+from kdecore._utils.words import QUANTITY_NAMES
 from kdecore.study.tables import Row
 
-_QUANTITIES = {"risk": "risk", "least_size": "least size", "kept": "points kept"}
+Cells = dict[str, str]
+"""The text of one row, by each column's heading."""
+
 _FORMULAS: dict[str, str] = {
     "n": Marked("n", latex="$n$"),
     "n/log n": Marked("n/log n", latex=r"$n/\log n$"),
 }
+_TEXT_HEADINGS = ("Target", "Method", "Less", "Loss", "Quantity", "Against", "Verdict", "Over")
+"""A column holds words if its heading starts with one of these, and otherwise numbers."""
+_SLOPE_FORMAT = ".3f"
+_ERROR_FORMAT = ".2g"
+_LONG_COUNT = 10**7
+
+
+def as_text(table: str, rows: Sequence[Row], grid: Iterable[str]) -> Table:
+    """Format the rows of the table of that name, and leave out the columns that are empty."""
+    formatted = [_cells(table, row, grid) for row in rows]
+    all_cells: Cells = {}
+    for cells in formatted:
+        all_cells |= cells
+    headings = []
+    for heading in all_cells:
+        if any(cells.get(heading) for cells in formatted):
+            headings.append(heading)
+
+    body = []
+    for cells in formatted:
+        body.append([cells.get(heading, "") for heading in headings])
+    header = [_FORMULAS.get(heading, heading) for heading in headings]
+    numeric = [not heading.startswith(_TEXT_HEADINGS) for heading in headings]
+    return Table(header, body, numeric)
+
+
+def grid_label(value: Any) -> str:
+    """Write a value of a parameter of the grid as text."""
+    if value is None or isinstance(value, float):
+        return _number(value, "g")
+    return str(value)
+
+
+def judged(row: Row) -> Row:
+    """Return a row of slopes, with the fit against n/log n as its slope if the theory uses that."""
+    prefix = "log_" if row["against"] == "n/log n" else ""
+    return row | {name: row[prefix + name] for name in ("slope", "low", "high", "se")}
+
+
+def _cells(table: str, row: Row, grid: Iterable[str]) -> Cells:
+    cells = {"Target": row["target"]}
+    for parameter in grid:
+        cells[parameter] = grid_label(row[parameter])
+    cells |= TABLES[table](row)
+    for trouble in ("failed", "infinite"):
+        trials = row.get(trouble, 0)
+        cells[trouble.capitalize()] = _count(trials) if trials else ""
+    return cells
 
 
 def _number(value: Any, form: str = ".4g") -> str:
@@ -20,99 +71,110 @@ def _number(value: Any, form: str = ".4g") -> str:
     return format(value, form).replace("-", "−").replace("inf", "∞")
 
 
-def _fixed(value: Any) -> str:
-    return _number(value, ".3f")
-
-
-def _span(row: Row, prefix: str = "", form: Callable[[Any], str] = _number) -> str:
-    low, high = form(row[f"{prefix}low"]), form(row[f"{prefix}high"])
-    return low and f"{low} to {high}"
+def _interval(row: Row, form: str = ".4g") -> str:
+    low = _number(row["low"], form)
+    high = _number(row["high"], form)
+    return f"{low} to {high}" if low else ""
 
 
 def _count(value: int | None) -> str:
-    return "" if value is None else f"{value:,}" if value < 10**7 else f"{value:.3g}"
+    if value is None:
+        return ""
+    return f"{value:,}" if value < _LONG_COUNT else f"{value:.3g}"
 
 
-def judged(row: Row) -> Row:
-    """A row of slopes, with the fit that its theory is about."""
-    prefix = "log_" if row["against"] == "n/log n" else ""
-    return row | {name: row[prefix + name] for name in ("slope", "low", "high", "se")}
+def _coreset_size(size: int | None, n: int) -> str:
+    """Write a coreset's size. The full KDE's size is n, and is left blank."""
+    return "" if size == n else _count(size)
 
 
-def _labels(row: Row) -> dict[str, str]:
+def _with_error(row: Row, column: str) -> str:
+    value = _number(row[column], ".3g")
+    error = _number(row[f"{column}_se"], _ERROR_FORMAT)
+    return f"{value} ± {error}" if error else value
+
+
+def _names(row: Row) -> Cells:
     return {"Target": row["target"], "Method": row["method"], "Loss": row["loss"]}
 
 
-def _slopes(row: Row) -> dict[str, str]:
-    row = judged(row)
-    return _labels(row) | {
-        "Quantity": _QUANTITIES[row["quantity"]],
-        "Against": _FORMULAS.get(row["against"]) or row["against"],
-        "n": _count(row.get("n")),
-        "Theory": _fixed(row["theory"]),
-        "Slope": _fixed(row["slope"]),
-        "s.e.": _fixed(row["se"]),
-        "95% interval": _span(row, form=_fixed),
-        f"Verdict on {row['scope']}": row["verdict"] or "",
+def _fitted_slope(row: Row) -> Cells:
+    return {
+        "Slope": _number(row["slope"], _SLOPE_FORMAT),
+        "s.e.": _number(row["se"], _SLOPE_FORMAT),
+        "95% interval": _interval(row, _SLOPE_FORMAT),
     }
 
 
-def _local_slopes(row: Row) -> dict[str, str]:
-    return _labels(row) | {
-        "Quantity": _QUANTITIES[row["quantity"]],
+def _uncertainty(row: Row) -> Cells:
+    return {"s.e.": _number(row["se"], _ERROR_FORMAT), "95% interval": _interval(row)}
+
+
+def _slopes(row: Row) -> Cells:
+    return {
+        **_names(row),
+        "Quantity": QUANTITY_NAMES[row["quantity"]],
+        "Against": _FORMULAS.get(row["against"], row["against"]),
+        "n": _count(row.get("n")),
+        "Theory": _number(row["theory"], _SLOPE_FORMAT),
+        **_fitted_slope(judged(row)),
+        f"Verdict on {row['scope']}": "" if row["verdict"] is None else row["verdict"],
+    }
+
+
+def _local_slopes(row: Row) -> Cells:
+    return {
+        **_names(row),
+        "Quantity": QUANTITY_NAMES[row["quantity"]],
         "From n": _count(row["n_from"]),
         "To n": _count(row["n_to"]),
-        "Slope": _fixed(row["slope"]),
-        "s.e.": _fixed(row["se"]),
-        "95% interval": _span(row, form=_fixed),
+        **_fitted_slope(row),
     }
 
 
-def _risks(row: Row) -> dict[str, str]:
-    return _labels(row) | {
+def _risks(row: Row) -> Cells:
+    return {
+        **_names(row),
         "n": _count(row["n"]),
-        "Size": "" if row["size"] == row["n"] else _count(row["size"]),
+        "Size": _coreset_size(row["size"], row["n"]),
         "Replicates": _count(row["replicates"]),
         "Risk": _number(row["risk"]),
-        "s.e.": _number(row["se"], ".2g"),
-        "95% interval": _span(row),
+        **_uncertainty(row),
     }
 
 
-def _comparisons(row: Row) -> dict[str, str]:
-    def size(value: int | None) -> str:
-        return "" if value == row["n"] else _count(value)
-
-    return _labels(row) | {
+def _comparisons(row: Row) -> Cells:
+    return {
+        **_names(row),
         "n": _count(row["n"]),
-        "Size": size(row["size"]),
+        "Size": _coreset_size(row["size"], row["n"]),
         "Less": row["other"],
-        "Its size": size(row["other_size"]),
+        "Its size": _coreset_size(row["other_size"], row["n"]),
         "Difference": _number(row["difference"]),
-        "s.e.": _number(row["se"], ".2g"),
-        "95% interval": _span(row),
+        **_uncertainty(row),
     }
 
 
-def _least_sizes(row: Row) -> dict[str, str]:
-    return _labels(row) | {
+def _least_sizes(row: Row) -> Cells:
+    return {
+        **_names(row),
         "n": _count(row["n"]),
         "Least size": _number(row["least_size"]),
-        "s.e.": _number(row["se"], ".2g"),
-        "95% interval": _span(row),
+        **_uncertainty(row),
     }
 
 
-def _bias_variance(row: Row) -> dict[str, str]:
-    def with_error(name: str) -> str:
-        error = _number(row[f"{name}_se"], ".2g")
-        return _number(row[name], ".3g") + (error and f" ± {error}")
+def _bias_variance(row: Row) -> Cells:
+    return {
+        **_names(row),
+        "n": _count(row["n"]),
+        "Mean square": _with_error(row, "mse"),
+        "Squared bias": _with_error(row, "squared_bias"),
+        "Variance": _with_error(row, "variance"),
+    }
 
-    parts = {"Mean square": "mse", "Squared bias": "squared_bias", "Variance": "variance"}
-    return _labels(row) | {"n": _count(row["n"])} | {k: with_error(v) for k, v in parts.items()}
 
-
-def _lower_bounds(row: Row) -> dict[str, str]:
+def _lower_bounds(row: Row) -> Cells:
     return {
         "Target": row["target"],
         "Loss": row["loss"],
@@ -122,7 +184,7 @@ def _lower_bounds(row: Row) -> dict[str, str]:
     }
 
 
-TABLES = {
+TABLES: dict[str, Callable[[Row], Cells]] = {
     "slopes": _slopes,
     "local_slopes": _local_slopes,
     "risks": _risks,
@@ -131,27 +193,4 @@ TABLES = {
     "bias_variance": _bias_variance,
     "lower_bounds": _lower_bounds,
 }
-_WORDS = ("Target", "Method", "Less", "Loss", "Quantity", "Against", "Verdict", "Over")
-
-
-def as_text(table: str, rows: Sequence[Row], grid: Iterable[str]) -> Table:
-    """The table without its empty columns."""
-    shown = [_cells(table, row, grid) for row in rows]
-    every = dict.fromkeys(head for row in shown for head in row)
-    heads = [head for head in every if any(row.get(head) for row in shown)]
-    cells = [[row.get(head, "") for head in heads] for row in shown]
-    numeric = [not head.startswith(_WORDS) for head in heads]
-    return Table([_FORMULAS.get(head, head) for head in heads], cells, numeric)
-
-
-def _cells(table: str, row: Row, grid: Iterable[str]) -> dict[str, str]:
-    cells = {"Target": row["target"]} | {name: label(row[name]) for name in grid}
-    troubles = {name.capitalize(): _count(row.get(name) or None) for name in ("failed", "infinite")}
-    return cells | TABLES[table](row) | troubles
-
-
-def label(value: Any) -> str:
-    """Of a value on the grid."""
-    if value is None or isinstance(value, float):
-        return _number(value, "g")
-    return str(value)
+"""The function that formats a row of each table, by the table's name in `Results`."""

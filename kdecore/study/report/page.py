@@ -8,8 +8,8 @@ from html import escape
 from typing import Any
 
 from kdecore._utils.tables import Table
+from kdecore.study.core.curves import axis_of
 from kdecore.study.report.columns import as_text
-from kdecore.study.report.figure import plot_rates
 from kdecore.study.tables import PROVENANCE
 
 _STYLE = """
@@ -27,7 +27,7 @@ tbody tr:nth-child(even) { background: #f5f5f5; }
 .disagrees, .failures { color: #b03a00; font-weight: 600; }
 summary { font-size: 1.2em; font-weight: 600; margin-top: 1em; cursor: pointer; }
 """
-_FOLDED = {
+_FOLDED_TABLES = {
     "local_slopes": (
         "Local slopes",
         "Against n, from each n to the next. If these still drift, the limit is not yet reached.",
@@ -35,7 +35,7 @@ _FOLDED = {
     "risks": ("Risks", "A risk is the mean loss over the replicates."),
     "comparisons": (
         "Paired comparisons",
-        "The first risk less the other, on the same samples. If the interval is below zero, the "
+        "The first risk minus the other, on the same samples. If the interval is below zero, the "
         "first is the better.",
     ),
     "bias_variance": (
@@ -53,33 +53,50 @@ _FOLDED = {
         "is over the bump family of that smoothness, and the risk on that density can be lower.",
     ),
 }
+"""The heading and the explanation of each table that the page shows folded up."""
 
 
-def _table(text: Table) -> str:
-    def row(tag: str, cells: Sequence[str]) -> str:
-        parts = []
-        for head, cell, is_numeric in zip(text.header, cells, text.numeric, strict=True):
-            kind = "" if is_numeric else "word"
-            if tag == "td" and head.startswith("Verdict"):
-                kind += f" {cell}"
-            parts.append(f'<{tag} class="{escape(kind)}">{escape(cell)}</{tag}>')
-        return f"<tr>{''.join(parts)}</tr>"
+def html(results: Any, title: str) -> str:
+    """Return the whole page."""
+    parts = [f"<h1>{escape(title)}</h1>", *_summary(results), *_slopes(results)]
+    for name, (heading, explanation) in _FOLDED_TABLES.items():
+        rows = getattr(results, name)
+        if rows:
+            table = _table(as_text(name, rows, results.manifest["grid"]))
+            parts.append(_folded(heading, f"<p>{explanation}</p>{table}"))
+    manifest = {"versions": PROVENANCE} | results.manifest
+    manifest_text = json.dumps(manifest, indent=1, ensure_ascii=False, default=str)
+    parts.append(_folded("Manifest", f"<pre>{escape(manifest_text)}</pre>"))
 
-    body = "\n".join(row("td", cells) for cells in text.rows)
-    table = f"<table><thead>{row('th', text.header)}</thead><tbody>{body}</tbody></table>"
-    return f'<div class="table">{table}</div>'
+    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+    head += f"<title>{escape(title)}</title><style>{_STYLE}</style>"
+    body = "\n".join(parts)
+    return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head>\n<body>\n{body}\n</body></html>\n'
 
 
-def _folded(heading: str, content: str) -> str:
-    return f"<details><summary>{heading}</summary>{content}</details>"
+def _summary(results: Any) -> list[str]:
+    """Return the paragraphs that say what was run, and whether any trial failed."""
+    manifest = results.manifest
+    sample_sizes = results.levels("n")
+    paragraphs = [
+        f"<p>{manifest['replicates']} replicates at each n from {min(sample_sizes):,} to "
+        f"{max(sample_sizes):,}, with the seed {manifest['seed']}.</p>"
+    ]
+    failures = results.failures
+    if failures:
+        paragraphs.append(
+            f'<p class="failures">{len(failures)} of {len(results.losses)} trials failed, so '
+            f"their risks are missing. The first: {escape(failures[0]['error'])}</p>"
+        )
+    return paragraphs
 
 
 def _slopes(results: Any) -> list[str]:
-    picture = io.BytesIO()
-    plot_rates(results).savefig(picture, format="png", dpi=130)
-    source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+    if not results.slopes:
+        return ["<p>A slope needs two or more n.</p>"]
+    tolerance = results.manifest.get("tolerance")
     rule = "No tolerance was given, so there is no verdict."
-    if tolerance := results.manifest.get("tolerance"):
+    if tolerance:
         rule = (
             f"A slope agrees if its whole interval is within {tolerance:g} of the theory, and "
             "disagrees if none of it is."
@@ -90,33 +107,41 @@ def _slopes(results: Any) -> list[str]:
         "from resampling the replicates. A verdict is about the one target that was drawn from, "
         f"whereas a minimax theory is a worst case over a class, for large n. {rule}</p>",
         _table(as_text("slopes", results.slopes, results.manifest["grid"])),
-        f'<p></p><img src="{source}" alt="The curves of the table above">',
+        *_figures(results),
     ]
 
 
-def html(results: Any, title: str) -> str:
-    manifest, failures = results.manifest, results.failures
-    ns = [setting["n"] for setting in manifest["settings"]]
-    parts = [
-        f"<h1>{escape(title)}</h1>",
-        f"<p>{manifest['replicates']} replicates at each n from {min(ns):,} to {max(ns):,}, with "
-        f"the seed {manifest['seed']}.</p>",
-    ]
-    if failures:
-        parts.append(
-            f'<p class="failures">{len(failures)} of {len(results.losses)} trials failed, so '
-            f"their risks are missing. The first: {escape(failures[0]['error'])}</p>"
-        )
-    parts += _slopes(results) if results.slopes else ["<p>A slope needs two or more n.</p>"]
-    for table, (heading, note) in _FOLDED.items():
-        if rows := getattr(results, table):
-            shown = _table(as_text(table, rows, manifest["grid"]))
-            parts.append(_folded(heading, f"<p>{note}</p>{shown}"))
-    text = json.dumps(
-        {"versions": PROVENANCE} | manifest, indent=1, ensure_ascii=False, default=str
-    )
-    parts.append(_folded("Manifest", f"<pre>{escape(text)}</pre>"))
-    head = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-    head += f"<title>{escape(title)}</title><style>{_STYLE}</style>"
-    body = "\n".join(parts)
-    return f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head>\n<body>\n{body}\n</body></html>\n'
+def _figures(results: Any) -> list[str]:
+    """Return an image of the curves against each parameter that has slopes."""
+    from matplotlib.figure import Figure
+
+    from kdecore import plot
+
+    images = []
+    for parameter in dict.fromkeys(axis_of(row["against"]) for row in results.slopes):
+        picture = io.BytesIO()
+        plot.panels(results, x=parameter, figure=Figure()).savefig(picture, format="png", dpi=130)
+        source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        description = escape(f"The curves of the table above, against {parameter}")
+        images.append(f'<p></p><img src="{source}" alt="{description}">')
+    return images
+
+
+def _table(table: Table) -> str:
+    header = _row(table, table.header, "th")
+    body = "\n".join(_row(table, cells, "td") for cells in table.rows)
+    return f'<div class="table"><table><thead>{header}</thead><tbody>{body}</tbody></table></div>'
+
+
+def _row(table: Table, cells: Sequence[str], tag: str) -> str:
+    parts = []
+    for heading, cell, is_numeric in zip(table.header, cells, table.numeric, strict=True):
+        css_class = "" if is_numeric else "word"
+        if tag == "td" and heading.startswith("Verdict"):
+            css_class += f" {cell}"  # The style sheet colours "agrees" and "disagrees".
+        parts.append(f'<{tag} class="{escape(css_class)}">{escape(cell)}</{tag}>')
+    return f"<tr>{''.join(parts)}</tr>"
+
+
+def _folded(heading: str, content: str) -> str:
+    return f"<details><summary>{heading}</summary>{content}</details>"
