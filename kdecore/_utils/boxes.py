@@ -12,6 +12,8 @@ _GOLDEN_SECTION = 0.6180339887498949
 def bounding_box(points: Array) -> Array:
     """The smallest box around the points. An axis on which a point is NaN gets NaN ends."""
     n, d = points.shape
+    if d == 1:
+        return np.array([[points.min()], [points.max()]])
     if n <= 4 * _FOLDED_ROWS:
         return np.array([points.min(axis=0), points.max(axis=0)])
     folded_count = n - n % _FOLDED_ROWS
