@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
@@ -16,6 +16,8 @@ from kdecore._utils.tables import csv
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_ROWS_AT_ONCE = 2**16
 
 
 def note(message: str) -> None:
@@ -57,7 +59,7 @@ def write_table(path: Path | None, columns: Mapping[str, Any]) -> None:
     if path is None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
-        csv.write_columns(sys.stdout, columns)
+        _write_csv(sys.stdout, columns)
         return
     with atomic_path(path) as scratch:
         if path.suffix.lower() == ".parquet":
@@ -66,13 +68,45 @@ def write_table(path: Path | None, columns: Mapping[str, Any]) -> None:
             _write_npy(scratch, columns)
         else:
             with scratch.open("w", encoding="utf-8", newline="") as file:
-                csv.write_columns(file, columns)
+                _write_csv(file, columns)
 
 
 def write_rows(path: Path | None, indices: Any, columns: Mapping[str, Any], weights: Any) -> None:
     """A coreset as a table: each row's `index`, its columns and its `weight`."""
     index, weight = (unused_name(name, columns) for name in ("index", "weight"))
     write_table(path, {index: indices, **columns, weight: weights})
+
+
+def _write_csv(file: TextIO, columns: Mapping[str, Any]) -> None:
+    """Arrow writes tables of numbers, five times as fast as Python. Text needs escaping."""
+    if any(column.dtype.kind not in "if" for column in columns.values()):
+        csv.write_columns(file, columns)
+        return
+    import pyarrow as pa
+    import pyarrow.csv
+
+    csv.write(file, header=columns, rows=[])
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    for start in range(0, max(map(len, columns.values())), _ROWS_AT_ONCE):
+        cells = [_spelled(column[start : start + _ROWS_AT_ONCE]) for column in columns.values()]
+        lines = io.BytesIO()
+        pyarrow.csv.write_csv(pa.Table.from_arrays(cells, list(columns)), lines, options)
+        file.write(lines.getvalue().decode())
+
+
+def _spelled(numbers: Any) -> Any:
+    """Numbers as an Arrow array of their shortest text. A whole float keeps its `.0`."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    is_float = numbers.dtype.kind == "f"
+    numbers = numbers.astype(float if is_float else "int64")
+    kind = pa.from_numpy_dtype(numbers.dtype)
+    # `pa.array` would import pandas.
+    text = pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)]).cast("string")
+    if is_float and (numbers == numbers.round()).any():
+        return pc.replace_substring_regex(text, r"^-?[0-9]+$", r"\0.0")
+    return text
 
 
 def _write_parquet(path: Path, columns: Mapping[str, Any]) -> None:

@@ -403,3 +403,14 @@ def test_libsvm_without_scikit_learn(source, monkeypatch):
     monkeypatch.setitem(sys.modules, "sklearn.datasets", None)
     with pytest.raises(ValueError, match=r"pip install 'kdecore\[sklearn\]'"):
         source("1 1:2\n")
+
+
+def test_written_numbers_read_back_with_their_values_and_types(tmp_path, monkeypatch):
+    monkeypatch.setattr("kdecore.cli.output._ROWS_AT_ONCE", 4)
+    floats = np.array([0.1, -0.0, 1e22, 5e-324, 1e-7, 2.0**53, -np.inf, 1 / 3, 7])
+    columns = {"=n": np.arange(9) - 2**62, "whole, too": np.arange(9.0), "x": floats[::-1]}
+    write_table(tmp_path / "out.csv", columns)
+    header, *rows = (tmp_path / "out.csv").read_text().splitlines()
+    assert header == '\'=n,"whole, too",x'
+    assert rows[0] == f"{-(2**62)},0.0,7.0"
+    assert [float(row.split(",")[2]) for row in rows] == columns["x"].tolist()

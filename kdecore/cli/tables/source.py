@@ -84,6 +84,8 @@ class Selection:
             assert cells is not None
             captions = cells.pop() if first else None
             numbers, labels = self._numbers(cells)
+            if self.positions[0] == 0 and np.isfinite(numbers[0]).all():
+                captions = None
             warm_up = np.arange(end, end + len(cells[0])) < self.file.warm_up
             sums = totals.among(numbers[: self.dim], captions, is_last=following is None)
             used = ~(warm_up | sums)

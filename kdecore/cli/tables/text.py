@@ -96,10 +96,10 @@ def split(lines: Iterable[str], delimiter: str) -> Any:
 class _LineError(Exception):
     """A fault in the line that holds `text[position]`, where the text starts with a newline."""
 
-    def __init__(self, text: str, position: int, cause: str, more_may_mend: bool = False) -> None:
+    def __init__(self, text: str, position: int, cause: str, is_open_quote: bool = False) -> None:
         super().__init__(cause)
         self.line = text.count("\n", 0, position + 1)
-        self.more_may_mend = more_may_mend
+        self.is_open_quote = is_open_quote
 
 
 @dataclass
@@ -121,31 +121,38 @@ class TextFile(TableFile):
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
         """Empty lines are no rows. Rows of empty cells count, unless they end the file."""
         lines_read = self.start
-        unread = "\n"
         try:
-            for piece in self.text.pieces(self.start, rows * self.width):
-                unread += piece
-                try:
-                    text = self._rewritten(unread)
-                except _LineError as error:
-                    if error.more_may_mend and len(unread) < _LONGEST_CELL:
-                        continue
-                    raise
-                # Blank rows at the end are kept back until a row follows them.
-                end = text.find("\n", len(text.rstrip()))
-                unread = text[end:]
-                if end:
-                    content = text[: end + 1].encode()
-                    yield self._parsed(content, columns)
-                    lines_read += len(_line_ends(content))
-            self._rewritten(unread)  # refuses a quote that is still open
+            for text in self._texts(rows * self.width):
+                last_bytes = _last_bytes_of_lines(text)
+                if np.isin(last_bytes, list(b"\x1f ")).any():
+                    text = self._with_empty_cells_fitted(text)
+                yield self._parsed(text, columns)
+                lines_read += len(last_bytes)
         except _LineError as error:
             raise ValueError(f"{self.path}: line {lines_read + error.line} {error}") from None
 
-    def _parsed(self, content: bytes, columns: Sequence[int]) -> list[Any]:
+    def _texts(self, characters: int) -> Iterator[str]:
+        """Rewritten blocks of whole rows, each with a newline in front."""
+        waiting = "\n"
+        for piece in self.text.pieces(self.start, characters):
+            waiting += piece
+            try:
+                text = self._rewritten(waiting)
+            except _LineError as error:
+                if error.is_open_quote and len(waiting) < _LONGEST_CELL:
+                    continue
+                raise
+            # Blank lines at the end wait, as they were written, until a row follows them.
+            end = text.find("\n", len(text.rstrip()))
+            blank_lines = waiting.rsplit("\n", text.count("\n", end))[1:]
+            waiting = "\n" + "\n".join(blank_lines)
+            if end:
+                yield text[: end + 1]
+        self._rewritten(waiting)  # This refuses a quote that is still open.
+
+    def _parsed(self, text: str, columns: Sequence[int]) -> list[Any]:
         """These columns of rewritten lines, as Arrow arrays of text."""
-        if np.isin(_line_ends(content), list(b"\x1f ")).any():
-            content = self._with_empty_cells_fitted(content.decode()).encode()
+        content = text.encode()
         misfits = []
 
         def on_other_width(row: Any) -> str:
@@ -172,7 +179,6 @@ class TextFile(TableFile):
         except pa.ArrowInvalid:
             if not misfits:
                 raise
-            text = content.decode()
             cause = (
                 f"has {'more' if misfits[0].actual_columns > self.width else 'fewer'} cells than "
                 f"the table's {self.width}; mend it, or give --skip for lines above the table, "
@@ -186,16 +192,15 @@ class TextFile(TableFile):
         mark = self.delimiter
         if self.delimiter == SPACES:
             mark = " "
-            text = text.replace("\t", " ")
+            lines = text.replace("\t", " ").split("\n")
+            text = "\n".join(map(str.strip, lines))
         text = text.replace(mark, SEPARATOR)
         if "#" in text:
             text = _comments.sub(partial(self._blanked_comment, mark), text)
         if '"' in text:
             text = _quoted_cells.sub(partial(_unpadded_cell, mark), text)
-        if self.delimiter == SPACES:
-            while 2 * SEPARATOR in text:
-                text = text.replace(2 * SEPARATOR, SEPARATOR)
-            text = text.replace("\n" + SEPARATOR, "\n").replace(SEPARATOR + "\n", "\n")
+        while self.delimiter == SPACES and 2 * SEPARATOR in text:
+            text = text.replace(2 * SEPARATOR, SEPARATOR)
         return text
 
     def _blanked_comment(self, mark: str, match: re.Match[str]) -> str:
@@ -227,12 +232,12 @@ def _unpadded_cell(mark: str, match: re.Match[str]) -> str:
     """A quoted cell with its own delimiters restored. An empty one becomes a space."""
     if not match["closed"] or match.string[match.end()] not in "\n" + SEPARATOR:
         cause = "has a stray quotation mark"
-        raise _LineError(match.string, match.start(), cause, more_may_mend=not match["closed"])
+        raise _LineError(match.string, match.start(), cause, is_open_quote=not match["closed"])
     content = match["content"].replace(SEPARATOR, mark)
     return match["before"] + (f'"{content}"' if content.strip(" ") else " ")
 
 
-def _line_ends(content: bytes) -> Any:
-    """The last byte of each line, in text that starts with a newline."""
-    codes = np.frombuffer(content, np.uint8)
+def _last_bytes_of_lines(text: str) -> Any:
+    """The byte before each newline but the one in front. NumPy finds them quicker than `re`."""
+    codes = np.frombuffer(text.encode(), np.uint8)
     return codes[np.flatnonzero(codes[1:] == ord("\n"))]
