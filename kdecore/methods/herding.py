@@ -1,7 +1,9 @@
 """Equal weights by Frank–Wolfe steps: each new point goes where the witness function peaks."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +25,9 @@ _USES_MOMENTS = {"kernel": False, "fourier": True}
 _CANDIDATES_PER_POINT = 16
 _FEWEST_CANDIDATES = 2**14
 _CELL_SIDE = 1 / 8
-_SHARE_LEFT_OUT = 1e-3  # of the kernel's norm, by the Fourier variant's cutoff
+_SHARE_LEFT_OUT = 1e-3
+"""The share of the kernel's norm that lies beyond the Fourier variant's highest frequency."""
+_STEPS_PER_BATCH = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,8 +42,8 @@ class Herding(Method):
     Parameters
     ----------
     space : {"kernel", "fourier"}
-        What the steps bring closer: the two KDEs in L2, or the Fourier moments up to the frequency
-        that holds all but 0.1% of the kernel's norm, each with the same weight.
+        "kernel" matches the data's KDE in L2. "fourier" matches its Fourier moments, each with the
+        same weight, up to the frequency that holds all but 0.1% of the kernel's norm.
 
     Notes
     -----
@@ -84,22 +88,34 @@ class Herding(Method):
         return herd(problem, size, rng)
 
 
-def herd(problem: MMDProblem, size: int, rng: np.random.Generator) -> Coreset:
-    """Rows of any problem, with weights in multiples of 1 / size."""
-    rows = _candidates(problem, size, rng)
+class _Cells(NamedTuple):
+    """Candidates grouped in small cells, so that a step's cost does not grow with their number.
 
-    # Candidates in one small cell share a site, so a step's cost does not grow with their number.
-    # A chosen site hands out the next of its rows, edges[i] to edges[i + 1], in random order.
+    A step scores each cell at its centre, and takes the last unused candidate of the best cell.
+    Cell i holds `points[edges[i] : edges[i + 1]]`, in random order.
+    """
+
+    points: Array
+    edges: Indices
+    centres: Array
+
+
+def herd(problem: MMDProblem, size: int, rng: np.random.Generator) -> Coreset:
+    """Choose rows of any problem, with weights in multiples of 1 / size."""
+    rows = _candidates(problem, size, rng)
     edges = cell_edges(problem.points[rows], _CELL_SIDE)
-    starts, spare = edges[:-1], np.diff(edges)
-    rows = rows[np.argsort(np.repeat(starts, spare) + rng.random(len(rows)) / 2)]
+    starts = edges[:-1]
+    cell_sizes = np.diff(edges)
+    # Sorting by the cell's start plus a random fraction shuffles the rows within each cell.
+    keys = np.repeat(starts, cell_sizes) + rng.random(len(rows)) / 2
+    rows = rows[np.argsort(keys)]
     points = problem.points[rows]
-    centres = np.add.reduceat(points, starts) / spare[:, None]
+    cells = _Cells(points, edges, centres=np.add.reduceat(points, starts) / cell_sizes[:, None])
 
     steps = _dense_steps if problem.profile is None else _local_steps
     picks = []
     with progress_bar("herding", size, "point") as bar:
-        for batch in steps(problem, centres, points, edges, size):
+        for batch in steps(problem, cells, size):
             picks.append(batch)
             bar.update(len(batch))
     distinct, counts = np.unique(rows[np.concatenate(picks)], return_counts=True)
@@ -107,51 +123,57 @@ def herd(problem: MMDProblem, size: int, rng: np.random.Generator) -> Coreset:
 
 
 def _candidates(problem: MMDProblem, size: int, rng: np.random.Generator) -> Indices:
-    """Evenly spread rows in Hilbert order, each repeated as often as it may be chosen."""
+    """Return evenly spread rows in Hilbert order, each repeated as often as it may be chosen."""
     rows = hilbert_order(problem.points)
-    wanted = size * max(_CANDIDATES_PER_POINT, -(-_FEWEST_CANDIDATES // size))
+    per_point = max(_CANDIDATES_PER_POINT, math.ceil(_FEWEST_CANDIDATES / size))
+    wanted = per_point * size
     if wanted < len(rows):
-        rows = rows[systematic_counts(problem.weights[rows], wanted, rng.random()) > 0]
+        counts = systematic_counts(problem.weights[rows], wanted, rng.random())
+        rows = rows[counts > 0]
     return np.repeat(rows, count_limits(problem.weights[rows], size))
 
 
-def _dense_steps(
-    problem: MMDProblem, centres: Array, points: Array, edges: Indices, size: int
-) -> Iterator[Indices]:
-    """Which of `points` to take, by steps that visit every site."""
-    means, gram, spare = problem.means(centres), problem.against(centres), np.diff(edges)
-    diagonal = problem.diagonal(centres)
+def _dense_steps(problem: MMDProblem, cells: _Cells, size: int) -> Iterator[Indices]:
+    """Yield the positions in `cells.points` to take, by steps that each visit every cell."""
+    means = problem.means(cells.centres)
+    kernel_rows = problem.against(cells.centres)
+    unused = np.diff(cells.edges)
+    # A point also pays for its own kernel value, which matters if the diagonal is not constant.
+    diagonal = problem.diagonal(cells.centres)
     witness = (diagonal.min() - diagonal) / 2
     for _ in range(size):
         witness += means
-        site = np.argmax(witness, keepdims=True)
-        spare[site] -= 1
-        pick = edges[site] + spare[site]
-        witness -= gram(points[pick])[0]
-        witness[site[spare[site] == 0]] = -np.inf
+        cell = np.argmax(witness)
+        unused[cell] -= 1
+        pick = np.array([cells.edges[cell] + unused[cell]])
+        witness -= kernel_rows(cells.points[pick])[0]
+        if unused[cell] == 0:
+            witness[cell] = -np.inf
         yield pick
 
 
-def _local_steps(
-    problem: MMDProblem, centres: Array, points: Array, edges: Indices, size: int
-) -> Iterator[Indices]:
-    """The same choice, by compiled steps that visit only the sites within the cutoff radius."""
-    sites = empty_sites(problem, centres, np.diff(edges), size)
-    rises = np.maximum.reduceat(sites.means, np.arange(0, len(centres), sites.leaf_size))
-    for batch in blocks(size, 256):
-        yield _take_steps(sites, rises, points, edges, batch.start, batch.stop)
+def _local_steps(problem: MMDProblem, cells: _Cells, size: int) -> Iterator[Indices]:
+    """Do as `_dense_steps` does, by compiled steps that visit only cells within the cutoff."""
+    sites = empty_sites(problem, cells.centres, np.diff(cells.edges), size)
+    leaf_starts = np.arange(0, len(cells.centres), sites.leaf_size)
+    greatest_means = np.maximum.reduceat(sites.means, leaf_starts)
+    for batch in blocks(size, _STEPS_PER_BATCH):
+        yield _take_steps(sites, greatest_means, cells, batch.start, batch.stop)
 
 
 @compiled
 def _take_steps(
-    sites: Sites, rises: Array, points: Array, edges: Indices, start: int, stop: int
+    sites: Sites, greatest_means: Array, cells: _Cells, start: int, stop: int
 ) -> Indices:
+    """Take the steps from `start` to `stop`. Each site is the centre of a cell."""
     picks = np.empty(stop - start, np.intp)
-    for step in range(len(picks)):
-        for leaf in range(len(rises)):
-            sites.bounds[leaf] += rises[leaf]
-        site = witness_peak(sites, start + step + 1.0)
-        sites.spare[site] -= 1
-        picks[step] = edges[site] + sites.spare[site]
-        place(sites, points[picks[step]], 1.0)
+    for step in range(start, stop):
+        # A step adds the kernel mean to the witness function, so each leaf's bound must rise.
+        for leaf in range(len(greatest_means)):
+            sites.bounds[leaf] += greatest_means[leaf]
+        cell = witness_peak(sites, step + 1.0)
+        sites.spare[cell] -= 1
+        pick = cells.edges[cell] + sites.spare[cell]
+        place(sites, cells.points[pick], 1.0)
+        picks[step - start] = pick
     return picks

@@ -10,30 +10,45 @@ from kdecore.coreset import Coreset
 from kdecore.methods.adaptive.simplex_qp import cholesky
 from kdecore.methods.problem import MMDProblem
 
-_LANDMARKS, _PROBES = 1024, 2048
-_PRECISION = 1e-14
+_DRAWN_LANDMARKS = 1024
+_MOST_CORESET_LANDMARKS = 2048
+_PROBES = 2048
+_TOLERANCE = 1e-14
+_RIDGE = 1e-9
 
 
 def discrepancy(problem: MMDProblem, core: Coreset) -> tuple[float, bool]:
-    """The MMD in the units of the user's kernel, and whether it is an estimate."""
-    points, weights = problem.points[core.indices], core.weights
-    fitted = problem.gram_product(points, points, weights)
-    loss = weights @ (fitted - 2 * problem.row_means(core.indices, _PRECISION))
-    norm = problem.squared_norm(_PRECISION)
-    square = loss + (_estimated_norm(problem, points) if norm is None else norm)
-    return math.sqrt(max(float(square), 0) * problem.unit), norm is None
+    """Return the MMD in the units of the user's kernel, and whether it is an estimate."""
+    # For the coreset's kernel mean g and the target's f, the square is ‖g‖² - 2<f, g> + ‖f‖².
+    points = problem.points[core.indices]
+    coreset_means = problem.gram_product(points, points, core.weights)
+    target_means = problem.row_means(core.indices, _TOLERANCE)
+    coreset_terms = float(core.weights @ (coreset_means - 2 * target_means))
+
+    squared_norm = problem.squared_norm(_TOLERANCE)
+    is_estimated = squared_norm is None
+    if squared_norm is None:
+        squared_norm = _estimated_squared_norm(problem, points)
+    squared_mmd = max(coreset_terms + squared_norm, 0)  # Rounding can leave it below zero.
+    return math.sqrt(squared_mmd * problem.unit), is_estimated
 
 
-def _estimated_norm(problem: MMDProblem, chosen: Array) -> float:
-    """‖f‖² = <f, h> + E[(f - h)(X)], for any h. The seed is fixed.
+def _estimated_squared_norm(problem: MMDProblem, coreset_points: Array) -> float:
+    """Estimate the squared norm of the target's kernel mean f, from rows drawn with a fixed seed.
 
-    Here h is f's projection on the kernels of some landmarks, so that little is left to chance.
+    For any function h, ‖f‖² = <f, h> + E[(f - h)(X)], where X is a random row. Here h is the
+    projection of f on the kernels of some landmarks, so the random term is small. That term is
+    averaged over other rows, the probes.
     """
-    rng, n = np.random.default_rng(0), len(problem.points)
-    drawn = problem.points[rng.choice(n, _LANDMARKS + _PROBES, p=problem.weights)]
-    landmarks, probes = np.vstack([chosen[:2048], drawn[:_LANDMARKS]]), drawn[_LANDMARKS:]
-    means = problem.means(landmarks, _PRECISION)
-    gram = problem.gram(landmarks) + 1e-9 * np.eye(len(landmarks))
-    weights = cho_solve((cholesky(gram), False), means)
-    rest = problem.means(probes, _PRECISION) - problem.gram_product(probes, landmarks, weights)
-    return float(weights @ means + rest.mean())
+    rng = np.random.default_rng(0)
+    rows = rng.choice(len(problem.points), _DRAWN_LANDMARKS + _PROBES, p=problem.weights)
+    drawn_landmarks, probes = np.split(problem.points[rows], [_DRAWN_LANDMARKS])
+    landmarks = np.vstack([coreset_points[:_MOST_CORESET_LANDMARKS], drawn_landmarks])
+
+    landmark_means = problem.means(landmarks, _TOLERANCE)
+    gram = problem.gram(landmarks) + _RIDGE * np.eye(len(landmarks))
+    is_lower = False
+    coefficients = cho_solve((cholesky(gram), is_lower), landmark_means)
+    projection = problem.gram_product(probes, landmarks, coefficients)
+    residuals = problem.means(probes, _TOLERANCE) - projection
+    return float(coefficients @ landmark_means + residuals.mean())

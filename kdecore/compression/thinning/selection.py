@@ -13,7 +13,15 @@ from kdecore._utils import frames
 from kdecore._utils.cells import row_labels, totals
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.threads import serial_blas
-from kdecore._utils.validation import Array, Seed, as_count, as_matrix, as_weights, check_finite
+from kdecore._utils.validation import (
+    Array,
+    Indices,
+    Seed,
+    as_count,
+    as_matrix,
+    as_weights,
+    check_finite,
+)
 from kdecore.compression.selection import accept
 from kdecore.compression.thinning.discrepancy import discrepancy
 from kdecore.compression.thinning.equal_weights import halve_and_swap
@@ -54,8 +62,9 @@ class MMDCoreset(Coreset):
     estimated: bool
 
     def __repr__(self) -> str:
-        value = f"≈ {self.mmd:.3g} (estimated)" if self.estimated else f"= {self.mmd:.3g}"
-        return f"MMDCoreset(size={self.size}, mmd {value})"
+        if self.estimated:
+            return f"MMDCoreset(size={self.size}, mmd ≈ {self.mmd:.3g} (estimated))"
+        return f"MMDCoreset(size={self.size}, mmd = {self.mmd:.3g})"
 
 
 def thin(
@@ -80,7 +89,7 @@ def thin(
         "gaussian", "matern" or "inverse-multiquadric", which standardise the columns and take the
         median distance as their length; one of those from `kdecore.kernels`, with its options; or
         a positive definite function ``k(A, B)`` that gives the matrix for two arrays of rows. The
-        default is the first or, with `score`, the last.
+        default is "gaussian" or, with `score`, "inverse-multiquadric".
     score : array_like of the shape of `points`, optional
         The gradient of the target's log-density at each point. The coreset then aims at that
         density and not at the sample, under the Stein kernel that is made from `kernel`.
@@ -132,7 +141,7 @@ def thin(
     """
     size = as_count(size, "size")
     method = methods.resolve(method)
-    solver = _solver(method, stein=score is not None)
+    solver = _solver(method, has_score=score is not None)
     points, score, weights = computed((points, score, weights))
     frames.check_indexes(points=points, score=score, weights=weights)
     matrix = as_matrix(points, "points")
@@ -142,43 +151,62 @@ def thin(
     if score is not None:
         matrix = np.hstack([matrix, _as_score(score, points, matrix.shape, shares)])
     elif size >= len(rows):
-        as_problem(matrix[rows], shares[rows], kernel)  # It may refuse the kernel.
+        as_problem(matrix[rows], shares[rows], kernel)  # This is only to refuse a bad kernel.
         return MMDCoreset(rows, shares[rows], 0.0, estimated=False)
-    # A chain repeats a row at each rejection. The first of equal rows stands for them all.
-    labels, _ = row_labels(matrix[rows])
-    rows, shares = rows[np.unique(labels, return_index=True)[1]], totals(labels, shares[rows])
-    # A derived stream: with rng=0, the caller's own may be the one that drew the data.
+    rows, shares = _distinct_rows(matrix, rows, shares)
+
+    # The generator is reseeded, because the caller may have drawn the data with the same seed.
     generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
     with serial_blas():
         if score is None:
             draws = matrix[rows]
-            problem = measured = as_problem(draws, shares, kernel)
+            problem = as_problem(draws, shares, kernel)
+            reported_problem = problem
         else:
-            rows, shares = np.sort(rows), shares[np.argsort(rows)]
+            as_drawn = np.argsort(rows)
+            rows = rows[as_drawn]
+            shares = shares[as_drawn]
             draws, gradients = np.hsplit(matrix[rows], 2)
-            problem, measured = stein_problems(draws, gradients, shares, kernel)
+            problem, reported_problem = stein_problems(draws, gradients, shares, kernel)
         if solver is None:
-            core = _selected(method, as_kde(draws, shares, kernel), size, generator)
+            core = _selected_from_kde(method, as_kde(draws, shares, kernel), size, generator)
         else:
             core = solver(problem, size, generator)
-        return MMDCoreset(rows[core.indices], core.weights, *discrepancy(measured, core))
+        mmd, is_estimated = discrepancy(reported_problem, core)
+    return MMDCoreset(rows[core.indices], core.weights, mmd, is_estimated)
 
 
-def _solver(method: Method, stein: bool) -> Callable[..., Coreset] | None:
-    """The form of a method that takes any kernel, if it has one. A subclass has its own rule."""
+def _distinct_rows(matrix: Array, rows: Indices, shares: Array) -> tuple[Indices, Array]:
+    """Return the first of each set of equal `rows`, and the set's total share of the weight.
+
+    A Markov chain repeats a row at each rejection.
+    """
+    labels, _ = row_labels(matrix[rows])
+    _, firsts = np.unique(labels, return_index=True)
+    return rows[firsts], totals(labels, shares[rows])
+
+
+def _solver(method: Method, has_score: bool) -> Callable[..., Coreset] | None:
+    """Return the function that runs `method` under any kernel, or None if it needs a KDE.
+
+    The types must match exactly, since a user's subclass may select in its own way.
+    """
     if type(method) is methods.Adaptive:
         return partial(solve, options=method)
     if type(method) is methods.Halving:
-        if stein:
+        if has_score:
             raise ValueError(
                 "halving keeps the sample's own distribution, so it cannot use a score; for equal "
                 "weights, use method='herding'"
             )
         return partial(halve_and_swap, options=method)
-    return herd if type(method) is methods.Herding and method == methods.Herding() else None
+    if type(method) is methods.Herding and method.space == "kernel":
+        return herd
+    return None
 
 
-def _selected(method: Method, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
+def _selected_from_kde(method: Method, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
+    """Let the method choose from a KDE, and check its result as `compress` does."""
     if size >= kde.n:
         return Coreset(np.arange(kde.n), kde.weights)
     core, kept, _ = accept(kde, method.select(kde, size, rng), size)
@@ -186,11 +214,11 @@ def _selected(method: Method, kde: KDE, size: int, rng: np.random.Generator) -> 
 
 
 def _as_score(score: Any, points: Any, shape: tuple[int, ...], shares: Array) -> Array:
+    """Check the `score` argument, and return it as a matrix in the columns' order."""
     if callable(score):
         raise ValueError("score must hold the gradient at each point; pass score(points)")
-    gradients = as_matrix(
-        frames.in_column_order(score, frames.column_labels(points), "score"), "score"
-    )
+    ordered = frames.in_column_order(score, frames.column_labels(points), "score")
+    gradients = as_matrix(ordered, "score")
     if gradients.shape != shape:
         raise ValueError(f"score must have the points' shape {shape}, not {gradients.shape}")
     check_finite(gradients, "score", shares)

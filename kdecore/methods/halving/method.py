@@ -18,8 +18,12 @@ from kdecore.methods.systematic import systematic_counts
 from kdecore.methods.variable import problem_of
 
 _WALKS = {"gram-schmidt": gram_schmidt_walk, "balancing": balancing_walk, "sorted": None}
-_CANDIDATE_ROUNDS = 4  # Swaps choose among the 2^4 · size points of an earlier round.
-_KERNEL_NOISE = 1e-9  # Above the error of a tabulated kernel, so Gram matrices stay definite.
+_CANDIDATE_ROUNDS = 4
+"""Swaps choose among the points that were left this many rounds before the end."""
+_KERNEL_NOISE = 1e-9
+"""A ridge above the error of a tabulated kernel, so that Gram matrices stay positive definite."""
+_BYTES_PER_SQUARED_PAIR = 56.0
+"""A walk on p pairs holds up to seven p × p matrices' worth of floats."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,34 +94,51 @@ class Halving(Method):
 
 
 def halve(problem: MMDProblem, size: int, rng: np.random.Generator, options: Halving) -> Coreset:
-    """Rows of any problem, with weights in multiples of 1 / size. Swaps need its `profile`."""
-    n, walk = len(problem.points), look_up(options.signs, _WALKS, "signs")
-    if walk is not None:
-        pairs = min(options.block_size or n, n // 2)
-        check_memory(56.0 * pairs**2, f"a walk on {pairs:,} pairs", "give a smaller block_size")
+    """Choose rows of any problem, with weights in multiples of 1 / size.
+
+    The swaps are left out if the problem has no `profile`.
+    """
+    n = len(problem.points)
+    _check_walk_memory(n // 2, options)
     rows = hilbert_order(problem.points)
 
-    # Sharing size · 2^rounds ≥ n tokens among the rows suits any n and any weights. A round
-    # halves every row's tokens, so only the rows with an odd number need a sign.
+    # The rows share out size · 2^rounds ≥ n tokens, in proportion to their weights. A round halves
+    # every row's tokens, so only the rows with an odd number need to be paired and signed.
     rounds = ((n - 1) // size).bit_length()
-    counts = systematic_counts(problem.weights[rows], size << rounds, rng.random())
-    with progress_bar("halving", (size << rounds) - size, "point") as bar:
-        for remaining in range(rounds, 0, -1):
-            if remaining >= _CANDIDATE_ROUNDS:
-                rows, counts = rows[counts > 0], counts[counts > 0]
+    tokens = size * 2**rounds
+    counts = systematic_counts(problem.weights[rows], tokens, rng.random())
+    with progress_bar("halving", tokens - size, "point") as bar:
+        for rounds_left in range(rounds, 0, -1):
+            if rounds_left >= _CANDIDATE_ROUNDS:
+                has_tokens = counts > 0
+                rows = rows[has_tokens]
+                counts = counts[has_tokens]
             odd = np.flatnonzero(counts & 1)
             signs = _signs(problem, problem.points[rows[odd]], rng, options)
-            counts >>= 1
-            counts[np.where(signs > 0, odd[::2], odd[1::2])] += 1
-            bar.update(size << (remaining - 1))
+            winners = np.where(signs > 0, odd[::2], odd[1::2])
+            counts //= 2
+            counts[winners] += 1
+            tokens //= 2
+            bar.update(tokens)
     if options.swaps and problem.profile is not None:
         counts = swap_greedily(problem, rows, counts)
     return Coreset(rows, counts / size)
 
 
+def _check_walk_memory(pairs: int, options: Halving) -> None:
+    """Refuse a walk whose Gram matrices would not fit in memory."""
+    if look_up(options.signs, _WALKS, "signs") is None:
+        return
+    if options.block_size is not None:
+        pairs = min(pairs, options.block_size)
+    needed = _BYTES_PER_SQUARED_PAIR * pairs**2
+    check_memory(needed, f"a walk on {pairs:,} pairs", "give a smaller block_size")
+
+
 def _signs(problem: MMDProblem, points: Array, rng: np.random.Generator, options: Halving) -> Array:
-    """For each pair of consecutive points, +1 to keep the first or -1 to keep the second."""
-    pairs, walk = len(points) // 2, look_up(options.signs, _WALKS, "signs")
+    """For each pair of consecutive points, return +1 to keep the first or -1 to keep the second."""
+    pairs = len(points) // 2
+    walk = look_up(options.signs, _WALKS, "signs")
     if walk is None or pairs == 0:
         return np.full(pairs, rng.choice([-1.0, 1.0]))
     uniforms = rng.random(pairs)
@@ -126,13 +147,14 @@ def _signs(problem: MMDProblem, points: Array, rng: np.random.Generator, options
         gram = _difference_gram(problem, points[2 * block.start : 2 * block.stop])
         return walk(gram, uniforms[block])
 
-    return np.concatenate(thread_map(sign_block, blocks(pairs, options.block_size or pairs)))
+    block_size = pairs if options.block_size is None else options.block_size
+    return np.concatenate(thread_map(sign_block, blocks(pairs, block_size)))
 
 
 def _difference_gram(problem: MMDProblem, points: Array) -> Array:
-    """Inner products of the functions k(· - first) - k(· - second), one for each pair."""
+    """Return the Gram matrix of the functions k(· - first) - k(· - second), one for each pair."""
     gram = problem.gram(points)
     gram = gram[::2] - gram[1::2]
     gram = gram[:, ::2] - gram[:, 1::2]
-    gram.flat[:: len(gram) + 1] += _KERNEL_NOISE
+    gram[np.diag_indices_from(gram)] += _KERNEL_NOISE
     return gram

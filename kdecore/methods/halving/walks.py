@@ -13,65 +13,98 @@ from kdecore._utils.validation import Array
 
 RIDGE = 1e-6
 """Added to the diagonal, relative to its largest entry, so that dependent vectors are allowed."""
+_TINY = 1e-300
+_LEAST_SQUARE = 1e-100
+_ALMOST_ONE = 1 - 1e-15
+_BEYOND_THE_CUBE = 4.0
+"""A step that is longer than any within the cube, since the direction has an entry of 1."""
 
 
 @vectorised
 def gram_schmidt_walk(gram: Array, uniforms: Array) -> Array:
-    """The walk of Bansal, Dadush, Garg and Lovett (2018), in O(N³) time.
+    """Return signs by the walk of Bansal, Dadush, Garg and Lovett (2018), in O(N³) time.
 
-    From x = 0, the last coordinate inside (-1, 1) is the pivot. The direction u is 1 there and 0 on
-    the coordinates already at ±1, and minimises |Σ u_i v_i|. A step of mean zero along ±u reaches a
-    face of the cube. The signed sum is subgaussian with variance (1 + RIDGE) max |v_i|² (Harshaw,
-    Sävje, Spielman and Zhang 2024).
+    The walk moves x from 0 to a corner of the cube [-1, 1]^N. A coordinate is frozen once it is ±1,
+    and the last one that is not is the pivot. The direction u is 1 at the pivot and 0 where x is
+    frozen, and otherwise minimises |Σ u_i v_i|. A step of mean zero along ±u reaches a face of the
+    cube. The signed sum is subgaussian with variance (1 + RIDGE) max |v_i|² (Harshaw, Sävje,
+    Spielman and Zhang 2024).
     """
     n = len(gram)
     factor = _ridged_cholesky(gram)
-    x, u = np.zeros(n), np.zeros(n)
+    x = np.zeros(n)
+    direction = np.zeros(n)
     pivot = n - 1
     for step in range(n):
         while abs(x[pivot]) == 1:
             pivot -= 1
-        u[pivot] = 1.0
-        for i in range(pivot - 1, -1, -1):
-            u[i] = 0.0
-            if abs(x[i]) < 1:
-                row, later = factor[i, i + 1 : pivot + 1], u[i + 1 : pivot + 1]
-                total = 0.0
-                for j in range(len(row)):
-                    total += row[j] * later[j]
-                u[i] = -total / factor[i, i]
-
-        ahead, behind, hit_ahead, hit_behind = 4.0, 4.0, pivot, pivot
-        for i in range(pivot + 1):
-            speed, along = abs(u[i]), x[i] if u[i] > 0 else -x[i]
-            if 1 - along < ahead * speed and speed > 0:
-                ahead, hit_ahead = (1 - along) / speed, i
-            if 1 + along < behind * speed and speed > 0:
-                behind, hit_behind = (1 + along) / speed, i
-        forward = uniforms[step] * (ahead + behind) < behind
-        length, hit = (ahead, hit_ahead) if forward else (-behind, hit_behind)
-        for i in range(pivot + 1):
-            if u[i] != 0:  # One coordinate freezes at a step; a tie waits just inside the face.
-                x[i] = min(max(x[i] + length * u[i], -1 + 1e-15), 1 - 1e-15)
-        x[hit] = 1.0 if (u[hit] > 0) == forward else -1.0
-        _drop_from_factor(factor, x, hit, pivot + 1)
+        _find_direction(factor, x, pivot, direction)
+        frozen = _step_to_a_face(x, direction, pivot, uniforms[step])
+        _drop_from_factor(factor, x, frozen, pivot + 1)
     return x
 
 
 @vectorised
+def _find_direction(factor: Array, x: Array, pivot: int, direction: Array) -> None:
+    """Fill `direction` up to the pivot, by back substitution in the Cholesky factor."""
+    direction[pivot] = 1.0
+    for i in range(pivot - 1, -1, -1):
+        direction[i] = 0.0
+        if abs(x[i]) < 1:
+            row = factor[i, i + 1 : pivot + 1]
+            later = direction[i + 1 : pivot + 1]
+            total = 0.0
+            for j in range(len(row)):
+                total += row[j] * later[j]
+            direction[i] = -total / factor[i, i]
+
+
+@vectorised
+def _step_to_a_face(x: Array, direction: Array, pivot: int, uniform: float) -> int:
+    """Move x forward or backward until a coordinate freezes, and return that coordinate."""
+    forward_length = _BEYOND_THE_CUBE
+    backward_length = _BEYOND_THE_CUBE
+    forward_face = pivot
+    backward_face = pivot
+    for i in range(pivot + 1):
+        speed = abs(direction[i])
+        progress = x[i] if direction[i] > 0 else -x[i]
+        if speed > 0 and 1 - progress < forward_length * speed:
+            forward_length = (1 - progress) / speed
+            forward_face = i
+        if speed > 0 and 1 + progress < backward_length * speed:
+            backward_length = (1 + progress) / speed
+            backward_face = i
+
+    # These odds give the step a mean of zero.
+    is_forward = uniform * (forward_length + backward_length) < backward_length
+    length = forward_length if is_forward else -backward_length
+    face = forward_face if is_forward else backward_face
+    # Only one coordinate may freeze in a step, so any that ties with it stops just short.
+    for i in range(pivot + 1):
+        if direction[i] != 0:
+            moved = x[i] + length * direction[i]
+            x[i] = min(max(moved, -_ALMOST_ONE), _ALMOST_ONE)
+    is_rising = (direction[face] > 0) == is_forward
+    x[face] = 1.0 if is_rising else -1.0
+    return face
+
+
+@vectorised
 def _ridged_cholesky(gram: Array) -> Array:
-    """R in the upper triangle, with R'R = gram + ridge."""
+    """Return a matrix whose upper triangle R has R'R = gram + ridge × I."""
     n = len(gram)
-    ridge = 1e-300
+    ridge = _TINY
     for i in range(n):
         ridge = max(ridge, RIDGE * gram[i, i])
     factor = gram.copy()
     for i in range(n):
         row = factor[i, i:]
         for k in range(i):
-            earlier, entry = factor[k, i:], factor[k, i]
+            earlier_row = factor[k, i:]
+            multiple = factor[k, i]
             for j in range(n - i):
-                row[j] -= entry * earlier[j]
+                row[j] -= multiple * earlier_row[j]
         row[0] = max(row[0], 0.0) + ridge
         scale = 1 / math.sqrt(row[0])
         for j in range(n - i):
@@ -81,32 +114,42 @@ def _ridged_cholesky(gram: Array) -> Array:
 
 @vectorised
 def _drop_from_factor(factor: Array, x: Array, frozen: int, stop: int) -> None:
-    """Rotate a frozen coordinate's row into the live rows below it, which then factor the rest."""
+    """Update the Cholesky factor for the loss of a coordinate, by Givens rotations.
+
+    The frozen coordinate's row is rotated into each later row that is not frozen, up to `stop`.
+    """
     for i in range(frozen + 1, stop):
         if abs(x[i]) < 1:
-            row, spare = factor[i, i:stop], factor[frozen, i:stop]
-            scale = 1 / math.sqrt(row[0] * row[0] + spare[0] * spare[0])
-            cos, sin = row[0] * scale, spare[0] * scale
+            row = factor[i, i:stop]
+            dropped = factor[frozen, i:stop]
+            scale = 1 / math.sqrt(row[0] * row[0] + dropped[0] * dropped[0])
+            cos = row[0] * scale
+            sin = dropped[0] * scale
             for j in range(len(row)):
-                row[j], spare[j] = cos * row[j] + sin * spare[j], cos * spare[j] - sin * row[j]
+                rotated = cos * row[j] + sin * dropped[j]
+                dropped[j] = cos * dropped[j] - sin * row[j]
+                row[j] = rotated
 
 
 @compiled
 def balancing_walk(gram: Array, uniforms: Array) -> Array:
-    """The self-balancing walk of kernel thinning (Dwivedi and Mackey 2024), in O(N²) time.
+    """Return signs by the self-balancing walk of Dwivedi and Mackey (2024), in O(N²) time.
 
-    Each sign leans against the inner product of its vector with the signed sum so far. How hard it
-    leans follows the sum's subgaussian variance, with a failure probability of 1/2 over the walk.
+    Each sign is biased against the inner product of its vector with the signed sum so far. The
+    threshold that scales this bias follows the sum's subgaussian variance, as in kernel thinning.
     """
     n = len(gram)
     signs = np.empty(n)
-    variance, tail = 0.0, 2 * math.log(4 * n)
+    variance = 0.0
+    log_factor = 2 * math.log(4 * n)  # 2 log(2 / δ), for a failure probability δ = 1 / 2n a step
     for i in range(n):
         inner = 0.0
         for j in range(i):
             inner += signs[j] * gram[i, j]
-        square = max(gram[i, i], 1e-100)
-        threshold = max(math.sqrt(square * variance * tail), square)
-        signs[i] = 1.0 if 2 * uniforms[i] < 1 - inner / threshold else -1.0
-        variance += square * max(1 + (square - 2 * threshold) * variance / threshold**2, 0.0)
+        square = max(gram[i, i], _LEAST_SQUARE)
+        threshold = max(math.sqrt(square * variance * log_factor), square)
+        chance_of_plus = (1 - inner / threshold) / 2
+        signs[i] = 1.0 if uniforms[i] < chance_of_plus else -1.0
+        growth = 1 + (square - 2 * threshold) * variance / threshold**2
+        variance += square * max(growth, 0.0)
     return signs

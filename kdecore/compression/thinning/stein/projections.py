@@ -11,11 +11,17 @@ from kdecore._utils.boxes import spaced_indices
 from kdecore._utils.validation import Array, Indices, Mask
 
 _LEAST_VARIANCE = 1e-12
+"""Standardised rows that vary less than this in some direction are taken to be constant in it."""
+_LEAST_RADIUS = 1e-100
 _MOST_ROWS = 2**13
 
 
 class Projection(NamedTuple):
-    """Under the target, the mean of `scores` at a value is the slope of its log-density there."""
+    """One coordinate of each row, and the row's score along that coordinate.
+
+    Among rows of the target with a given value, the mean score is the slope of the coordinate's
+    marginal log-density at that value.
+    """
 
     values: Array
     scores: Array
@@ -28,6 +34,14 @@ class Projection(NamedTuple):
 
     def ordered(self) -> "Projection":
         return self.take(np.argsort(self.values))
+
+
+class Whitening(NamedTuple):
+    """The change of coordinates that gives a sample mean 0 and covariance I on its span."""
+
+    centre: Array
+    points_matrix: Array
+    score_matrix: Array
 
 
 @dataclass(frozen=True)
@@ -44,39 +58,55 @@ class ScoredSample:
         return ScoredSample(self.points[:, columns], self.score[:, columns])
 
     def axes(self) -> Iterator[Projection]:
+        """Project on each axis in turn."""
         return map(Projection, self.points.T, self.score.T)
 
     def along(self, direction: Array) -> Projection:
-        return Projection(self.points @ direction, self.score @ direction / (direction @ direction))
+        """Project on a direction, which need not have length 1."""
+        scores = self.score @ direction / (direction @ direction)
+        return Projection(self.points @ direction, scores)
 
     def radial(self) -> Projection:
-        """The distance from the origin."""
-        radii = np.maximum(np.linalg.norm(self.points, axis=1), 1e-100)
+        """Project on the distance from the origin."""
+        dim = self.points.shape[1]
+        radii = np.maximum(np.linalg.norm(self.points, axis=1), _LEAST_RADIUS)
         outward = np.einsum("ij,ij->i", self.points, self.score)
-        return Projection(radii, (outward + self.points.shape[1] - 1) / radii)
+        # The area of a sphere adds (dim - 1) / radius to the slope of the log-density.
+        return Projection(radii, (outward + dim - 1) / radii)
 
     def whitened(self, like: "ScoredSample | None" = None) -> "ScoredSample":
-        """Where these rows, or those of `like`, have mean 0 and covariance I on their span."""
-        centre, for_points, for_score = (like or self)._whitening
-        return ScoredSample((self.points - centre) @ for_points, self.score @ for_score)
+        """Return the sample in the coordinates that whiten it, or that whiten `like`."""
+        whitening = self._whitening if like is None else like._whitening
+        points = (self.points - whitening.centre) @ whitening.points_matrix
+        return ScoredSample(points, self.score @ whitening.score_matrix)
 
     @cached_property
-    def _whitening(self) -> tuple[Array, Array, Array]:
+    def _whitening(self) -> Whitening:
         centre = self.points.mean(axis=0)
         varies = np.ptp(self.points, axis=0) > 0
         spread = np.where(varies, self.points.std(axis=0), 1)
-        standard = varies * (self.points - centre) / spread
-        variances, vectors = np.linalg.eigh(standard.T @ standard / len(standard))
-        spanned = variances > _LEAST_VARIANCE
-        vectors, roots = vectors[:, spanned], np.sqrt(variances[spanned])
-        return centre, vectors / roots / spread[:, None], vectors * roots * spread[:, None]
+        standardised = np.where(varies, self.points - centre, 0) / spread
+        correlations = standardised.T @ standardised / len(standardised)
+        variances, directions = np.linalg.eigh(correlations)
+        is_spanned = variances > _LEAST_VARIANCE
+        directions = directions[:, is_spanned]
+        deviations = np.sqrt(variances[is_spanned])
+        return Whitening(
+            centre,
+            points_matrix=directions / deviations / spread[:, None],
+            score_matrix=directions * deviations * spread[:, None],
+        )
 
 
 def leading_vectors(rows: Array, count: int) -> Array:
-    """The directions in which the rows are largest, each as a row."""
-    return np.linalg.eigh(rows.T @ rows)[1].T[::-1][:count]
+    """Return the first `count` right singular vectors of a matrix, as the rows of another."""
+    _, ascending = np.linalg.eigh(rows.T @ rows)
+    descending = ascending.T[::-1]
+    return descending[:count]
 
 
 def few_rows(n: int) -> Indices:
-    """Enough rows, in their order, to show a projection's shape."""
-    return np.unique(spaced_indices(n, _MOST_ROWS)) if n > _MOST_ROWS else np.arange(n)
+    """Return enough of n row numbers, in order and evenly spread, to show a projection's shape."""
+    if n <= _MOST_ROWS:
+        return np.arange(n)
+    return np.unique(spaced_indices(n, _MOST_ROWS))

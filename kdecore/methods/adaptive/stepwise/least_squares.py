@@ -50,7 +50,8 @@ class LeastSquares:
     """The best weights for `size` slots, which are filled from the `listed` candidates.
 
     `listed` holds sorted positions in `candidates`. `table` has the shape (size, len(listed)).
-    `inverse` is G⁻¹, with zeros for empty slots.
+    `inverse` is G⁻¹, with zeros for empty slots. `kernel_rows(points)` gives the kernel between
+    any points and the listed candidates.
     """
 
     def __init__(self, candidates: CandidateSet, listed: Indices, size: int) -> None:
@@ -59,7 +60,7 @@ class LeastSquares:
         self._candidates = candidates
         self._listed = listed
         self._points = candidates.points[listed]
-        self._kernel_rows = candidates.problem.against(self._points)
+        self.kernel_rows = candidates.problem.against(self._points)
         self._columns = np.full(size, EMPTY)  # each slot's position in `listed`
         self._slots_used = 0
         self.table = np.zeros((size, len(listed)))
@@ -136,7 +137,7 @@ class LeastSquares:
 
         self._columns[slot] = column
         self._slots_used = max(self._slots_used, slot + 1)
-        self.table[slot] = self._kernel_rows(self._points[column : column + 1])[0] + PENALTY
+        self.table[slot] = self.kernel_rows(self._points[column : column + 1])[0] + PENALTY
         self._update(coefficients, self._combination(coefficients), weight, 1 / schur)
 
     def _empty(self, slot: int) -> None:

@@ -29,7 +29,7 @@ class Screen:
 
     def __init__(self, candidates: CandidateSet, model: LeastSquares) -> None:
         self._candidates = candidates
-        self._kernel_rows = candidates.problem.against(candidates.points)
+        self._kernel_rows = model.kernel_rows
         self._chosen = model.chosen
         self._table = model.table
 
