@@ -12,30 +12,38 @@ from kdecore.density.arguments import as_axes
 from kdecore.density.domains.axes import HeavyTailed, Line, Periodic, Positive
 from kdecore.density.domains.base import Domain
 from kdecore.density.domains.euclidean import as_limits
-from kdecore.density.domains.product import Product, product_of
+from kdecore.density.domains.product import product_of
 from kdecore.density.domains.sphere import Globe, Sphere, check_column_order
 
-_KINDS: dict[str, Any] = {k._name: k for k in (Line, Periodic, Positive, HeavyTailed, Sphere)}
+_KINDS: dict[str, Any] = {
+    kind._name: kind for kind in (Line, Periodic, Positive, HeavyTailed, Sphere)
+}
+"""The kinds of axis, by their names in files and on the command line."""
 
 
 def as_domain(
     bounds: Any, dim: int, domain: Any = None, names: tuple[str, ...] | None = None
 ) -> Domain:
-    """The domain that the arguments describe. Either of them may be one already."""
+    """Return the domain of a new estimate, from its `bounds=` and `domain=` arguments.
+
+    If either argument is a `Domain` already, it is returned unchanged.
+    """
     space = stored_domain(bounds, dim, domain, names)
     if space is bounds or space is domain:
         return space
     if names and space.spherical:
         check_column_order(*names)
-    if isinstance(space, Product):
-        space.screens_codes = True
+    space.start_screening_codes()
     return space
 
 
 def stored_domain(
     bounds: Any, dim: int, domain: Any = None, names: tuple[str, ...] | None = None
 ) -> Domain:
-    """`as_domain` for an estimate that exists, which must open whatever its names and values."""
+    """Return the domain of a stored estimate, without the checks for slips that `as_domain` adds.
+
+    A stored estimate must open, whatever its column names and values are.
+    """
     for given in bounds, domain:
         if isinstance(given, Domain):
             return given
@@ -43,7 +51,7 @@ def stored_domain(
     kinds = kinds_of(domain, dim, names)
     if Sphere() not in kinds:
         return product_of(kinds, limits)
-    if kinds != [Sphere()] * 2 or np.isfinite(limits).any():
+    if kinds != [Sphere(), Sphere()] or np.isfinite(limits).any():
         raise ValueError(
             "the sphere takes two columns, longitude and latitude, with no other axis and no "
             "bounds; leave the rest out"
@@ -52,23 +60,28 @@ def stored_domain(
 
 
 def _by_axis(argument: Any, dim: int, names: tuple[str, ...] | None) -> Any:
-    """A mapping from axes as a list, with None for the axes that it leaves out."""
+    """Put an argument in the axes' order. A mapping becomes a list, with None for missing axes."""
     if not isinstance(argument, Mapping):
         return in_axis_order(argument, names)
+    if not argument:
+        return [None] * dim
+    keys = [_name_or_number(key, names) for key in argument]
+    by_axis = dict(zip(as_axes(keys, dim, names), argument.values(), strict=True))
+    return [by_axis.get(axis) for axis in range(dim)]
 
-    def axis(key: Any) -> Any:
-        if str(key) in (names or ()):
-            return str(key)
-        # A file has turned an axis's number into text.
-        return int(key) if str(key).removeprefix("-").isdigit() else key
 
-    axes = as_axes([*map(axis, argument)], dim, names) if argument else []
-    given = dict(zip(axes, argument.values(), strict=True))
-    return [given.get(at) for at in range(dim)]
+def _name_or_number(key: Any, names: tuple[str, ...] | None) -> Any:
+    """Read a mapping's key as a column name if it is one, and otherwise as an axis's number."""
+    text = str(key)
+    if names and text in names:
+        return text
+    if text.removeprefix("-").isdigit():  # A file stores an axis's number as text.
+        return int(key)
+    return key
 
 
 def kinds_of(domain: Any, dim: int, names: tuple[str, ...] | None) -> list[Any]:
-    """One kind for each axis, from one for all, a sequence, or a mapping from axes."""
+    """Return each axis's kind, where `domain` is one kind, a sequence, or a mapping from axes."""
     domain = _by_axis(domain, dim, names)
     if not _is_sequence(domain):
         return [_as_kind(domain)] * dim
@@ -81,32 +94,38 @@ def kinds_of(domain: Any, dim: int, names: tuple[str, ...] | None) -> list[Any]:
 
 
 def as_text(domain: Any) -> Any:
-    """The `domain=` argument with each kind as files hold it, such as "periodic:0:24"."""
+    """Return the `domain=` argument with each kind written as in files, as in "periodic:0:24"."""
     if domain is None or isinstance(domain, Domain):
         return domain
     if isinstance(domain, Mapping):
-        return {axis: as_text(kind or Line()) for axis, kind in domain.items()}
+        return {axis: _kind_as_text(kind) for axis, kind in domain.items()}
     if _is_sequence(domain):
-        return [as_text(kind or Line()) for kind in domain]
-    kind = _as_kind(domain)
-    numbers = ("" if number is None else repr(number) for number in astuple(kind))
-    return ":".join([kind._name, *numbers])
+        return [_kind_as_text(kind) for kind in domain]
+    return _kind_as_text(domain)
+
+
+def _kind_as_text(value: Any) -> str:
+    kind = _as_kind(value)
+    options = ["" if option is None else repr(option) for option in astuple(kind)]
+    return ":".join([kind._name, *options])
 
 
 def _listed_kinds(domain: Any) -> list[Any]:
-    """The kinds that a `domain=` argument names, before its axes are known."""
+    """Return the kinds that a `domain=` argument mentions, without matching them to axes."""
     if isinstance(domain, Mapping):
-        domain = list(domain.values())
-    return [_as_kind(kind) for kind in (domain if _is_sequence(domain) else [domain])]
+        return [_as_kind(kind) for kind in domain.values()]
+    if _is_sequence(domain):
+        return [_as_kind(kind) for kind in domain]
+    return [_as_kind(domain)]
 
 
 def depends_on_data(domain: Any) -> bool:
-    """Whether a `domain=` argument leaves some option to be taken from the points."""
+    """Say whether a `domain=` argument leaves some option to be estimated from the points."""
     return any(None in astuple(kind) for kind in _listed_kinds(domain))
 
 
 def variable_start(domain: Any) -> str:
-    """The rule that `Variable()` starts from, given the `domain=` argument."""
+    """Return the bandwidth rule that `Variable()` starts from, given the `domain=` argument."""
     return "cv" if Sphere() in _listed_kinds(domain) else "sj"
 
 
@@ -115,19 +134,29 @@ def _is_sequence(domain: Any) -> bool:
 
 
 def _as_kind(value: Any) -> Any:
-    if value is None or isinstance(value, Line | Sphere):
-        return value or Line()
-    if not isinstance(value, str):
-        raise ValueError(
-            "a domain is Periodic(low, high), Positive(), HeavyTailed() or Sphere(), from "
-            f"kdecore.domains, or None for an ordinary axis, not {value!r}"
-        )
-    name, *numbers = value.split(":")
+    """Return the kind of axis that is given as None, as an object or as text."""
+    if value is None:
+        return Line()
+    if isinstance(value, Line | Sphere):
+        return value
+    if isinstance(value, str):
+        return _parse_kind(value)
+    raise ValueError(
+        "a domain is Periodic(low, high), Positive(), HeavyTailed() or Sphere(), from "
+        f"kdecore.domains, or None for an ordinary axis, not {value!r}"
+    )
+
+
+def _parse_kind(text: str) -> Any:
+    """Parse text such as "periodic:0:24", which has all the options or none. Any may be blank."""
+    name, *numbers = text.split(":")
     kind = look_up(name, _KINDS, "domain")
-    names = [field.name for field in fields(kind)]
+    option_names = [field.name for field in fields(kind)]
     try:
-        pairs = zip(names, numbers, strict=bool(numbers))
-        return kind(**{field: float(number) for field, number in pairs if number})
+        if not numbers:
+            return kind()
+        given = zip(option_names, numbers, strict=True)
+        return kind(**{option: float(number) for option, number in given if number != ""})
     except (TypeError, ValueError):
-        form = ":".join([kind._name, *map(str.upper, names)])
-        raise ValueError(f"this domain is written {form!r}, not {value!r}") from None
+        form = ":".join([kind._name, *map(str.upper, option_names)])
+        raise ValueError(f"this domain is written {form!r}, not {text!r}") from None

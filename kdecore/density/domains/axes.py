@@ -10,16 +10,26 @@ import numpy as np
 
 from kdecore._utils.validation import Array, as_positive
 
-_is_code = re.compile(r"-?99+(\.9+)?").fullmatch
+_MISSING_DATA_CODE = re.compile(r"-?99+(\.9+)?")
+_SMALLEST_POSITIVE = math.ulp(0)
+_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
 class Line:
-    """An ordinary axis, and the defaults for the other kinds."""
+    """An ordinary axis, and the base class of the other kinds.
+
+    In the methods, x is in the data's units and t is on the smoothing scale.
+    """
 
     _name: ClassVar[str] = "free"
+    _wraps: ClassVar[bool] = False
+    """Whether the axis's two ends are joined."""
+    _needs_positive: ClassVar[bool] = False
+    """Whether every value must be above zero."""
 
     def _fitted(self, x: Array, weights: Array | None) -> "Line":
+        """Return the axis with any missing options estimated from the data."""
         return self
 
     def _forward(self, x: Array) -> Array:
@@ -29,16 +39,20 @@ class Line:
         return t
 
     def _log_slope(self, x: Array) -> Array | None:
-        """The log of the derivative of `_forward`, or None if that is 1."""
+        """Return log(dt/dx), or None if dt/dx is 1 everywhere."""
         return None
 
     def _log_slope_rate(self, t: Array) -> Array:
-        """The derivative of `_log_slope` on the smoothing scale."""
+        """Return the derivative of log(dt/dx) with respect to t."""
         return np.zeros(t.shape)
 
     def _walls(self, limits: Array) -> Array:
-        """The ends on the smoothing scale, given the bounds in the data's units."""
+        """Return the axis's ends on the smoothing scale, given its bounds in the data's units."""
         return self._forward(limits)
+
+    def _missing_code(self, x: Array) -> float | None:
+        """Return a value that looks like a code for missing data and would be wrapped, if any."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -48,9 +62,9 @@ class Periodic(Line):
     Parameters
     ----------
     low, high : float
-        One period, such as 0 and 360. A value outside it counts as the one that is a whole number
-        of periods away. But if the only values over a period outside are codes for missing data,
-        such as 999 or -9999, they are refused.
+        One period, such as 0 and 360. A value outside it is wrapped into it. Codes for missing
+        data, such as 999 or -9999, are refused if they are the only values that lie more than a
+        period outside.
 
     Notes
     -----
@@ -77,6 +91,7 @@ class Periodic(Line):
     low: float
     high: float
     _name: ClassVar[str] = "periodic"
+    _wraps: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         for end in "low", "high":
@@ -85,16 +100,19 @@ class Periodic(Line):
             raise ValueError(f"a period needs low < high, as in Periodic(0, 360), not {self!r}")
 
     def _forward(self, x: Array) -> Array:
-        if not len(x) or (self.low <= x.min() and x.max() <= self.high):
+        if len(x) == 0 or (self.low <= x.min() and x.max() <= self.high):
             return x
         period = self.high - self.low
-        return np.clip(x - period * np.floor((x - self.low) / period), self.low, self.high)
+        turns = np.floor((x - self.low) / period)
+        return np.clip(x - period * turns, self.low, self.high)
 
     def _missing_code(self, x: Array) -> float | None:
-        """A value such as 999 among angles, which would be wrapped to a false peak."""
+        # A value such as 999 among angles would be wrapped, and make a false peak.
         period = self.high - self.low
         far = x[(x < self.low - period) | (x > self.high + period)]
-        if 0 < len(far) < len(x) and all(_is_code(f"{value:.15g}") for value in np.unique(far)):
+        if len(far) in (0, len(x)):
+            return None
+        if all(_MISSING_DATA_CODE.fullmatch(f"{value:.15g}") for value in np.unique(far)):
             return float(far[0])
         return None
 
@@ -111,8 +129,8 @@ class Positive(Line):
     Notes
     -----
     With g the ordinary estimate of the logarithms, the density is :math:`f(x) = g(\log x) / x`,
-    and zero for x ≤ 0. The bandwidth is on the log scale, so 0.1 is about 10% of each value. So are
-    the rules that choose it, and the L2 and sup errors of a coreset, which are those of g.
+    and zero for x ≤ 0. The bandwidth is on the log scale, so 0.1 is about 10% of each value. The
+    bandwidth rules, and the L2 and sup errors of a coreset, are those of g.
 
     References
     ----------
@@ -127,9 +145,10 @@ class Positive(Line):
     """
 
     _name: ClassVar[str] = "positive"
+    _needs_positive: ClassVar[bool] = True
 
     def _forward(self, x: Array) -> Array:
-        return np.log(np.maximum(x, math.ulp(0)))
+        return np.log(np.maximum(x, _SMALLEST_POSITIVE))
 
     def _backward(self, t: Array) -> Array:
         return np.exp(t)
@@ -153,8 +172,8 @@ class HeavyTailed(Line):
     centre : float, optional
         The middle of the range where the scale is nearly linear. The default is the median.
     scale : float, optional
-        Half that range's width. The default is the median distance from the centre, of the values
-        that differ from it.
+        Half that range's width. The default is the median distance from the centre, leaving out any
+        values that equal the centre.
 
     Notes
     -----
@@ -193,13 +212,16 @@ class HeavyTailed(Line):
         centre = _median(x, weights) if self.centre is None else self.centre
         if self.scale is not None:
             return HeavyTailed(centre=centre, scale=self.scale)
-        if not (apart := x != centre).any():
+        is_off_centre = x != centre
+        if not is_off_centre.any():
             raise ValueError(
                 f"every value is {centre:g}, so HeavyTailed has no spread to take its scale from; "
                 "give scale="
             )
-        scale = _median(np.abs(x[apart] - centre), None if weights is None else weights[apart])
-        return HeavyTailed(centre=centre, scale=scale)
+        distances = np.abs(x[is_off_centre] - centre)
+        if weights is not None:
+            weights = weights[is_off_centre]
+        return HeavyTailed(centre=centre, scale=_median(distances, weights))
 
     def _forward(self, x: Array) -> Array:
         return np.arcsinh((x - self.centre) / self.scale)
@@ -214,7 +236,9 @@ class HeavyTailed(Line):
         return -np.tanh(t)
 
     def _walls(self, limits: Array) -> Array:
-        return limits if None in (self.centre, self.scale) else self._forward(limits)
+        if self.centre is None or self.scale is None:  # The axis is not fitted yet.
+            return limits
+        return self._forward(limits)
 
 
 def _as_finite(value: Any, name: str) -> float:
@@ -224,10 +248,12 @@ def _as_finite(value: Any, name: str) -> float:
 
 
 def _median(x: Array, weights: Array | None) -> float:
-    """Midway between the two medians, so that counts and repeated rows give the same."""
+    """Return the weighted median, which is the same for counts as for repeated rows."""
     if weights is None:
         return float(np.median(x))
     order = np.argsort(x)
-    below = np.cumsum(weights[order] / weights.max())
-    middle = np.searchsorted(below, below[-1] * (0.5 + np.array([-1e-13, 1e-13])))
-    return float(x[order[middle]].mean())
+    cumulative = np.cumsum(weights[order] / weights.max())
+    # If half the weight ends exactly between two values, these levels find one each.
+    levels = cumulative[-1] * np.array([0.5 - _ROUNDING, 0.5 + _ROUNDING])
+    middle_rows = order[np.searchsorted(cumulative, levels)]
+    return float(x[middle_rows].mean())

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,120 +15,150 @@ from kdecore.kernels import Kernel
 
 
 class Domain(ABC):
-    """All that a KDE needs to know of its space.
+    """The space where a KDE's density lives.
 
     `transform` takes the data to smoothing coordinates, such as logarithms or unit vectors. There
-    the estimate is a sum of ordinary kernels, with the images that the walls of `box` give.
+    the estimate is a sum of ordinary kernels inside `box`. The finite sides of the box are called
+    walls. The mass that a kernel puts beyond a wall is reflected back, or wrapped around.
     """
 
     box: Array
-    """In smoothing coordinates, with infinities at the open ends."""
+    """The low and high corners in smoothing coordinates, as two rows. An open end is infinite."""
     wrapped: Mask
-    """For each axis of `box`, whether its walls are joined. Else they reflect."""
+    """For each axis of `box`, True if its walls wrap, and False if they reflect."""
     bounds: Array | None = None
+    """The `bounds=` argument of `KDE` that gives this domain, of shape (d, 2)."""
     argument: Any = None
-    """With `bounds`, the argument of `KDE` that gives this domain."""
+    """The `domain=` argument of `KDE` that gives this domain."""
     certifiable = False
-    """Whether the proofs of docs/certificate.md hold here. A domain must earn this."""
+    """Whether the proofs of docs/certificate.md are known to hold in this domain."""
     spherical = False
     """Whether the smoothing coordinates are unit vectors."""
 
     @property
     def flat(self) -> "Domain":
-        """The domain of the transformed points. Coresets are chosen and measured there."""
+        """The domain of the points after `transform`, where coresets are chosen and measured."""
         return self
 
     @property
     def dimension(self) -> int:
-        """A kernel's volume grows as this power of its width."""
+        """The space's own dimension, which is 2 for the sphere."""
         return self.box.shape[1]
 
     @abstractmethod
     def marginal(self, axes: list[int]) -> "Domain":
-        """The domain of these axes alone."""
+        """Return the domain of these axes alone."""
+
+    def start_screening_codes(self) -> None:  # noqa: B027 (most domains have nothing to screen)
+        """Make `check` also refuse codes for missing data, such as 999, that it could misread."""
 
     def check(self, points: Array, weights: Array | None) -> None:
-        """Refuse a point of positive weight that lies outside."""
+        """Refuse a point of positive weight that lies outside the domain."""
         if self.bounds is None:
             return
-        outside = (points < self.bounds[:, 0]) | (points > self.bounds[:, 1])
-        if (found := first_of(outside, weights)) is not None:
-            (row, axis), (low, high) = found, self.bounds[found[1]]
+        is_outside = (points < self.bounds[:, 0]) | (points > self.bounds[:, 1])
+        fault = first_fault(is_outside, weights)
+        if fault is not None:
+            low, high = self.bounds[fault.axis]
             raise ValueError(
-                f"row {row} has {points[row, axis]:g} on axis {axis}, outside the bounds "
+                f"row {fault.row} has {points[fault]:g} on axis {fault.axis}, outside the bounds "
                 f"[{low:g}, {high:g}]; widen the bounds or remove the row"
             )
 
     def fitted(self, points: Array, weights: Array | None) -> "Domain":
-        """The domain with any options that were left to the data filled in."""
+        """Return the domain with any missing options estimated from the data."""
         return self
 
     def transform(self, points: Array) -> Array:
-        """The points in smoothing coordinates. They are not copied if nothing changes."""
+        """Return the points in smoothing coordinates. They are not copied if nothing changes."""
         return points
 
     def inverse(self, smooth: Array) -> Array:
+        """Return points in the data's units, given them in smoothing coordinates."""
         return smooth
 
     def log_jacobian(self, points: Array) -> Array | None:
-        """What to add to the log-density in smoothing coordinates, or None if nothing."""
+        """Return the log of the Jacobian of `transform` at each point, or None if it is 0."""
         return None
 
     def in_data_units(self, values: Array, points: Array) -> Array:
-        """Multiply densities by the Jacobian, in place, and in two steps lest it overflow."""
-        if (logs := self.log_jacobian(points)) is not None:
-            values *= (root := np.exp(logs / 2))
+        """Convert densities at these points from smoothing coordinates, in place."""
+        log_jacobian = self.log_jacobian(points)
+        if log_jacobian is not None:
+            # The Jacobian itself may overflow where its product with the density does not.
+            root = np.exp(log_jacobian / 2)
+            values *= root
             values *= root
         return values
 
     def log_jacobian_slope(self, smooth: Array) -> Array:
-        """The gradient of `log_jacobian` in smoothing coordinates."""
+        """Return the gradient of `log_jacobian` with respect to the smoothing coordinates."""
         return np.zeros(smooth.shape)
 
     def pull_back(self, points: Array, slopes: Array) -> Array:
-        """Gradients at these points in the data's units, given those in smoothing coordinates."""
+        """Convert gradients at these points from smoothing coordinates to the data's units."""
         return slopes
 
     def bandwidth(self, bandwidth: Any, covariance: Any, **sample: Any) -> Bandwidth:
-        """`as_bandwidth`, for transformed points, by rules that suit this domain."""
+        """Call `as_bandwidth` on the transformed sample, with rules that suit this domain."""
         return as_bandwidth(bandwidth, covariance, **sample)
 
     def summation(
         self, kernel: Kernel, points: Array, weights: Array, scale: Array, extent: Array
     ) -> Summation:
-        """The sum of kernels in smoothing coordinates, with this domain's images."""
+        """Return the sum of kernels in smoothing coordinates, reflected or wrapped at any walls."""
         return Summation(kernel, points, weights, scale, extent, self.box)
 
     def widened(self, fixed: Summation, factors: Array, bandwidth: Bandwidth) -> Summation:
-        """The sum in which each kernel is widened by its factor, and keeps its mass."""
+        """Return the sum in which each point's kernel is widened by its factor, at equal mass."""
 
-        def height(factor: float) -> float:
-            wide, usual = (self.log_height(fixed.profile, bandwidth, f) for f in (factor, 1.0))
-            return math.exp(wide - usual)
+        def relative_height(factor: float) -> float:
+            log_widened = self.log_height(fixed.profile, bandwidth, factor)
+            log_usual = self.log_height(fixed.profile, bandwidth)
+            return math.exp(log_widened - log_usual)
 
-        return MixtureSummation(fixed, factors, self.summation, height)
+        return MixtureSummation(fixed, factors, self.summation, relative_height)
 
     def log_height(self, profile: Profile, bandwidth: Bandwidth, factor: float = 1.0) -> float:
-        """The log of the constant that makes a sum of kernels, so much widened, a density."""
+        """Return the log of the normalising constant of a kernel that is widened by `factor`."""
         return self.dimension * math.log(profile.height / factor) - bandwidth.log_volume
 
     def displaced(self, centres: Array, offsets: Array, widths: Array) -> Array:
-        """Where draws land, given the kernels' centres, offsets in free space, and widths."""
+        """Return draws from kernels with these centres and widths, given offsets for free space."""
         return centres + offsets
 
     def default_axes(self, extent: Array, margin: Array, counts: list[int]) -> list[Array]:
-        """A grid's nodes, even in smoothing coordinates, around points with this extent."""
+        """Return a grid's nodes on each axis, evenly spaced in smoothing coordinates.
+
+        The grid covers `extent`, which holds the points' low and high corners, and a `margin`.
+        """
         lows = np.maximum(extent[0] - margin, self.box[0])
         highs = np.minimum(extent[1] + margin, self.box[1])
-        return [np.linspace(*line) for line in zip(lows, highs, counts, strict=True)]
+        return even_axes(lows, highs, counts)
 
     def transform_axes(self, axes: list[Array]) -> list[Array] | None:
-        """A grid's axes in smoothing coordinates, or None if it is no grid there."""
+        """Return a grid's axes in smoothing coordinates, or None if it is not a grid in those."""
         return axes
 
 
-def first_of(faults: Mask, weights: Array | None) -> tuple[int, int] | None:
-    """The row and the axis of the first fault in a row of positive weight."""
+def even_axes(lows: Array, highs: Array, counts: list[int]) -> list[Array]:
+    """Return evenly spaced nodes for each axis."""
+    axes = zip(lows, highs, counts, strict=True)
+    return [np.linspace(low, high, count) for low, high, count in axes]
+
+
+class Entry(NamedTuple):
+    """A position in the matrix of points."""
+
+    row: int
+    axis: int
+
+
+def first_fault(is_faulty: Mask, weights: Array | None) -> Entry | None:
+    """Return the first faulty entry in a row of positive weight. The mask is overwritten."""
     if weights is not None:
-        faults[weights == 0] = False
-    return tuple(np.argwhere(faults)[0].tolist()) if faults.any() else None
+        is_faulty[weights == 0] = False
+    if not is_faulty.any():
+        return None
+    row, axis = np.argwhere(is_faulty)[0]
+    return Entry(int(row), int(axis))

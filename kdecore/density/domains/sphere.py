@@ -12,13 +12,19 @@ from kdecore._summation.profiles import Profile
 from kdecore._utils.validation import Array
 from kdecore.density.bandwidth import Bandwidth
 from kdecore.density.bandwidth.directions import as_angular, to_degrees, to_vectors
-from kdecore.density.domains.base import Domain, first_of
+from kdecore.density.domains.base import Domain, even_axes, first_fault
 from kdecore.density.domains.euclidean import FreeSpace
 
-_LONGITUDE, _LATITUDE = re.compile("lon|lng|länge"), re.compile("lat|breite")
-# These short words also mean other things, so they count only as a pair.
-_AROUND = re.compile(r"ra(j|b|deg|icrs)?|(right)?ascension|alpha|az(imuth)?|g?l|east(ing)?|x")
-_UP = re.compile(r"dec?(l|lination|j|b|deg|icrs)?|delta|alt(itude)?|el(evation)?|g?b|north(ing)?|y")
+_LONGITUDE = re.compile("lon|lng|länge")
+_LATITUDE = re.compile("lat|breite")
+# Other words for the two angles, as in astronomy. They can also mean other things, so they count
+# only if both columns have one.
+_LIKE_LONGITUDE = re.compile(
+    r"ra(j|b|deg|icrs)?|(right)?ascension|alpha|az(imuth)?|g?l|east(ing)?|x"
+)
+_LIKE_LATITUDE = re.compile(
+    r"dec?(l|lination|j|b|deg|icrs)?|delta|alt(itude)?|el(evation)?|g?b|north(ing)?|y"
+)
 
 
 @dataclass(frozen=True)
@@ -53,27 +59,38 @@ class Sphere:
 
 
 def check_column_order(first: str, second: str) -> None:
-    """Refuse names that put the latitude, or its like in the sky, before the longitude."""
-
-    def eastness(name: str) -> int:
-        return bool(_LONGITUDE.search(name.lower())) - bool(_LATITUDE.search(name.lower()))
-
-    def has_word(name: str, pattern: re.Pattern[str]) -> bool:
-        words = re.findall("[A-Z]?[a-z]+|[A-Z]+", name) + re.findall("[a-z]+", name.lower())
-        return any(pattern.fullmatch(word.lower()) for word in words)
-
-    lead = eastness(first) - eastness(second)
-    if lead < 0 or (lead == 0 and has_word(first, _UP) and has_word(second, _AROUND)):
+    """Refuse column names that put the latitude before the longitude."""
+    first_score = _longitude_score(first)
+    second_score = _longitude_score(second)
+    if first_score == second_score:
+        is_reversed = _has_word(first, _LIKE_LATITUDE) and _has_word(second, _LIKE_LONGITUDE)
+    else:
+        is_reversed = first_score < second_score
+    if is_reversed:
         raise ValueError(
             f"the columns are {first!r} and {second!r}, but the sphere takes longitude first and "
             "latitude second; exchange them"
         )
 
 
+def _longitude_score(name: str) -> int:
+    """Return 1 if a name suggests longitude, -1 if latitude, and 0 if both or neither."""
+    suggests_longitude = _LONGITUDE.search(name.lower()) is not None
+    suggests_latitude = _LATITUDE.search(name.lower()) is not None
+    return int(suggests_longitude) - int(suggests_latitude)
+
+
+def _has_word(name: str, pattern: re.Pattern[str]) -> bool:
+    camel_case_words = re.findall("[A-Z]?[a-z]+|[A-Z]+", name)
+    plain_words = re.findall("[a-z]+", name.lower())
+    return any(pattern.fullmatch(word.lower()) for word in camel_case_words + plain_words)
+
+
 class UnitVectors(FreeSpace):
     """The sphere in its smoothing coordinates, with a bandwidth in radians."""
 
-    spherical, dimension = True, 2
+    spherical = True
+    dimension = 2
 
     def __init__(self) -> None:
         super().__init__(3)
@@ -90,13 +107,17 @@ class UnitVectors(FreeSpace):
         return math.log(concentration / (-2 * math.pi * math.expm1(-2 * concentration)))
 
     def displaced(self, centres: Array, offsets: Array, widths: Array) -> Array:
-        """A Gaussian offset's tangent part gives a direction, and its length a uniform number."""
+        """Turn Gaussian offsets into draws from von Mises-Fisher kernels."""
+        # The part of an offset that is tangent to the sphere gives the direction of the draw.
         tangent = offsets - centres * np.sum(centres * offsets, axis=1, keepdims=True)
         length = np.linalg.norm(tangent, axis=1, keepdims=True)
+        # Its length has a Rayleigh law, whose CDF makes it uniform.
         uniform = -np.expm1(-((length / widths) ** 2) / 2)
-        drop = -(widths**2) * np.log1p(uniform * np.expm1(-2 / widths**2))  # 1 - cos(angle)
-        drop = np.minimum(drop, 2)
-        return (1 - drop) * centres + np.sqrt(drop * (2 - drop)) * tangent / length
+        # The versine, 1 - cos(angle), has an exponential law cut off at 2. This inverts its CDF.
+        versine = -(widths**2) * np.log1p(uniform * np.expm1(-2 / widths**2))
+        versine = np.minimum(versine, 2)
+        sine = np.sqrt(versine * (2 - versine))
+        return (1 - versine) * centres + sine * tangent / length
 
 
 class Globe(UnitVectors):
@@ -111,9 +132,11 @@ class Globe(UnitVectors):
         return UnitVectors()
 
     def check(self, points: Array, weights: Array | None) -> None:
-        if found := first_of(np.abs(points[:, 1:]) > 90, weights):
+        latitudes = points[:, 1:]
+        fault = first_fault(np.abs(latitudes) > 90, weights)
+        if fault is not None:
             raise ValueError(
-                f"row {found[0]} has the latitude {points[found[0], 1]:g}, outside [-90, 90]; the "
+                f"row {fault.row} has the latitude {latitudes[fault]:g}, outside [-90, 90]; the "
                 "sphere takes longitude first and latitude second, in degrees"
             )
 
@@ -125,15 +148,17 @@ class Globe(UnitVectors):
         return to_degrees(smooth)
 
     def pull_back(self, points: Array, slopes: Array) -> Array:
-        (longitude, latitude), (x, y, z) = np.radians(points.T), slopes.T
-        outward = x * np.cos(longitude) + y * np.sin(longitude)
-        east = (y * np.cos(longitude) - x * np.sin(longitude)) * np.cos(latitude)
-        return np.radians(
-            np.column_stack([east, z * np.cos(latitude) - outward * np.sin(latitude)])
-        )
+        longitude, latitude = np.radians(points.T)
+        x, y, z = slopes.T
+        away_from_axis = x * np.cos(longitude) + y * np.sin(longitude)
+        by_longitude = (y * np.cos(longitude) - x * np.sin(longitude)) * np.cos(latitude)
+        by_latitude = z * np.cos(latitude) - away_from_axis * np.sin(latitude)
+        per_radian = np.column_stack([by_longitude, by_latitude])
+        return per_radian * (math.pi / 180)
 
     def bandwidth(self, bandwidth: Any, covariance: Any, **sample: Any) -> Bandwidth:
-        if covariance is not None or sample.pop("kernel") != kernels.Gaussian():
+        kernel = sample.pop("kernel")
+        if covariance is not None or kernel != kernels.Gaussian():
             raise ValueError(
                 "the sphere has only the von Mises-Fisher kernel, which is round and is named "
                 "'gaussian'; leave out kernel and covariance, and give one bandwidth in degrees"
@@ -142,15 +167,23 @@ class Globe(UnitVectors):
         return as_angular(bandwidth, **sample)
 
     def default_axes(self, extent: Array, margin: Array, counts: list[int]) -> list[Array]:
-        """The whole globe, unless the points lie in a cap that holds no pole."""
-        centre, limits = extent.mean(axis=0), np.array([[-180.0, 180.0], [-90.0, 90.0]])
-        radius, distance = np.linalg.norm(extent[1] - centre), np.linalg.norm(centre)
-        if radius < distance:
-            reach, (middle,) = math.asin(radius / distance) + margin[0], self.inverse(centre[None])
-            if reach < math.radians(90 - abs(middle[1])):
-                across = math.asin(math.sin(reach) / math.cos(math.radians(middle[1])))
-                limits = middle[:, None] + np.degrees([[-across, across], [-reach, reach]])
-        return [np.linspace(*line) for line in zip(*limits.T, counts, strict=True)]
+        """Cover the whole globe, unless the points lie in a cap that holds no pole."""
+        whole_globe = even_axes(np.array([-180.0, -90.0]), np.array([180.0, 90.0]), counts)
+        # The unit vectors lie in the ball around their bounding box.
+        ball_centre = extent.mean(axis=0)
+        ball_radius = np.linalg.norm(extent[1] - ball_centre)
+        distance = np.linalg.norm(ball_centre)
+        if ball_radius >= distance:
+            return whole_globe
+
+        cap_angle = math.asin(ball_radius / distance) + margin[0]
+        cap_centre = self.inverse(ball_centre[None])[0]
+        latitude = cap_centre[1]
+        if cap_angle >= math.radians(90 - abs(latitude)):
+            return whole_globe
+        longitude_angle = math.asin(math.sin(cap_angle) / math.cos(math.radians(latitude)))
+        half_widths = np.degrees([longitude_angle, cap_angle])
+        return even_axes(cap_centre - half_widths, cap_centre + half_widths, counts)
 
     def transform_axes(self, axes: list[Array]) -> None:
         return None
