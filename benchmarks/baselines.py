@@ -13,7 +13,7 @@ from benchmarks import peers, recipes, workloads
 from benchmarks.contest import OURS
 from benchmarks.measure import in_cpu_seconds
 from benchmarks.report import Report, Row, Target
-from benchmarks.workloads import Array
+from benchmarks.workloads import Array, Indices
 from benchmarks.yardstick import Yardstick
 from kdecore.compression.selection import compress_unchecked
 
@@ -30,10 +30,6 @@ def _ours(method: str, points: Array, h: float, size: int, seed: int) -> tuple[A
     return core.kde.points, core.weights
 
 
-def _thinned(g: int, points: Array, h: float, size: int, seed: int) -> tuple[Array, None]:
-    return points[peers.compress_plus_plus(points, h, g, seed)], None
-
-
 def _recombined(points: Array, h: float, size: int, seed: int) -> tuple[Array, Array]:
     means = recipes.kernel_means(points, h, points)
     rows, weights = peers.recombination_thinning(points, h, means, size, seed)
@@ -48,13 +44,12 @@ ENTRANTS: dict[str, dict[str, Compressor]] = {
         "k-means, NNLS": recipes.centres_by_least_squares,
         "recomb_thin": _recombined,
     },
-    "equal": {
-        **{method: partial(_ours, method) for method in ("halving", "herding")},
-        **{f"Compress++ g={g}": partial(_thinned, g) for g in (0, 2, 4)},
-    },
+    "equal": {method: partial(_ours, method) for method in ("halving", "herding")},
 }
-ONLY_SMALL = ("k-means", "recomb_thin", "Compress++ g=2", "Compress++ g=4")
-"""On a million rows recomb_thin needs 8 GB, and the others are slow."""
+"""All but Compress++, whose refined runs start from its plain ones."""
+ONLY_SMALL = ("k-means", "recomb_thin")
+"""On a million rows recomb_thin needs 8 GB, and k-means is slow."""
+OVERSAMPLING = (0, 2, 4)
 
 
 def _workloads(data: Path | None) -> dict[str, Callable[[int], tuple[Array, float]]]:
@@ -69,25 +64,37 @@ def _workloads(data: Path | None) -> dict[str, Callable[[int], tuple[Array, floa
 def race(name: str, points: Array, h: float, seed: int) -> Iterator[Row]:
     """Every entrant at √n points, the one size that Compress++ returns."""
     n, d = points.shape
-    yardstick, size = Yardstick(points, h), math.isqrt(n)
+    size = math.isqrt(n)
+    yardstick = Yardstick(points, h)
+
+    def row(weights: str, method: str, error: float, seconds: float) -> Row:
+        case = {"workload": name, "d": d, "size": size, "weights": weights, "method": method}
+        return case | {"seed": seed, "error": error, "seconds": seconds}
+
     for weights, entrants in ENTRANTS.items():
         for method, entrant in entrants.items():
             if n > SMALL and method.startswith(ONLY_SMALL):
                 continue
             call = partial(entrant, points, h, size, seed)
-            if seed == SEEDS[0] and not method.startswith("Compress++"):
+            if seed == SEEDS[0]:
                 call()  # Neither Numba's compiling nor JAX's is timed.
             timing = in_cpu_seconds(call)
-            yield {
-                "workload": name,
-                "d": d,
-                "size": size,
-                "weights": weights,
-                "method": method,
-                "seed": seed,
-                "error": yardstick(*timing.result),
-                "seconds": timing.seconds,
-            }
+            yield row(weights, method, yardstick(*timing.result), timing.seconds)
+    for method, rows, seconds in _compress_plus_plus_runs(points, h, seed):
+        yield row("equal", method, yardstick(points[rows]), seconds)
+
+
+def _compress_plus_plus_runs(
+    points: Array, h: float, seed: int
+) -> Iterator[tuple[str, Indices, float]]:
+    """The name, the rows and the CPU seconds of each run. A large input gets only the quickest."""
+    is_small = len(points) <= SMALL
+    for g in OVERSAMPLING if is_small else OVERSAMPLING[:1]:
+        plain = in_cpu_seconds(partial(peers.compress_plus_plus, points, h, g, seed))
+        yield f"Compress++ g={g}", plain.result, plain.seconds
+        if is_small:
+            refined = in_cpu_seconds(partial(recipes.refined, points, h, plain.result))
+            yield f"Compress++ g={g}, refined", refined.result, plain.seconds + refined.seconds
 
 
 def medians(table: pd.DataFrame) -> pd.DataFrame:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import kdecore
-from benchmarks import peers
+from benchmarks import peers, recipes
 from benchmarks.measure import Timing, once, timed
 from benchmarks.report import Duel, Row, Side
 from benchmarks.workloads import Array, Indices, mix
@@ -24,9 +24,17 @@ OURS: dict[str, str | Method] = {
     "quantile": "quantile",
     "random": "random",
 }
-QUICK_PEER, CAREFUL_PEER, COREAX = "Compress++ g=0", "Compress++ g=4", "coreax herding"
+QUICK_PEER = "Compress++ g=0"
+CAREFUL_PEER = "Compress++ g=4"
+REFINED_PEER = "Compress++ g=4, refined"
+COREAX = "coreax herding"
 _OVERSAMPLING = {QUICK_PEER: 0, CAREFUL_PEER: 4}
-_LIKE_FOR_LIKE = {QUICK_PEER: "halving", CAREFUL_PEER: "halving", COREAX: "herding"}
+_LIKE_FOR_LIKE = {
+    QUICK_PEER: "halving",
+    CAREFUL_PEER: "halving",
+    REFINED_PEER: "halving",
+    COREAX: "herding",
+}
 
 
 def compress(points: Array, h: Any, method: str, **goal: Any) -> kdecore.KDECoreset:
@@ -40,6 +48,7 @@ class Contest:
     def __init__(self, name: str, points: Array, h: Any) -> None:
         self.name, self.points, self.h = name, points, h
         self.results: dict[tuple[str, int], Row] = {}
+        self._rows: dict[tuple[str, int], Indices] = {}
         self._yardstick = Yardstick(points, h)
 
     @classmethod
@@ -48,10 +57,19 @@ class Contest:
 
     def __call__(self, method: str, size: int, clock: Callable[..., Timing] = timed) -> Row:
         """The result of a method, which is run only the first time that it is asked for."""
-        if (method, size) not in self.results:
-            clock = once if method in (CAREFUL_PEER, COREAX) else clock
-            self.record(method, size, clock(self._job(method, size)))
-        return self.results[method, size]
+        if (method, size) in self.results:
+            return self.results[method, size]
+        if method == REFINED_PEER:
+            return self.record(method, size, self._refined(size))
+        if method in (CAREFUL_PEER, COREAX):
+            clock = once
+        return self.record(method, size, clock(self._job(method, size)))
+
+    def _refined(self, size: int) -> Timing:
+        """Refine the careful peer's rows, and add its time to that of the refinement."""
+        earlier_seconds = self(CAREFUL_PEER, size)["seconds"]
+        timing = once(partial(recipes.refined, self.points, self.h, self._rows[CAREFUL_PEER, size]))
+        return timing._replace(seconds=earlier_seconds + timing.seconds)
 
     def _job(self, method: str, size: int) -> Callable[[], Any]:
         if method in OURS:
@@ -66,6 +84,7 @@ class Contest:
         """Judge a result: one of our coresets, or a peer's equally weighted rows."""
         found, ours = timing.result, method in OURS
         rows: Indices = found.indices if ours else found
+        self._rows[method, size] = rows
         self.results[method, size] = {
             "workload": self.name,
             "d": self.points.shape[1],

@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 
 from benchmarks import peers
-from benchmarks.contest import CAREFUL_PEER, COREAX, OURS, QUICK_PEER, Contest
+from benchmarks.contest import CAREFUL_PEER, COREAX, OURS, QUICK_PEER, REFINED_PEER, Contest
 from benchmarks.measure import Timing, once
 from benchmarks.report import Report
 
@@ -24,7 +24,7 @@ def _methods(d: int) -> list[str]:
 def _race(d: int, power: int) -> Contest:
     """Every method at √n rows, the one size that Compress++ returns."""
     contest = Contest.on_mix(d, power)
-    for method in *_methods(d), QUICK_PEER, CAREFUL_PEER, COREAX:
+    for method in *_methods(d), QUICK_PEER, CAREFUL_PEER, REFINED_PEER, COREAX:
         contest(method, 2**power)
     return contest
 

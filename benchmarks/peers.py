@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from benchmarks.workloads import Array, Indices
 
@@ -27,7 +28,8 @@ PACKAGES = (
     "arviz",
 )
 
-_KDEPY_KERNELS = {"gaussian": "gaussian", "epanechnikov": "epa", "box": "box"}
+_KDEPY_NAMES = {"epanechnikov": "epa", "triangular": "tri"}
+"""KDEpy's names for kernels, where they differ from ours."""
 
 
 def compress_plus_plus(points: Array, h: float, g: int, seed: int = 0) -> Indices:
@@ -35,6 +37,21 @@ def compress_plus_plus(points: Array, h: float, g: int, seed: int = 0) -> Indice
     from goodpoints.compress import compresspp_kt
 
     return compresspp_kt(points, b"gaussian", k_params=np.array([4 * h * h]), g=g, seed=seed)
+
+
+def refined(points: Array, h: float, means: Array, rows: Indices) -> Indices:
+    """The rows after goodpoints' `refine_X`, given the kernel mean at every row.
+
+    It moves each row in turn to the one, among all the points, that lowers the MMD most.
+    """
+    from goodpoints.kt import refine_X
+
+    def kernel(a: Array, b: Array) -> Array:
+        if a is b:  # `refine_X` asks for the diagonal in this way.
+            return np.ones(len(a))
+        return np.exp(cdist(a, b, "sqeuclidean")[0] / (-4 * h * h))
+
+    return refine_X(points, rows, kernel, meanK=means)
 
 
 def recombination_thinning(
@@ -87,8 +104,8 @@ def kdepy_grid(points: Array, h: float, nodes: int, kernel: str) -> tuple[Array,
 
     # KDEpy's kernels are radial. In the maximum norm, its box is our product of boxes.
     norm = math.inf if kernel == "box" else 2
-    estimate = FFTKDE(kernel=_KDEPY_KERNELS[kernel], bw=h, norm=norm).fit(points)
-    grid, values = estimate.evaluate(nodes if points.shape[1] == 1 else (nodes, nodes))
+    estimate = FFTKDE(kernel=_KDEPY_NAMES.get(kernel, kernel), bw=h, norm=norm).fit(points)
+    grid, values = estimate.evaluate(nodes if points.shape[1] == 1 else (nodes,) * points.shape[1])
     return grid.reshape(len(values), -1), values
 
 

@@ -18,10 +18,15 @@ _RIDGE = 1e-11
 _TRIES = 8
 
 
-def kernel_means(points: Array, h: float, targets: Array) -> Array:
+def kernel_means(points: Array, h: float, targets: Array, tol: float = 1e-8) -> Array:
     """The mean over the rows of exp(-r² / 4h²), at each target."""
-    density = kdecore.KDE(points, bandwidth=math.sqrt(2) * h).pdf(targets, tol=1e-8)
+    density = kdecore.KDE(points, bandwidth=math.sqrt(2) * h).pdf(targets, tol=tol)
     return density * (4 * math.pi * h * h) ** (points.shape[1] / 2)
+
+
+def refined(points: Array, h: float, rows: Indices) -> Indices:
+    """Equally weighted rows after goodpoints' refinement, with the kernel means that it needs."""
+    return peers.refined(points, h, kernel_means(points, h, points), rows)
 
 
 def best_weights(points: Array, h: float, kept: Array) -> Array:

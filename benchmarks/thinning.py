@@ -1,28 +1,33 @@
 """`thin` beside goodpoints under a wide kernel, and on a Markov chain beside the usual thinning.
 
-An error is the mean over three seeds, and a time is the least of the three. Both we and
-`recomb_thin` need the kernel mean at every row, so both times include our sum for those. The Stein
-discrepancy is for a chain that starts 20 standard deviations out, over that of greedy Stein
-thinning.
+An error is the mean over three seeds, and a time is the least of the three. We, `recomb_thin`
+and the refinement of Compress++ all need the kernel mean at every row, so all those times include
+our sum for it. The Stein discrepancy is for a chain that starts 20 standard deviations out, over
+that of greedy Stein thinning.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
 import kdecore
-from benchmarks import peers
-from benchmarks.measure import once
+from benchmarks import peers, recipes
+from benchmarks.measure import Timing, once
 from benchmarks.report import Duel, Report, Row, Side, Target
 from benchmarks.workloads import Array, Indices, metropolis_chain
 from kdecore.compression.thinning.problems import as_problem
 from kdecore.kernels import SquaredExponential
 
-_SIZE, _CHAIN_SIZE, _SEEDS = 128, 200, range(3)
+Weighted: TypeAlias = tuple[Indices, Array]
+"""Rows and their weights."""
+
+_SIZE = 128
+_CHAIN_SIZE = 200
+_SEEDS = range(3)
 
 
 def _standardised(points: Array) -> tuple[Array, float]:
@@ -31,45 +36,73 @@ def _standardised(points: Array) -> tuple[Array, float]:
     return z, float(np.median(pdist(np.random.default_rng(1).permutation(z)[:4000])))
 
 
-def _wide_kernel(name: str, points: Array, limit: float) -> tuple[list[Duel], list[Target]]:
-    """The error is the squared MMD under exp(-r² / median r²), as the mean over the seeds."""
-    z, length = _standardised(points)
+class _WideKernel:
+    """One sample under exp(-r² / median r²), with each way to thin it and a measure of error."""
 
-    def gram(a: Array, b: Array) -> Array:
-        return np.exp(-cdist(a, b, "sqeuclidean") / length**2)
+    def __init__(self, points: Array) -> None:
+        self._points = points
+        self._z, self._length = _standardised(points)
+        self._h = self._length / 2  # The peers' kernel is exp(-r² / 4h²).
+        self._means = recipes.kernel_means(self._z, self._h, self._z, tol=0)
 
-    means = np.concatenate([gram(part, z).mean(axis=1) for part in np.array_split(z, 100)])
-
-    def side(label: str, choose: Callable[[int], tuple[Indices, Array]]) -> Side:
-        runs = [once(partial(choose, seed)) for seed in _SEEDS]
-        results = [(rows, weights / weights.sum()) for rows, weights in (r.result for r in runs)]
-        errors = [w @ (gram(z[i], z[i]) @ w - 2 * means[i]) + means.mean() for i, w in results]
-        return Side(label, min(run.seconds for run in runs), float(np.mean(errors)))
-
-    def ours(method: str, seed: int) -> tuple[Indices, Array]:
-        core = kdecore.thin(points, _SIZE, method=method, rng=seed)
+    def ours(self, method: str, seed: int) -> Weighted:
+        core = kdecore.thin(self._points, _SIZE, method=method, rng=seed)
         return core.indices, core.weights
 
-    def compress(seed: int) -> tuple[Indices, Array]:
-        return peers.compress_plus_plus(z, length / 2, 4, seed), np.ones(_SIZE)
+    def recombined(self, seed: int) -> Weighted:
+        return peers.recombination_thinning(self._z, self._h, self._timed_means(), _SIZE, seed)
 
-    free, equal = (side(method, partial(ours, method)) for method in ("adaptive", "halving"))
+    def compressed(self, seed: int) -> Weighted:
+        return peers.compress_plus_plus(self._z, self._h, 4, seed), np.ones(_SIZE)
 
-    def recombined(seed: int) -> tuple[Indices, Array]:
-        # Its kernel must be centred, so it needs the kernel means. It gets them our way.
-        problem = as_problem(z, np.full(len(z), 1 / len(z)), SquaredExponential(length))
-        centring = problem.row_means(np.arange(len(z)), 0.0)
-        return peers.recombination_thinning(z, length / 2, centring, _SIZE, seed)
+    def refined(self, earlier: Timing) -> Timing:
+        """Refine the rows of a run of Compress++, and add its time to that of the refinement."""
+        rows, weights = earlier.result
+        run = once(lambda: peers.refined(self._z, self._h, self._timed_means(), rows))
+        return Timing((run.result, weights), earlier.seconds + run.seconds, 1)
 
-    rivals = side("recomb_thin", recombined), side("Compress++ (g=4)", compress)
-    targets = [Target(f"thin, {name}: squared MMD", free.error, "≤", limit)]
-    for rival in rivals:
-        targets += [
-            Target(f"thin, {name}: error over {rival.name}'s", free.error / rival.error, "≤", 1),
-            Target(f"thin, {name}: time over {rival.name}'s", free.seconds / rival.seconds, "≤", 1),
-        ]
+    def side(self, name: str, runs: list[Timing]) -> Side:
+        errors = [self._squared_mmd(*run.result) for run in runs]
+        return Side(name, min(run.seconds for run in runs), float(np.mean(errors)))
+
+    def _timed_means(self) -> Array:
+        """The kernel means that a peer needs, by the sum that `thin` uses."""
+        n = len(self._z)
+        problem = as_problem(self._z, np.full(n, 1 / n), SquaredExponential(self._length))
+        return problem.row_means(np.arange(n), 0.0)
+
+    def _squared_mmd(self, rows: Indices, weights: Array) -> float:
+        shares = weights / weights.sum()
+        gram = np.exp(-cdist(self._z[rows], self._z[rows], "sqeuclidean") / self._length**2)
+        return float(shares @ (gram @ shares - 2 * self._means[rows]) + self._means.mean())
+
+
+def _runs(choose: Callable[[int], Weighted]) -> list[Timing]:
+    return [once(partial(choose, seed)) for seed in _SEEDS]
+
+
+def _wide_kernel(name: str, points: Array, limit: float) -> tuple[list[Duel], list[Target]]:
+    """Race free weights against free ones, and equal against equal. `limit` is on our error."""
+    sample = _WideKernel(points)
+    free = sample.side("adaptive", _runs(partial(sample.ours, "adaptive")))
+    equal = sample.side("halving", _runs(partial(sample.ours, "halving")))
+    compressed = _runs(sample.compressed)
+    refined = [sample.refined(run) for run in compressed]
     case = f"{name}, thinned to {_SIZE}"
-    return [Duel(case, free, rivals[0]), Duel(case, equal, rivals[1])], targets
+    duels = [
+        Duel(case, free, sample.side("recomb_thin", _runs(sample.recombined))),
+        Duel(case, equal, sample.side("Compress++ (g=4)", compressed)),
+        Duel(case, equal, sample.side("Compress++ (g=4), refined", refined)),
+    ]
+    targets = [Target(f"thin, {name}: squared MMD", free.error, "≤", limit)]
+    for duel in duels:
+        label = f"thin, {name}, {duel.ours.name}"
+        error_ratio = duel.ours.error / duel.peer.error
+        targets += [
+            Target(f"{label}: error over that of {duel.peer.name}", error_ratio, "≤", 1),
+            Target(f"{label}: time over that of {duel.peer.name}", duel.time_ratio, "≤", 0.25),
+        ]
+    return duels, targets
 
 
 def _moments(name: str, chain: Array, rows: Indices, weights: Array) -> Row:
@@ -106,11 +139,12 @@ def _stein_ratio(seed: int) -> float:
     def discrepancy(rows: Indices, weights: Array) -> float:
         return float(np.sqrt(weights @ stein(rows[:, None], rows) @ weights))
 
-    every, picks = slice(None), list[int]()
-    rises = stein(every, every) / 2
+    _, distinct = np.unique(chain, axis=0, return_index=True)
+    picks = []
+    rises = stein(distinct, distinct) / 2
     for _ in range(_CHAIN_SIZE):
-        picks.append(int(rises.argmin()))
-        rises += stein(every, picks[-1])
+        picks.append(distinct[rises.argmin()])
+        rises += stein(distinct, picks[-1])
     core = kdecore.thin(chain, _CHAIN_SIZE, score=score, rng=seed)
     greedy = discrepancy(np.array(picks), np.full(_CHAIN_SIZE, 1 / _CHAIN_SIZE))
     return discrepancy(core.indices, core.weights) / greedy
