@@ -40,6 +40,7 @@ BENCHMARKS = (
     "open_problems",
     "proofs",
     "worst_case",
+    "studies",
     "curves",
     "thinning",
     "baselines",

@@ -173,7 +173,8 @@ class Study:
         with sweeping(out, jobs, progress) as sweep:
             schedule = Schedule(plan.settings, sweep, replicates)
             while True:
-                results = _measure(schedule, plan.manifest | {"replicates": replicates})
+                manifest = plan.manifest | {"replicates": replicates}
+                results, outcomes = _measure(schedule, manifest)
                 wide = width is not None and _widest(results) > widest
                 if not wide or replicates >= most:
                     break
@@ -186,7 +187,8 @@ class Study:
                 f"after {replicates} replicates a slope's interval is still wider than {width}"
             )
             warnings.warn(f"{message}; raise max_replicates, or the range of n", stacklevel=2)
-        if failures := results.failures:
+        if any(outcome.error for outcome in outcomes.values()):
+            failures = results.failures
             first = "{method!r} at n = {n}, with {error}".format_map(failures[0])
             count = f"{len(failures)} of {len(results.losses)} trials failed"
             message = f"{count}, so their risks are missing; the first was {first}"
@@ -194,7 +196,7 @@ class Study:
         return results
 
 
-def _measure(schedule: Schedule, manifest: dict[str, Any]) -> Results:
+def _measure(schedule: Schedule, manifest: dict[str, Any]) -> tuple[Results, dict[Any, Any]]:
     schedule.run_planned(manifest["sizes"], manifest["replicates"])
     searched = search_sizes(schedule, manifest)
     outcomes = schedule.refined(manifest["replicates"])
@@ -204,7 +206,7 @@ def _measure(schedule: Schedule, manifest: dict[str, Any]) -> Results:
             cell.columns() | {"size": size, "loss": cell.loss, "density": choice.description}
             for (cell, size), choice in schedule.choices.items()
         ]
-    return Results(outcomes, searched, manifest)
+    return Results(outcomes, searched, manifest), outcomes
 
 
 def _widest(results: Results) -> float:

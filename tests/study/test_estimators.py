@@ -113,3 +113,15 @@ def test_lepskis_rule_is_near_the_best_bandwidth_without_being_told(beta):
 def test_bad_input_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("support", [[(-1, 2)], [(-1, 2), (0, 0.5)]])
+def test_a_projection_has_mass_one_on_a_box_of_any_volume(support):
+    low, high = np.transpose(support)
+    sample = np.random.default_rng(0).uniform(low, high, (50, len(support)))
+    estimate = Projection(bandwidth=0.05, support=support)(sample)
+    # The midpoint rule is exact for a trigonometric polynomial of lower degree.
+    shares = (np.arange(64) + 0.5) / 64
+    axes = [start + shares * (end - start) for start, end in support]
+    nodes = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(support))
+    assert estimate.pdf(nodes).mean() * np.prod(high - low) == pytest.approx(1)

@@ -10,8 +10,10 @@ from kdecore.encoding import FourierSeries
 from kdecore.study import Lp, Pointwise, Study
 from kdecore.study.core.loss import Comparison
 from kdecore.study.density.losses import resolve
+from kdecore.study.estimands import Energy
 from kdecore.study.estimators import Histogram
 from kdecore.targets import Cusp, Lacunary, MarronWand, Torus, exact_bias, exact_mise, l2_loss
+from kdecore.targets.distributions import as_target
 from tests.study import awkward
 
 TARGET = Cusp(2.0)
@@ -221,6 +223,66 @@ def test_a_histogram_has_its_own_formula(target):
     slow, slow_error = Lp(2).measure(beside(target, bare(histogram)), 1e-3)
     assert error < 1e-5 * value
     assert abs(value - slow) <= slow_error
+
+
+@pytest.mark.parametrize(
+    "target", [Cusp(0.5), MarronWand(10), Torus(octaves=3), stats.t(2), stats.expon()]
+)
+def test_two_histograms_on_any_line_agree_with_quadrature_between_their_edges(target):
+    target = as_target(target)
+    pair = [Histogram(1)(target.sample(n, rng=np.random.default_rng(n))) for n in (100, 3000)]
+    edges = [np.linspace(*one.box[0], len(one.inside.heights) + 1) for one in pair]
+    breaks = np.unique(np.concatenate([*edges, [0.0]]))  # The cusp is at 0.
+    widths = np.diff(breaks)
+    nodes, weights = np.polynomial.legendre.leggauss(400)
+    x = breaks[:-1, None] + widths[:, None] * (nodes + 1) / 2
+    masses = target.pdf(x.reshape(-1, 1)).reshape(x.shape) @ weights * widths / 2
+    energy = Energy()(target)
+
+    def inner(one, other):
+        g, h = (histogram.pdf(breaks[:-1] + widths / 2) for histogram in (one, other))
+        return (g * h) @ widths - (g + h) @ masses + energy
+
+    for histogram in pair:
+        value, error = Lp(2).measure(beside(target, histogram), 1e-3)
+        assert error < 1e-5 * value
+        assert abs(value - math.sqrt(inner(histogram, histogram))) <= error
+    found = Lp(2).inner(*(beside(target, histogram) for histogram in pair), 1e-3)
+    assert found == pytest.approx(inner(*pair), abs=1e-5 * value**2)
+
+
+def test_a_histogram_does_not_hide_a_pole():
+    with pytest.raises(ValueError, match="a pole near"):
+        Lp(2)(stats.gamma(0.5), Histogram(1)(abs(SAMPLE)))
+
+
+class FlatCircle:
+    support = ((-0.5, 0.5),)
+    periodic = True
+    energy = 1.0
+
+    def pdf(self, x):
+        return np.ones(len(x))
+
+    def sample(self, n, *, rng):
+        return rng.uniform(-0.5, 0.5, (n, 1))
+
+    def characteristic(self, omega):
+        return np.sinc(np.ravel(omega) / (2 * np.pi))
+
+
+@pytest.mark.parametrize("bandwidth", [0.3, 0.7, 1.3, 3.0])
+@pytest.mark.parametrize("target", [FlatCircle(), Torus(1)], ids=["flat", "torus"])
+def test_a_kernel_that_is_wider_than_the_torus_is_wrapped_in_full(target, bandwidth):
+    sample = target.sample(50, rng=np.random.default_rng(0))
+    kde = KDE(sample, bandwidth=bandwidth, kernel="epanechnikov")
+    x = (np.arange(2**13) + 0.5) / 2**13 - 0.5
+    wrapped = sum(kde.pdf(x + turn) for turn in range(-8, 9))
+    expected = np.mean((wrapped - target.pdf(x[:, None])) ** 2)
+    for estimate in kde, bare(kde):
+        value, error = resolve("ise").measure(beside(target, estimate), 1e-3)
+        assert abs(value - expected) <= error + 1e-5 * expected
+        assert error < 0.01 * expected
 
 
 def test_a_fourier_series_has_its_own_formula():

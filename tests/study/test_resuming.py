@@ -15,6 +15,8 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -483,6 +485,33 @@ def test_a_kill_loses_less_than_a_second_of_work():
     fresh = sweep(counted, {"n": range(32)})
     saved = pd.read_csv("out/rows.csv", converters={"draw": float})
     assert list(saved.draw) == [row["draw"] for row in fresh]
+
+
+SLOW_AFTER_QUICK = """
+import time
+from kdecore.study import sweep
+
+def trial(n, rng):
+    if n == 20:
+        print("the slow trial has begun", flush=True)
+        time.sleep(600)
+    return {"draw": rng.random()}
+
+sweep(trial, {"n": range(21)}, out="out")
+"""
+
+
+@pytest.mark.slow
+def test_a_slow_trial_does_not_hold_back_the_quick_ones_before_it():
+    command = [sys.executable, "-c", SLOW_AFTER_QUICK]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            assert b"has begun" in process.stdout.readline()
+            time.sleep(1)
+        finally:
+            process.kill()
+    with closing(sqlite3.connect("out/trials.sqlite")) as database:
+        assert database.execute("SELECT count(*) FROM finished").fetchone() == (20,)
 
 
 def test_long_trials_that_end_together_are_both_saved_at_once():

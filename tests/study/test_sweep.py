@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 
 from kdecore.study import sweep
+from kdecore.study.sweeps import runner
 
 GRID = {"n": [100, 1000], "size": [10, 20]}
 
@@ -71,3 +73,11 @@ def test_a_dict_names_its_values_and_a_failure_keeps_its_row():
 def test_bad_input_is_named(function, grid, message):
     with pytest.raises(ValueError, match=message):
         sweep(function, grid)
+
+
+@pytest.mark.parametrize("leading_zeros", [0, 1, 4, 9])
+def test_a_trials_generator_is_numpys_for_the_hash_of_its_names(leading_zeros, monkeypatch):
+    seed = bytes(leading_zeros) + bytes(range(1, 33 - leading_zeros))
+    monkeypatch.setattr(runner, "sha256", lambda _: SimpleNamespace(digest=lambda: seed))
+    expected = np.random.default_rng(int.from_bytes(seed)).random(3)
+    assert (runner.generator("any").random(3) == expected).all()

@@ -1,4 +1,4 @@
-"""Trials on a family of targets: the choice of the hardest, and the losses on it."""
+"""Trials on a family of targets: choosing the hardest target, and measuring the losses on it."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from kdecore.study.sweeps.runner import describe_error, generator
 
 
 def choose(setting: Setting, asked: Sequence[tuple[Cell, int | None]], effort: int) -> list[Choice]:
-    """The hardest target for each cell and size. The search's samples are no replicate's."""
+    """The hardest target for each cell and size, found on samples that no replicate uses."""
     problem: Any = setting.problem
     choices = []
     for cell, size in asked:
@@ -27,13 +27,12 @@ def choose(setting: Setting, asked: Sequence[tuple[Cell, int | None]], effort: i
 
 
 def run_on_choice(
-    setting: Setting, choice: Choice | None, trials: Sequence[Trial], rtol: float
+    setting: Setting, choice: Choice, trials: Sequence[Trial], rtol: float
 ) -> list[Outcome]:
-    """The outcomes on the chosen target, or with no choice on the problem's only one."""
-    if choice is None:
-        return run_trials(setting, trials, rtol)
+    """The outcomes on the chosen target. The trials must all have the same n and loss."""
     if choice.error:
         return [Outcome(math.nan, math.nan, choice.error)] * len(trials)
     family: Any = setting.problem
-    problem = family.member(choice, trials[0].n, setting.losses[trials[0].loss_name])
-    return run_trials(replace(setting, problem=problem), trials, rtol)
+    first = trials[0]
+    member = family.member(choice, first.n, setting.losses[first.loss_name])
+    return run_trials(replace(setting, problem=member), trials, rtol, shared={})

@@ -207,18 +207,29 @@ class Euclidean(Loss):
             )
 
     def measure(self, comparison: Comparison, rtol: float) -> LossValue:
-        distance = np.float64(math.hypot(*_difference(comparison)))
-        with np.errstate(over="ignore"):
-            return LossValue(float(distance**self.power))
+        distance = math.hypot(*_difference(comparison))
+        try:
+            return LossValue(distance**self.power)
+        except OverflowError:
+            return LossValue(math.inf)
 
     def inner(self, first: Comparison, second: Comparison, rtol: float) -> float:
-        return float(_difference(first) @ _difference(second))
+        if _are_floats(first) and _are_floats(second):
+            return _difference(first)[0] * _difference(second)[0]
+        return float(np.dot(_difference(first), _difference(second)))
 
 
 SCALAR_LOSSES = {"absolute": Euclidean(1), "squared": Euclidean(2)}
 
 
-def _difference(comparison: Comparison) -> Array:
+def _are_floats(comparison: Comparison) -> bool:
+    return isinstance(comparison.truth, float) and isinstance(comparison.estimate, float)
+
+
+def _difference(comparison: Comparison) -> list[float] | Array:
+    """The estimate minus the truth, as a flat sequence."""
+    if _are_floats(comparison):
+        return [float(comparison.estimate) - float(comparison.truth)]
     truth = np.squeeze(comparison.truth)
     estimate = np.squeeze(as_floats(comparison.estimate, "the estimate of a number"))
     if estimate.size != truth.size:

@@ -83,9 +83,9 @@ class Problem:
         """What a procedure returned, in the form that a loss compares with the truth."""
         return estimate
 
-    def glimpse(self, estimate: Any, points: Array | None) -> Array:
-        """A few of an estimate's values, which show whether it has since been changed in place."""
-        return np.zeros(0)
+    def snapshot(self, estimate: Any, points: Array | None) -> Array | None:
+        """A few of an estimate's values, to detect a later change in place. None skips that."""
+        return None
 
     def summary(self) -> dict[str, Any]:
         """What a manifest records of the problem."""

@@ -21,24 +21,29 @@ class Fit(NamedTuple):
 
 
 class Procedure(ABC):
-    """Each kind of competitor adapts to this once, and a study then treats all alike."""
+    """The one interface through which a study runs estimators, the full KDE and methods."""
 
     quantities: ClassVar[tuple[str, ...]] = ("risk",)
-    """What has a slope."""
+    """The quantities whose slopes are fitted."""
 
     splits_error: ClassVar[bool] = True
     """Whether its mean squared error is split into bias and variance."""
 
+    @property
+    def is_random(self) -> bool:
+        """Whether `fit` uses its `rng`. If not, it may be given None, since seeding takes time."""
+        return True
+
     @abstractmethod
     def fit(self, sample: Sample, size: int | None, rng: np.random.Generator) -> Fit:
-        """The estimate at one of its `sizes`. It leaves the sample as it is."""
+        """Estimate from the sample, at one of the `sizes`, without changing the sample."""
 
     def sizes(self, n: int, asked: Sequence[int]) -> list[int | None]:
-        """The sizes to measure it at, given those that a study asks for. None is no size."""
+        """The sizes to fit at, out of those that a study asks for. [None] if it takes no size."""
         return [None]
 
     def rate(self, quantity: str, problem: Problem, loss: Loss) -> Rate | None:
-        """What the theory says of one of its quantities, if that is known."""
+        """The theoretical rate of one of the `quantities`, or None if none is known."""
         return None
 
 
@@ -48,9 +53,20 @@ class FunctionProcedure(Procedure):
 
     function: Callable[..., Any]
     takes: tuple[str, ...] = ()
-    """The names that it asks for."""
+    """The names of the keyword arguments that the function asks for."""
+
+    @property
+    def is_random(self) -> bool:
+        return "rng" in self.takes
 
     def fit(self, sample: Sample, size: int | None, rng: np.random.Generator) -> Fit:
         offered = {"n": sample.n, "rng": rng, **sample.parameters}
         arguments = {name: offered[name] for name in self.takes}
-        return Fit(self.function(deepcopy(sample.data), **arguments), sample.n)
+        return Fit(self.function(_private_copy(sample.data), **arguments), sample.n)
+
+
+def _private_copy(data: Any) -> Any:
+    """A deep copy, which the function may change in place."""
+    if type(data) is np.ndarray and not data.dtype.hasobject:
+        return data.copy(order="K")  # The same as `deepcopy` gives, only sooner.
+    return deepcopy(data)

@@ -75,6 +75,8 @@ def bootstrap_means(values: Array) -> Array:
     count = len(values)
     if np.isnan(values).any():
         return np.full(_RESAMPLES + 1, math.nan)
+    if (values == values[0]).all():
+        return np.full(_RESAMPLES + 1, values.mean())
     if count * _RESAMPLES <= _PICKS_AT_ONCE:
         return np.r_[values.mean(), values[_picks(count)].mean(axis=1)]
     rng = np.random.default_rng(0)

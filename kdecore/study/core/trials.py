@@ -1,4 +1,4 @@
-"""A pair of samples, and the losses of the estimates made from them. A worker runs this."""
+"""The work of one trial: draw a sample, fit a procedure to it, and measure a loss."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -17,9 +17,10 @@ from kdecore.study.sweeps.runner import describe_error, generator
 
 
 class Outcome(NamedTuple):
-    """`cross` is the inner product of an odd replicate's error with that of the one before it.
+    """The result of one trial. If it raised, `error` is the message and the loss is NaN.
 
-    A worker gives NaN for it if that replicate failed.
+    Replicates are paired: 0 with 1, 2 with 3, and so on. For the second of a pair, `cross` is the
+    inner product of the two estimates' errors. It is NaN if the first of the pair failed.
     """
 
     loss: float
@@ -31,10 +32,10 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Setting:
-    """A study at one place, with every function of n and of the grid already called.
+    """The problem, procedures and losses for one target, n and point of the grid.
 
-    `stream` is the seed and the target's name. The grid is no part of it, so that all its points
-    meet the same random numbers, and a slope against one of its parameters has less noise.
+    `stream` is the seed and the target's name. It leaves out the grid, so that all points of the
+    grid get the same random numbers, and a slope against one of its parameters has less noise.
     """
 
     problem: Problem
@@ -43,9 +44,11 @@ class Setting:
     stream: tuple[int, str]
 
 
-def run_trials(setting: Setting, trials: Sequence[Trial], rtol: float) -> list[Outcome]:
-    """The outcomes of trials at one place. An exception becomes a failed outcome."""
-    batch = _Batch(setting, rtol)
+def run_trials(
+    setting: Setting, trials: Sequence[Trial], rtol: float, shared: dict[Any, Any]
+) -> list[Outcome]:
+    """The outcome of each trial. The losses keep what they learn of the truth in `shared`."""
+    batch = _Batch(setting, rtol, shared)
     outcomes = []
     for trial in trials:
         try:
@@ -60,14 +63,14 @@ def compare(
     procedure: Procedure,
     sample: Sample,
     size: int | None,
-    rng: np.random.Generator,
+    rng: Any,
     shared: dict[Any, Any],
 ) -> tuple[Comparison, float]:
-    """A procedure's estimate beside the truth, and the number of observations that it kept."""
+    """Fit the procedure. Return its estimate beside the truth, and the count of points kept."""
     estimate, kept = procedure.fit(sample, size, rng)
     comparison = Comparison(
-        truth=_own(problem.truth),
-        estimate=problem.read(_own(estimate)),
+        truth=_copy_if_array(problem.truth),
+        estimate=problem.read(_copy_if_array(estimate)),
         target=problem.target,
         n=sample.n,
         points=sample.points,
@@ -77,76 +80,95 @@ def compare(
 
 
 class _Fitted(NamedTuple):
+    """One fit. `snapshot` holds a few values of the estimate, taken just after it was made."""
+
+    size: int | None
     comparison: Comparison
     kept: float
-    glimpse: Array
+    snapshot: Array | None
 
 
 class _Batch:
-    """Makes each sample and each estimate once, for all the trials that need it."""
+    """Trials on one pair of replicates. Each sample and each estimate is made only once."""
 
-    def __init__(self, setting: Setting, rtol: float) -> None:
+    def __init__(self, setting: Setting, rtol: float, shared: dict[Any, Any]) -> None:
         self._setting = setting
         self._rtol = rtol
+        self._shared = shared
+        self._has_inner_product = any(map(_defines_inner, setting.losses.values()))
         self._samples: dict[int, Sample] = {}
-        self._fits: dict[tuple[int, str], tuple[int | None, _Fitted]] = {}
-        self._shared: dict[Any, Any] = {}
+        self._latest_fits: dict[tuple[int, str], _Fitted] = {}
+        """By replicate and method. Trials come in order of size, so earlier sizes are dropped."""
 
     def outcome(self, trial: Trial) -> Outcome:
-        fitted = self._fitted(trial)
+        procedure = self._setting.procedures[trial.method]
+        is_paired = self._has_inner_product and procedure.splits_error
+        ends_pair = is_paired and trial.replicate % 2 == 1
+        if ends_pair:
+            # An estimator may refit one object in place, so the pair is always fitted in order.
+            with suppress(Exception):
+                self._fitted(trial, trial.replicate - 1, take_snapshot=True)
+        fitted = self._fitted(trial, trial.replicate, take_snapshot=is_paired and not ends_pair)
+
         loss = self._setting.losses[trial.loss_name]
-        value, error = checked(loss, _with_own_arrays(fitted.comparison), self._rtol)
-        has_cross = trial.replicate % 2 and self._splits(trial) and _has_inner(loss)
-        cross = self._cross(trial, loss) if has_cross and math.isfinite(value) else None
-        return Outcome(value, fitted.kept, "", cross, error)
+        value, numerical_error = checked(loss, _with_copied_arrays(fitted.comparison), self._rtol)
+        cross = None
+        if ends_pair and _defines_inner(loss) and math.isfinite(value):
+            cross = self._inner_product(trial, loss, fitted)
+        return Outcome(value, fitted.kept, "", cross, numerical_error)
 
-    def _splits(self, trial: Trial) -> bool:
-        has_inner = any(map(_has_inner, self._setting.losses.values()))
-        return has_inner and self._setting.procedures[trial.method].splits_error
-
-    def _cross(self, trial: Trial, loss: Loss) -> float | None:
+    def _inner_product(self, trial: Trial, loss: Loss, second: _Fitted) -> float | None:
+        """The inner product of a pair's errors, or None if the first estimate was overwritten."""
         try:
-            _, earlier = self._fits[trial.replicate - 1, trial.method]
-            if not np.allclose(self._glimpse(earlier.comparison), earlier.glimpse, atol=0):
-                return None  # The estimator refits one model, so its earlier estimate is gone.
-            return loss.inner(self._fitted(trial).comparison, earlier.comparison, self._rtol)
-        except Exception:  # The other replicate's own trial records why.
+            first = self._latest_fits[trial.replicate - 1, trial.method]
+            if self._has_changed(first):
+                return None
+            return loss.inner(second.comparison, first.comparison, self._rtol)
+        except Exception:  # The first replicate's own trial records the error.
             return math.nan
 
-    def _fitted(self, trial: Trial) -> _Fitted:
-        """Only a procedure's latest size is kept, since the trials come in that order."""
-        key = trial.replicate, trial.method
-        if key not in self._fits or self._fits[key][0] != trial.size:
-            if trial.replicate % 2 and self._splits(trial):
-                with suppress(Exception):  # It goes first, lest it overwrite this estimate.
-                    self._fitted(trial._replace(replicate=trial.replicate - 1))
-            self._fits[key] = trial.size, self._fit(trial)
-        return self._fits[key][1]
+    def _has_changed(self, fitted: _Fitted) -> bool:
+        if fitted.snapshot is None:
+            return False
+        now: Any = self._snapshot(fitted.comparison)
+        if now.tobytes() == fitted.snapshot.tobytes():
+            return False
+        return not np.allclose(np.nan_to_num(now), np.nan_to_num(fitted.snapshot), atol=0)
 
-    def _glimpse(self, comparison: Comparison) -> Array:
-        return np.nan_to_num(self._setting.problem.glimpse(comparison.estimate, comparison.points))
+    def _snapshot(self, comparison: Comparison) -> Array | None:
+        return self._setting.problem.snapshot(comparison.estimate, comparison.points)
 
-    def _fit(self, trial: Trial) -> _Fitted:
+    def _fitted(self, trial: Trial, replicate: int, *, take_snapshot: bool) -> _Fitted:
+        """The fit of the trial's method, at the trial's size, to the sample of this replicate."""
+        fitted = self._latest_fits.get((replicate, trial.method))
+        if fitted is not None and fitted.size == trial.size:
+            return fitted
         problem = self._setting.problem
-        stream = (*self._setting.stream, trial.n, trial.replicate)
-        if trial.replicate not in self._samples:
-            self._samples[trial.replicate] = problem.draw(trial.n, generator(*stream))
-        sample = self._samples[trial.replicate]
-        rng = generator(*stream, trial.method, trial.size)
         procedure = self._setting.procedures[trial.method]
+        stream = (*self._setting.stream, trial.n, replicate)
+        if replicate not in self._samples:
+            self._samples[replicate] = problem.draw(trial.n, generator(*stream))
+        sample = self._samples[replicate]
+        rng = generator(*stream, trial.method, trial.size) if procedure.is_random else None
         comparison, kept = compare(problem, procedure, sample, trial.size, rng, self._shared)
-        is_first = trial.replicate % 2 == 0 and self._splits(trial)
-        return _Fitted(comparison, kept, self._glimpse(comparison) if is_first else np.zeros(0))
+        snapshot = self._snapshot(comparison) if take_snapshot else None
+        fitted = _Fitted(trial.size, comparison, kept, snapshot)
+        self._latest_fits[replicate, trial.method] = fitted
+        return fitted
 
 
-def _has_inner(loss: Loss) -> bool:
+def _defines_inner(loss: Loss) -> bool:
     return type(loss).inner is not Loss.inner
 
 
-def _with_own_arrays(comparison: Comparison) -> Comparison:
-    """A loss may subtract in place, and the next one must not see that."""
-    return replace(comparison, truth=_own(comparison.truth), estimate=_own(comparison.estimate))
+def _with_copied_arrays(comparison: Comparison) -> Comparison:
+    """A comparison whose arrays a loss may change in place, without the next loss seeing that."""
+    truth = _copy_if_array(comparison.truth)
+    estimate = _copy_if_array(comparison.estimate)
+    if truth is comparison.truth and estimate is comparison.estimate:
+        return comparison
+    return replace(comparison, truth=truth, estimate=estimate)
 
 
-def _own(value: Any) -> Any:
+def _copy_if_array(value: Any) -> Any:
     return value.copy() if isinstance(value, np.ndarray) else value

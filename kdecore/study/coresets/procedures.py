@@ -35,6 +35,10 @@ class FullKDE(Procedure):
     def smoothing(self) -> Smoothing:
         return Smoothing(order_of(self.kernel), smoothness_assumed(self.bandwidth))
 
+    @property
+    def is_random(self) -> bool:
+        return False
+
     def kde(self, sample: Sample) -> KDE:
         """It is made once for all the methods."""
         if FULL not in sample.cache:

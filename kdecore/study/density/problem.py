@@ -13,6 +13,7 @@ from kdecore._utils.validation import Array, as_points
 from kdecore.density.estimator import KDE
 from kdecore.study.core.calls import call
 from kdecore.study.core.problem import Problem, Sample
+from kdecore.study.density.estimators.sample import OnBox
 from kdecore.study.density.losses import as_estimate
 from kdecore.study.density.models.contamination import Contamination
 from kdecore.study.density.models.noise import Noise
@@ -20,6 +21,9 @@ from kdecore.study.density.theory import smoothness_of
 from kdecore.targets import Bumps
 from kdecore.targets.counts import Counts, box_for, cell_chances, multinomial
 from kdecore.targets.protocol import support_of
+
+_NEVER_REFITTED = (KDE, OnBox)
+_SNAPSHOT_POINTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +61,15 @@ class DensityProblem(Problem):
             )
         return estimate
 
-    def glimpse(self, estimate: Any, points: Array | None) -> Array:
+    def snapshot(self, estimate: Any, points: Array | None) -> Array | None:
         function = getattr(estimate, "pdf", estimate)
-        if callable(function) and points is not None and not isinstance(estimate, KDE):
-            # If it cannot be evaluated, a loss says so better.
-            with suppress(Exception), np.errstate(all="ignore"):
-                return np.array(function(boxes.spaced_rows(points, 8).copy()), dtype=float)
-        return super().glimpse(estimate, points)
+        if not callable(function) or points is None or isinstance(estimate, _NEVER_REFITTED):
+            return None
+        # If the estimate cannot be evaluated, the loss will give the better message.
+        with suppress(Exception), np.errstate(all="ignore"):
+            x = boxes.spaced_rows(points, _SNAPSHOT_POINTS).copy()
+            return np.array(function(x), dtype=float)
+        return None
 
     def summary(self) -> dict[str, Any]:
         box = support_of(self.target, bounded=False).tolist()

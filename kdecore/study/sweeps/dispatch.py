@@ -23,91 +23,110 @@ from kdecore.study.sweeps.workers import (
     Work,
     digest_of,
     perform,
+    run_task,
+    trial_conditions,
     value_of,
 )
 
 Task: TypeAlias = tuple[Work, Mapping[str, Any]]
+"""A function, and the batch of trials to call it on, by their keys."""
+
+_TASKS_PER_WORKER = 8
+"""How many are sent at once, on a back end that returns nothing until all have ended."""
 
 
 class Dispatcher:
-    """Workers outlive a run, and import modules for themselves, so their code may differ.
+    """Sends tasks to workers whose code is the same as the caller's.
 
-    Then they are replaced, and given the values that differed. If that fails, as after an edit
-    that the caller has not loaded, the tasks run in the caller.
+    Workers outlive a run and import modules for themselves, so their code may differ. They are
+    then restarted, and sent the values that differed. If their code still differs, as after an
+    edit that the caller has not loaded, the tasks run in the caller.
     """
 
     def __init__(self, values: Sequence[Any], jobs: int | None, *, is_watched: bool) -> None:
+        """`values` are the user's objects that the trials use. With none, nothing is checked."""
         self._jobs = jobs
         self._has_retried = False
         self._brief = Brief(uuid.uuid4().hex, is_watched)
         if not values:
             return
-        found = Fingerprint(values)
-        is_outdated = forget(found)
+        fingerprint = Fingerprint(values)
+        had_outdated_code = forget(fingerprint)
         if is_watched:
             self._brief = replace(self._brief, memory=Memory(values))
         if effective_n_jobs(jobs) > 1:
-            digests = {member: digest_of(member) or "" for member in found.members}
+            digests = {member: digest_of(member) or "" for member in fingerprint.members}
             surroundings = Surroundings.current() if _has_own_workers() else None
             self._brief = replace(self._brief, digests=digests, surroundings=surroundings)
-            if is_outdated or found.doubts:
-                _replace_workers()
+            if had_outdated_code or fingerprint.doubts:
+                _restart_workers()
 
     def reports(self, tasks: Sequence[Task]) -> Generator[Report, None, None]:
-        """One for each task, as it ends."""
+        """Yield each task's report as that task ends."""
         while tasks:
             refused = []
+            differences: set[Member] = set()
+            run = self._run_here if effective_n_jobs(self._jobs) == 1 else self._run_on_workers
             # Closing ends the workers' tasks at once, if an interrupt comes between two results.
-            with closing(self._attempt(tasks)) as reports:
+            with closing(run(tasks)) as reports:
                 for report in reports:
                     if report.differences:
-                        refused.append(report)
+                        refused.append(tasks[report.task])
+                        differences.update(report.differences)
                     else:
                         yield report
-            tasks = [tasks[report.task] for report in refused]
             if refused:
-                self._remedy(sorted({each for report in refused for each in report.differences}))
+                self._remedy(differences)
+            tasks = refused
 
-    def _attempt(self, tasks: Sequence[Task]) -> Generator[Report, None, None]:
-        calls = (
-            (self._brief, place, Parcel(work), trials) for place, (work, trials) in enumerate(tasks)
-        )
-        if effective_n_jobs(self._jobs) == 1:
-            yield from (perform(*call) for call in calls)
-            return
-        jobs = [delayed(perform)(*call) for call in calls]
-        if get_active_backend()[0].supports_return_generator:
-            yield from Parallel(self._jobs, return_as="generator_unordered", batch_size=1)(jobs)
+    def _run_here(self, tasks: Sequence[Task]) -> Generator[Report, None, None]:
+        with trial_conditions():
+            for index, (work, trials) in enumerate(tasks):
+                yield run_task(index, work, trials, self._brief.memory)
+
+    def _run_on_workers(self, tasks: Sequence[Task]) -> Generator[Report, None, None]:
+        calls = [
+            delayed(perform)(self._brief, index, Parcel(work), trials)
+            for index, (work, trials) in enumerate(tasks)
+        ]
+        backend, _ = get_active_backend()
+        if backend.supports_return_generator:
+            yield from Parallel(self._jobs, return_as="generator_unordered", batch_size=1)(calls)
             return
         # The multiprocessing back end returns only whole lists, so short ones limit what is lost.
+        block_size = _TASKS_PER_WORKER * effective_n_jobs(self._jobs)
         with Parallel(self._jobs) as workers:
-            for block in blocks(len(jobs), 8 * effective_n_jobs(self._jobs)):
-                yield from workers(jobs[block])
+            for block in blocks(len(calls), block_size):
+                yield from workers(calls[block])
 
-    def _remedy(self, differences: list[Member]) -> None:
+    def _remedy(self, differences: set[Member]) -> None:
+        """Restart the workers with the caller's values, or stop using them if that was tried."""
         if self._has_retried:
-            name = ".".join(filter(None, differences[0]))
+            module, name = min(differences)
+            full_name = f"{module}.{name}" if name else module
             warnings.warn(
-                f"the workers' {name} is not the one in this process, so the trials run here, one "
-                "at a time; to use workers, reload what was edited, or restart Python and them",
+                f"the workers' {full_name} is not the one in this process, so the trials run here, "
+                "one at a time; to use workers, reload what was edited, or restart Python and them",
                 stacklevel=1,
             )
             self._jobs = 1
             return
         self._has_retried = True
-        _replace_workers()
+        _restart_workers()
         values = {}
-        for member in self._brief.digests.keys() & differences:
+        for member in differences.intersection(self._brief.digests):
             with suppress(Exception):  # What cannot be pickled may be right on a new worker.
-                values[member] = pickle.loads(pickle.dumps(Parcel(value_of(member))))
+                pickled = pickle.dumps(Parcel(value_of(member)))
+                values[member] = pickle.loads(pickled)
         self._brief = replace(self._brief, name=uuid.uuid4().hex, values=values)
 
 
 def _has_own_workers() -> bool:
-    """Whether they are children that this process keeps between runs."""
-    return isinstance(get_active_backend()[0], LokyBackend)
+    """Whether the workers are child processes that this process keeps between runs."""
+    backend, _ = get_active_backend()
+    return isinstance(backend, LokyBackend)
 
 
-def _replace_workers() -> None:
+def _restart_workers() -> None:
     if _has_own_workers():
         get_reusable_executor(reuse=True).shutdown(wait=True)

@@ -1,4 +1,4 @@
-"""Trials' seeds, and the choice between a stored result and a new run."""
+"""The runner that reuses a trial's stored result or runs it anew, and the trials' seeds."""
 
 import json
 import warnings
@@ -21,19 +21,26 @@ from kdecore.study.sweeps.workers import Report
 from kdecore.study.tables import PROVENANCE
 
 _UNKNOWN = "<unknown>"
-"""A key that holds this is not stored."""
+"""Stands in for a fingerprint that cannot be trusted. A key that contains it is never stored."""
+_DIGEST_LENGTH = 32
 
 
 def generator(*names: Any) -> np.random.Generator:
-    """Random numbers that depend on these names and numbers alone."""
-    return np.random.default_rng(int.from_bytes(sha256(repr(names).encode()).digest()))
+    """A generator whose seed depends on these names and numbers alone."""
+    seed = sha256(repr(names).encode()).digest()
+    # NumPy would split the seed, as an integer, into these same words, but more slowly.
+    words = np.frombuffer(seed[::-1], "<u4").astype(np.uint32)
+    if words[-1] == 0:
+        words = np.trim_zeros(words, "b")
+    return np.random.Generator(np.random.PCG64(words))
 
 
 def describe(value: Any) -> str:
-    """Text for a value that is the same in every process, so without its address."""
+    """The value's name or repr, without a memory address, so the same in every process."""
     if hasattr(value, "__name__"):
         return value.__name__
-    return type(value).__name__ if " at 0x" in (text := repr(value)) else text
+    text = repr(value)
+    return type(value).__name__ if " at 0x" in text else text
 
 
 def describe_error(error: Exception) -> str:
@@ -41,79 +48,104 @@ def describe_error(error: Exception) -> str:
 
 
 class Sweep:
-    """Only this object, in the caller's process, touches the store: workers may be elsewhere."""
+    """Runs the trials that have no result yet. Only this object, in the caller, uses the store."""
 
     def __init__(self, store: Store | None, jobs: int | None, bar: tqdm) -> None:
         self._store = store
         self._jobs = jobs
         self._bar = bar
         self._versions = repr(PROVENANCE)
-        self._digests: dict[int, tuple[Any, str]] = {}
+        self._values: list[Any] = []
+        """All that has been fingerprinted. Holding these keeps their ids from being reused."""
+        self._digests_by_id: dict[int, str] = {}
         self._results: dict[str, Any] = {}
-        self._doubts: set[str] = set()
+        self._warned_of: set[str] = set()
         self._dispatcher: Dispatcher | None = None
 
-    def fingerprint(self, value: Any) -> str:
-        """Part of a key. All of the user's that a trial uses must pass through here first."""
-        if id(value) not in self._digests:
-            self._digests[id(value)] = value, self._digest(value)
-            self._dispatcher = None
-        return self._digests[id(value)][1]
+    @property
+    def is_stored(self) -> bool:
+        return self._store is not None
 
-    def run(self, batches: Iterable[Task], failed: Callable[[Any], bool]) -> dict[Any, Any]:
-        """The result of each trial. A batch has its trials by their keys. No failure is stored."""
-        batches = list(batches)
-        trials = {key: trial for _, batch in batches for key, trial in batch.items()}
-        results = self._results
-        if self._store:
-            stored = self._store.find([key for key in trials if key not in results])
-            results |= {key: json.loads(text) for key, text in stored.items()}
-        tasks: list[Task] = [
-            (work, missing)
-            for work, batch in batches
-            if (missing := {key: trial for key, trial in batch.items() if key not in results})
-        ]
-        self._bar.total = self._bar.n + sum(len(missing) for _, missing in tasks)
+    def fingerprint(self, value: Any) -> str:
+        """A hash for a trial's key. Call this on each object of the user's that a trial uses."""
+        if id(value) not in self._digests_by_id:
+            self._digests_by_id[id(value)] = self._digest(value)
+            self._values.append(value)
+            self._dispatcher = None
+        return self._digests_by_id[id(value)]
+
+    def run(self, tasks: Iterable[Task], failed: Callable[[Any], bool]) -> dict[Any, Any]:
+        """The result of each trial in the tasks. A result that has `failed` is not stored."""
+        tasks = list(tasks)
+        trials: dict[str, Any] = {}
+        for _, batch in tasks:
+            trials |= batch
+        self._load(trials)
+        unfinished = self._unfinished(tasks)
+        self._bar.total = self._bar.n + sum(len(batch) for _, batch in unfinished)
         try:
-            with closing(self._reports(tasks)) as reports:
+            with closing(self._reports(unfinished)) as reports:
                 for report in reports:
-                    results |= {key: json.loads(text) for key, text in report.results.items()}
-                    self._keep(report, [key for key in report.results if not failed(results[key])])
+                    self._results |= report.results
+                    self._keep(report, failed)
                     self._bar.update(len(report.results))
         finally:
             if self._store:
                 self._store.save()
-        return {trial: results[key] for key, trial in trials.items()}
+        return {trial: self._results[key] for key, trial in trials.items()}
+
+    def _load(self, keys: Iterable[str]) -> None:
+        """Read whichever of these results the store holds."""
+        if self._store:
+            stored = self._store.find([key for key in keys if key not in self._results])
+            self._results |= {key: json.loads(text) for key, text in stored.items()}
+
+    def _unfinished(self, tasks: list[Task]) -> list[Task]:
+        """The tasks, cut down to the trials that have no result."""
+        if not self._results:
+            return tasks
+        unfinished: list[Task] = []
+        for work, batch in tasks:
+            missing = {key: trial for key, trial in batch.items() if key not in self._results}
+            if missing:
+                unfinished.append((work, missing))
+        return unfinished
 
     def _digest(self, value: Any) -> str:
         if self._store:
-            found = Fingerprint([self._versions, value])
-            if not found.doubts:
-                return found.digest[:32]
-            self._explain(found.doubts[0])
-        return f"{_UNKNOWN}{len(self._digests)}"
+            fingerprint = Fingerprint([self._versions, value])
+            if not fingerprint.doubts:
+                return fingerprint.digest[:_DIGEST_LENGTH]
+            self._warn_once(fingerprint.doubts[0])
+        return f"{_UNKNOWN}{len(self._values)}"
 
     def _reports(self, tasks: list[Task]) -> Generator[Report, None, None]:
-        if tasks and self._dispatcher is None:
-            is_checked = self._store or effective_n_jobs(self._jobs) > 1
-            values = [value for value, _ in self._digests.values()] if is_checked else []
-            self._dispatcher = Dispatcher(values, self._jobs, is_watched=bool(self._store))
-        if self._dispatcher:
-            yield from self._dispatcher.reports(tasks)
+        if not tasks:
+            return
+        if self._dispatcher is None:
+            must_check_code = self.is_stored or effective_n_jobs(self._jobs) > 1
+            values = self._values if must_check_code else []
+            self._dispatcher = Dispatcher(values, self._jobs, is_watched=self.is_stored)
+        yield from self._dispatcher.reports(tasks)
 
-    def _keep(self, report: Report, keys: list[str]) -> None:
+    def _keep(self, report: Report, failed: Callable[[Any], bool]) -> None:
+        """Store the results that succeeded, unless their code or their inputs are in doubt."""
         if not self._store:
             return
-        known = {key: report.results[key] for key in keys if _UNKNOWN not in key}
-        doubts = [name for question, name, _ in report.inputs if question == "doubt"]
+        reusable = {
+            key: json.dumps(result)
+            for key, result in report.results.items()
+            if _UNKNOWN not in key and not failed(result)
+        }
+        doubts = [each.name for each in report.inputs if each.question == "doubt"]
         if not doubts:
-            self._store.keep(known, report.inputs, report.seconds)
-        elif known:
-            self._explain(min(doubts))
+            self._store.keep(reusable, report.inputs, report.seconds)
+        elif reusable:
+            self._warn_once(min(doubts))
 
-    def _explain(self, doubt: str) -> None:
-        if doubt not in self._doubts:
-            self._doubts.add(doubt)
+    def _warn_once(self, doubt: str) -> None:
+        if doubt not in self._warned_of:
+            self._warned_of.add(doubt)
             warnings.warn(
                 f"{doubt}. A change could go unnoticed, so such trials are not reused, and are "
                 "run again every time",

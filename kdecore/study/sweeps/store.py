@@ -2,18 +2,20 @@
 
 import json
 import sqlite3
-import time
+import threading
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import NamedTuple
 
 from kdecore._utils.files import PathLike, cure_for
 from kdecore.study.sweeps.inputs import Input, are_unchanged
 
 FILE = "trials.sqlite"
 _SECONDS_UNSAVED = 0.25
+_PRIMARY_CODE_MASK = 0xFF  # The low byte of SQLite's extended error code is the primary code.
 # The tables of earlier releases have other names, and are left as they are.
 _TABLES = {
     "finished": "key TEXT PRIMARY KEY, result TEXT, inputs INTEGER",
@@ -28,15 +30,21 @@ _CURES = {
 }
 
 
+class _Finished(NamedTuple):
+    key: str
+    result: str
+    inputs: frozenset[Input]
+
+
 class Store:
-    """To sync the disk costs more than a quick trial, so those are saved several at a time."""
+    """Results by their keys. They are saved several at a time, since syncing the disk is slow."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
-        self._unsaved: list[tuple[str, str, frozenset[Input]]] = []
-        self._unsaved_work = 0.0
-        self._saved_at = time.monotonic()
-        self._are_unchanged = cache(self._check)
+        self._lock = threading.RLock()
+        self._unsaved: list[_Finished] = []
+        self._unsaved_seconds = 0.0
+        self._are_unchanged = cache(self._check_inputs)
         connection.execute("PRAGMA synchronous = NORMAL")
         with connection:
             connection.execute("BEGIN")
@@ -44,39 +52,68 @@ class Store:
                 connection.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
 
     def find(self, keys: list[str]) -> dict[str, str]:
-        """The results that are there, and whose inputs are still the same."""
-        query = "SELECT key, result, inputs FROM finished WHERE key = ?"
-        rows = [row for key in keys for row in self._connection.execute(query, [key])]
-        return {key: result for key, result, inputs in rows if self._are_unchanged(inputs)}
+        """The stored results for these keys, leaving out any whose inputs have changed."""
+        query = "SELECT result, inputs FROM finished WHERE key = ?"
+        found = {}
+        with self._lock:
+            for key in keys:
+                for result, inputs_id in self._connection.execute(query, [key]).fetchall():
+                    if self._are_unchanged(inputs_id):
+                        found[key] = result
+        return found
 
     def keep(self, results: Mapping[str, str], inputs: frozenset[Input], seconds: float) -> None:
-        """`seconds` is what they took: long trials on several workers may end at one moment."""
-        self._unsaved += [(key, result, inputs) for key, result in results.items()]
-        self._unsaved_work += seconds
-        if max(self._unsaved_work, time.monotonic() - self._saved_at) > _SECONDS_UNSAVED:
-            self.save()
+        """Add results that took `seconds` to compute, and save if enough work is then unsaved."""
+        with self._lock:
+            self._unsaved += [_Finished(key, result, inputs) for key, result in results.items()]
+            self._unsaved_seconds += seconds
+            if self._unsaved_seconds > _SECONDS_UNSAVED:
+                self.save()
 
     def save(self) -> None:
-        rows = self._unsaved
-        self._unsaved = []
-        self._unsaved_work = 0.0
-        with self._connection:
-            numbers = {inputs: self._number(inputs) for inputs in {row[2] for row in rows}}
-            self._connection.executemany(
-                "REPLACE INTO finished VALUES (?, ?, ?)",
-                [(key, result, numbers[inputs]) for key, result, inputs in rows],
-            )
-        self._saved_at = time.monotonic()
+        """Write all unsaved results, in one transaction."""
+        with self._lock:
+            if not self._unsaved:
+                return
+            with self._connection:
+                distinct_inputs = {trial.inputs for trial in self._unsaved}
+                ids = {inputs: self._id_of(inputs) for inputs in distinct_inputs}
+                rows = [(key, result, ids[inputs]) for key, result, inputs in self._unsaved]
+                self._connection.executemany("REPLACE INTO finished VALUES (?, ?, ?)", rows)
+            self._unsaved = []
+            self._unsaved_seconds = 0.0
 
-    def _number(self, inputs: frozenset[Input]) -> int:
+    def _id_of(self, inputs: frozenset[Input]) -> int:
+        """The id of these inputs in their table, to which they are added if they are new."""
         text = json.dumps(sorted(inputs))
         self._connection.execute("INSERT OR IGNORE INTO inputs (inputs) VALUES (?)", [text])
         query = "SELECT id FROM inputs WHERE inputs = ?"
-        return self._connection.execute(query, [text]).fetchone()[0]
+        (inputs_id,) = self._connection.execute(query, [text]).fetchone()
+        return inputs_id
 
-    def _check(self, number: int) -> bool:
+    def _check_inputs(self, inputs_id: int) -> bool:
         query = "SELECT inputs FROM inputs WHERE id = ?"
-        return are_unchanged(json.loads(self._connection.execute(query, [number]).fetchone()[0]))
+        (text,) = self._connection.execute(query, [inputs_id]).fetchone()
+        return are_unchanged(json.loads(text))
+
+
+@contextmanager
+def _saving_regularly(store: Store) -> Iterator[None]:
+    """Save from another thread, so that a slow trial does not hold back the results before it."""
+    has_ended = threading.Event()
+
+    def save_until_ended() -> None:
+        while not has_ended.wait(_SECONDS_UNSAVED):
+            with suppress(sqlite3.Error):  # The caller's own next save will raise it.
+                store.save()
+
+    saver = threading.Thread(target=save_until_ended, daemon=True)
+    saver.start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+        saver.join()
 
 
 @contextmanager
@@ -85,10 +122,12 @@ def opened(folder: PathLike) -> Iterator[Store]:
     _check_folder(folder)
     path = Path(folder, FILE)
     try:
-        with closing(sqlite3.connect(path, timeout=60)) as connection:
-            yield Store(connection)
+        with closing(sqlite3.connect(path, timeout=60, check_same_thread=False)) as connection:
+            store = Store(connection)
+            with _saving_regularly(store):
+                yield store
     except sqlite3.DatabaseError as error:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE_MASK
         cure = _CURES.get(code, "check that it can be written, or choose another folder")
         raise OSError(f"cannot use {path} ({error}); {cure}") from None
 

@@ -1,14 +1,13 @@
-"""The worker's side of a task. It runs nothing until it has the caller's code."""
+"""The worker's side of a task: check that its code is the caller's, and then run the trials."""
 
 import importlib
-import json
 import os
 import pickle
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -24,7 +23,7 @@ from kdecore.study.sweeps.origins import packages_in_use
 from kdecore.study.tables import PROVENANCE
 
 Work: TypeAlias = Callable[[list[Any]], list[Any]]
-"""Runs trials that belong on one worker, and returns a result that JSON can hold for each."""
+"""A function from a batch of trials to their results, each of which JSON can hold."""
 
 
 class Parcel:
@@ -36,7 +35,9 @@ class Parcel:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Cloudpickle carries a lambda, which not every back end's own pickler does.
-        pickled = self._pickled or pickle.dumps(wrap_non_picklable_objects(self._value, False))
+        pickled = self._pickled
+        if pickled is None:
+            pickled = pickle.dumps(wrap_non_picklable_objects(self._value, keep_wrapper=False))
         return Parcel, (None, pickled)
 
     def open(self) -> Any:
@@ -55,6 +56,7 @@ class Surroundings(NamedTuple):
         return cls(Path.cwd(), list(sys.path), dict(os.environ))
 
     def adopt(self) -> None:
+        """Give this process the same working folder, import path and environment."""
         os.chdir(self.folder)
         sys.path[:] = self.path
         for name in {*os.environ, *self.environment}:
@@ -68,83 +70,122 @@ class Surroundings(NamedTuple):
 
 @dataclass(frozen=True)
 class Brief:
-    """What every task of one attempt carries. The caller's `memory` does not leave its process."""
+    """What the caller sends with every task, so that a worker can check its code."""
 
     name: str
+    """A random id. A worker checks its code once for each."""
     is_watched: bool
+    """Whether to record the files and environment variables that the trials read."""
     digests: Mapping[Member, str] = field(default_factory=dict)
+    """The caller's fingerprint of each member of the user's modules that the trials use."""
     values: Mapping[Member, Parcel] = field(default_factory=dict)
+    """The caller's value of each member that was found to differ on a worker."""
     surroundings: Surroundings | None = None
     versions: Mapping[str, str] = field(default_factory=PROVENANCE.copy)
-    is_abroad: bool = False
+    was_pickled: bool = False
+    """Whether this is a copy in another process."""
     memory: Memory | None = None
+    """The caller's own. A worker makes another for itself."""
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"is_abroad": True, "memory": None}
+        return vars(self) | {"was_pickled": True, "memory": None}
 
 
 class Report(NamedTuple):
-    """A task's results by their keys, or else what this worker has that the caller does not."""
+    """A task's results by their keys. If the worker's code has `differences`, there are none."""
 
     task: int
-    results: dict[str, str]
+    results: dict[str, Any]
     inputs: frozenset[Input] = frozenset()
     seconds: float = 0.0
     differences: tuple[Member, ...] = ()
 
 
 def value_of(member: Member) -> Any:
-    module, name = member
-    return vars(__import__(module, fromlist=[name]))[name]  # The member may be a submodule.
+    module_name, name = member
+    module = __import__(module_name, fromlist=[name])  # The member may be a submodule.
+    return vars(module)[name]
 
 
 def digest_of(member: Member) -> str | None:
+    """The member's fingerprint in this process, or None if it cannot be imported."""
     with suppress(Exception):  # A module can fail to import in any way.
         return Fingerprint(value_of(member), shallow=True).digest
     return None
 
 
-_prepared: dict[str, tuple[tuple[Member, ...], Memory | None]] = {}
+class _Preparation(NamedTuple):
+    """The members that differ from the caller's, and this process's memory if none does."""
+
+    differences: tuple[Member, ...] = ()
+    memory: Memory | None = None
+
+
+_preparations: dict[str, _Preparation] = {}
+"""The latest one, by the name of its brief."""
 _lock = threading.Lock()
 
 
-def _prepare(brief: Brief) -> tuple[tuple[Member, ...], Memory | None]:
-    """The differences from the caller and, if there is none, this process's memory."""
+def _prepare(brief: Brief) -> _Preparation:
+    """Adopt the caller's surroundings and values, and compare this process's code with its code."""
     if brief.surroundings:
         brief.surroundings.adopt()
     importlib.invalidate_caches()
     for (module, name), parcel in brief.values.items():
         with suppress(Exception):  # The digests tell whether it worked.
             setattr(importlib.import_module(module), name, parcel.open())
-    differences = [member for member, own in brief.digests.items() if digest_of(member) != own]
-    differences += [(name, "") for name, own in brief.versions.items() if PROVENANCE[name] != own]
+    differences = [
+        member for member, digest in brief.digests.items() if digest_of(member) != digest
+    ]
+    for package, version in brief.versions.items():
+        if PROVENANCE[package] != version:
+            differences.append((package, ""))
     if differences:
-        return tuple(differences), None
-    values = list(map(value_of, brief.digests))
+        return _Preparation(tuple(differences))
+    values = [value_of(member) for member in brief.digests]
     forget(Fingerprint(values))
-    return (), Memory(values) if brief.is_watched else None
+    return _Preparation(memory=Memory(values) if brief.is_watched else None)
+
+
+def _prepare_once(brief: Brief) -> _Preparation:
+    with _lock:
+        if brief.name not in _preparations:
+            _preparations.clear()
+            _preparations[brief.name] = _prepare(brief)
+        return _preparations[brief.name]
 
 
 def perform(brief: Brief, task: int, parcel: Parcel, trials: Mapping[str, Any]) -> Report:
+    """Run a task on a worker, unless that worker's code differs from the caller's."""
     memory = brief.memory
-    if brief.is_abroad:
-        with _lock:
-            if brief.name not in _prepared:
-                _prepared.clear()
-                _prepared[brief.name] = _prepare(brief)
-            differences, memory = _prepared[brief.name]
+    if brief.was_pickled:
+        differences, memory = _prepare_once(brief)
         if differences:
             return Report(task, {}, differences=differences)
-    start = time.monotonic()
     work = parcel.open()
+    with trial_conditions():
+        return run_task(task, work, trials, memory)
+
+
+@contextmanager
+def trial_conditions() -> Iterator[None]:
+    """Run BLAS on one thread and show no progress bars, so that a trial acts alike everywhere."""
     with serial_blas(), showing_progress(False):
-        if memory is None:
-            return Report(task, _results(work, trials))
-        with watching() as read:
-            results = _results(work, trials)
-    inputs = {*memory.inputs_of(read), Input("packages", packages_in_use(), "present")}
-    return Report(task, results, frozenset(inputs), time.monotonic() - start)
+        yield
 
 
-def _results(work: Work, trials: Mapping[str, Any]) -> dict[str, str]:
-    return dict(zip(trials, map(json.dumps, work(list(trials.values()))), strict=True))
+def run_task(task: int, work: Work, trials: Mapping[str, Any], memory: Memory | None) -> Report:
+    """Run the trials. With a `memory`, also record their time and the inputs that they read."""
+    if memory is None:
+        return Report(task, _results(work, trials))
+    start = time.monotonic()
+    with watching() as read:
+        results = _results(work, trials)
+    packages = Input("packages", packages_in_use(), "present")
+    inputs = frozenset({*memory.inputs_of(read), packages})
+    return Report(task, results, inputs, time.monotonic() - start)
+
+
+def _results(work: Work, trials: Mapping[str, Any]) -> dict[str, Any]:
+    results = work(list(trials.values()))
+    return dict(zip(trials, results, strict=True))

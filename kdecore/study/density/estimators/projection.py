@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +10,12 @@ import numpy as np
 from kdecore._utils.validation import Array
 from kdecore.study.density.estimators.base import Smoother
 from kdecore.study.density.estimators.linear import Factor, Weights, box_around_cube, offsets
-from kdecore.study.density.estimators.sample import OnBox, WeightedSample, nufft
+from kdecore.study.density.estimators.sample import OnBox, WeightedSample, fourier_sum
+
+_CUTOFF = 1.5
+"""The highest frequency that is kept, in radians for each bandwidth."""
+_CELLS_PER_MODE = 32
+_FEWEST_CELLS = 1024
 
 
 @dataclass(frozen=True)
@@ -43,19 +49,24 @@ class Projection(Smoother):
     def __call__(self, sample: Any) -> OnBox:
         data = WeightedSample(sample, self.support)
         tops = _tops(data.lengths, self._widths(data))
-        series = data.moments(data.lengths, tops) / data.lengths.prod()
-        return OnBox(data.box, lambda u: nufft(2, series.shape, u, series).real)
+        volume = data.lengths.prod()
+        coefficients = data.moments(data.lengths, tops) / volume
+        return OnBox(data.box, partial(fourier_sum, coefficients))
 
     def _factors(self, n: int, dim: int, periodic: bool) -> list[Factor] | None:
         box = box_around_cube(self.support, dim, periodic)
         if box is None or not self._has_given_width:
             return None
         width = self._given_width(n)
-        return [Dirichlet(low, high, int(_tops(high - low, width)), periodic) for low, high in box]
+        factors: list[Factor] = []
+        for low, high in box:
+            top = int(_tops(high - low, width))
+            factors.append(Dirichlet(low, high, top, periodic))
+        return factors
 
 
 class Dirichlet(Factor):
-    """It keeps the harmonics up to `top`."""
+    """Dirichlet's kernel on one axis, which keeps the harmonics up to `top`."""
 
     def __init__(self, low: float, high: float, top: int, periodic: bool) -> None:
         self.period = high - low
@@ -69,20 +80,23 @@ class Dirichlet(Factor):
         return 1 / self.width
 
     def weights(self, x: float) -> Weights:
-        from scipy.special import diric
-
         first = -0.5 if self._periodic else self._low - x
-        breaks = offsets(first, first + self.period, max(32 * self._modes, 1024))
-        return Weights(
-            breaks, lambda u: diric(2 * np.pi * u / self.period, self._modes) / self.width
-        )
+        cells = max(_CELLS_PER_MODE * self._modes, _FEWEST_CELLS)
+        return Weights(offsets(first, first + self.period, cells), self._kernel)
 
     def response(self, omega: Array, x: float) -> Any:
-        return 1.0 * (np.abs(omega) < np.pi / self.width)
+        is_kept = np.abs(omega) < np.pi / self.width
+        return is_kept.astype(float)
 
     def envelope(self, omega: float) -> float:
         return float(omega < np.pi / self.width)
 
+    def _kernel(self, u: Array) -> Array:
+        from scipy.special import diric
+
+        return diric(2 * np.pi * u / self.period, self._modes) / self.width
+
 
 def _tops(lengths: Any, widths: Any) -> Any:
-    return 1.5 / widths * lengths / (2 * np.pi)
+    """The number of the harmonic at the cutoff, before rounding down."""
+    return _CUTOFF / widths * lengths / (2 * np.pi)

@@ -15,10 +15,15 @@ from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array, as_floats, as_points
 from kdecore.density.estimator import KDE
 from kdecore.study.density.integration.truth import Truth
+from kdecore.study.density.integration.wrapping import NO_WRAPPING, turns_to_sum
+from kdecore.targets.spectrum import is_plain
 
 _ROWS_AT_ONCE = 2048  # A user's estimate may well build a matrix of rows by points.
-_MOST_TURNS = 64
-_BESIDE_THE_SEAM = 256
+_KERNEL_TAIL = 1e-13
+"""A kernel counts as zero where it is below this share of its peak."""
+_SAME_VALUE_RTOL = 1e-9
+_PERIOD_STRETCH = 1 + 1e-13
+"""Shifts are a little too long, so that a function that ends at the seam counts once there."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ def as_estimate(estimate: Any) -> Any:
         return PlainFunction(estimate)
     if hasattr(getattr(estimate, "cdf", None), "quantiles"):  # From `scipy.stats.ecdf`.
         return Empirical(estimate.cdf.quantiles, np.diff(estimate.cdf.probabilities, prepend=0))
-    if isinstance(estimate, np.ndarray) and estimate.ndim and estimate.shape[1:] in ((), (1,)):
+    if _is_sample_on_line(estimate):
         points, counts = np.unique(as_points(estimate, "an estimate"), return_counts=True)
         return Empirical(points, counts / counts.sum())
     raise ValueError(
@@ -67,11 +72,21 @@ def as_estimate(estimate: Any) -> Any:
     )
 
 
+def _is_sample_on_line(estimate: Any) -> bool:
+    """Whether it is an array of shape (n,) or (n, 1)."""
+    if not isinstance(estimate, np.ndarray):
+        return False
+    return estimate.ndim == 1 or estimate.shape[1:] == (1,)
+
+
 class Estimate:
-    """Any estimate, of which only the values are known. On a torus it is wrapped around."""
+    """Any estimate, of which only the values are known. On a torus it is wrapped around.
+
+    `source` is the object that has the `pdf`, and `points` are the data that it was made from.
+    """
 
     around_points = False
-    """Whether all of its mass is known to lie around `points`, which are its data."""
+    """Whether all of the estimate's mass is known to lie around `points`."""
 
     def __init__(self, source: Any, truth: Truth, points: Array | None) -> None:
         self.source = source
@@ -80,27 +95,41 @@ class Estimate:
 
     @staticmethod
     def of(estimate: Any, truth: Truth, points: Array | None) -> "Estimate":
+        """Wrap whatever an estimator returned in the subclass that knows most about it."""
         source = as_estimate(estimate)
-        owner = getattr(source.pdf, "__self__", None)
-        if source.pdf == getattr(owner, "pdf", None):
-            source = as_estimate(owner)  # A bound `pdf` tells less than the object that has it.
+        owner = getattr(source.pdf, "__self__", source)
+        if owner is not source and source.pdf == getattr(owner, "pdf", None):
+            source = as_estimate(owner)  # Given `kde.pdf`, use `kde`, which tells us more.
         if isinstance(source, KDE) and not source._domain.spherical:
             return KernelEstimate(source._unchecked, truth)
         return Estimate(source, truth, points)
 
+    @property
+    def can_be_sampled(self) -> bool:
+        """Whether `source.sample` draws from the estimate."""
+        return False
+
     def __call__(self, x: Array) -> Array:
-        values = self._at(x)
-        for shift in self._shifts:
-            values += self._at(x + shift)
+        values = self._unwrapped(x)
+        if self.truth.periodic:
+            for shift in self._shifts:
+                values += self._unwrapped(x + shift)
         return values
 
     def at_point(self, row: Array) -> float:
-        """Its neighbours a period away mostly settle how it wraps, at far less cost."""
+        """The value at one point, of shape (1, d).
+
+        On a torus, working out how the estimate wraps is slow. It is skipped if the values one
+        period away are all zero, or all the same as here.
+        """
         if self.truth.periodic and not self.around_points:
             with suppress(IndexError, ValueError):  # It may be defined on one period only.
-                values = self._at(row + _neighbours(self.truth.dim) * self.truth.periods)
-                here, others = values[0], values[1:]
-                if not others.any() or np.abs(others - here).max() <= 1e-9 * abs(here):
+                shifts = _unit_shifts(self.truth.dim) * self.truth.periods
+                values = self._unwrapped(row + shifts)
+                here = values[0]
+                neighbours = values[1:]
+                repeats = np.abs(neighbours - here).max() <= _SAME_VALUE_RTOL * abs(here)
+                if repeats or not neighbours.any():
                     return float(here)
         return self(row).item()
 
@@ -110,71 +139,30 @@ class Estimate:
         return hasattr(self.source, "logpdf") and not self.truth.periodic
 
     def logs(self, x: Array) -> Array:
-        """The logarithm, which is -∞ where the estimate is not positive."""
+        """The estimate's logarithm, which is -∞ where the estimate is not positive."""
         if self.knows_logs:
             return _in_blocks(self.source.logpdf, x)
         with np.errstate(divide="ignore"):
             return np.log(np.maximum(self(x), 0))
 
-    def _at(self, x: Array) -> Array:
+    def _unwrapped(self, x: Array) -> Array:
         return _in_blocks(self.source.pdf, x)
 
     @cached_property
     def _shifts(self) -> Array:
-        """The moves by whole periods, other than none, that reach more of the estimate's mass."""
-        if not self.truth.periodic:
-            return np.zeros((0, self.truth.dim))
-        turns = [self._turns(axis) for axis in range(self.truth.dim)]
-        moves = np.array(list(product(*turns)))
-        # A hair more, lest a function that ends where its period does count twice at the seam.
-        return moves[moves.any(axis=1)] * np.ptp(self.truth.support, axis=0) * (1 + 1e-13)
+        """The nonzero shifts, by whole periods, at which the estimate has more mass."""
+        turns_by_axis = [self._turns(axis) for axis in range(self.truth.dim)]
+        turns = np.array(list(product(*turns_by_axis)))
+        nonzero_turns = turns[turns.any(axis=1)]
+        return nonzero_turns * self.truth.periods * _PERIOD_STRETCH
 
     def _turns(self, axis: int) -> range:
-        """A function that dies away past the seam is wrapped. Any other is periodic already."""
-        low, high = self.truth.support
-        shares = np.random.default_rng(0).random((64, self.truth.dim))
-        shares[:8, axis] = np.tile([1e-9, 1 - 1e-9], 4)
-        x = low + shares * (high - low)
-        if self.points is not None:
-            x = np.concatenate([x, self.truth.wrapped(boxes.spaced_rows(self.points, 64))])
-        period = (high - low) * np.eye(self.truth.dim)[axis]
-        outward = np.where(x[:, [axis]] < (low + high)[axis] / 2, period, -period)
-
-        def heights(turns: int) -> Array:
-            return np.nan_to_num(np.abs(self._at(x + turns * outward)), posinf=0)
-
-        here = heights(0)
-        try:
-            if not heights(1).any() and not self._crosses_seam(axis):
-                return range(1)
-            repeats = np.abs(heights(1) - here).sum() <= here.sum() / 4
-            if repeats or heights(_MOST_TURNS).max() > 1e-3 * here.max():
-                return range(1)
-            turns = 1
-            while turns < _MOST_TURNS and heights(turns + 1).max() > 1e-8 * here.max():
-                turns += 1
-        except (IndexError, ValueError):  # It is defined on one period only.
-            return range(1)
-        return range(-turns, turns + 1)
-
-    def _crosses_seam(self, axis: int) -> bool:
-        """Whether it is other than zero just past either end, as it would be beside its data."""
-        low, high = self.truth.support
-        x = low[None]
-        if self.truth.dim > 1:
-            if self.points is None:
-                return True
-            points = self.truth.wrapped(self.points)
-            margins = np.minimum(points[:, axis] - low[axis], high[axis] - points[:, axis])
-            x = points[np.argsort(margins)[:_BESIDE_THE_SEAM]]
-        past = np.concatenate([x, x])
-        step = 1e-9 * self.truth.periods[axis]
-        past[:, axis] = np.repeat([low[axis] - step, high[axis] + step], len(x))
-        return bool(self._at(past).any())
+        """The shifts along one axis, in periods, over which the estimate is summed."""
+        return turns_to_sum(self._unwrapped, self.truth, self.points, axis)
 
 
 class KernelEstimate(Estimate):
-    """A KDE, which is asked only within its reach. That is one period of a periodic axis."""
+    """A KDE, whose kernels show where all of its mass lies."""
 
     around_points = True
 
@@ -182,31 +170,48 @@ class KernelEstimate(Estimate):
         if kde.dim != truth.dim:
             raise ValueError(f"the target has {truth.dim} axes, but the estimate has {kde.dim}")
         super().__init__(kde, truth, kde._support)
-        reach = kde._sums.profile.cutoff_radius(1e-13) * kde.bandwidth
-        if kde.factors is not None:
-            reach = reach * kde.factors.max()
-        if kde.covariance is not None:
-            reach = reach * np.sqrt(kde.dim)
-        with np.errstate(over="ignore"):
-            self._box = np.array(kde._domain.default_axes(kde._extent, reach, [2] * kde.dim)).T
 
     @property
     def knows_logs(self) -> bool:
         return not self.source._sums.profile.signed
+
+    @property
+    def can_be_sampled(self) -> bool:
+        return self.knows_logs
+
+    def at_point(self, row: Array) -> float:
+        if is_plain(self.source) and not self.truth.periodic:
+            return self.source.pdf(row).item()
+        return super().at_point(row)
 
     def logs(self, x: Array) -> Array:
         if not self.knows_logs:
             return super().logs(x)
         if not self.truth.periodic:
             return self.source.logpdf(x)
-        turns = [
-            range(1) if wrapped else range(self._turns(axis).start - 1, self._turns(axis).stop + 1)
-            for axis, wrapped in enumerate(self.source._domain.wrapped)
-        ]
-        shifts = np.array(list(product(*turns))) * np.ptp(self.truth.support, axis=0)
+        turns_by_axis = []
+        for axis, wraps_itself in enumerate(self.source._domain.wrapped):
+            turns = self._turns(axis)
+            # A tail that is negligible as a value may still decide a logarithm.
+            wider = range(turns.start - 1, turns.stop + 1)
+            turns_by_axis.append(NO_WRAPPING if wraps_itself else wider)
+        shifts = np.array(list(product(*turns_by_axis))) * self.truth.periods
         return np.logaddexp.reduce([self.source.logpdf(x + shift) for shift in shifts])
 
-    def _at(self, x: Array) -> Array:
+    @cached_property
+    def _box(self) -> Array:
+        """The box outside which the KDE counts as zero. On a periodic axis it is one period."""
+        kde = self.source
+        reach = kde._sums.profile.cutoff_radius(_KERNEL_TAIL) * kde.bandwidth
+        if kde.factors is not None:
+            reach = reach * kde.factors.max()
+        if kde.covariance is not None:
+            reach = reach * np.sqrt(kde.dim)
+        with np.errstate(over="ignore"):
+            ends_by_axis = kde._domain.default_axes(kde._extent, reach, [2] * kde.dim)
+        return np.array(ends_by_axis).T
+
+    def _unwrapped(self, x: Array) -> Array:
         inside = boxes.inside(x, self._box)
         values = np.zeros(len(x))
         if inside.any():
@@ -215,35 +220,40 @@ class KernelEstimate(Estimate):
 
     def _turns(self, axis: int) -> range:
         low, high = self.truth.support[:, axis]
-        first, last = (self._box[:, axis] - low) / (high - low)
-        return range(min(int(np.floor(first)), 0), max(int(np.ceil(last)), 1))
+        start, stop = (self._box[:, axis] - low) / (high - low)
+        first_turn = min(int(np.floor(start)), 0)
+        past_last_turn = max(int(np.ceil(stop)), 1)
+        return range(first_turn, past_last_turn)
 
 
 class MeanEstimate(Estimate):
-    """The mean of some functions, each of which is wrapped already if it need be."""
+    """The mean of the functions in `source`, each of which is already wrapped on a torus."""
 
     def __call__(self, x: Array) -> Array:
         return np.mean([function(x) for function in self.source], axis=0)
 
 
 @cache
-def _neighbours(dim: int) -> Array:
-    """The moves by at most one period along each axis. The first is none."""
+def _unit_shifts(dim: int) -> Array:
+    """Every row of `dim` entries from 0, -1 and 1. The first is all zeros."""
     return np.array(list(product((0.0, -1.0, 1.0), repeat=dim)))
 
 
 def _in_blocks(function: Callable[[Array], Any], x: Array) -> Array:
+    """A user's function at the rows of x, called on one block of rows at a time."""
     values = np.empty(len(x))
     for rows in blocks(len(x), _ROWS_AT_ONCE):
-        with np.errstate(all="ignore"):  # It is asked far from its data.
-            part = np.ravel(as_floats(function(x[rows].copy()), "an estimate"))
-        if len(part) != rows.stop - rows.start:
+        with np.errstate(all="ignore"):  # A formula may overflow far from its data.
+            returned = function(x[rows].copy())
+            block = as_floats(returned, "an estimate").ravel()
+        if len(block) != rows.stop - rows.start:
             raise malformed()
-        values[rows] = part
+        values[rows] = block
     return values
 
 
 def malformed() -> ValueError:
+    """The error for an estimate that returns NaN, or the wrong number of values."""
     return ValueError(
         "an estimate must give one finite value for each row of an (m, d) array, and 0 where it "
         "has no mass"

@@ -8,6 +8,7 @@ from kdecore._utils import boxes
 from kdecore._utils.validation import Array
 from kdecore.study.density.integration.chart import DEPTH, Chart
 from kdecore.study.density.integration.cubature import Goal, Integral, integrate
+from kdecore.study.density.integration.cumulative import Cumulative
 from kdecore.study.density.integration.explorer import Explorer, Nodes
 from kdecore.study.density.integration.mesh import Mesh
 from kdecore.study.density.integration.truth import Truth
@@ -41,6 +42,7 @@ class Survey:
         if not len(draws):
             raise ValueError("a target's sample must lie in its support; widen the support")
         self._key = _key(truth)
+        self._cumulative: list[Cumulative | None] = []
         self.chart = Chart.around(draws, truth.support)
         self.median = np.median(draws, axis=0)
         self.spread = np.median(np.abs(draws - self.median), axis=0)
@@ -66,6 +68,12 @@ class Survey:
     def explorer(self, truth: Truth) -> Explorer:
         """A fresh copy of the mesh, on which the estimate is zero."""
         return Explorer(self.chart, self.mesh, truth, _zero, _zero, self.nodes)
+
+    def cumulative(self, truth: Truth) -> Cumulative | None:
+        """The table of a density on the line, which is made on the first call."""
+        if not self._cumulative:
+            self._cumulative.append(Cumulative.of(self.explorer(truth)))
+        return self._cumulative[0]
 
     def _is_of(self, truth: Truth) -> bool:
         """A target may have been changed in place, or be a copy, so only its values can tell."""

@@ -1,31 +1,107 @@
-"""The exact L2 loss of a histogram on a cosine series, which may be too rough for a small mesh."""
+"""The L2 loss of a histogram g on a density f, from the mass that f has in each bin.
+
+The squared loss is ∫ g² - 2 ∫ fg + ∫ f², and ∫ fg is the sum of each bin's height times that mass.
+Each function here returns None if the formula does not apply, or is not accurate enough.
+"""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
 from kdecore._utils import boxes
+from kdecore._utils.validation import Array
 from kdecore.study.core.loss import LossValue
 from kdecore.study.density.estimators.sample import Bins, OnBox
 from kdecore.study.density.integration.residual import Residual
 from kdecore.study.density.losses.parseval import rounding
 from kdecore.targets.series import CosineSeries
 
+_SERIES_RTOL = 1e-6
 
-def distance(residual: Residual) -> LossValue | None:
-    """The square is ∫ g² - 2 Σ height × the target's mass in the bin + ∫ f²."""
+
+class _Terms(NamedTuple):
+    """A histogram, the integrals ∫ fg and ∫ f², and their numerical error in the squared loss."""
+
+    edges: list[Array]
+    heights: Array
+    overlap: float
+    energy: float
+    error: float
+
+
+def distance(residual: Residual, rtol: float) -> LossValue | None:
+    """The L2 distance between a histogram and the truth."""
+    terms = _terms(residual)
+    if terms is None:
+        return None
+    bin_volume = math.prod((edges[-1] - edges[0]) / (len(edges) - 1) for edges in terms.edges)
+    own_energy = np.vdot(terms.heights, terms.heights) * bin_volume
+    square = max(own_energy - 2 * terms.overlap + terms.energy, 0)
+    if terms.error > 2 * rtol * square:
+        return None
+    value = math.sqrt(square)
+    error = value - math.sqrt(max(square - terms.error, 0))
+    return LossValue(value, error + _SERIES_RTOL * value + rounding(terms.energy, value))
+
+
+def inner(first: Residual, second: Residual, rtol: float) -> float | None:
+    """The inner product of the errors of two histograms on the line."""
+    if first.truth.dim > 1 or not (distance(first, rtol) and distance(second, rtol)):
+        return None
+    one = first.cache[_Terms]
+    other = second.cache[_Terms]
+    # ∫ g₁g₂ sums the first histogram's heights times the second one's mass in the same bins.
+    (other_edges,) = other.edges
+    other_cdf = np.concatenate([[0], np.cumsum(other.heights * np.diff(other_edges))])
+    other_masses = np.diff(np.interp(one.edges[0], other_edges, other_cdf))
+    return float(one.heights @ other_masses - one.overlap - other.overlap + one.energy)
+
+
+def _terms(residual: Residual) -> _Terms | None:
+    if _Terms not in residual.cache:
+        residual.cache[_Terms] = _compute_terms(residual)
+    return residual.cache[_Terms]
+
+
+def _compute_terms(residual: Residual) -> _Terms | None:
     source = residual.estimate.source
     truth = residual.truth
-    if not (isinstance(source, OnBox) and isinstance(source.inside, Bins)):
+    is_histogram = isinstance(source, OnBox) and isinstance(source.inside, Bins)
+    if not (is_histogram and truth.is_density and len(source.box) == truth.dim):
         return None
-    if not (truth.is_density and isinstance(truth.target, CosineSeries)):
+    heights = source.inside.heights
+    edges = [
+        np.linspace(low, high, count + 1)
+        for (low, high), count in zip(source.box, heights.shape, strict=True)
+    ]
+    if isinstance(truth.target, CosineSeries) and boxes.contains(truth.support, source.box.T):
+        return _on_cosine_series(truth.target, edges, heights)
+    is_wrapped = truth.periodic and not boxes.contains(truth.support, source.box.T)
+    if truth.dim > 1 or is_wrapped:
         return None
-    if len(source.box) != truth.dim or not boxes.contains(truth.support, source.box.T):
+    return _on_line(residual, edges, heights)
+
+
+def _on_cosine_series(target: CosineSeries, edges: list[Array], heights: Array) -> _Terms:
+    """The exact terms for a product of cosine series, which may be too rough for any mesh."""
+    harmonics, coefficients = target._fourier_series()
+    overlap = heights
+    for x in edges:
+        # The integral of cos(2πkt) from 0 to x is x sinc(2kx).
+        antiderivative = x * (np.sinc(2 * np.outer(x, harmonics)) @ coefficients)
+        overlap = np.tensordot(np.diff(antiderivative), overlap, 1)
+    return _Terms(edges, heights, float(overlap), target.energy, error=0.0)
+
+
+def _on_line(residual: Residual, edges: list[Array], heights: Array) -> _Terms | None:
+    """The terms for any density on the line, from a table of its distribution function."""
+    cdf = residual.survey.cumulative(residual.truth)
+    if cdf is None:
         return None
-    harmonics, coefficients = truth.target._fourier_series()
-    heights = overlap = source.inside.heights
-    for (low, high), count in zip(source.box, heights.shape, strict=True):
-        edges = np.linspace(low, high, count + 1)
-        cdf = edges * (np.sinc(2 * np.outer(edges, harmonics)) @ coefficients)
-        overlap = np.tensordot(np.diff(cdf), overlap, 1)
-    own = np.square(heights).mean() * np.ptp(source.box, axis=1).prod()
-    value = float(np.sqrt(max(own - 2 * overlap + truth.target.energy, 0)))
-    return LossValue(value, 1e-6 * value + rounding(residual, value))
+    # By parts, ∫ fg is minus the sum, over the edges, of the histogram's jump times the cdf.
+    padded = np.concatenate([[0], heights, [0]])
+    jumps = padded[1:] - padded[:-1]
+    overlap = -float(jumps @ cdf(edges[0]))
+    overlap_error = float(np.abs(jumps).sum()) * cdf.error
+    return _Terms(edges, heights, overlap, cdf.energy.value, 2 * overlap_error + cdf.energy.error)

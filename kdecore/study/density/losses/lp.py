@@ -15,8 +15,10 @@ from kdecore.study.density.integration.supremum import supremum
 from kdecore.study.density.losses import bins, parseval
 from kdecore.study.density.losses.base import FunctionDistance, converged, root
 
-_PEAKED = 8
-"""Above this power the integral is decided near the largest gap, so that is found first."""
+_HIGH_POWER = 8
+"""Above this power the integral is decided near the largest gap, so that gap is found first."""
+_LARGEST_EXPONENT = 100
+"""The integrand is capped at 10 to this power, so that it cannot overflow."""
 
 
 @dataclass(frozen=True)
@@ -49,42 +51,11 @@ class Lp(FunctionDistance):
 
     @classmethod
     def _named(cls, name: str) -> Self | None:
-        found = re.fullmatch(r"l(\d+(?:\.\d+)?)", name)
-        return cls(float(found[1])) if found else None
+        match = re.fullmatch(r"l(\d+(?:\.\d+)?)", name)
+        return cls(float(match[1])) if match else None
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
-        return self._distance(residual, Goal.for_root(rtol, self.p))
-
-    def _distance(self, residual: Residual, goal: Goal) -> LossValue:
-        """The distance, with a goal for its power. It is kept, as `inner` asks for it again."""
-        if (self, goal) not in residual.cache:
-            residual.cache[self, goal] = self._compute(residual, goal)
-        return residual.cache[self, goal]
-
-    def _compute(self, residual: Residual, goal: Goal) -> LossValue:
-        if self.p == 2:
-            exact = parseval.distance(residual, goal.rtol / 2) or bins.distance(residual)
-            if exact:
-                return exact
-        # Dividing by a large gap keeps a high power from underflow.
-        scale = float(np.abs(residual.first.gap).max()) or 1.0
-
-        def powers(nodes: Nodes) -> Array:
-            return np.minimum(np.abs(nodes.gap) / scale, 10 ** (100 / self.p)) ** self.p
-
-        def from_the_peak(explorer: Explorer) -> Integral:
-            nonlocal scale
-            explorer.slack = 1 / self.p
-            # A high power hides a lesser peak that the nodes have not yet resolved.
-            integrate(explorer, lambda nodes: np.square(nodes.gap / scale), goal)
-            scale = supremum(explorer, goal.rtol / self.p).value or 1.0
-            return integrate(explorer, powers, goal)
-
-        if self.p > _PEAKED and residual.on_mesh:
-            integral = residual.explore(from_the_peak)
-        else:
-            integral = residual.integral(powers, goal)
-        return root(converged(integral), self.p, scale)
+        return _distance(residual, self.p, Goal.for_root(rtol, self.p))
 
     def inner(self, first: Comparison, second: Comparison, rtol: float) -> float | None:
         return _inner(first, second, Goal.for_root(rtol, 2)) if self.p == 2 else None
@@ -100,23 +71,72 @@ class ISE(FunctionDistance):
     _name: ClassVar[str] = "ise"
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
-        value, error = Lp(2)._distance(residual, Goal.for_root(rtol))
+        value, error = _distance(residual, 2, Goal.for_root(rtol))
         return LossValue(value**2, error * (2 * value + error))
 
     def inner(self, first: Comparison, second: Comparison, rtol: float) -> float | None:
         return _inner(first, second, Goal.for_root(rtol))
 
 
+def _distance(residual: Residual, p: float, goal: Goal) -> LossValue:
+    """The Lp distance. The goal is for its p-th power. It is cached, since `_inner` reuses it."""
+    key = "lp", p, goal
+    if key not in residual.cache:
+        value = _l2_by_formula(residual, goal.rtol / 2) if p == 2 else None
+        if value is None:
+            value = _by_cubature(residual, p, goal)
+        residual.cache[key] = value
+    return residual.cache[key]
+
+
+def _l2_by_formula(residual: Residual, rtol: float) -> LossValue | None:
+    """The L2 distance by the first formula that applies, or None if none does."""
+    for formula in parseval, bins:
+        if (value := formula.distance(residual, rtol)) is not None:
+            return value
+    return None
+
+
+def _by_cubature(residual: Residual, p: float, goal: Goal) -> LossValue:
+    # Gaps are measured in units of a large one, so that a high power of them does not underflow.
+    scale = _as_scale(float(np.abs(residual.first.gap).max()))
+    cap = 10 ** (_LARGEST_EXPONENT / p)
+
+    def scaled_powers(nodes: Nodes) -> Array:
+        return np.minimum(np.abs(nodes.gap) / scale, cap) ** p
+
+    def integrate_around_peak(explorer: Explorer) -> Integral:
+        nonlocal scale
+        explorer.slack = 1 / p
+        # Squares come first, since a high power would hide a peak that is not yet resolved.
+        integrate(explorer, lambda nodes: np.square(nodes.gap / scale), goal)
+        scale = _as_scale(supremum(explorer, goal.rtol / p).value)
+        return integrate(explorer, scaled_powers, goal)
+
+    if p > _HIGH_POWER and residual.on_mesh:
+        integral = residual.explore(integrate_around_peak)
+    else:
+        integral = residual.integral(scaled_powers, goal)
+    return root(converged(integral), p, scale)
+
+
+def _as_scale(gap: float) -> float:
+    return 1.0 if gap == 0 else gap
+
+
 def _inner(first: Comparison, second: Comparison, goal: Goal) -> float:
+    """The L2 inner product of two estimates' errors."""
     one = Residual.of(first)
     other = Residual.of(second)
-    if (exact := parseval.inner(one, other, goal.rtol / 2)) is not None:
-        return exact
+    for formula in parseval, bins:
+        if (product := formula.inner(one, other, goal.rtol / 2)) is not None:
+            return product
 
-    def square(residual: Residual) -> float:
-        return Lp(2)._distance(residual, goal).value ** 2
+    def squared_norm(residual: Residual) -> float:
+        return _distance(residual, 2, goal).value ** 2
 
     try:  # The parallelogram law, with the mean of the two estimates.
-        return 2 * square(one.mean_with(other)) - (square(one) + square(other)) / 2
+        of_mean = squared_norm(one.mean_with(other))
+        return 2 * of_mean - (squared_norm(one) + squared_norm(other)) / 2
     except InfiniteEstimateError:
         return np.inf

@@ -3,7 +3,7 @@
 import math
 import re
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,16 @@ from kdecore.study.density.integration.estimate import malformed
 from kdecore.study.density.integration.residual import Residual
 from kdecore.study.density.integration.truth import Truth
 from kdecore.study.density.losses.base import FunctionDistance
+
+_NAME_PATTERN = re.compile(r"pointwise\((?P<x>[-+.e\d, ]+)\)(?:\^(?P<power>[.\d]+))?")
+
+
+class _TruthAtPoint(NamedTuple):
+    """A cache's entry under the id of `loss`. Holding the loss keeps that id from being reused."""
+
+    loss: "Pointwise"
+    row: Array
+    value: float
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,8 @@ class Pointwise(FunctionDistance):
 
     def __str__(self) -> str:
         point = ", ".join(f"{value:.10g}" for value in np.ravel(self.x))
-        return f"pointwise({point})" + ("" if self.power == 1 else f"^{self.power:g}")
+        exponent = "" if self.power == 1 else f"^{self.power:g}"
+        return f"pointwise({point}){exponent}"
 
     @property
     def focus(self) -> Any:
@@ -56,34 +67,45 @@ class Pointwise(FunctionDistance):
 
     @classmethod
     def _named(cls, name: str) -> Self | None:
-        if not (found := re.fullmatch(r"pointwise\(([-+.e\d, ]+)\)(?:\^([.\d]+))?", name)):
+        match = _NAME_PATTERN.fullmatch(name)
+        if match is None:
             return None
-        x = tuple(map(float, found[1].split(",")))
-        return cls(x[0] if len(x) == 1 else x, power=float(found[2] or 1))
+        coordinates = tuple(float(text) for text in match["x"].split(","))
+        x = coordinates[0] if len(coordinates) == 1 else coordinates
+        power = 1.0 if match["power"] is None else float(match["power"])
+        return cls(x, power=power)
 
     def check(self, truth: Any, target: Any) -> None:
         super().check(truth, target)
         function = Truth(truth, target)
         box = function.support if function.is_density else function.domain
-        if np.size(self.x) not in (1, function.dim) or not boxes.inside(self._row(function), box):
+        has_right_size = np.size(self.x) in (1, function.dim)
+        if not has_right_size or not boxes.inside(self._row(function), box):
             raise ValueError(f"the loss {self} needs a point in the support {box.T.tolist()}")
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
-        with np.errstate(over="ignore"):
-            return LossValue(float(np.abs(self._error(residual)) ** self.power))
+        try:
+            return LossValue(abs(self._error(residual)) ** float(self.power))
+        except OverflowError:
+            return LossValue(math.inf)
 
     def inner(self, first: Comparison, second: Comparison, rtol: float) -> float:
         return self._error(Residual.of(first)) * self._error(Residual.of(second))
 
     def _row(self, truth: Truth) -> Array:
+        """The point, in shape (1, d)."""
         return np.full((1, truth.dim), np.ravel(self.x), dtype=float)
 
     def _error(self, residual: Residual) -> float:
-        key = Pointwise, id(self)
+        """The estimate minus the truth, at the point."""
+        key = Pointwise, id(self)  # The loss itself may hold a list, and so be unhashable.
         if key not in residual.shared:
             row = self._row(residual.truth)
-            residual.shared[key] = self, row, residual.truth(row).item()  # It keeps the id in use.
-        _, row, truth = residual.shared[key]
-        if math.isnan(value := residual.estimate.at_point(row)):
-            raise malformed()
-        return value - truth
+            residual.shared[key] = _TruthAtPoint(self, row, residual.truth(row).item())
+        if key not in residual.cache:
+            truth = residual.shared[key]
+            estimate = residual.estimate.at_point(truth.row)
+            if math.isnan(estimate):
+                raise malformed()
+            residual.cache[key] = estimate - truth.value
+        return residual.cache[key]
