@@ -14,7 +14,10 @@ ROUNDING = 1e-9
 """A smaller violation in floating point is put down to rounding."""
 UNDEFINED = -2000.0
 """The score of a point where the claim says nothing. Every other score is higher."""
+LARGEST_DIFFERENCE = 1e300
+"""A score caps |lhs - rhs| at this, so that it stays finite."""
 _BEYOND_LOGARITHMS = 1000.0
+"""The logarithm of every positive float is smaller in size than this."""
 
 
 class Sides(NamedTuple):
@@ -44,7 +47,7 @@ class Sides(NamedTuple):
         """What a search climbs: the log of the ratio or, where it has none, the difference."""
         if 0 < self.ratio < math.inf:
             return math.log(self.ratio)
-        beyond = _BEYOND_LOGARITHMS + math.asinh(min(1e300, abs(self.lhs - self.rhs)))
+        beyond = _BEYOND_LOGARITHMS + math.asinh(min(LARGEST_DIFFERENCE, abs(self.lhs - self.rhs)))
         return beyond if self.ratio > 0 else -beyond
 
     @property

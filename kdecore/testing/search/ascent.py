@@ -1,4 +1,8 @@
-"""A climb among functions, whose gradient comes from a tape and whose corners are softened."""
+"""The local optimiser of a search among functions.
+
+The gradient in a function's coordinates comes from automatic differentiation (`_splines/tape.py`).
+To make it useful, each maximum is softened to a p-norm, whose p is called the sharpness.
+"""
 
 import math
 from collections.abc import Callable
@@ -11,25 +15,32 @@ from scipy.optimize import minimize
 from kdecore._splines.arithmetic import Arithmetic
 from kdecore._splines.charts import Chart
 from kdecore._splines.floats import FLOATS, Searching
-from kdecore._splines.tape import Tape, Taped, gradient_of, plain
+from kdecore._splines.tape import Tape, Taped, gradient_of, is_taped, plain
 from kdecore._utils.validation import Array
 from kdecore.testing.ratios import UNDEFINED, Sides
 from kdecore.testing.search.barrier import Barrier
-from kdecore.testing.search.objective import Objective, Point, in_floats
+from kdecore.testing.search.climbing import DIFFERENCE_STEP, JUMP
+from kdecore.testing.search.objective import Objective, Point, consecutive_slices, in_floats
 from kdecore.testing.spaces import EDGE
 
-_STEP = 1e-7
-_LOST_THE_TAPE = TypeError, ValueError, AttributeError
+_TAPE_ERRORS = TypeError, ValueError, AttributeError
+"""A claim raises one of these when it passes a taped number to code that needs a float."""
+_STEP_REDUCTION = 10
+"""L-BFGS's first step has length 1, which is too long, so its steps are divided by this."""
+_REAL_STEP = 3
+"""A step of length 1 changes the coordinate of a real variable by this much."""
+_LARGEST_DROP = 10
+"""L-BFGS sees no score further below the best, because a huge drop would end its line search."""
 
 
 class Position(NamedTuple):
-    """The coordinates of every variable, and the chart of each that is a function."""
+    """The coordinates of every variable, and the chart of each variable that is a function."""
 
     charts: dict[str, Chart]
     coordinates: dict[str, Array]
     score: float = UNDEFINED
     age: int = 0
-    """How many times its pieces have been halved."""
+    """How many times the pieces have been halved since this position was a random start."""
 
     @property
     def pieces(self) -> int:
@@ -41,181 +52,243 @@ class Position(NamedTuple):
 
     @property
     def is_even(self) -> bool:
+        """Whether every function has equally spaced knots."""
         return all(chart.is_even for chart in self.charts.values())
+
+    def moved(self, changes: dict[str, Any]) -> "Position":
+        """Replace the coordinates of some variables. The score is not updated."""
+        return self._replace(coordinates=self.coordinates | changes)
+
+
+def score_of(position: Position) -> float:
+    return position.score
 
 
 class Ascent:
+    """Scores positions, and climbs from them."""
+
     def __init__(self, objective: Objective) -> None:
         self.objective = objective
         self._barrier = Barrier(objective.where) if objective.where else None
-        self.has_corners = bool(self._barrier)
-        """Whether the claim or a space takes a maximum, or there is a side condition."""
-        self.is_taped = True
-        """False once the claim has lost the tape, as `math.sqrt` does."""
+        self.needs_softening = self._barrier is not None
+        """Whether there is a side condition, or the claim or a space has taken a maximum."""
+        self.can_use_tape = True
+        """This becomes False if the claim needs plain floats, as it does to call `math.sqrt`."""
 
     def point(self, position: Position, arithmetic: Arithmetic = FLOATS) -> Point:
         point = {}
         for name, coordinates in position.coordinates.items():
-            space = self.objective.spaces[name]
             if name in position.charts:
                 point[name] = position.charts[name].function(coordinates, arithmetic)
             else:
-                row = space._decode(coordinates.clip(-EDGE, EDGE)[None])
-                point[name] = row.reshape(1, *space._shape)[0]
+                space = self.objective.spaces[name]
+                row = coordinates.clip(-EDGE, EDGE)[None]
+                [point[name]] = space._decode(row).reshape(1, *space._shape)
         return point
 
     def scored(self, position: Position) -> Position:
-        return position._replace(score=self._score(position, math.inf))
+        """Return the position with its true score, for which no maximum is softened."""
+        return position._replace(score=self._score(position, sharpness=math.inf))
 
     def sides(self, position: Position, sharpness: float = math.inf) -> Sides | None:
-        result = self._result(position, sharpness)
-        sides = result and in_floats(*result)
-        self.objective.skipped += bool(result and not sides)
-        return sides
+        return self.objective.as_sides(self._result(position, sharpness))
 
     def _score(self, position: Position, sharpness: float) -> float:
         sides = self.sides(position, sharpness)
         return sides.score if sides else UNDEFINED
 
     def _result(self, position: Position, sharpness: float, where: Any = None) -> Any:
-        arithmetic = Searching(sharpness, from_above=bool(self._barrier))
+        """Return the claim's (lhs, rhs), or None if it is undefined or does not apply."""
+        # A side condition usually bounds a maximum, so overstating the maximum keeps it true.
+        arithmetic = Searching(sharpness, from_above=self._barrier is not None)
         result = self.objective.result(self.point(position, arithmetic), where)
-        self.has_corners |= arithmetic.has_taken_a_maximum
+        self.needs_softening |= arithmetic.has_taken_a_maximum
         return result
 
     def climb(self, start: Position, sharpness: float, order: int, evaluations: int) -> Position:
-        """By L-BFGS, in steps that suit a claim about the derivatives up to this order."""
-        numbers = [name for name in start.coordinates if name not in self.objective.integers]
-        if self._barrier and self.is_taped:
-            with suppress(*_LOST_THE_TAPE):
-                variable, on_tape = _on_a_tape(start)
-                self._result(on_tape, math.inf, self._barrier.learning(variable.tape))
-        if not (self._barrier and numbers):
-            return self._climb(start, [*start.charts, *numbers], sharpness, order, evaluations)
-        # A number at the edge of the condition stops a climb, so the functions go on without it.
-        found = self._climb(start, [*start.charts, *numbers], sharpness, order, evaluations // 2)
-        return self._climb(found, list(start.charts), sharpness, order, evaluations // 2)
+        """Run L-BFGS, preconditioned for a claim about derivatives up to this order."""
+        functions = self.objective.functions
+        reals = self.objective.reals
+        if self._barrier and self.can_use_tape:
+            with suppress(*_TAPE_ERRORS):
+                variable, taped_start = _on_a_tape(start)
+                self._result(taped_start, math.inf, self._barrier.recording(variable.tape))
+        if self._barrier and reals:
+            # The barrier covers only functions, so a real variable that reaches the condition's
+            # boundary stops the climb. The functions then go on alone.
+            halfway = self._lbfgs(start, functions + reals, sharpness, order, evaluations // 2)
+            return self._lbfgs(halfway, functions, sharpness, order, evaluations // 2)
+        return self._lbfgs(start, functions + reals, sharpness, order, evaluations)
 
-    def _climb(
+    def _lbfgs(
         self, start: Position, names: list[str], sharpness: float, order: int, evaluations: int
     ) -> Position:
-        ends = np.cumsum([len(start.coordinates[name]) for name in names])
-        metrics: dict[str, Callable[[Array], Array]] = dict.fromkeys(names, lambda step: 3 * step)
-        for name, chart in start.charts.items():
-            metrics[name] = chart.metric(start.coordinates[name], min(order, chart.smoothness))
+        """Optimise the named variables, and return the best position that was seen."""
+        sizes = {name: len(start.coordinates[name]) for name in names}
+        slices = consecutive_slices(sizes)
+        metrics = {name: _metric(start, name, order) for name in names}
         limit = self.objective.evaluations + evaluations
         best = start._replace(score=-math.inf)
 
-        def descent(step: Array) -> tuple[float, Array]:
+        def loss_and_gradient(step: Array) -> tuple[float, Array]:
             nonlocal best
             if self.objective.evaluations >= limit:
                 raise StopIteration
-            # The first step has length 1, which would be a leap.
-            parts = zip(names, np.split(step / 10, ends[:-1]), strict=True)
-            moved = {name: start.coordinates[name] + metrics[name](part) for name, part in parts}
-            position = start._replace(coordinates=start.coordinates | moved)
-            score, slopes = self._slopes(position, sharpness, names)
-            slope = np.concatenate([metrics[name](slopes[name]) for name in names]) / 10
+            step = step / _STEP_REDUCTION
+            changes = {name: metrics[name](step[slices[name]]) for name in names}
+            position = start.moved(
+                {name: start.coordinates[name] + changes[name] for name in names}
+            )
+            score, gradients = self._score_and_gradients(position, sharpness, names)
             if score > best.score:
                 best = position._replace(score=score)
-            # A line search can back away from a slope, but not from a cliff.
-            return -max(score, best.score - 10), -np.where(np.isfinite(slope), slope, 0)
 
+            # A metric is symmetric, so the chain rule applies the same map to the gradient.
+            gradient = np.concatenate([metrics[name](gradients[name]) for name in names])
+            gradient = gradient / _STEP_REDUCTION
+            gradient = np.where(np.isfinite(gradient), gradient, 0)
+            score = max(score, best.score - _LARGEST_DROP)
+            return -score, -gradient
+
+        no_step = np.zeros(sum(sizes.values()))
         options = {"maxiter": evaluations, "maxfun": evaluations, "ftol": 1e-11, "gtol": 1e-9}
         with suppress(StopIteration):
-            minimize(descent, np.zeros(ends[-1]), jac=True, method="L-BFGS-B", options=options)
+            minimize(loss_and_gradient, no_step, jac=True, method="L-BFGS-B", options=options)
         return self.scored(best)
 
     def walk(self, position: Position) -> Position:
-        """Move each integer by strides that double on a rise, and halve otherwise."""
+        """Move each integer variable by strides that double on a rise and halve otherwise."""
         for name in self.objective.integers:
-            space = self.objective.spaces[name]
             stride = 1
-            while stride and name not in position.charts:
-                here = space._decode(position.coordinates[name])
-                moves = [
-                    space._encode(space._nearest_member(here + it)) for it in (stride, -stride)
-                ]
-                trials = [
-                    position._replace(coordinates=position.coordinates | {name: it}) for it in moves
-                ]
-                best = max(map(self.scored, trials), key=lambda it: it.score)
-                stride = 2 * stride if best.score > position.score else stride // 2
-                position = max(position, best, key=lambda it: it.score)
+            while stride > 0:
+                up = self._with_integer_moved(position, name, stride)
+                down = self._with_integer_moved(position, name, -stride)
+                better = max(up, down, key=score_of)
+                if better.score > position.score:
+                    position = better
+                    stride *= 2
+                else:
+                    stride //= 2
         return position
 
-    def _slopes(
+    def _with_integer_moved(self, position: Position, name: str, stride: int) -> Position:
+        space = self.objective.spaces[name]
+        old_value = space._decode(position.coordinates[name])
+        new_value = space._nearest_member(old_value + stride)
+        return self.scored(position.moved({name: space._encode(new_value)}))
+
+    def _score_and_gradients(
         self, position: Position, sharpness: float, names: list[str]
     ) -> tuple[float, dict[str, Array]]:
-        """The score, and its gradient in the coordinates of each of these variables."""
-        slopes: dict[str, Array] = {}
-        if self.is_taped:
+        """Return the score, and its gradient in the coordinates of each named variable."""
+        gradients: dict[str, Array] = {}
+        if self.can_use_tape:
             try:
-                score, slopes = self._by_tape(position, sharpness)
-            except _LOST_THE_TAPE:
-                # If the tape was not the cause, the error comes again without it.
-                self.is_taped = False
-        if not self.is_taped:
+                score, gradients = self._by_tape(position, sharpness)
+            except _TAPE_ERRORS:
+                # If the error has another cause, the evaluation below raises it again.
+                self.can_use_tape = False
+        if not self.can_use_tape:
             score = self._score(position, sharpness)
-        others = [name for name in names if name not in slopes]
-        unpenalised = self._score(position, sharpness) if self._barrier and others else score
-        for name in others:
-            slopes[name] = self._by_differences(
-                position._replace(score=unpenalised), sharpness, name
-            )
-        return score, slopes
+
+        remaining = [name for name in names if name not in gradients]
+        score_without_penalty = score
+        if self._barrier and remaining:
+            score_without_penalty = self._score(position, sharpness)
+        for name in remaining:
+            gradients[name] = self._by_differences(position, score_without_penalty, sharpness, name)
+        return score, gradients
 
     def _by_tape(self, position: Position, sharpness: float) -> tuple[float, dict[str, Array]]:
-        variable, on_tape = _on_a_tape(position)
-        where = self._barrier and self._barrier.replaying(variable.tape)
-        result = self._result(on_tape, sharpness, where)
-        score, height = _height(*result) if result else (UNDEFINED, 0.0)
+        """Return the score with the barrier's penalty, and its gradient for each function."""
+        variable, taped_position = _on_a_tape(position)
+        where = self._barrier.replaying(variable.tape) if self._barrier else None
+        result = self._result(taped_position, sharpness, where)
+        score, surrogate = _score_and_surrogate(result)
         if self._barrier and score > UNDEFINED:
-            penalty = self._barrier.penalty(1 / sharpness)
+            penalty = self._barrier.penalty(weight=1 / sharpness)
             score += plain(penalty)
-            height = height + penalty
-        gradient = gradient_of(height, variable)
-        return score, {name: gradient[part] for name, part in _slices(position).items()}
+            surrogate = surrogate + penalty
+        gradient = gradient_of(surrogate, variable)
+        slices = _slices_of_functions(position)
+        return score, {name: gradient[own_slice] for name, own_slice in slices.items()}
 
-    def _by_differences(self, position: Position, sharpness: float, name: str) -> Array:
+    def _by_differences(
+        self, position: Position, score: float, sharpness: float, name: str
+    ) -> Array:
+        """Return the gradient in one variable's coordinates, by forward differences."""
         coordinates = position.coordinates[name]
-        slope = np.zeros(len(coordinates))
-        for index in range(len(slope) if position.score > UNDEFINED else 0):
-            moved = coordinates.copy()
-            moved[index] += _STEP
-            ahead = position._replace(coordinates=position.coordinates | {name: moved})
-            rise = self._score(ahead, sharpness) - position.score
-            slope[index] = rise / _STEP if abs(rise) < 1 else 0  # Not over a cliff.
-        return slope
+        gradient = np.zeros(len(coordinates))
+        if not score > UNDEFINED:
+            return gradient
+        for index in range(len(coordinates)):
+            ahead = coordinates.copy()
+            ahead[index] += DIFFERENCE_STEP
+            rise = self._score(position.moved({name: ahead}), sharpness) - score
+            if abs(rise) < JUMP:
+                gradient[index] = rise / DIFFERENCE_STEP
+        return gradient
 
 
-def _slices(position: Position) -> dict[str, slice]:
-    """Where each function's coordinates lie in one array."""
-    ends = np.cumsum([0, *(len(position.coordinates[name]) for name in position.charts)])
-    return dict(zip(position.charts, map(slice, ends[:-1], ends[1:]), strict=True))
+def _metric(position: Position, name: str, order: int) -> Callable[[Array], Array]:
+    """Return the map from the optimiser's steps to changes of one variable's coordinates."""
+    if name not in position.charts:
+        return lambda step: _REAL_STEP * step
+    chart = position.charts[name]
+    return chart.metric(position.coordinates[name], min(order, chart.smoothness))
+
+
+def _slices_of_functions(position: Position) -> dict[str, slice]:
+    """Return where each function's coordinates lie when all are concatenated."""
+    return consecutive_slices({name: len(position.coordinates[name]) for name in position.charts})
 
 
 def _on_a_tape(position: Position) -> tuple[Taped, Position]:
-    variable = Taped(np.concatenate([position.coordinates[it] for it in position.charts]), Tape())
-    parts: dict[str, Any] = {name: variable[part] for name, part in _slices(position).items()}
-    return variable, position._replace(coordinates=position.coordinates | parts)
+    """Put the functions' coordinates in one taped array. Return it, and a position that uses it."""
+    joined = np.concatenate([position.coordinates[name] for name in position.charts])
+    variable = Taped(joined, Tape())
+    slices = _slices_of_functions(position)
+    taped_coordinates = {name: variable[own_slice] for name, own_slice in slices.items()}
+    return variable, position.moved(taped_coordinates)
 
 
-def _height(lhs: Any, rhs: Any) -> tuple[float, Any]:
-    """The score, and a number on the tape that has its gradient."""
-    left, right = (side if type(side) is Taped else np.array(side, object) for side in (lhs, rhs))
-    values = [np.frompyfunc(plain, 1, 1)(plain(side)) for side in (left, right)]
-    if not (sides := in_floats(*values)):
+def _score_and_surrogate(result: Any) -> tuple[float, Any]:
+    """Return the score of a claim's taped sides, and a taped number that has the same gradient."""
+    if result is None:
         return UNDEFINED, 0.0
-    is_worst = (np.asarray(values[0] == sides.lhs) & (values[1] == sides.rhs)).astype(bool)
-    place = np.unravel_index(is_worst.argmax(), is_worst.shape)
-    left, right = (_entry(side, place) for side in (left, right))
-    if 0 < sides.ratio < math.inf:
-        return sides.score, (left / sides.lhs - right / sides.rhs) * math.copysign(1, sides.rhs)
-    return sides.score, (left - right) / math.hypot(1, sides.lhs - sides.rhs)
+    left_array, right_array = map(_as_array, result)
+    left_values = _plain_values(left_array)
+    right_values = _plain_values(right_array)
+    worst = in_floats(left_values, right_values)
+    if worst is None:
+        return UNDEFINED, 0.0
+
+    is_worst = np.logical_and(left_values == worst.lhs, right_values == worst.rhs)
+    index = np.unravel_index(is_worst.argmax(), is_worst.shape)
+    lhs = _broadcast_entry(left_array, index)
+    rhs = _broadcast_entry(right_array, index)
+    if 0 < worst.ratio < math.inf:
+        # The score is log(lhs / rhs), or its negative if both sides are negative.
+        sign = math.copysign(1, worst.rhs)
+        return worst.score, (lhs / worst.lhs - rhs / worst.rhs) * sign
+    # The score is asinh(lhs - rhs) plus a constant.
+    return worst.score, (lhs - rhs) / math.hypot(1, worst.lhs - worst.rhs)
 
 
-def _entry(side: Any, place: tuple[Any, ...]) -> Any:
-    """The one that broadcasting puts at this place."""
-    indices = place[len(place) - side.ndim :]
-    return side[tuple(min(index, n - 1) for index, n in zip(indices, side.shape, strict=True))]
+def _as_array(side: Any) -> Any:
+    """Return a side as a `Taped` array, or as an array of objects, each of which may be taped."""
+    return side if is_taped(side) else np.array(side, dtype=object)
+
+
+def _plain_values(side: Any) -> Any:
+    """Strip the tape from an array and from each of its entries."""
+    each_plain = np.frompyfunc(plain, 1, 1)
+    return each_plain(plain(side))
+
+
+def _broadcast_entry(side: Any, index: tuple[Any, ...]) -> Any:
+    """Return the entry of `side` that broadcasting would put at this index."""
+    added_axes = len(index) - side.ndim
+    trailing = zip(index[added_axes:], side.shape, strict=True)
+    own_index = tuple(min(position, length - 1) for position, length in trailing)
+    return side[own_index]

@@ -1,4 +1,4 @@
-"""The local optimisers of a search."""
+"""The local optimisers of a search among numbers."""
 
 from collections.abc import Callable
 
@@ -9,88 +9,115 @@ from kdecore._utils.validation import Array
 from kdecore.testing.search.objective import Objective, Point
 from kdecore.testing.spaces import EDGE
 
-_STEP = 1e-7
+DIFFERENCE_STEP = 1e-7
+"""The step of the forward differences that estimate a gradient."""
+JUMP = 1
+"""A score that changes this much in one such step is discontinuous, and its slope counts as 0."""
+# After a trial move of one integer, the other variables get these numbers of evaluations.
+_EVALUATIONS_FOR_OTHER_INTEGERS = 100
+_EVALUATIONS_PER_COORDINATE = 15
 
 
 class Climb:
-    """Local optimisers that share a trail: the coordinates of each improvement, in order."""
+    """A local maximisation of `score`. Each method runs an optimiser from the best point so far."""
 
     def __init__(self, objective: Objective, score: Callable[[Point], float], start: Array) -> None:
-        self.objective, self.score = objective, score
+        self.objective = objective
+        self.score = score
         self.trail = [start.clip(-EDGE, EDGE)]
-        self.height = score(objective.point(start))
+        """The coordinates of the start, and then of each improvement."""
+        self.best_score = score(objective.point(start))
+
+    @property
+    def best_coordinates(self) -> Array:
+        return self.trail[-1]
 
     def _scores(self, rows: Array) -> Array:
+        """Score each row of coordinates, and add the best to the trail if it is an improvement."""
         scores = np.array([self.score(point) for point in self.objective.points(rows)])
-        if scores[best := scores.argmax()] > self.height:
-            self.height = scores[best]
+        best = scores.argmax()
+        if scores[best] > self.best_score:
+            self.best_score = scores[best]
             self.trail.append(rows[best].clip(-EDGE, EDGE))
         return scores
 
     def quasi_newton(self, evaluations: int) -> None:
-        """L-BFGS in the real variables, with forward differences."""
+        """Run L-BFGS on the real variables, with a gradient from forward differences."""
         continuous = self.objective.continuous
         if not continuous.any():
             return
-        steps = _STEP * np.eye(len(continuous) + 1, len(continuous), -1)[np.r_[True, continuous]]
+        size = self.objective.size
+        # The first row is the point itself, and each later row steps along one real coordinate.
+        steps = DIFFERENCE_STEP * np.vstack([np.zeros(size), np.eye(size)[continuous]])
 
-        def descent(coordinates: Array) -> tuple[float, Array]:
-            scores, slope = self._scores(coordinates + steps), np.zeros(len(coordinates))
+        def loss_and_gradient(coordinates: Array) -> tuple[float, Array]:
+            scores = self._scores(coordinates + steps)
             rises = scores[1:] - scores[0]
-            slope[continuous] = np.where(np.abs(rises) < 1, rises / _STEP, 0)  # Not over a cliff.
-            return -scores[0], -slope
+            gradient = np.zeros(size)
+            gradient[continuous] = np.where(np.abs(rises) < JUMP, rises / DIFFERENCE_STEP, 0)
+            return -scores[0], -gradient
 
         options = {"maxfun": evaluations // len(steps), "ftol": 1e-11, "gtol": 1e-8, "maxls": 12}
-        minimize(descent, self.trail[-1], jac=True, method="L-BFGS-B", options=options)
+        start = self.best_coordinates
+        minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=options)
 
     def nelder_mead(
-        self, evaluations: int, radius: float, tolerance: float, rng: np.random.Generator
+        self, evaluations: int, *, radius: float, tolerance: float, rng: np.random.Generator
     ) -> None:
-        """This needs no derivative, so it can follow a ridge or the edge of a side condition."""
-        start = self.trail[-1]
-        axes = np.linalg.qr(rng.normal(size=(len(start), len(start)))).Q
+        """Run Nelder–Mead, which can follow a ridge or the boundary of a side condition."""
+        size = self.objective.size
+        start = self.best_coordinates
+        random_axes = np.linalg.qr(rng.normal(size=(size, size))).Q
         options = {
-            "initial_simplex": np.vstack([start, start + radius * axes]),
+            "initial_simplex": np.vstack([start, start + radius * random_axes]),
             "maxfev": evaluations,
-            "adaptive": len(start) > 2,
+            "adaptive": size > 2,
             "xatol": 0.1 * radius,
             "fatol": tolerance,
         }
-        minimize(lambda u: -self._scores(u[None])[0], start, method="Nelder-Mead", options=options)
+
+        def loss(coordinates: Array) -> float:
+            [score] = self._scores(coordinates[None])
+            return -score
+
+        minimize(loss, start, method="Nelder-Mead", options=options)
 
     def compass(self, lengths: Array) -> None:
-        """Try steps of every length along each axis, both ways."""
+        """Try steps of each of these lengths along each axis, in both directions."""
+        signed_lengths = np.concatenate([lengths, -lengths])
         for axis in np.eye(self.objective.size):
-            self._scores(self.trail[-1] + np.outer(np.r_[lengths, -lengths], axis))
+            self._scores(self.best_coordinates + np.outer(signed_lengths, axis))
 
-    def walk(self, names: list[str], evaluations: int, followed: bool = False) -> None:
-        """Move each of these integers by strides that double on a rise, and halve otherwise.
+    def walk(self, names: list[str], evaluations: int, *, others_follow: bool = False) -> None:
+        """Move each named integer by strides that double on a rise and halve otherwise.
 
-        If it is `followed`, the other variables climb before a stride is judged. Without that, no
-        stride rises along a ridge.
+        If `others_follow`, the other variables are optimised before a stride is judged. Without
+        that, no stride along a ridge would raise the score.
         """
         limit = self.objective.evaluations + evaluations
         for name in names:
             stride = 1
-            while stride and self.objective.evaluations < limit:
-                if self._rises(name, stride, followed):
+            while stride != 0 and self.objective.evaluations < limit:
+                if self._try_stride(name, stride, others_follow):
                     stride *= 2
-                elif self._rises(name, -stride, followed):
+                elif self._try_stride(name, -stride, others_follow):
                     stride *= -1
                 else:
-                    stride = int(stride / 2)
+                    stride = int(stride / 2)  # This rounds toward zero, unlike //.
 
-    def _rises(self, name: str, stride: int, followed: bool) -> bool:
+    def _try_stride(self, name: str, stride: int, others_follow: bool) -> bool:
+        """Take the stride if that raises the score, and return whether it did."""
         objective = self.objective
-        start = objective.moved(self.trail[-1], name, stride)
+        start = objective.moved(self.best_coordinates, name, stride)
         if start is None:
             return False
         trial = Climb(objective, self.score, start)
-        if followed:
-            trial.walk([other for other in objective.integers if other != name], 100)
-            trial.quasi_newton(15 * objective.size)
-        if trial.height <= self.height:
+        if others_follow:
+            other_integers = [other for other in objective.integers if other != name]
+            trial.walk(other_integers, _EVALUATIONS_FOR_OTHER_INTEGERS)
+            trial.quasi_newton(_EVALUATIONS_PER_COORDINATE * objective.size)
+        if trial.best_score <= self.best_score:
             return False
-        self.height = trial.height
-        self.trail.append(trial.trail[-1])
+        self.best_score = trial.best_score
+        self.trail.append(trial.best_coordinates)
         return True

@@ -26,7 +26,7 @@ class Growth:
         The least-squares slope of log(ratio) against log(size). It is near 0 or below if a
         constant makes the claim true, and infinite if the ratio is unbounded at some size.
     standard_error : float
-        That of the slope. It measures how far the ratios are from a power law.
+        The slope's standard error. It measures how far the ratios are from a power law.
     cases : tuple of WorstCase
         The search at each size, with its witness.
 
@@ -48,28 +48,39 @@ class Growth:
     cases: tuple[WorstCase, ...]
 
     def __str__(self) -> str:
-        rows = [f"{n:4g}  {r:.6g}" for n, r in zip(self.sizes, self.ratios, strict=True)]
+        pairs = zip(self.sizes, self.ratios, strict=True)
+        rows = [f"{size:4g}  {ratio:.6g}" for size, ratio in pairs]
         return "\n".join(["size  worst ratio", *rows, self._conclusion()])
 
     def _conclusion(self) -> str:
         if not np.isfinite(self.exponent):
             return "The ratio seems to be unbounded at a fixed size."
         fit = f"size^{self.exponent:.3f}, with a standard error of {self.standard_error:.3f}"
-        sizes, first = np.unique(self.sizes, return_index=True)
-        slopes = np.diff(np.log(self.ratios[first])) / np.diff(np.log(sizes))
-        change = slopes[-1] - slopes[-2]
-        if abs(change) <= max(_SETTLED, _SETTLED * abs(slopes[-1])):
+        sizes, first_indices = np.unique(self.sizes, return_index=True)
+        log_ratios = np.log(self.ratios[first_indices])
+        slopes = np.diff(log_ratios) / np.diff(np.log(sizes))
+        last_slope = slopes[-1]
+        change = last_slope - slopes[-2]
+        if abs(change) <= _SETTLED * max(1, abs(last_slope)):
             return f"The ratio grows as {fit}."
-        trend = "falling, so the ratio may be bounded" if slopes[-1] > 0 else "falling"
+
+        if change < 0 and last_slope > 0:
+            trend = "falling, so the ratio may be bounded"
+        elif change < 0:
+            trend = "falling"
+        else:
+            trend = "rising"
         listed = ", ".join(f"{slope:.3f}" for slope in slopes)
         return (
-            f"The local slopes ({listed}) are still {trend if change < 0 else 'rising'}. "
+            f"The local slopes ({listed}) are still {trend}. "
             f"Try larger sizes before trusting the fit, {fit}."
         )
 
 
 def _at_size(argument: Any, size: Any) -> Any:
-    return argument(size) if callable(argument) and not isinstance(argument, Function) else argument
+    """Call an argument with the size, unless it is a fixed value or a fixed `Function`."""
+    depends_on_size = callable(argument) and not isinstance(argument, Function)
+    return argument(size) if depends_on_size else argument
 
 
 def growth(
@@ -97,7 +108,7 @@ def growth(
     rng : int or numpy.random.Generator, optional
         The same seed gives the same result.
     **arguments
-        As for `worst_case`, but a function is first called with the size. So ``x=Reals`` gives
+        As for `worst_case`, but a callable is first called with the size. So ``x=Reals`` gives
         vectors of that length, and ``n=int`` passes the size itself.
 
     Returns
@@ -125,15 +136,17 @@ def growth(
     from scipy.stats import linregress
 
     values = np.array(sizes, dtype=float)
-    if values.ndim != 1 or len(set(values)) < 3 or not np.all((values > 0) & (values < np.inf)):
+    are_positive = np.all((values > 0) & (values < np.inf))
+    if values.ndim != 1 or len(set(values)) < 3 or not are_positive:
         raise ValueError(f"sizes must hold at least three different positive numbers, not {sizes}")
-    rng, cases = np.random.default_rng(rng), []
+    rng = np.random.default_rng(rng)
+    cases = []
     for size in sizes:
-        sized = {name: _at_size(it, size) for name, it in arguments.items()}
+        sized = {name: _at_size(argument, size) for name, argument in arguments.items()}
         cases.append(worst_case(claim, where=where, evaluations=evaluations, rng=rng, **sized))
     ratios = np.array([case.ratio for case in cases])
     if any(case.supremum == "unbounded" for case in cases):
-        return Growth(values, ratios, np.inf, np.nan, tuple(cases))
+        return Growth(values, ratios, exponent=np.inf, standard_error=np.nan, cases=tuple(cases))
     if ratios.min() <= 0:
         raise ValueError(
             f"the sides never had the same sign at size {values[ratios.argmin()]:g}, so their "

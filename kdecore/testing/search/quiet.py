@@ -1,4 +1,4 @@
-"""Silence for one thread, since `warnings.catch_warnings` would change the filters of all."""
+"""Silencing warnings in one thread. `warnings.catch_warnings` would silence every thread."""
 
 import threading
 import warnings
@@ -10,20 +10,23 @@ import numpy as np
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """A search goes to extremes on purpose, so the overflows that it causes are no news."""
+    """Ignore this thread's warnings, since a search tries extreme values on purpose."""
     thread = threading.get_ident()
 
-    class InThisThread(type):
+    # A filter applies to a warning if issubclass(its category, the filter's category). With this
+    # metaclass, that test is true for every warning in this thread, and for none in any other.
+    class MatchesThisThread(type):
         def __subclasscheck__(cls, subclass: type) -> bool:
             return threading.get_ident() == thread
 
-    class RaisedHere(Warning, metaclass=InThisThread):
+    class AnyWarningInThisThread(Warning, metaclass=MatchesThisThread):
         pass
 
-    warnings.simplefilter("ignore", RaisedHere)
+    warnings.simplefilter("ignore", AnyWarningInThisThread)
+    added_filter = ("ignore", None, AnyWarningInThisThread, None, 0)
     try:
         with np.errstate(all="ignore"):
             yield
     finally:
-        with suppress(ValueError):  # Something else has restored the filters.
-            warnings.filters.remove(("ignore", None, RaisedHere, None, 0))  # type: ignore[attr-defined]
+        with suppress(ValueError):  # Other code may already have reset the filters.
+            warnings.filters.remove(added_filter)  # type: ignore[attr-defined]

@@ -1,7 +1,7 @@
-"""The simplest witness that keeps the ratio: few digits, and sizes near 1."""
+"""Simplifying a witness, to few digits and sizes near 1, while its ratio stays the same."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 import numpy as np
@@ -11,82 +11,119 @@ from kdecore.testing.search.objective import Candidate, Objective, Point
 from kdecore.testing.search.optimisation import TIE
 
 _DIGITS = 1, 2, 3, 4, 5, 6, 8, 10, 12
+"""The numbers of significant digits to which an entry may be rounded."""
 _DECADES = 1, 2, 3, 4, 6, 8, 12, 16
+"""A large entry may be replaced by 10^k, and a small one by 10^-k, for these k."""
 _MOST_ENTRIES = 40
-"""Beyond these, entries are only rounded together."""
+"""Only this many entries are simplified one by one. Any others are only rounded all together."""
+_DECADES_PER_DIGIT = 10
+"""In the length of a number, ten orders of magnitude count as much as one significant digit."""
 
 
 def simplified(objective: Objective, candidate: Candidate, best: Candidate) -> Candidate:
-    """A simpler point than `candidate`, whose score and verdict are still those of `best`."""
+    """Return a point at least as simple as `candidate`, which still ties with `best`."""
 
-    def first_kept(points: Iterator[Point], longest: float = math.inf) -> Candidate:
-        tried = filter(None, map(objective.checked, points))
-        return next((c for c in tried if ties(c, best) and length(c) < longest), candidate)
+    def first_that_ties(
+        proposals: Iterable[Point], default: Candidate, shorter_than: float = math.inf
+    ) -> Candidate:
+        for point in proposals:
+            checked = objective.checked(point)
+            if checked and ties(checked, best) and length(checked) < shorter_than:
+                return checked
+        return default
 
+    # Try to rescale all the variables together, and then each alone.
     names = list(objective.spaces)
-    for group in [names, *([name] for name in names if len(names) > 1)]:
-        if not all(_is_short(candidate.point[name]) for name in group):
-            candidate = first_kept(_rescaled(candidate.point, group))
-    candidate = first_kept(_rounded(candidate.point))
-    entries = [(name, index) for name in names for index in range(np.size(candidate.point[name]))]
-    for name, index in entries[:_MOST_ENTRIES]:
-        candidate = first_kept(_rounded_but_one(candidate.point, name, index), length(candidate))
-    for name, index in entries[:_MOST_ENTRIES]:
-        candidate = first_kept(_with_simpler_entry(candidate.point, name, index), length(candidate))
+    groups = [names]
+    if len(names) > 1:
+        groups += [[name] for name in names]
+    for group in groups:
+        if not all(_has_single_digits(candidate.point[name]) for name in group):
+            candidate = first_that_ties(_rescaled(candidate.point, group), default=candidate)
+
+    roundings = (_rounded(candidate.point, digits) for digits in _DIGITS)
+    candidate = first_that_ties(roundings, default=candidate)
+
+    entries = []
+    for name in names:
+        entries += [(name, index) for index in range(np.size(candidate.point[name]))]
+    for propose in _with_other_entries_rounded, _with_simpler_entry:
+        for name, index in entries[:_MOST_ENTRIES]:
+            proposals = propose(candidate.point, name, index)
+            candidate = first_that_ties(proposals, candidate, shorter_than=length(candidate))
     return candidate
 
 
 def ties(candidate: Candidate, best: Candidate) -> bool:
-    ours, theirs = candidate.sides, best.sides
-    same_verdict = ours.violated == theirs.violated and bool(ours.doubt) <= bool(theirs.doubt)
-    return same_verdict and ours.score >= theirs.score - TIE
+    """Return whether a candidate has the best one's score and verdict, and is as well confirmed."""
+    ours = candidate.sides
+    theirs = best.sides
+    if ours.doubt and not theirs.doubt:
+        return False
+    return ours.violated == theirs.violated and ours.score >= theirs.score - TIE
 
 
 def length(candidate: Candidate) -> float:
-    """How long the point takes to write down."""
-    return sum(_length(entry) for value in candidate.point.values() for entry in np.ravel(value))
+    """Measure how long a candidate's point takes to write down."""
+    total = 0.0
+    for value in candidate.point.values():
+        for entry in np.ravel(value):
+            total += _length(entry)
+    return total
 
 
 def _length(entry: float) -> float:
-    """The significant digits, and a little for the size. 0 is the shortest, and then 1."""
-    number = Decimal(f"{entry:.15g}").normalize()
-    return len(number.as_tuple().digits) + abs(math.log10(abs(entry))) / 10 if entry else 0
+    """Count a number's significant digits, plus a little for its order of magnitude."""
+    if entry == 0:
+        return 0
+    decimal = Decimal(f"{entry:.15g}").normalize()
+    digits = len(decimal.as_tuple().digits)
+    decades_from_one = abs(math.log10(abs(entry)))
+    return digits + decades_from_one / _DECADES_PER_DIGIT
 
 
-def _is_short(value: Array) -> bool:
-    return max(map(_length, np.ravel(value))) < 2
+def _has_single_digits(value: Array) -> bool:
+    return max(_length(entry) for entry in np.ravel(value)) < 2
 
 
 def _rescaled(point: Point, names: list[str]) -> Iterator[Point]:
-    """A homogeneous claim lets the largest entry be 1."""
+    """Scale these variables so that their largest entry is ±1, in case the claim is homogeneous."""
     entries = np.concatenate([np.ravel(point[name]) for name in names])
     largest = entries[np.abs(entries).argmax()]
-    for unit in dict.fromkeys([largest, abs(largest)]):
-        yield point | {name: point[name] / unit for name in names}
+    yield point | {name: point[name] / largest for name in names}
+    if largest < 0:
+        yield point | {name: point[name] / abs(largest) for name in names}
 
 
-def _rounded(point: Point) -> Iterator[Point]:
-    for digits in _DIGITS:
-        yield {name: _to_digits(np.ravel(value), digits) for name, value in point.items()}
+def _rounded(point: Point, digits: int) -> Point:
+    """Round every entry to this many significant digits. Each value becomes a flat array."""
+    rounded = {}
+    for name, value in point.items():
+        rounded[name] = np.array([_to_digits(entry, digits) for entry in np.ravel(value)])
+    return rounded
 
 
-def _rounded_but_one(point: Point, name: str, index: int) -> Iterator[Point]:
-    """Along a ridge, entries can only be rounded together."""
-    coarse = next(_rounded(point))
-    coarse[name][index] = np.ravel(point[name])[index]
-    yield coarse
+def _to_digits(entry: float, digits: int) -> float:
+    return float(f"{entry:.{digits}g}")
 
 
-def _to_digits(entries: Array, digits: int) -> Array:
-    return np.array([float(f"{entry:.{digits}g}") for entry in entries])
+def _with_other_entries_rounded(point: Point, name: str, index: int) -> Iterator[Point]:
+    """Round all entries but one to a single digit. On a ridge, they cannot be rounded singly."""
+    rounded = _rounded(point, digits=1)
+    rounded[name][index] = np.ravel(point[name])[index]
+    yield rounded
 
 
 def _with_simpler_entry(point: Point, name: str, index: int) -> Iterator[Point]:
+    """Replace one entry by each of several shorter numbers, the shortest first."""
     entries = np.ravel(point[name]).astype(float)
     entry = entries[index]
-    decades = np.copysign(_DECADES, abs(entry) - 1)
-    powers = [math.copysign(float(f"1e{decade:.0f}"), entry) for decade in decades]
-    roundings = [_to_digits(entries[[index]], digits)[0] for digits in _DIGITS]
-    for simpler in sorted({0.0, 1.0, *powers, *roundings}, key=_length):
-        if _length(simpler) < _length(entry):
-            yield point | {name: np.where(np.arange(len(entries)) == index, simpler, entries)}
+    direction = 1 if abs(entry) >= 1 else -1
+    exponents = [direction * k for k in _DECADES]
+    powers_of_ten = [math.copysign(float(f"1e{k}"), entry) for k in exponents]
+    roundings = [_to_digits(entry, digits) for digits in _DIGITS]
+    for replacement in sorted({0.0, 1.0, *powers_of_ten, *roundings}, key=_length):
+        if _length(replacement) < _length(entry):
+            changed = entries.copy()
+            changed[index] = replacement
+            yield point | {name: changed}

@@ -1,14 +1,15 @@
-"""`worst_case`, and what it returns."""
+"""`worst_case`, and its result `WorstCase`."""
 
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from hypothesis.strategies import SearchStrategy
 
 from kdecore._utils.validation import as_count
+from kdecore.testing.ratios import Sides
 from kdecore.testing.search.enumeration import MOST_ENUMERATED
 from kdecore.testing.search.objective import Candidate, Objective
 from kdecore.testing.search.optimisation import Search
@@ -16,17 +17,21 @@ from kdecore.testing.search.quiet import quietly
 from kdecore.testing.search.refinement import Refinement
 from kdecore.testing.search.simplification import length, simplified, ties
 from kdecore.testing.search.supremum import kind_of_supremum
-from kdecore.testing.spaces import EDGE, FunctionSpace, Space, with_spaces
+from kdecore.testing.spaces import EDGE, Space, with_spaces
 
-_Found = tuple[Candidate, str, dict[int, float] | None]
-"""The witness, the kind of supremum, and the history."""
 MOST_COORDINATES = 500
-_TIES_TRIED = 3
-_NO_ERROR = (
+# For k coordinates, a search among numbers has 3,000 + 3k⁴ evaluations by default, up to a limit.
+_BASE_EVALUATIONS = 3000
+_MOST_DEFAULT_EVALUATIONS = 200_000
+_TIES_SIMPLIFIED = 3
+"""Of the points that tie with the best, this many are simplified, and one becomes the witness."""
+_STILL_RISING = 1.001
+"""A summary warns if the last doubling of the pieces raised the ratio by more than this factor."""
+_CAUSE_IF_NOTHING_WAS_RAISED = (
     "a side was not a number, or the side condition failed. A condition that is an equation must "
     "be built in, as by dividing a vector by its norm"
 )
-_SUPREMA = {
+_NOTES_ON_THE_SUPREMUM = {
     "attained": "",
     "limit": " The supremum seems to be a limit, which no point attains.",
     "unbounded": " The ratio seems to be unbounded.",
@@ -34,7 +39,13 @@ _SUPREMA = {
 
 
 class NowhereDefined(ValueError):
-    """The claim said nothing at any point tried."""
+    """At every point tried, the claim was undefined or its side condition failed."""
+
+
+class _Found(NamedTuple):
+    witness: Candidate
+    supremum: str
+    history: dict[int, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -44,7 +55,8 @@ class WorstCase:
     Parameters
     ----------
     status : {"refuted", "unconfirmed", "not refuted"}
-        "unconfirmed" means that floating point shows a violation which balls could not check.
+        "unconfirmed" means that floating point shows a violation, but ball (interval)
+        arithmetic could not check it.
     ratio : float
         The largest lhs/rhs found, or rhs/lhs where both are negative. Above 1 the claim fails.
     witness : dict
@@ -54,13 +66,13 @@ class WorstCase:
     supremum : {"attained", "limit", "unbounded"}
         What the ratio seems to do near the witness. This is a guess.
     reason : str
-        Why ball arithmetic could not check the witness. It is empty if it could, and then
+        Why ball arithmetic could not check the witness. If this is empty, the check succeeded, and
         `ratio` is a proven lower bound on the supremum.
     evaluations : int
         How many times the claim ran in floating point.
     skipped : int or None
-        How many of those runs said nothing, because a side was undefined or overflowed. It is
-        None in a result from a release that did not count them.
+        How many of those runs were skipped, because a side was undefined or overflowed. It is
+        None in a result that was saved by a release that did not count them.
     history : dict or None
         If a variable is a function: for each number of pieces, the largest ratio found in floating
         point with at most that many.
@@ -89,36 +101,51 @@ class WorstCase:
         return self.status == "refuted"
 
     def __str__(self) -> str:
-        what = "This is unconfirmed" if self.status == "unconfirmed" else "The ratio is an estimate"
-        doubt = f" {what}, because {self.reason}." if self.reason else ""
-        digits = 14 if self.refuted and abs(self.ratio - 1) < 1e-7 else 8  # so that the gap shows
-        ratio, lhs, rhs = (f"{value:.{digits}g}" for value in (self.ratio, self.lhs, self.rhs))
-        skipped = ""
-        if self.skipped and not self.refuted:
-            skipped = f" A side was undefined at {self.skipped:,} of {self.evaluations:,} points."
+        is_narrow_violation = self.refuted and abs(self.ratio - 1) < 1e-7
+        digits = 14 if is_narrow_violation else 8  # The two sides must not print the same.
         return (
-            f"{self.status.capitalize()}: the ratio is {ratio} at "
-            f"{describe(self.witness)}, where lhs = {lhs} and rhs = {rhs}."
-            f"{_SUPREMA[self.supremum]}{self._unsettled}{doubt}{skipped}"
+            f"{self.status.capitalize()}: the ratio is {self.ratio:.{digits}g} at "
+            f"{describe(self.witness)}, "
+            f"where lhs = {self.lhs:.{digits}g} and rhs = {self.rhs:.{digits}g}."
+            + _NOTES_ON_THE_SUPREMUM[self.supremum]
+            + self._note_on_rising()
+            + self._note_on_doubt()
+            + self._note_on_skipping()
         )
 
-    @property
-    def _unsettled(self) -> str:
-        *earlier, (pieces, last) = [(0, 0.0), *(self.history or {}).items()]
-        if len(earlier) < 2 or self.refuted or not last > 1.001 * earlier[-1][1]:
+    def _note_on_rising(self) -> str:
+        if self.refuted or self.history is None or len(self.history) < 2:
             return ""
-        return f" It was still rising at {pieces:,} pieces, where the search ended."
+        *_, previous_pieces, last_pieces = self.history
+        if self.history[last_pieces] > _STILL_RISING * self.history[previous_pieces]:
+            return f" It was still rising at {last_pieces:,} pieces, where the search ended."
+        return ""
+
+    def _note_on_doubt(self) -> str:
+        if not self.reason:
+            return ""
+        if self.status == "unconfirmed":
+            return f" This is unconfirmed, because {self.reason}."
+        return f" The ratio is an estimate, because {self.reason}."
+
+    def _note_on_skipping(self) -> str:
+        if self.refuted or not self.skipped:
+            return ""
+        return f" A side was undefined at {self.skipped:,} of {self.evaluations:,} points."
 
 
 def describe(arguments: Mapping[str, Any]) -> str:
-    """Arguments on one line."""
+    """Write arguments on one line, as in "x=[1, 2], n=3"."""
+    return ", ".join(f"{name}={_on_one_line(value)}" for name, value in arguments.items())
 
-    def text(value: Any) -> str:
-        if isinstance(value, np.ndarray | tuple | list) and np.iterable(value):
-            return f"[{', '.join(map(text, value))}]"
-        return f"{value:.15g}" if isinstance(value, float) else " ".join(str(value).split())
 
-    return ", ".join(f"{name}={text(value)}" for name, value in arguments.items())
+def _on_one_line(value: Any) -> str:
+    if isinstance(value, np.ndarray | tuple | list) and np.iterable(value):
+        entries = ", ".join(_on_one_line(entry) for entry in value)
+        return f"[{entries}]"
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return " ".join(str(value).split())
 
 
 def worst_case(
@@ -141,9 +168,9 @@ def worst_case(
         A side condition. It takes the same arguments, and says whether the claim applies.
     evaluations : int, optional
         About how many times to run the claim. The default grows with the number k of free
-        numbers: 3,000 + 3k⁴, and at most 200,000. If the integer variables have no more
-        combinations than this, or by default than 20,000, every one is tried. If a variable is a
-        function, the default is to stop when the ratio settles, or after 6,000.
+        numbers: 3,000 + 3k⁴, and at most 200,000. Every combination of the integer variables is
+        tried if there are at most `evaluations` of them, or at most 20,000 by default. If a
+        variable is a function, the default is to stop when the ratio settles, or after 6,000 runs.
     rng : int or numpy.random.Generator, optional
         The same seed gives the same result.
     **arguments
@@ -154,29 +181,31 @@ def worst_case(
     Returns
     -------
     WorstCase
-        The ratio, the simplest witness found that keeps it to 1e-7, and the verdict.
+        The largest ratio, the verdict, and the simplest point found whose ratio is within 1e-7 of
+        the largest.
 
     Notes
     -----
-    Special points and random ones are the starts from which L-BFGS and Nelder–Mead
-    climb the logarithm of the ratio. Where the sides differ in sign, or one is zero, they climb
-    lhs − rhs. An infinite right side holds. A point is skipped if a side is NaN there, or the
-    left side is infinite, or the claim raises an `ArithmeticError` or an error of domain, as
-    ``math.log(0)`` does. Any other error is raised.
+    L-BFGS and Nelder–Mead maximise the logarithm of the ratio, from random points and from points
+    with ties, zeros or extreme entries. Where the sides differ in sign, or one is zero, they
+    maximise lhs − rhs. The claim holds wherever the right side is infinite. A point is skipped if
+    a side is NaN there, or the left side is infinite, or the claim raises an `ArithmeticError` or
+    a domain error, as ``math.log(0)`` does. Any other error is raised. If every point is skipped,
+    that is an error too.
 
-    Each record is checked by running `claim` itself on balls of 512 bits [1]_, with its constants
-    and its integers exact. A claim that is not refuted may still be false.
+    Each new best point is checked by running `claim` itself in ball (interval) arithmetic with 512
+    bits [1]_, in which its constants and its integers are exact. If the claim cannot run in that
+    arithmetic, an estimate of the rounding error is taken off its ratio. A claim that is not
+    refuted may still be false.
 
     Each space is mapped onto unconstrained coordinates, by logarithms, a softmax or a Cholesky
-    factor. Some starting points come from the neighbourhood of the best so far, and Nelder–Mead
-    carries a new record along ridges and the edges of side conditions. An integer moves by whole
-    strides, and the other variables climb again after each. If every point is skipped, that is an
-    error. If the claim cannot run on balls, an estimate of the rounding error is taken off its
-    ratio.
+    factor. Some starting points are near the best point so far. From each new best point,
+    Nelder–Mead continues along ridges and along the boundaries of side conditions. An integer
+    variable moves in whole steps, and the other variables are optimised again after each step.
 
-    A function is a spline, whose pieces are halved until the ratio settles. The climbs then take
-    their gradients by automatic differentiation, and soften each sup norm to a p-norm whose p
-    rises.
+    A function is represented by a spline, whose pieces are halved until the ratio settles. Its
+    gradients come from automatic differentiation, and each sup norm is replaced by p-norms with
+    larger and larger p.
 
     References
     ----------
@@ -198,40 +227,46 @@ def worst_case(
     objective = Objective(claim, checked_arguments(claim, arguments), where)
     if evaluations is not None:
         evaluations = as_count(evaluations, "evaluations")
-    spaces = objective.spaces.values()
-    size = sum(space.size for space in spaces if not isinstance(space, FunctionSpace))
+    numbers = objective.reals + objective.integers
+    size = sum(objective.spaces[name].size for name in numbers)
     if size > MOST_COORDINATES:
         raise ValueError(
             f"the spaces hold {size:,} numbers, over the limit of {MOST_COORDINATES}; "
             "search smaller ones"
         )
-    search = _among_numbers if size == objective.size else _among_functions
+    search = _among_functions if objective.functions else _among_numbers
     with quietly():
         found = search(objective, evaluations, np.random.default_rng(rng))
-        if not found:
+        if found is None:
+            error = objective.last_error
+            cause = f"it raised {error!r}" if error else _CAUSE_IF_NOTHING_WAS_RAISED
             raise NowhereDefined(
-                f"the claim was undefined at all {objective.evaluations:,} points tried: "
-                + (f"it raised {objective.error!r}" if objective.error else _NO_ERROR)
-            ) from objective.error
-        (records, sides), supremum, history = found
-        witness = objective.arguments(records)
-    status = "refuted" if sides.refuted else "unconfirmed" if sides.violated else "not refuted"
+                f"the claim was undefined at all {objective.evaluations:,} points tried: {cause}"
+            ) from error
+        witness = objective.arguments(found.witness.point)
+    sides = found.witness.sides
     return WorstCase(
-        status,
-        sides.ratio,
-        witness,
-        sides.lhs,
-        sides.rhs,
-        supremum,
-        sides.doubt,
-        objective.evaluations,
-        objective.skipped,
-        history,
+        status=_status(sides),
+        ratio=sides.ratio,
+        witness=witness,
+        lhs=sides.lhs,
+        rhs=sides.rhs,
+        supremum=found.supremum,
+        reason=sides.doubt,
+        evaluations=objective.evaluations,
+        skipped=objective.skipped,
+        history=found.history,
     )
 
 
+def _status(sides: Sides) -> str:
+    if sides.refuted:
+        return "refuted"
+    return "unconfirmed" if sides.violated else "not refuted"
+
+
 def checked_arguments(claim: Callable[..., Any], arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """With a space in place of each class of densities."""
+    """Check a claim's arguments, and return them with classes of densities wrapped as spaces."""
     arguments = with_spaces(arguments)
     for name, value in arguments.items():
         if isinstance(value, type) and issubclass(value, Space):
@@ -242,29 +277,45 @@ def checked_arguments(claim: Callable[..., Any], arguments: Mapping[str, Any]) -
             as_count(getattr(value, "size", None), f"the size of {name}'s space")
     if not any(isinstance(value, Space) for value in arguments.values()):
         raise TypeError("give a space for each variable of the claim, as in x=Reals(3)")
-    inspect.signature(claim).bind(**arguments)
+    inspect.signature(claim).bind(**arguments)  # This raises an error if the names do not fit.
     return arguments
 
 
 def _among_numbers(objective: Objective, evaluations: int | None, rng: Any) -> _Found | None:
-    search = Search(objective, evaluations or min(3000 + 3 * objective.size**4, 200_000), rng)
-    search.run(evaluations or MOST_ENUMERATED)
-    return search.best and (*_plainest(objective, search.found, search.best), None)
+    if evaluations is None:
+        budget = min(_BASE_EVALUATIONS + 3 * objective.size**4, _MOST_DEFAULT_EVALUATIONS)
+        most_enumerated = MOST_ENUMERATED
+    else:
+        budget = evaluations
+        most_enumerated = evaluations
+    search = Search(objective, budget, rng)
+    search.run(most_enumerated)
+    if search.best is None:
+        return None
+    return _simplest(objective, search.found, search.best)
 
 
 def _among_functions(objective: Objective, evaluations: int | None, rng: Any) -> _Found | None:
-    search = Refinement(objective, evaluations, rng)
-    search.run()
-    best = search.confirmed()
-    return best and (best, search.kind_of_supremum(), search.history)
+    levels = Refinement(objective, evaluations, rng).run()
+    witness = levels.witness()
+    if witness is None:
+        return None
+    return _Found(witness, levels.kind_of_supremum(), levels.history)
 
 
-def _plainest(
-    objective: Objective, found: list[Candidate], best: Candidate
-) -> tuple[Candidate, str]:
-    """Of the points that tie with the best, prefer one that attains the supremum."""
-    tied = [candidate for candidate in found if ties(candidate, best)]
-    tied.sort(key=lambda it: np.abs(objective.coordinates(it.point)).clip(max=EDGE).max())
-    simple = [simplified(objective, candidate, best) for candidate in tied[:_TIES_TRIED]]
-    judged = [(it, kind_of_supremum(objective, it)) for it in sorted(simple, key=length)]
-    return min(judged, key=lambda pair: pair[1] != "attained")
+def _simplest(objective: Objective, candidates: list[Candidate], best: Candidate) -> _Found:
+    """Return the simplest point that ties with the best, preferring an attained supremum."""
+
+    def largest_coordinate(candidate: Candidate) -> float:
+        sizes = np.abs(objective.coordinates(candidate.point))
+        return sizes.clip(max=EDGE).max()
+
+    tied = [candidate for candidate in candidates if ties(candidate, best)]
+    tied.sort(key=largest_coordinate)
+    witnesses = [simplified(objective, candidate, best) for candidate in tied[:_TIES_SIMPLIFIED]]
+    witnesses.sort(key=length)
+    judged = [_Found(witness, kind_of_supremum(objective, witness)) for witness in witnesses]
+    for found in judged:
+        if found.supremum == "attained":
+            return found
+    return judged[0]

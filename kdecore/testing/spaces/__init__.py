@@ -4,14 +4,13 @@ from kdecore._splines.function import Function
 from kdecore.testing.spaces.arrays import ArraySpace, as_shape
 from kdecore.testing.spaces.base import EDGE, Space
 from kdecore.testing.spaces.constrained import PositiveDefinite, Simplex
-from kdecore.testing.spaces.functions import Functions, FunctionSpace, with_spaces
+from kdecore.testing.spaces.functions import Functions, with_spaces
 from kdecore.testing.spaces.numbers import Integers, Interval, Positive, Reals
 
 __all__ = [
     "EDGE",
     "ArraySpace",
     "Function",
-    "FunctionSpace",
     "Functions",
     "Integers",
     "Interval",

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from hypothesis import strategies as st
 
+from kdecore._splines.charts import Chart
 from kdecore._utils.validation import Array
 
 if TYPE_CHECKING:
@@ -49,7 +50,6 @@ class Space(ABC):
     size: int
     _continuous = True
     """Whether the points are real numbers or arrays of them, which vary with the coordinates."""
-    _holds_functions = False
 
     @abstractmethod
     def point(self, coordinates: Any) -> Any:
@@ -145,6 +145,10 @@ class Space(ABC):
     def _nearest_member(self, entries: Array) -> Any:
         """Return a valid raw point at or near these flat entries, or None if there is none."""
         return self._from_entries(tuple(entries.tolist()))
+
+    def _charts(self) -> list[Chart]:
+        """Return the maps from coordinates to splines. Only a space of functions has any."""
+        return []
 
     def _all_values(self) -> range | None:
         """Return every point of a space of integers, or None for any other space."""

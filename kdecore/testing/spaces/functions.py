@@ -35,7 +35,6 @@ class FunctionSpace(Space):
     """
 
     _continuous = False
-    _holds_functions = True
 
     @abstractmethod
     def _charts(self) -> list[Chart]:
