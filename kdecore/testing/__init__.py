@@ -1,7 +1,7 @@
 """Tools for proving an inequality, or testing it by searching for its worst case.
 
-This needs Hypothesis, python-flint to confirm a counterexample, and SymPy and Z3 for a proof:
-``pip install "kdecore[testing]"``.
+The search needs Hypothesis, confirming a counterexample needs python-flint, and a proof needs SymPy
+and Z3. To get them all, run ``pip install "kdecore[testing]"``.
 
 Examples
 --------
@@ -18,8 +18,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kdecore.testing.assertions import Tightness, assert_at_most, assert_usually_at_most, record
-    from kdecore.testing.claims import claim
     from kdecore.testing.data import kdes, kernels, labelled_data, point_sets, queries
+    from kdecore.testing.decorator import claim
     from kdecore.testing.probability import Discrete, TailProbability, assert_probability_at_most
     from kdecore.testing.proof.prover import prove
     from kdecore.testing.proof.result import Proof
@@ -77,7 +77,8 @@ __all__ = [
 ]
 
 # Names load on first use, because every run of pytest imports this package for its plugin.
-_HOMES = (
+# They are looked for in these modules, in this order, which puts the slowest imports last.
+_MODULES = (
     "verdicts",
     "scalars",
     "spaces",
@@ -88,7 +89,7 @@ _HOMES = (
     "search.exponents",
     "proof.result",
     "proof.prover",
-    "claims",
+    "decorator",
 )
 
 if not TYPE_CHECKING:
@@ -98,9 +99,13 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         if not find_spec("hypothesis"):
             raise ModuleNotFoundError('Hypothesis is missing; pip install "kdecore[testing]"')
-        modules = (import_module(f"{__name__}.{home}") for home in _HOMES)
-        globals()[name] = next(vars(module)[name] for module in modules if name in vars(module))
-        return globals()[name]
+        for module_name in _MODULES:
+            module = import_module(f"{__name__}.{module_name}")
+            if name in vars(module):
+                break
+        value = getattr(module, name)
+        globals()[name] = value  # Later lookups then find it without calling this function.
+        return value
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,7 @@
 """Assertions of lhs ≤ rhs that steer Hypothesis toward the largest lhs/rhs, and record it."""
 
 import inspect
+import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from types import FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from hypothesis import target
@@ -39,15 +40,15 @@ class Tightness:
     Parameters
     ----------
     assertions : int
-        How many were made.
+        How many assertions were made.
     ratio : float or None
         The largest lhs/rhs, among those with a positive rhs.
     witness : dict or None
         The arguments of the Hypothesis test that came nearest to failing, whatever the signs.
         Outside such a test, they are those of the function that made the assertion.
     sides : tuple or None
-        Its `lhs` and `rhs` are the two sides there, and its `ratio` is rhs/lhs if both are
-        negative.
+        The `lhs`, `rhs` and `ratio` at the witness. If both sides are negative, the ratio is
+        rhs/lhs.
 
     Examples
     --------
@@ -67,7 +68,14 @@ class Tightness:
     sides: Sides | None = field(default=None, repr=False, compare=False)
 
 
-_RECORDING: ContextVar[tuple[Tightness, float] | None] = ContextVar("recording", default=None)
+class _Recording(NamedTuple):
+    """The state of the innermost `record` block."""
+
+    seen: Tightness
+    bound_factor: float
+
+
+_RECORDING: ContextVar[_Recording | None] = ContextVar("recording", default=None)
 
 
 @contextmanager
@@ -94,7 +102,8 @@ def record(*, bound_factor: float = 1.0) -> Iterator[Tightness]:
     Tightness(assertions=1, ratio=0.75)
     """
     seen = Tightness()
-    token = _RECORDING.set((seen, as_positive(bound_factor, "bound_factor")))
+    factor = as_positive(bound_factor, "bound_factor")
+    token = _RECORDING.set(_Recording(seen, factor))
     try:
         yield seen
     finally:
@@ -119,14 +128,14 @@ def assert_at_most(
         The relative and absolute slack that is allowed for rounding.
     confirm : functools.partial, optional
         The call that gave the two sides. If they seem to violate the claim, it is repeated in
-        ball arithmetic, which then decides. If it cannot run on balls, the assertion fails and
-        says why.
+        ball (interval) arithmetic, which then decides. If the call cannot run in that arithmetic,
+        the assertion fails and says why.
 
     Notes
     -----
-    Inside a Hypothesis test, the search is steered toward the largest ``lhs / (rhs + atol)``,
-    or its inverse where both are negative, or the largest difference where the signs differ.
-    A side that is NaN or infinite fails, since an overflow would otherwise pass for a proof.
+    Inside a Hypothesis test, the search is steered toward the largest ``lhs / (rhs + atol)``.
+    Where both sides are negative it uses the inverse ratio, and where their signs differ it uses
+    their difference. A side that is NaN or infinite fails, so that an overflow cannot pass.
 
     Examples
     --------
@@ -138,7 +147,7 @@ def assert_at_most(
     Traceback (most recent call last):
     AssertionError: 3.0 exceeds its bound 2.0 (entry 1; rtol=1e-09, atol=0)
 
-    Rounding alone breaks x ≤ eˣ − 1 at a tiny x, and balls see through that.
+    In floating point, x ≤ eˣ − 1 fails at a tiny x. Ball arithmetic shows that it holds.
 
     >>> def convexity(x):
     ...     return x, np.exp(x) - 1
@@ -149,7 +158,8 @@ def assert_at_most(
         raise ValueError(f"rtol and atol must be finite and not negative, not {rtol} and {atol}")
     if confirm is not None and not isinstance(confirm, partial):
         raise TypeError("confirm must hold the arguments too, as in functools.partial(f, x=x)")
-    check_sides(lhs, rhs, rtol=rtol, atol=atol, on_balls=confirm and partial(enclose, confirm))
+    on_balls = None if confirm is None else partial(enclose, confirm)
+    check_sides(lhs, rhs, rtol=rtol, atol=atol, on_balls=on_balls)
 
 
 def check_sides(
@@ -160,22 +170,30 @@ def check_sides(
     atol: float = 0.0,
     on_balls: Callable[[], Sides | None] | None,
 ) -> None:
-    """`on_balls` encloses the same sides, or returns None if a side condition fails."""
+    """Record the two sides, and raise an `AssertionError` if lhs exceeds rhs.
+
+    If floats show a violation, `on_balls` has the last word. It returns the same sides from ball
+    arithmetic, or None if a side condition fails.
+    """
     __tracebackhide__ = True
-    left, right = _sides(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
-    complaint, failure = _complaint(left, right, rtol, atol), AssertionError
+    left, right = _to_compare(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
+    complaint = _complaint(left, right, rtol, atol)
+    error_type = AssertionError
     if complaint and on_balls:
         try:
-            if (sides := on_balls()) is None:
-                return
-            left, right = _within_floats(sides)
-            complaint, failure = _complaint(left, right, max(rtol, MARGIN), atol), Refuted
+            sides = on_balls()
         except Unconfirmed as doubt:
             complaint += f"; this is unconfirmed, because {doubt}"
-    usable = np.isfinite(left) & np.isfinite(right)
-    observe(left[usable], right[usable] + atol)
+        else:
+            if sides is None:
+                return
+            left, right = _to_compare(*_as_float_arrays(sides))
+            complaint = _complaint(left, right, max(rtol, MARGIN), atol)
+            error_type = Refuted
+    is_finite = np.isfinite(left) & np.isfinite(right)
+    observe(left[is_finite], right[is_finite] + atol)
     if complaint:
-        raise failure(complaint)
+        raise error_type(complaint)
 
 
 def assert_usually_at_most(
@@ -211,21 +229,26 @@ def assert_usually_at_most(
     __tracebackhide__ = True
     check_probability(failure_rate, "failure_rate")
     check_probability(false_alarm, "false_alarm")
-    left, right = _sides(*_one_entry_a_trial(as_floats(lhs, "lhs"), as_floats(rhs, "rhs")))
-    if complaint := _not_finite(left, right):
+    left, right = _one_entry_a_trial(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
+    left, right = _to_compare(left, right)
+    if complaint := _complaint_if_not_finite(left, right):
         raise AssertionError(complaint)
-    trials, failures = len(left), int(np.sum(left > right))
-    if failure_rate**trials > false_alarm:
-        needed = int(np.ceil(np.log(false_alarm) / np.log(failure_rate)))
+    trials = len(left)
+    chance_that_all_fail = failure_rate**trials
+    if chance_that_all_fail > false_alarm:
+        needed = math.ceil(np.log(false_alarm) / np.log(failure_rate))
         raise ValueError(f"{trials} trials could never reject the claim; run at least {needed}")
-    order = np.argsort(ratios(left, right))
-    quantile = order[[int((1 - failure_rate) * (trials - 1))]]
-    observe(left[quantile], right[quantile])
-    chance = binom.sf(failures - 1, trials, failure_rate)
-    if chance <= false_alarm:
+
+    rank_of_quantile = int((1 - failure_rate) * (trials - 1))
+    trial_at_quantile = np.argsort(ratios(left, right))[rank_of_quantile]
+    observe(left[[trial_at_quantile]], right[[trial_at_quantile]])
+
+    failures = int(np.sum(left > right))
+    p_value = binom.sf(failures - 1, trials, failure_rate)
+    if p_value <= false_alarm:
         raise Rejected(
             f"the bound failed in {failures} of {trials} trials; at a failure rate of "
-            f"{failure_rate:g}, so many have probability {chance:.2g}"
+            f"{failure_rate:g}, so many have probability {p_value:.2g}"
         )
 
 
@@ -235,78 +258,98 @@ def check_probability(value: float, name: str) -> None:
 
 
 def bound_factor() -> float:
-    """That of the `record` block, if there is one."""
+    """Return the `bound_factor` of the enclosing `record` block, or 1 outside any."""
     recording = _RECORDING.get()
-    return recording[1] if recording else 1.0
+    return recording.bound_factor if recording else 1.0
 
 
 def observe(left: Array, right: Array) -> None:
-    """Record an assertion's sides, and offer Hypothesis their score."""
-    if not left.size:
+    """Record an assertion's sides, and give their score to Hypothesis as a target to maximise."""
+    if left.size == 0:
         return
-    sides, caller = worst_entry(left, right), sys._getframe(2)
-    if caller.f_code is assert_at_most.__code__:
+    sides = worst_entry(left, right)
+    # Frame 1 is the assertion that called this function, and frame 2 is the code that made it.
+    caller = sys._getframe(2)
+    if caller.f_code is assert_at_most.__code__:  # It has an extra frame, for `check_sides`.
         caller = sys._getframe(3)
+
     if recording := _RECORDING.get():
-        seen = recording[0]
+        seen = recording.seen
         seen.assertions += 1
-        if (positive := right > 0).any():
-            ratio = float(ratios(left[positive], right[positive]).max())
+        is_positive = right > 0
+        if is_positive.any():
+            ratio = float(ratios(left[is_positive], right[is_positive]).max())
             seen.ratio = ratio if seen.ratio is None else max(seen.ratio, ratio)
         if seen.sides is None or sides.score > seen.sides.score:
-            seen.sides, seen.witness = sides, _arguments_of_the_test(caller)
-    # Hypothesis refuses a score outside a test, and a second from the same line.
+            seen.sides = sides
+            seen.witness = _arguments_in(_frame_of_the_test(caller))
+
+    label = f"log(lhs/rhs) in {caller.f_code.co_name}, line {caller.f_lineno}"
+    # Hypothesis refuses a target outside a test, and a second target with the same label.
     with suppress(InvalidArgument):
-        target(
-            sides.score, label=f"log(lhs/rhs) in {caller.f_code.co_name}, line {caller.f_lineno}"
-        )
+        target(sides.score, label=label)
 
 
-def _arguments_of_the_test(caller: FrameType) -> dict[str, Any]:
+def _frame_of_the_test(caller: FrameType) -> FrameType:
+    """Return the frame of the function that Hypothesis called, or `caller` outside Hypothesis."""
     frame = caller
-    while frame.f_back and frame.f_back.f_globals.get("__name__") != "hypothesis.core":
+    while frame.f_back is not None:
+        if frame.f_back.f_globals.get("__name__") == "hypothesis.core":
+            return frame
         frame = frame.f_back
-    names, _, keywords, values = inspect.getargvalues(frame if frame.f_back else caller)
-    return {name: values[name] for name in names if name in values} | values.get(keywords or "", {})
+    return caller
 
 
-def _sides(lhs: Array, rhs: Array) -> tuple[Array, Array]:
+def _arguments_in(frame: FrameType) -> dict[str, Any]:
+    """Return a frame's arguments by name, including those in its `**kwargs`."""
+    info = inspect.getargvalues(frame)
+    arguments = {name: info.locals[name] for name in info.args if name in info.locals}
+    if info.keywords is not None:
+        arguments |= info.locals.get(info.keywords, {})
+    return arguments
+
+
+def _to_compare(lhs: Array, rhs: Array) -> tuple[Array, Array]:
+    """Return the sides as flat arrays of one length, with the `bound_factor` applied to rhs."""
     left, right = paired(lhs, rhs)
     return left, tightened(right, bound_factor())
 
 
-def _within_floats(sides: Sides) -> tuple[Array, Array]:
-    """The bounds that balls gave, scaled if floats cannot hold them."""
-    lhs, rhs = sides.lhs, sides.rhs
-    if not (np.isfinite([lhs, rhs]).all() and max(abs(lhs), abs(rhs)) >= sys.float_info.min):
-        lhs = min(max(0.0, sides.ratio), sys.float_info.max)
-        rhs = 1.0
-    return _sides(np.array([lhs]), np.array([rhs]))
+def _as_float_arrays(sides: Sides) -> tuple[Array, Array]:
+    """Return the sides as arrays. If they overflowed or underflowed, return their ratio and 1."""
+    has_overflowed = not np.isfinite([sides.lhs, sides.rhs]).all()
+    has_underflowed = max(abs(sides.lhs), abs(sides.rhs)) < sys.float_info.min
+    if has_overflowed or has_underflowed:
+        ratio = min(max(0.0, sides.ratio), sys.float_info.max)
+        return np.array([ratio]), np.array([1.0])
+    return np.array([sides.lhs]), np.array([sides.rhs])
 
 
 def _one_entry_a_trial(left: Array, right: Array) -> tuple[Array, Array]:
-    """Broadcasting both sides would count every trial many times."""
+    """Pair up the trials. Broadcasting both sides is refused, as it would count trials twice."""
     if left.squeeze().shape == right.squeeze().shape:
         return left.ravel(), right.ravel()
-    if len(paired(left, right)[0]) > max(left.size, right.size):
+    broadcast_left, _ = paired(left, right)
+    if len(broadcast_left) > max(left.size, right.size):
         raise ValueError(
             f"lhs has shape {left.shape} and rhs {right.shape}; give one entry for each trial"
         )
     return left, right
 
 
-def _not_finite(left: Array, right: Array) -> str:
-    finite = np.isfinite(left).all() and np.isfinite(right).all()
-    return "" if finite else f"both sides must be finite, but they are {left} and {right}"
+def _complaint_if_not_finite(left: Array, right: Array) -> str:
+    if np.isfinite(left).all() and np.isfinite(right).all():
+        return ""
+    return f"both sides must be finite, but they are {left} and {right}"
 
 
 def _complaint(left: Array, right: Array, rtol: float, atol: float) -> str:
-    """What is wrong with left ≤ right, if anything."""
-    if complaint := _not_finite(left, right):
+    """Return a message that says how left ≤ right fails, or an empty string if it holds."""
+    if complaint := _complaint_if_not_finite(left, right):
         return complaint
     excess = left - right - rtol * np.abs(right) - atol
     worst = int(excess.argmax())
     if excess[worst] <= 0:
         return ""
-    where = f"entry {worst}; " if len(left) > 1 else ""
-    return f"{left[worst]} exceeds its bound {right[worst]} ({where}rtol={rtol:g}, atol={atol:g})"
+    entry = f"entry {worst}; " if len(left) > 1 else ""
+    return f"{left[worst]} exceeds its bound {right[worst]} ({entry}rtol={rtol:g}, atol={atol:g})"

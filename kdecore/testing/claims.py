@@ -1,4 +1,4 @@
-"""`@claim`: a statement as a pytest test, with a verdict and a row in the ledger."""
+"""Checking a declared claim: searching for a violation, trying a proof, and giving a verdict."""
 
 import inspect
 import itertools
@@ -14,18 +14,9 @@ from hypothesis import Phase
 from hypothesis import strategies as st
 from hypothesis.strategies import SearchStrategy
 
-from kdecore._utils.validation import as_count
-from kdecore.testing.assertions import (
-    Refuted,
-    Rejected,
-    Undecided,
-    check_probability,
-    check_sides,
-    record,
-)
+from kdecore.testing.assertions import Refuted, Rejected, Undecided, check_sides, record
 from kdecore.testing.confirmation import enclose
-from kdecore.testing.ledger import claim_of, row_in
-from kdecore.testing.proof.prover import check_seconds, try_to_prove
+from kdecore.testing.proof.prover import try_to_prove
 from kdecore.testing.proof.result import Proof
 from kdecore.testing.ratios import MARGIN, two_sides
 from kdecore.testing.search.worst import describe, worst_case
@@ -33,13 +24,15 @@ from kdecore.testing.spaces import Space, with_spaces
 from kdecore.testing.verdicts import Verdict
 
 DEFAULT_CUT = 0.1
-_VERDICTS: dict[type, Verdict] = {Refuted: Verdict.REFUTED, Rejected: Verdict.REJECTED}
+"""If a claim declares no wrong variant, its check is tried on a bound lowered by this fraction."""
+_DEFAULT_EXAMPLES = 100
+_VERDICT_OF_FAILURE: dict[type, Verdict] = {Refuted: Verdict.REFUTED, Rejected: Verdict.REJECTED}
 _SEEDS = {"property": 40, "optimisation": 3, "simulation": 3, "example": 1}
-"""A search can stall on a lesser peak, so a wrong variant must survive this many to be missed."""
+"""For each kind of claim, how many searches may be spent on rejecting one that should be false."""
 
 
 def quiet_settings(examples: int, *phases: Phase) -> hypothesis.settings:
-    """Every setting is given, so that no profile loaded elsewhere has a say."""
+    """Return Hypothesis settings that do not depend on any profile that the user has loaded."""
     return hypothesis.settings(
         max_examples=examples,
         phases=phases,
@@ -53,7 +46,7 @@ def quiet_settings(examples: int, *phases: Phase) -> hypothesis.settings:
 
 @dataclass
 class Evidence:
-    """The nearest that some searches came to a violation, and the seed of the one that did."""
+    """The worst case that one or more searches found, and the seed of the search that found it."""
 
     seed: int
     examples: int = 0
@@ -63,17 +56,23 @@ class Evidence:
 
     @property
     def rejects(self) -> bool:
-        """A check that could not decide has not shown its power."""
+        """Whether the check failed, and not merely because it could not decide."""
         return self.failure is not None and not isinstance(self.failure, Undecided)
 
-    def __add__(self, other: "Evidence") -> "Evidence":
-        is_nearer = other.failure or (other.ratio or 0) > (self.ratio or 0)
-        return replace(other if is_nearer else self, examples=self.examples + other.examples)
+    @property
+    def ratio_or_zero(self) -> float:
+        return 0.0 if self.ratio is None else self.ratio
+
+    def merged(self, later: "Evidence") -> "Evidence":
+        """Keep the worse of two cases, and add up the numbers of examples."""
+        later_is_worse = later.failure is not None or later.ratio_or_zero > self.ratio_or_zero
+        worse = later if later_is_worse else self
+        return replace(worse, examples=self.examples + later.examples)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """A function that tests a statement on one example, and all that `claim` was told of it."""
+    """A function that tests a statement on one example, with the arguments given to `@claim`."""
 
     statement: str
     function: Callable[..., Any]
@@ -89,104 +88,156 @@ class Claim:
 
     @property
     def kind(self) -> str:
-        """How examples are chosen."""
+        """How examples are chosen.
+
+        In a "property" claim Hypothesis draws them, and in an "optimisation" `worst_case` searches
+        for them. A "simulation" draws its own from `rng`, and an "example" is a single fixed case.
+        """
         if any(isinstance(value, SearchStrategy) for value in self.arguments.values()):
             return "property"
-        if any(isinstance(value, Space) for value in self.arguments.values()):
+        if self._spaces:
             return "optimisation"
-        return "simulation" if "rng" in inspect.signature(self.function).parameters else "example"
+        if "rng" in inspect.signature(self.function).parameters:
+            return "simulation"
+        return "example"
+
+    @property
+    def _spaces(self) -> dict[str, Space]:
+        return {name: value for name, value in self.arguments.items() if isinstance(value, Space)}
 
     def blank_row(self) -> dict[str, Any]:
-        """The row as it stands if the check breaks. The docstring begins with the statement."""
-        summary = " ".join((inspect.getdoc(self.function) or "").split("\n\n")[0].split())
-        labels = {"paper": self.paper, "statement": self.statement, "formula": self.formula}
-        verdict = Verdict.CHECK_FAILED.value  # pytest-xdist can send only plain strings.
-        return labels | {"verdict": verdict, "kind": self.kind, "summary": summary}
+        """Return the claim's row before it is checked. Its verdict stays if the check crashes."""
+        return {
+            "paper": self.paper,
+            "statement": self.statement,
+            "formula": self.formula,
+            "verdict": Verdict.CHECK_FAILED.value,  # pytest-xdist can send only plain strings.
+            "kind": self.kind,
+            "summary": _first_paragraph_of_docstring(self.function),
+        }
 
     def judge(self, row: dict[str, Any], seconds: float = 0.0) -> None:
-        """Fill in the row, and fail unless the verdict is the one that was declared."""
+        """Check the claim and fill in its row. Raise an error unless the result is as declared.
+
+        `seconds` is extra CPU time to spend on further seeds.
+        """
         __tracebackhide__ = True
-        evidence = self._gather(time.process_time() + seconds, at_least=2 if seconds else 1)
-        row |= {"examples": evidence.examples, "tightest_ratio": evidence.ratio}
-        proof = self._proof(evidence, seconds)
-        if proof is not None and proof.witness is not None:
-            evidence = replace(evidence, witness=proof.witness, failure=Refuted(proof.summary))
+        evidence = self._gather(seconds)
+        row["examples"] = evidence.examples
+        row["tightest_ratio"] = evidence.ratio
+
+        attempt = self._try_to_prove(evidence, seconds)
+        if attempt is not None and attempt.witness is not None:  # The prover refuted the claim.
+            evidence = replace(evidence, witness=attempt.witness, failure=Refuted(attempt.summary))
             row["tightest_ratio"] = None
-        if evidence.failure and not proof:
-            verdict = _VERDICTS.get(type(evidence.failure), Verdict.UNCONFIRMED)
-            grade = self.false if isinstance(self.false, str) else ""
-            row |= {"verdict": verdict.value, "witness": describe(evidence.witness), "grade": grade}
-            if not self.false or verdict is Verdict.UNCONFIRMED:
-                raise evidence.failure
-            return
+        is_proved = bool(attempt)
+        proof = attempt if is_proved else None
+
+        if evidence.failure is not None and proof is None:
+            self._report_failure(row, evidence.failure, evidence.witness)
+        else:
+            self._report_success(row, evidence, proof)
+
+    def _report_failure(
+        self, row: dict[str, Any], failure: AssertionError, witness: dict[str, Any]
+    ) -> None:
+        """Fill in the row, and raise the failure unless it is a firm and expected one."""
+        __tracebackhide__ = True
+        verdict = _VERDICT_OF_FAILURE.get(type(failure), Verdict.UNCONFIRMED)
+        row["verdict"] = verdict.value
+        row["witness"] = describe(witness)
+        row["grade"] = self.false if isinstance(self.false, str) else ""
+        if not self.false or verdict is Verdict.UNCONFIRMED:
+            raise failure
+
+    def _report_success(self, row: dict[str, Any], evidence: Evidence, proof: Proof | None) -> None:
+        """Fill in the row of a claim that stood, after checking that its wrong variants fall."""
+        __tracebackhide__ = True
         if self.false:
             raise AssertionError(f"{self.statement} is marked as false, but was not refuted")
         variants = self._variants(evidence)
-        if missed := "; ".join(name for name, rejected in variants.items() if not rejected):
+        missed = "; ".join(name for name, is_rejected in variants.items() if not is_rejected)
+        if missed:
             raise AssertionError(f"the check of {self.statement} does not reject {missed}")
-        verdict = Verdict.NO_COUNTEREXAMPLE if variants else Verdict.NO_POWER
-        if proof:
+
+        if proof is not None:
             verdict = Verdict.PROVED
             row["grade"] = "where defined" if proof.leaves_points_out else ""
-        row |= {"verdict": verdict.value, "rejects": "; ".join(variants)}
+        elif variants:
+            verdict = Verdict.NO_COUNTEREXAMPLE
+        else:
+            verdict = Verdict.NO_POWER
+        row["verdict"] = verdict.value
+        row["rejects"] = "; ".join(variants)
 
-    def _proof(self, evidence: Evidence, seconds: float) -> Proof | None:
-        """The prover's result, if the claim is over spaces, is still open, and can be traced."""
-        is_open = evidence.failure is None or isinstance(evidence.failure, Undecided)
-        if self.kind != "optimisation" or not is_open or not self.proving:
+    def _try_to_prove(self, evidence: Evidence, seconds: float) -> Proof | None:
+        """Return the prover's result, or None if it is not needed or cannot read the claim."""
+        if self.kind != "optimisation" or evidence.rejects or not self.proving:
             return None
         return try_to_prove(self.function, self.arguments, self.where, max(self.proving, seconds))
 
-    def _gather(self, deadline: float, at_least: int) -> Evidence:
-        """Search until the time is up and the declared result is reached, or the seeds run out."""
-        evidence = self._search(0)
+    def _gather(self, seconds: float) -> Evidence:
+        """Search with one seed after another, until one fails or there is no reason to go on."""
+        deadline = time.process_time() + seconds
+        evidence = self._search(seed=0)
+        if self.kind == "example":
+            return evidence
         for seed in itertools.count(1):
-            if evidence.failure or self.kind == "example":
+            if evidence.failure is not None:
                 break
-            in_time = seed < at_least or time.process_time() < deadline
-            if not in_time and (seed >= _SEEDS[self.kind] or not self._falls_short(evidence)):
+            # Any extra time buys at least one more seed, however long the first one took.
+            is_first_extra_seed = seconds > 0 and seed == 1
+            has_time = is_first_extra_seed or time.process_time() < deadline
+            needs_retry = seed < _SEEDS[self.kind] and self._is_weaker_than_declared(evidence)
+            if not has_time and not needs_retry:
                 break
-            evidence += self._search(seed)
+            evidence = evidence.merged(self._search(seed))
         return evidence
 
-    def _falls_short(self, evidence: Evidence) -> bool:
-        return bool(self.false or (self.cut and (evidence.ratio or 0) <= 1 - self.cut))
+    def _is_weaker_than_declared(self, evidence: Evidence) -> bool:
+        """Return whether the claim's `false` or `cut` promises a worse case than was found."""
+        if self.false:
+            return True
+        return self.cut is not None and evidence.ratio_or_zero <= 1 - self.cut
 
     def _variants(self, evidence: Evidence) -> dict[str, bool]:
-        """Each wrong variant, and whether the check rejects it."""
-        rejected = {}
+        """Return the name of each wrong variant, with whether the check rejects it."""
+        is_rejected = {}
         for name, changes in self.wrong.items():
             variant = replace(self, arguments=self.arguments | with_spaces(changes))
             searches = (variant._search(seed, shrink=False) for seed in range(_SEEDS[self.kind]))
-            rejected[name] = any(search.rejects for search in searches)
-        if self.cut or not self.wrong:
-            cut = self.cut or DEFAULT_CUT
-            if (breaks := self._breaks(evidence, 1 - cut)) or self.cut:
-                rejected[f"a cut of {100 * cut:g}%"] = breaks
-        return rejected
+            is_rejected[name] = any(search.rejects for search in searches)
+        if self.cut is not None:
+            is_rejected[_name_of_cut(self.cut)] = self._rejects_cut(evidence, self.cut)
+        elif not self.wrong and self._rejects_cut(evidence, DEFAULT_CUT):
+            # The default cut was not declared, so it is listed only if it is rejected.
+            is_rejected[_name_of_cut(DEFAULT_CUT)] = True
+        return is_rejected
 
-    def _breaks(self, evidence: Evidence, factor: float) -> bool:
-        """Whether the worst case found fails the check when the bound is cut to `factor`."""
+    def _rejects_cut(self, evidence: Evidence, cut: float) -> bool:
+        """Return whether the worst case fails once the bound is lowered by this fraction."""
+        factor = 1 - cut
         if self.kind == "optimisation":
-            return (evidence.ratio or 0) > factor * (1 + MARGIN)
-        witness = {name: st.just(value) for name, value in evidence.witness.items()}
-        replay = replace(self, arguments=self.arguments | witness)
-        return replay._search(evidence.seed, factor, shrink=False).rejects
+            return evidence.ratio_or_zero > factor * (1 + MARGIN)
+        only_the_witness = {name: st.just(value) for name, value in evidence.witness.items()}
+        replay = replace(self, arguments=self.arguments | only_the_witness)
+        return replay._search(evidence.seed, bound_factor=factor, shrink=False).rejects
 
-    def _search(self, seed: int, factor: float = 1.0, *, shrink: bool = True) -> Evidence:
+    def _search(self, seed: int, *, bound_factor: float = 1.0, shrink: bool = True) -> Evidence:
+        """Run the check with one seed. `shrink` lets Hypothesis simplify a failing example."""
         __tracebackhide__ = True
         if self.kind == "optimisation":
             return self._optimise(seed)
         evidence = Evidence(seed)
-        with record(bound_factor=factor) as seen:
+        with record(bound_factor=bound_factor) as seen:
             try:
                 if self.kind == "property":
                     self._draw_examples(evidence, shrink)
-                    evidence.witness = seen.witness or {}
+                    evidence.witness = {} if seen.witness is None else seen.witness
                 elif self.kind == "simulation":
-                    self._try(evidence, rng=np.random.default_rng(seed))
+                    self._run_example(evidence, rng=np.random.default_rng(seed))
                 else:
-                    self._try(evidence)
+                    self._run_example(evidence)
             except AssertionError as failure:
                 evidence.failure = failure
         evidence.ratio = seen.sides.ratio if seen.sides else None
@@ -197,160 +248,66 @@ class Claim:
             self.function, where=self.where, evaluations=self.examples, rng=seed, **self.arguments
         )
         message = str(worst).removeprefix("Refuted: ")
-        failures = {"refuted": Refuted(message), "unconfirmed": AssertionError(message)}
-        failure = failures.get(worst.status)
-        if not failure and worst.supremum == "unbounded":
+        failure: AssertionError | None = None
+        if worst.status == "refuted":
+            failure = Refuted(message)
+        elif worst.status == "unconfirmed":
+            failure = AssertionError(message)
+        elif worst.supremum == "unbounded":
             failure = Undecided(f"{message} So the claim may fail beyond the search's reach.")
         return Evidence(seed, worst.evaluations, worst.ratio, worst.witness, failure)
 
     def _draw_examples(self, evidence: Evidence, shrink: bool) -> None:
-        strategies = {
-            name: value._raw_points() if isinstance(value, Space) else value
-            for name, value in self.arguments.items()
-            if isinstance(value, Space | SearchStrategy)
-        }
-        phases = [Phase.generate, Phase.target] + [Phase.shrink] * shrink
+        """Run the check on examples from Hypothesis, and keep the last as the witness."""
+        strategies = {}
+        for name, value in self.arguments.items():
+            if name in self._spaces:
+                strategies[name] = value._raw_points()
+            elif isinstance(value, SearchStrategy):
+                strategies[name] = value
+        phases = [Phase.generate, Phase.target]
+        if shrink:
+            phases.append(Phase.shrink)
+        examples = _DEFAULT_EXAMPLES if self.examples is None else self.examples
 
         @hypothesis.seed(evidence.seed)
-        @quiet_settings(self.examples or 100, *phases)
+        @quiet_settings(examples, *phases)
         @hypothesis.given(**strategies)
         def example(**drawn: Any) -> None:
-            given = self._given(drawn)
-            hypothesis.assume(not self.where or np.all(self.where(**self.arguments | given)))
-            evidence.witness = given
-            self._try(evidence, **drawn)
+            variables = self._as_arguments(drawn)
+            if self.where is not None:
+                all_arguments = self.arguments | variables
+                hypothesis.assume(np.all(self.where(**all_arguments)))
+            evidence.witness = variables
+            self._run_example(evidence, **drawn)
 
         example()
 
-    def _try(self, evidence: Evidence, /, **drawn: Any) -> None:
+    def _run_example(self, evidence: Evidence, /, **drawn: Any) -> None:
+        """Call the claim's function once and, if it returns two sides, compare them."""
         __tracebackhide__ = True
         evidence.examples += 1
-        call = partial(self.function, **self.arguments | drawn)
-        if (result := call(**self._given(drawn))) is not None:
-            on_balls = partial(enclose, call, self._spaces, self.where)
-            check_sides(*two_sides(result), on_balls=on_balls)
+        result = self.function(**(self.arguments | self._as_arguments(drawn)))
+        if result is None:
+            return
+        call_with_raw_points = partial(self.function, **(self.arguments | drawn))
+        on_balls = partial(enclose, call_with_raw_points, self._spaces, self.where)
+        check_sides(*two_sides(result), on_balls=on_balls)
 
-    @property
-    def _spaces(self) -> dict[str, Space]:
-        return {name: it for name, it in self.arguments.items() if isinstance(it, Space)}
-
-    def _given(self, drawn: dict[str, Any]) -> dict[str, Any]:
-        """With a point in place of each space's record."""
-        return drawn | {name: it._argument(drawn[name]) for name, it in self._spaces.items()}
-
-
-def claim(
-    statement: str,
-    /,
-    *,
-    where: Callable[..., Any] | None = None,
-    examples: int | None = None,
-    cut: float | None = None,
-    wrong: Mapping[str, Mapping[str, Any]] | None = None,
-    false: bool | str = False,
-    paper: str = "",
-    formula: str = "",
-    proving: float = 5,
-    **arguments: Any,
-) -> Callable[[Callable[..., Any]], Any]:
-    """Turn a function into a pytest test that has a row in the ledger.
-
-    Parameters
-    ----------
-    statement : str
-        The row's name, such as "Lemma 3". The function's docstring gives its text.
-    where : callable, optional
-        A side condition, which takes the same arguments as the function.
-    examples : int, optional
-        How many examples to try: `worst_case`'s `evaluations`, or Hypothesis's `max_examples`.
-    cut : float, optional
-        A wrong variant: the check must reject the bound when it is cut by this part of itself.
-    wrong : dict, optional
-        More wrong variants. Each name maps to arguments that replace the function's own, as in
-        ``{"uniform sampling": {"method": "uniform"}}``. The check must reject every one.
-    false : bool or str
-        Marks a statement that is known to be false, so that the test passes only if it is
-        refuted. A string, such as "misprint", is shown as its grade.
-    paper : str
-        The ledger has a table for each paper.
-    formula : str
-        Where the formula comes from, such as "printed" or "reconstruction".
-    proving : float
-        How many seconds `prove` may spend on a claim over spaces. With 0 it is not tried.
-    **arguments
-        A space or a Hypothesis strategy for each variable. Any other value is passed as it is.
-
-    Returns
-    -------
-    callable
-        The decorator. pytest collects what it returns, whatever the function's name.
-
-    Notes
-    -----
-    With spaces alone, the function returns `(lhs, rhs)`, `worst_case` searches them, and `prove`
-    tries what is not refuted. With a strategy, Hypothesis draws the examples, and the function
-    returns the sides or makes its own assertions. With neither it runs once, and gets a seeded
-    generator if it has a parameter `rng`.
-
-    `Verdict` lists what a row may say. Short of a proof, it reads "no counterexample found" only
-    if its check rejects a wrong variant. If none is declared, a cut of 10% is tried.
-    ``pytest --claims-ledger FILE`` writes the rows as CSV, Markdown or LaTeX.
-
-    The first paragraph of the function's docstring is the row's text. Every search starts at seed
-    0, and `examples` is the effort for each seed. The LaTeX table needs the packages amssymb,
-    array, booktabs and longtable. Only a whole run replaces an earlier file.
-
-    Examples
-    --------
-    >>> from kdecore.testing import Reals, claim
-    >>> @claim("Cauchy–Schwarz", x=Reals(3), y=Reals(3), cut=0.001)
-    ... def cauchy_schwarz(x, y):
-    ...     "(x·y)² ≤ ‖x‖² ‖y‖²"
-    ...     return (x @ y) ** 2, (x @ x) * (y @ y)
-    """
-    if not isinstance(statement, str):
-        raise TypeError('claim needs the name of a statement, as in @claim("Lemma 1", x=Reals())')
-    if cut is not None:
-        check_probability(cut, "cut")
-    if examples is not None:
-        as_count(examples, "examples")
-    if proving != 0:
-        check_seconds(proving, "proving")
-    variants = {} if wrong is None else wrong
-    if not isinstance(variants, Mapping) or not all(
-        isinstance(v, Mapping) for v in variants.values()
-    ):
-        raise TypeError('wrong must map names to arguments, as in {"no root": {"power": 1}}')
-
-    def decorate(function: Callable[..., Any]) -> Any:
-        checked = Claim(
-            statement,
-            function,
-            with_spaces(arguments),
-            where,
-            examples,
-            cut,
-            variants,
-            false,
-            paper,
-            formula,
-            proving,
-        )
-
-        def test(request: Any) -> None:
-            __tracebackhide__ = True
-            row = row_in(request.node.user_properties) or {}
-            checked.judge(row, _share_of_time(request))
-
-        test.__name__, test.__doc__ = function.__name__, function.__doc__
-        vars(test).update(vars(function), kdecore_claim=checked, place_as=function, __test__=True)
-        return test
-
-    return decorate
+    def _as_arguments(self, drawn: dict[str, Any]) -> dict[str, Any]:
+        """Convert the raw points among the drawn values to the arguments that they stand for."""
+        points = {name: space._argument(drawn[name]) for name, space in self._spaces.items()}
+        return drawn | points
 
 
-def _share_of_time(request: Any) -> float:
-    if not (minutes := request.config.getoption("claims_minutes", 0)):
-        return 0.0
-    claims = filter(None, map(claim_of, request.session.items))
-    return 60 * minutes / max(1, sum(claim.kind != "example" for claim in claims))
+def _name_of_cut(cut: float) -> str:
+    return f"a cut of {100 * cut:g}%"
+
+
+def _first_paragraph_of_docstring(function: Callable[..., Any]) -> str:
+    """Return the first paragraph on one line, or an empty string if there is no docstring."""
+    docstring = inspect.getdoc(function)
+    if docstring is None:
+        return ""
+    paragraph, _, _ = docstring.partition("\n\n")
+    return " ".join(paragraph.split())

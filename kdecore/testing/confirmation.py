@@ -1,9 +1,13 @@
-"""Running a claim's own function in ball arithmetic, so that rounding cannot refute it."""
+"""Running a claim's own function in ball arithmetic, so that rounding cannot refute it.
+
+A ball is an interval, held as a midpoint and a radius, that is sure to contain the true value. A
+`Lifter` converts a function, and the values that it uses, to this arithmetic.
+"""
 
 import threading
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,9 +21,10 @@ if TYPE_CHECKING:
     from kdecore.testing.balls.lifting import Lifter
 
 PRECISION = 512
-"""Bits, or about 150 digits."""
+"""The precision of a ball in bits, which is about 150 digits."""
 _PRECISION_LOCK = threading.RLock()
 """python-flint has one precision for all threads."""
+_CONTEXTLIB_FILE = contextmanager.__code__.co_filename
 
 
 class Unconfirmed(Exception):
@@ -27,7 +32,7 @@ class Unconfirmed(Exception):
 
 
 class TooClose(Unconfirmed):
-    """It compares two numbers that balls cannot tell apart."""
+    """The function compares two numbers that balls cannot tell apart."""
 
 
 @contextmanager
@@ -40,7 +45,10 @@ def at_precision(bits: int) -> Iterator[None]:
 
 @contextmanager
 def on_balls(*, wary: bool = False) -> Iterator["Lifter"]:
-    """Inside the block, lifted functions may run. Whatever stops one is raised as `Unconfirmed`."""
+    """Yield a `Lifter`, and raise any error inside the block as `Unconfirmed`.
+
+    If `wary`, even a float that looks exact, such as 0.0, is treated as rounded.
+    """
     try:
         import flint  # noqa: F401
     except ImportError:
@@ -56,8 +64,10 @@ def on_balls(*, wary: bool = False) -> Iterator["Lifter"]:
         except Unconfirmed:
             raise
         except (Exception, Inexact) as error:
-            doubt = TooClose if isinstance(error, Tie) else Unconfirmed
-            raise doubt(f"the function cannot run on balls{place_of(error)}: {error}") from error
+            message = f"the function cannot run on balls{place_of(error)}: {error}"
+            if isinstance(error, Tie):
+                raise TooClose(message) from error
+            raise Unconfirmed(message) from error
         finally:
             IS_WARY.reset(token)
 
@@ -67,27 +77,38 @@ def enclose(
     spaces: Mapping[str, Space] | None = None,
     where: Callable[..., Any] | None = None,
 ) -> Sides | None:
-    """A lower bound on lhs and an upper bound on rhs, or None if a side condition fails.
+    """Return a lower bound on lhs and an upper bound on rhs, or None if `where` fails.
 
-    Keyword arguments that have `spaces` are records of them. Other floats may have been rounded.
+    A keyword argument of `call` that is named in `spaces` is a raw point of that space. Any other
+    float is a constant, which may have been rounded.
     """
-    sides, lifter = _enclose(call, spaces or {}, where, wary=False)
-    if sides and sides.refuted:
-        if lifter.may_remember:
-            raise Unconfirmed(
-                "a list or dict may hold floats from its earlier calls; use functools.cache"
-            )
-        # A constant that looks exact may not be: np.exp(-800) arrives as 0.0.
-        doubted: Sides | None = sides
-        if lifter.trusts_a_float:
-            with suppress(Unconfirmed):
-                doubted = _enclose(call, spaces or {}, where, wary=True)[0]
-        if not (doubted and doubted.refuted):
-            raise Unconfirmed(
-                "the violation is within the rounding of a float from outside the function; "
-                "compute that inside, or give it as a Fraction"
-            )
+    if spaces is None:
+        spaces = {}
+    sides, lifter = _enclose(call, spaces, where, wary=False)
+    if sides is None or not sides.refuted:
+        return sides
+    if lifter.may_remember:
+        raise Unconfirmed(
+            "a list or dict may hold floats from its earlier calls; use functools.cache"
+        )
+    # A constant that looks exact may not be: np.exp(-800) arrives as 0.0.
+    if lifter.trusts_a_float and not _is_refuted_if_constants_are_rounded(call, spaces, where):
+        raise Unconfirmed(
+            "the violation is within the rounding of a float from outside the function; "
+            "compute that inside, or give it as a Fraction"
+        )
     return sides
+
+
+def _is_refuted_if_constants_are_rounded(
+    call: "partial[Any]", spaces: Mapping[str, Space], where: Callable[..., Any] | None
+) -> bool:
+    """Repeat a refutation with every float treated as rounded, and return whether it stands."""
+    try:
+        sides, _ = _enclose(call, spaces, where, wary=True)
+    except Unconfirmed:
+        return True  # The function needs exact constants to run, so they are taken to be exact.
+    return sides is not None and sides.refuted
 
 
 def _enclose(
@@ -97,36 +118,44 @@ def _enclose(
     *,
     wary: bool,
 ) -> tuple[Sides | None, "Lifter"]:
+    """Run the call once on balls. Return its sides, and the lifter that converted it."""
     with on_balls(wary=wary) as lifter:
 
         def run(function: Callable[..., Any]) -> Any:
-            named = {
-                name: spaces[name]._on_balls(value, lifter)
-                if name in spaces
-                else lifter.given(value)
-                for name, value in call.keywords.items()
-            }
-            return lifter.given(function)(*lifter.given(call.args), **named)
+            keywords = {}
+            for name, value in call.keywords.items():
+                if name in spaces:
+                    keywords[name] = spaces[name]._on_balls(value, lifter)
+                else:
+                    keywords[name] = lifter.given(value)
+            lifted_function = lifter.given(function)
+            return lifted_function(*lifter.given(call.args), **keywords)
 
         if where and not np.all(run(where)):
             return None, lifter
-        return _worst_sides(two_sides(run(call.func)), lifter.coarse), lifter
+        lhs, rhs = two_sides(run(call.func))
+        return _worst_sides(lhs, rhs, imprecise_constants=lifter.coarse), lifter
 
 
-def _worst_sides(result: Any, coarse: list[float]) -> Sides:
+def _worst_sides(lhs: Any, rhs: Any, imprecise_constants: list[float]) -> Sides:
+    """Return the bounds on the entry that is nearest to a certain violation."""
     from kdecore.testing.balls.numbers import ball
 
-    left, right = paired(*(np.asarray(side, dtype=object) for side in result))
-    pairs = [(ball(lhs).arb, ball(rhs).arb) for lhs, rhs in zip(left, right, strict=True)]
-    defined = [pair for pair in pairs if all(map(_is_defined, pair))]
-    bounds = [Sides.of(lhs.lower(), rhs.upper()) for lhs, rhs in defined]
+    lefts, rights = paired(np.asarray(lhs, dtype=object), np.asarray(rhs, dtype=object))
+    pairs = [(ball(left).arb, ball(right).arb) for left, right in zip(lefts, rights, strict=True)]
+    bounds = []
+    for left, right in pairs:
+        if _is_defined(left) and _is_defined(right):
+            bounds.append(Sides.of(left.lower(), right.upper()))
+
     if not any(sides.refuted for sides in bounds):
-        if len(defined) < len(pairs):
+        if len(bounds) < len(pairs):
             raise ArithmeticError("a side is undefined in ball arithmetic, as 1/0 and log(0) are")
-        if coarse and any(Sides.of(lhs.mid(), rhs.mid()).violated for lhs, rhs in pairs):
+        midpoints = (Sides.of(left.mid(), right.mid()) for left, right in pairs)
+        if imprecise_constants and any(sides.violated for sides in midpoints):
             raise Unconfirmed(
-                f"the constant {coarse[0]!r} seems to have lost digits to cancellation; "
-                "compute it inside the function"
+                f"the constant {imprecise_constants[0]!r} seems to have lost digits to "
+                "cancellation; compute it inside the function"
             )
     return max(bounds, key=lambda sides: sides.score)
 
@@ -136,11 +165,9 @@ def _is_defined(side: Any) -> bool:
 
 
 def place_of(error: BaseException) -> str:
-    """The first line of the user's code that led to the error."""
-    ours = str(Path(__file__).parent), contextmanager.__code__.co_filename
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(ours)
-    ]
-    return f" ({Path(frames[0].filename).name}, line {frames[0].lineno})" if frames else ""
+    """Name the first line of the user's code in an error's traceback, for use in a message."""
+    this_package = str(Path(__file__).parent)
+    for frame in traceback.extract_tb(error.__traceback__):
+        if not frame.filename.startswith((this_package, _CONTEXTLIB_FILE)):
+            return f" ({Path(frame.filename).name}, line {frame.lineno})"
+    return ""

@@ -1,5 +1,6 @@
 """Hypothesis strategies for weighted points, labelled data, kernels, KDEs and queries."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from kdecore.kernels import Kernel
 
 _COORDINATES = st.integers(-32, 32).map(lambda k: k / 16)
-_SOMETIMES = st.integers(0, 3).map(lambda k: k == 3)
+_ONE_TIME_IN_FOUR = st.integers(0, 3).map(lambda k: k == 3)
 
 
 def _array(draw: st.DrawFn, elements: st.SearchStrategy[float], length: int) -> Array:
@@ -61,20 +62,31 @@ def point_sets(
     >>> points.shape, weights.shape
     ((3, 2), (3,))
     """
-    as_count(max_size, "max_size", minimum=as_count(min_size, "min_size"))
-    as_count(max_dim, "max_dim", minimum=as_count(min_dim, "min_dim"))
-    n, d = draw(st.integers(min_size, max_size)), draw(st.integers(min_dim, max_dim))
+    least_size = as_count(min_size, "min_size")
+    as_count(max_size, "max_size", minimum=least_size)
+    least_dim = as_count(min_dim, "min_dim")
+    as_count(max_dim, "max_dim", minimum=least_dim)
+    n = draw(st.integers(min_size, max_size))
+    d = draw(st.integers(min_dim, max_dim))
     points = _array(draw, _COORDINATES, n * d).reshape(n, d)
-    factors, rows = scales(decades), st.integers(0, n - 1)
-    if draw(_SOMETIMES):
-        points[draw(rows) :] = points[0]
-    if draw(_SOMETIMES):
-        points[draw(rows)] *= draw(factors)
-    if draw(_SOMETIMES):
+    weights = np.ones(n)
+
+    factors = scales(decades)
+    rows = st.integers(0, n - 1)
+    if draw(_ONE_TIME_IN_FOUR):
+        first_tied_row = draw(rows)
+        points[first_tied_row:] = points[0]
+    if draw(_ONE_TIME_IN_FOUR):
+        outlier = draw(rows)
+        points[outlier] *= draw(factors)
+    if draw(_ONE_TIME_IN_FOUR):
         points[:, -1] = points[:, 0]
-    if draw(_SOMETIMES):
-        points *= _array(draw, factors, d)
-    return points, _array(draw, factors, n) if draw(_SOMETIMES) else np.ones(n)
+    if draw(_ONE_TIME_IN_FOUR):
+        column_scales = _array(draw, factors, d)
+        points *= column_scales
+    if draw(_ONE_TIME_IN_FOUR):
+        weights = _array(draw, factors, n)
+    return points, weights
 
 
 @st.composite
@@ -105,7 +117,9 @@ def labelled_data(
     """
     X, weights = draw(point_sets(min_size=2, max_size=max_size, max_dim=max_dim, decades=decades))
     positives = draw(st.integers(1, len(X) - 1))
-    return X, np.where(np.arange(len(X)) < positives, 1.0, -1.0), weights
+    y = np.full(len(X), -1.0)
+    y[:positives] = 1.0
+    return X, y, weights
 
 
 def queries(dim: int, *, decades: float = 3) -> st.SearchStrategy[Array]:
@@ -131,7 +145,7 @@ def queries(dim: int, *, decades: float = 3) -> st.SearchStrategy[Array]:
     array([0., 0.])
     """
     entries = vectors(dim, dim, elements=numbers(decades))
-    return st.tuples(entries, scales(decades)).map(lambda pair: pair[0] * pair[1])
+    return st.tuples(entries, scales(decades)).map(math.prod)
 
 
 def kernels(names: Sequence[str] | None = None) -> st.SearchStrategy["Kernel"]:
@@ -156,7 +170,9 @@ def kernels(names: Sequence[str] | None = None) -> st.SearchStrategy["Kernel"]:
     """
     from kdecore.kernels import KERNELS, resolve
 
-    return st.sampled_from([resolve(name) for name in (KERNELS if names is None else names)])
+    if names is None:
+        names = list(KERNELS)
+    return st.sampled_from([resolve(name) for name in names])
 
 
 @st.composite
@@ -202,4 +218,5 @@ def kdes(
     )
     kernel = draw(kernels(kernel_names))
     note({"points": points, "weights": weights})  # A KDE's repr leaves them out.
-    return KDE(points, weights=weights, bandwidth=draw(scales(1)), kernel=kernel)
+    bandwidth = draw(scales(decades=1))
+    return KDE(points, weights=weights, bandwidth=bandwidth, kernel=kernel)

@@ -1,6 +1,7 @@
-"""The ledger, a row for each claim, as CSV, Markdown and LaTeX."""
+"""Writing the ledger, a table with a row for each claim, as CSV, Markdown or LaTeX."""
 
 import io
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -35,17 +36,19 @@ _HEADINGS = {
 }
 _NUMERIC = "examples", "tightest_ratio"
 _WIDTHS = {"What it says": 2.5, "Statement": 1.2, "Formula": 1.2, "Verdict": 1.3}
-"""Relative to the other columns of a LaTeX table."""
+"""The widths of these columns in a LaTeX table, where every other column has width 1."""
 
 
 def claim_of(item: Any) -> Any:
-    """The `Claim` behind one of pytest's items, if it has one."""
-    return getattr(getattr(item, "function", None), "kdecore_claim", None)
+    """Return the `Claim` that a pytest item tests, or None for any other item."""
+    function = getattr(item, "function", None)
+    return getattr(function, "kdecore_claim", None)
 
 
 def row_in(properties: Sequence[Any]) -> Row | None:
-    """Other projects put anything among a test's `user_properties`, and not only pairs."""
+    """Return the ledger row among a test's `user_properties`, if there is one."""
     for entry in properties:
+        # Other plugins may add entries that are not (name, value) pairs.
         match entry:
             case (str(name), dict() as row) if name == PROPERTY:
                 return row
@@ -53,41 +56,60 @@ def row_in(properties: Sequence[Any]) -> Row | None:
 
 
 def _text(row: Row, column: str) -> str:
+    """Return the text of one cell."""
     value = row.get(column)
-    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return ""
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def _cells(row: Row, columns: Sequence[str]) -> list[str]:
+    return [_text(row, column) for column in columns]
 
 
 def as_csv(rows: Sequence[Row]) -> str:
     file = io.StringIO()
-    csv.write(file, COLUMNS, ([_text(row, column) for column in COLUMNS] for row in rows))
+    csv.write(file, COLUMNS, [_cells(row, COLUMNS) for row in rows])
     return file.getvalue()
 
 
 def verdict(row: Row) -> str:
-    """With the grade, and the witness where there is one."""
+    """Return a row's verdict, followed by its grade and its witness if it has them."""
     grade = f" ({row['grade']})" if row.get("grade") else ""
     witness = f" at {row['witness']}" if row.get("witness") else ""
     return f"{row['verdict']}{grade}{witness}"
 
 
 def as_text(rows: Sequence[Row]) -> str:
-    """A line for each claim, for a terminal."""
-    width, lines = max(len(row["statement"]) for row in rows), []
+    """Return a line for each claim, to print in a terminal."""
+    width = max(len(row["statement"]) for row in rows)
+    lines = []
     for row in rows:
-        notes = {"ratio": _text(row, "tightest_ratio"), "rejects": _text(row, "rejects")}
-        parts = [verdict(row), *(f"{name} {note}" for name, note in notes.items() if note)]
-        lines.append(f"{row['statement']:{width}}  {'; '.join(parts)}")
+        parts = [verdict(row)]
+        if ratio := _text(row, "tightest_ratio"):
+            parts.append(f"ratio {ratio}")
+        if rejected := _text(row, "rejects"):
+            parts.append(f"rejects {rejected}")
+        statement = row["statement"].ljust(width)
+        lines.append(statement + "  " + "; ".join(parts))
     return "\n".join(lines)
 
 
 def _tables(rows: Sequence[Row]) -> Iterator[tuple[str, Table]]:
-    """For each paper: its name, and its table without the empty columns."""
-    for paper in dict.fromkeys(row["paper"] for row in rows):
-        own = [row | {"verdict": verdict(row)} for row in rows if row["paper"] == paper]
-        columns = [column for column in _HEADINGS if any(_text(row, column) for row in own)]
+    """Yield each paper's name, with the table of its claims. Empty columns are left out."""
+    rows_by_paper = defaultdict(list)
+    for row in rows:
+        rows_by_paper[row["paper"]].append(row | {"verdict": verdict(row)})
+    for paper, own_rows in rows_by_paper.items():
+        columns = [column for column in _HEADINGS if _has_text(own_rows, column)]
         header = [_HEADINGS[column] for column in columns]
-        cells = [[_text(row, column) for column in columns] for row in own]
-        yield paper, Table(header, cells, [column in _NUMERIC for column in columns])
+        cells = [_cells(row, columns) for row in own_rows]
+        is_numeric = [column in _NUMERIC for column in columns]
+        yield paper, Table(header, cells, is_numeric)
+
+
+def _has_text(rows: Sequence[Row], column: str) -> bool:
+    return any(_text(row, column) for row in rows)
 
 
 def as_markdown(rows: Sequence[Row]) -> str:
@@ -122,11 +144,18 @@ def check(path: Path) -> None:
 
 
 def would_shrink(path: Path, rows: Sequence[Row]) -> bool:
-    """Whether the file has more rows than these. Every format gives a row one line."""
-    return FORMATS[path.suffix.lower()](rows).count("\n") < path.read_bytes().count(b"\n")
+    """Return whether the file has more rows than these. In every format, a row is one line."""
+    new_lines = _formatted(path, rows).count("\n")
+    old_lines = path.read_bytes().count(b"\n")
+    return new_lines < old_lines
 
 
 def write(path: PathLike, rows: Sequence[Row]) -> None:
-    """In the format that the suffix names."""
+    """Write the rows in the format that the path's suffix names."""
     with atomic_path(path) as scratch:
-        scratch.write_text(FORMATS[Path(path).suffix.lower()](rows), encoding="utf-8", newline="")
+        scratch.write_text(_formatted(Path(path), rows), encoding="utf-8", newline="")
+
+
+def _formatted(path: Path, rows: Sequence[Row]) -> str:
+    as_format = FORMATS[path.suffix.lower()]
+    return as_format(rows)

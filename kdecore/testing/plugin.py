@@ -16,10 +16,10 @@ import pytest
 from kdecore.testing import ledger
 from kdecore.testing.verdicts import Verdict
 
-_SKIPPED = {"verdict": Verdict.NOT_CHECKED.value}
-_SELECTING = "keyword", "deselect", "lf", "stepwise"
-_NARROWING = "markexpr", "file_or_dir", "ignore", "ignore_glob"
-"""A whole run may have these options too, so they count only if the ledger would lose rows."""
+_SELECTING_OPTIONS = "keyword", "deselect", "lf", "stepwise"
+"""A run with one of these pytest options is partial, so it never replaces a ledger."""
+_NARROWING_OPTIONS = "markexpr", "file_or_dir", "ignore", "ignore_glob"
+"""A run with one of these may be complete. It replaces a ledger unless that would lose rows."""
 
 
 class Hooks:
@@ -37,6 +37,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--claims-ledger",
         action="append",
+        default=[],
         metavar="FILE",
         help="write a row for each claim to a .csv, .md or .tex file; may be repeated",
     )
@@ -50,57 +51,66 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    """Bad options are refused before the search, not after it."""
+    """Check the options before any search starts, and register the collector of rows."""
     if not 0 <= config.getoption("claims_minutes") < float("inf"):
         raise pytest.UsageError("--claims-minutes must be a finite number, and not negative")
-    paths = [
-        config.invocation_params.dir / path for path in config.getoption("claims_ledger") or ()
-    ]
+    names = config.getoption("claims_ledger")
+    paths = [config.invocation_params.dir / name for name in names]
     for path in paths:
         try:
             ledger.check(path)
         except (OSError, ValueError) as error:
             raise pytest.UsageError(str(error)) from None
-    if not hasattr(config, "workerinput"):  # A worker of pytest-xdist sees only some claims.
+    is_xdist_worker = hasattr(config, "workerinput")
+    if not is_xdist_worker:  # A worker sees only some of the claims.
         config.pluginmanager.register(Collector(paths))
 
 
 def pytest_itemcollected(item: pytest.Item) -> None:
-    """A report carries these properties, so the row also comes back from a worker of xdist."""
+    """Give each claim a blank row in `user_properties`, which xdist sends back from its workers."""
     if claim := ledger.claim_of(item):
         item.user_properties.append((ledger.PROPERTY, claim.blank_row()))
 
 
 class Collector:
-    """The rows, in the order of their source whichever finishes first."""
+    """Gathers the claims' rows, in the order of their source code, and writes the ledgers."""
 
     def __init__(self, paths: list[Path]) -> None:
         self.paths = paths
         self.rows: list[ledger.Row] = []
-        self.places: list[tuple[str, int]] = []
+        self.locations: list[tuple[str, int]] = []
+        """The file and line of each row's test."""
         self.refusals: dict[Path, str] = {}
-        self.broken = False
+        """For each ledger that was not written, the reason."""
+        self.is_incomplete = False
         self.skipped_a_module = False
-        self.deselected = False
+        self.deselected_a_claim = False
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
-        self.broken |= report.failed
+        self.is_incomplete |= report.failed
         self.skipped_a_module |= report.skipped
 
     def pytest_deselected(self, items: list[pytest.Item]) -> None:
-        self.deselected |= any(map(ledger.claim_of, items))
+        self.deselected_a_claim |= any(map(ledger.claim_of, items))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        # pytest-xdist reports a worker's crash in no phase, and without the row.
-        self.broken |= report.when not in ("setup", "call", "teardown")
+        if report.when not in ("setup", "call", "teardown"):
+            self.is_incomplete = True  # This is how pytest-xdist reports that a worker crashed.
         row = ledger.row_in(report.user_properties)
-        never_called = report.when == "setup" and not report.passed
-        if row and (report.when == "call" or never_called):
-            place = report.location[0], report.location[1] or 0
-            index = bisect(self.places, place)
-            self.places.insert(index, place)
-            is_skipped = report.skipped and not hasattr(report, "wasxfail")
-            self.rows.insert(index, row | (_SKIPPED if is_skipped else {}))
+        stopped_in_setup = report.when == "setup" and not report.passed
+        is_final_report = report.when == "call" or stopped_in_setup
+        if not row or not is_final_report:
+            return
+
+        row = dict(row)
+        is_expected_failure = hasattr(report, "wasxfail")
+        if report.skipped and not is_expected_failure:
+            row["verdict"] = Verdict.NOT_CHECKED.value
+        file, line, _ = report.location
+        location = (file, 0 if line is None else line)
+        index = bisect(self.locations, location)
+        self.locations.insert(index, location)
+        self.rows.insert(index, row)
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if not self.paths:
@@ -108,8 +118,9 @@ class Collector:
         rows = list(self.rows)
         if rows:
             session.config.hook.pytest_claims_modifyrows(rows=rows)
-        stopped = exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
-        self.broken |= stopped or bool(session.shouldfail or session.shouldstop)
+        ended_normally = exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED)
+        if not ended_normally or session.shouldfail or session.shouldstop:
+            self.is_incomplete = True
         for path in self.paths:
             if refusal := self._refusal(session.config, path, rows):
                 self.refusals[path] = refusal
@@ -117,19 +128,24 @@ class Collector:
                 ledger.write(path, rows)
 
     def _refusal(self, config: pytest.Config, path: Path, rows: list[ledger.Row]) -> str:
-        """Part of a run may write a new file, but only a whole run replaces one."""
+        """Return the reason not to write this ledger, or an empty string if there is none.
+
+        A run of some of the tests may write a new file, but only a run of all replaces one.
+        """
         if not rows:
             return "no claim ran"
-        if self.broken:
+        if self.is_incomplete:
             return "the run was cut short, or a module could not be collected"
         if not path.exists():
             return ""
-        # The options count too, because under xdist only the workers see what is deselected.
-        selects = any(config.getoption(name, None) for name in _SELECTING)
-        if selects or self.deselected or any("::" in argument for argument in config.args):
+        # Under xdist only the workers see what is deselected, so the options are checked too.
+        has_selecting_option = any(config.getoption(name, None) for name in _SELECTING_OPTIONS)
+        names_single_tests = any("::" in argument for argument in config.args)
+        if has_selecting_option or names_single_tests or self.deselected_a_claim:
             return "only some tests were selected; run them all, or name a new file"
-        narrows = any(config.getoption(name, None) for name in _NARROWING)
-        if (narrows or self.skipped_a_module) and ledger.would_shrink(path, rows):
+        has_narrowing_option = any(config.getoption(name, None) for name in _NARROWING_OPTIONS)
+        may_be_partial = has_narrowing_option or self.skipped_a_module
+        if may_be_partial and ledger.would_shrink(path, rows):
             return "it has more rows than this run; run every module, or delete it first"
         return ""
 
@@ -143,5 +159,7 @@ class Collector:
         elif self.rows:
             terminalreporter.line(ledger.as_text(self.rows))
         for path in self.paths:
-            why = self.refusals.get(path)
-            terminalreporter.line(f"did not write {path}: {why}" if why else f"wrote {path}")
+            if path in self.refusals:
+                terminalreporter.line(f"did not write {path}: {self.refusals[path]}")
+            else:
+                terminalreporter.line(f"wrote {path}")

@@ -1,17 +1,17 @@
-"""Bounds on a probability: exact where the outcomes are few, and tested in sequence otherwise."""
+"""Checking a bound on a probability: exactly if outcomes are few, or else by a sequential test."""
 
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_expit, logit
 
-from kdecore._utils.validation import Array, as_count, as_positive, as_weights
+from kdecore._utils.validation import as_count, as_positive, as_weights
 from kdecore.testing.assertions import (
     Refuted,
     Rejected,
@@ -22,10 +22,8 @@ from kdecore.testing.assertions import (
 )
 from kdecore.testing.confirmation import TooClose, Unconfirmed, on_balls
 from kdecore.testing.ratios import MARGIN
+from kdecore.testing.sequential import check_power, sequential_test
 from kdecore.testing.spaces import as_shape
-
-_LOG_ODDS = 2.0 ** np.arange(-5, 5)
-"""How far the alternatives lie from the bound, on either side."""
 
 
 class Discrete:
@@ -51,29 +49,34 @@ class Discrete:
     def __init__(
         self, values: ArrayLike, weights: ArrayLike | None = None, shape: Any = ()
     ) -> None:
-        self._values, self._shape = np.asarray(values), as_shape(shape)
+        self._values = np.asarray(values)
+        self._shape = as_shape(shape)
         if self._values.ndim != 1 or not self._values.size:
             raise ValueError(f"values must be a list of at least one value, not {values!r}")
         self._weights = as_weights(weights, len(self._values))
 
     def __call__(self, rng: np.random.Generator) -> Any:
-        return self._values[self._pick(rng)]
+        return self._values[self._draw_indices(rng)]
 
-    def _pick(self, rng: np.random.Generator) -> Any:
-        """The indices of the values in one draw."""
-        chances = self._weights / self._weights.sum()
-        return rng.choice(len(self._values), self._shape or None, p=chances)
+    def _draw_indices(self, rng: np.random.Generator) -> Any:
+        """Draw one outcome, as indices into the values."""
+        probabilities = self._weights / self._weights.sum()
+        size = self._shape if self._shape else None  # None gives a number rather than an array.
+        return rng.choice(len(self._values), size, p=probabilities)
 
-    def _log_count(self) -> float:
+    def _log_number_of_outcomes(self) -> float:
         return math.prod(self._shape) * math.log(len(self._values))
 
     def _outcomes(self) -> Iterator[tuple[Any, int]]:
-        """The indices of each, with a whole number in proportion to its probability."""
+        """Yield each outcome's indices, with a whole number in proportion to its probability."""
         fractions = [Fraction(weight) for weight in self._weights]
-        unit = math.lcm(*(fraction.denominator for fraction in fractions))
-        counts = [int(fraction * unit) for fraction in fractions]
-        for picks in itertools.product(range(len(counts)), repeat=math.prod(self._shape)):
-            yield np.reshape(picks, self._shape)[()], math.prod(counts[pick] for pick in picks)
+        common_denominator = math.lcm(*(fraction.denominator for fraction in fractions))
+        whole_weights = [int(fraction * common_denominator) for fraction in fractions]
+        copies = math.prod(self._shape)
+        for indices in itertools.product(range(len(self._values)), repeat=copies):
+            weight = math.prod(whole_weights[index] for index in indices)
+            shaped = np.reshape(indices, self._shape)
+            yield shaped[()], weight  # Indexing by () turns an array with no axes into a number.
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,7 @@ class TailProbability:
     trials : int
         How many outcomes were enumerated or drawn.
     decided : bool
-        Whether the bound was shown to hold. It is False only in a result from an earlier
+        Whether the bound was shown to hold. It is False only in a result saved by an earlier
         release, which let a claim pass when its trials ran out.
 
     Examples
@@ -141,16 +144,16 @@ def assert_probability_at_most(
     Notes
     -----
     If every variable is `Discrete` and there are at most `trials` outcomes, their probabilities
-    are summed in exact fractions, and the claim fails if the sum is over the bound by 1e-12 of it.
-    An event of `Discrete` variables runs on fractions and balls, so that rounding does not move
-    an outcome across a threshold.
+    are summed exactly. The claim fails if the sum exceeds the bound by a relative margin of 1e-12.
+    An event of `Discrete` variables is evaluated in exact or interval arithmetic, so that rounding
+    does not move an outcome across a threshold.
 
     Otherwise draws go on until a sequential test decides. After k events in n draws, it averages
-    the likelihood ratio (q/b)^k ((1 − q)/(1 − b))^(n − k) over ten values of q above the bound b.
-    If the claim is true, that average is a supermartingale, so by Ville's inequality it ever
-    reaches 1/`false_alarm` with probability at most `false_alarm`. Ten values below b end the
-    test in the claim's favour in the same way. If the trials run out first, the assertion fails
-    as undecided.
+    the likelihood ratio (q/b)^k ((1 − q)/(1 − b))^(n − k) over ten values of q above the bound b,
+    and rejects the claim if the average reaches 1/`false_alarm`. For a true claim the average is a
+    supermartingale, so by Ville's inequality that has probability at most `false_alarm`. The same
+    test, with ten values of q below b, accepts the claim. If the trials run out first, the
+    assertion fails as undecided.
 
     Examples
     --------
@@ -171,127 +174,151 @@ def assert_probability_at_most(
     as_count(trials, "trials")
     if not variables or not all(map(callable, variables.values())):
         raise TypeError("give each variable as a Discrete, or as a function of a NumPy generator")
-    finite = {name: it for name, it in variables.items() if isinstance(it, Discrete)}
-    log_count = sum(variable._log_count() for variable in finite.values())
-    is_finite = len(finite) == len(variables)
-    judge = _Judge(event, finite)
-    if is_finite and log_count <= math.log(trials + 0.5):
-        result = _enumerated(judge, finite)
-        doubt = judge.doubt or _doubt_of(bound, result.probability)
-        failure = AssertionError if doubt else Refuted
-        finding = f"the probability is {'about' if judge.doubt else 'exactly'}"
-        level = ""
+    discrete = {name: value for name, value in variables.items() if isinstance(value, Discrete)}
+    all_are_discrete = len(discrete) == len(variables)
+    log_outcomes = sum(variable._log_number_of_outcomes() for variable in discrete.values())
+    has_few_outcomes = log_outcomes <= math.log(trials + 0.5)  # The half allows for rounding.
+
+    if all_are_discrete and has_few_outcomes:
+        discrete_event = _DiscreteEvent(event, discrete)
+        result = discrete_event.enumerated()
+        failure = _failure_of_enumeration(result, bound, discrete_event.doubt)
     else:
-        _check_power(bound, false_alarm, trials)
+        check_power(bound, false_alarm, trials)
         generator = np.random.default_rng(rng)
+        if all_are_discrete:
+            trial = _DiscreteEvent(event, discrete).trial
+        else:
+            trial = partial(_trial_in_floats, event, variables)
+        outcomes = (trial(generator) for _ in range(trials))
+        test = sequential_test(outcomes, bound, false_alarm)
+        frequency = test.events / test.trials
+        result = TailProbability(frequency, exact=False, trials=test.trials, decided=test.decided)
+        failure = _failure_of_test(result, bound, false_alarm)
 
-        def trial() -> bool:
-            if is_finite:
-                return judge({name: it._pick(generator) for name, it in finite.items()})
-            return _answer(event(**{name: it(generator) for name, it in variables.items()}))
-
-        result = _tested((trial() for _ in range(trials)), bound, false_alarm)
-        doubt = ""
-        failure = Rejected
-        finding = f"the frequency in {result.trials:,} trials was"
-        level = f" (false_alarm={false_alarm:g})"
     observe(np.array([result.probability]), np.array([bound]))
-    finding += f" {result.probability:.6g}"
-    if not result.decided:
-        raise Undecided(
-            f"{finding}, which neither confirms nor rejects the bound {bound:.6g}{level}; "
-            "raise trials or false_alarm"
-        )
-    if result.probability > bound * (1 + MARGIN):
-        doubt = f"; this is unconfirmed, because {doubt}" if doubt else ""
-        raise failure(f"{finding}, which exceeds its bound {bound:.6g}{level}{doubt}")
+    if failure is not None:
+        raise failure
     return result
 
 
-def _doubt_of(bound: float, probability: float) -> str:
-    """Why an exact probability above the bound may not refute it, as with 1 − (1 − p)ⁿ."""
+def _exceeds(probability: float, bound: float) -> bool:
+    return probability > bound * (1 + MARGIN)
+
+
+def _failure_of_enumeration(
+    result: TailProbability, bound: float, doubt: str
+) -> AssertionError | None:
+    """Return the error to raise, if any. `doubt` says why the enumeration was not exact."""
+    if not _exceeds(result.probability, bound):
+        return None
+    qualifier = "exactly" if result.exact else "about"
+    message = (
+        f"the probability is {qualifier} {result.probability:.6g}, "
+        f"which exceeds its bound {bound:.6g}"
+    )
+    if not doubt and _is_within_rounding_of(bound, result.probability):
+        doubt = "the bound seems to have lost digits to cancellation"
+    if doubt:
+        return AssertionError(f"{message}; this is unconfirmed, because {doubt}")
+    return Refuted(message)
+
+
+def _is_within_rounding_of(bound: float, probability: float) -> bool:
+    """Return whether the bound's own rounding error, as in 1 − (1 − p)ⁿ, may explain an excess."""
     with on_balls() as lifter:
-        is_within = probability <= lifter.given(bound).arb.upper()
-    return "the bound seems to have lost digits to cancellation" if is_within else ""
+        return probability <= lifter.given(bound).arb.upper()
 
 
-class _Judge:
-    """Says whether an event of `Discrete` variables happens, given the indices of their values.
+def _failure_of_test(
+    result: TailProbability, bound: float, false_alarm: float
+) -> AssertionError | None:
+    """Return the error to raise after a sequential test, if any."""
+    finding = f"the frequency in {result.trials:,} trials was {result.probability:.6g}"
+    bound_and_level = f"{bound:.6g} (false_alarm={false_alarm:g})"
+    if not result.decided:
+        return Undecided(
+            f"{finding}, which neither confirms nor rejects the bound {bound_and_level}; "
+            "raise trials or false_alarm"
+        )
+    if _exceeds(result.probability, bound):
+        return Rejected(f"{finding}, which exceeds its bound {bound_and_level}")
+    return None
 
-    If the event cannot run on balls, floats decide, and `doubt` says why.
+
+def _trial_in_floats(
+    event: Callable[..., Any], variables: Mapping[str, Callable[..., Any]], rng: np.random.Generator
+) -> bool:
+    draws = {name: draw(rng) for name, draw in variables.items()}
+    return _as_bool(event(**draws))
+
+
+class _DiscreteEvent:
+    """An event of `Discrete` variables, which is evaluated in ball (interval) arithmetic.
+
+    If it cannot run in that arithmetic, floats are used instead, and `doubt` says why.
     """
 
     def __init__(self, event: Callable[..., Any], variables: Mapping[str, Discrete]) -> None:
         self._event = event
+        self._variables = variables
         self._values = {name: variable._values for name, variable in variables.items()}
-        self._lifted: Any = None
+        self._on_balls: Any = None
+        """The event and the values, once they have been converted to ball arithmetic."""
         self.doubt = ""
 
-    def __call__(self, picks: Mapping[str, Any]) -> bool:
+    def trial(self, rng: np.random.Generator) -> bool:
+        """Draw one outcome, and return whether the event happens."""
+        indices = {name: variable._draw_indices(rng) for name, variable in self._variables.items()}
+        return self._happens(indices)
+
+    def enumerated(self) -> TailProbability:
+        """Compute the event's probability from every joint outcome."""
+        outcomes_of_each = [variable._outcomes() for variable in self._variables.values()]
+        favourable_weight = 0
+        total_weight = 0
+        count = 0
+        for joint_outcome in itertools.product(*outcomes_of_each):
+            indices, weights = zip(*joint_outcome, strict=True)
+            weight = math.prod(weights)
+            if self._happens(dict(zip(self._variables, indices, strict=True))):
+                favourable_weight += weight
+            total_weight += weight
+            count += 1
+        probability = favourable_weight / total_weight
+        return TailProbability(probability, exact=not self.doubt, trials=count, decided=True)
+
+    def _happens(self, indices: Mapping[str, Any]) -> bool:
+        """Return whether the event happens when each variable takes the values at its indices."""
         if not self.doubt:
             try:
-                return self._exactly(picks)
+                return self._happens_on_balls(indices)
             except TooClose as tie:
                 raise ValueError(
-                    f"the event is a near tie at {_picked(self._values, picks)}: {tie}; "
+                    f"the event is a near tie at {_at(self._values, indices)}: {tie}; "
                     "state its threshold in whole numbers or fractions"
                 ) from None
             except Unconfirmed as doubt:
                 self.doubt = str(doubt)
-        return _answer(self._event(**_picked(self._values, picks)))
+        return _as_bool(self._event(**_at(self._values, indices)))
 
-    def _exactly(self, picks: Mapping[str, Any]) -> bool:
+    def _happens_on_balls(self, indices: Mapping[str, Any]) -> bool:
         with on_balls() as lifter:
             from kdecore.testing.balls.numbers import Truth
 
-            self._lifted = self._lifted or lifter.given((self._event, self._values))
-            event, values = self._lifted
-            answer = event(**_picked(values, picks))
-            return bool(answer) if isinstance(answer, Truth) else _answer(answer)
+            if self._on_balls is None:
+                self._on_balls = lifter.given((self._event, self._values))
+            event, values = self._on_balls
+            answer = event(**_at(values, indices))
+            return bool(answer) if isinstance(answer, Truth) else _as_bool(answer)
 
 
-def _picked(values: Mapping[str, Any], picks: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: values[name][pick] for name, pick in picks.items()}
+def _at(values: Mapping[str, Any], indices: Mapping[str, Any]) -> dict[str, Any]:
+    """Return each variable's values at its indices."""
+    return {name: values[name][index] for name, index in indices.items()}
 
 
-def _answer(answer: Any) -> bool:
+def _as_bool(answer: Any) -> bool:
     if not isinstance(answer, bool | np.bool_):
         raise TypeError(f"the event must return True or False, not {answer!r}")
     return bool(answer)
-
-
-def _enumerated(judge: _Judge, variables: Mapping[str, Discrete]) -> TailProbability:
-    favourable = total = count = 0
-    for outcome in itertools.product(*(variable._outcomes() for variable in variables.values())):
-        picks, weights = zip(*outcome, strict=True)
-        weight = math.prod(weights)
-        favourable += weight * judge(dict(zip(variables, picks, strict=True)))
-        total, count = total + weight, count + 1
-    return TailProbability(favourable / total, exact=not judge.doubt, trials=count, decided=True)
-
-
-def _log_likelihood_ratios(bound: float) -> tuple[Array, Array]:
-    """Of a draw without the event, and of one with it. Row 0 is for alternatives above `bound`."""
-    odds = logit(bound) + np.outer([1, -1], _LOG_ODDS)
-    return log_expit(-odds) - math.log1p(-bound), log_expit(odds) - math.log(bound)
-
-
-def _check_power(bound: float, false_alarm: float, trials: int) -> None:
-    if bound >= 1:
-        raise ValueError(f"no trials could reject the bound {bound:g}, which is at least 1")
-    needed = math.log(len(_LOG_ODDS) / false_alarm) / _log_likelihood_ratios(bound)[1].max()
-    if trials < needed:
-        raise ValueError(
-            f"{trials} trials are too few to reject the claim; run at least {math.ceil(needed)}"
-        )
-
-
-def _tested(happenings: Iterator[bool], bound: float, false_alarm: float) -> TailProbability:
-    steps = _log_likelihood_ratios(bound)
-    logs, events = np.zeros_like(steps[0]), 0
-    for count, happened in enumerate(happenings, 1):  # noqa: B007
-        logs += steps[happened]
-        events += happened
-        if decided := bool(np.exp(logs).mean(axis=1).max() * false_alarm >= 1):
-            break
-    return TailProbability(events / count, exact=False, trials=count, decided=decided)

@@ -1,4 +1,4 @@
-"""How near lhs ≤ rhs comes to failing, for sides of either sign."""
+"""Measures of how near the claim lhs ≤ rhs comes to failing, for sides of either sign."""
 
 import math
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ MARGIN = 1e-12
 ROUNDING = 1e-9
 """A smaller violation in floating point is put down to rounding."""
 UNDEFINED = -2000.0
-"""The score of a point where the claim says nothing. Every other score is higher."""
+"""The score of a point where the claim is undefined or does not apply. It is the lowest score."""
 LARGEST_DIFFERENCE = 1e300
 """A score caps |lhs - rhs| at this, so that it stays finite."""
 _BEYOND_LOGARITHMS = 1000.0
@@ -21,9 +21,12 @@ _BEYOND_LOGARITHMS = 1000.0
 
 
 class Sides(NamedTuple):
-    """The two sides at one point, and their ratio, which exceeds 1 just when lhs > rhs.
+    """The two sides at one point, and a ratio that exceeds 1 exactly when lhs > rhs.
 
-    `doubt` says why ball arithmetic did not confirm them, and is empty if it did.
+    The ratio is lhs/rhs if rhs is positive, and rhs/lhs if both are negative.
+
+    `doubt` is the reason why ball (interval) arithmetic could not confirm the sides. It is empty
+    if they were confirmed.
     """
 
     lhs: float
@@ -33,7 +36,7 @@ class Sides(NamedTuple):
 
     @classmethod
     def of(cls, lhs: Any, rhs: Any) -> "Sides":
-        """The ratio is taken in the sides' own arithmetic, whose range may be wider."""
+        """Take the ratio before converting to floats, since the sides may be beyond their range."""
         if rhs > 0:
             ratio = lhs / rhs
         elif lhs < 0:
@@ -44,15 +47,21 @@ class Sides(NamedTuple):
 
     @property
     def score(self) -> float:
-        """What a search climbs: the log of the ratio or, where it has none, the difference."""
+        """The number that a search maximises, which is the log of the ratio where that is finite.
+
+        Where the ratio is 0 or infinite, the score orders points by lhs - rhs, and lies below or
+        above every such logarithm.
+        """
         if 0 < self.ratio < math.inf:
             return math.log(self.ratio)
-        beyond = _BEYOND_LOGARITHMS + math.asinh(min(LARGEST_DIFFERENCE, abs(self.lhs - self.rhs)))
-        return beyond if self.ratio > 0 else -beyond
+        distance = min(LARGEST_DIFFERENCE, abs(self.lhs - self.rhs))
+        size = _BEYOND_LOGARITHMS + math.asinh(distance)
+        return size if self.ratio > 0 else -size
 
     @property
     def violated(self) -> bool:
-        return self.ratio > 1 + (ROUNDING if self.doubt else MARGIN)
+        tolerance = ROUNDING if self.doubt else MARGIN
+        return self.ratio > 1 + tolerance
 
     @property
     def refuted(self) -> bool:
@@ -60,29 +69,31 @@ class Sides(NamedTuple):
 
 
 def ratios(left: Array, right: Array) -> Array:
-    """That of `Sides`, for each entry."""
+    """Return the ratio of each pair of entries, as `Sides` defines it."""
     with np.errstate(all="ignore"):
-        opposite = np.where(left > right, np.inf, 0.0)
-        return np.where(right > 0, left / right, np.where(left < 0, abs(right / left), opposite))
+        result = np.where(left > right, np.inf, 0.0)
+        result = np.where(left < 0, abs(right / left), result)
+        return np.where(right > 0, left / right, result)
 
 
 def worst_entry(left: Array, right: Array) -> Sides:
-    """The entry of two flat arrays that has the highest score."""
-    heights = np.fmax(ratios(left, right), 0)
-    highest = np.flatnonzero(heights == heights.max())
-    index = highest[(left[highest] / 2 - right[highest] / 2).argmax()]
+    """Return the entry of two flat arrays that has the highest score."""
+    entry_ratios = np.fmax(ratios(left, right), 0)  # This also turns NaN into 0.
+    tied = np.flatnonzero(entry_ratios == entry_ratios.max())
+    half_differences = left[tied] / 2 - right[tied] / 2  # Halving prevents an overflow.
+    index = tied[half_differences.argmax()]
     return Sides.of(float(left[index]), float(right[index]))
 
 
 def two_sides(result: Any) -> Any:
-    """What a claim returned, if that is a pair."""
+    """Check that a claim returned a pair, and return that pair."""
     if not isinstance(result, tuple | list) or len(result) != 2:
         raise TypeError(f"a claim must return its two sides, (lhs, rhs), not {result!r}")
     return result
 
 
 def paired(lhs: NDArray[Any], rhs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Both sides as flat arrays of one length."""
+    """Broadcast the two sides, and return them as flat arrays of one length."""
     try:
         left, right = np.broadcast_arrays(lhs, rhs)
     except ValueError:
@@ -95,5 +106,5 @@ def paired(lhs: NDArray[Any], rhs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[
 
 
 def tightened(right: Array, factor: float) -> Array:
-    """The bounds that a ratio above `factor` exceeds, whatever their sign."""
+    """Multiply positive bounds by `factor` and divide negative ones, so that both move one way."""
     return right * np.where(right < 0, 1 / factor, factor)

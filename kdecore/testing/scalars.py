@@ -1,11 +1,8 @@
 """Hypothesis strategies for numbers and vectors.
 
-Every value is built from integers below 100. Hypothesis climbs toward a target in whole steps,
-which suits such digits and not floats; and it mixes constants of 100 and over from the user's
-source files into its draws, which would let an unrelated edit change a seeded search.
-
-The strategies draw only small integers, so a seeded search does not change when other source files
-do.
+Every value is built from integers below 100, for two reasons. Hypothesis optimises a target by
+changing integers in whole steps, and does so poorly with floats. It also mixes constants of 100 and
+over from the user's source files into its draws, so an unrelated edit could change a seeded search.
 """
 
 import math
@@ -15,13 +12,18 @@ from hypothesis import strategies as st
 
 from kdecore._utils.validation import Array, as_count
 
-_DIGIT = st.integers(0, 63)
+_BASE = 64
+_DIGIT = st.integers(0, _BASE - 1)
+"""A larger integer is drawn as digits in this base."""
 _SIXTEENTHS = st.integers(-99, 99).map(lambda k: k / 16)
+_SCALE_STEPS = 96
+"""There are this many scales above 1, and as many below."""
+_MODERATE_SCALE_STEPS = 8
 
 
 @st.composite
 def between(draw: st.DrawFn, low: float, high: float) -> float:
-    """Draw one of 4,096 evenly spaced numbers, and both ends often.
+    """Draw one of 4,096 evenly spaced numbers, with extra weight on the two ends.
 
     Parameters
     ----------
@@ -42,9 +44,15 @@ def between(draw: st.DrawFn, low: float, high: float) -> float:
     """
     if not -math.inf < low <= high < math.inf:
         raise ValueError(f"between needs finite ends with low <= high, not {low} and {high}")
-    inside, coarse, fine = draw(st.integers(0, 3)), draw(_DIGIT), draw(_DIGIT)
-    share = (64 * coarse + fine) / 4095 if inside else coarse // 32
-    return float(min(max((1 - share) * low + share * high, low), high))
+    is_an_end = draw(st.integers(0, 3)) == 0
+    high_digit = draw(_DIGIT)
+    low_digit = draw(_DIGIT)
+    if is_an_end:
+        fraction = 0.0 if high_digit < _BASE / 2 else 1.0
+    else:
+        fraction = (_BASE * high_digit + low_digit) / (_BASE**2 - 1)
+    value = (1 - fraction) * low + fraction * high
+    return float(min(max(value, low), high))  # Rounding may have passed an end.
 
 
 def scales(decades: float = 6) -> st.SearchStrategy[float]:
@@ -67,12 +75,14 @@ def scales(decades: float = 6) -> st.SearchStrategy[float]:
     >>> find(scales(3), lambda scale: scale > 999)
     1000.0
     """
-    exponents = st.one_of(st.integers(-8, 8), st.integers(-96, 96))
-    return exponents.map(lambda k: 10.0 ** (decades * k / 96))
+    moderate = st.integers(-_MODERATE_SCALE_STEPS, _MODERATE_SCALE_STEPS)
+    of_any_size = st.integers(-_SCALE_STEPS, _SCALE_STEPS)
+    steps = st.one_of(moderate, of_any_size)
+    return steps.map(lambda k: 10.0 ** (decades * k / _SCALE_STEPS))
 
 
 def numbers(decades: float = 6) -> st.SearchStrategy[float]:
-    """Draw small whole numbers, which tie; sixteenths; and sixteenths times a scale.
+    """Draw a mixture of small whole numbers, multiples of 1/16, and numbers of any size.
 
     Parameters
     ----------
@@ -91,8 +101,9 @@ def numbers(decades: float = 6) -> st.SearchStrategy[float]:
     >>> find(numbers(), lambda x: x**3 > x + 1)
     2.0
     """
-    wild = st.tuples(_SIXTEENTHS, scales(decades)).map(lambda pair: pair[0] * pair[1])
-    return st.one_of(st.integers(-3, 3).map(float), _SIXTEENTHS, wild)
+    small_integers = st.integers(-3, 3).map(float)  # These make ties likely.
+    of_any_size = st.tuples(_SIXTEENTHS, scales(decades)).map(math.prod)
+    return st.one_of(small_integers, _SIXTEENTHS, of_any_size)
 
 
 def vectors(
@@ -119,7 +130,8 @@ def vectors(
     >>> find(vectors(), lambda x: len(x) == 3)
     array([0., 0., 0.])
     """
-    as_count(max_dim, "max_dim", minimum=as_count(min_dim, "min_dim"))
+    least = as_count(min_dim, "min_dim")
+    as_count(max_dim, "max_dim", minimum=least)
     entries = numbers() if elements is None else elements
     return st.lists(entries, min_size=min_dim, max_size=max_dim).map(np.array)
 
@@ -139,4 +151,11 @@ def seeds() -> st.SearchStrategy[int]:
     >>> find(seeds(), lambda seed: seed % 2 == 1)
     1
     """
-    return st.tuples(_DIGIT, _DIGIT, _DIGIT).map(lambda d: 4096 * d[0] + 64 * d[1] + d[2])
+    return st.tuples(_DIGIT, _DIGIT, _DIGIT).map(_from_digits)
+
+
+def _from_digits(digits: tuple[int, ...]) -> int:
+    number = 0
+    for digit in digits:
+        number = _BASE * number + digit
+    return number
