@@ -13,10 +13,11 @@ from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, Seed
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.data import Data, as_data, as_rows, class_members
-from kdecore.nearconvex.losses.base import BuiltInLoss
+from kdecore.nearconvex.losses.base import certified_fit
 from kdecore.nearconvex.matching.laplace import fitted, laplace
 from kdecore.nearconvex.matching.queries import as_queries, stream_for, unused
 from kdecore.nearconvex.matching.totals import check_totals, loss_totals, relative_error
+from kdecore.nearconvex.matrices import Matrix
 from kdecore.nearconvex.protocol import Loss
 from kdecore.nearconvex.sampling import LossCoreset
 
@@ -54,7 +55,7 @@ class Assessment:
     least_loss: float | None = None
 
     def __str__(self) -> str:
-        chance = math.floor(self.coverage * 1e4) / 1e4
+        chance = math.floor(self.coverage * 1e4) / 1e4  # Rounded down to four decimals.
         text = (
             f"The loss is within {_rounded_up(self.relative_error)}, relatively, at a fresh query "
             f"with probability {chance:g}."
@@ -125,24 +126,27 @@ def assess(
     (True, 0.998, True)
     """
     everything = as_data(X, y, weights, loss)
-    small, data = _rows_of(core, everything), everything.weighted_part()[0]
+    core_rows = _rows_of(core, everything)
+    data, _ = everything.weighted_part()
     tests = None if queries is None else fresh_queries(core, queries)
-    optimum = least = excess = None
+    excess = None
     with serial_blas():
-        if isinstance(loss, BuiltInLoss):
-            optimum, least = loss._certified_fit(*data)
+        optimum, least_loss = certified_fit(loss, data)
         if tests is None:
-            tests = laplace(data, loss, optimum).draw(FRESH_QUERIES, stream_for("assessing", rng))
-        if least is not None:
-            excess = max(_full_loss_at_fit(small, data, loss) - least, 0.0)
-    totals = check_totals(loss_totals(data, loss, tests))
-    error = relative_error(loss_totals(small, loss, tests), totals)
-    return Assessment(error, len(tests) / (len(tests) + 1), excess, least)
+            approximation = laplace(data, loss, optimum)
+            tests = approximation.draw(FRESH_QUERIES, stream_for("assessing", rng))
+        if least_loss is not None:
+            excess = max(_full_loss_at_fit(core_rows, data, loss) - least_loss, 0.0)
+    full_losses = check_totals(loss_totals(data, loss, tests))
+    core_losses = loss_totals(core_rows, loss, tests)
+    coverage = len(tests) / (len(tests) + 1)
+    return Assessment(relative_error(core_losses, full_losses), coverage, excess, least_loss)
 
 
 def fresh_queries(core: Coreset, queries: ArrayLike) -> Array:
-    """Those of the queries that had no part in choosing the coreset."""
-    fresh = unused(as_queries(queries), core.queries if isinstance(core, LossCoreset) else None)
+    """Return those of the queries that had no part in choosing the coreset."""
+    matched = core.queries if isinstance(core, LossCoreset) else None
+    fresh = unused(as_queries(queries), matched)
     if len(fresh) == 0:
         raise ValueError(
             "the coreset was matched to every one of these queries, so they cannot test it; give "
@@ -152,15 +156,14 @@ def fresh_queries(core: Coreset, queries: ArrayLike) -> Array:
 
 
 def _rows_of(core: Coreset, data: Data) -> Data:
+    """Return the coreset's rows of the data, after checking that it was made from these data."""
     if not isinstance(core, Coreset):
         raise ValueError(f"core must be a coreset, as from nc.coreset, not {type(core).__name__}")
-    if core.indices[-1] < len(data.weights) and data.weights[core.indices].all():
-        rows = data.take(core.indices, np.array(core.weights))
-        own = as_rows(core.X) if isinstance(core, LossCoreset) else rows.X
-        if (
-            own.shape == rows.X.shape
-            and not (sparse.csr_array(own) != sparse.csr_array(rows.X)).nnz
-        ):
+    in_range = core.indices[-1] < len(data.weights)
+    if in_range and data.weights[core.indices].all():
+        rows = data.rows_in(core)
+        stored = as_rows(core.X) if isinstance(core, LossCoreset) else rows.X
+        if _are_equal(stored, rows.X):
             return rows
     raise ValueError(
         "the coreset's rows are not those of X at its indices; give the X and weights that it was "
@@ -168,16 +171,29 @@ def _rows_of(core: Coreset, data: Data) -> Data:
     )
 
 
-def _full_loss_at_fit(small: Data, data: Data, loss: Loss) -> float:
-    if not class_members(small, loss).any(axis=0).all():
+def _are_equal(first: Matrix, second: Matrix) -> bool:
+    """Return whether two matrices are equal, where either may be dense or sparse."""
+    if first.shape != second.shape:
+        return False
+    differences = sparse.csr_array(first) != sparse.csr_array(second)
+    return differences.nnz == 0
+
+
+def _full_loss_at_fit(core_rows: Data, data: Data, loss: Loss) -> float:
+    """Return the loss of all the data at the coreset's minimiser, or infinity if it has none."""
+    class_is_present = class_members(core_rows, loss).any(axis=0)
+    if not class_is_present.all():
         return math.inf
     try:
-        query = fitted(small, loss)
+        query = fitted(core_rows, loss)
     except ValueError:  # The rows have no minimiser, as when all their counts are zero.
         return math.inf
-    return float(np.nan_to_num(loss_totals(data, loss, query[None])[0], nan=np.inf, posinf=np.inf))
+    [full_loss] = loss_totals(data, loss, query[None])
+    return float(np.nan_to_num(full_loss, nan=np.inf, posinf=np.inf))
 
 
 def _rounded_up(bound: float) -> str:
-    """To two digits, so that what is printed is still a bound."""
-    return f"{float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(repr(bound))):.2g}"
+    """Format an upper bound to two digits, rounding up so that what is printed is still a bound."""
+    two_digits_up = Context(prec=2, rounding=ROUND_CEILING)
+    rounded = float(two_digits_up.create_decimal(repr(bound)))
+    return f"{rounded:.2g}"

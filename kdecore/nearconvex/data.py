@@ -19,6 +19,7 @@ from kdecore._utils.validation import (
     as_weights,
     check_finite,
 )
+from kdecore.coreset import Coreset
 from kdecore.nearconvex.matrices import Matrix, largest_entries
 from kdecore.nearconvex.protocol import Loss, classifies, is_binary
 
@@ -37,12 +38,18 @@ class Data(NamedTuple):
     weights: Array
 
     def take(self, rows: NDArray[Any] | slice, weights: Array | None = None) -> "Data":
-        """Some of the rows, with their own weights unless others are given."""
+        """Return some of the rows, with their own weights unless others are given."""
         y = None if self.y is None else self.y[rows]
-        return Data(self.X[rows], y, self.weights[rows] if weights is None else weights)
+        if weights is None:
+            weights = self.weights[rows]
+        return Data(self.X[rows], y, weights)
+
+    def rows_in(self, core: Coreset) -> "Data":
+        """Return the rows that a coreset chose, with a writable copy of the coreset's weights."""
+        return self.take(core.indices, np.array(core.weights))
 
     def weighted_part(self) -> tuple["Data", Indices | None]:
-        """The rows of positive weight, and their numbers unless that is all of them."""
+        """Return the rows of positive weight and their indices, which are None if that is all."""
         if self.weights.all():
             return self, None
         rows = np.flatnonzero(self.weights)
@@ -55,43 +62,53 @@ def as_data(X: Any, y: ArrayLike | None, weights: ArrayLike | None, loss: Loss) 
     X, y, weights = computed((X, y, weights))
     check_indexes(X=X, y=y, weights=weights)
     rows = _as_float_matrix(X, "X")
-    masses = as_weights(weights, rows.shape[0])
-    used = masses > 0
+    row_weights = as_weights(weights, rows.shape[0])
+    used = row_weights > 0
     _check_values(rows, "X", used)
     if y is None:
         if classifies(loss):
             raise ValueError(f"{type(loss).__name__} needs class labels; give them as y")
-        return Data(rows, None, masses)
-    labels = as_labels(y, len(masses), used)
+        return Data(rows, None, row_weights)
+    labels = as_labels(y, len(row_weights), used)
+    if is_binary(loss):
+        return Data(rows, _as_signs(labels, used), row_weights)
     if classifies(loss):
-        return Data(rows, (_as_signs if is_binary(loss) else _as_members)(labels, used), masses)
+        return Data(rows, _as_members(labels, used), row_weights)
     targets = as_floats(y, "y").ravel()
     _check_values(targets, "y", used)
-    return Data(rows, targets, masses)
+    return Data(rows, targets, row_weights)
 
 
 def with_classes(X: Matrix, y: Any, weights: Array, loss: Loss, classes: Collection[Any]) -> Data:
-    """Checked rows that are part of a larger set, and so may lack some of its classes."""
+    """Return rows as `Data`, encoding their labels by the classes of the larger set they are in."""
     if not classifies(loss):
-        return Data(X, None if y is None else as_floats(y, "y"), weights)
+        targets = None if y is None else as_floats(y, "y")
+        return Data(X, targets, weights)
     members = _members_of(y, classes)
-    if not (known := members.any(axis=1)).all():
+    known = members.any(axis=1)
+    if not known.all():
         raise ValueError(
             f"y has the class {y[known.argmin()]}, which the coreset lacks; ask for a larger size"
         )
-    return Data(X, 2.0 * members[:, -1] - 1 if is_binary(loss) else members, weights)
+    if is_binary(loss):
+        signs = np.where(members[:, -1], 1.0, -1.0)
+        return Data(X, signs, weights)
+    return Data(X, members, weights)
 
 
 def is_eager_frame(X: Any) -> bool:
+    """Return whether X is a data frame in memory, from pandas or a library that Narwhals knows."""
     if not hasattr(X, "columns"):
         return False
     import narwhals
 
-    return hasattr(X, "iloc") or narwhals.from_native(X, pass_through=True) is not X
+    is_pandas = hasattr(X, "iloc")
+    # Narwhals passes through, unchanged, any object that it does not recognise.
+    return is_pandas or narwhals.from_native(X, pass_through=True) is not X
 
 
 def rows_of_frame(frame: Any, rows: Indices) -> Any:
-    """A data frame of the same library, with the same labels and types."""
+    """Return some rows of a data frame, as a frame of the same library, labels and types."""
     if hasattr(frame, "iloc"):  # pandas may use a label twice, which Narwhals refuses.
         return frame.iloc[rows]
     import narwhals
@@ -107,30 +124,41 @@ def check_loss(loss: Loss) -> None:
 
 
 def class_members(data: Data, loss: Loss) -> Mask:
-    """A column for each class, which marks its rows. There are none unless the loss classifies."""
+    """Return an `(n, classes)` mask of each row's class. A regression loss has no columns."""
     if is_binary(loss):
         return np.column_stack([data.y < 0, data.y > 0])
-    return data.y if classifies(loss) else np.zeros((len(data.weights), 0), dtype=bool)
+    if classifies(loss):
+        return data.y
+    return np.zeros((len(data.weights), 0), dtype=bool)
 
 
 def class_codes(data: Data, loss: Loss) -> Indices:
-    """The number of each row's class. Unless the loss classifies, all rows are of one."""
-    members = class_members(data, loss)
-    return members.argmax(axis=1) if members.size else np.zeros(len(members), np.intp)
+    """Return the index of each row's class. For a regression loss every row has the index 0."""
+    return codes_of(class_members(data, loss))
+
+
+def codes_of(members: Mask) -> Indices:
+    """Convert a mask from `class_members` to the index of each row's class."""
+    if members.size == 0:
+        return np.zeros(len(members), np.intp)
+    return members.argmax(axis=1)
 
 
 def class_totals(codes: Indices, weights: Array, classes: int = 0) -> Array:
-    return np.bincount(codes, weights, classes).astype(np.float64)
+    """Return the total weight of each class, for at least this many `classes`."""
+    return np.bincount(codes, weights, minlength=classes).astype(np.float64)
 
 
 def has_classes(data: Data, loss: Loss) -> bool:
-    """Whether a classifier's rows are of two classes or more, and of every one that y lists."""
+    """Return False if a classifier's rows have only one class, or lack a class that y encodes."""
     members = class_members(data, loss)
-    return members.shape[1] != 1 and bool(members.any(axis=0).all())
+    class_is_present = members.any(axis=0)
+    return members.shape[1] != 1 and bool(class_is_present.all())
 
 
 def check_room_for_classes(data: Data, loss: Loss, size: int) -> None:
-    if size < (classes := class_members(data, loss).shape[1]):
+    classes = class_members(data, loss).shape[1]
+    if size < classes:
         raise ValueError(
             f"a coreset needs a row of each of the {classes} classes, and size is {size}; ask for "
             "more rows, or merge some classes"
@@ -138,16 +166,19 @@ def check_room_for_classes(data: Data, loss: Loss, size: int) -> None:
 
 
 def with_class_totals(weights: Array, codes: Indices, totals: Array) -> Array:
-    """The weights, scaled within each class to add up to its total."""
+    """Return the weights, scaled within each class to add up to that class's entry in `totals`."""
     return weights * totals[codes] / class_totals(codes, weights)[codes]
 
 
 def classes_of(labels: NDArray[Any]) -> set[Any]:
-    return set(labels if labels.dtype.kind == "O" else np.unique(labels))
+    """Return the distinct labels."""
+    if labels.dtype.kind == "O":  # np.unique sorts, and objects of mixed types cannot be sorted.
+        return set(labels)
+    return set(np.unique(labels))
 
 
 def sorted_classes(classes: Collection[Any]) -> list[Any]:
-    """In scikit-learn's order, or by their text if they are of mixed types."""
+    """Sort classes as scikit-learn does, or by their text if they are of mixed types."""
     try:
         return sorted(classes)
     except TypeError:
@@ -155,35 +186,51 @@ def sorted_classes(classes: Collection[Any]) -> list[Any]:
 
 
 def as_rows(X: Any, name: str = "X", used: Mask | bool = True) -> Matrix:
-    """Rows as a float64 array, or as a CSR array if they are sparse. The `used` ones are finite."""
+    """Convert rows to a float64 array, or a CSR one if sparse, and check the `used` ones."""
     rows = _as_float_matrix(X, name)
     _check_values(rows, name, used)
     return rows
 
 
 def as_labels(y: ArrayLike, n: int, used: Mask | bool = True) -> NDArray[Any]:
-    """One label of any type for each of `n` rows. None of the `used` rows' labels is missing."""
+    """Return one label of any type for each of `n` rows, and check that `used` rows have one."""
     given = np.asarray(y)
     if given.shape not in ((n,), (n, 1)):
         raise ValueError(f"y must have shape ({n},), one label for each row, not {given.shape}")
     if np.ma.is_masked(y):
         raise ValueError("y has masked entries; remove those rows or fill them in")
-    labels, kind = given.reshape(n), given.dtype.kind
+    labels = given.reshape(n)
+    kind = given.dtype.kind
+    # In converting a list of text, NumPy turns NaN into the class "nan".
+    is_converted_text = kind == "U" and given is not y
     if kind == "f":
         check_finite(np.where(used, labels, 0), "y")
-    elif kind in "mM" and (missing := np.isnat(labels) & used).any():
-        raise ValueError(f"y is missing in row {missing.argmax()}; remove that row or fill it in")
-    # In a list of text, NumPy would turn NaN into the class "nan".
-    elif kind == "O" or (kind == "U" and given is not y):
-        for row, label in enumerate(np.where(used, np.asarray(y, dtype=object).ravel(), 0)):
-            # NaN differs from itself, and pandas' NA will not say.
-            if label is None or not isinstance(same := label == label, bool | np.bool_) or not same:
+    elif kind in "mM":  # Durations and dates.
+        missing = np.isnat(labels) & used
+        if missing.any():
+            raise ValueError(
+                f"y is missing in row {missing.argmax()}; remove that row or fill it in"
+            )
+    elif kind == "O" or is_converted_text:
+        originals = np.asarray(y, dtype=object).ravel()
+        for row, label in enumerate(np.where(used, originals, 0)):
+            if _is_missing(label):
                 raise ValueError(f"y is missing (NaN) in row {row}; remove that row or fill it in")
     return labels
 
 
+def _is_missing(label: Any) -> bool:
+    """Return whether a label is None, NaN or pandas' NA."""
+    if label is None:
+        return True
+    equals_itself = label == label
+    if not isinstance(equals_itself, bool | np.bool_):  # Comparing pandas' NA gives NA.
+        return True
+    return not equals_itself
+
+
 def refuse_labels(y: Any, loss: Loss) -> None:
-    """For a loss of the rows alone, which must not ignore labels in silence."""
+    """Raise if labels were given to a loss that takes none, which would otherwise ignore them."""
     if y is not None:
         raise ValueError(
             f"{type(loss).__name__} takes no labels; leave out y, or make it a column of X"
@@ -206,6 +253,7 @@ def _as_float_matrix(X: Any, name: str) -> Matrix:
 
 
 def _check_values(values: Matrix, name: str, used: Mask | bool) -> None:
+    """Raise if one of the `used` rows holds NaN, infinity or an entry above `LARGEST_VALUE`."""
     if sparse.issparse(values):
         # A row's sum of sizes is NaN, infinite or huge just when one of its entries is.
         values = abs(values).sum(axis=1)
@@ -214,16 +262,27 @@ def _check_values(values: Matrix, name: str, used: Mask | bool) -> None:
     with np.errstate(all="ignore"):
         if flat @ flat <= LARGEST_VALUE**2:
             return
-    sizes = np.where(used, largest_entries(values.reshape(len(values), -1)), 0)
+    rows = values.reshape(len(values), -1)
+    sizes = np.where(used, largest_entries(rows), 0)
     check_finite(sizes, name)
     if sizes.max() > LARGEST_VALUE:
         raise ValueError(f"{name} has entries above {LARGEST_VALUE:g}; change its units")
 
 
+def _fill_unused(labels: NDArray[Any], used: Mask) -> NDArray[Any]:
+    """Replace the labels of unused rows, which may be anything, by that of the first used row."""
+    if used.all():
+        return labels
+    first_used = used.argmax()
+    sources = np.where(used, np.arange(len(used)), first_used)
+    return labels[sources]
+
+
 def _as_members(labels: NDArray[Any], used: Mask) -> Mask:
-    # Whatever the unused rows hold, they join the class of the first used one.
-    labels = labels[np.where(used, np.arange(len(used)), used.argmax())]
-    if len(classes := classes_of(labels)) == 1:
+    """Encode labels as an `(n, classes)` mask."""
+    labels = _fill_unused(labels, used)
+    classes = classes_of(labels)
+    if len(classes) == 1:
         raise _one_class(labels[0], used)
     return _members_of(labels, classes)
 
@@ -240,18 +299,22 @@ def _one_class(label: Any, used: Mask) -> ValueError:
 
 
 def _as_signs(labels: NDArray[Any], used: Mask) -> Array:
-    """+1 for the label that sorts last, as in scikit-learn, and -1 for the other."""
-    if not used.all():
-        # Whatever the unused rows hold, they join the class of the first used one.
-        labels = labels[np.where(used, np.arange(len(used)), used.argmax())]
-    differs = labels != labels[0]
-    first, second = labels[0], labels[np.argmax(differs)]
-    if not differs.any():
+    """Encode two classes as +1 for the label that sorts last, as in scikit-learn, and -1."""
+    labels = _fill_unused(labels, used)
+    first = labels[0]
+    not_first = labels != first
+    if not not_first.any():
         raise _one_class(first, used)
-    if (others := differs & (labels != second)).any():
+    second = labels[np.argmax(not_first)]
+    neither = not_first & (labels != second)
+    if neither.any():
+        third = labels[np.argmax(neither)]
         raise ValueError(
-            f"y has more than two classes ({first}, {second}, {labels[np.argmax(others)]}, ...); "
+            f"y has more than two classes ({first}, {second}, {third}, ...); "
             "use Softmax or a regression loss, or compare one class with the rest"
         )
-    ascending = sorted_classes([first, second])[0] == first
-    return (2 * (differs == ascending).view(np.int8) - 1).astype(np.float64)
+    negative_label, _ = sorted_classes([first, second])
+    is_positive = not_first if negative_label == first else ~not_first
+    # Arithmetic on bytes is faster than np.where.
+    signs = 2 * is_positive.view(np.int8) - 1
+    return signs.astype(np.float64)

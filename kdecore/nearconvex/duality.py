@@ -3,9 +3,10 @@
 For any slopes αᵢ, φᵢ(η) ≥ αᵢη - φᵢ*(αᵢ). With g = Σ wᵢαᵢaᵢ, the loss is therefore at least
 -Σ wᵢ φᵢ*(αᵢ) - Σ gⱼ²/(2 ridgeⱼ), provided that gⱼ = 0 wherever θⱼ has no penalty.
 
-The slopes are those at a fit to all the rows, or for a loss with a kink the interior-point method's
-multipliers. Two Newton corrections make g zero where it must be. They fail if a slope leaves its
-range, or if such an entry of g stays above 1e-12 of its terms' absolute sum.
+The slopes are the derivatives at a fit to all the rows. For a loss with a kink, they are the
+multipliers of the interior-point method. Two Newton corrections then make the unpenalised entries
+of g zero. The corrections fail if they move a slope out of the range of φ', or if one of those
+entries stays above rounding error.
 """
 
 from collections.abc import Callable
@@ -21,7 +22,10 @@ ROUNDING = 1e-12
 
 
 class PrimalDual(NamedTuple):
-    """A near minimiser, each row's slope there, and how freely that slope can be changed."""
+    """An approximate minimiser, with each row's slope and curvature there.
+
+    A row of larger curvature takes more of any correction to the slopes.
+    """
 
     theta: Array
     slopes: Array
@@ -31,26 +35,34 @@ class PrimalDual(NamedTuple):
 def dual_bound(
     model: LinearModel, solution: PrimalDual, conjugate: Callable[[Array], Array]
 ) -> float:
-    """The bound at these slopes, once corrected so that g is zero where it must be.
+    """Return the lower bound at the solution's slopes, after correcting them.
 
     A poor solution only loosens it. If the correction fails it is 0, since no loss is negative.
     """
     theta, slopes, curvatures = solution
-    free, step = model.ridge == 0, np.zeros(len(theta))
-    hessian = model.hessian(curvatures)[np.ix_(free, free)]
+    unpenalised = model.ridge == 0
+    penalised = ~unpenalised
+    hessian = model.hessian(curvatures)[np.ix_(unpenalised, unpenalised)]
+    step = np.zeros(len(theta))
     for _ in range(2):  # The second step removes the first one's rounding error.
-        step[free] = solve_normal(hessian, model.gradient(slopes)[free])
+        step[unpenalised] = solve_normal(hessian, model.gradient(slopes)[unpenalised])
         slopes = slopes - model.slope_changes(curvatures, step)
-    gradient, conjugates = model.gradient(slopes), conjugate(slopes)
-    sizes = np.ravel((model.weights * abs(slopes)) @ abs(model.design))
-    if (abs(gradient) > ROUNDING * sizes)[free].any():
+
+    gradient = model.gradient(slopes)
+    conjugates = conjugate(slopes)
+    # The gradient with its terms taken in absolute value sets the scale of its rounding error.
+    gradient_scale = np.ravel((model.weights * abs(slopes)) @ abs(model.design))
+    is_nonzero = abs(gradient) > ROUNDING * gradient_scale
+    if is_nonzero[unpenalised].any():
         return 0.0
-    bound = -model.weights @ conjugates - (gradient[~free] ** 2 / model.ridge[~free]).sum() / 2
-    bound -= ROUNDING * (model.weights @ abs(conjugates) + sizes @ abs(theta))
+    penalty_part = np.sum(gradient[penalised] ** 2 / model.ridge[penalised]) / 2
+    bound = -model.weights @ conjugates - penalty_part
+    bound_scale = model.weights @ abs(conjugates) + gradient_scale @ abs(theta)
+    bound -= ROUNDING * bound_scale
     return float(bound) if bound > 0 else 0.0
 
 
 def within(slopes: Array, low: float, high: float) -> Mask:
-    """Which slopes are in the range of a piecewise linear loss, to their last bits."""
+    """Return which slopes lie between `low` and `high`, allowing for rounding."""
     slack = 1e-15 * (high - low)
     return (low - slack <= slopes) & (slopes <= high + slack)

@@ -14,6 +14,9 @@ from kdecore.nearconvex.protocol import Loss, as_solvable
 from kdecore.nearconvex.sensitivity.fsvd import FSVD
 from kdecore.nearconvex.solvers import newton_update
 
+_TERMS_PER_BLOCK = 2**18
+"""`total_loss` evaluates about this many pairs of a row and a query at a time."""
+
 
 def total_loss(
     queries: ArrayLike,
@@ -49,11 +52,15 @@ def total_loss(
     >>> nc.total_loss([[0.0], [1.0]], [0.0, 3.0], loss=nc.SquaredDistance())
     array([9., 5.])
     """
-    data, given = _weighted_data(X, y, weights, loss), as_floats(queries, "queries")
+    data = _weighted_data(X, y, weights, loss)
+    given = as_floats(queries, "queries")
     batch = as_points(np.atleast_2d(given), "queries")
-    parts = blocks(len(batch), max(1, 2**18 // len(data.weights)))
+    queries_per_block = max(1, _TERMS_PER_BLOCK // len(data.weights))
+    parts = blocks(len(batch), queries_per_block)
     values = np.concatenate([data.weights @ loss.terms(*data, batch[part]) for part in parts])
-    return values.reshape(given.shape[:-1])[()]
+    if given.ndim <= 1:
+        return values[0]
+    return values
 
 
 def fit(
@@ -131,13 +138,16 @@ def newton_step(
     >>> nc.newton_step([0, 0], [0, 1, 2], [1, 3, 5], loss=nc.Lz(2)).round(6)
     array([2., 1.])
     """
-    data, start = _weighted_data(X, y, weights, loss), as_points(query, "query").ravel()
-    if (model := linear_model(loss, data)) is None:
+    data = _weighted_data(X, y, weights, loss)
+    start = as_points(query, "query").ravel()
+    model = linear_model(loss, data)
+    if model is None:
         raise ValueError(
             "newton_step needs labels and a linear model, such as Logistic, Hinge or Lz; try fit"
         )
     check_query_length(start[None], len(model.ridge))
-    return model.to_query(newton_update(model, model.from_query(start)))
+    theta = newton_update(model, model.from_query(start))
+    return model.to_query(theta)
 
 
 def fsvd(
@@ -188,11 +198,14 @@ def fsvd(
     """
     everything = as_data(X, y, weights, loss)
     loss = as_factorisable(loss, "describe it as a NearConvex loss")
-    norm = loss._factorise(*everything.weighted_part()[0])
+    data, _ = everything.weighted_part()
+    norm = loss._factorise(*data)
     with np.errstate(over="ignore"):  # A row of weight zero may be huge.
         rows = loss._rows(everything.X, everything.y)
     return FSVD(norm.D, norm.V, norm.alpha, rows.copy(), norm.axes)
 
 
 def _weighted_data(X: Any, y: ArrayLike | None, weights: ArrayLike | None, loss: Loss) -> Data:
-    return as_data(X, y, weights, loss).weighted_part()[0]
+    """Check the arguments, and return the rows of positive weight."""
+    data, _ = as_data(X, y, weights, loss).weighted_part()
+    return data

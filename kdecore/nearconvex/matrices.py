@@ -17,6 +17,21 @@ MAX_COLUMNS = 4096
 
 EPS = float(np.finfo(np.float64).eps)
 
+_CACHE_ENTRIES = 2**17
+"""The number of floats that stay in the processor's cache together."""
+
+_MIN_BLOCK_ROWS = 512
+
+
+def nonzero(divisor: float) -> float:
+    """Return the number itself, or 1 in place of 0, so that it is safe to divide by."""
+    return 1.0 if divisor == 0 else divisor
+
+
+def as_shares(values: Array, total: float = 1.0) -> Array:
+    """Rescale non-negative values to add up to `total`. If all are zero, they stay so."""
+    return total * values / nonzero(values.sum())
+
 
 def check_columns(rows: Matrix) -> None:
     """Refuse to factor a matrix that is too wide."""
@@ -29,22 +44,25 @@ def check_columns(rows: Matrix) -> None:
 
 
 def cache_blocks(span: slice, width: int) -> list[slice]:
-    """`span` in slices whose rows, of `width` numbers each, stay in cache."""
-    step = max(2**17 // width, 512)
-    return [slice(at, min(at + step, span.stop)) for at in range(span.start, span.stop, step)]
+    """Split a span of rows, of `width` numbers each, into slices that fit in the cache."""
+    step = max(_CACHE_ENTRIES // width, _MIN_BLOCK_ROWS)
+    starts = range(span.start, span.stop, step)
+    return [slice(start, min(start + step, span.stop)) for start in starts]
 
 
 def row_blocks(rows: Matrix) -> list[slice]:
-    return cache_blocks(slice(0, rows.shape[0]), rows.shape[1])
+    """Split all the rows of a matrix into slices that fit in the cache."""
+    height, width = rows.shape
+    return cache_blocks(slice(0, height), width)
 
 
 def select(mask: Mask) -> Selection:
-    """An index for the marked rows, which copies nothing if that is all of them."""
+    """Return an index for the marked rows. If all are, it is a slice, which copies nothing."""
     return slice(None) if mask.all() else np.flatnonzero(mask)
 
 
 def expand(values: Array, mask: Mask) -> Array:
-    """The marked rows' values, with zeros for the other rows."""
+    """Return an array with `values` at the marked rows, and zeros at the others."""
     result = np.zeros(len(mask))
     result[mask] = values
     return result
@@ -67,25 +85,34 @@ def scale_columns(rows: Matrix, factors: Array, *, overwrite: bool = False) -> M
 
 
 def append_columns(rows: Matrix, *columns: Array) -> Matrix:
-    """A copy with any further columns. A dense one has each column contiguous."""
+    """Return a copy of the matrix with these columns added. A dense copy is in Fortran order."""
     if sparse.issparse(rows):
-        return sparse.hstack([rows, *(sparse.csr_array(c[:, None]) for c in columns)], format="csr")
-    joined = np.empty((len(rows), rows.shape[1] + len(columns)), order="F")
+        added = [sparse.csr_array(column[:, None]) for column in columns]
+        return sparse.hstack([rows, *added], format="csr")
+    height, width = rows.shape
+    joined = np.empty((height, width + len(columns)), order="F")
     # Transposing all at once would read the rows from memory once for each column.
     for part in row_blocks(rows):
-        joined[part, : rows.shape[1]] = rows[part]
-    for at, column in enumerate(columns, rows.shape[1]):
-        joined[:, at] = column
+        joined[part, :width] = rows[part]
+    for index, column in enumerate(columns, start=width):
+        joined[:, index] = column
     return joined
 
 
 def homogeneous_rows(X: Matrix, y: Array | None) -> Matrix:
-    """New rows p whose product with (β, b, -1) is the residual; without y, a copy of X."""
-    return append_columns(X) if y is None else append_columns(X, np.ones(len(y)), y)
+    """Return the rows (x, 1, y), whose product with (β, b, -1) is the residual.
+
+    Without y, the result is a copy of X.
+    """
+    if y is None:
+        return append_columns(X)
+    return append_columns(X, np.ones(len(y)), y)
 
 
 def squared_norms(rows: Matrix) -> Array:
-    return rows.power(2).sum(axis=1) if sparse.issparse(rows) else np.einsum("ij,ij->i", rows, rows)
+    if sparse.issparse(rows):
+        return rows.power(2).sum(axis=1)
+    return np.einsum("ij,ij->i", rows, rows)
 
 
 def largest_entries(rows: Matrix) -> Array:
@@ -103,32 +130,52 @@ def squared_distances(rows: Matrix, centre: Array) -> Array:
 
 
 def expanded_squares(rows: Matrix, centre_squares: Array, cross: Array) -> Array:
-    """|row|² + |centre|² - 2 row·centre, rounded upward so that bounds built on it stay true."""
-    allowance = 1 + (4 + np.sqrt(rows.shape[1])) * EPS
-    return np.maximum((squared_norms(rows) + centre_squares) * allowance - 2 * cross, 0)
+    """Return |row|² + |centre|² - 2 row·centre, given the last two as `centre_squares` and `cross`.
+
+    The result is rounded upward, so that bounds built on it stay true.
+    """
+    # The rounding error of a sum grows as the square root of its length.
+    relative_error = (4 + np.sqrt(rows.shape[1])) * EPS
+    squares = (squared_norms(rows) + centre_squares) * (1 + relative_error)
+    return np.maximum(squares - 2 * cross, 0)
 
 
 def gram(rows: Matrix, weights: Array) -> Array:
-    """The sum of weight · row rowᵀ, as a dense matrix."""
+    """Return the sum of weight · row rowᵀ, as a dense matrix."""
     check_columns(rows)
     if sparse.issparse(rows):
         return dense(rows.T @ scale_rows(rows, weights))
-    if weights[0] == weights[-1] and np.ptp(weights) == 0:
+    # Comparing the two ends first usually saves the pass over all the weights.
+    weights_are_equal = weights[0] == weights[-1] and np.ptp(weights) == 0
+    if weights_are_equal:
         return weights[0] * (rows.T @ rows)
-    return np.asarray(sum((rows[part].T * weights[part]) @ rows[part] for part in row_blocks(rows)))
+    total = np.zeros((rows.shape[1], rows.shape[1]))
+    for part in row_blocks(rows):
+        block = rows[part]
+        total += (block.T * weights[part]) @ block
+    return total
 
 
 def power_sums(rows: Matrix, basis: Array, z: float = 2.0) -> Array:
-    """The sum of |entry|^z over each row of `rows @ basis`, which is never held whole."""
-    blocks = (rows[part] @ basis for part in row_blocks(rows))
-    sums = (squared_norms(block) if z == 2 else (abs(block) ** z).sum(axis=1) for block in blocks)
-    return np.concatenate(list(sums))
+    """Return the sum of |entry|^z over each row of `rows @ basis`, a block of rows at a time."""
+    sums = []
+    for part in row_blocks(rows):
+        block = rows[part] @ basis
+        if z == 2:
+            sums.append(squared_norms(block))
+        else:
+            sums.append(np.sum(abs(block) ** z, axis=1))
+    return np.concatenate(sums)
 
 
 def inverse_root(matrix: Array) -> Array:
-    """B with B Bᵀ a generalised inverse of a positive semi-definite matrix, whatever its units."""
+    """Return B such that B Bᵀ is a generalised inverse of a positive semi-definite matrix.
+
+    The matrix is first scaled to a unit diagonal, so that its rank does not depend on its units.
+    """
     units = np.sqrt(np.maximum(matrix.diagonal(), 0))
     units[units == 0] = 1.0
     values, vectors = np.linalg.eigh(matrix / units / units[:, None])
     kept = values > 1e-13 * values[-1]
-    return vectors[:, kept] / np.sqrt(values[kept]) / units[:, None]
+    root = vectors[:, kept] / np.sqrt(values[kept])
+    return root / units[:, None]

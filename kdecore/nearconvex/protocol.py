@@ -1,4 +1,4 @@
-"""What any loss must provide, and what more it may."""
+"""The methods that every loss must have, and the optional ones."""
 
 from typing import Any, Protocol, cast, runtime_checkable
 
@@ -130,7 +130,7 @@ def classifies(loss: Loss) -> bool:
 
 
 def is_binary(loss: Loss) -> bool:
-    """Whether it takes exactly two classes, as -1 and +1."""
+    """Whether the loss takes exactly two classes, as -1 and +1."""
     return classifies(loss) and not getattr(loss, "multiclass", False)
 
 
@@ -139,7 +139,7 @@ def can_solve(loss: Loss) -> bool:
 
 
 def as_solvable(loss: Loss, purpose: str) -> SolvableLoss:
-    """The loss itself, or an error that says what needs it to have `solve`."""
+    """Return the loss if it has `solve`. Otherwise raise an error that names the `purpose`."""
     if not can_solve(loss):
         raise ValueError(
             f"{purpose} needs a loss with a `solve` method, which {type(loss).__name__} lacks"

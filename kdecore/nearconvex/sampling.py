@@ -1,10 +1,8 @@
 """Sensitivities, and the coresets that are sampled from them."""
 
-import math
 import warnings
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,6 +13,7 @@ from kdecore._utils.validation import Array, Seed, as_count, as_positive
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.balancing.plan import BalancedPlan
 from kdecore.nearconvex.data import as_data, is_eager_frame, rows_of_frame
+from kdecore.nearconvex.draws import Draw
 from kdecore.nearconvex.matching.plan import MatchedPlan
 from kdecore.nearconvex.matrices import Matrix, expand
 from kdecore.nearconvex.plans import (
@@ -30,6 +29,7 @@ from kdecore.nearconvex.protocol import Loss
 __getattr__ = _migrations.former_names(__name__)
 
 _MATCHED_DELTA = 0.001
+"""The default share of the queries at which a "matched" coreset may miss `epsilon`."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -162,16 +162,23 @@ class Sampler:
     def _draw(self, size: int, rng: np.random.Generator) -> LossCoreset:
         plan = self._plan
         if size < min(plan.least_size, len(self._data.weights)):
-            plan = self._plan_for_few(size, rng)
-        if isinstance(plan, MatchedPlan):
-            core, queries = plan.draw(size, rng)
-            if not plan.loses_fit(core, rng):
-                return self._result(core, queries)
-            plan = BalancedPlan(self._data, self._loss, rng)
-        return self._result(plan.draw(size, rng), total=plan.total)
+            plan = self._plan_for_small_size(size, rng)
+        draw = plan.draw(size, rng)
+        if draw.lost_fit:
+            draw = BalancedPlan(self._data, self._loss, rng).draw(size, rng)
+        return self._result(draw)
 
-    def _plan_for_few(self, size: int, rng: np.random.Generator) -> BalancedPlan | SamplingPlan:
-        """In place of a method that might fit worse than a uniform sample at this size."""
+    def _draw_for_error(
+        self, epsilon: float, delta: float, constant: float, rng: np.random.Generator
+    ) -> LossCoreset:
+        """Draw a coreset whose size the plan chooses. `coreset` has ruled out a balanced plan."""
+        plan = cast(MatchedPlan | SamplingPlan, self._plan)
+        return self._result(plan.draw_for_error(epsilon, delta, constant, rng))
+
+    def _plan_for_small_size(
+        self, size: int, rng: np.random.Generator
+    ) -> BalancedPlan | SamplingPlan:
+        """Return a safe plan, for a size at which the method may fit worse than uniform draws."""
         if self._method != "fsvd":
             return BalancedPlan(self._data, self._loss, rng)
         warnings.warn(
@@ -182,13 +189,14 @@ class Sampler:
         )
         return stratified_plan(self._data, self._loss, rng)
 
-    def _result(
-        self, core: Coreset, queries: Array | None = None, total: float | None = None
-    ) -> LossCoreset:
+    def _result(self, draw: Draw) -> LossCoreset:
+        """Express a draw in the user's own row numbers, type of table and labels."""
+        core = draw.core
+        # A plan sees only the rows of positive weight, which `_rows` lists if there are others.
         rows = core.indices if self._rows is None else self._rows[core.indices]
         X = self._data.X[core.indices] if self._frame is None else rows_of_frame(self._frame, rows)
         labels = None if self._labels is None else self._labels[rows]
-        return LossCoreset(rows, core.weights, X, labels, total, queries)
+        return LossCoreset(rows, core.weights, X, labels, draw.total_sensitivity, draw.queries)
 
 
 def coreset(
@@ -223,13 +231,15 @@ def coreset(
     constant : float
         The constant in the size for `epsilon` and `delta`, which the theorem leaves unknown.
     method : {"auto", "sensitivity", "fsvd", "calibrated", "uniform", "matched"}
-        For a `size`, "auto" keeps the full data's fit, and is tested against "sensitivity" far from
-        it. With `epsilon` and `delta` it is "sensitivity", and with `queries` it is "matched".
-        "sensitivity" samples from proved bounds, and "fsvd" from the paper's, corrected. Only those
-        two have a guarantee, but `assess` measures the error of any.
+        For a `size`, "auto" keeps the full data's fit, and checks that queries far from the fit
+        fare no worse than under "sensitivity". With `epsilon` and `delta`, "auto" means
+        "sensitivity", and with `queries` it means "matched". "sensitivity" samples from this
+        library's proved bounds, and "fsvd" from a corrected form of the paper's. Only those two
+        have a guarantee, but `assess` measures the error of any method.
     queries : (k, p) array, optional
-        A sample from where the loss will be asked, best three times `size` or more. By default
-        "matched" draws them from the Laplace approximation at the fit, widened by a quarter.
+        A sample of the queries at which the loss will be evaluated. Three times `size` or more
+        works best. By default "matched" draws them from the Laplace approximation at the fit,
+        widened by a quarter.
     weights : (n,) array, optional
         The rows' weights, as for `sample_weight`.
     rng : int or numpy.random.Generator, optional
@@ -242,9 +252,9 @@ def coreset(
 
     Notes
     -----
-    "auto" chooses among the draws of an importance sample, and then adjusts their weights, so that
-    the loss agrees with the data's in its gradient at the fit and at queries of every width. The
-    fit is kept given about two rows for each coefficient. A loss with no `solve` has no fit to
+    "auto" chooses among the draws of an importance sample, and then adjusts their weights. It aims
+    to match the data's gradient at the fit, and the data's loss at queries both near and far. It
+    keeps the fit given about two rows for each coefficient. A loss with no `solve` has no fit to
     keep, and gets a "sensitivity" sample.
 
     "sensitivity" draws row i in proportion to a bound sᵢ on its sensitivity, and each of m draws
@@ -261,13 +271,17 @@ def coreset(
     may fit worse than a uniform sample, so they give way to "auto". A classifier's "fsvd" gives
     way to "sensitivity", with a warning.
 
-    Given `queries`, "matched" holds out a tenth for `assess`, unless there are fewer than `size`,
-    which are matched exactly. With `epsilon`, at most half are tests, and the size grows by about
-    an eighth at a time. If no size up to 2,000 meets it, there is a warning and every row is kept.
-    For a linear model, there is a warning too if your queries leave the coreset's fit with over 1.5
-    times the loss of a random sample's. Without `queries` the loss needs `solve`, and the Hessian
-    of a loss of your own is found by differences, for up to 100 parameters. A loss in the data's
-    units, such as `Lz` or `Pinball`, is divided by twice its mean before the Laplace approximation.
+    Given `queries`, "matched" holds out a tenth of them for `assess`. If there are fewer queries
+    than `size`, it matches them all exactly instead. For a linear model, it warns if the fit to the
+    coreset has over 1.5 times the loss of the fit to a random sample.
+
+    With `epsilon`, "matched" sets aside up to half of the given queries to test on, and grows the
+    coreset by about an eighth at a time. If no size up to 2,000 passes, it warns and keeps every
+    row.
+
+    Without `queries`, "matched" needs the loss to have `solve`. It finds the Hessian of a loss of
+    your own by finite differences, for up to 100 parameters. A loss in the data's units, such as
+    `Lz` or `Pinball`, is divided by twice its mean before the Laplace approximation.
 
     A row of weight zero is ignored, even if it holds NaN or has no label. Rows, labels and weights
     are paired by position, and pandas indexes that contradict this are refused.
@@ -290,12 +304,16 @@ def coreset(
     method = method_for(method, loss, queries)
     if method == "auto" and size is None:
         method = "sensitivity"
-    make = partial(Sampler, X, y, loss=loss, method=method, queries=queries, weights=weights)
     if constant != 1 and (size is not None or method == "matched"):
         raise ValueError("constant goes with epsilon and a sensitivity bound; leave it out")
+
+    def make_sampler() -> Sampler:
+        return Sampler(X, y, loss=loss, method=method, queries=queries, weights=weights, rng=rng)
+
     if size is not None and epsilon is None and delta is None:
         size = as_count(size, "size")
-        return make(rng=rng)._draw(size, rng)
+        return make_sampler()._draw(size, rng)
+
     if method == "matched" and delta is None:
         delta = _MATCHED_DELTA
     if size is not None or epsilon is None or delta is None:
@@ -305,13 +323,7 @@ def coreset(
     if max(as_positive(epsilon, "epsilon"), as_positive(delta, "delta")) >= 1:
         raise ValueError(f"epsilon and delta must be below 1, not {epsilon} and {delta}")
     constant = as_positive(constant, "constant")
-    sampler = make(rng=rng)
-    if isinstance(plan := sampler._plan, MatchedPlan):
-        return sampler._result(*plan.smallest(epsilon, delta))
-    assert isinstance(plan, SamplingPlan)
-    d, t = sampler._data.X.shape[1] + 1, max(plan.total or 0, 1)
-    draws = constant * t / epsilon / epsilon * (d * math.log(t) - math.log(delta))
-    return sampler._result(plan.draw(draws, rng, independent=True), total=plan.total)
+    return make_sampler()._draw_for_error(epsilon, delta, constant, rng)
 
 
 def sensitivities(
@@ -335,14 +347,14 @@ def sensitivities(
     loss : Loss
         Such as ``Logistic(C=1.0)``.
     method : {"sensitivity", "fsvd"}
-        This library's bounds, or the paper's, corrected.
+        This library's bounds, or a corrected form of the paper's.
     weights : (n,) array, optional
         The rows' weights, as for `sample_weight`.
 
     Returns
     -------
     (n,) array
-        The bounds. They are not capped at 1, which would flatten them.
+        The bounds. They are not capped at 1, which would make the largest ones all equal.
 
     Notes
     -----
@@ -354,7 +366,8 @@ def sensitivities(
     >>> nc.sensitivities([[1, 0], [1, 0], [0, 5]], loss=nc.Lz(2)).round(6)
     array([0.5, 0.5, 1. ])
     """
-    method, everything = as_method(method, BOUNDED_METHODS), as_data(X, y, weights, loss)
-    return expand(
-        checked_bounds(everything.weighted_part()[0], loss, method), everything.weights > 0
-    )
+    method = as_method(method, BOUNDED_METHODS)
+    everything = as_data(X, y, weights, loss)
+    data, _ = everything.weighted_part()
+    bounds = checked_bounds(data, loss, method)
+    return expand(bounds, everything.weights > 0)

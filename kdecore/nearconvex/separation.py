@@ -1,68 +1,101 @@
 """Whether a Poisson regression has a finite fit.
 
-It has none just when some direction leaves the prediction of every positive count as it is, and
-lowers some of the other predictions and raises none.
+It has none just when the rows are separated. That means that some direction of the coefficients
+lowers the predictions of some zero counts, raises none, and changes none of the positive counts'.
 """
 
 import numpy as np
 
-from kdecore._utils.validation import Array, Mask
+from kdecore._utils.validation import Array, Indices, Mask
 from kdecore.nearconvex.matrices import Matrix, gram
 from kdecore.nearconvex.solvers import NoFitError, centred_design
 
 _MOST_NAMED = 5
+"""The error message lists at most this many columns."""
 
 
 def refuse_separation(design: Matrix, positive: Mask) -> None:
-    """The design ends with a column of ones, and `positive` marks the counts above zero."""
+    """Raise `NoFitError` if the rows are separated, naming the columns that separate them.
+
+    The design ends with a column of ones, and `positive` marks the counts above zero.
+    """
     if positive.all():
         return
-    unseen = _unseen_directions(design, positive)
-    if unseen.size == 0:
+    basis = _null_directions(design, positive)
+    if basis.size == 0:
         return
-    moves = design @ unseen
-    lengths = np.linalg.norm(moves, axis=1)
-    rounding = 1e-12 * np.linalg.norm(abs(design) @ abs(unseen), axis=1)
-    moves = moves[lengths > np.maximum(rounding, 100 * lengths[positive].max())]
-    if len(moves) == 0 or (direction := _lowering_direction(moves)) is None:
+    changes = _changes_above_rounding(design, basis, positive)
+    if len(changes) == 0:
         return
-    lowered = moves @ direction
-    effects = abs(unseen @ direction)[:-1] * _spreads(design)[:-1]
-    columns = np.flatnonzero(effects > effects.max() / 4)
-    named = ", ".join(map(str, columns[:_MOST_NAMED])) + ", ..." * (len(columns) > _MOST_NAMED)
+    direction = _lowering_direction(changes)
+    if direction is None:
+        return
+
+    row_changes = changes @ direction
+    lowered_rows = np.count_nonzero(row_changes < 1e-6 * row_changes.min())
+    column_effects = abs(basis @ direction) * _column_norms(design)
+    column_effects = column_effects[:-1]  # The intercept is not a column of X.
+    columns = np.flatnonzero(column_effects > column_effects.max() / 4)
     raise NoFitError(
-        f"the Poisson fit is infinite, by separation: X's column{'s' * (len(columns) > 1)} {named} "
-        f"(counting from 0) can mark out {(lowered < 1e-6 * lowered.min()).sum():,} of the rows, "
+        f"the Poisson fit is infinite, by separation: X's {_name_columns(columns)} "
+        f"(counting from 0) can mark out {lowered_rows:,} of the rows, "
         "whose counts are all zero; drop those rows, or drop or merge such columns"
     )
 
 
-def _unseen_directions(design: Matrix, positive: Mask) -> Array:
-    """A basis of those that move no positive count's prediction. Usually there are none."""
+def _null_directions(design: Matrix, positive: Mask) -> Array:
+    """Return a basis of the directions that change no positive count's prediction, if any do."""
     ones = np.ones(positive.sum())
-    rows, centre = centred_design(design[np.flatnonzero(positive)][:, :-1], ones)
+    features = design[np.flatnonzero(positive)][:, :-1]
+    rows, centre = centred_design(features, ones)
     moments = gram(rows, ones)
     units = np.sqrt(moments.diagonal())
     if not units.all():
-        units = np.where(units > 0, units, _spreads(design))
+        units = np.where(units > 0, units, _column_norms(design))
         units[units == 0] = 1
     values, vectors = np.linalg.eigh(moments / np.outer(units, units))
-    unseen = vectors[:, values < 1e-13 * values[-1]] / units[:, None]
-    unseen[-1] -= centre @ unseen[:-1]
-    return unseen
+    is_null = values < 1e-13 * values[-1]
+    basis = vectors[:, is_null] / units[:, None]
+    basis[-1] -= centre @ basis[:-1]  # The intercept undoes the centring.
+    return basis
 
 
-def _spreads(design: Matrix) -> Array:
-    return np.sqrt(np.ravel((design * design).sum(axis=0)))
+def _changes_above_rounding(design: Matrix, basis: Array, positive: Mask) -> Array:
+    """Return how each prediction changes along the basis, for the rows where it truly does."""
+    changes = design @ basis
+    lengths = np.linalg.norm(changes, axis=1)
+    rounding = 1e-12 * np.linalg.norm(abs(design) @ abs(basis), axis=1)
+    # The positive counts should not change at all, so their changes show the error in the basis.
+    basis_error = 100 * lengths[positive].max()
+    return changes[lengths > np.maximum(rounding, basis_error)]
 
 
-def _lowering_direction(moves: Array) -> Array | None:
-    """A direction whose product with some rows is negative and with none positive, if any is."""
+def _column_norms(design: Matrix) -> Array:
+    squares = (design * design).sum(axis=0)
+    return np.sqrt(np.ravel(squares))
+
+
+def _lowering_direction(changes: Array) -> Array | None:
+    """Return a direction that lowers some predictions and raises none, or None if there is none."""
     from scipy.optimize import linprog
 
-    rows = np.unique((moves / np.linalg.norm(moves, axis=1)[:, None]).round(10), axis=0)
+    unit_rows = changes / np.linalg.norm(changes, axis=1)[:, None]
+    rows = np.unique(unit_rows.round(10), axis=0)
     best = linprog(rows.sum(axis=0), A_ub=rows, b_ub=np.zeros(len(rows)), bounds=(-1, 1))
-    if not best.success or (rows @ best.x).min() > -1e-4:
+    if not best.success:
         return None
-    # Without its part that moves no row, it names only the columns that matter.
-    return np.linalg.lstsq(rows, rows @ best.x, rcond=1e-8)[0]
+    products = rows @ best.x
+    if products.min() > -1e-4:
+        return None
+    # The shortest direction with these products involves only the columns that matter.
+    shortest, *_ = np.linalg.lstsq(rows, products, rcond=1e-8)
+    return shortest
+
+
+def _name_columns(columns: Indices) -> str:
+    """Return text such as "column 3" or "columns 0, 2"."""
+    noun = "columns" if len(columns) > 1 else "column"
+    numbers = [str(column) for column in columns[:_MOST_NAMED]]
+    if len(columns) > _MOST_NAMED:
+        numbers.append("...")
+    return f"{noun} {', '.join(numbers)}"

@@ -6,15 +6,25 @@ machine precision, since a coreset's error can be as small as 1e-9.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
 from kdecore._utils.validation import Array
-from kdecore.nearconvex.matrices import Matrix, append_columns, dense, gram, inverse_root
+from kdecore.nearconvex.matrices import Matrix, append_columns, dense, gram, inverse_root, nonzero
 
 _NEWTON_STEPS = 200
+_MAX_HALVINGS = 40
+
+_CONVERGED = 1e-14
+"""Newton's method stops when the decrement is this small a part of the loss."""
+
+_NEARLY_CONVERGED = 1e-6
+"""The same ratio, at which a result is accepted if rounding stops the descent."""
+
+_KINK_SAMPLE_ROWS = 4096
 
 
 class NoFitError(ValueError):
@@ -30,7 +40,10 @@ def not_converged() -> NoFitError:
 
 @dataclass(frozen=True)
 class LinearModel:
-    """A loss in the coordinates θ = (β, b + centre·β), where offsets in the data do no harm."""
+    """A loss in the coordinates θ = (β, b + centre·β), so that offsets in the data cost no digits.
+
+    `design` holds the rows aᵢ = (xᵢ - centre, 1), and `ridge` the penalty on each entry of θ.
+    """
 
     design: Matrix
     centre: Array
@@ -43,188 +56,180 @@ class LinearModel:
     smooth: bool
 
     def to_query(self, theta: Array) -> Array:
-        return np.append(theta[:-1], theta[-1] - self.centre @ theta[:-1])
+        coefficients = theta[:-1]
+        intercept = theta[-1] - self.centre @ coefficients
+        return np.append(coefficients, intercept)
 
     def from_query(self, query: Array) -> Array:
-        return np.append(query[:-1], query[-1] + self.centre @ query[:-1])
+        coefficients = query[:-1]
+        centred_intercept = query[-1] + self.centre @ coefficients
+        return np.append(coefficients, centred_intercept)
 
     def predictions(self, theta: Array) -> Array:
         return self.design @ theta
 
     def value(self, theta: Array) -> float:
-        return float(self.weights @ self.terms(self.predictions(theta)) + self.ridge @ theta**2 / 2)
+        terms = self.terms(self.predictions(theta))
+        penalty = self.ridge @ theta**2 / 2
+        return float(self.weights @ terms + penalty)
 
     def gradient(self, slopes: Array) -> Array:
-        """That of the rows' part of the loss, without the penalty."""
+        """Return the gradient of the loss without its penalty, given each row's slope φ'."""
         return np.ravel((self.weights * slopes) @ self.design)
 
     def hessian(self, curvatures: Array) -> Array:
         return gram(self.design, self.weights * curvatures) + np.diag(self.ridge)
 
     def slope_changes(self, curvatures: Array, step: Array) -> Array:
-        """What a step in θ does to the slopes, to first order."""
+        """Return the first-order change in each row's slope that a step in θ causes."""
         return curvatures * self.predictions(step)
 
 
 def centred_design(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
-    """[X - centre, 1] and the centre. Sparse rows stay sparse: only far columns are centred."""
+    """Return the matrix [X - centre, 1], and the centre.
+
+    Sparse rows stay sparse, so only their columns that are far from zero are centred.
+    """
     design = append_columns(X, np.ones(len(weights)))
     if sparse.issparse(X):
-        low, high = dense(X.min(axis=0)).ravel(), dense(X.max(axis=0)).ravel()
-        # Such a column, of time stamps say, has no zero, so all of its entries are stored.
-        centre = np.where(high - low < 1e-2 * abs(low), low, 0.0)
-        design.data -= np.append(centre, 0.0)[design.indices]
+        low = dense(X.min(axis=0)).ravel()
+        high = dense(X.max(axis=0)).ravel()
+        # A far column, of time stamps say, has no zero, so all of its entries are stored.
+        is_far = high - low < 1e-2 * abs(low)
+        centre = np.where(is_far, low, 0.0)
+        column_offsets = np.append(centre, 0.0)
+        design.data -= column_offsets[design.indices]
         return design, centre
     features = design[:, :-1]
     # Subtracting a row first makes a constant column exactly zero.
     features -= X[0]
     centre = X[0] + weights @ features / weights.sum()
-    np.subtract(X, centre, out=features)  # Afresh, since a far first row rounds the others.
+    # Start again from X: if the first row is an outlier, subtracting it has rounded the others.
+    np.subtract(X, centre, out=features)
     return design, centre
 
 
 def solve_normal(matrix: Array, right: Array) -> Array:
     """Solve a positive semi-definite system, which is singular when columns are dependent."""
-    factor, solution, failed = lapack.dposv(matrix, right)
-    if failed or (factor.diagonal() ** 2 < 1e-13 * matrix.diagonal()).any():
+    cholesky, solution, failed = lapack.dposv(matrix, right)
+    if failed or _has_tiny_pivot(cholesky, matrix):
         root = inverse_root(matrix)
         return root @ (right @ root)
     return solution
 
 
+def _has_tiny_pivot(cholesky: Array, matrix: Array) -> bool:
+    pivots = cholesky.diagonal() ** 2
+    return bool(np.any(pivots < 1e-13 * matrix.diagonal()))
+
+
+class _Point(NamedTuple):
+    """Coefficients, and the loss there."""
+
+    theta: Array
+    value: float
+
+
 def newton(model: LinearModel, theta: Array) -> Array:
-    """The minimiser, by Newton steps that are each halved until they lower the loss."""
+    """Return the minimiser, by Newton steps that are each halved until they lower the loss."""
     value = model.value(theta)
     for _ in range(_NEWTON_STEPS):
         step, decrement = _newton_direction(model, theta)
-        if decrement <= 1e-14 * value:
+        if decrement <= _CONVERGED * value:
             return theta - step
-        if (better := _backtrack(model, theta, step, value)) is None:
+        better = _backtrack(model, theta, step, value)
+        if better is None:
             break
         theta, value = better
     # Rounding stops the descent early if the rows are fitted exactly, or nearly dependent.
-    if decrement <= 1e-6 * value or _is_rounding(model, theta, value):
+    if decrement <= _NEARLY_CONVERGED * value or _is_rounding(model, theta, value):
         return theta
     raise not_converged()
 
 
 def newton_update(model: LinearModel, theta: Array) -> Array:
-    """One of those steps."""
+    """Return θ after one Newton step, which is halved until it lowers the loss."""
     value = model.value(theta)
     step, decrement = _newton_direction(model, theta)
-    if decrement <= 1e-14 * value:
+    if decrement <= _CONVERGED * value:
         return theta - step
     better = _backtrack(model, theta, step, value)
-    return theta if better is None else better[0]
+    return theta if better is None else better.theta
 
 
 def _newton_direction(model: LinearModel, theta: Array) -> tuple[Array, float]:
-    """The step to subtract, and twice the fall in the loss that it promises."""
+    """Return the step to subtract from θ, and the decrement: twice the predicted fall in loss."""
     slopes, curvatures = model.derivatives(model.predictions(theta))
     gradient = model.gradient(slopes) + model.ridge * theta
     step = solve_normal(model.hessian(curvatures), gradient)
     return step, float(gradient @ step)
 
 
-def _backtrack(
-    model: LinearModel, theta: Array, step: Array, value: float
-) -> tuple[Array, float] | None:
-    for _ in range(40):
-        if (lower := model.value(theta - step)) < value:
-            return theta - step, lower
+def _backtrack(model: LinearModel, theta: Array, step: Array, value: float) -> _Point | None:
+    """Halve the step until it takes the loss below `value`. Return None if it never does."""
+    for _ in range(_MAX_HALVINGS):
+        new_value = model.value(theta - step)
+        if new_value < value:
+            return _Point(theta - step, new_value)
         step = step / 2
     return None
 
 
 def _is_rounding(model: LinearModel, theta: Array, value: float) -> bool:
-    """Whether the last digits of θ move the loss as much as is left of it."""
-    nudge = 1e-10 * np.maximum(abs(theta), 1e-3 * abs(theta).max())
-    return max(model.value(theta + nudge), model.value(theta - nudge)) > 2 * value
-
-
-def interior_point(
-    model: LinearModel, signs: Array | float, goals: Array | float, costs: Array, tau: float = 1.0
-) -> tuple[Array, Array]:
-    """Minimise ridge·θ²/2 + Σ costᵢ max(τrᵢ, (τ - 1)rᵢ), where rᵢ = goalᵢ - signᵢ aᵢ·θ.
-
-    This is Mehrotra's predictor and corrector. Each r is a shortfall less a surplus, and each of
-    those has a multiplier. The two add up to the row's cost. Besides θ it gives the surplus's share
-    of that cost, which is 1 where r > 0, 0 where r < 0, and between them at the kink.
-    """
-    design, theta = model.design, np.zeros(len(model.ridge))
-    slacks, duals = np.ones((2, len(costs))), np.array([costs, costs]) / 2
-    for _ in range(500):
-        infeasible = goals - signs * (design @ theta) + slacks[0] - slacks[1]
-        gradient = model.ridge * theta - (signs * (duals[0] - (1 - tau) * costs)) @ design
-        gaps, ratios = slacks * duals, slacks / duals
-        gap = gaps.sum()
-        value = costs @ (tau * slacks[1] + (1 - tau) * slacks[0]) + model.ridge @ theta**2 / 2
-        if gap <= max(1e-10 * value, 1e-30 * costs.sum()):
-            break
-        scaling = 1 / (ratios[0] + ratios[1])
-        matrix, wanted = gram(design, scaling) + np.diag(model.ridge), -slacks
-        for predicting in (True, False):
-            residual = scaling * (infeasible + wanted[0] - wanted[1])
-            step = solve_normal(matrix, (signs * residual) @ design - gradient)
-            change = residual - scaling * signs * (design @ step)
-            dual_step = np.array([change, -change])
-            slack_step = wanted - ratios * dual_step
-            length = 1 / max(1, -(slack_step / slacks).min(), -(dual_step / duals).min())
-            if predicting:
-                reached = np.vdot(slacks + length * slack_step, duals + length * dual_step)
-                target = (reached / gap) ** 3 * gap / gaps.size
-                wanted = (target - slack_step * dual_step) / duals - slacks
-        length *= 0.995
-        theta += length * step
-        slacks += length * slack_step
-        duals += length * dual_step
-    if not gap <= max(1e-6 * value, 1e-30 * costs.sum()):
-        raise not_converged()
-    return theta, duals[0] / duals.sum(axis=0)
+    """Return whether the loss is only rounding error: changing θ's last digits would double it."""
+    magnitudes = np.maximum(abs(theta), 1e-3 * abs(theta).max())
+    nudge = 1e-10 * magnitudes
+    nudged_value = max(model.value(theta + nudge), model.value(theta - nudge))
+    return nudged_value > 2 * value
 
 
 def least_squares(design: Matrix, y: Array, weights: Array) -> tuple[Array, Array]:
-    """The fit and its residuals."""
+    """Return the weighted least-squares fit and its residuals."""
     theta = solve_normal(gram(design, weights), (weights * y) @ design)
     return theta, design @ theta - y
-
-
-def quantile_regression(model: LinearModel, y: Array, tau: float) -> tuple[Array, Array]:
-    """`interior_point` for a pinball loss, from the least-squares fit and in units of its error."""
-    start, residuals = least_squares(model.design, y, model.weights)
-    unit = np.average(abs(residuals), weights=model.weights) or 1.0
-    theta, shares = interior_point(model, 1.0, -residuals / unit, model.weights, tau)
-    return start + unit * theta, shares
 
 
 def reweighted(
     refit: Callable[[Array], tuple[Array, Array]], weights: Array, z: float, steps: int = 200
 ) -> Array:
-    """Lower Σ wᵢ |rᵢ|^z by reweighted least squares; `refit(weights)` gives a fit and its r.
+    """Minimise Σ wᵢ |rᵢ|^z by iteratively reweighted least squares.
 
-    |r| is smoothed to √(r² + δ²), with δ shrinking from the typical residual. Below z = 1 the loss
-    has a local minimum wherever enough residuals vanish, and the smoothing passes over poor ones.
+    `refit(weights)` returns a least-squares fit and its residuals r. |r| is smoothed to √(r² + δ²),
+    with δ shrinking from the typical residual. Below z = 1 the loss has a local minimum wherever
+    enough residuals vanish, and the smoothing passes over poor ones.
     """
-    best, residuals = refit(weights)
-    lowest = previous = weights @ abs(residuals) ** z
-    typical = (lowest / weights.sum()) ** (1 / z)
-    smoothing, working = 1.0, weights
-    for _ in range(steps if typical > 0 else 0):
-        proposed = weights * ((residuals / typical) ** 2 + smoothing**2) ** (z / 2 - 1)
-        # Above z = 2 the plain update overshoots.
-        working = proposed if z <= 2 else working * (proposed / working) ** (1 / (z - 1))
-        fit, residuals = refit(working)
+    best_fit, residuals = refit(weights)
+    best_value = weights @ abs(residuals) ** z
+    typical_residual = (best_value / weights.sum()) ** (1 / z)
+    if not typical_residual > 0:
+        return best_fit
+    previous_value = best_value
+    working_weights = weights
+    smoothing = 1.0  # δ, in units of the typical residual.
+    for _ in range(steps):
+        smoothed_squares = (residuals / typical_residual) ** 2 + smoothing**2
+        proposed = weights * smoothed_squares ** (z / 2 - 1)
+        if z <= 2:
+            working_weights = proposed
+        else:  # The plain update overshoots, so it is damped.
+            working_weights = working_weights * (proposed / working_weights) ** (1 / (z - 1))
+        fit, residuals = refit(working_weights)
         value = weights @ abs(residuals) ** z
-        if value < lowest:
-            best, lowest = fit, value
-        if abs(previous - value) <= 1e-8 * value and smoothing < 1e-6:
+        if value < best_value:
+            best_fit = fit
+            best_value = value
+        has_settled = abs(previous_value - value) <= 1e-8 * value
+        if has_settled and smoothing < 1e-6:
             break
-        previous, smoothing = value, max(smoothing * (0.8 if smoothing > 1e-2 else 0.5), 1e-7)
-    return best
+        previous_value = value
+        # While δ is large it decides which minimum is reached, so it shrinks slowly.
+        shrinkage = 0.8 if smoothing > 1e-2 else 0.5
+        smoothing = max(smoothing * shrinkage, 1e-7)
+    return best_fit
 
 
 def powell(value: Callable[[Array], float], start: Array) -> Array:
-    """A local minimum of any function."""
+    """Return a local minimiser of any function, by Powell's method."""
     from scipy.optimize import minimize
 
     result = minimize(value, start, method="Powell")
@@ -234,9 +239,15 @@ def powell(value: Callable[[Array], float], start: Array) -> Array:
 
 
 def kink_width(distances: Array, weights: Array) -> float:
-    """How widely to smooth a kink: far enough to reach a share of the rows that shrinks with n."""
-    every = slice(None, None, max(1, len(weights) // 4096))
+    """Return the width over which to smooth a kink, given each row's signed distance from it.
+
+    The width reaches a share n^(-1/4) of the rows, or half of them if that is less.
+    """
+    stride = max(1, len(weights) // _KINK_SAMPLE_ROWS)
+    sample_distances = abs(distances[::stride])
+    sample_weights = weights[::stride]
     share = min(0.5, len(weights) ** -0.25)
-    sizes = abs(distances[every])
-    width = np.quantile(sizes, share, weights=weights[every], method="inverted_cdf")
-    return float(max(width, 1e-3 * np.average(sizes, weights=weights[every]))) or 1.0
+    width = np.quantile(sample_distances, share, weights=sample_weights, method="inverted_cdf")
+    # The quantile is zero if many rows sit exactly on the kink.
+    least_width = 1e-3 * np.average(sample_distances, weights=sample_weights)
+    return nonzero(float(max(width, least_width)))

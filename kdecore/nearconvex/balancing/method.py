@@ -1,8 +1,10 @@
-"""Balanced samples of a reference sample, and the test that chooses among them.
+"""Drawing a balanced coreset from a reference sample, and testing it against plain samples.
 
-Each stratum of an importance sample offers several draws, and the one that best cancels the others'
-errors is kept. The weights are then raked. With rows to spare, the gradient at the fit is met all
-but exactly. With few, that would spoil the far queries, so gentler emphases are tried in turn.
+Each stratum of an importance sample offers several draws, and the one that best cancels the other
+strata's errors is kept. The weights are then raked.
+
+The first attempt matches the gradient at the fit almost exactly. In a small coreset that can
+distort the loss at queries far from the fit, so later attempts put less emphasis on the gradient.
 """
 
 from collections.abc import Iterator
@@ -16,7 +18,6 @@ from kdecore.nearconvex.balancing.probes import Probes, far_queries
 from kdecore.nearconvex.balancing.stencil import Stencil
 from kdecore.nearconvex.balancing.weights import (
     balanced_choice,
-    give_of,
     principal_directions,
     raking_factors,
     within_reach,
@@ -26,185 +27,255 @@ from kdecore.nearconvex.importance_sampling import ImportanceSampler
 from kdecore.nearconvex.losses.base import has_bounds
 from kdecore.nearconvex.matching.laplace import fitted
 from kdecore.nearconvex.matching.totals import loss_totals, over_blocks, row_terms
-from kdecore.nearconvex.matrices import gram
+from kdecore.nearconvex.matrices import as_shares, gram
 from kdecore.nearconvex.protocol import Loss
 from kdecore.nearconvex.solvers import NoFitError
 
-_POOL, _POOL_PER_ROW = 8192, 8
-"""About the number of draws to choose among, over all the strata."""
+_MAX_POOL = 8192
+"""The number of draws to choose among, over all the strata, unless there are more strata."""
 
-_EMPHASES = 1000.0, 10.0, 2.0
-"""Of the gradient, against one family of queries."""
+_MAX_POOL_PER_ROW = 8
+"""The same limit for a small reference sample, for each of its rows."""
 
-_MASS_EMPHASIS = 300.0
-_SPARE_FREEDOM = 0.6
-"""The share of the remaining weights that is spent on the probes. More would overfit them."""
+_GRADIENT_EMPHASES = (1000.0, 10.0, 2.0)
+"""For each attempt, how much an error in the gradient counts relative to one family of probes."""
 
-_RIVALS = 5
-_HOPELESS, _SLACK = 0.25, 3.0
-"""Without bounds, one row may be all the loss far out, and errors there are mostly luck."""
+_TOTALS_EMPHASIS = 300.0
+"""The same for the totals: the weight of each class, and the loss at the fit."""
+
+_PROBE_FREEDOM = 0.6
+"""The share of the spare degrees of freedom that goes to the probes. More would overfit them."""
+
+_VARIANCE_CAP = 9
+"""No sum counts as having over this many times the median variance in its family."""
+
+_BASELINES = 5
+"""The number of plain samples, whose median errors far from the fit are the limits to meet."""
+
+_UNBOUNDED_SLACK = 3.0
+"""The factor by which those limits are eased for a loss with no sensitivity bounds.
+
+Far from the fit, one row may then be nearly all the loss, so a sample's error is mostly luck.
+"""
+
+_UNBOUNDED_USELESS_ERROR = 0.25
+"""For such a loss, a family of queries has no limit if the plain samples err by more than this."""
 
 _GOOD_SHIFT = 0.3
-"""In standard errors. A fit that is this near ends the search."""
+"""The search ends at a coreset whose fit is within this many standard errors of the data's."""
 
 
-class Verdict(NamedTuple):
-    """The lesser is the better: first no worse than the rivals far out, and then the nearer fit."""
+class _Score(NamedTuple):
+    """How bad a coreset is. Scores compare as tuples, so the errors far from the fit come first."""
 
     far_excess: float
+    """The largest fraction by which a far error exceeds its limit, or 0 if none does."""
     squared_shift: float
+    """The squared distance from the coreset's fit to the data's, in standard errors."""
 
 
 class Balancer:
-    """A reference sample and its sums at the probes, from which coresets are drawn."""
+    """Draws coresets that match a reference sample in a vector of sums.
+
+    In order, the vector holds the weight of each class, the loss at the fit, the gradient there,
+    and the sums at the probes. The class weights and the loss at the fit are the "totals".
+    """
 
     def __init__(
-        self, data: Data, loss: Loss, stencil: Stencil, n: int, count: int, rng: np.random.Generator
+        self,
+        data: Data,
+        loss: Loss,
+        stencil: Stencil,
+        n: int,
+        family_size: int,
+        rng: np.random.Generator,
     ) -> None:
-        """The rows stand for `n`, and each far family has `count` queries."""
+        """Take `data` as a sample of `n` rows. Each far family gets `family_size` probes."""
         self._data = data
         self._loss = loss
         self._stencil = stencil
         self._total = float(data.weights.sum())
         self._codes = class_codes(data, loss)
         self._masses = class_totals(self._codes, data.weights)
-        # Among the sums, the gradient follows the classes' weights and the loss at the fit.
-        self._gradient = slice(len(self._masses) + 1, len(self._masses) + 1 + len(stencil.axes))
-        self._probes = Probes.draw(stencil, n, count, rng)
+        self._gradient = slice(self._totals_count, self._totals_count + len(stencil.axes))
+        self._probes = Probes.draw(stencil, n, family_size, rng)
         self._targets, self._scales = self._sums()
-        tests = far_queries(stencil, n, count // 2, rng)
-        self._tests = [self._finite(queries) for queries in tests]
+        test_families = far_queries(stencil, n, family_size // 2, rng)
+        self._tests = [self._with_usable_losses(queries) for queries in test_families]
+
+    @property
+    def _totals_count(self) -> int:
+        return len(self._masses) + 1
 
     def draw(
         self,
         sampler: ImportanceSampler,
-        rival: ImportanceSampler,
+        baseline: ImportanceSampler,
         size: int,
         rng: np.random.Generator,
     ) -> Coreset:
-        """A balanced sample from `sampler`, unless a plain one from `rival` does better."""
-        rivals = [rival.stratified(size, rng) for _ in range(_RIVALS)]
-        errors = np.array([self._far_errors(core) for core in rivals])
-        bars = np.maximum(np.median(errors, axis=0), 1e-12)
+        """Return a balanced sample from `sampler`, or a plain one from `baseline` if better."""
+        plain_samples = [baseline.stratified(size, rng) for _ in range(_BASELINES)]
+        plain_errors = np.array([self._far_errors(core) for core in plain_samples])
+        limits = np.maximum(np.median(plain_errors, axis=0), 1e-12)
         if not has_bounds(self._loss):
-            bars = np.where(bars > _HOPELESS, np.inf, _SLACK * bars)
-        judged = []
-        for core in self._balanced(sampler, size, rng):
-            verdict = self._judge(core, bars)
-            if verdict.far_excess == 0 and verdict.squared_shift < _GOOD_SHIFT**2:
-                return core
-            judged.append((verdict, core))
-        best_rival = rivals[np.argmin((errors / bars).max(axis=1))]
-        judged.append((self._judge(best_rival, bars), best_rival))
-        return min(judged, key=lambda pair: pair[0])[1]
+            is_useless = limits > _UNBOUNDED_USELESS_ERROR
+            limits = np.where(is_useless, np.inf, _UNBOUNDED_SLACK * limits)
 
-    def _balanced(
+        candidates = []
+        scores = []
+        for core in self._balanced_samples(sampler, size, rng):
+            score = self._score(core, limits)
+            if score.far_excess == 0 and score.squared_shift < _GOOD_SHIFT**2:
+                return core
+            candidates.append(core)
+            scores.append(score)
+
+        worst_ratios = (plain_errors / limits).max(axis=1)
+        best_plain = plain_samples[worst_ratios.argmin()]
+        candidates.append(best_plain)
+        scores.append(self._score(best_plain, limits))
+        return candidates[scores.index(min(scores))]
+
+    def _balanced_samples(
         self, sampler: ImportanceSampler, size: int, rng: np.random.Generator
     ) -> Iterator[Coreset]:
-        """One for each emphasis."""
-        draws = max(1, min(_POOL, _POOL_PER_ROW * len(self._codes)) // size)
+        """Yield a balanced sample for each emphasis on the gradient, all from one pool of draws."""
+        pool_size = min(_MAX_POOL, _MAX_POOL_PER_ROW * len(self._data.weights))
+        draws = max(1, pool_size // size)
         rows, weights = sampler.samples(size, draws, rng)
-        rows = rows.T
+        rows = rows.T  # Now (strata, draws).
         weights = weights.T
+        strata = len(rows)
         contributions, targets = self._contributions(rows.ravel(), weights.ravel())
-        give = give_of(sampler.due(rows, size))
-        moments = gram(contributions, give.ravel() / draws)
-        factors = self._equalisers(moments, give.ravel() @ contributions / draws, len(rows))
-        strata = np.arange(len(rows))
-        for emphasis in _EMPHASES:
-            scales = factors.copy()
+        flexibility = sampler.flexibility(rows, size)
+        # The moments of one sample's sums, which leave out the rows that are kept for certain.
+        second_moments = gram(contributions, flexibility.ravel() / draws)
+        means = flexibility.ravel() @ contributions / draws
+        variances = np.maximum(second_moments.diagonal() - means**2 / strata, 0)
+        base_scales = self._equalising_scales(variances, strata)
+
+        for attempt, emphasis in enumerate(_GRADIENT_EMPHASES):
+            scales = base_scales.copy()
             scales[self._gradient] *= emphasis
-            exact = self._gradient.stop if emphasis == _EMPHASES[0] else self._gradient.start
-            exact = min(exact, len(rows) - 1)
-            freedom = exact + _SPARE_FREEDOM * (len(rows) - exact)
-            basis, ridges = principal_directions(moments * np.outer(scales, scales), freedom)
+            freedom = self._degrees_of_freedom(strata, gradient_is_exact=attempt == 0)
+            basis, ridges = principal_directions(second_moments * np.outer(scales, scales), freedom)
             basis = basis * scales[:, None]
-            options = (contributions @ basis).reshape(len(rows), draws, -1)
+            options = (contributions @ basis).reshape(strata, draws, -1)
             goals = within_reach(targets @ basis, options)
-            chosen = strata, balanced_choice(rows, options, goals, rng)
-            raked = weights[chosen] * raking_factors(options[chosen], goals, ridges, give[chosen])
+
+            chosen_draws = balanced_choice(rows, options, goals, rng)
+            chosen = (np.arange(strata), chosen_draws)  # Indexes one draw in each stratum.
+            factors = raking_factors(options[chosen], goals, ridges, flexibility[chosen])
+            raked = weights[chosen] * factors
             codes = self._codes[rows[chosen]]
             yield Coreset(rows[chosen], with_class_totals(raked, codes, self._masses))
 
-    def _equalisers(self, moments: Array, means: Array, strata: int) -> Array:
-        """Factors that give each family of sums a total variance of 1 under plain sampling.
+    def _degrees_of_freedom(self, strata: int, gradient_is_exact: bool) -> float:
+        """Return how many combinations of the sums to match with one weight for each stratum."""
+        exact_sums = self._totals_count
+        if gradient_is_exact:
+            exact_sums += len(self._stencil.axes)
+        exact_sums = min(exact_sums, strata - 1)
+        return exact_sums + _PROBE_FREEDOM * (strata - exact_sums)
 
-        A query that a few rows dominate would otherwise take all the effort.
-        """
-        variances = np.maximum(moments.diagonal() - means**2 / strata, 0)
-        leading = self._gradient.start
-        factors = [np.full(leading, _MASS_EMPHASIS * np.sqrt(strata))]
-        ends = np.cumsum([len(self._stencil.axes), *self._probes.family_sizes])
-        for family in np.split(variances[leading:], ends[:-1]):
-            varying = family > 1e-24
-            capped = np.minimum(family, 9 * np.median(family[varying]) if varying.any() else 0)
-            shares = capped / (capped.sum() or 1)
-            factors.append(np.sqrt(np.divide(shares, family, out=0 * family, where=varying)))
-        return np.concatenate(factors)
+    def _equalising_scales(self, variances: Array, strata: int) -> Array:
+        """Return factors for the sums that make the gradient and each probe family count alike."""
+        # A total's relative error under plain sampling is about 1/√strata.
+        scales = [np.full(self._totals_count, _TOTALS_EMPHASIS * np.sqrt(strata))]
+        start = self._totals_count
+        for size in [len(self._stencil.axes), *self._probes.family_sizes]:
+            scales.append(_unit_variance_scales(variances[start : start + size]))
+            start += size
+        return np.concatenate(scales)
 
     def _terms(self, rows: slice | Indices) -> Array:
-        """What is summed: the class, the term at the fit, the gradient there, and the probes."""
+        """Return these rows' terms in the vector of sums, with shape `(rows, sums)`."""
         data = self._data.take(rows)
         members = self._codes[rows, None] == np.arange(len(self._masses))
-        near = row_terms(data, self._loss, self._stencil.queries, self._total)
-        probed = self._probes.terms(data, self._loss, self._total)
-        return np.hstack([members, near[:, :1], self._stencil.slopes(near), probed])
+        at_stencil = row_terms(data, self._loss, self._stencil.queries, self._total)
+        at_fit = at_stencil[:, :1]
+        at_probes = self._probes.terms(data, self._loss, self._total)
+        return np.hstack([members, at_fit, self._stencil.gradients(at_stencil), at_probes])
 
     def _sums(self) -> tuple[Array, Array]:
-        """The sums over all the rows, and the sizes to which their errors are relative."""
+        """Return the sums over all the rows, and the scale for each one's relative error."""
+        weights = self._data.weights
 
-        def sums(rows: slice) -> Array:
+        def signed_and_absolute_sums(rows: slice) -> Array:
             terms = self._terms(rows)
             with np.errstate(all="ignore"):
                 return np.array([weights[rows] @ terms, weights[rows] @ abs(terms)])
 
-        weights = self._data.weights
         with np.errstate(all="ignore"):
-            targets, sizes = np.sum(over_blocks(sums, len(weights), self._loss), axis=0)
-        sizes[self._gradient] = 1  # They are in standard errors.
-        return targets, sizes
+            by_block = over_blocks(signed_and_absolute_sums, len(weights), self._loss)
+            sums, scales = np.sum(by_block, axis=0)
+        scales[self._gradient] = 1  # The gradient is in standard errors already.
+        return sums, scales
 
     def _contributions(self, rows: Indices, weights: Array) -> tuple[Array, Array]:
-        """Each draw's part of each sum, and the targets. A sum that is not finite becomes zero."""
+        """Return each draw's contribution to each sum, and the targets, relative to the scales.
+
+        A sum whose scale is zero or not finite cannot be matched, and is set to zero in both.
+        """
         usable = (self._scales > 1e-290) & (self._scales < np.inf)
         scales = np.where(usable, self._scales, 1)
-        parts = np.empty((len(rows), len(scales)))
+        contributions = np.empty((len(rows), len(scales)))
 
         def fill(block: slice) -> Array:
             terms = np.where(usable, self._terms(rows[block]), 0)
-            return np.multiply(terms / scales, weights[block, None], out=parts[block])
+            return np.multiply(terms / scales, weights[block, None], out=contributions[block])
 
         over_blocks(fill, len(rows), self._loss)
-        return parts, np.where(usable, self._targets, 0) / scales
+        targets = np.where(usable, self._targets, 0) / scales
+        return contributions, targets
 
-    def _finite(self, queries: Array) -> tuple[Array, Array]:
-        """The queries at which the loss is finite and not zero, and the loss there."""
+    def _with_usable_losses(self, queries: Array) -> tuple[Array, Array]:
+        """Return the queries at which the loss is finite and not zero, and the loss at each."""
         with np.errstate(all="ignore"):
-            totals = loss_totals(self._data, self._loss, queries)
-        usable = np.isfinite(totals) & (totals != 0)
-        return queries[usable], totals[usable]
+            losses = loss_totals(self._data, self._loss, queries)
+        usable = np.isfinite(losses) & (losses != 0)
+        return queries[usable], losses[usable]
 
     def _far_errors(self, core: Coreset) -> Array:
-        """The relative error in each family of queries that had no part in the balancing.
+        """Return the relative error in each family of test queries, which the balancing never saw.
 
         It is a norm of order 4, which heeds the worst queries but is steadier than their maximum.
         """
-        rows = self._data.take(core.indices, np.array(core.weights))
+        rows = self._data.rows_in(core)
         errors = np.zeros(len(self._tests))
-        for family, (queries, totals) in enumerate(self._tests):
+        for family, (queries, full_losses) in enumerate(self._tests):
             if len(queries):
                 with np.errstate(over="ignore"):
-                    relative = loss_totals(rows, self._loss, queries) / totals - 1
+                    relative = loss_totals(rows, self._loss, queries) / full_losses - 1
                     errors[family] = np.mean(relative**4) ** (1 / 4)
-        return np.minimum(errors, 1e100)
+        return np.minimum(errors, 1e100)  # Finite, so that errors can be divided by each other.
 
-    def _judge(self, core: Coreset, bars: Array) -> Verdict:
-        far_excess = max(float((self._far_errors(core) / bars).max()) - 1, 0.0)
+    def _score(self, core: Coreset, limits: Array) -> _Score:
+        worst_ratio = float(np.max(self._far_errors(core) / limits))
+        far_excess = max(worst_ratio - 1, 0.0)
         try:
-            fit = fitted(self._data.take(core.indices, np.array(core.weights)), self._loss)
+            core_fit = fitted(self._data.rows_in(core), self._loss)
         except NoFitError:
-            return Verdict(far_excess, np.inf)
+            return _Score(far_excess, squared_shift=np.inf)
+        data_fit = self._stencil.centre
         with np.errstate(all="ignore"):
-            ours, least = loss_totals(self._data, self._loss, np.array([fit, self._stencil.centre]))
-        rise = np.nan_to_num(ours - least, nan=np.inf, posinf=np.inf)
-        return Verdict(far_excess, float(2 * rise / self._stencil.dispersion))
+            losses = loss_totals(self._data, self._loss, np.array([core_fit, data_fit]))
+        at_core_fit, at_data_fit = losses
+        rise = np.nan_to_num(at_core_fit - at_data_fit, nan=np.inf, posinf=np.inf)
+        return _Score(far_excess, squared_shift=float(2 * rise / self._stencil.dispersion))
+
+
+def _unit_variance_scales(variances: Array) -> Array:
+    """Return factors for a family of sums that bring the total of their variances to 1.
+
+    Each sum's share of that total is capped. Otherwise a sum that a few rows dominate would take
+    all the effort.
+    """
+    scales = np.zeros(len(variances))
+    varies = variances > 1e-24
+    if varies.any():
+        cap = _VARIANCE_CAP * np.median(variances[varies])
+        shares = as_shares(np.minimum(variances, cap))
+        scales[varies] = np.sqrt(shares[varies] / variances[varies])
+    return scales

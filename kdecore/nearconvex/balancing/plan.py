@@ -11,33 +11,41 @@ from kdecore.coreset import Coreset
 from kdecore.nearconvex.balancing.method import Balancer
 from kdecore.nearconvex.balancing.reference import Anchor, base_sampler, can_anchor
 from kdecore.nearconvex.data import Data, check_room_for_classes
+from kdecore.nearconvex.draws import Draw, all_rows
 from kdecore.nearconvex.importance_sampling import ImportanceSampler
 from kdecore.nearconvex.protocol import Loss
 
-_LEAST_REFERENCE = 2**15
+_MIN_REFERENCE_ROWS = 2**15
 _REFERENCE_ROWS_PER_ROW = 8
+"""The reference sample has at least this many rows for each row of the coreset."""
 
-_FAMILY_SIZE, _LEAST_FAMILY_SIZE = 256, 6
-_FAMILY_CELLS = 2**22
-"""A large coreset gets fewer queries, so that its terms at them fit in memory."""
+_MIN_FAMILY_SIZE = 6
+_MAX_FAMILY_SIZE = 256
+"""The limits on the number of queries in each family of probes."""
+
+_MAX_FAMILY_TERMS = 2**22
+"""The most pairs of a coreset's row and a query in one family, so that the terms fit in memory."""
 
 
 class _Reference(NamedTuple):
-    """Some of the rows, and what draws from them coresets of up to `room` rows."""
+    """A reference sample, with what is needed to draw coresets of up to `max_size` rows from it."""
 
-    room: int
+    max_size: int
     rows: Indices
     balancer: Balancer
     sampler: ImportanceSampler
-    rival: ImportanceSampler
+    """Favours the rows that decide the fit. Its draws are the ones that get balanced."""
+    baseline: ImportanceSampler
+    """Draws the plain samples that a balanced one must beat."""
 
 
 class BalancedPlan:
-    """Checked rows of positive weight. The fit is found at the first draw that needs it."""
+    """Draws balanced coresets from checked rows of positive weight.
+
+    The data's fit is found at the first draw that needs it.
+    """
 
     least_size = 1
-    total = None
-    """The total sensitivity, which only a method with a guarantee has."""
 
     def __init__(self, data: Data, loss: Loss, rng: np.random.Generator) -> None:
         self._data = data
@@ -47,42 +55,51 @@ class BalancedPlan:
         with serial_blas():
             self._base = base_sampler(data, loss)
 
-    def draw(self, size: int, rng: np.random.Generator) -> Coreset:
-        if size >= len(weights := self._data.weights):
-            return Coreset(np.arange(len(weights)), weights)
+    def draw(self, size: int, rng: np.random.Generator) -> Draw:
+        """Draw a coreset of at most `size` rows."""
+        if size >= len(self._data.weights):
+            return Draw(all_rows(self._data))
         check_room_for_classes(self._data, self._loss, size)
         if not can_anchor(self._data, self._loss, size):
-            return self._base.stratified(size, rng)
+            return Draw(self._base.stratified(size, rng))
         with serial_blas():
             reference = self._reference_for(size)
-            core = reference.balancer.draw(reference.sampler, reference.rival, size, rng)
-        return Coreset(reference.rows[core.indices], core.weights)
+            core = reference.balancer.draw(reference.sampler, reference.baseline, size, rng)
+        return Draw(Coreset(reference.rows[core.indices], core.weights))
 
     @cached_property
     def _anchor(self) -> Anchor:
         return Anchor(self._data, self._loss, self._base, np.random.default_rng(self._seed))
 
     def _reference_for(self, size: int) -> _Reference:
-        """It depends on the size alone, so a draw does not depend on those before it."""
-        room = max(size, _LEAST_REFERENCE // _REFERENCE_ROWS_PER_ROW)
-        if (known := self._reference) is not None and known.room == room:
-            return known
-        rng = np.random.default_rng([self._seed, room])
+        """Return the reference sample for a coreset of this size, reusing the last if it serves."""
+        max_size = max(size, _MIN_REFERENCE_ROWS // _REFERENCE_ROWS_PER_ROW)
+        reference = self._reference
+        if reference is None or reference.max_size != max_size:
+            reference = self._new_reference(max_size)
+            self._reference = reference
+        return reference
+
+    def _new_reference(self, max_size: int) -> _Reference:
+        # Seeding by the size keeps each draw independent of the draws that came before it.
+        rng = np.random.default_rng([self._seed, max_size])
         n = len(self._data.weights)
-        wanted = _REFERENCE_ROWS_PER_ROW * room
-        if n <= 1.5 * wanted:
-            sample = Coreset(np.arange(n), self._data.weights)
-        else:
-            sample = self._anchor.sample(wanted, rng)
+        wanted = _REFERENCE_ROWS_PER_ROW * max_size
+        worth_sampling = n > 1.5 * wanted
+        sample = self._anchor.sample(wanted, rng) if worth_sampling else all_rows(self._data)
         rows = sample.indices
-        data = self._data.take(rows, np.array(sample.weights))
-        count = int(np.clip(min(_FAMILY_CELLS // room, n), _LEAST_FAMILY_SIZE, _FAMILY_SIZE))
-        balancer = Balancer(data, self._loss, self._anchor.stencil, n, count, rng)
-        # A row's score grows with its weight, so that it stands for those that were left out.
+        data = self._data.rows_in(sample)
+
+        family_size = min(_MAX_FAMILY_TERMS // max_size, n)
+        family_size = int(np.clip(family_size, _MIN_FAMILY_SIZE, _MAX_FAMILY_SIZE))
+        balancer = Balancer(data, self._loss, self._anchor.stencil, n, family_size, rng)
+
+        # A row's score grows with its weight, since it stands for rows that were left out.
         growth = data.weights / self._data.weights[rows]
-        sampler, rival = (
-            whole.of_rows(rows, data.weights, whole.scores[rows] * growth)
-            for whole in (self._anchor.sampler, self._base)
-        )
-        self._reference = _Reference(room, rows, balancer, sampler, rival)
-        return self._reference
+
+        def restricted(sampler: ImportanceSampler) -> ImportanceSampler:
+            return sampler.of_rows(rows, data.weights, sampler.scores[rows] * growth)
+
+        sampler = restricted(self._anchor.sampler)
+        baseline = restricted(self._base)
+        return _Reference(max_size, rows, balancer, sampler, baseline)

@@ -1,7 +1,8 @@
-"""A loss's value and gradient at a fit, from its terms alone, and samples that keep them.
+"""A loss's gradient at a fit by finite differences, and the raking of a sample to match it.
 
-A sample with the data's gradient at the data's fit has that same fit. At a point nearby, it is off
-only by the error in its curvature times that small distance.
+A sample that has the data's gradient at the data's fit has that same fit. If the gradients are
+matched at a point near the fit, the sample's fit is off only by the error in its curvature times
+that small distance.
 """
 
 from collections.abc import Callable
@@ -12,19 +13,27 @@ import numpy as np
 from kdecore._utils.validation import Array
 from kdecore.nearconvex.balancing.weights import raking_factors
 from kdecore.nearconvex.data import Data, class_codes, with_class_totals
-from kdecore.nearconvex.losses.base import LinearModelLoss, is_smooth
+from kdecore.nearconvex.losses.base import is_linear_model, is_smooth
 from kdecore.nearconvex.matching.laplace import fitted, laplace
 from kdecore.nearconvex.matching.totals import check_totals, loss_totals, over_blocks, row_terms
+from kdecore.nearconvex.matrices import nonzero
 from kdecore.nearconvex.protocol import Loss
 
 _SMOOTH_STEP = 0.1
-"""In standard errors. A kink is straddled by a whole one."""
+"""The finite-difference step for a smooth loss, in standard errors of the fit."""
 
-_SLOPE_TOLERANCE = 0.02
-"""The shift of the fit, in standard errors, that is worth a unit of the weights' entropy."""
+_KINKED_STEP = 1.0
+"""The same for any other loss. It is long enough to average over many kinks."""
 
-_MASS_TOLERANCE = 1e-6
-_MOST_CORRECTIONS = 8
+_GRADIENT_TOLERANCE = 0.02
+"""The error in the gradient that raking tolerates, as a shift of the fit in standard errors."""
+
+_SUM_TOLERANCE = 1e-6
+"""The relative error that raking tolerates in the loss and in the weight of each class."""
+
+_MAX_CORRECTIONS = 8
+_SMALL_SQUARED_ERROR = 0.01
+"""Corrections stop once the fit is thought to be within a tenth of a standard error."""
 
 
 class Sums(NamedTuple):
@@ -35,93 +44,115 @@ class Sums(NamedTuple):
 
 
 class Stencil(NamedTuple):
-    """A fit, and a step each way along each of the axes, which are about a standard error long."""
+    """The queries for central differences: a fit, and a step each way along each of some axes."""
 
     centre: Array
     axes: Array
+    """One axis in each row, about a standard error of the fit long."""
     step: float
+    """The length of a step, as a fraction of an axis."""
     dispersion: float
-    """Twice the rise of the loss over one axis."""
+    """Twice the rise in the loss from the centre to the end of an axis."""
 
     @classmethod
     def around(cls, centre: Array, data: Data, loss: Loss, n: int) -> Self:
-        """For data that stand for `n` rows. It does not depend on the units of loss or weights."""
-        total = float(data.weights.sum())
+        """Make a stencil with the standard errors of a fit to the `n` rows behind `data`.
 
-        def size(rows: slice) -> Array:
-            return data.weights[rows] @ abs(row_terms(data.take(rows), loss, centre[None], total))
+        The result does not depend on the units of the loss or of the weights.
+        """
+        total_weight = float(data.weights.sum())
 
-        sizes = check_totals(np.hstack(over_blocks(size, len(data.weights), loss, queries=1)))
-        dispersion = float(2 * sizes.sum() / n) or 1.0
+        def absolute_loss(rows: slice) -> Array:
+            terms = row_terms(data.take(rows), loss, centre[None], total_weight)
+            return data.weights[rows] @ abs(terms)
+
+        by_block = np.hstack(over_blocks(absolute_loss, len(data.weights), loss, queries=1))
+        check_totals(by_block)
+        dispersion = nonzero(float(2 * by_block.sum() / n))
         axes = laplace(data, loss, centre, dispersion, rough=True).axes.T
-        return cls(centre, axes, _SMOOTH_STEP if is_smooth(loss) else 1.0, dispersion)
+        step = _SMOOTH_STEP if is_smooth(loss) else _KINKED_STEP
+        return cls(centre, axes, step, dispersion)
 
     @property
     def queries(self) -> Array:
+        """The centre, then a step forward along each axis, then a step back along each."""
         steps = self.step * self.axes
         return np.vstack([self.centre, self.centre + steps, self.centre - steps])
 
     def sketch(self, count: int, rng: np.random.Generator) -> Self:
-        """With a few random, orthogonal combinations of the axes in their place."""
-        turn = np.linalg.qr(rng.normal(size=(len(self.axes), count)))[0]
-        return self._replace(axes=turn.T @ self.axes)
+        """Return a stencil whose axes are `count` random orthogonal combinations of these."""
+        combinations, _ = np.linalg.qr(rng.normal(size=(len(self.axes), count)))
+        return self._replace(axes=combinations.T @ self.axes)
 
-    def slopes(self, terms: Array) -> Array:
-        """From terms or totals at the queries: the shift of the fit that they cause, by axis."""
-        above, below = np.split(terms[..., 1:], 2, axis=-1)
-        return (above - below) / (2 * self.step * self.dispersion)
+    def gradients(self, terms: Array) -> Array:
+        """Return the gradient along each axis, from terms or totals at the `queries`.
 
-    def bends(self, terms: Array) -> Array:
-        """Each row's curvature, summed over the axes, in arbitrary units."""
-        return abs(terms.sum(axis=1) - terms.shape[1] * terms[:, 0])
+        It is divided by the dispersion, so it is also the Newton step in standard errors.
+        """
+        forward, backward = np.split(terms[..., 1:], 2, axis=-1)
+        return (forward - backward) / (2 * self.step * self.dispersion)
 
-    def raked(self, sample: Data, loss: Loss, sums: Sums, give: Array) -> Data:
-        """The sample, reweighted to have these classes' weights, this loss and this gradient."""
-        total = float(sums.masses.sum())
+    def curvatures(self, terms: Array) -> Array:
+        """Return the size of each row's second differences, summed over the axes."""
+        at_centre = terms[:, 0]
+        query_count = terms.shape[1]
+        return abs(terms.sum(axis=1) - query_count * at_centre)
+
+    def raked(self, sample: Data, loss: Loss, sums: Sums, flexibility: Array) -> Data:
+        """Reweight a sample to match the class weights, the loss and the gradient in `sums`."""
+        total_weight = float(sums.masses.sum())
         queries = self.queries
         codes = class_codes(sample, loss)
-        level = max(abs(sums.losses[0]), self.dispersion)
+        classes = np.arange(len(sums.masses))
+        loss_scale = max(abs(sums.losses[0]), self.dispersion)
 
-        def features(terms: Array, masses: Array) -> Array:
-            parts = masses / sums.masses, terms[..., :1] / level
-            slopes = self.slopes(terms) / _SLOPE_TOLERANCE
-            return np.hstack([np.hstack(parts) / _MASS_TOLERANCE, slopes])
+        def in_tolerances(losses: Array, masses: Array) -> Array:
+            """Return the quantities to match, each in units of its tolerance."""
+            class_shares = masses / sums.masses
+            relative_loss = losses[..., :1] / loss_scale
+            totals = np.hstack([class_shares, relative_loss]) / _SUM_TOLERANCE
+            gradients = self.gradients(losses) / _GRADIENT_TOLERANCE
+            return np.hstack([totals, gradients])
 
-        def contributions(rows: slice) -> Array:
-            terms = row_terms(sample.take(rows), loss, queries, total)
-            members = codes[rows, None] == np.arange(len(sums.masses))
-            return sample.weights[rows, None] * features(terms, members)
+        def contributions_of(rows: slice) -> Array:
+            terms = row_terms(sample.take(rows), loss, queries, total_weight)
+            members = codes[rows, None] == classes
+            return sample.weights[rows, None] * in_tolerances(terms, members)
 
-        parts = np.vstack(over_blocks(contributions, len(codes), loss))
-        targets = features(*sums)
-        weights = sample.weights * raking_factors(parts, targets, np.ones(len(targets)), give)
+        contributions = np.vstack(over_blocks(contributions_of, len(codes), loss))
+        targets = in_tolerances(sums.losses, sums.masses)
+        ridges = np.ones(len(targets))
+        weights = sample.weights * raking_factors(contributions, targets, ridges, flexibility)
         return sample._replace(weights=with_class_totals(weights, codes, sums.masses))
 
 
 def corrected(
-    sample: Data, loss: Loss, n: int, give: Array, sums_at: Callable[[Array], Sums]
+    sample: Data, loss: Loss, n: int, flexibility: Array, sums_at: Callable[[Array], Sums]
 ) -> tuple[Data, Array]:
-    """A large sample of `n` rows, reweighted until its fit is theirs, and that fit.
+    """Rake a large sample until it has the fit of the `n` rows that it was drawn from.
 
-    Each round is a Newton step, and takes the sums of all the rows at some queries.
+    Return the raked sample and that fit. Each round acts as a Newton step, and calls `sums_at` once
+    for the sums of all `n` rows at some queries.
     """
     raked = sample
-    previous = np.inf
     centre = fitted(sample, loss)
-    for _ in range(_MOST_CORRECTIONS):
+    previous_squared_step = np.inf
+    for _ in range(_MAX_CORRECTIONS):
         stencil = Stencil.around(centre, raked, loss, n)
         sums = sums_at(stencil.queries)
-        raked = stencil.raked(sample, loss, sums, give)
+        raked = stencil.raked(sample, loss, sums, flexibility)
         centre = fitted(raked, loss)
-        before, after = loss_totals(raked, loss, np.array([stencil.centre, centre]))
-        # The step errs as the curvature does, by about √(axes/rows) of its length.
-        squared_length = 2 * (before - after) / stencil.dispersion
-        if squared_length * len(stencil.axes) / len(sample.weights) < 0.01:
+        loss_before, loss_after = loss_totals(raked, loss, np.array([stencil.centre, centre]))
+        squared_step = 2 * (loss_before - loss_after) / stencil.dispersion  # In standard errors.
+        # The step has the relative error of the sample's curvature, about √(axes/rows).
+        squared_error = squared_step * len(stencil.axes) / len(sample.weights)
+        if squared_error < _SMALL_SQUARED_ERROR:
             break
-        if squared_length > previous / 2:  # Kinks or local minima have ended the progress.
+        if squared_step > previous_squared_step / 2:  # Kinks or local minima have ended progress.
             break
-        previous = squared_length
-    if isinstance(loss, LinearModelLoss) and sample.y is not None and not is_smooth(loss):
-        # The sample's own fit sticks at one of its few kinks, which a smoothed step does not.
-        centre = stencil.centre - stencil.slopes(sums.losses) @ stencil.axes
+        previous_squared_step = squared_step
+    has_kinks = is_linear_model(loss) and not is_smooth(loss)
+    if has_kinks and sample.y is not None:
+        # The sample's own fit sticks at one of its few kinks, and a smoothed Newton step does not.
+        centre = stencil.centre - stencil.gradients(sums.losses) @ stencil.axes
     return raked, centre

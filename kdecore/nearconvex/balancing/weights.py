@@ -1,8 +1,8 @@
 """Bringing a sample's sums to their targets: by choosing among draws, and then by reweighting.
 
-Both work on contributions, which are a draw's weight times its terms, and in both a sum's error
-counts against a tolerance. The nearer the weights stay to those of an unbiased sample, the better
-it serves for the sums that were not matched.
+A draw's "contribution" to a sum is its weight times its term. Neither step matches the sums
+exactly: each trades their errors against changes to the sample. The nearer the weights stay to
+those of an unbiased sample, the better it serves for the sums that were not matched.
 """
 
 from typing import NamedTuple
@@ -14,104 +14,135 @@ from kdecore.nearconvex.matrices import gram
 from kdecore.nearconvex.solvers import solve_normal
 
 _LEAST_RIDGE = 1e-5
-"""For moments of order 1. Slighter combinations rest on rare rows, which the draws may lack."""
+"""Sums have variances near 1. A combination with less than this rests on rows too rare to draw."""
+
+_RIDGES_TRIED = 200
 
 _REACH = 5.0
+"""How many standard errors a target may be from the mean of the samples."""
+
 _SWEEPS = 5
-_MOST_STEPS = 40
-_LONGEST_STEP = 4.0
-"""The most that one step raises the logarithm of a weight."""
+_MAX_NEWTON_STEPS = 40
+_MAX_HALVINGS = 20
+_MAX_LOG_RISE = 4.0
+"""The most that one step of raking raises the logarithm of a weight."""
+
+_LEAST_FACTOR = 1e-12
+"""Keeps every weight positive."""
 
 
 class Directions(NamedTuple):
-    """Uncorrelated combinations of the sums, and the squared tolerance of each."""
+    """Uncorrelated combinations of the sums, and the squared error that is tolerated in each."""
 
     basis: Array
     ridges: Array
 
 
 def principal_directions(moments: Array, freedom: float) -> Directions:
-    """For sums with these second moments, of which about `freedom` combinations are to be met.
+    """Choose the combinations of sums to match, given the sums' matrix of second moments.
 
-    As in ridge regression, a combination with the moment m counts m/(m + ridge) towards that.
+    As in ridge regression, a principal component with the eigenvalue m uses up m/(m + ridge)
+    degrees of freedom. The ridge is the smallest at which they add up to no more than `freedom`.
     """
     values, vectors = np.linalg.eigh(moments)
     values = np.maximum(values, 0)
-    ridges = np.geomspace(_LEAST_RIDGE, 1e3 * max(values[-1], 1), 200)
-    counts = (values / (values + ridges[:, None])).sum(axis=1)
-    ridge = ridges[np.argmax(counts <= freedom)]
-    kept = values > ridge / 100
-    squares = values[kept] + ridge
-    return Directions(vectors[:, kept] / np.sqrt(squares), ridge / squares)
+    ridges = np.geomspace(_LEAST_RIDGE, 1e3 * max(values[-1], 1), _RIDGES_TRIED)
+    freedom_used = np.sum(values / (values + ridges[:, None]), axis=1)
+    ridge = ridges[np.argmax(freedom_used <= freedom)]
+    kept = values > ridge / 100  # The others would hardly be matched at all.
+    ridged_values = values[kept] + ridge
+    basis = vectors[:, kept] / np.sqrt(ridged_values)
+    return Directions(basis, ridges=ridge / ridged_values)
 
 
 def within_reach(targets: Array, contributions: Array) -> Array:
-    """The targets, drawn in to a few standard errors from the mean of the samples.
+    """Clip the targets to a few standard errors from the mean of the samples.
 
     A sum that is farther off rests on rows that were not drawn, and chasing it would ruin the
-    weights. The contributions are in `principal_directions`, with the axes (stratum, draw, sum).
+    weights. `contributions` has shape `(strata, draws, sums)`. It is in the basis from
+    `principal_directions`, in which one sample's sum has a variance of at most about 1.
     """
+    draws = contributions.shape[1]
     means = contributions.mean(axis=1).sum(axis=0)
-    reach = _REACH / np.sqrt(contributions.shape[1])
+    reach = _REACH / np.sqrt(draws)
     return np.clip(targets, means - reach, means + reach)
 
 
 def balanced_choice(
     rows: Indices, contributions: Array, targets: Array, rng: np.random.Generator
 ) -> Indices:
-    """A draw from each stratum, such that no one exchange brings their sum much nearer the targets.
+    """Choose one draw in each stratum, so that the chosen contributions add up to near the targets.
 
-    The contributions have the axes (stratum, draw, sum). A row that spans two strata is chosen
-    twice only if there is no other, since that would waste a place.
+    `rows` has shape `(strata, draws)`, and `contributions` `(strata, draws, sums)`. Each sweep
+    chooses again in every stratum, with the others held fixed. A row that spans two strata is
+    chosen twice only if there is no other, since that would make the coreset smaller.
     """
     strata, draws, _ = contributions.shape
     chosen = np.zeros(strata, np.intp)
-    uses = np.bincount(rows[:, 0], minlength=rows.max() + 1)
+    if draws == 1:
+        return chosen
+    times_chosen = np.bincount(rows[:, 0], minlength=rows.max() + 1)
     half_squares = np.einsum("ijk,ijk->ij", contributions, contributions) / 2
-    miss = contributions[:, 0].sum(axis=0) - targets
-    for _ in range(_SWEEPS if draws > 1 else 0):
+    error = contributions[:, 0].sum(axis=0) - targets
+    for _ in range(_SWEEPS):
         for stratum in rng.permutation(strata):
             options = contributions[stratum]
-            miss -= options[chosen[stratum]]
-            uses[rows[stratum, chosen[stratum]]] -= 1
-            costs = options @ miss + half_squares[stratum]
-            chosen[stratum] = np.lexsort([costs, uses[rows[stratum]]])[0]
-            uses[rows[stratum, chosen[stratum]]] += 1
-            miss += options[chosen[stratum]]
+            option_rows = rows[stratum]
+            old = chosen[stratum]
+            error -= options[old]
+            times_chosen[option_rows[old]] -= 1
+            # |error + option|²/2, apart from a constant.
+            costs = options @ error + half_squares[stratum]
+            # The least used row wins, and the cost breaks ties.
+            new = np.lexsort([costs, times_chosen[option_rows]])[0]
+            chosen[stratum] = new
+            times_chosen[option_rows[new]] += 1
+            error += options[new]
     return chosen
 
 
 def give_of(due: Array) -> Array:
-    """How freely each weight may change, for rows that were due these numbers of draws.
-
-    A row that was due many is exact as it is, and so large that it would absorb every correction.
-    """
+    """Return `ImportanceSampler.flexibility` for rows that expect these numbers of draws."""
     return 1 / np.maximum(due, 1) ** 2
 
 
-def raking_factors(contributions: Array, targets: Array, ridges: Array, give: Array) -> Array:
-    """The u > 0 that minimises Σ (uᵢ ln uᵢ - uᵢ)/giveᵢ + Σ (uA - targets)ⱼ²/(2 ridgeⱼ).
+def raking_factors(
+    contributions: Array, targets: Array, ridges: Array, flexibility: Array
+) -> Array:
+    """Return a positive factor u for each row's weight, which brings the sums near their targets.
 
-    It is exp(give · Aλ), and Newton's method finds λ. Unlike exact raking, it always exists.
+    With A for the contributions, u minimises
+
+        Σ (uᵢ ln uᵢ - uᵢ)/flexibilityᵢ + Σ (uA - targets)ⱼ²/(2 ridgeⱼ).
+
+    Unlike exact raking, this always has a solution. It is u = exp(flexibility · Aλ), and Newton's
+    method on the dual problem finds the multipliers λ.
     """
     factors = np.ones(len(contributions))
-    pull = np.zeros(len(targets))
-    for _ in range(_MOST_STEPS if len(targets) else 0):
-        gradient = factors @ contributions - targets + ridges * pull
-        step = solve_normal(gram(contributions, give * factors) + np.diag(ridges), gradient)
+    if len(targets) == 0:
+        return factors
+    multipliers = np.zeros(len(targets))
+    for _ in range(_MAX_NEWTON_STEPS):
+        gradient = factors @ contributions - targets + ridges * multipliers
+        hessian = gram(contributions, flexibility * factors) + np.diag(ridges)
+        step = solve_normal(hessian, gradient)
         if gradient @ step < 1e-14:
             break
-        change = give * (contributions @ step)
-        slope = (targets - ridges * pull) @ step
-        bend = ridges @ step**2 / 2
-        length = _LONGEST_STEP / max(-change.min(), _LONGEST_STEP)
-        for _ in range(20):
-            rise = (factors / give) @ np.expm1(-length * change)
-            if rise + length * (slope + length * bend) <= 0:
+        log_fall = flexibility * (contributions @ step)
+        largest_log_rise = -log_fall.min()
+        length = _MAX_LOG_RISE / max(largest_log_rise, _MAX_LOG_RISE)
+
+        # Halve the step until it lowers the dual: a sum of exponentials, plus a quadratic in λ.
+        linear_coefficient = (targets - ridges * multipliers) @ step
+        square_coefficient = ridges @ step**2 / 2
+        for _ in range(_MAX_HALVINGS):
+            exponential_change = (factors / flexibility) @ np.expm1(-length * log_fall)
+            quadratic_change = length * (linear_coefficient + length * square_coefficient)
+            if exponential_change + quadratic_change <= 0:
                 break
             length /= 2
         else:
-            break
-        factors = factors * np.exp(-length * change)
-        pull -= length * step
-    return np.maximum(factors, 1e-12)
+            break  # Rounding error hides any further progress.
+        factors = factors * np.exp(-length * log_fall)
+        multipliers -= length * step
+    return np.maximum(factors, _LEAST_FACTOR)

@@ -1,9 +1,12 @@
-"""The base classes from which a built-in loss takes what it has beyond `terms` and `bounds`.
+"""The base classes of the built-in losses, which can do more than `terms` and `bounds`.
 
 A new loss of a linear prediction subclasses `LinearModelLoss` or `PenalisedLoss`, and gives the
 value, the derivatives and the conjugate of its link. `fit`, `newton_step`, `assess`, "auto",
-"calibrated" and "matched" follow from those. The methods begin with an underscore because they are
-for this package, and not part of the public API.
+"calibrated" and "matched" follow from those. These methods begin with an underscore because they
+are not part of the public API.
+
+A user's loss has none of them. The functions at the end of this file therefore take any loss: they
+ask a built-in one, and give a safe answer for any other.
 """
 
 from abc import abstractmethod
@@ -21,11 +24,14 @@ from kdecore.nearconvex.protocol import Loss, SolvableLoss
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.solvers import LinearModel, centred_design, newton, newton_update
 
-_START_ROWS, _START_STEPS = 2**14, 6
+_WARM_START_ROWS = 2**14
+_WARM_START_STEPS = 6
+_LEAST_WARM_START_STRIDE = 8
+"""A fit to a subsample saves time only if the data are at least this many times as large."""
 
 
 class BuiltInLoss(SolvableLoss):
-    """What the library knows of its own losses, and does not ask of a user's."""
+    """A loss of this library's own, with the defaults of the methods that users' losses lack."""
 
     _has_units: ClassVar[bool] = False
     """Whether the loss scales with the data, so that it is a log-likelihood only up to a factor."""
@@ -34,11 +40,14 @@ class BuiltInLoss(SolvableLoss):
         raise no_bounds(self)
 
     def _certified_fit(self, X: Matrix, y: Any, weights: Array) -> tuple[Array, float | None]:
-        """A minimiser and, if the loss is convex, a proved lower bound on its least value."""
+        """Return a minimiser, and a proved lower bound on the loss there or None if not convex."""
         return self.solve(X, y, weights), None
 
     def _fit_of_part(self, X: Matrix, y: Any, weights: Array) -> Array | None:
-        """A rough fit, if part of a stream may well have no minimiser when the whole has one."""
+        """Return a rough fit to a chunk of a stream, or None if `solve` will do.
+
+        A loss overrides this if a chunk may well have no minimiser when the whole stream has one.
+        """
         return None
 
 
@@ -67,7 +76,7 @@ class LinearModelLoss(BuiltInLoss):
         return True
 
     def _strata(self, X: Matrix, y: Array, weights: Array) -> Any:
-        """A key for each row, along which draws are spread evenly. It keeps a class together."""
+        """Return a sort key along which draws are spread evenly. It keeps each class together."""
         return y
 
     def terms(self, X: Matrix, y: Array, weights: Array, queries: Array) -> Array:
@@ -75,7 +84,8 @@ class LinearModelLoss(BuiltInLoss):
         predictions = queries[:, :-1] @ X.T
         predictions += queries[:, -1:]
         values = self._value(self._targets(y), predictions)
-        values += self._ridge * squared_norms(queries[:, :-1])[:, None] / (2 * weights.sum())
+        penalties = self._ridge * squared_norms(queries[:, :-1])
+        values += penalties[:, None] / (2 * weights.sum())
         return values.T
 
     def solve(self, X: Matrix, y: Array, weights: Array) -> Array:
@@ -83,41 +93,60 @@ class LinearModelLoss(BuiltInLoss):
         return model.to_query(self._minimise(model, y))
 
     def _targets(self, y: Array | None) -> Array:
-        """y, unless this loss cannot take it."""
+        """Check that this loss can take y, and return it."""
         if y is None:
             raise ValueError(f"{type(self).__name__} needs the values to predict; give them as y")
         return y
 
     def _linear_model(self, X: Matrix, y: Array, weights: Array) -> LinearModel:
-        ridge = np.append(np.full(X.shape[1], self._ridge), 0.0)
-        link = partial(self._value, self._targets(y)), partial(self._derivatives, y, weights)
-        return LinearModel(*centred_design(X, weights), weights, ridge, *link, self._smooth)
+        targets = self._targets(y)
+        design, centre = centred_design(X, weights)
+        ridge = np.full(design.shape[1], self._ridge)
+        ridge[-1] = 0  # The intercept has no penalty.
+        return LinearModel(
+            design,
+            centre,
+            weights,
+            ridge,
+            terms=partial(self._value, targets),
+            derivatives=partial(self._derivatives, y, weights),
+            smooth=self._smooth,
+        )
 
     def _minimise(self, model: LinearModel, y: Array) -> Array:
         return newton(model, self._start(model, y))
 
     def _start(self, model: LinearModel, y: Array) -> Array:
-        """Zero or, if it is better, a rough fit to a few of many rows, which halves the steps."""
-        zero = theta = np.zeros(len(model.ridge))
-        if (stride := len(y) // _START_ROWS) < 8:
+        """Return the starting point for Newton's method: zero, or a rough fit to a subsample.
+
+        On large data the rough fit halves the number of steps that need all the rows.
+        """
+        zero = np.zeros(len(model.ridge))
+        stride = len(y) // _WARM_START_ROWS
+        if stride < _LEAST_WARM_START_STRIDE:
             return zero
-        some = y[::stride]
-        weights = model.weights[::stride] * stride
-        few = replace(
+        sample_y = y[::stride]
+        sample_weights = model.weights[::stride] * stride
+        sample_model = replace(
             model,
             design=model.design[::stride].copy(),
-            weights=weights,
-            terms=partial(self._value, some),
-            derivatives=partial(self._derivatives, some, weights),
+            weights=sample_weights,
+            terms=partial(self._value, sample_y),
+            derivatives=partial(self._derivatives, sample_y, sample_weights),
         )
-        for _ in range(_START_STEPS):
-            theta = newton_update(few, theta)
+        theta = zero
+        for _ in range(_WARM_START_STEPS):
+            theta = newton_update(sample_model, theta)
         return min(zero, theta, key=model.value)
 
     def _primal_dual(self, model: LinearModel, y: Array) -> PrimalDual:
-        """A loss with a kink overrides this, since its slopes there are for the solver to find."""
+        """Return the minimiser, with each row's derivatives there.
+
+        A loss with a kink overrides this, since only its solver knows the slopes at the kink.
+        """
         theta = self._minimise(model, y)
-        return PrimalDual(theta, *model.derivatives(model.predictions(theta)))
+        slopes, curvatures = model.derivatives(model.predictions(theta))
+        return PrimalDual(theta, slopes, curvatures)
 
     def _certified_fit(self, X: Matrix, y: Array, weights: Array) -> tuple[Array, float | None]:
         model = self._linear_model(X, y, weights)
@@ -137,7 +166,7 @@ class PenalisedLoss(LinearModelLoss):
         object.__setattr__(self, "C", as_positive(self.C, "C"))
 
     def _for_share(self, share: float) -> Self:
-        """The loss of rows that own only this share of the penalty, up to a factor."""
+        """Return the loss with its penalty multiplied by `share`, up to an overall factor."""
         return replace(self, C=self.C / share)
 
 
@@ -158,20 +187,65 @@ class FactorisableLoss(BuiltInLoss):
 
 
 def linear_model(loss: Loss, data: Data) -> LinearModel | None:
-    """The loss on these data as the solvers take it, if it is that of a linear prediction of y."""
+    """Return the loss on these data as a `LinearModel`, or None if it is not such a loss."""
     if isinstance(loss, LinearModelLoss) and data.y is not None:
         return loss._linear_model(*data)
     return None
 
 
+def is_linear_model(loss: Loss) -> bool:
+    """Whether the loss is a built-in function of a linear prediction."""
+    return isinstance(loss, LinearModelLoss)
+
+
 def is_smooth(loss: Loss) -> bool:
-    """Whether it is known to have no kink, so that a few Newton steps find its fit."""
+    """Whether the loss is known to have no kink, so that a few Newton steps find its fit."""
     return isinstance(loss, LinearModelLoss) and loss._smooth
+
+
+def has_units(loss: Loss) -> bool:
+    """Whether the loss is known to scale with the data, as a sum of residuals does."""
+    return isinstance(loss, BuiltInLoss) and loss._has_units
 
 
 def has_bounds(loss: Loss) -> bool:
     """Whether the loss can bound its rows' sensitivities."""
-    return hasattr(loss, "bounds") and getattr(type(loss), "bounds", None) is not BuiltInLoss.bounds
+    bounds_only_raises = getattr(type(loss), "bounds", None) is BuiltInLoss.bounds
+    return hasattr(loss, "bounds") and not bounds_only_raises
+
+
+def bounds_need_both_classes(loss: Loss) -> bool:
+    """Whether the loss has no useful bounds on rows that are all of one class."""
+    return isinstance(loss, LinearModelLoss) and loss._bounds_need_both_classes
+
+
+def has_penalty(loss: Loss) -> bool:
+    """Whether the loss is known to include a penalty on the coefficients."""
+    return isinstance(loss, PenalisedLoss)
+
+
+def with_penalty_share(loss: Loss, share: float) -> Loss:
+    """Return the loss of rows that bear only this share of the penalty, if it has one."""
+    return loss._for_share(share) if isinstance(loss, PenalisedLoss) else loss
+
+
+def stratum_keys(loss: Loss, data: Data) -> Any:
+    """Return the loss's own sort key for stratified draws, or None if it has none."""
+    if isinstance(loss, LinearModelLoss) and data.y is not None:
+        return loss._strata(*data)
+    return None
+
+
+def certified_fit(loss: Loss, data: Data) -> tuple[Array | None, float | None]:
+    """Return a minimiser and a proved lower bound on the loss, or None for either if unknown."""
+    if isinstance(loss, BuiltInLoss):
+        return loss._certified_fit(*data)
+    return None, None
+
+
+def fit_of_part(loss: Loss, data: Data) -> Array | None:
+    """Return a rough fit to a chunk of a stream, or None if the loss's `solve` will do."""
+    return loss._fit_of_part(*data) if isinstance(loss, BuiltInLoss) else None
 
 
 def no_bounds(loss: Loss) -> ValueError:
@@ -182,7 +256,7 @@ def no_bounds(loss: Loss) -> ValueError:
 
 
 def as_factorisable(loss: Loss, cure: str) -> FactorisableLoss:
-    """The loss itself, or an error if it has no f-SVD."""
+    """Return the loss if it has an f-SVD. Otherwise raise an error that suggests the `cure`."""
     if not isinstance(loss, FactorisableLoss):
         raise ValueError(f"{type(loss).__name__} has no f-SVD; {cure}")
     return loss

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -18,14 +18,18 @@ from kdecore.nearconvex.solvers import powell
 
 RowFunction: TypeAlias = Callable[[Matrix, Array], Array]
 RowSummary: TypeAlias = Callable[[Array], Array]
+"""From each row's g at the ends of an ellipsoid's axes, `(n, rank)`, to one number for each row."""
 
 ROUNDING = 1e-6
 """How far the spot checks let an inequality fail."""
 
+_SPOT_CHECKS = 3
+"""The number of queries at which a loss's conditions are tested."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class NearConvex(FactorisableLoss):
-    r"""A loss f with c1 (g^z + h^z) ≤ f ≤ c2 (g^z + h^z), where g is convex and h is nearly even.
+    r"""A loss f with c1 (g^z + h^z) ≤ f ≤ c2 (g^z + h^z), for a convex g and an evenly spread h.
 
     Each function takes the rows and one query of length d.
 
@@ -83,10 +87,12 @@ class NearConvex(FactorisableLoss):
     def __post_init__(self) -> None:
         for name in ("z", "c1", "c2", "c3", "c4", "c5"):
             object.__setattr__(self, name, as_positive(getattr(self, name), name))
-        if not (self.c1 <= self.c2 and self.c3 <= 1 <= self.c4 and self.c5 >= 1):
+        in_order = self.c1 <= self.c2 and self.c3 <= 1 <= self.c4 and self.c5 >= 1
+        if not in_order:
             raise ValueError("the constants must have c1 ≤ c2, c3 ≤ 1 ≤ c4 and c5 ≥ 1")
         optional = [function for function in (self.h, self.f) if function is not None]
-        if not all(map(callable, [self.g, self.subgradient, *optional])):
+        functions = [self.g, self.subgradient, *optional]
+        if not all(callable(function) for function in functions):
             raise ValueError("g, subgradient, h and f must be functions of the rows and a query")
 
     def terms(self, X: Matrix, y: None, weights: Array, queries: Array) -> Array:
@@ -95,105 +101,154 @@ class NearConvex(FactorisableLoss):
         return np.column_stack([self._f(X, x) for x in queries])
 
     def bounds(self, X: Matrix, y: None, weights: Array) -> Array:
-        of_g = self._g_shares(X, y, weights, lambda ends: squared_norms(ends) ** (self.z / 2))
-        return self.c2 / self.c1 * np.maximum(of_g, self._h_shares(weights))
+        def euclidean_norm_to_z(ends: Array) -> Array:
+            return squared_norms(ends) ** (self.z / 2)
+
+        g_bounds = self._g_bounds(X, y, weights, euclidean_norm_to_z)
+        return self.c2 / self.c1 * np.maximum(g_bounds, self._h_bounds(weights))
 
     def solve(self, X: Matrix, y: None, weights: Array) -> Array:
         refuse_labels(y, self)
-        return powell(lambda x: float(weights @ self._f(X, x)), np.zeros(X.shape[1]))
+
+        def total(x: Array) -> float:
+            return float(weights @ self._f(X, x))
+
+        return powell(total, start=np.zeros(X.shape[1]))
 
     def _fsvd_bounds(self, X: Matrix, y: None, weights: Array) -> Array:
-        """Lemma 20's equation (15), with the axes taken in both directions."""
+        """Return the bounds of the paper's Lemma 20, equation (15), taking each axis both ways."""
 
-        def lemma(ends: Array) -> Array:
-            return ends.shape[1] ** max(0, self.z / 2 - 1) * (ends**self.z).sum(axis=1)
+        def sum_over_axes(ends: Array) -> Array:
+            rank = ends.shape[1]
+            factor = rank ** max(0, self.z / 2 - 1)
+            return factor * np.sum(ends**self.z, axis=1)
 
-        return self.c2 / self.c1 * (self._g_shares(X, y, weights, lemma) + self._h_shares(weights))
+        g_bounds = self._g_bounds(X, y, weights, sum_over_axes)
+        return self.c2 / self.c1 * (g_bounds + self._h_bounds(weights))
 
     def _factorise(self, X: Matrix, y: None, weights: Array) -> Ellipsoid:
         self._spot_check(X, y, weights)
-        norm, power = self._ellipsoid(X, weights), max(1, self.z)
-        if len(norm.D) == 0:
-            return norm
-        # The triangle inequality over the axes gives alpha; below z = 1, so does Hölder's.
-        masses = weights ** (power / self.z)
-        sizes = [[masses @ self._g(X, s * x) ** power for x in norm.axes.T] for s in (1, -1)]
-        alpha = self._distortion * np.linalg.norm(np.max(sizes, axis=0) ** (1 / power))
-        return norm._replace(alpha=float(alpha * len(weights) ** max(0, 1 / self.z - 1)))
+        ellipsoid = self._ellipsoid(X, weights)
+        if len(ellipsoid.D) == 0:
+            return ellipsoid
+        # alpha follows from the triangle inequality over the axes, with G as in `_ellipsoid`.
+        q = max(1, self.z)
+        weights_in_G = weights ** (q / self.z)
+        sums = []
+        for axis in ellipsoid.axes.T:
+            forward = weights_in_G @ self._g(X, axis) ** q
+            backward = weights_in_G @ self._g(X, -axis) ** q
+            sums.append(max(forward, backward))
+        G_at_axes = np.array(sums) ** (1 / q)
+        alpha = self._distortion * np.linalg.norm(G_at_axes)
+        # Below z = 1 the loss can exceed G, by this factor from Hölder's inequality.
+        alpha *= len(weights) ** max(0, 1 / self.z - 1)
+        return ellipsoid._replace(alpha=float(alpha))
 
     @property
     def _distortion(self) -> float:
-        """The most that g(bx)/b changes with b."""
+        """The largest factor by which g(bx)/b changes with b. It is 1 if g is homogeneous."""
         return min(self.c4, 1 / self.c3)
 
-    def _h_shares(self, weights: Array) -> Array:
-        return (0 if self.h is None else self.c5) * weights / weights.sum()
+    def _h_bounds(self, weights: Array) -> Array:
+        """Return a bound on each row's share of Σ w h^z."""
+        if self.h is None:
+            return np.zeros(len(weights))
+        return self.c5 * weights / weights.sum()
 
-    def _g_shares(self, X: Matrix, y: None, weights: Array, combine: RowSummary) -> Array:
+    def _g_bounds(self, X: Matrix, y: None, weights: Array, combine: RowSummary) -> Array:
+        """Return a bound on each row's share of Σ w g^z, from its g on the ellipsoid's axes."""
         self._spot_check(X, y, weights)
 
         def bound(part: Selection) -> Array:
-            rows, relative = X[part], weights[part] / weights[part].max()
-            axes = self._ellipsoid(rows, relative).axes
-            return relative * combine(self._distortion * self._at_axis_ends(rows, axes))
+            rows = X[part]
+            relative_weights = weights[part] / weights[part].max()
+            axes = self._ellipsoid(rows, relative_weights).axes
+            ends = self._distortion * self._at_axis_ends(rows, axes)
+            return relative_weights * combine(ends)
 
+        largest_g = self._at_axis_ends(X, np.eye(X.shape[1])).max(axis=1)
         with np.errstate(divide="ignore"):
-            sizes = np.log(self._at_axis_ends(X, np.eye(X.shape[1])).max(axis=1))
-        return in_groups(bound, np.log(weights) + self.z * sizes)
+            log_sizes = np.log(weights) + self.z * np.log(largest_g)
+        return in_groups(bound, log_sizes)
 
     def _at_axis_ends(self, X: Matrix, axes: Array) -> Array:
-        """Each row's larger g at the two ends of each axis."""
-        return np.column_stack([np.maximum(self._g(X, x), self._g(X, -x)) for x in axes.T])
+        """Return max(g(a), g(-a)) for each row and each column a of `axes`."""
+        columns = [np.maximum(self._g(X, axis), self._g(X, -axis)) for axis in axes.T]
+        return np.column_stack(columns)
 
     def _ellipsoid(self, X: Matrix, weights: Array) -> Ellipsoid:
-        """A norm below G = (Σ w^(q/z) g^q)^(1/q), q = max(1, z), which is below (Σ w g^z)^(1/z)."""
+        """Return an ellipsoidal norm that is at most (Σ w g^z)^(1/z).
+
+        That function is not convex below z = 1. So the norm is fitted under a smaller function
+        that is always convex: G = (Σ w^(q/z) g^q)^(1/q), with q = max(1, z).
+        """
         ends = self._at_axis_ends(X, np.eye(X.shape[1]))
         units = column_units(ends)
-        sizes = (ends / units).max(axis=1)
-        # The rank is found with all rows made alike in size, so that none hides another.
-        alike = np.divide(1, sizes, out=np.zeros(len(sizes)), where=sizes > 0)
-        basis = active_directions(lambda x: self._slope(X, alike, x, 1), units)
+        row_sizes = (ends / units).max(axis=1)
+        # The rank is found with all rows scaled to one size, so that none hides another.
+        inverse_sizes = np.divide(1, row_sizes, out=np.zeros(len(row_sizes)), where=row_sizes > 0)
+        basis = active_directions(lambda x: self._norm_subgradient(X, inverse_sizes, x, 1), units)
         if basis.shape[1] == 0:
             return Ellipsoid.empty(len(units))
-        factors, power = weights ** (1 / self.z), max(1, self.z)
-        norm = inner_norm(lambda x: self._slope(X, factors, x, power), basis, units)
+        factors = weights ** (1 / self.z)
+        q = max(1, self.z)
+        norm = inner_norm(lambda x: self._norm_subgradient(X, factors, x, q), basis, units)
         return norm.shrunk(self._distortion**2)
 
-    def _slope(self, X: Matrix, factors: Array, x: Array, power: float) -> Array:
-        """A subgradient of the l_power norm of `factors * g`."""
+    def _norm_subgradient(self, X: Matrix, factors: Array, x: Array, q: float) -> Array:
+        """Return a subgradient at x of the l_q norm, over the rows, of `factors * g`."""
         values = factors * self._g(X, x)
         if not values.any():
             return np.zeros(len(x))
         values /= values.max()
-        dual = (values / np.linalg.norm(values, power)) ** (power - 1)
-        return (factors * dual) @ self._subgradients(X, x)
+        norm_gradient = (values / np.linalg.norm(values, q)) ** (q - 1)
+        return (factors * norm_gradient) @ self._subgradients(X, x)
 
     def _spot_check(self, X: Matrix, y: None, weights: Array) -> None:
-        """Test the definition's conditions at a few fixed queries."""
+        """Test the definition's conditions at a few fixed queries, and raise if one fails."""
         refuse_labels(y, self)
         check_columns(X)
-        power, rng = max(1, self.z), np.random.default_rng(0)
-        masses = (weights / weights.max()) ** (power / self.z)
-        for x, other in rng.normal(size=(3, 2, X.shape[1])):
-            g, h, f, far = self._g(X, x), self._h(X, x) ** self.z, self._f(X, x), self._g(X, 4 * x)
-            sizes = np.array([masses @ g**power, masses @ self._g(X, -x) ** power]) ** (1 / power)
-            slopes, tangent = self._subgradients(X, x), "g(x) + subgradient·(x' - x) ≤ g(x')"
-            conditions = {
-                "c1 (g^z + h^z) ≤ f": (self.c1 * (g**self.z + h), f),
-                "f ≤ c2 (g^z + h^z)": (f, self.c2 * (g**self.z + h)),
-                "c3 b g(x) ≤ g(bx)": (4 * self.c3 * g, far),
-                "g(bx) ≤ c4 b g(x)": (far, 4 * self.c4 * g),
-                "h^z ≤ c5 times its mean": (h, self.c5 * np.average(h, weights=weights)),
-                "the symmetry of Σ w g^z in x": (sizes.max(), self._distortion**2 * sizes.min()),
-                tangent: (slopes @ other, self._g(X, x + other) - g + ROUNDING * far),
-                "subgradient·x ≥ g(x)": (g, slopes @ x),
-            }
-            for condition, (smaller, larger) in conditions.items():
+        rng = np.random.default_rng(0)
+        for _ in range(_SPOT_CHECKS):
+            x = rng.normal(size=X.shape[1])
+            step = rng.normal(size=X.shape[1])
+            for condition, (smaller, larger) in self._conditions(X, weights, x, step).items():
                 if np.any(smaller > larger + ROUNDING * abs(larger)):
                     raise ValueError(
                         f"this NearConvex loss breaks {condition} at x = {x.round(3)}; "
                         "correct its functions or constants"
                     )
+
+    def _conditions(
+        self, X: Matrix, weights: Array, x: Array, step: Array
+    ) -> dict[str, tuple[Any, Any]]:
+        """Return the smaller and the larger side of each condition, at x and x' = x + step."""
+        b = 4
+        g = self._g(X, x)
+        h_to_z = self._h(X, x) ** self.z
+        f = self._f(X, x)
+        g_at_bx = self._g(X, b * x)
+        surrogate = g**self.z + h_to_z
+
+        q = max(1, self.z)
+        weights_in_G = (weights / weights.max()) ** (q / self.z)
+        G_forward = (weights_in_G @ g**q) ** (1 / q)
+        G_backward = (weights_in_G @ self._g(X, -x) ** q) ** (1 / q)
+        G_smaller, G_larger = sorted([G_forward, G_backward])
+
+        slopes = self._subgradients(X, x)
+        rise_in_g = self._g(X, x + step) - g + ROUNDING * g_at_bx
+        return {
+            "c1 (g^z + h^z) ≤ f": (self.c1 * surrogate, f),
+            "f ≤ c2 (g^z + h^z)": (f, self.c2 * surrogate),
+            "c3 b g(x) ≤ g(bx)": (b * self.c3 * g, g_at_bx),
+            "g(bx) ≤ c4 b g(x)": (g_at_bx, b * self.c4 * g),
+            "h^z ≤ c5 times its mean": (h_to_z, self.c5 * np.average(h_to_z, weights=weights)),
+            "the symmetry of Σ w g^z in x": (G_larger, self._distortion**2 * G_smaller),
+            "g(x) + subgradient·(x' - x) ≤ g(x')": (slopes @ step, rise_in_g),
+            "subgradient·x ≥ g(x)": (g, slopes @ x),
+        }
 
     def _g(self, X: Matrix, x: Array) -> Array:
         return _row_values(self.g, "g", X, x)
@@ -210,14 +265,17 @@ class NearConvex(FactorisableLoss):
         slopes = self.subgradient(X, x)
         if np.shape(slopes) != X.shape:
             raise ValueError(f"subgradient must return shape {X.shape}, not {np.shape(slopes)}")
-        if not np.isfinite(slopes.data if sparse.issparse(slopes) else slopes).all():
+        entries = slopes.data if sparse.issparse(slopes) else slopes
+        if not np.isfinite(entries).all():
             raise ValueError("subgradient must be finite; return zeros for a row where g is zero")
         return slopes
 
 
 def _row_values(function: RowFunction, name: str, X: Matrix, x: Array) -> Array:
+    """Call one of the user's functions, and check what it returns."""
     values = np.asarray(function(X, x), dtype=np.float64)
-    if values.shape != X.shape[:1] or not 0 <= values.min() <= values.max() < np.inf:
+    one_for_each_row = values.shape == (X.shape[0],)
+    if not (one_for_each_row and values.min() >= 0 and values.max() < np.inf):
         raise ValueError(
             f"{name} must return one finite, non-negative number for each of the {X.shape[0]} rows"
         )

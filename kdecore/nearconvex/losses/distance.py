@@ -12,6 +12,7 @@ from kdecore.nearconvex.losses.base import FactorisableLoss
 from kdecore.nearconvex.matrices import (
     Matrix,
     append_columns,
+    as_shares,
     expanded_squares,
     squared_distances,
     squared_norms,
@@ -50,17 +51,20 @@ class SquaredDistance(FactorisableLoss):
         refuse_labels(y, self)
         check_query_length(queries, X.shape[1])
         if sparse.issparse(X):
-            return expanded_squares(X, squared_norms(queries)[:, None], queries @ X.T).T
+            query_squares = squared_norms(queries)[:, None]
+            return expanded_squares(X, query_squares, cross=queries @ X.T).T
         # Expanded about the mean, the squares add up with no cancellation.
         mean = self.solve(X, y, weights)
         rows = X - mean
         offsets = queries - mean
-        squares = squared_norms(rows)[:, None] + squared_norms(offsets) - 2 * rows @ offsets.T
+        squares = squared_norms(rows)[:, None] + squared_norms(offsets)
+        squares -= 2 * rows @ offsets.T
         return np.maximum(squares, 0)
 
     def bounds(self, X: Matrix, y: None, weights: Array) -> Array:
-        scatter = weights * squared_distances(X, self.solve(X, y, weights))
-        return weights / weights.sum() + scatter / (scatter.sum() or 1)
+        mean = self.solve(X, y, weights)
+        scatter = weights * squared_distances(X, mean)
+        return as_shares(weights) + as_shares(scatter)
 
     def solve(self, X: Matrix, y: None, weights: Array) -> Array:
         refuse_labels(y, self)
@@ -68,17 +72,22 @@ class SquaredDistance(FactorisableLoss):
 
     def _certified_fit(self, X: Matrix, y: None, weights: Array) -> tuple[Array, float]:
         mean = self.solve(X, y, weights)
-        return mean, float(weights @ squared_distances(X, mean)) * (1 - ROUNDING)
+        least_loss = float(weights @ squared_distances(X, mean))
+        return mean, least_loss * (1 - ROUNDING)
 
     def _fsvd_bounds(self, X: Matrix, y: None, weights: Array) -> Array:
-        """Lemma 37. Lifting squares the range, so the exact values guard against rounding."""
+        """Return the bounds of the paper's Lemma 37.
+
+        The lifted rows hold squares, which makes their rounding error worse. So no bound is
+        allowed below the exact sensitivity.
+        """
         centred = X if sparse.issparse(X) else X - self.solve(X, y, weights)
-        lemma = basis_bounds(self._rows(centred, y), weights, 1)
-        return np.maximum(lemma, self.bounds(X, y, weights))
+        lemma_bounds = basis_bounds(self._rows(centred, y), weights, z=1)
+        return np.maximum(lemma_bounds, self.bounds(X, y, weights))
 
     def _factorise(self, X: Matrix, y: None, weights: Array) -> Ellipsoid:
         refuse_labels(y, self)
-        return lewis(self._rows(X, y), np.log(weights), 1).ellipsoid()
+        return lewis(self._rows(X, y), np.log(weights), z=1).ellipsoid()
 
     def _rows(self, X: Matrix, y: None) -> Matrix:
         return append_columns(X, squared_norms(X), np.ones(X.shape[0]))

@@ -7,10 +7,11 @@ from scipy.special import expit
 
 from kdecore._utils.validation import Array, as_positive
 from kdecore.nearconvex.duality import PrimalDual, within
+from kdecore.nearconvex.interior_point import quantile_regression
 from kdecore.nearconvex.losses.base import LinearModelLoss
 from kdecore.nearconvex.matrices import Matrix
 from kdecore.nearconvex.sensitivity.lewis import lewis_bounds
-from kdecore.nearconvex.solvers import LinearModel, kink_width, quantile_regression
+from kdecore.nearconvex.solvers import LinearModel, kink_width
 
 
 @dataclass(frozen=True)
@@ -61,16 +62,20 @@ class Pinball(LinearModelLoss):
 
     def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
         residuals = y - predictions
-        width = kink_width(residuals, weights) / 4
-        above = expit(residuals / width)
-        return 1 - self.tau - above, above * (1 - above) / width
+        # The step in the slope is smoothed to a sigmoid, which rises over about 4 of its scales.
+        scale = kink_width(residuals, weights) / 4
+        above = expit(residuals / scale)
+        slopes = 1 - self.tau - above
+        curvatures = above * (1 - above) / scale
+        return slopes, curvatures
 
     def _conjugate(self, y: Array, slopes: Array) -> Array:
-        return np.where(within(slopes, -self.tau, 1 - self.tau), slopes * y, np.inf)
+        is_feasible = within(slopes, -self.tau, 1 - self.tau)
+        return np.where(is_feasible, slopes * y, np.inf)
 
     def _minimise(self, model: LinearModel, y: Array) -> Array:
         return self._primal_dual(model, y).theta
 
     def _primal_dual(self, model: LinearModel, y: Array) -> PrimalDual:
         theta, above = quantile_regression(model, y, self.tau)
-        return PrimalDual(theta, 1 - self.tau - above, above * (1 - above))
+        return PrimalDual(theta, slopes=1 - self.tau - above, curvatures=above * (1 - above))

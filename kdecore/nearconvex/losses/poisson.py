@@ -50,26 +50,33 @@ class Poisson(LinearModelLoss):
         return counts
 
     def _value(self, y: Array, predictions: Array) -> Array:
-        # In terms of ln(μ/y), large counts do not cancel.
-        gaps = predictions - np.log(np.where(y > 0, y, 1))
+        # Written in terms of ln(μ/y), the loss of a large count suffers no cancellation.
+        is_positive = y > 0
+        log_ratios = predictions - np.log(np.where(is_positive, y, 1))
         with np.errstate(over="ignore"):
-            ratios = np.expm1(gaps)
-            return np.where(y > 0, np.maximum(y, 1e-300) * (ratios - gaps), np.exp(gaps))
+            # The floor avoids 0 × ∞ at the zero counts, whose loss is replaced below.
+            losses = np.maximum(y, 1e-300) * (np.expm1(log_ratios) - log_ratios)
+            return np.where(is_positive, losses, np.exp(predictions))
 
     def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
         means = np.exp(predictions)
         return means - y, means
 
     def _conjugate(self, y: Array, slopes: Array) -> Array:
-        # μ ln μ - y ln y at μ = y + slope, in a form that does not cancel when μ is near y.
-        counts, means = np.where(y > 0, y, 1), y + slopes
-        gain = xlog1py(means, slopes / counts) + slopes * np.log(counts)
-        return np.where(means < 0, np.inf, np.where(y > 0, gain, xlogy(means, means)) - slopes)
+        # The conjugate is μ ln μ - y ln y - slope, at μ = y + slope.
+        means = y + slopes
+        is_positive = y > 0
+        counts = np.where(is_positive, y, 1)
+        # This form of μ ln μ - y ln y suffers no cancellation when μ is near y.
+        log_terms = xlog1py(means, slopes / counts) + slopes * np.log(counts)
+        log_terms = np.where(is_positive, log_terms, xlogy(means, means))
+        return np.where(means < 0, np.inf, log_terms - slopes)
 
     def _fit_of_part(self, X: Matrix, y: Array, weights: Array) -> Array:
-        """A small count for every row rules out separation."""
+        """Fit with 1% of the mean count added to every row, which rules out separation."""
         counts = self._targets(y)
-        return self.solve(X, counts + np.average(counts, weights=weights) / 100, weights)
+        pseudocount = np.average(counts, weights=weights) / 100
+        return self.solve(X, counts + pseudocount, weights)
 
     def _minimise(self, model: LinearModel, y: Array) -> Array:
         if not y.any():

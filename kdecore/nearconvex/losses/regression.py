@@ -9,6 +9,7 @@ import numpy as np
 from kdecore._utils.validation import Array, Mask, as_positive
 from kdecore.nearconvex.data import check_query_length
 from kdecore.nearconvex.duality import PrimalDual, within
+from kdecore.nearconvex.interior_point import quantile_regression
 from kdecore.nearconvex.losses.base import FactorisableLoss, LinearModelLoss
 from kdecore.nearconvex.matrices import Matrix, append_columns, gram, homogeneous_rows
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
@@ -19,14 +20,19 @@ from kdecore.nearconvex.solvers import (
     kink_width,
     least_squares,
     newton,
-    quantile_regression,
     reweighted,
 )
+
+_LEAST_CURVATURE_RATIO = 0.05
+"""Keeps the Hessian positive below z = 1, where the mean curvature can be negative."""
 
 
 @dataclass(frozen=True)
 class ResidualLoss(FactorisableLoss):
-    """A loss of the products p·x, which with y are the residuals of a regression."""
+    """A loss of the products p·x of each row p with a vector x.
+
+    Given y, a row is p = (features, 1, y) and x = (β, b, -1), so p·x is a regression's residual.
+    """
 
     z: float
     _has_units = True
@@ -38,9 +44,12 @@ class ResidualLoss(FactorisableLoss):
         return X if y is None else homogeneous_rows(X, y)
 
     def _queries(self, queries: Array, X: Matrix, y: Array | None) -> Array:
-        """The vectors x that go with those rows."""
-        check_query_length(queries, X.shape[1] + (y is not None))
-        return queries if y is None else append_columns(queries, -np.ones(len(queries)))
+        """Check the queries, and return the vector x for each."""
+        if y is None:
+            check_query_length(queries, X.shape[1])
+            return queries
+        check_query_length(queries, X.shape[1] + 1)
+        return append_columns(queries, -np.ones(len(queries)))
 
 
 class Lz(LinearModelLoss, ResidualLoss):
@@ -76,7 +85,8 @@ class Lz(LinearModelLoss, ResidualLoss):
 
     def terms(self, X: Matrix, y: Array | None, weights: Array, queries: Array) -> Array:
         if y is None:
-            return abs(self._queries(queries, X, y) @ X.T).T ** self.z
+            products = self._queries(queries, X, y) @ X.T
+            return abs(products).T ** self.z
         return super().terms(X, y, weights, queries)
 
     def bounds(self, X: Matrix, y: Array | None, weights: Array) -> Array:
@@ -90,13 +100,16 @@ class Lz(LinearModelLoss, ResidualLoss):
     def _minimise(self, model: LinearModel, y: Array) -> Array:
         refit = partial(least_squares, model.design, y)
         if model.smooth:
-            return newton(model, refit(model.weights)[0])
+            start, _ = refit(model.weights)
+            return newton(model, start)
         return reweighted(refit, model.weights, self.z)
 
     def _primal_dual(self, model: LinearModel, y: Array) -> PrimalDual:
         if self.z == 1:
-            theta, above = quantile_regression(model, y, 0.5)
-            return PrimalDual(theta, 1 - 2 * above, 2 * above * (1 - above))
+            # |r| is twice the pinball loss at the median.
+            theta, above = quantile_regression(model, y, tau=0.5)
+            return PrimalDual(theta, slopes=1 - 2 * above, curvatures=2 * above * (1 - above))
+        # Below z = 2 the model's slopes are smoothed, and the bound needs the exact ones.
         theta, _, curvatures = super()._primal_dual(model, y)
         residuals = model.predictions(theta) - y
         slopes = self.z * np.sign(residuals) * abs(residuals) ** (self.z - 1)
@@ -109,7 +122,9 @@ class Lz(LinearModelLoss, ResidualLoss):
 
     def _strata(self, X: Matrix, y: Array, weights: Array) -> Mask:
         """Draws are spread evenly over the rows above and below the least-squares fit."""
-        return least_squares(centred_design(X, weights)[0], y, weights)[1] > 0
+        design, _ = centred_design(X, weights)
+        _, residuals = least_squares(design, y, weights)
+        return residuals > 0
 
     def _fsvd_bounds(self, X: Matrix, y: Array | None, weights: Array) -> Array:
         return basis_bounds(X, weights, self.z, y)
@@ -125,22 +140,29 @@ class Lz(LinearModelLoss, ResidualLoss):
         return abs(predictions - y) ** self.z
 
     def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
-        residuals, z = predictions - y, self.z
+        z = self.z
+        residuals = predictions - y
+        # A secant is φ'(r)/r, the weight that reweighted least squares would give the row.
         if self._smooth:
             secants = z * abs(residuals) ** (z - 2)
             return secants * residuals, (z - 1) * secants
-        squares = residuals**2 + kink_width(residuals, weights) ** 2
-        secants = z * squares ** (z / 2 - 1)
+        smoothed_squares = residuals**2 + kink_width(residuals, weights) ** 2
+        secants = z * smoothed_squares ** (z / 2 - 1)
         # The true curvature can be negative, so the secants stand in, scaled to the same total.
-        bend = np.average(1 + (z - 2) * residuals**2 / squares, weights=weights * secants)
-        return secants * residuals, max(bend, 0.05) * secants
+        curvature_ratios = 1 + (z - 2) * residuals**2 / smoothed_squares
+        mean_ratio = np.average(curvature_ratios, weights=weights * secants)
+        return secants * residuals, max(mean_ratio, _LEAST_CURVATURE_RATIO) * secants
 
     def _conjugate(self, y: Array, slopes: Array) -> Array:
-        if (z := self.z) == 1:
+        z = self.z
+        if z == 1:
             return np.where(within(slopes, -1, 1), slopes * y, np.inf)
-        return slopes * y + (z - 1) * (abs(slopes) / z) ** (z / (z - 1))
+        dual_exponent = z / (z - 1)
+        return slopes * y + (z - 1) * (abs(slopes) / z) ** dual_exponent
 
 
 def _smallest_eigenvector(X: Matrix, weights: Array) -> tuple[Array, Array]:
-    direction = np.linalg.eigh(gram(X, weights))[1][:, 0]
+    """Return the unit vector x that minimises Σ wᵢ (pᵢ·x)², and the products pᵢ·x."""
+    _, vectors = np.linalg.eigh(gram(X, weights))
+    direction = vectors[:, 0]
     return direction, X @ direction

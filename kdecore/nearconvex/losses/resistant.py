@@ -1,19 +1,20 @@
 """The outlier-resistant loss min(|p·x|, |x|_z).
 
-Peeling finds its bases by pivoted QR. It stops after 256 layers or a fixed amount of work, and what
-it has by then is valid.
+A row's sensitivity has two bounds, both proved in docs/loss-bounds.md. One comes from the f-SVD.
+The other comes from "peeling": removing one basis of rows after another, as in `_peeling_bounds`.
 """
 
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
-from kdecore._utils.validation import Array
+from kdecore._utils.validation import Array, Indices
 from kdecore.nearconvex.losses.regression import Lz, ResidualLoss
 from kdecore.nearconvex.matrices import (
     Matrix,
     Selection,
     dense,
     largest_entries,
+    nonzero,
     scale_rows,
     squared_norms,
 )
@@ -23,7 +24,7 @@ from kdecore.nearconvex.sensitivity.whitening import RANK_TOLERANCE, column_unit
 from kdecore.nearconvex.solvers import powell
 
 PEELING_WORK = 2e8
-"""Peeling costs n d² a layer, and stops after this much in all."""
+"""Peeling costs n d² for each basis. It stops after this much work, with bounds that are valid."""
 
 MAX_LAYERS = 256
 
@@ -68,77 +69,105 @@ class Resistant(ResidualLoss):
     def solve(self, X: Matrix, y: Array | None, weights: Array) -> Array:
         rows = self._rows(X, y)
 
-        def feasible(query: Array) -> Array:
-            return query / (np.linalg.norm(query) or 1) if y is None else query
+        def normalised(query: Array) -> Array:
+            if y is None:
+                return query / nonzero(float(np.linalg.norm(query)))
+            return query
 
         def value(query: Array) -> float:
-            x = self._queries(feasible(query)[None], X, y)
-            return float(weights @ self._capped(rows, x)[:, 0]) if x.any() else np.inf
+            x = self._queries(normalised(query)[None], X, y)
+            if not x.any():
+                return np.inf
+            return float(weights @ self._capped(rows, x)[:, 0])
 
-        return feasible(powell(value, Lz(1).solve(X, y, weights)))
+        start = Lz(1).solve(X, y, weights)
+        return normalised(powell(value, start))
 
     def _capped(self, rows: Matrix, queries: Array) -> Array:
         return np.minimum(abs(rows @ queries.T), _norms(queries, self.z))
 
     def _fsvd_bounds(self, X: Matrix, y: Array | None, weights: Array) -> Array:
-        """Row i's loss lies between |pᵢ·x|/κᵢ and κᵢ times that, and is at most |x|_z."""
+        """Return the lesser of two bounds, one from each side of the min in the loss.
+
+        Both compare the loss with the l_1 loss of the rows pᵢ/κᵢ, which is never larger.
+        """
         rows = self._rows(X, y)
-        kappa, d = self._kappa(rows), rows.shape[1]
+        kappa = self._kappa(rows)
+        d = rows.shape[1]
 
         def bound(part: Selection) -> Array:
-            l1 = lewis(rows[part], np.log(weights[part] / kappa[part]), 1)
-            by_product, axes = kappa[part] * l1.bounds, l1.ellipsoid().axes
-            if axes.shape[1] < d:
+            l1 = lewis(rows[part], np.log(weights[part] / kappa[part]), z=1)
+            by_product = kappa[part] * l1.bounds
+            axes = l1.ellipsoid().axes
+            if axes.shape[1] < d:  # The ellipsoid is unbounded, so it does not bound |x|_z.
                 return by_product
             with np.errstate(over="ignore"):  # For a tiny z, only the other bound is finite.
-                longest = np.float64(d) ** max(0, 1 / self.z - 1 / 2) * np.linalg.norm(axes, 2)
-                return np.minimum(by_product, weights[part] * longest)
+                # The largest ratio of |x|_z to the Euclidean norm.
+                norm_ratio = np.float64(d) ** max(0, 1 / self.z - 1 / 2)
+                longest_axis = np.linalg.norm(axes, 2)
+                by_norm = weights[part] * (norm_ratio * longest_axis)
+            return np.minimum(by_product, by_norm)
 
         return in_groups(bound, log_sizes(rows, weights / kappa, 1))
 
     def _factorise(self, X: Matrix, y: Array | None, weights: Array) -> Ellipsoid:
         rows = self._rows(X, y)
-        return lewis(rows, np.log(weights / self._kappa(rows)), 1).ellipsoid()
+        log_weights = np.log(weights / self._kappa(rows))
+        return lewis(rows, log_weights, z=1).ellipsoid()
 
     def _kappa(self, rows: Matrix) -> Array:
-        """The least κ ≥ 1 with |p·x| ≤ κ |x|_z: the dual norm of p, by Hölder's inequality."""
-        dual = largest_entries(rows) if self.z <= 1 else _norms(rows, self.z / (self.z - 1))
-        return np.maximum(dual, 1)
+        """Return the least κ ≥ 1 with |p·x| ≤ κ |x|_z, which is each row's dual norm or 1."""
+        if self.z <= 1:
+            return np.maximum(largest_entries(rows), 1)
+        dual_exponent = self.z / (self.z - 1)
+        return np.maximum(_norms(rows, dual_exponent), 1)
 
 
 def _norms(rows: Matrix, z: float) -> Array:
-    """Each row's l_z norm, without overflow when z is large."""
-    top = largest_entries(rows)
-    relative = abs(scale_rows(rows, 1 / np.where(top > 1e-300, top, 1)))
-    return top * (relative**z).sum(axis=1) ** (1 / z)
+    """Return each row's l_z norm, without overflow when z is large."""
+    largest = largest_entries(rows)
+    divisors = np.where(largest > 1e-300, largest, 1)
+    relative = abs(scale_rows(rows, 1 / divisors))
+    return largest * (relative**z).sum(axis=1) ** (1 / z)
 
 
 def _peeling_bounds(rows: Matrix, weights: Array) -> Array:
-    """Bounds from disjoint bases, peeled off one after another among rows of like weight.
+    """Return bounds on the sensitivities from disjoint bases, among rows of similar weight.
 
-    If p = Σ cⱼ bⱼ then f(p) ≤ Σ max(1, |cⱼ|) f(bⱼ). So each basis that spans p carries a loss of at
-    least f(p) min wⱼ/max(1, |cⱼ|), and those amounts add up to the row's `support`.
+    If a row is p = Σ cⱼ bⱼ for other rows bⱼ, then f(p) ≤ Σ max(1, |cⱼ|) f(bⱼ). So those rows have
+    a loss of at least f(p) times min wⱼ/max(1, |cⱼ|). A row's `support` is its own weight plus that
+    minimum for each basis that spans it, and the whole loss is at least f(p) times its support.
     """
     n, d = rows.shape
-    support = weights.copy()
     layers = int(min(MAX_LAYERS, PEELING_WORK / (n * d * d)))
     if layers == 0:
         return np.ones(n)
     points = dense(rows) / column_units(rows)
-    buckets = np.floor(np.log2(weights))
-    for bucket in np.unique(buckets):
-        left = np.flatnonzero((buckets == bucket) & points.any(axis=1))
+    support = weights.copy()
+    octaves = np.floor(np.log2(weights))
+    for octave in np.unique(octaves):
+        remaining = np.flatnonzero((octaves == octave) & points.any(axis=1))
         for _ in range(layers):
-            if len(left) < 2:
+            if len(remaining) < 2:
                 break
-            # Pivoted QR. The workspace of scipy.linalg.qr is over 30 numbers for each row.
-            triangle, order, *_ = lapack.dgeqp3(points[left].T, overwrite_a=True)
-            left, triangle = left[order - 1], np.triu(triangle[: len(left)])
-            rank = int((abs(triangle.diagonal()) > 1e-8 * abs(triangle[0, 0])).sum())
-            basis, left = left[:rank], left[rank:]
-            coefficients = solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:])
-            outside = squared_norms(triangle[rank:, rank:].T)
-            spanned = outside <= RANK_TOLERANCE**2 * squared_norms(points[left])
-            carried = (weights[basis, None] / np.maximum(abs(coefficients), 1)).min(axis=0)
-            support[left] += spanned * carried
+            remaining, gains = _peel_one_basis(points, weights, remaining)
+            support[remaining] += gains
     return weights / support
+
+
+def _peel_one_basis(points: Array, weights: Array, indices: Indices) -> tuple[Indices, Array]:
+    """Remove a basis from these rows. Return the other rows, and the support that each gains."""
+    # Pivoted QR. The workspace of scipy.linalg.qr is over 30 numbers for each row.
+    factored, pivots, *_ = lapack.dgeqp3(points[indices].T, overwrite_a=True)
+    indices = indices[pivots - 1]  # LAPACK counts from 1.
+    R = np.triu(factored[: len(indices)])
+    diagonal = abs(R.diagonal())
+    rank = np.count_nonzero(diagonal > 1e-8 * diagonal[0])
+    basis = indices[:rank]
+    others = indices[rank:]
+
+    coefficients = solve_triangular(R[:rank, :rank], R[:rank, rank:])
+    squares_outside_span = squared_norms(R[rank:, rank:].T)
+    is_spanned = squares_outside_span <= RANK_TOLERANCE**2 * squared_norms(points[others])
+    ratios = weights[basis, None] / np.maximum(abs(coefficients), 1)
+    return others, np.where(is_spanned, ratios.min(axis=0), 0)

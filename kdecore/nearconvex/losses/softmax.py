@@ -44,54 +44,81 @@ class Softmax(PenalisedLoss):
     multiclass = True
 
     def terms(self, X: Matrix, y: Array, weights: Array, queries: Array) -> Array:
-        classes, width = y.shape[1], X.shape[1] + 1
+        classes = y.shape[1]
+        width = X.shape[1] + 1
         if queries.shape[1] != classes * width:
             raise ValueError(
                 f"a query for these data has {classes * width} entries, {width} for each of the "
                 f"{classes} classes in y, not {queries.shape[1]}"
             )
-        parts = queries.reshape(-1, width)
-        predictions = (parts[:, :-1] @ X.T + parts[:, -1:]).reshape(len(queries), classes, -1)
-        penalties = (parts[:, :-1] ** 2).reshape(len(queries), -1).sum(axis=1) / 2
+        models = queries.reshape(-1, width)  # One row for each pair of a query and a class.
+        coefficients = models[:, :-1]
+        intercepts = models[:, -1:]
+        predictions = coefficients @ X.T + intercepts
+        predictions = predictions.reshape(len(queries), classes, -1)
+        squares = (coefficients**2).reshape(len(queries), -1)
+        penalties = squares.sum(axis=1) / 2
         return self._value(y, predictions).T + penalties / weights.sum()
 
     def _value(self, y: Array, predictions: Array) -> Array:
-        """The predictions' last two axes are the classes and the rows."""
+        """Return each row's loss, for predictions of shape `(..., classes, rows)`."""
         shifted = predictions - predictions.max(axis=-2, keepdims=True)
-        # Leaving out the top class's 1 keeps the digits of a loss that is nearly zero.
+        # The top class adds exactly 1 to the sum of exponentials. Leaving that out, for log1p to
+        # put back, keeps the digits of a loss that is nearly zero.
         is_top = shifted == 0
-        others = (np.exp(shifted) - is_top).sum(axis=-2) + (is_top.sum(axis=-2) - 1)
-        return self.C * (np.log1p(others) - (shifted * y.T).sum(axis=-2))
+        ties_for_top = is_top.sum(axis=-2) - 1
+        sum_less_one = (np.exp(shifted) - is_top).sum(axis=-2) + ties_for_top
+        true_class_prediction = (shifted * y.T).sum(axis=-2)
+        return self.C * (np.log1p(sum_less_one) - true_class_prediction)
 
     def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
-        """The curvature is C (diag p - ppᵀ), for the probabilities p. Cp stands for it."""
+        """Return the slopes, and C p for the probabilities p, each of shape `(classes, rows)`.
+
+        A row's curvature is the matrix C (diag p - ppᵀ), which the model rebuilds from C p.
+        """
         probabilities = softmax(predictions, axis=0)
         slopes = probabilities * (1 - y.T)
-        slopes -= y.T * slopes.sum(axis=0)  # The same as p - 1, but exact where p is near 1.
+        # The true class's slope, p - 1, is more accurate as minus the sum of the other classes'.
+        slopes -= y.T * slopes.sum(axis=0)
         return self.C * slopes, self.C * probabilities
 
     def _conjugate(self, y: Array, slopes: Array) -> Array:
-        # A probability near 1 has lost its last digits, so this rounds upward.
-        return self.C * (4 * EPS - entr(slopes / self.C + y.T)).sum(axis=0)
+        probabilities = slopes / self.C + y.T
+        rounding = 4 * EPS  # A probability near 1 has lost its last digits.
+        return self.C * (rounding - entr(probabilities)).sum(axis=0)
 
     def _linear_model(self, X: Matrix, y: Array, weights: Array) -> LinearModel:
-        if (length := y.shape[1] * (X.shape[1] + 1)) > MAX_COLUMNS:
+        classes = y.shape[1]
+        columns = X.shape[1]
+        length = classes * (columns + 1)
+        if length > MAX_COLUMNS:
             raise TooLargeError(
-                f"{y.shape[1]} classes and {X.shape[1]:,} columns make {length:,} coefficients, "
+                f"{classes} classes and {columns:,} columns make {length:,} coefficients, "
                 f"over the limit of {MAX_COLUMNS:,}; use fewer of either"
             )
-        ridge = np.tile(np.append(np.ones(X.shape[1]), 0.0), y.shape[1])
-        link = partial(self._value, y), partial(self._derivatives, y, weights)
-        return _ModelForEachClass(*centred_design(X, weights), weights, ridge, *link, smooth=True)
+        design, centre = centred_design(X, weights)
+        class_ridge = np.append(np.ones(columns), 0.0)  # The intercept has no penalty.
+        return _ModelForEachClass(
+            design,
+            centre,
+            weights,
+            ridge=np.tile(class_ridge, classes),
+            terms=partial(self._value, y),
+            derivatives=partial(self._derivatives, y, weights),
+            smooth=True,
+        )
 
 
 class _ModelForEachClass(LinearModel):
-    """θ holds one linear model after another. Predictions and slopes have a row for each."""
+    """A linear model for each class, whose coefficients follow one another in θ.
+
+    Predictions, slopes and curvatures have shape `(classes, rows)`.
+    """
 
     def to_query(self, theta: Array) -> Array:
-        parts = np.apply_along_axis(super().to_query, 1, self._by_class(theta))
-        parts[:, -1] -= parts[:, -1].mean()
-        return parts.ravel()
+        models = np.apply_along_axis(super().to_query, 1, self._by_class(theta))
+        models[:, -1] -= models[:, -1].mean()  # Make the intercepts sum to zero.
+        return models.ravel()
 
     def from_query(self, query: Array) -> Array:
         return np.apply_along_axis(super().from_query, 1, self._by_class(query)).ravel()
@@ -100,14 +127,19 @@ class _ModelForEachClass(LinearModel):
         return self._by_class(theta) @ self.design.T
 
     def hessian(self, curvatures: Array) -> Array:
-        classes, width = len(curvatures), self.design.shape[1]
+        classes = len(curvatures)
+        width = self.design.shape[1]
         probabilities = curvatures / curvatures.sum(axis=0)
         blocks = np.empty((classes, width, classes, width))
         for a, b in combinations_with_replacement(range(classes), 2):
-            scales = self.weights * curvatures[a] * ((a == b) - probabilities[b])
+            # Each row's entry (a, b) of C (diag p - ppᵀ), times its weight.
+            identity_entry = 1 if a == b else 0
+            scales = self.weights * curvatures[a] * (identity_entry - probabilities[b])
             blocks[a, :, b] = blocks[b, :, a] = gram(self.design, scales)
-        # Raising every intercept alike changes nothing, so any curvature will do that way.
-        blocks[:, -1, :, -1] += self.weights @ curvatures.sum(axis=0) / classes**2
+        # Raising every intercept alike does not change the loss, so the Hessian is singular in
+        # that direction. Adding a curvature there makes it invertible, and changes no step.
+        total_curvature = self.weights @ curvatures.sum(axis=0)
+        blocks[:, -1, :, -1] += total_curvature / classes**2
         return blocks.reshape(classes * width, -1) + np.diag(self.ridge)
 
     def slope_changes(self, curvatures: Array, step: Array) -> Array:

@@ -4,8 +4,8 @@ The mean squared relative error over the queries is a maximum mean discrepancy, 
 E[fᵢ(x) fⱼ(x) / F(x)²]. Only the totals F(x) need all the rows. The rows themselves are chosen from
 some thousands of candidates, by non-negative least squares.
 
-The classes' weights are matched too, and the total weight is kept exactly. The candidates are drawn
-by their leverage among the terms.
+The weight of each class is matched too, and the total weight is kept exactly. The candidates are
+drawn by their leverage in the matrix of terms, which has a column for each query.
 """
 
 import numpy as np
@@ -15,6 +15,7 @@ from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, Indices, Mask, TooLargeError
 from kdecore.coreset import Coreset
 from kdecore.nearconvex.data import Data, check_room_for_classes, class_members, with_class_totals
+from kdecore.nearconvex.draws import all_rows
 from kdecore.nearconvex.importance_sampling import ImportanceSampler, by_weight
 from kdecore.nearconvex.matching import nnls
 from kdecore.nearconvex.matching.queries import Training
@@ -25,8 +26,18 @@ from kdecore.nearconvex.protocol import Loss
 MAX_SIZE = 2000
 """Time grows as the cube of the size, and memory as its square."""
 
-_LEVERAGE_QUERIES, _LEVERAGE_ROWS = 64, 4096
+_LEVERAGE_QUERIES = 64
+_LEVERAGE_ROWS = 4096
+"""Leverages are estimated from the terms of this many rows, at `_LEVERAGE_QUERIES` queries."""
+
 _CHEAP_TERMS = 2**27
+"""Evaluating the loss at this many pairs of a row and a query takes no time worth saving."""
+
+_EXTRA_QUERIES = 128
+
+_CANDIDATES_PER_ROW = 28
+_MIN_CANDIDATES = 2048
+_MAX_CANDIDATES = 6 * MAX_SIZE
 
 
 def check_size(size: int) -> None:
@@ -38,37 +49,48 @@ def check_size(size: int) -> None:
 
 
 def query_count(size: int, n: int) -> int:
-    """Two queries for each row keep the weights from overfitting. Up to six help, if cheap."""
-    return 128 + int(np.clip(_CHEAP_TERMS / n, 2 * size, min(6 * size, 3 * MAX_SIZE)))
+    """Return how many queries to match, for a coreset of `size` rows out of `n`.
+
+    Two for each row keep the weights from overfitting. Up to six help, and are used if cheap.
+    """
+    fewest = 2 * size
+    most = min(6 * size, 3 * MAX_SIZE)
+    affordable = _CHEAP_TERMS / n
+    return _EXTRA_QUERIES + int(np.clip(affordable, fewest, most))
 
 
 def matched_sums(
     data: Data, loss: Loss, queries: Array, total_weight: float, factors: Array | None = None
 ) -> Array:
-    """What a coreset should keep: the loss at each query, and then the weight of each class."""
-    classes = (data.weights if factors is None else factors) @ class_members(data, loss)
-    return np.append(check_totals(loss_totals(data, loss, queries, total_weight, factors)), classes)
+    """Return the sums that a coreset should keep: the loss at each query, then each class's weight.
+
+    `total_weight` and `factors` are as for `loss_totals`.
+    """
+    multipliers = data.weights if factors is None else factors
+    class_weights = multipliers @ class_members(data, loss)
+    losses = check_totals(loss_totals(data, loss, queries, total_weight, factors))
+    return np.append(losses, class_weights)
 
 
 def leverage_sampler(
     data: Data, loss: Loss, queries: Array, rng: np.random.Generator
 ) -> ImportanceSampler:
-    """Draws mostly by each row's leverage among the terms, which is high if none is like it."""
-    members, total, queries = (
-        class_members(data, loss),
-        data.weights.sum(),
-        queries[:_LEVERAGE_QUERIES],
-    )
+    """Return a sampler that favours rows of high leverage, whose terms are unlike other rows'."""
+    members = class_members(data, loss)
+    total_weight = data.weights.sum()
+    queries = queries[:_LEVERAGE_QUERIES]
     sample = by_weight(data.weights, members).stratified(_LEVERAGE_ROWS, rng)
-    terms = check_totals(row_terms(data.take(sample.indices), loss, queries, total))
-    root = inverse_root(gram(terms, sample.weights))
+    sample_terms = row_terms(data.take(sample.indices), loss, queries, total_weight)
+    whitener = inverse_root(gram(check_totals(sample_terms), sample.weights))
 
-    def leverages(rows: slice) -> Array:
-        return squared_norms(row_terms(data.take(rows), loss, queries, total) @ root)
+    def whitened_squares(rows: slice) -> Array:
+        terms = row_terms(data.take(rows), loss, queries, total_weight)
+        return squared_norms(terms @ whitener)
 
-    # The sample understates the scale of rare rows, and a true leverage is at most 1.
-    scores = np.fmin(data.weights * np.hstack(over_blocks(leverages, len(data.weights), loss)), 1)
-    return by_weight(data.weights, members, scores)
+    squares = np.hstack(over_blocks(whitened_squares, len(data.weights), loss))
+    # A row unlike any in the sample gets too large an estimate. A true leverage is at most 1.
+    leverages = np.fmin(data.weights * squares, 1)
+    return by_weight(data.weights, members, leverages)
 
 
 def match(
@@ -80,55 +102,88 @@ def match(
     size: int,
     rng: np.random.Generator,
 ) -> list[Coreset]:
-    """Ever better coresets of at most `size` rows, whose weights sum to 1.
+    """Return a sequence of ever better coresets of at most `size` rows, whose weights sum to 1.
 
-    `means` are the `matched_sums` for that `total_weight`, for each unit of the rows' weight.
+    `means` are the `matched_sums` at that `total_weight`, divided by the weight of the rows summed.
     """
     check_room_for_classes(data, loss, size)
-    wanted = int(np.clip(28 * size, 2048, 6 * MAX_SIZE))
-    pool = Coreset(np.arange(len(data.weights)), data.weights)
-    if wanted < len(data.weights):
-        with serial_blas():
-            pool = leverage_sampler(data, loss, training.queries, rng).stratified(wanted, rng)
-    candidates, count = data.take(pool.indices), len(training.queries)
-    features = np.empty((pool.size, len(means)))
-    features[:, count:] = members = class_members(candidates, loss)
-
-    def fill(rows: slice) -> Array:
-        features[rows, :count] = row_terms(
-            candidates.take(rows), loss, training.queries, total_weight
-        )
-        return pool.weights[rows] @ abs(features[rows])
-
-    # The terms of a log-likelihood may cancel, so errors are relative to their absolute sum.
-    scales = np.sum(over_blocks(fill, pool.size, loss), axis=0) / pool.weights.sum()
-    scales = np.maximum(scales, abs(means))
-    emphasis = np.append(training.emphasis, np.ones(len(means) - count)) / np.sqrt(len(means))
-    features -= means
-    features *= emphasis / np.where(scales > 0, scales, 1)
+    pool = _candidate_pool(data, loss, training.queries, size, rng)
+    candidates = data.take(pool.indices)
+    errors = _relative_errors(candidates, pool.weights, loss, training, means, total_weight)
+    members = class_members(candidates, loss)
+    class_shares = means[len(training.queries) :]
     path = []
     with serial_blas(), progress_bar("matching", unit="round") as bar:
-        for rows, shares in nnls.grow(features, size, rng):
-            rows, shares = _with_every_class(rows, shares, members, means[count:], size)
+        for rows, shares in nnls.grow(errors, size, rng):
+            rows, shares = _with_every_class(rows, shares, members, class_shares, size)
             path.append(Coreset(pool.indices[rows], shares))
             bar.update()
     return path
 
 
+def _candidate_pool(
+    data: Data, loss: Loss, queries: Array, size: int, rng: np.random.Generator
+) -> Coreset:
+    """Return the weighted sample from which the coreset's rows will be chosen."""
+    wanted = int(np.clip(_CANDIDATES_PER_ROW * size, _MIN_CANDIDATES, _MAX_CANDIDATES))
+    if wanted >= len(data.weights):
+        return all_rows(data)
+    with serial_blas():
+        return leverage_sampler(data, loss, queries, rng).stratified(wanted, rng)
+
+
+def _relative_errors(
+    candidates: Data,
+    pool_weights: Array,
+    loss: Loss,
+    training: Training,
+    means: Array,
+    total_weight: float,
+) -> Array:
+    """Return the relative error in each mean if one candidate took all the weight.
+
+    The shape is `(candidates, means)`, and a coreset's errors are a weighted mean of the rows.
+    """
+    queries = training.queries
+    members = class_members(candidates, loss)
+    terms = np.empty((len(pool_weights), len(means)))
+    terms[:, len(queries) :] = members
+
+    def fill_and_sum(rows: slice) -> Array:
+        terms[rows, : len(queries)] = row_terms(candidates.take(rows), loss, queries, total_weight)
+        return pool_weights[rows] @ abs(terms[rows])
+
+    # The terms of a log-likelihood may cancel, so errors are relative to their mean absolute value.
+    absolute_sums = np.sum(over_blocks(fill_and_sum, len(terms), loss), axis=0)
+    scales = np.maximum(absolute_sums / pool_weights.sum(), abs(means))
+    class_emphasis = np.ones(members.shape[1])
+    emphasis = np.append(training.emphasis, class_emphasis) / np.sqrt(len(means))
+    terms -= means
+    terms *= emphasis / np.where(scales > 0, scales, 1)
+    return terms
+
+
 def _with_every_class(
     rows: Indices, shares: Array, members: Mask, class_shares: Array, size: int
 ) -> tuple[Indices, Array]:
-    """A rare class may matter little at the queries, but a coreset without it is another model's.
+    """Add a row of each class that the chosen rows lack, and return the new rows and shares.
 
-    Each that is missing gets a row, if need be in place of the lightest that can be spared.
+    A rare class may matter little at the queries, but a fit without it is a different model. To
+    stay within `size`, the lightest rows that are not alone in their class are dropped.
     """
-    missing = np.flatnonzero(members.any(axis=0) & ~members[rows].any(axis=0))
+    is_available = members.any(axis=0)
+    is_chosen = members[rows].any(axis=0)
+    missing = np.flatnonzero(is_available & ~is_chosen)
     if len(missing) == 0:
         return rows, shares
-    rows = np.append(rows, members[:, missing].argmax(axis=0))
+    first_members = members[:, missing].argmax(axis=0)
+    rows = np.append(rows, first_members)
     shares = np.append(shares, class_shares[missing])
     codes = members[rows].argmax(axis=1)
     while len(rows) > size:
-        gone = np.argmin(np.where(np.bincount(codes)[codes] > 1, shares, np.inf))
-        rows, shares, codes = (np.delete(part, gone) for part in (rows, shares, codes))
+        can_be_spared = np.bincount(codes)[codes] > 1
+        lightest = np.argmin(np.where(can_be_spared, shares, np.inf))
+        rows = np.delete(rows, lightest)
+        shares = np.delete(shares, lightest)
+        codes = np.delete(codes, lightest)
     return rows, with_class_totals(shares, codes, class_shares)

@@ -1,8 +1,8 @@
 """Greedy non-negative least squares: a few rows whose weighted mean is as near zero as can be.
 
-Rows join in batches, each for its exact gain (orthogonal least squares), and leave when their
-weight reaches zero (Lawson and Hanson 1974). A QR factorisation of the rows resolves errors down to
-1e-13, where their Gram matrix would stop near 1e-7.
+Rows join in batches, each chosen for how much it lowers the residual (orthogonal least squares).
+A row leaves when its weight reaches zero (Lawson and Hanson 1974). A QR factorisation of the rows
+resolves errors down to 1e-13, where their Gram matrix would stop near 1e-7.
 """
 
 from collections.abc import Iterator
@@ -14,111 +14,180 @@ from kdecore._utils.validation import Array, Indices
 from kdecore.nearconvex.matrices import squared_norms
 
 ROUNDING = 1e-13
-"""A smaller mean, or a smaller part of a row, is rounding error."""
+"""A mean, or a relative distance from the span, that is below this is rounding error."""
 
-_PROBES = 12
+_RANDOM_PROBES = 12
+"""The number of random directions from which a row's distance from the span is estimated."""
+
 _SHORTLIST = 256
-_PATIENCE, _GROWING_PATIENCE = 3, 20
-"""Rounds that may pass with little gain. Below the full size, a slow stretch is often followed by
-a quick one."""
+"""About how many rows get their gain computed exactly in a round."""
+
+_PATIENCE = 3
+"""The number of rounds without progress that ends the search, once it has reached the full size."""
+
+_GROWING_PATIENCE = 20
+"""The same below the full size, where a slow stretch is often followed by a quick one."""
+
+_PROGRESS = 0.95
+"""A round makes progress if it lowers the error by this factor, or reaches a new size."""
 
 
 def grow(features: Array, size: int, rng: np.random.Generator) -> Iterator[tuple[Indices, Array]]:
-    """Ever better sets of at most `size` rows and their shares, each about an eighth larger.
+    """Yield ever better sets of at most `size` rows of `features`, with weights that sum to 1.
 
-    It ends when more rows do not help, or when exchanging them at that size has stopped helping.
+    Each round adds about an eighth more rows, and at the full size it exchanges that many.
     """
-    active, least, mark, largest, stalls = _ActiveSet(features), np.inf, np.inf, 0, 0
-    while least > ROUNDING and stalls < (_PATIENCE if largest == size else _GROWING_PATIENCE):
-        active.add(active.best_rows(min(4 + len(active.rows) // 8, size), rng))
+    active = _ActiveSet(features)
+    least_error = np.inf
+    error_at_last_progress = np.inf
+    largest_size = 0
+    stalled_rounds = 0
+    while least_error > ROUNDING:
+        patience = _PATIENCE if largest_size == size else _GROWING_PATIENCE
+        if stalled_rounds >= patience:
+            return
+        batch = min(4 + len(active.rows) // 8, size)
+        active.add(active.best_rows(batch, rng))
         active.prune(size)
         shares = active.weights / active.weights.sum()
-        error, stalls = float(np.linalg.norm(shares @ features[active.rows])), stalls + 1
-        if error < 0.95 * mark or len(shares) > largest:
-            mark, largest, stalls = min(mark, error), max(largest, len(shares)), 0
-        if error < least:
-            least = error
+        error = float(np.linalg.norm(shares @ features[active.rows]))
+        if error < _PROGRESS * error_at_last_progress or len(shares) > largest_size:
+            error_at_last_progress = min(error_at_last_progress, error)
+            largest_size = max(largest_size, len(shares))
+            stalled_rounds = 0
+        else:
+            stalled_rounds += 1
+        if error < least_error:
+            least_error = error
             yield active.rows, shares
 
 
 class _ActiveSet:
-    """The w ≥ 0 on some rows aᵢ that minimises |Σ wᵢaᵢ|² + (Σ wᵢ - 1)².
+    """Some rows aᵢ, and the weights w ≥ 0 on them that minimise |Σ wᵢaᵢ|² + (Σ wᵢ - 1)².
 
-    The first term is homogeneous, so w / Σ w is the best on the simplex. The columns (aᵢ, 1) are
-    held as QR, and the target is the last unit vector, whose coordinates are the last row of Q.
+    The first term is homogeneous, so w / Σ w is the best on the simplex. As least squares, the
+    problem has the columns (aᵢ, 1) and the target (0, ..., 0, 1). The columns are held as a QR
+    factorisation, so the target's coordinates in their span are the last row of Q.
     """
 
     def __init__(self, features: Array) -> None:
         self._features = features
-        self.rows, self.weights = np.zeros(0, np.intp), np.zeros(0)
-        self._Q, self._R = np.zeros((features.shape[1] + 1, 0)), np.zeros((0, 0))
+        self.rows = np.zeros(0, np.intp)
+        self.weights = np.zeros(0)
+        self._Q = np.zeros((features.shape[1] + 1, 0))
+        self._R = np.zeros((0, 0))
 
     def best_rows(self, count: int, rng: np.random.Generator) -> Indices:
-        """Up to `count` new rows, each the one that lowers the residual most after the others."""
-        probes = rng.normal(size=(1 + _PROBES, len(self._Q)))
-        probes[0] = np.eye(1, len(self._Q), len(self._Q) - 1)
-        probes = self._outside(self._outside(probes))
-        # One pass gives each row's slope, and an estimate of its length outside the span.
-        products = self._features @ probes[:, :-1].T + probes[:, -1]
-        gains = products[:, 0] / (np.sqrt(squared_norms(products[:, 1:])) + ROUNDING)
-        gains[self.rows] = 0
-        listed = np.argsort(-gains)[: min(_SHORTLIST + 2 * count, np.count_nonzero(gains > 0))]
-        columns = self._columns(listed)
-        floors, parts = ROUNDING**2 * squared_norms(columns), self._outside(columns)
-        inner, slopes, taken = parts @ parts.T, products[listed, 0], []
-        squares = inner.diagonal().copy()
-        floors, factor = np.maximum(floors, 1e-10 * squares), np.zeros((count, len(listed)))
-        # A pivoted Cholesky factorisation, whose pivots are chosen by their gain.
-        for step in range(min(count, len(listed))):
-            gains = slopes / np.sqrt(np.where(squares > floors, squares, np.inf))
-            if gains[best := int(gains.argmax())] <= 0:
+        """Choose up to `count` new rows, each the one that lowers the residual most in its turn.
+
+        A row's gain is its column's product with the residual, over its distance from the span.
+        """
+        shortlist, products = self._shortlist(_SHORTLIST + 2 * count, rng)
+        columns = self._columns(shortlist)
+        outside = self._outside_span(columns)
+        inner_products = outside @ outside.T
+        squared_distances = inner_products.diagonal().copy()
+        noise_floors = np.maximum(ROUNDING**2 * squared_norms(columns), 1e-10 * squared_distances)
+
+        # A pivoted Cholesky factorisation projects each chosen row out of the others.
+        cholesky = np.zeros((count, len(shortlist)))
+        chosen = []
+        for step in range(min(count, len(shortlist))):
+            is_independent = squared_distances > noise_floors
+            gains = products / np.sqrt(np.where(is_independent, squared_distances, np.inf))
+            best = int(gains.argmax())
+            if gains[best] <= 0:
                 break
-            factor[step] = (inner[best] - factor[:step, best] @ factor[:step]) / squares[
-                best
-            ] ** 0.5
-            slopes, squares = slopes - gains[best] * factor[step], squares - factor[step] ** 2
-            taken.append(best)
-        return listed[taken]
+            explained = cholesky[:step, best] @ cholesky[:step]
+            cholesky[step] = (inner_products[best] - explained) / squared_distances[best] ** 0.5
+            products = products - gains[best] * cholesky[step]
+            squared_distances = squared_distances - cholesky[step] ** 2
+            chosen.append(best)
+        return shortlist[chosen]
+
+    def _shortlist(self, count: int, rng: np.random.Generator) -> tuple[Indices, Array]:
+        """Return up to `count` rows of high rough gain, and their products with the residual."""
+        # The first probe is the target, whose part outside the span is the residual.
+        probes = rng.normal(size=(1 + _RANDOM_PROBES, len(self._Q)))
+        probes[0] = 0
+        probes[0, -1] = 1
+        for _ in range(2):  # The second projection removes the first one's rounding error.
+            probes = self._outside_span(probes)
+        # The product of every column (aᵢ, 1) with every probe, in one pass.
+        products = self._features @ probes[:, :-1].T + probes[:, -1]
+        with_residual = products[:, 0]
+        rough_distances = np.sqrt(squared_norms(products[:, 1:]))
+        gains = with_residual / (rough_distances + ROUNDING)
+        gains[self.rows] = 0
+        count = min(count, int(np.count_nonzero(gains > 0)))
+        shortlist = np.argsort(-gains)[:count]
+        return shortlist, with_residual[shortlist]
 
     def add(self, rows: Indices) -> None:
+        """Add these rows with weights of zero, and extend the QR factorisation."""
         if len(rows) == 0:
             return
         columns = self._columns(rows)
-        new = columns.T
+        new_Q = columns.T
         for _ in range(2):  # Once is not enough for columns that are nearly in the span.
-            new = qr(self._outside(new.T).T, mode="economic", check_finite=False)[0]
-        self._Q = np.hstack([self._Q, new])
-        above = np.vstack([self._R, np.zeros((len(rows), len(self.rows)))])
-        self._R = np.triu(np.hstack([above, (columns @ self._Q).T]))
+            outside = self._outside_span(new_Q.T)
+            new_Q, _ = qr(outside.T, mode="economic", check_finite=False)
+        self._Q = np.hstack([self._Q, new_Q])
+        padding = np.zeros((len(rows), len(self.rows)))
+        old_R = np.vstack([self._R, padding])
+        new_R = (columns @ self._Q).T
+        self._R = np.triu(np.hstack([old_R, new_R]))
         self.rows = np.append(self.rows, rows)
         self.weights = np.append(self.weights, np.zeros(len(rows)))
 
     def prune(self, size: int) -> None:
         """Reweight, and drop rows until the weights are positive and at most `size` are left."""
-        rotation, R, weights = np.eye(len(self.rows), order="F"), self._R, self.weights
-        stiffness, refresh = np.zeros(len(weights)), len(weights)
+        # Q is large, so the rotations of all the drops are gathered and applied to it once.
+        rotation = np.eye(len(self.rows), order="F")
+        R = self._R
+        weights = self.weights
+        # Dropping a row raises the squared residual by its squared weight times its `stiffness`.
+        stiffness = np.zeros(len(weights))
+        refresh_at = len(weights)
         while True:
             m = len(weights)
-            goal = solve_triangular(R[:m], self._Q[-1] @ rotation[:, :m], check_finite=False)
-            if (negative := np.flatnonzero(goal <= 0)).size:
-                steps = weights[negative] / np.maximum(weights[negative] - goal[negative], 1e-300)
-                gone, weights = negative[steps.argmin()], weights + steps.min() * (goal - weights)
+            target = self._Q[-1] @ rotation[:, :m]
+            unconstrained = solve_triangular(R[:m], target, check_finite=False)
+            if np.any(unconstrained <= 0):
+                dropped, weights = _advance_to_first_zero(weights, unconstrained)
             elif m > size:
-                if m <= refresh:  # Inverting R after every drop would take most of the time.
-                    stiffness, refresh = 1 / squared_norms(lapack.dtrtri(R[:m])[0]), m - m // 64
-                gone, weights = np.argmin(goal**2 * stiffness), goal
+                if m <= refresh_at:  # Inverting R after every drop would take most of the time.
+                    inverse_R, _ = lapack.dtrtri(R[:m])
+                    stiffness = 1 / squared_norms(inverse_R)
+                    refresh_at = m - m // 64
+                weights = unconstrained
+                dropped = int(np.argmin(weights**2 * stiffness))
             else:
                 break
-            rotation, R = qr_delete(rotation, R, gone, 1, "col", True, False)
-            self.rows, weights = np.delete(self.rows, gone), np.delete(weights, gone).clip(0)
-            stiffness = np.delete(stiffness, gone)
+            rotation, R = qr_delete(
+                rotation, R, dropped, which="col", overwrite_qr=True, check_finite=False
+            )
+            self.rows = np.delete(self.rows, dropped)
+            weights = np.delete(weights, dropped).clip(min=0)
+            stiffness = np.delete(stiffness, dropped)
         if m < len(rotation):
             self._Q = self._Q @ rotation[:, :m]
-        self._R, self.weights = R[:m], goal
+        self._R = R[:m]
+        self.weights = unconstrained
 
     def _columns(self, rows: Indices) -> Array:
+        """Return the column (aᵢ, 1) for each of these rows, as the rows of a matrix."""
         return np.column_stack([self._features[rows], np.ones(len(rows))])
 
-    def _outside(self, vectors: Array) -> Array:
-        """The part of each row of `vectors` that is outside the span."""
+    def _outside_span(self, vectors: Array) -> Array:
+        """Return the part of each row of `vectors` that is orthogonal to the active columns."""
         return vectors - (vectors @ self._Q) @ self._Q.T
+
+
+def _advance_to_first_zero(weights: Array, goal: Array) -> tuple[int, Array]:
+    """Move the weights towards `goal` until one is zero. Return its index and the new weights."""
+    falling = np.flatnonzero(goal <= 0)
+    falls = np.maximum(weights[falling] - goal[falling], 1e-300)
+    fractions = weights[falling] / falls
+    first = int(falling[fractions.argmin()])
+    return first, weights + fractions.min() * (goal - weights)

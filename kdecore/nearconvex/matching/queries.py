@@ -1,7 +1,4 @@
-"""The queries that a coreset is fitted to, and the fresh ones on which it is judged.
-
-A stretched copy lies at twice its distance from the queries' mean, and has a tenth of the emphasis.
-"""
+"""The queries that a coreset is fitted to, and the fresh ones on which it is judged."""
 
 from typing import NamedTuple, Self
 
@@ -9,14 +6,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore._utils.validation import Array, Seed, as_floats, as_points
-from kdecore.nearconvex.losses.base import LinearModelLoss
+from kdecore.nearconvex.losses.base import is_linear_model, is_smooth
 from kdecore.nearconvex.protocol import Loss
 
 WIDENING = 1.25
-"""Of the Laplace approximation, so that its outer queries are inside those that are matched."""
+"""Default queries spread this much wider than the Laplace approximation, to cover its tails."""
 
 _BLENDED_EMPHASIS = 0.5
-_STRETCH, _STRETCHED_EMPHASIS, _STRETCHED_EVERY = 2.0, 0.1, 4
+
+_STRETCH = 2.0
+"""A stretched copy of a query lies this many times as far from the queries' mean."""
+
+_STRETCHED_EMPHASIS = 0.1
+_STRETCHED_EVERY = 4
 
 
 class Training(NamedTuple):
@@ -27,24 +29,43 @@ class Training(NamedTuple):
 
     @classmethod
     def of(cls, queries: Array, loss: Loss, size: int, count: int) -> Self:
-        """The first `count` queries. A linear model's loss is finite anywhere, so it may get more.
+        """Take the first `count` queries, and for a linear model add synthetic ones.
 
-        If there are too few, yet more than `size` rows can match exactly, blends of pairs make up
-        the number. If the loss has a kink, stretched copies are mixed in. Otherwise a row just
-        short of its kink would look like those far from it, and might take all their weight.
+        Only a linear model's loss is known to be finite at any query. None are added if there are
+        so few queries that `size` rows can match them exactly.
         """
-        queries, emphasis = queries[:count], np.ones(min(count, len(queries)))
-        if not isinstance(loss, LinearModelLoss) or len(queries) < size:
-            return cls(queries, emphasis)
+        queries = queries[:count]
+        training = cls(queries, np.ones(len(queries)))
+        if not is_linear_model(loss) or len(queries) < size:
+            return training
         centre = queries.mean(axis=0)
-        pairs = np.random.default_rng(0).choice(queries - centre, (2, count - len(queries)))
-        queries = np.vstack([queries, centre + pairs.sum(axis=0) / np.sqrt(2)])
-        emphasis = np.append(emphasis, np.full(pairs.shape[1], _BLENDED_EMPHASIS))
-        if loss._smooth:
-            return cls(queries, emphasis)
-        places = np.arange(0, count, _STRETCHED_EVERY)
-        queries = np.insert(queries, places, centre + _STRETCH * (queries[places] - centre), axis=0)
-        return cls(queries, np.insert(emphasis, places, _STRETCHED_EMPHASIS))
+        training = training._with_blends(centre, count - len(queries))
+        if is_smooth(loss):
+            return training
+        return training._with_stretched_copies(centre)
+
+    def _with_blends(self, centre: Array, count: int) -> Self:
+        """Append `count` blends of random pairs, which have the queries' mean and covariance."""
+        rng = np.random.default_rng(0)
+        first, second = rng.choice(self.queries - centre, (2, count))
+        blends = centre + (first + second) / np.sqrt(2)
+        return self._replace(
+            queries=np.vstack([self.queries, blends]),
+            emphasis=np.append(self.emphasis, np.full(count, _BLENDED_EMPHASIS)),
+        )
+
+    def _with_stretched_copies(self, centre: Array) -> Self:
+        """Mix in copies of some queries that lie farther from the centre, for a loss with a kink.
+
+        Without them, a row whose kink is just beyond the queries would look like the rows that are
+        far from their kinks, and might take all of their weight.
+        """
+        places = np.arange(0, len(self.queries), _STRETCHED_EVERY)
+        stretched = centre + _STRETCH * (self.queries[places] - centre)
+        return self._replace(
+            queries=np.insert(self.queries, places, stretched, axis=0),
+            emphasis=np.insert(self.emphasis, places, _STRETCHED_EMPHASIS),
+        )
 
 
 def as_queries(queries: ArrayLike) -> Array:
@@ -55,16 +76,20 @@ def as_queries(queries: ArrayLike) -> Array:
 
 
 def shuffled(queries: Array) -> Array:
-    """In an order that is random, since a chain's or a grid's is not, and always the same."""
+    """Shuffle the queries with a fixed seed, since a Markov chain or a grid gives them in order."""
     return np.random.default_rng(0).permutation(queries)
 
 
 def without_holdout(queries: Array, size: int) -> Array:
-    """All but a tenth, which is left for `assess`, unless `size` rows can match them all."""
-    return queries if len(queries) < size else queries[: len(queries) - len(queries) // 10]
+    """Leave out the last tenth of the queries for `assess`, unless `size` rows can match all."""
+    if len(queries) < size:
+        return queries
+    held_out = len(queries) // 10
+    return queries[: len(queries) - held_out]
 
 
 def unused(queries: Array, used: Array | None) -> Array:
+    """Return the queries that are not among the `used` ones."""
     if used is None:
         return queries
     seen = {query.tobytes() for query in used}
@@ -72,5 +97,6 @@ def unused(queries: Array, used: Array | None) -> Array:
 
 
 def stream_for(purpose: str, rng: Seed) -> np.random.Generator:
-    """Random numbers that are independent of those for any other purpose, even at the same seed."""
-    return np.random.default_rng([np.random.default_rng(rng).integers(2**63), *purpose.encode()])
+    """Return a generator that is independent of any other purpose's, even at the same seed."""
+    seed = np.random.default_rng(rng).integers(2**63)
+    return np.random.default_rng([seed, *purpose.encode()])

@@ -11,7 +11,11 @@ from kdecore.nearconvex.matrices import Matrix, row_blocks, scale_rows
 
 
 class Ellipsoid(NamedTuple):
-    """The norm |DVᵀx|. `axes` acts on the rows as V/D does, but keeps its digits when D cannot."""
+    """The ellipsoidal norm |DVᵀx|, which is at most a loss and at least that loss over `alpha`.
+
+    The columns of `axes` are the ellipsoid's semi-axes. For the data's rows, `rows @ axes` equals
+    `rows @ V / D`, but it stays accurate when the entries of D differ hugely in size.
+    """
 
     axes: Array
     D: Array
@@ -20,7 +24,7 @@ class Ellipsoid(NamedTuple):
 
     @classmethod
     def empty(cls, dim: int) -> "Ellipsoid":
-        """That of a loss which is zero everywhere."""
+        """Return the ellipsoid of a loss that is zero everywhere, which has rank 0."""
         return cls(np.zeros((dim, 0)), np.zeros(0), np.zeros((dim, 0)), 1.0)
 
     def shrunk(self, factor: float) -> "Ellipsoid":
@@ -29,12 +33,18 @@ class Ellipsoid(NamedTuple):
 
 
 def principal_axes(rows: Matrix, scale: Array, basis: Array, units: Array) -> Ellipsoid:
-    """The norm |scale * (rows @ (units * x))|, given a `basis` that whitens the scaled rows."""
+    """Return the norm |scale * (rows @ (units * x))| as an `Ellipsoid`.
+
+    `basis` must whiten the scaled rows, as the result of `whiten` does.
+    """
+    # The scaled rows' Gram matrix is factor @ factor.T.
     factor = np.zeros(basis.shape)
     for part in row_blocks(rows):
-        factor += rows[part].T @ scale_rows(rows[part] @ basis, scale[part] ** 2)
+        whitened = rows[part] @ basis
+        factor += rows[part].T @ scale_rows(whitened, scale[part] ** 2)
     V, D, rotation = np.linalg.svd(factor * units[:, None], full_matrices=False)
-    return Ellipsoid(basis @ rotation.T / units[:, None], D, V, 1.0)
+    axes = basis @ rotation.T / units[:, None]
+    return Ellipsoid(axes, D, V, alpha=1.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +60,7 @@ class FSVD:
     alpha : float
         A certified ratio of the outer ellipsoid to the inner one.
     _rows, _axes : array
-        The two factors of `U`, for `fsvd` to give.
+        The matrices whose product is `U`. `fsvd` supplies them.
 
     Attributes
     ----------
@@ -77,7 +87,8 @@ class FSVD:
     @cached_property
     def U(self) -> Array:
         """The rows in the ellipsoid's coordinates."""
-        check_memory(8 * self._rows.shape[0] * len(self.D), "U", "map fewer rows, as rows @ V / D")
+        size_in_bytes = 8 * self._rows.shape[0] * len(self.D)
+        check_memory(size_in_bytes, "U", "map fewer rows, as rows @ V / D")
         return self._rows @ self._axes
 
     def __repr__(self) -> str:

@@ -1,8 +1,12 @@
 """Lewis weights: sensitivities and the f-SVD of F(x) = Σ wᵢ |pᵢ·x|^z, for every z > 0.
 
-With aᵢ = wᵢ^(1/z) pᵢ and any positive u, let M = Σ uᵢ^(1-2/z) aᵢaᵢᵀ and τᵢ = aᵢᵀM⁺aᵢ. Then
-|x|_M^z / lo ≤ F(x) ≤ up |x|_M^z, and row i's share of F is at most lo τᵢ^(z/2). So every iterate is
-certified, and converging only makes it tight. docs/loss-bounds.md has lo, up and the proof.
+With aᵢ = wᵢ^(1/z) pᵢ and any positive u, define
+
+    M = Σ uᵢ^(1-2/z) aᵢaᵢᵀ,   τᵢ = (aᵢᵀM⁺aᵢ)^(z/2),   ρ = max τᵢ/uᵢ,   T = Σ uᵢ.
+
+F(x) is at least |x|_M^z / lo, where the constant lo is ρ^(2/z-1) up to z = 2 and T^(z/2-1) above.
+Row i's share of F is at most lo τᵢ. So any u gives valid bounds, and the Lewis weights, which
+solve u = τ, make them tight. docs/loss-bounds.md has the proof.
 """
 
 from collections.abc import Callable
@@ -33,77 +37,99 @@ from kdecore.nearconvex.sensitivity.whitening import (
 )
 
 EXCESS = 0.01
-"""The iteration stops once the total is within this fraction of rank^max(1, z/2)."""
+"""The iteration stops once the bounds' total is within this fraction of rank^max(1, z/2)."""
 
 MAX_STEPS = 1000
+_STEPS_BETWEEN_ROUNDING_CHECKS = 50
 
 
 class Lewis(NamedTuple):
-    """Each row's bound, and a way to get the ellipsoid, which costs another pass."""
+    """Each row's bound, and a function that computes the ellipsoid in one more pass."""
 
     bounds: Array
     ellipsoid: Callable[[], Ellipsoid]
 
 
+class _UnitRows(NamedTuple):
+    """The rows that are not zero, with the columns and then the rows scaled to size 1."""
+
+    rows: Matrix
+    column_units: Array
+    is_kept: Mask
+    log_weights: Array
+    """The logarithms of the weights that give the scaled rows the same loss."""
+
+
 def lewis(X: Matrix, log_weights: Array, z: float, y: Array | None = None) -> Lewis:
-    """Iterate u ← u (τ^(z/2)/u)^η, in logarithms since w^(1/z) soon overflows.
+    """Find the Lewis weights by fixed-point iteration, and return the bounds that they give.
 
-    The rows are X, or with y they are (X, 1, y), joined here so that one copy is enough.
+    The rows are X, or with y they are (X, 1, y). All is in logarithms, as w^(1/z) soon overflows.
     """
-    scaled, units, present, log_mass = _equilibrate(homogeneous_rows(X, y), log_weights, z)
-    if not present.any():
-        return Lewis(np.zeros(len(present)), lambda: Ellipsoid.empty(len(units)))
-    basis = row_space(scaled)
-    log_target = max(1, z / 2) * np.log(basis.shape[1]) + np.log1p(EXCESS)
+    rows, units, is_kept, log_weights = _equilibrate(homogeneous_rows(X, y), log_weights, z)
+    if not is_kept.any():
+        return Lewis(np.zeros(len(is_kept)), lambda: Ellipsoid.empty(len(units)))
+    basis = row_space(rows)
+    rank = basis.shape[1]
+    log_target_total = max(1, z / 2) * np.log(rank) + np.log1p(EXCESS)
+    damping = min(1, 4 / (z + 2))  # The undamped step diverges from z = 4.
 
-    log_u = log_mass - log_mass.max()
-    for step in range(MAX_STEPS):
-        scale, shift = _relative_exp(log_mass / z + (1 / 2 - 1 / z) * log_u)
-        basis = whiten(scaled, scale, basis)
-        log_tau = log_mass + z * (_log_lengths(scaled, basis) - shift)
-        log_rho, log_total = (log_tau - log_u).max(), _log_sum(log_u)
-        by_rho, by_total = abs(2 / z - 1) * log_rho, abs(z / 2 - 1) * log_total
-        log_lo = by_rho if z <= 2 else by_total
-        if log_lo + _log_sum(log_tau) <= log_target:
+    log_u = log_weights - log_weights.max()
+    for step in range(1, MAX_STEPS + 1):
+        # M is the Gram matrix of the rows times `scale`, apart from the factor exp(2 log_shift).
+        log_scale = log_weights / z + (1 / 2 - 1 / z) * log_u
+        scale, log_shift = _relative_exp(log_scale)
+        basis = whiten(rows, scale, basis)
+        log_tau = log_weights + z * (_log_lengths(rows, basis) - log_shift)
+        log_rho_factor = abs(2 / z - 1) * np.max(log_tau - log_u)
+        log_T_factor = abs(z / 2 - 1) * _log_sum_exp(log_u)
+        log_lo = log_rho_factor if z <= 2 else log_T_factor
+        if log_lo + _log_sum_exp(log_tau) <= log_target_total:
             break
-        # Rounding error that shows in the total also keeps the iteration from settling.
-        if step % 50 == 49 and rounding_margin(scaled, scale, basis) > 1 + EXCESS * z / 20:
+        # If rounding error is a noticeable part of EXCESS, the target may never be reached.
+        time_to_check = step % _STEPS_BETWEEN_ROUNDING_CHECKS == 0
+        if time_to_check and rounding_margin(rows, scale, basis) > 1 + EXCESS * z / 20:
             break
-        # The undamped step diverges from z = 4.
-        log_u += min(1, 4 / (z + 2)) * (log_tau - log_u)
+        log_u += damping * (log_tau - log_u)
 
-    margin = rounding_margin(scaled, scale, basis)
+    margin = rounding_margin(rows, scale, basis)
 
     def ellipsoid() -> Ellipsoid:
-        norm = principal_axes(scaled, scale, basis, units)
-        alpha = float(np.exp((by_rho + by_total) / z)) * margin**2
-        return norm.shrunk(np.exp(log_lo / z - shift) * margin)._replace(alpha=alpha)
+        norm = principal_axes(rows, scale, basis, units)
+        norm = norm.shrunk(np.exp(log_lo / z - log_shift) * margin)
+        log_alpha = (log_rho_factor + log_T_factor) / z
+        return norm._replace(alpha=float(np.exp(log_alpha)) * margin**2)
 
-    return Lewis(expand(np.exp(log_lo + log_tau) * margin**z, present), ellipsoid)
+    bounds = np.exp(log_lo + log_tau) * margin**z
+    return Lewis(expand(bounds, is_kept), ellipsoid)
 
 
 def lewis_bounds(X: Matrix, weights: Array, z: float, y: Array | None = None) -> Array:
     """Bounds whose total is within 1% of rank^max(1, z/2), for the rows X or (X, 1, y)."""
 
     def bound(part: Selection) -> Array:
-        return lewis(X[part], np.log(weights[part]), z, None if y is None else y[part]).bounds
+        targets = None if y is None else y[part]
+        return lewis(X[part], np.log(weights[part]), z, targets).bounds
 
     return in_groups(bound, log_sizes(homogeneous_rows(X, y), weights, z))
 
 
 def basis_bounds(X: Matrix, weights: Array, z: float, y: Array | None = None) -> Array:
-    """The paper's Lemmas 27 and 35: w |U(p)|_z^z, times rank^(z/2) above z = 2.
+    """Return the bounds of the paper's Lemmas 27 and 35, for the rows X or (X, 1, y).
 
-    Below z = 1 the paper's U is that of z = 1 with the weights w^(1/z).
+    A row's bound is w |U(p)|_z^z, where U(p) is the row in the coordinates of the f-SVD. Above
+    z = 2 it is multiplied by rank^(z/2). Below z = 1 the f-SVD is that of z = 1, with the weights
+    w^(1/z).
     """
 
     def bound(part: Selection) -> Array:
-        rows, targets = X[part], None if y is None else y[part]
+        rows = X[part]
+        targets = None if y is None else y[part]
         log_weights = np.log(weights[part]) * max(1, 1 / z)
         heaviest = np.argmax(log_weights)
         log_weights -= log_weights[heaviest]
         axes = lewis(rows, log_weights, max(1, z), targets).ellipsoid().axes
-        factor = axes.shape[1] ** (z / 2) if z > 2 else 1
+        rank = axes.shape[1]
+        factor = rank ** (z / 2) if z > 2 else 1
         sums = power_sums(homogeneous_rows(rows, targets), axes, z)
         return factor * weights[part] / weights[part][heaviest] * sums
 
@@ -111,25 +137,25 @@ def basis_bounds(X: Matrix, weights: Array, z: float, y: Array | None = None) ->
 
 
 def log_sizes(rows: Matrix, weights: Array, z: float) -> Array:
-    """The logarithm of each row's largest possible term, roughly; -inf for a row of zeros."""
+    """Return a rough logarithm of each row's weighted loss, which is -inf for a row of zeros."""
     with np.errstate(divide="ignore"):
         return np.log(weights) + z * np.log(largest_entries(rows))
 
 
-def _equilibrate(rows: Matrix, log_weights: Array, z: float) -> tuple[Matrix, Array, Mask, Array]:
-    """Scale the columns and then the rows to size 1, overwriting them, and drop rows of zeros.
-
-    It also gives the columns' units, the rows that are left, and their log(w size^z).
-    """
+def _equilibrate(rows: Matrix, log_weights: Array, z: float) -> _UnitRows:
+    """Scale the columns and then the rows to size 1, in place, and drop the rows of zeros."""
     units = column_units(rows)
     rows = scale_columns(rows, 1 / units, overwrite=True)
     sizes = largest_entries(rows)
-    kept = select(present := sizes > 1e-300)
+    is_kept = sizes > 1e-300
+    kept = select(is_kept)
     rows = scale_rows(rows[kept], 1 / sizes[kept], overwrite=True)
-    return rows, units, present, log_weights[kept] + z * np.log(sizes[kept])
+    log_weights = log_weights[kept] + z * np.log(sizes[kept])
+    return _UnitRows(rows, units, is_kept, log_weights)
 
 
 def _log_lengths(rows: Matrix, basis: Array) -> Array:
+    """Return the logarithm of the length of each row of `rows @ basis`."""
     squares = power_sums(rows, basis)
     if squares.min() == 0:
         raise UnresolvedError
@@ -137,12 +163,12 @@ def _log_lengths(rows: Matrix, basis: Array) -> Array:
 
 
 def _relative_exp(logs: Array) -> tuple[Array, float]:
-    """The exponentials over their largest, and the logarithm of that."""
-    top = float(logs.max())
-    relative = logs - top
-    return np.exp(relative, out=relative), top
+    """Return exp(logs - max(logs)), which cannot overflow, and max(logs)."""
+    largest = float(logs.max())
+    relative = logs - largest
+    return np.exp(relative, out=relative), largest
 
 
-def _log_sum(logs: Array) -> float:
-    relative, top = _relative_exp(logs)
-    return float(top + np.log(relative.sum()))
+def _log_sum_exp(logs: Array) -> float:
+    relative, largest = _relative_exp(logs)
+    return float(largest + np.log(relative.sum()))

@@ -3,13 +3,12 @@
 W is the total weight, W_c and μ_c are the weight and mean of a row's class, and r is the row's
 distance from μ_c. docs/loss-bounds.md has the proofs.
 
-The "sensitivity" method adds the rows' leverages, scaled to the same total, and raises a class that
-would get under 5% of the draws. Where the features are already near to whitened, or number over
-1,024, r² stands in for the leverage.
+The "sensitivity" method adds the rows' leverages to these bounds. If the features are nearly
+whitened already, or are too many to whiten, a multiple of r² stands in for the leverage.
 """
 
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -22,6 +21,7 @@ from kdecore.nearconvex.matrices import (
     expanded_squares,
     gram,
     inverse_root,
+    nonzero,
     squared_norms,
 )
 
@@ -29,66 +29,115 @@ MAX_LEVERAGE_COLUMNS = 1024
 """Past this width, squared distances stand in for leverages, whose cost is cubic."""
 
 
-class Classes:
-    """The two classes' weights and means, and each row's r² and leverage, in two passes.
+_MIN_CHUNK_ROWS = 2**16
+_MAX_CHUNKS = 16
+"""The rows are shared among threads in about this many chunks, unless they would be too short."""
 
-    The leverages are those of the rows with an intercept. One class may be empty.
-    """
+
+class _Sums(NamedTuple):
+    """Weighted sums over some rows. Index 0 is the negative class, and 1 the positive."""
+
+    class_weights: Array
+    class_sums: Array
+    gram: Any
+    """The sum of w x xᵀ over both classes, or 0 if the rows are too wide for it."""
+
+    def plus(self, other: "_Sums") -> "_Sums":
+        return _Sums(
+            self.class_weights + other.class_weights,
+            self.class_sums + other.class_sums,
+            self.gram + other.gram,
+        )
+
+
+class Classes:
+    """The statistics of two classes that the bounds need. One class may be empty."""
+
+    totals: Array
+    """The weight of the negative class, and of the positive."""
+    means: Array
+    """The mean of each class, with shape `(2, d)`."""
+    squares: Array
+    """Each row's squared distance r² from the mean of its class."""
+    leverages: Array
+    """Each row's leverage, in a weighted regression with an intercept."""
 
     def __init__(self, X: Matrix, signs: Array, weights: Array) -> None:
-        self._X, self._weights, self._class = _near_origin(X), weights, (signs > 0).astype(np.intp)
-        self._narrow = X.shape[1] <= MAX_LEVERAGE_COLUMNS
-        chunks = blocks(len(weights), max(2**16, len(weights) // 16))
-        parts = zip(*thread_map(self._sums, chunks), strict=True)
-        self.totals, sums, products = (reduce(np.add, part) for part in parts)
-        self.means = sums / np.where(self.totals > 0, self.totals, 1)[:, None]
+        n, d = X.shape
+        self._X = _near_origin(X)
+        self._weights = weights
+        self._class = (signs > 0).astype(np.intp)
+        self._can_whiten = d <= MAX_LEVERAGE_COLUMNS
+        chunks = blocks(n, max(_MIN_CHUNK_ROWS, n // _MAX_CHUNKS))
 
-        total = self.totals.sum()
-        centre, root = sums.sum(axis=0) / total, np.zeros((X.shape[1], 0))
-        exact = self._narrow and not _is_isotropic(products - sums.T @ self.means)
-        if exact:
-            root = inverse_root(products - total * np.outer(centre, centre))
-        self._directions, self._offset = np.vstack([self.means, root.T]), (centre @ root)[:, None]
-        self.squares, self.leverages = np.empty((2, len(weights)))
-        thread_map(self._measure, chunks)
-        if not exact:
-            self.leverages = len(centre) * self.squares / (weights @ self.squares or 1)
-        self.leverages += 1 / total
+        # The first pass finds the means and the scatter.
+        sums = reduce(_Sums.plus, thread_map(self._sums, chunks))
+        self.totals = sums.class_weights
+        divisors = np.where(self.totals > 0, self.totals, 1)
+        self.means = sums.class_sums / divisors[:, None]
+        total_weight = self.totals.sum()
+        centre = sums.class_sums.sum(axis=0) / total_weight
+        must_whiten = False
+        if self._can_whiten:
+            scatter_within_classes = sums.gram - sums.class_sums.T @ self.means
+            must_whiten = not _is_isotropic(scatter_within_classes)
+        whitener = np.zeros((d, 0))
+        if must_whiten:
+            whitener = inverse_root(sums.gram - total_weight * np.outer(centre, centre))
+
+        # The second pass measures each row.
+        self.squares = np.empty(n)
+        self.leverages = np.empty(n)
+        thread_map(lambda chunk: self._measure(chunk, centre, whitener), chunks)
+        if not must_whiten:
+            self.leverages = d * self.squares / nonzero(float(weights @ self.squares))
+        self.leverages += 1 / total_weight  # The intercept's part.
         self.leverages *= weights
 
     def by_row(self, values: Array, part: slice = slice(None)) -> Array:
-        """Each row's own class's value."""
+        """Given a value for each of the two classes, return the value of each row's class."""
         return values.take(self._class[part])
 
-    def _sums(self, chunk: slice) -> tuple[Any, Any, Any]:
-        """Each class's weight and weighted sum, and the weighted sum of x xᵀ."""
-        totals, sums = np.zeros(2), np.zeros((2, self._X.shape[1]))
-        products: Any = 0
-        for part in [chunk] if sparse.issparse(self._X) else cache_blocks(chunk, self._X.shape[1]):
-            rows, weights = self._X[part], self._weights[part]
-            positive = weights * self._class[part]
-            members = np.array([weights - positive, positive])
-            products += gram(rows, weights) if self._narrow else 0
-            totals, sums = totals + members.sum(axis=1), sums + members @ rows
-        return totals, sums, products
-
-    def _measure(self, chunk: slice) -> None:
-        lengths = squared_norms(self.means)
-        for part in cache_blocks(chunk, len(self._directions)):
+    def _sums(self, chunk: slice) -> _Sums:
+        d = self._X.shape[1]
+        parts = [chunk] if sparse.issparse(self._X) else cache_blocks(chunk, d)
+        sums = _Sums(np.zeros(2), np.zeros((2, d)), gram=0)
+        for part in parts:
             rows = self._X[part]
-            along = self._directions @ rows.T
-            cross = np.where(self._class[part], along[1], along[0])
-            self.squares[part] = expanded_squares(rows, self.by_row(lengths, part), cross)
-            along[2:] -= self._offset
-            self.leverages[part] = squared_norms(along[2:].T)
+            weights = self._weights[part]
+            positive_weights = weights * self._class[part]
+            by_class = np.array([weights - positive_weights, positive_weights])
+            products = gram(rows, weights) if self._can_whiten else 0
+            sums = sums.plus(_Sums(by_class.sum(axis=1), by_class @ rows, products))
+        return sums
+
+    def _measure(self, chunk: slice, centre: Array, whitener: Array) -> None:
+        """Fill in this chunk's `squares`, and put its whitened squared lengths in `leverages`."""
+        mean_squares = squared_norms(self.means)
+        whitened_centre = centre @ whitener
+        # One matrix product serves for both means and for the whitening.
+        directions = np.vstack([self.means, whitener.T])
+        for part in cache_blocks(chunk, len(directions)):
+            rows = self._X[part]
+            products = directions @ rows.T
+            with_own_mean = np.where(self._class[part], products[1], products[0])
+            own_mean_squares = self.by_row(mean_squares, part)
+            self.squares[part] = expanded_squares(rows, own_mean_squares, with_own_mean)
+            whitened = products[2:]
+            whitened -= whitened_centre[:, None]
+            self.leverages[part] = squared_norms(whitened.T)
 
     def least_loss(self, C: float, height: float, slope: float) -> float:
-        """A lower bound on min F, for a convex ℓ(m) that is at least height - slope·m."""
-        descent = slope * np.linalg.norm(self.means[1] - self.means[0])
-        mass = C * self.totals.min()
-        if mass * descent**2 > 2 * height:
-            mass = 2 * height / descent**2
-        return float(2 * height * mass - (mass * descent) ** 2 / 2)
+        """Return a lower bound on min F, for a convex ℓ(m) that is at least height - slope·m.
+
+        With Δ the distance between the means, F ≥ 2·height·h - (h·slope·Δ)²/2 for every h up to
+        C times the lighter class's weight. This takes the best such h.
+        """
+        slope_times_gap = slope * np.linalg.norm(self.means[1] - self.means[0])
+        h = C * self.totals.min()
+        if h * slope_times_gap**2 > 2 * height:
+            h = 2 * height / slope_times_gap**2
+        return float(2 * height * h - (h * slope_times_gap) ** 2 / 2)
 
 
 def _is_isotropic(scatter: Array) -> bool:
@@ -98,16 +147,21 @@ def _is_isotropic(scatter: Array) -> bool:
 
 
 def _near_origin(X: Matrix) -> Matrix:
-    """Centring costs a copy, so it is done only when an offset would cost digits."""
+    """Return X, roughly centred if it is so far from the origin that squares would lose digits."""
     if sparse.issparse(X):
         return X
-    some = X[:: len(X) // 64 + 1]
-    centre = some.mean(axis=0)
-    return X - centre if (abs(centre) > 100 * some.std(axis=0)).any() else X
+    stride = len(X) // 64 + 1
+    sample = X[::stride]
+    centre = sample.mean(axis=0)
+    is_far = abs(centre) > 100 * sample.std(axis=0)
+    return X - centre if is_far.any() else X
 
 
 def lipschitz_bound(classes: Classes, C: float, least_loss: float) -> Array:
-    """Bound (A) for each unit of weight: 1/W + 1/W_c + C r √(2/min F). It needs both classes."""
+    """Return 1/W + 1/W_c + C r √(2/min F), which bounds a row's sensitivity over its weight.
+
+    This is bound (A) of the manual. It needs both classes.
+    """
     bound = np.sqrt(classes.squares)
     bound *= C * np.sqrt(2 / least_loss)
     bound += classes.by_row(1 / classes.totals.sum() + 1 / classes.totals)
@@ -115,8 +169,13 @@ def lipschitz_bound(classes: Classes, C: float, least_loss: float) -> Array:
 
 
 def quadratic_bound(classes: Classes, C: float) -> Array:
-    """Bound (B) for each unit of weight, for the logistic loss: 1/W + max(2/W_c, C r²/(2 ln 2))."""
-    bound = classes.by_row(2 / np.where(classes.totals > 0, classes.totals, 1))
-    np.maximum(bound, C / (2 * np.log(2)) * classes.squares, out=bound)
+    """Return 1/W + max(2/W_c, C r²/(2 ln 2)), which bounds a row's sensitivity over its weight.
+
+    This is bound (B) of the manual. It holds only for the logistic loss.
+    """
+    class_weights = np.where(classes.totals > 0, classes.totals, 1)
+    bound = classes.by_row(2 / class_weights)
+    by_distance = C / (2 * np.log(2)) * classes.squares
+    np.maximum(bound, by_distance, out=bound)
     bound += 1 / classes.totals.sum()
     return bound

@@ -27,6 +27,10 @@ MEDIAN_SAMPLE = 2**16
 SKETCH_ROWS_PER_COLUMN = 8
 SKETCH_COPIES = 4
 
+_MAX_WHITENING_ROUNDS = 6
+_MAX_ROUNDING_NOISE = 0.02
+"""A larger relative error in the whitened rows makes them unresolved."""
+
 
 class UnresolvedError(ValueError):
     """Some rows are so much larger than others that rounding hides the small ones."""
@@ -39,15 +43,19 @@ class UnresolvedError(ValueError):
 
 
 def column_units(rows: Matrix) -> Array:
-    """Each column's median non-zero size, which neither huge rows nor zeros disturb."""
+    """Return each column's median non-zero absolute value, which outliers and zeros do not move."""
     check_columns(rows)  # Every factorisation starts here.
     columns = rows.T
     if sparse.issparse(rows):
         by_column = rows.tocsc()
         columns = np.split(by_column.data, by_column.indptr[1:-1])
-    entries = (column[column != 0] for column in columns)
-    samples = (abs(found[:: len(found) // MEDIAN_SAMPLE + 1]) for found in entries)
-    return np.array([np.median(sample) if len(sample) else 1.0 for sample in samples])
+    units = np.ones(rows.shape[1])
+    for index, column in enumerate(columns):
+        entries = column[column != 0]
+        if len(entries) > 0:
+            stride = len(entries) // MEDIAN_SAMPLE + 1
+            units[index] = np.median(abs(entries[::stride]))
+    return units
 
 
 def row_space(rows: Matrix) -> Array:
@@ -60,29 +68,41 @@ def row_space(rows: Matrix) -> Array:
     n, d = rows.shape
     if sparse.issparse(rows) and n > 2 * SKETCH_ROWS_PER_COLUMN * d:
         basis, dropped, cutoff = _split_directions(_sketch(rows))
-        if power_sums(rows, dropped).sum() <= cutoff**2 * dropped.shape[1]:
+        dropped_energy = power_sums(rows, dropped).sum()
+        if dropped_energy <= cutoff**2 * dropped.shape[1]:
             return basis
-    triangle: Matrix = np.zeros((0, d))
+    R: Matrix = np.zeros((0, d))
     for part in row_blocks(rows):
-        triangle = np.linalg.qr(np.vstack([triangle, dense(rows[part])]), mode="r")
-    return _split_directions(triangle)[0]
+        stacked = np.vstack([R, dense(rows[part])])
+        R = np.linalg.qr(stacked, mode="r")
+    basis, _, _ = _split_directions(R)
+    return basis
 
 
 def _sketch(rows: Matrix) -> Array:
     """Add each row, with random signs, to a few rows of a short matrix."""
     n, d = rows.shape
-    rng, height, copies = np.random.default_rng(0), SKETCH_ROWS_PER_COLUMN * d, SKETCH_COPIES
-    signs = rng.choice([-1.0, 1.0], n * copies) / np.sqrt(copies)
-    layout = (signs, rng.integers(height, size=n * copies), np.arange(n + 1) * copies)
-    return dense(sparse.csc_array(layout, shape=(height, n)) @ rows)
+    rng = np.random.default_rng(0)
+    height = SKETCH_ROWS_PER_COLUMN * d
+    entries = n * SKETCH_COPIES
+    signs = rng.choice([-1.0, 1.0], entries) / np.sqrt(SKETCH_COPIES)
+    destinations = rng.integers(height, size=entries)
+    column_starts = np.arange(n + 1) * SKETCH_COPIES
+    embedding = sparse.csc_array((signs, destinations, column_starts), shape=(height, n))
+    return dense(embedding @ rows)
 
 
 def _split_directions(short: Array) -> tuple[Array, Array, float]:
-    """A whitening basis of the row space, an orthonormal one of the rest, and the cut-off."""
+    """Return a whitening basis of the row space, a basis of the null space, and the cut-off.
+
+    The null space has the singular values at or below the cut-off, and its basis is orthonormal.
+    """
     _, values, vectors = np.linalg.svd(np.linalg.qr(short, mode="r"))
     cutoff = RANK_TOLERANCE * values[0]
     rank = int((values > cutoff).sum())
-    return vectors[:rank].T / values[:rank], vectors[rank:].T, cutoff
+    whitening_basis = vectors[:rank].T / values[:rank]
+    null_basis = vectors[rank:].T
+    return whitening_basis, null_basis, cutoff
 
 
 def whiten(rows: Matrix, scale: Array, basis: Array) -> Array:
@@ -91,48 +111,60 @@ def whiten(rows: Matrix, scale: Array, basis: Array) -> Array:
     A Gram matrix resolves only half of float64's digits, so the step repeats in the new basis
     until that matrix is well conditioned.
     """
-    for _ in range(6):
-        moments = np.zeros((basis.shape[1],) * 2)
+    rank = basis.shape[1]
+    for _ in range(_MAX_WHITENING_ROUNDS):
+        moments = np.zeros((rank, rank))
         for part in row_blocks(rows):
             block = rows[part] @ basis
             block *= scale[part, None]
             moments += block.T @ block
         lengths = np.sqrt(np.diag(moments))
-        if not 1e-140 < lengths.min() <= lengths.max() < 1e140:
+        safe_to_square = lengths.min() > 1e-140 and lengths.max() < 1e140
+        if not safe_to_square:
             break
-        values, vectors = np.linalg.eigh(moments / lengths / lengths[:, None])
-        basis = (basis / lengths) @ (vectors / np.sqrt(np.maximum(values, 1e-14)))
-        if values[0] > 1e-4:
+        correlations = moments / lengths / lengths[:, None]
+        values, vectors = np.linalg.eigh(correlations)
+        whitener = vectors / np.sqrt(np.maximum(values, 1e-14))
+        basis = (basis / lengths) @ whitener
+        was_well_conditioned = values[0] > 1e-4
+        if was_well_conditioned:
             return basis
     raise UnresolvedError
 
 
 def rounding_margin(rows: Matrix, scale: Array, basis: Array) -> float:
-    """A factor just above 1 that allows for cancellation in `scale * (rows @ basis)`."""
-    column_norms = np.sqrt(sum(scale[part] ** 2 @ rows[part] ** 2 for part in row_blocks(rows)))
+    """Return a factor just above 1 that allows for cancellation in `scale * (rows @ basis)`."""
+    column_squares = np.zeros(rows.shape[1])
+    for part in row_blocks(rows):
+        column_squares += scale[part] ** 2 @ rows[part] ** 2
+    column_norms = np.sqrt(column_squares)
     noise = EPS * np.linalg.norm(basis * column_norms[:, None])
-    if not noise < 0.02:
-        raise UnresolvedError
-    return float(1 + 2 * noise)
+    if noise < _MAX_ROUNDING_NOISE:
+        return float(1 + 2 * noise)
+    raise UnresolvedError
 
 
 def in_groups(bound: Callable[[Selection], Array], log_sizes: Array) -> Array:
-    """`bound(all rows)`, or if that is unresolved, the bounds of the large and small rows apart.
+    """Call `bound` on all the rows. If it raises `UnresolvedError`, split the rows by size.
 
     A row's share of the whole loss is at most its share of any part, so the result stays valid.
+    Rows of size zero get the bound 0.
     """
 
     def bound_part(rows: Selection) -> Array:
         try:
             return bound(rows)
         except UnresolvedError:
-            sizes, numbers = log_sizes[rows], np.arange(len(log_sizes))[rows]
-            large = sizes > (sizes.min() + sizes.max()) / 2
-            result = np.ones(len(sizes))
+            indices = np.arange(len(log_sizes))[rows]
+            sizes = log_sizes[rows]
+            bounds = np.ones(len(sizes))  # No share exceeds 1, if splitting cannot help.
             if np.ptp(sizes) > 0.1:
-                for group in (large, ~large):
-                    result[group] = bound_part(numbers[group])
-            return result
+                is_large = sizes > (sizes.min() + sizes.max()) / 2
+                bounds[is_large] = bound_part(indices[is_large])
+                bounds[~is_large] = bound_part(indices[~is_large])
+            return bounds
 
-    present = log_sizes > -np.inf
-    return expand(bound_part(select(present)), present) if present.any() else np.zeros(len(present))
+    is_nonzero = log_sizes > -np.inf
+    if not is_nonzero.any():
+        return np.zeros(len(log_sizes))
+    return expand(bound_part(select(is_nonzero)), is_nonzero)
