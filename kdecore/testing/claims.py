@@ -233,7 +233,8 @@ class Claim:
             try:
                 if self.kind == "property":
                     self._draw_examples(evidence, shrink)
-                    evidence.witness = {} if seen.witness is None else seen.witness
+                    drawn = {} if seen.witness is None else seen.witness
+                    evidence.witness = self._as_arguments(drawn)
                 elif self.kind == "simulation":
                     self._run_example(evidence, rng=np.random.default_rng(seed))
                 else:
@@ -296,8 +297,11 @@ class Claim:
 
     def _as_arguments(self, drawn: dict[str, Any]) -> dict[str, Any]:
         """Convert the raw points among the drawn values to the arguments that they stand for."""
-        points = {name: space._argument(drawn[name]) for name, space in self._spaces.items()}
-        return drawn | points
+        arguments = dict(drawn)
+        for name, space in self._spaces.items():
+            if name in drawn:
+                arguments[name] = space._argument(drawn[name])
+        return arguments
 
 
 def _name_of_cut(cut: float) -> str:

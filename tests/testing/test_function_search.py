@@ -192,3 +192,10 @@ def test_a_ledgers_row_is_refuted(function, arguments):
     row = {}
     checked.judge(row)
     assert row["verdict"] == "refuted"
+
+
+def test_a_cut_is_tried_at_a_point_of_a_users_space_and_not_at_its_coordinates():
+    declare = claim("A lemma", u=Circle(), bound=st.just(1.05), examples=20)
+    row = {}
+    declare(lambda u, bound: (u["x"], bound)).kdecore_claim.judge(row)
+    assert (row["verdict"], row["rejects"]) == ("no counterexample found", "a cut of 10%")
