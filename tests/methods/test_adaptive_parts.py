@@ -9,10 +9,14 @@ from scipy.spatial.distance import cdist
 from kdecore import KDE
 from kdecore.methods.adaptive import exchange, simplex_qp, stepwise
 from kdecore.methods.adaptive.active_set import OFF_DATA, ActiveSet, reweighted
-from kdecore.methods.adaptive.candidates import CandidateSet, GridCells, PrioritySample
-from kdecore.methods.adaptive.gauss_newton import BlockSubproblem, slid
+from kdecore.methods.adaptive.candidates import CandidateSet
+from kdecore.methods.adaptive.gauss_newton import BlockSubproblem
 from kdecore.methods.adaptive.partition import with_halos
 from kdecore.methods.adaptive.rounding import Rounder
+from kdecore.methods.adaptive.row_tree import nearest_rows, row_tree
+from kdecore.methods.adaptive.sliding import slid
+from kdecore.methods.adaptive.sources import GridCells, PrioritySample
+from kdecore.methods.adaptive.spacing import spaced_best
 from kdecore.methods.problem import KDEProblem
 
 
@@ -77,8 +81,8 @@ def test_spaced_best_is_the_greedy_choice(d, rng):
     for row in np.argsort(-scores):
         if all(np.linalg.norm(points[row] - points[other]) >= 2 for other in expected):
             expected.append(row)
-    assert exchange.spaced_best(points, scores, 400, 2.0).tolist() == expected
-    assert exchange.spaced_best(points, scores, 5, 2.0).tolist() == expected[:5]
+    assert spaced_best(points, scores, 400, 2.0).tolist() == expected
+    assert spaced_best(points, scores, 5, 2.0).tolist() == expected[:5]
 
 
 @pytest.mark.slow
@@ -93,12 +97,14 @@ def test_sweeps_over_blocks_converge_to_the_dense_solution(rng):
     assert fit.squared_distance == pytest.approx(distance, rel=1e-5)
 
 
-@pytest.mark.parametrize("kernel", ["gaussian", "flat-top", "biweight"])
-def test_a_subproblem_predicts_the_change_in_error_of_a_small_step(kernel, rng):
-    fit = fit_of(rng.normal(size=(300, 2)), 14, rng, bandwidth=0.4, kernel=kernel)
+@pytest.mark.parametrize(
+    ("kernel", "d"), [("gaussian", 2), ("gaussian", 3), ("flat-top", 2), ("biweight", 2)]
+)
+def test_a_subproblem_predicts_the_change_in_error_of_a_small_step(kernel, d, rng):
+    fit = fit_of(rng.normal(size=(300, d)), 14, rng, bandwidth=0.4, kernel=kernel)
     fit = replace(fit, rows=np.where(np.arange(fit.size) < 6, OFF_DATA, fit.rows), multiplier=0.0)
     block = BlockSubproblem(fit, np.arange(9), np.arange(9, fit.size))
-    step = 1e-5 * rng.normal(size=9 + 6 * 2)
+    step = 1e-5 * rng.normal(size=9 + 6 * d)
     points, weights = fit.points.copy(), fit.weights.copy()
     points[:9], weights[:9] = block.moved(step), weights[:9] + step[:9]
     before = squared_distance(fit.problem, fit.points, fit.weights)
@@ -106,7 +112,23 @@ def test_a_subproblem_predicts_the_change_in_error_of_a_small_step(kernel, rng):
     assert change == pytest.approx(-2 * step @ block.descent, rel=0.02)
     signed = np.append(weights, -fit.weights)
     own = signed @ fit.problem.gram(np.vstack([points, fit.points])) @ signed
-    assert own == pytest.approx(step @ block.hessian(0.0) @ step, rel=0.02)
+    lower = np.tril(block.hessian(0.0))
+    hessian = lower + np.tril(lower, -1).T
+    assert own == pytest.approx(step @ hessian @ step, rel=0.02)
+
+
+@pytest.mark.parametrize("decimals", [8, 1])
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_the_row_tree_finds_the_nearest_distinct_rows(d, decimals, rng):
+    problem = KDEProblem(KDE(rng.standard_t(2, (3000, d)).round(decimals), bandwidth=0.3))
+    tree = row_tree(problem)
+    np.testing.assert_array_equal(tree.points, problem.points[tree.rows])
+    assert sorted(tree.rows) == list(range(3000))
+    for target in 10 * rng.normal(size=(30, d)):
+        places, squared_distances = nearest_rows(tree, target, 5)
+        every = cdist([target], tree.points, "sqeuclidean")[0]
+        np.testing.assert_allclose(squared_distances, np.unique(every)[:5])
+        np.testing.assert_allclose(squared_distances, every[places])
 
 
 def test_rounding_lands_on_rows_and_beats_the_nearest_row(rng):
@@ -140,8 +162,6 @@ def test_swaps_end_where_no_single_exchange_helps(rng):
     rivals = [loss(np.append(np.delete(fit.rows, i), row)) for i in range(8) for row in others]
     assert fit.size == 8
     assert fit.squared_distance <= 1.002 * min(rivals)
-
-
 
 
 @pytest.mark.parametrize("decimals", [8, 0])

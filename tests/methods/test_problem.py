@@ -6,9 +6,10 @@ from scipy.spatial.distance import cdist
 
 from kdecore import KDE, Coreset
 from kdecore.methods import Adaptive, Halving
-from kdecore.methods.adaptive.candidates import CandidateSet, PrioritySample
+from kdecore.methods.adaptive.candidates import CandidateSet
 from kdecore.methods.adaptive.exchange import first_point
 from kdecore.methods.adaptive.method import solve
+from kdecore.methods.adaptive.sources import PrioritySample
 from kdecore.methods.halving.method import halve
 from kdecore.methods.herding import herd
 from kdecore.methods.problem import KDEProblem, MMDProblem

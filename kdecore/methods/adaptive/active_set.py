@@ -4,22 +4,27 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kdecore._utils.validation import Array, Indices
+from kdecore._utils.cells import row_labels, totals
+from kdecore._utils.validation import Array, Indices, Mask
 from kdecore.methods.adaptive.candidates import FLOOR, CandidateSet
 from kdecore.methods.adaptive.partition import with_halos
 from kdecore.methods.adaptive.simplex_qp import better_weights
 from kdecore.methods.problem import MMDProblem
 
 OFF_DATA = -1
-"""The row of a point that has slid off the data."""
+"""The row number of a point that has slid off the data."""
 _MOST_SWEEPS = 4
-_DRIFT = 0.3
-"""Scaling the weights by 1 + δ adds about δ to the error, in quadrature."""
+_MASS_TOLERANCE = 0.3
+"""How far Σw may miss 1, as a share of the error. The two add in quadrature."""
+_BLOCK_SIZE_IN_MANY_DIMENSIONS = 1024
+"""Above three dimensions most points of a smaller block would lie on its border."""
+_PRECISION_MARGIN = 10
+"""The squared error must stay this many times above the precision of the kernel means."""
+_WITNESS_SHARE_OF_ERROR = 1e-3
+_ROUGHEST_WITNESS = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +33,7 @@ class ActiveSet:
 
     candidates: CandidateSet
     rng: np.random.Generator
-    """For the cuts between blocks."""
+    """The source of the random cuts between blocks."""
     rows: Indices
     points: Array
     means: Array
@@ -39,8 +44,14 @@ class ActiveSet:
 
     @classmethod
     def empty(cls, candidates: CandidateSet, rng: np.random.Generator) -> "ActiveSet":
-        rows, points = candidates.rows[:0], candidates.points[:0]
-        return cls(candidates, rng, rows, points, np.empty(0), np.empty(0))
+        return cls(
+            candidates,
+            rng,
+            rows=candidates.rows[:0],
+            points=candidates.points[:0],
+            means=np.empty(0),
+            weights=np.empty(0),
+        )
 
     @property
     def problem(self) -> MMDProblem:
@@ -51,9 +62,14 @@ class ActiveSet:
         return len(self.rows)
 
     @property
+    def dim(self) -> int:
+        return self.points.shape[1]
+
+    @property
     def block_size(self) -> int:
-        """In many dimensions most of a small block is border, so blocks are larger there."""
-        return max(self.candidates.stage.block_size, 1024 if self.points.shape[1] > 3 else 0)
+        """The most points whose weights are solved for together."""
+        usual = self.candidates.stage.block_size
+        return max(usual, _BLOCK_SIZE_IN_MANY_DIMENSIONS) if self.dim > 3 else usual
 
     @property
     def error(self) -> float:
@@ -62,37 +78,51 @@ class ActiveSet:
 
     @property
     def squared_distance(self) -> float:
-        """‖g - f‖², kept above the floor."""
+        """‖g - f‖², with the relative error taken to be at least `FLOOR`."""
         return max(self.error, FLOOR) ** 2 * self.candidates.squared_norm
 
     def witness(self) -> Array:
-        """z + multiplier - Gw at each candidate: positive where more weight lowers the error."""
-        candidates, total = self.candidates, self.weights.sum()
-        if candidates.norm_is_known:  # Finding peaks takes few digits; the norm takes them all.
-            fitted = self._fitted(candidates.points, min(1e-3 * self.error, 1e-4))
+        """z + multiplier - Gw at each candidate: positive where more weight lowers the error.
+
+        If the target's norm is not known, this also improves the candidates' estimate of it.
+        """
+        candidates = self.candidates
+        if candidates.norm_is_known:
+            # Finding the peaks takes far fewer digits than estimating the norm does.
+            tol = min(_WITNESS_SHARE_OF_ERROR * self.error, _ROUGHEST_WITNESS)
+            fitted = self._fitted(candidates.points, tol)
         else:
             fitted = self._fitted(candidates.points)
-            candidates.estimate_norm(self.rows, fitted / total, self.weights @ self.means / total)
+            total = self.weights.sum()
+            inner_product = self.weights @ self.means / total
+            candidates.estimate_norm(self.rows, fitted / total, inner_product)
         return candidates.means + self.multiplier - fitted
 
     def blocks_of(self, most: int) -> Iterator[tuple[Indices, Indices]]:
-        """The members of each block of at most `most` points, and of its halo."""
+        """The members of each block of at most `most` points, and the members of its halo."""
         radius = self.problem.cutoff_radius(self.candidates.stage.precision)
         return with_halos(self.points, most, radius, self.rng)
 
     def refined(self) -> "ActiveSet":
         """The same points, with more precise kernel means if the error has come to need them."""
-        coarse = self.candidates
-        if self.error**2 > 10 * coarse.stage.precision or (fine := coarse.refined) is coarse:
+        precise_enough = self.error**2 > _PRECISION_MARGIN * self.candidates.stage.precision
+        if precise_enough or not self.candidates.can_be_refined:
             return self
-        return replace(self, candidates=fine, means=fine.means_at(self.points)).refined()
+        finer = self.candidates.refined
+        return replace(self, candidates=finer, means=finer.means_at(self.points)).refined()
 
-    def only(self, kept: NDArray[Any]) -> "ActiveSet":
-        parts = self.rows[kept], self.points[kept], self.means[kept], self.weights[kept]
-        return ActiveSet(self.candidates, self.rng, *parts, self.multiplier)
+    def only(self, kept: Indices | Mask) -> "ActiveSet":
+        """A copy with just the `kept` points."""
+        return replace(
+            self,
+            rows=self.rows[kept],
+            points=self.points[kept],
+            means=self.means[kept],
+            weights=self.weights[kept],
+        )
 
     def joined(self, chosen: Indices, weights: Array) -> "ActiveSet":
-        """With more of the candidates."""
+        """A copy with the `chosen` candidates added, at these weights."""
         return replace(
             self,
             rows=np.append(self.rows, self.candidates.rows[chosen]),
@@ -102,22 +132,28 @@ class ActiveSet:
         )
 
     def merged(self) -> "ActiveSet":
-        """With the points that share a row made into one."""
-        keys = np.where(self.rows == OFF_DATA, -1 - np.arange(self.size), self.rows)
-        _, firsts, labels = np.unique(keys, return_index=True, return_inverse=True)
-        return replace(self.only(firsts), weights=np.bincount(labels, self.weights).astype(float))
+        """A copy in which points that coincide are made into one."""
+        labels, count = row_labels(self.points)
+        if count == self.size:
+            return self
+        _, firsts = np.unique(labels, return_index=True)
+        return replace(self.only(firsts), weights=totals(labels, self.weights))
 
     @cached_property
     def _loss(self) -> float:
+        """w'Gw - 2w'z, for the weights scaled to sum to 1."""
         total = self.weights.sum()
-        return float(self.weights @ (self._fitted(self.points) / total - 2 * self.means) / total)
+        fitted = self._fitted(self.points) / total
+        return float(self.weights @ (fitted - 2 * self.means) / total)
 
     def _fitted(self, targets: Array, tol: float = 0.0) -> Array:
+        """Gw at the targets."""
         tol = max(tol, self.candidates.stage.precision)
         return self.problem.sums(self.points, self.weights, targets, tol)
 
 
 def better(first: ActiveSet, second: ActiveSet) -> ActiveSet:
+    """The one with the lower error, or the first if they tie."""
     return second if second.error < first.error else first
 
 
@@ -128,29 +164,38 @@ def reweighted(fit: ActiveSet) -> ActiveSet:
     Gauss-Seidel), and the multiplier is corrected after each sweep until Σw is near enough to 1.
     """
     if fit.size <= fit.block_size:
-        gram = fit.problem.gram(fit.points)
-        weights = fit.weights / fit.weights.sum()
-        weights = better_weights(gram, fit.means + fit.multiplier, weights, whole=True)
-        multiplier = float(weights @ (gram @ weights - fit.means))
-        return replace(fit, weights=weights, multiplier=multiplier).only(weights > 0).refined()
+        return _solved_outright(fit).refined()
     for _ in range(_MOST_SWEEPS):
-        fit = _sweep(fit)
-        if abs(fit.weights.sum() - 1) < _DRIFT * fit.error:
+        fit = _gauss_seidel_sweep(fit)
+        if abs(fit.weights.sum() - 1) < _MASS_TOLERANCE * fit.error:
             break
     return fit.refined()
 
 
-def _sweep(fit: ActiveSet) -> ActiveSet:
-    points, weights, slope = fit.points, fit.weights.copy(), 0.0
+def _solved_outright(fit: ActiveSet) -> ActiveSet:
+    gram = fit.problem.gram(fit.points)
+    start = fit.weights / fit.weights.sum()
+    weights = better_weights(gram, fit.means + fit.multiplier, start, whole=True)
+    multiplier = float(weights @ (gram @ weights - fit.means))
+    return replace(fit, weights=weights, multiplier=multiplier).only(weights > 0)
+
+
+def _gauss_seidel_sweep(fit: ActiveSet) -> ActiveSet:
+    problem = fit.problem
+    weights = fit.weights.copy()
+    # Σw rises with the multiplier at the rate 1'G⁻¹1, which is near Σ 1 / (row sums of G).
+    mass_slope = 0.0
     for block, halo in fit.blocks_of(fit.block_size):
-        gram = fit.problem.gram(points[block])
-        held = np.column_stack([weights[halo], weights[halo] > 0])
-        from_halo, row_sums = fit.problem.gram_product(points[block], points[halo], held).T
-        remainder = fit.means[block] + fit.multiplier - from_halo
+        points = fit.points[block]
+        gram = problem.gram(points)
+        weights_and_indicators = np.column_stack([weights[halo], weights[halo] > 0])
+        products = problem.gram_product(points, fit.points[halo], weights_and_indicators)
+        fitted_by_halo, halo_row_sums = products.T
+        remainder = fit.means[block] + fit.multiplier - fitted_by_halo
         weights[block] = better_weights(gram, remainder, weights[block], whole=False)
-        # How far Σw rises with the multiplier is 1'G⁻¹1, which the reciprocal row sums approximate.
+
         kept = weights[block] > 0
-        row_sums += gram @ kept
-        slope += np.sum(1 / np.maximum(row_sums, fit.problem.diagonal(points[block]))[kept])
-    multiplier = fit.multiplier + (1 - weights.sum()) / slope
+        row_sums = np.maximum(halo_row_sums + gram @ kept, problem.diagonal(points))
+        mass_slope += np.sum(1 / row_sums[kept])
+    multiplier = fit.multiplier + (1 - weights.sum()) / mass_slope
     return replace(fit, weights=weights, multiplier=multiplier).only(weights > 0)

@@ -1,115 +1,67 @@
-"""The candidate set: the rows that may be chosen, far fewer than the data, and more on demand.
-
-Up to three dimensions, cells are at most half a bandwidth wide, or one in three dimensions when
-sliding follows. They narrow until there are eight candidates for each point wanted.
-"""
+"""The candidate set: the rows that may be chosen, far fewer than the data, and more on demand."""
 
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from kdecore._utils.cells import cell_labels
-from kdecore._utils.threads import compiled
 from kdecore._utils.validation import Array, Indices
+from kdecore.methods.adaptive.sources import GridCells, PrioritySample
 from kdecore.methods.problem import MMDProblem
 
 CANDIDATES_PER_POINT = 8
-_NARROWEST_CELL = 1e-8
+FLOOR = 3e-8
+"""The relative error below which rounding hides any gain, even at the last stage."""
 
 
 class Stage(NamedTuple):
     """Settings that tighten as the error falls, so that a rough coreset pays for no fine work."""
 
     precision: float
-    """Of kernel means. The squared error is a difference of them, so it resolves no less."""
+    """The tolerance of the kernel means, which is also the least squared error that they show."""
     block_size: int
     """The most points in one solve for weights. Dense points interact over longer distances."""
     separation: float
     """The least distance between the points that one round adds."""
     lowest_peak: float
-    """As a share of the highest peak of the witness function."""
+    """The lowest peak of the witness function that gets a point, as a share of the highest."""
 
 
-STAGES = (Stage(1e-8, 384, 2.2, 0.1), Stage(1e-11, 768, 1.5, 0.03), Stage(1e-14, 2048, 1.0, 0.01))
-FLOOR = 3e-8
-"""The relative error below which rounding hides any gain, even at the last stage."""
-
-
-class GridCells:
-    """The heaviest row in each cell of a grid, so that every data point has a row close by."""
-
-    def __init__(self, problem: MMDProblem, widest: float) -> None:
-        self._points, self._weights, self._side = problem.points, problem.weights, widest
-
-    def take(self, count: int) -> tuple[Indices, Array]:
-        """At least `count` rows, or all the distinct ones, and the weight of each one's cell."""
-        return _heaviest(*self._labels(self._points, count), self._weights)
-
-    def _labels(self, points: Array, count: int) -> tuple[Indices, int]:
-        """Narrow the cells until `points` fill `count` of them, or no two distinct share one."""
-        (n, d), found = points.shape, 0
-        if n > 64 * count:  # A few of the rows find the side at a fraction of the cost.
-            side = self._side
-            if self._labels(points[:: n // (16 * count)].copy(), count)[1] < count:
-                self._side = side
-        while True:
-            self._side = max(self._side if count < n else 0, _NARROWEST_CELL)
-            labels, cells = cell_labels(points, self._side)
-            if cells >= min(count, n) or self._side == _NARROWEST_CELL:
-                return labels, cells
-            # Tied data fill no more cells as these shrink, so hurry.
-            self._side /= (1.5 * count / cells) ** (1 / d) * (1 if cells > found else 100)
-            found = cells
-
-
-@compiled
-def _heaviest(labels: Indices, cells: int, weights: Array) -> tuple[Indices, Array]:
-    rows, heaviest, totals = np.zeros(cells, np.intp), np.zeros(cells), np.zeros(cells)
-    for row in range(len(labels)):
-        cell = labels[row]
-        totals[cell] += weights[row]
-        if weights[row] >= heaviest[cell]:
-            rows[cell], heaviest[cell] = row, weights[row]
-    return rows, totals
-
-
-class PrioritySample:
-    """Nested samples without replacement, in which a heavy row is sure to be.
-
-    This is the priority sampling of Duffield, Lund and Thorup (2007).
-    """
-
-    def __init__(self, weights: Array, rng: np.random.Generator) -> None:
-        # Shuffled, since the data may have been drawn from the same seed, row for row.
-        draws = rng.permutation(1 - rng.random(len(weights)))
-        self._weights, self._priorities = weights, weights / draws
-        self._order = np.argsort(-self._priorities)
-
-    def take(self, count: int) -> tuple[Indices, Array]:
-        """`count` rows, and the shares of the total weight that they stand for."""
-        rows = self._order[:count]
-        threshold = self._priorities[self._order[count]] if count < len(self._order) else 0.0
-        masses = np.maximum(self._weights[rows], threshold)
-        return rows, masses / masses.sum()
+ROUGH_STAGE = Stage(precision=1e-6, block_size=384, separation=2.2, lowest_peak=0.1)
+USUAL_STAGE = Stage(precision=1e-8, block_size=384, separation=2.2, lowest_peak=0.1)
+_STAGES = (
+    ROUGH_STAGE,
+    USUAL_STAGE,
+    Stage(precision=1e-11, block_size=768, separation=1.5, lowest_peak=0.03),
+    Stage(precision=1e-14, block_size=2048, separation=1.0, lowest_peak=0.01),
+)
 
 
 class CandidateSet:
-    """Candidate rows with their kernel means z, and the target's squared norm ‖f‖²."""
+    """Candidate rows with their kernel means z, and the target's squared norm ‖f‖².
+
+    A candidate's mass is the share of the data's weight that it stands for.
+    """
 
     def __init__(
         self,
         problem: MMDProblem,
         source: GridCells | PrioritySample,
         count: int,
-        stage: Stage = STAGES[0],
+        stage: Stage = USUAL_STAGE,
     ) -> None:
-        self.problem, self.stage, self.source = problem, stage, source
-        self.rows, self.means = np.empty(0, dtype=np.intp), np.empty(0)
-        known = problem.squared_norm(stage.precision)  # First, as it may find every row's mean.
+        self.problem = problem
+        self.source = source
+        self.stage = stage
+        self.rows = np.empty(0, dtype=np.intp)
+        self.means = np.empty(0)
+        # The norm comes first, since finding it may give every row's mean.
+        squared_norm = problem.squared_norm(stage.precision)
         self._fill(count)
-        self.norm_is_known = known is not None
-        self.squared_norm = self._bounded(self.masses @ self.means) if known is None else known
+        self.norm_is_known = squared_norm is not None
+        if squared_norm is None:
+            squared_norm = self._raised_to_lower_bound(self.masses @ self.means)
+        self.squared_norm = squared_norm
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -118,47 +70,56 @@ class CandidateSet:
         return self.problem.means(points, self.stage.precision)
 
     @property
-    def refined(self) -> "CandidateSet":
-        """The same candidates at the next stage, if there is one."""
-        # Caching `self` would make a cycle, which keeps the lattices in memory.
-        return self if self.stage == STAGES[-1] else self._finer
+    def can_be_refined(self) -> bool:
+        return self.stage != _STAGES[-1]
 
     @cached_property
-    def _finer(self) -> "CandidateSet":
-        stage = STAGES[STAGES.index(self.stage) + 1]
-        return CandidateSet(self.problem, self.source, self._count, stage)
+    def refined(self) -> "CandidateSet":
+        """The same candidates at the next stage."""
+        next_stage = _STAGES[_STAGES.index(self.stage) + 1]
+        return CandidateSet(self.problem, self.source, self._requested, next_stage)
 
     def enlarge(self) -> bool:
-        """Take at least twice as many rows, or all that are left. False if none is."""
-        before = len(self)
-        if self._count <= before < len(self.problem.points):
-            self._fill(2 * before)
-        return len(self) > before
+        """Take at least twice as many rows, or all that are left. Return whether any were added."""
+        count = len(self)
+        source_ran_out = count < self._requested or count == len(self.problem.points)
+        if not source_ran_out:
+            self._fill(2 * count)
+        return len(self) > count
 
-    def estimate_norm(self, rows: Indices, fitted: Array, cross: float) -> None:
-        """Estimate ‖f‖² with a coreset g as control variate, given Gw at the candidates and <f, g>.
+    def estimate_norm(self, chosen_rows: Indices, fitted: Array, inner_product: float) -> None:
+        """Estimate ‖f‖², with a coreset g as the control variate.
 
+        `fitted` is Gw at the candidates, and `inner_product` is <f, g>. Then
         ‖f‖² = <f, g> + E[z - Gw], and the candidates' error in that mean shrinks with g - f.
         """
-        masses, others = self.problem.weights[self.rows], ~np.isin(self.rows, rows)
-        if isinstance(self.source, GridCells) or not others.any():
-            masses = self.masses
-        else:
+        masses = self.masses
+        unchosen = ~np.isin(self.rows, chosen_rows)
+        if not self.source.covers_data and unchosen.any():
             # Chosen rows are not typical of a sample, so they stand for themselves alone.
-            share = max(1 - masses[~others].sum(), 0) / self.masses[others].sum()
-            masses[others] = share * self.masses[others]
-        self.squared_norm = self._bounded(cross + masses @ (self.means - fitted))
+            masses = self.problem.weights[self.rows]
+            unchosen_weight = max(1 - masses[~unchosen].sum(), 0)
+            scale = unchosen_weight / self.masses[unchosen].sum()
+            masses[unchosen] = scale * self.masses[unchosen]
+        estimate = inner_product + masses @ (self.means - fitted)
+        self.squared_norm = self._raised_to_lower_bound(estimate)
 
-    def _bounded(self, estimate: Array) -> float:
-        """By the Cauchy-Schwarz inequality, ‖f‖² ≥ z² / k(x, x) at every point."""
-        return max(float(estimate), float(np.max(self.means**2 / self.diagonal)))
+    def _raised_to_lower_bound(self, squared_norm: Array) -> float:
+        # By the Cauchy-Schwarz inequality, ‖f‖² ≥ z² / k(x, x) at every point.
+        lower_bound = float(np.max(self.means**2 / self.diagonal))
+        return max(float(squared_norm), lower_bound)
 
     def _fill(self, count: int) -> None:
+        """Ask the source for `count` rows, and compute the means that are not yet known."""
         rows, self.masses = self.source.take(count)
-        known = len(self) if np.array_equal(rows[: len(self)], self.rows) else 0
-        self._count, self.rows, self.points = count, rows, self.problem.points[rows]
-        new = self.problem.row_means(rows[known:], self.stage.precision)
-        self.means = np.append(self.means[:known], new)
+        extends_old_rows = np.array_equal(rows[: len(self)], self.rows)
+        known_count = len(self) if extends_old_rows else 0
+        new_means = self.problem.row_means(rows[known_count:], self.stage.precision)
+        self._requested = count
+        self.rows = rows
+        self.points = self.problem.points[rows]
+        self.means = np.append(self.means[:known_count], new_means)
         self.diagonal = self.problem.diagonal(self.points)
-        if len(rows) < count or len(rows) == len(self.problem.points):
+        has_every_position = len(rows) < count or len(rows) == len(self.problem.points)
+        if has_every_position:
             self.squared_norm = float(self.masses @ self.means)

@@ -6,61 +6,39 @@ from dataclasses import replace
 import numpy as np
 
 from kdecore._utils.progress import progress_bar
-from kdecore._utils.threads import compiled
-from kdecore._utils.validation import Array, Indices
+from kdecore._utils.validation import Array
 from kdecore.methods.adaptive.active_set import ActiveSet, better, reweighted
 from kdecore.methods.adaptive.candidates import CANDIDATES_PER_POINT, FLOOR, CandidateSet
 from kdecore.methods.adaptive.partition import partition
 from kdecore.methods.adaptive.simplex_qp import removal_costs
+from kdecore.methods.adaptive.spacing import spaced_best, spaced_cheapest
 
-_DROPS_APART = 2.2
-"""Points this far apart hardly stand in for each other, so their costs add up."""
 _PATIENCE = 3
-_LARGE = 4096
-"""Among more points than this luck averages out, so a round that gains little is the last."""
-
-
-def spaced_best(points: Array, scores: Array, count: int, apart: float) -> Indices:
-    """Up to `count` rows in falling order of score, skipping those near a row already taken."""
-    axis = int(np.argmax(points.std(axis=0)))
-    order = np.argsort(points[:, axis])
-    return order[_take_spaced(points[order], axis, np.argsort(-scores[order]), count, apart)]
-
-
-@compiled
-def _take_spaced(points: Array, axis: int, ranking: Indices, count: int, apart: float) -> Indices:
-    """`points` are sorted along `axis`, so only a slab around each taken row is searched."""
-    blocked, taken, found = np.zeros(len(points), np.intp), np.zeros(count, np.intp), 0
-    for row in ranking:
-        if blocked[row] or found == count:
-            continue
-        taken[found] = row
-        found += 1
-        for direction in (-1, 1):
-            other = row + direction
-            while 0 <= other < len(points) and abs(points[other, axis] - points[row, axis]) < apart:
-                square = 0.0
-                for a in range(points.shape[1]):
-                    square += (points[other, a] - points[row, a]) ** 2
-                blocked[other] |= square < apart**2
-                other += direction
-    return taken[:found]
+"""After this many rounds of growth without progress, more candidates are taken."""
+_HEAD_START = 32
+"""Growth sizes its batches as if there were this many more points, so that it starts quickly."""
+_EXCHANGE_ROUNDS = 3
 
 
 def first_point(candidates: CandidateSet, rng: np.random.Generator) -> ActiveSet:
     """The best coreset of one candidate."""
+    # The best maximises z - k(x, x) / 2. The least k(x, x) is taken off so as not to round z away.
     diagonal = candidates.diagonal
-    best = np.argmax(candidates.means - (diagonal - diagonal.min()) / 2, keepdims=True)
+    scores = candidates.means - (diagonal - diagonal.min()) / 2
+    best = np.argmax(scores, keepdims=True)
     fit = ActiveSet.empty(candidates, rng).joined(best, np.ones(1))
-    return replace(fit, multiplier=(diagonal[best] - fit.means).item()).refined()
+    multiplier = (diagonal[best] - fit.means).item()
+    return replace(fit, multiplier=multiplier).refined()
 
 
 def with_peaks(fit: ActiveSet, count: int) -> ActiveSet:
     """Add up to `count` separate peaks of the witness function, and reweight."""
-    candidates, stage = fit.candidates, fit.candidates.stage
+    candidates = fit.candidates
+    stage = candidates.stage
     witness = fit.witness() / np.sqrt(candidates.diagonal)
     witness[np.isin(candidates.rows, fit.rows)] = 0
-    (high,) = np.nonzero(witness > max(stage.lowest_peak * witness.max(), 0))
+    threshold = max(stage.lowest_peak * witness.max(), 0)
+    (high,) = np.nonzero(witness > threshold)
     if len(high):
         peaks = spaced_best(candidates.points[high], witness[high], count, stage.separation)
         fit = fit.joined(high[peaks], np.zeros(len(peaks)))
@@ -71,17 +49,22 @@ def grown(fit: ActiveSet, size: int, error: float, pace: float = 0.5) -> ActiveS
     """Add points until there are `size`, or `error` is met, or no row helps any more.
 
     A round adds at most about `pace` times the present size. The last may overshoot by an eighth,
-    since each round also loses points, and creeping up to `size` would take many.
+    since each round also loses points, and creeping up to `size` would take many rounds.
     """
-    best, largest, stalls = fit, fit.size, 0
+    overshot_size = size + size // 8
+    best = fit
+    largest_size = fit.size
+    stalls = 0
     with progress_bar("adding points", unit="round") as bar:
         while fit.size < size and fit.error > max(error, FLOOR):
             if CANDIDATES_PER_POINT * fit.size > len(fit.candidates):
                 fit.candidates.enlarge()
-            batch = math.ceil(pace * (fit.size + 32))
-            fit = with_peaks(fit, min(batch, size + size // 8 - fit.size))
-            stalls = 0 if fit.error < 0.99 * best.error or fit.size > largest else stalls + 1
-            best, largest = better(best, fit), max(largest, fit.size)
+            batch = math.ceil(pace * (fit.size + _HEAD_START))
+            fit = with_peaks(fit, min(batch, overshot_size - fit.size))
+            made_progress = fit.error < 0.99 * best.error or fit.size > largest_size
+            stalls = 0 if made_progress else stalls + 1
+            best = better(best, fit)
+            largest_size = max(largest_size, fit.size)
             if stalls >= _PATIENCE:
                 if not fit.candidates.enlarge():
                     break
@@ -91,40 +74,44 @@ def grown(fit: ActiveSet, size: int, error: float, pace: float = 0.5) -> ActiveS
 
 
 def costs(fit: ActiveSet) -> Array:
-    """The rise in squared distance if one point went and the rest of its block made up for it."""
+    """For each point, the rise in squared distance if it went and its block were reweighted."""
     result = np.empty(fit.size)
     for block in partition(fit.points, fit.block_size, fit.rng):
-        result[block] = removal_costs(fit.problem.gram(fit.points[block]), fit.weights[block])
+        gram = fit.problem.gram(fit.points[block])
+        result[block] = removal_costs(gram, fit.weights[block])
     return result
 
 
 def pruned(fit: ActiveSet, size: int) -> ActiveSet:
     """Drop the cheapest points until at most `size` are left."""
-    while (excess := fit.size - size) > 0:
-        fit = without_cheapest(fit, costs(fit), excess)
+    while fit.size > size:
+        fit = without_cheapest(fit, costs(fit), fit.size - size)
     return fit
 
 
-def without_cheapest(fit: ActiveSet, cost: Array, count: int) -> ActiveSet:
+def without_cheapest(fit: ActiveSet, point_costs: Array, count: int) -> ActiveSet:
     """Drop from 1 to `count` points, no two of them close together, and reweight."""
-    cheap = np.argsort(cost)[: count + count // 2]
-    dropped = cheap[spaced_best(fit.points[cheap], -cost[cheap], count, _DROPS_APART)]
-    return reweighted(fit.only(np.delete(np.arange(fit.size), dropped)))
+    dropped = spaced_cheapest(fit.points, point_costs, count)
+    kept = np.delete(np.arange(fit.size), dropped)
+    return reweighted(fit.only(kept))
 
 
 def exchanged(fit: ActiveSet, size: int, share: float) -> ActiveSet:
-    """Exceed `size` by this `share` of it, and prune back."""
-    return pruned(with_peaks(fit, size - fit.size + math.ceil(share * size)), size)
+    """Add points until `size` is exceeded by this `share` of it, and prune back to `size`."""
+    larger_size = size + math.ceil(share * size)
+    return pruned(with_peaks(fit, larger_size - fit.size), size)
 
 
 def best_exchange(fit: ActiveSet, size: int, share: float) -> ActiveSet:
     """The best coreset seen in a few rounds of `exchanged`."""
     best = fit
-    for _ in range(3 if size <= fit.block_size else 2):
+    for _ in range(_EXCHANGE_ROUNDS):
         if best.error <= FLOOR:
             break
         fit = exchanged(fit, size, share)
-        stalled, best = fit.error > 0.97 * best.error, better(best, fit)
-        if stalled and size > _LARGE:
+        gained_little = fit.error > 0.98 * best.error
+        best = better(best, fit)
+        # Among many points luck averages out, so another round would gain no more.
+        if gained_little and size > fit.block_size:
             break
     return better(best, reweighted(best))

@@ -1,8 +1,8 @@
-"""The adaptive method's options, and its candidates in few dimensions or in many.
+"""The adaptive method's options, and its choice of candidates.
 
-Above three dimensions, a priority sample of 2¹⁷ rows stands in for the data. 2¹⁴ of those, or eight
-for each point wanted if that is more, are the candidates. Their kernel means take 2³¹ pairs,
-whatever n is.
+Up to three dimensions, each cell of a fine grid offers a candidate. Above, a priority sample of 2¹⁷
+rows stands in for the data. 2¹⁴ of those, or eight for each point wanted if that is more, are the
+candidates, so their kernel means take 2³¹ pairs whatever n is.
 """
 
 import math
@@ -14,31 +14,35 @@ from typing import Literal
 import numpy as np
 
 from kdecore._utils.cells import row_labels, totals
-from kdecore._utils.validation import TooLargeError, as_count, as_positive
+from kdecore._utils.validation import Array, Indices, TooLargeError, as_count, as_positive
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
 from kdecore.methods.adaptive.active_set import ActiveSet
 from kdecore.methods.adaptive.candidates import (
     CANDIDATES_PER_POINT,
-    STAGES,
+    ROUGH_STAGE,
+    USUAL_STAGE,
     CandidateSet,
-    GridCells,
-    PrioritySample,
 )
 from kdecore.methods.adaptive.size_search import smallest
 from kdecore.methods.adaptive.solver import Solver
+from kdecore.methods.adaptive.sources import GridCells, PrioritySample
 from kdecore.methods.adaptive.stepwise import MOST_ENTRIES
 from kdecore.methods.problem import MMDProblem
 from kdecore.methods.protocol import ErrorDriven, Method
 from kdecore.methods.variable import problem_of
 
+Task = Callable[[Solver], ActiveSet]
+"""What is asked of a solver: a coreset of some size, or one that meets some error."""
+
 _GRID_DIMENSIONS = 3
 _WIDEST_CELL = 0.5
-_CELL_CANDIDATES = 2**11
+"""The largest side of a candidate's cell, in bandwidths."""
+_FEWEST_CELL_CANDIDATES = 2**11
 _SAMPLED_CANDIDATES = 2**14
 _SAMPLED_SOURCES = 2**17
 _MOST_PAIRS = 2**37
-"""Of candidates and rows, above three dimensions: some minutes of pair sums."""
+"""The most pairs of a candidate and a row, above three dimensions. They take some minutes."""
 _NOISE_SHARE = 0.2
 """A sample may stand in for the data if its own error is below this share of the coreset's."""
 
@@ -98,51 +102,84 @@ class Adaptive(Method, ErrorDriven):
         return solve(problem_of(kde), as_count(size, "size"), rng, self)
 
     def select_for_error(self, kde: KDE, l2: float, rng: np.random.Generator) -> Coreset:
-        problem, error = problem_of(kde), as_positive(l2, "l2")
-        search = partial(smallest, error=error, check_size=partial(_check_size, problem))
+        problem = problem_of(kde)
+        check_size = partial(_check_size, problem)
+        search = partial(smallest, error=as_positive(l2, "l2"), check_size=check_size)
         return _run(problem, 1, search, rng, self)
 
 
 def solve(problem: MMDProblem, size: int, rng: np.random.Generator, options: Adaptive) -> Coreset:
     """At most `size` rows of any problem, with the weights that minimise the MMD."""
-    _check_size(problem, size := min(size, len(problem.points)))
+    size = min(size, len(problem.points))
+    _check_size(problem, size)
     return _run(problem, size, lambda solver: solver.improved(solver.start, size), rng, options)
 
 
 def _run(
-    problem: MMDProblem,
-    size: int,
-    task: Callable[[Solver], ActiveSet],
-    rng: np.random.Generator,
-    options: Adaptive,
+    problem: MMDProblem, size: int, task: Task, rng: np.random.Generator, options: Adaptive
 ) -> Coreset:
-    """Do the task on a grid's candidates, or on ever larger samples until their noise is small."""
+    """Do the task with enough candidates for `size` points. The task may ask for more."""
     thorough = options.effort == "default"
-    if _suits_grid(problem):
-        wanted = max(CANDIDATES_PER_POINT * size, _CELL_CANDIDATES)
-        # In three dimensions narrow cells are many, and sliding makes up for wide ones.
-        widest = _WIDEST_CELL * (2 if thorough and problem.points.shape[1] == 3 else 1)
-        candidates = CandidateSet(problem, GridCells(problem, widest), wanted)
-        fit = task(Solver(candidates, rng, thorough))
-        return Coreset(fit.rows, fit.weights / fit.weights.sum())
-    wanted = max(CANDIDATES_PER_POINT * size, _SAMPLED_CANDIDATES)
-    if problem.squared_norm(STAGES[0].precision) is not None:  # Every row's mean is at hand.
-        wanted = max(wanted, min(MOST_ENTRIES // size, _SAMPLED_SOURCES))
-    sample, count = PrioritySample(problem.weights, rng), max(wanted, _SAMPLED_SOURCES)
+    run = _run_on_grid if _suits_grid(problem) else _run_on_samples
+    return run(problem, size, task, rng, thorough)
+
+
+def _run_on_grid(
+    problem: MMDProblem, size: int, task: Task, rng: np.random.Generator, thorough: bool
+) -> Coreset:
+    count = max(CANDIDATES_PER_POINT * size, _FEWEST_CELL_CANDIDATES)
+    widest = _WIDEST_CELL
+    stage = USUAL_STAGE
+    if problem.points.shape[1] == 3:
+        # Precise means are dear here, and few coresets have an error small enough to need them.
+        stage = ROUGH_STAGE
+        if thorough:  # Narrow cells would be many, and sliding makes up for wide ones.
+            widest = 2 * _WIDEST_CELL
+    candidates = CandidateSet(problem, GridCells(problem, widest), count, stage)
+    fit = task(Solver(candidates, rng, thorough))
+    return Coreset(fit.rows, fit.weights / fit.weights.sum())
+
+
+def _run_on_samples(
+    problem: MMDProblem, size: int, task: Task, rng: np.random.Generator, thorough: bool
+) -> Coreset:
+    """Do the task on ever larger samples of the rows, until their noise is small."""
+    n = len(problem.points)
+    candidate_count = max(CANDIDATES_PER_POINT * size, _SAMPLED_CANDIDATES)
+    sample_size = max(candidate_count, _SAMPLED_SOURCES)
+    if problem.squared_norm(USUAL_STAGE.precision) is not None:
+        # Every row's mean is at hand, so more candidates cost little.
+        affordable = min(MOST_ENTRIES // size, _SAMPLED_SOURCES)
+        candidate_count = max(candidate_count, affordable)
+        if problem.empirical:  # A sample would only add noise.
+            sample_size = n
+    sample = PrioritySample(problem.weights, rng)
     while True:
-        drawn, masses = sample.take(count)
-        points = problem.points[drawn]
-        variance = float(masses @ ((masses - problem.weights[drawn]) * problem.diagonal(points)))
-        labels, distinct = row_labels(points)
-        rows = np.empty(distinct, dtype=np.intp)
-        rows[labels] = drawn  # One row stands for each set of ties.
-        part = problem.subset(rows, totals(labels, masses))
-        candidates = CandidateSet(part, PrioritySample(part.weights, rng), wanted)
+        drawn, masses = sample.take(sample_size)
+        rows, merged_masses = _without_ties(problem, drawn, masses)
+        part = problem.subset(rows, merged_masses)
+        candidates = CandidateSet(part, PrioritySample(part.weights, rng), candidate_count)
         fit = task(Solver(candidates, rng, thorough))
-        allowed = _NOISE_SHARE**2 * fit.squared_distance
-        if count >= len(problem.points) or variance <= allowed or not problem.empirical:
+
+        variance = _sampling_variance(problem, drawn, masses)
+        allowed_variance = _NOISE_SHARE**2 * fit.squared_distance
+        if sample_size >= n or variance <= allowed_variance or not problem.empirical:
             return Coreset(rows[fit.rows], fit.weights / fit.weights.sum())
-        count = math.ceil(2 * count * variance / allowed)
+        sample_size = math.ceil(2 * sample_size * variance / allowed_variance)
+
+
+def _without_ties(problem: MMDProblem, drawn: Indices, masses: Array) -> tuple[Indices, Array]:
+    """One of the `drawn` rows for each distinct position, and the total mass at that position."""
+    labels, distinct_count = row_labels(problem.points[drawn])
+    rows = np.empty(distinct_count, dtype=np.intp)
+    rows[labels] = drawn
+    return rows, totals(labels, masses)
+
+
+def _sampling_variance(problem: MMDProblem, drawn: Indices, masses: Array) -> float:
+    """An estimate of the squared MMD between a priority sample and all the rows."""
+    borrowed_masses = masses - problem.weights[drawn]
+    return float(masses @ (borrowed_masses * problem.diagonal(problem.points[drawn])))
 
 
 def _suits_grid(problem: MMDProblem) -> bool:
@@ -150,10 +187,13 @@ def _suits_grid(problem: MMDProblem) -> bool:
 
 
 def _check_size(problem: MMDProblem, size: float) -> None:
+    """Refuse a size whose candidates' kernel means would take too long."""
     n = len(problem.points)
-    if not _suits_grid(problem) and min(CANDIDATES_PER_POINT * size, n) * n > _MOST_PAIRS:
+    pairs = min(CANDIDATES_PER_POINT * size, n) * n
+    if not _suits_grid(problem) and pairs > _MOST_PAIRS:
+        largest_size = _MOST_PAIRS // (CANDIDATES_PER_POINT * n)
         raise TooLargeError(
             f"this needs {size:,.0f} points or more, but above {_GRID_DIMENSIONS} dimensions the "
-            f"adaptive method keeps at most {_MOST_PAIRS // (CANDIDATES_PER_POINT * n):,} of "
-            f"{n:,} rows; ask for a smaller size or a larger tol, or use a wider bandwidth"
+            f"adaptive method keeps at most {largest_size:,} of {n:,} rows; ask for a smaller "
+            "size or a larger tol, or use a wider bandwidth"
         )

@@ -7,36 +7,44 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from kdecore._utils.boxes import inside
+from kdecore._utils import boxes
 from kdecore._utils.validation import Array, Indices
 
 
 def partition(points: Array, most: int, rng: np.random.Generator) -> list[Indices]:
-    """Compact groups of at most `most` rows. The cuts are random, so no border stays for long."""
-    columns, pending, groups = points.T.copy(), [np.arange(len(points))], []
+    """Compact blocks of at most `most` rows. The cuts are random, so each call has new borders."""
+    columns = points.T.copy()
+    pending = [np.arange(len(points))]
+    finished = []
     while pending:
         rows = pending.pop()
         if len(rows) <= most:
-            groups.append(rows)
+            finished.append(rows)
             continue
-        group = columns.take(rows, axis=1)
-        spread = group.std(axis=1) * rng.uniform(0.5, 1, len(columns))
+        # Cut one of the wider axes, somewhere near its median.
+        coordinates = columns.take(rows, axis=1)
+        jittered_spreads = coordinates.std(axis=1) * rng.uniform(0.5, 1, len(columns))
+        axis = np.argmax(jittered_spreads)
         cut = int(len(rows) * rng.uniform(0.3, 0.7))
-        order = np.argpartition(group[np.argmax(spread)], cut)
+        order = np.argpartition(coordinates[axis], cut)
         pending += [rows[order[:cut]], rows[order[cut:]]]
-    return groups
+    return finished
 
 
 def with_halos(
     points: Array, most: int, radius: float, rng: np.random.Generator
 ) -> Iterator[tuple[Indices, Indices]]:
     """The rows of each block, and of its halo: the other rows within `radius` of its box."""
-    groups = partition(points, most, rng)
-    ordered, starts = points[np.concatenate(groups)], np.cumsum([0, *map(len, groups[:-1])])
-    lows, highs = np.minimum.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
-    for block in rng.permutation(len(groups)):
-        low, high = lows[block] - radius, highs[block] + radius
-        touching = ((highs >= low) & (lows <= high)).all(axis=1)
-        touching[block] = False
-        near = np.concatenate([groups[block][:0], *(groups[i] for i in np.flatnonzero(touching))])
-        yield groups[block], near[inside(points.take(near, axis=0), np.array([low, high]))]
+    blocks = partition(points, most, rng)
+    block_boxes = np.array([boxes.bounding_box(points[rows]) for rows in blocks])
+    lows = block_boxes[:, 0]
+    highs = block_boxes[:, 1]
+    no_rows = np.empty(0, dtype=np.intp)
+    for block in rng.permutation(len(blocks)):
+        reach = boxes.widened(block_boxes[block], radius)
+        in_reach = ((highs >= reach[0]) & (lows <= reach[1])).all(axis=1)
+        in_reach[block] = False
+        neighbours = [blocks[other] for other in np.flatnonzero(in_reach)]
+        nearby_rows = np.concatenate([no_rows, *neighbours])
+        in_halo = boxes.inside(points.take(nearby_rows, axis=0), reach)
+        yield blocks[block], nearby_rows[in_halo]

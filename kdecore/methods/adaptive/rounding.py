@@ -1,37 +1,55 @@
-"""Rounding free points to rows of the data, while the others move to make up for it."""
+"""Rounding free points to rows of the data, while the other points move to make up for it."""
 
 import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, solve_triangular
+from scipy.linalg import blas
 
 from kdecore._utils.progress import progress_bar
+from kdecore._utils.threads import compiled
 from kdecore._utils.validation import Array, Indices
 from kdecore.methods.adaptive.active_set import OFF_DATA, ActiveSet
-from kdecore.methods.adaptive.candidates import GridCells
-from kdecore.methods.adaptive.gauss_newton import LONGEST_MOVE, BlockSubproblem, swept
+from kdecore.methods.adaptive.gauss_newton import LONGEST_MOVE, BlockSubproblem, Trial, swept
+from kdecore.methods.adaptive.row_tree import RowTree, nearest_rows, neighbour_distances, row_tree
 from kdecore.methods.adaptive.simplex_qp import cholesky
 from kdecore.methods.problem import MMDProblem
 
-_NEIGHBOURS = 12
-_DAMPINGS = (10.0, 3e2, 1e4, 1e7)
 _SHARES = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
-"""Of the points still free, in each sweep. The first are the hardest, and get the most help."""
+"""The share of the free points that each sweep rounds. The hardest go first, with the most help."""
+_DAMPINGS = (1.0, 10.0, 1e2, 1e3, 1e4, 1e7)
+"""A block tries these in turn, in units of the squared error, until its step can be trusted."""
+_SMALL_SIZE = 100
+"""Up to this size an attempt costs so little that each block starts from the least damping."""
+_TOLERATED_EXCESS = 0.25
+"""How far a block's error may exceed the prediction, as a share of its part of the whole error."""
+_NEIGHBOURS = 12
+"""How many rows are tried for each point."""
+_WEIGHT_POWERS = {1: 0.5, 2: 0.5, 3: 1.0}
+"""By dimension, the power of its weight in a point's difficulty. These did best in trials."""
+_NOT_DUE = -1.0
+"""The rank of a point that this sweep does not round."""
+
+
+class _Attempt(NamedTuple):
+    """A block's trial, the rows of its rounded points, and the change that the model predicted."""
+
+    trial: Trial
+    rows: Indices
+    predicted_change: float
 
 
 class Rounder:
-    """Rounds points to sites, which are all the distinct rows, or else a fine cover of them."""
+    """Rounds the points of any active set for this problem."""
 
     def __init__(self, problem: MMDProblem) -> None:
-        from scipy.spatial import KDTree
-
-        self._level = 0
-        self._rows, _ = GridCells(problem, 1 / 16).take(2**17)
-        self._sites = problem.points[self._rows]
-        self._tree = KDTree(self._sites, 32, balanced_tree=False, compact_nodes=False)
+        self._tree = row_tree(problem)
+        self._first_level = 0
+        """The place in `_DAMPINGS` at which the next block starts."""
 
     def rounded(self, fit: ActiveSet) -> ActiveSet:
-        """With every point on a row."""
+        """A copy of `fit` with every point on a row."""
         with progress_bar("rounding points", len(_SHARES), "sweep") as bar:
             for share in _SHARES:
                 fit = self._sweep(fit, share)
@@ -39,58 +57,108 @@ class Rounder:
         return fit
 
     def _sweep(self, fit: ActiveSet, share: float) -> ActiveSet:
-        """Round this share of the free points: the heavy ones that are far from any site."""
+        """Round this share of the free points: the heavy ones that are far from any row."""
         (free,) = np.nonzero(fit.rows == OFF_DATA)
-        distances, _ = self._nearest(fit.points[free], 2)
-        order = free[np.argsort(np.sqrt(fit.weights[free]) * distances.mean(axis=1))]
-        rank = np.full(fit.size, -1.0)
-        due = order[len(order) - math.ceil(share * len(order)) :]
-        rank[due] = np.arange(len(due))
-        unit = fit.squared_distance
+        distances = neighbour_distances(self._tree, fit.points[free])
+        difficulties = fit.weights[free] ** _WEIGHT_POWERS[fit.dim] * distances
+        easiest_first = free[np.argsort(difficulties)]
+        due_count = math.ceil(share * len(free))
+        due = easiest_first[len(free) - due_count :]
+        ranks = np.full(fit.size, _NOT_DUE)
+        ranks[due] = np.arange(due_count)
+        round_block = partial(self._round_block, ranks=ranks, squared_distance=fit.squared_distance)
+        return swept(fit, round_block, ranks).merged()
 
-        def round_block(block: BlockSubproblem) -> None:
-            count = int(np.count_nonzero(rank[block.members] >= 0))
-            slack = 0.25 * unit * len(block.members) / fit.size
-            attempts = []
-            for damping in _DAMPINGS[max(self._level - 1, 0) :]:
-                points, rows, predicted = self._rounded_step(block, count, damping * unit)
-                attempts.append((block.trial(points), rows))
-                self._level = _DAMPINGS.index(damping)
-                # A far larger rise than predicted means that the step outran the linear model.
-                if attempts[-1][0].change <= max(predicted, 0) + slack:
-                    break
-            trial, rows = min(attempts, key=lambda attempt: attempt[0].change)
-            block.accept(trial)
-            block.fit.rows[block.members[block.moving - count : block.moving]] = rows
+    def _round_block(self, block: BlockSubproblem, ranks: Array, squared_distance: float) -> None:
+        """Put the block's ranked points on rows. They are the last of its moving points."""
+        due_count = int(np.count_nonzero(ranks[block.members] != _NOT_DUE))
+        tolerance = _TOLERATED_EXCESS * squared_distance * len(block.members) / block.fit.size
+        first_level = 0 if block.fit.size <= _SMALL_SIZE else self._first_level
+        attempts = []
+        for level in range(first_level, len(_DAMPINGS)):
+            attempt = self._attempt(block, due_count, _DAMPINGS[level] * squared_distance)
+            attempts.append(attempt)
+            # A far larger rise than predicted means that the step outran the linear model.
+            excess = attempt.trial.change - max(attempt.predicted_change, 0)
+            can_relax = excess <= 0 and len(attempts) == 1
+            self._first_level = max(level - 1, 0) if can_relax else level
+            if excess <= tolerance:
+                break
+        best = min(attempts, key=lambda attempt: attempt.trial.change)
+        block.accept(best.trial)
+        rounded_members = block.members[block.moving - due_count : block.moving]
+        block.fit.rows[rounded_members] = best.rows
 
-        return swept(fit, round_block, rank).merged()
+    def _attempt(self, block: BlockSubproblem, due_count: int, damping: float) -> _Attempt:
+        """Try a Gauss-Newton step that puts the last `due_count` moving points on rows."""
+        m, d = block.points.shape
+        due = slice(block.moving - due_count, block.moving)
+        free_unknowns = m + due.start * d
 
-    def _nearest(self, points: Array, count: int) -> tuple[Array, Indices]:
-        return self._tree.query(points, range(1, min(count, len(self._sites)) + 1))
-
-    def _rounded_step(
-        self, block: BlockSubproblem, count: int, damping: float
-    ) -> tuple[Array, Indices, float]:
-        """A Gauss-Newton step that puts the last `count` moving points on sites.
-
-        Back substitution settles the unknowns from last to first. Each point is rounded to its
-        best site when its turn comes, and all the unknowns still open absorb the rounding: this is
-        Babai's nearest-plane method. Returns the positions, the rows and the change predicted.
-        """
+        # With the Hessian U'U, the model's change for a step s is |Us - y|² - |y|².
         upper = cholesky(block.hessian(damping))
         y = blas.dtrsv(upper, block.descent, trans=1)
-        predicted, (m, d), first = -y @ y, block.points.shape, block.moving - count
-        chosen = np.empty(count, dtype=np.intp)
-        for i in reversed(range(first, block.moving)):
-            own = slice(m + i * d, m + (i + 1) * d)
-            effect = upper[:, own] * block.weights[i]
-            ideal = np.clip(blas.dtrsv(effect[own], y[own]), -LONGEST_MOVE, LONGEST_MOVE)
-            _, near = self._nearest(block.points[i] + ideal, _NEIGHBOURS)
-            moves = self._sites[near] - block.points[i]
-            best = np.square(moves @ effect[own].T - y[own]).sum(axis=1).argmin()
-            y -= effect @ moves[best]
-            chosen[i - first] = near[best]
-        rest = m + first * d
-        points = block.moved(solve_triangular(upper[:rest, :rest], y[:rest], check_finite=False))
-        points[first : block.moving] = self._sites[chosen]
-        return points, self._rows[chosen], float(predicted + y[rest:] @ y[rest:])
+        unrounded_change = -y @ y
+        places = _nearest_plane(self._tree, upper.T, y, block.points[due], block.weights[due])
+        rounding_loss = y[free_unknowns:] @ y[free_unknowns:]
+
+        # The rounded moments are already taken out of y, so their part of the step is zero.
+        y[free_unknowns:] = 0
+        points = block.moved(blas.dtrsv(upper, y)[:free_unknowns])
+        points[due] = self._tree.points[places]
+        predicted_change = float(unrounded_change + rounding_loss)
+        return _Attempt(block.trial(points), self._tree.rows[places], predicted_change)
+
+
+@compiled
+def _nearest_plane(tree: RowTree, lower: Array, y: Array, points: Array, weights: Array) -> Indices:
+    """Choose rows for the points whose moments are the last unknowns s of |Us - y|².
+
+    Back-substitution settles the unknowns from last to first. Each point is rounded to its best
+    row when its turn comes, and the unknowns still open absorb the rounding: this is Babai's
+    nearest-plane method. `lower` is U'. The moments' part of Us is subtracted from `y`, in place.
+    Returns each row's place in the tree.
+    """
+    count, d = points.shape
+    places = np.empty(count, np.intp)
+    for i in range(count - 1, -1, -1):
+        first = len(y) - (count - i) * d
+        own = slice(first, first + d)  # The point's own unknowns.
+        places[i] = _best_row(tree, points[i], weights[i], lower[own, own].T, y[own])
+        for axis in range(d):
+            moment = weights[i] * (tree.points[places[i], axis] - points[i, axis])
+            for unknown in range(first + axis + 1):
+                y[unknown] -= lower[first + axis, unknown] * moment
+    return places
+
+
+@compiled
+def _best_row(tree: RowTree, point: Array, weight: float, upper: Array, y: Array) -> int:
+    """The place of a row that makes |weight × upper (row - point) - y| small.
+
+    It is the best of the rows around the ideal position, where that norm is zero.
+    """
+    d = len(point)
+    ideal_move = np.empty(d)
+    ideal_position = np.empty(d)
+    for a in range(d - 1, -1, -1):
+        remainder = y[a] / weight
+        for b in range(a + 1, d):
+            remainder -= upper[a, b] * ideal_move[b]
+        ideal_move[a] = remainder / upper[a, a]
+        ideal_position[a] = point[a] + min(max(ideal_move[a], -LONGEST_MOVE), LONGEST_MOVE)
+
+    neighbours, _ = nearest_rows(tree, ideal_position, _NEIGHBOURS)
+    best = neighbours[0]
+    least_loss = np.inf
+    for place in neighbours:
+        loss = 0.0
+        for a in range(d):
+            residual = -y[a]
+            for b in range(a, d):
+                residual += weight * upper[a, b] * (tree.points[place, b] - point[b])
+            loss += residual * residual
+        if loss < least_loss:
+            best = place
+            least_loss = loss
+    return best

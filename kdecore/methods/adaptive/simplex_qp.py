@@ -5,17 +5,19 @@ from scipy.linalg import blas, lapack
 
 from kdecore._utils.validation import Array
 
-_RIDGE = 1e-13
+_RIDGES = 1e-13 * 100.0 ** np.arange(9)
+"""The shares by which `cholesky` raises the diagonal, in the order in which it tries them."""
 
 
 def cholesky(matrix: Array) -> Array:
-    """The upper factor U of U'U = matrix + ridge, with a ridge just large enough for it to exist.
+    """The upper factor U of U'U = matrix + ridge, with a ridge just large enough for U to exist.
 
-    Every caller solves for a step, so the ridge shortens the step and does not move the optimum.
+    Only the lower triangle of the matrix is read. Every caller solves for a step, so the ridge
+    shortens the step and does not move the optimum.
     """
-    for ridge in _RIDGE * 100.0 ** np.arange(9):
+    for ridge in _RIDGES:
         shifted = matrix.copy()
-        shifted.flat[:: len(matrix) + 1] *= 1 + ridge
+        np.fill_diagonal(shifted, matrix.diagonal() * (1 + ridge))
         upper, failed = lapack.dpotrf(shifted.T, overwrite_a=True)
         if not failed:
             return upper
@@ -25,7 +27,8 @@ def cholesky(matrix: Array) -> Array:
 class QuadraticProgram:
     """The step s that minimises s'Hs - 2s'r, under linear constraints added one at a time.
 
-    In the coordinates y = Us this is a projection, so a constraint costs one triangular solve.
+    H = U'U is the `hessian` and r is the `descent`. In the coordinates y = Us the solution is a
+    projection, so a constraint costs one triangular solve.
     """
 
     def __init__(self, hessian: Array, descent: Array) -> None:
@@ -40,7 +43,8 @@ class QuadraticProgram:
         """Require normal·s = value."""
         direction = blas.dtrsv(self._upper, normal, trans=1)
         gap = value - direction @ self._y
-        for _ in range(2):  # Once is not enough to keep nearly parallel normals orthogonal.
+        # Gram-Schmidt runs twice, since once leaves nearly parallel normals far from orthogonal.
+        for _ in range(2):
             direction -= (self._normals @ direction) @ self._normals
         length = np.linalg.norm(direction)
         if length > 0:
@@ -49,28 +53,35 @@ class QuadraticProgram:
 
 
 def better_weights(gram: Array, means: Array, weights: Array, *, whole: bool) -> Array:
-    """Walk towards the w that minimises w'Gw - 2w'z, holding each at zero once it gets there.
+    """Non-negative weights w at which w'Gw - 2w'z is no higher than at `weights`.
 
-    This is the inner loop of Lawson and Hanson, so the error never rises. If these are the `whole`
-    coreset, the result sums to 1.
+    The weights move towards the unconstrained optimum, and each that reaches zero is held there.
+    This is the inner loop of Lawson and Hanson. If the points are the `whole` coreset, and not one
+    block of it, the result sums to 1.
     """
+    count = len(weights)
     program = QuadraticProgram(gram, means - gram @ weights)
     if whole:
-        program.constrain(np.ones(len(weights)), 1 - weights.sum())
-    current, free = weights.copy(), np.ones(len(weights), dtype=bool)
+        program.constrain(np.ones(count), 1 - weights.sum())
+    current = weights.copy()
+    is_free = np.ones(count, dtype=bool)
     while True:
-        goal = np.where(free, weights + program.step(), 0.0)
-        (negative,) = np.nonzero(goal < 0)
+        optimum = np.where(is_free, weights + program.step(), 0.0)
+        (negative,) = np.nonzero(optimum < 0)
         if len(negative) == 0:
-            return goal
-        shares = current[negative] / (current[negative] - goal[negative])
-        first = negative[np.argmin(shares)]
-        current = np.maximum(current + shares.min() * (goal - current), 0)
-        free[first] = False
-        program.constrain(np.eye(1, len(weights), first)[0], -weights[first])
+            return optimum
+        # Each of these weights reaches zero after some fraction of the way to the optimum.
+        fractions = current[negative] / (current[negative] - optimum[negative])
+        blocking = negative[np.argmin(fractions)]
+        current = np.maximum(current + fractions.min() * (optimum - current), 0)
+        is_free[blocking] = False
+        unit_vector = np.zeros(count)
+        unit_vector[blocking] = 1.0
+        program.constrain(unit_vector, -weights[blocking])
 
 
 def removal_costs(gram: Array, weights: Array) -> Array:
-    """w²/(G⁻¹)_ii: the rise in squared error when one point goes and the rest are reweighted."""
-    inverse, _ = lapack.dtrtri(cholesky(gram), overwrite_c=True)
-    return weights**2 / np.einsum("ij,ij->i", inverse, inverse)
+    """The rise in squared error, w²/(G⁻¹)_ii, when point i goes and the others are reweighted."""
+    inverse_factor, _ = lapack.dtrtri(cholesky(gram), overwrite_c=True)
+    inverse_diagonal = np.einsum("ij,ij->i", inverse_factor, inverse_factor)
+    return weights**2 / inverse_diagonal

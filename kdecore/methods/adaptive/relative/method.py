@@ -14,9 +14,9 @@ from kdecore._utils.progress import progress_bar
 from kdecore._utils.validation import Array
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
-from kdecore.methods.adaptive.exchange import spaced_best
 from kdecore.methods.adaptive.relative.problem import RelativeProblem
 from kdecore.methods.adaptive.relative.sweep import Fit, Moves, swept
+from kdecore.methods.adaptive.spacing import spaced_best
 
 _USUAL_LOOSENESS = {1: 1.03, 2: 1.16, 3: 1.65}
 """How far the measured error tends to exceed the largest at a probe."""

@@ -10,7 +10,7 @@ from kdecore._summation.dispatch import KernelSum
 from kdecore._utils.cells import row_labels
 from kdecore._utils.validation import Array, Indices, check_memory
 from kdecore.density.estimator import KDE
-from kdecore.methods.adaptive.candidates import GridCells, PrioritySample
+from kdecore.methods.adaptive.sources import GridCells, PrioritySample
 from kdecore.methods.problem import KDEProblem
 
 _LATTICE_STEPS = {1: 0.15, 2: 0.4, 3: 0.65}

@@ -8,10 +8,10 @@ from scipy.linalg import cho_solve
 
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array, Indices
-from kdecore.methods.adaptive.exchange import spaced_best
 from kdecore.methods.adaptive.partition import partition
 from kdecore.methods.adaptive.relative.problem import RelativeProblem
 from kdecore.methods.adaptive.simplex_qp import better_weights, cholesky
+from kdecore.methods.adaptive.spacing import spaced_best
 from kdecore.methods.problem import profile_matrix
 
 _BLOCK = 64
