@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import cast
 
 import numpy as np
 
 from kdecore import methods
 from kdecore._utils.progress import progress_bar
-from kdecore._utils.threads import serial_blas
+from kdecore._utils.threads import meanwhile, serial_blas
 from kdecore._utils.validation import Seed
 from kdecore.compression.goal import NOISE, NOISE_SHARE, as_goal
 from kdecore.compression.result import KDECoreset
@@ -20,6 +19,8 @@ from kdecore.density.arguments import normalised
 from kdecore.density.certificate import RESOLUTION, Comparison, ErrorReport
 from kdecore.density.estimator import KDE
 from kdecore.methods.protocol import ErrorDriven, Method, SelfSizing
+
+_SEEDS = 2**63
 
 
 def compress(
@@ -116,60 +117,91 @@ def compress_unchecked(
     rng: Seed = None,
     screen: Callable[[Comparison, int], None] = lambda comparison, size: None,
 ) -> KDECoreset:
-    """`compress` however large the error, to measure it. `screen` may refuse a size beforehand."""
+    """Like `compress`, but it accepts any error. `screen` may refuse a size before any work."""
     if not isinstance(kde, KDE):
         raise ValueError(f"compress takes a KDE, not {type(kde).__name__}; pass KDE(points)")
     method = methods.resolve(method)
-    size, tol, norm, floor = as_goal(size, tol, norm, floor, method)
-    if floor is not None:
+    goal = as_goal(size, tol, norm, floor, method)
+    if goal.floor is not None:
         kde._refuse_signed("norm='relative'")
         kde._refuse_variable("norm='relative'", "use the L2 or the sup norm")
-        method = methods.for_relative_error(method, floor)
-    # A derived stream: with rng=0, the caller's own may be the one that drew the data.
-    generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
+        method = methods.for_relative_error(method, goal.floor)
+    # The stream is derived, since with rng=0 the caller's own may be the one that drew the data.
+    generator = np.random.default_rng(np.random.default_rng(rng).integers(_SEEDS))
+
+    # Rows without weight take no part.
     rows = np.flatnonzero(kde.weights)
     full = kde if len(rows) == kde.n else kde._take(rows, kde.weights[rows])
-    comparison = Comparison(full, floor=floor)
-    flat = comparison.kde
+    comparison = Comparison(full, floor=goal.floor)
     with serial_blas():
-        found = None
-        if tol == NOISE:
-            tol = NOISE_SHARE * comparison.sampling_error(kde._sample_size)
-        if tol is not None:
-            found = _search(comparison, float(tol), norm, method, generator.integers(2**63))
-        elif size is None:
-            found = accept(flat, cast(SelfSizing, method).select_fixed(flat, generator), full.n)
-        elif size < full.n:
-            screen(comparison, size)
-            found = accept(flat, method.select(flat, size, generator), size)
+        if goal.tol is None:
+            found = _select_by_size(comparison, goal.size, method, generator, screen)
+        else:
+            tol = goal.tol
+            if tol == NOISE:
+                tol = NOISE_SHARE * comparison.sampling_error(kde._sample_size)
+            found = _search(comparison, float(tol), goal.norm, method, generator.integers(_SEEDS))
         if found is None:
-            return KDECoreset(rows, full.weights, full, ErrorReport._zero(floor), kde.n)
+            return KDECoreset(rows, full.weights, full, ErrorReport._zero(goal.floor), kde.n)
         error = comparison.report(found.kde)
-    small = found.kde if flat is full else full._take(found.core.indices, found.kde.weights)
+
+    small = found.kde
+    if comparison.kde is not full:  # Return from smoothing coordinates to the data's own.
+        small = full._take(found.core.indices, found.kde.weights)
     return KDECoreset(rows[found.core.indices], small.weights, small, error, kde.n)
+
+
+def _select_by_size(
+    comparison: Comparison,
+    size: int | None,
+    method: Method,
+    rng: np.random.Generator,
+    screen: Callable[[Comparison, int], None],
+) -> Attempt | None:
+    """The method's coreset of this size, or of its own if that is None. None keeps every row."""
+    kde = comparison.kde
+    if size is None:
+        return accept(kde, cast(SelfSizing, method).select_fixed(kde, rng), kde.n)
+    if size >= kde.n:
+        return None
+    screen(comparison, size)
+    # Most of a method's work is serial, so a second thread can start on the error report.
+    with meanwhile(comparison.prepare):
+        return accept(kde, method.select(kde, size, rng), size)
 
 
 def _search(
     comparison: Comparison, tol: float, norm: str, method: Method, seed: np.integer
 ) -> Attempt | None:
-    """Every attempt starts from one seed, so that the error falls steadily with the size."""
+    """The smallest coreset found within `tol`, or None if every row must be kept.
+
+    Every attempt starts from the same seed, so that the error falls steadily with the size.
+    """
     kde = comparison.kde
     if tol <= RESOLUTION:  # Only all the rows are known to be that close.
         return None
     with progress_bar("searching for the size", unit="try") as bar:
 
-        def measured(select: Callable[..., Coreset], goal: float, limit: int) -> Attempt:
-            attempt = accept(kde, select(kde, goal, np.random.default_rng(seed)), limit)
+        def measured(core: Coreset, limit: int) -> Attempt:
+            attempt = accept(kde, core, limit)
             bar.update()
             return attempt._replace(error=comparison.error(attempt.kde, norm))
 
-        if isinstance(method, ErrorDriven) and kde.n > 1:
-            by_error = partial(measured, method.select_for_error, limit=kde.n)
-            return search_targets(by_error, tol, retry_when_met=norm == "sup")
-        return search_sizes(lambda size: measured(method.select, size, size), tol, kde.n)
+        def by_size(size: int) -> Attempt:
+            return measured(method.select(kde, size, np.random.default_rng(seed)), size)
+
+        if not isinstance(method, ErrorDriven) or kde.n == 1:
+            return search_sizes(by_size, tol, kde.n)
+        select_for_error = method.select_for_error
+
+        def by_error(l2: float) -> Attempt:
+            return measured(select_for_error(kde, l2, np.random.default_rng(seed)), kde.n)
+
+        return search_targets(by_error, tol, retry_when_met=norm == "sup")
 
 
 def accept(kde: KDE, core: Coreset, limit: int) -> Attempt:
+    """Check what a method returned, and build its estimate. The error is left unmeasured."""
     if not isinstance(core, Coreset):
         raise ValueError(f"a method must return a kdecore.Coreset, not {type(core).__name__}")
     if core.size > limit or core.indices[-1] >= kde.n:
@@ -177,4 +209,4 @@ def accept(kde: KDE, core: Coreset, limit: int) -> Attempt:
             f"a method must return at most {limit} rows, numbered below {kde.n}, but it returned "
             f"{core.size}, up to row {core.indices[-1]}"
         )
-    return Attempt(core, kde._take(core.indices, normalised(core.weights)), math.nan)
+    return Attempt(core, kde._take(core.indices, normalised(core.weights)), error=math.nan)

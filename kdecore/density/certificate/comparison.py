@@ -25,8 +25,11 @@ from kdecore.density.whitening import Whitening
 
 RESOLUTION = 1e-9
 """The allowance for rounding. No relative error up to this can be told from zero."""
-_FLOOR = 1.5e-9
-_USUAL_ERROR = {1: 1e-6, 2: 1e-4, 3: 3e-3}
+_ROUNDING_PER_OPERATION = 2e-16
+_LEAST_SLACK = 1.5e-9
+"""No bracket on the error is narrowed beyond this share of the full estimate's norm."""
+_USUAL_ERROR = {1: 1e-6, 2: 4e-5, 3: 3e-3}
+"""A low guess at a coreset's relative error, by dimension."""
 _PROBES = 16
 
 
@@ -36,82 +39,126 @@ def measure_error(kde: KDE, other: KDE) -> ErrorReport:
 
 
 class Comparison:
-    """Measures estimates on rows of `kde`, or of `also`, and keeps the work that they share.
+    """Measures the error of other estimates from `kde`, and keeps the work that they share.
 
-    Errors are those of the estimates in smoothing coordinates, and `also` is in those.
+    Their points must be rows of `kde`, or of the array `also`. Errors are measured in smoothing
+    coordinates, and `also` is given in those coordinates.
     """
 
     def __init__(self, kde: KDE, also: Array | None = None, floor: float | None = None) -> None:
-        self.kde, self.also, self.floor = kde._flat, also, floor
-        sums, domain = kde._sums, kde._domain
-        self.certified = (
-            domain.certifiable
-            and kde.factors is None
-            and sums.profile.spectrum is not None
-            and len(sums.scale) <= 3
-            and not (domain.spherical and sums.scale[0] < NARROWEST)
-        )
+        self.kde = kde._flat
+        self.also = also
+        self.floor = floor
+        self.certified = _is_certifiable(kde)
         self._full_norms: dict[str, Bracket] = {}
-        self._latest: tuple[KDE, Measure] | None = None
         self._errors: WeakKeyDictionary[KDE, dict[str, float]] = WeakKeyDictionary()
+        self._latest_other: KDE | None = None
+        self._latest_difference: Measure | None = None
+
+    def prepare(self) -> None:
+        """Do the part of `report` that needs no other estimate, if the errors are `certified`."""
+        if self.certified:
+            self.full_norm("l2")
+            self.full_norm("sup")
 
     def report(self, other: KDE) -> ErrorReport:
-        relative = None if self.floor is None else self.error(other, "relative")
-        known = ErrorReport(0.0, self.error(other, "sup"), self.certified)
-        known = replace(known, relative=relative, floor=self.floor)
+        """The error of `other` in every norm."""
+        # L2 comes first, because the lattice that it builds is fine enough for the sup norm too.
         if self.certified:
-            return replace(known, l2=self.error(other, "l2"))
-        l2, proved, interval = self._estimates.l2(other._flat)
-        return replace(known, l2=l2, l2_certified=proved, l2_interval=interval)
+            l2_proved, l2_interval = True, None
+            l2 = self.error(other, "l2")
+        else:
+            l2, l2_proved, l2_interval = self._estimates.l2(other._flat)
+        return ErrorReport(
+            l2,
+            self.error(other, "sup"),
+            self.certified,
+            relative=None if self.floor is None else self.error(other, "relative"),
+            floor=self.floor,
+            l2_certified=l2_proved,
+            l2_interval=l2_interval,
+        )
 
     def error(self, other: KDE, norm: str) -> float:
-        """The error in one norm: an upper bound, if `certified`."""
-        if norm not in (errors := self._errors.setdefault(other, {})):
-            errors[norm] = (self._bound if self.certified else self._estimate)(other._flat, norm)
+        """The error in one norm: an upper bound if `certified`, and otherwise an estimate."""
+        errors = self._errors.setdefault(other, {})
+        if norm not in errors:
+            measure_in = self._bound if self.certified else self._estimate
+            errors[norm] = measure_in(other._flat, norm)
         return errors[norm]
 
     def sampling_error(self, n: float) -> float:
         """The L2 distance of a KDE of n observations from its mean, as a share of its norm."""
-        return math.sqrt(max(1 / self._estimates.squared_norm - 1, 0) / max(n - 1, 1))
+        variance_of_one = max(1 / self._estimates.squared_norm - 1, 0)
+        return math.sqrt(variance_of_one / max(n - 1, 1))
 
     def full_norm(self, norm: str) -> Bracket:
         """The norm of `kde` in bandwidth units, with a kernel of height 1. Needs `certified`."""
         if norm not in self._full_norms:
             full = self.measure
-            share = peak_share(full.pairs, full.sums.box)
-            guess = math.sqrt(share) if norm == "l2" else share
+            least_peak = peak_share(full.pairs, full.sums.box)
+            guess = math.sqrt(least_peak) if norm == "l2" else least_peak
             self._full_norms[norm] = self.norms[norm](full, guess, 0.0)
         return self._full_norms[norm]
+
+    @cached_property
+    def norms(self) -> dict[str, Callable[[Measure, float, float], Bracket]]:
+        """The functions that bracket a measure's "l2" and "sup" norms on this domain."""
+        if not self.kde._domain.spherical:
+            return {"l2": l2_norm, "sup": sup_norm}
+        centre = self._whitening(np.zeros((1, 3)))[0]
+        sphere = SphereNorms(centre, radius=1 / self.kde._sums.scale[0])
+        return {"l2": sphere.l2, "sup": sphere.sup}
+
+    @cached_property
+    def measure(self) -> Measure:
+        """`kde` in bandwidth units."""
+        sums = self.kde._sums
+        domain = self.kde._domain
+        return Measure(
+            profile=sums.profile,
+            autocorrelation=autocorrelation_of(sums.kernel),
+            points=self._whitening(sums.points),
+            weights=sums.weights,
+            box=np.where(np.isfinite(domain.box), self._whitening(self._walls), domain.box),
+            wrapped=tuple(domain.wrapped.tolist()),
+        )
 
     def _estimate(self, other: KDE, norm: str) -> float:
         if norm == "l2":
             return self._estimates.l2(other).value
-        return self._estimates.largest(other, 1.0 if norm == "sup" else cast(float, self.floor))
+        if norm == "sup":  # This is the relative error with its floor at the peak.
+            return self._estimates.largest(other, floor=1.0)
+        return self._estimates.largest(other, cast(float, self.floor))
 
     def _bound(self, other: KDE, norm: str) -> float:
         full = self.measure
-        if self._latest is None or self._latest[0] is not other:
-            points = np.vstack([self._whitening(self.kde._align(other._support)), full.points])
-            weights = np.concatenate([other._sums.weights, -full.weights])
-            self._latest = other, replace(full, points=points, weights=weights)
-        difference = self._latest[1]
-        rounding = RESOLUTION + 2e-16 * (len(full.points) + float(np.abs(full.sums.box).max()))
+        difference = self._difference(other)
+        extent = float(np.abs(full.sums.box).max())
+        rounding = RESOLUTION + _ROUNDING_PER_OPERATION * (len(full.points) + extent)
         if norm == "relative":
             level = cast(float, self.floor) * self.full_norm("sup").low
-            bound, rounding = relative_bound(difference, full, level), 10 * rounding
+            bound = relative_bound(difference, full, level)
+            rounding *= 10  # This norm divides by values far below the peak.
         else:
-            scale = self.full_norm(norm).low
-            guess = _likely_error(full, difference) * scale
-            bound = self.norms[norm](difference, guess, _FLOOR * scale).high / scale
+            full_norm = self.full_norm(norm).low
+            guess = _likely_error(full, difference) * full_norm
+            bracket = self.norms[norm](difference, guess, _LEAST_SLACK * full_norm)
+            bound = bracket.high / full_norm
         return float(bound * (1 + rounding) + rounding)
 
-    @cached_property
-    def norms(self) -> dict[str, Callable[[Measure, float, float], Bracket]]:
-        """How the domain's "l2" and "sup" norms of a measure are bracketed."""
-        if not self.kde._domain.spherical:
-            return {"l2": l2_norm, "sup": sup_norm}
-        sphere = SphereNorms(self._whitening(np.zeros((1, 3)))[0], 1 / self.kde._sums.scale[0])
-        return {"l2": sphere.l2, "sup": sphere.sup}
+    def _difference(self, other: KDE) -> Measure:
+        """`other` minus `kde`. The latest is kept, so that its norms share their lattice."""
+        if self._latest_difference is None or self._latest_other is not other:
+            full = self.measure
+            other_points = self._whitening(self.kde._align(other._support))
+            self._latest_other = other
+            self._latest_difference = replace(
+                full,
+                points=np.vstack([other_points, full.points]),
+                weights=np.concatenate([other._sums.weights, -full.weights]),
+            )
+        return self._latest_difference
 
     @cached_property
     def _estimates(self) -> MonteCarloError:
@@ -119,7 +166,7 @@ class Comparison:
 
     @cached_property
     def _walls(self) -> Array:
-        """The domain's box, with a data point standing in at each open end."""
+        """The domain's box, with a data point's coordinate standing in for each infinite end."""
         box = self.kde._domain.box
         return np.where(np.isfinite(box), box, self.kde._sums.points[0])
 
@@ -132,24 +179,27 @@ class Comparison:
             points = np.vstack([points, self._walls])
         return Whitening(points, self.kde._sums.scale, self.kde.kernel.radius)
 
-    @cached_property
-    def measure(self) -> Measure:
-        """`kde` in bandwidth units."""
-        sums, box = self.kde._sums, self.kde._domain.box
-        box = np.where(np.isfinite(box), self._whitening(self._walls), box)
-        points, wrapped = self._whitening(sums.points), tuple(self.kde._domain.wrapped.tolist())
-        return Measure(
-            sums.profile, autocorrelation_of(sums.kernel), points, sums.weights, box, wrapped
-        )
+
+def _is_certifiable(kde: KDE) -> bool:
+    """Whether the proofs cover this estimate, at a cost that can be met."""
+    sums = kde._sums
+    domain = kde._domain
+    has_one_bandwidth = kde.factors is None
+    suits_lattice = sums.profile.spectrum is not None and len(sums.scale) <= 3
+    too_narrow = domain.spherical and sums.scale[0] < NARROWEST
+    return domain.certifiable and has_one_bandwidth and suits_lattice and not too_narrow
 
 
 def _likely_error(full: Measure, difference: Measure) -> float:
     """A guess at the relative error. One that is too low makes a bracket needlessly precise."""
-    low, high = full.sums.box
     usual = _USUAL_ERROR[full.dim]
-    if 4 * np.prod(high - low + 1) < len(full.points):  # Probes cost more than they save.
+    low, high = full.sums.box
+    volume = np.prod(high - low + 1)
+    if len(full.points) > 4 * volume:  # Among dense points, probes cost more than they save.
         return usual
     probes = spaced_rows(full.points, _PROBES)
-    sums = [measure.pairs.at(probes, full.profile.radius) for measure in (difference, full)]
-    gap, height = np.abs(sums).max(axis=1)
-    return max(usual, gap / height / 4) if height > 0 else usual
+    gap = np.abs(difference.pairs.at(probes, full.profile.radius)).max()
+    height = np.abs(full.pairs.at(probes, full.profile.radius)).max()
+    if height == 0:
+        return usual
+    return max(usual, gap / height / 4)  # A quarter errs on the low side.

@@ -1,4 +1,7 @@
-"""The L2 norm of a signed sum of Gaussian or flat-top kernels, in d ≤ 3."""
+"""The L2 norm of a signed sum of Gaussian or flat-top kernels, in d ≤ 3.
+
+A `slack` is how far the ends of a bracket may lie from the norm.
+"""
 
 import math
 from dataclasses import replace
@@ -8,79 +11,134 @@ import numpy as np
 
 from kdecore._summation.dispatch import KernelSum
 from kdecore._summation.walls.cosine_series import CosineSeriesSum
-from kdecore.density.certificate.measure import Bracket, Measure, refine
+from kdecore.density.certificate.measure import RELATIVE_SLACK, Bracket, Measure, refine
 from kdecore.density.certificate.nodes import Nodes
 
-# The trapezoid rule is exact for the flat-top kernel below pi/2; the Gaussian's aliases are e^-40.
-_GAUSSIAN_SPACING, _FLAT_TOP_SPACING = 0.35, 1.5
-_FINEST_PAIR_TOL, _ROUGHEST_PAIR_TOL = 1e-13, 1e-6
-_NODE_COST, _MERGE_COST = 8.0, 400.0
+_GAUSSIAN_SPACING = 0.35
+"""At this spacing the trapezoid rule's aliases add about e^-40 to the norm."""
+_WIDEST_GAUSSIAN_SPACING = 1.0
+_FLAT_TOP_SPACING = 1.5
+"""The trapezoid rule is exact for the flat-top kernel at any spacing below π/2."""
+_FINEST_PAIR_TOL = 1e-13
+_ROUGHEST_PAIR_TOL = 1e-6
+_PAIR_ALLOWANCE = 3
+"""The quadratic form's bracket allows this many times the tolerance of its sums."""
+_NODE_COST = 8.0
+"""Nanoseconds for each node of the trapezoid rule."""
+_MERGE_COST = 400.0
+"""Nanoseconds for each point, to merge those that coincide."""
 
 
 def l2_norm(measure: Measure, guess: float, floor: float) -> Bracket:
     """A bracket that is narrow beside the norm, or beside `floor`. `guess` only saves time."""
     by_pairs = cache(lambda tol: _by_pairs(measure.merged, tol))
+    is_positive_and_free = not measure.bounded and measure.weights.min() > 0
 
     def bracket(slack: float) -> Bracket:
-        nodes, tol, points = _nodes(measure, slack), _pair_tol(measure, slack), measure.points
-        pairs = replace(measure.pairs, profile=measure.autocorrelation)
-        pair_cost = pairs.cost(points, pairs.profile.cutoff_radius(tol))
-        if _NODE_COST * nodes.count(measure.sums) < pair_cost + _MERGE_COST * len(points):
+        if is_positive_and_free and (found := _by_one_lattice(measure, slack)):
+            return found
+        pair_tol = _pair_tol(measure, slack)
+        if _nodes_are_cheaper(measure, slack, pair_tol):
             return _by_nodes(measure, slack)
-        for low, high in map(by_pairs, [tol, _FINEST_PAIR_TOL]):
-            if high - low <= 2 * slack:
-                return Bracket(low, high)
-        # The quadratic form has lost half of the digits to cancellation.
-        low, high = _by_nodes(measure.merged.without_lightest(slack / 2), slack / 2)
-        return Bracket(max(low - slack / 2, 0), high + slack / 2)
+        for tol in pair_tol, _FINEST_PAIR_TOL:
+            found = by_pairs(tol)
+            if found.high - found.low <= 2 * slack:
+                return found
+        # The quadratic form has lost too many digits to cancellation.
+        half_slack = slack / 2
+        low, high = _by_nodes(measure.merged.without_lightest(half_slack), half_slack)
+        return Bracket(max(low - half_slack, 0), high + half_slack)
 
     return refine(bracket, guess, floor)
 
 
+def _nodes_are_cheaper(measure: Measure, slack: float, pair_tol: float) -> bool:
+    pairs = replace(measure.pairs, profile=measure.autocorrelation)
+    pair_cost = pairs.cost(measure.points, pairs.profile.cutoff_radius(pair_tol))
+    node_cost = _NODE_COST * _nodes(measure, slack).count(measure.sums)
+    return node_cost < pair_cost + _MERGE_COST * len(measure.points)
+
+
 def _nodes(measure: Measure, slack: float) -> Nodes:
-    """Nodes far enough out that those beyond hold at most a quarter of `slack`."""
-    profile, d = measure.profile, measure.dim
-    spacing = _GAUSSIAN_SPACING if profile.is_gaussian else _FLAT_TOP_SPACING
+    """Nodes that reach so far out that those beyond hold at most a quarter of `slack`."""
+    profile = measure.profile
+    d = measure.dim
     mass = max(measure.sums.mass, slack)
-    if profile.is_gaussian and not measure.bounded:  # Aliases may take an eighth of the slack.
-        spacing = float(np.clip(math.pi / math.sqrt(2 * math.log(51 * mass / slack)), spacing, 1))
-    gain = (
-        2 * d * (2 * profile.tails[0]) ** (d - 1) * (1 + spacing) ** (d / 2) * measure.multiplicity
-    )
-    return Nodes(spacing, measure.box, profile.cutoff_radius(slack / (4 * gain * mass)))
+    spacing = _GAUSSIAN_SPACING if profile.is_gaussian else _FLAT_TOP_SPACING
+    if profile.is_gaussian and not measure.bounded:
+        # The aliases add √40 exp(-π² / 2 spacing²) × mass, which may be slack / 8; 8√40 < 51.
+        allowed_spacing = math.pi / math.sqrt(2 * math.log(51 * mass / slack))
+        spacing = float(np.clip(allowed_spacing, _GAUSSIAN_SPACING, _WIDEST_GAUSSIAN_SPACING))
+    # A kernel has a tail beyond each of 2d faces, and each tail is summed over the other axes.
+    across_face = (2 * profile.tails[0]) ** (d - 1)
+    norm_per_tail = 2 * d * across_face * (1 + spacing) ** (d / 2) * measure.multiplicity
+    cutoff = profile.cutoff_radius(slack / (4 * norm_per_tail * mass))
+    return Nodes(spacing, measure.box, cutoff)
 
 
 def _by_nodes(measure: Measure, slack: float) -> Bracket:
-    nodes, sums = _nodes(measure, slack), measure.with_images(measure.profile, slack / 8)
+    """The trapezoid rule.
+
+    Half of the slack is for the errors of the values. The rest is for aliases, images and tails.
+    """
+    nodes = _nodes(measure, slack)
+    sums = measure.with_images(measure.profile, slack / 8)
     volume = nodes.count(sums) * nodes.cell_volume
     accuracy = slack / (2 * max(sums.mass, slack) * math.sqrt(volume))
     sums.prepare(nodes.spacing, nodes.cutoff, accuracy)
-    squares = errors = 0.0
-    for near, axes in nodes.tiles(sums):
-        values = near.on(axes, nodes.cutoff, accuracy).ravel()
-        squares += float(np.einsum("i,i", values, values))
-        errors += values.size * (accuracy * near.mass) ** 2
-    norm = math.sqrt(squares * nodes.cell_volume)
-    spent = slack / 2 + math.sqrt(errors * nodes.cell_volume)
-    return Bracket(max(norm - spent, 0), norm + spent)
+    squared_values = 0.0
+    squared_errors = 0.0
+    for nearby, axes in nodes.tiles(sums):
+        values = nearby.on(axes, nodes.cutoff, accuracy).ravel()
+        squared_values += float(np.einsum("i,i", values, values))
+        squared_errors += values.size * (accuracy * nearby.mass) ** 2
+    norm = math.sqrt(squared_values * nodes.cell_volume)
+    margin = slack / 2 + math.sqrt(squared_errors * nodes.cell_volume)
+    return Bracket(max(norm - margin, 0), norm + margin)
 
 
 def _pair_tol(measure: Measure, slack: float) -> float:
     """A tolerance that keeps `_by_pairs` within `slack` of any norm above 30 times `slack`."""
-    tol = 10 * (slack / max(measure.sums.mass, slack)) ** 2 / measure.squared_kernel_norm
+    relative_slack = slack / max(measure.sums.mass, slack)
+    tol = 10 * relative_slack**2 / measure.squared_kernel_norm
     return min(max(tol, _FINEST_PAIR_TOL), _ROUGHEST_PAIR_TOL)
 
 
 def _by_pairs(measure: Measure, tol: float) -> Bracket:
-    """Σ w_i w_j (p * p)(x_i - x_j), whose cost does not grow with the empty space."""
+    """The quadratic form Σ w_i w_j (p * p)(x_i - x_j), whose cost ignores empty space."""
     mass = measure.sums.mass
     if mass == 0:
         return Bracket(0.0, 0.0)
     images = measure.with_images(measure.autocorrelation, tol * mass)
-    if isinstance(images, CosineSeriesSum):
+    if isinstance(images, CosineSeriesSum):  # There are too many images to list.
         return Bracket(0.0, math.inf)
     sums = KernelSum(measure.autocorrelation, images.sources, images.weights, tol, of_mass=True)
-    square = float(np.sum(measure.weights * sums.at(measure.points)))
-    spent = 3 * tol * mass * images.mass
-    low, high = (max(square + s, 0) * measure.squared_kernel_norm for s in (-spent, spent))
+    form = float(np.sum(measure.weights * sums.at(measure.points)))
+    return _root_of_form(measure, form, error=tol * mass * images.mass)
+
+
+def _by_one_lattice(measure: Measure, slack: float) -> Bracket | None:
+    """The quadratic form of positive weights in free space, or None if no lattice suits it.
+
+    Nothing cancels, so a rough lattice will do, and it gives the form without interpolation.
+    """
+    mass = measure.sums.mass
+    # `refine` ends only once the norm is this large. An error e in its square moves it by e / 2‖u‖.
+    least_norm = slack / RELATIVE_SLACK
+    allowed_error = slack * least_norm / (_PAIR_ALLOWANCE * measure.squared_kernel_norm)
+    tol = allowed_error / mass**2
+    if not _FINEST_PAIR_TOL <= tol < 1:
+        return None
+    sums = KernelSum(
+        measure.autocorrelation, measure.points, measure.weights, tol, reused=True, of_mass=True
+    )
+    form = sums.energy()
+    return None if form is None else _root_of_form(measure, form, allowed_error)
+
+
+def _root_of_form(measure: Measure, form: float, error: float) -> Bracket:
+    """The norm's bracket, from the quadratic form of a kernel of height 1 and that form's error."""
+    margin = _PAIR_ALLOWANCE * error
+    low = max(form - margin, 0) * measure.squared_kernel_norm
+    high = max(form + margin, 0) * measure.squared_kernel_norm
     return Bracket(math.sqrt(low), math.sqrt(high))
