@@ -94,17 +94,24 @@ class Density(ABC):
         (100, 2)
         """
         n = as_count(n, "n", minimum=0)
-        check_memory(8 * n * (self.dim + 6), f"a sample of {n:,} points", "draw fewer")
+        floats_per_draw = self.dim + 6  # The draw itself, and a sampler's working arrays.
+        check_memory(8 * n * floats_per_draw, f"a sample of {n:,} points", "draw fewer")
         return self._sample(n, np.random.default_rng(rng))
 
     def _evaluate(self, function: Callable[[Array], Any], values: ArrayLike, name: str) -> Any:
+        """Call a function of `(m, dim)` rows on the user's values, which may be a single point."""
         array = as_floats(values, name)
-        one_point = array.shape == (() if self.dim == 1 else (self.dim,))
-        rows = array.reshape(-1, self.dim) if one_point or array.ndim == self.dim == 1 else array
+        point_shape = () if self.dim == 1 else (self.dim,)
+        is_one_point = array.shape == point_shape
+        is_flat_list = self.dim == 1 and array.ndim == 1
+        rows = array
+        if is_one_point or is_flat_list:
+            rows = array.reshape(-1, self.dim)
         if rows.shape[1:] != (self.dim,):
             raise ValueError(f"{name} must have shape (m, {self.dim}), not {array.shape}")
         check_finite(rows, name)
-        return function(rows)[0] if one_point else function(rows)
+        results = function(rows)
+        return results[0] if is_one_point else results
 
     @abstractmethod
     def _pdf(self, x: Array) -> Array: ...
@@ -117,7 +124,7 @@ class Density(ABC):
 
 
 class Product(Density):
-    """Independent coordinates with the same law, which subclasses give for one axis."""
+    """A density whose coordinates are independent and alike. Subclasses describe one axis."""
 
     @property
     def energy(self) -> float:
@@ -128,9 +135,12 @@ class Product(Density):
         return self._axis_pdf(x).prod(axis=1)
 
     def _characteristic(self, omega: Array) -> Array | Complex:
-        # The columns of a lattice repeat a few values many times.
-        columns = (np.unique(column, return_inverse=True) for column in omega.T)
-        return np.prod([self._axis_characteristic(w)[where] for w, where in columns], axis=0)
+        factors = []
+        for column in omega.T:
+            # A lattice of frequencies repeats a few values many times, so each is evaluated once.
+            distinct, positions = np.unique(column, return_inverse=True)
+            factors.append(self._axis_characteristic(distinct)[positions])
+        return np.prod(factors, axis=0)
 
     def _sample(self, n: int, rng: np.random.Generator) -> Array:
         return self._axis_sample(n * self.dim, rng).reshape(n, self.dim)
@@ -149,8 +159,10 @@ class Product(Density):
 
 
 def factors_of(target: Any) -> tuple[Any, int]:
-    """A target as a number of independent copies of another, which is on the line if it can be."""
+    """Return the one-dimensional factor of a product density, and the number of such factors.
+
+    Any other target is its own only factor.
+    """
     if isinstance(target, Product) and target.dim > 1:
-        product: Any = target
-        return replace(product, dim=1), target.dim
+        return replace(target, dim=1), target.dim  # type: ignore[type-var]
     return target, 1

@@ -11,43 +11,64 @@ from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array, Seed, as_count, as_floats, check_memory, frozen
 from kdecore.targets.base import Complex
 from kdecore.targets.holder import WINDOW_SMOOTHNESS, HolderDensity, holder_bound
-from kdecore.targets.series import MAX_AMPLITUDE, WINDOW_COEFFICIENTS, CosineSeries
+from kdecore.targets.series import (
+    MAX_AMPLITUDE,
+    SPARE_PROPOSALS,
+    WINDOW_COEFFICIENTS,
+    WINDOW_HARMONICS,
+    WINDOW_PEAK,
+    CosineSeries,
+)
 
 _SHAPE_PEAK = 16 / 5**2.5
-# sin⁴(πu) cos(πu) is the sum of these times cos(πju), for j = 1, 3, 5.
+"""The maximum of sin⁴(πu) cos(πu)."""
+
 _SHAPE_COEFFICIENTS = {1: 2 / 16, 3: -3 / 16, 5: 1 / 16}
+"""sin⁴(πu) cos(πu) is the sum of these times cos(πju), for j = 1, 3, 5."""
+
+_FEWEST_CELLS = 4
+_QUADRATURE_NODES = 32
+"""A Gauss-Legendre rule of this order is exact to rounding for the few waves in one cell."""
+
+_ENTRIES_PER_BLOCK = 2**20
 
 
 def _shape(u: Array) -> Array:
-    return np.sin(np.pi * u) ** 4 * np.cos(np.pi * u) / _SHAPE_PEAK
+    """Return the bump b(u), at positions u from 0 to 1 within a cell."""
+    angle = np.pi * u
+    return np.sin(angle) ** 4 * np.cos(angle) / _SHAPE_PEAK
 
 
 def _shape_transform(cycles: Array) -> Complex:
-    """The transform of the shape, centred on its cell."""
-    waves = (
-        c * (-1) ** (j // 2) * (np.sinc(cycles + j / 2) - np.sinc(cycles - j / 2))
-        for j, c in _SHAPE_COEFFICIENTS.items()
-    )
-    return 0.5j * np.sum(list(waves), axis=0) / _SHAPE_PEAK
+    """Return the Fourier transform of the bump about its centre, at frequencies in cycles."""
+    waves = []
+    for j, coefficient in _SHAPE_COEFFICIENTS.items():
+        # About the centre of the cell, cos(πju) is a sine with this sign.
+        sign = (-1) ** (j // 2)
+        sine_transform = np.sinc(cycles + j / 2) - np.sinc(cycles - j / 2)
+        waves.append(coefficient * sign * sine_transform)
+    return 0.5j * np.sum(waves, axis=0) / _SHAPE_PEAK
 
 
 def height_for(beta: float, cells: int) -> float:
-    """The bumps' height, relative to the window, that keeps the family in one Hölder ball."""
-    return MAX_AMPLITUDE * (4 / cells) ** beta
+    """Return the bumps' height, relative to the window, that keeps them in one Hölder ball."""
+    return MAX_AMPLITUDE * (_FEWEST_CELLS / cells) ** beta
 
 
 @cache
 def _gauss_legendre() -> tuple[Array, Array]:
-    return leggauss(32)
+    return leggauss(_QUADRATURE_NODES)
 
 
 def cell_integrals(cells: int, window_power: int, shape_power: int) -> Array:
-    """∫ w^p b^q over each cell of one axis. The rule is exact to rounding for these few waves."""
+    """Return ∫ w^p b^q over each cell of one axis, for the window w and the bump b."""
     nodes, weights = _gauss_legendre()
     u = (nodes + 1) / 2
     x = np.add.outer(np.arange(cells), u) / cells - 0.5
-    window = 8 / 3 * np.square(np.cos(np.pi * x) ** 2)
-    return window**window_power @ (weights * _shape(u) ** shape_power) / (2 * cells)
+    squared_cosines = np.cos(np.pi * x) ** 2
+    window = WINDOW_PEAK * squared_cosines**2
+    weighted_bump = weights * _shape(u) ** shape_power
+    return window**window_power @ weighted_bump / (2 * cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +116,8 @@ class Bumps(HolderDensity):
 
     def __post_init__(self, rng: Seed) -> None:
         super().__post_init__()
-        cells, dim = as_count(self.cells, "cells", minimum=4), int(self.dim)
+        cells = as_count(self.cells, "cells", minimum=_FEWEST_CELLS)
+        dim = int(self.dim)
         check_memory(8 * cells**dim, f"a grid of {cells}^{dim} signs", "use fewer cells")
         shape = (cells,) * dim
         if self.signs is None:
@@ -123,8 +145,9 @@ class Bumps(HolderDensity):
     def energy(self) -> float:
         """The integral of the squared density."""
         cross = self._sum_over_cells(self.signs, window_power=2, shape_power=1)
-        own = self._sum_over_cells(self.signs**2, window_power=2, shape_power=2)
-        return (self._window.energy + 2 * self.height * cross + self.height**2 * own) / self.mass**2
+        bump_energy = self._sum_over_cells(self.signs**2, window_power=2, shape_power=2)
+        unnormalised = self._window.energy + 2 * self.height * cross + self.height**2 * bump_energy
+        return unnormalised / self.mass**2
 
     @property
     def holder_constant(self) -> float:
@@ -134,7 +157,9 @@ class Bumps(HolderDensity):
     def _holder_bound(self, beta: float) -> float:
         if beta > WINDOW_SMOOTHNESS:
             return np.inf
-        heights = (8 / 3) ** self.dim * np.array([1, self.height]) / self.mass
+        # There are two terms: the window alone, and the window times the bumps.
+        heights = WINDOW_PEAK**self.dim * np.array([1, self.height]) / self.mass
+        # The window's highest frequency is 4π, and a bump's is 5π across its cell.
         band_limits = np.pi * np.array([4, 4 + 5 * self.cells])
         return holder_bound(heights, band_limits, beta, self.dim)
 
@@ -143,44 +168,55 @@ class Bumps(HolderDensity):
         return CosineSeries(self.beta, self.dim)
 
     def _sum_over_cells(self, factors: Array, *, window_power: int, shape_power: int) -> float:
-        """Σ factor·∫ w^p b^q over the cubes."""
+        """Return the sum over the cubes of each one's factor times its ∫ w^p b^q."""
         integrals = cell_integrals(self.cells, window_power, shape_power)
         for _axis in range(self.dim):
             factors = factors @ integrals
         return float(factors)
 
     def _perturbation(self, x: Array) -> Array:
+        """Return height·s·Π b(u), the relative change that the bumps make to the window."""
         position = (np.clip(x, -0.5, 0.5) + 0.5) * self.cells
         cell = np.minimum(position.astype(int), self.cells - 1)
-        return self.height * self.signs[tuple(cell.T)] * _shape(position - cell).prod(axis=1)
+        signs = self.signs[tuple(cell.T)]
+        bumps = _shape(position - cell).prod(axis=1)
+        return self.height * signs * bumps
 
     def _pdf(self, x: Array) -> Array:
         return self._window.pdf(x) * (1 + self._perturbation(x)) / self.mass
 
     def _cell_transforms(self, omega: Array) -> Complex:
-        """Along one axis, the transform of each cell's windowed bump: `(len(omega), cells)`."""
-        omega, where = np.unique(omega, return_inverse=True)
+        """Return the transform of each cell's windowed bump on one axis: `(len(omega), cells)`."""
+        distinct, positions = np.unique(omega, return_inverse=True)
         centres = (np.arange(self.cells) + 0.5) / self.cells - 0.5
-        k = np.arange(-2, 3)
-        shapes = _shape_transform(np.add.outer(omega / (2 * np.pi), k) / self.cells)
-        windowed = (shapes * WINDOW_COEFFICIENTS) @ np.exp(2j * np.pi * np.outer(k, centres))
-        return (windowed * np.exp(1j * np.outer(omega, centres)) / self.cells)[where]
+        # Each harmonic of the window shifts the bump's transform by its own frequency.
+        shifted_cycles = np.add.outer(distinct / (2 * np.pi), WINDOW_HARMONICS)
+        shifted = _shape_transform(shifted_cycles / self.cells)
+        window_phases = np.exp(2j * np.pi * np.outer(WINDOW_HARMONICS, centres))
+        about_centres = (shifted * WINDOW_COEFFICIENTS) @ window_phases
+        cell_phases = np.exp(1j * np.outer(distinct, centres))
+        transforms = about_centres * cell_phases / self.cells
+        return transforms[positions]
 
     def _characteristic(self, omega: Array) -> Complex:
         bumps = np.empty(len(omega), complex)
-        rows_at_once = max(1, 2**20 // self.cells ** max(1, self.dim - 1))
-        for rows in blocks(len(omega), rows_at_once):
+        entries_per_row = self.cells ** max(1, self.dim - 1)
+        rows_per_block = max(1, _ENTRIES_PER_BLOCK // entries_per_row)
+        for rows in blocks(len(omega), rows_per_block):
+            # The signs are summed against the cells' transforms, one axis after another.
             first, *others = map(self._cell_transforms, omega[rows].T)
-            partial = np.tensordot(first, self.signs, 1)
+            sums = np.tensordot(first, self.signs, axes=1)
             for transforms in others:
-                partial = np.einsum("mk...,mk->m...", partial, transforms)
-            bumps[rows] = partial
+                sums = np.einsum("mk...,mk->m...", sums, transforms)
+            bumps[rows] = sums
         return (self._window.characteristic(omega) + self.height * bumps) / self.mass
 
     def _sample(self, n: int, rng: np.random.Generator) -> Array:
+        """Draw by rejection, with the window as the proposal."""
         draws = np.empty((0, self.dim))
         while len(draws) < n:
-            x = self._window.sample(n - len(draws) + 16, rng=rng)
-            keep = (1 + self.height) * rng.random(len(x)) < 1 + self._perturbation(x)
-            draws = np.concatenate([draws, x[keep]])
+            x = self._window.sample(n - len(draws) + SPARE_PROPOSALS, rng=rng)
+            thresholds = (1 + self.height) * rng.random(len(x))
+            accepted = thresholds < 1 + self._perturbation(x)
+            draws = np.concatenate([draws, x[accepted]])
         return draws[:n]

@@ -1,4 +1,4 @@
-"""A sample known only by its counts in the cells of a grid, at a cost that ignores its size."""
+"""A sample held as its counts in the cells of a grid, so that its cost does not grow with n."""
 
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
@@ -15,13 +15,16 @@ Whole: TypeAlias = NDArray[np.int64]
 
 _MOST_DRAWS = 2**62
 _DRAWN_SINGLY = 2**14
+"""`subsample` moves up to this many draws by choosing each one, and more by binomial counts."""
+
+_CHANCE_OUTSIDE_BOX = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Counts:
     """How many draws fell in each cell of a regular grid. A `Study` with `cells` draws these.
 
-    An estimate that smooths over many cells cannot tell them from the points.
+    An estimate that smooths over many cells is nearly the same on the counts as on the points.
 
     Parameters
     ----------
@@ -59,7 +62,8 @@ class Counts:
         Returns
         -------
         Counts
-            On the target's support, less any tail of a SciPy distribution that no draw reaches.
+            The grid covers the target's support, apart from any tail of a SciPy distribution that
+            is too far out for a draw to reach.
 
         Notes
         -----
@@ -75,7 +79,8 @@ class Counts:
         """
         target = as_target(target)
         box = box_for(target, n)
-        chances = cell_chances(target, box, check_cells(box, n, cells))
+        cells = check_cells(box, n, cells)
+        chances = cell_chances(target, box, cells)
         return cls(box, multinomial(n, chances, np.random.default_rng(rng)))
 
     @property
@@ -101,23 +106,28 @@ class Counts:
         >>> centres.ravel(), counts
         (array([0.5, 2.5]), array([5, 2]))
         """
-        occupied = self.counts.ravel() > 0
-        return _centres(self.support, len(self.counts))[occupied], self.counts.ravel()[occupied]
+        centres = _centres(self.support, cells=len(self.counts))
+        counts = self.counts.ravel()
+        occupied = counts > 0
+        return centres[occupied], counts[occupied]
 
 
 def box_for(law: Any, n: int) -> Array:
-    """A finite box that holds all of n draws, but for a chance of about one in a million."""
+    """Return a finite box that holds all of n draws, but for a chance of about one in a million."""
     if not hasattr(law, "reach"):
         return support_of(law)
     box = support_of(law, bounded=False)
-    return np.where(np.isfinite(box), box, law.reach(1e-6 / as_count(n, "n")))
+    tail_mass = _CHANCE_OUTSIDE_BOX / as_count(n, "n")
+    return np.where(np.isfinite(box), box, law.reach(tail_mass))
 
 
 def cell_chances(target: Any, box: Array, cells: int) -> Array:
-    """In proportion to the pdf at the centres, with an axis for each of the box's."""
+    """Return each cell's probability, in proportion to the pdf at its centre: `(cells,) * d`."""
     values = np.ravel(target.pdf(_centres(box, cells)))
-    check_mass(values.mean() * np.ptp(box, axis=1).prod(), "or use more cells")
-    return (values / values.sum()).reshape((cells,) * len(box))
+    volume = np.ptp(box, axis=1).prod()
+    check_mass(values.mean() * volume, "or use more cells")
+    chances = values / values.sum()
+    return chances.reshape((cells,) * len(box))
 
 
 def multinomial(n: int, chances: Array, rng: np.random.Generator) -> Whole:
@@ -125,13 +135,19 @@ def multinomial(n: int, chances: Array, rng: np.random.Generator) -> Whole:
 
 
 def check_cells(box: Array, n: int, cells: int, bandwidth: float | None = None) -> int:
-    """The number of cells along an axis, once such a sample is seen to be possible and of use."""
-    cells, dim = as_count(cells, "cells", minimum=2), len(box)
+    """Check that n draws can be counted on this grid, and return `cells` as an integer.
+
+    If a `bandwidth` is given, the cells must be no wider than it.
+    """
+    cells = as_count(cells, "cells", minimum=2)
+    dim = len(box)
     if as_count(n, "n") > _MOST_DRAWS:
         raise ValueError(f"counts hold at most 2^62 draws, not {n:.3g}; lower n")
-    check_memory(32 * cells**dim * (dim + 2), f"a sample in {cells}^{dim} cells", "use fewer")
+    bytes_per_cell = 32 * (dim + 2)  # Four copies of its centre, its chance and its count.
+    check_memory(bytes_per_cell * cells**dim, f"a sample in {cells}^{dim} cells", "use fewer")
     if bandwidth is not None:
-        check_resolved(np.full(dim, bandwidth), np.ptp(box, axis=1) / cells)
+        cell_widths = np.ptp(box, axis=1) / cells
+        check_resolved(np.full(dim, bandwidth), cell_widths)
     return cells
 
 
@@ -149,18 +165,28 @@ def _centres(box: Array, cells: int) -> Array:
 
 
 def subsample(counts: Whole, size: int, rng: np.random.Generator) -> Whole:
-    """The counts of `size` of the draws, chosen without replacement.
+    """Choose `size` of the counted draws without replacement, and return their counts.
 
-    NumPy's hypergeometric law stops at 10^9 draws. Here each step moves a uniform subset of about
-    the missing number in or out. No step favours any draw, so the last subset is uniform too.
+    NumPy's hypergeometric sampler stops at 10^9 draws. So each step here adds or removes a uniform
+    subset of about the right size, until the size is exact. No step favours any draw, so the last
+    subset is uniform too.
     """
     kept: Any = np.zeros_like(counts)
-    while missing := size - int(kept.sum()):
-        pool = counts - kept if missing > 0 else kept
-        if abs(missing) > _DRAWN_SINGLY:
-            moved = rng.binomial(pool, abs(missing) / int(pool.sum()))
+    while True:
+        shortfall = size - int(kept.sum())
+        if shortfall == 0:
+            return kept
+        if shortfall > 0:
+            kept += _about_this_many(counts - kept, shortfall, rng)
         else:
-            ranks = rng.choice(int(pool.sum()), abs(missing), replace=False)
-            moved = np.bincount(np.searchsorted(pool.cumsum(), ranks, "right"), minlength=len(pool))
-        kept += np.sign(missing) * moved
-    return kept
+            kept -= _about_this_many(kept, -shortfall, rng)
+
+
+def _about_this_many(counts: Whole, size: int, rng: np.random.Generator) -> Any:
+    """Return the counts of a uniform subset of about `size` draws, or exactly that if it is few."""
+    total = int(counts.sum())
+    if size > _DRAWN_SINGLY:
+        return rng.binomial(counts, size / total)
+    chosen = rng.choice(total, size, replace=False)
+    cells = np.searchsorted(counts.cumsum(), chosen, side="right")
+    return np.bincount(cells, minlength=len(counts))

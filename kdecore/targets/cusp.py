@@ -33,8 +33,10 @@ class Cusp(HolderDensity, Product):
     """
 
     def _axis_energy(self) -> float:
-        once, twice = self.beta + 1, 2 * self.beta + 1
-        return math.exp(special.betaln(twice, twice) - 2 * special.betaln(once, once))
+        # This is the Beta(a, a) density, and its square has the shape of Beta(2a - 1, 2a - 1).
+        log_normaliser = special.betaln(self.beta + 1, self.beta + 1)
+        log_integral_of_square = special.betaln(2 * self.beta + 1, 2 * self.beta + 1)
+        return math.exp(log_integral_of_square - 2 * log_normaliser)
 
     def _axis_pdf(self, x: Array) -> Array:
         parabola = 0.25 - np.clip(x, -0.5, 0.5) ** 2

@@ -9,15 +9,17 @@ from numpy.typing import ArrayLike
 from kdecore._utils.validation import Array, Seed, as_floats
 
 _ON_ALL_OF_SPACE = ("multivariate_normal_frozen", "multivariate_t_frozen")
+"""The names of SciPy's multivariate distributions whose support is all of R^d."""
 
 
 @dataclass(frozen=True, repr=False)
 class Distribution:
-    """A law that can be drawn from. It keeps the law's own members, such as `mean`."""
+    """A wrapper that gives a SciPy distribution `sample`, and passes on members such as `mean`."""
 
     law: Any
 
     def __getattr__(self, name: str) -> Any:
+        # While unpickling, `law` is not yet set, and looking it up here would recurse for ever.
         if name.startswith("_") or name == "law":
             raise AttributeError(name)
         return getattr(self.law, name)
@@ -28,14 +30,22 @@ class Distribution:
 
     def __repr__(self) -> str:
         family = getattr(self.law, "dist", self.law)
-        name = getattr(family, "name", type(family).__name__.removesuffix("_frozen"))
-        arguments = [str(value) for value in getattr(self.law, "args", ())]
-        arguments += [f"{key}={value}" for key, value in getattr(self.law, "kwds", {}).items()]
-        return f"{name}({', '.join(arguments)})" if arguments else name
+        class_name = type(family).__name__.removesuffix("_frozen")
+        name = getattr(family, "name", class_name)
+        positional = getattr(self.law, "args", ())
+        keywords = getattr(self.law, "kwds", {})
+        arguments = [str(value) for value in positional]
+        arguments += [f"{key}={value}" for key, value in keywords.items()]
+        if not arguments:
+            return name
+        return f"{name}({', '.join(arguments)})"
 
 
 class Support(tuple[tuple[float, float]]):
-    """A target's one pair of ends. It can also be called for them, as SciPy's `support` is."""
+    """The support `[(low, high)]` of a target on the line.
+
+    Calling it returns `(low, high)`, so that code written for SciPy's `support()` works too.
+    """
 
     def __call__(self) -> tuple[float, float]:
         return self[0]
@@ -59,7 +69,7 @@ class Univariate(Distribution):
         return self.law.ppf(p)
 
     def reach(self, tail: float) -> tuple[float, float]:
-        """The points beyond which each tail has this mass."""
+        """Return the two points beyond which each tail has this mass."""
         return self.law.ppf(tail), self.law.isf(tail)
 
 
@@ -83,7 +93,8 @@ class Multivariate(Distribution):
     """A frozen distribution on all of R^d, such as ``scipy.stats.multivariate_t(...)``."""
 
     def __getattr__(self, name: str) -> Any:
-        if name == "cdf":  # A target's cdf is one on the line, which comes with its quantiles.
+        # A study takes a `cdf` to mean a distribution on the line, which has quantiles too.
+        if name == "cdf":
             raise AttributeError(name)
         return super().__getattr__(name)
 
@@ -92,11 +103,12 @@ class Multivariate(Distribution):
         return np.tile([-np.inf, np.inf], (self.law.dim, 1))
 
     def pdf(self, x: ArrayLike) -> Array:
-        return np.ravel(self.law.pdf(np.reshape(as_floats(x, "x"), (-1, self.law.dim))))
+        rows = np.reshape(as_floats(x, "x"), (-1, self.law.dim))
+        return np.ravel(self.law.pdf(rows))
 
 
 class WithoutDensity(Distribution):
-    """Any other, such as a discrete one. It serves where only draws are needed."""
+    """Any other frozen distribution, such as a discrete one. It can only be sampled from."""
 
     def __getattr__(self, name: str) -> Any:
         if name == "support":
@@ -105,26 +117,31 @@ class WithoutDensity(Distribution):
 
 
 def as_target(target: Any) -> Any:
-    """A SciPy distribution as a `Target`. Anything else is returned as it is."""
+    """Wrap a SciPy distribution as a `Target`. Anything else is returned as it is."""
     if isinstance(target, Distribution):
         return target
-    has_ends = callable(getattr(target, "support", None))
-    if has_ends and hasattr(target, "icdf"):
+    has_support_method = callable(getattr(target, "support", None))
+    if has_support_method and hasattr(target, "icdf"):
         return RandomVariable(target)
-    if not hasattr(target, "rvs") or hasattr(target, "sample"):
+    is_classic_scipy = hasattr(target, "rvs") and not hasattr(target, "sample")
+    if not is_classic_scipy:
         return target
-    if callable(target) and getattr(target, "shapes", None):
+    is_unfrozen = callable(target)
+    if is_unfrozen and getattr(target, "shapes", None):
         raise ValueError(f"give the distribution its {target.shapes}: stats.{target.name}(...)")
-    if has_ends and (np.shape(target.support()) != (2,) or np.isnan(target.support()).any()):
-        raise ValueError("a distribution needs one valid number for each of its parameters")
-    if has_ends and hasattr(target, "pdf"):
-        return Univariate(target)
+    if has_support_method:
+        # SciPy gives arrays of ends for arrays of parameters, and NaN for invalid ones.
+        ends = target.support()
+        if np.shape(ends) != (2,) or np.isnan(ends).any():
+            raise ValueError("a distribution needs one valid number for each of its parameters")
+        if hasattr(target, "pdf"):
+            return Univariate(target)
     if type(target).__name__ in _ON_ALL_OF_SPACE:
         return Multivariate(target)
     return WithoutDensity(target)
 
 
 def _flat(x: ArrayLike) -> Array:
-    """A column as a row. One number stays one number."""
+    """Flatten points of shape `(m, 1)` to `(m,)`. A single number stays a single number."""
     values = as_floats(x, "x")
-    return values.ravel() if values.ndim else values
+    return values.ravel() if values.ndim > 0 else values

@@ -9,11 +9,12 @@ from kdecore._utils.validation import Array, as_count, as_positive
 from kdecore.targets.base import Density
 
 WINDOW_SMOOTHNESS = 4
+"""The smoothness of the window cos⁴(πx), which brings most of these densities down to zero."""
 
 
 @dataclass(frozen=True, eq=False)
 class HolderDensity(Density):
-    """A density on [-1/2, 1/2]^dim whose smoothness `beta` is at most the window cos⁴(πx)'s."""
+    """A density on [-1/2, 1/2]^dim with the Hölder smoothness `beta`, which is at most 4."""
 
     beta: float = 1.0
     dim: int = 1
@@ -27,14 +28,19 @@ class HolderDensity(Density):
 
 
 def holder_bound(heights: Array, band_limits: Array, beta: float, dim: int) -> float:
-    """An L with |D^s f(x) - D^s f(y)| ≤ L |x-y|^(β-l), where |s| = l is the last integer below β.
+    """Return an upper bound on the Hölder constant of a sum of band-limited terms.
 
-    It holds when f is a sum of terms whose partial derivatives of each order k ≤ l+1 are at most
-    height·ω^k, with ω its band limit. Over a distance δ, D^s of a term moves by at most
-    height·ω^l·min(2, √dim·ω·δ). The sum of those, over δ^(β-l), peaks at one of its kinks.
+    That is an L with |D^s f(x) - D^s f(y)| ≤ L |x-y|^(β-l), where |s| = l is the last integer
+    below β. Each term has a height and a band limit ω, and its partial derivatives of each order
+    k ≤ l+1 must be at most height·ω^k.
+
+    Over a distance δ, D^s of a term then changes by at most height·ω^l·min(2, √dim·ω·δ). The sum
+    of these changes, divided by δ^(β-l), is largest at a δ where one of the minima switches.
     """
     order = math.ceil(beta) - 1
-    slopes = math.sqrt(dim) * band_limits
-    kinks = 2 / slopes
-    moves = np.minimum(2, np.outer(kinks, slopes)) @ (heights * band_limits**order)
-    return float((moves / kinks ** (beta - order)).max())
+    rates = math.sqrt(dim) * band_limits
+    distances = 2 / rates
+    derivative_heights = heights * band_limits**order
+    changes = np.minimum(2, np.outer(distances, rates)) @ derivative_heights
+    quotients = changes / distances ** (beta - order)
+    return float(quotients.max())

@@ -19,21 +19,34 @@ _MIXTURES: dict[str, list[tuple[float, float, float]]] = {
     "skewed bimodal": [(3 / 4, 0, 1), (1 / 4, 3 / 2, 1 / 3)],
     "trimodal": [(9 / 20, side * 6 / 5, 3 / 5) for side in (-1, 1)] + [(1 / 10, 0, 1 / 4)],
     "claw": [(1 / 2, 0, 1)] + [(1 / 10, k / 2, 1 / 10) for k in range(-2, 3)],
-    "double claw": [(49 / 100, side, 2 / 3) for side in (-1, 1)]
-    + [(1 / 350, k / 2, 1 / 100) for k in range(-3, 4)],
-    "asymmetric claw": [(1 / 2, 0, 1)]
-    + [(2 ** (1 - k) / 31, k + 1 / 2, 2**-k / 10) for k in range(-2, 3)],
-    "asymmetric double claw": [(46 / 100, side, 2 / 3) for side in (-1, 1)]
-    + [(1 / 300, -k / 2, 1 / 100) for k in (1, 2, 3)]
-    + [(7 / 300, k / 2, 7 / 100) for k in (1, 2, 3)],
+    "double claw": [
+        *[(49 / 100, side, 2 / 3) for side in (-1, 1)],
+        *[(1 / 350, k / 2, 1 / 100) for k in range(-3, 4)],
+    ],
+    "asymmetric claw": [
+        (1 / 2, 0, 1),
+        *[(2 ** (1 - k) / 31, k + 1 / 2, 2**-k / 10) for k in range(-2, 3)],
+    ],
+    "asymmetric double claw": [
+        *[(46 / 100, side, 2 / 3) for side in (-1, 1)],
+        *[(1 / 300, -k / 2, 1 / 100) for k in (1, 2, 3)],
+        *[(7 / 300, k / 2, 7 / 100) for k in (1, 2, 3)],
+    ],
     "smooth comb": [(2 ** (5 - k) / 63, (65 - 96 / 2**k) / 21, 32 / 63 / 2**k) for k in range(6)],
-    "discrete comb": [(2 / 7, (12 * k - 15) / 7, 2 / 7) for k in range(3)]
-    + [(1 / 21, 2 * k / 7, 1 / 21) for k in (8, 9, 10)],
+    "discrete comb": [
+        *[(2 / 7, (12 * k - 15) / 7, 2 / 7) for k in range(3)],
+        *[(1 / 21, 2 * k / 7, 1 / 21) for k in (8, 9, 10)],
+    ],
 }
 
 
+_SUPPORT_SDS = 9
+"""A normal density has less than 1e-18 of its mass beyond this many standard deviations."""
+
+
 def _normal_pdf(x: Array, sd: Array) -> Array:
-    return np.exp(-((x / sd) ** 2) / 2) / (np.sqrt(2 * np.pi) * sd)
+    z = x / sd
+    return np.exp(-(z**2) / 2) / (np.sqrt(2 * np.pi) * sd)
 
 
 @dataclass(frozen=True)
@@ -77,19 +90,24 @@ class MarronWand(Product):
     def support(self) -> Array:
         """An interval that leaves out less than 1e-18 of the mass, with shape `(1, 2)`."""
         _, means, sds = self.components.T
-        return np.array([[(means - 9 * sds).min(), (means + 9 * sds).max()]])
+        low = np.min(means - _SUPPORT_SDS * sds)
+        high = np.max(means + _SUPPORT_SDS * sds)
+        return np.array([[low, high]])
 
     def _axis_energy(self) -> float:
         weights, means, sds = self.components.T
+        # The integral of two normal densities' product is the density of their difference at 0.
         overlaps = _normal_pdf(np.subtract.outer(means, means), np.hypot.outer(sds, sds))
         return float(weights @ overlaps @ weights)
 
     def _axis_pdf(self, x: Array) -> Array:
-        return np.sum([w * _normal_pdf(x - mean, sd) for w, mean, sd in self.components], axis=0)
+        terms = [weight * _normal_pdf(x - mean, sd) for weight, mean, sd in self.components]
+        return np.sum(terms, axis=0)
 
     def _axis_characteristic(self, omega: Array) -> Complex:
         weights, means, sds = self.components.T
-        return np.exp(1j * np.outer(omega, means) - np.outer(omega, sds) ** 2 / 2) @ weights
+        exponents = 1j * np.outer(omega, means) - np.outer(omega, sds) ** 2 / 2
+        return np.exp(exponents) @ weights
 
     def _axis_sample(self, n: int, rng: np.random.Generator) -> Array:
         weights, means, sds = self.components.T

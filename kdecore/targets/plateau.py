@@ -1,4 +1,4 @@
-"""A density with wide, low tails, where equal weights are at their worst."""
+"""A density with wide, low tails, on which an equally weighted coreset does worst."""
 
 from dataclasses import KW_ONLY, dataclass
 from functools import reduce
@@ -9,10 +9,11 @@ from kdecore._utils.validation import Array, as_count, as_positive
 from kdecore.targets.base import Complex
 from kdecore.targets.holder import HolderDensity
 from kdecore.targets.quadrature import midpoints
-from kdecore.targets.series import WINDOW_COEFFICIENTS, CosineSeries, Lacunary
+from kdecore.targets.series import WINDOW_COEFFICIENTS, WINDOW_HARMONICS, CosineSeries, Lacunary
 
-_NODES = 2**21 + 1
+_ENTROPY_NODES = 2**21 + 1
 _LOG_STEP = 1e-3
+"""The spacing of the grid on which `entropy` tabulates the law of a log-ratio of densities."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ class Plateau(HolderDensity):
     octaves: int | None = None
 
     def __post_init__(self) -> None:
-        Lacunary(self.beta, self.dim, octaves=self.octaves)  # for its checks
+        Lacunary(self.beta, self.dim, octaves=self.octaves)  # This checks those three arguments.
         if as_positive(self.level, "level") > 1:
             raise ValueError(f"level is a share of the mass, so at most 1, not {self.level!r}")
 
@@ -86,7 +87,9 @@ class Plateau(HolderDensity):
         >>> round(Plateau.for_sample(1000, beta=1.0).level, 3)
         0.2
         """
-        rate = as_count(n, "n") ** (-as_positive(beta, "beta") / (2 * beta + as_count(dim, "dim")))
+        n = as_count(n, "n")
+        exponent = as_positive(beta, "beta") / (2 * beta + as_count(dim, "dim"))
+        rate = n**-exponent
         return cls(beta, dim, level=min(2 * rate, 1.0), octaves=octaves)
 
     @property
@@ -100,13 +103,14 @@ class Plateau(HolderDensity):
     @property
     def energy(self) -> float:
         """The integral of the squared density."""
-        at_harmonics = (
-            Lacunary(self.beta, octaves=self.octaves).characteristic(np.pi * np.arange(-2, 3)).real
-        )
+        # On one axis, ∫ 2f(2x) w(x) dx is the sum of the window's coefficients times φ(πk).
+        peak_on_axis = Lacunary(self.beta, octaves=self.octaves)
+        at_harmonics = peak_on_axis.characteristic(np.pi * WINDOW_HARMONICS).real
         overlap = float(WINDOW_COEFFICIENTS @ at_harmonics) ** self.dim
-        peak, tails = 1 - self.level, self.level
-        own = peak**2 * 2**self.dim * self._peak.energy + tails**2 * self._tails.energy
-        return own + 2 * peak * tails * overlap
+        peak_mass = 1 - self.level
+        peak_energy = peak_mass**2 * 2**self.dim * self._peak.energy
+        tail_energy = self.level**2 * self._tails.energy
+        return peak_energy + tail_energy + 2 * peak_mass * self.level * overlap
 
     def entropy(self) -> float:
         """Compute the differential entropy, -∫ f log f, to about six digits.
@@ -122,28 +126,25 @@ class Plateau(HolderDensity):
         >>> round(Plateau(1.0, 2).entropy(), 4)
         -2.2911
         """
-        from scipy.signal import fftconvolve
-
-        # With the peak p and the wings w, log f is Σ log w(xᵢ) plus a function of Σ log p/w.
-        # Each sum has independent terms under p and under w, so only a line needs nodes.
-        x = midpoints(-0.5, 0.5, _NODES)[:, None]
-        wings = CosineSeries(self.beta).pdf(x).clip(1e-30)
+        # Let p and w be the peak's and the tails' densities on one axis, and R = Σ log p(xᵢ)/w(xᵢ).
+        # Then log f = Σ log w(xᵢ) + log(level + (1 - level) e^R). Under either component of the
+        # mixture the coordinates are independent, so all the integrals are on a line.
+        x = midpoints(-0.5, 0.5, _ENTROPY_NODES)[:, None]
+        tails = CosineSeries(self.beta).pdf(x).clip(min=1e-30)
         peak = 2 * Lacunary(self.beta, octaves=self.octaves).pdf(2 * x)
-        logs = np.log(np.maximum(peak / wings, 1e-20))
-        steps, shares = np.divmod((logs - logs.min()) / _LOG_STEP, 1)
-        either_side = np.r_[steps, steps + 1].astype(int)
+        log_ratios = np.log(np.maximum(peak / tails, 1e-20))
         entropy = 0.0
-        for weight, density in (1 - self.level, peak), (self.level, wings):
+        for weight, density in [(1 - self.level, peak), (self.level, tails)]:
             masses = density / density.sum()
-            on_steps = np.bincount(either_side, np.r_[masses * (1 - shares), masses * shares])
-            of_sum = reduce(fftconvolve, [on_steps] * self.dim)
-            sums = self.dim * logs.min() + _LOG_STEP * np.arange(len(of_sum))
-            mixture = np.log(self.level + (1 - self.level) * np.exp(sums))
-            entropy -= weight * (self.dim * masses @ np.log(wings) + of_sum @ mixture)
+            R, chances = _law_of_sum(log_ratios, masses, terms=self.dim)
+            log_mixture = np.log(self.level + (1 - self.level) * np.exp(R))
+            mean_log_density = self.dim * masses @ np.log(tails) + chances @ log_mixture
+            entropy -= weight * mean_log_density
         return float(entropy)
 
     def _pdf(self, x: Array) -> Array:
-        peak = 2**self.dim * self._peak.pdf(2 * np.clip(x, -1, 1))
+        stretched = 2 * np.clip(x, -1, 1)  # The clip keeps a huge x from overflowing.
+        peak = 2**self.dim * self._peak.pdf(stretched)
         return (1 - self.level) * peak + self.level * self._tails.pdf(x)
 
     def _characteristic(self, omega: Array) -> Complex:
@@ -155,3 +156,17 @@ class Plateau(HolderDensity):
         in_tails = np.flatnonzero(rng.random(n) < self.level)
         points[in_tails] = self._tails.sample(len(in_tails), rng=rng)
         return points
+
+
+def _law_of_sum(values: Array, masses: Array, terms: int) -> tuple[Array, Array]:
+    """Return a grid, and the probabilities on it of a sum of independent draws from `values`."""
+    from scipy.signal import fftconvolve
+
+    # Each value's mass is shared linearly between the two grid points around it.
+    below, fractions = np.divmod((values - values.min()) / _LOG_STEP, 1)
+    neighbours = np.concatenate([below, below + 1]).astype(int)
+    shares = np.concatenate([masses * (1 - fractions), masses * fractions])
+    one_term = np.bincount(neighbours, shares).astype(float)
+    chances = reduce(fftconvolve, [one_term] * terms)
+    grid = terms * values.min() + _LOG_STEP * np.arange(len(chances))
+    return grid, chances

@@ -88,7 +88,7 @@ class Target(Protocol):
 
 
 def support_of(target: Any, *, bounded: bool = True) -> Array:
-    """The checked support of a target, as a `(d, 2)` array, which is finite if `bounded`."""
+    """Check a target, and return its support as a `(d, 2)` array. If `bounded`, it is finite."""
     missing = [name for name in ("support", "pdf", "sample") if not hasattr(target, name)]
     if missing:
         raise ValueError(
@@ -96,9 +96,10 @@ def support_of(target: Any, *, bounded: bool = True) -> Array:
             f"{' or '.join(missing)}; see kdecore.targets.Target"
         )
     box = np.atleast_2d(as_floats(target.support, "a target's support"))
-    if box.shape[1:] != (2,) or not (box[:, 0] < box[:, 1]).all():
+    if box.shape[1:] != (2,) or not np.all(box[:, 0] < box[:, 1]):
         raise ValueError(f"a target's support must be pairs (low, high), not {target.support!r}")
-    if not np.isfinite(box).all() and (bounded or getattr(target, "periodic", False)):
+    must_be_finite = bounded or getattr(target, "periodic", False)
+    if must_be_finite and not np.isfinite(box).all():
         raise ValueError(
             f"here a target's support must be finite, not {box.tolist()}; for a density with "
             "tails, give a box outside which the mass is negligible"

@@ -10,10 +10,14 @@ from kdecore.kernels import Kernel
 from kdecore.targets.protocol import Target, support_of
 from kdecore.targets.spectrum import Spectrum, is_plain
 
+_LOG_BANDWIDTH_STEP = math.log(2) / 3
+"""`best_bandwidth` scans three bandwidths in each octave."""
+
 
 def spectrum_for(target: Target, bandwidth: float, kernel: str | Kernel) -> Spectrum:
-    """The target's spectrum under a kernel with the same bandwidth on every axis."""
-    widths = np.full(len(support_of(target)), as_positive(bandwidth, "bandwidth"))
+    """Return the target's spectrum under a kernel with the same bandwidth on every axis."""
+    dim = len(support_of(target))
+    widths = np.full(dim, as_positive(bandwidth, "bandwidth"))
     return Spectrum(target, widths, kernel)
 
 
@@ -44,7 +48,8 @@ def l2_loss(target: Target, estimate: KDE) -> float:
             "l2_loss needs a KDE without covariance= or bounds=, a domain or Variable; use one "
             "bandwidth= alone, or a Study, which takes any estimate"
         )
-    if estimate.dim != (dim := len(support_of(target))):
+    dim = len(support_of(target))
+    if estimate.dim != dim:
         raise ValueError(f"the target has {dim} axes, but the estimate has {estimate.dim}")
     spectrum = Spectrum(target, estimate.bandwidth, estimate.kernel)
     return float(np.linalg.norm(spectrum.error(estimate)))
@@ -143,19 +148,27 @@ def best_bandwidth(target: Target, n: int, *, kernel: str | Kernel = "gaussian")
     """
     from scipy.optimize import minimize_scalar
 
-    n, step = as_count(n, "n"), math.log(2) / 3
-    scan: dict[float, float] = {}
-    log_h, variance = math.log(np.ptp(support_of(target), axis=1).max()), 0.0
+    n = as_count(n, "n")
+    widest_side = np.ptp(support_of(target), axis=1).max()
+    log_h = math.log(widest_side)
+    best_log_h = log_h
+    best_mise = math.inf
+    variance = 0.0
     # Once the variance alone is worse than the best so far, no narrower kernel can win.
-    while variance <= min(scan.values(), default=math.inf):
+    while variance <= best_mise:
         spectrum = spectrum_for(target, math.exp(log_h), kernel)
         variance = spectrum.variance() / n
-        scan[log_h] = spectrum.squared_bias() + variance
-        log_h -= step
-    best = min(scan, key=scan.__getitem__)
+        mise = spectrum.squared_bias() + variance
+        if mise < best_mise:
+            best_log_h = log_h
+            best_mise = mise
+        log_h -= _LOG_BANDWIDTH_STEP
+
     refined = minimize_scalar(
         lambda log_h: exact_mise(target, n, bandwidth=math.exp(log_h), kernel=kernel),
-        bounds=(best - step, best + step),
+        bounds=(best_log_h - _LOG_BANDWIDTH_STEP, best_log_h + _LOG_BANDWIDTH_STEP),
         options={"xatol": 1e-3},
     )
-    return math.exp(refined.x if refined.fun < scan[best] else best)
+    if refined.fun < best_mise:
+        best_log_h = refined.x
+    return math.exp(best_log_h)

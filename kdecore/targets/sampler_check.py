@@ -1,7 +1,7 @@
 """A test of whether a target's `sample` gives independent draws from its `pdf`.
 
-Counts, and the known rates, rest on that. A sampler that adds noise, outliers or dependence is
-sound as a model of data, but then neither applies.
+Drawing counts in place of points assumes this, and so do the known rates. A sampler that adds
+noise, outliers or dependence may be a sound model of data, but neither applies to it.
 """
 
 from typing import Any
@@ -15,14 +15,23 @@ from kdecore.targets.protocol import support_of
 from kdecore.targets.quadrature import mesh, midpoints
 
 _DRAWS = 2**17
-_LEVEL = 1e-12  # Of each of at most some thousands of tests.
+_LEVEL = 1e-12
+"""The significance level of each binomial test. There are at most some thousands of them."""
+
 _NODES = {1: 2**17, 2: 2**9, 3: 2**6}
+"""By dimension, the number of nodes on each axis at which the pdf is integrated."""
+
 _BINS = {1: (2, 8, 32, 128, 512), 2: (2, 8, 32), 3: (2, 4, 8)}
+"""By dimension, the number of bins on each axis in each of the histograms that are tested."""
 
 
 def sampler_fault(target: Any) -> str | None:
-    """What is seen to be wrong, if anything. Above three dimensions only dependence is."""
-    is_built_in = getattr(target.sample, "__func__", None) is Density.sample
+    """Return a phrase that says what is wrong with the target's sampler, or None if nothing is.
+
+    Above three dimensions the draws are not compared with the pdf.
+    """
+    sample_function = getattr(target.sample, "__func__", None)
+    is_built_in = sample_function is Density.sample  # A subclass may have replaced it.
     if is_built_in or isinstance(target, Distribution):
         return None
     box = support_of(target, bounded=False)
@@ -32,58 +41,74 @@ def sampler_fault(target: Any) -> str | None:
         return f"cannot give {_DRAWS:,} points ({error})"
     if draws.shape != (_DRAWS, len(box)):
         return "does not return n rows in its support"
-    if ((draws < box[:, 0]) | (draws > box[:, 1])).any():
+    low, high = box.T
+    if np.any(draws < low) or np.any(draws > high):
         return "draws points outside its support"
     if _are_dependent(draws):
         return "draws points that depend on each other"
     # In an unbounded direction, the bins cover the bulk of the draws.
-    bulk = np.where(np.isfinite(box), box, np.quantile(draws, [0.005, 0.995], axis=0).T)
-    if len(box) in _NODES and _miss_the_pdf(target, draws, bulk):
+    central_range = np.quantile(draws, [0.005, 0.995], axis=0).T
+    binned_box = np.where(np.isfinite(box), box, central_range)
+    if len(box) in _NODES and _differ_from_pdf(target, draws, binned_box):
         return "draws points that do not follow its pdf"
     return None
 
 
 def _are_dependent(draws: Array) -> bool:
-    """Whether a draw is in the lower half, or the outer half, with the one before it."""
-    for values in draws, np.abs(draws - np.median(draws, axis=0)):
+    """Whether consecutive draws fall on the same side of the median too often, or too rarely.
+
+    The test is made on the draws, and then on their distances from the median.
+    """
+    distances = np.abs(draws - np.median(draws, axis=0))
+    for values in (draws, distances):
         is_low = values < np.median(values, axis=0)
-        share = is_low.mean(axis=0)
-        alike = (is_low[1::2] == is_low[::2]).sum(axis=0)
-        chance = share**2 + (1 - share) ** 2
-        if _are_unlikely(alike, _DRAWS // 2, chance, 0.0):
+        low_share = is_low.mean(axis=0)
+        matching_pairs = np.sum(is_low[0::2] == is_low[1::2], axis=0)
+        chance_of_match = low_share**2 + (1 - low_share) ** 2
+        if _are_unlikely(matching_pairs, _DRAWS // 2, chance_of_match, slack=0.0):
             return True
     return False
 
 
-def _miss_the_pdf(target: Any, draws: Array, box: Array) -> bool:
+def _differ_from_pdf(target: Any, draws: Array, box: Array) -> bool:
+    """Whether a histogram of the draws in this box disagrees with the integral of the pdf."""
     dim = len(box)
-    fine, *coarser = (_masses(target, box, _NODES[dim] // step) for step in (1, 2, 4))
-    is_whole = np.array_equal(box, support_of(target, bounded=False))
-    missed = abs(1 - fine.sum()) if is_whole else 0.0
+    masses = _cell_masses(target, box, _NODES[dim])
+    coarser_masses = [_cell_masses(target, box, _NODES[dim] // factor) for factor in (2, 4)]
+    is_whole_support = np.array_equal(box, support_of(target, bounded=False))
+    mass_error = abs(1 - masses.sum()) if is_whole_support else 0.0
     for bins in _BINS[dim]:
-        counts = np.histogramdd(draws, bins, range=box.tolist())[0]
-        chances = _binned(fine, bins)
-        # The rule's own error is allowed for, wherever in the box a jump or a pole puts it.
-        slack = 4 * max(np.abs(chances - _binned(masses, bins)).max() for masses in coarser)
-        if _are_unlikely(counts, _DRAWS, chances, slack + missed):
+        counts, _ = np.histogramdd(draws, bins, range=box.tolist())
+        chances = _binned(masses, bins)
+        # The coarser grids show the error of the quadrature. The largest is allowed in every bin,
+        # since a jump or a pole could lie in any of them.
+        errors = [np.abs(chances - _binned(coarser, bins)) for coarser in coarser_masses]
+        slack = 4 * np.max(errors) + mass_error
+        if _are_unlikely(counts, _DRAWS, chances, slack):
             return True
     return False
 
 
-def _masses(target: Any, box: Array, nodes: int) -> Array:
-    values = target.pdf(mesh([midpoints(low, high, nodes) for low, high in box]))
-    volume = np.prod(np.ptp(box, axis=1) / nodes)
-    return volume * np.reshape(values, (nodes,) * len(box))
+def _cell_masses(target: Any, box: Array, nodes: int) -> Array:
+    """Return the target's mass in each cell of a grid, by the midpoint rule."""
+    axes = [midpoints(low, high, nodes) for low, high in box]
+    values = target.pdf(mesh(axes))
+    cell_volume = np.prod(np.ptp(box, axis=1) / nodes)
+    return cell_volume * np.reshape(values, (nodes,) * len(box))
 
 
 def _binned(masses: Array, bins: int) -> Array:
-    dim = masses.ndim
-    return masses.reshape((bins, len(masses) // bins) * dim).sum(axis=tuple(range(1, 2 * dim, 2)))
+    """Add up the cells of a grid into `bins` equal bins along each axis."""
+    cells_per_bin = len(masses) // bins
+    split = masses.reshape((bins, cells_per_bin) * masses.ndim)
+    axes_within_bins = tuple(range(1, split.ndim, 2))
+    return split.sum(axis=axes_within_bins)
 
 
 def _are_unlikely(counts: Array, total: int, chances: Array, slack: float) -> bool:
+    """Whether any count fails a binomial test, even if its chance is off by up to `slack`."""
     from scipy.stats import binom
 
-    too_many = binom.sf(counts - 1, total, np.clip(chances + slack, 0, 1))
-    too_few = binom.cdf(counts, total, np.clip(chances - slack, 0, 1))
-    return bool((np.minimum(too_many, too_few) < _LEVEL).any())
+    p_too_many = binom.sf(counts - 1, total, np.clip(chances + slack, 0, 1))
+    p_too_few = binom.cdf(counts, total, np.clip(chances - slack, 0, 1))
+    return bool(np.any(np.minimum(p_too_many, p_too_few) < _LEVEL))

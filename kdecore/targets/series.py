@@ -1,4 +1,4 @@
-"""Densities that are a cosine series, under a window or on the torus."""
+"""Densities that are a cosine series, either times the window (8/3) cos⁴(πx) or on the torus."""
 
 import math
 from dataclasses import KW_ONLY, dataclass
@@ -14,24 +14,40 @@ _MOST_OCTAVES = 40
 MAX_AMPLITUDE = 0.95
 """The largest relative height of a perturbation of the window, which keeps the density positive."""
 
+WINDOW_PEAK = 8 / 3
+WINDOW_HARMONICS = np.arange(-2, 3)
 WINDOW_COEFFICIENTS = np.array([1, 4, 6, 4, 1]) / 6
-"""(8/3) cos⁴(πx) is the sum of these times exp(2πilx), for l = -2..2."""
+"""The window is the sum of these times exp(2πikx), for k in `WINDOW_HARMONICS`."""
+
+SPARE_PROPOSALS = 16
+"""Each round of rejection sampling makes this many extra proposals, so that few rounds are run."""
 
 
 def unit_box_transform(cycles: Array, harmonics: Array, coefficients: Array) -> Array:
-    """Σ c_k sinc(cycles - k): the transform of Σ c_k exp(-2πikx) on [-1/2, 1/2], for whole k."""
+    """Return Σ c_k sinc(cycles - k), the transform of Σ c_k exp(-2πikx) on [-1/2, 1/2].
+
+    The harmonics k are whole numbers, so all the sincs share one sine, apart from its sign.
+    """
     nearest = np.round(cycles)
-    # One sine serves every k. A tiny offset stands in for zero, where sinc is 0/0.
-    offset = np.where(np.abs(cycles - nearest) < 1e-100, 1e-100, cycles - nearest)
+    offset = cycles - nearest
+    offset[np.abs(offset) < 1e-100] = 1e-100  # At zero, a sinc would be 0/0.
+    signed_coefficients = coefficients * _minus_one_to_the(harmonics)
     total = np.zeros_like(cycles)
-    for k, c in zip(harmonics, coefficients * (1 - 2 * (harmonics % 2)), strict=True):
-        total += c / (nearest - k + offset)
-    return total * (1 - 2 * (nearest % 2)) * np.sin(np.pi * offset) / np.pi
+    for k, coefficient in zip(harmonics, signed_coefficients, strict=True):
+        total += coefficient / (nearest - k + offset)
+    return total * _minus_one_to_the(nearest) * np.sin(np.pi * offset) / np.pi
+
+
+def _minus_one_to_the(whole_numbers: Array) -> Array:
+    return 1 - 2 * (whole_numbers % 2)
 
 
 @dataclass(frozen=True)
 class CosineSeries(HolderDensity, Product):
-    """w(x) (1 + Σ a_j cos 2πk_j x) on each axis. With no terms, as here, it is the window w."""
+    """The density w(x) (1 + Σ a_j cos 2πk_j x) on each axis, for the window w.
+
+    Subclasses give the terms. This class has none, so it is the window itself.
+    """
 
     periodic: ClassVar[bool] = False
 
@@ -54,58 +70,83 @@ class CosineSeries(HolderDensity, Product):
         if beta > WINDOW_SMOOTHNESS and not self.periodic:
             return math.inf
         heights, band_limits = self._terms()
-        # A product of terms has the largest band limit of its factors, so group them by that.
-        heights = np.diff(np.cumsum(heights) ** self.dim, prepend=0)
-        return holder_bound(heights, band_limits, beta, self.dim)
+        # The density is a sum of products of one term for each axis. A product has the largest
+        # band limit of its factors, so this is the total height of the products with each limit.
+        cumulative_heights = np.cumsum(heights) ** self.dim
+        product_heights = np.diff(cumulative_heights, prepend=0)
+        return holder_bound(product_heights, band_limits, beta, self.dim)
 
     def _window(self) -> Array:
+        """Return the window's Fourier coefficients. On the torus the window is the constant 1."""
         return np.ones(1) if self.periodic else WINDOW_COEFFICIENTS
 
     def _terms(self) -> tuple[Array, Array]:
-        """Each windowed term's height, and its band limit, for Bernstein's inequality."""
+        """Return the height and the band limit of each windowed term, the constant's first.
+
+        By Bernstein's inequality, a term's slope is at most its height times its band limit.
+        """
         window = self._window()
-        band_limits = 2 * np.pi * np.maximum(np.r_[0, self.frequencies] + len(window) // 2, 1)
-        return window.sum() * np.r_[1, self.amplitudes], band_limits
+        window_frequency = len(window) // 2
+        frequencies = np.concatenate([[0], self.frequencies])
+        amplitudes = np.concatenate([[1], self.amplitudes])
+        band_limits = 2 * np.pi * np.maximum(frequencies + window_frequency, 1)
+        return window.sum() * amplitudes, band_limits
 
     def _fourier_series(self) -> tuple[Array, Array]:
-        """The distinct k and the c_k with f(x) = Σ c_k exp(2πikx)."""
-        window, halves = self._window(), self.amplitudes / 2
-        shifts = np.arange(len(window)) - len(window) // 2
-        shifted = np.add.outer(np.r_[0, self.frequencies, -self.frequencies], shifts)
-        harmonics, where = np.unique(shifted.ravel(), return_inverse=True)
-        products = np.outer(np.r_[1, halves, halves], window).ravel()
-        return harmonics, np.bincount(where, products).astype(float)
+        """Return the distinct harmonics k and the c_k with f(x) = Σ c_k exp(2πikx) on one axis."""
+        # Each cosine is two exponentials of half its amplitude.
+        frequencies = np.concatenate([[0], self.frequencies, -self.frequencies])
+        amplitudes = np.concatenate([[1], self.amplitudes / 2, self.amplitudes / 2])
+        # Multiplying by the window convolves the coefficients with the window's.
+        window = self._window()
+        window_harmonics = np.arange(len(window)) - len(window) // 2
+        sums = np.add.outer(frequencies, window_harmonics).ravel()
+        products = np.outer(amplitudes, window).ravel()
+        harmonics, positions = np.unique(sums, return_inverse=True)
+        return harmonics, np.bincount(positions, products).astype(float)
 
     def _axis_energy(self) -> float:
-        return float(np.sum(self._fourier_series()[1] ** 2))
+        _, coefficients = self._fourier_series()
+        return float(np.sum(coefficients**2))
 
     def _axis_characteristic(self, omega: Array) -> Array:
-        return unit_box_transform(omega / (2 * np.pi), *self._fourier_series())
+        harmonics, coefficients = self._fourier_series()
+        return unit_box_transform(omega / (2 * np.pi), harmonics, coefficients)
 
     def _axis_pdf(self, x: Array) -> Array:
-        values = (np.abs(x) <= 0.5) * 1.0
+        window = np.where(np.abs(x) <= 0.5, 1.0, 0.0)
         x = np.clip(x, -0.5, 0.5)
         if not self.periodic:
-            values *= 8 / 3 * np.cos(np.pi * x) ** 4
-        terms = zip(self.amplitudes, self.frequencies, strict=True)
-        return values * (1 + sum(a * np.cos(2 * np.pi * k * x) for a, k in terms))
+            window *= WINDOW_PEAK * np.cos(np.pi * x) ** 4
+        waves = np.zeros(x.shape)
+        for amplitude, frequency in zip(self.amplitudes, self.frequencies, strict=True):
+            waves += amplitude * np.cos(2 * np.pi * frequency * x)
+        return window * (1 + waves)
 
     def _axis_sample(self, n: int, rng: np.random.Generator) -> Array:
-        """Rejection sampling under a step function. A squeeze spares most calls of the pdf."""
-        lipschitz = float(np.dot(*self._terms()))
-        steps = math.ceil(math.sqrt((n + 16) * lipschitz))
+        """Draw by rejection, under a step function that lies just above the density."""
+        heights, band_limits = self._terms()
+        lipschitz = float(np.dot(heights, band_limits))
+        # This balances the calls of the pdf for the steps against those for the proposals.
+        steps = math.ceil(math.sqrt((n + SPARE_PROPOSALS) * lipschitz))
         check_memory(48 * steps, "drawing from so rough a series", "use fewer octaves, or counts")
+        # Within a step, the density is at most this far from its value at the centre.
         slack = lipschitz / (2 * steps)
-        upper = self._axis_pdf((np.arange(steps) + 0.5) / steps - 0.5) + slack
+        centres = (np.arange(steps) + 0.5) / steps - 0.5
+        envelope = self._axis_pdf(centres) + slack
         draws = np.empty(0)
         while len(draws) < n:
-            tries = math.ceil(1.01 * (n - len(draws)) * upper.mean()) + 16
-            counts = rng.multinomial(tries, upper / upper.sum())
-            x = (np.repeat(np.arange(steps), counts) + rng.random(tries)) / steps - 0.5
-            envelope = np.repeat(upper, counts)
-            height = envelope * rng.random(tries)
-            unsure = np.flatnonzero(height > envelope - 2 * slack)
-            accepted = np.delete(x, unsure[height[unsure] >= self._axis_pdf(x[unsure])])
+            expected_tries = 1.01 * (n - len(draws)) * envelope.mean()  # With 1% to spare.
+            tries = math.ceil(expected_tries) + SPARE_PROPOSALS
+            counts = rng.multinomial(tries, envelope / envelope.sum())
+            x = np.repeat(np.arange(steps), counts) + rng.random(tries)
+            x = x / steps - 0.5
+            ceilings = np.repeat(envelope, counts)
+            levels = ceilings * rng.random(tries)
+            # A level more than twice the slack below the envelope is surely under the density.
+            unsure = np.flatnonzero(levels > ceilings - 2 * slack)
+            rejected = unsure[levels[unsure] >= self._axis_pdf(x[unsure])]
+            accepted = np.delete(x, rejected)
             rng.shuffle(accepted)
             draws = np.concatenate([draws, accepted])
         return draws[:n]
@@ -132,10 +173,13 @@ class Lacunary(CosineSeries):
     .. math:: \frac83 \cos^4(πx) \left(1 + \sum_j a_j \cos 2π k_j x\right),
 
     with :math:`k_j = \text{round}(8 \cdot 2^{j/2})`, :math:`a_j ∝ k_j^{-β}` and
-    :math:`\sum a_j = 0.95`. Past the last :math:`k_j` the density is smooth: with the default
-    length and β = 1, a sample of 2^35 points shows that. At a whole β the endless series is in
-    Zygmund's class, just outside Hölder's, so `holder_constant` grows with the number of terms;
-    that of `Bumps` does not.
+    :math:`\sum a_j = 0.95`.
+
+    The series is finite, so at scales below its last wave the density is smooth. With the default
+    length and β = 1, it takes a sample of about 2^35 points to reach those scales.
+
+    At a whole β the infinite series would be in Zygmund's class, just outside Hölder's. So
+    `holder_constant` grows with the number of terms, while that of `Bumps` stays bounded.
 
     Examples
     --------
@@ -157,8 +201,11 @@ class Lacunary(CosineSeries):
 
     @property
     def frequencies(self) -> Array:
-        octaves = self.octaves or (10 if self.beta >= 1 else 15)
-        return np.round(8 * 2 ** (np.arange(2 * octaves + 1) / 2))
+        octaves = self.octaves
+        if octaves is None:
+            octaves = 10 if self.beta >= 1 else 15
+        half_octaves = np.arange(2 * octaves + 1)
+        return np.round(8 * 2 ** (half_octaves / 2))
 
     @property
     def amplitudes(self) -> Array:
@@ -206,9 +253,10 @@ class Oscillating(CosineSeries):
 
     Notes
     -----
-    With a = 0.95 (4/k)^β it is in one Hölder ball for every k. Its transform is a/2 at 2πk, while
-    that of a KDE with weights in the simplex is at most the kernel's, whatever the points. So a
-    bandwidth well above 1/k leaves an error of order k^-β. This is the argument of [1]_.
+    With a = 0.95 (4/k)^β, the density is in the same Hölder ball for every k. Its transform at the
+    frequency 2πk is a/2. The transform of a KDE with weights in the simplex is at most its
+    kernel's, wherever the points are. So a bandwidth well above 1/k leaves an error of order k^-β.
+    This is the argument of [1]_.
 
     References
     ----------

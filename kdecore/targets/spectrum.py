@@ -1,4 +1,8 @@
-"""A target's transform on the lattice of frequencies that a kernel lets through."""
+"""A target's Fourier transform on a lattice of frequencies, for L2 losses by Parseval's identity.
+
+The target and the estimate are treated as periodic on a box that holds both, so an integral over
+frequencies becomes a sum over the box's harmonics. Only those that the kernel passes are needed.
+"""
 
 import math
 from functools import reduce
@@ -14,12 +18,21 @@ from kdecore.targets.protocol import support_of
 from kdecore.targets.quadrature import check_mass, mesh, midpoints
 
 LATTICE_AXES = 3
+"""The most dimensions that a lattice can have."""
+
 _WIDEST_BAND = 64.0
+"""The highest frequency that is ever used, in radians at bandwidth 1."""
+
 _QUADRATURE_NODES = {1: 2**16, 2: 2**10, 3: 2**7}
+"""By dimension, the fewest nodes on each axis at which a target with no transform is integrated."""
 
 
-def _last_above(grid: Array, values: Array, level: float) -> float:
-    return float(grid[np.abs(values) > level * np.abs(values).max()][-1] + grid[1])
+def _extent(grid: Array, values: Array, tolerance: float) -> float:
+    """Return the point of an even grid from which the values are negligible beside their peak."""
+    sizes = np.abs(values)
+    significant = grid[sizes > tolerance * sizes.max()]
+    step = grid[1] - grid[0]
+    return float(significant[-1] + step)
 
 
 def is_plain(kde: KDE) -> bool:
@@ -32,37 +45,46 @@ def has_transform(target: Any) -> bool:
 
 
 class Passband(NamedTuple):
-    """A kernel's `reach` in space and its `band` of frequencies, at bandwidth 1.
-
-    `leak` is about the share of its energy that lies beyond the band.
-    """
+    """How far a kernel extends in space and in frequency, at bandwidth 1."""
 
     reach: float
+    """The distance beyond which the kernel is negligible."""
     band: float
+    """The frequency beyond which its transform is negligible, up to `_WIDEST_BAND`."""
     leak: float
+    """An estimate of the share of its energy that lies beyond `_WIDEST_BAND`."""
 
     @classmethod
     def of(cls, kernel: kernels.Kernel) -> "Passband":
         u = np.linspace(0, kernel.radius, 256)
         omega = np.linspace(0, _WIDEST_BAND, 513)
         gains = kernels.transform(kernel, omega)
-        leak = _WIDEST_BAND * float(np.square(gains[-32:]).max())
-        return cls(_last_above(u, kernel.pdf(u), 1e-7), _last_above(omega, gains, 1e-6), leak)
-
-    def periods(self, target: Any, bandwidth: Array) -> Array:
-        """They cover the support and the kernel's reach, so that copies do not overlap."""
-        widths = np.ptp(support_of(target), axis=1)
-        return (
-            widths if getattr(target, "periodic", False) else widths + 1.5 * bandwidth * self.reach
+        last_gains = gains[-32:]  # Enough to cover a whole oscillation of the transform.
+        return cls(
+            reach=_extent(u, kernel.pdf(u), tolerance=1e-7),
+            band=_extent(omega, gains, tolerance=1e-6),
+            leak=_WIDEST_BAND * float(np.max(last_gains**2)),
         )
 
+    def periods(self, target: Any, bandwidth: Array) -> Array:
+        """Return the period on each axis, which leaves a gap between copies of the estimate."""
+        widths = np.ptp(support_of(target), axis=1)
+        if getattr(target, "periodic", False):
+            return widths
+        return widths + 1.5 * bandwidth * self.reach
+
     def tops(self, periods: Array, bandwidth: Array) -> Array:
-        """The highest harmonic on each axis that the kernel lets through."""
+        """Return the highest harmonic on each axis that the kernel lets through."""
         return np.ceil(self.band / bandwidth * periods / (2 * np.pi))
 
 
 class Lattice:
-    """The target's transform `exact` at the harmonics of `periods`, and its energy `beyond`."""
+    """A target's transform at the harmonics of `periods`, from `-tops` to `tops` on each axis."""
+
+    exact: Complex
+    """The transform about the centre of the support, flattened over the lattice."""
+    beyond: float
+    """The part of the target's energy that is at frequencies outside the lattice."""
 
     def __init__(self, target: Any, periods: Array, tops: Array) -> None:
         self.box = support_of(target)
@@ -70,30 +92,37 @@ class Lattice:
             raise ValueError(f"losses are computed in 1 to 3 dimensions, not {len(self.box)}")
         self.periods = periods
         self.shape = tuple(2 * int(top) + 1 for top in tops)
+        # The transform's own arrays, and the non-uniform FFT's grid, which is twice as fine.
+        bytes_per_frequency = 64 + 16 * 2 ** len(tops)
         check_memory(
-            (64 + 16 * 2 ** len(tops)) * math.prod(self.shape),
+            bytes_per_frequency * math.prod(self.shape),
             "the loss's lattice of frequencies",
             "use a wider bandwidth, a narrower support or fewer dimensions",
         )
         steps = 2 * np.pi / periods
-        self.axes = [np.arange(-top, top + 1) * step for top, step in zip(tops, steps, strict=True)]
+        self.axes = []
+        for top, step in zip(tops, steps, strict=True):
+            self.axes.append(np.arange(-top, top + 1) * step)
         if has_transform(target):
             frequencies = mesh(self.axes)
-            centring = np.exp(-1j * (frequencies @ self.box.mean(axis=1)))
+            centre = self.box.mean(axis=1)
+            centring = np.exp(-1j * (frequencies @ centre))
             self.exact = np.ravel(target.characteristic(frequencies)) * centring
             energy = float(target.energy)
         else:
             self.exact, energy = self._by_quadrature(target)
-        self.beyond = max(energy - self.integral(np.abs(self.exact) ** 2), 0.0)
+        energy_on_lattice = self.integral(np.abs(self.exact) ** 2)
+        self.beyond = max(energy - energy_on_lattice, 0.0)
 
     def transform(self, kernel: kernels.Kernel, bandwidth: Array) -> Array:
-        pairs = zip(bandwidth, self.axes, strict=True)
-        return reduce(
-            np.multiply.outer, [kernels.transform(kernel, h * w) for h, w in pairs]
-        ).ravel()
+        """Return the transform of the product kernel, flattened over the lattice."""
+        factors = []
+        for h, omega in zip(bandwidth, self.axes, strict=True):
+            factors.append(kernels.transform(kernel, h * omega))
+        return reduce(np.multiply.outer, factors).ravel()
 
     def integral(self, values: Array) -> float:
-        """∫ values dω / (2π)^d."""
+        """Return ∫ values dω / (2π)^d, as a sum over the lattice."""
         return float(values.sum() / self.periods.prod())
 
     def moments(self, points: Array, weights: Array) -> Complex:
@@ -104,37 +133,47 @@ class Lattice:
             raise ValueError(
                 f"the target has {len(self.box)} axes, but the points {points.shape[1]}"
             )
-        angles = (points - self.box.mean(axis=1)) * (2 * np.pi / self.periods)
+        centre = self.box.mean(axis=1)
+        angles = (points - centre) * (2 * np.pi / self.periods)
         plan = finufft.Plan(1, self.shape, eps=1e-8, isign=1, nthreads=1)
         plan.setpts(*np.ascontiguousarray(angles.T))
         sums = plan.execute(np.ascontiguousarray(weights, dtype=complex))
         return np.asarray(sums, dtype=np.complex128).ravel()
 
     def difference(self, kde: KDE, smoothing: Array) -> Array:
-        """The KDE less the target, in coordinates whose dot product is that of L2."""
-        points, weights = kde._support, kde.weights[kde.weights > 0]
-        outside = ((points < self.box[:, 0]) | (points > self.box[:, 1])).any(axis=1)
+        """Return the KDE minus the target, as a real vector whose dot product is that of L2.
+
+        `smoothing` is the kernel's `transform`. The last entry is the norm of the target's part
+        beyond the lattice.
+        """
+        points = kde._support
+        weights = kde.weights[kde.weights > 0]
+        low, high = self.box.T
+        outside = np.any((points < low) | (points > high), axis=1)
         if outside.any():
             raise ValueError(
                 f"the point {points[outside][0].tolist()} is outside the target's support "
                 f"{self.box.tolist()}; widen the support"
             )
         gap = smoothing * self.moments(points, weights) - self.exact
-        return np.r_[gap.view(float) / math.sqrt(self.periods.prod()), math.sqrt(self.beyond)]
+        real_and_imaginary = gap.view(float) / math.sqrt(self.periods.prod())
+        return np.append(real_and_imaginary, math.sqrt(self.beyond))
 
     def _by_quadrature(self, target: Any) -> tuple[Complex, float]:
-        counts = [max(_QUADRATURE_NODES[len(self.box)], 2 * modes) for modes in self.shape]
+        """Return the target's transform and its energy, by the midpoint rule on its pdf."""
+        fewest_nodes = _QUADRATURE_NODES[len(self.box)]
+        counts = [max(fewest_nodes, 2 * modes) for modes in self.shape]
         cure = "give the target `characteristic` and `energy`"
         check_memory(128 * math.prod(counts), "quadrature of the target's pdf", cure)
-        steps = (self.box[:, 1] - self.box[:, 0]) / counts
-        nodes = mesh(
-            [midpoints(a, b, count) for (a, b), count in zip(self.box, counts, strict=True)]
-        )
+        axes = []
+        for (low, high), count in zip(self.box, counts, strict=True):
+            axes.append(midpoints(low, high, count))
+        nodes = mesh(axes)
+        cell_volume = np.prod(np.ptp(self.box, axis=1) / counts)
         values = np.ravel(target.pdf(nodes))
-        masses = values * steps.prod()
-        check_mass(
-            masses.sum() if len(values) == len(nodes) else math.nan, "or widen the support", 1e-3
-        )
+        masses = values * cell_volume
+        total_mass = masses.sum() if len(values) == len(nodes) else math.nan
+        check_mass(total_mass, "or widen the support", tolerance=1e-3)
         return self.moments(nodes, masses), float(masses @ values)
 
 
@@ -152,8 +191,9 @@ class Spectrum(Lattice):
         return self.difference(kde, self.smoothing)
 
     def squared_bias(self) -> float:
-        """∫ (1 - K)² |φ|²."""
-        return self.integral(np.abs((1 - self.smoothing) * self.exact) ** 2) + self.beyond
+        """Return ∫ (1 - K)² |φ|², for the kernel's transform K and the target's φ."""
+        bias = (1 - self.smoothing) * self.exact
+        return self.integral(np.abs(bias) ** 2) + self.beyond
 
     def variance(self) -> float:
         """∫ K² (1 - |φ|²), the integrated variance of a KDE on one point."""

@@ -1,4 +1,4 @@
-"""A density that is a spline, as the least favourable ones are."""
+"""A density that is a spline. The least favourable densities of a class are given in this form."""
 
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
@@ -23,9 +23,10 @@ class Spline(Density):
     Parameters
     ----------
     coefficients : array_like
-        They are not negative, and are scaled so that the mass is 1. Along an axis that has N of
-        them, they belong to the points ``-1/2 + np.arange(N) / N``. At degree 1 they are the
-        density's values there. The point 1/2 shares the coefficient of -1/2.
+        The weights of the B-splines. They must not be negative, and are scaled so that the mass is
+        1. Along an axis that has N of them, the B-splines are centred at the points
+        ``-1/2 + np.arange(N) / N``, and the point 1/2 shares the coefficient of -1/2. At degree 1
+        the coefficients are the density's values at those points.
     degree : int
         From 1, which joins the values by straight lines, to 5.
     periodic : bool
@@ -60,7 +61,8 @@ class Spline(Density):
         check_finite(values, "coefficients")
         if values.min() < 0 or values.max() == 0:
             raise ValueError("coefficients must not be negative, and one must be above zero")
-        if abs(values.mean() - 1) > 1e-12:  # Needless rounding could move it out of a class.
+        # Rescaling a mass that is 1 already would round the values, and could leave a class.
+        if abs(values.mean() - 1) > 1e-12:
             values /= values.mean()
         values.flags.writeable = False
         object.__setattr__(self, "coefficients", values)
@@ -75,7 +77,7 @@ class Spline(Density):
         return f"Spline({counts} coefficients, degree={self.degree}, periodic={self.periodic})"
 
     def __getstate__(self) -> dict[str, Any]:
-        """The tables for sampling are made anew."""
+        """Pickle only the fields, and not the cached tables for sampling."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @property
@@ -90,7 +92,7 @@ class Spline(Density):
 
     @cached_property
     def cardinal(self) -> Cardinal:
-        """The same function, as the library's classes read it."""
+        """The same function as a cardinal spline, from which a class computes its radius."""
         return Cardinal(self.coefficients, self.degree)
 
     @cached_property
@@ -99,8 +101,9 @@ class Spline(Density):
 
     def _pdf(self, x: Array) -> Array:
         values = self.cardinal(np.clip(x, -0.5, 0.5))
-        # The library's weights can round a little below zero.
-        return np.maximum(values, 0) * (np.abs(x) <= 0.5).all(axis=1)
+        values = np.maximum(values, 0)  # Rounding can take a value a little below zero.
+        in_cube = np.all(np.abs(x) <= 0.5, axis=1)
+        return values * in_cube
 
     def _characteristic(self, omega: Array) -> Complex:
         cycles = omega / (2 * np.pi)

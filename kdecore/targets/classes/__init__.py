@@ -1,4 +1,4 @@
-"""Classes of densities, over which a risk is the worst case."""
+"""Classes of densities, such as a Hölder ball, over which a study can take the worst risk."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,8 +12,11 @@ __all__ = ["Besov", "DensityClass", "Holder", "Sobolev", "from_record"]
 
 
 def from_record(record: Mapping[str, Any]) -> DensityClass:
-    """The class that a study's manifest records."""
+    """Rebuild a class from its record in a study's manifest."""
     kinds: dict[str, Any] = {"holder": Holder, "sobolev": Sobolev, "besov": Besov}
-    arguments = {name: float("inf") if value == "inf" else value for name, value in record.items()}
-    del arguments["kind"]
-    return kinds[record["kind"]](**arguments)
+    arguments = dict(record)
+    kind = kinds[arguments.pop("kind")]
+    for name, value in arguments.items():
+        if value == "inf":  # JSON has no infinity.
+            arguments[name] = float("inf")
+    return kind(**arguments)

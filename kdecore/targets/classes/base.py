@@ -11,22 +11,29 @@ from kdecore._splines.cardinal import Cardinal
 from kdecore._splines.charts import Chart
 from kdecore._splines.function import Function
 from kdecore._utils.validation import Array
-from kdecore.targets.classes.charts import as_spline, coarsest_charts, member_strategy
+from kdecore.targets.classes.charts import as_spline
 from kdecore.targets.classes.profiles import Profile
+from kdecore.targets.classes.spaces import coarsest_charts, member_strategy
 from kdecore.targets.distributions import as_target
 from kdecore.targets.protocol import support_of
 from kdecore.targets.spline import MOST_AXES
 
 _ROUNDING = 1e-9
+"""A radius may exceed L by this fraction and still count as inside."""
+
 _PROBES = 4096
+"""The number of draws, and of uniform points, at which mass outside the cube is looked for."""
 
 
 class DensityClass(ABC):
-    """The densities on [-1/2, 1/2]^dim whose radius, a seminorm, is at most L."""
+    """A ball of densities on [-1/2, 1/2]^dim: those whose seminorm, or "radius", is at most L."""
 
     L: float
     dim: int
     periodic: bool
+
+    _radius_is_largest_quotient = False
+    """Whether the radius is a maximum of difference quotients, as Hölder's is."""
 
     @property
     def support(self) -> Array:
@@ -69,19 +76,25 @@ class DensityClass(ABC):
             return False
         self._check_axes()
         limit = self.L * (1 + _ROUNDING)
+
+        upper = math.inf
         is_spline = hasattr(density, "cardinal")
-        most = self._radius(density.cardinal) if is_spline else math.inf
-        if most <= limit or (is_spline and self._is_exact_for(density.cardinal)):
-            return most <= limit
-        if np.abs(box).max() <= 0.5:
-            most = min(most, self._radius_at_most(density))
-        if most <= limit:
+        if is_spline:
+            upper = self._radius(density.cardinal)
+            if upper <= limit:
+                return True
+            if self._is_exact_for(density.cardinal):
+                return False
+        if _is_in_the_cube(box):
+            upper = min(upper, self._radius_at_most(density))
+        if upper <= limit:
             return True
-        least = max(self._radius_at_least(density), 0)
-        if least > limit:
+
+        lower = max(self._radius_at_least(density), 0)
+        if lower > limit:
             return False
         raise ValueError(
-            f"the radius of this density is between {least:.6g} and {most:.6g}, so whether it is "
+            f"the radius of this density is between {lower:.6g} and {upper:.6g}, so whether it is "
             f"in {self} cannot be proved; give it as a kdecore.targets.Spline of degree "
             f"{self._degree}"
         )
@@ -111,10 +124,11 @@ class DensityClass(ABC):
         return coarsest_charts(self)
 
     def _record(self) -> dict[str, Any]:
-        """Its kind and arguments, in a form that JSON can hold."""
-        fields: Any = self
-        arguments = {k: "inf" if v == math.inf else v for k, v in asdict(fields).items()}
-        return {"kind": type(self).__name__.lower(), **arguments}
+        """Return the class's kind and arguments, in a form that JSON can hold."""
+        record: dict[str, Any] = {"kind": type(self).__name__.lower()}
+        for name, value in asdict(self).items():  # type: ignore[call-overload]
+            record[name] = "inf" if value == math.inf else value
+        return record
 
     def _check_axes(self) -> None:
         if self.dim > MOST_AXES:
@@ -125,51 +139,65 @@ class DensityClass(ABC):
 
     @abstractmethod
     def _radius(self, spline: Cardinal) -> float:
-        """A proved upper bound on the seminorm. It is itself a seminorm of the coefficients."""
+        """Return a proved upper bound on a spline's radius.
+
+        The bound must itself be a seminorm of the coefficients, since searches rely on that.
+        """
 
     @abstractmethod
     def _is_exact_for(self, spline: Cardinal) -> bool:
-        """Whether `_radius` is the seminorm itself."""
+        """Whether `_radius` gives this spline's radius exactly."""
 
     def _radius_at_most(self, density: Any) -> float:
-        """A proved upper bound, for a target on which `_radius` is not exact."""
+        """Return a proved upper bound on the radius of a target that `_radius` did not settle."""
         return math.inf
 
     def _radius_at_least(self, density: Any) -> float:
-        """A proved lower bound, for any target."""
+        """Return a proved lower bound on the radius of any target."""
         return 0.0
 
     @property
     @abstractmethod
     def _degree(self) -> int:
-        """That of the splines which it builds."""
+        """The degree of the splines that are built as members of this class."""
 
     @property
     @abstractmethod
     def _smoothness(self) -> tuple[float, ...]:
-        """Along each axis."""
+        """The smoothness β along each axis."""
 
     @abstractmethod
     def _profiles(self, smoothness: float) -> tuple[Profile, ...]:
-        """The bumps that stand tallest for their radius."""
+        """Return the outlines of the bumps that are tallest for a given radius."""
 
     @property
     def _is_bounded(self) -> bool:
-        """Whether its densities share a bound on their height."""
+        """Whether one bound on the height holds for all the densities in the class."""
         return True
 
     def _has_usual_rate(self, p: float) -> bool:
-        """Whether the minimax rate under Lp is n^(-β/(2β+d)), as far as logarithms."""
+        """Whether the minimax rate under Lp is n^(-β/(2β+d)), up to logarithms."""
         return False
+
+
+def _is_in_the_cube(box: Array) -> bool:
+    return bool(np.abs(box).max() <= 0.5)
 
 
 def _leaves_the_cube(density: Any, box: Array) -> bool:
-    """Whether it is seen to be positive outside. Its support may be only a loose box."""
-    if np.abs(box).max() <= 0.5:
+    """Whether the pdf is found to be positive outside the cube.
+
+    A support that sticks out does not prove this, since it may be only a loose box.
+    """
+    if _is_in_the_cube(box):
         return False
+    dim = len(box)
     rng = np.random.default_rng(0)
-    draws = np.reshape(density.sample(_PROBES, rng=rng), (-1, len(box)))
-    near = np.clip(box, -1, 1)
-    probes = np.concatenate([draws, rng.uniform(near[:, 0], near[:, 1], (_PROBES, len(box)))])
+    draws = np.reshape(density.sample(_PROBES, rng=rng), (-1, dim))
+    low, high = np.clip(box, -1, 1).T
+    uniform_points = rng.uniform(low, high, (_PROBES, dim))
+    probes = np.concatenate([draws, uniform_points])
     outside = probes[np.abs(probes).max(axis=1) > 0.5]
-    return bool(len(outside) and np.max(density.pdf(outside)) > 0)
+    if len(outside) == 0:
+        return False
+    return bool(np.max(density.pdf(outside)) > 0)

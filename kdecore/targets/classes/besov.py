@@ -21,9 +21,9 @@ _DEGREE = 3
 class Besov(DensityClass):
     """The periodic densities on [-1/2, 1/2] whose wavelet coefficients lie in a Besov ball.
 
-    Level j ≥ 0 has 2^j coefficients, and the size 2^(j (s + 1/2 - 1/p)) times their p-norm. The
-    radius is the q-norm of those sizes. The basis is Battle and Lemarié's orthonormal cubic spline
-    wavelets, made periodic, with knots at -1/2 and its dyadic shifts.
+    Level j ≥ 0 has 2^j coefficients, and its size is their p-norm times 2^(j (s + 1/2 - 1/p)). The
+    radius is the q-norm of the levels' sizes. The basis is Battle and Lemarié's orthonormal cubic
+    spline wavelets, made periodic, with knots at -1/2 and its dyadic shifts.
 
     Parameters
     ----------
@@ -62,7 +62,8 @@ class Besov(DensityClass):
             raise ValueError(f"s must be at most {_DEGREE}, the wavelets' degree, not {self.s}")
         for name in "p", "q":
             value = getattr(self, name)
-            if not isinstance(value, Real) or not float(value) >= 1:
+            is_valid = isinstance(value, Real) and float(value) >= 1
+            if not is_valid:
                 raise ValueError(f"{name} must be at least 1, or numpy.inf, not {value!r}")
             object.__setattr__(self, name, float(value))
 
@@ -79,10 +80,12 @@ class Besov(DensityClass):
 
     @property
     def _is_bounded(self) -> bool:
-        return self.s > 1 / self.p or (self.s == 1 / self.p and self.q == 1)
+        if self.s == 1 / self.p:  # The borderline case of Besov's embedding in L∞.
+            return self.q == 1
+        return self.s > 1 / self.p
 
     def _radius(self, spline: Cardinal) -> float:
-        if not np.ptp(spline.coefficients):
+        if np.ptp(spline.coefficients) == 0:
             return 0.0
         if not self._is_exact_for(spline):
             return math.inf
@@ -92,42 +95,56 @@ class Besov(DensityClass):
         return scaled_norm(np.array(sizes), self.q)
 
     def _is_exact_for(self, spline: Cardinal) -> bool:
-        return spline.degree == _DEGREE and spline.coefficients.size.bit_count() == 1
+        count_is_power_of_two = spline.coefficients.size.bit_count() == 1
+        return spline.degree == _DEGREE and count_is_power_of_two
 
 
 def scaled_norm(values: Array, p: float) -> float:
-    """The p-norm, whose powers neither overflow nor underflow however large p is."""
+    """Return the p-norm, scaling first so that no power overflows however large p is."""
     largest = float(np.abs(values).max())
-    return largest and largest * float(np.linalg.norm(values / largest, p))
+    if largest == 0:
+        return 0.0
+    return largest * float(np.linalg.norm(values / largest, p))
 
 
 def wavelet_levels(coefficients: Array) -> Iterator[Array]:
-    """A cubic spline's wavelet coefficients, from the finest level down, by Mallat's cascade."""
+    """Yield a cubic spline's wavelet coefficients, the finest level first, by Mallat's cascade.
+
+    The filters are applied to discrete Fourier transforms, where they are products.
+    """
     count = len(coefficients)
     # Taking out the mean keeps its rounding out of the finest levels.
-    smooth = np.fft.fft(coefficients - coefficients.mean()) * np.sqrt(_gram(count) / count)
-    while len(smooth) > 1:
-        low_pass, high_pass = _filters(len(smooth))
-        yield np.fft.ifft(_halved(smooth * high_pass)).real
-        smooth = _halved(smooth * low_pass)
+    spectrum = np.fft.fft(coefficients - coefficients.mean())
+    # This changes the basis from B-splines to orthonormal scaling functions.
+    spectrum = spectrum * np.sqrt(_gram_eigenvalues(count) / count)
+    while len(spectrum) > 1:
+        low_pass, high_pass = _filters(len(spectrum))
+        details = _downsampled(spectrum * high_pass)
+        yield np.fft.ifft(details).real
+        spectrum = _downsampled(spectrum * low_pass)
 
 
-def _halved(spectrum: Any) -> Any:
-    """The spectrum of every other entry."""
+def _downsampled(spectrum: Any) -> Any:
+    """Given the spectrum of a sequence, return the spectrum of its even-numbered entries."""
     return spectrum.reshape(2, -1).mean(axis=0)
 
 
 @lru_cache(maxsize=32)
-def _gram(count: int) -> Array:
-    """The eigenvalues of the B-splines' matrix of inner products."""
+def _gram_eigenvalues(count: int) -> Array:
+    """Return the eigenvalues of the matrix of inner products of `count` periodic B-splines."""
     angles = 2 * np.pi * np.arange(count) / count
     lags = np.arange(-_DEGREE, _DEGREE + 1)
-    return np.cos(np.outer(angles, lags)) @ at_integers(2 * _DEGREE + 1)
+    # The autocorrelation of a B-spline is the B-spline of twice the degree, plus one.
+    inner_products = at_integers(2 * _DEGREE + 1)
+    return np.cos(np.outer(angles, lags)) @ inner_products
 
 
 @lru_cache(maxsize=32)
 def _filters(count: int) -> tuple[Any, Any]:
+    """Return the spectra of Battle and Lemarié's low-pass and high-pass filters."""
     angles = 2 * np.pi * np.arange(count) / count
-    ratio = _gram(count) / np.tile(_gram(count // 2), 2)
+    at_twice_the_angle = np.tile(_gram_eigenvalues(count // 2), 2)
+    ratio = _gram_eigenvalues(count) / at_twice_the_angle
     low_pass = np.sqrt(2 * ratio) * np.cos(angles / 2) ** (_DEGREE + 1)
-    return low_pass, np.exp(1j * angles) * np.roll(low_pass, count // 2)
+    high_pass = np.exp(1j * angles) * np.roll(low_pass, count // 2)  # The quadrature mirror.
+    return low_pass, high_pass

@@ -16,9 +16,14 @@ from kdecore.targets.classes.profiles import Crested, Perfect, Pointed, Profile
 from kdecore.targets.quadrature import mesh, midpoints
 
 _MOST_SMOOTHNESS = 5
-_PROBES = {1: (2**6, 2**9, 2**12, 2**16), 2: (2**6, 2**8), 3: (2**5,)}
+_GRID_SIZES = {1: (2**6, 2**9, 2**12, 2**16), 2: (2**6, 2**8), 3: (2**5,)}
+"""By dimension, the points on each axis of the grids that give a lower bound on a radius."""
+
 _MOST_REFINED = 2**14
+"""A spline is refined to about this many coefficients, to tighten the bound on its radius."""
+
 _PDF_ROUNDING = 1e-13
+"""The relative error that is allowed for in a target's pdf."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +59,8 @@ class Holder(DensityClass):
     dim: int = 1
     periodic: bool = False
 
+    _radius_is_largest_quotient = True
+
     def __post_init__(self) -> None:
         object.__setattr__(self, "L", as_positive(self.L, "L"))
         object.__setattr__(self, "dim", as_count(self.dim, "dim"))
@@ -62,7 +69,8 @@ class Holder(DensityClass):
             object.__setattr__(self, "beta", as_positive(self.beta, "beta"))
         else:
             entries = tuple(as_positive(entry, "each beta") for entry in self.beta)
-            if not entries or self.dim not in (1, len(entries)):
+            dim_agrees = self.dim in (1, len(entries))  # The default, 1, gives way to the entries.
+            if not entries or not dim_agrees:
                 raise ValueError(f"give one beta, or one for each of {self.dim} axes")
             object.__setattr__(self, "beta", entries)
             object.__setattr__(self, "dim", len(entries))
@@ -71,6 +79,7 @@ class Holder(DensityClass):
 
     @property
     def _is_isotropic(self) -> bool:
+        """Whether `beta` is one number, so that the condition holds in every direction."""
         return isinstance(self.beta, Real)
 
     @property
@@ -93,84 +102,120 @@ class Holder(DensityClass):
         return self._is_isotropic
 
     def _radius(self, spline: Cardinal) -> float:
-        """A derivative is a mean of shifts of the function that joins its coefficients by lines."""
-        if not self.periodic and not spline.vanishes_on_the_seam:
+        """Return the largest Hölder quotient of the differences of the coefficients.
+
+        That bounds the spline's own, since a derivative of a spline is a weighted mean of shifts of
+        the function that joins those differences by straight lines.
+        """
+        if self._jumps_at_the_edges(spline):
             return math.inf
         for axis, beta in enumerate(self._smoothness):
-            if spline.degree < beta and np.ptp(spline.coefficients, axis).any():
+            varies_along_axis = np.ptp(spline.coefficients, axis).any()
+            if spline.degree < beta and varies_along_axis:
                 return math.inf
         if not self._is_isotropic or self.dim == 1:
-            return self._along_axes(spline)
+            return self._radius_along_axes(spline)
         order = math.ceil(self.beta) - 1
-        partials = (s for s in product(range(order + 1), repeat=self.dim) if sum(s) == order)
-        return max(self._across_axes(spline.differences(s), self.beta - order) for s in partials)
+        radii = []
+        for orders in product(range(order + 1), repeat=self.dim):
+            if sum(orders) == order:
+                partial_derivative = spline.differences(orders)
+                radii.append(self._quotient_in_any_direction(partial_derivative, self.beta - order))
+        return max(radii)
+
+    def _jumps_at_the_edges(self, spline: Cardinal) -> bool:
+        return not self.periodic and not spline.vanishes_on_the_seam
 
     def _is_exact_for(self, spline: Cardinal) -> bool:
-        if spline.degree < self._degree or not (self.periodic or spline.vanishes_on_the_seam):
+        if spline.degree < self._degree or self._jumps_at_the_edges(spline):
             return math.isinf(self._radius(spline))
         if self.dim == 1:
             return spline.degree == self._degree
-        return spline.degree == 1 and (self.beta == 1 or not self._is_isotropic)
+        # In several dimensions, only a multilinear function's largest quotient is found exactly.
+        if spline.degree != 1:
+            return False
+        return self.beta == 1 or not self._is_isotropic
 
-    def _along_axes(self, spline: Cardinal, length: float = 1) -> float:
-        """The seminorm along the axes, if the spline is stretched over a cube of this side."""
+    def _radius_along_axes(self, spline: Cardinal, length: float = 1) -> float:
+        """Return the largest quotient along an axis, for the spline on a cube of this side."""
         radii = []
         for axis, beta in enumerate(self._smoothness):
             order = math.ceil(beta) - 1
-            values = spline.differences(order * np.eye(self.dim, dtype=int)[axis])
-            radii.append(self._quotient(values, beta - order, axis) / length**beta)
+            orders = np.zeros(self.dim, dtype=int)
+            orders[axis] = order
+            quotient = self._quotient_along_axis(spline.differences(orders), beta - order, axis)
+            radii.append(quotient / length**beta)
         return max(radii)
 
-    def _across_axes(self, values: Array, alpha: float) -> float:
+    def _quotient_in_any_direction(self, values: Array, alpha: float) -> float:
+        """Return an upper bound on |f(x) - f(y)|/|x - y|^alpha, for f multilinear in `values`."""
         if alpha == 1:
-            return _steepest_corner(values)
-        # A move is one along each axis in turn, and Hölder's inequality joins them.
-        radii = [self._quotient(values, alpha, axis) for axis in range(self.dim)]
-        return float(np.linalg.norm(radii, 2 / (2 - alpha)))
+            return _lipschitz_constant(values)
+        # A path from x to y goes along each axis in turn, and Hölder's inequality adds up its legs.
+        quotients = [self._quotient_along_axis(values, alpha, axis) for axis in range(self.dim)]
+        return float(np.linalg.norm(quotients, ord=2 / (2 - alpha)))
 
-    def _quotient(self, values: Array, alpha: float, axis: int) -> float:
+    def _quotient_along_axis(self, values: Array, alpha: float, axis: int) -> float:
+        """Return the largest |f(x) - f(y)|/|x - y|^alpha, for x and y that differ on one axis."""
         if self.periodic or alpha == 1:
             return largest_quotient(values, alpha, axis, periodic=True)
-        # Differences lean back over the seam, so move the line to start and end on one zero.
+        # Taking differences spreads the values near one edge round to the other end of the array.
+        # So the line is unrolled to start and end at the same zero.
         count = values.shape[axis]
         start = -(math.ceil(self._smoothness[axis]) // 2)
-        line = np.take(values, np.arange(start, start + count + 1), axis, mode="wrap")
-        return largest_quotient(line, alpha, axis, periodic=False) * (count / (count + 1)) ** alpha
+        indices = np.arange(start, start + count + 1)
+        line = np.take(values, indices, axis, mode="wrap")
+        # The line has one more value, so `largest_quotient` takes its steps to be shorter.
+        step_ratio = count / (count + 1)
+        return largest_quotient(line, alpha, axis, periodic=False) * step_ratio**alpha
 
     def _radius_at_most(self, density: Any) -> float:
-        if hasattr(density, "cardinal"):
+        is_spline = hasattr(density, "cardinal")
+        if is_spline:
             # On finer knots, a spline's coefficients close in on its values.
             spline = density.cardinal
-            radii = [math.inf]
+            bound = math.inf
             while spline.coefficients.size < _MOST_REFINED:
                 spline = spline.refined()
-                radii.append(self._radius(spline))
-            return min(radii)
-        can_wrap = self.periodic or not getattr(density, "periodic", False)
-        if can_wrap and self._is_isotropic and hasattr(density, "_holder_bound"):
+                bound = min(bound, self._radius(spline))
+            return bound
+        if getattr(density, "periodic", False) and not self.periodic:
+            return math.inf  # A periodic density's own bound ignores its jump at the cube's edges.
+        if self._is_isotropic and hasattr(density, "_holder_bound"):
             return float(density._holder_bound(self.beta))
         return math.inf
 
     def _radius_at_least(self, density: Any) -> float:
-        """A difference of values is a mean of a derivative, and means are no rougher."""
-        return max(self._seen_on_grid(density, count) for count in _PROBES[self.dim])
+        """Return the largest quotient of finite differences of the pdf, on a few grids.
 
-    def _seen_on_grid(self, density: Any, count: int) -> float:
-        """The grid avoids the edges and the middle, where a formula often has one odd value."""
-        x = mesh([midpoints(-0.5, 0.5, count)] * self.dim)
-        values = np.reshape(density.pdf(x), (count,) * self.dim).astype(float)
+        A finite difference is a local mean of a derivative, so it is no rougher than that is.
+        """
+        return max(self._radius_on_grid(density, count) for count in _GRID_SIZES[self.dim])
+
+    def _radius_on_grid(self, density: Any, count: int) -> float:
+        # Midpoints avoid the edges and the origin, where a formula often has one stray value.
+        axis = midpoints(-0.5, 0.5, count)
+        values = density.pdf(mesh([axis] * self.dim))
+        values = np.reshape(values, (count,) * self.dim).astype(float)
         if not np.isfinite(values).all():
             return math.inf
-        rounding = _PDF_ROUNDING * values.max() * (2 * count) ** max(self._smoothness)
+        amplification = (2 * count) ** max(self._smoothness)
+        rounding = _PDF_ROUNDING * values.max() * amplification
         if self.periodic:
-            return self._along_axes(Cardinal(values, 1)) - rounding
-        return self._along_axes(Cardinal(np.pad(values, count // 2), 1), length=2) - rounding
+            return self._radius_along_axes(Cardinal(values, 1)) - rounding
+        padded = np.pad(values, count // 2)  # With zeros, to a cube of side 2.
+        return self._radius_along_axes(Cardinal(padded, 1), length=2) - rounding
 
 
-def _steepest_corner(values: Array) -> float:
-    """The Lipschitz constant of a multilinear function, whose gradient is longest at a corner."""
-    squares = np.zeros(values.shape)
+def _lipschitz_constant(values: Array) -> float:
+    """Return the Lipschitz constant of the periodic, multilinear function with these values.
+
+    Its gradient is longest at a corner of a cell, and on each axis a corner has two slopes.
+    """
+    squared_gradients = np.zeros(values.shape)
     for axis, count in enumerate(values.shape):
-        slopes = np.square((np.roll(values, -1, axis) - values) * count)
-        squares += np.maximum(slopes, np.roll(slopes, 1, axis))
-    return math.sqrt(squares.max())
+        slopes = (np.roll(values, -1, axis) - values) * count
+        ahead = slopes**2
+        behind = np.roll(ahead, 1, axis)
+        squared_gradients += np.maximum(ahead, behind)
+    return math.sqrt(squared_gradients.max())

@@ -1,7 +1,11 @@
-"""The outlines of a shape's parts, at the points of a lattice. None has its height yet."""
+"""The parts of a `Shape`, as values on a lattice: its plateau, its peaks and its bumps.
+
+These are only outlines. `members` scales each as high as the class allows.
+"""
 
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,123 +15,186 @@ from kdecore.targets.classes.base import DensityClass
 from kdecore.targets.classes.profiles import ramp
 from kdecore.targets.classes.shapes import DIAGONALS, EVERY_AXIS, Shape
 
-FEWEST_TO_A_BUMP = 4
+FEWEST_POINTS_PER_BUMP = 4
+
+_CLIPPED_TIP_POINTS = 5
+"""In several dimensions, a peak is cut off at the level of its fifth highest point."""
+
+
+class _Row(NamedTuple):
+    """Where each point of one axis lies in a row of bumps."""
+
+    offsets: Array
+    """The position within the point's bump, from -1 to 1. It is 1 outside the row."""
+    numbers: Array
+    """The index of the point's bump."""
 
 
 @dataclass(frozen=True)
 class Lattice:
-    """It has `count` points on each axis. Values there serve as a spline's coefficients."""
+    """A grid of `count` points on each axis, whose values become a spline's coefficients."""
 
     over: DensityClass
     count: int
 
     @property
     def _axis(self) -> Array:
-        """Off the torus it is stretched, so that no B-spline inside ±1/2 crosses the seam."""
+        """The coordinates of the points on one axis.
+
+        Off the torus they are stretched, so that an outline that is zero from ±1/2 outward gives a
+        spline that is zero at the edges, despite the width of its B-splines.
+        """
         if self.over.periodic:
             return centres(self.count)
-        return centres(self.count) * self.count / (self.count - 2 * (self.over._degree // 2))
+        margin = self.over._degree // 2
+        return centres(self.count) * self.count / (self.count - 2 * margin)
 
     def plateau(self, edge: float) -> Array:
-        """It is 1, and off the torus it comes down to 0 over a band of width `edge`."""
+        """Return the constant 1, which off the torus comes down to 0 in a band of width `edge`."""
         if self.over.periodic:
             return np.ones((self.count,) * self.over.dim)
-        heights = np.clip((0.5 - np.abs(self._axis)) / edge - 1e-12, 0, 1)
-        return reduce(np.multiply.outer, [ramp(heights, beta) for beta in self.over._smoothness])
-
-    def _offsets(self, centre: float, half_width: float) -> Array:
-        """From a centre, which off the torus is moved in until what surrounds it fits."""
-        if self.over.periodic:
-            return (self._axis - centre + 0.5) % 1 - 0.5
-        limit = max(0.5 - half_width, 0)
-        return self._axis - min(max(centre, -limit), limit)
-
-    def _widths(self, width: float) -> list[float]:
-        """A round bump is longer along a smoother axis."""
-        smoothness = self.over._smoothness
-        return [width ** (min(smoothness) / beta) for beta in smoothness]
-
-    def _round(self, offsets: list[Array], profile: int, smoothness: float) -> Array:
-        """An outline, at offsets along each axis that are shares of its half width."""
-        distances = np.sqrt(reduce(np.add.outer, [np.square(along) for along in offsets]))
-        profiles = self.over._profiles(smoothness)
-        inside = distances < 1 - 1e-12
-        values = np.zeros(distances.shape)
-        values[inside] = profiles[profile % len(profiles)](distances[inside])
-        return values
+        distances_from_edge = 0.5 - np.abs(self._axis)
+        # The nudge keeps rounding from lifting a point on the edge above zero.
+        fractions = np.clip(distances_from_edge / edge - 1e-12, 0, 1)
+        ramps = [ramp(fractions, beta) for beta in self.over._smoothness]
+        return reduce(np.multiply.outer, ramps)
 
     def peaks(self, shape: Shape, width: float) -> Array:
-        """Each is as narrow for its mass as one peak of this width is for all of it."""
+        """Return the shape's peak, or its two peaks, with a total mass of 1.
+
+        `width` is that of a single peak. Each of two is narrower, to have the same radius.
+        """
         if not shape.island:
             return self.peak(shape, width)
-        opposite = shape._replace(place=tuple(x % 1 - 0.5 for x in shape.place))
-        power = 1 / (min(self.over._smoothness) + self.over.dim)
-        parts = (shape, 1 - shape.island), (opposite, shape.island)
-        return np.sum([mass * self.peak(part, width * mass**power) for part, mass in parts], axis=0)
+        half_a_turn_away = tuple(x % 1 - 0.5 for x in shape.place)
+        island = shape._replace(place=half_a_turn_away)
+        # At a given radius, a peak's mass is proportional to width^(β + dim).
+        exponent = 1 / (min(self.over._smoothness) + self.over.dim)
+
+        def peak_of_mass(part: Shape, mass: float) -> Array:
+            return mass * self.peak(part, width * mass**exponent)
+
+        return peak_of_mass(shape, 1 - shape.island) + peak_of_mass(island, shape.island)
 
     def peak(self, shape: Shape, width: float) -> Array:
-        """It has mass 1."""
-        width = min(max(width, FEWEST_TO_A_BUMP / self.count), 1)
+        """Return one peak of mass 1, with the shape's place, profile and skew."""
+        narrowest = FEWEST_POINTS_PER_BUMP / self.count
+        width = min(max(width, narrowest), 1)
         offsets = []
-        for centre, along in zip(shape.place, self._widths(width), strict=True):
-            shares = np.clip(self._offsets(centre, along / 2) / (along / 2), -1, 1)
-            offsets.append(shares + shape.skew * (1 - shares**2) / 2)
-        values = self._round(offsets, shape.profile, max(self.over._smoothness))
-        if len(offsets) > 1:
+        for centre, axis_width in zip(shape.place, self._axis_widths(width), strict=True):
+            half_width = axis_width / 2
+            relative = np.clip(self._offsets(centre, half_width) / half_width, -1, 1)
+            # This warp moves the summit sideways, and leaves the ends at ±1.
+            offsets.append(relative + shape.skew * (1 - relative**2) / 2)
+        values = self._radial_outline(offsets, shape.profile, max(self.over._smoothness))
+        if self.over.dim > 1:
             # A cone's tip is steeper on the lattice than its sides are, so it is cut off.
-            values = np.minimum(values, np.partition(values.ravel(), -5)[-5] or 1)
+            rank = -_CLIPPED_TIP_POINTS
+            level = np.partition(values.ravel(), rank)[rank]
+            if level > 0:
+                values = np.minimum(values, level)
         return values / values.mean()
 
     def bumps(self, shape: Shape, room: float, share: float) -> Array:
-        """Each takes up this share of its width."""
+        """Return the shape's signed bumps of height 1, in an array that broadcasts to the lattice.
+
+        `room` is the width of the level part of the plateau. Each bump fills the fraction `share`
+        of its own width, and is zero in the rest.
+        """
         if shape.axis in DIAGONALS:
-            ridges = self.bumps(shape._replace(axis=0), room, share).ravel()
-            indices = np.arange(self.count)
-            others = [indices] * (self.over.dim - 1)
-            sums = reduce(np.add.outer, others, DIAGONALS[shape.axis] * indices)
-            return ridges[sums % self.count]
-        smoothness = self.over._smoothness
+            return self._diagonal_ridges(shape, room, share)
         if shape.axis == EVERY_AXIS:
             axes = list(range(self.over.dim))
-            widths = self._widths(1 / shape.frequency)
+            widths = self._axis_widths(1 / shape.frequency)
         else:
             axes = [shape.axis]
             widths = [1 / shape.frequency]
-        pairs = zip(axes, widths, strict=True)
-        rows = [self._row(shape, shape.place[axis], width, room) for axis, width in pairs]
-        offsets, numbers = zip(*rows, strict=True)
-        smoothest = max(smoothness[axis] for axis in axes)
-        values = self._round([along / share for along in offsets], shape.profile, smoothest)
-        values *= _signs(shape.signs, list(numbers))
-        return np.expand_dims(values, [a for a in range(self.over.dim) if a not in axes])
+        rows = []
+        for axis, width in zip(axes, widths, strict=True):
+            rows.append(self._row(shape, shape.place[axis], width, room))
+        smoothness = max(self.over._smoothness[axis] for axis in axes)
+        offsets = [row.offsets / share for row in rows]
+        values = self._radial_outline(offsets, shape.profile, smoothness)
+        values *= _signs(shape.signs, [row.numbers for row in rows])
+        constant_axes = [axis for axis in range(self.over.dim) if axis not in axes]
+        return np.expand_dims(values, constant_axes)
 
-    def _row(self, shape: Shape, centre: float, width: float, room: float) -> tuple[Array, Array]:
-        """Along one axis, each point's offset within its bump, and that bump's number."""
-        if shape.phase:  # The row is its own mirror image, and so closes at any frequency.
-            positions = np.abs(self._offsets(centre, 0)) / width + shape.phase + 0.5
-            return 2 * (positions % 1) - 1, positions.astype(int)
-        room = max(room, min(width, 1))
-        bumps = max(round(shape.extent * room / width), 1)
-        if shape.extent == 1:
-            width = room / bumps
-        # One bump is centred on the place, where the room allows.
-        first = centre - width * (bumps // 2 + 0.5)
+    def _diagonal_ridges(self, shape: Shape, room: float, share: float) -> Array:
+        """Return ridges whose value depends on ±i₁ + i₂ + ..., for a point's indices i."""
+        cross_section = self.bumps(shape._replace(axis=0), room, share).ravel()
+        indices = np.arange(self.count)
+        index_sums = DIAGONALS[shape.axis] * indices
+        for _ in range(self.over.dim - 1):
+            index_sums = np.add.outer(index_sums, indices)
+        return cross_section[index_sums % self.count]
+
+    def _offsets(self, centre: float, half_width: float) -> Array:
+        """Return the signed distance of each point of an axis from a centre.
+
+        Off the torus, the centre is first moved at least `half_width` away from the edges.
+        """
         if self.over.periodic:
-            positions = (self._axis - first) % 1 / width
+            return (self._axis - centre + 0.5) % 1 - 0.5
+        limit = max(0.5 - half_width, 0)
+        return self._axis - np.clip(centre, -limit, limit)
+
+    def _axis_widths(self, width: float) -> list[float]:
+        """Return a bump's width on each axis, given that on the roughest.
+
+        A bump of a given height must be wider along a smoother axis.
+        """
+        smoothness = self.over._smoothness
+        return [width ** (min(smoothness) / beta) for beta in smoothness]
+
+    def _radial_outline(self, offsets: list[Array], profile: int, smoothness: float) -> Array:
+        """Evaluate a profile on the grid of these offsets, given in half widths on each axis."""
+        squares = [np.square(axis_offsets) for axis_offsets in offsets]
+        distances = np.sqrt(reduce(np.add.outer, squares))
+        profiles = self.over._profiles(smoothness)
+        outline = profiles[profile % len(profiles)]  # A smoother axis may have fewer profiles.
+        inside = distances < 1 - 1e-12
+        values = np.zeros(distances.shape)
+        values[inside] = outline(distances[inside])
+        return values
+
+    def _row(self, shape: Shape, centre: float, width: float, room: float) -> _Row:
+        """Lay out the shape's bumps along one axis."""
+        if shape.phase:
+            return self._mirrored_row(centre, width, shape.phase)
+        room = max(room, min(width, 1))  # There is always room for one bump.
+        count = max(round(shape.extent * room / width), 1)
+        fills_the_room = shape.extent == 1
+        if fills_the_room:
+            width = room / count
+        # The middle bump is centred on `centre`, unless the row must move to fit.
+        start = centre - width * (count // 2 + 0.5)
+        if self.over.periodic:
+            distances = (self._axis - start) % 1
         else:
-            margin = room if shape.extent == 1 else 1
-            first = min(max(first, -margin / 2), margin / 2 - bumps * width)
-            positions = (self._axis - first) / width
+            half_span = room / 2 if fills_the_room else 0.5
+            start = max(start, -half_span)
+            start = min(start, half_span - count * width)
+            distances = self._axis - start
+        positions = distances / width
         numbers = np.floor(positions)
-        is_in_row = (numbers >= 0) & (numbers < bumps)
+        is_in_row = (numbers >= 0) & (numbers < count)
         offsets = np.where(is_in_row, 2 * (positions - numbers) - 1, 1)
-        return offsets, np.clip(numbers, 0, bumps - 1).astype(int)
+        return _Row(offsets, np.clip(numbers, 0, count - 1).astype(int))
+
+    def _mirrored_row(self, centre: float, width: float, phase: float) -> _Row:
+        """Lay out bumps symmetrically about the centre, so that any width joins up on the torus."""
+        distances = np.abs(self._offsets(centre, half_width=0))
+        positions = distances / width + phase + 0.5
+        return _Row(offsets=2 * (positions % 1) - 1, numbers=positions.astype(int))
 
 
 def _signs(kind: str, numbers: list[Array]) -> Array | float:
+    """Return the sign of the bump at each point, given the index of its bump on each axis."""
     if kind == "alternating":
-        return 1 - 2 * (reduce(np.add.outer, numbers) % 2)
+        is_even = reduce(np.add.outer, numbers) % 2 == 0
+        return np.where(is_even, 1.0, -1.0)
     if kind == "random":
-        table = np.random.default_rng(0).choice([-1.0, 1.0], [row.max() + 1 for row in numbers])
-        return table[np.ix_(*numbers)]
+        bumps_per_axis = [row.max() + 1 for row in numbers]
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], bumps_per_axis)
+        return signs[np.ix_(*numbers)]
     return 1.0 if kind == "up" else -1.0

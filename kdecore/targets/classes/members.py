@@ -1,4 +1,4 @@
-"""From a shape to the spline in a class that has it."""
+"""Building the member of a class that has a given `Shape`, with each part as tall as it can be."""
 
 import math
 from collections.abc import Callable
@@ -9,83 +9,71 @@ import numpy as np
 from kdecore._splines.cardinal import Cardinal
 from kdecore._utils.validation import Array
 from kdecore.targets.classes.base import DensityClass
-from kdecore.targets.classes.lattice import FEWEST_TO_A_BUMP, Lattice
+from kdecore.targets.classes.lattice import FEWEST_POINTS_PER_BUMP, Lattice
 from kdecore.targets.classes.shapes import Shape
 from kdecore.targets.spline import Spline
 
-_COUNTS = {1: (2**13, 2**18), 2: (2**8, 2**10), 3: (2**5, 2**7)}
-"""The usual number of coefficients along an axis, and the most."""
-_TO_A_BUMP = {1: 32, 2: 16, 3: 8}
+# By dimension, numbers of coefficients along one axis.
+_USUAL_COUNT = {1: 2**13, 2: 2**8, 3: 2**5}
+_MAX_COUNT = {1: 2**18, 2: 2**10, 3: 2**7}
+_WANTED_PER_BUMP = {1: 32, 2: 16, 3: 8}
+
+_MIN_COUNT = 16
 _BISECTIONS = 12
 _ROUNDING = 1e-10
+"""A member's radius may exceed L by this fraction."""
 
 
 def highest_frequency(over: DensityClass) -> float:
-    """That of the narrowest bumps which it can build."""
-    return _most_coefficients(over) / FEWEST_TO_A_BUMP
+    """Return the frequency of the narrowest bumps that `member` can build in this class."""
+    return _most_coefficients(over) / FEWEST_POINTS_PER_BUMP
 
 
 def member(over: DensityClass, shape: Shape, origin: tuple[float, ...] | float = -0.5) -> Spline:
-    """The member with this shape. Its radius has been computed, and is at most L."""
+    """Return the member of the class with this shape. Its radius is checked to be at most L."""
     most = _most_coefficients(over)
-    usual = _COUNTS[over.dim][0]
-    wanted = max(usual, _TO_A_BUMP[over.dim] * shape.frequency)
-    count = min(2 ** math.ceil(math.log2(wanted)), most)
-    coefficients = _Heights(over, count).coefficients(shape)
+    wanted = max(_USUAL_COUNT[over.dim], _WANTED_PER_BUMP[over.dim] * shape.frequency)
+    next_power_of_two = 2 ** math.ceil(math.log2(wanted))
+    coefficients = _Builder(over, min(next_power_of_two, most)).coefficients(shape)
     return Spline(coefficients, over._degree, over.periodic, origin=origin)
 
 
 def _most_coefficients(over: DensityClass) -> int:
-    """On a finer lattice, the rounding of the coefficients would use up part of the radius."""
+    """Return the most coefficients along an axis, as a power of two.
+
+    Rounding N coefficients adds about 1e-16 · 2^degree · N^β to the radius. That is kept under
+    about 1e-4 of L.
+    """
     over._check_axes()
-    octaves = math.log2(1e12 * over.L / 2**over._degree) / max(over._smoothness)
-    return max(2 ** math.floor(min(octaves, math.log2(_COUNTS[over.dim][1]))), 16)
+    log_limit_by_rounding = math.log2(1e12 * over.L / 2**over._degree) / max(over._smoothness)
+    log_limit = min(log_limit_by_rounding, math.log2(_MAX_COUNT[over.dim]))
+    return max(2 ** math.floor(log_limit), _MIN_COUNT)
 
 
-class _Heights(Lattice):
-    """It raises each part of a shape until the radius is used up."""
+class _Builder(Lattice):
+    """Adds the parts of a shape one after another, raising each until the radius reaches L."""
 
     def coefficients(self, shape: Shape) -> Array:
-        edge = 0.0 if self.over.periodic else self._edge(shape.ramp)
+        edge = 0.0 if self.over.periodic else self._edge_width(shape.ramp)
         plateau = self.plateau(edge)
         values = plateau / plateau.mean()
         if shape.peak:
             width = _narrowest_peak(self, shape.profile) * 2**shape.spread
-            values = self._towards(values, self.peaks(shape, width) - values, shape.peak)
+            towards_peaks = self.peaks(shape, width) - values
+            values = self._moved(values, towards_peaks, share=shape.peak)
         if shape.frequency:
-            bumps = self._tall_bumps(shape, plateau, room=1 - 2 * edge)
-            values = self._towards(values, bumps - bumps.mean() * values, shape.depth)
+            bumps = self._tallest_bumps(shape, plateau, room=1 - 2 * edge)
+            # The bumps take their mass from what is there already, so the total stays 1.
+            towards_bumps = bumps - bumps.mean() * values
+            values = self._moved(values, towards_bumps, share=shape.depth)
         return values
 
     def radius(self, values: Array) -> float:
         return self.over._radius(Cardinal(values, self.over._degree))
 
     def fits(self, values: Array) -> bool:
+        """Whether the spline with these coefficients has a radius of at most L."""
         return self.radius(values) <= self.over.L * (1 + _ROUNDING)
-
-    def _towards(self, start: Array, direction: Array, share: float) -> Array:
-        """Go a share of the way to where the radius reaches L, or a value reaches zero."""
-        falling = direction < -1e-12
-        if not falling.any():
-            return start
-
-        def at(step: float) -> Array:
-            return np.maximum(start + step * direction, 0)
-
-        longest = float(np.min(start[falling] / -direction[falling]))
-        slope = self.radius(direction)
-        if not 0 < slope < math.inf:
-            return start
-        # The triangle inequality brackets the step, and on a flat start it gives it exactly.
-        used = self.radius(start)
-        longest = min(longest, (self.over.L + used) / slope * (1 - 1e-7))
-        step = _last_fit(lambda step: self.fits(at(step)), 0.0, longest)
-        return at(share * step) if share == 1 or self.fits(at(share * step)) else start
-
-    def _edge(self, gentleness: float) -> float:
-        steepest, gentlest = _edges(self)
-        edge = steepest ** (1 - gentleness) * gentlest**gentleness
-        return edge if self.plateau_fits(edge) else gentlest
 
     def plateau_fits(self, edge: float) -> bool:
         plateau = self.plateau(edge)
@@ -96,26 +84,66 @@ class _Heights(Lattice):
         return self.radius(plateau / plateau.mean())
 
     def peak_fits(self, profile: int, width: float) -> bool:
-        return self.fits(self.peak(Shape((0.0,) * self.over.dim, profile=profile), width))
+        origin = (0.0,) * self.over.dim
+        return self.fits(self.peak(Shape(origin, profile=profile), width))
 
-    def _tall_bumps(self, shape: Shape, plateau: Array, room: float) -> Array:
-        """Bumps that hold all of the mass with radius to spare are narrowed, and leave gaps."""
+    def _moved(self, start: Array, direction: Array, share: float) -> Array:
+        """Move by `share` of the longest step that keeps the radius within L and the values ≥ 0."""
+        falling = direction < -1e-12
+        if not falling.any():
+            return start
+        direction_radius = self.radius(direction)
+        if not 0 < direction_radius < math.inf:
+            return start
+
+        def after(step: float) -> Array:
+            return np.maximum(start + step * direction, 0)
+
+        step_to_zero = float(np.min(start[falling] / -direction[falling]))
+        # By the triangle inequality no longer step can fit. From a constant start this one does,
+        # once it is shortened a little for rounding.
+        step_to_radius = (self.over.L + self.radius(start)) / direction_radius
+        step_to_radius *= 1 - 1e-7
+        longest = min(step_to_zero, step_to_radius)
+        step = _bisect(lambda step: self.fits(after(step)), inside=0.0, outside=longest)
+        moved = after(share * step)
+        if share == 1 or self.fits(moved):
+            return moved
+        return start
+
+    def _edge_width(self, gentleness: float) -> float:
+        """Interpolate geometrically from the steepest edge, at 0, to the gentlest, at 1."""
+        steepest, gentlest = _edge_widths(self)
+        edge = steepest ** (1 - gentleness) * gentlest**gentleness
+        return edge if self.plateau_fits(edge) else gentlest
+
+    def _tallest_bumps(self, shape: Shape, plateau: Array, room: float) -> Array:
+        """Return the outline of the bumps, narrowed if that lets them be taller.
+
+        Upward bumps may hold all of the mass with radius to spare. They can then only grow taller
+        by getting narrower, which leaves gaps between them.
+        """
 
         def narrowed(log_share: float) -> Array:
             return self.bumps(shape, room, math.exp(log_share)) * plateau
 
-        def holds_all(bumps: Array) -> bool:
+        def can_hold_all_mass(bumps: Array) -> bool:
             return bool(bumps.any()) and self.fits(bumps / bumps.mean())
 
-        bumps = narrowed(0)
-        if shape.signs != "up" or shape.peak or not holds_all(bumps):
-            return bumps
-        finest = math.log(min(FEWEST_TO_A_BUMP * shape.frequency / self.count, 1))
-        return narrowed(_last_fit(lambda log: holds_all(narrowed(log)), 0, finest))
+        full_width = narrowed(0)
+        if shape.signs != "up" or shape.peak or not can_hold_all_mass(full_width):
+            return full_width
+        least_share = min(FEWEST_POINTS_PER_BUMP * shape.frequency / self.count, 1)
+        log_share = _bisect(
+            lambda log_share: can_hold_all_mass(narrowed(log_share)),
+            inside=0,
+            outside=math.log(least_share),
+        )
+        return narrowed(log_share)
 
 
-def _last_fit(fits: Callable[[float], bool], inside: float, outside: float) -> float:
-    """The value nearest to `outside` that has been seen to fit, given that `inside` does."""
+def _bisect(fits: Callable[[float], bool], inside: float, outside: float) -> float:
+    """Return the value nearest to `outside` that is found to fit, given that `inside` fits."""
     if fits(outside):
         return outside
     for _ in range(_BISECTIONS):
@@ -128,20 +156,30 @@ def _last_fit(fits: Callable[[float], bool], inside: float, outside: float) -> f
 
 
 @lru_cache(maxsize=64)
-def _narrowest_peak(lattice: _Heights, profile: int) -> float:
-    """The width of the tallest peak that holds all of the mass, or 1 if none can."""
-    finest = math.log(FEWEST_TO_A_BUMP / lattice.count)
-    return math.exp(_last_fit(lambda log: lattice.peak_fits(profile, math.exp(log)), 0, finest))
+def _narrowest_peak(builder: _Builder, profile: int) -> float:
+    """Return the least width at which a peak can hold all of the mass, or 1 if none can."""
+    log_width = _bisect(
+        lambda log_width: builder.peak_fits(profile, math.exp(log_width)),
+        inside=0,
+        outside=math.log(FEWEST_POINTS_PER_BUMP / builder.count),
+    )
+    return math.exp(log_width)
 
 
 @lru_cache(maxsize=64)
-def _edges(lattice: _Heights) -> tuple[float, float]:
-    """The narrowest edge that a plateau in the class can have, and the one of least radius."""
-    radius, gentlest = min((lattice.plateau_radius(e), e) for e in np.linspace(0.1, 0.5, 9))
-    if not lattice.plateau_fits(gentlest):
+def _edge_widths(builder: _Builder) -> tuple[float, float]:
+    """Return the narrowest edge that a plateau in the class can have, and that of least radius."""
+    gentlest = min(np.linspace(0.1, 0.5, 9), key=builder.plateau_radius)
+    if not builder.plateau_fits(gentlest):
+        # The extra half percent keeps the advice true once it is rounded to three digits.
+        radius_needed = builder.plateau_radius(gentlest) * 1.005
         raise ValueError(
-            f"{lattice.over} is empty or nearly so, since a density must come down to zero at the "
-            f"edges; raise L above {radius * 1.005:.3g}, or give periodic=True"
+            f"{builder.over} is empty or nearly so, since a density must come down to zero at the "
+            f"edges; raise L above {radius_needed:.3g}, or give periodic=True"
         )
-    ends = math.log(gentlest), -math.log(lattice.count)
-    return math.exp(_last_fit(lambda log: lattice.plateau_fits(math.exp(log)), *ends)), gentlest
+    log_steepest = _bisect(
+        lambda log_edge: builder.plateau_fits(math.exp(log_edge)),
+        inside=math.log(gentlest),
+        outside=-math.log(builder.count),  # An edge one step wide.
+    )
+    return math.exp(log_steepest), gentlest

@@ -15,15 +15,19 @@ Profile: TypeAlias = Callable[[Array], Array]
 
 @cache
 def _perfect_spline(degree: int) -> Any:
-    """On Chebyshev's extrema, the B-spline's top derivative has the same size on every piece."""
+    """Return the B-spline on [-1, 1] whose top derivative has the same size on every piece.
+
+    Its knots are the extrema of a Chebyshev polynomial.
+    """
     from scipy.interpolate import BSpline
 
-    return BSpline.basis_element(-np.cos(np.linspace(0, np.pi, degree + 2)))
+    knots = -np.cos(np.linspace(0, np.pi, degree + 2))
+    return BSpline.basis_element(knots)
 
 
 @dataclass(frozen=True)
 class Perfect:
-    """The perfect B-spline, which is a tent at degree 1. It wastes none of a Lipschitz bound."""
+    """The perfect B-spline, whose top derivative is everywhere ± its bound. Degree 1 is a tent."""
 
     degree: int
 
@@ -34,7 +38,7 @@ class Perfect:
 
 @dataclass(frozen=True)
 class Pointed:
-    """It has a cusp of order β, and so is rough at every scale there."""
+    """A bump with a cusp of order β at its top, where it is equally rough at every scale."""
 
     beta: float
 
@@ -44,30 +48,37 @@ class Pointed:
 
 @dataclass(frozen=True)
 class Crested:
-    """Side by side, these make Korneichuk's wave, for β < 2.
+    """A bump for β < 2, whose copies side by side make Korneichuk's extremal wave.
 
-    Its top derivative is steepest where it crosses its mean, so it has the most energy for its
-    radius.
+    The wave's top derivative has its cusps where it crosses its mean, which gives the wave the most
+    energy for its radius.
     """
 
     beta: float
 
     def __call__(self, distance: Array) -> Array:
+        # The outline is antisymmetric about the point halfway down its side.
         side = np.sign(0.5 - distance)
-        middle = np.abs(1 - 2 * distance)
-        rise = middle**self.beta if self.beta < 1 else 1 - (1 - middle) ** self.beta
-        return (1 + side * rise) / 2
+        from_halfway = np.abs(1 - 2 * distance)
+        if self.beta < 1:
+            deviation = from_halfway**self.beta
+        else:
+            deviation = 1 - (1 - from_halfway) ** self.beta
+        return (1 + side * deviation) / 2
 
 
 def raised_cosine(distance: Array) -> Array:
-    """Side by side, these make a sine wave."""
+    """Return the outline of a bump whose copies side by side make a sine wave."""
     return np.cos(np.pi * distance / 2) ** 2
 
 
-def ramp(height: Array, beta: float) -> Array:
-    """The steepest smooth rise from 0 to 1 over [0, 1], or nearly so."""
+def ramp(fraction: Array, beta: float) -> Array:
+    """Return a rise from 0 to 1 over [0, 1], with nearly the least Hölder radius of order β."""
     if beta <= 1:
-        return height**beta
-    integral = _perfect_spline(int(np.ceil(beta)) - 1).antiderivative()
-    start = integral(-1.0)
-    return np.maximum(integral(2 * height - 1) - start, 0) / (integral(1.0) - start)
+        return fraction**beta
+    slope_degree = int(np.ceil(beta)) - 1
+    integral = _perfect_spline(slope_degree).antiderivative()
+    bottom = integral(-1.0)
+    top = integral(1.0)
+    rise = integral(2 * fraction - 1) - bottom
+    return np.maximum(rise, 0) / (top - bottom)

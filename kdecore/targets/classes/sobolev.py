@@ -15,7 +15,10 @@ from kdecore.targets.quadrature import mesh
 
 _MOST_SMOOTHNESS = 4
 _HARMONICS = {1: 2**14, 2: 2**7, 3: 2**5}
+"""By dimension, the highest harmonic on each axis that a lower bound on a radius sums over."""
+
 _TRANSFORM_ROUNDING = 1e-12
+"""The error that is allowed for in a target's characteristic function."""
 
 
 @dataclass(frozen=True)
@@ -72,65 +75,94 @@ class Sobolev(DensityClass):
         return p <= 2
 
     def _radius(self, spline: Cardinal) -> float:
-        if not np.ptp(spline.coefficients):
+        if np.ptp(spline.coefficients) == 0:
             return 0.0
-        if self.beta >= spline.degree + 0.5:
+        if self._sum_diverges_for(spline):
             return math.inf
-        weights = _weights(spline.coefficients.shape, spline.degree, self.beta)
+        weights = _spectral_weights(spline.coefficients.shape, spline.degree, self.beta)
         return math.sqrt(np.sum(weights * np.abs(spline.spectrum) ** 2))
 
+    def _sum_diverges_for(self, spline: Cardinal) -> bool:
+        """Whether the spline's degree is too low for this smoothness, unless it is constant."""
+        return self.beta >= spline.degree + 0.5
+
     def _is_exact_for(self, spline: Cardinal) -> bool:
-        return self.dim == 1 or self.beta == 1 or self.beta >= spline.degree + 0.5
+        return self.dim == 1 or self.beta == 1 or self._sum_diverges_for(spline)
 
     def _radius_at_most(self, density: Any) -> float:
-        """A finite series gives the sum itself."""
+        """Return the exact radius of a finite Fourier series on a line, and otherwise infinity."""
         if self.dim > 1 or not hasattr(density, "_fourier_series"):
             return math.inf
         harmonics, coefficients = density._fourier_series()
-        return float(np.linalg.norm(np.abs(2 * np.pi * harmonics) ** self.beta * coefficients))
+        gains = np.abs(2 * np.pi * harmonics) ** self.beta
+        return float(np.linalg.norm(gains * coefficients))
 
     def _radius_at_least(self, density: Any) -> float:
-        """A part of the sum."""
-        if math.isfinite(whole := self._radius_at_most(density)):
-            return whole
+        """Return the root of the sum over the low harmonics, if the target has a transform."""
+        exact_radius = self._radius_at_most(density)
+        if math.isfinite(exact_radius):
+            return exact_radius
         if not hasattr(density, "characteristic"):
             return 0.0
         top = _HARMONICS[self.dim]
-        omega = 2 * np.pi * mesh([np.arange(-top, top + 1.0)] * self.dim)
-        sizes = np.maximum(np.abs(density.characteristic(omega)) - _TRANSFORM_ROUNDING, 0)
-        return float(np.linalg.norm(np.linalg.norm(omega, axis=1) ** self.beta * sizes))
+        harmonics = np.arange(-top, top + 1, dtype=float)
+        omega = 2 * np.pi * mesh([harmonics] * self.dim)
+        sizes = np.abs(density.characteristic(omega))
+        sizes = np.maximum(sizes - _TRANSFORM_ROUNDING, 0)
+        gains = np.linalg.norm(omega, axis=1) ** self.beta
+        return float(np.linalg.norm(gains * sizes))
 
 
 @lru_cache(maxsize=8)
-def _weights(shape: tuple[int, ...], degree: int, beta: float) -> Array:
-    """What each entry of a spline's spectrum adds to the sum, with all of its aliases.
+def _spectral_weights(shape: tuple[int, ...], degree: int, beta: float) -> Array:
+    """Return the weight in Sobolev's sum of each entry of the DFT of a spline's coefficients.
 
-    For the aliases |k|^(2β) is bounded by a multiple of Σ |k_a|^(2β), which splits by axis. That
-    loses nothing on a line, or at β = 1.
+    With N coefficients on an axis, entry k gives the spline the harmonic k and its aliases k + mN.
+    The B-spline scales the power of each by a power of sinc. The term for k itself is exact. In the
+    aliases' terms, |k|^(2β) is bounded by a multiple of Σ |k_a|^(2β) over the axes a, so that their
+    sum splits by axis. That bound is exact on a line, and at β = 1.
     """
-    harmonics = [np.abs(np.fft.fftfreq(count, 1 / count)) for count in shape]
-    main = [np.sinc(k / len(k)) ** (2 * degree + 2) for k in harmonics]
-    whole = [own + _aliases(k, degree, 0) for own, k in zip(main, harmonics, strict=True)]
-    aliased = np.zeros(shape)
+    harmonics = []
+    own_power = []
+    total_power = []
+    for count in shape:
+        k = np.abs(np.fft.fftfreq(count, 1 / count))
+        power = np.sinc(k / count) ** (2 * degree + 2)
+        harmonics.append(k)
+        own_power.append(power)
+        total_power.append(power + _sum_over_aliases(k, degree, beta=0))
+
+    # For each axis, take the sum over k and all its aliases, and then remove the term for k.
+    alias_terms = np.zeros(shape)
     for axis, k in enumerate(harmonics):
-        weighted = k ** (2 * beta) * main[axis]
-        aliased += _outer(whole, axis, weighted + _aliases(k, degree, beta))
-        aliased -= _outer(main, axis, weighted)
-    lengths = reduce(np.add.outer, [k**2 for k in harmonics]) ** beta
-    slack = max(len(shape) ** (beta - 1), 1)
-    return (2 * np.pi) ** (2 * beta) * (lengths * _outer(main, 0, main[0]) + slack * aliased)
+        own_term = k ** (2 * beta) * own_power[axis]
+        all_terms = own_term + _sum_over_aliases(k, degree, beta)
+        alias_terms += _outer_replacing(total_power, axis, all_terms)
+        alias_terms -= _outer_replacing(own_power, axis, own_term)
+    dim = len(shape)
+    alias_terms *= max(dim ** (beta - 1), 1)
+
+    squared_lengths = reduce(np.add.outer, [k**2 for k in harmonics])
+    own_terms = squared_lengths**beta * reduce(np.multiply.outer, own_power)
+    return (2 * np.pi) ** (2 * beta) * (own_terms + alias_terms)
 
 
-def _aliases(harmonics: Array, degree: int, beta: float) -> Array:
-    """Σ |k + mN|^(2β) sinc(k/N + m)^(2 degree + 2) over whole m other than 0."""
+def _sum_over_aliases(harmonics: Array, degree: int, beta: float) -> Array:
+    """Return Σ |k + mN|^(2β) sinc(k/N + m)^(2 degree + 2) over whole m other than 0, for each k."""
     from scipy.special import zeta
 
     count = len(harmonics)
-    share = harmonics / count
-    decay = 2 * degree + 2 - 2 * beta
-    tails = zeta(decay, 1 + share) + zeta(decay, 1 - share)
-    return count ** (2 * beta) * (np.sin(np.pi * share) / np.pi) ** (2 * degree + 2) * tails
+    fractions = harmonics / count
+    sinc_exponent = 2 * degree + 2
+    # All the sincs share one sine. What is left are two Hurwitz zeta sums, for m > 0 and m < 0.
+    sines = (np.sin(np.pi * fractions) / np.pi) ** sinc_exponent
+    decay = sinc_exponent - 2 * beta
+    tails = zeta(decay, 1 + fractions) + zeta(decay, 1 - fractions)
+    return count ** (2 * beta) * sines * tails
 
 
-def _outer(factors: list[Array], axis: int, replacement: Array) -> Array:
-    return reduce(np.multiply.outer, [*factors[:axis], replacement, *factors[axis + 1 :]])
+def _outer_replacing(factors: list[Array], axis: int, replacement: Array) -> Array:
+    """Return the outer product of the factors, with the one for `axis` replaced."""
+    replaced = list(factors)
+    replaced[axis] = replacement
+    return reduce(np.multiply.outer, replaced)
