@@ -1,7 +1,8 @@
 """The estimator of Theorem 1 in Turner, Liu and Rigollet (2021).
 
-The positions of m data points spell out about m log n bits of a quantised density estimate.
-It shows what a coreset can carry in principle; for use, see `kdecore.compress`.
+The choice of m of the data points encodes about m log n bits, which hold a quantised estimate of
+the density. This shows how much a coreset can carry in principle. To compress in practice, use
+`kdecore.compress`.
 """
 
 from kdecore.encoding.positions import capacity, decode, encode

@@ -1,8 +1,10 @@
-"""Bits as a choice of data points.
+"""Encoding a string of bits in the choice of a few data points.
 
-The first axis is cut into K = n / (3 ln n) bins, each a union of 101 evenly spaced intervals,
-so that all are occupied whatever the smooth density (Lemma 1). The bins form m groups of G. Keeping
-one point from each group writes m digits in base G, which can be read in any order.
+The first axis is cut into K = n / (3 ln n) bins. Each bin is a union of 101 evenly spaced
+intervals, so that all are occupied whatever the smooth density (the paper's Lemma 1).
+
+The bins form m groups of G. Keeping one point from each group writes m digits in base G: a point's
+group gives the digit's place, and its bin within the group gives the digit.
 """
 
 import math
@@ -16,6 +18,8 @@ from kdecore.encoding.series import FourierSeries, empirical_coefficients, frequ
 
 _INTERVALS_PER_BIN = 101
 _MOST_POINTS = 4096
+_CUTOFF = 1.5
+"""The series that is encoded stops at this frequency, in radians, times one over the bandwidth."""
 
 
 def _bin_count(n: int) -> int:
@@ -23,10 +27,14 @@ def _bin_count(n: int) -> int:
 
 
 def _bins(points: Array, n: int) -> Indices:
-    return (_bin_count(n) * (_INTERVALS_PER_BIN * (points[:, 0] + 0.5) % 1)).astype(np.intp)
+    """Return the bin of each point. The bins repeat `_INTERVALS_PER_BIN` times along the axis."""
+    positions = points[:, 0] + 0.5
+    phases = (_INTERVALS_PER_BIN * positions) % 1
+    return (_bin_count(n) * phases).astype(np.intp)
 
 
 def _in_cube(values: ArrayLike) -> Array:
+    """Return the values as rows, after checking that they can be encoded."""
     points = as_points(values)
     if points.shape[1] > 3:
         raise ValueError(f"encoding works in 1 to 3 dimensions, not {points.shape[1]}")
@@ -56,14 +64,19 @@ def capacity(n: int, size: int) -> int:
     >>> capacity(2**20, 10)
     112
     """
-    n, size = as_count(n, "n", minimum=2), as_count(size, "size", minimum=2)
+    n = as_count(n, "n", minimum=2)
+    size = as_count(size, "size", minimum=2)
     if size > _MOST_POINTS:
         raise ValueError(f"size must be at most {_MOST_POINTS}, not {size}")
-    return max(((_bin_count(n) // size) ** size).bit_length() - 1, 0)
+    base = _bin_count(n) // size
+    if base == 0:
+        return 0
+    messages = base**size
+    return messages.bit_length() - 1  # The floor of log2, exactly.
 
 
 def _length_and_base(n: int, size: int) -> tuple[int, int]:
-    """The number of bits, and the base G."""
+    """Return the number of bits in a message, and the base G in which it is written."""
     length = capacity(n, size)
     if length <= HEADER_BITS:
         raise ValueError(
@@ -88,15 +101,15 @@ def encode(points: ArrayLike, *, size: int, bandwidth: float) -> Indices:
     Returns
     -------
     ndarray of shape (size,)
-        The sorted row numbers. If a bin that is needed is empty, they include two rows that share
-        a bin, which `decode` reads as the zero function.
+        The sorted row numbers. If a bin that is needed is empty, the encoding fails. The rows then
+        include two from one bin, which `decode` reads as the zero function.
 
     Notes
     -----
-    The estimate's coefficients are written in order of frequency. Six bits name a step, the one of
-    64 with the least error, and each coefficient follows as a multiple of it in signed exp-Golomb
-    code, until the bits run out. The finest step is 3.6e-5, so more bits cannot take the risk much
-    below 1e-4 on the lacunary density.
+    The coefficients are rounded to multiples of a step, which is whichever of 64 gives the least
+    error. The first six bits name the step. The multiples follow in order of frequency, in signed
+    exp-Golomb code, until the bits run out. The finest step is 3.6e-5, so however many bits there
+    are, the risk on `kdecore.targets.Lacunary` does not go much below 1e-4.
 
     For a smooth density, a bin that is needed is empty with a chance of about 1 / n². For rounded
     or discrete data that is the usual outcome.
@@ -116,22 +129,37 @@ def encode(points: ArrayLike, *, size: int, bandwidth: float) -> Indices:
     array([1.9])
     """
     points = _in_cube(points)
-    (n, dim), cutoff = points.shape, 1.5 / as_positive(bandwidth, "bandwidth")
+    n, dim = points.shape
+    cutoff = _CUTOFF / as_positive(bandwidth, "bandwidth")
     length, base = _length_and_base(n, size)
-    # Each coefficient takes at least one bit, which limits how many can matter.
-    radians = 2 * np.pi * np.linalg.norm(frequencies(length // 2, dim), axis=1)
-    pilot = empirical_coefficients(points, 2 * int(np.sum(radians <= cutoff)))
-    message, wanted = int(pack(pilot, length), 2), []
+
+    # A frequency has two coefficients, each of at least one bit, so no more than these can fit.
+    candidates = frequencies(length // 2, dim)
+    radians = 2 * np.pi * np.linalg.norm(candidates, axis=1)
+    frequency_count = int(np.sum(radians <= cutoff))
+    coefficients = empirical_coefficients(points, 2 * frequency_count)
+    message = int(pack(coefficients, length), base=2)
+
+    wanted_bins = []
     for group in range(size):
         message, digit = divmod(message, base)
-        wanted.append(group * base + digit)
+        wanted_bins.append(group * base + digit)
+
     bins = _bins(points, n)
-    first_rows = np.full(_bin_count(n) + 1, n)
-    np.minimum.at(first_rows, bins, np.arange(n))
-    if first_rows[wanted].max() < n:
-        return np.sort(first_rows[wanted])
-    pair = np.flatnonzero(bins == np.bincount(bins).argmax())[:2]
-    return np.sort(np.r_[pair, np.setdiff1d(np.arange(size), pair)[: size - 2]])
+    first_row_in_bin = np.full(_bin_count(n) + 1, n)  # An empty bin keeps the value n.
+    np.minimum.at(first_row_in_bin, bins, np.arange(n))
+    rows = first_row_in_bin[wanted_bins]
+    if rows.max() == n:
+        rows = _rows_for_failure(bins, size)
+    return np.sort(rows)
+
+
+def _rows_for_failure(bins: Indices, size: int) -> Indices:
+    """Return `size` distinct rows, two of which share a bin to show that the encoding failed."""
+    fullest_bin = np.bincount(bins).argmax()
+    pair = np.flatnonzero(bins == fullest_bin)[:2]
+    others = np.setdiff1d(np.arange(size), pair)
+    return np.concatenate([pair, others[: size - 2]])
 
 
 def decode(points: ArrayLike, *, n: int) -> FourierSeries:
@@ -168,15 +196,18 @@ def decode(points: ArrayLike, *, n: int) -> FourierSeries:
     size, dim = points.shape
     length, base = _length_and_base(n, size)
     bins = np.sort(_bins(points, n))
-    if (np.diff(bins) == 0).any():
+    two_share_a_bin = np.any(np.diff(bins) == 0)
+    if two_share_a_bin:
         return FourierSeries(np.empty(0), dim, constant=0.0)
     groups, digits = np.divmod(bins, base)
     message = 0
     for digit in digits[::-1].tolist():
         message = message * base + digit
-    if (groups != np.arange(size)).any() or message.bit_length() > length:
+    one_in_each_group = np.array_equal(groups, np.arange(size))
+    if not one_in_each_group or message.bit_length() > length:
         raise ValueError(
             f"these points are not an encoding for n = {n}; give all the rows that encode chose, "
             "unrounded, and the size of the sample that they came from"
         )
-    return FourierSeries(unpack(f"{message:0{length}b}"), dim)
+    bits = f"{message:b}".zfill(length)
+    return FourierSeries(unpack(bits), dim)

@@ -10,25 +10,44 @@ from numpy.typing import ArrayLike, NDArray
 from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array, as_points
 
+_POINTS_PER_BLOCK = 1024
+
 
 def frequencies(count: int, dim: int) -> NDArray[np.int64]:
-    """The `count` shortest whole vectors k, of each pair ±k only one, and without zero."""
+    """Return the `count` shortest non-zero integer vectors k, with only one of each pair ±k."""
     top = math.ceil(count ** (1 / dim)) + 1
-    box = np.indices((2 * top + 1,) * dim).reshape(dim, -1).T - top
-    half = box[len(box) // 2 + 1 :]
-    return half[np.argsort(np.sum(half**2, axis=1), kind="stable")[:count]]
+    side = 2 * top + 1
+    vectors = np.indices((side,) * dim).reshape(dim, -1).T - top
+    # Zero is in the middle, and the vectors after it are the negatives of those before it.
+    half = vectors[len(vectors) // 2 + 1 :]
+    squared_lengths = np.sum(half**2, axis=1)
+    shortest_first = np.argsort(squared_lengths, kind="stable")
+    return half[shortest_first[:count]]
 
 
 def empirical_coefficients(points: Array, count: int) -> Array:
-    """The first `count` coefficients of a `FourierSeries`, as means over the sample."""
+    """Estimate the first `count` coefficients of a `FourierSeries`, by means over the sample."""
     import finufft
 
-    k = frequencies((count + 1) // 2, points.shape[1])
+    n, dim = points.shape
+    k = _frequencies_for(count, dim)
     top = int(np.abs(k).max(initial=1))
-    plan = finufft.Plan(1, (2 * top + 1,) * points.shape[1], eps=1e-8, isign=1, nthreads=1)
+    plan = finufft.Plan(1, (2 * top + 1,) * dim, eps=1e-8, isign=1, nthreads=1)
     plan.setpts(*np.ascontiguousarray(2 * np.pi * points.T))
-    moments = plan.execute(np.full(len(points), 1 / len(points), complex))[tuple(k.T + top)]
-    return math.sqrt(2) * moments.view(float)[:count]
+    # The mean of exp(2πik·x) for every k in a box, at the index k + top.
+    means = plan.execute(np.full(n, 1 / n, complex))
+    return _cosines_and_sines(means[tuple(k.T + top)], count)
+
+
+def _frequencies_for(count: int, dim: int) -> NDArray[np.int64]:
+    """Return the frequencies that `count` coefficients need, at two for each."""
+    return frequencies((count + 1) // 2, dim)
+
+
+def _cosines_and_sines(waves: NDArray[np.complex128], count: int) -> Array:
+    """Turn values of exp(iθ) on the last axis into the first `count` of √2 cos θ, √2 sin θ, ..."""
+    real_and_imaginary = waves.view(float)
+    return math.sqrt(2) * real_and_imaginary[..., :count]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +57,7 @@ class FourierSeries:
     Parameters
     ----------
     coefficients : ndarray
-        The a_k and b_k in turn, by rising ``|k|``.
+        The a_k and b_k of the formula below, alternately, in order of rising ``|k|``.
     dim : int
         The number of axes.
     constant : float
@@ -83,10 +102,14 @@ class FourierSeries:
         x = as_points(x, "x")
         if x.shape[1] != self.dim:
             raise ValueError(f"x must have shape (m, {self.dim}), not {x.shape}")
-        omega, values = self._omega(), np.empty(len(x))
-        for rows in blocks(len(x), 1024):
-            values[rows] = self._orthonormal(np.exp(1j * x[rows] @ omega.T)) @ self.coefficients
-        return np.where((np.abs(x) <= 0.5).all(axis=1), self.constant + values, 0.0)
+        omega = self._omega()
+        values = np.empty(len(x))
+        for rows in blocks(len(x), _POINTS_PER_BLOCK):
+            waves = np.exp(1j * x[rows] @ omega.T)
+            basis = _cosines_and_sines(waves, len(self.coefficients))
+            values[rows] = basis @ self.coefficients
+        in_cube = np.all(np.abs(x) <= 0.5, axis=1)
+        return np.where(in_cube, self.constant + values, 0.0)
 
     def distance(self, target: Any) -> float:
         """Compute the L2 distance to a known density, by Parseval's identity.
@@ -113,12 +136,16 @@ class FourierSeries:
         box = np.atleast_2d(target.support)
         if len(box) != self.dim or np.abs(box).max() > 0.5:
             raise ValueError(f"the target's support must lie within [-1/2, 1/2]^{self.dim}")
-        exact = self._orthonormal(np.ravel(target.characteristic(self._omega())).astype(complex))
-        own = self.constant * (self.constant - 2) + self.coefficients @ self.coefficients
-        return math.sqrt(max(own - 2 * self.coefficients @ exact + target.energy, 0.0))
+        transform = np.ravel(target.characteristic(self._omega())).astype(complex)
+        true_coefficients = _cosines_and_sines(transform, len(self.coefficients))
+        # Expand |series|² - 2 series·target + |target|². The target's constant term is its mass, 1.
+        constant_terms = self.constant * (self.constant - 2)
+        wave_energy = self.coefficients @ self.coefficients
+        cross = self.coefficients @ true_coefficients
+        squared_distance = constant_terms + wave_energy - 2 * cross + target.energy
+        return math.sqrt(max(squared_distance, 0.0))
 
     def _omega(self) -> Array:
-        return 2 * np.pi * frequencies((len(self.coefficients) + 1) // 2, self.dim).astype(float)
-
-    def _orthonormal(self, waves: NDArray[np.complex128]) -> Array:
-        return math.sqrt(2) * waves.view(float)[..., : len(self.coefficients)]
+        """Return the series' frequencies in radians, one in each row."""
+        k = _frequencies_for(len(self.coefficients), self.dim)
+        return 2 * np.pi * k.astype(float)
