@@ -24,22 +24,25 @@ except ImportError as error:
     ) from error
 
 _TRUSTED_GAP = 0.05
-"""The coreset gives a score only if its error keeps that this near to the exact one."""
+"""A log-density comes from the coreset only where it is proved to be this near to the exact one."""
+
+_SEED_LIMIT = 2**31 - 1
 
 
 class CoresetKernelDensity(BaseEstimator):
     """A quicker replacement for `sklearn.neighbors.KernelDensity`, which can also compress.
 
-    It is exact unless `size` or `tol` is given. Then a coreset gives the scores that its error
-    keeps within 0.05. For the others, as in the tails, the model also holds the sample, in which
-    the Gaussian kernel lets it merge rows that lie within a quarter of a bandwidth.
+    It is exact unless `size` or `tol` is given. Then the model compresses the sample to a coreset,
+    and scores a point on the coreset wherever that is within 0.05 of the exact log-density.
+    Elsewhere, as in the tails, it scores the point on the sample, which it also keeps. With the
+    Gaussian kernel, rows of that sample within a quarter of a bandwidth are merged.
 
     Parameters
     ----------
     bandwidth : float, "auto", "scott" or "silverman", default 1
         "auto" is the rule of `kdecore.KDE`, which follows the data's scale and shape. The others
-        are as in scikit-learn: a number is the radius of a compact kernel, and the two rules take
-        the data to have variance 1.
+        are as in scikit-learn: a number is the radius of a compact kernel, and "scott" and
+        "silverman" assume that the data have variance 1.
     kernel : {"gaussian", "tophat", "epanechnikov", "exponential", "linear", "cosine"}
         With several features only the Gaussian is offered, since scikit-learn's kernels are
         radial and ours are products.
@@ -56,7 +59,7 @@ class CoresetKernelDensity(BaseEstimator):
     random_state : int, RandomState, Generator or None, default 0
         The seed of the compression. It is fixed by default, so that fitting is repeatable.
     metric : {"euclidean", "minkowski", "haversine"}
-        The distance between points. The second must have its default p = 2, and is then the first.
+        The distance between points. "minkowski" must have its default p = 2, so it is Euclidean.
         With "haversine", rows are latitude and longitude in radians, as is the bandwidth. The
         kernel is then von Mises-Fisher's, so the density integrates to 1 over the sphere, and
         `coreset_` is on `kdecore.domains.Sphere`, with longitude first and in degrees.
@@ -157,7 +160,9 @@ class CoresetKernelDensity(BaseEstimator):
             method=self.method,
             rng=_seed(self.random_state),
         )
-        self._tails = cell_means(kde) if self.coreset_.error.sup else None
+        # `_tails` is the KDE that scores the points where the coreset is not accurate enough.
+        is_exact = not self.coreset_.error.sup
+        self._tails = None if is_exact else cell_means(kde)
         self.bandwidth_ = bandwidth
         return self
 
@@ -239,10 +244,14 @@ class CoresetKernelDensity(BaseEstimator):
         (5, 1)
         """
         check_is_fitted(self, "coreset_")
-        draws = self.coreset_.kde.sample(n_samples, rng=_seed(random_state))
-        return np.radians(draws[:, ::-1]) if self.coreset_.kde.domain == Sphere() else draws
+        kde = self.coreset_.kde
+        draws = kde.sample(n_samples, rng=_seed(random_state))
+        if kde.domain == Sphere():
+            return np.radians(draws[:, ::-1])  # Back to latitude first, in radians.
+        return draws
 
     def _compresses(self) -> bool:
+        """Whether a size or a tolerance is set, directly or by the method."""
         method = methods.resolve(self.method)
         fixes_size = isinstance(method, SelfSizing) and method.fixes_size
         return self.size is not None or self.tol is not None or fixes_size
@@ -252,6 +261,7 @@ class CoresetKernelDensity(BaseEstimator):
 
 
 def _seed(random_state: Any) -> int:
+    """Draw an integer seed from any of the forms that `random_state` may take."""
     if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**31 - 1))
-    return int(check_random_state(random_state).randint(2**31 - 1))
+        return int(random_state.integers(_SEED_LIMIT))
+    return int(check_random_state(random_state).randint(_SEED_LIMIT))
