@@ -32,20 +32,23 @@ class Coreset:
     weights: Array
 
     def __post_init__(self) -> None:
-        indices, weights = np.asarray(self.indices), np.asarray(self.weights, dtype=np.float64)
+        indices = np.asarray(self.indices)
+        weights = np.asarray(self.weights, dtype=np.float64)
         if indices.ndim != 1 or indices.shape != weights.shape:
             raise ValueError(
                 f"a coreset needs one weight for each index, but got shapes {indices.shape} "
                 f"and {weights.shape}"
             )
-        if indices.size == 0 or indices.dtype.kind not in "iu" or indices.min() < 0:
+        are_integers = indices.dtype.kind in "iu"
+        if indices.size == 0 or not are_integers or indices.min() < 0:
             raise ValueError("a coreset's indices must be one or more whole numbers from 0 up")
-        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
+        if not np.isfinite(weights).all() or weights.min() < 0 or weights.max() == 0:
             raise ValueError("a coreset's weights must be finite, not negative and not all zero")
         distinct, position = np.unique(indices, return_inverse=True)
         totals = np.bincount(position, weights)
-        object.__setattr__(self, "indices", frozen(distinct[totals > 0].astype(np.int64)))
-        object.__setattr__(self, "weights", frozen(totals[totals > 0]))
+        kept = totals > 0
+        object.__setattr__(self, "indices", frozen(distinct[kept].astype(np.int64)))
+        object.__setattr__(self, "weights", frozen(totals[kept]))
 
     @property
     def size(self) -> int:

@@ -21,11 +21,18 @@ from kdecore._utils.validation import (
 from kdecore.coreset import Coreset
 
 GroupSums = Callable[[Indices, Array, Indices], Array]
-"""`(rows, weights, edges)` to the weighted feature sums of each `rows[edges[g]:edges[g + 1]]`."""
+"""Takes `(rows, weights, edges)`, and returns each group's weighted sum of features.
+
+Group g is `rows[edges[g]:edges[g + 1]]`, and the result has shape `(groups, features)`.
+"""
 
 _ROUNDING_NOISE = 1e-14
 _FEWEST_GROUPS = 32
 _PANEL = 64
+"""The number of null vectors that are used up between updates of all the others."""
+
+_LAPACK_BLOCK = 64
+"""The largest block size in LAPACK's dormqr, which sets the size of its workspace."""
 
 
 def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
@@ -67,9 +74,11 @@ def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
     features, weights = computed((features, weights))
     check_indexes(features=features, weights=weights)
     matrix = as_matrix(features, "features")
-    n, width = matrix.shape[0], matrix.shape[1] + 1
+    n, columns = matrix.shape
+    width = columns + 1  # The total weight is kept as the sum of a column of ones.
     given = as_weights(weights, n)
-    check_reduction(n, width, width, "use fewer columns")
+    check_reduction(n, width, rank=width, cure="use fewer columns")
+    # Dividing by the largest weight first keeps the sum from overflowing.
     shares = given / given.max()
     total = shares.sum()
     shares /= total
@@ -79,30 +88,33 @@ def recombine(features: ArrayLike, weights: ArrayLike | None = None) -> Coreset:
     scales = _absolute_sums(matrix, shares)
     if not np.isfinite(scales).all():
         check_finite(matrix, "features", shares)
-    scales = np.append(np.where(scales > 0, scales, 1.0), 1.0)
+    scales[scales == 0] = 1.0
+    scales = np.append(scales, 1.0)  # For the column of ones.
 
     def group_sums(rows: Indices, row_weights: Array, edges: Indices) -> Array:
         return _compensated_sums(matrix, rows, row_weights, edges) / scales
 
     with serial_blas():
-        rows, kept = reduce_rows(group_sums, shares, rank=width, tol=_ROUNDING_NOISE)
-    return Coreset(rows, kept * total * given.max())
+        rows, kept_shares = reduce_rows(group_sums, shares, rank=width, tol=_ROUNDING_NOISE)
+    return Coreset(rows, kept_shares * total * given.max())
 
 
 def check_reduction(n: int, width: int, rank: int, cure: str) -> None:
     """Refuse a reduction of `n` rows of `width` features whose matrices would not fit."""
     groups = min(n, 2 * rank)
-    check_memory(24.0 * groups * (groups + width), f"matching {width:,} sums", cure)
+    floats = 3.0 * groups * (groups + width)  # Three copies of the sums and of their null space.
+    check_memory(8 * floats, f"matching {width:,} sums", cure)
 
 
 def reduce_rows(
     group_sums: GroupSums, weights: Array, *, rank: int, tol: float
 ) -> tuple[Indices, Array]:
-    """Rows and weights that keep the sums of features which are seen only in groups.
+    """Return a few rows and weights with the same sums of features as these `weights` give.
 
-    Each round splits the rows into twice as many groups as the rank and keeps at most half of the
-    groups. The features must be of like scale and include a constant. `rank` is a first guess,
-    and directions weaker than `tol` times the strongest count as dependent.
+    Each round splits the rows into twice as many groups as the features' rank, and keeps at most
+    half of the groups. So only `group_sums` needs to see the features. They must be of like scale
+    and include a constant. `rank` is a first guess, and directions weaker than `tol` times the
+    strongest count as dependent.
     """
     rows = np.flatnonzero(weights)
     weights = weights[rows]
@@ -110,110 +122,162 @@ def reduce_rows(
     with progress_bar("recombining", rounds, "round") as bar:
         while True:
             groups = min(len(rows), max(2 * rank, _FEWEST_GROUPS))
-            was_last = groups == len(rows)
+            is_last_round = groups == len(rows)  # Each group is a single row.
             edges = np.arange(groups + 1) * len(rows) // groups
             factors = _group_factors(group_sums(rows, weights, edges), tol)
             rank = int(np.count_nonzero(factors))
-            weights = weights * np.repeat(factors, np.diff(edges))
-            rows, weights = rows[weights > 0], weights[weights > 0]
+            group_sizes = np.diff(edges)
+            weights = weights * np.repeat(factors, group_sizes)
+            kept = weights > 0
+            rows = rows[kept]
+            weights = weights[kept]
             bar.update()
-            if was_last:
+            if is_last_round:
                 return rows, weights
 
 
 def _group_factors(sums: Array, tol: float) -> Array:
-    """Non-negative factors, at most rank(sums) of them positive, with factors @ sums unchanged."""
+    """Return a factor ≥ 0 for each row of `sums`, such that `factors @ sums` is the rows' total.
+
+    At most rank(sums) of the factors are positive.
+    """
     from scipy.linalg import qr
 
-    # Rows of one length keep a light row with huge features from hiding the others.
-    lengths = np.abs(sums).max(axis=1)
-    null = _null_space(sums / lengths[:, None], tol)
-    live, masses = np.arange(len(sums)), lengths.copy()
+    # Each row is scaled to size 1, and its size becomes its mass. Otherwise a row with huge
+    # features would hide the others from the test of rank.
+    sizes = np.abs(sums).max(axis=1)
+    null = _null_space(sums / sizes[:, None], tol)
+    masses = sizes.copy()
+    live = np.arange(len(sums))
     while len(null):
-        # A panel of vectors at a time leaves nearly all the work to matrix products.
+        # Taking a panel of vectors at a time leaves nearly all the work to matrix products.
         panel = np.array(null[:_PANEL], order="C")
-        kept, emptied = np.split(_eliminate(panel, masses), [len(live) - len(panel)])
+        order = _eliminate(panel, masses)
+        kept_count = len(live) - len(panel)
+        kept = order[:kept_count]
+        emptied = order[kept_count:]
+        # Rotate the null vectors so that all but the first few are zero at the emptied rows.
         (reflectors, tau), _ = qr(null[:, emptied], mode="raw", check_finite=False)
-        null = _reflect(reflectors, tau, null[:, kept], "T")[len(panel) :]
-        live, masses = live[kept], masses[kept]
-    return np.bincount(live, masses, len(sums)) / lengths
+        rotated = _apply_Q(reflectors, tau, null[:, kept], transpose=True)
+        null = rotated[len(panel) :]
+        live = live[kept]
+        masses = masses[kept]
+    factors = np.zeros(len(sums))
+    factors[live] = masses / sizes[live]
+    return factors
 
 
-def _reflect(reflectors: Array, tau: Array, matrix: Array, transpose: str) -> Array:
-    """Q @ matrix ("N") or Q' @ matrix ("T"), for the Q of a raw QR. It may overwrite `matrix`."""
+def _apply_Q(reflectors: Array, tau: Array, matrix: Array, *, transpose: bool) -> Array:
+    """Return Q @ matrix, or Qᵀ @ matrix, for the Q of a raw QR. This may overwrite `matrix`."""
     from scipy.linalg.lapack import dormqr
 
-    workspace = 64 * (matrix.shape[1] + 65)
-    return dormqr("L", transpose, reflectors, tau, matrix, workspace, overwrite_c=True)[0]
+    workspace = _LAPACK_BLOCK * (matrix.shape[1] + _LAPACK_BLOCK + 1)
+    operation = "T" if transpose else "N"
+    product, *_ = dormqr("L", operation, reflectors, tau, matrix, workspace, overwrite_c=True)
+    return product
 
 
 def _null_space(matrix: Array, tol: float) -> Array:
-    """Orthonormal rows v with v @ matrix = 0, to `tol` times the longest column."""
+    """Return orthonormal rows v with v @ matrix = 0, to within `tol` times the longest column."""
     from scipy.linalg import qr
 
     n, width = matrix.shape
-    if width > n:  # Pivoting is slow, so a wide matrix is first made square without it.
-        matrix = qr(matrix.T, mode="raw", check_finite=False)[1].T
+    if width > n:
+        # Pivoting is slow, so a wide matrix is first replaced by a square one with the same span.
+        _, triangle = qr(matrix.T, mode="raw", check_finite=False)
+        matrix = triangle.T
     (reflectors, tau), triangle, _ = qr(matrix, mode="raw", pivoting=True, check_finite=False)
     strengths = np.abs(triangle.diagonal())
     rank = int(np.count_nonzero(strengths > tol * strengths[0]))
     if rank == n:
         return np.empty((0, n))
-    last_columns = np.eye(n, n - rank, -rank, order="F")
-    return _reflect(reflectors[:, :rank], tau[:rank], last_columns, "N").T
+    # The null space is the last n - rank columns of Q, which these unit vectors pick out.
+    unit_vectors = np.eye(n, n - rank, k=-rank, order="F")
+    return _apply_Q(reflectors[:, :rank], tau[:rank], unit_vectors, transpose=False).T
 
 
 @vectorised
 def _eliminate(null: Array, masses: Array) -> Indices:
-    """Move `masses` along each null vector in turn until one more of them is zero.
+    """Move `masses` along each null vector in turn, until one more mass is zero each time.
 
-    After each move a reflection leaves the remaining vectors orthonormal and zero at that place,
-    so rounding errors do not grow as they can in Gaussian elimination. Returns all the places, with
-    the emptied ones last.
+    Both arrays are overwritten. The result lists the indices of `masses`, the emptied ones last.
     """
     count, n = null.shape
-    place = np.arange(n)
-    mirror = np.empty(n)
+    order = np.arange(n)  # The index in `masses` of each column of `null`.
+    scratch = np.empty(n)
     for k in range(count):
         live = n - k
-        vector = null[k]
-        # Of the two directions, take the one that does not add to the total mass.
-        drift = 0.0
-        for i in range(live):
-            drift += vector[i]
-        sign = 1.0 if drift >= 0 else -1.0
-        hit, step = -1, 0.0
-        for i in range(live):
-            if sign * vector[i] > 0 and (hit < 0 or masses[place[i]] < step * sign * vector[i]):
-                hit, step = i, masses[place[i]] / (sign * vector[i])
-        for i in range(live):
-            masses[place[i]] = max(masses[place[i]] - step * sign * vector[i], 0.0)
-        masses[place[hit]] = 0.0
+        emptied = _empty_one_mass(null[k], masses, order, live)
+        # The emptied column goes to the end, where later steps do not look.
+        last = live - 1
+        order[emptied], order[last] = order[last], order[emptied]
+        squared_norm = 0.0
+        for j in range(k, count):
+            null[j, emptied], null[j, last] = null[j, last], null[j, emptied]
+            squared_norm += null[j, last] ** 2
+        _clear_column(null, k, last, math.sqrt(squared_norm), scratch)
+    return order
 
-        # The emptied place goes to the end, out of the loops' range.
-        live -= 1
-        place[hit], place[live] = place[live], place[hit]
-        norm = 0.0
-        for j in range(k, count):
-            null[j, hit], null[j, live] = null[j, live], null[j, hit]
-            norm += null[j, live] ** 2
-        norm = math.copysign(math.sqrt(norm), vector[live])
-        vector[live] += norm
-        for i in range(live):
-            mirror[i] = 0.0
-        for j in range(k, count):
-            row, entry = null[j], null[j, live]
-            for i in range(live):
-                mirror[i] += entry * row[i]
-        for j in range(k + 1, count):
-            row, entry = null[j], null[j, live] / (norm * vector[live])
-            for i in range(live):
-                row[i] -= entry * mirror[i]
-    return place
+
+@vectorised
+def _empty_one_mass(vector: Array, masses: Array, order: Indices, live: int) -> int:
+    """Move the first `live` masses along `vector` until one is zero, and return its position."""
+    # Of the two directions, take the one that does not add to the total mass.
+    total = 0.0
+    for i in range(live):
+        total += vector[i]
+    sign = 1.0 if total >= 0 else -1.0
+
+    # The simplex method's ratio test finds the mass that reaches zero first.
+    first = -1
+    step = 0.0
+    for i in range(live):
+        rate = sign * vector[i]
+        if rate > 0:
+            mass = masses[order[i]]
+            if first < 0 or mass < step * rate:
+                first = i
+                step = mass / rate
+
+    for i in range(live):
+        moved = masses[order[i]] - step * sign * vector[i]
+        masses[order[i]] = max(moved, 0.0)
+    masses[order[first]] = 0.0
+    return first
+
+
+@vectorised
+def _clear_column(null: Array, k: int, column: int, norm: float, scratch: Array) -> None:
+    """Recombine the rows from k on, so that those after row k have no part in this column.
+
+    This is a Householder reflection. It keeps the rows orthonormal, so rounding errors do not grow
+    as they can in Gaussian elimination. Only the entries before `column`, in the rows after k, are
+    updated, since no others are read again. `norm` is the length of the column from row k on.
+    """
+    count = len(null)
+    norm = math.copysign(norm, null[k, column])
+    null[k, column] += norm  # The column is now the Householder vector v.
+
+    # scratch = v @ null.
+    for i in range(column):
+        scratch[i] = 0.0
+    for j in range(k, count):
+        row = null[j]
+        v_j = row[column]
+        for i in range(column):
+            scratch[i] += v_j * row[i]
+
+    half_v_squared = norm * null[k, column]
+    for j in range(k + 1, count):
+        row = null[j]
+        factor = row[column] / half_v_squared
+        for i in range(column):
+            row[i] -= factor * scratch[i]
 
 
 @compiled
 def _absolute_sums(matrix: Array, weights: Array) -> Array:
+    """Return each column's weighted sum of absolute values, skipping rows of weight zero."""
     sums = np.zeros(matrix.shape[1])
     for i in np.flatnonzero(weights):
         for j in range(matrix.shape[1]):
@@ -227,9 +291,11 @@ def _compensated_sums(matrix: Array, rows: Indices, weights: Array, edges: Indic
     width = matrix.shape[1]
     sums = np.zeros((len(edges) - 1, width + 1))
     for group in range(len(edges) - 1):
-        total, lost = sums[group], np.zeros(width + 1)
+        total = sums[group]
+        lost = np.zeros(width + 1)
         for i in range(edges[group], edges[group + 1]):
-            row, weight = matrix[rows[i]], weights[i]
+            row = matrix[rows[i]]
+            weight = weights[i]
             for j in range(width):
                 total[j], lost[j] = _add(total[j], weight * row[j] + lost[j])
             total[width], lost[width] = _add(total[width], weight + lost[width])
@@ -238,6 +304,6 @@ def _compensated_sums(matrix: Array, rows: Indices, weights: Array, edges: Indic
 
 @compiled
 def _add(total: float, term: float) -> tuple[float, float]:
-    """The rounded sum, and the part of `term` that the rounding lost."""
+    """Return the rounded sum, and the part of `term` that the rounding lost."""
     rounded = total + term
     return rounded, term - (rounded - total)
