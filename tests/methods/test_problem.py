@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from kdecore import KDE, Coreset
-from kdecore.methods import Adaptive, Halving
+from kdecore import KDE, Coreset, Variable
+from kdecore.methods import Adaptive, Halving, variable
 from kdecore.methods.adaptive.candidates import CandidateSet
 from kdecore.methods.adaptive.exchange import first_point
 from kdecore.methods.adaptive.method import solve
 from kdecore.methods.adaptive.sources import PrioritySample
+from kdecore.methods.chebyshev_cells import ChebyshevCells
 from kdecore.methods.halving.method import halve
 from kdecore.methods.herding import herd
 from kdecore.methods.problem import KDEProblem, MMDProblem
@@ -97,3 +98,40 @@ def test_binned_means_match_pair_sums_even_at_a_spike_or_an_outlier(kernel, d, t
     targets = problem.points[:30]
     expected = problem.gram(targets, problem.points) @ problem.weights
     np.testing.assert_allclose(problem.means(targets), expected, atol=tol * expected.max())
+
+
+@pytest.mark.parametrize("d", [4, 20])
+def test_the_gram_product_by_tiles_matches_the_whole_matrix(d, rng):
+    problem = KDEProblem(KDE(rng.normal(size=(700, d)), bandwidth=np.sqrt(d) / 4))
+    targets, weights = problem.points[:400], rng.random(700)
+    expected = np.exp(-cdist(targets, problem.points, "sqeuclidean") / 4) @ weights
+    found = problem.gram_product(targets, problem.points, weights)
+    np.testing.assert_allclose(found, expected, rtol=1e-12)
+
+
+def variable_overlaps(a, b):
+    variances = a[:, -1:] ** 2 + b[:, -1] ** 2
+    exponents = cdist(a[:, :-1], b[:, :-1], "sqeuclidean") / (2 * variances)
+    return (2 / variances) ** ((a.shape[1] - 1) / 2) * np.exp(-exponents)
+
+
+@pytest.mark.parametrize("pairs_per_fast_sum", [0, np.inf], ids=["fast sums", "pairs"])
+@pytest.mark.parametrize("d", [1, 2])
+def test_variable_means_match_the_formula(d, pairs_per_fast_sum, rng, monkeypatch):
+    monkeypatch.setattr(variable, "_PAIRS_PER_FAST_SUM", pairs_per_fast_sum)
+    points = rng.standard_t(3, (2000, d))
+    points[:200] += 1e9
+    factors = rng.choice([0.5, 1.1, 2, 7], 2000, p=[0.5, 0.3, 0.19, 0.01])
+    kde = KDE(points, bandwidth=Variable(0.7, factors=factors), weights=rng.random(2000))
+    problem = variable.VariableProblem(kde)
+    expected = variable_overlaps(problem.points, problem.points) @ problem.weights
+    allowed = {"rtol": 0, "atol": 1e-13 * expected.max()}
+    np.testing.assert_allclose(problem.means(problem.points, 1e-14), expected, **allowed)
+    np.testing.assert_allclose(problem.means(problem.points[::3], 1e-14), expected[::3], **allowed)
+
+
+def test_the_proxies_on_a_line_are_no_more_for_more_rows(rng):
+    def proxy_count(n):
+        return len(ChebyshevCells(np.column_stack([rng.random(n) * 10, np.ones(n)])).proxies)
+
+    assert proxy_count(1000) == proxy_count(100_000) == 200
