@@ -14,6 +14,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from kdecore._summation.binned import MERGE_SIDES, BinnedSum
+from kdecore._summation.direct import DirectSum
 from kdecore._summation.dispatch import KernelSum
 from kdecore._summation.profiles import (
     GAUSSIAN,
@@ -29,8 +30,14 @@ from kdecore.density.estimator import KDE
 from kdecore.density.whitening import Whitening
 
 _BINNED_ABOVE = 20_000
+"""With more rows than this, the kernel means of a kernel with kinks are binned."""
 _FEW_PAIRS = 3e6
-"""Summing this many is quicker than building a tree or a lattice."""
+"""Summing this many pairs is quicker than building a tree or a lattice."""
+_LEAST_PAIRS_FOR_TILES = 2e5
+"""From four dimensions up, this many Gaussian pairs repay setting up a direct sum's tiles."""
+_CACHED_ROWS = 256
+_CACHED_COLUMNS = 512
+"""A block of the Gram matrix with so many rows and columns stays in the processor's cache."""
 
 
 class MMDProblem(ABC):
@@ -40,20 +47,21 @@ class MMDProblem(ABC):
     space, by default Σ weights[j] k(points[j], ·), and the kernel means z are the values of f.
 
     A subclass must give `kernel` and `diagonal`. It overrides `means` and `squared_norm` for
-    another target, and the rest only for speed. Solvers expect the kernel's length scale and its
-    typical diagonal to be about 1, and ‖f‖ to be positive. If f is zero, as under a Stein kernel,
-    add a constant to k: that changes no MMD, and z and ‖f‖² become that constant.
+    another target, and other methods only for speed. Solvers expect the kernel's length scale and
+    its typical diagonal to be about 1, and ‖f‖ to be positive. If f is zero, as under a Stein
+    kernel, add a constant to k: that changes no MMD, and z and ‖f‖² become that constant.
     """
 
     profile: Profile | None = None
-    """p, where k(x, y) = Π p(x_a - y_a). Compiled loops and sliding need this form."""
+    """The profile p, if k(x, y) = Π p(x_a - y_a). Compiled loops and sliding need this form."""
     empirical = True
     """Whether the target is the weighted rows, so that a sample of them changes it."""
     unit = 1.0
-    """What a squared MMD of 1 is worth under the kernel that the caller asked for."""
+    """The factor that turns a squared MMD under k into one under the caller's unscaled kernel."""
 
     def __init__(self, points: Array, weights: Array) -> None:
-        self.points, self.weights = points, weights
+        self.points = points
+        self.weights = weights
 
     @abstractmethod
     def kernel(self, a: Array, b: Array) -> Array:
@@ -64,11 +72,11 @@ class MMDProblem(ABC):
         """k(x, x) for each row x of a."""
 
     def means(self, targets: Array, tol: float = 1e-10) -> Array:
-        """z at any positions. It may miss by `tol` times its peak."""
+        """The kernel means z at any positions, within `tol` times their peak."""
         return self.gram_product(targets, self.points, self.weights)
 
     def row_means(self, rows: Indices, tol: float) -> Array:
-        """z at these rows of `points`."""
+        """The kernel means z at these rows of `points`."""
         return self.means(self.points[rows], tol)
 
     def squared_norm(self, tol: float) -> float | None:
@@ -78,7 +86,8 @@ class MMDProblem(ABC):
     def subset(self, rows: Indices, weights: Array) -> "MMDProblem":
         """The same kernel on some of the rows, with weights that sum to 1."""
         part = copy(self)
-        part.points, part.weights = self.points[rows], weights
+        part.points = self.points[rows]
+        part.weights = weights
         return part
 
     def cutoff_radius(self, tol: float) -> float:
@@ -86,29 +95,34 @@ class MMDProblem(ABC):
         return math.inf if self.profile is None else self.profile.cutoff_radius(tol)
 
     def gram(self, a: Array, b: Array | None = None) -> Array:
-        """`kernel`, unless the matrix would not fit in memory."""
+        """`kernel(a, b)`, where b is a by default. A matrix too large for memory is refused."""
         b = a if b is None else b
         check_memory(8 * len(a) * len(b), "the Gram matrix", "ask for a smaller coreset")
         return self.kernel(a, b)
 
     def against(self, b: Array) -> Callable[[Array], Array]:
-        """`kernel(·, b)`, for many calls with the same b."""
+        """The function a ↦ `kernel(a, b)`, which may prepare b once for many calls."""
         return partial(self.kernel, b=b)
 
     def gram_product(self, a: Array, b: Array, weights: Array) -> Array:
-        """`gram(a, b) @ weights`, a block at a time so that it stays in the processor's cache."""
+        """`gram(a, b) @ weights`, without holding the whole matrix."""
+        dim = a.shape[1]
+        suits_tiles = dim > 3 and weights.ndim == 1 and len(a) * len(b) >= _LEAST_PAIRS_FOR_TILES
+        if suits_tiles and self.profile is not None and self.profile.is_gaussian:
+            pairs = DirectSum(self.profile, b, weights, scale=np.ones(dim))
+            return pairs.at(np.array(a, order="C"), cutoff=math.inf)
         product = np.zeros((len(a), *weights.shape[1:]))
-        for columns in blocks(len(b), 512):
-            for rows in blocks(len(a), 256):
+        for columns in blocks(len(b), _CACHED_COLUMNS):
+            for rows in blocks(len(a), _CACHED_ROWS):
                 product[rows] += self.kernel(a[rows], b[columns]) @ weights[columns]
         return product
 
     def sums(self, sources: Array, weights: Array, targets: Array, tol: float) -> Array:
         """`gram(targets, sources) @ weights` by the quickest way, within `tol` of its peak."""
-        profile = self.profile
-        if profile is None or (profile.is_gaussian and len(sources) * len(targets) <= _FEW_PAIRS):
+        has_few_pairs = len(sources) * len(targets) <= _FEW_PAIRS
+        if self.profile is None or (self.profile.is_gaussian and has_few_pairs):
             return self.gram_product(targets, sources, weights)
-        return KernelSum(profile, sources, weights, tol).at(targets)
+        return KernelSum(self.profile, sources, weights, tol).at(targets)
 
 
 class KDEProblem(MMDProblem):
@@ -125,10 +139,13 @@ class KDEProblem(MMDProblem):
         kde._refuse_variable("this method", "use 'adaptive', 'halving', 'herding' or 'random'")
         aligned = kde._sums.points
         points = Whitening(aligned, kde._sums.scale, kde.kernel.radius)(aligned)
-        super().__init__(points - points.min(axis=0) if anchored else points, np.array(kde.weights))
-        self.profile, self._kde = autocorrelation_of(kde.kernel), kde
-        self._sums: dict[float, KernelSum] = {}
-        self._every_mean: dict[float, Array] = {}
+        if anchored:
+            points = points - points.min(axis=0)
+        super().__init__(points, np.array(kde.weights))
+        self.profile = autocorrelation_of(kde.kernel)
+        self._kde = kde
+        self._sum_by_tol: dict[float, KernelSum] = {}
+        self._row_means_by_tol: dict[float, Array] = {}
 
     def kernel(self, a: Array, b: Array) -> Array:
         return profile_matrix(self.profile, a, b)
@@ -137,32 +154,35 @@ class KDEProblem(MMDProblem):
         return np.ones(len(a))
 
     def means(self, targets: Array, tol: float = 1e-10) -> Array:
-        """For a kernel with kinks, many rows are binned, whatever `tol` is."""
+        """The kernel means z. Many rows under a kernel with kinks are binned, whatever `tol` is."""
         n, d = self.points.shape
         if self.profile.spectrum is None and n > _BINNED_ABOVE and d in MERGE_SIDES:
             return self._binned.at(targets)
         return self._sum(tol).at(targets)
 
     def row_means(self, rows: Indices, tol: float) -> Array:
-        every = self._every_mean.get(tol)
-        return super().row_means(rows, tol) if every is None else every[rows]
+        if tol in self._row_means_by_tol:
+            return self._row_means_by_tol[tol][rows]
+        return super().row_means(rows, tol)
 
     def squared_norm(self, tol: float) -> float | None:
         if self.profile.spectrum is None or self._kde.dim > 3:
             return None
-        if (energy := self._sum(tol).energy()) is not None:
-            return energy
-        if tol not in self._every_mean:  # These serve the candidates too.
-            self._every_mean[tol] = self.means(self.points, tol)
-        return float(self.weights @ self._every_mean[tol])
+        from_lattice = self._sum(tol).energy()
+        if from_lattice is not None:
+            return from_lattice
+        if tol not in self._row_means_by_tol:  # These means are kept, to serve the candidates too.
+            self._row_means_by_tol[tol] = self.means(self.points, tol)
+        return float(self.weights @ self._row_means_by_tol[tol])
 
     def subset(self, rows: Indices, weights: Array) -> MMDProblem:
         return KDEProblem(self._kde._take(rows, weights))
 
     def _sum(self, tol: float) -> KernelSum:
-        if tol not in self._sums:
-            self._sums[tol] = KernelSum(self.profile, self.points, self.weights, tol, reused=True)
-        return self._sums[tol]
+        if tol not in self._sum_by_tol:
+            kernel_sum = KernelSum(self.profile, self.points, self.weights, tol, reused=True)
+            self._sum_by_tol[tol] = kernel_sum
+        return self._sum_by_tol[tol]
 
     @cached_property
     def _binned(self) -> BinnedSum:
@@ -171,28 +191,38 @@ class KDEProblem(MMDProblem):
 
 def profile_matrix(profile: Profile, a: Array, b: Array) -> Array:
     """The product kernel between the rows of a and of b."""
-    matrix, columns = np.empty((len(a), len(b))), b.T.astype(float, "C")
+    matrix = np.empty((len(a), len(b)))
+    columns = b.T.astype(float, "C")
     _fill_gram(profile.packed, np.array(a, float, order="C"), columns, matrix)
     return matrix
 
 
 @vectorised
 def fill_row(packed: Packed, point: Array, columns: Array, start: int, row: Array) -> None:
-    """The product kernel between `point` and the points `columns[:, start:]`, while `row` lasts."""
-    gaussian, rate = packed[0] == GAUSSIAN, packed[1]
-    for j in range(len(row)):
-        row[j] = 0.0 if gaussian else 1.0
+    """Set `row[j]` to the product kernel between `point` and the point `columns[:, start + j]`."""
+    if packed.kind == GAUSSIAN:
+        _fill_gaussian_row(packed.rate, point, columns, start, row)
+        return
+    row[:] = 1.0
     for axis in range(len(point)):
-        column, centre = columns[axis, start:], point[axis]
-        if gaussian:
-            for j in range(len(row)):
-                row[j] += (column[j] - centre) * (column[j] - centre)
-        else:
-            for j in range(len(row)):
-                row[j] *= profile_value(packed, column[j] - centre)
-    if gaussian:
+        column = columns[axis, start:]
+        centre = point[axis]
         for j in range(len(row)):
-            row[j] = exp_negative(row[j] * rate * rate)
+            row[j] *= profile_value(packed, column[j] - centre)
+
+
+@vectorised
+def _fill_gaussian_row(rate: float, point: Array, columns: Array, start: int, row: Array) -> None:
+    """`fill_row` with one exponential for each pair. `row` first holds the squared distances."""
+    for j in range(len(row)):
+        row[j] = 0.0
+    for axis in range(len(point)):
+        column = columns[axis, start:]
+        centre = point[axis]
+        for j in range(len(row)):
+            row[j] += (column[j] - centre) * (column[j] - centre)
+    for j in range(len(row)):
+        row[j] = exp_negative(row[j] * rate * rate)
 
 
 @vectorised
