@@ -13,16 +13,22 @@ class Slopes:
     """The sum of kernels and its gradient, at aligned points inside the domain."""
 
     def __init__(self, coordinates: Coordinates, *, reused: bool = False) -> None:
-        sums, domain = coordinates.sums, coordinates.domain
+        sums = coordinates.sums
+        has_walls = np.isfinite(sums.box).any()
 
-        def fold(places: Array) -> Array:
-            walled = np.isfinite(sums.box).any()
-            return domain.displaced(places, np.zeros(1), sums.scale) if walled else places
+        def fold(points: Array) -> Array:
+            """Reflect or wrap points back into the domain."""
+            if not has_walls:
+                return points
+            no_offset = np.zeros(1)
+            return coordinates.domain.displaced(points, no_offset, sums.scale)
 
         self._parts = [(gain, GradientSum(part, fold, reused)) for gain, part in sums.parts]
 
     def at(self, aligned: Array) -> tuple[Array, Array]:
-        sums, slopes = np.zeros(len(aligned)), np.zeros(aligned.shape)
+        """Return the sums at these points, and their gradients."""
+        sums = np.zeros(len(aligned))
+        slopes = np.zeros(aligned.shape)
         for gain, part in self._parts:
             values, gradients = part.at(aligned)
             sums += gain * values
@@ -31,18 +37,23 @@ class Slopes:
 
 
 def gradient(kde: Any, queries: Array) -> Array:
-    """By the chain rule, back through the whitening and the domain's transform."""
-    coordinates, aligned = Coordinates(kde), kde._align(queries)
-    result, log_jacobian = np.zeros(queries.shape), kde._domain.log_jacobian(queries)
-    inside = kde._inside(queries)
-    queries = queries[inside]
+    """Return the density's gradient in the data's units, by the chain rule."""
+    coordinates = Coordinates(kde)
+    domain = coordinates.domain
+    aligned = kde._align(queries)
+    inside = np.flatnonzero(kde._inside(queries))
     sums, slopes = Slopes(coordinates).at(aligned[inside])
     if coordinates.root is not None:
         slopes = np.linalg.solve(coordinates.root.T, slopes.T).T.astype(float)
-    if log_jacobian is not None:
-        slopes += sums[:, None] * kde._domain.log_jacobian_slope(kde._domain.transform(queries))
-    # At a tiny value on a log scale the Jacobian overflows, where the slope may well be zero.
-    rows = np.flatnonzero(inside)[moving := slopes.any(axis=1)]
-    gains = kde._height * (1 if log_jacobian is None else np.exp(log_jacobian[rows, None]))
-    result[rows] = kde._domain.pull_back(queries[moving], slopes[moving] * gains)
-    return result
+    if coordinates.stretched:
+        slopes += sums[:, None] * domain.log_jacobian_slope(domain.transform(queries[inside]))
+
+    # At a tiny value on a log scale the Jacobian overflows, so slopes of zero are kept from it.
+    is_sloping = slopes.any(axis=1)
+    rows = inside[is_sloping]
+    scale = kde._height
+    if coordinates.stretched:
+        scale = scale * np.exp(domain.log_jacobian(queries[rows]))[:, None]
+    gradients = np.zeros(queries.shape)
+    gradients[rows] = domain.pull_back(queries[rows], slopes[is_sloping] * scale)
+    return gradients

@@ -19,6 +19,11 @@ from kdecore.density.functionals.reliability import Reliability
 _Estimate = TypeVar("_Estimate")
 
 
+def _shaped_like(argument: Array, results: Array) -> Array:
+    """Give flat results the argument's shape. A scalar argument gets a scalar."""
+    return results.reshape(argument.shape)[()]
+
+
 class Functionals:
     """The questions that a `KDE` answers about its density."""
 
@@ -46,7 +51,7 @@ class Functionals:
         values = validation.as_floats(x, "x")
         if np.isnan(values).any():
             raise ValueError("x has NaN; remove it or fill it in")
-        return self._distribution.cdf(values.ravel()).reshape(values.shape)[()]
+        return _shaped_like(values, self._distribution.cdf(values.ravel()))
 
     def ppf(self: Any, p: ArrayLike) -> Array:
         """Find quantiles, in one dimension.
@@ -80,7 +85,7 @@ class Functionals:
         quantiles = self._distribution.ppf(levels.ravel())
         if self._reliability:
             self._reliability.check_quantiles(self, levels.ravel(), quantiles)
-        return quantiles.reshape(levels.shape)[()]
+        return _shaped_like(levels, quantiles)
 
     def gradient(self: Any, queries: ArrayLike) -> Array:
         """Evaluate the density's gradient.
@@ -187,7 +192,7 @@ class Functionals:
         heights = level_sets.levels(self, masses.ravel())
         if self._reliability:
             self._reliability.check_levels(self, masses.ravel(), heights)
-        return heights.reshape(masses.shape)[()]
+        return _shaped_like(masses, heights)
 
     def probability(self: Any, box: Any) -> float:
         """Integrate the density over a box.
@@ -207,9 +212,9 @@ class Functionals:
 
         Notes
         -----
-        It is exact but for rounding, and on the sphere within about 1e-9. With a full covariance
-        that holds for the Gaussian kernel and a box that limits at most two axes. Otherwise it is
-        a seeded quasi-Monte Carlo estimate by Genz's method, within about 1e-4.
+        The result is exact but for rounding, and on the sphere it is within about 1e-9. With a full
+        covariance, it is exact only for the Gaussian kernel and a box that limits at most two axes.
+        Otherwise it is a seeded quasi-Monte Carlo estimate by Genz's method, within about 1e-4.
 
         References
         ----------
@@ -227,7 +232,8 @@ class Functionals:
         self._refuse_signed("probability")
         if isinstance(box, Mapping):
             axes = arguments.as_axes(list(box), self.dim, self.columns)
-            box = list(map(dict(zip(axes, box.values(), strict=True)).get, range(self.dim)))
+            by_axis = dict(zip(axes, box.values(), strict=True))
+            box = [by_axis.get(axis) for axis in range(self.dim)]
         return probability(self, frames.in_axis_order(box, self.columns))
 
     def conditional(self: _Estimate, given: Mapping[Any, float]) -> _Estimate:
@@ -294,20 +300,20 @@ class Functionals:
 
         .. math:: \max_x \left| \sum_i \xi_i w_i (K_h(x - X_i) - f(x)) \right|.
 
-        Its width is constant on the smoothing scale, but for being greater near a bound, since a
-        studentised band fails in the tails. Where rows are few or absent, the upper end is at least
-        Fay and Feuer's limit for a weighted count. Coverage is asymptotic, and needs independent
-        rows and a density that is smooth at the scale that they resolve.
+        The band is not studentised, since that fails in the tails. It is wider near a bound and,
+        with `debias`, narrower where the density is low. Where rows are few or absent, the upper
+        end is at least Fay and Feuer's limit for a weighted count. Coverage is asymptotic, and
+        needs independent rows and a density that is smooth at the scale that they resolve.
 
         With `debias`, f is not `pdf`. Whatever the estimate's kernel, K is a Gaussian of the fourth
         order, which is fitted to any bound. Its bandwidth starts at the estimate's, and is lowered
-        until narrower ones show no bias, and then one step more. Half a standard error is added for
-        bias that is unseen. So a `pdf` that is too smooth can lie outside the band. On rounded
-        data, the band is for the density before rounding.
+        until narrower ones show no bias, and then one step more. Three quarters of the largest
+        standard error is added for bias that is too small to detect. So a `pdf` that is too smooth
+        can lie outside the band. On rounded data, the band is for the density before rounding.
 
         Weights are taken as importance weights, drawn with their rows. If they are numbers of
         repeated rows, build the estimate with ``counts=True``. A coreset's weights are neither, so
-        its estimate is refused. So is `Variable`, whose bandwidths have sampling error too.
+        its estimate is refused. A `Variable` bandwidth is refused too, as it has sampling error.
 
         References
         ----------
@@ -329,7 +335,7 @@ class Functionals:
         (array([0.2 , 0.32, 0.18]), array([0.3 , 0.44, 0.28]))
         """
         self._refuse_variable("band", "give a number or a rule as the bandwidth")
-        if self._total_count == 0:
+        if self._total_count == 0:  # A count of 0 marks weights that are not observations'.
             raise ValueError(
                 "band needs rows that are observations, but these are a coreset's, or counts that "
                 "conditional has reweighted; take the band from the estimate on all the rows"
@@ -340,7 +346,7 @@ class Functionals:
                 "percentages by 100"
             )
         rows = arguments.as_queries(queries, self.dim, self.columns)
-        # A derived stream: the caller's own may be the one that drew the data.
+        # The generator is reseeded, because the caller may have drawn the data with the same seed.
         generator = np.random.default_rng(np.random.default_rng(rng).integers(2**63))
         return bands.band(self, rows, float(level), debias, generator)
 

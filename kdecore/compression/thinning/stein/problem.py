@@ -75,7 +75,9 @@ def _taper(from_low: Array, from_high: Array) -> tuple[Array, Array]:
     """Return a factor that is 0 at the bounds and 1 far from them, and its derivative."""
     rising = np.tanh(from_low / _TAPER_WIDTH)
     falling = np.tanh(from_high / _TAPER_WIDTH)
-    derivative = ((1 - rising**2) * falling - rising * (1 - falling**2)) / _TAPER_WIDTH
+    rising_slope = 1 - rising**2
+    falling_slope = falling**2 - 1
+    derivative = (rising_slope * falling + rising * falling_slope) / _TAPER_WIDTH
     return rising * falling, derivative
 
 
@@ -112,7 +114,9 @@ class SteinProblem(MMDProblem):
         x, x_score = np.hsplit(a, 2)
         y, y_score = np.hsplit(b, 2)
         dim = x.shape[1]
-        value, slope, bend = self._radial._derivatives(Sources(y, LENGTH).squared_distances(x))
+        squares = Sources(y, LENGTH).squared_distances(x)
+        # For k = φ(q), where q is the squared distance, these are φ, φ' and q φ''.
+        value, slope, bend = self._radial._derivatives(squares)
         # The drift is (x - y)·(y_score - x_score), multiplied out.
         cross_terms = a @ np.hstack([y_score, y]).T
         drift = cross_terms - (x * x_score).sum(axis=1)[:, None] - (y * y_score).sum(axis=1)

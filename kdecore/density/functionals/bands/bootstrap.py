@@ -1,8 +1,8 @@
 """A smoother's values, their variances, and the Gaussian multiplier bootstrap of their errors.
 
 The error is imitated by Σ ξ_i v_i^(1/2) (K_i(x) - f(x)), where the ξ_i are standard normal, and
-v_i is the sum of the squared weights of the observations in row i. Multipliers add up to a normal
-one, so the points of a small cell share one, and the cost hardly grows with n.
+v_i is the sum of the squared weights of the observations in row i. A sum of normal multipliers is
+normal, so the points of a small cell share one multiplier, and the cost hardly grows with n.
 """
 
 from collections.abc import Iterator
@@ -18,107 +18,148 @@ from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array, Indices, TooLargeError
 from kdecore.density.functionals.bands.smoothers import Smoother
 
-_QUERY_BLOCK, _SOURCE_BLOCK, _KEPT_MULTIPLIERS = 64, 1024, 2**25
-_FEW_ROWS = 30
+_TARGETS_PER_GROUP = 64
+_CELLS_AT_ONCE = 1024
+_MOST_MULTIPLIERS = 2**25
+_FEWEST_ROWS_TO_CENTRE = 30
 """With fewer, centring each kernel on the estimate would take away too much of the variance."""
+_LEAST_WEIGHT = 1e-100
 
 
 class Process:
-    """The smoother at the targets, with its rows pooled in cells."""
+    """A smoother's estimate at some targets, with its points pooled in cells.
+
+    Attributes
+    ----------
+    values, standard_errors : ndarray
+        The estimate at each target, and its standard error.
+    deviations : ndarray
+        The standard errors if the kernels were not centred, which are a little larger.
+    heights : ndarray
+        What a point of weight 1 at each target would add there.
+    steps : ndarray
+        The most that one observation adds at each target.
+    """
 
     def __init__(self, smoother: Smoother, targets: Array) -> None:
-        self.smoother, self.targets = smoother, targets
-        self.reach = smoother.cutoff * smoother.scale
+        self.smoother = smoother
+        self.targets = targets
+        self._reach = smoother.cutoff * smoother.scale
         labels, _ = cell_labels(smoother.points / smoother.scale, smoother.side)
-        masses = totals(labels, smoother.weights)
-        self.variances = totals(labels, smoother.variances)
+        cell_weights = totals(labels, smoother.weights)
+        self._cell_variances = totals(labels, smoother.variances)
         stand_ins = _stand_ins(smoother, labels)
-        self.share = 1 / len(stand_ins)
-        # An image takes its point's weight, so numbers given as weights tell whose image it is.
-        numbers = np.tile(np.arange(len(masses), dtype=float), len(stand_ins))
-        wrapped = smoother.wrapped.tolist()
-        images = with_images(np.vstack(stand_ins), numbers, smoother.mirrors, self.reach, wrapped)
-        if images is None:
-            raise TooLargeError(
-                "band would need too many reflected or wrapped copies of the points; use a "
-                "bandwidth well below the width of the bounds"
-            )
-        self.sources, self.owners = images[0], images[1].astype(np.intp)
-        self.values, squares = np.zeros((2, len(targets)))
+        self._share_of_cell = 1 / len(stand_ins)
+        self._sources, self._cell_of_source = _with_copies(smoother, stand_ins, self._reach)
+
+        self.values = np.zeros(len(targets))
+        second_moments = np.zeros(len(targets))
         for group in self._groups(np.arange(len(targets))):
-            for owners, kernel in self._kernels(group):
-                self.values[group] += kernel @ masses[owners]
-                squares[group] += np.square(kernel) @ self.variances[owners]
-        self.deviations = np.sqrt(squares)
-        """Without centring, so a little above the standard errors."""
-        self.means = self.values * (self.variances.sum() < 1 / _FEW_ROWS)
-        centred = squares - self.variances.sum() * np.square(self.means)
-        self.standard_errors = np.sqrt(np.maximum(centred, 0))
+            for cells, kernel in self._kernels(group):
+                self.values[group] += kernel @ cell_weights[cells]
+                second_moments[group] += np.square(kernel) @ self._cell_variances[cells]
+
+        squared_weights = self._cell_variances.sum()
+        has_enough_rows = squared_weights < 1 / _FEWEST_ROWS_TO_CENTRE
+        self._centres = self.values if has_enough_rows else np.zeros(len(targets))
+        variances = second_moments - squared_weights * np.square(self._centres)
+        self.standard_errors = np.sqrt(np.maximum(variances, 0))
+        self.deviations = np.sqrt(second_moments)
         self.heights = smoother.heights(targets)
         self.steps = self.heights * smoother.heaviest
-        """The most that one observation adds."""
 
     def suprema(self, units: Array, draws: int, rng: np.random.Generator) -> Array:
-        """Draws of the largest error, in these units. Of very close targets, one serves."""
-        labels = cell_labels(self.targets / self.smoother.scale, self.smoother.side / 2)[0]
-        groups = self._groups(np.unique(labels, return_index=True)[1])
-        near = np.zeros(len(self.variances), bool)
-        for group in groups:
-            near[self.owners[self._near(group)]] = True
+        """Draw the largest error over the targets, with each target's error divided by its unit."""
+        # One target stands for any that are very close to it.
+        labels, _ = cell_labels(self.targets / self.smoother.scale, self.smoother.side / 2)
+        _, distinct_targets = np.unique(labels, return_index=True)
+        groups = self._groups(distinct_targets)
+
         # The cells that reach no target enter only by their sum, so they share the last multiplier.
-        deviations = np.sqrt(np.append(self.variances[near], self.variances[~near].sum()))
-        rows = np.cumsum(near) - 1
-        batches = blocks(draws, max(1, _KEPT_MULTIPLIERS // len(deviations)))
+        is_near = np.zeros(len(self._cell_variances), bool)
+        for group in groups:
+            is_near[self._cell_of_source[self._sources_near(group)]] = True
+        variances = np.append(self._cell_variances[is_near], self._cell_variances[~is_near].sum())
+        multiplier_of_cell = np.cumsum(is_near) - 1
+
+        batches = blocks(draws, max(1, _MOST_MULTIPLIERS // len(variances)))
         suprema = np.zeros(draws)
         with progress_bar("bootstrap", len(batches) * len(groups), "block") as bar:
             for batch in batches:
-                largest = suprema[batch]
-                multipliers = rng.standard_normal((len(deviations), len(largest)), np.float32)
-                multipliers *= deviations[:, None]
-                total = multipliers.sum(axis=0)
+                shape = len(variances), batch.stop - batch.start
+                multipliers = rng.standard_normal(shape, np.float32)
+                multipliers *= np.sqrt(variances)[:, None]
+                multiplier_sums = multipliers.sum(axis=0)
                 for group in groups:
-                    paths = -np.outer(self.means[group], total)
-                    for owners, kernel in self._kernels(group):
-                        paths += kernel.astype(np.float32) @ multipliers[rows[owners]]
-                    paths /= units[group, None]
-                    np.maximum(largest, np.abs(paths).max(axis=0), out=largest)
+                    errors = -np.outer(self._centres[group], multiplier_sums)
+                    for cells, kernel in self._kernels(group):
+                        errors += kernel.astype(np.float32) @ multipliers[multiplier_of_cell[cells]]
+                    errors /= units[group, None]
+                    suprema[batch] = np.maximum(suprema[batch], np.abs(errors).max(axis=0))
                     bar.update()
         return suprema
 
     def _groups(self, rows: Indices) -> list[Indices]:
-        order, starts = kd_order(self.targets[rows] / self.smoother.scale, _QUERY_BLOCK)
+        """Split these rows of the targets into small groups of neighbours."""
+        order, starts = kd_order(self.targets[rows] / self.smoother.scale, _TARGETS_PER_GROUP)
         return np.split(rows[order], starts[1:-1])
 
-    def _near(self, group: Indices) -> Indices:
-        window = boxes.widened(boxes.bounding_box(self.targets[group]), self.reach)
-        return np.flatnonzero(boxes.inside(self.sources, window))
+    def _sources_near(self, group: Indices) -> Indices:
+        window = boxes.widened(boxes.bounding_box(self.targets[group]), self._reach)
+        return np.flatnonzero(boxes.inside(self._sources, window))
 
     def _kernels(self, group: Indices) -> Iterator[tuple[Indices, Array]]:
-        """Blocks of the cells that reach a group of targets, and their kernels with any images."""
-        near = self._near(group)
-        near = near[np.argsort(self.owners[near], kind="stable")]
-        owners, starts = np.unique(self.owners[near], return_index=True)
-        ends = np.append(starts[1:], len(near))
-        for block in blocks(len(owners), _SOURCE_BLOCK):
-            first, last = starts[block][0], ends[block][-1]
-            kernel = self.smoother.matrix(self.targets[group], self.sources[near[first:last]])
-            if last - first > len(owners[block]):
+        """Yield blocks of the cells that reach a group of targets, each with its kernel matrix.
+
+        The matrix has a row for each target, and a column for each cell, summed over its sources.
+        """
+        near = self._sources_near(group)
+        near = near[np.argsort(self._cell_of_source[near], kind="stable")]
+        cells, starts = np.unique(self._cell_of_source[near], return_index=True)
+        edges = np.append(starts, len(near))
+        for block in blocks(len(cells), _CELLS_AT_ONCE):
+            first = edges[block.start]
+            sources = self._sources[near[first : edges[block.stop]]]
+            kernel = self.smoother.matrix(self.targets[group], sources)
+            if len(sources) > len(cells[block]):
                 kernel = np.add.reduceat(kernel, starts[block] - first, axis=1)
-            yield owners[block], self.share * kernel
+            yield cells[block], self._share_of_cell * kernel
 
 
 def _stand_ins(smoother: Smoother, labels: Indices) -> list[Array]:
-    """Places that share each cell's weight equally: its centre, or pairs that have its spread too.
+    """Return the points that stand in for the cells, as arrays that each have a row for each cell.
 
-    A kernel that is cut off at a wall would be biased by the loss of that spread.
+    Usually the one array holds the cells' centroids. A kernel that is cut off at a wall would be
+    biased by the loss of a cell's spread. So each such axis instead gets two points, on either side
+    of the centroid, which keep that spread.
     """
-    sizes = np.maximum(np.abs(smoother.weights), 1e-100)
+    sizes = np.maximum(np.abs(smoother.weights), _LEAST_WEIGHT)
     shares = sizes / totals(labels, sizes)[labels]
     centres = np.column_stack([totals(labels, shares * column) for column in smoother.points.T])
-    centres = np.clip(centres, *smoother.box)
-    places, axes = [], np.flatnonzero(smoother.walled)
-    for axis in axes:
-        spreads = totals(labels, shares * (smoother.points[:, axis] - centres[labels, axis]) ** 2)
-        offsets = np.outer(np.sqrt(len(axes) * spreads), np.eye(centres.shape[1])[axis])
-        places += [centres - offsets, centres + offsets]
-    return places or [centres]
+    centres = np.clip(centres, smoother.box[0], smoother.box[1])
+    walled_axes = np.flatnonzero(smoother.walled)
+    if len(walled_axes) == 0:
+        return [centres]
+    stand_ins = []
+    for axis in walled_axes:
+        gaps = smoother.points[:, axis] - centres[labels, axis]
+        variances = totals(labels, shares * gaps**2)
+        offsets = np.zeros_like(centres)
+        offsets[:, axis] = np.sqrt(len(walled_axes) * variances)
+        stand_ins += [centres - offsets, centres + offsets]
+    return stand_ins
+
+
+def _with_copies(smoother: Smoother, stand_ins: list[Array], reach: Array) -> tuple[Array, Indices]:
+    """Return the stand-ins and their reflected or wrapped copies, and the cell of each."""
+    # A copy gets its point's weight, so the cells' numbers are passed as the weights.
+    cells = np.tile(np.arange(len(stand_ins[0]), dtype=float), len(stand_ins))
+    wrapped = smoother.wrapped.tolist()
+    copied = with_images(np.vstack(stand_ins), cells, smoother.mirrors, reach, wrapped)
+    if copied is None:
+        raise TooLargeError(
+            "band would need too many reflected or wrapped copies of the points; use a "
+            "bandwidth well below the width of the bounds"
+        )
+    sources, cells = copied
+    return sources, cells.astype(np.intp)

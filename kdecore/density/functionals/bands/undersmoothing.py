@@ -1,7 +1,8 @@
 """A bandwidth at which the debiased estimate's bias is small beside its noise, by Lepski's method.
 
-The bandwidth is lowered along a ladder until no narrower estimate differs by more than noise. A
-bias that is just too small to be seen would still spoil a band, so it goes one step further.
+The bandwidth is lowered in steps of a fixed ratio, until no narrower estimate differs by more than
+noise. A bias that is just too small to be seen would still spoil a band, so it goes one step
+further.
 """
 
 import math
@@ -18,48 +19,59 @@ from kdecore.density.functionals.bands.bootstrap import Process
 from kdecore.density.functionals.bands.smoothers import debiased
 from kdecore.density.functionals.coordinates import Coordinates
 
-_AHEAD = 1, 2, 4
-"""The steps to the narrower estimates with which one is compared."""
-_FALSE_ALARMS = 0.01
-"""A false alarm leads to the very bandwidth whose noise raised it, and so costs coverage."""
-_INDEPENDENT = 0.25
-"""In bandwidths. A difference of two estimates is so rough that each such cell is another test."""
-_UNSEEN_BIAS = 0.5
-"""In standard errors. A smaller one is no reason to narrow the bandwidth."""
-_ALLOWANCE = 0.75
-"""For the bias that is left, in the largest standard error."""
-_NARROWEST = 1e-4
-_OVER_ROUNDING = 0.8
-"""The least bandwidth in units of rounding. The comb's ripple is then 1e-4 of the density."""
+_STEPS_AHEAD = 1, 2, 4
+"""An estimate is compared with those that are narrower by these numbers of steps."""
+_FALSE_ALARM_RATE = 0.01
+"""This is low, since a false alarm leads to the very bandwidth whose noise raised it."""
+_INDEPENDENT_SPACING = 0.25
+"""Comparisons at targets this many bandwidths apart count as separate tests."""
+_HARMLESS_BIAS = 0.5
+"""A bias of fewer standard errors than this is no reason to narrow the bandwidth."""
+_BIAS_ALLOWANCE = 0.75
+"""The band is widened by this multiple of the largest standard error, for undetected bias."""
+_LEAST_FACTOR = 1e-4
+_LEAST_ROUNDING_UNITS = 0.8
+"""On rounded data, a bandwidth of this many rounding units leaves a ripple of 1e-4."""
 
 
 def undersmoothed(kde: Any, queries: Array) -> tuple[Process, float]:
-    """The estimate at the centre of the band, and an allowance for any bias that is left."""
+    """Return the estimate at the centre of the band, and an allowance for any bias that is left."""
     targets = kde._align(queries)
-    axes = kde._domain.dimension + (kde._condition.axes if kde._condition else 0)
-    ratio = 2 ** (-1 / (axes + 1))
-    least = _OVER_ROUNDING * _rounding(kde)
+    dim = kde._domain.dimension
+    if kde._condition is not None:
+        dim += kde._condition.axes
+    ratio = 2 ** (-1 / (dim + 1))
+    least_for_rounding = _LEAST_ROUNDING_UNITS * _rounding_unit(kde)
 
     @cache
-    def at(factor: float) -> Process | None:
+    def estimate_at(factor: float) -> Process | None:
         smoother = debiased(kde, factor)
         return None if smoother is None else Process(smoother, targets)
 
-    for step in range(math.ceil(math.log(_NARROWEST, ratio))):
-        if ratio ** (step + 2) < least:
-            # A narrower kernel would draw a comb, so the bias is estimated from a wider one.
-            narrow, wide = _required(at(least)), _required(at(math.sqrt(2) * least))
-            gaps = np.abs(narrow.values - wide.values) / np.sqrt(narrow.heights)
-            return narrow, max(float(gaps.max()), _ALLOWANCE * _noise(narrow))
-        wide, biased = _required(at(ratio**step)), np.zeros(len(targets), bool)
-        for ahead in _AHEAD:
+    def detected_bias(step: int) -> Mask:
+        """Compare this step's estimate with narrower ones, until it differs from one somewhere."""
+        wide = _required(estimate_at(ratio**step))
+        for ahead in _STEPS_AHEAD:
             factor = ratio ** (step + ahead)
-            if factor >= least and not biased.any() and (narrower := at(factor)):
-                biased = _differ(wide, narrower, _correlation(ratio**ahead, axes))
-        if not biased.any():
-            narrow = _required(at(ratio ** (step + 1)))
-            return narrow, _ALLOWANCE * _noise(narrow)
-    place = ", ".join(f"{x:.6g}" for x in queries[biased.argmax()])
+            narrow = estimate_at(factor) if factor >= least_for_rounding else None
+            if narrow is not None:
+                differs = _differ(wide, narrow, _correlation(ratio**ahead, dim))
+                if differs.any():
+                    return differs
+        return np.zeros(len(targets), bool)
+
+    for step in range(math.ceil(math.log(_LEAST_FACTOR, ratio))):
+        if ratio ** (step + 2) < least_for_rounding:
+            # A narrower kernel would show the rounding, so the bias is estimated from a wider one.
+            narrow = _required(estimate_at(least_for_rounding))
+            wide = _required(estimate_at(math.sqrt(2) * least_for_rounding))
+            gaps = np.abs(narrow.values - wide.values) / np.sqrt(narrow.heights)
+            return narrow, max(float(gaps.max()), _BIAS_ALLOWANCE * _largest_standard_error(narrow))
+        is_biased = detected_bias(step)
+        if not is_biased.any():
+            narrow = _required(estimate_at(ratio ** (step + 1)))
+            return narrow, _BIAS_ALLOWANCE * _largest_standard_error(narrow)
+    place = ", ".join(f"{x:.6g}" for x in queries[is_biased.argmax()])
     raise ValueError(
         f"the estimate at {place} does not settle as the bandwidth shrinks, so the data have a "
         "point mass there and no density; leave out that query or those rows, or give debias=False"
@@ -67,31 +79,40 @@ def undersmoothed(kde: Any, queries: Array) -> tuple[Process, float]:
 
 
 def _differ(wide: Process, narrow: Process, correlation: float) -> Mask:
-    """Where two estimates differ by more than noise, and by enough to matter to a band."""
+    """Say where two estimates differ by more than noise, and by enough to matter to a band."""
     gaps = np.abs(wide.values - narrow.values)
-    variances = np.square(wide.deviations - narrow.deviations) + np.square(narrow.steps) / 4
+    # This is the variance of the difference, with half of one observation added as a floor.
+    variances = np.square(wide.deviations - narrow.deviations) + np.square(narrow.steps / 2)
     variances += 2 * (1 - correlation) * wide.deviations * narrow.deviations
-    tests = len(_AHEAD) * cell_labels(narrow.targets / narrow.smoother.scale, _INDEPENDENT)[1]
-    significant = gaps > -ndtri(_FALSE_ALARMS / 2 / tests) * np.sqrt(variances)
-    return significant & (gaps / np.sqrt(wide.heights) > _UNSEEN_BIAS * _noise(wide))
+
+    _, cells = cell_labels(narrow.targets / narrow.smoother.scale, _INDEPENDENT_SPACING)
+    tests = len(_STEPS_AHEAD) * cells
+    bonferroni_z = -ndtri(_FALSE_ALARM_RATE / 2 / tests)
+    is_significant = gaps > bonferroni_z * np.sqrt(variances)
+    matters = gaps / np.sqrt(wide.heights) > _HARMLESS_BIAS * _largest_standard_error(wide)
+    return is_significant & matters
 
 
-def _noise(process: Process) -> float:
-    """The largest standard error, in the units in which a band's width is constant."""
+def _largest_standard_error(process: Process) -> float:
+    """Return the largest standard error, after removing the rise that is due to any wall."""
     return float((process.standard_errors / np.sqrt(process.heights)).max())
 
 
 def _correlation(ratio: float, d: int) -> float:
-    """Of the noise of two debiased estimates, whose bandwidths are in this ratio."""
+    """Return the correlation of two debiased estimates whose bandwidths are in this ratio."""
 
-    def product(a: float, b: float) -> float:
-        """The integral of the two kernels' product, up to a constant, for squared bandwidths."""
-        return (a + b) ** (-d / 2) * (1 + d / 2 + d * (d + 2) / 4 * a * b / (a + b) ** 2)
+    def overlap(a: float, b: float) -> float:
+        """Integrate the product of kernels with squared bandwidths a and b, up to a constant."""
+        gaussian_overlap = (a + b) ** (-d / 2)
+        cross_term = d * (d + 2) / 4 * a * b / (a + b) ** 2
+        return gaussian_overlap * (1 + d / 2 + cross_term)
 
-    return product(1, ratio**2) / math.sqrt(product(1, 1) * product(ratio**2, ratio**2))
+    narrow = ratio**2
+    return overlap(1, narrow) / math.sqrt(overlap(1, 1) * overlap(narrow, narrow))
 
 
 def _required(process: Process | None) -> Process:
+    """Return the estimate, or refuse if `debiased` found too few rows for it."""
     if process is None:
         raise ValueError(
             "too few rows lie near the values on which this estimate is conditioned to give a band "
@@ -100,19 +121,24 @@ def _required(process: Process | None) -> Process:
     return process
 
 
-def _rounding(kde: Any) -> float:
-    """The largest unit to which a column is rounded, in bandwidths, or 0."""
-    coordinates, units = Coordinates(kde), np.zeros(kde.dim)
-    repeats = kde.weights[kde.weights > 0] * (kde._total_count or 1)
+def _rounding_unit(kde: Any) -> float:
+    """Return the largest unit to which a column is rounded, in bandwidths, or 0 if none is."""
+    coordinates = Coordinates(kde)
+    has_counts = bool(kde._total_count)
+    repeats = kde.weights[kde.weights > 0]
+    if has_counts:
+        repeats = repeats * kde._total_count
+    units = np.zeros(kde.dim)
     for axis, column in enumerate(kde._support.T):
         order = np.argsort(column)
-        ordered = with_exact_ties(column[order])
-        ties = Ties.of(ordered, repeats[order], counts=bool(kde._total_count))
+        ties = Ties.of(with_exact_ties(column[order]), repeats[order], counts=has_counts)
         if not ties.step:
             continue
         units[axis] = ties.step
         if coordinates.stretched:
-            places = np.quantile(column, [[0.1], [0.5], [0.9]])
-            if (logs := kde._domain.marginal([axis]).log_jacobian(places)) is not None:
-                units[axis] *= math.exp(logs.max())
+            # The unit varies on the smoothing scale, so it is taken at its largest in the bulk.
+            bulk = np.quantile(column, [0.1, 0.5, 0.9])
+            log_slopes = kde._domain.marginal([axis]).log_jacobian(bulk[:, None])
+            if log_slopes is not None:
+                units[axis] *= math.exp(log_slopes.max())
     return float((units / coordinates.sections).max())
