@@ -105,8 +105,7 @@ def test_distances_and_sums_match_differences_wherever_the_rows_lie(d, offset, o
     some = slice(590, 645)
     np.testing.assert_allclose(sources.squared_distances(x[some]), squares[some], 1e-12, 1e-12)
     np.testing.assert_allclose(sources.gaussian(x[:1]), np.exp(-squares[:1]), 1e-12, 1e-300)
-    np.testing.assert_allclose(sources.gaussian_sums(x[some], weights), sums[some], 1e-12)
-    np.testing.assert_allclose(sources.own_gaussian_sums(weights), sums, 1e-12)
+    np.testing.assert_allclose(sources.gaussian_sums(weights), sums, 1e-12)
 
 
 @pytest.mark.parametrize("kernel", ["gaussian", "matern", lambda a, b: (1 + a @ b.T / 9) ** 3])

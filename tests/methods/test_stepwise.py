@@ -6,7 +6,8 @@ import pytest
 from kdecore import KDE
 from kdecore.methods.adaptive import stepwise
 from kdecore.methods.adaptive.active_set import ActiveSet
-from kdecore.methods.adaptive.candidates import CandidateSet, PrioritySample
+from kdecore.methods.adaptive.candidates import CandidateSet
+from kdecore.methods.adaptive.sources import PrioritySample
 from kdecore.methods.adaptive.stepwise import screening, selection
 from kdecore.methods.adaptive.stepwise.least_squares import EMPTY, PENALTY, LeastSquares
 from kdecore.methods.problem import KDEProblem

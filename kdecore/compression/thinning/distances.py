@@ -16,7 +16,6 @@ from kdecore._utils.validation import Array, Indices
 _LEAF_ROWS = 512
 _TARGETS_AT_ONCE = 48
 """The squared distances from this many rows to a leaf stay in the processor's cache."""
-_TARGETS_PER_TASK = 2048
 _TASKS = 8
 """The shares of a sum over all pairs. A fixed number keeps the sum the same on any machine."""
 
@@ -49,22 +48,8 @@ class Sources:
         """Return exp(-r²), with a row for each target and a column for each source."""
         return _matrix(self._leaves, _contiguous(targets), gaussian=True)
 
-    def gaussian_sums(self, targets: Array, weights: Array) -> Array:
-        """Return `gaussian(targets) @ weights`, without forming the matrix."""
-        weights = _contiguous(weights)
-        sums = np.zeros(len(targets))
-
-        def add_part(part: slice) -> None:
-            points = _contiguous(targets[part])
-            no_weights = np.zeros(len(points))
-            for leaf in range(len(self._leaves.starts) - 1):
-                _add_sums(self._leaves, leaf, weights, points, no_weights, sums[part])
-
-        thread_map(add_part, blocks(len(targets), _TARGETS_PER_TASK))
-        return sums
-
-    def own_gaussian_sums(self, weights: Array) -> Array:
-        """Return `gaussian_sums` at the sources themselves, in half the time by symmetry."""
+    def gaussian_sums(self, weights: Array) -> Array:
+        """Return the weighted sum of exp(-r²) at each source, working out each pair only once."""
         points = _contiguous(self._rows)
         weights = _contiguous(weights)
         leaf_rows = blocks(len(points), _LEAF_ROWS)
@@ -74,6 +59,7 @@ class Sources:
             for leaf in range(task, len(leaf_rows), _TASKS):
                 own = leaf_rows[leaf]
                 later = slice(own.stop, None)
+                # The pairs within the leaf come up in both orders, so one direction is enough.
                 _add_sums(self._leaves, leaf, weights, points[own], weights[own], sums[own])
                 from_later_rows = _add_sums(
                     self._leaves, leaf, weights, points[later], weights[later], sums[later]

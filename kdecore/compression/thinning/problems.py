@@ -161,13 +161,8 @@ class GaussianProblem(RadialProblem):
     def against(self, b: Array) -> Callable[[Array], Array]:
         return Sources(b, LENGTH).gaussian
 
-    def gram_product(self, a: Array, b: Array, weights: Array) -> Array:
-        if weights.ndim > 1 or len(b) == 0:
-            return super().gram_product(a, b, weights)
-        return Sources(b, LENGTH).gaussian_sums(a, weights)
-
     def _sum_all_pairs(self) -> Array:
-        return Sources(self.points, LENGTH).own_gaussian_sums(self.weights)
+        return Sources(self.points, LENGTH).gaussian_sums(self.weights)
 
 
 class UserProblem(SampleProblem):
