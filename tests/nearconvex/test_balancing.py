@@ -10,6 +10,7 @@ from scipy import optimize, sparse
 
 from kdecore import nearconvex as nc
 from kdecore.nearconvex.balancing import reference
+from kdecore.nearconvex.balancing.method import _Pool
 from kdecore.nearconvex.balancing.weights import balanced_choice, raking_factors
 from kdecore.nearconvex.data import as_data
 from kdecore.nearconvex.matching.laplace import laplace
@@ -202,6 +203,20 @@ def test_raking_finds_the_minimum_that_a_general_optimiser_does():
     np.testing.assert_allclose(
         raking_factors(contributions, targets, ridges, give), best, atol=1e-4
     )
+
+
+def test_a_pool_of_distinct_rows_has_the_sums_of_all_its_draws():
+    rng = np.random.default_rng(0)
+    terms = rng.normal(size=(4, 5))
+    term_rows = rng.permutation(np.arange(18) % 4).reshape(6, 3)
+    weights, factors = rng.random((2, 6, 3))
+    basis = rng.normal(size=(5, 2))
+    pool = _Pool(weights, term_rows, terms)
+    each = weights[:, :, None] * terms[term_rows]
+    first, second = pool.moments(factors)
+    np.testing.assert_allclose(first, np.einsum("sd,sdi->i", factors, each))
+    np.testing.assert_allclose(second, np.einsum("sd,sdi,sdj->ij", factors, each, each))
+    np.testing.assert_allclose(pool.contributions(basis), each @ basis)
 
 
 def test_no_one_exchange_improves_a_balanced_choice():

@@ -36,6 +36,27 @@ def test_softmax_agrees_with_scikit_learn(C):
     assert found == pytest.approx((model.coef_**2).sum() / 2 - C * w @ logs)
 
 
+@pytest.mark.parametrize("scale", [0, 1, 30, 1e4])  # At 0 every class ties for the top.
+def test_softmax_terms_follow_their_formula(scale):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(37, 2))
+    members = np.eye(4, dtype=bool)[rng.integers(4, size=37)]
+    models = scale * rng.normal(size=(5, 4, 3))
+    found = nc.Softmax(2).terms(X, members, np.ones(37), models.reshape(5, 12))
+    for model, terms in zip(models, found.T, strict=True):
+        logs = log_softmax(X @ model[:, :-1].T + model[:, -1], axis=1)
+        penalty = np.sum(model[:, :-1] ** 2) / 2
+        np.testing.assert_allclose(terms, penalty / 37 - 2 * logs[members], rtol=1e-12)
+
+
+def test_a_softmax_prediction_that_overflows_gives_no_finite_loss():
+    query = [0, 0, 1e150, 0, 0, 0]
+    members = np.eye(3, dtype=bool)
+    with np.errstate(all="ignore"):
+        terms = nc.Softmax().terms(np.full((3, 1), 1e200), members, np.ones(3), np.array([query]))
+    assert not np.isfinite(terms).any()
+
+
 def test_a_softmax_query_is_refused_by_rows_that_lack_a_class():
     with pytest.raises(ValueError, match="2 for each of the 2 classes in y, not 6"):
         nc.total_loss(np.zeros(6), [0, 1, 2], list("acc"), loss=nc.Softmax())

@@ -27,7 +27,7 @@ from kdecore.nearconvex.importance_sampling import ImportanceSampler
 from kdecore.nearconvex.losses.base import has_bounds
 from kdecore.nearconvex.matching.laplace import fitted
 from kdecore.nearconvex.matching.totals import loss_totals, over_blocks, row_terms
-from kdecore.nearconvex.matrices import as_shares, gram
+from kdecore.nearconvex.matrices import as_shares
 from kdecore.nearconvex.protocol import Loss
 from kdecore.nearconvex.solvers import NoFitError
 
@@ -72,6 +72,34 @@ class _Score(NamedTuple):
     """The largest fraction by which a far error exceeds its limit, or 0 if none does."""
     squared_shift: float
     """The squared distance from the coreset's fit to the data's, in standard errors."""
+
+
+class _Pool(NamedTuple):
+    """Several draws for each stratum, and their terms in the vector of sums.
+
+    Many draws repeat a row, above all in small data, so terms are held once for each distinct row.
+    """
+
+    weights: Array
+    """Each draw's weight, with shape `(strata, draws)`."""
+    term_rows: Indices
+    """Each draw's row of `terms`, with the same shape."""
+    terms: Array
+
+    def moments(self, factors: Array) -> tuple[Array, Array]:
+        """Return Σ factor · c and Σ factor · c cᵀ, over the draws' contributions c."""
+        term_rows = self.term_rows.ravel()
+        first_weights = np.bincount(term_rows, np.ravel(factors * self.weights))
+        second_weights = np.bincount(term_rows, np.ravel(factors * self.weights**2))
+        # BLAS takes half the time for the product of a matrix with its own transpose.
+        root = self.terms * np.sqrt(second_weights)[:, None]
+        return first_weights @ self.terms, root.T @ root
+
+    def contributions(self, basis: Array) -> Array:
+        """Return each draw's weight times its terms in this basis: `(strata, draws, columns)`."""
+        contributions = (self.terms @ basis)[self.term_rows]
+        contributions *= self.weights[:, :, None]
+        return contributions
 
 
 class Balancer:
@@ -147,11 +175,12 @@ class Balancer:
         rows = rows.T  # Now (strata, draws).
         weights = weights.T
         strata = len(rows)
-        contributions, targets = self._contributions(rows.ravel(), weights.ravel())
+        distinct_rows, term_rows = np.unique(rows, return_inverse=True)
+        terms, targets = self._relative_terms(distinct_rows)
+        pool = _Pool(weights, term_rows.reshape(rows.shape), terms)
         flexibility = sampler.flexibility(rows, size)
         # The moments of one sample's sums, which leave out the rows that are kept for certain.
-        second_moments = gram(contributions, flexibility.ravel() / draws)
-        means = flexibility.ravel() @ contributions / draws
+        means, second_moments = pool.moments(flexibility / draws)
         variances = np.maximum(second_moments.diagonal() - means**2 / strata, 0)
         base_scales = self._equalising_scales(variances, strata)
 
@@ -161,7 +190,7 @@ class Balancer:
             freedom = self._degrees_of_freedom(strata, gradient_is_exact=attempt == 0)
             basis, ridges = principal_directions(second_moments * np.outer(scales, scales), freedom)
             basis = basis * scales[:, None]
-            options = (contributions @ basis).reshape(strata, draws, -1)
+            options = pool.contributions(basis)
             goals = within_reach(targets @ basis, options)
 
             chosen_draws = balanced_choice(rows, options, goals, rng)
@@ -213,22 +242,23 @@ class Balancer:
         scales[self._gradient] = 1  # The gradient is in standard errors already.
         return sums, scales
 
-    def _contributions(self, rows: Indices, weights: Array) -> tuple[Array, Array]:
-        """Return each draw's contribution to each sum, and the targets, relative to the scales.
+    def _relative_terms(self, rows: Indices) -> tuple[Array, Array]:
+        """Return these rows' terms in each sum, and the targets, both divided by the scales.
 
         A sum whose scale is zero or not finite cannot be matched, and is set to zero in both.
         """
         usable = (self._scales > 1e-290) & (self._scales < np.inf)
         scales = np.where(usable, self._scales, 1)
-        contributions = np.empty((len(rows), len(scales)))
+        relative_terms = np.empty((len(rows), len(scales)))
 
         def fill(block: slice) -> Array:
-            terms = np.where(usable, self._terms(rows[block]), 0)
-            return np.multiply(terms / scales, weights[block, None], out=contributions[block])
+            terms = self._terms(rows[block])
+            terms[:, ~usable] = 0
+            return np.divide(terms, scales, out=relative_terms[block])
 
         over_blocks(fill, len(rows), self._loss)
         targets = np.where(usable, self._targets, 0) / scales
-        return contributions, targets
+        return relative_terms, targets
 
     def _with_usable_losses(self, queries: Array) -> tuple[Array, Array]:
         """Return the queries at which the loss is finite and not zero, and the loss at each."""

@@ -6,6 +6,8 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy.special import entr, softmax
 
+from kdecore._summation.profiles import exp_negative
+from kdecore._utils.threads import vectorised
 from kdecore._utils.validation import Array, TooLargeError
 from kdecore.nearconvex.losses.base import PenalisedLoss
 from kdecore.nearconvex.matrices import EPS, MAX_COLUMNS, Matrix, gram
@@ -54,22 +56,25 @@ class Softmax(PenalisedLoss):
         models = queries.reshape(-1, width)  # One row for each pair of a query and a class.
         coefficients = models[:, :-1]
         intercepts = models[:, -1:]
-        predictions = coefficients @ X.T + intercepts
+        predictions = coefficients @ X.T
+        predictions += intercepts
         predictions = predictions.reshape(len(queries), classes, -1)
         squares = (coefficients**2).reshape(len(queries), -1)
         penalties = squares.sum(axis=1) / 2
-        return self._value(y, predictions).T + penalties / weights.sum()
+        values = self._value(y, predictions)
+        values += penalties[:, None] / weights.sum()
+        return values.T
 
     def _value(self, y: Array, predictions: Array) -> Array:
         """Return each row's loss, for predictions of shape `(..., classes, rows)`."""
-        shifted = predictions - predictions.max(axis=-2, keepdims=True)
-        # The top class adds exactly 1 to the sum of exponentials. Leaving that out, for log1p to
-        # put back, keeps the digits of a loss that is nearly zero.
-        is_top = shifted == 0
-        ties_for_top = is_top.sum(axis=-2) - 1
-        sum_less_one = (np.exp(shifted) - is_top).sum(axis=-2) + ties_for_top
-        true_class_prediction = (shifted * y.T).sum(axis=-2)
-        return self.C * (np.log1p(sum_less_one) - true_class_prediction)
+        rows, classes = y.shape
+        members = np.array(y.T, float, order="C")
+        stacked = np.ascontiguousarray(predictions).reshape(-1, classes, rows)
+        sums_less_one, shortfalls = _against_top_class(members, stacked)
+        losses = np.log1p(sums_less_one, out=sums_less_one)
+        losses += shortfalls
+        losses *= self.C
+        return losses.reshape(*predictions.shape[:-2], rows)
 
     def _derivatives(self, y: Array, weights: Array, predictions: Array) -> tuple[Array, Array]:
         """Return the slopes, and C p for the probabilities p, each of shape `(classes, rows)`.
@@ -107,6 +112,36 @@ class Softmax(PenalisedLoss):
             derivatives=partial(self._derivatives, y, weights),
             smooth=True,
         )
+
+
+@vectorised
+def _against_top_class(members: Array, predictions: Array) -> tuple[Array, Array]:
+    """Return Σ exp(η - top) - 1 over the classes, and top - η for the true class.
+
+    Here η is a prediction and top is the row's largest. The top class adds exactly 1 to the sum,
+    and leaving that out keeps the digits of a loss that is nearly zero. `members` has shape
+    `(classes, rows)`, `predictions` `(queries, classes, rows)` and each result `(queries, rows)`.
+    """
+    queries, classes, rows = predictions.shape
+    sums = np.zeros((queries, rows))
+    shortfalls = np.zeros((queries, rows))
+    top = np.empty(rows)
+    top_class = np.empty(rows, np.int64)
+    for query in range(queries):
+        top[:] = -np.inf
+        top_class[:] = 0
+        for k in range(classes):
+            for i in range(rows):
+                prediction = predictions[query, k, i]
+                top_class[i] = k if prediction > top[i] else top_class[i]
+                top[i] = max(top[i], prediction)
+        for k in range(classes):
+            for i in range(rows):
+                gap = top[i] - predictions[query, k, i]
+                exponential = exp_negative(gap)
+                sums[query, i] += 0.0 if k == top_class[i] else exponential
+                shortfalls[query, i] += members[k, i] * gap
+    return sums, shortfalls
 
 
 class _ModelForEachClass(LinearModel):
