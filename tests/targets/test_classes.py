@@ -162,6 +162,12 @@ def test_besovs_radius_survives_extreme_powers():
     assert Besov(1, 2, 1000, L=24).contains(wave)
 
 
+def test_a_cubic_spline_that_besov_cannot_decide_is_told_why():
+    spline = Spline([1, 2, 1], degree=3, periodic=True)
+    with pytest.raises(ValueError, match="number of coefficients is a power of two"):
+        Besov(1, 2, 2, L=20).contains(spline)
+
+
 def test_one_odd_value_at_an_edge_decides_nothing():
     uniform = SimpleNamespace(
         support=[(-0.5, 0.5)], sample=None, pdf=lambda x: 1.0 * (abs(x) < 0.5)

@@ -95,8 +95,7 @@ class DensityClass(ABC):
             return False
         raise ValueError(
             f"the radius of this density is between {lower:.6g} and {upper:.6g}, so whether it is "
-            f"in {self} cannot be proved; give it as a kdecore.targets.Spline of degree "
-            f"{self._degree}"
+            f"in {self} cannot be proved; give it as {self._decidable_spline}"
         )
 
     def strategy(self) -> Any:
@@ -169,6 +168,11 @@ class DensityClass(ABC):
     @abstractmethod
     def _profiles(self, smoothness: float) -> tuple[Profile, ...]:
         """Return the outlines of the bumps that are tallest for a given radius."""
+
+    @property
+    def _decidable_spline(self) -> str:
+        """A phrase for the splines whose membership `contains` can best decide."""
+        return f"a kdecore.targets.Spline of degree {self._degree}"
 
     @property
     def _is_bounded(self) -> bool:

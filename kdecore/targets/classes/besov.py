@@ -75,6 +75,10 @@ class Besov(DensityClass):
     def _degree(self) -> int:
         return _DEGREE
 
+    @property
+    def _decidable_spline(self) -> str:
+        return f"{super()._decidable_spline} whose number of coefficients is a power of two"
+
     def _profiles(self, smoothness: float) -> tuple[Profile, ...]:
         return raised_cosine, Perfect(_DEGREE)
 
