@@ -38,3 +38,18 @@ def test_sums_keep_their_digits(kind, n, d, width):
     shown = exact > -600
     found = kde.pdf(queries, tol=0)[shown]
     np.testing.assert_allclose(found, np.exp(exact - scale)[shown], rtol=2e-12)
+
+
+def test_a_compact_cloud_with_many_axes_is_not_sorted_and_keeps_its_digits():
+    """The outlier is in no sample of the rows, so only its own leaf shows it."""
+    rng = np.random.default_rng(0)
+    x = 1e6 + rng.normal(size=(3000, 40)) / 2
+    x[1] += 1e4
+    queries = np.vstack([x[:200], x[:200] + rng.normal(size=(200, 40))])
+    exponents = np.array([np.square(x - query).sum(axis=1) / 2 for query in queries])
+    exact = logsumexp(-exponents, axis=1) - np.log(len(x)) - 20 * np.log(2 * np.pi)
+
+    kde = KDE(x, bandwidth=1)
+    assert np.array_equal(kde._sums._plain.tree_for(len(queries)).columns, x.T)
+    np.testing.assert_allclose(kde.logpdf(queries), exact, rtol=1e-14, atol=1e-12)
+    np.testing.assert_allclose(kde.pdf(queries, tol=0), np.exp(exact), rtol=2e-12)

@@ -15,48 +15,73 @@ from kdecore._utils import boxes
 from kdecore._utils.cells import cell_labels, centroids
 from kdecore._utils.validation import Array, Mask
 
+# These tables are by dimension, and lengths are in bandwidths.
 MERGE_SIDES = {1: 1 / 128, 2: 1 / 12, 3: 1 / 3}
+"""The side of the small cells in which points are merged."""
 _SPACINGS = {2: 1 / 8, 3: 1 / 3}
-_DENSE = {2: 48, 3: 12}
-"""A point is in a dense region if its unit cell weighs this many times its small one."""
+_DENSE_RATIOS = {2: 48, 3: 12}
+"""A point is in a dense region if its cell of side 1 weighs this many times its small cell."""
+
 _ORDER = 6
-_LEFT_OUT = 1e-7
+_TAIL_TOL = 1e-7
 
 
 class BinnedSum:
     """Σ w (k * k)(t - s) in bandwidth units, with dense regions summed on a lattice.
 
-    A lattice drops the high frequencies of a kernel with kinks. Where points are dense they cancel;
-    an isolated point keeps them, by being summed directly, merged only with the others in
-    its small cell.
+    A lattice drops the high frequencies of a kernel with kinks. Those cancel where points are
+    dense, but not around an isolated point. So isolated points are summed directly, after being
+    merged with any others in their small cells.
     """
 
     def __init__(self, kernel: kernels.Kernel, points: Array, weights: Array) -> None:
-        d, autocorrelation = points.shape[1], autocorrelation_of(kernel)
-        self._spline: Spline | None = None
-        if d in _DENSE and (dense := _in_dense_regions(points, weights)).any():
-            profile = replace(autocorrelation, spectrum=lambda w: kernels.transform(kernel, w) ** 2)
-            padding = profile.cutoff_radius(_LEFT_OUT)
-            box = boxes.widened(boxes.bounding_box(points[dense]), padding)
-            plan = Plan(profile, box[1] - box[0], _ORDER, _SPACINGS[d], padding, np.inf)
-            if plan.nodes <= MAX_NODES:
-                lattice = Lattice(plan, points[dense], weights[dense], box, np.ones(d))
-                self._spline = lattice.smoothed()
-                points, weights = points[~dense], weights[~dense]
-        self._rest: KernelSum | None = None
+        dim = points.shape[1]
+        self._dense: Spline | None = None
+        if dim in _DENSE_RATIOS:
+            is_dense = _in_dense_regions(points, weights)
+            self._dense = _on_lattice(kernel, points[is_dense], weights[is_dense])
+            if self._dense is not None:
+                points = points[~is_dense]
+                weights = weights[~is_dense]
+        self._isolated: KernelSum | None = None
         if len(points):
-            merged = centroids(points, weights, MERGE_SIDES[d])
-            self._rest = KernelSum(autocorrelation, *merged, tol=1e-10)
+            merged, masses = centroids(points, weights, MERGE_SIDES[dim])
+            self._isolated = KernelSum(autocorrelation_of(kernel), merged, masses, tol=1e-10)
 
     def at(self, targets: Array) -> Array:
-        sums = np.zeros(len(targets)) if self._rest is None else self._rest.at(targets)
-        if self._spline is not None:
-            sums += self._spline.at(np.require(targets, np.float64, ["C", "W"]))
+        sums = np.zeros(len(targets))
+        if self._isolated is not None:
+            sums += self._isolated.at(targets)
+        if self._dense is not None:
+            sums += self._dense.at(np.require(targets, np.float64, ["C", "W"]))
         return sums
 
 
+def _on_lattice(kernel: kernels.Kernel, points: Array, weights: Array) -> Spline | None:
+    """The sum as a spline, or None if there are no points or the lattice would be too large."""
+    n, dim = points.shape
+    if n == 0:
+        return None
+
+    def spectrum(omega: Array) -> Array:
+        return kernels.transform(kernel, omega) ** 2
+
+    profile = replace(autocorrelation_of(kernel), spectrum=spectrum)
+    padding = profile.cutoff_radius(_TAIL_TOL)
+    box = boxes.widened(boxes.bounding_box(points), padding)
+    plan = Plan(profile, box[1] - box[0], _ORDER, _SPACINGS[dim], padding, accuracy=np.inf)
+    if plan.nodes > MAX_NODES:
+        return None
+    return Lattice(plan, points, weights, box, scale=np.ones(dim)).smoothed()
+
+
 def _in_dense_regions(points: Array, weights: Array) -> Mask:
-    d = points.shape[1]
-    cells = (cell_labels(points, side)[0] for side in (MERGE_SIDES[d], 1.0))
-    small, unit = (np.bincount(labels, weights)[labels] for labels in cells)
-    return _DENSE[d] * small <= unit
+    dim = points.shape[1]
+    small_cell_weights = _cell_weights(points, weights, MERGE_SIDES[dim])
+    return _DENSE_RATIOS[dim] * small_cell_weights <= _cell_weights(points, weights, 1.0)
+
+
+def _cell_weights(points: Array, weights: Array, side: float) -> Array:
+    """For each point, the total weight of its cell."""
+    labels, _ = cell_labels(points, side)
+    return np.bincount(labels, weights)[labels].astype(float, copy=False)

@@ -1,48 +1,56 @@
 """Kernel sums pair by pair, skipping the k-d leaves beyond the cutoff radius."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 
-from kdecore._summation.exponents import NO_TILES, Tiles, fill_exponents, tiles_of, workspace
-from kdecore._summation.log_sums import log_sums
-from kdecore._summation.profiles import (
-    BETA,
-    GAUSSIAN,
-    LAPLACE,
-    TABLE,
-    TRIANGLE,
-    Packed,
-    Profile,
-    compact_value,
-    exp_negative,
-    profile_value,
-)
+from kdecore._summation import pair_loops
+from kdecore._summation.exponents import NO_TILES, TRUSTED_SPREAD, Tiles, tiles_of
+from kdecore._summation.log_sums import log_sums, log_tree_of
+from kdecore._summation.profiles import Profile
+from kdecore._summation.tree import Reach, Tree, tree_of
 from kdecore._utils.boxes import spaced_rows
-from kdecore._utils.kdtree import kd_order, leaf_starts, node_boxes
+from kdecore._utils.kdtree import kd_order, leaf_starts
 from kdecore._utils.progress import progress_bar
-from kdecore._utils.threads import blocks, thread_map, vectorised
-from kdecore._utils.validation import Array, Indices
+from kdecore._utils.threads import blocks, thread_map
+from kdecore._utils.validation import Array
 
-_LEAF, _SMALL_LEAF = 512, 64
+_LARGEST_LEAF = 512
+_SMALLEST_LEAF = 64
 _FEW_LEAVES = 64
-_TARGET_BLOCK = 48
-_TARGETS_FOR_TILES = 12
-_UNDERFLOW = 709.0
+"""Leaves are made small enough to give this many, and beyond it the targets are sorted too."""
 _FEW_TARGETS = 256
+"""More targets than this repay sorting the sources, however many those are."""
+_SMALL_BLOCK = 48
+"""Targets that walk the tree together."""
+_LARGE_BLOCK = 192
+"""With long rows a leaf overflows the cache, so more targets share each reading of it."""
+_LONG_ROW = 32
+"""A number of axes."""
+_SHORT_AXIS = 10.0
+"""In bandwidths. Cutting such an axis puts hardly any source beyond a cutoff radius."""
+_LEAST_TARGETS_FOR_TILES = 12
 _PAIRS_PER_TASK = 2**23
-_SORT_COST, _SAMPLING_COST = 250.0, 5e4
+
+# Costs are in nanoseconds.
+_SORT_COST = 250.0
+"""For each row that is put in k-d order."""
+_SAMPLING_COST = 5e4
+"""Of estimating the share of the pairs that are within the cutoff."""
 
 
-class Leaves(NamedTuple):
-    """Sources in a binary tree, stored by column so that a leaf's loop is vectorised."""
+@dataclass(eq=False)
+class _Layout:
+    """The sources in one order: their tree, and its tiles once they are needed."""
 
-    columns: Array
-    weights: Array
-    starts: Indices
-    boxes: Array
+    tree: Tree
+    rates: Array
+
+    @cached_property
+    def tiles(self) -> Tiles:
+        return tiles_of(self.tree.columns, self.tree.starts, self.rates)
 
 
 @dataclass(eq=False)
@@ -50,7 +58,8 @@ class DirectSum:
     """Σ_j w_j Π_a p((t_a - s_ja) / scale_a), directly.
 
     Differences are taken before scaling, so a large offset costs no accuracy. If the sum is to be
-    `reused`, its sources go into a tree even for a few targets.
+    `reused`, its sources go into a tree even for a few targets. A `leaf_size` overrides the usual
+    number of sources in a leaf.
     """
 
     profile: Profile
@@ -58,263 +67,155 @@ class DirectSum:
     weights: Array
     scale: Array
     reused: bool = False
+    leaf_size: int | None = None
 
     def cost(self, targets: Array, cutoff: float) -> float:
         """An estimate of the time that `at` would take, in nanoseconds."""
-        (n, d), m = self.sources.shape, len(targets)
-        per_pair = 4.0 * d if self.profile.packed[0] == TABLE else 0.6 + 0.15 * d
-        every_pair = n * (m * per_pair + 5 * d)
-        if every_pair < _SAMPLING_COST or not self._sorts(m):
-            return every_pair
-        gaps = np.abs(spaced_rows(targets, 48)[:, None] - spaced_rows(self.sources, 61)[None, 1:])
-        near = float((gaps <= cutoff * self.scale).all(axis=2).mean())
-        sorting = _SORT_COST * (m if self.reused else n + m)
-        return m * min(n, near * n + d * (self._leaf + _SMALL_LEAF)) * per_pair + sorting
+        n, dim = self.sources.shape
+        m = len(targets)
+        pair_cost = 4.0 * dim if self.profile.is_tabulated else 0.6 + 0.15 * dim
+        copying_cost = 5 * dim
+        all_pairs_cost = n * (m * pair_cost + copying_cost)
+        if all_pairs_cost < _SAMPLING_COST or not self._sorts(m):
+            return all_pairs_cost
+        # The first source is skipped, since it may be the first target too.
+        some_sources = spaced_rows(self.sources, 61)[1:]
+        some_targets = spaced_rows(targets, 48)
+        gaps = np.abs(some_targets[:, None] - some_sources)
+        near_share = float((gaps <= cutoff * self.scale).all(axis=2).mean())
+        in_cut_leaves = dim * (self._leaf_size + _SMALLEST_LEAF)
+        visited = min(n, near_share * n + in_cut_leaves)
+        sorted_rows = m if self.reused else n + m
+        return m * visited * pair_cost + _SORT_COST * sorted_rows
 
     def at(self, targets: Array, cutoff: float) -> Array:
         """The sums, leaving out only sources that are farther than `cutoff`."""
-        m, packed, inverse = len(targets), self.profile.packed, self._inverse
-        leaves, sums = self._sorted if self._sorts(m) else self._unsorted, np.zeros(m)
+        m = len(targets)
         # Neighbouring targets share a walk through the tree, which pays if it has many leaves.
-        order = None
-        if self._sorts(m) and len(leaves.starts) > _FEW_LEAVES:
-            order = kd_order(targets, _TARGET_BLOCK, self.scale)[0]
-            targets = targets[order]
-        rows = self._targets_per_task
-        tree = *leaves, self._tiles(m)
-        if m <= rows:
-            _add_sums(packed, *tree, inverse, cutoff, targets, sums)
-        else:
-            with progress_bar("summing kernels", m, "point") as bar:
-
-                def add(block: slice) -> None:
-                    _add_sums(packed, *tree, inverse, cutoff, targets[block], sums[block])
-                    bar.update(block.stop - block.start)
-
-                thread_map(add, blocks(m, rows))
-        if order is not None:
-            sums[order] = sums.copy()
+        if not self._sorts(m) or len(self.tree_for(m).starts) <= _FEW_LEAVES:
+            return self._at(targets, cutoff)
+        order, _ = kd_order(targets, _SMALL_BLOCK, self.scale)
+        sums = np.empty(m)
+        sums[order] = self._at(targets[order], cutoff)
         return sums
 
     def log_at(self, targets: Array) -> Array:
         """The logarithm of the sums, for a Gaussian or Laplace profile, without underflow."""
-        leaves = self._sorted if self._sorts(len(targets)) else self._unsorted
-        costs = -np.log(leaves.weights)
-        least_costs = node_boxes(costs[:, None], leaves.starts)[:, 0, 0].copy()
-        tiles = self._tiles(len(targets))
-        tree = leaves.columns, costs, least_costs, leaves.starts, leaves.boxes, tiles
-        inverse = self.profile.packed[1] / self.scale
+        m = len(targets)
+        rates = self.profile.rate / self.scale
+        tree = log_tree_of(self.tree_for(m), self._tiles_for(m), rates, self.profile.is_gaussian)
         targets = np.array(targets, order="C")
-        logs = np.empty(len(targets))
+        logs = np.empty(m)
 
-        def fill(block: slice) -> None:
-            log_sums(self.profile.is_gaussian, *tree, inverse, targets[block], logs[block])
+        def fill(task: slice) -> None:
+            log_sums(tree, self._block_size, targets[task], logs[task])
 
-        thread_map(fill, blocks(len(targets), self._targets_per_task))
+        thread_map(fill, blocks(m, self._targets_per_task))
         return logs
 
-    @property
-    def _targets_per_task(self) -> int:
-        return _TARGET_BLOCK * max(4, _PAIRS_PER_TASK // (_TARGET_BLOCK * len(self.sources)))
+    def tree_for(self, target_count: int) -> Tree:
+        """The sources' tree. It is in k-d order only if so many targets repay the sorting."""
+        return self._layout_for(target_count).tree
 
-    def _sorts(self, targets: int) -> bool:
+    def _at(self, targets: Array, cutoff: float) -> Array:
+        m = len(targets)
+        sums = np.zeros(m)
+        add_sums = self._loop_for(m, cutoff)
+        if m <= self._targets_per_task:
+            add_sums(targets, sums)
+            return sums
+        with progress_bar("summing kernels", m, "point") as bar:
+
+            def add(task: slice) -> None:
+                add_sums(targets[task], sums[task])
+                bar.update(task.stop - task.start)
+
+            thread_map(add, blocks(m, self._targets_per_task))
+        return sums
+
+    def _loop_for(self, target_count: int, cutoff: float) -> Callable[[Array, Array], None]:
+        """The compiled loop for this profile, with all its arguments but the targets and sums."""
+        loop: Callable[..., None]
+        if self.profile.is_gaussian and len(self.scale) <= 3:
+            loop = pair_loops.add_gaussians
+        elif self.profile.decays:
+            loop = partial(pair_loops.add_exponentials, self._tiles_for(target_count))
+        else:
+            loop = pair_loops.add_products
+        reach = Reach(self._inverse_scale, float(cutoff), is_ball=self.profile.is_gaussian)
+        tree = self.tree_for(target_count)
+        return partial(loop, self.profile.packed, tree, reach, self._block_size)
+
+    def _sorts(self, target_count: int) -> bool:
+        """Whether to put the sources in k-d order for so many targets."""
         n = len(self.sources)
-        return (self.reused or targets > min(_FEW_TARGETS, n // 8)) and n > 2 * self._leaf
-
-    def _tiles(self, targets: int) -> Tiles:
-        if not self.profile.is_gaussian or len(self.scale) < 4 or targets < _TARGETS_FOR_TILES:
-            return NO_TILES
-        return self._sorted_tiles if self._sorts(targets) else self._unsorted_tiles
-
-    @cached_property
-    def _sorted_tiles(self) -> Tiles:
-        leaves = self._sorted
-        return tiles_of(leaves.columns, leaves.starts, self._inverse * self.profile.packed[1])
+        if n <= 2 * self._leaf_size:
+            return False
+        has_many_targets = target_count > min(_FEW_TARGETS, n // 8)
+        is_repaid = self.reused or has_many_targets
+        return is_repaid and not self._is_compact
 
     @cached_property
-    def _unsorted_tiles(self) -> Tiles:
-        leaves = self._unsorted
-        return tiles_of(leaves.columns, leaves.starts, self._inverse * self.profile.packed[1])
+    def _is_compact(self) -> bool:
+        """Whether the sources have many axes, and are so close that sorting would gain nothing.
+
+        No leaf could then be skipped, and tiles keep their digits in any order of the rows.
+        """
+        if not self._has_long_rows or not self.profile.is_gaussian:
+            return False
+        sample = spaced_rows(self.sources, 256)
+        with np.errstate(over="ignore", invalid="ignore"):
+            lengths = np.ptp(sample, axis=0) / self.scale
+            scaled = (sample - sample.mean(axis=0)) * self._rates
+            spread = np.square(scaled).sum(axis=1).max()
+        return bool(lengths.max() <= _SHORT_AXIS and spread <= TRUSTED_SPREAD / 2)
+
+    def _layout_for(self, target_count: int) -> _Layout:
+        return self._sorted if self._sorts(target_count) else self._unsorted
+
+    def _tiles_for(self, target_count: int) -> Tiles:
+        has_tiles = self.profile.is_gaussian and len(self.scale) > 3
+        if has_tiles and target_count >= _LEAST_TARGETS_FOR_TILES:
+            return self._layout_for(target_count).tiles
+        return NO_TILES
 
     @cached_property
-    def _inverse(self) -> Array:
+    def _sorted(self) -> _Layout:
+        order, starts = kd_order(self.sources, self._leaf_size, self.scale)
+        return _Layout(tree_of(self.sources, self.weights, order, starts), self._rates)
+
+    @cached_property
+    def _unsorted(self) -> _Layout:
+        order = np.arange(len(self.sources))
+        starts = leaf_starts(len(self.sources), _LARGEST_LEAF)
+        return _Layout(tree_of(self.sources, self.weights, order, starts), self._rates)
+
+    @cached_property
+    def _inverse_scale(self) -> Array:
         return 1 / self.scale
 
-    @cached_property
-    def _leaf(self) -> int:
-        """Few sources need small leaves if any are to be skipped. In many dimensions few can be."""
-        n, d = self.sources.shape
-        return _LEAF if d > 3 else min(max(n // _FEW_LEAVES, _SMALL_LEAF), _LEAF)
+    @property
+    def _rates(self) -> Array:
+        return self._inverse_scale * self.profile.rate
 
     @cached_property
-    def _sorted(self) -> Leaves:
-        order, starts = kd_order(self.sources, self._leaf, self.scale)
-        return _leaves(self.sources.take(order, axis=0), self.weights[order], starts)
+    def _leaf_size(self) -> int:
+        n, dim = self.sources.shape
+        if self.leaf_size is not None:
+            return self.leaf_size
+        if dim > 3:  # Few leaves can be skipped there, so small ones would gain nothing.
+            return _LARGEST_LEAF
+        return min(max(n // _FEW_LEAVES, _SMALLEST_LEAF), _LARGEST_LEAF)
+
+    @property
+    def _has_long_rows(self) -> bool:
+        return len(self.scale) >= _LONG_ROW
+
+    @property
+    def _block_size(self) -> int:
+        return _LARGE_BLOCK if self._has_long_rows else _SMALL_BLOCK
 
     @cached_property
-    def _unsorted(self) -> Leaves:
-        return _leaves(self.sources, self.weights, leaf_starts(len(self.sources), _LEAF))
-
-
-def _leaves(sources: Array, weights: Array, starts: Indices) -> Leaves:
-    columns = sources.T.copy()
-    return Leaves(columns, np.array(weights), starts, node_boxes(columns.T, starts))
-
-
-@vectorised
-def _add_sums(
-    packed: Packed,
-    columns: Array,
-    weights: Array,
-    starts: Indices,
-    boxes: Array,
-    tiles: Tiles,
-    inverse: Array,
-    cutoff: float,
-    targets: Array,
-    sums: Array,
-) -> None:
-    d, leaves, radial = len(inverse), len(starts) - 1, packed[0] == GAUSSIAN
-    flat = packed[0] == BETA and packed[2] == 0  # The box kernel is constant on its support.
-    work, around = np.empty(_LEAF), np.empty((2, d))
-    space = workspace(min(len(targets), _TARGET_BLOCK), starts, d)
-    rates = inverse * packed[1]
-    ceilings = np.full(len(targets), min((cutoff * packed[1]) ** 2, _UNDERFLOW))
-    stack, near = np.empty(64, np.intp), np.empty(_TARGET_BLOCK, np.intp)
-    for first in range(0, len(targets), _TARGET_BLOCK):
-        last = min(first + _TARGET_BLOCK, len(targets))
-        for a in range(d):
-            around[0, a] = around[1, a] = targets[first, a]
-            for i in range(first, last):
-                around[0, a] = min(around[0, a], targets[i, a])
-                around[1, a] = max(around[1, a], targets[i, a])
-        stack[0], depth = 1, 1
-        while depth:
-            depth -= 1
-            node, square = stack[depth], 0.0
-            for a in range(d):
-                gap = max(boxes[node, 0, a] - around[1, a], around[0, a] - boxes[node, 1, a])
-                square = _with_gap(radial, square, gap * inverse[a])
-            if square > cutoff * cutoff:
-                continue
-            if node < leaves:
-                stack[depth], stack[depth + 1] = 2 * node, 2 * node + 1
-                depth += 2
-                continue
-            # A block may be wide, so that few of its targets are near this leaf.
-            count = 0
-            for i in range(first, last):
-                square = 0.0
-                for a in range(d):
-                    gap = max(boxes[node, 0, a] - targets[i, a], targets[i, a] - boxes[node, 1, a])
-                    square = _with_gap(radial, square, gap * inverse[a])
-                near[count] = i
-                count += square <= cutoff * cutoff
-            low, high, rows = starts[node - leaves], starts[node - leaves + 1], near[:count]
-            if radial and d <= 3:
-                _add_gaussians(packed[1], columns, weights, low, high, inverse, targets, rows, sums)
-                continue
-            if packed[0] in (GAUSSIAN, LAPLACE):
-                leaf = node - leaves
-                fill_exponents(
-                    radial, columns, starts, tiles, leaf, rates, targets, rows, ceilings, space
-                )
-                for r, i in enumerate(rows):
-                    sums[i] += _sum_of_exponentials(weights[low:high], space[0][r])
-                continue
-            mass = weights[low:high].sum() if flat else 0.0
-            for i in rows:
-                if flat and _covers(packed[1], boxes, node, inverse, targets[i]):
-                    sums[i] += mass
-                    continue
-                sums[i] += _leaf_sum(packed, columns, weights, low, high, inverse, targets[i], work)
-
-
-@vectorised
-def _sum_of_exponentials(masses: Array, exponents: Array) -> float:
-    total = 0.0
-    for j in range(len(masses)):
-        total += masses[j] * exp_negative(exponents[j])
-    return total
-
-
-@vectorised
-def _covers(rate: float, boxes: Array, node: int, inverse: Array, target: Array) -> bool:
-    """Whether a compact kernel at the target holds all of this node, whatever the rounding."""
-    for a in range(len(target)):
-        reach = max(target[a] - boxes[node, 0, a], boxes[node, 1, a] - target[a])
-        if reach * inverse[a] * rate > 1 - 1e-12:
-            return False
-    return True
-
-
-@vectorised
-def _with_gap(radial: bool, square: float, gap: float) -> float:
-    """A squared distance, given one more axis: Euclidean, or else along the widest axis."""
-    gap = max(gap, 0.0)
-    return square + gap * gap if radial else max(square, gap * gap)
-
-
-@vectorised
-def _add_gaussians(
-    rate: float,
-    columns: Array,
-    weights: Array,
-    low: int,
-    high: int,
-    inverse: Array,
-    targets: Array,
-    rows: Indices,
-    sums: Array,
-) -> None:
-    """A leaf's terms in one pass, for d ≤ 3. An absent axis repeats another, and is not counted."""
-    d, masses = len(inverse), weights[low:high]
-    b, c = min(1, d - 1), d - 1
-    xs, ys, zs = columns[0, low:high], columns[b, low:high], columns[c, low:high]
-    by_x, by_y, by_z = inverse[0] * rate, inverse[b] * rate, inverse[c] * rate
-    for i in rows:
-        x, y, z, total = targets[i, 0], targets[i, b], targets[i, c], 0.0
-        for j in range(len(masses)):
-            u, v, w = (xs[j] - x) * by_x, (ys[j] - y) * by_y, (zs[j] - z) * by_z
-            square = u * u + (v * v if d > 1 else 0.0) + (w * w if d > 2 else 0.0)
-            total += masses[j] * exp_negative(square)
-        sums[i] += total
-
-
-@vectorised
-def _leaf_sum(
-    packed: Packed,
-    columns: Array,
-    weights: Array,
-    low: int,
-    high: int,
-    inverse: Array,
-    target: Array,
-    work: Array,
-) -> float:
-    kind, count, total = packed[0], high - low, 0.0
-    masses = weights[low:high]
-    if kind in (BETA, TRIANGLE):
-        for j in range(count):
-            work[j] = 1.0
-        for a in range(len(target)):
-            column, centre, factor = columns[a, low:high], target[a], inverse[a]
-            for j in range(count):
-                t = abs(column[j] - centre) * factor * packed[1]
-                work[j] *= compact_value(kind, packed[2], t)
-        for j in range(count):
-            total += masses[j] * work[j]
-        return total
-    firsts, pieces = columns[0, low:high], len(packed[3])
-    for j in range(count):
-        work[j] = abs(firsts[j] - target[0]) * inverse[0] * packed[1]
-    for j in range(count):
-        if work[j] > pieces:  # Beyond the table, which is far cheaper to see here.
-            continue
-        term = masses[j]
-        for a in range(len(target)):
-            term *= profile_value(packed, (columns[a, low + j] - target[a]) * inverse[a])
-            if term == 0.0:
-                break
-        total += term
-    return total
+    def _targets_per_task(self) -> int:
+        pairs_per_block = self._block_size * len(self.sources)
+        return max(_LARGE_BLOCK, self._block_size * (_PAIRS_PER_TASK // pairs_per_block))

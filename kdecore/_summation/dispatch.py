@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,43 +13,69 @@ from kdecore._summation.profiles import Profile
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array, Mask
 
-_MARGIN, _NARROW_MARGIN = 10.0, 3.0
-"""Of a lattice. The methods stay close to the data, and in three dimensions a margin is dear."""
-_BRIEF, _BRIEF_IF_REPEATED = 2e5, 3e4
-"""Pair sums of fewer nanoseconds are over before another engine could be chosen."""
+_MARGIN = 10.0
+"""The most bandwidths by which a lattice extends beyond its sources."""
+_NARROW_MARGIN = 3.0
+"""For a reused sum in three dimensions, where a margin is dear and targets stay near the data."""
 _PROBES = 256
 _TAIL_SHARES = (0.01, 0.02, 0.04, 0.07, 0.12)
+"""The shares of the sources, at each end of each axis, that a core may leave out."""
 _KEPT_NODES = 2**25
+_MOST_REPAYING_CALLS = 100
+_GAIN_BEFORE_OUTLIERS = 4
+"""A lattice that spans outliers must be this many times quicker than pair sums."""
+
+# Costs are in nanoseconds.
+_BRIEF = 2e5
+"""Pair sums that cost less are over before another engine could be chosen."""
+_BRIEF_IF_REPEATED = 3e4
+_SPLIT_COST = 2e6
+_SPLIT_COST_PER_ROW = 2e3
 
 
 def peak_share(pairs: DirectSum, around: Array) -> float:
     """A lower bound on the peak that |w| would give, as a share of Σ|w|, for sources in `around`.
 
     The peak is at least the heaviest term, and at least the mean over the sources' box. For the
-    flat-top kernel both follow, with these constants, from averaging against a Fejér kernel. In
-    three dimensions that is so loose that it pays to take the sum at one dense place.
+    flat-top kernel both follow, with these constants, from averaging against a Fejér kernel.
     """
-    n, d = pairs.sources.shape
+    n, dim = pairs.sources.shape
     with np.errstate(over="ignore"):
-        mean = math.prod((1 / (3 + 1.25 * (around[1] - around[0]) / pairs.scale)).tolist())
-    share = max((3.0**-d if pairs.profile.signed else 1) / n, mean)
-    if d == 3 and n > 4 * _PROBES and (mass := np.abs(pairs.weights).sum()) > 0:
-        probes, cutoff = boxes.spaced_rows(pairs.sources, _PROBES), pairs.profile.radius
-        heights = DirectSum(pairs.profile, probes, np.ones(_PROBES), pairs.scale).at(probes, cutoff)
-        positive = DirectSum(pairs.profile, pairs.sources, np.abs(pairs.weights), pairs.scale)
-        share = max(share, positive.at(probes[[heights.argmax()]], cutoff)[0] / mass)
+        lengths = (around[1] - around[0]) / pairs.scale
+        mean_by_axis = 1 / (3 + 1.25 * lengths)
+    heaviest_term = 3.0**-dim / n if pairs.profile.signed else 1 / n
+    share = max(heaviest_term, math.prod(mean_by_axis.tolist()))
+    # In three dimensions that is so loose that it pays to take the sum at one dense place.
+    if dim == 3 and n > 4 * _PROBES:
+        share = max(share, _share_at_dense_place(pairs))
     return share
+
+
+def _share_at_dense_place(pairs: DirectSum) -> float:
+    """The sum that |w| gives at the most crowded of some sources, as a share of Σ|w|."""
+    magnitudes = np.abs(pairs.weights)
+    mass = magnitudes.sum()
+    if mass == 0:
+        return 0.0
+    cutoff = pairs.profile.radius
+    probes = boxes.spaced_rows(pairs.sources, _PROBES)
+    crowding = DirectSum(pairs.profile, probes, np.ones(_PROBES), pairs.scale).at(probes, cutoff)
+    place = probes[[crowding.argmax()]]
+    (height,) = DirectSum(pairs.profile, pairs.sources, magnitudes, pairs.scale).at(place, cutoff)
+    return height / mass
 
 
 class KernelSum:
     """Σ_j w_j Π_a p((t_a - s_ja) / scale_a), within `tol` of the peak that |w| would give.
 
     Tails and outliers are set apart, and space is cut in two, until a lattice fits or pair sums are
-    cheap. Lattices and trees are kept for later calls, but the choice of engine depends on the call
-    alone, and so does the result. A `reused` sum gives that up: it builds a lattice wherever pair
-    sums have come to cost enough, while there is room to keep it. A call may spend `advance`
-    nanoseconds on a lattice that up to a hundred such calls would repay. With `of_mass`, `tol` is a
-    share of Σ|w|, which for scattered sources is far above the peak.
+    cheap. Lattices and trees are kept for later calls. By default the choice of engine depends on
+    the call alone, and so does the result.
+
+    - A `reused` sum builds a lattice wherever its pair sums have come to cost enough, while there
+      is room to keep it. So its results may depend on earlier calls.
+    - A call may spend `advance` nanoseconds on a lattice that up to a hundred such calls repay.
+    - With `of_mass`, `tol` is a share of Σ|w|, which for scattered sources is far above the peak.
     """
 
     def __init__(
@@ -63,176 +89,247 @@ class KernelSum:
         advance: float = 0.0,
         of_mass: bool = False,
     ) -> None:
-        d = sources.shape[1]
-        pairs = DirectSum(profile, sources, weights, np.ones(d) if scale is None else scale, reused)
-        margin = _NARROW_MARGIN if reused and d == 3 else _MARGIN
-        budget = _Budget(_KEPT_NODES, advance, of_mass)
-        self._root = _Region(pairs, tol, boxes.everywhere(d), budget, margin)
+        dim = sources.shape[1]
+        if scale is None:
+            scale = np.ones(dim)
+        margin = _MARGIN
+        if reused and dim == 3:
+            margin = _NARROW_MARGIN
+        pairs = DirectSum(profile, sources, weights, scale, reused)
+        shared = _Shared(_KEPT_NODES, advance, of_mass)
+        self._root = _Region(pairs, tol, boxes.everywhere(dim), shared, margin)
 
     def at(self, targets: Array) -> Array:
-        return self._root.at(targets if targets.flags.carray else targets.copy())
+        if not targets.flags.carray:
+            targets = targets.copy()
+        return self._root.at(targets)
 
     def energy(self) -> float | None:
-        """Σ_j w_j × the sum at s_j, if one lattice serves all the sources and so gives it free."""
-        root, sources = self._root, self._root.pairs.sources
-        plan = root.choice(len(sources), root.pairs.cost(sources, root.cutoff))
+        """Σ_j w_j f(s_j), where f is this sum. It is None unless one lattice serves all sources."""
+        root = self._root
+        direct_cost = root.pairs.cost(root.pairs.sources, root.cutoff)
+        plan = root.best_plan(root.n, direct_cost)
         return None if plan is None else root.spline(plan).energy
 
 
 @dataclass
-class _Budget:
-    """How many more nodes the kept lattices may hold, and the options of the whole sum."""
+class _Shared:
+    """What all the regions of one `KernelSum` have in common."""
 
-    nodes: int
+    spare_nodes: int
+    """How many more nodes the kept lattices may hold."""
     advance: float
     of_mass: bool
 
 
+class _Halves(NamedTuple):
+    """The regions on either side of a cut across one axis. One with no sources is None."""
+
+    axis: int
+    cut: float
+    lower: "_Region | None"
+    upper: "_Region | None"
+
+
 class _Region:
-    """The sum over some sources, for targets in a box of space. Half of `tol` is truncation's."""
+    """The sum over some sources, for targets in the box `space`.
+
+    Half of `tol` goes to the terms beyond the cutoff, and half to a lattice's error.
+    """
 
     def __init__(
-        self, pairs: DirectSum, tol: float, space: Array, budget: _Budget, margin: float = _MARGIN
+        self, pairs: DirectSum, tol: float, space: Array, shared: _Shared, margin: float = _MARGIN
     ) -> None:
-        self.pairs, self.tol, self.space, self.budget = pairs, tol, space, budget
-        self.scale, self.n = pairs.scale, len(pairs.sources)
-        self.around = boxes.bounding_box(pairs.sources)
-        self.accuracy = tol * (1 if budget.of_mass else peak_share(pairs, self.around)) / 2
+        self.pairs = pairs
+        self.tol = tol
+        self.space = space
+        self.shared = shared
+        self.scale = pairs.scale
+        self.n = len(pairs.sources)
+        self.source_box = boxes.bounding_box(pairs.sources)
+        unit = 1 if shared.of_mass else peak_share(pairs, self.source_box)
+        self.accuracy = tol * unit / 2
         self.cutoff = pairs.profile.cutoff_radius(self.accuracy)
         self.margin = min(self.cutoff, margin)
         self.splines: dict[Plan, Spline] = {}
-        self.spent = 0.0  # nanoseconds of pair sums
+        self.spent_on_pairs = 0.0
 
     def at(self, targets: Array) -> Array:
-        m, d = targets.shape
+        m, dim = targets.shape
         if m == 0:
             return np.zeros(0)
-        direct = self.pairs.cost(targets, self.cutoff)
-        brief = direct < (_BRIEF_IF_REPEATED if self.budget.advance else _BRIEF)
-        if brief or self.pairs.profile.spectrum is None or d > 3 or self.tol == 0:
+        if self.pairs.profile.spectrum is None or dim > 3 or self.tol == 0:
             return self.pairs.at(targets, self.cutoff)
-        if plan := self.choice(m, direct):
+        if self.pairs.reused and self.splines:
+            (kept_plan,) = self.splines
+            return self._by_lattice(kept_plan, targets)
+        direct_cost = self.pairs.cost(targets, self.cutoff)
+        brief = _BRIEF_IF_REPEATED if self.shared.advance else _BRIEF
+        if direct_cost < brief:
+            return self.pairs.at(targets, self.cutoff)
+        if plan := self.best_plan(m, direct_cost):
             return self._by_lattice(plan, targets)
-        if direct > 2e6 + 2e3 * (m if self.pairs.reused else self.n + m):
-            if parts := self.core_and_tails or self.bulk_and_outliers:
-                return parts[0].at(targets) + parts[1].at(targets)
-            if self._lengths(boxes.intersection(self.box, self.space)).max() > 3 * self.cutoff + 1:
+        moved_rows = m if self.pairs.reused else self.n + m
+        if direct_cost > _SPLIT_COST + _SPLIT_COST_PER_ROW * moved_rows:
+            parts = self._core_and_tails
+            if parts is None:
+                parts = self._bulk_and_outliers
+            if parts is not None:
+                inner, outer = parts
+                return inner.at(targets) + outer.at(targets)
+            if self._is_worth_halving:
                 return self._by_halves(targets)
-        self.spent += direct
+        self.spent_on_pairs += direct_cost
         return self.pairs.at(targets, self.cutoff)
 
-    def choice(self, m: int, direct: float) -> Plan | None:
-        """The best lattice for m targets, if it beats pair sums that take `direct` nanoseconds."""
-        if not self.building:
+    def best_plan(self, m: int, direct_cost: float) -> Plan | None:
+        """The best lattice for m targets, if it beats pair sums that have this cost."""
+        if not self._building_costs:
             return None
-        costs = {plan: self._charge(plan) + m * plan.point_cost for plan in self.building}
-        best = min(costs, key=costs.__getitem__)
-        return best if costs[best] < direct / (4 if self.bulk_and_outliers else 1) else None
+        costs = {plan: self._charge(plan) + m * plan.point_cost for plan in self._building_costs}
+        best = min(costs, key=lambda plan: costs[plan])
+        needed_gain = _GAIN_BEFORE_OUTLIERS if self._bulk_and_outliers else 1
+        return best if costs[best] < direct_cost / needed_gain else None
 
     def spline(self, plan: Plan) -> Spline:
         """The sum on a lattice, which is kept if there is room."""
-        if (spline := self.splines.get(plan)) is None:
-            pairs = self.pairs
-            spline = Lattice(plan, pairs.sources, pairs.weights, self.box, self.scale).smoothed()
-            if spline.coefficients.size <= self.budget.nodes:
-                self.budget.nodes -= spline.coefficients.size
-                self.splines[plan] = spline
+        if plan in self.splines:
+            return self.splines[plan]
+        pairs = self.pairs
+        lattice = Lattice(plan, pairs.sources, pairs.weights, self._lattice_box, self.scale)
+        spline = lattice.smoothed()
+        if spline.coefficients.size <= self.shared.spare_nodes:
+            self.shared.spare_nodes -= spline.coefficients.size
+            self.splines[plan] = spline
         return spline
 
     def _charge(self, plan: Plan) -> float:
         """The part of the time to build a lattice that one call must repay."""
-        building = self.building[plan]
+        building_cost = self._building_costs[plan]
         if not self.pairs.reused:
-            return max(building - self.budget.advance, building / 100)
+            return max(building_cost - self.shared.advance, building_cost / _MOST_REPAYING_CALLS)
         if plan in self.splines:
             return 0.0
-        kept = plan.nodes <= self.budget.nodes
-        return max(building / 2 - self.spent, 0) if kept else building  # As much work may follow.
+        if plan.nodes > self.shared.spare_nodes:
+            return building_cost
+        # Later calls are expected to repay half of a lattice that is kept.
+        return max(building_cost / 2 - self.spent_on_pairs, 0)
 
     @cached_property
-    def box(self) -> Array:
-        """What a lattice covers: the sources, and a margin on the sides where targets may lie."""
-        near = boxes.widened(self.around, self.margin * self.scale)
-        return boxes.bounding_box(np.vstack([self.around, boxes.intersection(near, self.space)]))
+    def _lattice_box(self) -> Array:
+        """The box around the sources, with a margin on the sides where targets may lie."""
+        with_margin = boxes.widened(self.source_box, self.margin * self.scale)
+        target_box = boxes.intersection(with_margin, self.space)
+        return boxes.bounding_box(np.vstack([self.source_box, target_box]))
 
     @cached_property
-    def building(self) -> dict[Plan, float]:
-        """The nanoseconds to build each lattice. A reused sum considers only one."""
-        found = plans(self.pairs.profile, self._lengths(self.box), self.accuracy)
-        costs = {plan: plan.cost(self.n) for plan in found}
-        return dict(sorted(costs.items(), key=itemgetter(1))[: 1 if self.pairs.reused else None])
+    def _building_costs(self) -> dict[Plan, float]:
+        """The nanoseconds to build each lattice. A reused sum considers only the cheapest."""
+        found = plans(self.pairs.profile, self._lengths(self._lattice_box), self.accuracy)
+        found.sort(key=lambda plan: plan.cost(self.n))
+        if self.pairs.reused:
+            found = found[:1]
+        return {plan: plan.cost(self.n) for plan in found}
 
     @cached_property
-    def bulk_and_outliers(self) -> "list[_Region] | None":
+    def _bulk_and_outliers(self) -> "tuple[_Region, _Region] | None":
         """The bulk of the sources and the outliers, if these make the box far larger."""
-        ends = np.quantile(boxes.spaced_rows(self.pairs.sources, 512), [0.02, 0.98], axis=0)
-        bulk = boxes.widened(ends, (ends[1] - ends[0]) / 2 + _MARGIN * self.scale)
-        if not (self._lengths(self.around) > 2 * self._lengths(bulk)).any():
-            return None
-        return self._split(bulk)
+        sample = boxes.spaced_rows(self.pairs.sources, 2 * _PROBES)
+        ends = np.quantile(sample, [0.02, 0.98], axis=0)
+        half_lengths = (ends[1] - ends[0]) / 2
+        bulk = boxes.widened(ends, half_lengths + _MARGIN * self.scale)
+        is_far_longer = self._lengths(self.source_box) > 2 * self._lengths(bulk)
+        return self._split(bulk) if is_far_longer.any() else None
 
     @cached_property
-    def core_and_tails(self) -> "list[_Region] | None":
-        """The sources in a small central box and the rest, if a lattice there halves the work.
+    def _core_and_tails(self) -> "tuple[_Region, _Region] | None":
+        """The sources in a small central box and the others, if a lattice there halves the work.
 
-        Cutting space in two would put a dense core in the halo of both halves, again and again.
-        The costs are those of the sums at the sources themselves.
+        Cutting space in two would copy a dense core into both halves, again and again. The costs
+        are those of the sums at the sources themselves.
         """
-        pairs, n = self.pairs, self.n
+        pairs = self.pairs
         sample = boxes.spaced_rows(pairs.sources, _PROBES)
-        volume = math.prod(self._lengths(self.box).tolist())
-        best, least = None, pairs.cost(pairs.sources, self.cutoff) / 2
-        for core in np.quantile(sample, [[share, 1 - share] for share in _TAIL_SHARES], axis=0):
+        volume = math.prod(self._lengths(self._lattice_box).tolist())
+        best_core = None
+        least_cost = pairs.cost(pairs.sources, self.cutoff) / 2
+        for share in _TAIL_SHARES:
+            core = np.quantile(sample, [share, 1 - share], axis=0)
             lengths = self._lengths(core) + 2 * _MARGIN
-            if 8 * math.prod(lengths.tolist()) >= volume:
+            is_small = math.prod(lengths.tolist()) < volume / 8
+            if not is_small:
                 continue
-            plan = cheapest_plan(pairs.profile, lengths, 2 * n, self.accuracy)
-            if plan and len(tails := pairs.sources[~boxes.inside(pairs.sources, core)]):
-                cost = plan.cost(2 * n - len(tails))
-                cost += replace(pairs, sources=tails).cost(pairs.sources, self.cutoff)
-                if cost < least:
-                    best, least = core, cost
-        return None if best is None else self._split(best)
+            plan = cheapest_plan(pairs.profile, lengths, 2 * self.n, self.accuracy)
+            if plan is None:
+                continue
+            tails = pairs.sources[~boxes.inside(pairs.sources, core)]
+            if len(tails) == 0:
+                continue
+            spread_rows = self.n - len(tails)
+            cost = plan.cost(spread_rows + self.n)
+            cost += replace(pairs, sources=tails).cost(pairs.sources, self.cutoff)
+            if cost < least_cost:
+                best_core = core
+                least_cost = cost
+        return None if best_core is None else self._split(best_core)
+
+    @property
+    def _is_worth_halving(self) -> bool:
+        """Whether half of the longest axis, with the sources in reach of it, is clearly shorter."""
+        box = boxes.intersection(self._lattice_box, self.space)
+        return bool(self._lengths(box).max() > 3 * self.cutoff + 1)
 
     @cached_property
-    def halves(self) -> "tuple[int, float, list[_Region | None]]":
-        box = boxes.intersection(self.box, self.space)
+    def _halves(self) -> _Halves:
+        box = boxes.intersection(self._lattice_box, self.space)
         axis = int(np.argmax(self._lengths(box)))
-        cut, halves = float(box[0, axis] / 2 + box[1, axis] / 2), []
-        halo = self.pairs.profile.cutoff_radius(self.accuracy / 8) * self.scale  # costs tol / 16
-        for end in 1, 0:
-            space = self.space.copy()
-            space[end, axis] = cut
-            near = boxes.inside(self.pairs.sources, boxes.widened(space, halo))
-            halves.append(self._part(near, self.tol * 15 / 16, space) if near.any() else None)
-        return axis, cut, halves
+        cut = float(box[0, axis] / 2 + box[1, axis] / 2)
+        lower_space = self.space.copy()
+        lower_space[1, axis] = cut
+        upper_space = self.space.copy()
+        upper_space[0, axis] = cut
+        return _Halves(axis, cut, self._restricted(lower_space), self._restricted(upper_space))
+
+    def _restricted(self, space: Array) -> "_Region | None":
+        """The sum over the sources in reach of a smaller space, or None if there are none."""
+        # The sources that are left out take a sixteenth of the tolerance.
+        reach = self.pairs.profile.cutoff_radius(self.accuracy / 8) * self.scale
+        near = boxes.inside(self.pairs.sources, boxes.widened(space, reach))
+        return self._part(near, self.tol * 15 / 16, space) if near.any() else None
 
     def _lengths(self, box: Array) -> Array:
+        """The sides of a box, in bandwidths."""
         with np.errstate(over="ignore"):
             return (box[1] - box[0]) / self.scale
 
-    def _split(self, box: Array) -> "list[_Region] | None":
+    def _split(self, box: Array) -> "tuple[_Region, _Region] | None":
+        """The sums over the sources inside and outside a box, or None if none is inside."""
         inside = boxes.inside(self.pairs.sources, box)
         if not inside.any():
             return None
-        return [self._part(rows, self.tol / 2, self.space) for rows in (inside, ~inside)]
+        inner = self._part(inside, self.tol / 2, self.space)
+        outer = self._part(~inside, self.tol / 2, self.space)
+        return inner, outer
 
     def _part(self, rows: Mask, tol: float, space: Array) -> "_Region":
         whole = self.pairs
         pairs = replace(whole, sources=whole.sources[rows], weights=whole.weights[rows])
-        return _Region(pairs, tol, space, self.budget)
+        return _Region(pairs, tol, space, self.shared)
 
     def _by_halves(self, targets: Array) -> Array:
-        axis, cut, halves = self.halves
-        sums, low = np.zeros(len(targets)), targets[:, axis] <= cut
-        for half, rows in (halves[0], low), (halves[1], ~low):
-            if half is not None:
-                sums[rows] = half.at(targets[rows])
+        axis, cut, lower, upper = self._halves
+        is_lower = targets[:, axis] <= cut
+        sums = np.zeros(len(targets))
+        if lower is not None:
+            sums[is_lower] = lower.at(targets[is_lower])
+        if upper is not None:
+            sums[~is_lower] = upper.at(targets[~is_lower])
         return sums
 
     def _by_lattice(self, plan: Plan, targets: Array) -> Array:
         sums = self.spline(plan).at(targets)
-        if self.cutoff > self.margin and not boxes.contains(self.box, boxes.bounding_box(targets)):
-            beyond = ~boxes.inside(targets, self.box)
+        box = self._lattice_box
+        if self.cutoff > self.margin and not boxes.contains(box, boxes.bounding_box(targets)):
+            beyond = ~boxes.inside(targets, box)
             sums[beyond] = self.pairs.at(targets[beyond], self.cutoff)
         return sums

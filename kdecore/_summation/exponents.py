@@ -1,15 +1,18 @@
 """The exponents of a leaf's Gaussian or Laplace terms, for some targets.
 
-From four dimensions up, a Gaussian's come from |s|² + |t|² - 2 s·t, in tiles that stay in the
-processor's registers. That form loses digits as |s|² grows, so each leaf has its own origin.
+From four dimensions up, a Gaussian's exponents come from |s|² + |t|² - 2 s·t, in tiles that stay in
+the processor's registers. That form loses digits as |s|² grows, so each leaf has its own origin.
 Where a leaf is still too wide, the tiles only show which terms are worth taking by differences.
+
+`rates` holds the factor that scales each axis.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from kdecore._summation.simd import filled, load, multiply_add, store
+from kdecore._summation.simd import add, aligned_zeros, filled, load, multiply_add, store
 from kdecore._utils.threads import vectorised
 from kdecore._utils.validation import Array, Indices
 
@@ -19,58 +22,89 @@ MANY_AXES = 16
 """From here on the tiles are so much cheaper than differences that they pay as a mere screen."""
 
 _LANES = (0,) * TILE_SOURCES
-_WIDEST = 512.0
+TRUSTED_SPREAD = 512.0
 """The greatest |s|² in a leaf whose tiles are trusted. A term then keeps about 13 digits."""
-_SCREEN_ROUNDING = 1e-12
-_OVERFLOWING = 1e100
-_FEW_TERMS = 16
+_TILE_ROUNDING = 1e-12
+"""Bounds the error of an exponent from a tile, as a share of |s|² + |t|²."""
+_LARGEST_SQUARE = 1e100
+"""Tiles are not used beyond this |s|² or |t|², where their products could overflow."""
+_MOST_RECOMPUTED = 16
+"""If more of a leaf's terms pass the screen, it is quicker to take them all by differences."""
 
 
 class Tiles(NamedTuple):
-    """Each leaf's sources, scaled and measured from its centre, with |s|² as one more axis.
-
-    `values` has the shape (leaves, tiles, d + 1, TILE_SOURCES). `spreads` has each leaf's greatest
-    |s|², and is empty if there are no tiles.
-    """
+    """Each leaf's sources, scaled and measured from the leaf's centre."""
 
     values: Array
+    """With shape (leaves, tiles, d + 1, TILE_SOURCES). After the d coordinates comes |s|²."""
     centres: Array
     spreads: Array
+    """Each leaf's greatest |s|². It is empty if there are no tiles."""
 
 
 NO_TILES = Tiles(np.zeros((0, 0, 0, 0)), np.zeros((0, 0)), np.zeros(0))
 
 
-def tiles_of(columns: Array, starts: Indices, inverse: Array) -> Tiles:
-    leaves = len(starts) - 1
-    count = -(-np.diff(starts).max() // TILE_SOURCES)
-    values = np.zeros((leaves, count, len(columns) + 1, TILE_SOURCES))
-    tiles = Tiles(values, np.empty((leaves, len(columns))), np.empty(leaves))
-    _pack(columns, starts, inverse, tiles)
+class Workspace(NamedTuple):
+    """Working arrays, with a row for each target."""
+
+    exponents: Array
+    shifted: Array
+    """-2 t and then |t|², where t is the scaled target, measured from a leaf's centre."""
+
+
+def tiles_of(columns: Array, starts: Indices, rates: Array) -> Tiles:
+    """The tiles of sources with shape (d, n), whose leaves begin at `starts`."""
+    dim = len(columns)
+    leaf_count = len(starts) - 1
+    tiles_per_leaf = math.ceil(np.diff(starts).max() / TILE_SOURCES)
+    tiles = Tiles(
+        values=aligned_zeros((leaf_count, tiles_per_leaf, dim + 1, TILE_SOURCES)),
+        centres=np.empty((leaf_count, dim)),
+        spreads=np.empty(leaf_count),
+    )
+    _pack(columns, starts, rates, tiles)
     return tiles
 
 
 @vectorised
-def _pack(columns: Array, starts: Indices, inverse: Array, tiles: Tiles) -> None:
-    d = len(columns)
+def _pack(columns: Array, starts: Indices, rates: Array, tiles: Tiles) -> None:
+    dim = len(columns)
+    tiles_per_leaf = tiles.values.shape[1]
     for leaf in range(len(starts) - 1):
         values = tiles.values[leaf]
-        for a in range(d):
+        scaled = np.zeros(tiles_per_leaf * TILE_SOURCES)
+        squares = np.zeros(tiles_per_leaf * TILE_SOURCES)
+        for a in range(dim):
             column = columns[a, starts[leaf] : starts[leaf + 1]]
             centre = column[0] + (column - column[0]).mean()
             tiles.centres[leaf, a] = centre
-            for j in range(np.uint64(len(column))):
-                u = (column[j] - centre) * inverse[a]
-                values[j // TILE_SOURCES, a, j % TILE_SOURCES] = u
-                values[j // TILE_SOURCES, d, j % TILE_SOURCES] += u * u
-        tiles.spreads[leaf] = values[:, d].max()
+            rate = rates[a]
+            for j in range(len(column)):
+                scaled[j] = (column[j] - centre) * rate
+                squares[j] += scaled[j] * scaled[j]
+            _store_axis(values, a, scaled)
+        _store_axis(values, dim, squares)
+        tiles.spreads[leaf] = squares.max()
 
 
 @vectorised
-def workspace(targets: int, starts: Indices, d: int) -> tuple[Array, Array]:
-    """Room for the exponents of some targets, and for their shifted places."""
-    rows = targets + TILE_TARGETS
-    return np.empty((rows, np.diff(starts).max() + TILE_SOURCES)), np.empty((rows, d + 1))
+def _store_axis(values: Array, axis: int, column: Array) -> None:
+    """Deal one coordinate of a leaf's sources out to its tiles."""
+    tile_count, axis_count, _ = values.shape
+    for tile in range(tile_count):
+        coordinates = load(column, tile * TILE_SOURCES, _LANES)
+        store(values, (tile * axis_count + axis) * TILE_SOURCES, coordinates)
+
+
+@vectorised
+def workspace(target_count: int, starts: Indices, dim: int) -> Workspace:
+    """Room for so many targets and the largest leaf, both rounded up to whole tiles."""
+    rows = target_count + TILE_TARGETS
+    # A spare tile keeps the rows of a full leaf from all falling in the same set of the cache.
+    tiles_per_row = math.ceil(np.diff(starts).max() / TILE_SOURCES) + 1
+    columns = tiles_per_row * TILE_SOURCES
+    return Workspace(np.empty((rows, columns)), np.empty((rows, dim + 1)))
 
 
 @vectorised
@@ -80,68 +114,81 @@ def fill_exponents(
     starts: Indices,
     tiles: Tiles,
     leaf: int,
-    inverse: Array,
+    rates: Array,
     targets: Array,
     rows: Indices,
     ceilings: Array,
-    space: tuple[Array, Array],
+    space: Workspace,
 ) -> None:
-    """Row r of the workspace gets the exponents of `targets[rows[r]]`.
+    """Set row r of `space.exponents` to the exponents of a leaf's terms at `targets[rows[r]]`.
 
-    Those above the target's ceiling may be rough, but they stay above it.
+    They are Gaussian if `squared`, and otherwise Laplace. An exponent that is above its target's
+    ceiling may be rough, but it stays above the ceiling.
     """
-    work, shifted = space
-    low, high, d = starts[leaf], starts[leaf + 1], len(inverse)
-    is_tiled = len(tiles.spreads) > 0 and 2 * len(rows) >= TILE_TARGETS
-    spread = tiles.spreads[leaf] if is_tiled else np.inf
-    is_tiled = spread <= _WIDEST or (d >= MANY_AXES and spread < _OVERFLOWING)
-    if is_tiled:
-        _shift(tiles.centres[leaf], inverse, targets, rows, shifted)
-        _multiply(tiles.values[leaf], shifted, len(rows), work)
-    for r in range(len(rows)):
-        target, exponents = targets[rows[r]], work[r, : high - low]
-        if is_tiled and shifted[r, d] < _OVERFLOWING:
-            if spread <= _WIDEST:
+    low = starts[leaf]
+    count = starts[leaf + 1] - low
+    dim = len(rates)
+    spread = tiles.spreads[leaf] if len(tiles.spreads) else np.inf
+    is_trusted = spread <= TRUSTED_SPREAD
+    can_screen = dim >= MANY_AXES and spread < _LARGEST_SQUARE
+    fills_half_a_tile = 2 * len(rows) >= TILE_TARGETS
+    uses_tiles = fills_half_a_tile and (is_trusted or can_screen)
+    if uses_tiles:
+        _shift(tiles.centres[leaf], rates, targets, rows, space.shifted)
+        _multiply(tiles.values[leaf], space.shifted, len(rows), space.exponents)
+    for r, row in enumerate(rows):
+        has_tiled_exponents = uses_tiles and space.shifted[r, dim] < _LARGEST_SQUARE
+        if has_tiled_exponents and is_trusted:
+            continue
+        exponents = space.exponents[r, :count]
+        if has_tiled_exponents:
+            ceiling = ceilings[row] + _TILE_ROUNDING * (spread + space.shifted[r, dim])
+            if _recompute_below(ceiling, columns, low, rates, targets[row], exponents):
                 continue
-            ceiling = ceilings[rows[r]] + _SCREEN_ROUNDING * (spread + shifted[r, d])
-            if _mend(columns, low, inverse, target, ceiling, exponents):
-                continue
-        _by_differences(squared, columns, low, inverse, target, exponents)
+        _by_differences(squared, columns, low, rates, targets[row], exponents)
 
 
 @vectorised
-def _shift(centre: Array, inverse: Array, targets: Array, rows: Indices, shifted: Array) -> None:
-    """Each row is -2 t and then |t|². The last is repeated, to fill its tile."""
-    d = len(centre)
-    for r in range(len(rows) + -len(rows) % TILE_TARGETS):
-        target, row = targets[rows[min(r, len(rows) - 1)]], shifted[r]
+def _shift(centre: Array, rates: Array, targets: Array, rows: Indices, shifted: Array) -> None:
+    """Fill `Workspace.shifted`. The last target is repeated, to complete its tile."""
+    dim = len(centre)
+    padding = -len(rows) % TILE_TARGETS
+    for r in range(len(rows) + padding):
+        target = targets[rows[min(r, len(rows) - 1)]]
+        out = shifted[r]
         square = 0.0
-        for a in range(d):
-            u = (target[a] - centre[a]) * inverse[a]
-            row[a] = -2 * u
+        for a in range(dim):
+            u = (target[a] - centre[a]) * rates[a]
+            out[a] = -2 * u
             square += u * u
-        row[d] = square
+        out[dim] = square
 
 
 @vectorised
-def _multiply(values: Array, shifted: Array, count: int, work: Array) -> None:
-    """Six targets by eight sources fill twelve of the sixteen vector registers."""
-    d = values.shape[1] - 1
-    stride = work.shape[1]
-    ones = filled(1.0, _LANES)
+def _multiply(values: Array, shifted: Array, target_count: int, exponents: Array) -> None:
+    """Set `exponents` to |s|² + |t|² - 2 s·t for one leaf's tiles and the shifted targets.
+
+    Six targets t0..t5 by eight sources fill twelve of the sixteen vector registers, as e0..e5.
+    """
+    dim = values.shape[1] - 1
+    stride = exponents.shape[1]
     for tile in range(len(values)):
-        first = tile * (d + 1) * TILE_SOURCES
-        for r in range(0, count, TILE_TARGETS):
-            t0, t1, t2 = shifted[r], shifted[r + 1], shifted[r + 2]
-            t3, t4, t5 = shifted[r + 3], shifted[r + 4], shifted[r + 5]
-            squares = load(values, first + d * TILE_SOURCES, _LANES)
-            e0 = multiply_add(ones, filled(t0[d], _LANES), squares)
-            e1 = multiply_add(ones, filled(t1[d], _LANES), squares)
-            e2 = multiply_add(ones, filled(t2[d], _LANES), squares)
-            e3 = multiply_add(ones, filled(t3[d], _LANES), squares)
-            e4 = multiply_add(ones, filled(t4[d], _LANES), squares)
-            e5 = multiply_add(ones, filled(t5[d], _LANES), squares)
-            for a in range(d):
+        first = tile * (dim + 1) * TILE_SOURCES
+        for r in range(0, target_count, TILE_TARGETS):
+            t0 = shifted[r]
+            t1 = shifted[r + 1]
+            t2 = shifted[r + 2]
+            t3 = shifted[r + 3]
+            t4 = shifted[r + 4]
+            t5 = shifted[r + 5]
+            squares = load(values, first + dim * TILE_SOURCES, _LANES)
+            e0 = add(filled(t0[dim], _LANES), squares)
+            e1 = add(filled(t1[dim], _LANES), squares)
+            e2 = add(filled(t2[dim], _LANES), squares)
+            e3 = add(filled(t3[dim], _LANES), squares)
+            e4 = add(filled(t4[dim], _LANES), squares)
+            e5 = add(filled(t5[dim], _LANES), squares)
+            for a in range(dim):
                 s = load(values, first + a * TILE_SOURCES, _LANES)
                 e0 = multiply_add(s, filled(t0[a], _LANES), e0)
                 e1 = multiply_add(s, filled(t1[a], _LANES), e1)
@@ -150,53 +197,61 @@ def _multiply(values: Array, shifted: Array, count: int, work: Array) -> None:
                 e4 = multiply_add(s, filled(t4[a], _LANES), e4)
                 e5 = multiply_add(s, filled(t5[a], _LANES), e5)
             corner = r * stride + tile * TILE_SOURCES
-            store(work, corner, e0)
-            store(work, corner + stride, e1)
-            store(work, corner + 2 * stride, e2)
-            store(work, corner + 3 * stride, e3)
-            store(work, corner + 4 * stride, e4)
-            store(work, corner + 5 * stride, e5)
+            store(exponents, corner, e0)
+            store(exponents, corner + stride, e1)
+            store(exponents, corner + 2 * stride, e2)
+            store(exponents, corner + 3 * stride, e3)
+            store(exponents, corner + 4 * stride, e4)
+            store(exponents, corner + 5 * stride, e5)
 
 
 @vectorised
-def _mend(
-    columns: Array, low: int, inverse: Array, target: Array, ceiling: float, exponents: Array
+def _recompute_below(
+    ceiling: float, columns: Array, low: int, rates: Array, target: Array, exponents: Array
 ) -> bool:
-    """Take those below the ceiling by differences, if they are few."""
+    """Take the exponents below the ceiling by differences. Return False if they are too many."""
     count = 0
     for j in range(len(exponents)):
         count += exponents[j] <= ceiling
-    if count > _FEW_TERMS:
+    if count == 0:
+        return True
+    if count > _MOST_RECOMPUTED:
         return False
-    for j in range(len(exponents) if count else 0):
+    for j in range(len(exponents)):
         if exponents[j] <= ceiling:
             square = 0.0
             for a in range(len(target)):
-                square += ((columns[a, low + j] - target[a]) * inverse[a]) ** 2
+                u = (columns[a, low + j] - target[a]) * rates[a]
+                square += u * u
             exponents[j] = square
     return True
 
 
 @vectorised
 def _by_differences(
-    squared: bool, columns: Array, low: int, inverse: Array, target: Array, exponents: Array
+    squared: bool, columns: Array, low: int, rates: Array, target: Array, exponents: Array
 ) -> None:
-    """Each source's scaled distance from the target: squared, or along the axes."""
-    high = low + len(exponents)
+    """Set the exponents of the sources from `low` on, by subtracting their coordinates."""
     exponents[:] = 0.0
-    grouped = len(target) // 4 * 4 if squared else 0
-    # Four axes share one load and one store.
-    for a in range(0, grouped, 4):
-        ws, xs = columns[a, low:high], columns[a + 1, low:high]
-        ys, zs = columns[a + 2, low:high], columns[a + 3, low:high]
-        w, x, y, z = target[a], target[a + 1], target[a + 2], target[a + 3]
-        by_w, by_x, by_y, by_z = inverse[a], inverse[a + 1], inverse[a + 2], inverse[a + 3]
-        for j in range(high - low):
-            p, q = (ws[j] - w) * by_w, (xs[j] - x) * by_x
-            r, s = (ys[j] - y) * by_y, (zs[j] - z) * by_z
-            exponents[j] += p * p + q * q + r * r + s * s
-    for a in range(grouped, len(target)):
-        column, centre, factor = columns[a, low:high], target[a], inverse[a]
-        for j in range(high - low):
-            u = abs(column[j] - centre) * factor
+    # Four axes at a time share one load and one store of each exponent.
+    grouped_axes = len(target) // 4 * 4 if squared else 0
+    for a in range(0, grouped_axes, 4):
+        s0 = columns[a, low:]
+        s1 = columns[a + 1, low:]
+        s2 = columns[a + 2, low:]
+        s3 = columns[a + 3, low:]
+        t0, t1, t2, t3 = target[a : a + 4]
+        rate0, rate1, rate2, rate3 = rates[a : a + 4]
+        for j in range(len(exponents)):
+            u0 = (s0[j] - t0) * rate0
+            u1 = (s1[j] - t1) * rate1
+            u2 = (s2[j] - t2) * rate2
+            u3 = (s3[j] - t3) * rate3
+            exponents[j] += u0 * u0 + u1 * u1 + u2 * u2 + u3 * u3
+    for a in range(grouped_axes, len(target)):
+        column = columns[a, low:]
+        centre = target[a]
+        rate = rates[a]
+        for j in range(len(exponents)):
+            u = abs(column[j] - centre) * rate
             exponents[j] += u * u if squared else u

@@ -1,33 +1,49 @@
-"""Kernel sums in d ≤ 3 by B-spline spreading and FFTs, to a proved accuracy.
+"""Kernel sums in up to three dimensions by B-spline spreading and FFTs, to a proved accuracy.
 
-Spreading a source and interpolating at a target each return exp(iωu) times sinc^order, with an
-aliasing error that is known in closed form; docs/certificate.md derives the bound used here.
-Lengths are in bandwidths, and an accuracy is relative to Σ|w|.
+The sources are spread onto a lattice, the lattice is convolved with the kernel, and the result is
+interpolated at the targets. Spreading and interpolating each damp a frequency by a power of sinc,
+which the convolution undoes. They also alias it, with an error that docs/certificate.md bounds.
+B-splines stand in for a general non-uniform FFT because that error has a closed form.
 
-B-splines stand in for a general non-uniform FFT because their error has that closed form. The order
-and the spacing are the cheapest pair that meets the accuracy.
+Lengths are in bandwidths, and an accuracy is a share of Σ|w|.
 """
 
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, reduce
+from typing import Any
 
 import numpy as np
 
 from kdecore._summation import splines
+from kdecore._summation.moments import compact_weights
 from kdecore._summation.profiles import SPECTRUM_END, Profile
 from kdecore._utils.threads import blocks, thread_map
-from kdecore._utils.validation import Array, Indices
+from kdecore._utils.validation import Array
 
 MAX_NODES = 2**24
 _ORDERS = (4, 6, 8, 12, 16)
+_ORDERS_ON_A_LINE = (4, 8, 12, 16)
+"""There order 6 fills as many vector registers as order 8, and needs more nodes."""
 _SPACINGS = 2.0 ** (-np.arange(56) / 8)
+"""The spacings to choose from, coarsest first."""
 _LEAST_PERIOD = 32.0
-_NODE_COST = 12.0
-_SORT_COST, _MISS_COST = 40.0, 8.0
 _CACHED_NODES = 2**19
-_SETUP_COST = 1e5
 _SORTED_TARGETS = 2**14
+"""More targets than this are sorted before they are read from a lattice with three axes."""
+_MOST_TASKS = 8
+_LINES_PER_GROUP = 16
+"""SciPy transforms several lines at once with SIMD, so they are given in whole groups."""
+_FFT_BLOCK = 2**16
+"""About so many numbers are transformed at a time, so that they stay in the cache."""
+
+# Costs are in nanoseconds.
+_NODE_COST = 12.0
+_SORT_COST = 40.0
+_CACHE_MISS_COST = 8.0
+_SETUP_COST = 1e5
+_TASK_COST = 2e6
+"""The least work that is worth a task of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,39 +55,52 @@ class Plan:
     order: int
     spacing: float
     padding: float
+    """The gap that keeps the FFT's periodic copies of the lattice from affecting it."""
     accuracy: float
 
     @cached_property
     def nodes(self) -> float:
-        return math.prod((self.lengths / self.spacing + self.order + 1).tolist())
+        by_axis = self.lengths / self.spacing + self.order + 1
+        return math.prod(by_axis.tolist())
 
     @cached_property
     def point_cost(self) -> float:
         """Nanoseconds to spread or to interpolate one point."""
-        d, order = len(self.lengths), self.order
-        memory = _SORT_COST if d == 3 else _MISS_COST * order * (self.nodes > _CACHED_NODES)
-        return 0.08 * d * order**2 + 0.22 * order**d + memory
+        dim = len(self.lengths)
+        shares_cost = 0.08 * dim * self.order**2
+        stencil_cost = 0.22 * self.order**dim
+        if dim == 3:
+            memory_cost = _SORT_COST
+        elif self.nodes > _CACHED_NODES:
+            memory_cost = _CACHE_MISS_COST * self.order
+        else:
+            memory_cost = 0.0
+        return shares_cost + stencil_cost + memory_cost
 
     def cost(self, points: float) -> float:
         """Nanoseconds to smooth the lattice, and to move so many points onto it or off it."""
-        padded = np.maximum(self.lengths + self.padding, _LEAST_PERIOD)
-        stretch = float(np.sum(padded / (self.lengths + self.order * self.spacing)))
-        return _SETUP_COST + _NODE_COST * self.nodes * stretch + points * self.point_cost
+        periods = np.maximum(self.lengths + self.padding, _LEAST_PERIOD)
+        covered = self.lengths + self.order * self.spacing
+        # The lattice is transformed once along each axis, padded on that axis alone.
+        passes = float(np.sum(periods / covered))
+        return _SETUP_COST + _NODE_COST * self.nodes * passes + points * self.point_cost
 
 
 def plans(profile: Profile, lengths: Array, accuracy: float) -> list[Plan]:
     """For each order, the coarsest accurate lattice on a box with these sides, if it fits."""
-    d = len(lengths)
-    if profile.spectrum is None or d > 3 or accuracy <= 0 or not np.isfinite(lengths).all():
+    dim = len(lengths)
+    if profile.spectrum is None or dim > 3 or accuracy <= 0 or not np.isfinite(lengths).all():
         return []
-    per_axis = math.expm1(math.log1p(accuracy) / d)
+    # The axes' errors compound. Aliasing may take three quarters of each.
+    per_axis = math.expm1(math.log1p(accuracy) / dim)
     padding = profile.cutoff_radius(per_axis / 8)
-    accurate = [
-        Plan(profile, lengths, order, float(_SPACINGS[np.argmax(fine)]), padding, accuracy)
-        for order in _ORDERS
-        if (fine := aliasing_bounds(profile, order) <= 0.75 * per_axis).any()
-    ]
-    return [plan for plan in accurate if plan.nodes <= MAX_NODES]
+    found = []
+    for order in _ORDERS_ON_A_LINE if dim == 1 else _ORDERS:
+        accurate_spacings = _SPACINGS[aliasing_bounds(profile, order) <= 0.75 * per_axis]
+        if len(accurate_spacings):
+            spacing = float(accurate_spacings[0])
+            found.append(Plan(profile, lengths, order, spacing, padding, accuracy))
+    return [plan for plan in found if plan.nodes <= MAX_NODES]
 
 
 def cheapest_plan(profile: Profile, lengths: Array, points: float, accuracy: float) -> Plan | None:
@@ -82,17 +111,21 @@ def cheapest_plan(profile: Profile, lengths: Array, points: float, accuracy: flo
 
 @lru_cache(maxsize=64)
 def aliasing_bounds(profile: Profile, order: int) -> Array:
-    """For each spacing, (1/π) ∫ p̂(ω) ((1 + a)² - 1) dω as an upper sum.
+    """For each spacing, a bound on the error that aliasing causes along one axis.
 
-    Here a = 2.2 (θ / (2π - θ))^order bounds the aliases at θ = spacing × ω. As p̂ falls and a
-    rises, taking a one frequency step later bounds the sum over any period's frequencies.
+    At the phase θ = spacing × ω, the aliases add up to at most a = 2.2 (θ / (2π - θ))^order. They
+    arise twice, so the error is (1/π) ∫ p̂(ω) ((1 + a)² - 1) dω, which is taken as an upper sum.
     """
     assert profile.spectrum is not None
     step = 1 / 16
     omega = np.arange(0, SPECTRUM_END, step)
-    theta = np.minimum(np.outer(_SPACINGS, omega + step + 2 * math.pi / _LEAST_PERIOD), math.pi)
-    a = 2.2 * (theta / (2 * math.pi - theta)) ** order
-    return (a * (2 + a)) @ profile.spectrum(omega) * step / (math.pi * profile.height)
+    # The spectrum falls and the aliases rise. So taking the aliases one harmonic later bounds
+    # the sum over the harmonics of any period.
+    later_omega = omega + step + 2 * math.pi / _LEAST_PERIOD
+    theta = np.minimum(np.outer(_SPACINGS, later_omega), math.pi)
+    aliases = 2.2 * (theta / (2 * math.pi - theta)) ** order
+    errors = aliases * (2 + aliases)
+    return errors @ profile.spectrum(omega) * step / (math.pi * profile.height)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,110 +135,144 @@ class Spline:
     plan: Plan
     coefficients: Array
     origin: Array
-    inverse: Array
+    nodes_per_unit: Array
     extra: int
     energy: float | None
-    """Σ_j w_j × the sum at s_j, if `extra` is 0. Interpolation is the transpose of spreading."""
+    """Σ_j w_j f(s_j), for the sum f and its sources s_j. It is None unless `extra` is 0."""
 
     def at(self, targets: Array) -> Array:
         """The sums at targets inside the lattice's box, and 0 at those beyond its nodes."""
-        frame = self.origin - self.extra / self.inverse, self.inverse
-        loop = *frame, *splines.loop_arguments(self.plan.order, self.coefficients)
-        sums, order = np.empty(len(targets)), None
-        if self.coefficients.ndim == 3 and len(targets) > _SORTED_TARGETS:
-            order = splines.block_order(targets, *frame, self.coefficients.shape)
-            targets = targets.take(order, axis=0)
-        thread_map(
-            lambda block: splines.interpolate(targets[block], sums[block], *loop),
-            blocks(len(targets), int(2e6 / self.plan.point_cost)),
-        )
-        if order is not None:
-            sums[order] = sums.copy()
+        if self.coefficients.ndim < 3 or len(targets) <= _SORTED_TARGETS:
+            return self._at(targets)
+        shape = self.coefficients.shape
+        order = splines.block_order(targets, self._first_node, self.nodes_per_unit, shape)
+        sums = np.empty(len(targets))
+        sums[order] = self._at(targets.take(order, axis=0))
         return sums
 
     def on_grid(self, axes: list[Array]) -> Array:
         """The sums on a tensor grid inside the box and its margin."""
         values, positions = self._around(axes)
-        for x in reversed(positions):
-            values = splines.resample(np.moveaxis(values, -1, 0), x, self.plan.order)
+        for axis_positions in reversed(positions):
+            values = splines.resample(np.moveaxis(values, -1, 0), axis_positions, self.plan.order)
         return values
 
     def largest(self, axes: list[Array], least: float) -> float:
-        """The largest of `least` and |`on_grid(axes)`|, found without most of the nodes."""
-        return splines.largest(*self._around(axes), self.plan.order, least)
+        """The largest absolute sum on a tensor grid, or `least` if that is larger."""
+        coefficients, positions = self._around(axes)
+        return splines.largest(coefficients, positions, self.plan.order, least)
+
+    @cached_property
+    def _first_node(self) -> Array:
+        return self.origin - self.extra / self.nodes_per_unit
+
+    def _at(self, targets: Array) -> Array:
+        stencil = splines.stencil_of(self.plan.order, self.coefficients.ndim)
+        lattice = splines.with_three_axes(self.coefficients)
+        origin = self._first_node
+        sums = np.empty(len(targets))
+
+        def fill(task: slice) -> None:
+            points = targets[task]
+            splines.interpolate(points, origin, self.nodes_per_unit, stencil, lattice, sums[task])
+
+        thread_map(fill, blocks(len(targets), int(_TASK_COST / self.plan.point_cost)))
+        return sums
 
     def _around(self, axes: list[Array]) -> tuple[Array, list[Array]]:
-        """The coefficients that a grid needs, and its positions among them."""
-        steps = zip(axes, self.origin, self.inverse, strict=True)
-        positions = [(axis - origin) * inverse + self.extra for axis, origin, inverse in steps]
-        part = tuple(slice(int(x[0]), int(x[-1]) + self.plan.order) for x in positions)
-        return self.coefficients[part], [x - int(x[0]) for x in positions]
+        """The block of coefficients that a grid needs, and the grid's positions in that block."""
+        slices = []
+        positions = []
+        for axis, origin, factor in zip(axes, self.origin, self.nodes_per_unit, strict=True):
+            in_lattice = (axis - origin) * factor + self.extra
+            first = int(in_lattice[0])
+            slices.append(slice(first, int(in_lattice[-1]) + self.plan.order))
+            positions.append(in_lattice - first)
+        return self.coefficients[tuple(slices)], positions
 
 
 class Lattice:
     """Weighted sources spread onto the nodes that cover a box, in the caller's coordinates."""
 
     def __init__(self, plan: Plan, sources: Array, weights: Array, box: Array, scale: Array):
-        self.plan, self.origin, self.inverse = plan, box[0].copy(), 1 / (plan.spacing * scale)
+        self.plan = plan
+        self.origin = box[0].copy()
+        self.nodes_per_unit = 1 / (plan.spacing * scale)
+        last_cells = ((box[1] - box[0]) * self.nodes_per_unit).astype(int)
         # One node to spare, since the compiled loop may round the last position upward.
-        shape = tuple((((box[1] - box[0]) * self.inverse).astype(int) + plan.order + 1).tolist())
-        spread = self._by_slabs if len(shape) == 3 else self._by_copies
+        shape = tuple((last_cells + plan.order + 1).tolist())
+        spread = self._spread_by_slabs if len(shape) == 3 else self._spread_by_copies
         self.values = spread(sources, weights, shape)
 
     def smoothed(self, margin: float = 0.0) -> Spline:
         """The kernel sum as a spline, over the box and `margin` bandwidths around it."""
-        values, extra = self.values, math.ceil(margin / self.plan.spacing)
+        extra = math.ceil(margin / self.plan.spacing)
+        values = self.values
         for _ in range(values.ndim):
             values = self._convolve(values, -extra, values.shape[-1] + extra)
+        # Interpolation is the transpose of spreading, so the energy is an inner product of nodes.
         energy = None if extra else float(np.sum(values * self.values))
-        return Spline(self.plan, values, self.origin, self.inverse, extra, energy)
+        return Spline(self.plan, values, self.origin, self.nodes_per_unit, extra, energy)
 
     def on_grid(self, axes: list[Array]) -> Array:
         """The sums on a tensor grid, which may reach outside the box."""
-        values, order = self.values, self.plan.order
+        order = self.plan.order
+        values = self.values
         for axis in reversed(range(values.ndim)):
-            x = (axes[axis] - self.origin[axis]) * self.inverse[axis]
-            start = math.floor(x[0])
-            values = self._convolve(values, start, math.floor(x[-1]) + order + 1)
-            values = splines.resample(values, x - start, order)
+            positions = (axes[axis] - self.origin[axis]) * self.nodes_per_unit[axis]
+            start = math.floor(positions[0])
+            stop = math.floor(positions[-1]) + order + 1
+            values = self._convolve(values, start, stop)
+            values = splines.resample(values, positions - start, order)
         return values
 
-    def _by_copies(self, sources: Array, weights: Array, shape: tuple[int, ...]) -> Array:
-        """Each task spreads some of the rows on a lattice of its own."""
+    def _spread_by_copies(self, sources: Array, weights: Array, shape: tuple[int, ...]) -> Array:
+        """Each task spreads some of the rows on a lattice of its own, and these are added up."""
 
-        def spread(block: slice) -> Array:
-            points, masses = sources[block], _taken(weights, block)
-            if len(shape) == 1:
-                line = self.origin[0], self.inverse[0], self.plan.order, shape[0]
-                return splines.spread_on_line(points, masses, *line)
-            return self._spread(points, masses, shape, 0)
+        def spread(task: slice) -> Array:
+            points = sources[task]
+            masses = compact_weights(weights, task)
+            if len(shape) > 1:
+                return self._spread(points, masses, shape, first_plane=0)
+            return splines.spread_on_line(
+                points, masses, self.origin[0], self.nodes_per_unit[0], self.plan.order, shape[0]
+            )
 
-        return reduce(np.add, thread_map(spread, self._tasks(len(sources), shape, 8)))
+        return reduce(np.add, thread_map(spread, self._tasks(len(sources), shape, node_cost=8)))
 
-    def _by_slabs(self, sources: Array, weights: Array, shape: tuple[int, ...]) -> Array:
-        """The lattice is too large to copy or to stay in the cache, so the rows are sorted."""
-        order = splines.block_order(sources, self.origin, self.inverse, shape)
+    def _spread_by_slabs(self, sources: Array, weights: Array, shape: tuple[int, ...]) -> Array:
+        """Each task spreads the rows of one slab, since the whole lattice is too large to copy."""
+        order = splines.block_order(sources, self.origin, self.nodes_per_unit, shape)
 
-        def spread(block: slice) -> tuple[int, Array]:
-            points = sources.take(order[block], axis=0)
-            x = (points[:, 0] - self.origin[0]) * self.inverse[0]
-            low, high = max(int(x.min()) - 1, 0), min(int(x.max()) + self.plan.order + 1, shape[0])
-            slab = (high - low, *shape[1:])
-            return low, self._spread(points, _taken(weights, order[block]), slab, low)
+        def spread(task: slice) -> tuple[int, Array]:
+            rows = order[task]
+            points = sources.take(rows, axis=0)
+            planes = (points[:, 0] - self.origin[0]) * self.nodes_per_unit[0]
+            first_plane = max(int(planes.min()) - 1, 0)
+            stop = min(int(planes.max()) + self.plan.order + 1, shape[0])
+            slab_shape = (stop - first_plane, *shape[1:])
+            slab = self._spread(points, compact_weights(weights, rows), slab_shape, first_plane)
+            return first_plane, slab
 
         values = np.zeros(shape)
-        for low, slab in thread_map(spread, self._tasks(len(sources), shape, 2)):
-            values[low : low + len(slab)] += slab
+        for first_plane, slab in thread_map(spread, self._tasks(len(sources), shape, node_cost=2)):
+            values[first_plane : first_plane + len(slab)] += slab
         return values
 
     def _tasks(self, n: int, shape: tuple[int, ...], node_cost: float) -> list[slice]:
-        work = n * self.plan.point_cost / (1e6 + node_cost * math.prod(shape))
-        return blocks(n, math.ceil(n / 2 ** int(np.log2(np.clip(work, 1, 8)))))
+        """Split the rows into 1, 2, 4 or 8 slices, each with enough work to repay a task."""
+        overhead = _TASK_COST + node_cost * math.prod(shape)
+        affordable = np.clip(n * self.plan.point_cost / overhead, 1, _MOST_TASKS)
+        task_count = 2 ** int(np.log2(affordable))
+        return blocks(n, math.ceil(n / task_count))
 
-    def _spread(self, points: Array, weights: Array, shape: tuple[int, ...], lowest: int) -> Array:
+    def _spread(
+        self, points: Array, weights: Array, shape: tuple[int, ...], first_plane: int
+    ) -> Array:
         values = np.zeros(shape)
-        loop = splines.loop_arguments(self.plan.order, values)
-        splines.spread(points, weights, self.origin, self.inverse, *loop, lowest)
+        stencil = splines.stencil_of(self.plan.order, len(shape))
+        out = splines.with_three_axes(values)
+        splines.spread(points, weights, self.origin, self.nodes_per_unit, stencil, out, first_plane)
         return values
 
     def _convolve(self, values: Array, start: int, stop: int) -> Array:
@@ -215,29 +282,39 @@ class Lattice:
         """
         from scipy import fft
 
-        plan, count = self.plan, values.shape[-1]
-        assert plan.profile.spectrum is not None
-        farthest = max(stop, count - start, count)
-        least = max(farthest + plan.padding / plan.spacing, _LEAST_PERIOD / plan.spacing)
-        period = fft.next_fast_len(max(math.ceil(least), stop - start), real=True)
-        harmonics = np.arange(period // 2 + 1)
-        cycles = harmonics / period
-        gain = plan.profile.spectrum(2 * math.pi * cycles / plan.spacing)
-        gain /= plan.profile.height * plan.spacing * np.sinc(cycles) ** (2 * plan.order)
-        shifted = gain * np.exp(2j * math.pi / period * (harmonics * start % period))
+        plan = self.plan
+        count = values.shape[-1]
+        farthest_pair = max(stop, count - start, count)
+        padded = farthest_pair + plan.padding / plan.spacing
+        least_period = max(padded, _LEAST_PERIOD / plan.spacing, stop - start)
+        period = fft.next_fast_len(math.ceil(least_period), real=True)
+        multipliers = self._multipliers(period, start)
         lines = values.reshape(-1, count)
         result = np.zeros((stop - start, len(lines)))
 
         def convolve(block: slice) -> None:
             if lines[block].any():
                 spectrum = fft.rfft(lines[block], period)
-                spectrum *= shifted
-                result[:, block] = fft.irfft(spectrum, period, overwrite_x=True).T[: stop - start]
+                spectrum *= multipliers
+                convolved = fft.irfft(spectrum, period, overwrite_x=True)
+                result[:, block] = convolved[:, : stop - start].T
 
-        thread_map(convolve, blocks(len(lines), 16 * (1 + 2**12 // period)))
+        group_count = 1 + _FFT_BLOCK // (_LINES_PER_GROUP * period)
+        thread_map(convolve, blocks(len(lines), _LINES_PER_GROUP * group_count))
         return result.reshape(-1, *values.shape[:-1])
 
-
-def _taken(weights: Array, rows: Indices | slice) -> Array:
-    """The weights of some rows, or just one if they are broadcast from it."""
-    return np.array(weights[:1]) if weights.strides == (0,) else weights[rows]
+    def _multipliers(self, period: int, start: int) -> Any:
+        """The kernel's spectrum over the splines' damping, shifted to begin at the node `start`."""
+        plan = self.plan
+        assert plan.profile.spectrum is not None
+        # A fine lattice has many harmonics beyond the end of the spectrum, which stay zero.
+        multipliers = np.zeros(period // 2 + 1, complex)
+        in_spectrum = math.ceil(SPECTRUM_END * period * plan.spacing / (2 * math.pi))
+        harmonics = np.arange(min(in_spectrum, len(multipliers)))
+        cycles_per_node = harmonics / period
+        gains = plan.profile.spectrum(2 * math.pi * cycles_per_node / plan.spacing)
+        damping = np.sinc(cycles_per_node) ** (2 * plan.order)
+        gains /= plan.profile.height * plan.spacing * damping
+        phases = 2 * math.pi / period * (harmonics * start % period)
+        multipliers[harmonics] = gains * np.exp(1j * phases)
+        return multipliers

@@ -1,4 +1,4 @@
-"""Kernel sums on a tensor grid in d ≤ 3."""
+"""Kernel sums on a tensor grid in up to three dimensions."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -10,14 +10,22 @@ from kdecore._summation.fft import Lattice, Spline, cheapest_plan
 from kdecore._summation.profiles import Packed, Profile, profile_value
 from kdecore._utils import boxes
 from kdecore._utils.threads import blocks, thread_map, vectorised
-from kdecore._utils.validation import Array
+from kdecore._utils.validation import Array, Mask
 
+# Costs are in nanoseconds.
 _SLAB_COST = 2e7
+"""The least work that is worth a task of its own."""
+_RESAMPLING_COST = 6
+"""For each node of a grid that is read from a lattice."""
+_MOST_SLABS = 4
 
 
 @dataclass(eq=False)
 class GridSum:
-    """Σ_j w_j Π_a p((x_a - s_ja) / scale_a) at the nodes x of tensor grids."""
+    """Σ_j w_j Π_a p((x_a - s_ja) / scale_a) at the nodes x of tensor grids.
+
+    A `cutoff` is in bandwidths, and an `accuracy` is a share of Σ|w|.
+    """
 
     profile: Profile
     sources: Array
@@ -35,104 +43,132 @@ class GridSum:
         return float(np.abs(self.weights).sum())
 
     def prepare(self, spacing: Array, cutoff: float, accuracy: float) -> None:
-        """Let the tiles of a grid with this spacing share one lattice, if that pays.
+        """Build one spline for all the tiles of a grid with this spacing, if that pays.
 
         Tile by tile, each source would be spread again for every tile within the cutoff radius.
         """
-        if self._shares(cutoff, accuracy):
+        if self._prepared_spline(cutoff, accuracy):
             return
-        self._spline, (n, d) = None, self.sources.shape
-        lengths = (self.box[1] - self.box[0]) / self.scale + 2 * cutoff
-        if d > 1 and (plan := cheapest_plan(self.profile, lengths, n, accuracy)):
-            direct = n * _scatter_cost((1 + 2 * cutoff * self.scale / spacing).tolist())
-            if plan.cost(n) + plan.cost(0) < direct:
-                lattice = Lattice(plan, self.sources, self.weights, self.box, self.scale)
-                self._spline = lattice.smoothed(cutoff + 2 * plan.spacing)
+        self._spline = None
+        n, dim = self.sources.shape
+        if dim == 1:
+            return
+        plan = cheapest_plan(self.profile, self._lengths + 2 * cutoff, n, accuracy)
+        if plan is None:
+            return
+        touched = 1 + 2 * cutoff * self.scale / spacing
+        reading_cost = plan.cost(0)
+        if plan.cost(n) + reading_cost < n * scatter_cost(touched.tolist()):
+            lattice = Lattice(plan, self.sources, self.weights, self.box, self.scale)
+            self._spline = lattice.smoothed(cutoff + 2 * plan.spacing)
 
     def within(self, box: Array) -> "GridSum | None":
         """A sum over at least the sources inside a box. None means that there are none."""
-        # A few sources to spare, such as deep images, cost less than a copy of the rest.
-        if self._spline or boxes.contains(boxes.widened(box, (box[1] - box[0]) / 8), self.box):
+        # Keeping a few sources just outside the box costs less than copying all the others.
+        slightly_wider = boxes.widened(box, (box[1] - box[0]) / 8)
+        if self._spline or boxes.contains(slightly_wider, self.box):
             return self
-        kept = boxes.inside(self.sources, box)
-        if not kept.any():
-            return None
-        return replace(self, sources=self.sources[kept], weights=self.weights[kept])
+        inside = boxes.inside(self.sources, box)
+        return self.of_rows(inside) if inside.any() else None
+
+    def of_rows(self, rows: Mask) -> "GridSum":
+        """The sum over some of the sources."""
+        return replace(self, sources=self.sources[rows], weights=self.weights[rows])
 
     def on(self, axes: list[Array], cutoff: float, accuracy: float) -> Array:
-        """The sums, within `accuracy` × Σ|w|, apart from any terms that lie beyond `cutoff`."""
-        shape, margin = [len(axis) for axis in axes], cutoff * self.scale
-        window = np.array([[axis[0] for axis in axes], [axis[-1] for axis in axes]])
-        near = self.within(boxes.widened(window, margin))
-        if near is None:
+        """The sums, within `accuracy`, apart from any terms that lie beyond `cutoff`."""
+        shape = [len(axis) for axis in axes]
+        grid_box = np.array([axis[[0, -1]] for axis in axes]).T
+        nearby = self.within(boxes.widened(grid_box, cutoff * self.scale))
+        if nearby is None:
             return np.zeros(shape)
-        part, axes = near._reached(axes, cutoff)
-        if [len(axis) for axis in axes] == shape:
-            return near._on_nearby(axes, cutoff, accuracy)
+        slices, reached_axes = nearby._reached(axes, cutoff)
+        if [len(axis) for axis in reached_axes] == shape:
+            return nearby._on_reached(reached_axes, cutoff, accuracy)
         values = np.zeros(shape)
-        if values[part].size:
-            values[part] = near._on_nearby(axes, cutoff, accuracy)
+        if values[slices].size:
+            values[slices] = nearby._on_reached(reached_axes, cutoff, accuracy)
         return values
 
     def largest(self, axes: list[Array], cutoff: float, accuracy: float, least: float) -> float:
-        """The largest of `least` and the absolute values of `on`."""
-        if spline := self._shares(cutoff, accuracy):
-            _, axes = self._reached(axes, cutoff)
-            return spline.largest(axes, least) if all(map(len, axes)) else least
-        values = self.on(axes, cutoff, accuracy)
-        return float(max(least, values.max(), -values.min()))
+        """The largest absolute sum on the grid, or `least` if that is larger."""
+        spline = self._prepared_spline(cutoff, accuracy)
+        if spline is None:
+            values = self.on(axes, cutoff, accuracy)
+            return float(max(least, values.max(), -values.min()))
+        _, reached_axes = self._reached(axes, cutoff)
+        if any(len(axis) == 0 for axis in reached_axes):
+            return least
+        return spline.largest(reached_axes, least)
 
-    def _shares(self, cutoff: float, accuracy: float) -> Spline | None:
+    @property
+    def _lengths(self) -> Array:
+        """The sides of the sources' box, in bandwidths."""
+        return (self.box[1] - self.box[0]) / self.scale
+
+    def _prepared_spline(self, cutoff: float, accuracy: float) -> Spline | None:
         """The spline that `prepare` made, if it is accurate enough and reaches far enough."""
         spline = self._spline
         if spline is None or spline.plan.accuracy > accuracy:
             return None
-        return spline if cutoff <= (spline.extra - 1) * spline.plan.spacing else None
+        margin = (spline.extra - 1) * spline.plan.spacing
+        return spline if cutoff <= margin else None
 
     def _reached(self, axes: list[Array], cutoff: float) -> tuple[tuple[slice, ...], list[Array]]:
-        """The part of a grid within the cutoff radius of the sources' box: slices, and axes."""
-        ends = zip(axes, *boxes.widened(self.box, cutoff * self.scale), strict=True)
-        part = tuple(
-            slice(np.searchsorted(axis, low), np.searchsorted(axis, high, side="right"))
-            for axis, low, high in ends
-        )
-        return part, [axis[nodes] for axis, nodes in zip(axes, part, strict=True)]
+        """The slices and the nodes of each axis that lie within `cutoff` of the sources' box."""
+        lows, highs = boxes.widened(self.box, cutoff * self.scale)
+        slices = []
+        reached_axes = []
+        for axis, low, high in zip(axes, lows, highs, strict=True):
+            first = np.searchsorted(axis, low)
+            stop = np.searchsorted(axis, high, side="right")
+            slices.append(slice(first, stop))
+            reached_axes.append(axis[first:stop])
+        return tuple(slices), reached_axes
 
-    def _on_nearby(self, axes: list[Array], cutoff: float, accuracy: float) -> Array:
-        n = len(self.sources)
-        if spline := self._shares(cutoff, accuracy):
+    def _on_reached(self, axes: list[Array], cutoff: float, accuracy: float) -> Array:
+        """The sums on a grid that is near the sources, by a lattice or by scattering each term."""
+        if spline := self._prepared_spline(cutoff, accuracy):
             return spline.on_grid(axes)
         if self._lattice and self._lattice.plan.accuracy <= accuracy:
             return self._lattice.on_grid(axes)
-        touched = [
-            min(len(axis), 1 + 2 * cutoff * scale * len(axis) / max(np.ptp(axis), scale))
-            for axis, scale in zip(axes, self.scale, strict=True)
-        ]
-        direct = n * _scatter_cost(touched)
-        lengths = (self.box[1] - self.box[0]) / self.scale
-        if plan := cheapest_plan(self.profile, lengths, n, accuracy):
-            nodes = math.prod(len(axis) for axis in axes)
-            if plan.cost(n) + 6 * nodes < direct:
+        n = len(self.sources)
+        touched = []
+        for axis, scale in zip(axes, self.scale, strict=True):
+            nodes_per_bandwidth = len(axis) / max(np.ptp(axis) / scale, 1)
+            nodes_in_reach = 1 + 2 * cutoff * nodes_per_bandwidth
+            touched.append(min(len(axis), nodes_in_reach))
+        direct_cost = n * scatter_cost(touched)
+        if plan := cheapest_plan(self.profile, self._lengths, n, accuracy):
+            node_count = math.prod(len(axis) for axis in axes)
+            if plan.cost(n) + _RESAMPLING_COST * node_count < direct_cost:
                 self._lattice = Lattice(plan, self.sources, self.weights, self.box, self.scale)
                 return self._lattice.on_grid(axes)
-        return self._scatter(axes, cutoff, slabs=int(np.clip(direct / _SLAB_COST, 1, 4)))
+        slabs = int(np.clip(direct_cost / _SLAB_COST, 1, _MOST_SLABS))
+        return self._scatter(axes, cutoff, slabs)
 
     def _scatter(self, axes: list[Array], cutoff: float, slabs: int) -> Array:
-        values, weights = np.zeros([len(axis) for axis in axes]), np.array(self.weights)
-        absent = 3 - len(axes)
+        """The sums term by term, with one task for each slab of the first axis."""
+        values = np.zeros([len(axis) for axis in axes])
+        weights = np.array(self.weights)
+        # The compiled loop takes three axes, so absent ones are put in front with one node each.
+        absent_axes = [np.zeros(1)] * (3 - len(axes))
 
         def fill(slab: slice) -> None:
-            nodes = (*[np.zeros(1)] * absent, axes[0][slab], *axes[1:])
-            out = values[slab].reshape((1,) * absent + values[slab].shape)
+            nodes = (*absent_axes, axes[0][slab], *axes[1:])
+            out = values[slab].reshape([len(axis) for axis in nodes])
             _scatter(self.profile.packed, self.sources, weights, self.scale, cutoff, nodes, out)
 
         thread_map(fill, blocks(len(values), math.ceil(len(values) / slabs)))
         return values
 
 
-def _scatter_cost(touched: list[float]) -> float:
+def scatter_cost(touched: list[float]) -> float:
     """Nanoseconds to add one source to a block of nodes with these sides."""
-    return 40 * len(touched) + 6 * sum(touched) + 0.4 * math.prod(touched)
+    searching = 40 * len(touched)
+    evaluating = 6 * sum(touched)
+    adding = 0.4 * math.prod(touched)
+    return searching + evaluating + adding
 
 
 @vectorised
@@ -146,30 +182,46 @@ def _scatter(
     values: Array,
 ) -> None:
     """Add each source's kernel, an outer product, to the nodes within the cutoff radius."""
-    d = sources.shape[1]
+    absent = 3 - sources.shape[1]
     factors = np.ones((3, max(values.shape)))
-    first, count = np.zeros(3, np.intp), np.ones(3, np.intp)
+    first = np.zeros(3, np.intp)
+    count = np.ones(3, np.intp)
     for i in range(len(sources)):
-        reached = True
-        for a in range(3 - d, 3):
-            axis, centre, width = nodes[a], sources[i, a - 3 + d], scale[a - 3 + d]
-            low, high = 0, len(axis)
-            while low < high:
-                middle = (low + high) // 2
-                if centre - axis[middle] > cutoff * width:
-                    low = middle + 1
-                else:
-                    high = middle
-            while high < len(axis) and axis[high] - centre <= cutoff * width:
-                factors[a, high - low] = profile_value(packed, (axis[high] - centre) / width)
-                high += 1
-            first[a], count[a] = low, high - low
-            if high == low:
-                reached = False
+        reaches_grid = True
+        for a in range(absent, 3):
+            axis = nodes[a]
+            centre = sources[i, a - absent]
+            width = scale[a - absent]
+            reach = cutoff * width
+            start = _first_in_reach(axis, centre, reach)
+            stop = start
+            while stop < len(axis) and axis[stop] - centre <= reach:
+                factors[a, stop - start] = profile_value(packed, (axis[stop] - centre) / width)
+                stop += 1
+            first[a] = start
+            count[a] = stop - start
+            if stop == start:
+                reaches_grid = False
                 break
-        for x in range(count[0] if reached else 0):
+        if not reaches_grid:
+            continue
+        for x in range(count[0]):
             for y in range(count[1]):
-                part = weights[i] * factors[0, x] * factors[1, y]
+                partial_product = weights[i] * factors[0, x] * factors[1, y]
                 line = values[first[0] + x, first[1] + y, first[2] :]
                 for z in range(count[2]):
-                    line[z] += part * factors[2, z]
+                    line[z] += partial_product * factors[2, z]
+
+
+@vectorised
+def _first_in_reach(axis: Array, centre: float, reach: float) -> int:
+    """The index of the first node that is at most `reach` below `centre`, by bisection."""
+    low = 0
+    high = len(axis)
+    while low < high:
+        middle = (low + high) // 2
+        if centre - axis[middle] > reach:
+            low = middle + 1
+        else:
+            high = middle
+    return low

@@ -1,121 +1,177 @@
-"""Logarithms of Gaussian or Laplace sums, which do not underflow however far the target is."""
+"""Logarithms of Gaussian or Laplace sums, which do not underflow however far the target is.
+
+A term is exp(-penalty - distance). Its penalty is -log(weight), and its distance is in scaled
+coordinates: squared for a Gaussian, and summed over the axes for a Laplace profile. A sum is held
+as total × exp(-offset), where the offset is close to the least exponent so far.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from kdecore._summation.exponents import MANY_AXES, Tiles, fill_exponents, workspace
+from kdecore._summation.exponents import MANY_AXES, Tiles, Workspace, fill_exponents, workspace
 from kdecore._summation.profiles import exp_negative
+from kdecore._summation.tree import MOST_LEVELS, Tree
+from kdecore._utils.kdtree import node_boxes
 from kdecore._utils.threads import vectorised
 from kdecore._utils.validation import Array, Indices
 
-_NEGLIGIBLE_LOG = 50.0
-_TARGET_BLOCK = 48
-_MOST_LEVELS = 64
+_NEGLIGIBLE = 50.0
+"""A term whose exponent is this far above the offset is left out."""
+_FIRST_OFFSET = 1e308
+_NO_NODE = 0
+
+
+class LogTree(NamedTuple):
+    """A `Tree` with penalties in place of weights, and the way to measure distances from it."""
+
+    columns: Array
+    starts: Indices
+    boxes: Array
+    penalties: Array
+    least_penalties: Array
+    """Of the sources under each node."""
+    tiles: Tiles
+    rates: Array
+    squared: bool
+
+
+class _Sums(NamedTuple):
+    """The running sums of a block of targets, and working arrays."""
+
+    totals: Array
+    offsets: Array
+    ceilings: Array
+    space: Workspace
+
+
+def log_tree_of(tree: Tree, tiles: Tiles, rates: Array, squared: bool) -> LogTree:
+    penalties = -np.log(tree.weights)
+    ranges = node_boxes(penalties[:, None], tree.starts)
+    least = ranges[:, 0, 0].copy()
+    return LogTree(tree.columns, tree.starts, tree.boxes, penalties, least, tiles, rates, squared)
 
 
 @vectorised
-def log_sums(
-    squared: bool,
-    columns: Array,
-    costs: Array,
-    least_costs: Array,
-    starts: Indices,
-    boxes: Array,
-    tiles: Tiles,
-    inverse: Array,
-    targets: Array,
-    logs: Array,
-) -> None:
-    """log Σ exp(-cost_j - distance_j), visiting only the nodes that can rival the largest term.
-
-    In few dimensions each target starts at a leaf near it. A block of them then walks the tree
-    together, so that a leaf is fetched once for all. A sum is held as `totals` × exp(-`least`).
-    """
-    leaves = len(starts) - 1
-    space = workspace(_TARGET_BLOCK, starts, len(inverse))
-    homes = np.zeros(_TARGET_BLOCK, np.intp)
-    least = np.empty(_TARGET_BLOCK)
-    totals = np.empty(_TARGET_BLOCK)
-    ceilings = np.empty(_TARGET_BLOCK)
-    # The targets that reached each level on the way to the present node.
-    reached = np.empty((_MOST_LEVELS, _TARGET_BLOCK), np.intp)
-    counts = np.empty(_MOST_LEVELS, np.intp)
-
-    def add_leaf(node: int, block: Array, rows: Indices) -> None:
-        leaf = node - leaves
-        for i in rows:
-            ceilings[i] = least[i] + _NEGLIGIBLE_LOG - least_costs[node]
-        fill_exponents(squared, columns, starts, tiles, leaf, inverse, block, rows, ceilings, space)
-        own = costs[starts[leaf] : starts[leaf + 1]]
-        for r, i in enumerate(rows):
-            least[i], totals[i] = _with_terms(own, space[0][r], least[i], totals[i])
-
-    for first in range(0, len(targets), _TARGET_BLOCK):
-        block = targets[first : first + _TARGET_BLOCK]
-        least[:] = 1e308
-        totals[:] = 0.0
+def log_sums(tree: LogTree, block_size: int, targets: Array, logs: Array) -> None:
+    """Set `logs` to the logarithms of the sums at the targets."""
+    space = workspace(min(len(targets), block_size), tree.starts, len(tree.rates))
+    sums = _Sums(np.empty(block_size), np.empty(block_size), np.empty(block_size), space)
+    all_rows = np.arange(block_size)
+    first_nodes = np.full(block_size, _NO_NODE)
+    is_tiled = len(tree.tiles.spreads) > 0
+    for first in range(0, len(targets), block_size):
+        block = targets[first : first + block_size]
+        sums.totals[:] = 0.0
+        sums.offsets[:] = _FIRST_OFFSET
+        # Starting from a leaf near each target lets the walk skip more, unless axes are many.
+        if len(tree.rates) < MANY_AXES or not is_tiled:
+            for i in range(len(block)):
+                first_nodes[i] = _near_leaf_node(tree.squared, tree.boxes, tree.rates, block[i])
+                _add_leaf(tree, first_nodes[i], block, all_rows[i : i + 1], sums)
+        _add_other_leaves(tree, block, first_nodes, sums)
         for i in range(len(block)):
-            reached[0, i] = i
-            if len(inverse) < MANY_AXES or not len(tiles.spreads):
-                homes[i] = _near_leaf(squared, boxes, inverse, block[i])
-                add_leaf(homes[i], block, reached[0, i : i + 1])
-        counts[0] = len(block)
-        node, level = 1, 1
-        while level:
-            count = 0
-            for i in reached[level - 1, : counts[level - 1]]:
-                floor = least_costs[node] + _box_exponent(squared, boxes, node, inverse, block[i])
-                reached[level, count] = i
-                count += floor <= least[i] + _NEGLIGIBLE_LOG and node != homes[i]
-            counts[level] = count
-            if count and node < leaves:
-                node, level = 2 * node, level + 1
-                continue
-            if count:
-                add_leaf(node, block, reached[level, :count])
-            while node & 1:  # Climb out of the subtrees that are done.
-                node, level = node // 2, level - 1
-            node += 1
-        for i in range(len(block)):
-            logs[first + i] = np.log(totals[i]) - least[i]
+            logs[first + i] = np.log(sums.totals[i]) - sums.offsets[i]
 
 
 @vectorised
-def _box_exponent(squared: bool, boxes: Array, node: int, inverse: Array, target: Array) -> float:
-    """The least distance of any source in this node's box."""
+def _add_other_leaves(tree: LogTree, block: Array, first_nodes: Indices, sums: _Sums) -> None:
+    """Walk the tree depth first, taking to each node only the targets for which it can matter."""
+    leaf_count = len(tree.starts) - 1
+    # Row k lists the targets that reached level k on the way to the present node.
+    reached = np.empty((MOST_LEVELS, len(block)), np.intp)
+    counts = np.empty(MOST_LEVELS, np.intp)
+    reached[0] = np.arange(len(block))
+    counts[0] = len(block)
+    node = 1
+    level = 1
+    while level:
+        count = 0
+        for i in reached[level - 1, : counts[level - 1]]:
+            distance = _box_distance(tree.squared, tree.boxes, node, tree.rates, block[i])
+            matters = tree.least_penalties[node] + distance <= sums.offsets[i] + _NEGLIGIBLE
+            reached[level, count] = i
+            count += matters and node != first_nodes[i]
+        counts[level] = count
+        if count and node < leaf_count:
+            node *= 2
+            level += 1
+            continue
+        if count:
+            _add_leaf(tree, node, block, reached[level, :count], sums)
+        while node % 2 == 1:  # A right child ends its parent's subtree.
+            node //= 2
+            level -= 1
+        node += 1
+
+
+@vectorised
+def _add_leaf(tree: LogTree, node: int, block: Array, rows: Indices, sums: _Sums) -> None:
+    """Add the terms of the leaf at `node` to the sums of some rows of the block."""
+    totals, offsets, ceilings, space = sums
+    starts = tree.starts
+    leaf = node - (len(starts) - 1)
+    for i in rows:
+        ceilings[i] = offsets[i] + _NEGLIGIBLE - tree.least_penalties[node]
+    fill_exponents(
+        tree.squared,
+        tree.columns,
+        starts,
+        tree.tiles,
+        leaf,
+        tree.rates,
+        block,
+        rows,
+        ceilings,
+        space,
+    )
+    penalties = tree.penalties[starts[leaf] : starts[leaf + 1]]
+    for r, i in enumerate(rows):
+        offsets[i], totals[i] = _with_terms(penalties, space.exponents[r], offsets[i], totals[i])
+
+
+@vectorised
+def _box_distance(squared: bool, boxes: Array, node: int, rates: Array, target: Array) -> float:
+    """The distance from the target to a node's box."""
     total = 0.0
     for a in range(len(target)):
-        gap = max(boxes[node, 0, a] - target[a], target[a] - boxes[node, 1, a], 0.0) * inverse[a]
+        below = boxes[node, 0, a] - target[a]
+        above = target[a] - boxes[node, 1, a]
+        gap = max(below, above, 0.0) * rates[a]
         total += gap * gap if squared else gap
     return total
 
 
 @vectorised
-def _near_leaf(squared: bool, boxes: Array, inverse: Array, target: Array) -> int:
+def _near_leaf_node(squared: bool, boxes: Array, rates: Array, target: Array) -> int:
+    """The node of the leaf that is reached by always taking the nearer child."""
     node = 1
     while 2 * node < len(boxes):
-        left = _box_exponent(squared, boxes, 2 * node, inverse, target)
-        right = _box_exponent(squared, boxes, 2 * node + 1, inverse, target)
-        node = 2 * node + (right < left)
+        left = _box_distance(squared, boxes, 2 * node, rates, target)
+        right = _box_distance(squared, boxes, 2 * node + 1, rates, target)
+        node = 2 * node + 1 if right < left else 2 * node
     return node
 
 
 @vectorised
-def _with_terms(own: Array, work: Array, least: float, total: float) -> tuple[float, float]:
-    """`least` and `total`, once the terms with the costs `own` and the exponents `work` are in."""
-    # Counting vectorises, and a minimum does not. So `least` moves only when it is far too high.
-    rivals = 0
-    leaders = 0
-    for j in range(len(own)):
-        work[j] += own[j]
-        rivals += work[j] <= least + _NEGLIGIBLE_LOG
-        leaders += work[j] < least - _NEGLIGIBLE_LOG
-    if rivals == 0:
-        return least, total
-    if leaders:
-        before = least
-        for j in range(len(own)):
-            least = min(least, work[j])
-        total *= exp_negative(before - least)
-    for j in range(len(own)):
-        total += exp_negative(work[j] - least)
-    return least, total
+def _with_terms(
+    penalties: Array, exponents: Array, offset: float, total: float
+) -> tuple[float, float]:
+    """A sum's new offset and total after a leaf. `exponents` holds the distances on entry."""
+    # Counting vectorises, and a minimum does not. So the offset moves only when it is far too high.
+    significant = 0
+    far_below_offset = 0
+    for j in range(len(penalties)):
+        exponents[j] += penalties[j]
+        significant += exponents[j] <= offset + _NEGLIGIBLE
+        far_below_offset += exponents[j] < offset - _NEGLIGIBLE
+    if significant == 0:
+        return offset, total
+    if far_below_offset:
+        old_offset = offset
+        for j in range(len(penalties)):
+            offset = min(offset, exponents[j])
+        total *= exp_negative(old_offset - offset)
+    for j in range(len(penalties)):
+        total += exp_negative(exponents[j] - offset)
+    return offset, total

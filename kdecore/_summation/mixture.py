@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kdecore._summation.summation import Summation
+from kdecore._summation.summation import LOG_TOL, TRUSTED_SHARE, Summation
 from kdecore._utils.boxes import bounding_box
 from kdecore._utils.validation import Array
 
@@ -12,9 +12,10 @@ MakeSummation = Callable[..., Summation]
 
 
 class MixtureSummation(Summation):
-    """Point j's kernel is `factors[j]` times as wide as in `fixed`, and `height(factors[j])` high.
+    """The sum `fixed`, with point j's kernel `factors[j]` times as wide.
 
-    The cost grows with the number of distinct factors, which should be at most a few hundred.
+    That kernel has the height `height(factors[j])`. `make` builds the sum for each distinct factor,
+    so the cost grows with their number, which should be at most a few hundred.
     """
 
     def __init__(
@@ -24,13 +25,25 @@ class MixtureSummation(Summation):
         make: MakeSummation,
         height: Callable[[float], float],
     ) -> None:
-        same = fixed.kernel, fixed.points, fixed.weights, fixed.scale, fixed.extent, fixed.box
-        super().__init__(*same, fixed.wrapped)
-        self.factors, self._parts = factors, []
+        super().__init__(
+            kernel=fixed.kernel,
+            points=fixed.points,
+            weights=fixed.weights,
+            scale=fixed.scale,
+            extent=fixed.extent,
+            box=fixed.box,
+            wrapped=fixed.wrapped,
+        )
+        self.factors = factors
+        self._parts = []
         order = np.argsort(factors, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(factors[order])) + 1):
-            factor, points, weights = factors[rows[0]], fixed.points[rows], fixed.weights[rows]
-            mass, scale = weights.sum(), factor * fixed.scale
+        changes = np.flatnonzero(np.diff(factors[order])) + 1
+        for rows in np.split(order, changes):
+            factor = factors[rows[0]]
+            points = fixed.points[rows]
+            weights = fixed.weights[rows]
+            mass = weights.sum()
+            scale = factor * fixed.scale
             part = make(fixed.kernel, points, weights / mass, scale, bounding_box(points))
             self._parts.append((float(mass * height(factor)), part))
 
@@ -39,21 +52,40 @@ class MixtureSummation(Summation):
         return self._parts
 
     def at(self, targets: Array, tol: float) -> Array:
-        total = np.zeros(len(targets))
-        for gain, part in self.parts:
-            total += gain * part.at(targets, tol / len(self.parts))
-        return total
+        return self._total_at(targets, tol / len(self.parts))
 
     def log_at(self, targets: Array) -> Array:
-        total = np.full(len(targets), -np.inf)
-        for gain, part in self.parts:
-            np.logaddexp(total, np.log(gain) + part.log_at(targets), out=total)
-        return total
+        if not self.suits_lattice:
+            return self._log_by_parts(targets)
+        # Most targets are in the tails of most parts, where logarithms are slow. Those are needed
+        # only where the whole sum is faint.
+        sums = self._total_at(targets, LOG_TOL)
+        total_gain = sum(gain for gain, _ in self.parts)
+        faint = sums <= TRUSTED_SHARE * total_gain
+        logs = np.empty(len(targets))
+        logs[~faint] = np.log(sums[~faint])
+        if faint.any():
+            logs[faint] = self._log_by_parts(targets[faint])
+        return logs
 
     def on_grid(self, axes: list[Array], tol: float) -> Array | None:
         total = np.zeros([len(nodes) for nodes in axes])
         for gain, part in self.parts:
-            if (values := part.on_grid(axes, tol / len(self.parts))) is None:
+            values = part.on_grid(axes, tol / len(self.parts))
+            if values is None:
                 return None
             total += gain * values
         return total
+
+    def _total_at(self, targets: Array, part_tol: float) -> Array:
+        total = np.zeros(len(targets))
+        for gain, part in self.parts:
+            total += gain * part.at(targets, part_tol)
+        return total
+
+    def _log_by_parts(self, targets: Array) -> Array:
+        logs = np.full(len(targets), -np.inf)
+        for gain, part in self.parts:
+            if gain > 0:  # That of a very light and wide kernel can underflow.
+                np.logaddexp(logs, np.log(gain) + part.log_at(targets), out=logs)
+        return logs

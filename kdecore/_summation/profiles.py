@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,40 +16,66 @@ from kdecore.kernels import Kernel
 from kdecore.kernels.built_in import SymmetricBeta
 
 GAUSSIAN, LAPLACE, BETA, TRIANGLE, TABLE = range(5)
-Packed: TypeAlias = tuple[int, float, int, Array]
-"""The kind, the rate that multiplies |u|, the power of a beta kernel, and a polynomial table."""
+"""The kinds of profile: exp(-t²), exp(-t), (1 - t²)^power, 1 - t, and a piecewise polynomial."""
 
 TABLE_TERMS = 12
 ENVELOPE_STEP = 1 / 16
 SPECTRUM_END = 16.0
 """No profile's spectrum is above 1e-55 beyond this frequency."""
+UNDERFLOW = 709.0
+"""From this argument on, `exp_negative` gives 0."""
+
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
-_LN2, _LOG2E = math.log(2), 1 / math.log(2)
+"""The Taylor coefficients of exp, highest power first."""
+_LN2 = math.log(2)
+_LOG2E = 1 / math.log(2)
+_EXPONENT_BIAS = 1023
+_MANTISSA_BITS = 52
+_FEWEST_PIECES = 32
+_TABLE_ACCURACY = 1e-13
+
+
+class Packed(NamedTuple):
+    """A profile as a function of t = rate × |u|."""
+
+    kind: int
+    rate: float
+    power: int
+    """The exponent of a beta kernel."""
+    table: Array
+    """Row k is the polynomial on k ≤ t < k + 1, mapped to [-1, 1], highest power first."""
 
 
 @vectorised
 def exp_negative(x: float) -> float:
     """exp(-x) for x ≥ -700, in a form that LLVM can vectorise, which it cannot do for libm's."""
-    bounded = min(x, 709.0)
+    bounded = min(x, UNDERFLOW)
+    # exp(-x) = exp(remainder) / 2^halvings, where the remainder is small enough for the series.
     halvings = np.floor(bounded * _LOG2E + 0.5)
-    rest = halvings * _LN2 - bounded
+    remainder = halvings * _LN2 - bounded
     series = 0.0
     for coefficient in _EXP_SERIES:
-        series = series * rest + coefficient
-    # At the clamp the exponent field is 0, which makes the result 0.
-    return series * np.int64((1023 - np.int32(halvings)) << 52).view(np.float64)
+        series = series * remainder + coefficient
+    # The power of two is built from its bits. At UNDERFLOW these are all 0, and so is the result.
+    exponent_field = _EXPONENT_BIAS - np.int32(halvings)
+    power_of_two = np.int64(exponent_field << _MANTISSA_BITS).view(np.float64)
+    return series * power_of_two
 
 
 @vectorised
 def compact_value(kind: int, power: int, t: float) -> float:
-    """1 - t, or (1 - t²)^power for a power up to 3, on [0, 1]. It has no loop, so it vectorises."""
+    """The value of a triangular profile, or of a beta profile with a power of up to 3."""
+    # The power is taken bit by bit, since a loop here would stop the caller's from vectorising.
     base = 1.0 - t * t
-    value = (base if power & 1 else 1.0) * (base * base if power & 2 else 1.0)
-    return 0.0 if t > 1.0 else 1.0 - t if kind == TRIANGLE else value
+    first_power = base if power & 1 else 1.0
+    second_power = base * base if power & 2 else 1.0
+    value = 1.0 - t if kind == TRIANGLE else first_power * second_power
+    return 0.0 if t > 1.0 else value
 
 
 @vectorised
 def profile_value(packed: Packed, u: float) -> float:
+    """The profile's value at u bandwidths from its centre."""
     kind, rate, power, table = packed
     t = abs(u) * rate
     if kind == TABLE:
@@ -76,14 +102,15 @@ def _evaluate(packed: Packed, u: Array, out: Array) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """An even function p, of which `height` × p is a kernel or its autocorrelation."""
+    """An even function p, such that `height` × p is a kernel or a kernel's autocorrelation."""
 
     packed: Packed = field(repr=False)
     height: float
     radius: float
     spectrum: Callable[[Array], Array] | None = field(default=None, repr=False)
-    """The transform of `height` × p, where it falls steadily and fast enough for Fourier sums."""
+    """The Fourier transform of `height` × p, if it falls steadily and fast enough for FFT sums."""
     signed: bool = False
+    """Whether p takes negative values."""
     accurate: bool = True
     """False if a table stands in for a function with kinks, and so misses it by over 1e-13."""
 
@@ -93,80 +120,133 @@ class Profile:
         return flat.reshape(np.shape(u))
 
     @property
+    def rate(self) -> float:
+        return self.packed.rate
+
+    @property
     def is_gaussian(self) -> bool:
-        return self.packed[0] == GAUSSIAN
+        return self.packed.kind == GAUSSIAN
+
+    @property
+    def is_laplace(self) -> bool:
+        return self.packed.kind == LAPLACE
+
+    @property
+    def is_box(self) -> bool:
+        return self.packed.kind == BETA and self.packed.power == 0
+
+    @property
+    def is_tabulated(self) -> bool:
+        return self.packed.kind == TABLE
+
+    @property
+    def is_piecewise(self) -> bool:
+        """Whether p is a polynomial or an exponential between its `kinks`."""
+        return self.packed.kind in (LAPLACE, BETA, TRIANGLE)
 
     @property
     def decays(self) -> bool:
-        """Whether it is exp(-|u|^q), which is positive everywhere."""
-        return self.packed[0] in (GAUSSIAN, LAPLACE)
+        """Whether p is Gaussian or Laplace, and so positive everywhere."""
+        return self.is_gaussian or self.is_laplace
+
+    @property
+    def kinks(self) -> list[float]:
+        """The places where a piecewise profile changes its formula."""
+        if self.is_laplace:
+            return [0.0]
+        if self.packed.kind == TRIANGLE:
+            return [-self.radius, self.radius, 0.0]
+        return [-self.radius, self.radius]
+
+    @property
+    def degree(self) -> int:
+        """The degree of a triangular or beta profile's pieces."""
+        return 1 if self.packed.kind == TRIANGLE else 2 * self.packed.power
 
     @cached_property
     def envelope(self) -> Array:
         """Entry j bounds |p(u)| for all |u| ≥ j × ENVELOPE_STEP. The last is 0."""
-        steps = ENVELOPE_STEP * np.arange(math.ceil(self.radius / ENVELOPE_STEP) + 2)
-        values = np.abs(self(steps))
-        if self.packed[0] == TABLE:
+        count = math.ceil(self.radius / ENVELOPE_STEP) + 2
+        places = ENVELOPE_STEP * np.arange(count)
+        values = np.abs(self(places))
+        if self.is_tabulated:
             # Between two samples a function exceeds both by at most step² max|p''| / 8.
-            _, rate, _, table = self.packed
-            powers = np.arange(TABLE_TERMS)[::-1]
-            bends = np.append(4 * rate**2 * np.abs(table) @ (powers * (powers - 1)), [0, 0])
-            bends = np.maximum.accumulate(bends[::-1])[::-1]
-            piece = np.minimum(steps * rate, len(table)).astype(int)
-            values += ENVELOPE_STEP**2 * bends[piece] / 8
+            values += ENVELOPE_STEP**2 * self._curvature_beyond(places) / 8
         values[-1] = 0
-        return np.maximum.accumulate(values[::-1])[::-1].copy()
+        return _maximum_from_each(values)
 
     @cached_property
     def tails(self) -> Array:
-        """The envelope plus its integral from there on, which bounds its sum at unit steps."""
-        return self.envelope + ENVELOPE_STEP * np.cumsum(self.envelope[::-1])[::-1]
+        """Entry j bounds the sum of |p| at unit steps from j × ENVELOPE_STEP on."""
+        integrals = ENVELOPE_STEP * np.cumsum(self.envelope[::-1])[::-1]
+        return self.envelope + integrals
 
     def cutoff_radius(self, tol: float) -> float:
         """A distance beyond which the envelope, even summed at unit steps, is at most `tol`."""
         return ENVELOPE_STEP * int(np.argmax(self.tails <= tol))
 
+    def _curvature_beyond(self, places: Array) -> Array:
+        """Bounds on |p''| from each place on, for a tabulated profile."""
+        table = self.packed.table
+        exponents = np.arange(TABLE_TERMS)[::-1]
+        chain_rule = (2 * self.rate) ** 2  # Each piece is mapped to [-1, 1].
+        by_piece = chain_rule * np.abs(table) @ (exponents * (exponents - 1))
+        from_piece = _maximum_from_each(np.append(by_piece, 0))
+        pieces = np.minimum(places * self.rate, len(table)).astype(int)
+        return from_piece[pieces]
 
-def _kept_if_built_in(make: Callable[[Kernel], Profile]) -> Callable[[Kernel], Profile]:
-    """A user's kernel may be unhashable or may change, so only ours are kept."""
-    kept: Callable[..., Profile] = cache(make)
-    return lambda kernel: (kept if kernels.is_built_in(kernel) else make)(kernel)
+
+def _maximum_from_each(values: Array) -> Array:
+    """Entry j is the largest of `values[j:]`."""
+    return np.maximum.accumulate(values[::-1])[::-1].copy()
+
+
+def _cached_if_built_in(make: Callable[[Kernel], Profile]) -> Callable[[Kernel], Profile]:
+    """Cache `make` for the built-in kernels only. A user's may be unhashable, or may change."""
+    cached: Callable[..., Profile] = cache(make)
+
+    def profile(kernel: Kernel) -> Profile:
+        return cached(kernel) if kernels.is_built_in(kernel) else make(kernel)
+
+    return profile
 
 
 def _formula(kind: int, rate: float, power: int = 0) -> Packed:
-    return kind, rate, power, np.zeros((0, TABLE_TERMS))
+    return Packed(kind, rate, power, table=np.zeros((0, TABLE_TERMS)))
 
 
-@_kept_if_built_in
+@_cached_if_built_in
 def profile_of(kernel: Kernel) -> Profile:
-    """The kernel itself."""
-    height, radius = float(kernel.pdf(np.zeros(1))[0]), kernel.radius
-    match kernel if kernels.is_built_in(kernel) else None:
-        case kernels.Gaussian() as gaussian:
-            return Profile(_formula(GAUSSIAN, math.sqrt(0.5)), height, radius, gaussian.transform)
-        case kernels.FlatTop() as flat_top:
-            return _tabulate(kernel.pdf, radius, flat_top.transform)
+    """The profile of the kernel."""
+    radius = kernel.radius
+    if not kernels.is_built_in(kernel):
+        return _tabulate(kernel.pdf, radius)
+    height = float(kernel.pdf(np.zeros(1))[0])
+    match kernel:
+        case kernels.Gaussian():
+            return Profile(_formula(GAUSSIAN, math.sqrt(0.5)), height, radius, kernel.transform)
         case kernels.Exponential():
             return Profile(_formula(LAPLACE, math.sqrt(2)), height, radius)
         case kernels.Triangular():
             return Profile(_formula(TRIANGLE, 1 / radius), height, radius)
-        case SymmetricBeta() as beta:
-            return Profile(_formula(BETA, 1 / radius, beta.power), height, radius)
-    return _tabulate(kernel.pdf, radius)
+        case SymmetricBeta():
+            return Profile(_formula(BETA, 1 / radius, kernel.power), height, radius)
+    # Only the flat-top kernel is left.
+    return _tabulate(kernel.pdf, radius, partial(kernels.transform, kernel))
 
 
-@_kept_if_built_in
+@_cached_if_built_in
 def autocorrelation_of(kernel: Kernel) -> Profile:
-    """k * k, the inner product of two kernels as a function of their distance."""
+    """The profile of k * k, the inner product of two kernels as a function of their distance."""
 
-    def squared(omega: Array) -> Array:
+    def spectrum(omega: Array) -> Array:
         return kernels.transform(kernel, omega) ** 2
 
     if type(kernel) is kernels.Gaussian:
         height = 1 / math.sqrt(4 * math.pi)
-        return Profile(_formula(GAUSSIAN, 0.5), height, math.sqrt(2) * kernel.radius, squared)
+        return Profile(_formula(GAUSSIAN, 0.5), height, math.sqrt(2) * kernel.radius, spectrum)
     if type(kernel) is kernels.FlatTop:
-        return _tabulate(kernel.autocorrelation, kernel.radius, squared)
+        return _tabulate(kernel.autocorrelation, kernel.radius, spectrum)
     return _tabulate(partial(kernels.autocorrelation, kernel), 2 * kernel.radius)
 
 
@@ -176,14 +256,18 @@ def _tabulate(
     spectrum: Callable[[Array], Array] | None = None,
 ) -> Profile:
     """Interpolate at Chebyshev nodes on pieces of [0, radius], each at most 1/2 long."""
-    pieces = 2 * max(16, math.ceil(radius))
+    pieces = max(_FEWEST_PIECES, 2 * math.ceil(radius))
     nodes = np.polynomial.chebyshev.chebpts1(TABLE_TERMS)
-    u = (np.arange(pieces) + (nodes[:, None] + 1) / 2) * radius / pieces
-    values = function(u.ravel()).reshape(u.shape)
-    height = float(max(np.abs(values).max(), abs(function(np.zeros(1))[0])))
-    table = np.linalg.solve(np.vander(nodes), values / height).T.astype(float, "C")
-    packed = (TABLE, pieces / radius, 0, table)
-    checks = np.linspace(0, radius, 4 * pieces, endpoint=False)
-    miss = np.abs(Profile(packed, height, radius)(checks) - function(checks) / height).max()
+    fractions = (nodes[:, None] + 1) / 2
+    places = (np.arange(pieces) + fractions) * radius / pieces
+    values = function(places.ravel()).reshape(places.shape)
+    at_zero = function(np.zeros(1))[0]
+    height = float(max(np.abs(values).max(), abs(at_zero)))
+    coefficients = np.linalg.solve(np.vander(nodes), values / height)
+    packed = Packed(TABLE, pieces / radius, power=0, table=np.ascontiguousarray(coefficients.T))
+
+    checked = np.linspace(0, radius, 4 * pieces, endpoint=False)
+    interpolant = Profile(packed, height, radius)
+    error = np.abs(interpolant(checked) - function(checked) / height).max()
     signed = bool(values.min() < -1e-12 * height)
-    return Profile(packed, height, radius, spectrum, signed, accurate=bool(miss < 1e-13))
+    return Profile(packed, height, radius, spectrum, signed, accurate=bool(error < _TABLE_ACCURACY))

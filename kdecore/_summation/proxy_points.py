@@ -1,22 +1,50 @@
-"""A few signed proxy points that stand for many on a line, for the kernels that have kinks.
+"""A few signed proxy points that stand for many on a line.
 
-Between the places where it has a kink for some target, a kernel is a polynomial in the source's
-position, or within rounding of one. So the sources in each such cell matter only through their
-first moments, which a few Chebyshev points can match.
+Cut the line wherever the kernel of some target has a kink. Within a cell, each target's kernel is a
+polynomial in the source's position, or within rounding of one. So the sources in a cell matter only
+through their first moments, which a few Chebyshev points can match.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from kdecore._summation.profiles import BETA, GAUSSIAN, LAPLACE, TRIANGLE, Profile
+from kdecore._summation.profiles import Profile
 from kdecore._utils.boxes import bounding_box
 from kdecore._utils.threads import blocks, thread_map, vectorised
 from kdecore._utils.validation import Array, Indices
 
-_LONGEST = 1e4  # bandwidths; beyond it, positions would be rounded by over 1e-12
+_LONGEST_LINE = 1e4
+"""In bandwidths. On a longer line, positions would be rounded by over 1e-12."""
 _LEAST_GAIN = 4
-_LAPLACE_TERMS, _LAPLACE_CELL = 12, 0.5
-_GAUSSIAN_TERMS, _GAUSSIAN_CELL = 15, 1.0
+"""Proxies must be this many times fewer than the sources."""
 _BUCKETS_PER_CELL = 8
+_LEAST_TASK = 2**17
+
+# With these many terms, polynomials match these two kernels in cells of these lengths.
+_LAPLACE_TERMS = 12
+_LAPLACE_CELL = 0.5
+_GAUSSIAN_TERMS = 15
+_GAUSSIAN_CELL = 1.0
+
+
+class Proxies(NamedTuple):
+    """Weighted points and targets, in bandwidths from the lowest source, each with one column."""
+
+    points: Array
+    weights: Array
+    targets: Array
+
+
+class _Cells(NamedTuple):
+    """Uneven cells, and a table of equal buckets that shortens the search for a point's cell."""
+
+    edges: Array
+    centres: Array
+    inverse_half_widths: Array
+    buckets_per_unit: float
+    first_cells: Indices
+    """The cell in which each bucket starts."""
 
 
 def proxy_points(
@@ -27,75 +55,96 @@ def proxy_points(
     scale: float,
     *,
     integrated: bool = False,
-) -> tuple[Array, Array, Array] | None:
-    """Sources, weights and targets in bandwidth units with the same sums, if far fewer will do.
+) -> Proxies | None:
+    """Proxies that give the same sums as the sources, or None unless far fewer will do.
 
     With `integrated`, the sums of the kernel's distribution function are the same too.
     """
-    kind, _, power, _ = profile.packed
-    known = {BETA: 2 * power + 1, TRIANGLE: 2, LAPLACE: _LAPLACE_TERMS, GAUSSIAN: _GAUSSIAN_TERMS}
-    terms = known[kind] + integrated if kind in known else 0
+    if profile.is_tabulated:
+        return None
+    terms = _terms_of(profile)
+    if integrated:
+        terms += 1
     if not 0 < _LEAST_GAIN * terms * len(targets) < len(sources):
         return None
     origin, end = bounding_box(sources)[:, 0]
     with np.errstate(over="ignore"):
-        length, places = (end - origin) / scale, (targets[:, 0] - origin) / scale
-    if not 0 < length < _LONGEST:
+        length = (end - origin) / scale
+        places = (targets[:, 0] - origin) / scale
+    if not 0 < length < _LONGEST_LINE:
         return None
-    edges = np.unique(np.clip(np.append(_kinks(profile, places, length), [0, length]), 0, length))
+    cuts = np.clip(_cuts(profile, places, length), 0, length)
+    edges = np.unique(np.append(cuts, [0, length]))
     if _LEAST_GAIN * terms * len(edges) > len(sources):
         return None
+    cells = _cells_between(edges)
 
-    density = _BUCKETS_PER_CELL * len(edges) / length
-    buckets = (edges[1:-1] * density).astype(np.intp)
-    guide = np.searchsorted(buckets, np.arange(_BUCKETS_PER_CELL * len(edges) + 2))
-    middles, halves = (edges[1:] + edges[:-1]) / 2, np.diff(edges) / 2
-    cells = edges, guide, density, middles, 1 / halves
-
-    def moments_of(block: slice) -> Array:
-        moments = np.zeros((len(middles), terms))
-        _add_moments(sources[block, 0], np.array(weights[block]), origin, scale, *cells, moments)
+    def moments_of(task: slice) -> Array:
+        moments = np.zeros((len(cells.centres), terms))
+        _add_moments(sources[task, 0], np.array(weights[task]), origin, scale, cells, moments)
         return moments
 
-    moments = sum(thread_map(moments_of, blocks(len(sources), max(2**17, 8 * terms * len(edges)))))
+    # Each task has a table of moments of its own, which its rows must far outnumber.
+    task_size = max(_LEAST_TASK, 8 * terms * len(edges))
+    moments = sum(thread_map(moments_of, blocks(len(sources), task_size)))
     nodes = np.polynomial.chebyshev.chebpts1(terms)
-    masses = np.einsum("cp,pn", moments, np.linalg.inv(np.vander(nodes, increasing=True)))
-    points = middles[:, None] + halves[:, None] * nodes
-    return points.reshape(-1, 1), masses.ravel(), places[:, None]
+    moments_to_weights = np.linalg.inv(np.vander(nodes, increasing=True))
+    proxy_weights = np.einsum("cp,pn", moments, moments_to_weights)
+    half_widths = np.diff(edges) / 2
+    points = cells.centres[:, None] + half_widths[:, None] * nodes
+    return Proxies(points.reshape(-1, 1), proxy_weights.ravel(), places[:, None])
 
 
-def _kinks(profile: Profile, places: Array, length: float) -> Array:
+def _terms_of(profile: Profile) -> int:
+    """The number of moments that matter in a cell."""
+    if profile.is_gaussian:
+        return _GAUSSIAN_TERMS
+    if profile.is_laplace:
+        return _LAPLACE_TERMS
+    return profile.degree + 1
+
+
+def _cuts(profile: Profile, places: Array, length: float) -> Array:
+    """Where to cut the line from 0 to `length`, for targets at these places."""
     if profile.is_gaussian:
         return np.arange(0, length, _GAUSSIAN_CELL)
-    if profile.packed[0] == LAPLACE:
-        return np.append(places, np.arange(0, length, _LAPLACE_CELL))
-    ends = [places - profile.radius, places + profile.radius]
-    return np.concatenate([*ends, places] if profile.packed[0] == TRIANGLE else ends)
+    kinks = np.add.outer(profile.kinks, places).ravel()
+    if profile.is_laplace:
+        return np.append(kinks, np.arange(0, length, _LAPLACE_CELL))
+    return kinks
+
+
+def _cells_between(edges: Array) -> _Cells:
+    """The cells between sorted edges, of which the first is 0."""
+    bucket_count = _BUCKETS_PER_CELL * len(edges)
+    buckets_per_unit = bucket_count / edges[-1]
+    inner_edge_buckets = (edges[1:-1] * buckets_per_unit).astype(np.intp)
+    first_cells = np.searchsorted(inner_edge_buckets, np.arange(bucket_count + 2))
+    centres = (edges[1:] + edges[:-1]) / 2
+    return _Cells(edges, centres, 2 / np.diff(edges), buckets_per_unit, first_cells)
 
 
 @vectorised
 def _add_moments(
-    sources: Array,
-    weights: Array,
-    origin: float,
-    scale: float,
-    edges: Array,
-    guide: Indices,
-    density: float,
-    middles: Array,
-    stretches: Array,
-    moments: Array,
+    sources: Array, weights: Array, origin: float, scale: float, cells: _Cells, moments: Array
 ) -> None:
-    """`guide` gives the cells that each of many equal buckets meets, which shortens the search."""
+    """Add each source's weighted powers to its cell's row, with the cell mapped to [-1, 1]."""
     for i in range(len(sources)):
         x = (sources[i] - origin) / scale
-        bucket = np.uint64(x * density)
-        cell, last = guide[bucket], guide[bucket + np.uint64(1)]
-        while cell < last:
-            middle = (cell + last) // 2
-            cell, last = (middle + 1, last) if edges[middle + 1] <= x else (cell, middle)
-        row = np.uint64(cell)
-        t, term = min(max((x - middles[row]) * stretches[row], -1.0), 1.0), weights[i]
+        # Unsigned indices spare the check for negative ones.
+        bucket = np.uint64(x * cells.buckets_per_unit)
+        low = cells.first_cells[bucket]
+        high = cells.first_cells[bucket + np.uint64(1)]
+        while low < high:
+            middle = (low + high) // 2
+            if cells.edges[middle + 1] <= x:
+                low = middle + 1
+            else:
+                high = middle
+        cell = np.uint64(low)
+        local = (x - cells.centres[cell]) * cells.inverse_half_widths[cell]
+        local = min(max(local, -1.0), 1.0)
+        term = weights[i]
         for power in range(moments.shape[1]):
-            moments[row, power] += term
-            term *= t
+            moments[cell, power] += term
+            term *= local

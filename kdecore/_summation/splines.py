@@ -1,61 +1,86 @@
 """Compiled loops that move values between points and a lattice, with cardinal B-splines.
 
-Every loop works in three dimensions. An axis that the data lack has a stencil of one node, and
-since stencils are tuples, whose lengths are part of their type, the compiler removes it. The last
-axis of a stencil is one vector.
+A point's stencil is the block of nodes that it reaches: `order` of them along each axis. Its shares
+are the values of the B-splines of those nodes at the point.
+
+The loops always see three axes. If the data have fewer, the leading axes have one node each. The
+stencil's width on each axis is known at compile time, so those absent axes cost nothing. Along the
+last axis, the stencil is handled as one vector.
 """
 
 import math
 from fractions import Fraction
 from functools import cache
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from kdecore._summation.simd import Vector, dot, filled, load, multiply_add, store
+from kdecore._summation.moments import Cells, counting_sort, moments_on_line
+from kdecore._summation.simd import Lanes, Vector, dot, filled, load, multiply_add, store
 from kdecore._utils.threads import compiled, vectorised
 from kdecore._utils.validation import Array, Indices
 
-Stencil: TypeAlias = tuple[int, ...]
 _BATCH = 64
-_BLOCK = 4
+"""Points that are located together. Short loops let the processor overlap their work."""
+_BLOCK_SIDE = 4
 _FARTHEST = 2.0**30
+"""Positions are clamped to this, which fits a 32-bit integer and lies beyond any lattice."""
+_OFF_LATTICE = -1.0
 _STRIP = 960
 """Columns that stay in the cache together. Every order divides it."""
 
 
+class Stencil(NamedTuple):
+    """The polynomials of `spline_pieces`, and the stencil's width on each of the three axes."""
+
+    pieces: Array
+    planes: Lanes
+    rows: Lanes
+    columns: Lanes
+
+
 @cache
 def spline_pieces(order: int) -> Array:
-    """Column k holds the polynomial in t, highest power first, for the k-th node of a stencil.
+    """Column k holds the share of a stencil's k-th node, as a polynomial with its top power first.
 
-    A point at x = j + t, with 0 ≤ t < 1, reaches the nodes j + k; node i lies at i + 1 - order/2.
+    The variable is the fractional part of the point's position. The stencil starts at the node
+    that the whole part gives.
     """
+    degree = order - 1
     pieces = np.zeros((order, order))
     for node, power in np.ndindex(order, order):
-        shift = order - 1 - node
-        total = sum(
-            (-1) ** i * math.comb(order, i) * (shift - i) ** (order - 1 - power)
-            for i in range(shift + 1)
-        )
-        exact = Fraction(total * math.comb(order - 1, power), math.factorial(order - 1))
-        pieces[order - 1 - power, node] = exact
+        # Expand the B-spline's formula as an alternating sum of truncated powers.
+        interval = degree - node
+        total = 0
+        for knot in range(interval + 1):
+            sign = (-1) ** knot
+            total += sign * math.comb(order, knot) * (interval - knot) ** (degree - power)
+        coefficient = Fraction(total * math.comb(degree, power), math.factorial(degree))
+        pieces[degree - power, node] = coefficient
     return pieces
 
 
-def loop_arguments(order: int, lattice: Array) -> tuple[Array, Stencil, Stencil, Stencil, Array]:
-    """The pieces, the three stencils, and the lattice with three axes."""
+def stencil_of(order: int, dim: int) -> Stencil:
+    full = tuple(range(order))
+    single = (0,)
+    planes = full if dim >= 3 else single
+    rows = full if dim >= 2 else single
+    return Stencil(spline_pieces(order), planes, rows, columns=full)
+
+
+def with_three_axes(lattice: Array) -> Array:
+    """A view of the lattice, with leading axes of length 1 in place of absent ones."""
     absent = 3 - lattice.ndim
-    first, second, third = [(0,)] * absent + [tuple(range(order))] * lattice.ndim
-    whole = lattice.reshape((1,) * absent + lattice.shape)
-    return spline_pieces(order), first, second, third, whole
+    return lattice.reshape((1,) * absent + lattice.shape)
 
 
 @vectorised
-def _shares(offset: float, pieces: Array, stencil: Stencil) -> Vector:
-    """The share of each node of the stencil, for a point this far into its cell."""
-    t, shares = filled(offset, stencil), load(pieces, 0, stencil)
-    for power in range(1, len(stencil)):
-        shares = multiply_add(shares, t, load(pieces, power * len(stencil), stencil))
+def _shares(fraction: float, pieces: Array, lanes: Lanes) -> Vector:
+    """The share of each node along one axis, for a point this far into its cell."""
+    t = filled(fraction, lanes)
+    shares = load(pieces, 0, lanes)
+    for row in range(1, len(lanes)):  # Horner's rule
+        shares = multiply_add(shares, t, load(pieces, row * len(lanes), lanes))
     return shares
 
 
@@ -63,27 +88,29 @@ def _shares(offset: float, pieces: Array, stencil: Stencil) -> Vector:
 def _locate(
     points: Array,
     origin: Array,
-    inverse: Array,
-    pieces: Array,
+    nodes_per_unit: Array,
     stencil: Stencil,
-    cells: Indices,
+    corners: Indices,
     shares: Array,
 ) -> None:
-    """Each point's first node and its shares of the stencil, on the last d of three axes.
-
-    Short loops over a batch let the processor overlap many points, which one long loop does not.
-    """
-    count, d = points.shape
-    offsets = np.empty(_BATCH)
-    for a in range(d):
-        cell, share, start, factor = cells[3 - d + a], shares[3 - d + a], origin[a], inverse[a]
+    """Set `corners[a, i]` to point i's first node on axis a, and `shares[a, i]` to its shares."""
+    count, dim = points.shape
+    absent = 3 - dim
+    lanes = stencil.columns
+    fractions = np.empty(_BATCH)
+    for a in range(dim):
+        axis_corners = corners[absent + a]
+        axis_shares = shares[absent + a]
+        start = origin[a]
+        factor = nodes_per_unit[a]
         for i in range(count):
-            x = (points[i, a] - start) * factor
-            x = min(x, _FARTHEST) if x >= 0 else -1.0
-            whole = np.int32(x)
-            cell[i], offsets[i] = whole, x - whole
+            position = (points[i, a] - start) * factor
+            position = min(position, _FARTHEST) if position >= 0 else _OFF_LATTICE
+            corner = np.int32(position)
+            axis_corners[i] = corner
+            fractions[i] = position - corner
         for i in range(count):
-            store(share, i * len(stencil), _shares(offsets[i], pieces, stencil))
+            store(axis_shares, i * len(lanes), _shares(fractions[i], stencil.pieces, lanes))
 
 
 @vectorised
@@ -91,124 +118,138 @@ def spread(
     points: Array,
     weights: Array,
     origin: Array,
-    inverse: Array,
-    pieces: Array,
-    first: Stencil,
-    second: Stencil,
-    third: Stencil,
+    nodes_per_unit: Array,
+    stencil: Stencil,
     lattice: Array,
-    lowest: int,
+    first_plane: int,
 ) -> None:
     """Add each point's weight to the nodes around it. A single weight stands for equal ones.
 
-    In three dimensions, `lattice` may be a slab that starts at the node `lowest` of the first axis.
+    In three dimensions, `lattice` may be a slab of the whole that starts at `first_plane`.
     """
-    cells, shares = np.zeros((3, _BATCH), np.intp), np.ones((3, _BATCH, len(third)))
-    stride, (_, rows, columns) = 0 if len(weights) == 1 else 1, lattice.shape
+    lanes = stencil.columns
+    _, row_count, column_count = lattice.shape
+    corners = np.zeros((3, _BATCH), np.intp)
+    shares = np.ones((3, _BATCH, len(lanes)))
+    column_shares = shares[2]
+    weight_stride = 0 if len(weights) == 1 else 1
     for start in range(0, len(points), _BATCH):
         batch = points[start : start + _BATCH]
-        _locate(batch, origin, inverse, pieces, third, cells, shares)
+        _locate(batch, origin, nodes_per_unit, stencil, corners, shares)
         for i in range(len(batch)):
-            corner = ((cells[0, i] - lowest) * rows + cells[1, i]) * columns + cells[2, i]
-            along = load(shares, (2 * _BATCH + i) * len(third), third)
-            for a in range(len(first)):
-                part = weights[(start + i) * stride] * shares[0, i, a]
-                for b in range(len(second)):
-                    node, factor = corner + (a * rows + b) * columns, part * shares[1, i, b]
-                    line = load(lattice, node, third)
-                    store(lattice, node, multiply_add(filled(factor, third), along, line))
-
-
-@compiled
-def block_order(points: Array, origin: Array, inverse: Array, shape: tuple[int, ...]) -> Indices:
-    """The rows sorted by small blocks of nodes, the first axis slowest, to stay in the cache."""
-    keys, blocks = np.zeros(len(points), np.intp), 1
-    for a in range(len(shape)):
-        count = shape[a] // _BLOCK + 1
-        blocks *= count
-        for i in range(len(points)):
-            x = min(max((points[i, a] - origin[a]) * inverse[a], 0.0), shape[a])
-            keys[i] = keys[i] * count + int(x) // _BLOCK
-    starts, order = np.zeros(blocks + 1, np.intp), np.empty(len(points), np.intp)
-    for key in keys:
-        starts[key + 1] += 1
-    for block in range(blocks):
-        starts[block + 1] += starts[block]
-    for i in range(len(points)):
-        order[starts[keys[i]]] = i
-        starts[keys[i]] += 1
-    return order
+            plane = corners[0, i] - first_plane
+            flat_corner = (plane * row_count + corners[1, i]) * column_count + corners[2, i]
+            weight = weights[(start + i) * weight_stride]
+            along_row = load(column_shares, i * len(lanes), lanes)
+            for a in range(len(stencil.planes)):
+                plane_weight = weight * shares[0, i, a]
+                for b in range(len(stencil.rows)):
+                    row_weight = filled(plane_weight * shares[1, i, b], lanes)
+                    first = flat_corner + (a * row_count + b) * column_count
+                    nodes = load(lattice, first, lanes)
+                    store(lattice, first, multiply_add(row_weight, along_row, nodes))
 
 
 def spread_on_line(
-    points: Array, weights: Array, origin: float, inverse: float, order: int, nodes: int
+    points: Array, weights: Array, origin: float, nodes_per_unit: float, order: int, node_count: int
 ) -> Array:
     """`spread` in one dimension, by way of each cell's moments, which cost less for each point."""
-    moments, values = np.zeros((nodes - order + 1, order)), np.zeros(nodes)
-    _add_moments(points.reshape(-1), weights, origin, inverse, tuple(range(order)), moments)
-    for node, column in enumerate(spline_pieces(order)[::-1].T):
-        values[node : node + len(moments)] += np.einsum("ij,j", moments, column)
+    cell_count = node_count - order + 1
+    cells = Cells(float(origin), float(nodes_per_unit), cell_count)
+    moments = moments_on_line(points.reshape(-1), weights, cells, order).reshape(cell_count, order)
+    values = np.zeros(node_count)
+    _add_shares_of_moments(moments, spline_pieces(order), tuple(range(order)), values)
     return values
 
 
 @vectorised
-def _add_moments(
-    points: Array, weights: Array, origin: float, inverse: float, powers: Stencil, moments: Array
-) -> None:
-    flat, stride = moments.reshape(-1), np.uint64(0 if len(weights) == 1 else 1)
-    for i in range(len(points)):
-        x = (points[i] - origin) * inverse
-        whole = np.int64(x)
-        first, term = np.uint64(whole * len(powers)), weights[np.uint64(i) * stride]
-        for power in range(len(powers)):
-            flat[first + np.uint64(power)] += term
-            term *= x - whole
+def _add_shares_of_moments(moments: Array, pieces: Array, lanes: Lanes, values: Array) -> None:
+    """Add to each cell's stencil the total shares of its points, which their moments determine."""
+    order = len(lanes)
+    shares = np.empty(order)
+    for cell in range(len(moments)):
+        totals = filled(0.0, lanes)
+        for power in range(order):
+            coefficients = load(pieces, (order - 1 - power) * order, lanes)
+            totals = multiply_add(filled(moments[cell, power], lanes), coefficients, totals)
+        store(shares, 0, totals)
+        for node in range(order):
+            values[cell + node] += shares[node]
+
+
+@compiled
+def block_order(
+    points: Array, origin: Array, nodes_per_unit: Array, shape: tuple[int, ...]
+) -> Indices:
+    """The rows sorted by small blocks of nodes, the first axis slowest, to stay in the cache."""
+    keys = np.zeros(len(points), np.intp)
+    key_count = 1
+    for a in range(len(shape)):
+        blocks_on_axis = shape[a] // _BLOCK_SIDE + 1
+        key_count *= blocks_on_axis
+        for i in range(len(points)):
+            position = (points[i, a] - origin[a]) * nodes_per_unit[a]
+            position = min(max(position, 0.0), shape[a])
+            keys[i] = keys[i] * blocks_on_axis + int(position) // _BLOCK_SIDE
+    order, _ = counting_sort(keys, key_count)
+    return order
 
 
 @vectorised
 def interpolate(
     points: Array,
-    values: Array,
     origin: Array,
-    inverse: Array,
-    pieces: Array,
-    first: Stencil,
-    second: Stencil,
-    third: Stencil,
+    nodes_per_unit: Array,
+    stencil: Stencil,
     lattice: Array,
+    values: Array,
 ) -> None:
     """Set `values` to the spline with these coefficients at the points, or to 0 off the lattice."""
-    cells, shares = np.zeros((3, _BATCH), np.intp), np.ones((3, _BATCH, len(third)))
-    planes, rows, columns = lattice.shape
+    lanes = stencil.columns
+    plane_count, row_count, column_count = lattice.shape
+    # These are the last nodes at which a whole stencil can start.
+    last_plane = plane_count - len(stencil.planes)
+    last_row = row_count - len(stencil.rows)
+    last_column = column_count - len(lanes)
+    corners = np.zeros((3, _BATCH), np.intp)
+    shares = np.ones((3, _BATCH, len(lanes)))
+    column_shares = shares[2]
     for start in range(0, len(points), _BATCH):
-        batch, found = points[start : start + _BATCH], values[start : start + _BATCH]
-        _locate(batch, origin, inverse, pieces, third, cells, shares)
+        batch = points[start : start + _BATCH]
+        batch_values = values[start : start + _BATCH]
+        _locate(batch, origin, nodes_per_unit, stencil, corners, shares)
         for i in range(len(batch)):
-            x, y, z = cells[0, i], cells[1, i], cells[2, i]
-            room = min(planes - len(first) - x, rows - len(second) - y, columns - len(third) - z)
-            if min(x, y, z, room) < 0:
-                found[i] = 0.0
+            plane = corners[0, i]
+            row = corners[1, i]
+            column = corners[2, i]
+            room_before = min(plane, row, column)
+            room_after = min(last_plane - plane, last_row - row, last_column - column)
+            if min(room_before, room_after) < 0:
+                batch_values[i] = 0.0
                 continue
-            corner, total = (x * rows + y) * columns + z, filled(0.0, third)
-            for a in range(len(first)):
-                plane = filled(0.0, third)
-                for b in range(len(second)):
-                    line = load(lattice, corner + (a * rows + b) * columns, third)
-                    plane = multiply_add(filled(shares[1, i, b], third), line, plane)
-                total = multiply_add(filled(shares[0, i, a], third), plane, total)
-            found[i] = dot(total, load(shares, (2 * _BATCH + i) * len(third), third))
+            flat_corner = (plane * row_count + row) * column_count + column
+            total = filled(0.0, lanes)
+            for a in range(len(stencil.planes)):
+                plane_total = filled(0.0, lanes)
+                for b in range(len(stencil.rows)):
+                    first = flat_corner + (a * row_count + b) * column_count
+                    row_share = filled(shares[1, i, b], lanes)
+                    plane_total = multiply_add(row_share, load(lattice, first, lanes), plane_total)
+                total = multiply_add(filled(shares[0, i, a], lanes), plane_total, total)
+            along_row = load(column_shares, i * len(lanes), lanes)
+            batch_values[i] = dot(total, along_row)
 
 
-def resample(coefficients: Array, x: Array, order: int) -> Array:
-    """The splines along the first axis, at the positions x."""
+def resample(coefficients: Array, positions: Array, order: int) -> Array:
+    """Evaluate the splines along the first axis at these positions, which are in nodes."""
     rows = np.ascontiguousarray(coefficients).reshape(len(coefficients), -1)
-    values = np.empty((len(x), rows.shape[1]))
-    _combine_rows(rows, x, spline_pieces(order), tuple(range(order)), values)
-    return values.reshape(len(x), *coefficients.shape[1:])
+    values = np.empty((len(positions), rows.shape[1]))
+    _combine_rows(rows, positions, spline_pieces(order), tuple(range(order)), values)
+    return values.reshape(len(positions), *coefficients.shape[1:])
 
 
 def largest(coefficients: Array, positions: list[Array], order: int, least: float) -> float:
-    """The largest of `least` and the spline's absolute values on a tensor grid.
+    """The spline's largest absolute value on a tensor grid, or `least` if that is larger.
 
     A value is a weighted mean of coefficients. So once the first axis is fixed at a node, the
     slice that is left can be skipped unless one of its coefficients beats the best value so far.
@@ -220,28 +261,35 @@ def largest(coefficients: Array, positions: list[Array], order: int, least: floa
     bounds = np.maximum(flat.max(axis=1), -flat.min(axis=1))
     if len(positions) == 1:
         return max(least, float(bounds.max()))
+    best = least
     for node in np.argsort(-bounds):
-        if bounds[node] <= least:
+        if bounds[node] <= best:
             break
-        least = largest(slices[node], positions[1:], order, least)
-    return least
+        best = largest(slices[node], positions[1:], order, best)
+    return best
 
 
 @vectorised
-def _combine_rows(rows: Array, x: Array, pieces: Array, stencil: Stencil, values: Array) -> None:
-    width, shares = rows.shape[1], np.empty(len(stencil))
-    whole = width - width % len(stencil)
+def _combine_rows(
+    rows: Array, positions: Array, pieces: Array, lanes: Lanes, values: Array
+) -> None:
+    """Set `values[i]` to the rows in the stencil of `positions[i]`, weighted by their shares."""
+    order = len(lanes)
+    width = rows.shape[1]
+    in_full_vectors = width - width % order
+    shares = np.empty(order)
     for start in range(0, width, _STRIP):
-        for i in range(len(x)):
-            cell = int(x[i])
-            store(shares, 0, _shares(x[i] - cell, pieces, stencil))
-            for j in range(start, min(start + _STRIP, whole), len(stencil)):
-                total = filled(0.0, stencil)
-                for node in range(len(stencil)):
-                    part = load(rows, (cell + node) * width + j, stencil)
-                    total = multiply_add(filled(shares[node], stencil), part, total)
+        stop = min(start + _STRIP, width)
+        for i in range(len(positions)):
+            first_row = int(positions[i])
+            store(shares, 0, _shares(positions[i] - first_row, pieces, lanes))
+            for j in range(start, min(stop, in_full_vectors), order):
+                total = filled(0.0, lanes)
+                for node in range(order):
+                    entries = load(rows, (first_row + node) * width + j, lanes)
+                    total = multiply_add(filled(shares[node], lanes), entries, total)
                 store(values, i * width + j, total)
-            for j in range(whole, min(start + _STRIP, width)):
+            for j in range(in_full_vectors, stop):
                 values[i, j] = 0.0
-                for node in range(len(stencil)):
-                    values[i, j] += shares[node] * rows[cell + node, j]
+                for node in range(order):
+                    values[i, j] += shares[node] * rows[first_row + node, j]

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from kdecore._summation.direct import DirectSum
 from kdecore._summation.dispatch import KernelSum, peak_share
+from kdecore._summation.even_grid import even_grid_sums
 from kdecore._summation.grid import GridSum
 from kdecore._summation.profiles import Profile, profile_of
 from kdecore._summation.proxy_points import proxy_points
@@ -16,18 +18,31 @@ from kdecore._utils.validation import Array
 from kdecore.kernels import Kernel
 
 LOG_TOL = 1e-13
-SERIES_TOL = 1e-11  # sums of signed terms are no more accurate
-_TRUSTED_SHARE = 1e-4
-_PROBES = 16
+"""The tolerance of sums whose logarithms are wanted."""
+TRUSTED_SHARE = 1e-4
+"""Below this share of the total weight, a sum to `LOG_TOL` has too few digits for its logarithm."""
+SERIES_TOL = 1e-11
+"""The least tolerance that an engine whose terms cancel can meet."""
+
+_PROBED_TARGETS = 16
 _PROBED_SOURCES = 2048
+_PAIRS_WORTH_PROBING = 16 * _PROBED_SOURCES * _PROBED_TARGETS
 _FEW_PAIRS = 2**14
-"""So many are summed in the time that it would take to choose an engine."""
+"""So many pairs are summed in the time that it would take to choose an engine."""
+_BLOCK_PAIRS = 2**20
 _ADVANCE = 1e7
 """Nanoseconds that a sum with weights of its own, such as a coreset, may invest in later calls.
 
 Its lattice is cheap but saves little in one call. Without this, a coreset that is queried again and
-again would keep to pair sums, and lose to the lattice that its parent has kept.
+again would keep to pair sums, and be slower than the full estimate with its kept lattice.
 """
+
+
+class _Engine(NamedTuple):
+    """The engine for one tolerance. `sums` is None if no compiled engine can take the job."""
+
+    tol: float
+    sums: KernelSum | None
 
 
 @dataclass(eq=False)
@@ -35,8 +50,10 @@ class Summation:
     """Σ_j w_j Π_a p((t_a - x_ja) / scale_a), for the kernel p scaled to a height of 1.
 
     The weights are positive, `extent` is the box around the points, and the sum is zero outside
-    `box`. A tolerance is a share of the sum's peak. Each call takes the engine whose cost model
-    promises the least time.
+    `box`. A finite side of `box` is a wall, in which subclasses add images of the points.
+
+    A tolerance is a share of the sum's peak. Each call takes the engine whose cost model promises
+    the least time.
     """
 
     kernel: Kernel
@@ -46,8 +63,8 @@ class Summation:
     extent: Array
     box: Array
     wrapped: tuple[bool, ...] = ()
-    """If `box` has walls, whether those of each axis are joined."""
-    _latest: tuple[float, KernelSum | None] | None = None
+    """If `box` has walls, whether each axis is periodic. Otherwise its walls reflect."""
+    _latest_engine: _Engine | None = None
 
     @cached_property
     def profile(self) -> Profile:
@@ -55,8 +72,13 @@ class Summation:
 
     @property
     def parts(self) -> "list[tuple[float, Summation]]":
-        """The sums of one width each, and the gains with which they add up to this one."""
+        """Pairs (gain, part) such that this sum is Σ gain × part, and each part has one width."""
         return [(1.0, self)]
+
+    @property
+    def suits_lattice(self) -> bool:
+        """Whether the kernel is smooth enough, and the axes few enough, for FFT sums."""
+        return self.profile.spectrum is not None and len(self.scale) <= 3
 
     def at(self, targets: Array, tol: float) -> Array:
         """The sums at scattered targets."""
@@ -66,108 +88,155 @@ class Summation:
 
     def log_at(self, targets: Array) -> Array:
         """The logarithms of the sums, accurate however small these are."""
-        if self.profile.decays and self._plain is not None and not self._lattice_helps(targets):
+        if not self.profile.decays:
+            with np.errstate(divide="ignore"):
+                return np.log(self.at(targets, 0.0))
+        if self._plain is not None and not self._lattice_helps_logs(targets):
             return self._plain.log_at(targets)
-        sums = self.at(targets, LOG_TOL if self.profile.decays else 0.0)
+        sums = self.at(targets, LOG_TOL)
         with np.errstate(divide="ignore"):
             logs = np.log(sums)
-        faint = (sums < _TRUSTED_SHARE) & boxes.inside(targets, self.box)
-        if self.profile.decays and faint.any() and self._tails is not None:
-            logs[faint] = self._tails.log_at(targets[faint])
+        faint = (sums < TRUSTED_SHARE) & boxes.inside(targets, self.box)
+        if faint.any() and self._for_tails is not None:
+            logs[faint] = self._for_tails.log_at(targets[faint])
         return logs
 
     def on_grid(self, axes: list[Array], tol: float) -> Array | None:
         """The sums on a tensor grid, or None if `at` would do as well on its nodes."""
-        if len(axes) > 3 or not self._compilable(tol) or self._kinked_line:
+        if len(axes) > 3 or not self._suits_compiled_loops(tol):
             return None
-        values = self._on_grid(axes, tol)
+        values = self._on_even_grid(axes, tol)
+        if values is None and not self._is_kinked_line:
+            values = self._on_grid(axes, tol)
         return None if values is None else self._clipped(values)
 
     def with_images(self, depth: Array) -> tuple[Array, Array] | None:
         """The points and weights, with any images within `depth`; None if those are too many."""
         return self.points, self.weights
 
-    def _lattice_helps(self, targets: Array) -> bool:
+    def _lattice_helps_logs(self, targets: Array) -> bool:
         """Whether a lattice could give many logarithms. It is no help where the sums are faint."""
-        if self.profile.spectrum is None or len(self.scale) > 3:
+        if not self.suits_lattice:
             return False
-        if len(targets) * len(self.points) <= 16 * _PROBED_SOURCES * _PROBES:
-            return True  # Asking would cost too much of what it could save.
+        if len(targets) * len(self.points) <= _PAIRS_WORTH_PROBING:
+            return True
         sources = boxes.spaced_rows(self.points, _PROBED_SOURCES)
         weights = boxes.spaced_rows(self.weights, _PROBED_SOURCES)
-        sample = DirectSum(self.profile, sources, weights, self.scale)
-        sums = sample.at(boxes.spaced_rows(targets, _PROBES).copy(), np.inf)
-        return bool(sums.mean() > _TRUSTED_SHARE * weights.sum())
+        probes = boxes.spaced_rows(targets, _PROBED_TARGETS).copy()
+        sums = DirectSum(self.profile, sources, weights, self.scale).at(probes, np.inf)
+        return bool(sums.mean() > TRUSTED_SHARE * weights.sum())
 
     def _at(self, targets: Array, tol: float) -> Array:
-        if (sums := self._by_proxy_points(targets, tol)) is not None:
+        sums = self._by_proxy_points(targets, tol)
+        if sums is not None:
             return sums
-        latest = self._latest
-        if latest is None or latest[0] != tol:
-            sources = self._sources(tol) if self._compilable(tol) else None
-            advance = 0.0 if self.weights.strides == (0,) else _ADVANCE
-            engine = sources and KernelSum(
-                self.profile, *sources, tol / 2, self.scale, advance=advance
-            )
-            latest = self._latest = tol, engine or None
-        return self._axis_by_axis(targets, tol) if latest[1] is None else latest[1].at(targets)
+        engine = self._latest_engine
+        if engine is None or engine.tol != tol:
+            engine = self._latest_engine = _Engine(tol, self._kernel_sum(tol))
+        if engine.sums is None:
+            return self._axis_by_axis(targets, tol)
+        return engine.sums.at(targets)
+
+    def _kernel_sum(self, tol: float) -> KernelSum | None:
+        sources = self._sources(tol) if self._suits_compiled_loops(tol) else None
+        if sources is None:
+            return None
+        has_equal_weights = self.weights.strides == (0,)
+        advance = 0.0 if has_equal_weights else _ADVANCE
+        return KernelSum(self.profile, *sources, tol / 2, self.scale, advance=advance)
 
     def _on_grid(self, axes: list[Array], tol: float) -> Array | None:
-        sums = GridSum(self.profile, self.points, self.weights, self.scale)
-        sums.box, accuracy = self.extent, tol * self._peak_share / 3
+        # The cutoff, the lattice and any images each get a third of the tolerance.
+        accuracy = tol * self._peak_share / 3
+        sums = self._grid_sum(self.points, self.weights)
         return sums.on(axes, self.profile.cutoff_radius(accuracy), accuracy)
 
+    def _on_even_grid(self, axes: list[Array], tol: float) -> Array | None:
+        """The sums of a piecewise kernel by cell moments, or None if those do not suit the grid."""
+        if tol < SERIES_TOL or len(axes) > 2 or not self.profile.is_piecewise:
+            return None
+        sources = self._sources(tol)
+        if sources is None:
+            return None
+        cutoff = self._cutoff_for_moments(tol)
+        values = even_grid_sums(self._grid_sum(*sources), axes, cutoff, tol / 3)
+        return None if values is None else self._zeroed_outside_box(values, axes)
+
+    def _grid_sum(self, sources: Array, weights: Array) -> GridSum:
+        sums = GridSum(self.profile, sources, weights, self.scale)
+        if sources is self.points:
+            sums.box = self.extent  # This saves a pass over the points.
+        return sums
+
+    def _zeroed_outside_box(self, values: Array, axes: list[Array]) -> Array:
+        for axis, nodes in enumerate(axes):
+            low, high = self.box[:, axis]
+            np.moveaxis(values, axis, 0)[(nodes < low) | (nodes > high)] = 0
+        return values
+
     def _clipped(self, sums: Array) -> Array:
+        """The sums without the negative values that rounding gives a positive kernel."""
         return sums if self.profile.signed else np.maximum(sums, 0, out=sums)
 
     def _sources(self, tol: float) -> tuple[Array, Array] | None:
-        """The points and weights to give an engine for free space."""
+        """The points and weights to give an engine that knows of no walls."""
         return self.points, self.weights
 
-    def _compilable(self, tol: float) -> bool:
-        """Whether the compiled engines can take this sum."""
+    def _suits_compiled_loops(self, tol: float) -> bool:
         return self.profile.accurate
+
+    def _cutoff_for_moments(self, tol: float) -> float:
+        return self.profile.cutoff_radius(tol * self._peak_share / 8)
+
+    def _direct_sum(self) -> DirectSum:
+        return DirectSum(self.profile, self.points, self.weights, self.scale)
 
     @cached_property
     def _plain(self) -> DirectSum | None:
-        """The sum pair by pair, unless it has images or a kernel that no table matches."""
-        plain = self.profile.accurate and np.isinf(self.box).all()
-        return DirectSum(self.profile, self.points, self.weights, self.scale) if plain else None
+        """The sum pair by pair, or None if it has images or a kernel that no table matches."""
+        if self.profile.accurate and np.isinf(self.box).all():
+            return self._direct_sum()
+        return None
+
+    @cached_property
+    def _for_tails(self) -> DirectSum | None:
+        """The sum pair by pair that gives the logarithms of faint sums."""
+        return self._direct_sum()
 
     @cached_property
     def _peak_share(self) -> float:
-        direct = DirectSum(self.profile, self.points, self.weights, self.scale)
-        return peak_share(direct, self.extent)
+        return peak_share(self._direct_sum(), self.extent)
 
     @property
-    def _kinked_line(self) -> bool:
+    def _is_kinked_line(self) -> bool:
+        """Whether there is one axis, and a kernel that has a formula but is too rough for FFTs."""
         return len(self.scale) == 1 and self.profile.spectrum is None and self.profile.accurate
 
-    @cached_property
-    def _tails(self) -> DirectSum | None:
-        return DirectSum(self.profile, self.points, self.weights, self.scale)
-
     def _by_proxy_points(self, targets: Array, tol: float) -> Array | None:
-        if tol < SERIES_TOL or not self._kinked_line or (sources := self._sources(tol)) is None:
+        if tol < SERIES_TOL or not self._is_kinked_line:
             return None
-        if (proxies := proxy_points(self.profile, *sources, targets, self.scale[0])) is None:
+        sources = self._sources(tol)
+        if sources is None:
             return None
-        points, masses, places = proxies
-        cutoff = self.profile.cutoff_radius(tol * self._peak_share / 8)
-        return DirectSum(self.profile, points, masses, np.ones(1)).at(places, cutoff)
+        proxies = proxy_points(self.profile, *sources, targets, self.scale[0])
+        if proxies is None:
+            return None
+        sums = DirectSum(self.profile, proxies.points, proxies.weights, scale=np.ones(1))
+        return sums.at(proxies.targets, self._cutoff_for_moments(tol))
 
     def _axis_by_axis(self, targets: Array, tol: float) -> Array:
         """The slow engine, for a kernel that no table matches and for very many images."""
         sums = np.empty(len(targets))
-        for block in blocks(len(targets), max(1, 2**20 // len(self.points))):
+        for block in blocks(len(targets), max(1, _BLOCK_PAIRS // len(self.points))):
             terms = np.ones((1, 1))
             for axis, x in enumerate(targets[block].T):
-                distinct, position = np.unique(x, return_inverse=True)
-                terms = terms * self._axis_factors(axis, distinct, tol)[position]
+                distinct, positions = np.unique(x, return_inverse=True)
+                terms = terms * self._axis_factors(axis, distinct, tol)[positions]
             sums[block] = terms @ self.weights
         return sums
 
     def _axis_factors(self, axis: int, x: Array, tol: float) -> Array:
+        """One axis's factor of every term, with a row for each x and a column for each point."""
         return self._kernel_matrix(x, self.points[:, axis], self.scale[axis])
 
     def _kernel_matrix(self, x: Array, centres: Array, scale: float) -> Array:

@@ -4,79 +4,117 @@ import math
 
 import numpy as np
 
-from kdecore._utils.threads import compiled
+from kdecore._utils.threads import compiled, vectorised
 from kdecore._utils.validation import Array, Indices
 
 _LONG_ROW = 8
-"""From here on it is faster to read the points by rows than by columns."""
+"""From this many axes on, it is faster to leave the points in place and to move only indices."""
+
+# Lehmer's random number generator, which picks the pivots.
+_MULTIPLIER = 48271
+_MODULUS = 2**31 - 1
 
 
 def kd_order(points: Array, leaf_size: int, scale: Array | None = None) -> tuple[Indices, Indices]:
-    """A permutation that groups rows into leaves `order[starts[i]:starts[i + 1]]`.
+    """`order` and `starts`, such that leaf i holds the rows `order[starts[i] : starts[i + 1]]`.
 
     The number of leaves is a power of two, and their sizes differ by at most one. Each cut halves
     the axis that is widest in units of `scale`.
     """
-    starts = leaf_starts(len(points), leaf_size)
-    order = np.arange(len(points))
-    scale = np.ones(points.shape[1]) if scale is None else scale
-    _partition(np.array(points, dtype=np.float64, order="C"), order, starts, scale)
+    n, dim = points.shape
+    starts = leaf_starts(n, leaf_size)
+    order = np.arange(n)
+    if scale is None:
+        scale = np.ones(dim)
+    if dim < _LONG_ROW:
+        points = np.array(points, dtype=np.float64, order="C")
+    else:
+        points = np.require(points, np.float64, ["C", "W"])
+    _partition(points, order, starts, scale)
     return order, starts
 
 
 def leaf_starts(n: int, leaf_size: int) -> Indices:
-    leaves = 2 ** max(0, math.ceil(math.log2(n / leaf_size)))
-    return np.arange(leaves + 1) * n // leaves
+    """Where each leaf starts, and then n, for the fewest leaves that are a power of two."""
+    depth = max(0, math.ceil(math.log2(n / leaf_size)))
+    leaf_count = 2**depth
+    return np.arange(leaf_count + 1) * n // leaf_count
 
 
 def node_boxes(points: Array, starts: Indices) -> Array:
     """Bounding boxes in heap order: node 1 is the root, and node i has children 2i and 2i + 1."""
-    lows, highs = np.minimum.reduceat(points, starts[:-1]), np.maximum.reduceat(points, starts[:-1])
+    lows = np.minimum.reduceat(points, starts[:-1])
+    highs = np.maximum.reduceat(points, starts[:-1])
     levels = [np.stack([lows, highs], axis=1)]
     while len(lows) > 1:
-        lows, highs = np.minimum(lows[::2], lows[1::2]), np.maximum(highs[::2], highs[1::2])
+        lows = np.minimum(lows[::2], lows[1::2])
+        highs = np.maximum(highs[::2], highs[1::2])
         levels.append(np.stack([lows, highs], axis=1))
-    return np.concatenate([levels[-1], *reversed(levels)])
+    unused_node_zero = levels[-1]
+    return np.concatenate([unused_node_zero, *reversed(levels)])
 
 
 @compiled
 def _partition(points: Array, order: Indices, starts: Indices, scale: Array) -> None:
-    leaves = len(starts) - 1
-    span = leaves
-    while span > 1:
-        for first in range(0, leaves, span):
-            low, high = starts[first], starts[first + span]
-            widest = _widest_axis(points[low:high], scale)
-            _select(points, order, widest, low, high - 1, starts[first + span // 2])
-        span //= 2
+    """Put `order` in k-d order, level by level. Points with short rows are moved with it."""
+    leaf_count = len(starts) - 1
+    leaves_per_node = leaf_count
+    while leaves_per_node > 1:
+        for first_leaf in range(0, leaf_count, leaves_per_node):
+            low = starts[first_leaf]
+            high = starts[first_leaf + leaves_per_node]
+            rank = starts[first_leaf + leaves_per_node // 2] - low
+            rows = order[low:high]
+            if len(scale) < _LONG_ROW:
+                axis = np.argmax(_ranges_by_column(points[low:high]) / scale)
+                _select(points[low:high], axis, rows, rank)
+            else:
+                axis = np.argmax(_ranges_by_row(points, rows) / scale)
+                keys = points[:, axis][rows]
+                _select(keys.reshape(-1, 1), 0, rows, rank)
+        leaves_per_node //= 2
 
 
 @compiled
-def _widest_axis(points: Array, scale: Array) -> int:
-    least = points[0].copy()
-    most = points[0].copy()
-    if len(scale) < _LONG_ROW:
-        for axis in range(len(scale)):
-            low, high = least[axis], most[axis]
-            for i in range(len(points)):
-                low, high = min(low, points[i, axis]), max(high, points[i, axis])
-            least[axis], most[axis] = low, high
-    else:
+def _ranges_by_column(points: Array) -> Array:
+    """The range of the points on each axis."""
+    ranges = np.empty(points.shape[1])
+    for axis in range(len(ranges)):
+        least = most = points[0, axis]
         for i in range(len(points)):
-            for axis in range(len(scale)):
-                least[axis] = min(least[axis], points[i, axis])
-                most[axis] = max(most[axis], points[i, axis])
-    return int(np.argmax((most - least) / scale))
+            least = min(least, points[i, axis])
+            most = max(most, points[i, axis])
+        ranges[axis] = most - least
+    return ranges
+
+
+@vectorised
+def _ranges_by_row(points: Array, rows: Indices) -> Array:
+    """The range of some of the points on each axis."""
+    least = points[rows[0]].copy()
+    most = points[rows[0]].copy()
+    for row in rows:
+        for axis in range(len(least)):
+            least[axis] = min(least[axis], points[row, axis])
+            most[axis] = max(most[axis], points[row, axis])
+    return most - least
 
 
 @compiled
-def _select(points: Array, order: Indices, axis: int, low: int, high: int, rank: int) -> None:
-    """Hoare's selection on rows low..high, with a scrambled pivot so that no row order is slow."""
+def _select(points: Array, axis: int, order: Indices, rank: int) -> None:
+    """Permute the points and `order` alike, so that the `rank` lowest on the axis come first.
+
+    This is Hoare's selection, with pseudo-random pivots so that no order of the rows is slow.
+    """
+    low = 0
+    high = len(points) - 1
     state = 1
     while low < high:
-        state = state * 48271 % 2147483647
-        pivot = points[low + state % (high - low + 1), axis]
-        i, j = low, high
+        state = state * _MULTIPLIER % _MODULUS
+        pivot_row = low + state % (high - low + 1)
+        pivot = points[pivot_row, axis]
+        i = low
+        j = high
         while i <= j:
             while points[i, axis] < pivot:
                 i += 1

@@ -210,6 +210,17 @@ def test_the_objective_is_the_squared_error(kernel):
     assert np.sqrt(square / energy) == pytest.approx(naive.l2_error(kde, core), rel=1e-6)
 
 
+@pytest.mark.parametrize("d", [3, 20])
+def test_a_cut_halves_the_widest_axis_and_leaves_the_points_alone(d):
+    points = sample(1000, d) * np.geomspace(1, 3.0**d, d)
+    before = points.copy()
+    order, starts = kd_order(points, 250)
+    assert np.array_equal(points, before)
+    assert np.array_equal(np.sort(order), np.arange(1000))
+    assert points[order[:500], -1].max() <= points[order[500:], -1].min()
+    assert starts.tolist() == [0, 250, 500, 750, 1000]
+
+
 @pytest.mark.parametrize("n", [1, 7, 1000, 5001])
 def test_boxes_leaves_and_cells(n):
     points = sample(n, 2).round(1) * [1, 100]

@@ -1,1 +1,1 @@
-"""Kernel sums in a box whose walls reflect, or are joined to their opposites."""
+"""Kernel sums in a box with walls, which either reflect or make an axis periodic."""

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,33 +16,53 @@ from kdecore._utils.validation import Array
 
 _BLOCK_NUMBERS = 2**21
 _WIDEST_SERIES = 400.0
+"""In bandwidths. A wider axis would need too many cosines."""
+_NEGLIGIBLE_SPECTRUM = 1e-18
 _MOST_TERMS = 2**22
-_PAIR_COST = 100  # in terms of a matrix product
+_PAIR_COST = 100
+"""How many multiplications of a matrix product cost as much as one pair with its images."""
 
 
-def cosine_series(
-    profile: Profile, width: float, wrapped: bool
-) -> tuple[Array, Array, Array] | None:
-    """ω, φ and g such that the images of c sum to Σ g cos(ωx - φ) cos(ωc - φ), if that is short."""
+class CosineSeries(NamedTuple):
+    """A source at c and all its images give Σ gains × cosines(x) × cosines(c) at x."""
+
+    frequencies: Array
+    phases: Array
+    gains: Array
+
+    def cosines(self, x: Array) -> Array:
+        """One row for each x, which is in bandwidths from the lower wall."""
+        return np.cos(np.outer(x, self.frequencies) - self.phases)
+
+
+def cosine_series(profile: Profile, width: float, wrapped: bool) -> CosineSeries | None:
+    """The series for an axis of this width in bandwidths, or None if it would be long."""
     if profile.spectrum is None or width > _WIDEST_SERIES:
         return None
-    omega = np.arange(0, SPECTRUM_END, (1 + wrapped) * math.pi / width)
-    spectrum = profile.spectrum(omega)
-    omega, spectrum = omega[spectrum > 1e-18], spectrum[spectrum > 1e-18]
-    gains = np.where(omega > 0, 2, 1) * spectrum / (width * profile.height)
+    period = width if wrapped else 2 * width
+    frequencies = np.arange(0, SPECTRUM_END, 2 * math.pi / period)
+    spectrum = profile.spectrum(frequencies)
+    kept = spectrum > _NEGLIGIBLE_SPECTRUM
+    frequencies = frequencies[kept]
+    # Each frequency but zero stands for its negative too.
+    multiplicities = np.where(frequencies > 0, 2, 1)
+    gains = multiplicities * spectrum[kept] / (width * profile.height)
+    phases = np.zeros(len(frequencies))
     if not wrapped:
-        return omega, np.zeros(len(omega)), gains
-    phases = np.repeat([0, math.pi / 2], [len(omega), len(omega) - 1])  # cosines, then sines
-    return np.append(omega, omega[1:]), phases, np.append(gains, gains[1:])
+        return CosineSeries(frequencies, phases, gains)
+    # A periodic axis needs the sines too.
+    return CosineSeries(
+        frequencies=np.append(frequencies, frequencies[1:]),
+        phases=np.append(phases, phases[1:] + math.pi / 2),
+        gains=np.append(gains, gains[1:]),
+    )
 
 
 @dataclass(eq=False)
 class CosineSeriesSum(GridSum):
     """A `GridSum` over the sources and all their images in `walls`, in bandwidth units.
 
-    It is exact. A narrow axis is a short cosine series, and a wide one has few images. No mirror
-    image is nearer to a place inside the walls than its source is, but on a wrapped axis a source
-    may be near any place.
+    It is exact. A narrow axis is a short cosine series, and a wide one has few images.
     """
 
     walls: Array
@@ -49,6 +70,7 @@ class CosineSeriesSum(GridSum):
 
     @cached_property
     def box(self) -> Array:
+        # Inside the walls, no mirror image is nearer than its source. A periodic image may be.
         return np.where(self.wrapped, self.walls, boxes.bounding_box(self.sources))
 
     def within(self, box: Array) -> GridSum | None:
@@ -61,69 +83,87 @@ class CosineSeriesSum(GridSum):
         return gain * float(np.abs(self.weights).sum())
 
     def prepare(self, spacing: Array, cutoff: float, accuracy: float) -> None:
-        """A lattice would leave out the images."""
+        """Do nothing, since a lattice would leave out the images."""
 
     def on(self, axes: list[Array], cutoff: float, accuracy: float) -> Array:
-        lines = self._axes(axes)
-        values = self._coefficients(lines)
-        for axis, line in enumerate(lines):
-            if line.series is not None:
-                values = np.tensordot(line.cosines(line.nodes), values, (1, axis))
+        bases = self._bases(axes)
+        values = self._coefficients(bases)
+        for axis, basis in enumerate(bases):
+            if basis.series is not None:
+                values = np.tensordot(basis.cosines(basis.nodes), values, (1, axis))
                 values = np.moveaxis(values, 0, axis)
         return values
 
     def at(self, targets: Array) -> Array | None:
         """The sums at scattered targets, if every axis is a series and that beats pair sums."""
-        lines, (m, n) = self._axes(list(targets.T)), (len(targets), len(self.sources))
-        terms = math.prod(line.terms for line in lines)
-        if any(line.series is None for line in lines) or terms > _MOST_TERMS:
+        m = len(targets)
+        n = len(self.sources)
+        bases = self._bases(list(targets.T))
+        terms = math.prod(basis.size for basis in bases)
+        if any(basis.series is None for basis in bases) or terms > _MOST_TERMS:
             return None
         if terms * (m + n) > _PAIR_COST * m * n:
             return None
-        values, sums = self._coefficients(lines).reshape(-1, lines[-1].terms), np.empty(m)
-        for block in blocks(m, 1 + _BLOCK_NUMBERS // sum(values.shape)):
-            *first, last = (line.cosines(line.nodes[block]) for line in lines)
-            products = reduce(_rowwise_outer, first, np.ones((len(last), 1)))
-            sums[block] = np.einsum("ij,ij->i", products @ values, last)
+        *leading, last = bases
+        coefficients = self._coefficients(bases).reshape(-1, last.size)
+        sums = np.empty(m)
+        for block in blocks(m, 1 + _BLOCK_NUMBERS // sum(coefficients.shape)):
+            products = np.ones((block.stop - block.start, 1))
+            for basis in leading:
+                products = _rowwise_outer(products, basis.cosines(basis.nodes[block]))
+            last_cosines = last.cosines(last.nodes[block])
+            sums[block] = np.einsum("ij,ij->i", products @ coefficients, last_cosines)
         return sums
 
-    def _axes(self, axes: list[Array]) -> "list[_Axis]":
+    def _bases(self, axes: list[Array]) -> "list[_Basis]":
+        lows, highs = self.walls
         return [
-            _Axis(self.profile, *parts)
-            for parts in zip(axes, *self.walls, self.wrapped, strict=True)
+            _Basis(self.profile, nodes, low, high, wrapped)
+            for nodes, low, high, wrapped in zip(axes, lows, highs, self.wrapped, strict=True)
         ]
 
-    def _coefficients(self, lines: "list[_Axis]") -> Array:
-        shape = [line.terms for line in lines]
-        values = np.zeros((math.prod(shape[:-1]), shape[-1]))
-        for block in blocks(len(self.sources), 1 + _BLOCK_NUMBERS // sum(values.shape)):
-            columns = zip(lines, self.sources[block].T, strict=True)
-            *first, last = (line.factors(centres) for line, centres in columns)
-            values += reduce(_rowwise_outer, first, self.weights[block, None]).T @ last
-        return values.reshape(shape)
+    def _coefficients(self, bases: "list[_Basis]") -> Array:
+        """The sum's coefficients in the tensor product of the bases."""
+        *leading, last = bases
+        shape = [basis.size for basis in bases]
+        coefficients = np.zeros((math.prod(shape[:-1]), last.size))
+        for block in blocks(len(self.sources), 1 + _BLOCK_NUMBERS // sum(coefficients.shape)):
+            sources = self.sources[block]
+            products = self.weights[block, None]
+            for axis, basis in enumerate(leading):
+                products = _rowwise_outer(products, basis.coefficients(sources[:, axis]))
+            coefficients += products.T @ last.coefficients(sources[:, -1])
+        return coefficients.reshape(shape)
 
 
-class _Axis:
-    """One axis, whose terms are cosines if it is narrow, and else the nodes themselves."""
+class _Basis:
+    """How functions on one axis are held: by cosines if it is narrow, and else at its nodes."""
 
     def __init__(
         self, profile: Profile, nodes: Array, low: float, high: float, wrapped: bool
     ) -> None:
-        self.profile, self.nodes, self.low, self.high = profile, nodes, low, high
-        self.series, self.wrapped = cosine_series(profile, high - low, wrapped), wrapped
-        self.terms = len(nodes if self.series is None else self.series[0])
+        self.profile = profile
+        self.nodes = nodes
+        self.low = low
+        self.high = high
+        self.wrapped = wrapped
+        self.series = cosine_series(profile, high - low, wrapped)
+        self.size = len(nodes) if self.series is None else len(self.series.gains)
 
-    def factors(self, centres: Array) -> Array:
+    def coefficients(self, centres: Array) -> Array:
+        """For each centre, a row with the coefficients of its kernel and all its images."""
         if self.series is not None:
-            return self.series[2] * self.cosines(centres)
-        maps = images.mirrors(self.low, self.high, self.profile.radius, self.wrapped)
-        copies = [centres, *(shift + sign * (centres - wall) for shift, sign, wall in maps)]
-        return reduce(np.add, (self.profile(image[:, None] - self.nodes) for image in copies))
+            return self.series.gains * self.cosines(centres)
+        values = self.profile(centres[:, None] - self.nodes)
+        for mirror in images.mirrors(self.low, self.high, self.profile.radius, self.wrapped):
+            values += self.profile(mirror(centres)[:, None] - self.nodes)
+        return values
 
     def cosines(self, x: Array) -> Array:
         assert self.series is not None
-        return np.cos(np.outer(x - self.low, self.series[0]) - self.series[1])
+        return self.series.cosines(x - self.low)
 
 
 def _rowwise_outer(a: Array, b: Array) -> Array:
+    """Row i is the flattened outer product of the rows i of a and b."""
     return (a[:, :, None] * b[:, None, :]).reshape(len(a), -1)

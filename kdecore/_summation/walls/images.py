@@ -1,7 +1,11 @@
-"""The method of images: a wall mirrors the points, and a period shifts them."""
+"""The method of images: a reflecting wall mirrors the points, and a period shifts them.
+
+A depth is the distance beyond the walls up to which images are kept.
+"""
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,28 +17,51 @@ MAX_IMAGES = 2**24
 _MOST_COPIES = 25
 
 
-def mirrors(
-    low: float, high: float, depth: float, wrapped: bool = False
-) -> list[tuple[float, float, float]]:
-    """The maps x → shift + sign (x - wall) whose images can lie within `depth` of [low, high]."""
+class Mirror(NamedTuple):
+    """The map x → shift + sign × (x - wall), from a coordinate to one of its images."""
+
+    shift: float
+    sign: float
+    wall: float
+
+    def __call__(self, x: Array) -> Array:
+        return self.shift + self.sign * (x - self.wall)
+
+
+class Images(NamedTuple):
+    """Images of some points, and the row of the point that each comes from."""
+
+    places: Array
+    rows: Indices
+
+
+def mirrors(low: float, high: float, depth: float, wrapped: bool = False) -> list[Mirror]:
+    """The maps whose images can lie within `depth` of [low, high]."""
+    width = high - low
     if wrapped:
-        turns = math.floor(depth / (high - low)) + 1 if math.isfinite(high - low) else 0
-        return [(low + k * (high - low), 1.0, low) for k in range(-turns, turns + 1) if k]
-    maps = [(wall, -1.0, wall) for wall in (low, high) if math.isfinite(wall)]
-    if len(maps) == 2:
-        width = high - low
-        for k in range(1, math.floor(depth / width) + 1):
-            sign, odd = (1.0, 1) if k % 2 else (-1.0, 0)
-            maps.append((low - k * width, sign, high if odd else low))
-            maps.append((high + k * width, sign, low if odd else high))
-    return maps
+        if not math.isfinite(width):
+            return []
+        turns = math.floor(depth / width) + 1
+        return [Mirror(low + k * width, 1.0, low) for k in range(-turns, turns + 1) if k != 0]
+    found = [Mirror(wall, -1.0, wall) for wall in (low, high) if math.isfinite(wall)]
+    if len(found) < 2:
+        return found
+    # Between two walls the images are reflected again, and alternate in their direction.
+    for k in range(1, math.floor(depth / width) + 1):
+        if k % 2 == 1:
+            found.append(Mirror(low - k * width, 1.0, high))
+            found.append(Mirror(high + k * width, 1.0, low))
+        else:
+            found.append(Mirror(low - k * width, -1.0, low))
+            found.append(Mirror(high + k * width, -1.0, high))
+    return found
 
 
 def copies_per_axis(box: Array, depth: Array) -> list[float]:
-    """How many copies of every point, at the least, lie within `depth` of the box."""
+    """On each axis, the fewest copies of any point, itself included, within `depth` of the box."""
     with np.errstate(invalid="ignore"):
-        rounds = np.nan_to_num(depth / (box[1] - box[0]), nan=0.0)
-    return (1 + 2 * np.floor(rounds)).tolist()
+        widths_in_depth = np.nan_to_num(depth / (box[1] - box[0]), nan=0.0)
+    return (1 + 2 * np.floor(widths_in_depth)).tolist()
 
 
 def too_many_images(box: Array, depth: Array) -> bool:
@@ -45,39 +72,51 @@ def with_images(
     points: Array, weights: Array, box: Array, depth: Array, wrapped: Sequence[bool]
 ) -> tuple[Array, Array] | None:
     """The points, then their images within `depth` of the box; None if there would be too many."""
-    if (found := images_of(points, box, depth, wrapped)) is None:
+    images = images_of(points, box, depth, wrapped)
+    if images is None:
         return None
-    return np.concatenate([points, found[0]]), np.concatenate([weights, weights[found[1]]])
+    all_points = np.concatenate([points, images.places])
+    all_weights = np.concatenate([weights, weights[images.rows]])
+    return all_points, all_weights
 
 
-def images_of(
-    points: Array, box: Array, depth: Array, wrapped: Sequence[bool]
-) -> tuple[Array, Indices] | None:
-    """The images alone, and the row that each comes from."""
-    if len(points) * (math.prod(copies_per_axis(box, depth)) - 1) > MAX_IMAGES:
+def images_of(points: Array, box: Array, depth: Array, wrapped: Sequence[bool]) -> Images | None:
+    """The points' images within `depth` of the box, or None if there would be too many."""
+    n, dim = points.shape
+    images_per_point = math.prod(copies_per_axis(box, depth)) - 1
+    if n * images_per_point > MAX_IMAGES:
         return None
     points = np.require(points, requirements=["C", "W"])
-    places, rows = np.empty((0, points.shape[1])), np.arange(0)
-    for axis in np.flatnonzero(np.isfinite(box).any(axis=0)).tolist():
-        (low, high), parts = box[:, axis], [(places, rows)]
-        for image in mirrors(low, high, depth[axis], wrapped[axis]):
-            window = low - depth[axis], high + depth[axis]
-            of_images = _mapped(places, axis, *image, *window)
-            parts += [_mapped(points, axis, *image, *window), (of_images[0], rows[of_images[1]])]
-            n_bytes = points[:1].nbytes * (len(points) + sum(len(part) for part, _ in parts))
+    images = Images(np.empty((0, dim)), np.arange(0))
+    has_wall = np.isfinite(box).any(axis=0)
+    for axis in np.flatnonzero(has_wall).tolist():
+        low, high = box[:, axis]
+        window = (low - depth[axis], high + depth[axis])
+        groups = [images]
+        for mirror in mirrors(low, high, depth[axis], wrapped[axis]):
+            groups.append(Images(*_mirrored(points, axis, *mirror, *window)))
+            # The images in earlier axes have images in this one too.
+            places, image_rows = _mirrored(images.places, axis, *mirror, *window)
+            groups.append(Images(places, images.rows[image_rows]))
+            n_bytes = points.nbytes + sum(group.places.nbytes for group in groups)
             check_memory(n_bytes, "the points reflected at the bounds", "stream the data instead")
-        places, rows = (np.concatenate(each) for each in zip(*parts, strict=True))
-    return places, rows
+        images = Images(
+            np.concatenate([group.places for group in groups]),
+            np.concatenate([group.rows for group in groups]),
+        )
+    return images
 
 
 @compiled
-def _mapped(
+def _mirrored(
     points: Array, axis: int, shift: float, sign: float, wall: float, low: float, high: float
 ) -> tuple[Array, Indices]:
-    """The images under one of `mirrors` that land in [low, high], and their rows."""
-    rows, count = np.empty(len(points), np.intp), 0
-    for i in range(len(points)):  # A branch here would be mispredicted half of the time.
+    """The images under one `Mirror` that land in [low, high], and their rows."""
+    rows = np.empty(len(points), np.intp)
+    count = 0
+    for i in range(len(points)):
         image = shift + sign * (points[i, axis] - wall)
+        # Every row is written, and only some are kept. A branch would often be mispredicted.
         rows[count] = i
         count += (low <= image) & (image <= high)
     places = np.empty((count, points.shape[1]))
@@ -89,16 +128,21 @@ def _mapped(
 
 
 def multiplicity(widths: Array) -> float:
-    """Bounds how many times the images can stack a piece of a kernel one bandwidth long."""
+    """A bound on how many images of a unit cube can overlap, in a box with these sides."""
     return math.prod((2 + 5 / widths).tolist())
 
 
 def image_gain(profile: Profile, widths: Array) -> float:
-    """Times the profile's tail beyond a depth, this bounds a point's deeper images in L2 or sup."""
-    whole = float(profile.tails[0])
-    return len(widths) * (2 * whole) ** len(widths) * multiplicity(widths) / whole
+    """A factor that turns the profile's tail beyond a depth into a bound on the deeper images.
+
+    The bound is for one point's images, in the L2 norm or the sup norm.
+    """
+    dim = len(widths)
+    half_sum = float(profile.tails[0])
+    # An image may be too deep on any one axis, while the others contribute their whole sums.
+    return dim * (2 * half_sum) ** dim * multiplicity(widths) / half_sum
 
 
 def image_depth(profile: Profile, widths: Array, accuracy: float) -> float:
-    """Images beyond this many bandwidths add at most `accuracy` × Σ|w|, in L2 or in sup."""
+    """The depth in bandwidths beyond which images add at most `accuracy` × Σ|w|, in L2 or sup."""
     return profile.cutoff_radius(accuracy / image_gain(profile, widths))

@@ -9,58 +9,69 @@ from kdecore._summation.summation import Summation
 from kdecore._summation.walls import images
 from kdecore._summation.walls.reflected import ReflectedSummation
 from kdecore._utils import boxes
-from kdecore._utils.validation import Array, Indices
+from kdecore._utils.validation import Array
 
 _MOST_COPIES = 9
 
 
 class PeriodicSummation(ReflectedSummation):
-    """Every wall is joined to its opposite. The sum at t is that of free space at t's images."""
+    """A sum in which every axis with walls is periodic.
+
+    Its value at a target is the total of the sum without walls at the target and its images.
+    """
 
     def _at(self, targets: Array, tol: float) -> Array:
-        few = self._has_few_images(depth := self._depth(tol))
-        found = images.images_of(targets, self.box, depth, self.wrapped) if few else None
-        if found is None:
+        depth = self._depth(tol)
+        target_images = None
+        if self._has_few_images(depth):
+            target_images = images.images_of(targets, self.box, depth, self.wrapped)
+        if target_images is None:
             return super()._at(targets, tol)
-        sums = self._free.at(targets, share := self._share_of(tol, depth))
-        np.add.at(sums, found[1], self._free.at(found[0], share))
+        places = np.concatenate([targets, target_images.places])
+        values = self._without_walls.at(places, self._tol_per_image(tol, depth))
+        sums, at_images = np.split(values, [len(targets)])
+        np.add.at(sums, target_images.rows, at_images)
         return sums
 
     def _on_grid(self, axes: list[Array], tol: float) -> Array | None:
-        if not self._has_few_images(depth := self._depth(tol)):
+        depth = self._depth(tol)
+        if not self._has_few_images(depth):
             return super()._on_grid(axes, tol)
-        lines = [self._with_images(axis, nodes, depth) for axis, nodes in enumerate(axes)]
-        values = self._free.on_grid([nodes for nodes, _ in lines], self._share_of(tol, depth))
+        extended = [self._nodes_and_images(axis, nodes, depth) for axis, nodes in enumerate(axes)]
+        extended_axes = [line.places for line in extended]
+        values = self._without_walls.on_grid(extended_axes, self._tol_per_image(tol, depth))
         if values is None:
             return None
         for axis in np.flatnonzero(self.wrapped):
-            order = np.argsort(owners := lines[axis][1])
-            starts = np.searchsorted(owners[order], np.arange(len(axes[axis])))
+            # Put each node next to its images, and add up each such run.
+            nodes = extended[axis].rows
+            order = np.argsort(nodes)
+            starts = np.searchsorted(nodes[order], np.arange(len(axes[axis])))
             values = np.add.reduceat(values.take(order, axis), starts, axis)
         return values
 
-    def _with_images(self, axis: int, nodes: Array, depth: Array) -> tuple[Array, Indices]:
-        """One axis's nodes and their images in order, and the node that each belongs to."""
-        (low, high), places = self.box[:, axis], [nodes]
-        places += [
-            nodes + (shift - low) for shift, *_ in images.mirrors(low, high, depth[axis], True)
-        ]
-        every, owners = (
-            np.concatenate(places),
-            np.tile(np.arange(len(nodes)), len(places)),
-        )
-        near = np.flatnonzero((low - depth[axis] <= every) & (every <= high + depth[axis]))
-        near = near[np.argsort(every[near])]
-        return every[near], owners[near]
+    def _nodes_and_images(self, axis: int, nodes: Array, depth: Array) -> images.Images:
+        """One axis's nodes and their images, in increasing order."""
+        low, high = self.box[:, axis]
+        copies = [nodes]
+        for mirror in images.mirrors(low, high, depth[axis], wrapped=True):
+            copies.append(nodes + (mirror.shift - low))
+        places = np.concatenate(copies)
+        rows = np.tile(np.arange(len(nodes)), len(copies))
+        is_near = (low - depth[axis] <= places) & (places <= high + depth[axis])
+        order = np.argsort(places[is_near])
+        return images.Images(places[is_near][order], rows[is_near][order])
 
     def _has_few_images(self, depth: Array) -> bool:
         return math.prod(images.copies_per_axis(self.box, depth)) <= _MOST_COPIES
 
-    def _share_of(self, tol: float, depth: Array) -> float:
-        """Half of the tolerance is left for the images beyond `depth`, which take a third."""
-        return tol / 2 / math.prod(np.ceil(1 + 2 * depth / (self.box[1] - self.box[0])).tolist())
+    def _tol_per_image(self, tol: float, depth: Array) -> float:
+        """An equal share of half of `tol`. The other half covers the images beyond `depth`."""
+        periods = self.box[1] - self.box[0]
+        most_copies = np.ceil(1 + 2 * depth / periods)
+        return tol / 2 / math.prod(most_copies.tolist())
 
     @cached_property
-    def _free(self) -> Summation:
+    def _without_walls(self) -> Summation:
         space = boxes.everywhere(len(self.scale))
         return Summation(self.kernel, self.points, self.weights, self.scale, self.extent, space)
