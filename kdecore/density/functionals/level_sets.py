@@ -7,60 +7,142 @@ import numpy as np
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array, Mask
 from kdecore.density.functionals.coordinates import Coordinates
+from kdecore.density.functionals.level_draws import DRAWS, levels_by_draws
 
-_TOL = 1e-7
+# These three are shares of the least mass that is to lie outside a region.
 _GRID_TOL = 1e-3
-"""Times the least mass that is to lie outside a region."""
-_CELLS, _MOST_CELLS = {1: 2**16, 2: 2**17, 3: 2**20}, 2**22
-_MARGINS = np.sqrt([[2, 3, 5], [6, 7, 11]]) * [[-0.1], [0.1]]
-_DRAWS = 2**19
+_NEGLIGIBLE_MASS = 1e-4
+"""The widest kernels are left out altogether, up to this mass."""
+_UNCOVERED_MASS = 1e-2
+"""The grid need not cover the widest kernels, up to this mass, if they are below the levels."""
+
+_FEWEST_CELLS = {1: 2**16, 2: 2**17, 3: 2**20}
+_MOST_CELLS = 2**22
+_MARGINS = 0.1 * np.array([-np.sqrt([2, 3, 5]), np.sqrt([6, 7, 11])])
+"""In bandwidths. They are uneven, so that symmetric data do not put many cells on one contour."""
+_CHECKED_LEVELS = 8
+_LEAST_VARIANCE = 0.9 * 0.1
+"""No level need be more accurate than draws would make that of mass 0.9."""
 
 
 def levels(kde: Any, masses: Array) -> Array:
-    found = _by_quadrature(Coordinates(kde), masses)
-    if found is None:
-        return np.quantile(kde.pdf(kde.sample(_DRAWS, rng=0), tol=_TOL), 1 - masses)
-    return found
+    """The heights above which the density holds these masses."""
+    outside = _least_outside(masses)
+    kde = _without(kde, _widest_rows(kde, _NEGLIGIBLE_MASS * outside))
+    coordinates = Coordinates(kde)
+    if kde.dim > 3 or coordinates.domain.spherical:
+        return levels_by_draws(kde, masses)
+
+    # First try a grid that covers only the narrower kernels.
+    heights = None
+    uncovered = _widest_rows(kde, _UNCOVERED_MASS * outside)
+    if uncovered.any() and not coordinates.stretched:
+        narrow_kernels = Coordinates(_without(kde, uncovered))
+        heights = _by_quadrature(coordinates, narrow_kernels, masses)
+        if heights is not None and (heights <= _height_bound(kde, uncovered)).any():
+            heights = None
+    if heights is None:
+        heights = _by_quadrature(coordinates, coordinates, masses)
+    return levels_by_draws(kde, masses) if heights is None else heights
 
 
-def _by_quadrature(coordinates: Coordinates, masses: Array) -> Array | None:
-    """By the midpoint rule on the smoothing scale, if a grid that is fine enough fits."""
-    outside = 1 - masses.max(initial=0.9)
-    tol = _GRID_TOL * outside
-    box = coordinates.support(tol)
-    d = box.shape[1]
-    if d > 3 or coordinates.domain.spherical:
-        return None
-    # Uneven margins, so that symmetric data do not put many cells on one contour.
-    box = boxes.intersection(box + _MARGINS[:, :d] * coordinates.narrowest, coordinates.sums.box)
-    cells = max(_CELLS[d], 2**d * coordinates.volume(box))
+def _least_outside(masses: Array) -> float:
+    """The least mass that is to lie outside a region, or 0.1 if that is less."""
+    return 1 - masses.max(initial=0.9)
+
+
+def _widest_rows(kde: Any, mass: float) -> Mask:
+    """The rows with the widest kernels, up to this total weight. A fixed bandwidth has none."""
+    if kde.factors is None:
+        return np.zeros(kde.n, bool)
+    _, ranks = np.unique(-kde.factors, return_inverse=True)
+    cumulative_weights = np.cumsum(np.bincount(ranks, kde.weights))
+    return cumulative_weights[ranks] <= mass
+
+
+def _without(kde: Any, rows: Mask) -> Any:
+    """The estimate on the other rows, which keep their bandwidths."""
+    if not rows.any():
+        return kde
+    kept = np.flatnonzero(~rows)
+    return kde._take(kept, kde.weights[kept])
+
+
+def _height_bound(kde: Any, rows: Mask) -> float:
+    """A bound on the density that these rows give anywhere, with their images in any walls."""
+    sums = kde._sums
+    widths = (sums.box[1] - sums.box[0]) / sums.scale
+    # On each axis, the images add at most one more peak, and twice the mean between the walls.
+    peaks = 1 / kde.factors[rows, None]
+    means = 1 / (sums.profile.height * widths)
+    has_wall = np.isfinite(sums.box).any(axis=0)
+    by_axis = np.where(has_wall, 2 * (peaks + means), peaks)
+    return float(kde._height * (kde.weights[rows] @ by_axis.prod(axis=1)))
+
+
+def _by_quadrature(coordinates: Coordinates, covered: Coordinates, masses: Array) -> Array | None:
+    """The levels by the midpoint rule, or None if no grid that is fine enough fits.
+
+    The grid is on the smoothing scale, and holds the kernels of `covered`.
+    """
+    tol = _GRID_TOL * _least_outside(masses)
+    dim = coordinates.kde.dim
+    box = covered.support(tol) + _MARGINS[:, :dim] * coordinates.narrowest
+    box = boxes.intersection(box, coordinates.sums.box)
+    cells = max(_FEWEST_CELLS[dim], 2**dim * coordinates.volume(box))
     while cells <= _MOST_CELLS:
         _, sums, density = coordinates.on_cells(box, cells, tol)
-        total = sums.sum()
-        if coordinates.stretched:
-            order = np.argsort(density, axis=None)
-            heights, weights = density.ravel()[order], sums.ravel()[order]
+        if covered is coordinates:
+            total = sums.sum()
         else:
-            # The many faint cells hold too little to reach any of the levels, so need no sorting.
-            faint = outside * total / sums.size / 2
-            heights = weights = np.sort(sums[sums > faint].astype(np.float32))
-        below = np.cumsum(weights, dtype=float)
-        found = np.interp(below[-1] - masses * total, below - weights / 2, heights)
-        # The grid must be at least as accurate as the draws would be.
-        ratios = [
-            _counting_error(sums, density >= c) / total / np.sqrt(max(p - p * p, 0.09) / _DRAWS)
-            for c, p in boxes.spaced_rows(np.column_stack([found, masses]), 8)
-        ]
-        if (excess := max(ratios, default=0)) <= 1:
+            # Some mass is off the grid, so the total comes from the kernel's integral.
+            cell_sides = (box[1] - box[0]) / sums.shape / coordinates.sums.scale
+            total = 1 / np.prod(coordinates.sums.profile.height * cell_sides)
+        found = _levels_of_cells(sums, density, total, masses, coordinates.stretched)
+        error_ratio = _error_over_that_of_draws(sums, total, density, found, masses)
+        if error_ratio <= 1:
             return found * coordinates.kde._height
-        cells *= 1.5 * excess ** (2 * d / (d + 1))
+        # The error falls as this power of the number of cells.
+        rate = (dim + 1) / (2 * dim)
+        cells *= 1.5 * error_ratio ** (1 / rate)
     return None
 
 
-def _counting_error(masses: Array, region: Mask) -> float:
-    """A cell that the contour cuts counts wholly or not at all, as if by independent rounding."""
+def _levels_of_cells(
+    sums: Array, density: Array, total: float, masses: Array, stretched: bool
+) -> Array:
+    """The values of `density` above which the cells' `sums` add up to these shares of `total`."""
+    if not stretched:
+        # The many faint cells hold too little to reach any of the levels, so need no sorting.
+        faint = _least_outside(masses) * total / sums.size / 2
+        heights = weights = np.sort(sums[sums > faint].astype(np.float32))
+    else:
+        order = np.argsort(density, axis=None)
+        heights = density.ravel()[order]
+        weights = sums.ravel()[order]
+    cumulative = np.cumsum(weights, dtype=float)
+    below_levels = cumulative[-1] - masses * total
+    return np.interp(below_levels, cumulative - weights / 2, heights)
+
+
+def _error_over_that_of_draws(
+    sums: Array, total: float, density: Array, heights: Array, masses: Array
+) -> float:
+    """The largest ratio of a region's standard error on the grid to the one that draws give."""
+    worst = 0.0
+    for height, mass in boxes.spaced_rows(np.column_stack([heights, masses]), _CHECKED_LEVELS):
+        on_grid = _counting_error(sums, density >= height) / total
+        by_draws = np.sqrt(max(mass * (1 - mass), _LEAST_VARIANCE) / DRAWS)
+        worst = max(worst, on_grid / by_draws)
+    return worst
+
+
+def _counting_error(cell_masses: Array, region: Mask) -> float:
+    """The standard error of a region's mass, if each cell on its edge is rounded independently."""
     variance = 0.0
-    for axis in range(masses.ndim):
-        lines, inside = np.moveaxis(masses, axis, 0), np.moveaxis(region, axis, 0)
-        variance += np.square(lines[1:][inside[1:] != inside[:-1]]).sum() / 12
+    for axis in range(cell_masses.ndim):
+        lines = np.moveaxis(cell_masses, axis, 0)
+        inside = np.moveaxis(region, axis, 0)
+        on_edge = inside[1:] != inside[:-1]
+        variance += np.square(lines[1:][on_edge]).sum() / 12
     return variance**0.5
