@@ -1,8 +1,8 @@
 """Serial compiled loops, run in fixed blocks on threads.
 
 Numba's own `parallel=True` is not safe under fork or concurrent callers, and its sums depend on
-the thread count. Blocks here depend on the job alone, so results do not. `NUMBA_NUM_THREADS` sets
-the number of threads.
+the number of threads. Here the blocks depend on the job alone, so a result is the same for any
+number of threads. `NUMBA_NUM_THREADS` sets that number.
 """
 
 import threading
@@ -50,7 +50,7 @@ def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 @contextmanager
 def meanwhile(function: Callable[[], object]) -> Iterator[None]:
-    """Call `function` on another thread while the block runs, or first if only one is allowed."""
+    """Call `function` on another thread while the block runs. With one thread, call it first."""
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(function)
         if _threads() == 1:
@@ -70,24 +70,26 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-_lock, _users, _limit = threading.Lock(), 0, ExitStack()
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_callers = 0
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """Run BLAS on one thread, so that its rounding cannot change a choice.
 
-    Users are counted, so that concurrent calls restore the caller's setting once.
+    Concurrent callers are counted. The first sets the limit, and the last restores the old one.
     """
-    global _users
-    with _lock:
-        if _users == 0:
-            _limit.enter_context(_blas().limit(limits=1))
-        _users += 1
+    global _blas_callers
+    with _blas_lock:
+        if _blas_callers == 0:
+            _blas_limit.enter_context(_blas().limit(limits=1))
+        _blas_callers += 1
     try:
         yield
     finally:
-        with _lock:
-            _users -= 1
-            if _users == 0:
-                _limit.close()
+        with _blas_lock:
+            _blas_callers -= 1
+            if _blas_callers == 0:
+                _blas_limit.close()

@@ -15,6 +15,8 @@ Seed: TypeAlias = int | np.integer | np.random.SeedSequence | np.random.Generato
 
 T = TypeVar("T")
 
+_COMPLEX_OR_TIME_KINDS = "cmM"
+
 MEMORY_LIMIT = 4 * 2**30
 """The most bytes that one request may need for a result or a working array."""
 
@@ -33,7 +35,7 @@ def check_memory(n_bytes: float, what: str, cure: str) -> None:
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
-    """A read-only view. Compiled loops take the original: a view would compile a second copy."""
+    """A read-only view. Give compiled loops the original, since Numba compiles anew for a view."""
     view = array.view()
     view.flags.writeable = False
     return view
@@ -48,12 +50,15 @@ def as_floats(values: ArrayLike, name: str, *, copy: bool = False) -> Array:
     try:
         raw = np.asarray(values)
         if raw.dtype == object and hasattr(values, "isna"):
-            raw = np.where(values.isna(), np.nan, raw)  # pandas' own missing value is no float
-        if raw.dtype.kind in "cmM":
+            raw = np.where(values.isna(), np.nan, raw)  # pandas.NA cannot be cast to a float.
+        if raw.dtype.kind in _COMPLEX_OR_TIME_KINDS:
             raise TypeError(f"its type is {raw.dtype}")
-        return np.array(raw, np.float64, order="C", copy=copy or not raw.flags.writeable or None)
+        if copy or not raw.flags.writeable:
+            return np.array(raw, np.float64, order="C")
+        return np.asarray(raw, np.float64, order="C")
     except (TypeError, ValueError) as error:
         if hasattr(values, "columns") and hasattr(values, "items"):
+            # Converting each column of a frame raises an error that names the one at fault.
             for label, column in values.items():
                 as_floats(column, f"column {label!r} of {name}")
         raise ValueError(
@@ -63,7 +68,7 @@ def as_floats(values: ArrayLike, name: str, *, copy: bool = False) -> Array:
 
 
 def check_finite(values: Array, name: str, weights: Array | None = None) -> None:
-    """Name the first row that holds NaN or infinity, unless its weight is zero."""
+    """Refuse NaN and infinity, naming the first row that has one. Rows of weight zero may."""
     finite = np.isfinite(values)
     if weights is not None:
         finite[weights == 0] = True
@@ -74,7 +79,7 @@ def check_finite(values: Array, name: str, weights: Array | None = None) -> None
 
 
 def as_matrix(values: ArrayLike, name: str, *, copy: bool = False) -> Array:
-    """Shape `(n,)` or `(n, d)` as `(n, d)`, with at least one row. Values are not checked."""
+    """An array of shape `(n, d)`, from one of that shape or `(n,)`. Its values are not checked."""
     array = as_floats(values, name, copy=copy)
     if array.ndim not in (1, 2):
         raise ValueError(f"{name} must have shape (n,) or (n, d), not {array.shape}")
@@ -108,22 +113,30 @@ def as_weights(values: ArrayLike | None, n: int, name: str = "weights") -> Array
     return weights
 
 
+def is_number(value: Any) -> bool:
+    """Whether the value is a real number other than True or False."""
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
 def as_count(value: Any, name: str, *, minimum: int = 1) -> int:
     """A whole number of at least `minimum`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
+    is_whole = is_number(value) and isinstance(value, Integral)
+    if not is_whole or int(value) < minimum:
         raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}")
     return int(value)
 
 
 def as_positive(value: Any, name: str) -> float:
     """A finite number above zero."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
+    if not is_number(value) or not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be a finite number above zero, not {value!r}")
     return float(value)
 
 
 def look_up(name: Any, known: Mapping[str, T], what: str) -> T:
     """The entry for `name`, whatever its letter case; an unknown name lists the known ones."""
-    if isinstance(name, str) and (key := name.strip().lower()) in known:
-        return known[key]
+    if isinstance(name, str):
+        key = name.strip().lower()
+        if key in known:
+            return known[key]
     raise ValueError(f"unknown {what} {name!r}; choose from {', '.join(map(repr, known))}")

@@ -1,8 +1,7 @@
 """The kernel density estimate."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,14 +15,8 @@ from kdecore._utils.validation import Array, Indices, Mask, frozen
 from kdecore.density import arguments
 from kdecore.density.bandwidth import Bandwidth, Minimax, Variable
 from kdecore.density.bandwidth.matrices import Diagonal
-from kdecore.density.bandwidth.variable import (
-    DEFAULT_WIDENING,
-    PILOT_WIDENING,
-    abramson_factors,
-    as_factors,
-    as_variable,
-)
-from kdecore.density.domains import Domain, as_domain, as_text, stored_domain, variable_start
+from kdecore.density.construction import Rows, Smoother, positive_rows
+from kdecore.density.domains import Domain, as_domain, as_text, stored_domain
 from kdecore.density.evaluation import Evaluation
 from kdecore.density.functionals import Functionals
 from kdecore.density.functionals.conditionals import Condition
@@ -31,8 +24,9 @@ from kdecore.density.functionals.reliability import Errors
 from kdecore.kernels import Kernel
 
 _ARGUMENTS = "points", "weights", "kernel", "bandwidth", "covariance", "bounds", "columns"
-_ORIGIN = "_total_count", "_errors", "_condition"
-"""What the rows stand for, which no argument says and a marginal keeps."""
+_PROVENANCE = "_total_count", "_errors", "_condition"
+"""These say where the rows came from. No argument sets them, and a marginal keeps them."""
+_SHOWN_WIDTHS = 6
 
 
 class KDE(Evaluation, Functionals):
@@ -105,10 +99,11 @@ class KDE(Evaluation, Functionals):
     _bandwidth: Bandwidth
     _domain: Domain
     _extent: Array
+    """The box around the points, in smoothing coordinates."""
     _total_count: float | None
-    """The sum of the weights if they are counts. 0 if the rows are no sample, as in a coreset."""
+    """The sum of the weights if they are counts. It is 0 for a coreset, which is not a sample."""
     _errors: Errors | None = None
-    """Of a coreset, beside the estimate that it stands for."""
+    """For a coreset's estimate, its errors from the full estimate."""
     _condition: Condition | None = None
     _whiten: Callable[[Array], Array]
     _sums: Summation
@@ -127,59 +122,33 @@ class KDE(Evaluation, Functionals):
         columns: Sequence[str] | None = None,
     ) -> None:
         points, weights = computed((points, weights))
-        rows = validation.as_matrix(points, "points", copy=True)
+        matrix = validation.as_matrix(points, "points", copy=True)
+        dim = matrix.shape[1]
         frames.check_indexes(points=points, weights=weights)
         kernel = kernels.resolve(kernel)
-        names = arguments.column_names(points, columns, rows.shape[1])
-        given = None if weights is None else validation.as_weights(weights, len(rows))
-        shares = None if given is None else arguments.normalised(given)
-        kept = _positive_rows(shares)
-        support, masses = rows[kept], None if given is None else given[kept]
-        extent = boxes.bounding_box(support)
-        if not np.isfinite(extent).all():
-            validation.check_finite(rows, "points", shares)
-        space = as_domain(bounds, rows.shape[1], domain, names)
-        space.check(rows, shares)
-        space = space.fitted(support, masses)
-        if (smooth := space.transform(support)) is not support:
-            extent = boxes.bounding_box(smooth)
-        sample = {"points": smooth, "weights": masses, "counts": counts, "names": names}
-        choose: Callable[..., Bandwidth] = partial(space.bandwidth, kernel=kernel, **sample)
-        if variable := as_variable(bandwidth):
-            bandwidth = variable.bandwidth
-            if bandwidth is None:
-                bandwidth = DEFAULT_WIDENING * choose(variable_start(domain), covariance).widths
-        bandwidth = choose(bandwidth, covariance)
-        if shares is None:
-            shares = np.broadcast_to(1 / len(rows), len(rows))
-        whiten = bandwidth.alignment(smooth)
-        aligned = whiten(smooth)
-        around = extent if aligned is smooth else boxes.bounding_box(aligned)
-        sums = space.summation(kernel, aligned, shares[kept], bandwidth.scale, around)
-        if variable and variable.factors is not None:
-            bandwidth = bandwidth.with_factors(as_factors(variable.factors, len(rows)))
-        elif variable:
-            factors = np.ones(len(rows))
-            factors[kept] = abramson_factors(replace(sums, scale=PILOT_WIDENING * sums.scale))
-            bandwidth = bandwidth.with_factors(factors)
-        if bandwidth.factors is not None:
-            sums = space.widened(sums, bandwidth.factors[kept], bandwidth)
+        names = arguments.column_names(points, columns, dim)
+        rows = Rows(matrix, weights, counts)
+        space = as_domain(bounds, dim, domain, names)
+        space.check(matrix, rows.given_shares)
+        space = space.fitted(rows.support, rows.support_weights)
+        smoothing = Smoother(rows, space, kernel, names).smooth(bandwidth, covariance, domain)
+        # The attributes are set through `vars`, since `__setattr__` refuses.
         vars(self).update(
-            points=frozen(rows),
-            weights=frozen(shares),
+            points=frozen(matrix),
+            weights=frozen(rows.shares),
             kernel=kernel,
-            bandwidth=frozen(bandwidth.widths),
-            covariance=None if bandwidth.covariance is None else frozen(bandwidth.covariance),
-            bounds=None if space.bounds is None else frozen(space.bounds),
+            bandwidth=frozen(smoothing.bandwidth.widths),
+            covariance=_frozen_if_given(smoothing.bandwidth.covariance),
+            bounds=_frozen_if_given(space.bounds),
             domain=space.argument,
             columns=names,
-            factors=None if bandwidth.factors is None else frozen(bandwidth.factors),
-            _bandwidth=bandwidth,
+            factors=_frozen_if_given(smoothing.bandwidth.factors),
+            _bandwidth=smoothing.bandwidth,
             _domain=space,
-            _extent=extent,
-            _total_count=float(given.sum()) if counts and given is not None else None,
-            _whiten=whiten,
-            _sums=sums,
+            _extent=smoothing.extent,
+            _total_count=rows.total_count,
+            _whiten=smoothing.whiten,
+            _sums=smoothing.sums,
         )
 
     @classmethod
@@ -242,8 +211,8 @@ class KDE(Evaluation, Functionals):
         points, weights = computed((points, weights))
         frames.check_indexes(points=points, weights=weights)
         rows = arguments.as_rows(points, self.dim, self.columns, "points")
-        same = self._bandwidth if self.factors is None else Variable(self.bandwidth)
-        return self._like(rows, weights, bandwidth=same)
+        bandwidth = self._bandwidth if self.factors is None else Variable(self.bandwidth)
+        return self._like(rows, weights, bandwidth=bandwidth)
 
     def marginal(self, axes: int | str | Sequence[int | str]) -> Self:
         """Integrate out all but some axes.
@@ -277,30 +246,34 @@ class KDE(Evaluation, Functionals):
                 "with covariance=, only the Gaussian kernel's marginal is again a KDE; use that "
                 "kernel, or one bandwidth for each axis"
             )
+        names = None
+        if self.columns is not None:
+            names = [self.columns[axis] for axis in kept]
         marginal = self._like(
             self.points[:, kept],
             self.weights,
             bounds=self._domain.marginal(kept),
             bandwidth=self._bandwidth.marginal(kept),
-            columns=None if self.columns is None else [self.columns[axis] for axis in kept],
+            columns=names,
         )
-        vars(marginal).update({name: getattr(self, name) for name in _ORIGIN})
+        vars(marginal).update({name: getattr(self, name) for name in _PROVENANCE})
         return marginal
 
     def _align(self, points: Array) -> Array:
-        """From the data's units to the coordinates of `_sums`."""
+        """Map points from the data's units to the coordinates of `_sums`."""
         return self._whiten(self._domain.transform(points))
 
     def _inside(self, points: Array) -> Mask:
         """Whether each point is in the domain, outside which the density is zero."""
         inside = boxes.inside(self._align(points), self._sums.box)
-        if (log_jacobian := self._domain.log_jacobian(points)) is not None:
+        log_jacobian = self._domain.log_jacobian(points)
+        if log_jacobian is not None:
             inside &= log_jacobian > -np.inf
         return inside
 
     @property
     def _unchecked(self) -> Self:
-        """A coreset's estimate as a density in its own right, which refuses no question."""
+        """The same density without a coreset's errors, so that no query is refused."""
         if self._errors is None:
             return self
         return self._like(self.points, self.weights)
@@ -313,19 +286,26 @@ class KDE(Evaluation, Functionals):
 
     @cached_property
     def _transformed(self) -> Self:
-        same = self._bandwidth
+        bandwidth = self._bandwidth
         if self._domain.spherical:
-            same = Diagonal(same.scale).with_factors(same.factors)
-        smooth = self._domain.transform(np.where(self.weights[:, None] > 0, self.points, 1))
+            bandwidth = Diagonal(bandwidth.scale).with_factors(bandwidth.factors)
+        # A row of weight zero may lie outside the domain, so it is replaced by ones.
+        valid_points = np.where(self.weights[:, None] > 0, self.points, 1)
+        points = self._domain.transform(valid_points)
         return self._like(
-            smooth, self.weights, bandwidth=same, bounds=self._domain.flat, columns=None
+            points, self.weights, bandwidth=bandwidth, bounds=self._domain.flat, columns=None
         )
 
     def _like(self, points: Array, weights: ArrayLike | None, **changes: Any) -> Self:
-        """An estimate on these points, with this one's arguments but for the changes."""
-        same: dict[str, Any] = {"kernel": self.kernel, "columns": self.columns}
-        same |= {"bandwidth": self._bandwidth, "bounds": self._domain}
-        return type(self)(points, weights=weights, **same | changes)
+        """An estimate on these points, with this one's other arguments unless they are changed."""
+        options: dict[str, Any] = {
+            "kernel": self.kernel,
+            "columns": self.columns,
+            "bandwidth": self._bandwidth,
+            "bounds": self._domain,
+        }
+        options.update(changes)
+        return type(self)(points, weights=weights, **options)
 
     def _take(self, rows: Indices, weights: Array) -> Self:
         """The estimate on some of the rows, with new weights."""
@@ -333,20 +313,25 @@ class KDE(Evaluation, Functionals):
 
     @property
     def _support(self) -> Array:
-        return self.points[_positive_rows(self.weights)]
+        """The points of positive weight."""
+        return self.points[positive_rows(self.weights)]
 
     @property
     def _sample_size(self) -> float:
         """The number of observations, or Kish's effective number under importance weights."""
-        return self._total_count or float(1 / np.square(self.weights).sum())
+        if self._total_count:
+            return self._total_count
+        return float(1 / np.square(self.weights).sum())
 
     @property
     def _log_height(self) -> float:
+        """The logarithm of the factor that turns the sum of kernels into a density."""
         return self._domain.log_height(self._sums.profile, self._bandwidth)
 
     @cached_property
     def _height(self) -> Array:
-        return np.array(np.exp(self._log_height))  # An array multiplies sooner than a float.
+        # NumPy multiplies a small array by a 0-d array faster than by a float.
+        return np.array(np.exp(self._log_height))
 
     def _refuse_variable(self, what: str, cure: str) -> None:
         if self.factors is not None:
@@ -365,37 +350,47 @@ class KDE(Evaluation, Functionals):
     __delattr__ = __setattr__
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: getattr(self, name) for name in (*_ARGUMENTS, "factors", *_ORIGIN)}
-        if self.weights.strides == (0,):
+        state = {name: getattr(self, name) for name in (*_ARGUMENTS, "factors", *_PROVENANCE)}
+        state["domain"] = as_text(self.domain)
+        has_equal_weights = self.weights.strides == (0,)
+        if has_equal_weights:
             state["weights"] = None
-        return state | {"domain": as_text(self.domain)}
+        return state
 
     def __setstate__(self, state: Any) -> None:
-        given = _migrations.kde_state(state)
-        origin = {name: given.pop(name) for name in _ORIGIN}
-        factors = given.pop("factors")
-        if given["covariance"] is not None:
-            given["bandwidth"] = None
+        options = _migrations.kde_state(state)
+        provenance = {name: options.pop(name) for name in _PROVENANCE}
+        factors = options.pop("factors")
+        domain_text = options.pop("domain")
+        if options["covariance"] is not None:
+            options["bandwidth"] = None
         if factors is not None:
-            given["bandwidth"] = Variable(given["bandwidth"], factors=factors)
-        dim = given["points"].shape[1]
-        given["bounds"] = stored_domain(given["bounds"], dim, given.pop("domain"))
-        KDE.__init__(self, **given)
-        vars(self).update(origin)
+            options["bandwidth"] = Variable(options["bandwidth"], factors=factors)
+        dim = options["points"].shape[1]
+        options["bounds"] = stored_domain(options["bounds"], dim, domain_text)
+        KDE.__init__(self, **options)
+        vars(self).update(provenance)
 
     def __repr__(self) -> str:
-        shown = [f"{h:.4g}" for h in self.bandwidth[:6]] + ["..."] * (self.dim > 6)
-        widths = f"[{', '.join(shown)}]"
-        text = f"n={self.n}, dim={self.dim}, kernel={kernels.name_of(self.kernel)!r}"
-        text += f", bandwidth={widths}" + ", full covariance" * (self.covariance is not None)
-        text += ", variable" * (self.factors is not None)
+        widths = [f"{width:.4g}" for width in self.bandwidth[:_SHOWN_WIDTHS]]
+        if self.dim > _SHOWN_WIDTHS:
+            widths.append("...")
+        fields = [
+            f"n={self.n}",
+            f"dim={self.dim}",
+            f"kernel={kernels.name_of(self.kernel)!r}",
+            f"bandwidth=[{', '.join(widths)}]",
+        ]
+        if self.covariance is not None:
+            fields.append("full covariance")
+        if self.factors is not None:
+            fields.append("variable")
         if self.domain is not None:
-            text += f", domain={self.domain!r}"
+            fields.append(f"domain={self.domain!r}")
         if self.bounds is not None:
-            text += f", bounds={self.bounds.tolist()}"
-        return f"KDE({text})"
+            fields.append(f"bounds={self.bounds.tolist()}")
+        return f"KDE({', '.join(fields)})"
 
 
-def _positive_rows(weights: Array | None) -> Any:
-    """An index that leaves out rows of weight zero, and copies nothing if there are none."""
-    return slice(None) if weights is None or weights.min() > 0 else weights > 0
+def _frozen_if_given(array: Array | None) -> Array | None:
+    return None if array is None else frozen(array)

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from kdecore import kernels
 from kdecore._utils import validation
-from kdecore._utils.validation import Array, Seed
+from kdecore._utils.validation import Array, Indices, Seed
 from kdecore.density import arguments, grids
 
-_NODES = 256
+_DEFAULT_NODES = 256
 
 
 class Evaluation:
@@ -40,8 +40,8 @@ class Evaluation:
         array([0.2136, 0.0987])
         """
         rows = arguments.as_queries(queries, self.dim, self.columns)
-        values = self._sums.at(self._align(rows), arguments.as_tolerance(tol)) * self._height
-        return self._domain.in_data_units(values, rows)
+        sums = self._sums.at(self._align(rows), arguments.as_tolerance(tol))
+        return self._domain.in_data_units(sums * self._height, rows)
 
     def logpdf(self: Any, queries: ArrayLike) -> Array:
         """Evaluate the log-density, accurately however far out in the tails.
@@ -74,7 +74,8 @@ class Evaluation:
             inside = self._inside(rows)
             self._reliability.check_logs(logs[inside], rows[inside])
         logs += self._log_height
-        return logs if (slopes := self._domain.log_jacobian(rows)) is None else logs + slopes
+        log_jacobian = self._domain.log_jacobian(rows)
+        return logs if log_jacobian is None else logs + log_jacobian
 
     def grid(
         self: Any,
@@ -118,14 +119,16 @@ class Evaluation:
         >>> nodes, values.round(4)
         (array([-1.,  0.,  1.,  2.]), array([0.0987, 0.2136, 0.2136, 0.0987]))
         """
-        separable = self.covariance is None and self.dim <= 3
-        node_bytes = 24 if separable else 32 * (self.dim + 1)
-        counts = arguments.as_grid_shape(_NODES if shape is None else shape, self.dim, node_bytes)
+        # Without grid sums, the coordinates of every node are held in memory too.
+        has_grid_sums = self.covariance is None and self.dim <= 3
+        bytes_per_node = 24 if has_grid_sums else 32 * (self.dim + 1)
+        wanted_shape = _DEFAULT_NODES if shape is None else shape
+        counts = arguments.as_grid_shape(wanted_shape, self.dim, bytes_per_node)
         tol = arguments.as_tolerance(tol)
         if extent is None:
             return grids.covering_grid(self, counts, tol, refine=shape is None)
         limits = arguments.as_extent(extent, self.dim)
-        axes = [np.linspace(a, b, count) for (a, b), count in zip(limits, counts, strict=True)]
+        axes = [np.linspace(*ends, count) for ends, count in zip(limits, counts, strict=True)]
         return axes, grids.on_grid(self, axes, tol)
 
     def sample(self: Any, n: int, *, rng: Seed = None) -> Array:
@@ -154,9 +157,19 @@ class Evaluation:
         n = validation.as_count(n, "n", minimum=0)
         validation.check_memory(32 * n * self.dim, f"{n:,} draws", "draw them in batches")
         generator = np.random.default_rng(rng)
-        rows = generator.choice(self.n, n, p=self.weights)
-        centres = self._domain.transform(self.points[rows])
+        rows = _weighted_rows(self.weights, n, generator)
+        centres = self._domain.transform(self.points.take(rows, axis=0))
         noise = kernels.draws(self.kernel, centres.size, generator).reshape(centres.shape)
         factors = 1.0 if self.factors is None else self.factors[rows, None]
-        offsets, widths = factors * self._bandwidth.offsets(noise), factors * self._sums.scale[:1]
+        offsets = factors * self._bandwidth.offsets(noise)
+        widths = factors * self._sums.scale[:1]  # Only the sphere uses these, and it has one width.
         return self._domain.inverse(self._domain.displaced(centres, offsets, widths))
+
+
+def _weighted_rows(weights: Array, count: int, generator: np.random.Generator) -> Indices:
+    """Independent rows, each drawn with the probability of its weight."""
+    has_equal_weights = weights.strides == (0,)
+    if has_equal_weights:
+        # These are the rows that `choice` would find by searching the cumulative weights.
+        return (generator.random(count) * len(weights)).astype(np.intp)
+    return generator.choice(len(weights), count, p=weights)

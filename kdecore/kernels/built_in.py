@@ -58,7 +58,7 @@ class FlatTop(ClosedForm):
     References
     ----------
     Turner, Liu and Rigollet (2021), A statistical perspective on coreset density estimation,
-    where it is k_s.
+    where this kernel is called k_s.
 
     Examples
     --------
@@ -73,7 +73,8 @@ class FlatTop(ClosedForm):
     def transform(self, omega: ArrayLike) -> Array:
         t = np.clip(np.abs(omega, dtype=float) - 1, 0, 1)
         with np.errstate(divide="ignore", over="ignore"):
-            return 1 / (1 + np.exp(1 / (1 - t) - 1 / t))
+            ratio = np.exp(1 / (1 - t) - 1 / t)  # E(t) / E(1 - t)
+            return 1 / (1 + ratio)
 
     def pdf(self, u: ArrayLike) -> Array:
         return self._invert(u, power=1)
@@ -100,11 +101,13 @@ class FlatTop(ClosedForm):
         return self._invert(u, power=2)
 
     def _invert(self, u: ArrayLike, power: int) -> Array:
-        # The midpoint rule's only error is the kernel's own tail, one period 2 pi / step away.
+        """The inverse Fourier transform of a power of the transform, by the midpoint rule."""
+        # The rule's only error is the kernel's own tail, at the distance 2π / step.
         step = 1 / 128
         omega = np.arange(step / 2, 2, step)
         inside = np.abs(u, dtype=float) <= self.radius
-        values = cosine_sum(np.where(inside, u, 0), omega, self.transform(omega) ** power)
+        spectrum = self.transform(omega) ** power
+        values = cosine_sum(np.where(inside, u, 0), omega, spectrum)
         return inside * values * step / math.pi
 
 
@@ -198,14 +201,18 @@ class SymmetricBeta(Density):
 
     def pdf(self, u: ArrayLike) -> Array:
         t = np.abs(u, dtype=float) / self.radius
-        area = self.radius * math.sqrt(math.pi) * math.gamma(self.power + 1)
-        height = math.gamma(self.power + 1.5) / area
-        return height * (t <= 1) * (1 - np.minimum(t, 1) ** 2) ** self.power
+        # The height is 1 / (radius × B(1/2, power + 1)), with the beta function B.
+        denominator = self.radius * math.sqrt(math.pi) * math.gamma(self.power + 1)
+        height = math.gamma(self.power + 1.5) / denominator
+        inside = t <= 1
+        base = 1 - np.minimum(t, 1) ** 2
+        return height * inside * base**self.power
 
     def transform(self, omega: ArrayLike) -> Array:
         from scipy.special import hyp0f1
 
-        return hyp0f1(self.power + 1.5, -np.square(np.multiply(omega, self.radius / 2)))
+        half_phase = np.multiply(omega, self.radius / 2)
+        return hyp0f1(self.power + 1.5, -np.square(half_phase))
 
     def cdf(self, u: ArrayLike) -> Array:
         from scipy.special import betainc
@@ -214,7 +221,8 @@ class SymmetricBeta(Density):
         return betainc(self.power + 1, self.power + 1, share)
 
     def sample(self, n: int, rng: np.random.Generator) -> Array:
-        return self.radius * (2 * rng.beta(self.power + 1, self.power + 1, n) - 1)
+        shares = rng.beta(self.power + 1, self.power + 1, n)
+        return self.radius * (2 * shares - 1)
 
 
 class Box(SymmetricBeta):
@@ -227,7 +235,8 @@ class Box(SymmetricBeta):
     array([0.2887, 0.2887, 0.    ])
     """
 
-    name, power = "box", 0
+    name = "box"
+    power = 0
 
 
 class Epanechnikov(SymmetricBeta):
@@ -240,7 +249,8 @@ class Epanechnikov(SymmetricBeta):
     array([0.3354, 0.2683, 0.    ])
     """
 
-    name, power = "epanechnikov", 1
+    name = "epanechnikov"
+    power = 1
 
 
 class Biweight(SymmetricBeta):
@@ -253,7 +263,8 @@ class Biweight(SymmetricBeta):
     array([0.3543, 0.2603, 0.    ])
     """
 
-    name, power = "biweight", 2
+    name = "biweight"
+    power = 2
 
 
 class Triweight(SymmetricBeta):
@@ -266,7 +277,8 @@ class Triweight(SymmetricBeta):
     array([0.3646, 0.2561, 0.    ])
     """
 
-    name, power = "triweight", 3
+    name = "triweight"
+    power = 3
 
 
 _BUILT_IN: Any = Gaussian, FlatTop, Epanechnikov, Biweight, Triweight, Triangular, Box, Exponential

@@ -1,4 +1,4 @@
-"""What can be asked of any kernel: by its own closed form if it has one, and else numerically."""
+"""Operations on any kernel. Each uses the kernel's own formula, or else a numerical one."""
 
 import math
 from collections.abc import Callable
@@ -12,6 +12,7 @@ from kdecore.kernels.built_in import KERNELS, is_built_in
 from kdecore.kernels.protocol import Kernel
 
 MAX_RADIUS = 1000.0
+_CDF_CELLS = 2**18
 
 
 def resolve(kernel: str | Kernel) -> Kernel:
@@ -78,6 +79,7 @@ def transform(kernel: str | Kernel, omega: ArrayLike) -> Array:
 
 
 def cdf_of(kernel: Kernel) -> Callable[[Array], Array]:
+    """The kernel's distribution function."""
     if hasattr(kernel, "cdf"):
         return kernel.cdf
     edges, totals = _tabulated_cdf(kernel)
@@ -85,6 +87,7 @@ def cdf_of(kernel: Kernel) -> Callable[[Array], Array]:
 
 
 def draws(kernel: Kernel, n: int, rng: np.random.Generator) -> Array:
+    """Independent draws from the kernel."""
     if hasattr(kernel, "sample"):
         return kernel.sample(n, rng)
     edges, totals = _tabulated_cdf(kernel)
@@ -92,13 +95,15 @@ def draws(kernel: Kernel, n: int, rng: np.random.Generator) -> Array:
 
 
 def autocorrelation(kernel: Kernel, u: Array) -> Array:
-    """Twice ∫ k(t) k(t - u) dt from u/2 to the radius, split at the kink that t = u may have."""
+    """The kernel's convolution with itself, ∫ k(t) k(t - u) dt, for u ≥ 0."""
     if hasattr(kernel, "autocorrelation"):
         return kernel.autocorrelation(u)
     nodes, weights = gauss_legendre(min(64, math.ceil(2 * kernel.radius)))
+    # The integrand is symmetric about u / 2, and is split at the kink that it may have at t = u.
     middle = np.minimum(u, kernel.radius)
     total = np.zeros_like(u)
-    for start, length in (u / 2, middle - u / 2), (middle, kernel.radius - middle):
+    for start, end in [(u / 2, middle), (middle, kernel.radius)]:
+        length = end - start
         for node, weight in zip(nodes, weights, strict=True):
             t = start + node * length
             total += 2 * weight * length * kernel.pdf(t) * kernel.pdf(t - u)
@@ -106,17 +111,21 @@ def autocorrelation(kernel: Kernel, u: Array) -> Array:
 
 
 def _tabulated_cdf(kernel: Kernel) -> tuple[Array, Array]:
-    edges = np.linspace(-kernel.radius, kernel.radius, 2**18 + 1)
-    totals = np.append(0, np.cumsum(kernel.pdf((edges[1:] + edges[:-1]) / 2)))
+    """The edges of many cells, and the distribution function there by the midpoint rule."""
+    edges = np.linspace(-kernel.radius, kernel.radius, _CDF_CELLS + 1)
+    midpoints = (edges[1:] + edges[:-1]) / 2
+    totals = np.append(0, np.cumsum(kernel.pdf(midpoints)))
     return edges, totals / totals[-1]
 
 
 def _half_line_rule(kernel: Kernel) -> tuple[Array, Array]:
+    """Quadrature nodes and weights from 0 to the kernel's radius."""
     nodes, weights = gauss_legendre(max(512, math.ceil(4 * kernel.radius)))
     return kernel.radius * nodes, kernel.radius * weights
 
 
 def _check_own(kernel: Kernel) -> None:
+    """Refuse a user's kernel unless it is even, and integrates to 1 within a moderate radius."""
     if not 0 < kernel.radius <= MAX_RADIUS:
         raise ValueError(
             f"a kernel's radius must be above 0 and at most {MAX_RADIUS:g}, not {kernel.radius}; "
@@ -126,7 +135,8 @@ def _check_own(kernel: Kernel) -> None:
     values = np.asarray(kernel.pdf(nodes))
     if values.shape != nodes.shape or not np.allclose(values, kernel.pdf(-nodes)):
         raise ValueError("a kernel's pdf(u) must return one finite value for each u, and be even")
-    if abs((mass := 2 * weights @ values) - 1) > 1e-3:
+    mass = 2 * weights @ values
+    if abs(mass - 1) > 1e-3:
         raise ValueError(
             f"a kernel must integrate to 1 within its radius, but {name_of(kernel)} gives "
             f"{mass:.6g}; rescale its pdf or widen its radius"

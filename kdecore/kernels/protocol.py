@@ -13,8 +13,9 @@ from kdecore._utils.validation import Array
 class Kernel(Protocol):
     """An even function with integral 1, which is zero or negligible beyond `radius`.
 
-    The rest is derived numerically, unless the kernel also has ``transform(omega)``, ``cdf(u)``,
-    ``autocorrelation(u)`` or ``sample(n, rng)``. Its `name`, if any, is kept in a saved file.
+    A kernel may also have ``transform(omega)``, ``cdf(u)``, ``autocorrelation(u)`` and
+    ``sample(n, rng)``. Those that it lacks are derived numerically. Its `name`, if any, is kept in
+    a saved file.
 
     Examples
     --------
@@ -99,7 +100,7 @@ class ClosedForm(ABC):
 
 
 class Density(ClosedForm):
-    """One that is nowhere negative."""
+    """A kernel that is nowhere negative, and so is a probability density."""
 
     @abstractmethod
     def cdf(self, u: ArrayLike) -> Array:

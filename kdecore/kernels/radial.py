@@ -81,7 +81,8 @@ class InverseMultiquadric(Radial):
     def _derivatives(self, q: Array) -> tuple[Array, Array, Array]:
         value = self._value(q)
         slope = -0.5 * value / (1 + q)
-        return value, slope, -1.5 * slope * q / (1 + q)
+        curvature = -1.5 * slope * q / (1 + q)
+        return value, slope, curvature
 
 
 @dataclass(frozen=True)
@@ -120,9 +121,12 @@ class Matern(Radial):
 
     def _value(self, q: Array) -> Array:
         t = np.sqrt(2 * self.nu * q)
-        return np.exp(-t) * (
-            1 if self.nu == 0.5 else 1 + t if self.nu == 1.5 else 1 + t + t * t / 3
-        )
+        decay = np.exp(-t)
+        if self.nu == 0.5:
+            return decay
+        if self.nu == 1.5:
+            return decay * (1 + t)
+        return decay * (1 + t + t * t / 3)
 
     def _derivatives(self, q: Array) -> tuple[Array, Array, Array]:
         if self.nu == 0.5:
@@ -130,5 +134,9 @@ class Matern(Radial):
         t = np.sqrt(2 * self.nu * q)
         decay = np.exp(-t)
         if self.nu == 1.5:
-            return self._value(q), -1.5 * decay, 0.75 * t * decay
-        return self._value(q), -5 / 6 * (1 + t) * decay, 5 / 12 * t * t * decay
+            slope = -1.5 * decay
+            curvature = 0.75 * t * decay
+        else:
+            slope = -5 / 6 * (1 + t) * decay
+            curvature = 5 / 12 * t * t * decay
+        return self._value(q), slope, curvature

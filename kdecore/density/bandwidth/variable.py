@@ -8,10 +8,14 @@ import numpy as np
 from kdecore._summation.summation import Summation
 from kdecore._utils.validation import Array, as_floats
 
-STEPS_PER_OCTAVE, _FINE_STEPS, _MANY_ROWS = 16, 32, 10**5
-"""Factors are rounded to a ladder. One of 8 steps would add 13% to the risk at n = 10^4."""
+STEPS_PER_OCTAVE = 16
+"""Factors are rounded to powers of 2^(1/16). With 8 steps the risk at n = 10^4 is 13% higher."""
+_FINE_STEPS_PER_OCTAVE = 32
+"""For given factors, and for samples of over `_MANY_ROWS`."""
+_MANY_ROWS = 10**5
+_PILOT_TOL = 1e-10
 PILOT_WIDENING = 1.5
-"""The pilot's noise passes into the estimate, and costs more than a little bias does."""
+"""The pilot is oversmoothed, since its noise harms the estimate more than its bias does."""
 DEFAULT_WIDENING = 1.5
 """A variable estimate has less bias, so its best global bandwidth is above a fixed one's."""
 
@@ -58,9 +62,9 @@ class Variable:
 
 
 def as_variable(bandwidth: Any) -> Variable | None:
-    """The argument if it is variable, or is text for that such as "variable" or "variable:0.2"."""
+    """The argument as a `Variable`, if it is one or is text such as "variable:0.2". Else None."""
     if isinstance(bandwidth, Variable):
-        return _upright(bandwidth)
+        return _without_tilt(bandwidth)
     if not isinstance(bandwidth, str):
         return None
     name, _, start = bandwidth.strip().partition(":")
@@ -69,35 +73,41 @@ def as_variable(bandwidth: Any) -> Variable | None:
     try:
         return Variable([float(number) for number in start.split(",")])
     except ValueError:
-        return _upright(Variable(start or None))
+        rule = start if start else None
+        return _without_tilt(Variable(rule))
 
 
-def _upright(variable: Variable) -> Variable:
-    """A variable kernel has one width for each axis, and no tilt."""
+def _without_tilt(variable: Variable) -> Variable:
+    """Keep "auto" from choosing a full covariance, which a variable kernel cannot have."""
     if isinstance(variable.bandwidth, str) and variable.bandwidth.strip().lower() == "auto":
         return replace(variable, bandwidth="auto:diagonal")
     return variable
 
 
 def abramson_factors(pilot: Summation) -> Array:
-    """The factor of each of the pilot's own points."""
+    """The rounded factor of each of the pilot's points, by Abramson's square-root law."""
     if pilot.profile.signed:
         raise ValueError(
             "Variable needs a pilot estimate that is positive, but this kernel takes negative "
             "values; use another, such as 'gaussian'"
         )
-    # A point's own term is a floor that the sum's tolerance cannot undercut.
-    logs = np.log(np.maximum(pilot.at(pilot.points, 1e-10), pilot.weights))
-    steps = _FINE_STEPS if len(logs) > _MANY_ROWS else STEPS_PER_OCTAVE
-    return _rounded(np.exp((np.sum(pilot.weights * logs) - logs) / 2), steps)
+    # The sum at a point is at least that point's own term, whatever the error of `at`.
+    heights = np.maximum(pilot.at(pilot.points, _PILOT_TOL), pilot.weights)
+    logs = np.log(heights)
+    log_geometric_mean = np.sum(pilot.weights * logs)
+    factors = np.exp((log_geometric_mean - logs) / 2)
+    steps = _FINE_STEPS_PER_OCTAVE if len(factors) > _MANY_ROWS else STEPS_PER_OCTAVE
+    return _rounded(factors, steps)
 
 
 def as_factors(values: Any, n: int) -> Array:
     factors = as_floats(values, "factors")
-    if factors.shape != (n,) or not (np.isfinite(factors) & (factors > 0)).all():
+    is_valid = np.isfinite(factors) & (factors > 0)
+    if factors.shape != (n,) or not is_valid.all():
         raise ValueError(f"factors must be {n:,} finite numbers above zero, one for each point")
-    return _rounded(factors, _FINE_STEPS)
+    return _rounded(factors, _FINE_STEPS_PER_OCTAVE)
 
 
-def _rounded(factors: Array, steps: int) -> Array:
-    return np.exp2(np.round(np.log2(factors) * steps) / steps)
+def _rounded(factors: Array, steps_per_octave: int) -> Array:
+    steps = np.round(np.log2(factors) * steps_per_octave)
+    return np.exp2(steps / steps_per_octave)

@@ -7,17 +7,30 @@ from typing import Any
 import numpy as np
 
 from kdecore._utils import boxes
-from kdecore._utils.validation import Array
+from kdecore._utils.validation import Array, Mask
 from kdecore.density.functionals.coordinates import Coordinates
 from kdecore.density.grids.placement import bulk, uneven_nodes
 from kdecore.density.grids.values import on_grid
 
-_OUTLYING = 1e-3
+_OUTLYING_MASS = 1e-3
 """The share of the mass that a grid may leave out, if it is far from the rest."""
-_CLOSE, _TOLERABLE = 2e-3, 1e-2
-"""Errors in the mass: one that ends the search, and one that is taken for want of better."""
-_MOST_NODES, _MOST_UNEVEN = 2**22, 2**13
-_UNEQUAL = 2**0.25
+_GOOD_ERROR = 2e-3
+"""An error in the grid's mass that ends the search."""
+_TOLERABLE_ERROR = 1e-2
+"""An error in the grid's mass that is accepted if no grid does better."""
+_MOST_NODES = 2**22
+_MOST_UNEVEN_NODES = 2**13
+"""On each axis."""
+_COUNT_RATIO = 2**0.25
+"""Unequal counts on the axes keep a thin cloud along the diagonal off a line of nodes."""
+_EDGE_HEIGHT = 1e-4
+"""A grid ends where the outermost kernel has fallen to this share of its height."""
+_LONGEST_REACH = 12
+"""In bandwidths. The flat-top kernel would otherwise ask for a far wider margin."""
+_UNEVEN_REACH = 4
+"""In bandwidths. Uneven nodes are crowded within this distance of the points."""
+_KINKED_SPACING = 1 / 8
+"""In bandwidths. It resolves a kernel with kinks, and a spacing of 1 resolves a smooth one."""
 
 
 def covering_grid(
@@ -25,99 +38,149 @@ def covering_grid(
 ) -> tuple[list[Array], Array]:
     """Nodes on which the trapezoid rule finds mass 1, and the density there.
 
-    With `refine` there may be more of them than `counts`. A handful can give only a rough mass, so
-    less is asked of those.
+    With `refine` there may be more nodes than `counts`.
     """
-    close = max(_CLOSE, (4 / min(counts)) ** 2)
-    tolerable = max(_TOLERABLE, 2.5 / min(counts))
-    best, least = None, tolerable
+    # A handful of nodes can give only a rough mass, so less is asked of them.
+    good_error = max(_GOOD_ERROR, (4 / min(counts)) ** 2)
+    tolerable_error = max(_TOLERABLE_ERROR, 2.5 / min(counts))
+    best_grid = None
+    least_error = tolerable_error
     for axes in _even_grids(kde, counts, refine):
         values = on_grid(kde, axes, tol)
-        if (_needed(kde, axes) <= values.shape).all():
+        if (_needed_counts(kde, axes) <= values.shape).all():
             return axes, values
-        if (error := abs(_mass(kde, axes, values) - 1)) <= close:
+        error = abs(_mass(kde, axes, values) - 1)
+        if error <= good_error:
             return axes, values
-        if error <= least:
-            best, least = (axes, values), error
-    if best is not None:
-        return best
-    needed = _needed(kde, axes)
-    axes = _uneven(kde, axes, np.clip(_MOST_UNEVEN, counts, values.shape))
+        if error <= least_error:
+            best_grid = axes, values
+            least_error = error
+    if best_grid is not None:
+        return best_grid
+
+    needed = _needed_counts(kde, axes)
+    uneven_counts = np.minimum(np.maximum(counts, _MOST_UNEVEN_NODES), values.shape)
+    axes = _uneven_axes(kde, axes, uneven_counts)
     values = on_grid(kde, axes, tol)
-    if abs((mass := _mass(kde, axes, values)) - 1) <= tolerable:
+    mass = _mass(kde, axes, values)
+    if abs(mass - 1) <= tolerable_error:
         return axes, values
+    shape_text = " × ".join(map(str, values.shape))
+    needed_text = " × ".join(f"{count:.0f}" for count in needed)
     raise ValueError(
-        f"a grid of {' × '.join(map(str, values.shape))} nodes is too coarse for this density, and "
-        f"would give it a mass of {mass:.3g}; give an extent, a wider bandwidth, or more nodes "
-        f"({' × '.join(f'{count:.0f}' for count in needed)} would do)"
+        f"a grid of {shape_text} nodes is too coarse for this density, and would give it a mass of "
+        f"{mass:.3g}; give an extent, a wider bandwidth, or more nodes ({needed_text} would do)"
     )
 
 
 def _even_grids(kde: Any, counts: list[int], refine: bool) -> Iterator[list[Array]]:
-    """Over all the data, then without far outliers, and then with more nodes."""
+    """The grids to try: over all the data, then without far outliers, and then with more nodes."""
     domain = kde._domain
     widths = kde._sums.scale if kde.covariance is None else kde.bandwidth
-    reach = min(kde._sums.profile.cutoff_radius(1e-4), 12) * widths
+    reach = min(kde._sums.profile.cutoff_radius(_EDGE_HEIGHT), _LONGEST_REACH) * widths
+    if kde.factors is None:
+        whole_extent = kde._extent
+    else:
+        whole_extent = _extent_of(kde, domain.transform(kde._support), slice(None), reach)
+    yield domain.default_axes(whole_extent, reach, counts)
 
-    def with_wider_kernels(points: Array, rows: Any) -> Array:
-        if kde.factors is None:
-            return boxes.bounding_box(points[rows])
-        extra = np.outer(kde.factors[kde.weights > 0][rows] - 1, reach)
-        return np.array([(points[rows] - extra).min(axis=0), (points[rows] + extra).max(axis=0)])
-
-    whole = kde._extent
-    if kde.factors is not None:
-        whole = with_wider_kernels(domain.transform(kde._support), slice(None))
-    yield domain.default_axes(whole, reach, counts)
-    points, share = domain.transform(kde._support), _OUTLYING / len(widths)
-    box = np.column_stack([bulk(column, kde._sums.weights, share) for column in points.T])
-    extent = with_wider_kernels(points, boxes.inside(points, boxes.widened(box, reach)))
-    axes = domain.default_axes(extent, reach, counts)
-    if not np.array_equal(extent, whole):
+    points = domain.transform(kde._support)
+    share_per_axis = _OUTLYING_MASS / len(widths)
+    intervals = [bulk(column, kde._sums.weights, share_per_axis) for column in points.T]
+    in_bulk = boxes.inside(points, boxes.widened(np.column_stack(intervals), reach))
+    bulk_extent = _extent_of(kde, points, in_bulk, reach)
+    axes = domain.default_axes(bulk_extent, reach, counts)
+    if not np.array_equal(bulk_extent, whole_extent):
         yield axes
+
     if refine and math.prod(counts) < _MOST_NODES:
-        more = np.clip(_needed(kde, axes), counts, _MOST_NODES)
-        if more.prod() > _MOST_NODES:
-            # Unequal counts keep a thin cloud that runs from corner to corner off a line of nodes.
-            more *= _UNEQUAL ** np.arange(kde.dim)
-            more *= (_MOST_NODES / more.prod()) ** (1 / kde.dim)
-        yield domain.default_axes(extent, reach, np.maximum(more, counts).astype(int).tolist())
+        yield domain.default_axes(bulk_extent, reach, _refined_counts(kde, axes, counts))
 
 
-def _needed(kde: Any, axes: list[Array]) -> Array:
-    """So many even nodes between the ends of each axis resolve the narrowest kernel."""
-    spacing = Coordinates(kde).sections * (1 if kde._sums.profile.spectrum else 1 / 8)
-    lengths = [np.ptp(nodes) for nodes in kde._domain.transform_axes(axes) or axes]
+def _extent_of(kde: Any, points: Array, rows: Mask | slice, reach: Array) -> Array:
+    """The box around some rows of the support, enlarged for kernels that exceed the usual reach."""
+    chosen = points[rows]
+    if kde.factors is None:
+        return boxes.bounding_box(chosen)
+    factors = kde.factors[kde.weights > 0][rows]
+    extra_reach = np.outer(factors - 1, reach)
+    lows = (chosen - extra_reach).min(axis=0)
+    highs = (chosen + extra_reach).max(axis=0)
+    return np.array([lows, highs])
+
+
+def _refined_counts(kde: Any, axes: list[Array], counts: list[int]) -> list[int]:
+    """As many nodes as the kernel needs, within the limit, and at least `counts`."""
+    refined = np.clip(_needed_counts(kde, axes), counts, _MOST_NODES)
+    if refined.prod() > _MOST_NODES:
+        refined *= _COUNT_RATIO ** np.arange(kde.dim)
+        refined *= (_MOST_NODES / refined.prod()) ** (1 / kde.dim)
+    return np.maximum(refined, counts).astype(int).tolist()
+
+
+def _needed_counts(kde: Any, axes: list[Array]) -> Array:
+    """How many even nodes between the ends of each axis would resolve the narrowest kernel."""
+    spacing = Coordinates(kde).sections
+    if kde._sums.profile.spectrum is None:
+        spacing = _KINKED_SPACING * spacing
+    lines = kde._domain.transform_axes(axes)
+    if lines is None:
+        lines = axes
+    lengths = np.array([np.ptp(line) for line in lines])
     return np.ceil(lengths / spacing) + 1
 
 
 def _mass(kde: Any, axes: list[Array], values: Array) -> float:
-    """By the trapezoid rule on the smoothing scale."""
-    domain = kde._domain
-    lines = domain.transform_axes(axes) or [np.radians(nodes) for nodes in axes]
-    for axis, line in enumerate(lines):
-        weights = np.convolve(np.diff(line), [0.5, 0.5])
-        if domain.spherical:
-            weights *= np.cos(line) if axis else 1
-        elif (logs := domain.marginal([axis]).log_jacobian(axes[axis][:, None])) is not None:
-            weights *= np.exp(-logs)
+    """The integral of the values, by the trapezoid rule on the smoothing scale."""
+    for axis, nodes in enumerate(axes):
+        if kde._domain.spherical:
+            weights = _weights_on_sphere(nodes, is_latitude=axis == 1)
+        else:
+            weights = _weights_on_line(kde._domain.marginal([axis]), nodes)
         values = np.tensordot(weights, values, 1)
     return float(values)
 
 
-def _uneven(kde: Any, axes: list[Array], counts: Array) -> list[Array]:
-    """Nodes between the same ends, but crowded where the mass is."""
+def _weights_on_sphere(degrees: Array, is_latitude: bool) -> Array:
+    radians = np.radians(degrees)
+    weights = _trapezoid_weights(radians)
+    return weights * np.cos(radians) if is_latitude else weights
+
+
+def _weights_on_line(domain: Any, nodes: Array) -> Array:
+    """Quadrature weights for a density in the data's units, on a domain with one axis."""
+    (line,) = domain.transform_axes([nodes])
+    weights = _trapezoid_weights(line)
+    log_jacobian = domain.log_jacobian(nodes[:, None])
+    return weights if log_jacobian is None else weights * np.exp(-log_jacobian)
+
+
+def _trapezoid_weights(nodes: Array) -> Array:
+    return np.convolve(np.diff(nodes), [0.5, 0.5])
+
+
+def _uneven_axes(kde: Any, axes: list[Array], counts: Array) -> list[Array]:
+    """Nodes between the ends of `axes`, but crowded where the mass is."""
     domain = kde._domain
     if domain.spherical:
-        points, lines, periods = kde._support, axes, np.array([360, np.inf])
+        points = kde._support
+        lines = axes
+        periods = np.array([360, np.inf])
     else:
-        points, lines = domain.transform(kde._support), domain.transform_axes(axes)
+        points = domain.transform(kde._support)
+        lines = domain.transform_axes(axes)
         periods = np.where(domain.wrapped, np.ptp(domain.box, axis=0), np.inf)
     factors = 1 if kde.factors is None else kde.factors[kde.weights > 0]
     uneven = []
     for axis, line in enumerate(lines):
-        data = points[:, axis], kde._sums.weights, 4 * factors * kde.bandwidth[axis]
-        nodes = uneven_nodes(*data, line[[0, -1]], counts[axis], periods[axis])
+        nodes = uneven_nodes(
+            values=points[:, axis],
+            weights=kde._sums.weights,
+            reaches=_UNEVEN_REACH * factors * kde.bandwidth[axis],
+            ends=line[[0, -1]],
+            count=counts[axis],
+            period=periods[axis],
+        )
         if not domain.spherical:
             nodes = domain.marginal([axis]).inverse(nodes[:, None])[:, 0]
         uneven.append(nodes)

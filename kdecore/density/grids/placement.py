@@ -1,4 +1,4 @@
-"""Where along one axis the mass of some weighted values lies, and nodes that follow it."""
+"""Where along one axis the mass of some weighted values lies, and nodes that follow that mass."""
 
 import math
 from collections.abc import Callable
@@ -8,47 +8,69 @@ import numpy as np
 
 from kdecore._utils.validation import Array
 
+_OVERLAP = 1 / 8
+"""An interval also counts the kernels within this share of its width.
+
+So the spacing grows only gradually away from the data, and neither the trapezoid rule nor a drawn
+line puts mass in the gaps.
+"""
+_BACKGROUND_MASS = 1e-9
+"""It is spread evenly, so that empty intervals are split in the end too."""
+
 
 def bulk(values: Array, weights: Array, share: float) -> Array:
     """The shortest interval that leaves out at most this share, widened by half on each side."""
     order = np.argsort(values)
-    values, below = values[order], np.append(0, np.cumsum(weights[order]))
-    lasts = np.searchsorted(below, below[:-1] + (1 - share) * below[-1]) - 1
+    values = values[order]
+    weight_before = np.append(0, np.cumsum(weights[order]))
+    kept_weight = (1 - share) * weight_before[-1]
+    # The interval that starts at the value i must reach the value lasts[i].
+    lasts = np.searchsorted(weight_before, weight_before[:-1] + kept_weight) - 1
     firsts = np.flatnonzero(lasts < len(values))
     lengths = values[lasts[firsts]] - values[firsts]
-    best = lengths.argmin()
-    return values[firsts[best]] + lengths[best] * np.array([-0.5, 1.5])
+    shortest = lengths.argmin()
+    start = values[firsts[shortest]]
+    return start + lengths[shortest] * np.array([-0.5, 1.5])
 
 
 def uneven_nodes(
     values: Array, weights: Array, reaches: Any, ends: Array, count: int, period: float = math.inf
 ) -> Array:
-    """Nodes whose number per unit length goes as the root of the density, by repeated halving.
+    """Nodes between `ends`, whose number per unit length goes as the root of the density.
 
-    Each value's kernel ends its reach from it. The spacing grows only gradually away from the data,
-    so that the trapezoid rule, and a drawn line, put no mass in the gaps.
+    Each value's kernel is treated as a box that extends by its reach on either side. The intervals
+    with the largest width × mass are halved, until there are `count` nodes.
     """
-    table = np.array(np.broadcast_arrays(values, reaches, weights), dtype=float)
+    values, reaches, weights = np.broadcast_arrays(values, reaches, weights)
     if period < math.inf:
-        table[0] = ends[0] + (values - ends[0]) % period
-        table = np.tile(table, 3)
-        table[0] += np.repeat([-period, 0, period], len(values))
-    values, reaches, weights = table
-    amounts = np.array([weights, weights / (2 * reaches)])
-    started, ended = (_totals_below(values + sign * reaches, amounts) for sign in (-1, 1))
+        in_period = ends[0] + (values - ends[0]) % period
+        values = np.concatenate([in_period - period, in_period, in_period + period])
+        reaches = np.tile(reaches, 3)
+        weights = np.tile(weights, 3)
+    weights_and_heights = np.array([weights, weights / (2 * reaches)])
+    started_below = _totals_below(values - reaches, weights_and_heights)
+    ended_below = _totals_below(values + reaches, weights_and_heights)
     nodes = np.array(ends, dtype=float)
     while len(nodes) < count:
         widths = np.diff(nodes)
-        touching, heights = started(nodes[1:] + widths / 8) - ended(nodes[:-1] - widths / 8)
-        masses = np.maximum(np.minimum(touching, heights * widths), 0)
-        needs = widths * (masses + 1e-9 * widths / np.ptp(ends))
-        split = np.argsort(-needs, kind="stable")[: count - len(nodes)]
-        split = split[needs[split] >= needs.max() / 2]
-        nodes = np.sort(np.append(nodes, nodes[split] + widths[split] / 2))
+        lows = nodes[:-1] - _OVERLAP * widths
+        highs = nodes[1:] + _OVERLAP * widths
+        # The kernels that touch an interval bound its mass in two ways.
+        total_weights, total_heights = started_below(highs) - ended_below(lows)
+        masses = np.maximum(np.minimum(total_weights, total_heights * widths), 0)
+        background = _BACKGROUND_MASS * widths / np.ptp(ends)
+        priorities = widths * (masses + background)
+        candidates = np.argsort(-priorities, kind="stable")[: count - len(nodes)]
+        halved = candidates[priorities[candidates] >= priorities.max() / 2]
+        midpoints = nodes[halved] + widths[halved] / 2
+        nodes = np.sort(np.append(nodes, midpoints))
     return nodes
 
 
 def _totals_below(places: Array, amounts: Array) -> Callable[[Array], Array]:
+    """A function that totals each row of `amounts` over the places below each of some limits."""
     order = np.argsort(places)
-    places, totals = places[order], np.insert(np.cumsum(amounts[:, order], axis=1), 0, 0, axis=1)
-    return lambda limits: totals[:, np.searchsorted(places, limits)]
+    sorted_places = places[order]
+    totals = np.zeros((len(amounts), len(places) + 1))
+    totals[:, 1:] = np.cumsum(amounts[:, order], axis=1)
+    return lambda limits: totals[:, np.searchsorted(sorted_places, limits)]

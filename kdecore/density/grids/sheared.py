@@ -1,7 +1,8 @@
-"""Sums of tilted Gaussians on a tensor grid, which whitening shears.
+"""Sums of tilted Gaussians on a tensor grid.
 
-The sum is band-limited, so a coarse grid in the kernel's own axes gives its Fourier series. The
-whitening is triangular, so that series is summed one axis at a time, and each shear is a phase.
+Whitening makes the kernels upright, but shears the grid. The sum is band-limited, so a coarse grid
+in whitened coordinates gives its Fourier series. The whitening is triangular, so that series can be
+summed one axis at a time: the nodes of earlier axes only shift the phases on later ones.
 """
 
 import math
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from kdecore._utils.validation import Array
+from kdecore._utils.validation import Array, Mask
 from kdecore.density.functionals.coordinates import Coordinates
 
 _LEAST_TOL = 1e-11
@@ -24,46 +25,64 @@ def sheared_sums(kde: Any, lines: list[Array], tol: float) -> Array | None:
     if tol < _LEAST_TOL or not kde._sums.profile.is_gaussian or coordinates.root is None:
         return None
     accuracy = tol / _SAFETY
-    low, high = coordinates.support(accuracy)
-    spacing = coordinates.narrowest * math.pi / math.sqrt(-2 * math.log(accuracy))
-    sizes = np.ceil((high - low) / spacing)
+    lows, highs = coordinates.support(accuracy)
+    # The Gaussian's spectrum falls to `accuracy` at this frequency, which sets the Nyquist spacing.
+    band_limit = math.sqrt(-2 * math.log(accuracy))
+    spacing = coordinates.narrowest * math.pi / band_limit
+    coarse_counts = np.ceil((highs - lows) / spacing)
     counts = np.array([len(line) for line in lines])
-    if (sizes > counts).any() or (sizes * counts).max() > _MOST_WAVES:
+    if (coarse_counts > counts).any() or (coarse_counts * counts).max() > _MOST_WAVES:
         return None
-    coarse = [
-        np.linspace(*ends, endpoint=False)
-        for ends in zip(low, high, sizes.astype(int), strict=True)
+    coarse_axes = [
+        np.linspace(low, high, int(count), endpoint=False)
+        for low, high, count in zip(lows, highs, coarse_counts, strict=True)
     ]
-    if (samples := kde._sums.on_grid(coarse, accuracy)) is None:
+    samples = kde._sums.on_grid(coarse_axes, accuracy)
+    if samples is None:
         return None
+    (corner,) = coordinates.to_smooth(lows[None])
+    offsets = [line - start for line, start in zip(lines, corner, strict=True)]
+    sums = _interpolate(samples, highs - lows, np.linalg.inv(coordinates.root), offsets)
+    return np.maximum(sums, 0, out=sums).reshape(counts)
+
+
+def _interpolate(samples: Array, periods: Array, shear: Array, offsets: list[Array]) -> Array:
+    """The Fourier series of periodic samples at `shear @ x`, for each node x of a tensor grid.
+
+    `shear` is lower triangular. The result has a column for each node of the last axis.
+    """
+    dim = samples.ndim
     series: Any = np.fft.rfftn(samples, norm="forward")
-    series[..., 1:] *= 2
-    corner, shear = coordinates.to_smooth(low[None])[0], np.linalg.inv(coordinates.root)
-    # Each row of `shifts` is a node of the axes that are done, in aligned coordinates.
-    shifts = np.zeros((1, len(lines)))
-    for axis, line in enumerate(lines[:-1]):
-        steps = np.outer(line - corner[axis], shear[:, axis])
-        size, period = len(coarse[axis]), high[axis] - low[axis]
+    series[..., 1:] *= 2  # Each of these frequencies stands for its negative too.
+    # There is a row of `shifts` for each combination of the nodes of the axes summed so far.
+    shifts = np.zeros((1, dim))
+    for axis in range(dim - 1):
+        size = samples.shape[axis]
+        period = periods[axis]
+        steps = np.outer(offsets[axis], shear[:, axis])
         frequencies = 2 * math.pi * np.fft.fftfreq(size, period / size)
         series = series.reshape(len(shifts), size, -1)
         series *= _waves(shifts[:, axis], frequencies)[:, :, None]
         series = _waves(steps[:, axis], frequencies) @ series
-        series[_outside(shifts[:, axis], steps[:, axis], period)] = 0
-        shifts = (shifts[:, None] + steps).reshape(-1, len(lines))
-    steps, period = (lines[-1] - corner[-1]) * shear[-1, -1], high[-1] - low[-1]
+        series[_outside_period(shifts[:, axis], steps[:, axis], period)] = 0
+        shifts = (shifts[:, None] + steps).reshape(-1, dim)
+
+    steps = offsets[-1] * shear[-1, -1]
     series = series.reshape(len(shifts), -1)
-    frequencies = 2 * math.pi / period * np.arange(series.shape[1])
+    frequencies = 2 * math.pi / periods[-1] * np.arange(series.shape[1])
     series *= _waves(shifts[:, -1], frequencies)
-    # Only the real part of the last product is needed, which halves the work.
-    sums = series.view(float) @ _waves(-steps, frequencies).view(float).T
-    sums[_outside(shifts[:, -1], steps, period)] = 0
-    return np.maximum(sums, 0, out=sums).reshape(counts)
+    # Only the real part of the last product is needed. Taken on real views, it is half the work.
+    conjugate_waves = _waves(-steps, frequencies)
+    sums = series.view(float) @ conjugate_waves.view(float).T
+    sums[_outside_period(shifts[:, -1], steps, periods[-1])] = 0
+    return sums
 
 
 def _waves(places: Array, frequencies: Array) -> Any:
     return np.exp(1j * np.outer(places, frequencies))
 
 
-def _outside(shifts: Array, steps: Array, period: float) -> Any:
-    """Where the series would repeat the sum, which is negligible there."""
-    return (steps < -shifts[:, None]) | (steps > period - shifts[:, None])
+def _outside_period(shifts: Array, steps: Array, period: float) -> Mask:
+    """Where shift + step is outside [0, period]. There the series repeats, but the sum is 0."""
+    column = shifts[:, None]
+    return (steps < -column) | (steps > period - column)
