@@ -10,7 +10,7 @@ BIN := $(VENV)/bin
 PYTEST := OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 # DATA=DIR adds the real data sets. The loss studies run only then, so that their committed tables stay.
 WITH_DATA := $(if $(DATA),--data "$(DATA)")
-STUDIES := exponents published lower_bounds bands illustrations $(if $(DATA),losses matched)
+STUDIES := exponents published lower_bounds bands illustrations worst_cases $(if $(DATA),losses matched)
 
 .PHONY: demo test suite check lint docs quotes lowest newest theory bench figures gallery paper
 

@@ -21,6 +21,7 @@ FIGURES = (
     "exponents",
     "published",
     "lower_bounds",
+    "least_favourable",
     "cutoff",
     "peers",
     "baselines",
@@ -28,6 +29,7 @@ FIGURES = (
     "losses",
     "matched",
     "tightness",
+    "extremals",
     "false_claims",
 )
 """Each is a module here, with a function `draw(tables: Tables) -> Figure`."""

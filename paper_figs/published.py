@@ -31,10 +31,13 @@ def draw(tables: Tables) -> Figure:
         look = _LOOKS.get(row.verdict.removeprefix("control "), _LOOKS["undecided"])
         ax.hlines(place, row.low - row.theory, row.high - row.theory, look["color"], linewidth=1.2)
         ax.plot(row.measured - row.theory, place, linestyle="none", **look)
-    ax.axhline((~rows.check.str.startswith("A ")).sum() - 0.5, color=style.GREY, linewidth=0.5)
+    first_control = (~rows.check.str.startswith("A ")).sum()
+    ax.axhline(first_control - 0.5, color=style.GREY, linewidth=0.5)
+    corner = (1, first_control)
+    note = "Controls, which should disagree"
+    style.note(ax, note, corner, (0, 0), xycoords=ax.get_yaxis_transform(), ha="right")
     names = rows.check.str.removeprefix("A ").str.replace("∫", "∫ ")
     ax.set_yticks(range(len(rows)), [n[0].upper() + n[1:] for n in names], size=style.SMALL_TYPE)
-    figure.set_layout_engine("constrained", w_pad=0.15)  # Hinting widens the long names.
     ax.set(ylim=(len(rows) - 0.5, -0.5))
     ax.set_xlabel("measured exponent minus the theory's, with the tolerance shaded")
     ax.tick_params(left=False)

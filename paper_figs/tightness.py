@@ -29,6 +29,7 @@ def draw(tables: Tables) -> Figure:
     labels = {name: _label(name) for name in ledger.statement}
     half = math.ceil(len(losses) / 2)
     figure = style.canvas(1.3 + _ROW * max(half, len(density) + len(classical)))
+    figure.set_layout_engine("constrained", w_pad=0.07)  # Values overhang the last panel.
     panels = figure.subplot_mosaic("acd;bcd", height_ratios=(len(density), len(classical)))
     for key, rows in zip("abcd", (density, classical, losses[:half], losses[half:]), strict=True):
         ax = plot.tightness(rows, panels[key], labels=labels)

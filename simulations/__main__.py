@@ -19,6 +19,7 @@ STUDIES = (
     "matched",
     "bands",
     "illustrations",
+    "worst_cases",
 )
 """Each is a module here, with a function `run(options: Options) -> Report`."""
 

@@ -79,6 +79,7 @@ _JOURNAL: Settings = {
     "lines.markeredgewidth": 0.7,
     "savefig.bbox": "standard",  # Cropping would change the width.
     "savefig.dpi": 300,
+    "text.hinting": "no_hinting",  # Hinting makes a label wider in a PNG than in the PDF.
     **{f"xtick.{key}": value for key, value in _TICK_SETTINGS.items()},
     **{f"ytick.{key}": value for key, value in _TICK_SETTINGS.items()},
 }
