@@ -20,14 +20,22 @@ from kdecore.plot.layers import (
     draw_band,
     draw_difference,
     draw_heights,
-    draw_key,
+    draw_legend,
     draw_points,
     draw_share_outside,
-    shading,
+    square_root_norm,
 )
 from kdecore.plot.targets import draw_target
 from kdecore.targets.distributions import as_target
 from kdecore.targets.protocol import Target
+
+# The width and the height, in inches, of the figure that `compare` makes outside a style.
+_THREE_MAPS = (7.6, 10)
+_THREE_CURVES = (8, 7)
+_THREE_IMAGES = (14, 4.3)
+_LEAST_WIDTH_SIDE_BY_SIDE = 6
+_STACKED_IMAGES_HEIGHT_TO_WIDTH = 2.3
+_YLABEL_CHARACTERS = 15
 
 
 def density(
@@ -73,7 +81,7 @@ def density(
     -----
     The default window leaves out far outliers and very long tails, and says so if they hold 1% of
     the mass. Where kernels are narrower than a pixel, an image is blurred to that size so that all
-    the mass shows. Curves and outlines are not: they get nodes of their own.
+    the mass shows. Curves and outlines are never blurred, but get finer nodes instead.
 
     A `Positive` axis is logarithmic, and a `HeavyTailed` one has its asinh scale. The heights, and
     so the regions for `mass`, are then those of the density on that scale, so that equal areas
@@ -90,32 +98,25 @@ def density(
     >>> kdecore.plot.density(kde, mass=[0.5, 0.9], color="black").get_ylabel()
     'density'
     """
-    ax = _existing(ax)
+    ax = _given_or_current(ax)
     if not isinstance(kde, KDE):
-        target = as_target(kde)
-        if not hasattr(target, "support"):
-            raise ValueError(
-                f"kde must be a KDE or a target, not {type(kde).__name__}; pass KDE(points), a "
-                "coreset's .kde or a worst risk's .density"
-            )
-        if band is not None:
-            raise ValueError("a known density has no confidence band; leave out band")
-        return draw_target(target, ax, extent, mass, style)
+        return draw_target(_checked_target(kde, band), ax, extent, mass, style)
     chart = chart_of(kde, extent, ax)
     if band is not None and kde.dim != 1:
         raise ValueError("a band is drawn in one dimension; draw a marginal, or call KDE.band")
     if not debias and band is None:
         raise ValueError("debias is an option of the band; give its confidence, as in band=0.95")
     regions = _regions(chart, kde, mass)
-    ends = None if band is None else chart.band(kde, band, debias)
-    ax = ax or _new(chart)
-    drawn = draw_heights(ax, chart, chart.heights(kde), style, regions, filled=ends is None)
-    if band is not None and ends is not None:
-        draw_band(ax, chart, ends, band, drawn.get_color())
+    confidence_band = None if band is None else chart.band(kde, band, debias)
+
+    ax = _given_or_new(ax, chart)
+    drawn = draw_heights(ax, chart, chart.heights(kde), style, regions, filled=band is None)
+    if confidence_band is not None:
+        draw_band(ax, chart, confidence_band, drawn.get_color())
     if extent is None:
         draw_share_outside(ax, chart.share_outside(kde))
-    if regions or ends is not None:
-        draw_key(ax, chart)
+    if mass is not None or band is not None:
+        draw_legend(ax, chart)
     return ax
 
 
@@ -155,15 +156,16 @@ def coreset(
     >>> ax = kdecore.plot.coreset(kdecore.compress(kde, size=3, rng=0))
     """
     _check_coreset(core)
-    ax = _existing(ax)
+    ax = _given_or_current(ax)
     chart = chart_of(core.kde, extent, ax)
     regions = _regions(chart, core.kde, mass)
-    draw_heights(ax := ax or _new(chart), chart, chart.heights(core.kde), style, regions)
+    ax = _given_or_new(ax, chart)
+    draw_heights(ax, chart, chart.heights(core.kde), style, regions)
     draw_points(ax, chart, core.kde)
     if extent is None:
         draw_share_outside(ax, chart.share_outside(core.kde))
-    if regions:
-        draw_key(ax, chart)
+    if mass is not None:
+        draw_legend(ax, chart)
     return ax
 
 
@@ -175,7 +177,7 @@ def difference(
     extent: ArrayLike | None = None,
     **style: Any,
 ) -> Axes:
-    """Draw the coreset's density less the full one, as a share of the latter's peak.
+    """Draw the coreset's density minus the full density, as a share of the full one's peak.
 
     Parameters
     ----------
@@ -203,12 +205,11 @@ def difference(
     >>> kdecore.plot.difference(kde, kdecore.compress(kde, size=3, rng=0)).get_ylabel()
     'share of the peak'
     """
-    ax = _existing(ax)
+    ax = _given_or_current(ax)
     chart = chart_of(kde, extent, ax)
     _check_coreset(core, kde)
-    draw_difference(
-        ax := ax or _new(chart), chart, chart.heights(kde), chart.heights(core.kde), style
-    )
+    ax = _given_or_new(ax, chart)
+    draw_difference(ax, chart, chart.heights(kde), chart.heights(core.kde), style)
     return ax
 
 
@@ -248,76 +249,123 @@ def compare(
     >>> small.get_title(loc="left")
     'Coreset: 3 weighted points'
     """
-    own_figure = axes is None
-    if axes is not None and (given := np.shape(np.array(axes, dtype=object))) != (3,):
-        raise ValueError(f"compare needs a list of three axes, not one of shape {given}")
-    if axes is not None and len({adopted(ax).name for ax in axes}) > 1:
-        raise ValueError("compare needs three axes of the same projection")
+    owns_figure = axes is None
+    if axes is not None:
+        _check_three_axes(axes)
     chart = chart_of(kde, extent, None if axes is None else axes[0])
     _check_coreset(core, kde)
-    full, small = chart.heights(kde), chart.heights(core.kde)
-    regions = _regions(chart, kde, mass), _regions(chart, core.kde, mass)
-    axes = _three(chart) if axes is None else axes
-    shared = {} if kde.dim == 1 else {"norm": shading(full)}
-    draw_heights(axes[0], chart, full, shared, regions[0])
-    draw_heights(axes[1], chart, small, shared, regions[1])
-    draw_points(axes[1], chart, core.kde)
-    draw_difference(axes[2], chart, full, small, {})
+    full_heights = chart.heights(kde)
+    coreset_heights = chart.heights(core.kde)
+    full_regions = _regions(chart, kde, mass)
+    coreset_regions = _regions(chart, core.kde, mass)
+
+    if axes is None:
+        axes = _three_new_axes(chart)
+    full_ax, coreset_ax, difference_ax = axes
+    same_colours = {} if kde.dim == 1 else {"norm": square_root_norm(full_heights)}
+    draw_heights(full_ax, chart, full_heights, same_colours, full_regions)
+    draw_heights(coreset_ax, chart, coreset_heights, same_colours, coreset_regions)
+    draw_points(coreset_ax, chart, core.kde)
+    draw_difference(difference_ax, chart, full_heights, coreset_heights, {})
     if extent is None:
-        draw_share_outside(axes[0], chart.share_outside(kde))
+        draw_share_outside(full_ax, chart.share_outside(kde))
     if mass is not None:
-        draw_key(axes[0], chart)
+        draw_legend(full_ax, chart)
+
     relation = "≤" if core.error.l2_certified else "≈"
-    titles = (
-        f"Full density: {kde.n:,} points",
-        f"Coreset: {core.size:,} weighted points",
-        f"Difference: L2 error {relation} {core.error.rounded(core.error.l2)}",
-    )
-    for ax, title in zip(axes, titles, strict=True):
-        ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
-        if not styles.in_style():
-            ax.tick_params(colors=styles.GREY, labelsize="small")
-            ax.spines[:].set_color("#bbbbbb")
-        elif kde.dim == 1:
-            ax.set_ylabel(textwrap.fill(ax.get_ylabel(), 15))
-        if kde.dim == 1 and not chart.polar:
-            ax.spines[["top", "right"]].set_visible(False)
-        if own_figure:
+    error = core.error.rounded(core.error.l2)
+    _finish_panel(full_ax, chart, f"Full density: {kde.n:,} points")
+    _finish_panel(coreset_ax, chart, f"Coreset: {core.size:,} weighted points")
+    _finish_panel(difference_ax, chart, f"Difference: L2 error {relation} {error}")
+    if owns_figure:
+        for ax in axes:
             ax.label_outer()
     return axes
 
 
-def _existing(ax: Axes | None) -> Axes | None:
-    """The given axes, or the current ones if there are any."""
-    if ax is None and plt.get_fignums() and plt.gcf().axes:
+def _finish_panel(ax: Axes, chart: Chart, title: str) -> None:
+    ax.set_title(title, loc="left", fontsize="medium", fontweight="bold")
+    if not styles.in_style():
+        ax.tick_params(colors=styles.GREY, labelsize="small")
+        ax.spines[:].set_color("#bbbbbb")
+    elif chart.dim == 1:  # At the printed size, the panels are lower than their labels are long.
+        ax.set_ylabel(textwrap.fill(ax.get_ylabel(), _YLABEL_CHARACTERS))
+    if chart.dim == 1 and not chart.is_polar:
+        ax.spines[["top", "right"]].set_visible(False)
+
+
+def _given_or_current(ax: Axes | None) -> Axes | None:
+    """Return the given axes, or else pyplot's current axes, or None if it has none."""
+    if ax is not None:
+        return adopted(ax)
+    if plt.get_fignums() and plt.gcf().axes:
         return plt.gca()
-    return None if ax is None else adopted(ax)
+    return None
 
 
-def _new(chart: Chart) -> Axes:
+def _given_or_new(ax: Axes | None, chart: Chart) -> Axes:
+    if ax is not None:
+        return ax
     return plt.gcf().add_subplot(projection=chart.projection)
 
 
-def _three(chart: Chart) -> Sequence[Axes]:
-    """A new figure's axes. Curves and maps are wide, so they stand one above another."""
-    stacked = len(chart.kinds) == 1 or chart.projection is not None
-    width, height = (7.6, 10) if chart.projection else (8, 7) if stacked else (14, 4.3)
+def _three_new_axes(chart: Chart) -> Sequence[Axes]:
+    """Make the axes for `compare`. Curves and maps are wide, so they are stacked."""
+    is_map = chart.projection is not None
+    is_stacked = is_map or chart.dim == 1
+    width: float
+    height: float
+    if is_map:
+        width, height = _THREE_MAPS
+    elif chart.dim == 1:
+        width, height = _THREE_CURVES
+    else:
+        width, height = _THREE_IMAGES
+
     if styles.in_style():
-        printed = plt.rcParams["figure.figsize"][0]
-        if not stacked and printed < 6:
-            stacked, height = True, 2.3 * width
-        width, height = printed, printed * height / width + (0.4 if chart.projection else 1)
-    return plt.subplots(
-        *((3, 1) if stacked else (1, 3)),
+        height_to_width = height / width
+        width, _ = plt.rcParams["figure.figsize"]
+        if not is_stacked and width < _LEAST_WIDTH_SIDE_BY_SIDE:
+            is_stacked = True
+            height_to_width = _STACKED_IMAGES_HEIGHT_TO_WIDTH
+        inches_for_text = 0.4 if is_map else 1
+        height = width * height_to_width + inches_for_text
+    _, axes = plt.subplots(
+        nrows=3 if is_stacked else 1,
+        ncols=1 if is_stacked else 3,
         figsize=(width, height),
-        sharex=chart.projection is None,
-        layout="compressed" if chart.projection else "constrained",
+        sharex=not is_map,
+        layout="compressed" if is_map else "constrained",
         subplot_kw={"projection": chart.projection},
-    )[1]
+    )
+    return axes
 
 
 def _regions(chart: Chart, kde: KDE, mass: ArrayLike | None) -> Regions | None:
-    return None if mass is None else regions_of(chart, kde, np.unique(as_floats(mass, "mass")))
+    if mass is None:
+        return None
+    return regions_of(chart, kde, np.unique(as_floats(mass, "mass")))
+
+
+def _checked_target(given: Any, band: float | None) -> Any:
+    target = as_target(given)
+    if not hasattr(target, "support"):
+        raise ValueError(
+            f"kde must be a KDE or a target, not {type(given).__name__}; pass KDE(points), a "
+            "coreset's .kde or a worst risk's .density"
+        )
+    if band is not None:
+        raise ValueError("a known density has no confidence band; leave out band")
+    return target
+
+
+def _check_three_axes(axes: Sequence[Axes]) -> None:
+    shape = np.array(axes, dtype=object).shape
+    if shape != (3,):
+        raise ValueError(f"compare needs a list of three axes, not one of shape {shape}")
+    projections = {adopted(ax).name for ax in axes}
+    if len(projections) > 1:
+        raise ValueError("compare needs three axes of the same projection")
 
 
 def _check_coreset(core: KDECoreset, kde: KDE | None = None) -> None:

@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kdecore._utils.words import QUANTITY_NAMES
 from kdecore.plot import rows as tidy
 from kdecore.plot.curves import CurveRows
-from kdecore.plot.text import named
 
 _MOST_SIDE_BY_SIDE = 4
 """If only `col` is given, more panels than this continue on further rows."""
@@ -46,7 +44,8 @@ class Facets:
     @classmethod
     def _default(cls, data: CurveRows) -> "Facets":
         def if_it_varies(name: str) -> list[str]:
-            return [name] if name in data.table and data.table[name].nunique() > 1 else []
+            varies = name in data.table and data.table[name].nunique() > 1
+            return [name] if varies else []
 
         targets = if_it_varies("target")
         quantities = if_it_varies("quantity")
@@ -98,11 +97,12 @@ class Facets:
         for name, value in part.key.items():
             if name == data.loss_column:
                 is_callers_label = data.labels is not None and value in data.labels
-                words.append(data.loss_label(value) + ("" if is_callers_label else " loss"))
-            elif name != "quantity":
+                label = data.loss_label(value)
+                words.append(label if is_callers_label else f"{label} loss")
+            elif name == "quantity" and data.study is not None:
+                continue  # The y axis names a study's quantity.
+            else:
                 words.append(tidy.label_of({name: value}, data.labels))
-            elif data.study is None:  # A study's quantity is named on the y axis.
-                words.append(named(value, data.labels, QUANTITY_NAMES.get(value)))
         return ", ".join(words)
 
 

@@ -23,6 +23,7 @@ _LINES_BELOW_AXES = 3
 _CLEARANCE = 0.2
 """Lines stay this share of a legend's height away, since a later layout may shrink the axes."""
 _HEADROOM_STEP = 0.1
+"""The axis is raised by this share of its height at a time."""
 _MOST_HEADROOM_STEPS = 10
 
 
@@ -60,7 +61,7 @@ def below_figure(figure: Figure, entries: list[Entry]) -> None:
 
 def _under_figure(figure: Figure, entries: list[Entry]) -> Legend:
     def make(*arguments: Any, **options: Any) -> Legend:
-        figure.legends.clear()
+        figure.legends.clear()  # A figure would keep the earlier attempts.
         return figure.legend(*arguments, loc="outside lower center", **options)
 
     return _fitted_to_width(make, entries, figure.get_figwidth(), None, figure.dpi)
@@ -125,11 +126,13 @@ def _outside(ax: Axes, entries: list[Entry]) -> None:
     figure: Any = ax.figure.figure
     if figure.get_layout_engine() is None:  # Nothing else would make room for the legend.
         figure.set_layout_engine("constrained")
-    labels = [entry.label for entry in entries]
-    if any(legend.get_label() == repr(labels) for legend in figure.legends):
+    signature = repr([entry.label for entry in entries])
+    is_already_shown = any(legend.get_label() == signature for legend in figure.legends)
+    if is_already_shown:
         return
-    if figure.get_constrained_layout() and not figure.legends and not figure.get_supxlabel():
-        _under_figure(figure, entries).set_label(repr(labels))
+    is_bottom_free = not figure.legends and not figure.get_supxlabel()
+    if is_bottom_free and figure.get_constrained_layout():
+        _under_figure(figure, entries).set_label(signature)
         return
     legend = _fitted_to_width(ax.legend, entries, ax.bbox.width / figure.dpi, None, figure.dpi)
     _move_below(legend, ax, ax.transAxes)
@@ -146,6 +149,7 @@ def _uncover_lines(ax: Axes, legend: Legend) -> None:
             break
         axes_to_data = ax.transAxes + ax.transData.inverted()
         _, margin = ax.margins()
+        # Autoscaling makes room for this imaginary point, one step above the highest data.
         above_data = axes_to_data.transform((0.5, 1 - margin + _HEADROOM_STEP))
         ax.update_datalim([above_data], updatex=False)
         ax.autoscale_view()

@@ -13,23 +13,31 @@ import matplotlib as mpl
 from matplotlib.backends.backend_pdf import PdfPages
 
 _TRUETYPE: dict[Any, Any] = {"pdf.fonttype": 42}
-_REGISTERS = ("fontNames", "_fontNames", "_character_tracker")
-"""Where a file notes its fonts and their letters. Matplotlib 3.11 renamed the first."""
+_FONT_RECORDS = ("fontNames", "_fontNames", "_character_tracker")
+"""The attributes in which a file records its fonts and their letters.
+
+Matplotlib 3.11 renamed "fontNames" to "_fontNames".
+"""
 
 
 class _OwnFonts:
-    """A second set of registers. It stands in for the file's `writeFonts`, and writes both sets."""
+    """A second record of fonts, for our pages.
+
+    An instance replaces the file's method `writeFonts`, and writes the fonts of both records.
+    """
 
     def __init__(self, file: Any) -> None:
         self._file = file
-        self._registers = {
-            name: type(register)() for name, register in vars(file).items() if name in _REGISTERS
-        }
+        self._records = {}
+        for name, record in vars(file).items():
+            if name in _FONT_RECORDS:
+                self._records[name] = type(record)()  # An empty record of the same kind.
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        others = {name: vars(self._file)[name] for name in self._registers}
-        vars(self._file).update(self._registers)
+        """Make the file use our records, and TrueType, within the block."""
+        others = {name: vars(self._file)[name] for name in self._records}
+        vars(self._file).update(self._records)
         try:
             with mpl.rc_context(_TRUETYPE):
                 yield
@@ -37,6 +45,7 @@ class _OwnFonts:
             vars(self._file).update(others)
 
     def __call__(self) -> None:
+        """Write both sets of fonts, and then the one dictionary that lists them all."""
         file = self._file
         write = file.writeObject
         fonts: dict[Any, Any] = {}
@@ -47,6 +56,7 @@ class _OwnFonts:
             else:
                 write(reference, contents)
 
+        # Each call of the real `writeFonts` ends by writing that dictionary, so it is intercepted.
         file.writeObject = gather_fonts
         type(file).writeFonts(file)
         with self.in_use():
@@ -57,7 +67,8 @@ class _OwnFonts:
 
 @contextmanager
 def truetype_page(pages: PdfPages) -> Iterator[None]:
-    """What is saved to `pages` in this block is set in TrueType."""
+    """Embed as TrueType the text of any page that is saved to `pages` within the block."""
     file = pages._ensure_file()
-    with vars(file).setdefault("writeFonts", _OwnFonts(file)).in_use():
+    own_fonts = vars(file).setdefault("writeFonts", _OwnFonts(file))
+    with own_fonts.in_use():
         yield

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Columns = str | Sequence[str]
 
 _USUAL_SERIES_COLUMNS = ("target", "method", "estimator", "kernel", "beta", "dim")
-_SYMBOLS = {"beta": r"$\beta$", "dim": "$d$", "n": "$n$"}
+_SYMBOLS = {"beta": r"$\beta$", "dim": "$d$"}
 
 
 class Series(NamedTuple):

@@ -13,51 +13,49 @@ from kdecore.density.arguments import as_extent
 from kdecore.density.domains.axes import Line
 from kdecore.plot.charts import Chart
 from kdecore.plot.contours import Regions
-from kdecore.plot.layers import draw_heights, draw_key
+from kdecore.plot.layers import draw_heights, draw_legend, sets_colour_range
+from kdecore.plot.scales import scale_of
 from kdecore.targets.protocol import support_of
 from kdecore.targets.quadrature import mesh
 
-_NODES = {1: 2**14 + 1, 2: 2**9 + 1}
+_NODES_PER_AXIS = {1: 2**14 + 1, 2: 2**9 + 1}
+"""By the dimension. A power of two, plus one, puts nodes on the knots of a class's splines."""
 _DRAWS = 2**16
 _TAIL = 0.002
-
-
-class TargetChart(Chart):
-    """Even nodes over the support, or where that has no end, over nearly all of the mass."""
-
-    def __init__(self, target: Any, extent: ArrayLike | None) -> None:
-        self.window = support_of(target, bounded=False).copy()
-        dim = len(self.window)
-        if dim not in _NODES:
-            raise ValueError(f"a picture needs one or two dimensions, not {dim}; draw a slice")
-        if extent is not None:
-            self.window = as_extent(extent, dim)
-        elif np.isinf(self.window).any():
-            bulk = np.quantile(_draws(target, dim), [_TAIL, 1 - _TAIL], axis=0).T
-            self.window = np.where(np.isinf(self.window), bulk, self.window)
-        self.kinds = [Line()] * dim
-        self.names = ()
-        self.counts = [_NODES[dim]] * dim
-        self.polar = False
-        self.lines = self._even_lines()
+"""The mass that the picture leaves out on a side where the support has no end."""
 
 
 def draw_target(
     target: Any, ax: Axes | None, extent: ArrayLike | None, mass: ArrayLike | None, style: Any
 ) -> Axes:
-    chart = TargetChart(target, extent)
+    chart = _chart(target, extent)
     heights = np.reshape(target.pdf(mesh(chart.lines)), chart.counts)
-    regions = None if mass is None else _regions(target, heights.ndim, mass)
-    if heights.ndim == 2 and not {"vmin", "vmax"} & style.keys():
+    regions = None if mass is None else _regions(target, chart.dim, mass)
+    if chart.dim == 2 and not sets_colour_range(style):
         # A worst case is often a small ripple on a flat floor, so the shades span only its range.
         style = {"norm": Normalize()} | style
-    ax = ax or plt.gca()
+    if ax is None:
+        ax = plt.gca()
     drawn = draw_heights(ax, chart, heights, style, regions)
-    if heights.ndim == 2:
+    if chart.dim == 2:
         ax.figure.colorbar(drawn, ax=ax, label="density")
-    if regions:
-        draw_key(ax, chart)
+    if regions is not None:
+        draw_legend(ax, chart)
     return ax
+
+
+def _chart(target: Any, extent: ArrayLike | None) -> Chart:
+    """Return even nodes over the extent, or else over the support, cut off in any endless tail."""
+    window = support_of(target, bounded=False)
+    dim = len(window)
+    if dim not in _NODES_PER_AXIS:
+        raise ValueError(f"a picture needs one or two dimensions, not {dim}; draw a slice")
+    if extent is not None:
+        window = as_extent(extent, dim)
+    elif np.isinf(window).any():
+        quantiles = np.quantile(_draws(target, dim), [_TAIL, 1 - _TAIL], axis=0).T
+        window = np.where(np.isinf(window), quantiles, window)
+    return Chart([scale_of(Line())] * dim, window, [_NODES_PER_AXIS[dim]] * dim)
 
 
 def _regions(target: Any, dim: int, mass: ArrayLike) -> Regions:

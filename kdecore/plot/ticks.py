@@ -71,7 +71,8 @@ class _LogTicks(Locator):
             # Labels are wide, and ticks at 1, 2 and 5 are unevenly spaced, so look at the gaps.
             label_width = math.log(high / low) / max(axis.get_tick_space(), _FEWEST_TICKS)
             for ticks in choices:
-                if len(ticks) > 1 and np.diff(np.log(ticks)).min() >= label_width:
+                gaps = np.diff(np.log(ticks))
+                if len(gaps) > 0 and gaps.min() >= label_width:
                     return ticks
         return choices[0]
 

@@ -197,6 +197,13 @@ def test_six_equal_methods_are_all_bold_in_95_percent_of_tables(replicates):
     assert 0 < false_alarms <= stats.binom.ppf(0.99, 500, 0.05)
 
 
+@pytest.mark.slow
+def test_the_level_is_exceeded_as_the_manual_says_if_equal_risks_differ_much_in_skew():
+    losses = np.random.default_rng(2).chisquare(1, size=(300, 6, 32))
+    losses[:, 0] = 1
+    assert 0.05 < np.mean([not all(bold(table)) for table in losses]) < 0.18
+
+
 def test_pairing_finds_a_gap_far_below_the_standard_errors():
     shared = np.random.default_rng(0).normal(size=8)
     assert bold([shared, shared + 0.01]) == [True, False]

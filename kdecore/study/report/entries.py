@@ -52,14 +52,14 @@ class Layout:
 
         return sorted({entry.levels_at(factors) for entry in self.entries}, key=rank)
 
-    def grid(self) -> list[list[Entry | None]]:
-        """Return the entries by row and column, with None where the study measured nothing."""
+    def arranged(self, values: Mapping[Entry, Any], missing: Any) -> list[list[Any]]:
+        """Arrange the entries' values by row and column, with `missing` where there is no entry."""
         all_factors = self.row_factors + self.column_factors
-        by_levels = {entry.levels_at(all_factors): entry for entry in self.entries}
+        by_levels = {entry.levels_at(all_factors): values[entry] for entry in self.entries}
         columns = self.distinct(self.column_factors)
         grid = []
         for row in self.distinct(self.row_factors):
-            grid.append([by_levels.get(row + column) for column in columns])
+            grid.append([by_levels.get(row + column, missing) for column in columns])
         return grid
 
     def groups(self, varying: Sequence[str]) -> list[list[Entry]]:
@@ -84,7 +84,7 @@ def lay_out(
     level_order = {factor: levels_of(manifest, factor) for factor in factors_of(manifest)}
     for factor, wanted in chosen.items():
         level_order[factor] = levels_of(manifest, factor, wanted)
-    level_order["size"].append(None)
+    level_order["size"].append(None)  # Estimators have no size, and stay whichever is chosen.
     entries = _chosen_entries(results, level_order)
     varying = _varying_levels(entries, level_order)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING, Any
 
 from kdecore._utils.tables import Marked, Span, Table, latex, markdown
@@ -55,10 +55,11 @@ class RiskTable:
     def __init__(self, layout: Layout, labels: Mapping[Any, str]) -> None:
         self._layout = layout
         self._labels = labels
-        self._powers = {}
-        for (loss,) in layout.distinct(["loss"]):
+        self._powers = {}  # The power of ten of each loss.
+        for loss in layout.level_order["loss"]:
             entries = [entry for entry in layout.entries if entry.levels["loss"] == loss]
-            self._powers[loss] = numbers.common_power(entries)
+            if entries:
+                self._powers[loss] = numbers.common_power(entries)
 
     @property
     def caption(self) -> str:
@@ -150,10 +151,9 @@ class RiskTable:
         import pandas as pd
 
         attribute = look_up(values, {"risk": "risk", "se": "se", "bold": "is_bold"}, "values")
+        numbers_by_entry = {entry: getattr(entry, attribute) for entry in self._layout.entries}
         missing = False if attribute == "is_bold" else math.nan
-        cells = []
-        for row in self._layout.grid():
-            cells.append([getattr(entry, attribute) if entry else missing for entry in row])
+        cells = self._layout.arranged(numbers_by_entry, missing)
         index = self._index(self._layout.row_factors)
         return pd.DataFrame(cells, index, self._index(self._layout.column_factors))
 
@@ -187,10 +187,7 @@ class RiskTable:
             decimals = numbers.decimals_for(group, power)
             for entry in group:
                 texts[entry] = numbers.cell_text(entry, power, decimals)
-        cells = []
-        for row in layout.grid():
-            cells.append([texts[entry] if entry else _NOT_MEASURED for entry in row])
-        return cells
+        return layout.arranged(texts, missing=_NOT_MEASURED)
 
     def _row_headings(self) -> list[str]:
         return [self._factor_name(factor) for factor in self._layout.row_factors]
@@ -211,11 +208,14 @@ class RiskTable:
         return rows
 
     def _block_starts(self) -> list[int]:
-        """Return the rows at which the outermost factor changes, if its blocks have several."""
+        """Return the rows at which the outermost factor changes, unless it does so on every row."""
         rows = self._layout.distinct(self._layout.row_factors)
-        starts = [index for index in range(1, len(rows)) if rows[index][0] != rows[index - 1][0]]
-        has_blocks = len(starts) + 1 < len(rows)
-        return starts if has_blocks else []
+        starts = []
+        for index, (above, row) in enumerate(pairwise(rows), start=1):
+            if row[0] != above[0]:
+                starts.append(index)
+        block_count = len(starts) + 1
+        return starts if block_count < len(rows) else []
 
     def _column_labels(self) -> list[list[str]]:
         """Return the labels of each column, from the outermost factor to the innermost."""
