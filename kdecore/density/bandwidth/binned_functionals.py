@@ -8,99 +8,172 @@ outliers and heavy tails cost nothing extra. Around a circle, a Fourier series t
 import math
 
 import numpy as np
-from numpy.polynomial.hermite_e import hermeval
 
 from kdecore._utils.threads import compiled, vectorised
 from kdecore._utils.validation import Array, Indices
 from kdecore.density.bandwidth.sample import Axis
 
 _NODES_PER_SCALE = 8
-_LAGS = 2 * _NODES_PER_SCALE * 9  # nine standard deviations at the top of an octave
+_REACH = 9
+"""The standard deviations beyond which the Gaussian and its derivatives are negligible."""
+_LAGS = 2 * _NODES_PER_SCALE * _REACH
+"""A scale at the top of its octave spans twice as many nodes as one at the bottom."""
+_STENCIL = 4
+"""The nodes that share each point's weight."""
 _STRETCH = 2048
+"""The nodes that are laid out at a time, to stay in the cache."""
+_HIGHEST_FREQUENCY = 12
+"""In units of one over the scale. The Gaussian's transform is negligible beyond it."""
 _MOST_FREQUENCIES = 2**18
 """A kernel that needs more is so narrow that hardly a pair meets across the cut."""
 
 
 class DerivativeSums:
+    """The sums for one axis. It keeps a table of pair weights by lag for each octave of scales."""
+
     def __init__(self, axis: Axis) -> None:
         self._axis = axis
         self._tables: dict[int, Array] = {}
         self._power = np.empty(0)
-        self._nodes = np.empty(4 * len(axis.values), np.intp)
-        self._masses = np.empty(4 * len(axis.values))
+        self._nodes = np.empty(_STENCIL * len(axis.values), np.intp)
+        self._masses = np.empty(_STENCIL * len(axis.values))
 
     def __call__(self, order: int, scale: float) -> float:
         """(-1)^r Σ p_i p_j φ^(2r)((x_i - x_j) / g), for order r and scale g.
 
         Over g^(2r+1), it is the squared norm of the r-th derivative of a KDE of bandwidth g/√2.
         """
-        values, period = self._axis.values, self._axis.period
-        frequencies = 12 / scale * period / (2 * math.pi)
-        if period - (values[-1] - values[0]) < 9 * scale and frequencies < _MOST_FREQUENCIES:
+        values = self._axis.values
+        period = self._axis.period
+        frequencies = _HIGHEST_FREQUENCY / scale * period / (2 * math.pi)
+        gap_at_cut = period - (values[-1] - values[0])
+        if gap_at_cut < _REACH * scale and frequencies < _MOST_FREQUENCIES:
             return self._around_the_circle(order, scale, math.ceil(frequencies) + 1)
         octave = math.floor(math.log2(scale))
         step = 2.0**octave / _NODES_PER_SCALE
         if octave not in self._tables:
             count = _spread(self._axis.values, self._axis.shares, step, self._nodes, self._masses)
             self._tables[octave] = _weight_by_lag(self._nodes[:count], self._masses[:count])
-        u = np.arange(_LAGS) * (step / scale)
-        derivative = hermeval(u, [0] * (2 * order) + [(-1) ** order]) * np.exp(-u * u / 2)
-        return float(self._tables[octave] @ derivative) / math.sqrt(2 * math.pi)
+        total = _against_derivative(self._tables[octave], 2 * order, step / scale)
+        return (-1) ** order * total / math.sqrt(2 * math.pi)
 
     def _around_the_circle(self, order: int, scale: float, count: int) -> float:
-        axis, turn = self._axis, 2 * math.pi / self._axis.period
+        """The same sum by Parseval's identity, from `count` Fourier coefficients."""
+        axis = self._axis
+        turn = 2 * math.pi / axis.period
         if count > len(self._power):
             import finufft
 
-            data = turn * axis.values, axis.shares.astype(complex)
+            angles = turn * axis.values
+            shares = axis.shares.astype(complex)
             eps = 1e-12 + 1e-14 * count  # Rounding grows with the frequency.
-            coefficients = finufft.nufft1d1(*data, 8 * count, eps=eps, nthreads=1)
-            self._power = np.abs(coefficients[4 * count :]) ** 2
+            # The search goes on to narrower scales, so compute more than this one needs.
+            kept = 4 * count
+            coefficients = finufft.nufft1d1(angles, shares, 2 * kept, eps=eps, nthreads=1)
+            self._power = np.abs(coefficients[kept:]) ** 2
         u = scale * turn * np.arange(count)
         terms = u ** (2 * order) * np.exp(-u * u / 2) * self._power[:count]
-        return max(float(2 * terms.sum() - terms[0]) * scale / axis.period, 1e-100)
+        both_signs = float(2 * terms.sum() - terms[0])
+        # Callers divide by the sum, which is zero for an even spread around the circle.
+        return max(both_signs * scale / axis.period, 1e-100)
+
+
+@compiled
+def _against_derivative(table: Array, order: int, step: float) -> float:
+    """Σ_k table[k] He(u) exp(-u²/2) at u = k · step, for the Hermite polynomial of this order."""
+    total = 0.0
+    for lag in range(len(table)):
+        u = lag * step
+        previous = 0.0
+        hermite = 1.0
+        for degree in range(order):
+            following = u * hermite - degree * previous
+            previous = hermite
+            hermite = following
+        total += table[lag] * hermite * math.exp(-u * u / 2)
+    return total
 
 
 @compiled
 def _spread(values: Array, shares: Array, step: float, nodes: Indices, masses: Array) -> int:
-    """Write the occupied nodes and their masses, and return how many there are."""
-    count, last_node, position = 0, -1, 0.0
-    for i in range(len(values)):
-        if i > 0:
-            # A gap beyond the last lag may as well be short, which keeps positions exact.
-            position += min((values[i] - values[i - 1]) / step, _LAGS + 4.0)
-        first = int(position)
-        for node in range(max(first, last_node + 1), first + 4):
-            nodes[count], masses[count] = node, 0.0
+    """Spread sorted values onto a lattice. Write its occupied nodes and masses, and count them.
+
+    Cubic Lagrange weights keep three moments, where linear binning would add variance.
+    """
+    count = 0
+    next_new_node = 0
+    # Positions are measured from an anchor, which is a value that lies on a node.
+    anchor = values[0]
+    anchor_node = 0
+    cell = 0
+    per_step = 1 / step
+    i = 0
+    while i < len(values):
+        position = (values[i] - anchor) * per_step
+        if position > cell + _LAGS + 2 * _STENCIL:
+            # No pair spans this gap, so it may as well be short. That keeps positions exact.
+            anchor = values[i]
+            anchor_node += cell + _LAGS + 2 * _STENCIL
+            position = 0.0
+        cell = int(position)
+
+        # The moments of the offsets within this cell.
+        m0 = m1 = m2 = m3 = 0.0
+        offset = position - cell
+        while offset < 1:
+            share = shares[i]
+            m0 += share
+            m1 += share * offset
+            m2 += share * offset**2
+            m3 += share * offset**3
+            i += 1
+            if i == len(values):
+                break
+            offset = (values[i] - anchor) * per_step - cell
+
+        first_node = anchor_node + cell
+        for node in range(max(first_node, next_new_node), first_node + _STENCIL):
+            nodes[count] = node
+            masses[count] = 0.0
             count += 1
-        last_node = first + 3
-        # Cubic Lagrange weights keep three moments, where linear binning would add variance.
-        t, share = position - first, shares[i]
-        masses[count - 4] -= share * t * (t - 1) * (t - 2) / 6
-        masses[count - 3] += share * (t + 1) * (t - 1) * (t - 2) / 2
-        masses[count - 2] -= share * (t + 1) * t * (t - 2) / 2
-        masses[count - 1] += share * (t + 1) * t * (t - 1) / 6
+        next_new_node = first_node + _STENCIL
+        # The Lagrange polynomials for the nodes at -1, 0, 1 and 2, summed over the cell.
+        masses[count - 4] -= (m3 - 3 * m2 + 2 * m1) / 6
+        masses[count - 3] += (m3 - 2 * m2 - m1 + 2 * m0) / 2
+        masses[count - 2] -= (m3 - m2 - 2 * m1) / 2
+        masses[count - 1] += (m3 - m1) / 6
     return count
 
 
 @vectorised
 def _weight_by_lag(nodes: Indices, masses: Array) -> Array:
-    """Lay one stretch of the lattice out in full, and correlate four nodes at a time with it."""
-    table, line, a = np.zeros(_LAGS), np.zeros(_STRETCH + _LAGS + 4), 0
-    while a < len(nodes):
-        first, end, origin = a, a, nodes[a]
+    """The total weight of the ordered pairs of nodes at each lag.
+
+    One stretch of the lattice is laid out in full, and correlated with four nodes at a time.
+    """
+    table = np.zeros(_LAGS)
+    line = np.zeros(_STRETCH + _LAGS + 4)
+    current = 0
+    while current < len(nodes):
+        first = current
+        origin = nodes[first]
+        end = first
         while end < len(nodes) and nodes[end] - origin < len(line):
             line[nodes[end] - origin] = masses[end]
             end += 1
-        while a < end and nodes[a] - origin < _STRETCH:
-            start = nodes[a]
+        while current < end and nodes[current] - origin < _STRETCH:
+            start = nodes[current]
             x = line[start - origin :]
-            m0, m1, m2, m3 = 2 * x[0], 2 * x[1], 2 * x[2], 2 * x[3]
+            m0 = x[0]
+            m1 = x[1]
+            m2 = x[2]
+            m3 = x[3]
             for lag in range(_LAGS):
                 table[lag] += m0 * x[lag] + m1 * x[lag + 1] + m2 * x[lag + 2] + m3 * x[lag + 3]
-            while a < end and nodes[a] < start + 4:
-                a += 1
-        for b in range(first, end):
-            line[nodes[b] - origin] = 0.0
-    table[0] /= 2
+            while current < end and nodes[current] < start + 4:
+                current += 1
+        for laid_out in range(first, end):
+            line[nodes[laid_out] - origin] = 0.0
+    # Two different nodes make a pair in either order.
+    table[1:] *= 2
     return table

@@ -42,6 +42,7 @@ class Sample:
     growth: float = 1.0
     """How many times more observations there are, if these rows are a sample of them."""
     _ties: dict[int, Ties | None] = field(default_factory=dict, init=False)
+    _sorted_columns: dict[int, Array] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -162,7 +163,8 @@ class Sample:
 
     def axis(self, axis: int) -> "Axis":
         """One column as the rules read it."""
-        ordered, shares = self._sorted(axis)
+        ordered = self._sorted_values(axis)
+        shares = self._sorted_shares(axis)
         period = math.inf if self.periods is None else self.periods[axis]
         unit = self.deviations[axis]
         return Axis((ordered - self._middle[axis]) / unit, shares, self.size, period / unit)
@@ -177,11 +179,11 @@ class Sample:
         return self._ties[axis]
 
     def _find_ties(self, axis: int) -> Ties | None:
-        ordered = with_exact_ties(np.sort(self.points[:, axis]))
+        ordered = self._sorted_values(axis)
         counted = self.counts and self.shares is not None
         if not counted and (ordered[1:] > ordered[:-1]).all():
             return None
-        weights = None if self.shares is None else self._sorted(axis)[1] * self.size
+        weights = None if self.shares is None else self._sorted_shares(axis) * self.size
         return Ties.of(ordered, weights, counts=counted)
 
     @property
@@ -228,13 +230,17 @@ class Sample:
             [ties.without_comb(width, kernel) if ties else width for ties, width in pairs]
         )
 
-    def _sorted(self, axis: int) -> tuple[Array, Array]:
-        """A column's values in order, with near-ties made exact, and their shares."""
-        column = self.points[:, axis]
+    def _sorted_values(self, axis: int) -> Array:
+        """A column's values in order, with near-ties made exact."""
+        if axis not in self._sorted_columns:
+            self._sorted_columns[axis] = with_exact_ties(np.sort(self.points[:, axis]))
+        return self._sorted_columns[axis]
+
+    def _sorted_shares(self, axis: int) -> Array:
+        """The rows' shares, in the order of a column's values."""
         if self.shares is None:
-            return with_exact_ties(np.sort(column)), self.weights
-        order = np.argsort(column)
-        return with_exact_ties(column[order]), self.shares[order]
+            return self.weights
+        return self.shares[np.argsort(self.points[:, axis])]
 
 
 @compiled
