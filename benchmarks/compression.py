@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import kdecore
-from benchmarks.contest import CAREFUL_PEER, QUICK_PEER, Contest, compress
+from benchmarks.contest import CAREFUL_PEER, QUICK_PEER, REFINED_PEER, Contest, compress
 from benchmarks.measure import Timing, in_child, once, timed
 from benchmarks.report import Duel, Report, Side, Target
 from benchmarks.workloads import mix, quakes
@@ -32,12 +32,13 @@ ERROR_LIMITS = (
 )
 TIME_LIMITS = (
     # d, the power of 4 in n, method, peer, the limit of our time over the peer's at √n rows
-    (2, 10, "adaptive", QUICK_PEER, 3.0),
+    (2, 10, "adaptive", QUICK_PEER, 0.7),
     (2, 10, "adaptive, fast", QUICK_PEER, 0.5),
-    (3, 10, "adaptive", QUICK_PEER, 3.0),
+    (3, 10, "adaptive", QUICK_PEER, 1.5),
     (4, 8, "adaptive", CAREFUL_PEER, 1.0),
     (8, 8, "adaptive", CAREFUL_PEER, 1.0),
     (2, 8, "halving", CAREFUL_PEER, 0.2),
+    (2, 8, "halving", REFINED_PEER, 0.2),
 )
 NARROWING, NARROW_TOL = 8, 1e-2
 

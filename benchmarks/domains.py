@@ -1,4 +1,4 @@
-"""What each domain and the variable bandwidth gain in accuracy, and what they cost in time."""
+"""What each domain and the variable bandwidth gain in accuracy."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,10 +11,10 @@ from scipy import stats
 
 import kdecore
 from benchmarks.measure import timed
-from benchmarks.report import Duel, Report, Row, Side, Target
+from benchmarks.report import Report, Row, Target
 from benchmarks.workloads import Array
 from kdecore import KDE, Variable
-from kdecore.domains import HeavyTailed, Periodic, Positive, Sphere
+from kdecore.domains import HeavyTailed, Positive, Sphere
 from kdecore.targets import MarronWand
 
 _N, _SAMPLES, _SEED = 10**4, 20, 2030
@@ -65,30 +65,6 @@ def _variable(number: int) -> list[Row]:
     ]
 
 
-def _periodic_costs(d: int) -> list[Duel]:
-    """From 10^6 points to values, on a sample that fills the circle."""
-    rng = np.random.default_rng(_SEED)
-    points = rng.normal(size=(10**6, d))
-    points[:, 0] = rng.vonmises(np.pi, 1, len(points))
-    circle, h = {0: Periodic(-np.pi, np.pi)}, KDE(points, bandwidth="scott").bandwidth
-    jobs: dict[str, Callable[..., Any]] = {
-        "grid": lambda **domain: KDE(points, bandwidth=h, **domain).grid(),
-        "grid, with Scott's rule": lambda **domain: KDE(points, bandwidth="scott", **domain).grid(),
-        "pdf at the points": lambda **domain: KDE(points, bandwidth=h, **domain).pdf(points),
-        "compress": lambda **domain: kdecore.compress(
-            KDE(points, bandwidth=h, **domain), tol=0.01, rng=0
-        ),
-    }
-    return [
-        Duel(
-            f"10^6 points in {d}-d: {name}",
-            Side("periodic", timed(partial(job, domain=circle)).seconds),
-            Side("free", timed(job).seconds),
-        )
-        for name, job in jobs.items()
-    ]
-
-
 def _cities() -> list[Target]:
     with resources.as_file(resources.files("kdecore") / "data" / "cities.csv.gz") as path:
         cities = np.loadtxt(path, delimiter=",", skiprows=1)
@@ -122,6 +98,4 @@ def run(data: Path | None) -> Report:
         name = f"Variable, Marron–Wand {number}: risk ratio"
         targets.append(Target(f"{name} at the best bandwidths", found[0]["ratio"], "≤", 0.9))
         targets.append(Target(f"{name} of the default to fixed sj", found[1]["ratio"], "≤", 1))
-    duels = _periodic_costs(1) + _periodic_costs(2)
-    targets += [Target(f"periodic over free, {d.case}", d.time_ratio, "≤", 1.5) for d in duels]
-    return Report(table=rows, duels=duels, targets=targets + _cities())
+    return Report(table=rows, targets=targets + _cities())

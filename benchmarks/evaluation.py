@@ -16,6 +16,8 @@ from benchmarks.workloads import Array, mix, whitened_mix
 PAIRS = 20_000
 GRID_TOL = 1e-6
 NODES = {1: 1024, 2: 256}
+GAUSSIAN_LIMITS = {1: 0.6, 2: 0.5}
+OTHER_KERNELS = ("epanechnikov", "biweight", "triweight", "triangular", "box", "exponential")
 _CHECKED_NODES = 100
 
 AT_POINTS = {"SciPy": peers.scipy_pdf, "scikit-learn": peers.sklearn_pdf}
@@ -98,16 +100,17 @@ def run(data: Path | None) -> Report:
             speed_up = 1 / default.time_ratio
             targets.append(Target(f"{name}, default: speed-up over SciPy", speed_up, "≥", 100))
 
-    for d, limit in (1, 1.0), (2, 0.5):
-        duels.append(on_grid(d, 1000))
-        plain, rounded = on_grid(d, 10**6), on_grid(d, 10**6, decimals=1)
-        duels += [plain, rounded, on_grid(d, 10**6, tol=1e-3)]
-        targets.append(Target(f"{plain.case}: time over KDEpy", plain.time_ratio, "≤", limit))
-        targets += [
-            Target(f"{duel.case}: error", duel.ours.error, "≤", GRID_TOL)
-            for duel in (plain, rounded)
-        ]
+    for d in NODES:
+        gaussian = on_grid(d, 10**6)
+        rounded = on_grid(d, 10**6, decimals=1)
+        others = [on_grid(d, 10**6, kernel=kernel) for kernel in OTHER_KERNELS]
+        duels += [on_grid(d, 1000), gaussian, rounded, *others]
+        limit = GAUSSIAN_LIMITS[d]
+        targets.append(Target(f"{gaussian.case}: time over KDEpy", gaussian.time_ratio, "≤", limit))
+        slowest = max(others, key=lambda duel: duel.time_ratio)
+        name = f"{slowest.case}, the slowest other kernel: time over KDEpy"
+        targets.append(Target(name, slowest.time_ratio, "≤", 1))
+        error = max(duel.ours.error for duel in (gaussian, rounded, *others))
+        targets.append(Target(f"Grids in {d}-d, any kernel: worst error", error, "≤", GRID_TOL))
     duels.append(on_grid(1, 10**6, peer="statsmodels"))
-    duels += [on_grid(1, 10**6, kernel=kernel, tol=1e-3) for kernel in ("epanechnikov", "box")]
-    duels.append(on_grid(2, 10**5, kernel="box", tol=1e-3))
     return Report(duels=duels, targets=targets)

@@ -21,14 +21,19 @@ DIMENSIONS = (4, 8, 16, 32, 128)
 REPEATS = 3
 
 
-def blocked(points: Any, queries: Any) -> Any:
-    """Two more columns make one matrix product give the exponents. It has no care for digits."""
+def blocked(points: Any, queries: Any, floor: float | None = None) -> Any:
+    """Sum the kernels with no care for digits. One matrix product gives a block's exponents.
+
+    A `floor` under the exponents spares NumPy its slow path for those that underflow.
+    """
     sources = np.c_[points, -np.square(points).sum(axis=1) / 2, np.ones(len(points))]
     targets = np.c_[queries, np.ones(len(queries)), -np.square(queries).sum(axis=1) / 2]
     sums = np.zeros(len(queries))
     for i in range(0, len(queries), 64):
         for j in range(0, len(points), 1024):
             exponents = targets[i : i + 64] @ sources[j : j + 1024].T
+            if floor is not None:
+                np.maximum(exponents, floor, out=exponents)
             sums[i : i + 64] += np.exp(exponents, out=exponents).sum(axis=1)
     return sums
 

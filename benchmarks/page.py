@@ -13,6 +13,7 @@ from kdecore._utils.tables import Table
 from kdecore._utils.tables.markdown import table as markdown_table
 
 _ROUNDING = 1e-12
+_SLOWEST_SHOWN = 10
 _HEADINGS = {
     "ours": "kdecore",
     "name": "measurement",
@@ -129,9 +130,39 @@ def _open_problems(folder: Path) -> str:
     return markdown(table.assign(**bounds).rename(columns=names))
 
 
+def _calls(folder: Path) -> str:
+    """A row for each call, with our time at the largest size, and the ratio at each size."""
+    table = read(folder, "calls")
+    if table.empty:
+        return markdown(table)
+    largest = table[table["size"] == "tenfold"].set_index("call")
+    ratios = table.pivot(index="call", columns="size", values="time_ratio")
+    ratios = ratios[["small", "large", "tenfold"]].add_prefix("ratio, ")
+    summary = largest[["n", "seconds", "peak_MB", "peer"]].join(ratios)
+    return markdown(summary.rename(columns={"n": "largest n"}).reset_index())
+
+
+def _slowest_calls(folder: Path) -> str:
+    """The calls that compare worst with their peers, each at the largest size that both run."""
+    table = read(folder, "calls")
+    if table.empty:
+        return markdown(table)
+    largest = table.dropna(subset="time_ratio").drop_duplicates("call", keep="last")
+    columns = ["call", "n", "seconds", "peer", "peer_seconds", "time_ratio"]
+    return markdown(largest.nlargest(_SLOWEST_SHOWN, "time_ratio")[columns])
+
+
+def _misses(folder: Path) -> str:
+    targets = read(folder, "*_targets")
+    return markdown(targets if targets.empty else targets[targets.verdict == "MISSED"])
+
+
 SECTIONS: dict[str, Callable[[Path], str]] = {
     "machine": _machines,
     "compression": _compression,
+    "calls": _calls,
+    "slowest_calls": _slowest_calls,
+    "misses": _misses,
     "curves": _curves,
     "baselines": _baselines,
     "beaten": _beaten,

@@ -1,6 +1,5 @@
 """The benchmarks' own tools. None of these tests needs a peer, or asserts a speed."""
 
-import itertools
 from functools import partial
 
 import numpy as np
@@ -15,11 +14,11 @@ from benchmarks import (
     contest,
     evaluation,
     functionals,
-    losses,
     measure,
-    moments,
+    noise,
     page,
     recipes,
+    tails,
     yardstick,
 )
 from benchmarks.report import Duel, Report, Side, Target
@@ -41,15 +40,6 @@ def test_the_yardstick_is_the_l2_distance(d, narrowing, nodes, monkeypatch):
     gap[rows] += weights / weights.sum()
     expected = np.sqrt(gap @ gram @ gap / gram.mean())
     assert Yardstick(points, h)(points[rows], weights) == pytest.approx(expected, rel=1e-9)
-
-
-@pytest.mark.parametrize("d", [1, 2])
-def test_the_moments_cover_every_frequency_within_the_cutoff(d):
-    rng = np.random.default_rng(0)
-    points, weights = rng.uniform(-0.5, 0.5, (50, d)), rng.random(50)
-    orders = itertools.product(range(4), *[[0, 1, 2, 3, 0, -1, -2, -3]] * (d - 1))
-    expected = [weights @ np.exp(0.5j * np.pi * points @ order) for order in orders]
-    np.testing.assert_allclose(moments.fourier_moments(points, weights, 5.0).ravel(), expected)
 
 
 def test_a_slow_first_run_does_not_count(monkeypatch):
@@ -134,8 +124,8 @@ def test_every_loss_is_listed():
 
 def test_the_command_saves_and_shows_a_miss(tmp_path, monkeypatch):
     report = Report(targets=[Target("speed-up", 2.0, "≥", 3), Target("quakes", None, "≤", 1)])
-    monkeypatch.setattr(moments, "run", lambda data: report)
-    result = CliRunner().invoke(runner.main, ["moments", "--out", str(tmp_path)])
+    monkeypatch.setattr(noise, "run", lambda data: report)
+    result = CliRunner().invoke(runner.main, ["noise", "--out", str(tmp_path)])
     assert "0 met, 1 missed, 1 skipped" in result.output
     assert "| speed-up | 2 | ≥ | 3 | MISSED |" in page.SECTIONS["targets"](tmp_path)
 
@@ -147,13 +137,13 @@ def test_a_folder_without_the_data_is_refused(tmp_path):
 
 
 def test_a_benchmark_that_fails_does_not_stop_the_next(tmp_path, monkeypatch):
-    monkeypatch.setattr(moments, "run", lambda data: __import__("no_such_peer"))
-    monkeypatch.setattr(losses, "run", lambda data: Report(table=[{"seconds": 1}]))
-    (tmp_path / "bench_losses_targets.csv").write_text("from an earlier run")
-    result = CliRunner().invoke(runner.main, ["moments", "losses", "--out", str(tmp_path)])
+    monkeypatch.setattr(noise, "run", lambda data: __import__("no_such_peer"))
+    monkeypatch.setattr(tails, "run", lambda data: Report(table=[{"seconds": 1}]))
+    (tmp_path / "bench_tails_targets.csv").write_text("from an earlier run")
+    result = CliRunner().invoke(runner.main, ["noise", "tails", "--out", str(tmp_path)])
     assert result.exit_code == 1
-    assert "moments: No module named 'no_such_peer'; the peers come with" in result.output
-    assert [path.name for path in tmp_path.glob("*.csv")] == ["bench_losses.csv"]
+    assert "noise: No module named 'no_such_peer'; the peers come with" in result.output
+    assert [path.name for path in tmp_path.glob("*.csv")] == ["bench_tails.csv"]
 
 
 @pytest.mark.slow
