@@ -82,6 +82,19 @@ def test_quoted_figures_are_those_of_the_tables(page):
     assert quotes.faults(TEXT[page]) == [], "run `make quotes`, and reread the sentences"
 
 
+@over(TEXT)
+def test_written_tables_are_those_of_the_files(page):
+    assert tables.written(TEXT[page]) == TEXT[page], "run `make quotes`, and reread the sentences"
+
+
+def test_a_table_is_written_once_and_only_where_it_is_asked_for():
+    link = '[file](../simulations/results/bench_noise.csv "table")'
+    page = tables.written(f"{link}\n\n<!-- table -->\n| stale |\n\n{link}\n\nAfter.\n")
+    assert "stale" not in page
+    assert tables.unwritten(page) == f"{link}\n\n{link}\n\nAfter.\n"
+    assert tables.filled(page).count("\n|") == 2 * page.count("\n|") - 1
+
+
 @pytest.mark.slow
 def test_a_wrong_figure_is_rejected_and_mended():
     first = quotes.QUOTE.search(README)

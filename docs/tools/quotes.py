@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from docs.tools.examples import BLOCK, pages
-from docs.tools.tables import RESULTS
+from docs.tools.tables import RESULTS, unwritten, written
 from kdecore.study import atomic_path
 
 QUOTE = re.compile(r"(?P<figure>-?\d[\d,.e-]*)?<!-- (?P<name>[\w.]+) -->")
@@ -103,7 +103,7 @@ def refreshed(text: str, folder: Path = RESULTS) -> str:
 
 def faults(text: str, folder: Path = RESULTS) -> list[str]:
     """Each figure that differs from its table, and each measurement that names no table."""
-    text = BLOCK.sub("", text)
+    text = BLOCK.sub("", unwritten(text))
     stale = [
         f"{name} is quoted as {quoted}, and its table has {figure(name, folder)}"
         for quoted, name in QUOTE.findall(text)
@@ -117,6 +117,6 @@ if __name__ == "__main__":
         old = page.read_text(encoding="utf-8")
         for fault in faults(old):
             print(f"{page.name}: {fault}")
-        if (new := refreshed(old)) != old:
+        if (new := written(refreshed(old))) != old:
             with atomic_path(page) as scratch:
                 scratch.write_text(new, encoding="utf-8")

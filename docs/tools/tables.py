@@ -1,7 +1,8 @@
-"""The site's long tables, from simulations/results.
+"""The manual's tables, from simulations/results.
 
-A page asks for one by a link on a line of its own, with the title "table" or "table: NAME". In the
-repository that is a link to the file. The site puts the table above it.
+A page asks for one by a link on a line of its own, with the title "table" or "table: NAME". The
+site puts the table above the link. If the line `<!-- table -->` comes before the link, then
+`make quotes` also writes the table between the two, so that it can be read in the repository.
 """
 
 import re
@@ -19,6 +20,7 @@ from theory_checks import ledger
 
 RESULTS = ROOT / "simulations" / "results"
 LINK = re.compile(r'^\[[^]]+\]\((?P<path>\S+) "table(?:: (?P<name>\w+))?"\)$', re.M)
+WRITTEN = re.compile(rf"^<!-- table -->\n(?s:.*?)(?P<link>{LINK.pattern})", re.M)
 
 
 def _plain(path: Path) -> str:
@@ -108,12 +110,26 @@ NAMED: dict[str | None, Callable[[Path], str]] = {
 }
 
 
+def _table_of(link: re.Match[str]) -> str:
+    return NAMED[link["name"]](DOCS / link["path"])
+
+
+def written(text: str) -> str:
+    """A page of docs/, with the tables that it shows in the repository brought up to date."""
+    return WRITTEN.sub(lambda old: f"<!-- table -->\n\n{_table_of(old)}\n\n{old['link']}", text)
+
+
+def unwritten(text: str) -> str:
+    """A page of docs/, with a bare link in place of each table that was written into it."""
+    return WRITTEN.sub(r"\g<link>", text)
+
+
 def filled(text: str) -> str:
     """A page of docs/, with its tables. A file stays linked, for the reader to download."""
 
     def table(link: re.Match[str]) -> str:
         path = DOCS / link["path"]
         source = f"\n\n[{path.name}]({link['path']})" if path.suffix == ".csv" else ""
-        return NAMED[link["name"]](path) + source
+        return _table_of(link) + source
 
-    return LINK.sub(table, text)
+    return LINK.sub(table, unwritten(text))
