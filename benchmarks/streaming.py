@@ -24,45 +24,102 @@ _METHODS_SIZE = 256
 _SKIN_SIZE, _SKIN_TRIALS = 500, 100
 _SKIN_BUFFER = 2**14
 """The default buffer holds all of Skin, and would leave the tree nothing to do."""
+_MEASURES = (
+    "seconds",
+    "cpu_seconds",
+    "gridding_seconds",
+    "peak_GB",
+    "error",
+    "reported_error",
+    "error_in_memory",
+)
 
 
 def _row(case: str, n: int, size: int, **measured: float) -> Row:
-    columns = ("seconds", "cpu_seconds", "peak_GB", "error", "reported_error", "error_in_memory")
-    return {"case": case, "n": n, "size": size} | dict.fromkeys(columns, math.nan) | measured
+    return {"case": case, "n": n, "size": size} | dict.fromkeys(_MEASURES, math.nan) | measured
 
 
 def _clocks() -> Array:
     return np.array([time.perf_counter(), time.process_time()])
 
 
-def _stream(n: int) -> dict[str, float]:
-    """The times, less those of making the points, and the bound on the error."""
-    base, making = mix(2, min(n, _CHUNK))[0], np.zeros(2)
-    bandwidth, rng = n ** (-1 / 6), np.random.default_rng(0)
+def _chunks(n: int) -> Iterator[Array]:
+    """n fresh points, which are the same on every call."""
+    length = min(n, _CHUNK)
+    for seed in range(n // length):
+        yield mix(2, length, seed)[0]
 
-    def chunks() -> Iterator[Array]:
-        for _ in range(n // len(base)):
-            before, chunk = _clocks(), base + rng.normal(0, 0.05, base.shape)
-            making[:] += _clocks() - before
+
+def _bandwidth(n: int) -> float:
+    return n ** (-1 / 6)
+
+
+def _stream(n: int) -> tuple[kdecore.KDECoreset, float, float]:
+    """The coreset, and its wall and CPU times without those of drawing the points."""
+    drawing = np.zeros(2)
+
+    def timed_chunks() -> Iterator[Array]:
+        before = _clocks()
+        for chunk in _chunks(n):
+            drawing[:] += _clocks() - before
             yield chunk
+            before = _clocks()
 
-    compress_stream([base[:20_000]], bandwidth=0.1, size=_SIZE, buffer=2**13)  # Loads the loops.
+    # This loads the compiled loops, those of the lattice included.
+    compress_stream(_chunks(40_000), bandwidth=0.1, size=64, buffer=2**13)
     start = _clocks()
-    core = compress_stream(chunks(), bandwidth=bandwidth, size=_SIZE, rng=0)
-    wall, cpu = (_clocks() - start - making).tolist()
-    return {"seconds": wall, "cpu_seconds": cpu, "reported_error": core.error.l2}
+    core = compress_stream(timed_chunks(), bandwidth=_bandwidth(n), size=_SIZE, rng=0)
+    wall, cpu = (_clocks() - start - drawing).tolist()
+    return core, wall, cpu
+
+
+def _gridding_seconds(n: int) -> float:
+    """The time to put each chunk's estimate on a grid."""
+
+    def on_grid(chunk: Array) -> object:
+        return kdecore.KDE(chunk, bandwidth=_bandwidth(n)).grid(256)
+
+    on_grid(next(_chunks(n)))
+    return sum(once(partial(on_grid, chunk)).seconds for chunk in _chunks(n))
+
+
+def _errors(core: kdecore.KDECoreset, points: Array, bandwidth: float) -> dict[str, float]:
+    """The errors of a streamed coreset and of one made in memory, against all the points' KDE."""
+    yardstick = Yardstick(points, bandwidth)
+    loaded = kdecore.compress(kdecore.KDE(points, bandwidth=bandwidth), size=_SIZE, rng=0)
+    return {
+        "error": yardstick(core.kde.points, core.weights),
+        "error_in_memory": yardstick(loaded.kde.points, loaded.weights),
+    }
+
+
+def _error_targets(name: str, row: Row) -> list[Target]:
+    error = row["error"]
+    return [
+        Target(f"{name}: error over that in memory", error / row["error_in_memory"], "≤", 1.2),
+        Target(f"{name}: error over its bound", error / row["reported_error"], "≤", 1),
+    ]
 
 
 def lengths(n: int = 10**8) -> Report:
-    """A stream of n points and one of a tenth as many, each in a process of its own."""
+    """A stream of n points, and one of a tenth as many that also fits in memory."""
     rows = []
     for count in (n // 10, n):
-        measured, peak = in_child(partial(_stream, count))
-        rows.append(_row("mix(2), drawn in chunks", count, _SIZE, peak_GB=peak, **measured))
-    (short, long), name = rows, f"a stream of {n:,} points"
-    targets = [Target(f"{name}: peak GB", long["peak_GB"], "≤", 1)] + [
-        Target(f"{name}: {label} over that of a tenth", long[key] / short[key], "≤", 12)
-        for label, key in (("time", "seconds"), ("CPU time", "cpu_seconds"))
+        (core, wall, cpu), peak = in_child(partial(_stream, count))
+        measured = {"seconds": wall, "cpu_seconds": cpu, "peak_GB": peak}
+        measured["gridding_seconds"] = _gridding_seconds(count)
+        measured["reported_error"] = core.error.l2
+        if count < n:
+            measured |= _errors(core, np.concatenate([*_chunks(count)]), _bandwidth(count))
+        rows.append(_row("mix(2), drawn in chunks", count, _SIZE, **measured))
+    short, long = rows
+    name = f"a stream of {n:,} points"
+    over_gridding = long["seconds"] / long["gridding_seconds"]
+    targets = [
+        Target(f"{name}: time over that of gridding its chunks", over_gridding, "≤", 8),
+        Target(f"{name}: peak GB", long["peak_GB"], "≤", 0.5),
+        Target(f"{name}: time over that of a tenth", long["seconds"] / short["seconds"], "≤", 12),
+        *_error_targets(f"a stream of {n // 10:,} points", short),
     ]
     return Report(table=rows, targets=targets)
 
@@ -75,7 +132,7 @@ def _by_method(method: str, n: int) -> dict[str, float]:
     return {"seconds": wall, "cpu_seconds": cpu, "reported_error": core.error.l2}
 
 
-def methods(n: int = 4**10) -> Report:
+def methods(n: int = 4**11) -> Report:
     """The peak memory with each method at the root, that of the n points included."""
     rows = []
     for method in _METHODS:
@@ -84,23 +141,18 @@ def methods(n: int = 4**10) -> Report:
     return Report(table=rows)
 
 
-def orders(n: int = 4**10) -> Report:
+def orders(n: int = 4**11) -> Report:
     """Sixteen chunks, in random order and sorted along the first axis."""
-    (drawn, h), rows, targets = mix(2, n), [], []
+    drawn, h = mix(2, n)
+    rows = []
+    targets = []
     for order, points in {"random": drawn, "sorted": drawn[np.argsort(drawn[:, 0])]}.items():
-        case, yardstick = f"mix(2) in 16 chunks, {order} order", Yardstick(points, h)
-        loaded = kdecore.compress(kdecore.KDE(points, bandwidth=h), size=_SIZE, rng=0)
-        timing = once(
-            partial(compress_stream, np.split(points, 16), bandwidth=h, size=_SIZE, rng=0)
-        )
-        error, in_memory = (yardstick(c.kde.points, c.weights) for c in (timing.result, loaded))
-        bound = timing.result.error.l2
-        errors = {"error": error, "reported_error": bound, "error_in_memory": in_memory}
-        rows.append(_row(case, n, _SIZE, seconds=timing.seconds, **errors))
-        targets += [
-            Target(f"{case}: error over that in memory", error / in_memory, "≤", 1.5),
-            Target(f"{case}: error over its bound", error / bound, "≤", 1),
-        ]
+        case = f"mix(2) in 16 chunks, {order} order"
+        chunks = np.split(points, 16)
+        core, seconds, _ = once(partial(compress_stream, chunks, bandwidth=h, size=_SIZE, rng=0))
+        errors = _errors(core, points, h) | {"reported_error": core.error.l2}
+        rows.append(_row(case, n, _SIZE, seconds=seconds, **errors))
+        targets += _error_targets(case, rows[-1])
     return Report(table=rows, targets=targets)
 
 

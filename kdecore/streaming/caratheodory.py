@@ -19,7 +19,7 @@ from kdecore._utils.validation import Array, Indices
 
 _MOST_MOMENTS, _HIGHEST_DEGREE = 20, 5
 _LARGEST_GROUP = 256
-_NARROWEST_CELL = {1: 1 / 512, 2: 1 / 8, 3: 1 / 4}
+NARROWEST_CELL = {1: 1 / 512, 2: 1 / 8, 3: 1 / 4}
 _INDEPENDENT, _SAFE_PIVOT = 1e-6, 1e-9
 
 
@@ -36,7 +36,7 @@ def reduce_locally(
 ) -> Reduction:
     """Keep at most about `target` of these rows, which are in bandwidth units."""
     (n, d), powers = points.shape, monomials(points.shape[1])
-    if d in _NARROWEST_CELL:
+    if d in NARROWEST_CELL:
         order, starts = _cells(points, len(powers), target)
     else:
         # Leaves hold between half of this size and all of it.
@@ -51,11 +51,16 @@ def reduce_locally(
     return Reduction(result, order, starts)
 
 
+def kept_degree(d: int) -> int:
+    """The highest degree of the moments that a group keeps in d dimensions."""
+    degrees = range(_HIGHEST_DEGREE + 1)
+    return max(p for p in degrees if math.comb(d + p, p) <= _MOST_MOMENTS)
+
+
 @cache
 def monomials(d: int) -> Indices:
     """The powers to keep. Row k says which earlier one, times which axis, gives the k-th."""
-    degrees = range(_HIGHEST_DEGREE + 1)
-    degree = max(p for p in degrees if math.comb(d + p, p) <= _MOST_MOMENTS)
+    degree = kept_degree(d)
     terms = [t for p in range(degree + 1) for t in combinations_with_replacement(range(d), p)]
     return np.array([(terms.index(t[:-1]), t[-1] if t else 0) for t in terms], dtype=np.intp)
 
@@ -63,7 +68,7 @@ def monomials(d: int) -> Indices:
 def _cells(points: Array, moments: int, target: int) -> tuple[Indices, Indices]:
     """Groups from about the finest grid that meets the target. Lone rows in the tails survive."""
     d = points.shape[1]
-    side = _NARROWEST_CELL[d]
+    side = NARROWEST_CELL[d]
     while True:
         labels, count = cell_labels(points, side)
         sizes = np.bincount(labels, minlength=count)

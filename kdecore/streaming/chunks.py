@@ -178,10 +178,15 @@ def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, 
     with np.errstate(over="ignore"):
         weight = float(masses.sum())
     form = values.shape[1], columns, labels is not None, classes
-    squares = float(np.square(masses / weight).sum()) if weight else 0.0
+    squares = 1 / n
+    if weights is not None:
+        squares = float(np.square(masses / weight).sum()) if weight else 0.0
     own = Tally(1, n + dropped, weight, *form, dropped, squares)
-    index = np.arange(n) if origin is None else origin.rows - origin.span.start
-    return Rows(tally.n + index, values, labels, masses), tally.followed_by(own)
+    if origin is None:
+        index = np.arange(tally.n, tally.n + n)
+    else:
+        index = origin.rows + (tally.n - origin.span.start)
+    return Rows(index, values, labels, masses), tally.followed_by(own)
 
 
 def _points(values: Any, used: Mask) -> Any:

@@ -22,6 +22,8 @@ PEAK_FACTORS = {"l2": 1.0, "sup": 3.0, "relative": 3.0}
 
 _SAMPLED_GROUPS, _SAMPLED_ROWS = 128, 1024
 _SLACK, _LEAST_SLACK = 0.25, 1e-9
+_LIKELY_ERROR = 1e-5
+_ROUNDING_PER_TERM = 2e-16
 
 
 class NodeError(NamedTuple):
@@ -89,6 +91,29 @@ def reweighting_error(kde: KDE, weights: Array, estimate: float, norm: float) ->
         difference, 0.0, max(slack, _SLACK * l2) * min(1.0, 4 * norm)
     ).high
     return NodeError(l2 + rounding * norm, sup + rounding * norm, estimate)
+
+
+def gaussian_error(
+    kde: KDE, points: Array, weights: Array, remainder: float, terms: int
+) -> NodeError:
+    """The norms of a signed sum of `kde`'s Gaussian kernels, plus `remainder` times one kernel's.
+
+    The points are in bandwidth units, and the weights were rounded in sums of so many `terms`.
+    """
+    comparison = Comparison(kde)
+    difference = replace(comparison.measure, points=points, weights=weights)
+    kernel_norm = math.sqrt(difference.squared_kernel_norm)
+    norm = comparison.full_norm("l2").high / kernel_norm
+    least_slack = _LEAST_SLACK * norm
+    l2 = comparison.norms["l2"](difference, _LIKELY_ERROR * norm, least_slack).high
+    sup_slack = max(least_slack, _SLACK * l2) * min(1.0, 4 * norm)
+    sup = comparison.norms["sup"](difference, 0.0, sup_slack).high
+    rounding = (_LEAST_SLACK + _ROUNDING_PER_TERM * (terms + kde.n)) * norm
+    return NodeError(
+        l2=l2 + remainder * kernel_norm + rounding,
+        sup=sup + remainder + rounding,
+        estimate=l2 / kernel_norm,
+    )
 
 
 def relative_error(root: KDE, error: NodeError, rng: np.random.Generator) -> ErrorReport:

@@ -72,11 +72,19 @@ class Tree:
     buckets: dict[int, Node] = field(default_factory=dict)
     pending: list[Rows] = field(default_factory=list)
     pending_count: int = 0
+    absorbed: Any = None
+    """Rows that the nodes' weights do not yet include, as a `lattice.absorption.Absorbed`."""
+    spared: Rows | None = None
+    """Early rows that are never reduced, so that the final choice has more candidates."""
+
+    @property
+    def held(self) -> int:
+        return sum(len(node.rows) for node in self.nodes())
 
     def copy(self) -> "Tree":
-        return Tree(dict(self.buckets), list(self.pending), self.pending_count)
+        return replace(self, buckets=dict(self.buckets), pending=list(self.pending))
 
-    def with_rows(self, rows: Rows, leaf_size: int, reduce: Reduce) -> "Tree":
+    def with_rows(self, rows: Rows, leaf_size: int, make_room: Callable[["Tree"], None]) -> "Tree":
         """The tree with a copy of these rows too. If a reduction fails, this one is unchanged.
 
         Leaves are cut at exactly `leaf_size`, so it does not matter how a stream is chunked.
@@ -85,18 +93,30 @@ class Tree:
         start = 0
         while start < len(rows):
             if tree.pending_count >= leaf_size:
-                tree.close_leaf(reduce)
+                make_room(tree)
             part = concatenate([rows.take(slice(start, start + leaf_size - tree.pending_count))])
             tree.pending.append(part)
             tree.pending_count += len(part)
             start += len(part)
         return tree
 
+    def set_pending(self, parts: Sequence[Rows]) -> None:
+        self.pending = [part for part in parts if len(part)]
+        self.pending_count = sum(map(len, parts))
+
     def close_leaf(self, reduce: Reduce) -> None:
         """Reduce the pending rows, however few they are."""
         leaf = Node(concatenate(self.pending), None)
-        self.pending, self.pending_count = [], 0
+        self.set_pending([])
         self.add(reduce([leaf]), 0, reduce)
+
+    def spare_leaf(self) -> None:
+        """Keep the pending rows for good."""
+        self.spared = concatenate(self.unreduced())
+        self.set_pending([])
+
+    def unreduced(self) -> list[Rows]:
+        return self.pending if self.spared is None else [self.spared, *self.pending]
 
     def add(self, node: Node, level: int, reduce: Reduce) -> None:
         while level in self.buckets:
@@ -104,7 +124,11 @@ class Tree:
             level += 1
         self.buckets[level] = node
 
+    def reduced_rows(self) -> Rows:
+        """The rows of all the buckets."""
+        return concatenate([node.rows for node in self.nodes() if node.cost is not None])
+
     def nodes(self) -> list[Node]:
-        """Everything that is held, oldest first. Rows that were never reduced have no cost."""
+        """Everything that is held. Rows that were never reduced have no cost."""
         reduced = [self.buckets[level] for level in sorted(self.buckets, reverse=True)]
-        return reduced + [Node(rows, None) for rows in self.pending]
+        return reduced + [Node(rows, None) for rows in self.unreduced()]

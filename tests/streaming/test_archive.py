@@ -66,7 +66,7 @@ def test_a_kernel_of_ones_own_is_passed_again(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3}, "upgrade kdecore"),
+        ({"format_version": 4}, "upgrade kdecore"),
         ({"format": "kdecore loss accumulator"}, "holds a kdecore loss accumulator"),
         ({"level0_cost": [-1.0, 0, 0]}, "damaged"),
         ({"level0_cost": [0, np.nan, 0]}, "damaged.*negative or NaN"),

@@ -12,7 +12,7 @@ from kdecore.cli.tables import Reading
 from kdecore.cli.tables.cells import MISSING, NUMBER, is_number
 from kdecore.cli.tables.formats import LibsvmFile, TableFile
 from kdecore.cli.tables.non_data import are_units, may_be_names, stan_warm_up
-from kdecore.cli.tables.text import SPACES, SEPARATOR, Text, TextFile, is_comment, split
+from kdecore.cli.tables.text import SEPARATOR, SPACES, Text, TextFile, is_comment, split
 
 _LINES_SEEN = 200
 _NOT_NAMES = ("", "NA", "NaN", "nan", "N/A", "#N/A", "null", "NULL", "None", "?")

@@ -1,9 +1,9 @@
 """An accumulator as a versioned .npz file. docs/streaming.md describes the format."""
 
-import dataclasses
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 import numpy as np
@@ -14,13 +14,15 @@ from kdecore import kernels, methods
 from kdecore._utils import archives
 from kdecore._utils.archives import blaming
 from kdecore._utils.files import PathLike
-from kdecore._utils.validation import as_points, as_weights
+from kdecore._utils.validation import as_count, as_floats, as_points, as_weights
 from kdecore.nearconvex.data import as_labels
 from kdecore.nearconvex.losses import LOSSES
 from kdecore.streaming.chunks import Tally
+from kdecore.streaming.lattice.absorption import Absorbed
+from kdecore.streaming.lattice.cells import Cells
 from kdecore.streaming.merge_reduce import Node, Rows, Tree, concatenate
 
-_NEWEST = 2
+_NEWEST = 3
 _BUILT_IN: dict[str, Mapping[str, Any]] = {
     "kernel": {type(kernel).__name__: type(kernel) for kernel in kernels.KERNELS.values()},
     "method": {type(method).__name__: type(method) for method in methods.METHODS.values()},
@@ -35,7 +37,7 @@ def described(options: Mapping[str, Any]) -> dict[str, Any]:
         if name not in _BUILT_IN or isinstance(value, str):
             return value
         if type(value) in _BUILT_IN[name].values():
-            return {"class": type(value).__name__, "fields": dataclasses.asdict(value)}
+            return {"class": type(value).__name__, "fields": asdict(value)}
         return {"class": type(value).__name__}
 
     return json.loads(_as_json({name: plain(name, value) for name, value in options.items()}))
@@ -57,6 +59,10 @@ def write(
         arrays |= _row_arrays(f"level{level}", rows) | _cost_arrays(f"level{level}", cost)
     if tree.pending:
         arrays |= _row_arrays("pending", concatenate(tree.pending))
+    if tree.spared is not None:
+        arrays |= _row_arrays("spared", tree.spared)
+    if tree.absorbed is not None:
+        arrays |= _lattice_arrays(tree.absorbed)
     left_out = ("dropped", "sum_of_squares") if version == 1 else ("dropped",)
     counts = {name: value for name, value in vars(tally).items() if name not in left_out}
     arrays["tally"] = _as_json(counts)
@@ -78,8 +84,11 @@ def read(
         if len(tree.buckets) != sum(name.endswith("_cost") for name in arrays):
             raise ValueError("a bucket is not listed")
         if "pending_index" in arrays:
-            tree.pending = [_rows(arrays, "pending", tally)]
-            tree.pending_count = len(tree.pending[0])
+            tree.set_pending([_rows(arrays, "pending", tally)])
+        if "spared_index" in arrays:
+            tree.spared = _rows(arrays, "spared", tally)
+        if "lattice_sums" in arrays:
+            tree.absorbed = _absorbed(arrays, tree.reduced_rows())
         # The errors are divided by this weight.
         if not 0 <= tally.weight < math.inf or (tally.weight > 0) != bool(tree.nodes()):
             raise ValueError("its total weight does not fit its rows")
@@ -117,9 +126,9 @@ def _row_arrays(prefix: str, rows: Rows) -> dict[str, Any]:
 
 def _cost_arrays(prefix: str, cost: Any) -> dict[str, Any]:
     """A cost is a few numbers. That of a loss ends with `missing`, which is an array or None."""
-    fields = cost._asdict()
-    missing = fields.pop("missing", None)
-    return {f"{prefix}_cost": np.array(list(fields.values())), f"{prefix}_missing": missing}
+    numbers = cost._asdict()
+    missing = numbers.pop("missing", None)
+    return {f"{prefix}_cost": np.array(list(numbers.values())), f"{prefix}_missing": missing}
 
 
 def _cost(arrays: Mapping[str, Any], prefix: str, cost_type: Any) -> Any:
@@ -129,6 +138,31 @@ def _cost(arrays: Mapping[str, Any], prefix: str, cost_type: Any) -> Any:
     if missing is not None and not (missing.ndim == 1 and np.isfinite(missing).all()):
         raise ValueError("a sum to match is not finite")
     return cost_type._make(numbers.tolist() + [missing] * ("missing" in cost_type._fields))
+
+
+def _lattice_arrays(absorbed: Absorbed) -> dict[str, Any]:
+    geometry = {field.name: getattr(absorbed.cells, field.name) for field in fields(Cells)}
+    arrays = geometry | {"sums": absorbed.sums, "count": absorbed.count}
+    return {f"lattice_{name}": array for name, array in arrays.items()}
+
+
+def _absorbed(arrays: Mapping[str, Any], held: Rows) -> Absorbed:
+    """The saved lattice. Compiled loops will index by it, so every shape is checked."""
+    origin, whitening, sums = (
+        as_floats(arrays[f"lattice_{name}"], name) for name in ("origin", "whitening", "sums")
+    )
+    places = arrays["lattice_places"].astype(np.intp, casting="safe")
+    cells = Cells(origin, whitening, float(arrays["lattice_side"]), places)
+    dim = held.X.shape[1]
+    shapes_fit = (origin.shape, whitening.shape, sums.shape) == (
+        (dim,),
+        (dim, dim),
+        cells.sums_shape,
+    )
+    if not (dim <= 2 and shapes_fit and cells.side > 0 and np.isfinite(sums).all()):
+        raise ValueError("its lattice does not fit its rows")
+    count = as_count(arrays["lattice_count"].item(), "its count of absorbed rows", minimum=0)
+    return replace(Absorbed.over(cells, held), sums=sums, count=count)
 
 
 def _storable(labels: NDArray[Any] | None) -> NDArray[Any] | None:

@@ -42,7 +42,7 @@ class Accumulator(Sink):
     @property
     def held(self) -> int:
         """The number of rows in memory."""
-        return self._tree.pending_count + sum(len(n.rows) for n in self._tree.buckets.values())
+        return self._tree.held
 
     def merge(self, other: Self) -> Self:
         """Append another accumulator's stream to this one's.
@@ -78,11 +78,11 @@ class Accumulator(Sink):
         with self._naming_chunk():
             tally = self._tally.followed_by(other._tally)
             self._check(tally)
-        tree = self._tree.copy()
-        for level, (rows, cost) in sorted(other._tree.buckets.items()):
+        tree = self._settled(self._tree)
+        for level, (rows, cost) in sorted(other._settled(other._tree).buckets.items()):
             tree.add(Node(rows.shifted(self.n), cost), level, self._reduced)
-        for rows in other._tree.pending:
-            tree = tree.with_rows(rows.shifted(self.n), self._leaf_size(rows), self._reduced)
+        for rows in other._tree.unreduced():
+            tree = tree.with_rows(rows.shifted(self.n), self._leaf_size(rows), self._make_room)
         self._tally, self._tree = tally, tree
         return self
 
@@ -145,7 +145,7 @@ class Accumulator(Sink):
             self._check(tally, rows)
         if rows is not None:
             rows = rows.of_positive_weight()
-            self._tree = self._tree.with_rows(rows, self._leaf_size(rows), self._reduced)
+            self._tree = self._tree.with_rows(rows, self._leaf_size(rows), self._make_room)
         self._tally = tally
         return self
 
@@ -155,13 +155,21 @@ class Accumulator(Sink):
         return part
 
     def _end_partition(self) -> None:
-        tree = self._tree
+        tree = self._tree = self._settled(self._tree)
         if tree.pending and tree.pending_count > self._leaf_size(tree.pending[0]) // 2:
             tree.close_leaf(self._reduced)
 
+    def _make_room(self, tree: Tree) -> None:
+        """Shorten the tree's full leaf, in place."""
+        tree.close_leaf(self._reduced)
+
+    def _settled(self, tree: Tree) -> Tree:
+        """A copy of the tree in which the nodes and the leaf stand for every row."""
+        return tree.copy()
+
     def _root(self) -> Node:
         """All the buckets and the partial leaf. The more rows, the better the final choice."""
-        nodes = self._tree.nodes()
+        nodes = self._settled(self._tree).nodes()
         if not nodes:
             cause = "all its weights are zero" if self.n else "it has no rows"
             raise ValueError(f"the stream is empty: {cause}; give at least one row with weight")
@@ -180,7 +188,7 @@ class Accumulator(Sink):
             "allow a larger tol, or ask for a size, or use a smaller buffer",
         )
         node = self._union(nodes)
-        target = self._leaf_size(node.rows) // _REDUCTION_FACTOR
+        target = self._node_size(node.rows)
         if len(node.rows) <= target:
             return node
         with serial_blas():
@@ -189,6 +197,9 @@ class Accumulator(Sink):
     def _rng_for(self, rows: Rows, *purpose: int) -> np.random.Generator:
         """Randomness that depends on the rows alone, so that there is no state to save or undo."""
         return np.random.default_rng([self._seed, zlib.crc32(rows.index.tobytes()), *purpose])
+
+    def _node_size(self, rows: Rows) -> int:
+        return self._leaf_size(rows) // _REDUCTION_FACTOR
 
     def _leaf_size(self, rows: Rows) -> int:
         """So many more rows than `size` that the inner error is small beside the root's."""

@@ -1,6 +1,7 @@
 """The accumulator of a KDE."""
 
 import math
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 from kdecore import kernels, methods
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.frames import check_indexes
+from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Seed, as_floats
 from kdecore.compression import KDECoreset, compress
 from kdecore.compression.goal import NOISE, NOISE_SHARE, Goal, as_goal
@@ -24,11 +26,16 @@ from kdecore.streaming.accumulators.base import Accumulator
 from kdecore.streaming.caratheodory import reduce_locally
 from kdecore.streaming.chunks import Chunk, Tally
 from kdecore.streaming.error_budget import NodeError
-from kdecore.streaming.merge_reduce import Node, Rows
+from kdecore.streaming.lattice.absorption import Absorbed, busiest_cells, widest_side
+from kdecore.streaming.merge_reduce import Node, Rows, Tree
 
 _SMOOTHING = ("bandwidth", "covariance", "kernel", "bounds", "domain")
 _PROVED_SHARE, _ESTIMATED_SHARE = 1 / 32, 1 / 8
 """Of `tol`, for each level of the tree. Bounds add up, but estimates only in quadrature."""
+_LEAST_LEAF_ROWS_PER_POINT = 128
+"""With a smaller leaf for its `size`, the lattice's error might show beside the coreset's."""
+_MOST_SPARED_ROWS = 3 * 2**18
+"""A coreset is better where more rows lie near its best positions, and the lattice keeps none."""
 
 
 class KDEAccumulator(Accumulator):
@@ -202,6 +209,8 @@ class KDEAccumulator(Accumulator):
 
     @property
     def _format_version(self) -> int:
+        if self._tree.absorbed is not None or self._tree.spared is not None:
+            return 3
         new_smoothing = "domain" in self._options or as_variable(self._options["bandwidth"])
         return 2 if new_smoothing or self._goal.tol == NOISE or self._goal.floor else 1
 
@@ -231,6 +240,73 @@ class KDEAccumulator(Accumulator):
         as_domain(bounds, rows.X.shape[1], domain, tally.columns).check(rows.X, rows.weights)
         if self.weight == 0 < tally.weight:
             self._kde(rows.take([np.argmax(rows.weights)]))
+
+    def _make_room(self, tree: Tree) -> None:
+        """Spare the leaf, or let the lattice absorb most of it, or else reduce it."""
+        full = tree.pending_count
+        if self._suits_lattice(tree):
+            if self._may_spare(tree):
+                tree.spare_leaf()
+                return
+            tree.absorbed = tree.absorbed or self._empty_lattice(tree)
+        if tree.absorbed is not None:
+            tree.absorbed, refused = tree.absorbed.taking(tree.pending)
+            tree.set_pending([refused])
+        if tree.pending_count > full // 2:
+            tree.buckets = self._settled(tree).buckets
+            tree.absorbed = None
+            tree.close_leaf(self._reduced)
+
+    def _suits_lattice(self, tree: Tree) -> bool:
+        """Whether this is a plain Gaussian KDE in one or two dimensions, with a large leaf."""
+        options = self._options
+        in_free_space = options["bounds"] is None and "domain" not in options
+        return (
+            tree.pending[0].X.shape[1] <= 2
+            and in_free_space
+            and options["kernel"] == kernels.Gaussian()
+            and not as_variable(options["bandwidth"])
+            and options["tol"] != NOISE
+            and tree.pending_count >= _LEAST_LEAF_ROWS_PER_POINT * (options["size"] or 1)
+        )
+
+    def _may_spare(self, tree: Tree) -> bool:
+        """A `buffer` asks for little memory, and of several partitions only the first spares."""
+        is_allowed = self._options["buffer"] is None and self._first_chunk == 0
+        return is_allowed and sum(map(len, tree.unreduced())) <= _MOST_SPARED_ROWS
+
+    def _empty_lattice(self, tree: Tree) -> Absorbed | None:
+        """A lattice over the tree's nodes, or None if it could absorb little of the leaf."""
+        if not tree.buckets:
+            return None
+        _, tol, norm, floor = self._goal
+        tolerance = _PROVED_SHARE * (tol or math.inf) * (floor or 1)
+        widest = widest_side(tolerance / error_budget.PEAK_FACTORS[norm])
+        held = tree.reduced_rows()
+        cells = busiest_cells(self._kde(held), self._node_size(held), widest)
+        if cells is None:
+            return None
+        # Little of a sorted stream lies where earlier rows did.
+        inside = sum(cells.count_inside(part.X) for part in tree.pending)
+        if inside < tree.pending_count // 2:
+            return None
+        return Absorbed.over(cells, held)
+
+    def _settled(self, tree: Tree) -> Tree:
+        """A copy of the tree whose nodes have the weight and the error of the absorbed rows."""
+        settled = tree.copy()
+        settled.absorbed = None
+        if tree.absorbed is None or tree.absorbed.count == 0:
+            return settled
+        held = tree.reduced_rows()
+        with serial_blas():
+            weights, error = tree.absorbed.reweighting(self._kde(held))
+        for level, (rows, cost) in tree.buckets.items():
+            reweighted = replace(rows, weights=weights[np.searchsorted(held.index, rows.index)])
+            # Costs are only ever added up, so one node may carry the whole error.
+            total = cost.plus(error) if level == max(tree.buckets) else cost
+            settled.buckets[level] = Node(reweighted.of_positive_weight(), total)
+        return settled
 
     def _reduce(self, node: Node, target: int, rng: np.random.Generator) -> Node:
         rows, total = node.rows, float(node.rows.weights.sum())
