@@ -22,7 +22,7 @@ _CONVERGED = 1e-14
 """Newton's method stops when the decrement is this small a part of the loss."""
 
 _NEARLY_CONVERGED = 1e-6
-"""The same ratio, at which a result is accepted if rounding stops the descent."""
+"""If rounding stops the descent, a decrement up to this part of the loss is still accepted."""
 
 _KINK_SAMPLE_ROWS = 4096
 

@@ -35,13 +35,13 @@ _MAX_POOL = 8192
 """The number of draws to choose among, over all the strata, unless there are more strata."""
 
 _MAX_POOL_PER_ROW = 8
-"""The same limit for a small reference sample, for each of its rows."""
+"""The pool also has at most this many draws for each row of the reference sample."""
 
 _GRADIENT_EMPHASES = (1000.0, 10.0, 2.0)
 """For each attempt, how much an error in the gradient counts relative to one family of probes."""
 
 _TOTALS_EMPHASIS = 300.0
-"""The same for the totals: the weight of each class, and the loss at the fit."""
+"""How much an error in a "total" counts: in the weight of a class, or in the loss at the fit."""
 
 _PROBE_FREEDOM = 0.6
 """The share of the spare degrees of freedom that goes to the probes. More would overfit them."""
@@ -53,13 +53,13 @@ _BASELINES = 5
 """The number of plain samples, whose median errors far from the fit are the limits to meet."""
 
 _UNBOUNDED_SLACK = 3.0
-"""The factor by which those limits are eased for a loss with no sensitivity bounds.
+"""For a loss with no sensitivity bounds, the limits on far errors are eased by this factor.
 
 Far from the fit, one row may then be nearly all the loss, so a sample's error is mostly luck.
 """
 
 _UNBOUNDED_USELESS_ERROR = 0.25
-"""For such a loss, a family of queries has no limit if the plain samples err by more than this."""
+"""Without bounds, a family of queries has no limit if the plain samples err by more than this."""
 
 _GOOD_SHIFT = 0.3
 """The search ends at a coreset whose fit is within this many standard errors of the data's."""

@@ -23,7 +23,7 @@ _SMOOTH_STEP = 0.1
 """The finite-difference step for a smooth loss, in standard errors of the fit."""
 
 _KINKED_STEP = 1.0
-"""The same for any other loss. It is long enough to average over many kinks."""
+"""The step for a loss that may have kinks. It is long enough to average over many of them."""
 
 _GRADIENT_TOLERANCE = 0.02
 """The error in the gradient that raking tolerates, as a shift of the fit in standard errors."""

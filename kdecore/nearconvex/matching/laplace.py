@@ -169,4 +169,5 @@ def _rotated_steps(second_differences: Callable[[Array], Array], steps: Array) -
 
 
 def _all_near_one(values: Array) -> bool:
-    return bool(values.min() > 1 / 2 and values.max() < 2)
+    """Whether every value is within a factor of 2 of 1."""
+    return bool(values.min() > 0.5 and values.max() < 2)

@@ -26,7 +26,7 @@ _PATIENCE = 3
 """The number of rounds without progress that ends the search, once it has reached the full size."""
 
 _GROWING_PATIENCE = 20
-"""The same below the full size, where a slow stretch is often followed by a quick one."""
+"""Below the full size more rounds are allowed, since a slow stretch often precedes a quick one."""
 
 _PROGRESS = 0.95
 """A round makes progress if it lowers the error by this factor, or reaches a new size."""

@@ -36,8 +36,8 @@ _LEAST_QUERIES_FOR_EPSILON = 4
 _WORST_FIT_RATIO = 1.5
 """A coreset has lost the fit if its own has this many times the loss of a random sample's."""
 
-_USER_STACKLEVEL = 4
-"""The user's call, as seen from a `draw` method: past `Sampler` and its public entry point."""
+_USER_STACKLEVEL = 5
+"""Points a warning at the user's line: past its helper, this plan, `Sampler` and `coreset`."""
 
 
 def least_size_for(length: int, loss: Loss) -> int:
@@ -140,7 +140,7 @@ class MatchedPlan:
         message += ", so every row is kept; allow a larger epsilon"
         if self._given:
             message += ", or give more queries"
-        warnings.warn(message, stacklevel=_USER_STACKLEVEL + 1)
+        warnings.warn(message, stacklevel=_USER_STACKLEVEL)
 
     def _warn_if_fit_is_poor(self, core: Coreset, rng: np.random.Generator) -> None:
         ratio = self._fit_ratio(core, rng)
@@ -148,7 +148,7 @@ class MatchedPlan:
             warnings.warn(
                 f"this coreset serves its queries, but its fit has {ratio:.2g} times the loss of "
                 "one fitted to a random sample; to fit it, leave out the queries",
-                stacklevel=_USER_STACKLEVEL + 1,
+                stacklevel=_USER_STACKLEVEL,
             )
 
     def _loses_fit(self, core: Coreset, rng: np.random.Generator) -> bool:

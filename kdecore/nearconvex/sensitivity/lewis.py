@@ -6,7 +6,8 @@ With aᵢ = wᵢ^(1/z) pᵢ and any positive u, define
 
 F(x) is at least |x|_M^z / lo, where the constant lo is ρ^(2/z-1) up to z = 2 and T^(z/2-1) above.
 Row i's share of F is at most lo τᵢ. So any u gives valid bounds, and the Lewis weights, which
-solve u = τ, make them tight. docs/loss-bounds.md has the proof.
+solve u = τ, make them tight. docs/loss-bounds.md has the proof. What is τ here is written
+τ^(z/2) there.
 """
 
 from collections.abc import Callable
