@@ -1,8 +1,9 @@
 """A hash of an object's state and of the code that it runs, which is the same in every process.
 
-A pickle will not do: it names a class without its code, or, by value, includes a random id.
-Installed code counts by its name and installation. A user's code, in a script, notebook or module,
-counts by its bytecode and by all that the bytecode names. What escapes this is noted as a doubt.
+A pickle will not do: it either names a class without its code, or includes a random id. Here,
+installed code is hashed by its name and its time of installation. The user's own code is hashed by
+its bytecode, and by everything that the bytecode names. Whatever cannot be hashed in this way is
+recorded as a *doubt*.
 """
 
 import copyreg
@@ -30,8 +31,12 @@ Member: TypeAlias = tuple[str, str]
 """A module's name, and a name in it."""
 
 _ATOMS = {type(None), type(...), bool, float, complex, str, bytes}
-# These say nothing of behaviour, and vary between processes or with what has been asked of a class.
-_BOOKKEEPING = {
+"""The types that are hashed by their repr."""
+_WITHOUT_IDENTITY = (tuple, frozenset, CodeType, CellType, slice)
+"""Whether two equal ones of these are the same object depends on how their code was loaded."""
+
+# These attributes say nothing of behaviour, and vary between processes or over time.
+_CLASS_BOOKKEEPING = {
     *("__doc__", "__module__", "__dict__", "__weakref__", "__slotnames__", "__firstlineno__"),
     *("__annotations__", "__annotations_cache__", "__annotate__", "__annotate_func__"),
     *("__classdictcell__", "_abc_impl"),
@@ -40,84 +45,98 @@ _MODULE_BOOKKEEPING = {
     *("__name__", "__doc__", "__package__", "__loader__", "__spec__", "__file__", "__path__"),
     *("__cached__", "__builtins__", "__warningregistry__", "__annotations__", "__annotate__"),
 }
-_CACHED = type(cache(len))
-_LOCKS = type(threading.Lock()), type(threading.RLock())
-_IMMUTABLE_TYPE = 1 << 8
-_LOOKS_UP_CODE = {
+_CachedFunction = type(cache(len))
+_LOCK_TYPES = type(threading.Lock()), type(threading.RLock())
+_IMMUTABLE_TYPE_FLAG = 1 << 8  # CPython's Py_TPFLAGS_IMMUTABLETYPE, which compiled classes have.
+_PICKLE_PROTOCOL = 4
+_DYNAMIC_LOOKUPS = {
     *("builtins.eval", "builtins.exec", "builtins.globals", "builtins.__import__"),
     *("importlib.import_module", "importlib.reload", "sys.modules", "pkgutil.resolve_name"),
 }
-_READS_UNSEEN = {
+"""These reach code that the bytecode does not name."""
+_UNWATCHED_READERS = {
     *("h5py", "tables", "netCDF4", "xarray", "pyarrow", "polars", "duckdb", "cv2", "rasterio"),
     *("soundfile", "rpy2", "ctypes", "cffi", "multiprocessing", "dask", "distributed", "ray"),
     *("read_parquet", "read_feather", "read_orc", "read_hdf", "HDFStore", "safetensors"),
 }
-"""They open files in compiled code or in other processes, where that cannot be watched."""
+"""Packages, and parts of pandas, that open files in compiled code or in other processes."""
 
 
 class _Named(NamedTuple):
-    """A global, with the place where a worker would find its own."""
+    """A global's value, with the module and the name under which a worker would look it up."""
 
     module: str
     name: str
     value: Any
     is_attribute: bool = False
-    """Whether it was read from the module object, which a pickle only ever names."""
+    """Whether it was read as `module.name`. A pickle never holds such a value itself."""
 
 
 class Fingerprint:
-    """The `digest` of a value, and what was met on the way.
+    """The `digest` of a value, found by walking all its parts, and notes on what the walk met.
 
-    A `shallow` one stops at globals and modules, and is the same on every machine.
+    A `shallow` digest stops at globals and modules, and is the same on every machine.
+
+    The walk tracks whether each part is reached `by_name`. That is true below any function, class
+    or module that a pickle would only name, and of which a worker thus uses its own copy.
     """
 
     def __init__(self, value: Any, *, shallow: bool = False) -> None:
         self.doubts: list[str] = []
-        """Why the value may act otherwise although its digest is the same."""
+        """Reasons why the value may act differently although its digest is the same."""
         self.members: set[Member] = set()
         """What a worker would take from its own copy of a user's module."""
         self.caches: list[Any] = []
+        """The user's functions that are wrapped by `functools.cache`."""
         self.compiled: list[Any] = []
+        """The user's functions that are compiled by Numba."""
         self._shallow = shallow
-        self._open_sets: set[int] = set()
-        modules = len(sys.modules)
+        self._sets_in_progress: set[int] = set()
+        module_count = len(sys.modules)
         self.digest = self._digest(value, by_name=False)
-        if len(sys.modules) != modules:  # An import on the way may have added to a package.
+        if len(sys.modules) != module_count:  # An import on the way may have added to a package.
             self.digest = self._digest(value, by_name=False)
 
     def _digest(self, value: Any, *, by_name: bool) -> str:
-        """`by_name` is true below anything that a pickle would only name."""
         digest = sha256()
-        seen: dict[tuple[int, bool], tuple[int, Any]] = {}
+        visit_numbers: dict[tuple[int, bool], int] = {}
+        visited: list[Any] = []  # Holding these keeps their ids from being reused.
         pending = [(value, by_name)]
         while pending:
             item, by_name = pending.pop()
+            key = id(item), by_name
             if type(item) in _ATOMS:
-                digest.update(f"{item!r},".encode())
+                text = repr(item)
             elif type(item) is int:
-                digest.update(f"{item:#x},".encode())
-            elif (id(item), by_name) in seen:
-                digest.update(f"seen {seen[id(item), by_name][0]},".encode())
+                text = hex(item)  # Python refuses to write a very long integer in decimal.
+            elif key in visit_numbers:
+                text = f"seen {visit_numbers[key]}"
             else:
-                # Whether two of these are one object depends on how their code was loaded.
-                if type(item) not in (tuple, frozenset, CodeType, CellType, slice):
-                    seen[id(item), by_name] = len(seen), item  # Holding it keeps its id taken.
-                by_name = self._note(item, by_name)
-                parts = self._parts_or_doubt(item, by_name)
-                digest.update(f"{type(item).__name__} {len(parts)},".encode())
-                pending += [(part, by_name) for part in parts]
+                if type(item) not in _WITHOUT_IDENTITY:
+                    visit_numbers[key] = len(visited)
+                    visited.append(item)
+                parts_by_name = self._record_member(item, by_name)
+                parts = self._parts_or_doubt(item, parts_by_name)
+                text = f"{type(item).__name__} {len(parts)}"
+                pending += [(part, parts_by_name) for part in parts]
+            digest.update(f"{text},".encode())
         return digest.hexdigest()
 
-    def _note(self, item: Any, by_name: bool) -> bool:
-        """Record a member of a module, and say whether the item's parts are reached by name."""
+    def _record_member(self, item: Any, by_name: bool) -> bool:
+        """Record the item if it is in a user's module. Return whether its parts are by name."""
         if type(item) is _Named and (by_name or item.is_attribute):
-            return self._add_member(item.module, item.name)
-        if type(item) in (FunctionType, _CACHED) or isinstance(item, type):
-            name = getattr(item, "__qualname__", "").partition(".")[0]
-            return (is_importable(item) and self._add_member(item.__module__, name)) or by_name
-        return by_name or (isinstance(item, ModuleType) and item.__name__ != "__main__")
+            return self._add_if_users(item.module, item.name)
+        if type(item) in (FunctionType, _CachedFunction) or isinstance(item, type):
+            if not is_importable(item):
+                return by_name
+            top_level_name, _, _ = item.__qualname__.partition(".")
+            is_member = self._add_if_users(item.__module__, top_level_name)
+            return is_member or by_name
+        is_imported_module = isinstance(item, ModuleType) and item.__name__ != "__main__"
+        return is_imported_module or by_name
 
-    def _add_member(self, module: str, name: str) -> bool:
+    def _add_if_users(self, module: str, name: str) -> bool:
+        """Add a member if its module is a user's that a worker imports. Return whether it is."""
         if module == "__main__" or module not in sys.modules or installation(module):
             return False
         self.members.add((module, name))
@@ -131,21 +150,24 @@ class Fingerprint:
             return []
 
     def _parts(self, item: Any, by_name: bool) -> Iterator[Any]:
+        """The values that together decide how the item behaves."""
         kind = type(item)
         if kind in (list, tuple):
             yield from item
         elif kind is _Named:
             yield from (item.name, item.value)
         elif kind in (dict, MappingProxyType, weakref.WeakKeyDictionary):
-            yield from (part for pair in item.items() for part in pair)
+            for key, value in item.items():
+                yield from (key, value)
         elif kind in (set, frozenset):
             yield from self._set_parts(item, by_name)
         elif kind is np.ndarray and not item.dtype.hasobject:
-            yield from (str(item.dtype), item.shape, sha256(item.tobytes()).digest())
+            data_hash = sha256(item.tobytes()).digest()
+            yield from (str(item.dtype), item.shape, data_hash)
         elif kind is FunctionType:
             yield from self._function_parts(item)
         elif kind is CellType:
-            with suppress(ValueError):  # It is empty.
+            with suppress(ValueError):  # The closure's cell may be empty.
                 yield item.cell_contents
         elif kind is CodeType:
             yield from (item.co_code, item.co_exceptiontable, item.co_consts, item.co_name)
@@ -159,46 +181,58 @@ class Fingerprint:
             yield from self._object_parts(item)
 
     def _set_parts(self, items: Any, by_name: bool) -> list[str]:
-        if id(items) in self._open_sets:  # One of its elements leads back to it.
+        """The sorted digests of a set's elements, whose own order varies between processes."""
+        if id(items) in self._sets_in_progress:  # One of its elements leads back to the set.
             return []
-        self._open_sets.add(id(items))
+        self._sets_in_progress.add(id(items))
         digests = sorted(self._digest(item, by_name=by_name) for item in items)
-        self._open_sets.remove(id(items))
+        self._sets_in_progress.remove(id(items))
         return digests
 
     def _installation(self, module: str | None, file: str | None = None) -> Any:
+        """What identifies an installed module, or None for a user's. Shallowly, only its name."""
         installed = installation(module, file)
-        return module if installed and self._shallow else installed
+        if installed and self._shallow:
+            return module
+        return installed
 
     def _module_parts(self, module: ModuleType) -> Iterator[Any]:
         name = module.__name__
-        file = vars(module).get("__file__") or ""
-        installed = self._installation(name, file)
-        yield installed or name
-        if installed or self._shallow:
+        namespace = vars(module)
+        file = namespace.get("__file__")
+        if installed := self._installation(name, file):
+            yield installed
             return
-        if file.endswith(tuple(EXTENSION_SUFFIXES)):
+        yield name
+        if self._shallow:
+            return
+        if file and file.endswith(tuple(EXTENSION_SUFFIXES)):  # The user's own compiled module.
             yield contents(file)
             return
-        for key in sorted(vars(module).keys() - _MODULE_BOOKKEEPING):
-            yield _Named(name, key, vars(module)[key])
+        for key in sorted(namespace.keys() - _MODULE_BOOKKEEPING):
+            yield _Named(name, key, namespace[key])
 
     def _class_parts(self, kind: type) -> Iterator[Any]:
         yield kind.__name__
         installed = self._installation(_module_of(kind))
-        # A decorator may have given the user's class the module of the one that it wraps.
-        if installed and (is_importable(kind) or kind.__flags__ & _IMMUTABLE_TYPE):
+        # `__module__` alone is not proof: a decorator may have copied it onto the user's class.
+        is_compiled = kind.__flags__ & _IMMUTABLE_TYPE_FLAG
+        if installed and (is_compiled or is_importable(kind)):
             yield installed
             return
-        yield from (type(kind), kind.__bases__)
-        yield {name: vars(kind)[name] for name in sorted(vars(kind).keys() - _BOOKKEEPING)}
+        metaclass = type(kind)
+        yield from (metaclass, kind.__bases__)
+        namespace = vars(kind)
+        yield {name: namespace[name] for name in sorted(namespace.keys() - _CLASS_BOOKKEEPING)}
 
     def _function_parts(self, function: FunctionType) -> Iterator[Any]:
-        installed = self._installation(*_home(function.__globals__))
+        installed = self._installation(*_module_and_file(function.__globals__))
+        # A library's wrapper may bear the name of the user's function, and must be looked into.
         if installed and is_importable(function) and installation(function.__module__):
             yield from (installed, function.__qualname__)
             return
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
+        closure = function.__closure__ or ()
+        cells = dict(zip(function.__code__.co_freevars, closure, strict=True))
         if installed:
             cells.pop("dispatch_cache", None)  # `singledispatch` fills it as it is used.
         yield from cells.values()
@@ -208,73 +242,81 @@ class Fingerprint:
             yield from self._referenced(function)
 
     def _referenced(self, function: FunctionType) -> Iterator[Any]:
+        """The globals that a function reads, and the modules that it imports."""
+        package = function.__globals__.get("__package__")
         for reference in references(function.__code__):
             if isinstance(reference, Global):
                 yield self._global(function, reference)
-                continue
-            for name in module_names(reference, function.__globals__.get("__package__")):
-                yield self._imported(name, function)
+            else:
+                for name in module_names(reference, package):
+                    yield self._imported(name, function)
 
     def _imported(self, name: str, function: FunctionType) -> Any:
-        if not (installed := installation(name.partition(".")[0])):
+        """What to hash for a module that is imported inside a function."""
+        package, _, _ = name.partition(".")
+        installed = installation(package)
+        if not installed:
             return users_module(name)
-        self._check_library(name, function)
-        # What is then asked of the module is not a global's attribute, but is among the names.
+        self._doubt_if_opaque(name, function)
+        # The module is a local variable, so any name in the function may be one of its attributes.
         for attribute in names_in(function.__code__):
-            self._check_library(f"{name}.{attribute}", function)
+            self._doubt_if_opaque(f"{name}.{attribute}", function)
         return installed
 
     def _global(self, function: FunctionType, reference: Global) -> Any:
-        """Of a module, only the attribute that is read counts."""
+        """What to hash for a global. If it is a module, only the attribute that is read counts."""
         if reference.name not in function.__globals__:
-            self._check_library(f"builtins.{reference.name}", function)
+            self._doubt_if_opaque(f"builtins.{reference.name}", function)
             return None
-        home = function.__globals__.get("__name__", "__main__")
+        own_module = function.__globals__.get("__name__", "__main__")
         value = function.__globals__[reference.name]
-        named = _Named(home, reference.name, value)
+        named = _Named(own_module, reference.name, value)
         for attribute in reference.attributes:
             if not isinstance(value, ModuleType):
                 break
-            if installation(*_home(vars(value))):
-                self._check_library(f"{value.__name__}.{attribute}", function)
-                return named, _setting(value, attribute)
-            if attribute not in vars(value):
+            module = value
+            namespace = vars(module)
+            if installation(*_module_and_file(namespace)):
+                self._doubt_if_opaque(f"{module.__name__}.{attribute}", function)
+                return named, _users_setting(module, attribute)
+            if attribute not in namespace:
                 break
-            named = _Named(value.__name__, attribute, vars(value)[attribute], is_attribute=True)
-            value = named.value
+            value = namespace[attribute]
+            named = _Named(module.__name__, attribute, value, is_attribute=True)
         if isinstance(value, FunctionType | type):
-            self._check_library(f"{value.__module__}.{value.__name__}", function)
+            self._doubt_if_opaque(f"{value.__module__}.{value.__name__}", function)
         return named
 
-    def _check_library(self, name: str, function: FunctionType) -> None:
-        if name in _LOOKS_UP_CODE:
+    def _doubt_if_opaque(self, name: str, function: FunctionType) -> None:
+        """Record a doubt if this dotted name reaches code or files in a way that cannot be seen."""
+        if name in _DYNAMIC_LOOKUPS:
             call = name.removeprefix("builtins.")
             self.doubts.append(f"{function.__name__} finds code by {call}, and not by its name")
-        parts = name.split(".")
-        for reader in _READS_UNSEEN.intersection(parts if parts[0] == "pandas" else parts[:1]):
+        package, *attributes = name.split(".")
+        suspects = attributes if package == "pandas" else [package]
+        for reader in _UNWATCHED_READERS.intersection(suspects):
             self.doubts.append(f"{function.__name__} uses {reader}, which may read files unseen")
 
     def _object_parts(self, item: Any) -> Iterator[Any]:
         kind = type(item)
         yield kind
-        if kind is _CACHED:
-            if not (is_importable(item) and installation(item.__module__)):
+        if kind is _CachedFunction:
+            is_a_librarys = is_importable(item) and installation(item.__module__)
+            if not is_a_librarys:
                 self.caches.append(item)
             yield vars(item)
         elif _module_of(kind).startswith("numba.") and hasattr(item, "__wrapped__"):
-            if _is_the_users(item.__wrapped__):
-                self.compiled.append(item)
-            yield from (item.__wrapped__, getattr(item, "targetoptions", None))
-            if not getattr(item, "_can_compile", True):
-                yield str(item.signatures)
+            yield from self._numba_parts(item)
         elif kind in (MethodType, staticmethod, classmethod):
             yield from (item.__func__, getattr(item, "__self__", None))
         elif kind is property:
             yield from (item.fget, item.fset)
-        elif kind is np.vectorize:
+        elif kind is np.vectorize:  # Its `_ufunc` is a cache that fills as it is called.
             yield {name: part for name, part in vars(item).items() if name != "_ufunc"}
-        elif kind is np.ufunc:  # One from `np.frompyfunc` has no attribute for its function.
-            yield from (item.__name__, *filter(callable, gc.get_referents(item)))
+        elif kind is np.ufunc:
+            # Only the garbage collector can reach the function inside one from `np.frompyfunc`.
+            yield item.__name__
+            yield from filter(callable, gc.get_referents(item))
         elif isgetsetdescriptor(item):
             yield item.__name__
         elif kind is weakref.ref:
@@ -284,39 +326,56 @@ class Fingerprint:
         elif not _is_inert(item):
             yield from self._pickled_parts(item)
 
+    def _numba_parts(self, dispatcher: Any) -> Iterator[Any]:
+        if _is_the_users(dispatcher.__wrapped__):
+            self.compiled.append(dispatcher)
+        yield from (dispatcher.__wrapped__, getattr(dispatcher, "targetoptions", None))
+        has_fixed_signatures = not getattr(dispatcher, "_can_compile", True)
+        if has_fixed_signatures:
+            yield str(dispatcher.signatures)
+
     def _pickled_parts(self, item: Any) -> Iterator[Any]:
+        """The values that pickle would rebuild the item from."""
         reducer = copyreg.dispatch_table.get(type(item))
-        recipe = reducer(item) if reducer else item.__reduce_ex__(4)
-        if isinstance(recipe, str):
-            yield from (recipe, sys.modules.get(getattr(item, "__module__", "")))
+        reduced = reducer(item) if reducer else item.__reduce_ex__(_PICKLE_PROTOCOL)
+        if isinstance(reduced, str):  # The name of a global.
+            module = sys.modules.get(getattr(item, "__module__", ""))
+            yield from (reduced, module)
         else:
-            yield from (list(part) if isinstance(part, Iterator) else part for part in recipe)
-        if not installation(_module_of(type(item))):  # Its own recipe may leave state out.
+            for part in reduced:
+                yield list(part) if isinstance(part, Iterator) else part
+        if not installation(_module_of(type(item))):  # A user's `__reduce__` may leave state out.
             yield getattr(item, "__dict__", None)
 
 
 def _is_the_users(function: Any) -> bool:
-    return not installation(*_home(getattr(function, "__globals__", {})))
+    namespace = getattr(function, "__globals__", {})
+    return not installation(*_module_and_file(namespace))
 
 
-def _home(names: Mapping[str, Any]) -> tuple[str | None, str | None]:
-    return names.get("__name__"), names.get("__file__")
+def _module_and_file(namespace: Mapping[str, Any]) -> tuple[str | None, str | None]:
+    return namespace.get("__name__"), namespace.get("__file__")
 
 
-def _setting(module: ModuleType, name: str) -> Any:
-    """An installed module's attribute, if it is of a kind that the user may have set."""
+def _users_setting(module: ModuleType, name: str) -> Any:
+    """An installed module's attribute if the user may have set it, and else None."""
     value = vars(module).get(name)
     is_patch = type(value) is FunctionType and _is_the_users(value)
-    return value if is_patch or type(value) in {*_ATOMS, int} or value is sys.argv else None
+    is_constant = type(value) in _ATOMS or type(value) is int
+    if is_patch or is_constant or value is sys.argv:
+        return value
+    return None
 
 
 def _module_of(kind: type) -> str:
-    """In the class of compiled functions, the attribute is a descriptor for its instances."""
+    """The name of a class's module. Some compiled classes have a descriptor there, and no name."""
     return kind.__module__ if isinstance(kind.__module__, str) else "builtins"
 
 
 def _is_inert(item: Any) -> bool:
-    """Whether it cannot bear on a result. SciPy's laws hold the global generator, unused."""
+    """Whether the item is taken not to affect a result, as a lock or an output file does not."""
     if isinstance(item, io.IOBase):
         return item in (sys.stdout, sys.stderr) or item.closed or not item.readable()
-    return isinstance(item, _LOCKS) or item is np.random.mtrand._rand
+    # SciPy's distributions hold NumPy's global generator, even when they are given another.
+    is_global_generator = item is np.random.mtrand._rand
+    return isinstance(item, _LOCK_TYPES) or is_global_generator

@@ -19,7 +19,7 @@ from kdecore.study.sweeps.runner import Sweep, describe, describe_error, generat
 from kdecore.study.tables import Row, write_manifest, write_table
 
 _ROWS = "rows.csv"
-_BYTES_A_TRIAL = 2000
+_BYTES_PER_TRIAL = 2000
 
 
 def sweep(
@@ -83,9 +83,11 @@ def sweep(
     replicates = as_count(replicates, "replicates")
     seed = as_count(seed, "seed", minimum=0)
     _check_arguments(trial, list(axes))
-    count = replicates * math.prod(map(len, axes.values()))
-    check_memory(_BYTES_A_TRIAL * count, f"{count:,} trials", "lower replicates, or thin the grid")
-    shown = {name: [level.text for level in axis] for name, axis in axes.items()}
+    count = replicates * math.prod(len(axis) for axis in axes.values())
+    check_memory(
+        _BYTES_PER_TRIAL * count, f"{count:,} trials", "lower replicates, or thin the grid"
+    )
+    shown = {name: _texts(axis) for name, axis in axes.items()}
     manifest = {"trial": describe(trial), "grid": shown, "replicates": replicates, "seed": seed}
     if out is not None:
         ownership.check(out, [_ROWS], manifest)
@@ -102,73 +104,104 @@ def sweep(
 
 
 class _Level(NamedTuple):
-    """One value on an axis of the grid: as a row shows it, and as a seed names it."""
+    """One `value` on an axis of the grid. Rows show its `label`, and seeds use its `text`."""
 
     value: Any
     label: Any
     text: str
 
 
+def _texts(axis: list[_Level]) -> list[str]:
+    return [level.text for level in axis]
+
+
 def _rows(
     runner: Sweep, trial: Any, axes: Mapping[str, list[_Level]], replicates: int, seed: int
 ) -> list[Row]:
+    """Run the trial at each point and replicate, and return a row for each run."""
     rows: list[Row] = []
-    batches = []
-    code = runner.fingerprint(trial)
-    for point in product(*axes.values()):
-        named = dict(zip(axes, point, strict=True))
-        work = partial(_run_trial, trial, {name: level.value for name, level in named.items()})
-        texts = sorted((name, level.text) for name, level in named.items())
-        values = " ".join(runner.fingerprint(named[name].value) for name in sorted(named))
-        key = f"{code} {seed} {texts} {values}"
-        labels = {name: level.label for name, level in named.items()}
+    tasks = []
+    of_trial = runner.fingerprint(trial)
+    for levels in product(*axes.values()):
+        point = dict(zip(axes, levels, strict=True))
+        arguments = {name: level.value for name, level in point.items()}
+        labels = {name: level.label for name, level in point.items()}
+        texts = sorted((name, level.text) for name, level in point.items())
+        of_arguments = " ".join(runner.fingerprint(arguments[name]) for name in sorted(arguments))
         for replicate in range(replicates):
             stream = seed, texts, replicate
-            batches.append((partial(work, stream), {f"{key} {replicate}": len(rows)}))
+            work = partial(_run_trial, trial, arguments, stream)
+            key = f"{of_trial} {seed} {texts} {of_arguments} {replicate}"
+            row_number = len(rows)
+            tasks.append((work, {key: row_number}))
             rows.append(labels | {"replicate": replicate})
-    results = runner.run(batches, failed=lambda result: "failure" in result)
-    for place, row in enumerate(rows):
-        if clashes := [name for name in row if results[place].get(name, row[name]) != row[name]]:
-            raise ValueError(f"the trial's result {clashes[0]!r} would hide that column; rename it")
-        row |= results[place]
+    results = runner.run(tasks, failed=lambda result: "failure" in result)
+    for row_number, row in enumerate(rows):
+        _add_result(row, results[row_number])
     return rows
 
 
+def _add_result(row: Row, result: Row) -> None:
+    for name, label in row.items():
+        if result.get(name, label) != label:
+            raise ValueError(f"the trial's result {name!r} would hide that column; rename it")
+    row |= result
+
+
 def _axis(name: str, values: Any) -> list[_Level]:
+    pairs = labelled_values(name, values)
+    axis = [_Level(value, label, describe(label)) for label, value in pairs]
+    check_distinct(name, _texts(axis), len(pairs))
+    return axis
+
+
+def labelled_values(name: str, values: Any) -> list[tuple[Any, Any]]:
+    """The (label, value) pairs on one axis of a grid. In a list, each value is its own label."""
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise ValueError(f"the grid's {name!r} must be a list of values, such as [{values!r}]")
-    pairs = values.items() if isinstance(values, Mapping) else ((value, value) for value in values)
-    plain = [[v.item() if isinstance(v, np.generic) else v for v in pair] for pair in pairs]
-    axis = [_Level(v, label, describe(label)) for label, v in plain]
-    if not axis or len({level.text for level in axis}) < len(axis):
+    if isinstance(values, Mapping):
+        pairs = list(values.items())
+    else:
+        pairs = [(value, value) for value in values]
+    return [(_as_builtin(label), _as_builtin(value)) for label, value in pairs]
+
+
+def check_distinct(name: str, texts: list[str], count: int) -> None:
+    """Refuse an axis that is empty, or has fewer distinct texts than its `count` of values."""
+    if count == 0 or len(set(texts)) < count:
         raise ValueError(
             f"the grid's {name!r} needs one or more values that can be told apart; name them with "
             "a dict"
         )
-    return axis
+
+
+def _as_builtin(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _check_arguments(trial: Any, names: list[str]) -> None:
     if reserved := {"rng", "replicate", "failure"}.intersection(names):
         raise ValueError(f"the name {reserved.pop()!r} is the sweep's own; give the grid another")
+    keywords = [*names, "rng"]
     try:
-        inspect.signature(trial).bind(**dict.fromkeys([*names, "rng"]))
+        inspect.signature(trial).bind(**dict.fromkeys(keywords))
     except TypeError as error:
-        raise ValueError(f"the trial must take {', '.join([*names, 'rng'])} ({error})") from None
+        raise ValueError(f"the trial must take {', '.join(keywords)} ({error})") from None
 
 
-def _run_trial(trial: Any, arguments: Row, stream: tuple[Any, ...], _: list[int]) -> list[Row]:
-    def plain(value: Any) -> Any:
-        if not isinstance(value, np.generic | np.ndarray):
-            raise TypeError(
-                f"a result must be a number, text or a list, not {type(value).__name__}"
-            )
-        return value.tolist()
-
+def _run_trial(trial: Any, arguments: Row, stream: tuple[Any, ...], _batch: list[int]) -> list[Row]:
+    """Run a batch of one trial. The result goes through JSON, so that it equals a stored one."""
     try:
         result = trial(**arguments, rng=generator(*stream))
         if not isinstance(result, Mapping):
             raise TypeError(f"a trial must return a dict, not {type(result).__name__}")
-        return [json.loads(json.dumps(dict(result), default=plain))]
+        text = json.dumps(dict(result), default=_numpy_to_json)
+        return [json.loads(text)]
     except Exception as error:
         return [{"failure": describe_error(error)}]
+
+
+def _numpy_to_json(value: Any) -> Any:
+    if not isinstance(value, np.generic | np.ndarray):
+        raise TypeError(f"a result must be a number, text or a list, not {type(value).__name__}")
+    return value.tolist()

@@ -21,25 +21,39 @@ from kdecore.study.sweeps.origins import are_present, installation, is_installed
 
 _SETTLED_NS = 2 * 10**9
 """Some file systems' clocks are this coarse, so a newer file may change and keep its time."""
-_SYSTEM = ("/proc/", "/sys/", os.devnull, "/dev/urandom", "/dev/tty")
-_HOUSEKEEPERS = (
-    *("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "linecache", "numba."),
-    *("threadpoolctl", "platform", "ctypes.util", "joblib.externals.loky.backend.context"),
+_SYSTEM_PATHS = ("/proc/", "/sys/", os.devnull, "/dev/urandom", "/dev/tty")
+_HOUSEKEEPING_MODULES = (
+    "importlib._bootstrap",
+    "_frozen_importlib",
+    "importlib.metadata",
+    "linecache",
+    "numba.",
+    "threadpoolctl",
+    "platform",
+    "ctypes.util",
+    "joblib.externals.loky.backend.context",
 )
-"""What these read on a trial's behalf is code, or facts about the machine."""
-_ASKS_FOR_KIND = {"exists", "isfile", "isdir", "is_file", "is_dir", "resolve", "samefile"}
-_UNSEEN = {
-    **dict.fromkeys(
-        ("subprocess.Popen", "os.system", "os.posix_spawn", "os.spawn", "os.fork"),
-        "starts another program",
-    ),
+"""These read only code, or facts about the machine, so what they read is not an input."""
+_HOUSEKEEPING_FUNCTIONS = ("makedirs", "gettempdir")
+_ENVIRON_MODULES = ("os", "collections.abc", "_collections_abc", "posixpath", "ntpath", "pathlib")
+"""These read an environment variable only because their caller asked them to."""
+_EXISTENCE_CHECKS = {"exists", "isfile", "isdir", "is_file", "is_dir", "resolve", "samefile"}
+"""These call `os.stat` only to learn what kind of thing is at a path."""
+_UNWATCHABLE = {
+    "subprocess.Popen": "starts another program",
+    "os.system": "starts another program",
+    "os.posix_spawn": "starts another program",
+    "os.spawn": "starts another program",
+    "os.fork": "starts another program",
     "socket.connect": "opens a network connection",
     "builtins.input": "asks for input",
     "os.chdir": "changes the working folder",
 }
-_EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect", "exec", *_UNSEEN}
-_EVENTS |= {"pickle.find_class"}
-_stat = os.stat
+"""The audit events after which a trial's inputs cannot be known, and the warning's words."""
+_FILE_EVENTS = {"open", "os.listdir", "os.scandir", "os.mkdir", "sqlite3.connect"}
+_EVENTS = {"exec", "pickle.find_class", *_FILE_EVENTS, *_UNWATCHABLE}
+_KINDS = {stat.S_IFREG: "file", stat.S_IFDIR: "folder"}
+_stat = os.stat  # The original, which stays unwatched.
 
 
 class Input(NamedTuple):
@@ -51,30 +65,38 @@ class Input(NamedTuple):
 
 
 def contents(path: str) -> str:
-    """A hash of a file's bytes. Anything but a regular file is not opened."""
+    """A hash of a regular file's bytes. For anything else it is the `kind`, or an error's name."""
     if (found := kind(path)) != "file":
         return found
     try:
         status = _stat(path)
+        last_change = max(status.st_mtime_ns, status.st_ctime_ns)
+        if time.time_ns() - last_change <= _SETTLED_NS:
+            return _hash_file(path)
         stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-        is_settled = time.time_ns() - max(stamp[2:]) > _SETTLED_NS
-        return (_hashed if is_settled else _hashed.__wrapped__)(path, stamp)
+        return _cached_hash(path, stamp)
     except OSError as error:
         return type(error).__name__
 
 
-@lru_cache(maxsize=4096)
-def _hashed(path: str, _stamp: tuple[int, ...]) -> str:
+def _hash_file(path: str) -> str:
     with Path(path).open("rb") as file:
         return file_digest(file, "sha256").hexdigest()
 
 
+@lru_cache(maxsize=4096)
+def _cached_hash(path: str, _stamp: tuple[int, ...]) -> str:
+    """The file's hash, which is computed again only if its stamp has changed."""
+    return _hash_file(path)
+
+
 def kind(path: str) -> str:
+    """What is at the path: "file", "folder", "absent", or "stream" for anything else."""
     try:
         mode = _stat(path).st_mode
     except (OSError, ValueError):
         return "absent"
-    return {stat.S_IFREG: "file", stat.S_IFDIR: "folder"}.get(stat.S_IFMT(mode), "stream")
+    return _KINDS.get(stat.S_IFMT(mode), "stream")
 
 
 def _status(path: str) -> str:
@@ -86,7 +108,8 @@ def _status(path: str) -> str:
 
 def _listing(path: str) -> str:
     try:
-        return _hash(sorted({entry.name for entry in Path(path).iterdir()} - {"__pycache__"}))
+        names = {entry.name for entry in Path(path).iterdir()}
+        return _hash(sorted(names - {"__pycache__"}))
     except OSError as error:
         return type(error).__name__
 
@@ -111,125 +134,146 @@ def are_unchanged(inputs: Iterable[Input]) -> bool:
 
 
 class Watch:
-    """The inputs of this thread, and of those that it starts. A "doubt" is one with no answer."""
+    """Records the inputs of this thread, and of the threads that it starts.
+
+    Where an input cannot be known, it records one with the question "doubt", and the reason.
+    """
 
     def __init__(self) -> None:
         self.inputs: set[Input] = set()
         self._asked: set[tuple[str, str]] = set()
-        self._made: set[Path] = set()
-        self._bystanders = set(threading.enumerate()) - {threading.current_thread()}
+        self._created: set[Path] = set()
+        """The files and folders that the trial made itself, which are not inputs."""
+        self._other_threads = set(threading.enumerate()) - {threading.current_thread()}
 
     def see(self, event: str, args: Any) -> None:
-        if threading.current_thread() in self._bystanders:
+        """Record an audit event, or one of our own: "variable", "stat" or "exists"."""
+        if threading.current_thread() in self._other_threads:
             return
         if event == "exec":
-            file = getattr(args[0], "co_filename", "")
+            (code,) = args
+            file = getattr(code, "co_filename", "")
             if not is_installed(file) and kind(file) == "file":
                 self._doubt(f"runs {file}, which its code does not name")
         elif event == "pickle.find_class":
-            if not installation(args[0]):
-                self._doubt(f"unpickles {args[0]}.{args[1]}, whose code a pickle does not hold")
+            module, name = args
+            if not installation(module):
+                self._doubt(f"unpickles {module}.{name}, whose code a pickle does not hold")
         elif event == "variable":
-            if _is_the_users_own_look():
-                self._ask("variable", args[0])
-        elif not any(map(_is_housekeeping, _library_frames())):
-            self._see_outside(event, args)
+            (name,) = args
+            if _is_read_by_users_code():
+                self._ask("variable", name)
+        elif any(_is_housekeeping(frame) for frame in _library_frames()):
+            return
+        elif event in _UNWATCHABLE:
+            self._doubt(_UNWATCHABLE[event])
+        else:
+            self._see_file_event(event, args)
 
-    def _see_outside(self, event: str, args: Any) -> None:
-        if event in _UNSEEN:
-            self._doubt(_UNSEEN[event])
+    def _see_file_event(self, event: str, args: Any) -> None:
+        file = args[0]
+        if isinstance(file, int):  # A descriptor, which was opened by its name earlier.
             return
-        if isinstance(args[0], int):  # A descriptor, which was opened by its name earlier.
-            return
-        path = os.fsdecode(args[0] or ".")
+        path = os.fsdecode(file) if file else "."
         absolute = Path(path).absolute()
-        if is_installed(str(absolute)) or str(absolute).startswith(_SYSTEM):
-            return
-        if not self._made.isdisjoint([absolute, *absolute.parents]):
+        if not self._may_be_input(absolute):
             return
         if event == "os.mkdir":
-            self._made |= {absolute} if kind(path) == "absent" else set()
+            if kind(path) == "absent":
+                self._created.add(absolute)
         elif event == "open":
-            self._see_open(path, flags=args[2])
+            _, _, flags = args
+            self._see_open(path, flags)
         elif event == "sqlite3.connect":
-            database = path.removeprefix("file:").partition("?")[0]
+            database, _, _ = path.removeprefix("file:").partition("?")  # It may be a URI.
             self._ask("contents", database)
             self._ask("contents", f"{database}-wal")
         elif event == "exists":
             self._ask("kind", path)
         elif event == "stat":
             callers = {frame.f_code.co_name for frame in _library_frames()}
-            self._ask("kind" if callers & _ASKS_FOR_KIND else "status", path)
+            self._ask("kind" if callers & _EXISTENCE_CHECKS else "status", path)
         else:
             self._ask("listing", path)
 
+    def _may_be_input(self, path: Path) -> bool:
+        if is_installed(str(path)) or str(path).startswith(_SYSTEM_PATHS):
+            return False
+        return self._created.isdisjoint([path, *path.parents])
+
     def _see_open(self, path: str, flags: int) -> None:
-        if flags & (os.O_TRUNC | os.O_EXCL):
+        starts_empty = flags & (os.O_TRUNC | os.O_EXCL)
+        is_write_only = flags & os.O_WRONLY
+        if starts_empty:
             if kind(path) != "folder":  # A nameless scratch file is opened by its folder's name.
-                self._made.add(Path(path).absolute())
-        elif not flags & os.O_WRONLY:
+                self._created.add(Path(path).absolute())
+        elif not is_write_only:
             if kind(path) == "stream":
                 self._doubt(f"reads {path}, which is not a regular file")
             self._ask("contents", path)
 
     def _ask(self, question: str, name: str) -> None:
+        """Record the present answer to a question, unless the trial has asked it before."""
         if (question, name) not in self._asked:
             self._asked.add((question, name))
-            self.inputs.add(Input(question, name, _ANSWERS[question](name)))
+            answer = _ANSWERS[question](name)
+            self.inputs.add(Input(question, name, answer))
 
-    def _doubt(self, deed: str) -> None:
-        self.inputs.add(Input("doubt", f"the trial {deed}", ""))
+    def _doubt(self, action: str) -> None:
+        self.inputs.add(Input("doubt", f"the trial {action}", ""))
 
 
-def _callers() -> Iterator[FrameType]:
+def _library_frames() -> Iterator[FrameType]:
+    """The stack's frames from the innermost out to the user's code, except this module's own."""
     frame: FrameType | None = sys._getframe()
     while frame is not None:
-        if frame.f_code.co_filename != __file__:
+        file = frame.f_code.co_filename
+        if file != __file__:
+            if not is_installed(file):
+                return
             yield frame
         frame = frame.f_back
 
 
-def _library_frames() -> Iterator[FrameType]:
-    """The calls between the user's code and here."""
-    for frame in _callers():
-        if not is_installed(frame.f_code.co_filename):
-            return
-        yield frame
-
-
 def _is_housekeeping(frame: FrameType) -> bool:
     module = frame.f_globals.get("__name__", "")
-    return module.startswith(_HOUSEKEEPERS) or frame.f_code.co_name in ("makedirs", "gettempdir")
+    function = frame.f_code.co_name
+    return module.startswith(_HOUSEKEEPING_MODULES) or function in _HOUSEKEEPING_FUNCTIONS
 
 
-def _is_the_users_own_look() -> bool:
-    """Libraries look at variables such as a number of threads, which differ on a worker."""
-    passers = ("os", "collections.abc", "_collections_abc", "posixpath", "ntpath", "pathlib")
-    return all(frame.f_globals.get("__name__") in passers for frame in _library_frames())
+def _is_read_by_users_code() -> bool:
+    """Whether it is the user's code, and not a library, that is reading an environment variable.
+
+    Libraries read variables such as the number of threads, which differ on a worker.
+    """
+    modules = (frame.f_globals.get("__name__") for frame in _library_frames())
+    return all(module in _ENVIRON_MODULES for module in modules)
 
 
 _watches: list[Watch] = []
 _lock = threading.Lock()
-_local = threading.local()
+_this_thread = threading.local()
 
 
-def _hook(event: str, args: Any) -> None:
+def _audit_hook(event: str, args: Any) -> None:
     if _watches and event in _EVENTS:
         _announce(event, args)
 
 
 def _announce(event: str, args: Any) -> None:
-    if getattr(_local, "is_looking", False):  # To hash a file is to open it too.
+    """Pass an event to every watch. Events that a watch itself causes, by hashing, are ignored."""
+    if getattr(_this_thread, "is_announcing", False):
         return
-    _local.is_looking = True
+    _this_thread.is_announcing = True
     try:
         for watch in tuple(_watches):
             watch.see(event, args)
     finally:
-        _local.is_looking = False
+        _this_thread.is_announcing = False
 
 
 def _watched(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A version of a function of a path that announces each call."""
     event = "stat" if function is _stat else "exists"
 
     @wraps(function)
@@ -241,16 +285,16 @@ def _watched(function: Callable[..., Any]) -> Callable[..., Any]:
     return watched
 
 
-# On Windows the last three do not go through the first.
-_SILENT = [(os, "stat"), (os, "access"), *((os.path, n) for n in ("exists", "isfile", "isdir"))]
-_PLAIN = {place: getattr(*place) for place in _SILENT}
-_WATCHED = {place: _watched(function) for place, function in _PLAIN.items()}
-
-
-def _install(functions: dict[Any, Callable[..., Any]], environment: type) -> None:
-    for (module, name), function in functions.items():
-        setattr(module, name, function)
-    os.environ.__class__ = environment
+# These raise no audit event. Those of `os.path` are listed because on Windows they skip `os.stat`.
+_UNAUDITED = [
+    (os, "stat"),
+    (os, "access"),
+    (os.path, "exists"),
+    (os.path, "isfile"),
+    (os.path, "isdir"),
+]
+_ORIGINALS = {(module, name): getattr(module, name) for module, name in _UNAUDITED}
+_WATCHED = {key: _watched(function) for key, function in _ORIGINALS.items()}
 
 
 class _WatchedEnvironment(os._Environ):
@@ -259,18 +303,24 @@ class _WatchedEnvironment(os._Environ):
         return super().__getitem__(name)
 
 
+def _install(functions: dict[Any, Callable[..., Any]], environment_class: type) -> None:
+    for (module, name), function in functions.items():
+        setattr(module, name, function)
+    os.environ.__class__ = environment_class
+
+
 @cache
-def _listen() -> None:
-    """A hook cannot be removed, so there is one, which does nothing between trials."""
-    sys.addaudithook(_hook)
+def _add_audit_hook_once() -> None:
+    """Add the hook. It can never be removed, so it does nothing while no trial is watched."""
+    sys.addaudithook(_audit_hook)
 
 
 @contextmanager
 def watching() -> Iterator[set[Input]]:
-    """The inputs of the block, which are complete when it ends."""
+    """Yield a set that collects the inputs which the block reads."""
     watch = Watch()
     with _lock:
-        _listen()
+        _add_audit_hook_once()
         _watches.append(watch)
         _install(_WATCHED, _WatchedEnvironment)
     try:
@@ -279,4 +329,4 @@ def watching() -> Iterator[set[Input]]:
         with _lock:
             _watches.remove(watch)
             if not _watches:
-                _install(_PLAIN, os._Environ)
+                _install(_ORIGINALS, os._Environ)

@@ -1,4 +1,4 @@
-"""What a process remembers from one trial to the next, and what it must first forget."""
+"""State that the user's code carries from one trial to the next, in caches and in compiled code."""
 
 import threading
 from collections.abc import Iterable
@@ -8,51 +8,62 @@ from weakref import WeakKeyDictionary
 from kdecore.study.sweeps.fingerprint import Fingerprint
 from kdecore.study.sweeps.inputs import Input
 
-_compiled_from: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+_digest_when_compiled: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
 
 
-def forget(found: Fingerprint) -> bool:
-    """Drop what the user's functions hold from before, and say if machine code was out of date.
+def forget(fingerprint: Fingerprint) -> bool:
+    """Clear the user's caches, recompile changed Numba functions, and say if any had changed.
 
-    A cache may hold the old contents of a file, and Numba takes a global for a constant.
+    A cache may hold the old contents of a file, and Numba compiles a global in as a constant.
     """
-    for function in found.caches:
+    for function in fingerprint.caches:
         function.cache_clear()
-    is_outdated = False
-    for function in reversed(found.compiled):  # A caller holds a copy of its callee.
+    had_outdated_code = False
+    # Callees go first, because a caller compiles in a copy of each.
+    for function in reversed(fingerprint.compiled):
         digest = Fingerprint(function).digest
-        if _compiled_from.get(function) != digest:
-            is_outdated |= function in _compiled_from
-            if getattr(function, "signatures", None):
-                function.recompile()
-            _compiled_from[function] = digest
-    return is_outdated
+        if _digest_when_compiled.get(function) == digest:
+            continue
+        if function in _digest_when_compiled:
+            had_outdated_code = True
+        if getattr(function, "signatures", None):
+            function.recompile()
+        _digest_when_compiled[function] = digest
+    return had_outdated_code
 
 
 class Memory:
-    """A trial that keeps a file's contents, as in a cache, hands that input on to later trials."""
+    """Tracks the inputs that earlier trials read, and that later ones may use without reading.
+
+    A trial may keep a file's contents, as in a cache. That shows as a change in the state of the
+    user's objects, and the file then counts as an input of every later trial.
+    """
 
     def __init__(self, values: Iterable[Any]) -> None:
         self._values = list(values)
-        self._state = self._look()
-        self._recent: set[Input] = set()
-        self._kept: set[Input] = set()
+        self._state = self._current_state()
+        self._last_read: set[Input] = set()
+        self._carried: set[Input] = set()
         self._lock = threading.Lock()
 
     def inputs_of(self, read: set[Input]) -> set[Input]:
-        """All that bears on a trial that has just read these."""
+        """The inputs of a trial that has just ended: those it `read`, and those carried over."""
         with self._lock:
-            if self._recent - read - self._kept:
-                state = self._look()
+            not_read_again = self._last_read - read - self._carried
+            if not_read_again:
+                state = self._current_state()
                 if state != self._state:
-                    self._kept |= self._recent | read
+                    self._carried |= self._last_read | read
                 self._state = state
-            self._recent = read
-            # What is in doubt, such as an imported module, may be kept where it cannot be seen.
-            self._kept |= {each for each in read if each.question == "doubt"}
-            return read | self._kept
+            self._last_read = read
+            # A doubtful input, such as an imported module, may be kept where it cannot be seen.
+            self._carried |= {each for each in read if each.question == "doubt"}
+            return read | self._carried
 
-    def _look(self) -> tuple[Any, ...]:
-        found = Fingerprint(self._values)
-        hidden = object() if found.doubts else None  # It equals no other state.
-        return found.digest, hidden, [function.cache_info().misses for function in found.caches]
+    def _current_state(self) -> object:
+        """A value that changes whenever the user's objects or caches may have changed."""
+        fingerprint = Fingerprint(self._values)
+        if fingerprint.doubts:
+            return object()  # Some state is hidden, so this must equal no other value.
+        cache_misses = [function.cache_info().misses for function in fingerprint.caches]
+        return fingerprint.digest, cache_misses

@@ -22,17 +22,18 @@ def check(folder: PathLike, files: Iterable[str], manifest: Manifest) -> None:
             f"{Path(folder, present[0])} is not from a {kind}, and would be overwritten; give the "
             f"{kind} a folder of its own"
         )
-    if earlier is not None and (other := _other(earlier, manifest)):
+    conflict = None if earlier is None else _conflict(earlier, manifest)
+    if conflict:
         raise ValueError(
-            f"{Path(folder)} holds {other}, which would be overwritten; give this {kind} a folder "
-            "of its own, or delete that one"
+            f"{Path(folder)} holds {conflict}, which would be overwritten; give this {kind} a "
+            "folder of its own, or delete that one"
         )
     for name in present:
         check_writable(Path(folder, name))
 
 
 def claim(folder: PathLike, files: Iterable[str], manifest: Manifest) -> None:
-    """Check the folder and mark it, so that it is still ours if writing the tables is cut short."""
+    """Check the folder, and write the manifest first, so that half-written tables count as ours."""
     check(folder, files, manifest)
     Path(folder).mkdir(parents=True, exist_ok=True)
     if not Path(folder, MANIFEST).exists():
@@ -44,19 +45,21 @@ def _kind(manifest: Manifest) -> str:
 
 
 def _manifest_in(folder: PathLike) -> Manifest | None:
-    """The manifest, if a study or a sweep wrote it."""
+    """The folder's manifest, or None unless a study or a sweep wrote it."""
     try:
         manifest = json.loads(Path(folder, MANIFEST).read_bytes())
-        is_ours = "kdecore" in manifest["versions"] and _axes(manifest)
+        _axes(manifest)  # This raises on a manifest of another form.
+        return manifest if "kdecore" in manifest["versions"] else None
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return None
-    return manifest if is_ours else None
 
 
 def _axes(manifest: Manifest) -> dict[str, set[str]]:
-    """The labels that tell the rows apart."""
-    grid = {name: set(map(str, values)) for name, values in (manifest.get("grid") or {}).items()}
-    axes = {"parameters": set(grid)} | {f"values of {name}": grid[name] for name in grid}
+    """For each thing that varies between rows, such as the target, the set of its labels."""
+    grid = manifest.get("grid") or {}
+    axes = {"parameters": set(grid)}
+    for name, values in grid.items():
+        axes[f"values of {name}"] = {str(value) for value in values}
     if _kind(manifest) == "sweep":
         return axes | {"trial": {manifest["trial"]}}
     settings = manifest["settings"]
@@ -73,18 +76,29 @@ def _axes(manifest: Manifest) -> dict[str, set[str]]:
     }
 
 
-def _other(earlier: Manifest, manifest: Manifest) -> str:
-    """The earlier one, if it is another. To grow or shrink on each axis is to stay the same."""
-    if _kind(earlier) != _kind(manifest):
-        return f"a {_kind(earlier)}"
+def _conflict(earlier: Manifest, manifest: Manifest) -> str | None:
+    """A description of the earlier study or sweep if it is a different one, and else None.
+
+    It is the same one if each axis has only gained labels, or only lost them.
+    """
+    kind = _kind(earlier)
+    if kind != _kind(manifest):
+        return f"a {kind}"
+    as_stored = json.loads(json.dumps(manifest, default=str))
     old = _axes(earlier)
-    new = _axes(json.loads(json.dumps(manifest, default=str)))
-    apart = [
-        axis for axis in old if axis in new and old[axis] - new[axis] and new[axis] - old[axis]
-    ]
-    if _kind(manifest) == "sweep" and "parameters" not in apart:
-        # It may move along its grid, or have its trial renamed or wrapped, but not both at once.
-        apart = ["trial"] if "trial" in apart and len(apart) > 1 else []
-    if not apart:
-        return ""
-    return f"another {_kind(earlier)}, with the {apart[0]} {', '.join(sorted(old[apart[0]]))}"
+    new = _axes(as_stored)
+    changed = [axis for axis in old if axis in new and not _are_nested(old[axis], new[axis])]
+    if not changed:
+        return None
+    axis = changed[0]
+    if kind == "sweep" and "parameters" not in changed:
+        # A sweep may move along its grid, or have its trial renamed, but not both at once.
+        if "trial" not in changed or changed == ["trial"]:
+            return None
+        axis = "trial"
+    labels = ", ".join(sorted(old[axis]))
+    return f"another {kind}, with the {axis} {labels}"
+
+
+def _are_nested(first: set[str], second: set[str]) -> bool:
+    return first <= second or second <= first

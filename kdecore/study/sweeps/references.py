@@ -31,7 +31,7 @@ class Import(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def references(code: CodeType) -> tuple[Global | Import, ...]:
-    """Those of the code and of the functions inside it."""
+    """The globals and imports that the code uses, including in the functions inside it."""
     found = list(_own_references(code))
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -40,7 +40,7 @@ def references(code: CodeType) -> tuple[Global | Import, ...]:
 
 
 def names_in(code: CodeType) -> Iterator[str]:
-    """Of globals and attributes alike, in the code and in the functions inside it."""
+    """The names of the globals and attributes in the code, including in the functions inside it."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
@@ -49,13 +49,15 @@ def names_in(code: CodeType) -> Iterator[str]:
 
 def _own_references(code: CodeType) -> Iterator[Global | Import]:
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    for place, step in enumerate(steps):
+    for index, step in enumerate(steps):
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"):
-            chain = takewhile(_reads_an_attribute, steps[place + 1 :])
-            yield Global(step.argval, tuple(link.argval for link in chain))
+            attribute_reads = takewhile(_reads_an_attribute, steps[index + 1 :])
+            yield Global(step.argval, tuple(read.argval for read in attribute_reads))
         elif step.opname == "IMPORT_NAME":
-            dots = "." * steps[place - 2].argval
-            yield Import(dots + step.argval, steps[place - 1].argval or ())
+            # The two steps before it load the number of leading dots, and the members or None.
+            dots = "." * steps[index - 2].argval
+            members = steps[index - 1].argval
+            yield Import(dots + step.argval, () if members is None else members)
 
 
 def _reads_an_attribute(step: dis.Instruction) -> bool:
@@ -69,25 +71,27 @@ def module_names(statement: Import, package: str | None) -> list[str]:
     except ImportError:
         return []
     parts = name.split(".")
-    parents = [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
-    return [*parents, *(f"{name}.{member}" for member in statement.members)]
+    with_parents = [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
+    submodules = [f"{name}.{member}" for member in statement.members]
+    return with_parents + submodules
 
 
-_sources: dict[str, str] = {}
-"""The contents of each module's file, if it was first imported here."""
+_source_hashes: dict[str, str] = {}
+"""A hash of the file of each module that `users_module` was the first to import."""
 
 
 def users_module(name: str) -> ModuleType | None:
-    """A module that a trial will import, or None if it cannot be imported.
+    """Import a module that a trial will import, or return None if that fails.
 
-    A user cannot be expected to reload what only we have imported, so an edit is followed.
+    If it was first imported here, it is reloaded after an edit, since the user would not know to.
     """
-    was_loaded = name in sys.modules
+    is_ours_to_reload = name in _source_hashes or name not in sys.modules
     with suppress(Exception):  # The trial will meet the same error, and record it.
         module = importlib.import_module(name)
-        if module.__file__ and not installation(name) and (name in _sources or not was_loaded):
-            source = contents(module.__file__)
-            if _sources.setdefault(name, source) != source:
+        if is_ours_to_reload and module.__file__ and not installation(name):
+            current = contents(module.__file__)
+            was_edited = _source_hashes.get(name, current) != current
+            if was_edited:
                 importlib.reload(module)
-                _sources[name] = source
+            _source_hashes[name] = current
     return sys.modules.get(name)
