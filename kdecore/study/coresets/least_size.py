@@ -13,101 +13,146 @@ import numpy as np
 
 from kdecore._utils.validation import Array
 
-_FIRST_STRIDE, _LONGEST_STRIDE = 8, 2  # In rungs, and in octaves.
-_SURE = 2.5  # Standard errors by which the outermost sizes must clear the threshold.
+_FIRST_STRIDE_RUNGS = 8
+_LONGEST_STRIDE_OCTAVES = 2
+_EXCESS_FALL_PER_OCTAVE = 8
+"""To choose its next stride, a search assumes that the excess falls as the cube of the size."""
+_SURE_SIGMAS = 2.5
+"""The outermost sizes must be this many standard errors from the threshold."""
+_EXCESS_LIMITS = (0.05, 1e100)
+"""These keep the logarithm finite for a size as good as the full KDE, or infinitely bad."""
+_NEGLIGIBLE = 2**-53
 
 Search: TypeAlias = Generator[tuple[int, int], Array, list[int]]
 
 
 def _log_excess(ratio: Array, factor: float) -> Array:
-    """Zero at the threshold. The limits are for sizes as good as the sample, or infinitely bad."""
-    return np.log(np.clip((ratio**2 - 1) / (factor**2 - 1), 0.05, 1e100))
+    """The log of the excess over its value at the threshold. It is at most 0 for a good size."""
+    relative_excess = (ratio**2 - 1) / (factor**2 - 1)
+    return np.log(np.clip(relative_excess, *_EXCESS_LIMITS))
 
 
 class Ladder(NamedTuple):
-    """The sizes that a search may try, with `rungs` of them to an octave."""
+    """The sizes that a search may try, with `rungs` of them to each doubling of the odds."""
 
     n: int
     rungs: int = 4
 
     def size(self, rung: int) -> int:
-        n, odds = self.n, 2 ** (-rung / self.rungs)
-        return max(1, min(n, round(n / (1 + n * odds)))) if n * odds > 2**-53 else n
-
-
-def _bracket(
-    ladder: Ladder, factor: float, start: int, count: int, seen: dict[int, Array]
-) -> Generator[tuple[int, int], Array, int | None]:
-    """Find adjacent rungs on either side of the threshold, and return the upper one."""
-    rung, levels = start, {}
-    while True:
-        seen[rung] = yield ladder.size(rung), count
-        if np.isnan(seen[rung]).any():
-            return None
-        levels[rung] = float(_log_excess(seen[rung].mean(), factor))
-        high = min((k for k in levels if levels[k] <= 0), default=None)
-        low = max((k for k in levels if high is None or k < high), default=None)
-        if low is not None and high is not None:
-            if high - low == 1:
-                return high
-            guess = low + (high - low) * levels[low] / (levels[low] - levels[high])
-            rung = min(max(round(guess), low + 1), high - 1)
-        elif ladder.size(rung) == (ladder.n if high is None else 1):
-            return high
-        else:
-            # As if the excess fell with the cube of the size, and with strides that grow.
-            needed = ladder.rungs * abs(levels[rung]) / math.log(8)
-            longest = min(_FIRST_STRIDE << (len(levels) - 1) // 2, _LONGEST_STRIDE * ladder.rungs)
-            stride = min(max(round(needed), len(levels)), longest)
-            rung += stride if high is None else -stride
+        """The size m, from 1 to n, for which n m / (n - m) is 2^(rung / rungs)."""
+        n = self.n
+        dropped_per_kept = n * 2 ** (-rung / self.rungs)
+        if dropped_per_kept <= _NEGLIGIBLE:
+            return n
+        size = round(n / (1 + dropped_per_kept))
+        return max(1, min(n, size))
 
 
 def search(ladder: Ladder, guess: float, factor: float, replicates: int) -> Search:
-    """Yield a size and a count of replicates, and receive their losses over the full KDE's risk.
+    """Search for m*, as a generator that asks for measurements.
 
-    One replicate scouts ahead from the size `guess`. All of them then bracket the threshold, and
-    widen the bracket until a bootstrap would seldom leave it. The result lists the sizes that all
-    have measured.
+    It yields a size and a count of replicates, and must be sent their losses over the full KDE's
+    risk. One replicate first looks for the threshold, from the size `guess`. All the replicates
+    then bracket it, and widen the bracket until a bootstrap would seldom leave it. The generator
+    returns the sizes that all the replicates measured.
     """
     start = round(ladder.rungs * math.log2(guess))
-    scouted = yield from _bracket(ladder, factor, start, 1, {})
-    seen: dict[int, Array] = {}
-    found = yield from _bracket(
-        ladder, factor, start if scouted is None else scouted, replicates, seen
-    )
+    rough = yield from _bracket(ladder, factor, start, count=1, ratios={})
+    if rough is not None:
+        start = rough
+    ratios: dict[int, Array] = {}
+    found = yield from _bracket(ladder, factor, start, replicates, ratios)
     if found is None:
         return []
-    for side, outermost, end in (-1, min, 1), (1, max, ladder.n):
-        stride = 1
-        while ladder.size(rung := outermost(seen)) != end and _unsure(seen[rung], factor, side):
-            seen[rung + side * stride] = yield ladder.size(rung + side * stride), replicates
-            stride += 1
-    return sorted({ladder.size(rung) for rung in seen})
+    yield from _widen(ladder, factor, replicates, ratios, direction=-1)
+    yield from _widen(ladder, factor, replicates, ratios, direction=1)
+    return sorted({ladder.size(rung) for rung in ratios})
 
 
-def _unsure(ratios: Array, factor: float, side: int) -> bool:
+def _bracket(
+    ladder: Ladder, factor: float, start: int, count: int, ratios: dict[int, Array]
+) -> Generator[tuple[int, int], Array, int | None]:
+    """Find adjacent rungs on either side of the threshold, and return the upper one, or None.
+
+    The measured `ratios` are added to that dict, by rung.
+    """
+    rung = start
+    log_excess = {}
+    while True:
+        ratios[rung] = yield ladder.size(rung), count
+        if np.isnan(ratios[rung]).any():
+            return None
+        log_excess[rung] = float(_log_excess(ratios[rung].mean(), factor))
+
+        good = min((k for k in log_excess if log_excess[k] <= 0), default=None)
+        if good is None:  # Every size so far is too small.
+            if ladder.size(rung) == ladder.n:
+                return None
+            rung += _stride(ladder, log_excess[rung], tries=len(log_excess))
+            continue
+        bad = max((k for k in log_excess if k < good), default=None)
+        if bad is None:  # The smallest size so far is still good.
+            if ladder.size(rung) == 1:
+                return good
+            rung -= _stride(ladder, log_excess[rung], tries=len(log_excess))
+            continue
+        if good - bad == 1:
+            return good
+        fall = log_excess[bad] - log_excess[good]
+        interpolated = round(bad + (good - bad) * log_excess[bad] / fall)
+        rung = min(max(interpolated, bad + 1), good - 1)
+
+
+def _stride(ladder: Ladder, log_excess: float, tries: int) -> int:
+    """How many rungs to move towards the threshold. Both limits on that grow with the tries."""
+    predicted = ladder.rungs * abs(log_excess) / math.log(_EXCESS_FALL_PER_OCTAVE)
+    doublings = (tries - 1) // 2
+    longest = min(_FIRST_STRIDE_RUNGS * 2**doublings, _LONGEST_STRIDE_OCTAVES * ladder.rungs)
+    return min(max(round(predicted), tries), longest)
+
+
+def _widen(
+    ladder: Ladder, factor: float, count: int, ratios: dict[int, Array], direction: int
+) -> Generator[tuple[int, int], Array, None]:
+    """Measure ever smaller (-1) or larger (1) sizes, until one is surely past the threshold."""
+    rung = max(ratios) if direction > 0 else min(ratios)
+    last_size = ladder.n if direction > 0 else 1
+    stride = 1
+    while ladder.size(rung) != last_size and _is_unsure(ratios[rung], factor, direction):
+        rung += direction * stride
+        ratios[rung] = yield ladder.size(rung), count
+        stride += 1
+
+
+def _is_unsure(ratios: Array, factor: float, direction: int) -> bool:
+    """Whether noise leaves it open that the size is too small (-1), or large enough (1)."""
     if len(ratios) < 2 or not np.isfinite(ratios).all():
         return False
-    return side * (factor - ratios.mean()) < _SURE * ratios.std(ddof=1) / math.sqrt(len(ratios))
+    clearance = direction * (factor - ratios.mean())
+    return clearance < _SURE_SIGMAS * ratios.std(ddof=1) / math.sqrt(len(ratios))
 
 
 def crossing(ratios: Mapping[int, Array], n: int, factor: float, *, last: bool = True) -> Array:
-    """Where curves of risk over full risk come down to `factor`, between the measured sizes.
+    """The size at which each curve of risk over full risk falls to `factor`, by interpolation.
 
-    `ratios` maps each size, in rising order, to the mean curve's value and then to those of its
-    resamples. A risk need not fall steadily, so each curve's `last` crossing is what counts.
-    It is NaN if a risk is missing.
+    `ratios` maps each size, in rising order, to an array with one value for each curve. A risk
+    need not fall steadily, so each curve's last crossing counts, unless `last` is false. The result
+    is NaN for a curve with a missing risk.
     """
     sizes = np.array(list(ratios), dtype=float)
-    odds = np.log(sizes / np.maximum(n - sizes, 0.5))
-    levels = _log_excess(np.array(list(ratios.values())), factor)
-    met = levels <= 0
-    if last:
-        met = np.logical_and.accumulate(met[::-1])[::-1]
-    high = np.where(met.any(axis=0), met.argmax(axis=0), len(sizes) - 1)
-    low, curves = np.maximum(high - 1, 0), np.arange(levels.shape[1])
-    above, below = levels[low, curves], levels[high, curves]
-    inside = (above > 0) & (below <= 0)
-    share = np.divide(above, above - below, out=np.ones_like(above), where=inside)
-    found = n / (1 + np.exp(-odds[low] - share * (odds[high] - odds[low])))
-    return np.where(np.isnan(levels).any(axis=0), np.nan, found)
+    log_odds = np.log(sizes / np.maximum(n - sizes, 0.5))
+    log_excess = _log_excess(np.array(list(ratios.values())), factor)  # Shape (sizes, curves).
+    is_good = log_excess <= 0
+    if last:  # A size then counts as good only if all larger ones are too.
+        is_good = np.logical_and.accumulate(is_good[::-1])[::-1]
+    upper = np.where(is_good.any(axis=0), is_good.argmax(axis=0), len(sizes) - 1)
+    lower = np.maximum(upper - 1, 0)
+
+    curves = np.arange(log_excess.shape[1])
+    at_lower = log_excess[lower, curves]
+    at_upper = log_excess[upper, curves]
+    crosses = (at_lower > 0) & (at_upper <= 0)
+    share = np.divide(at_lower, at_lower - at_upper, out=np.ones_like(at_lower), where=crosses)
+    crossing_log_odds = log_odds[lower] + share * (log_odds[upper] - log_odds[lower])
+    crossing_sizes = n / (1 + np.exp(-crossing_log_odds))
+    return np.where(np.isnan(log_excess).any(axis=0), np.nan, crossing_sizes)

@@ -22,6 +22,9 @@ from kdecore.study.density.estimators.base import smoothness_assumed
 from kdecore.study.density.estimators.gaussian import order_of
 from kdecore.study.density.theory import Smoothing
 
+_BANDWIDTHS_PER_POINT = 1.5
+"""A KDE needs about one point in this many bandwidths along each axis: its Nyquist rate."""
+
 
 @dataclass(frozen=True)
 class FullKDE(Procedure):
@@ -40,11 +43,16 @@ class FullKDE(Procedure):
         return False
 
     def kde(self, sample: Sample) -> KDE:
-        """It is made once for all the methods."""
+        """The KDE of the sample, which is made once and shared by all the methods."""
         if FULL not in sample.cache:
-            points, weights = sample.data.rows() if self.on_counts else (sample.data, None)
-            options = {"bandwidth": self.bandwidth, "kernel": self.kernel}
-            sample.cache[FULL] = KDE(points, weights=weights, **options)
+            if self.on_counts:
+                points, weights = sample.data.rows()
+            else:
+                points = sample.data
+                weights = None
+            sample.cache[FULL] = KDE(
+                points, weights=weights, bandwidth=self.bandwidth, kernel=self.kernel
+            )
         return sample.cache[FULL]
 
     def fit(self, sample: Sample, size: int | None, rng: np.random.Generator) -> Fit:
@@ -75,14 +83,15 @@ class Reduction(Procedure):
         return size_rate(self.method, self.full.smoothing, problem, loss)
 
     def first_guess(self, problem: Any, n: int) -> float:
-        """Of m*. On counts √n may be far too many, so start near the kernel's Nyquist rate."""
+        """The size at which the search for m* starts. On counts, √n may be far too large."""
         if not self.full.on_counts:
             return math.sqrt(n)
         lengths = np.ptp(problem.box(n), axis=1)
-        return min(float(np.prod(lengths / (1.5 * self.full.bandwidth))), n)
+        points_by_axis = lengths / (_BANDWIDTHS_PER_POINT * self.full.bandwidth)
+        return min(float(np.prod(points_by_axis)), n)
 
     def check_search(self, name: str, losses: list[float]) -> None:
-        """Refuse a search whose losses, one for each size tried, show that it means nothing."""
+        """Raise a ValueError if the losses, one for each size tried, show that m* is undefined."""
 
     @staticmethod
     def _fit_of(kde: KDE, core: Coreset, size: int) -> Fit:
@@ -97,7 +106,8 @@ class Selection(Reduction):
         if size == sample.n:
             return Fit(kde, size)
         if self.full.on_counts:
-            core = select_on_counts(self.method, kde, sample.data.rows()[1], size, rng)
+            _, counts = sample.data.rows()
+            core = select_on_counts(self.method, kde, counts, size, rng)
         else:
             core = self.method.select(kde, size, rng)
         return self._fit_of(kde, core, size)
@@ -117,7 +127,7 @@ class FixedSelection(Reduction):
 
 
 class Rival(Reduction):
-    """An `Estimator`."""
+    """A user's `Estimator`, which is given a size but need not return a coreset."""
 
     def fit(self, sample: Sample, size: Any, rng: np.random.Generator) -> Fit:
         estimate = self.method.estimate(self.full.kde(sample), size, rng)
@@ -130,7 +140,8 @@ class Rival(Reduction):
         return Fit(estimate, kept)
 
     def check_search(self, name: str, losses: list[float]) -> None:
-        if len(losses) > 1 and len(set(losses)) == 1 and math.isfinite(losses[0]):
+        are_all_equal = len(losses) > 1 and len(set(losses)) == 1
+        if are_all_equal and math.isfinite(losses[0]):
             raise ValueError(
                 f"{name!r} gives the same estimate at every size, so it has no least size; "
                 "what uses the whole sample goes in estimators=, as a function of the sample"
@@ -138,7 +149,7 @@ class Rival(Reduction):
 
 
 def as_procedure(method: Any, full: FullKDE) -> Reduction:
-    """One of a study's `methods`, by what it can do."""
+    """The procedure for one of a study's `methods`."""
     if hasattr(method, "estimate"):
         return Rival(full, method)
     method = methods.resolve(method)

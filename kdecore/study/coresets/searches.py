@@ -14,28 +14,34 @@ from kdecore.study.coresets.theory import FULL
 
 
 def search_sizes(schedule: Schedule, manifest: Mapping[str, Any]) -> dict[Cell, list[int]]:
-    """The sizes that each search measured."""
-    searches = dict(_searches(schedule, manifest)) if manifest["factor"] else {}
+    """Run every search for m*, and return the sizes that each one measured."""
+    if not manifest["factor"]:
+        return {}
+    searches = dict(_searches(schedule, manifest))
     requests = {cell: next(steps) for cell, steps in searches.items()}
     searched: dict[Cell, list[int]] = {cell: [] for cell in searches}
-    scouted: dict[Cell, dict[int, float]] = defaultdict(dict)
+    first_losses: dict[Cell, dict[int, float]] = defaultdict(dict)
     while requests:
-        schedule.run(trial for cell, asked in requests.items() for trial in cell.trials(*asked))
+        trials = []
+        for cell, (size, count) in requests.items():
+            trials += cell.trials(size, count)
+        schedule.run(trials)
         for cell, (size, count) in list(requests.items()):
             losses = schedule.losses(cell, size, count)
-            full = schedule.losses(cell._replace(method=FULL), cell.n, count)
-            scouted[cell][size] = losses[0]
+            full_losses = schedule.losses(cell._replace(method=FULL), cell.n, count)
+            first_losses[cell][size] = losses[0]
             try:
-                requests[cell] = searches[cell].send(_ratios(losses, full))
+                requests[cell] = searches[cell].send(_ratios(losses, full_losses))
             except StopIteration as end:
                 procedure: Any = schedule.settings[cell.place].procedures[cell.method]
-                procedure.check_search(cell.method, list(scouted[cell].values()))
+                procedure.check_search(cell.method, list(first_losses[cell].values()))
                 searched[cell] = end.value
                 del requests[cell]
     return searched
 
 
 def _searches(schedule: Schedule, manifest: Mapping[str, Any]) -> Iterator[tuple[Cell, Search]]:
+    """A new search for each cell whose method has a least size."""
     for (target, n, point), setting in schedule.settings.items():
         procedure: Any
         for method, procedure in setting.procedures.items():
@@ -48,7 +54,7 @@ def _searches(schedule: Schedule, manifest: Mapping[str, Any]) -> Iterator[tuple
                 yield Cell(target, n, method, loss, point), steps
 
 
-def _ratios(losses: Array, full: Array) -> Array:
-    """Their mean is the ratio of the risks, and their spread that of the paired gaps."""
+def _ratios(losses: Array, full_losses: Array) -> Array:
+    """Values whose mean is the ratio of the two risks, and whose noise is that of paired gaps."""
     with np.errstate(invalid="ignore", divide="ignore"):
-        return 1 + (losses - full) / full.mean()
+        return 1 + (losses - full_losses) / full_losses.mean()

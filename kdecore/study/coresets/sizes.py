@@ -1,4 +1,4 @@
-"""From trials to least sizes, and to the curves of those and of the points kept."""
+"""The table of least sizes, and the curves of least sizes and of the points kept."""
 
 import math
 from collections import defaultdict
@@ -21,7 +21,7 @@ from kdecore.study.tables import Row
 
 
 class Sizes:
-    """What a study found of its methods' sizes."""
+    """Computes least sizes from a study's risks, and the sizes that each search measured."""
 
     def __init__(
         self, risks: Risks, searched: Mapping[Cell, list[int]], outcomes: Mapping[Trial, Outcome]
@@ -39,20 +39,25 @@ class Sizes:
             yield row | least.troubles._asdict()
 
     def heights(self) -> Heights:
-        """The points kept by each method that fixes its own size, and the least sizes."""
+        """The curves of least sizes, and of the points kept by methods that fix their own size."""
         manifest = self._risks.manifest
         curves: Heights = defaultdict(dict)
         for (cell, size), group in self._risks.groups.items():
-            if size is None and cell.method not in manifest["estimators"]:
-                kept = mean_height(group.kept, manifest["slope_intervals"], group.troubles, 0.0)
-                curves[Curve("kept", cell.target, cell.method, cell.loss)][cell.place] = kept
+            fixes_own_size = size is None and cell.method not in manifest["estimators"]
+            if fixes_own_size:
+                resampling = manifest["slope_intervals"]
+                curve = Curve("kept", cell.target, cell.method, cell.loss)
+                curves[curve][cell.place] = mean_height(
+                    group.kept, resampling, group.troubles, error=0.0
+                )
         for cell, least in self._least_sizes.items():
-            curves[Curve("least_size", cell.target, cell.method, cell.loss)][cell.place] = least
+            curve = Curve("least_size", cell.target, cell.method, cell.loss)
+            curves[curve][cell.place] = least
         return curves
 
     @cached_property
     def _least_sizes(self) -> dict[Cell, Height]:
-        """A crossing is no smooth function of the means, so it is bootstrapped."""
+        """Each cell's m*. It is bootstrapped, as the jackknife needs a smooth function of means."""
         manifest = self._risks.manifest
         last = _migrations.takes_last_crossing(manifest)
         found = {}
@@ -60,7 +65,7 @@ class Sizes:
             ratios: Any = {size: self._risks.ratio(cell, size) for size in sizes}
             if ratios:
                 resampled = crossing(ratios, cell.n, manifest["factor"], last=last)
-            else:
+            else:  # The search found no size.
                 resampled = bootstrap_means(np.array([math.nan]))
             troubles = [self._troubles[cell], self._troubles[cell._replace(method=FULL)]]
             found[cell] = Height(resampled, "bootstrap", Troubles.total(troubles))
@@ -68,7 +73,7 @@ class Sizes:
 
     @cached_property
     def _troubles(self) -> dict[Cell, Troubles]:
-        """At all the sizes that were tried, by any number of replicates."""
+        """Each cell's failed and infinite trials, over all the sizes that any replicate tried."""
         losses = defaultdict(list)
         for trial, outcome in self._outcomes.items():
             losses[trial.cell].append(outcome.loss)

@@ -18,8 +18,8 @@ def minimax_slopes(beta: float, dim: int) -> dict[str, float]:
 
     Equal weights need :math:`n^{(β+d)/(2β+d)}` points (Theorems 5 to 7), free weights
     :math:`n^{d/(2β+d)}` (Theorems 2 and 4), and a random subset n. They are worst cases over the
-    Hölder class. The paper proves that halving and Carathéodory reach them; for the others they are
-    the class's floor.
+    Hölder class. The paper proves that halving and Carathéodory reach them. For the other methods
+    they are only lower bounds.
 
     Parameters
     ----------
@@ -43,18 +43,31 @@ def minimax_slopes(beta: float, dim: int) -> dict[str, float]:
     >>> minimax_slopes(2, 1)["caratheodory"]
     0.2
     """
-    total = 2 * as_positive(beta, "beta") + as_count(dim, "dim")
-    equal = dict.fromkeys(("herding", "halving", "quantile"), (beta + dim) / total)
-    free = dict.fromkeys(("caratheodory", "adaptive"), dim / total)
-    return {FULL: -beta / total, "random": 1.0, **equal, **free}
+    denominator = 2 * as_positive(beta, "beta") + as_count(dim, "dim")
+    with_equal_weights = (beta + dim) / denominator
+    with_free_weights = dim / denominator
+    return {
+        FULL: -beta / denominator,
+        "random": 1.0,
+        "herding": with_equal_weights,
+        "halving": with_equal_weights,
+        "quantile": with_equal_weights,
+        "caratheodory": with_free_weights,
+        "adaptive": with_free_weights,
+    }
 
 
 def size_rate(method: Any, smoothing: Smoothing, problem: Problem, loss: Loss) -> PowerRate | None:
-    """The paper's sizes are for its methods, the L2 loss and a bandwidth that suits the density."""
-    names = {type(instance): name for name, instance in METHODS.items()}
+    """The paper's rate for a method's least size, or None where the paper gives none.
+
+    It needs a built-in method, the L2 loss, and a bandwidth that is tuned for the density.
+    """
+    names_by_type = {type(instance): name for name, instance in METHODS.items()}
+    name = names_by_type.get(type(method))
     smoothness = smoothing.of(problem)
-    if smoothness is None or type(method) not in names or loss.kind not in ("l2", "ise"):
+    if smoothness is None or name is None or loss.kind not in ("l2", "ise"):
         return None
     if smoothness.tuned_for != smoothness.used or not problem.has_usual_rate(loss):
         return None
-    return PowerRate(minimax_slopes(smoothness.used, smoothness.dim)[names[type(method)]])
+    slopes = minimax_slopes(smoothness.used, smoothness.dim)
+    return PowerRate(slopes[name])
