@@ -1,6 +1,9 @@
 """Integrals and suprema of an estimate's error over all of space, with their numerical errors.
 
-A `Survey` holds what depends on the truth alone: a mesh of boxes that is fine where the target has
-mass. A `Residual` sets an estimate beside it. Each loss refines its own copy of that mesh, by an
-`Explorer`, so that no loss depends on which were computed before it.
+- A `Chart` maps all of space to a bounded box, and a `Mesh` divides that box into cells.
+- A `StartingMesh` depends on the truth alone, and is fine where the target has mass.
+- A `Residual` pairs an estimate with the truth. It is what a loss works on.
+- Each loss refines its own copy of the starting mesh, an `AdaptiveMesh`, so that no loss depends
+  on which others were computed before it.
+- A *probe* is a value of the estimate away from the nodes, which may reveal a spike between them.
 """

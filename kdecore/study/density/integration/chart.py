@@ -6,54 +6,69 @@ import numpy as np
 
 from kdecore._utils.validation import Array
 
-DEPTH = 45.0
-"""How many e-folds of distance the chart reaches: about 1e18 times the width of its core."""
+MAX_DEPTH = 45.0
+"""The greatest depth that the chart covers. That is about 1e18 widths of the core away from it."""
 
-_FOLD = 0.05  # of the core's width
+_TAIL_SCALE_SHARE = 0.05
+_CORE_QUANTILES = (0.005, 0.995)
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Places are points within the `core`, a box of shape (2, d), and logarithmic beyond it."""
+    """A map between points and coordinates, which is the identity within the box `core`.
+
+    Outside the core it is logarithmic. Along each axis, a point at the distance r from the core has
+    the *depth* log(1 + r / tail_scale), and its coordinate is depth × tail_scale from the core.
+    """
 
     core: Array
+    """The low and the high corner, in shape (2, d)."""
 
     @classmethod
     def around(cls, draws: Array, support: Array) -> "Chart":
-        """The core holds most draws, and ends where the support does if that is near."""
-        low, high = np.quantile(draws, [0.005, 0.995], axis=0)
+        """A chart whose core holds most of the draws, and ends where a nearby support ends."""
+        low, high = np.quantile(draws, _CORE_QUANTILES, axis=0)
         width = high - low
         if not (width > 0).all():
             raise ValueError("a target's sample must vary along each axis, within its support")
-        wide = np.array([low - width / 4, high + width / 4])
-        near = np.abs(support - [low, high]) < width
-        return cls(np.where(near, support, wide))
+        padded = np.array([low - width / 4, high + width / 4])
+        support_is_near = np.abs(support - [low, high]) < width
+        return cls(np.where(support_is_near, support, padded))
 
     @property
     def widths(self) -> Array:
+        """The sides of the core."""
         return self.core[1] - self.core[0]
 
     @property
-    def fold(self) -> Array:
-        """Along each axis, the step in place that multiplies a far distance by e."""
-        return _FOLD * self.widths
+    def tail_scale(self) -> Array:
+        """Along each axis, the step in the coordinate that multiplies a far distance by e."""
+        return _TAIL_SCALE_SHARE * self.widths
 
-    def points(self, places: Array) -> tuple[Array, Array]:
-        """The points at these places, and the Jacobian."""
-        nearest, beyond = self._parts(places)
-        depth = np.abs(beyond)
-        points = nearest + self.fold * np.copysign(np.expm1(depth), beyond)
-        return points, np.exp(depth @ np.ones(len(self.fold)))
+    def points(self, coords: Array) -> Array:
+        """The points that have these coordinates."""
+        nearest, signed_depth = self._split(coords)
+        distance = np.expm1(np.abs(signed_depth))
+        return nearest + self.tail_scale * np.copysign(distance, signed_depth)
 
-    def places(self, points: Array) -> Array:
-        nearest, beyond = self._parts(points)
-        depth = np.minimum(np.log1p(np.abs(beyond)), DEPTH)
-        return nearest + self.fold * np.copysign(depth, beyond)
+    def jacobian(self, coords: Array) -> Array:
+        """The volume of space for each unit of volume in coordinates."""
+        _, signed_depth = self._split(coords)
+        return np.exp(np.abs(signed_depth).sum(axis=-1))
+
+    def coordinates(self, points: Array) -> Array:
+        """The coordinates of these points. One beyond `MAX_DEPTH` is put on the chart's edge."""
+        nearest, offset = self._split(points)
+        depth = np.minimum(np.log1p(np.abs(offset)), MAX_DEPTH)
+        return nearest + self.tail_scale * np.copysign(depth, offset)
 
     def distances(self, points: Array) -> Array:
-        """How far each point is from the core, in widths of it."""
-        return _FOLD * np.abs(self._parts(points)[1]).max(axis=-1)
+        """How far each point is from the core, in widths of the core."""
+        _, offset = self._split(points)
+        return _TAIL_SCALE_SHARE * np.abs(offset).max(axis=-1)
 
-    def _parts(self, rows: Array) -> tuple[Array, Array]:
-        nearest = np.minimum(np.maximum(rows, self.core[0]), self.core[1])
-        return nearest, (rows - nearest) / self.fold
+    def _split(self, rows: Array) -> tuple[Array, Array]:
+        """The nearest point of the core to each row, and the offset from it in tail scales."""
+        low, high = self.core
+        nearest = np.minimum(np.maximum(rows, low), high)
+        return nearest, (rows - nearest) / self.tail_scale

@@ -7,24 +7,34 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from kdecore._utils.validation import Array, Indices
-from kdecore.study.density.integration.chart import DEPTH
-from kdecore.study.density.integration.explorer import Explorer, Nodes
+from kdecore.study.density.integration.adaptive_mesh import AdaptiveMesh, Nodes
+from kdecore.study.density.integration.chart import MAX_DEPTH
 from kdecore.study.density.integration.mesh import lengthened
+from kdecore.study.density.integration.rule import NULL_RULES
 
 Integrand: TypeAlias = Callable[[Nodes], Array]
 
 SIGMAS = 3.0
+"""A stated error is this many times the likely one."""
 MOST_NODES = 2**22
 MOST_ROUNDS = 120
 _NODES_IN_A_ROUND = 2**19
-_ENOUGH = 8e-3  # A study refuses more than 1%.
-_ROUGH_RTOL = 5e-3
+_USUAL_RTOL = 5e-3
 _USUAL_NODES = {1: 2**15, 2: 2**16, 3: 2**16}
-"""What an integral may add for that accuracy. It may add more for a finer one."""
+"""By dimension, the nodes that an integral may add to reach `_USUAL_RTOL`."""
+_ENOUGH = 8e-3  # A study refuses more than 1%.
+_HIGHEST_TRUSTED_POWER = 10
+"""A higher power of a loss would allow its integral so large an error as to be only a guess."""
+
+_DIVERGENT_SHARE = 0.75
+"""An integral diverges if its rate at the chart's edge, times `MAX_DEPTH`, is this share of it."""
+_ROUNDS_BEFORE_DIVERGENCE = 4
+_DEPTHS_OFF_CHART = 10
+"""A tail that falls as a power is taken to keep its rate at the edge for this much more depth."""
 
 
 class Integral(NamedTuple):
-    """It `diverges` if the integrand does not fall off far from the target."""
+    """An integral and its error. It `diverges` if the integrand does not fall off far away."""
 
     value: float
     error: float
@@ -32,134 +42,188 @@ class Integral(NamedTuple):
 
 
 class Goal(NamedTuple):
-    """Aim for the relative error `rtol`, but past the usual `effort`, settle for `enough`."""
+    """How accurate an integral should be."""
 
     rtol: float
+    """The relative error to aim for."""
     enough: float
+    """The relative error to settle for, once the budget of nodes is spent."""
     effort: float = 1.0
+    """The budget, as a multiple of the usual number of nodes."""
     sigmas: float = SIGMAS
-    """The weight of the rule's own error. With 0, only what its nodes have missed counts."""
+    """The weight of the rule's own error. With 0, only spikes that the nodes miss are counted."""
 
     @classmethod
     def for_root(cls, rtol: float, power: float = 1) -> "Goal":
-        """The goal for an integral whose root of this power is the loss."""
-        power = min(power, 10)  # Past this, the integral's error would be too rough a guess.
-        effort = max(_ROUGH_RTOL / rtol, 1) ** (2 / 3)
-        return cls(power * rtol, power * max(rtol, _ENOUGH), effort)
+        """The goal for an integral that equals loss^power, if the loss is wanted to `rtol`."""
+        power = min(power, _HIGHEST_TRUSTED_POWER)
+        # The error of a rough integrand falls as about the number of nodes to the power -3/2.
+        effort = max(_USUAL_RTOL / rtol, 1) ** (2 / 3)
+        return cls(rtol=power * rtol, enough=power * max(rtol, _ENOUGH), effort=effort)
+
+
+class _CellSums:
+    """Each leaf's part of an integral. The rows of cells that have been cut hold zeros."""
+
+    def __init__(self, adaptive: AdaptiveMesh) -> None:
+        self._adaptive = adaptive
+        self.integrals = np.zeros(0)
+        self.errors = np.zeros((0, adaptive.dim, NULL_RULES))
+        self.edge_rates = np.zeros(0)
+
+    def add(self, cells: Indices, terms: Array) -> None:
+        """Record new leaves, given the integrand times the volume at their nodes."""
+        rule = self._adaptive.rule
+        count = len(self._adaptive.mesh)
+        self.integrals = lengthened(self.integrals, count)
+        self.integrals[cells] = terms @ rule.weights
+        self.errors = lengthened(self.errors, count)
+        self.errors[cells] = rule.errors(terms)
+        self.edge_rates = lengthened(self.edge_rates, count)
+        self.edge_rates[cells] = _edge_rates(self._adaptive, cells, terms)
+
+    def remove(self, cells: Indices) -> None:
+        self.integrals[cells] = 0
+        self.errors[cells] = 0
+        self.edge_rates[cells] = 0
 
 
 def integrate(
-    explorer: Explorer,
+    adaptive: AdaptiveMesh,
     integrand: Integrand,
     goal: Goal,
     *,
     total: Callable[[Nodes], float] | None = None,
 ) -> Integral:
-    """The integral, or else a `total` of the leaves whose errors are those of the integral."""
-    rule = explorer.rule
-    usual_nodes = min(round(goal.effort * _USUAL_NODES[explorer.dim]), MOST_NODES)
-    nodes = explorer.leaves()
-    sums = np.zeros(0)
-    errors = np.zeros((0, explorer.dim, 2))
-    edges = np.zeros(0)
+    """Refine the mesh until the integral meets the goal.
+
+    With `total`, the value is that function of the leaves, and the integrand only gives the error.
+    """
+    budget = min(round(goal.effort * _USUAL_NODES[adaptive.dim]), MOST_NODES)
+    sums = _CellSums(adaptive)
+    nodes = adaptive.leaves()
     for rounds in range(MOST_ROUNDS + 1):
         terms = integrand(nodes) * nodes.volume
-        sums = lengthened(sums, len(explorer.mesh))
-        sums[nodes.cells] = terms @ rule.weights
-        misses = _misses(explorer, integrand, sums)
-        if np.isinf(terms).any() or np.isinf(misses).any():
+        if np.isinf(terms).any():
             return Integral(math.inf, 0.0)
-        errors = lengthened(errors, len(sums))
-        errors[nodes.cells] = rule.errors(terms)
-        edges = lengthened(edges, len(sums))
-        edges[nodes.cells] = _at_the_edge(explorer, nodes.cells, terms)
+        sums.add(nodes.cells, terms)
+        spike_errors = _spike_errors(adaptive, integrand, sums.integrals)
+        if np.isinf(spike_errors).any():
+            return Integral(math.inf, 0.0)
 
-        value = total(explorer.leaves()) if total else float(sums.sum())
-        squares = goal.sigmas**2 * _squared_errors(explorer, errors)
-        error = math.sqrt(squares.sum()) + float(misses.sum())
-        beyond = float(edges.sum())
-        diverges = DEPTH * beyond > 0.75 * abs(value)
-        allowed = abs(value) * (goal.rtol if explorer.spent < usual_nodes else goal.enough)
-        if error <= allowed or explorer.spent >= MOST_NODES or (diverges and rounds > 4):
+        value = total(adaptive.leaves()) if total else float(sums.integrals.sum())
+        squared_errors = goal.sigmas**2 * _squared_errors(adaptive, sums.errors)
+        error = math.sqrt(squared_errors.sum()) + float(spike_errors.sum())
+        edge_rate = float(sums.edge_rates.sum())
+        diverges = MAX_DEPTH * edge_rate > _DIVERGENT_SHARE * abs(value)
+
+        spent = adaptive.nodes_added
+        rtol = goal.rtol if spent < budget else goal.enough
+        allowed = abs(value) * rtol
+        surely_diverges = diverges and rounds > _ROUNDS_BEFORE_DIVERGENCE
+        if error <= allowed or spent >= MOST_NODES or surely_diverges:
             break
-        room = max(usual_nodes - explorer.spent, explorer.spent // 2)
-        cells, axes = _worst(explorer, squares, misses, allowed, min(room, _NODES_IN_A_ROUND))
+
+        room = min(max(budget - spent, spent // 2), _NODES_IN_A_ROUND)
+        cells, axes = _cells_to_cut(adaptive, squared_errors, spike_errors, allowed, room)
         if not len(cells) or rounds == MOST_ROUNDS:
             if error > goal.enough * abs(value):
-                raise pole_in(explorer, int(squares.sum(axis=1).argmax()))
+                worst_cell = int(squared_errors.sum(axis=1).argmax())
+                raise pole_in(adaptive, worst_cell)
             break
-        nodes = explorer.cut(cells, axes)
-        sums[cells] = errors[cells] = edges[cells] = 0
-    # A tail that fell as a power would hold a few more e-folds' worth beyond the chart.
-    return Integral(value, error + 10 * beyond, diverges)
+        nodes = adaptive.cut(cells, axes)
+        sums.remove(cells)
+    return Integral(value, error + _DEPTHS_OFF_CHART * edge_rate, diverges)
 
 
-def pole_in(explorer: Explorer, cell: int) -> ValueError:
-    point = explorer.chart.points(explorer.mesh.low[cell])[0].round(9)
+def pole_in(adaptive: AdaptiveMesh, cell: int) -> ValueError:
+    """The error to raise for a cell that no refinement resolves."""
+    point = adaptive.chart.points(adaptive.mesh.low[cell]).round(9)
     return ValueError(
         f"the truth or the estimate has a pole near {point.tolist()}, or a spike too narrow for "
         "floats, so this loss may be infinite; a pole affects 'l1' and 'hellinger' less"
     )
 
 
-def _squared_errors(explorer: Explorer, errors: Array) -> Array:
+def _squared_errors(adaptive: AdaptiveMesh, errors: Array) -> Array:
     """The part of the integral's squared error that is due to each cell and axis.
 
-    The cells of one slab may all err alike, as they do along the edge of a histogram's bin.
+    The cells of one slab may all err in the same direction, as they do along the edge of a
+    histogram's bin. Their parts are then scaled up to the square of their summed error.
     """
-    squares = np.square(errors) @ np.ones(2)
-    for axis, slab in enumerate(explorer.mesh.slab.T if explorer.dim > 1 else ()):
-        apart = np.bincount(slab, squares[:, axis])
-        together = sum(np.bincount(slab, part) ** 2 for part in errors[:, axis].T)
-        squares[:, axis] *= np.maximum(together / np.where(apart > 0, apart, 1), 1)[slab]
+    squares = np.square(errors) @ np.ones(NULL_RULES)
+    if adaptive.dim == 1:
+        return squares
+    for axis, slab in enumerate(adaptive.mesh.slab.T):
+        sum_of_squares = np.bincount(slab, squares[:, axis])
+        square_of_sum = sum(np.bincount(slab, by_cell) ** 2 for by_cell in errors[:, axis].T)
+        inflation = square_of_sum / np.where(sum_of_squares > 0, sum_of_squares, 1)
+        squares[:, axis] *= np.maximum(inflation, 1)[slab]
     return squares
 
 
-def _misses(explorer: Explorer, integrand: Integrand, sums: Array) -> Array:
-    """For each cell, what a spike that fits between its nodes could add."""
-    misses = np.zeros(len(sums))
-    if (surprises := explorer.surprises()) is not None:
-        with np.errstate(invalid="ignore"):
-            excess = (integrand(surprises) * surprises.volume)[:, 0] - sums[surprises.cells]
-        np.fmax.at(misses, surprises.cells, 2 * np.abs(excess) / explorer.rule.size)
-    return misses
+def _spike_errors(adaptive: AdaptiveMesh, integrand: Integrand, integrals: Array) -> Array:
+    """For each cell, what a spike that a probe has found between its nodes could add."""
+    errors = np.zeros(len(integrals))
+    spikes = adaptive.missed_spikes()
+    if spikes is None:
+        return errors
+    with np.errstate(invalid="ignore"):
+        if_whole_cell = (integrand(spikes) * spikes.volume)[:, 0]
+        excess = if_whole_cell - integrals[spikes.cells]
+    # To go unseen, a spike can fill no more than about two nodes' share of its cell.
+    np.fmax.at(errors, spikes.cells, 2 * np.abs(excess) / adaptive.rule.size)
+    return errors
 
 
-def _at_the_edge(explorer: Explorer, cells: Indices, terms: Array) -> Array:
-    """For each cell at the far edge of the chart, the integral over one e-fold there."""
-    mesh = explorer.mesh
-    chart = explorer.chart
-    found = np.zeros(len(cells))
-    reach = (DEPTH - 1e-3) * chart.fold
-    ends = {
-        -1: mesh.low[cells] < chart.core[0] - reach,
-        1: mesh.high[cells] > chart.core[1] + reach,
+def _edge_rates(adaptive: AdaptiveMesh, cells: Indices, terms: Array) -> Array:
+    """For each cell that touches the chart's outer edge, the integral per unit of depth there."""
+    mesh = adaptive.mesh
+    chart = adaptive.chart
+    core_low, core_high = chart.core
+    almost_to_edge = (MAX_DEPTH - 1e-3) * chart.tail_scale
+    touches_edge = {
+        -1: mesh.low[cells] < core_low - almost_to_edge,
+        1: mesh.high[cells] > core_high + almost_to_edge,
     }
-    for axis, direction, face in explorer.rule.faces:
-        if len(rows := np.flatnonzero(ends[direction][:, axis])):
-            folds = (mesh.high[cells[rows], axis] - mesh.low[cells[rows], axis]) / chart.fold[axis]
-            found[rows] += np.abs(terms[rows][:, face]).mean(axis=1) / folds
-    return found
+    rates = np.zeros(len(cells))
+    for axis, direction, face_nodes in adaptive.rule.faces:
+        rows = np.flatnonzero(touches_edge[direction][:, axis])
+        if len(rows):
+            depths_spanned = mesh.sides(cells[rows])[:, axis] / chart.tail_scale[axis]
+            on_face = terms[rows][:, face_nodes]
+            rates[rows] += np.abs(on_face).mean(axis=1) / depths_spanned
+    return rates
 
 
-def _worst(
-    explorer: Explorer, by_axis: Array, misses: Array, allowed: float, room: int
+def _cells_to_cut(
+    adaptive: AdaptiveMesh, squared_errors: Array, spike_errors: Array, allowed: float, room: int
 ) -> tuple[Indices, Indices]:
-    """The cells without which the error would be half that allowed, and the axes to cut them on."""
-    squares = by_axis.sum(axis=1)
-    sizes = np.sqrt(squares) + misses
-    order = np.argsort(sizes)
-    kept = np.sqrt(np.cumsum(squares[order])) + np.cumsum(misses[order])
-    cells = order[kept > allowed / 2][::-1]
-    axes = by_axis[cells].argmax(axis=1)
-    blind = misses[cells] ** 2 > squares[cells]
-    axes[blind] = explorer.sides(cells[blind]).argmax(axis=1)
-    able = explorer.can_cut(cells, axes)
-    if math.sqrt(squares[cells[~able]].sum()) > 10 * allowed:
-        able[:] = False  # A pole that floats cannot resolve leaves nothing to gain elsewhere.
-    cells = cells[able]
-    axes = axes[able]
-    # While a few cells dwarf the rest, the value itself is in doubt, and so is what it allows.
-    count = int(np.sum(sizes[cells] >= sizes[cells[:1]].sum() / 100))
-    count = min(count, 1 + room // (explorer.mesh.ways * explorer.rule.size))
+    """The cells with the largest errors, worst first, and the axis on which to cut each.
+
+    The other cells have at most half the `allowed` error, unless that would add over `room` nodes.
+    """
+    squares = squared_errors.sum(axis=1)
+    cell_errors = np.sqrt(squares) + spike_errors
+    rising = np.argsort(cell_errors)
+    running_error = np.sqrt(np.cumsum(squares[rising])) + np.cumsum(spike_errors[rising])
+    cells = rising[running_error > allowed / 2][::-1]
+
+    # The nodes cannot tell which way to cut towards a spike that they miss, so take the long side.
+    axes = squared_errors[cells].argmax(axis=1)
+    for_spike = spike_errors[cells] ** 2 > squares[cells]
+    axes[for_spike] = adaptive.sides_in_space(cells[for_spike]).argmax(axis=1)
+
+    can_cut = adaptive.can_cut(cells, axes)
+    irreducible_error = math.sqrt(squares[cells[~can_cut]].sum())
+    if irreducible_error > 10 * allowed:
+        can_cut[:] = False  # A pole that floats cannot resolve leaves nothing to gain elsewhere.
+    cells = cells[can_cut]
+    axes = axes[can_cut]
+
+    # Cells far below the worst can wait, since cutting that one may change what error is allowed.
+    largest_error = cell_errors[cells].max(initial=0)
+    comparable = np.count_nonzero(cell_errors[cells] >= largest_error / 100)
+    nodes_per_cut = adaptive.mesh.children_per_cut * adaptive.rule.size
+    count = min(int(comparable), 1 + room // nodes_per_cut)
     return cells[:count], axes[:count]

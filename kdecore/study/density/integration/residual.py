@@ -10,16 +10,25 @@ import numpy as np
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array, Indices
 from kdecore.study.core.loss import Comparison
+from kdecore.study.density.integration.adaptive_mesh import AdaptiveMesh, Nodes, Probes
 from kdecore.study.density.integration.cubature import Goal, Integral, Integrand, integrate
 from kdecore.study.density.integration.estimate import Estimate, MeanEstimate, malformed
-from kdecore.study.density.integration.explorer import Explorer, Nodes, Probes
 from kdecore.study.density.integration.sampling import Sampler
 from kdecore.study.density.integration.search import find_mass, missing_mass, scan
-from kdecore.study.density.integration.survey import MESH_AXES, Survey
+from kdecore.study.density.integration.starting_mesh import MESH_AXES, StartingMesh
 from kdecore.study.density.integration.truth import Truth
 
-_LANDMARKS = 2**12
+# How many of the data points are probed for spikes: at first, and if some mass is then missing.
+# A KDE's spikes are all at its points, so it needs fewer probes at first, and no other search.
+_DATA_PROBES = 2**12
+_MOST_DATA_PROBES = 2**15
+_KDE_PROBES = 2**10
+_MOST_KDE_PROBES = 2**22
+
 _FAINT = 1e-3
+"""A gap far away is negligible if it is below this share of the estimate's peak."""
+_NAN_ALLOWED_FROM = 0.5
+"""This many widths from the chart's core, NaN counts as zero: a formula may be ∞ times 0 there."""
 
 
 class InfiniteEstimateError(ValueError):
@@ -27,7 +36,7 @@ class InfiniteEstimateError(ValueError):
 
 
 class Residual:
-    """What a loss integrates or maximises."""
+    """An estimate and the truth, whose difference a loss integrates or maximises."""
 
     def __init__(self, estimate: Estimate, shared: dict[Any, Any]) -> None:
         self.estimate = estimate
@@ -36,11 +45,13 @@ class Residual:
         """Work that all estimates of this truth may use."""
         self.cache: dict[Any, Any] = {}
         """Work that all losses of this estimate may use."""
-        self._limits: dict[float, float] = {}
-        self._probes: dict[int, Probes] = {}
+        self._true_limits: dict[float, float] = {}
+        """For each faint constant at which the estimate levels off, the truth's limit there."""
+        self._probes_by_count: dict[int, Probes] = {}
 
     @classmethod
     def of(cls, comparison: Comparison) -> "Residual":
+        """The comparison's residual, which is made once for all of its losses."""
         if cls not in comparison.cache:
             if Truth not in comparison.shared:
                 comparison.shared[Truth] = Truth(comparison.truth, comparison.target)
@@ -51,121 +62,135 @@ class Residual:
 
     @property
     def on_mesh(self) -> bool:
+        """Whether integrals use a mesh. In more dimensions they use importance sampling."""
         return self.truth.dim <= MESH_AXES
 
     @property
-    def survey(self) -> Survey:
-        if Survey not in self.shared:
-            self.shared[Survey] = Survey.of(self.truth)
-        return self.shared[Survey]
+    def starting_mesh(self) -> StartingMesh:
+        if StartingMesh not in self.shared:
+            self.shared[StartingMesh] = StartingMesh.of(self.truth)
+        return self.shared[StartingMesh]
 
     @cached_property
-    def first(self) -> Nodes:
-        """Both functions on the nodes that every integral starts from."""
+    def first_nodes(self) -> Nodes:
+        """The truth and the estimate at the nodes that every integral starts from."""
         if not self.on_mesh:
-            return self._sampler.first
-        nodes = self.survey.nodes
+            return self._sampler.first_nodes
+        nodes = self.starting_mesh.nodes
         nodes = nodes._replace(estimate=nodes.values(self.values))
-        self._limits = _faint_limits(nodes, self.survey.far)
-        return nodes._replace(estimate=nodes.values(self.values)) if self._limits else nodes
+        self._true_limits = _faint_limits(nodes, self.starting_mesh.far_nodes)
+        if self._true_limits:  # These change what `values` returns.
+            nodes = nodes._replace(estimate=nodes.values(self.values))
+        return nodes
 
     def integral(self, integrand: Integrand, goal: Goal) -> Integral:
         """The integral, over all of space, of a function of the truth and the estimate."""
         if not self.on_mesh:
             return self._sampler.integrate(integrand, goal)
-        return self.explore(lambda explorer: integrate(explorer, integrand, goal))
+        return self.on_fresh_mesh(lambda adaptive: integrate(adaptive, integrand, goal))
 
-    def explore(
-        self, task: Callable[[Explorer], Integral], landmarks: int = _LANDMARKS
+    def on_fresh_mesh(
+        self, task: Callable[[AdaptiveMesh], Integral], probes: int = _DATA_PROBES
     ) -> Integral:
-        """Run a task on a fresh copy of the mesh, and again if a search finds mass that it missed.
+        """Run a task on a copy of the starting mesh, and again if a search finds more mass.
 
-        Narrow spikes stand at the data, so up to `landmarks` of those points are watched.
+        Narrow spikes tend to stand at the data, so about `probes` of those points are watched.
         """
-        survey = self.survey
-        explorer = Explorer(
-            survey.chart, survey.mesh, self.truth, self.values, self._probe, self.first
+        start = self.starting_mesh
+        adaptive = AdaptiveMesh(
+            start.chart, start.mesh, self.truth, self.values, self._raw_values, self.first_nodes
         )
         if self.estimate.around_points:
-            landmarks = _LANDMARKS // 4
-        if landmarks not in self._probes:
-            self._probes[landmarks] = explorer.probes_at(self._landmarks(landmarks))
-        explorer.watch(self._probes[landmarks])
-        result = task(explorer)
-        if not self.truth.is_density or result.value == math.inf or result.diverges:
-            return result
-        return task(explorer) if self._finds_more(explorer, landmarks) else result
+            probes = _KDE_PROBES
+        if probes not in self._probes_by_count:
+            self._probes_by_count[probes] = adaptive.probes_at(self._probe_coordinates(probes))
+        adaptive.watch(self._probes_by_count[probes])
+        result = task(adaptive)
+        is_infinite = result.value == math.inf or result.diverges
+        if self.truth.is_density and not is_infinite and self._finds_more_mass(adaptive, probes):
+            return task(adaptive)
+        return result
 
     def mean_with(self, other: "Residual") -> "Residual":
         """The residual of the mean of two estimates."""
         pair = self.estimate, other.estimate
-        known = [one.points for one in pair if one.points is not None]
-        points = np.concatenate(known) if known else None
-        estimate = MeanEstimate((self._probe, other._probe), self.truth, points)
+        known_points = [one.points for one in pair if one.points is not None]
+        points = np.concatenate(known_points) if known_points else None
+        estimate = MeanEstimate((self._raw_values, other._raw_values), self.truth, points)
         estimate.around_points = all(one.around_points for one in pair)
         mean = Residual(estimate, self.shared)
         if self.on_mesh:
-            mean.first = self.first._replace(
-                estimate=(self.first.estimate + other.first.estimate) / 2
-            )
+            at_nodes = (self.first_nodes.estimate + other.first_nodes.estimate) / 2
+            mean.first_nodes = self.first_nodes._replace(estimate=at_nodes)
         return mean
 
     def values(self, x: Array) -> Array:
-        """The estimate, which must be finite."""
-        values = self._probe(x)
+        """The estimate at the rows of x. It raises if one is infinite, or NaN near the target."""
+        values = self._raw_values(x)
         if np.isfinite(values).all():
             return values
         if np.isinf(values).any():
             raise InfiniteEstimateError("the estimate is infinite")
-        undefined = np.isnan(values)
-        if not self.on_mesh or self.survey.chart.distances(x[undefined]).min() < 0.5:
+        if not self.on_mesh:
             raise malformed()
-        return np.where(undefined, 0, values)  # Far out, a formula may be ∞ times 0, or 0/0.
+        is_nan = np.isnan(values)
+        if self.starting_mesh.chart.distances(x[is_nan]).min() < _NAN_ALLOWED_FROM:
+            raise malformed()
+        return np.where(is_nan, 0, values)
 
-    def _probe(self, x: Array) -> Array:
+    def _raw_values(self, x: Array) -> Array:
+        """The estimate, finite or not, with any faint constant tail set to the truth's limit."""
         values = self.estimate(x)
-        for constant, limit in self._limits.items():
-            values[(values == constant) & (self.survey.chart.distances(x) > 0)] = limit
+        for constant, limit in self._true_limits.items():
+            outside_core = self.starting_mesh.chart.distances(x) > 0
+            values[outside_core & (values == constant)] = limit
         return values
 
     @cached_property
     def _sampler(self) -> Sampler:
         return Sampler(self.estimate, self.values)
 
-    def _landmarks(self, count: int) -> Array:
-        chart = self.survey.chart
-        if (points := self.estimate.points) is None:
+    def _probe_coordinates(self, count: int) -> Array:
+        """The coordinates of some of the data, or with no data, of points all over the core."""
+        chart = self.starting_mesh.chart
+        points = self.estimate.points
+        if points is None:
             return scan(chart.core, count)
         if len(points) > count:
-            outlying = points[~boxes.inside(points, chart.core)]
-            points = np.concatenate([boxes.spaced_rows(part, count) for part in (points, outlying)])
-        return chart.places(self.truth.wrapped(points))
+            outliers = points[~boxes.inside(points, chart.core)]
+            points = np.concatenate([boxes.spaced_rows(part, count) for part in (points, outliers)])
+        return chart.coordinates(self.truth.wrapped(points))
 
-    def _finds_more(self, explorer: Explorer, watched: int) -> bool:
-        """Whether the estimate is short of mass 1, and a search then shows what the mesh lacks."""
-        if not (missing := missing_mass(explorer)):
+    def _finds_more_mass(self, adaptive: AdaptiveMesh, probes_so_far: int) -> bool:
+        """If the estimate's mass on the mesh is short of 1, search, and say if more was found."""
+        missing = missing_mass(adaptive)
+        if not missing:
             return False
         points = self.estimate.points
-        most = 2**22 if self.estimate.around_points else 2**15
-        if points is not None and watched < min(len(points), most):
-            explorer.watch(explorer.probes_at(self._landmarks(most)))
+        most = _MOST_KDE_PROBES if self.estimate.around_points else _MOST_DATA_PROBES
+        if points is not None and probes_so_far < min(len(points), most):
+            adaptive.watch(adaptive.probes_at(self._probe_coordinates(most)))
         if self.estimate.around_points:
-            return explorer.surprises() is not None
-        return find_mass(explorer, missing)
+            return adaptive.missed_spikes() is not None
+        return find_mass(adaptive, missing)
 
 
-def _faint_limits(nodes: Nodes, far: Indices) -> dict[float, float]:
-    """The constants at which the estimate levels off, if they are all but the truth's own limits.
+def _faint_limits(nodes: Nodes, far_nodes: Indices) -> dict[float, float]:
+    """Map each constant that the estimate keeps far away to the truth's limit, if they are close.
 
-    A floor such as 1e-12, or the last value of `numpy.interp`, stands for that limit.
+    Such a constant is a floor like 1e-12, or the last value of `numpy.interp`. It is meant as the
+    limit, but taken literally it would have an infinite integral.
     """
-    estimate = nodes.estimate.ravel()[far]
-    truth = nodes.truth.ravel()[far]
+    estimate = nodes.estimate.ravel()[far_nodes]
+    truth = nodes.truth.ravel()[far_nodes]
     gaps = np.abs(estimate - truth)
     if not gaps.any():
         return {}
-    faint = (gaps > 0) & (gaps < _FAINT * np.abs(nodes.estimate).max()) & (estimate != 0)
-    constants, where, counts = np.unique(estimate[faint], return_index=True, return_counts=True)
-    level = counts > len(far) / 4
-    limits = truth[faint][where][level]
-    return dict(zip(constants[level].tolist(), limits.tolist(), strict=True))
+    peak = np.abs(nodes.estimate).max()
+    is_faint = (gaps > 0) & (gaps < _FAINT * peak) & (estimate != 0)
+    values, first_seen, counts = np.unique(
+        estimate[is_faint], return_index=True, return_counts=True
+    )
+    limits = truth[is_faint][first_seen]
+    is_constant = counts > len(far_nodes) / 4  # One whole tail of a line has half of these nodes.
+    return dict(zip(values[is_constant].tolist(), limits[is_constant].tolist(), strict=True))

@@ -6,36 +6,44 @@ import numpy as np
 
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array
+from kdecore.study.density.integration.adaptive_mesh import Function, Nodes
 from kdecore.study.density.integration.cubature import MOST_NODES, Goal, Integral, Integrand
-from kdecore.study.density.integration.estimate import Estimate, KernelEstimate
-from kdecore.study.density.integration.explorer import Function, Nodes
+from kdecore.study.density.integration.estimate import Estimate
 from kdecore.targets.quadrature import check_mass
 
 _DRAWS = 2**14
+"""From each of the two or three laws, in each batch."""
+_MOST_BATCHES = MOST_NODES // (3 * _DRAWS)
 _SIGMAS = 2.0
+_RTOL_RELAXATION = 8
+"""The error may be this many times the goal, since each further digit costs 100 times more."""
+
+# The wide law is Student's t on each axis, with about the quartiles of the target or wider.
+_FREEDOM = 4
+_PDF_AT_ZERO = 0.375
+_SCALE_PER_INTERQUARTILE_RANGE = 0.8
 
 
 class Sampler:
-    """Batches of draws from the target, from a wide law around it, and from a KDE itself."""
+    """Draws from a mixture of the target, a wide law around it, and the estimate if it is a KDE."""
 
     def __init__(self, estimate: Estimate, values: Function) -> None:
         self._estimate = estimate
         self._values = values
-        self._truth = truth = estimate.truth
-        self._from_estimate = isinstance(estimate, KernelEstimate) and estimate.knows_logs
-        draws = truth.draws(_DRAWS, np.random.default_rng(0))
-        low, self._middle, high = np.quantile(draws, [0.25, 0.5, 0.75], axis=0)
-        self._scale = 0.8 * (high - low)
-        self.first = self._batch(0)
+        self._truth = estimate.truth
+        draws = self._truth.draws(_DRAWS, np.random.default_rng(0))
+        low, self._median, high = np.quantile(draws, [0.25, 0.5, 0.75], axis=0)
+        self._scale = _SCALE_PER_INTERQUARTILE_RANGE * (high - low)
+        self.first_nodes = self._batch(0)
 
     def integrate(self, integrand: Integrand, goal: Goal) -> Integral:
-        """Add batches until the mean is known."""
+        """Add batches until the integral meets the goal. Both masses are found too, as checks."""
+        rtol = min(goal.enough, _RTOL_RELAXATION * goal.rtol)
         sums = np.zeros(3)
         squares = np.zeros(3)
         count = 0
-        allowed = min(goal.enough, 8 * goal.rtol)  # Each further digit costs a hundred times more.
-        for batch in range(MOST_NODES // (3 * _DRAWS)):
-            nodes = self._batch(batch) if batch else self.first
+        for number in range(_MOST_BATCHES):
+            nodes = self.first_nodes if number == 0 else self._batch(number)
             density = nodes.truth if self._truth.is_density else nodes.values(self._truth.density)
             terms = np.hstack([integrand(nodes), density, nodes.estimate]) * nodes.volume
             if np.isinf(terms).any():
@@ -44,35 +52,51 @@ class Sampler:
             squares += np.square(terms).sum(axis=0)
             count += len(terms)
             means = sums / count
-            errors = _SIGMAS * np.sqrt(np.maximum(squares / count - means**2, 0) / count)
-            if errors[0] <= allowed * abs(means[0]):
+            variances = np.maximum(squares / count - means**2, 0)
+            value, target_mass, estimate_mass = means
+            error, _, estimate_mass_error = _SIGMAS * np.sqrt(variances / count)
+            if error <= rtol * abs(value):
                 break
-        check_mass(means[1], "or widen the support")
-        if self._truth.is_density and sums[2] and means[2] + 2 * errors[2] < 0.5:
+        check_mass(target_mass, "or widen the support")
+        is_mostly_missed = estimate_mass != 0 and estimate_mass + 2 * estimate_mass_error < 0.5
+        if self._truth.is_density and is_mostly_missed:
             raise ValueError(
-                f"in {self._truth.dim} dimensions only {means[2]:.2g} of the estimate's mass was "
-                "found near the target; return a KDE, or give a function that computes the loss"
+                f"in {self._truth.dim} dimensions only {estimate_mass:.2g} of the estimate's mass "
+                "was found near the target; return a KDE, or give a function that computes the loss"
             )
-        return Integral(float(means[0]), float(errors[0]))
+        return Integral(float(value), float(error))
 
     def _batch(self, number: int) -> Nodes:
+        """One batch of draws, each as the one node of a cell whose volume is its weight."""
         truth = self._truth
         rng = np.random.default_rng([1, number])
-        wide = self._middle + self._scale * rng.standard_t(4, (_DRAWS, truth.dim))
-        parts = [truth.draws(_DRAWS, rng), wide]
-        if self._from_estimate:
-            parts.append(truth.wrapped(self._estimate.source.sample(_DRAWS, rng=rng)))
-        x = np.concatenate(parts)
+        wide = self._median + self._scale * rng.standard_t(_FREEDOM, (_DRAWS, truth.dim))
+        by_law = [truth.draws(_DRAWS, rng), wide]
+        if self._estimate.can_be_sampled:
+            from_estimate = self._estimate.source.sample(_DRAWS, rng=rng)
+            by_law.append(truth.wrapped(from_estimate))
+        x = np.concatenate(by_law)
+        # A draw outside the domain gets no weight. It is moved, as a function may fail there.
         inside = boxes.inside(x, truth.domain)
-        x[~inside] = x[inside][0]  # These have no weight, and the functions may not be asked there.
-        values = self._values(x)
+        x[~inside] = x[inside][0]
+
+        estimate = self._values(x)
         density = truth.density(x)
-        chance = density + self._wide_pdf(x) + self._from_estimate * values
-        volume = inside * len(parts) / chance
-        exact = density if truth.is_density else truth(x)
-        return Nodes(np.arange(len(x)), *(part[:, None] for part in (x, volume, exact, values)))
+        summed_pdfs = density + self._wide_pdf(x)
+        if self._estimate.can_be_sampled:
+            summed_pdfs += estimate
+        weights = np.where(inside, len(by_law) / summed_pdfs, 0)
+        true_values = density if truth.is_density else truth(x)
+        return Nodes(
+            cells=np.arange(len(x)),
+            x=x[:, None],
+            volume=weights[:, None],
+            truth=true_values[:, None],
+            estimate=estimate[:, None],
+        )
 
     def _wide_pdf(self, x: Array) -> Array:
-        """Student's law with four degrees of freedom, on each axis."""
-        bases = 1 + np.square((x - self._middle) / self._scale) / 4
-        return np.prod(0.375 / self._scale) * np.prod(1 / bases, axis=1) ** 2.5
+        t = (x - self._median) / self._scale
+        bases = 1 + np.square(t) / _FREEDOM
+        peak = np.prod(_PDF_AT_ZERO / self._scale)
+        return peak * np.prod(1 / bases, axis=1) ** ((_FREEDOM + 1) / 2)

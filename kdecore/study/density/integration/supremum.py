@@ -1,82 +1,138 @@
-"""The largest error, by branch and bound on the mesh."""
+"""The largest gap between the estimate and the truth, by branch and bound on the mesh."""
 
 import numpy as np
 
+from kdecore._utils.validation import Array, Indices
+from kdecore.study.density.integration.adaptive_mesh import AdaptiveMesh, Nodes
 from kdecore.study.density.integration.cubature import MOST_NODES, MOST_ROUNDS, Integral, pole_in
-from kdecore.study.density.integration.explorer import Explorer
 from kdecore.study.density.integration.mesh import lengthened
 
 _NODES_IN_A_ROUND = 2**17
-_SMOOTHING = 6
+_OVERSHOOT_DECAY = 6
+"""A child's overshoot is at least its parent's over this, since its nodes may look flat by luck."""
+
+# A probe may have caught only the foot of its spike, so the top may be this many times higher.
+_SPIKE_FACTOR_AT_MOST = 30
+_SPIKE_FACTOR_LIKELY = 2
+_LIKELY_SHARE_OF_OVERSHOOT = 1 / 8
+_CLEAR_SPIKE = 1.1
+"""A spike that is this many times its cell's highest node has not been resolved."""
 
 
-def supremum(explorer: Explorer, rtol: float) -> Integral:
-    """Cut each cell that could hold a larger gap than any seen, until none could.
+class _CellGaps:
+    """What is known of the gap in each leaf. The rows of cells that have been cut hold zeros."""
 
-    A cell with a jump always could, so it also ends when several rounds have gained nothing,
-    removed little doubt, and met no spike that only a probe sees.
-    """
-    patience = 1 + 2 * explorer.dim
-    most = _NODES_IN_A_ROUND // (explorer.mesh.ways * explorer.rule.size)
-    nodes = explorer.leaves()
-    peaks = np.zeros(0)
-    rises = np.zeros((0, explorer.dim))
-    inherited = np.zeros(1)
-    records = [0.0]
-    doubt = np.inf
-    last_progress = 0
-    while True:
+    def __init__(self, adaptive: AdaptiveMesh) -> None:
+        self._adaptive = adaptive
+        self.at_nodes = np.zeros(0)
+        """The largest gap at any of the cell's nodes."""
+        self.at_spikes = np.zeros(0)
+        """The largest gap at any probe that shows a spike in the cell."""
+        self.overshoots = np.zeros((0, adaptive.dim))
+        """For each axis, how much higher the gap may be between the nodes."""
+        self._add(adaptive.leaves(), least_overshoots=np.zeros(1))
+
+    @property
+    def largest(self) -> float:
+        return max(float(self.at_nodes.max()), float(self.at_spikes.max()))
+
+    def ceilings(self) -> Array:
+        """A cautious estimate of the largest gap in each cell."""
+        between_nodes = self.at_nodes + self.overshoots.sum(axis=1)
+        return np.maximum(between_nodes, _SPIKE_FACTOR_AT_MOST * self.at_spikes)
+
+    def most_promising(self, cells: Indices) -> Indices:
+        """As many of the cells as one round can cut, in falling order of their likely gap."""
+        between_nodes = self.at_nodes + _LIKELY_SHARE_OF_OVERSHOOT * self.overshoots.sum(axis=1)
+        likely = np.maximum(between_nodes, _SPIKE_FACTOR_LIKELY * self.at_spikes)
+        nodes_per_cut = self._adaptive.mesh.children_per_cut * self._adaptive.rule.size
+        ranked = cells[np.argsort(-likely[cells])]
+        return ranked[: _NODES_IN_A_ROUND // nodes_per_cut]
+
+    def axes_to_cut(self, cells: Indices) -> Indices:
+        """Each cell's longest axis if it has a missed spike, and else a long and rough one."""
+        sides = self._adaptive.sides_in_space(cells)
+        has_spike = self.at_spikes[cells] > self.at_nodes[cells]
+        scores = np.where(has_spike[:, None], sides, self.overshoots[cells] * np.sqrt(sides))
+        return scores.argmax(axis=1)
+
+    def cut(self, cells: Indices, axes: Indices) -> None:
+        children = self._adaptive.cut(cells, axes)
+        count = self._adaptive.mesh.children_per_cut
+        inherited = np.repeat(self.overshoots[cells], count, axis=0) / _OVERSHOOT_DECAY
+        self.at_nodes[cells] = 0
+        self.overshoots[cells] = 0
+        self._add(children, inherited)
+
+    def _add(self, nodes: Nodes, least_overshoots: Array) -> None:
+        count = len(self._adaptive.mesh)
         gap = nodes.gap
-        peaks = lengthened(peaks, len(explorer.mesh))
-        peaks[nodes.cells] = np.abs(gap).max(axis=1)
-        rises = lengthened(rises, len(peaks))
-        rises[nodes.cells] = np.maximum(explorer.rule.overshoots(gap), inherited)
-        spikes = np.zeros(len(peaks))
-        if (surprises := explorer.surprises()) is not None:
-            np.maximum.at(spikes, surprises.cells, np.abs(surprises.gap[:, 0]))
-        best = max(records[-1], float(peaks.max()), float(spikes.max()))
-        records.append(best)
+        self.at_nodes = lengthened(self.at_nodes, count)
+        self.at_nodes[nodes.cells] = np.abs(gap).max(axis=1)
+        overshoots = self._adaptive.rule.overshoots(gap)
+        self.overshoots = lengthened(self.overshoots, count)
+        self.overshoots[nodes.cells] = np.maximum(overshoots, least_overshoots)
+        self.at_spikes = np.zeros(count)
+        if (spikes := self._adaptive.missed_spikes()) is not None:
+            np.maximum.at(self.at_spikes, spikes.cells, np.abs(spikes.gap[:, 0]))
 
-        # A probe may have caught only the foot of its spike.
-        hopes = np.maximum(peaks + rises.sum(axis=1), 30 * spikes)
-        cells = np.flatnonzero(hopes > best * (1 + rtol))
+
+def supremum(adaptive: AdaptiveMesh, rtol: float) -> Integral:
+    """The largest absolute gap, found by cutting each cell that could hold a larger one.
+
+    A cell with a jump always could. So the search also ends when several rounds have found no
+    larger gap, have hardly lowered the cells' ceilings, and have met no unresolved spike.
+    """
+    patience = 1 + 2 * adaptive.dim  # In rounds.
+    gaps = _CellGaps(adaptive)
+    best_by_round = [0.0]
+    headroom_at_progress = np.inf
+    round_of_progress = 0
+    while True:
+        best = max(best_by_round[-1], gaps.largest)
+        best_by_round.append(best)
+        rounds = len(best_by_round)
+        ceilings = gaps.ceilings()
+        headroom = float(ceilings.max()) - best
+        cells = np.flatnonzero(ceilings > best * (1 + rtol))
         if not len(cells):
-            return Integral(best, max(float(hopes.max()) - best, 0.0))
-        if hopes.max() - best < doubt / 4 or (spikes[cells] > 1.1 * peaks[cells]).any():
-            doubt = hopes.max() - best
-            last_progress = len(records)
-        gain = best - records[max(len(records) - 1 - patience, 0)]
-        if gain < rtol * best / 2 and len(records) >= last_progress + patience:
+            return Integral(best, max(headroom, 0.0))
+
+        has_unresolved_spike = (gaps.at_spikes[cells] > _CLEAR_SPIKE * gaps.at_nodes[cells]).any()
+        if headroom < headroom_at_progress / 4 or has_unresolved_spike:
+            headroom_at_progress = headroom
+            round_of_progress = rounds
+        recent = best_by_round[-1 - patience :]
+        recent_gain = best - recent[0]
+        if recent_gain < rtol * best / 2 and rounds >= round_of_progress + patience:
             return Integral(best, rtol * best)
 
-        promise = np.maximum(peaks + rises.sum(axis=1) / 8, 2 * spikes)
-        cells = cells[np.argsort(-promise[cells])[:most]]
-        sides = explorer.sides(cells)
-        blind = spikes[cells, None] > peaks[cells, None]
-        axes = np.where(blind, sides, rises[cells] * np.sqrt(sides)).argmax(axis=1)
-        able = explorer.can_cut(cells, axes)
-        at_the_end = len(records) > MOST_ROUNDS or not able[peaks[cells].argmax()]
-        if at_the_end and gain > best / 100:
-            limit = _limit(explorer, int(peaks.argmax()), best)
+        cells = gaps.most_promising(cells)
+        axes = gaps.axes_to_cut(cells)
+        can_cut = adaptive.can_cut(cells, axes)
+        highest = gaps.at_nodes[cells].argmax()
+        is_stuck = rounds > MOST_ROUNDS or not can_cut[highest]
+        if is_stuck and recent_gain > best / 100:
+            limit = _limit_on_face(adaptive, int(gaps.at_nodes.argmax()), best)
             return Integral(limit, rtol * limit)
-        if at_the_end or explorer.spent >= MOST_NODES:
-            return Integral(best, max(gain, rtol * best))
-        cells = cells[able]
-        nodes = explorer.cut(cells, axes[able])
-        # A few nodes may chance to look smooth, so a cell is never trusted much beyond its parent.
-        inherited = np.repeat(rises[cells], explorer.mesh.ways, axis=0) / _SMOOTHING
-        peaks[cells] = rises[cells] = 0
+        if is_stuck or adaptive.nodes_added >= MOST_NODES:
+            return Integral(best, max(recent_gain, rtol * best))
+        gaps.cut(cells[can_cut], axes[can_cut])
 
 
-def _limit(explorer: Explorer, cell: int, best: float) -> float:
-    """Where the gap still grows in the least cell, its limit is on a face, as for x^0.05 at 0."""
-    low = explorer.mesh.low[cell]
-    high = explorer.mesh.high[cell]
+def _limit_on_face(adaptive: AdaptiveMesh, cell: int, best: float) -> float:
+    """The gap's limit on a face of a cell that is too small to cut, and in which it still grows.
+
+    A truth such as x^0.05 nears its value at 0 more slowly than floats can follow.
+    """
+    low = adaptive.mesh.low[cell]
+    high = adaptive.mesh.high[cell]
     middle = (low + high) / 2
-    on_axis = np.eye(explorer.dim, dtype=bool)
-    faces = np.concatenate([np.where(on_axis, end, middle) for end in (low, high)])
-    estimate = explorer.estimate(explorer.chart.points(middle[None])[0])
-    limit = float(np.abs(estimate - explorer.truth(explorer.chart.points(faces)[0])).max())
+    on_axis = np.eye(adaptive.dim, dtype=bool)
+    face_centres = np.concatenate([np.where(on_axis, end, middle) for end in (low, high)])
+    estimate = adaptive.estimate(adaptive.chart.points(middle[None]))
+    truth = adaptive.truth(adaptive.chart.points(face_centres))
+    limit = float(np.abs(estimate - truth).max())
     if not best < limit < np.inf:
-        raise pole_in(explorer, cell)
+        raise pole_in(adaptive, cell)
     return limit

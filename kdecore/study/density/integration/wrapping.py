@@ -21,6 +21,8 @@ _JUST_OFF_SEAM = 1e-9  # In periods.
 _STILL_ALIVE = 1e-3
 """A function that keeps this share of its height, `_MOST_TURNS` periods away, never dies away."""
 _NEGLIGIBLE = 1e-8
+_REPEAT_RTOL = 0.25
+"""A function counts as periodic if a shift by one period changes it by no more than this."""
 
 
 def turns_to_sum(
@@ -42,13 +44,15 @@ def turns_to_sum(
         next_door = heights(1)
         if not next_door.any() and not _crosses_seam(function, truth, data, axis):
             return NO_WRAPPING
-        repeats = np.abs(next_door - here).sum() <= here.sum() / 4
+        change = np.abs(next_door - here).sum()
+        repeats = change <= _REPEAT_RTOL * here.sum()
         if repeats and not _is_spread_over_periods(here, truth):
             return NO_WRAPPING
         if heights(_MOST_TURNS).max() > _STILL_ALIVE * here.max():
             return NO_WRAPPING
+        negligible = _NEGLIGIBLE * here.max()
         turns = 1
-        while turns < _MOST_TURNS and heights(turns + 1).max() > _NEGLIGIBLE * here.max():
+        while turns < _MOST_TURNS and heights(turns + 1).max() > negligible:
             turns += 1
     except (IndexError, ValueError):  # The function is defined on one period only.
         return NO_WRAPPING

@@ -23,7 +23,7 @@ LOSSES: list[type[FunctionDistance]] = [
 
 
 def resolve(name: str) -> FunctionDistance:
-    """The loss of that name."""
+    """The built-in loss with this name, in any letter case."""
     text = name.strip().lower() if isinstance(name, str) else ""
     for kind in LOSSES:
         if loss := kind._named(text):

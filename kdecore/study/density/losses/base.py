@@ -1,4 +1,4 @@
-"""What the losses on functions share."""
+"""The base class of the losses on functions, and the steps from an integral to a loss."""
 
 import math
 from abc import abstractmethod
@@ -21,14 +21,15 @@ class FunctionDistance(Loss):
     def __call__(self, truth: Any, estimate: Any) -> float:
         target = as_target(truth)
         self.check(target, target)
-        return checked(self, Comparison(target, estimate, target), FIRST_RTOL).value
+        comparison = Comparison(truth=target, estimate=estimate, target=target)
+        return checked(self, comparison, FIRST_RTOL).value
 
     def __str__(self) -> str:
         return self._name
 
     @classmethod
     def _named(cls, name: str) -> Self | None:
-        """The loss whose `str` is this, if it is of this class."""
+        """The instance of this class that has the given name, or None if there is none."""
         return cls() if name == cls._name else None
 
     def measure(self, comparison: Comparison, rtol: float) -> LossValue:
@@ -41,17 +42,19 @@ class FunctionDistance(Loss):
     def _measure(self, residual: Residual, rtol: float) -> LossValue: ...
 
     def check(self, truth: Any, target: Any) -> None:
-        if truth is not target and not callable(truth):
+        is_density = truth is target
+        if not is_density and not callable(truth):
             raise ValueError(
                 f"the loss '{self}' compares functions, but the estimand is not one; use the loss "
                 "'absolute' or 'squared'"
             )
-        if truth is not target and self._densities_only:
+        if not is_density and self._densities_only:
             raise ValueError(
                 f"the loss '{self}' compares densities, but the estimand is another function; use "
                 "an Lp loss or 'sup'"
             )
-        if (dim := len(support_of(target, bounded=False))) > self._most_axes:
+        dim = len(support_of(target, bounded=False))
+        if dim > self._most_axes:
             raise ValueError(
                 f"the loss '{self}' is computed in at most {self._most_axes} dimensions, not "
                 f"{dim}; use an Lp loss"
@@ -59,7 +62,7 @@ class FunctionDistance(Loss):
 
 
 def converged(integral: Integral) -> Integral:
-    """Refuse an estimate that is wrong out to infinity, which is seldom what was meant."""
+    """Return the integral, unless it diverges. That is refused, as a likely slip by the user."""
     if integral.diverges:
         raise ValueError(
             "the estimate's error does not die away far from the target, so its integral has no "
@@ -69,7 +72,7 @@ def converged(integral: Integral) -> Integral:
 
 
 def root(integral: Integral, power: float, scale: float = 1.0) -> LossValue:
-    """`scale` times a root of the integral, with the error that carries over to it."""
+    """The loss `scale` × integral^(1 / power), with the integral's error carried over to it."""
     value, error, _ = integral
     if value == math.inf:
         return LossValue(value)

@@ -35,7 +35,8 @@ def distance(residual: Residual, rtol: float) -> LossValue | None:
     terms = _terms(residual)
     if terms is None:
         return None
-    bin_volume = math.prod((edges[-1] - edges[0]) / (len(edges) - 1) for edges in terms.edges)
+    bin_widths = [(x[-1] - x[0]) / (len(x) - 1) for x in terms.edges]
+    bin_volume = math.prod(bin_widths)
     own_energy = np.vdot(terms.heights, terms.heights) * bin_volume
     square = max(own_energy - 2 * terms.overlap + terms.energy, 0)
     if terms.error > 2 * rtol * square:
@@ -47,7 +48,9 @@ def distance(residual: Residual, rtol: float) -> LossValue | None:
 
 def inner(first: Residual, second: Residual, rtol: float) -> float | None:
     """The inner product of the errors of two histograms on the line."""
-    if first.truth.dim > 1 or not (distance(first, rtol) and distance(second, rtol)):
+    if first.truth.dim > 1:
+        return None
+    if distance(first, rtol) is None or distance(second, rtol) is None:
         return None
     one = first.cache[_Terms]
     other = second.cache[_Terms]
@@ -75,9 +78,10 @@ def _compute_terms(residual: Residual) -> _Terms | None:
         np.linspace(low, high, count + 1)
         for (low, high), count in zip(source.box, heights.shape, strict=True)
     ]
-    if isinstance(truth.target, CosineSeries) and boxes.contains(truth.support, source.box.T):
+    within_support = boxes.contains(truth.support, source.box.T)
+    if isinstance(truth.target, CosineSeries) and within_support:
         return _on_cosine_series(truth.target, edges, heights)
-    is_wrapped = truth.periodic and not boxes.contains(truth.support, source.box.T)
+    is_wrapped = truth.periodic and not within_support
     if truth.dim > 1 or is_wrapped:
         return None
     return _on_line(residual, edges, heights)
@@ -96,7 +100,7 @@ def _on_cosine_series(target: CosineSeries, edges: list[Array], heights: Array) 
 
 def _on_line(residual: Residual, edges: list[Array], heights: Array) -> _Terms | None:
     """The terms for any density on the line, from a table of its distribution function."""
-    cdf = residual.survey.cumulative(residual.truth)
+    cdf = residual.starting_mesh.cumulative(residual.truth)
     if cdf is None:
         return None
     # By parts, ∫ fg is minus the sum, over the edges, of the histogram's jump times the cdf.

@@ -7,8 +7,8 @@ import numpy as np
 
 from kdecore._utils.validation import Array
 from kdecore.study.core.loss import LossValue
+from kdecore.study.density.integration.adaptive_mesh import Nodes
 from kdecore.study.density.integration.cubature import Goal
-from kdecore.study.density.integration.explorer import Nodes
 from kdecore.study.density.integration.residual import Residual
 from kdecore.study.density.losses.base import FunctionDistance, converged, root
 
@@ -21,9 +21,11 @@ class Hellinger(FunctionDistance):
     _densities_only: ClassVar[bool] = True
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
-        return root(converged(residual.integral(_half_squares, Goal.for_root(rtol, 2))), 2)
+        integral = residual.integral(_half_squares, Goal.for_root(rtol, power=2))
+        return root(converged(integral), power=2)
 
 
 def _half_squares(nodes: Nodes) -> Array:
-    estimate = np.where(nodes.gap == 0, nodes.truth, np.maximum(nodes.estimate, 0))
+    estimate = np.maximum(nodes.estimate, 0)
+    estimate = np.where(nodes.gap == 0, nodes.truth, estimate)  # This drops mere rounding.
     return (np.sqrt(estimate) - np.sqrt(nodes.truth)) ** 2 / 2

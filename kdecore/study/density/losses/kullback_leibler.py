@@ -1,7 +1,6 @@
 """The Kullback–Leibler divergence."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -9,17 +8,22 @@ import numpy as np
 
 from kdecore._utils.validation import Array
 from kdecore.study.core.loss import LossValue
+from kdecore.study.density.integration.adaptive_mesh import Nodes
 from kdecore.study.density.integration.cubature import Goal
 from kdecore.study.density.integration.estimate import Estimate
-from kdecore.study.density.integration.explorer import Nodes
 from kdecore.study.density.integration.residual import Residual
 from kdecore.study.density.losses.base import FunctionDistance
 
 _FAINT = 1e-3
-"""Where an estimate is less than this share of the target, its logarithm is asked for."""
-_UNDERFLOW = math.log(math.ulp(0))
-_CUT = 1e-11
-"""A tail that fades below this share of the peak, and then is zero, was cut there."""
+"""Where the estimate is below this share of the target, its `logs` are used, to avoid underflow."""
+_LOG_OF_LEAST_FLOAT = math.log(math.ulp(0))
+_CUT_SHARE = 1e-11
+"""A tail that fades below this share of the peak, and then is zero, was cut off there."""
+_CUT_RTOL = 5e-3
+"""The loss is refused if what a cut-off tail hides could change it by more than this."""
+_SERIES_RADIUS = 1e-4
+_TAILS_TO_FOLLOW = 16
+_STEPS_PER_ZOOM = 32
 
 
 @dataclass(frozen=True)
@@ -34,13 +38,17 @@ class KullbackLeibler(FunctionDistance):
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
         goal = Goal.for_root(rtol)
-        value, error, diverges = residual.integral(_Divergence(residual, -math.inf), goal)
-        if value < math.inf or (floor := _floor_of_tail(residual)) is None:
-            return LossValue(math.inf) if diverges else LossValue(value, error)
-        # Past the end of its tail, its logarithm is below the floor by who knows what.
-        least = residual.integral(_Divergence(residual, floor), goal)
-        more = residual.integral(_Divergence(residual, 4 * _UNDERFLOW), goal)
-        if more.value > 1.005 * least.value:
+        integral = residual.integral(_Divergence(residual, log_of_zero=-math.inf), goal)
+        floor = None if integral.value < math.inf else _log_where_tail_is_cut(residual)
+        if floor is None and integral.diverges:
+            return LossValue(math.inf)
+        if floor is None:
+            return LossValue(integral.value, integral.error)
+        # Past the cut, the estimate's logarithm is below the floor by an unknown amount. So see
+        # whether a far lower one would matter.
+        least = residual.integral(_Divergence(residual, log_of_zero=floor), goal)
+        more = residual.integral(_Divergence(residual, log_of_zero=4 * _LOG_OF_LEAST_FLOAT), goal)
+        if more.value > (1 + _CUT_RTOL) * least.value:
             raise ValueError(
                 "the estimate's tail underflows or is cut to 0 where the target has mass, so its "
                 "KL loss is unknown; return a KDE itself, or an object that also has logpdf(x)"
@@ -50,57 +58,71 @@ class KullbackLeibler(FunctionDistance):
 
 @dataclass(frozen=True)
 class _Divergence:
-    """The integrand, with `floor` for the logarithm of zero."""
+    """The integrand f log(f/g) - f + g, in which log g is never below `log_of_zero`."""
 
     residual: Residual
-    floor: float
+    log_of_zero: float
 
     def __call__(self, nodes: Nodes) -> Array:
         truth = nodes.truth
         estimate = np.maximum(nodes.estimate, 0)
         faint = (truth > 0) & (estimate <= _FAINT * truth)
         usual = (truth > 0) & ~faint
-        ratios = np.zeros(truth.shape)
-        ratios[usual] = np.log(truth[usual]) - np.log(estimate[usual])
+        log_ratios = np.zeros(truth.shape)
+        log_ratios[usual] = np.log(truth[usual]) - np.log(estimate[usual])
         if faint.any():
             logs = self.residual.estimate.logs(nodes.x[faint])
-            ratios[faint] = np.log(truth[faint]) - np.fmax(logs, self.floor)
-        terms = truth * (ratios - 1) + estimate
-        # Near agreement those terms cancel, and the series keeps the digits.
-        close = usual & (np.abs(ratios) < 1e-4)
-        terms[close] = nodes.gap[close] * -ratios[close] / 2
+            log_ratios[faint] = np.log(truth[faint]) - np.fmax(logs, self.log_of_zero)
+        terms = truth * (log_ratios - 1) + estimate
+        # Where g is close to f those terms cancel, so their series (g - f) log(g/f) / 2 is used.
+        close = usual & (np.abs(log_ratios) < _SERIES_RADIUS)
+        terms[close] = nodes.gap[close] * -log_ratios[close] / 2
         return terms
 
 
-def _floor_of_tail(residual: Residual) -> float | None:
+def _log_where_tail_is_cut(residual: Residual) -> float | None:
     """The logarithm at which the estimate's tail underflows or is cut. None if it truly ends."""
-    if residual.estimate.knows_logs:
+    estimate = residual.estimate
+    if estimate.knows_logs:
         return None
-    nodes = residual.first
-    x = nodes.x.reshape(-1, residual.truth.dim)
-    zero = (nodes.estimate <= 0) & (nodes.truth > 0)
-    if not zero.any() or nodes.estimate.max() <= 0:
+    nodes = residual.first_nodes
+    is_uncovered = (nodes.estimate <= 0) & (nodes.truth > 0)
+    peak = nodes.estimate.max()
+    if not is_uncovered.any() or peak <= 0:
         return None
-    masses = (nodes.truth * nodes.volume)[zero]
-    outside = x[zero.ravel()][np.argsort(-masses)[:16]]
-    inside = np.tile(x[nodes.estimate.argmax()], (len(outside), 1))
-    _, near, _, nearest = _last_logs(residual.estimate, inside, outside)
-    if (nearest < 0.9 * _UNDERFLOW).all():
-        return _UNDERFLOW
+
+    # Follow segments from the estimate's peak to the uncovered nodes that have the most mass.
+    masses = (nodes.truth * nodes.volume)[is_uncovered]
+    heaviest = np.argsort(-masses)[:_TAILS_TO_FOLLOW]
+    outside = nodes.x[is_uncovered][heaviest]
+    at_peak = nodes.x.reshape(-1, residual.truth.dim)[nodes.estimate.argmax()]
+    inside = np.tile(at_peak, (len(outside), 1))
+    _, logs_near_end, _, logs_at_end = _logs_before_zero(estimate, inside, outside, zooms=4)
+
+    underflows = (logs_at_end < 0.9 * _LOG_OF_LEAST_FLOAT).all()
+    if underflows:
+        return _LOG_OF_LEAST_FLOAT
     # A kernel that truly ends is still well above this, a thousandth of the way before its end.
-    floor = math.log(_CUT * nodes.estimate.max())
-    return floor if (near < floor).all() else None
+    floor = math.log(_CUT_SHARE * peak)
+    return floor if (logs_near_end < floor).all() else None
 
 
-def _last_logs(estimate: Estimate, inside: Array, outside: Array) -> Iterator[Array]:
-    """On each segment, the estimate's logarithm ever nearer to where it falls to zero."""
-    shares = np.linspace(0, 1, 33)[:, None]
-    each = np.arange(len(inside))
-    for _ in range(4):
+def _logs_before_zero(estimate: Estimate, inside: Array, outside: Array, zooms: int) -> list[Array]:
+    """Zoom in on where the estimate falls to zero, on each segment from `inside` to `outside`.
+
+    For each zoom, return its logarithm on each segment, one step before its last positive value.
+    """
+    count, dim = inside.shape
+    segments = np.arange(count)
+    shares = np.linspace(0, 1, _STEPS_PER_ZOOM + 1)[:, None]
+    by_zoom = []
+    for _ in range(zooms):
         steps = inside[:, None] + shares * (outside - inside)[:, None]
-        logs = estimate.logs(steps.reshape(-1, inside.shape[1])).reshape(len(inside), -1)
-        positive = logs[:, -2::-1] > -math.inf
-        last = len(shares) - 2 - positive.argmax(axis=1)
-        inside = steps[each, last]
-        outside = steps[each, last + 1]
-        yield logs[each, np.maximum(last - 1, 0)]
+        logs = estimate.logs(steps.reshape(-1, dim)).reshape(count, -1)
+        is_positive = logs[:, :-1] > -math.inf
+        from_the_end = is_positive[:, ::-1].argmax(axis=1)
+        last_positive = _STEPS_PER_ZOOM - 1 - from_the_end
+        inside = steps[segments, last_positive]
+        outside = steps[segments, last_positive + 1]
+        by_zoom.append(logs[segments, np.maximum(last_positive - 1, 0)])
+    return by_zoom

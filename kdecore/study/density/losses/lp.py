@@ -8,8 +8,8 @@ import numpy as np
 
 from kdecore._utils.validation import Array, as_positive
 from kdecore.study.core.loss import Comparison, LossValue
+from kdecore.study.density.integration.adaptive_mesh import AdaptiveMesh, Nodes
 from kdecore.study.density.integration.cubature import Goal, Integral, integrate
-from kdecore.study.density.integration.explorer import Explorer, Nodes
 from kdecore.study.density.integration.residual import InfiniteEstimateError, Residual
 from kdecore.study.density.integration.supremum import supremum
 from kdecore.study.density.losses import bins, parseval
@@ -99,22 +99,22 @@ def _l2_by_formula(residual: Residual, rtol: float) -> LossValue | None:
 
 def _by_cubature(residual: Residual, p: float, goal: Goal) -> LossValue:
     # Gaps are measured in units of a large one, so that a high power of them does not underflow.
-    scale = _as_scale(float(np.abs(residual.first.gap).max()))
+    scale = _as_scale(float(np.abs(residual.first_nodes.gap).max()))
     cap = 10 ** (_LARGEST_EXPONENT / p)
 
     def scaled_powers(nodes: Nodes) -> Array:
         return np.minimum(np.abs(nodes.gap) / scale, cap) ** p
 
-    def integrate_around_peak(explorer: Explorer) -> Integral:
+    def integrate_around_peak(adaptive: AdaptiveMesh) -> Integral:
         nonlocal scale
-        explorer.slack = 1 / p
+        adaptive.slack = 1 / p
         # Squares come first, since a high power would hide a peak that is not yet resolved.
-        integrate(explorer, lambda nodes: np.square(nodes.gap / scale), goal)
-        scale = _as_scale(supremum(explorer, goal.rtol / p).value)
-        return integrate(explorer, scaled_powers, goal)
+        integrate(adaptive, lambda nodes: np.square(nodes.gap / scale), goal)
+        scale = _as_scale(supremum(adaptive, goal.rtol / p).value)
+        return integrate(adaptive, scaled_powers, goal)
 
     if p > _HIGH_POWER and residual.on_mesh:
-        integral = residual.explore(integrate_around_peak)
+        integral = residual.on_fresh_mesh(integrate_around_peak)
     else:
         integral = residual.integral(scaled_powers, goal)
     return root(converged(integral), p, scale)

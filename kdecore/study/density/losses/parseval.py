@@ -59,13 +59,15 @@ class _SmallLattice(Lattice):
         if points.shape[1] > 1 or top * len(points) > _MOST_DIRECT_TERMS:
             return super().moments(points, weights)
         low, high = self.box[0]
-        angles = (points[:, 0] - (low + high) / 2) * (2 * np.pi / self.periods[0])
+        from_centre = points[:, 0] - (low + high) / 2
+        angles = from_centre * (2 * np.pi / self.periods[0])
         # Row k is to hold each point's weight times exp(ik angle).
         terms = np.empty((top + 1, len(points)), dtype=complex)
         terms[0] = weights
         terms[1:] = np.exp(1j * angles)
         sums = np.cumprod(terms, axis=0, out=terms).sum(axis=1)
-        return np.concatenate([sums[:0:-1].conj(), sums])
+        negative_harmonics = sums[:0:-1].conj()
+        return np.concatenate([negative_harmonics, sums])
 
 
 def distance(residual: Residual, rtol: float) -> LossValue | None:

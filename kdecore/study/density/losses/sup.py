@@ -6,11 +6,12 @@ from typing import ClassVar
 
 from kdecore.study.core.loss import LossValue
 from kdecore.study.density.integration.residual import Residual
+from kdecore.study.density.integration.starting_mesh import MESH_AXES
 from kdecore.study.density.integration.supremum import supremum
-from kdecore.study.density.integration.survey import MESH_AXES
 from kdecore.study.density.losses.base import FunctionDistance
 
-_LANDMARKS = 2**16  # One spike decides this loss, however little mass it has.
+_DATA_PROBES = 2**16
+"""More than an integral has, because one spike decides this loss, however little mass it has."""
 
 
 @dataclass(frozen=True)
@@ -22,5 +23,5 @@ class Sup(FunctionDistance):
     _most_axes: ClassVar[float] = MESH_AXES
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
-        value, error, _ = residual.explore(partial(supremum, rtol=rtol), _LANDMARKS)
+        value, error, _ = residual.on_fresh_mesh(partial(supremum, rtol=rtol), _DATA_PROBES)
         return LossValue(value, error)
