@@ -8,14 +8,18 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from kdecore._utils.validation import Array, as_count
-from kdecore.study.density.estimands.functions import TrueFunction, ends_of
+from kdecore.study.density.estimands.functions import TrueFunction, check_on_line, ends_of
 from kdecore.study.density.estimands.nodes import Axes, pdf_at
 from kdecore.targets.distributions import as_target
 
-_STENCIL = np.arange(-4.0, 5)
+_HALF_STENCIL = 4
+_STENCIL = np.arange(-_HALF_STENCIL, _HALF_STENCIL + 1.0)
 _TO_POLYNOMIAL = np.linalg.inv(polynomial.polyvander(_STENCIL, len(_STENCIL) - 1))
+"""The matrix that takes values on the stencil to the coefficients of their polynomial."""
+_STEP_SHARES = 2.0 ** -np.arange(4, 30)
+"""The spacings to try, as shares of the target's interquartile range."""
 _HIGHEST_ORDER = 4
-_ACCEPTABLE = 1e-4
+_ACCEPTABLE_CHANGE = 1e-4
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,9 @@ class Derivative:
 
     Notes
     -----
-    It is that of the polynomial through nine values of the pdf. Their spacing is the one at which
-    halving it changes the result least, and a target is refused if that change is over 1e-4.
+    The derivative is that of the polynomial through nine nearby values of the pdf. Their spacing is
+    chosen so that halving it changes the result least. A target is refused if the relative change
+    is still over 1e-4.
 
     Examples
     --------
@@ -51,29 +56,35 @@ class Derivative:
     def __call__(self, target: Any) -> TrueFunction:
         target = as_target(target)
         name = f"the derivative of order {self.order}"
-        ends_of(target, name)
-        if self.order > (getattr(target, "beta", None) or self.order):
-            raise ValueError(f"a smoothness of {target.beta} does not give {name}; raise beta")
-        if getattr(target, "degree", 0) >= self.order and hasattr(target, "cardinal"):
+        check_on_line(target, name)
+        beta = getattr(target, "beta", None)
+        if beta and self.order > beta:
+            raise ValueError(f"a smoothness of {beta} does not give {name}; raise beta")
+        is_spline = hasattr(target, "cardinal")
+        if is_spline and getattr(target, "degree", 0) >= self.order:
             function = partial(_of_spline, target.cardinal, self.order)
         else:
-            function = partial(_derivative, target, self.order, self._step(target, name))
-        return TrueFunction.of(target, function, name, "gradient" if self.order == 1 else None)
+            function = partial(_by_stencil, target, self.order, self._best_step(target, name))
+        plug_in = "gradient" if self.order == 1 else None
+        return TrueFunction.of(target, function, name, plug_in)
 
     def _check_class(self, over: Any) -> None:
         if self.order > min(over._smoothness):
             raise ValueError(f"{over} is too rough for a derivative of order {self.order}")
 
-    def _step(self, target: Any, name: str) -> float:
+    def _best_step(self, target: Any, name: str) -> float:
+        """The stencil's spacing at which the derivative, at some draws, has settled best."""
         axes = Axes(target, name)
-        steps = axes.spread[0] * 2.0 ** -np.arange(4, 30)
-        values = np.array([_derivative(target, self.order, h, axes.draws[:, 0]) for h in steps])
+        x = axes.draws[:, 0]
+        (spread,) = axes.spread
+        steps = spread * _STEP_SHARES
+        values = np.array([_by_stencil(target, self.order, step, x) for step in steps])
         # A flat density has no derivative to be relative to, so its height sets the scale.
-        least = pdf_at(target, axes.draws).mean() / axes.spread[0] ** self.order
-        scales = np.maximum(np.linalg.norm(values[1:], axis=1), least)
+        least_scale = pdf_at(target, axes.draws).mean() / spread**self.order
+        scales = np.maximum(np.linalg.norm(values[1:], axis=1), least_scale)
         changes = np.linalg.norm(np.diff(values, axis=0), axis=1) / scales
         best = int(np.argmin(changes))
-        if not changes[best] < _ACCEPTABLE:
+        if not changes[best] < _ACCEPTABLE_CHANGE:
             raise ValueError(
                 f"{name} of this target does not exist, or cannot be computed to four digits; "
                 "give a function of the target as the estimand"
@@ -82,18 +93,26 @@ class Derivative:
 
 
 def _of_spline(spline: Any, order: int, x: Array) -> Array:
-    return spline.derivative(order, np.clip(x, -0.5, 0.5)[:, None]) * (np.abs(x) <= 0.5)
+    """The exact derivative of a spline on [-1/2, 1/2], and zero outside."""
+    values = spline.derivative(order, np.clip(x, -0.5, 0.5)[:, None])
+    return np.where(np.abs(x) <= 0.5, values, 0.0)
 
 
-def _derivative(target: Any, order: int, step: float, x: Array) -> Array:
+def _by_stencil(target: Any, order: int, step: float, x: Array) -> Array:
+    """The derivative of the polynomial through the pdf's values on a stencil around each x."""
     low, high = ends_of(target, "a derivative")
     inside = (low <= x) & (x <= high)
     values = np.zeros(len(x))
-    if inside.any():
-        # Near an end the nine points stay within the support.
-        centres = np.clip(x[inside], low + 4.5 * step, high - 4.5 * step)
-        nodes = centres + step * _STENCIL[:, None]
-        heights = pdf_at(target, nodes.reshape(-1, 1)).reshape(nodes.shape)
-        series = polynomial.polyder(_TO_POLYNOMIAL @ (heights - heights[4]), order, 1 / step)
-        values[inside] = polynomial.polyval((x[inside] - centres) / step, series, tensor=False)
+    if not inside.any():
+        return values
+    # Near an end of the support, the stencil is moved to lie wholly inside.
+    margin = (_HALF_STENCIL + 0.5) * step
+    centres = np.clip(x[inside], low + margin, high - margin)
+    nodes = centres + step * _STENCIL[:, None]
+    heights = pdf_at(target, nodes.reshape(-1, 1)).reshape(nodes.shape)
+    at_centres = heights[_HALF_STENCIL]
+    coefficients = _TO_POLYNOMIAL @ (heights - at_centres)
+    derivatives = polynomial.polyder(coefficients, order, scl=1 / step)
+    offsets = (x[inside] - centres) / step
+    values[inside] = polynomial.polyval(offsets, derivatives, tensor=False)
     return values

@@ -13,9 +13,11 @@ from kdecore.targets.base import factors_of
 from kdecore.targets.distributions import as_target
 from kdecore.targets.quadrature import mesh, midpoints
 
-_SETTLED = 1e-11
-_ACCEPTABLE = 1e-5
+_SETTLED_ERROR = 1e-11
+_ACCEPTABLE_ERROR = 1e-5
 _DOUBLINGS = 4
+_LEAST_SCALE = 1e-3
+"""The error of an integral that is smaller than this is taken relative to this."""
 
 
 @dataclass(frozen=True)
@@ -55,30 +57,33 @@ class Entropy:
         target = as_target(target)
         if callable(getattr(target, "entropy", None)):
             return float(target.entropy())
+        # The entropy of a product is the sum of its factors' entropies.
         factor, copies = factors_of(target)
         return copies * _integral(factor, entr, "the entropy")
 
 
 def _integral(target: Any, integrand: Callable[[Array], Array], what: str) -> float:
-    """By the midpoint rule, until it settles and finds all of the mass."""
+    """∫ integrand(pdf), by the midpoint rule, with the nodes doubled until the value settles."""
     axes = Axes(target, what)
     previous = np.nan
     for halvings in range(_DOUBLINGS, -1, -1):
-        count = (axes.most_nodes >> halvings) + 1
-        maps = [axes.map(axis, midpoints(0, 1, count)) for axis in range(axes.dim)]
-        weights = reduce(np.multiply.outer, [slope / count for _, slope in maps]).ravel()
-        density = pdf_at(target, mesh([x for x, _ in maps]))
+        count = axes.most_nodes // 2**halvings + 1
+        mapped = [axes.map(axis, midpoints(0, 1, count)) for axis in range(axes.dim)]
+        weights = reduce(np.multiply.outer, [each.slope / count for each in mapped]).ravel()
+        density = pdf_at(target, mesh([each.x for each in mapped]))
         with np.errstate(all="ignore"):
             terms = weights * integrand(density)
             value = float(terms.sum())
-            scale = max(float(np.abs(terms).sum()), 1e-3)
-            # Where the outermost nodes still count, the integral may not exist.
-            errors = [abs(value - previous), count * (abs(terms[0]) + abs(terms[-1]))]
-            error = np.max([np.max(errors) / scale, abs(weights @ density - 1)])
-        if error < _SETTLED:
+            scale = max(float(np.abs(terms).sum()), _LEAST_SCALE)
+            change = abs(value - previous)
+            # If the outermost nodes still count, the integral may not exist.
+            at_ends = count * (abs(terms[0]) + abs(terms[-1]))
+            missing_mass = abs(weights @ density - 1)
+            error = np.max([change / scale, at_ends / scale, missing_mass])
+        if error < _SETTLED_ERROR:
             break
         previous = value
-    if not error < _ACCEPTABLE:
+    if not error < _ACCEPTABLE_ERROR:
         raise ValueError(
             f"{what} of this target is infinite, or cannot be computed to five digits; give a "
             "function of the target as the estimand"

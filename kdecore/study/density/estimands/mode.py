@@ -12,10 +12,12 @@ from kdecore.targets.base import factors_of
 from kdecore.targets.distributions import as_target
 from kdecore.targets.quadrature import mesh, midpoints
 
-_PEAKS = 8
-_APART = 0.02  # In interquartile ranges.
-_TIE = 1e-9
+_MOST_PEAKS = 8
+_LEAST_SEPARATION = 0.02
+"""Two points that are closer than this, in interquartile ranges, belong to the same peak."""
+_TIE_RTOL = 1e-9
 _POLE = 1e300
+"""The height that stands in for an infinite density."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,12 @@ class Mode:
     def __call__(self, target: Any) -> float | Array:
         factor, copies = factors_of(as_target(target))
         axes = Axes(factor, "the mode")
-        peaks = np.array([_climb(factor, axes, start) for start in _starts(factor, axes)])
+        starts = _starts(factor, axes)
+        peaks = np.array([_climb(factor, axes, start) for start in starts])
         heights = pdf_at(factor, peaks, _POLE)
         best = peaks[np.argmax(heights)]
-        tied = _are_apart(peaks, best, axes) & (heights >= (1 - _TIE) * heights.max())
+        is_as_high = heights >= (1 - _TIE_RTOL) * heights.max()
+        tied = is_as_high & _are_apart(peaks, best, axes)
         if tied.any():
             raise UndefinedError(
                 f"the target has no one mode: it is as high at {peaks[tied][0].round(4)} as at "
@@ -49,34 +53,46 @@ class Mode:
 
 
 def _are_apart(points: Array, other: Array, axes: Axes) -> Any:
-    return (np.abs(points - other) > _APART * axes.spread).any(axis=1)
+    """For each of the points, whether it is too far from `other` to be on the same peak."""
+    return (np.abs(points - other) > _LEAST_SEPARATION * axes.spread).any(axis=1)
 
 
 def _starts(target: Any, axes: Axes) -> list[Array]:
-    """The highest nodes that are apart, among those that their neighbours do not top."""
+    """Points to climb from: the highest draw, and a grid's highest separate local maxima."""
     from scipy.ndimage import maximum_filter
 
     u = midpoints(0, 1, axes.most_nodes // 2 + 1)
-    nodes = mesh([axes.map(axis, u)[0] for axis in range(axes.dim)])
-    heights = pdf_at(target, nodes, _POLE).reshape((len(u),) * axes.dim)
-    is_peak = np.ravel((heights == maximum_filter(heights, 3)) & (heights > 0))
-    peaks = nodes[is_peak][np.argsort(-heights.ravel()[is_peak], kind="stable")]
-    starts = [axes.draws[np.argmax(pdf_at(target, axes.draws))]]
-    while len(peaks) and len(starts) <= _PEAKS:
+    nodes = mesh([axes.map(axis, u).x for axis in range(axes.dim)])
+    heights = pdf_at(target, nodes, _POLE)
+    on_grid = heights.reshape((len(u),) * axes.dim)
+    highest_nearby = maximum_filter(on_grid, size=3).ravel()
+    is_peak = (heights == highest_nearby) & (heights > 0)
+    highest_first = np.argsort(-heights[is_peak], kind="stable")
+    peaks = nodes[is_peak][highest_first]
+
+    highest_draw = axes.draws[np.argmax(pdf_at(target, axes.draws))]
+    starts = [highest_draw]
+    while len(peaks) and len(starts) <= _MOST_PEAKS:
         starts.append(peaks[0])
         peaks = peaks[_are_apart(peaks, peaks[0], axes)]
     return starts
 
 
 def _climb(target: Any, axes: Axes, start: Array) -> Array:
+    """The local maximum that Nelder and Mead's method reaches from the start."""
     from scipy.optimize import minimize
 
+    low, high = axes.box.T
+
     def point(offset: Array) -> Array:
-        return np.clip(start + axes.spread * offset, *axes.box.T)
+        return np.clip(start + axes.spread * offset, low, high)
 
-    def depth(offset: Array) -> float:
-        return -pdf_at(target, point(offset)[None], _POLE)[0]
+    def negative_pdf(offset: Array) -> float:
+        (height,) = pdf_at(target, point(offset)[None], _POLE)
+        return -height
 
-    simplex = 1e-6 * np.eye(axes.dim + 1, axes.dim, k=-1)
+    origin = np.zeros(axes.dim)
+    simplex = np.vstack([origin, 1e-6 * np.eye(axes.dim)])
     options = {"initial_simplex": simplex, "xatol": 1e-10, "fatol": np.inf, "maxfev": 2000}
-    return point(minimize(depth, simplex[0], method="Nelder-Mead", options=options).x)
+    result = minimize(negative_pdf, origin, method="Nelder-Mead", options=options)
+    return point(result.x)

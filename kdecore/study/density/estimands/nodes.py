@@ -1,6 +1,6 @@
 """Nodes that cover a target's support, bounded or not, for computing a truth once."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,15 +8,28 @@ from kdecore._utils.validation import Array, as_points
 from kdecore.targets.protocol import support_of
 
 MOST_NODES = {1: 2**21, 2: 2**11, 3: 2**7}
-"""Along each axis."""
+"""The most nodes along each axis, by the number of axes."""
 
-_TO_A_KNOT = 8
+_NODES_PER_KNOT = 8
 _FEWEST_NODES = 2**16
-_FARTHEST = 40.0  # On the line, a tail is followed for this many factors of e.
+_DRAWS = 4096
+_TAIL_LOG_REACH = 40.0
+"""On the line, the nodes follow a tail out to e to this power, in units of the target's spread."""
+
+
+class Mapped(NamedTuple):
+    """Points on an axis, and the slope dx/du of the map that gave them."""
+
+    x: Array
+    slope: Array
 
 
 class Axes:
-    """Smooth maps from (0, 1) onto each axis, which crowd a finite end and reach into a tail."""
+    """A smooth map from (0, 1) onto each axis of a target's support.
+
+    Evenly spaced points are mapped to nodes that crowd a finite end, and reach far into a tail.
+    `centre` and `spread` are the median and the interquartile range of some `draws`.
+    """
 
     def __init__(self, target: Any, what: str) -> None:
         self.box = support_of(target, bounded=False)
@@ -27,32 +40,39 @@ class Axes:
                 "of the target as the estimand"
             )
         self.most_nodes = MOST_NODES[self.dim]
-        if self.dim == 1 and hasattr(target, "cardinal"):  # It has no detail between its knots.
-            knots = len(target.coefficients)
-            self.most_nodes = min(max(_TO_A_KNOT * knots, _FEWEST_NODES), self.most_nodes)
-        self.draws = as_points(target.sample(4096, rng=np.random.default_rng(0)), "the sample")
+        is_spline = hasattr(target, "cardinal")
+        if self.dim == 1 and is_spline:  # A spline has no fine detail between its knots.
+            enough = max(_NODES_PER_KNOT * len(target.coefficients), _FEWEST_NODES)
+            self.most_nodes = min(enough, self.most_nodes)
+        draws = target.sample(_DRAWS, rng=np.random.default_rng(0))
+        self.draws = as_points(draws, "the sample")
         lower, self.centre, upper = np.quantile(self.draws, [0.25, 0.5, 0.75], axis=0)
         self.spread = upper - lower
 
-    def map(self, axis: int, u: Array) -> tuple[Array, Array]:
-        """The place of each u on the axis, and the map's slope there."""
+    def map(self, axis: int, u: Array) -> Mapped:
+        """Map points of (0, 1) onto an axis."""
         low, high = self.box[axis]
-        if np.isfinite([low, high]).all():
-            turn = 2 * np.pi * u
-            x = low + (high - low) * (turn - np.sin(turn)) / (2 * np.pi)
-            return x, (high - low) * (1 - np.cos(turn))
-        reach = _FARTHEST / self.dim
+        if np.isfinite([low, high]).all():  # The slope of this map vanishes at both ends.
+            angle = 2 * np.pi * u
+            x = low + (high - low) * (angle - np.sin(angle)) / (2 * np.pi)
+            return Mapped(x, (high - low) * (1 - np.cos(angle)))
+        reach = _TAIL_LOG_REACH / self.dim
         t = reach * (2 * u - 1)
         if np.isinf([low, high]).all():
             x = self.centre[axis] + self.spread[axis] * np.sinh(t)
-            return x, 2 * reach * self.spread[axis] * np.cosh(t)
-        end, side = (low, 1) if np.isfinite(low) else (high, -1)
-        distance = abs(self.centre[axis] - end) * np.exp(side * t)
-        return end + side * distance, 2 * reach * distance
+            return Mapped(x, 2 * reach * self.spread[axis] * np.cosh(t))
+        # On a half-line, the distance from the finite end is exponential in u.
+        end = low if np.isfinite(low) else high
+        direction = 1 if np.isfinite(low) else -1
+        distance = abs(self.centre[axis] - end) * np.exp(direction * t)
+        return Mapped(end + direction * distance, 2 * reach * distance)
 
 
 def pdf_at(target: Any, x: Array, pole: float = 0.0) -> Array:
-    """Far out a formula may overflow on its way to zero, and a node may round onto a `pole`."""
+    """The target's pdf, with `pole` in place of infinity, and 0 in place of NaN.
+
+    A node may round onto a pole, and far out a formula may overflow on its way to zero.
+    """
     with np.errstate(all="ignore"):
         values = np.asarray(np.ravel(target.pdf(x)), dtype=float)
     return np.nan_to_num(values, nan=0.0, posinf=pole)
