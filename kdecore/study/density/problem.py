@@ -15,22 +15,23 @@ from kdecore.study.core.calls import call
 from kdecore.study.core.problem import Problem, Sample
 from kdecore.study.density.estimators.sample import OnBox
 from kdecore.study.density.losses import as_estimate
-from kdecore.study.density.models.contamination import Contamination
-from kdecore.study.density.models.noise import Noise
+from kdecore.study.density.models.base import CellChances, known_chances
 from kdecore.study.density.theory import smoothness_of
 from kdecore.targets import Bumps
-from kdecore.targets.counts import Counts, box_for, cell_chances, multinomial
+from kdecore.targets.counts import Counts, box_for
 from kdecore.targets.protocol import support_of
 
 _NEVER_REFITTED = (KDE, OnBox)
+"""Estimates that cannot be changed in place, and so need no snapshot."""
 _SNAPSHOT_POINTS = 8
 
 
 @dataclass(frozen=True, eq=False)
 class DensityProblem(Problem):
-    """It is `plain` if it is to estimate a Hölder density from independent draws of it."""
+    """A problem whose data are drawn as points from a density."""
 
     plain: bool = False
+    """Whether it is to estimate a Hölder density itself, from independent draws of it."""
     scope = "this density"
 
     @cached_property
@@ -49,7 +50,7 @@ class DensityProblem(Problem):
         return Sample(data, n, self.parameters, _points_of(data, draws))
 
     def read(self, estimate: Any) -> Any:
-        if hasattr(self.truth, "read"):
+        if hasattr(self.truth, "read"):  # An estimand may say how to read its own estimates.
             return self.truth.read(estimate)
         if hasattr(self.truth, "pdf"):
             is_function = callable(estimate) or hasattr(estimate, "pdf")
@@ -73,8 +74,7 @@ class DensityProblem(Problem):
 
     def summary(self) -> dict[str, Any]:
         box = support_of(self.target, bounded=False).tolist()
-        # JSON has no infinity.
-        ends = [[end if math.isfinite(end) else None for end in pair] for pair in box]
+        ends = [[_finite_or_none(low), _finite_or_none(high)] for low, high in box]
         return super().summary() | {
             "cells": None,
             "beta": smoothness_of(self.target),
@@ -86,7 +86,7 @@ class DensityProblem(Problem):
 
 @dataclass(frozen=True, eq=False)
 class CountsProblem(DensityProblem):
-    """The same, drawn at once in `cells` cells along each axis, by the model if there is one."""
+    """A problem whose data are drawn at once, as counts in `cells` cells along each axis."""
 
     cells: int = 0
 
@@ -94,14 +94,15 @@ class CountsProblem(DensityProblem):
         return box_for(self.target, n)
 
     def draw(self, n: int, rng: np.random.Generator) -> Sample:
-        # A subclass of a model may draw in its own way.
-        if self.observe is None or type(self.observe) in (Noise, Contamination):
-            box, chances = _chances(self, n)
-            data = Counts(box.copy(), multinomial(n, chances, rng))
+        chances = _shared_chances(self, n)
+        if chances is not None:
+            data = chances.draw(n, rng)
         else:
             model: Any = self.observe
             data = call(model.draw_counts, (self.target, n, self.cells, rng), self.parameters)
-        points = data.rows()[0] if isinstance(data, Counts) else None
+        points = None
+        if isinstance(data, Counts):  # A user's model may return its counts in another form.
+            points, _ = data.rows()
         return Sample(data, n, self.parameters, points)
 
     def summary(self) -> dict[str, Any]:
@@ -109,20 +110,20 @@ class CountsProblem(DensityProblem):
 
 
 @lru_cache(maxsize=2)
-def _chances(problem: CountsProblem, n: int) -> tuple[Array, Array]:
-    """The box and its cells' chances, which every replicate shares."""
-    model: Any = problem.observe
-    if model is not None:
-        return model._chances(problem.target, n, problem.cells)
-    box = problem.box(n)
-    return box, cell_chances(problem.target, box, problem.cells)
+def _shared_chances(problem: CountsProblem, n: int) -> CellChances | None:
+    return known_chances(problem.observe, problem.target, n, problem.cells)
+
+
+def _finite_or_none(end: float) -> float | None:
+    """The number in a form that JSON, which has no infinity, can hold."""
+    return end if math.isfinite(end) else None
 
 
 def _points_of(data: Any, draws: Array) -> Array:
     """The data if they are points in the target's space, and else the draws behind them."""
     if data is draws:
         return draws
-    is_alike = isinstance(data, np.ndarray) and data.dtype.kind == "f"
-    if is_alike and data.shape[1:] == draws.shape[1:] and np.isfinite(data).all():
+    are_floats = isinstance(data, np.ndarray) and data.dtype.kind == "f"
+    if are_floats and data.shape[1:] == draws.shape[1:] and np.isfinite(data).all():
         return data
     return draws

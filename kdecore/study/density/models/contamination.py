@@ -10,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from kdecore._utils.validation import Array, as_floats
 from kdecore.study.density.models import laws
-from kdecore.targets.counts import Counts, box_for, cell_chances, multinomial
+from kdecore.study.density.models.base import CellChances, MultinomialModel
+from kdecore.targets.counts import box_for, cell_chances
 
 
 @dataclass(frozen=True)
-class Contamination:
+class Contamination(MultinomialModel):
     """Replace each draw, independently and with the chance `share`, by one from another law.
 
     Parameters
@@ -22,7 +23,7 @@ class Contamination:
     share : float
         The chance, from 0 to 1.
     law : frozen SciPy distribution or Target
-        The outliers'. One on the line is drawn for each axis independently.
+        The law of the outliers. A law on the line is drawn for each axis independently.
 
     Examples
     --------
@@ -50,46 +51,19 @@ class Contamination:
         points[replaced] = outliers[replaced]
         return points
 
-    def draw_counts(self, target: Any, n: int, cells: int, rng: np.random.Generator) -> Counts:
-        """Draw the counts of the mixture at once. A `Study` with `cells` calls this.
-
-        Parameters
-        ----------
-        target : Target
-            The density.
-        n : int
-            The number of draws.
-        cells : int
-            The number of cells along each axis of the target's support.
-        rng : numpy.random.Generator
-            The source of randomness.
-
-        Returns
-        -------
-        Counts
-            With more cells of the same width, as far as the outliers reach.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from scipy import stats
-        >>> from kdecore.study import models
-        >>> from kdecore.targets import Cusp
-        >>> mixture = models.Contamination(0.2, stats.uniform(0.5, 0.5))
-        >>> sample = mixture.draw_counts(Cusp(), 10**12, 101, np.random.default_rng(0))
-        >>> round(float(sample.counts[101:].sum() / sample.n), 4)
-        0.2
-        """
-        box, chances = self._chances(target, n, cells)
-        return Counts(box, multinomial(n, chances, rng))
-
-    def _chances(self, target: Any, n: int, cells: int) -> tuple[Array, Array]:
+    def _chances(self, target: Any, n: int, cells: int) -> CellChances:
         law = laws.on_the_line(self.law)
         box = box_for(target, n)
         [[low, high]] = box_for(law, n)
-        wider, below, total = laws.extended(box, cells, low, high, n)
-        padding = np.column_stack([below, total - cells - below])
-        clean = np.pad(cell_chances(target, box, cells), padding)
-        axes = [laws.masses(law, np.linspace(start, end, total + 1)) for start, end in wider]
-        chances = (1 - self.share) * clean + self.share * reduce(np.multiply.outer, axes)
-        return wider, chances / chances.sum()
+        grid = laws.extended(box, cells, low, high, n)
+
+        added_above = grid.cells - cells - grid.added_below
+        padding = np.column_stack([grid.added_below, added_above])
+        of_target = np.pad(cell_chances(target, box, cells), padding)
+
+        edges_by_axis = [np.linspace(start, end, grid.cells + 1) for start, end in grid.box]
+        masses_by_axis = [laws.masses(law, edges) for edges in edges_by_axis]
+        of_outliers = reduce(np.multiply.outer, masses_by_axis)
+
+        chances = (1 - self.share) * of_target + self.share * of_outliers
+        return CellChances(grid.box, chances / chances.sum())

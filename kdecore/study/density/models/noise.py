@@ -8,20 +8,21 @@ from numpy.typing import ArrayLike
 
 from kdecore._utils.validation import Array, as_floats
 from kdecore.study.density.models import laws
-from kdecore.targets.counts import Counts, box_for, cell_chances, multinomial
+from kdecore.study.density.models.base import CellChances, MultinomialModel
+from kdecore.targets.counts import box_for, cell_chances
 
-_MOST_NODES = 2**20
+_MOST_SUBCELLS = 2**20
 _FINEST_SPLIT = 31
 
 
 @dataclass(frozen=True)
-class Noise:
+class Noise(MultinomialModel):
     """Add independent noise to every draw.
 
     Parameters
     ----------
     law : frozen SciPy distribution or Target
-        The noise's. One on the line is added to each axis independently.
+        The law of the noise. A law on the line is added to each axis independently.
 
     Examples
     --------
@@ -42,53 +43,36 @@ class Noise:
         points = as_floats(sample, "the sample")
         return points + laws.draws_like(points, self.law, np.random.default_rng(rng))
 
-    def draw_counts(self, target: Any, n: int, cells: int, rng: np.random.Generator) -> Counts:
-        """Draw the counts of noisy points at once. A `Study` with `cells` calls this.
-
-        Parameters
-        ----------
-        target : Target
-            The density.
-        n : int
-            The number of draws.
-        cells : int
-            The number of cells along each axis of the target's support.
-        rng : numpy.random.Generator
-            The source of randomness.
-
-        Returns
-        -------
-        Counts
-            With more cells of the same width, as far as the noise reaches.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from scipy import stats
-        >>> from kdecore.study import models
-        >>> from kdecore.targets import Cusp
-        >>> noise = models.Noise(stats.uniform(-0.25, 0.5))
-        >>> noise.draw_counts(Cusp(), 2**50, 100, np.random.default_rng(0)).support
-        array([[-0.75,  0.75]])
-        """
-        box, chances = self._chances(target, n, cells)
-        return Counts(box, multinomial(n, chances, rng))
-
-    def _chances(self, target: Any, n: int, cells: int) -> tuple[Array, Array]:
+    def _chances(self, target: Any, n: int, cells: int) -> CellChances:
         from scipy.signal import fftconvolve
 
         law = laws.on_the_line(self.law)
         box = box_for(target, n)
+        dim = len(box)
         [[low, high]] = box_for(law, n)
-        wider, below, total = laws.extended(box, cells, box[:, 0] + low, box[:, 1] + high, n)
-        # On the cells themselves the convolution would blur by one more cell, which deconvolution
-        # magnifies. So it is done on finer ones, of which an odd number keeps the centres.
-        split = int(np.clip(_MOST_NODES ** (1 / len(box)) // total, 1, _FINEST_SPLIT) - 1) | 1
+        grid = laws.extended(box, cells, box[:, 0] + low, box[:, 1] + high, n)
+
+        # Convolving the cells themselves would blur by one more cell, and deconvolution would
+        # magnify that. So each cell is first split into subcells.
+        split = _subcells_per_cell(grid.cells, dim)
         chances = cell_chances(target, box, cells * split)
-        for axis, step in enumerate(np.ptp(box, axis=1) / (cells * split)):
-            shifts = np.arange((total - cells) * split + 2) - below[axis] * split - 0.5
-            shape = [-1 if other == axis else 1 for other in range(len(box))]
-            noise = laws.masses(law, step * shifts).reshape(shape)
+        subcell_widths = np.ptp(box, axis=1) / (cells * split)
+        added_subcells = (grid.cells - cells) * split
+        for axis, width in enumerate(subcell_widths):
+            # The noise is rounded to a whole number of subcells, so its edges are at the halves.
+            edges = np.arange(added_subcells + 2) - grid.added_below[axis] * split - 0.5
+            along_axis = [1] * dim
+            along_axis[axis] = -1
+            noise = laws.masses(law, width * edges).reshape(along_axis)
             chances = fftconvolve(chances, noise, axes=axis)
-        centres = np.maximum(chances[(slice(split // 2, None, split),) * len(box)], 0)
-        return wider, centres / centres.sum()
+
+        middle_subcells = (slice(split // 2, None, split),) * dim
+        at_centres = np.maximum(chances[middle_subcells], 0)
+        return CellChances(grid.box, at_centres / at_centres.sum())
+
+
+def _subcells_per_cell(cells: int, dim: int) -> int:
+    """As many as memory allows along an axis. It is odd, so that one lies at the cell's centre."""
+    affordable = _MOST_SUBCELLS ** (1 / dim) // cells
+    split = int(np.clip(affordable, 1, _FINEST_SPLIT))
+    return split if split % 2 else split - 1
