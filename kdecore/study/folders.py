@@ -1,6 +1,7 @@
-"""A study's folder of tables."""
+"""Writes a study's tables to a folder, and reads its trials back."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
@@ -21,9 +22,9 @@ FILES = [f"{table}.csv" for table in ("losses", *_DERIVED)]
 def write(folder: PathLike, results: Any) -> None:
     ownership.claim(folder, FILES, results.manifest)
     write_table(Path(folder, "losses.csv"), results.losses, exact=True)
+    # The values of a grid's parameters tell the rows apart, and so need all their digits.
+    exact = bool(results.manifest["grid"])
     for table in _DERIVED:
-        # A label on the grid tells the rows apart, and so needs all its digits.
-        exact = bool(results.manifest["grid"])
         write_table(Path(folder, f"{table}.csv"), getattr(results, table), exact=exact)
     write_manifest(Path(folder, "manifest.json"), results.manifest)
 
@@ -31,19 +32,7 @@ def write(folder: PathLike, results: Any) -> None:
 def read(folder: PathLike) -> tuple[dict[Trial, Outcome], dict[Cell, list[int]], dict[str, Any]]:
     """The trials, the sizes that each search measured, and the manifest."""
     try:
-        stored = json.loads(Path(folder, "manifest.json").read_bytes())
-        manifest = _migrations.study_manifest(stored)
-        grid = manifest["grid"]
-        outcomes = dict(_trial(row, grid) for row in read_table(Path(folder, "losses.csv")))
-        counts = Counter((trial.cell, trial.size) for trial in outcomes)
-        complete = [place for place, count in counts.items() if count == manifest["replicates"]]
-        searched = dict(
-            _search(row, grid, complete) for row in read_table(Path(folder, "least_sizes.csv"))
-        )
-        needed = {(cell, size) for cell, sizes in searched.items() for size in sizes}
-        rows = len(outcomes), len(read_table(Path(folder, "risks.csv")))
-        if rows != (manifest.get("trials", rows[0]), len(complete)) or not needed <= set(complete):
-            raise ValueError("losses.csv does not hold the trials behind the other tables")
+        return _read(folder)
     except FileNotFoundError as error:
         raise FileNotFoundError(
             f"there is no {error.filename}; give the folder of a study that has finished"
@@ -53,7 +42,32 @@ def read(folder: PathLike) -> tuple[dict[Trial, Outcome], dict[Cell, list[int]],
             f"cannot read the study in {folder} ({type(error).__name__}: {error}); run it again "
             "there to write its tables anew"
         ) from None
+
+
+def _read(folder: PathLike) -> tuple[dict[Trial, Outcome], dict[Cell, list[int]], dict[str, Any]]:
+    stored = json.loads(Path(folder, "manifest.json").read_bytes())
+    manifest = _migrations.study_manifest(stored)
+    grid = manifest["grid"]
+    trial_rows = read_table(Path(folder, "losses.csv"))
+    outcomes = dict(_trial(row, grid) for row in trial_rows)
+
+    # A cell has a risk at each size that all the replicates measured.
+    replicates = Counter((trial.cell, trial.size) for trial in outcomes)
+    with_risk = [key for key, count in replicates.items() if count == manifest["replicates"]]
+    search_rows = read_table(Path(folder, "least_sizes.csv"))
+    searched = dict(_search(row, grid, with_risk) for row in search_rows)
+
+    risk_rows = read_table(Path(folder, "risks.csv"))
+    in_searches = {(cell, size) for cell, sizes in searched.items() for size in sizes}
+    has_all_trials = len(outcomes) == manifest.get("trials", len(outcomes))
+    has_all_risks = len(with_risk) == len(risk_rows) and in_searches.issubset(with_risk)
+    if not (has_all_trials and has_all_risks):
+        raise ValueError("losses.csv does not hold the trials behind the other tables")
     return outcomes, searched, manifest
+
+
+def _float_or_nan(text: str) -> float:
+    return float(text) if text else math.nan
 
 
 def _trial(stored: Mapping[str, str], grid: Mapping[str, list[Any]]) -> tuple[Trial, Outcome]:
@@ -68,8 +82,8 @@ def _trial(stored: Mapping[str, str], grid: Mapping[str, list[Any]]) -> tuple[Tr
         point=_point(row, grid),
     )
     outcome = Outcome(
-        loss=float(row["loss"] or "nan"),
-        kept=float(row["kept"] or "nan"),
+        loss=_float_or_nan(row["loss"]),
+        kept=_float_or_nan(row["kept"]),
         error=row["error"],
         cross=float(row["cross"]) if row["cross"] else None,
         numerical_error=float(row["numerical_error"]),
@@ -78,22 +92,30 @@ def _trial(stored: Mapping[str, str], grid: Mapping[str, list[Any]]) -> tuple[Tr
 
 
 def _search(
-    stored: Mapping[str, str], grid: Mapping[str, list[Any]], complete: list[tuple[Cell, Any]]
+    stored: Mapping[str, str], grid: Mapping[str, list[Any]], with_risk: list[tuple[Cell, Any]]
 ) -> tuple[Cell, list[int]]:
+    """The cell of a row of least_sizes.csv, and the sizes that its search measured."""
+
     def cell_of(row: Mapping[str, str]) -> Cell:
         return Cell(row["target"], int(row["n"]), row["method"], row["loss"], _point(row, grid))
 
     def sizes_on_ladder(row: Mapping[str, str]) -> list[int]:
         cell = cell_of(row)
-        ladder = set(map(Ladder(cell.n).size, range(-8, 8 * cell.n.bit_length() + 16)))
-        return sorted(size for other, size in complete if other == cell and size in ladder)
+        ladder = Ladder(cell.n)
+        # These rungs span odds from 1/(4n) to over n, and so every size from 1 to n.
+        rungs = range(-2 * ladder.rungs, 2 * ladder.rungs * (cell.n.bit_length() + 2))
+        on_ladder = {ladder.size(rung) for rung in rungs}
+        return sorted(size for other, size in with_risk if other == cell and size in on_ladder)
 
     row = _migrations.search_row(stored, sizes_on_ladder)
-    return cell_of(row), list(map(int, row["sizes_tried"].split()))
+    sizes = [int(size) for size in row["sizes_tried"].split()]
+    return cell_of(row), sizes
 
 
 def _point(row: Mapping[str, str], grid: Mapping[str, list[Any]]) -> Point:
-    """The manifest says whether a label's text stands for a number."""
-    return tuple(
-        (name, {str(label): label for label in labels}[row[name]]) for name, labels in grid.items()
-    )
+    """A row's point of the grid, with each text turned back into the manifest's label."""
+    point = []
+    for name, labels in grid.items():
+        labels_by_text = {str(label): label for label in labels}
+        point.append((name, labels_by_text[row[name]]))
+    return tuple(point)

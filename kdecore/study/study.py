@@ -1,4 +1,4 @@
-"""A study of rates: what is varied, and which trials that calls for."""
+"""`Study`, which simulates how risks and coreset sizes depend on the sample size."""
 
 import math
 import warnings
@@ -31,9 +31,10 @@ class Study:
     ----------
     targets : dict of name to target, or list
         Each is a `kdecore.targets.Target`, a frozen SciPy distribution, or a function of n that
-        returns one. With an `estimand`, a target needs only `sample`. A class such as
-        `kdecore.targets.Holder`, or in a dict a list of targets, makes each risk the worst over it,
-        as in `worst_risk`. The search is then deeper with more `replicates`.
+        returns one. With an `estimand`, a target needs only `sample`. For a class such as
+        `kdecore.targets.Holder`, each risk is the worst over the class, as in `worst_risk`, and
+        more `replicates` make that search deeper. A list of targets, given as one value of the
+        dict, is treated like a class.
     n : sequence of int
         The sample sizes.
     estimators : dict of name to function, or list
@@ -55,9 +56,10 @@ class Study:
         The study is run at every combination, on the same random numbers.
     theory : function, float or dict, optional
         The risk up to a constant, as a function of n and the grid's parameters, or its exponent
-        of n. A dict has those by estimator, target or loss. A theory that "l2" and "ise" share,
-        or other powers of a distance, is that of the first listed. By default there is a theory
-        only for a density that states its `beta`, estimated from independent points.
+        of n. A dict gives a theory for each estimator, target or loss. If "l2" and "ise" share a
+        theory, it describes the one listed first, and the other gets the matching power of it. By
+        default there is a theory only for a density that states its `beta`, estimated from
+        independent points.
     bandwidth : float, rule, function of n, or dict, optional
         The bandwidth of the full KDE, which is then measured too, as "full". A rule is one of
         `KDE`'s, and a dict has an entry for each target's name. Only `methods` need it.
@@ -70,8 +72,9 @@ class Study:
     factor : float or None
         Find m*, the least size whose risk is within this factor of the full KDE's. None skips it.
     rungs : int
-        The search for m* tries this many sizes to an octave. More resolve a sudden fall in risk,
-        but make the interval too narrow if neighbouring sizes differ by less than their noise.
+        The search for m* tries this many sizes for each doubling of the size. More of them resolve
+        a sudden fall in risk, but they make the interval too narrow if the risks at neighbouring
+        sizes differ by less than their noise.
     cells : int or function of n, optional
         Draw each sample as its counts in this many cells along each axis, and not as points. The
         cost then does not depend on n, which may reach 2^62. A model needs `draw_counts` for this.
@@ -93,10 +96,10 @@ class Study:
     is refused, and belongs in `estimators`. A method that fixes its own size, such as
     ``Caratheodory(cutoff=T)``, gets slopes of its risk and of the points that it keeps.
 
-    With `cells`, a bandwidth below one cell is refused, and an odd number keeps the cells out of
-    step with the targets' waves. A method gets the cells' centres as weighted rows. A size then
-    means draws, and may exceed the number of cells, and "random" draws without replacement.
-    `kdecore.compress` keeps its own meaning of both.
+    With `cells`, a bandwidth narrower than one cell is refused. An odd number of cells keeps them
+    out of step with the waves in the built-in targets. A method gets the cells' centres as weighted
+    rows. Unlike in `kdecore.compress`, a size then counts draws and may exceed the number of cells,
+    and "random" draws without replacement.
 
     Examples
     --------
@@ -165,8 +168,8 @@ class Study:
         Results(trials=6, failures=0)
         """
         plan = Plan(self)
-        widest = math.inf if width is None else as_positive(width, "width")
-        most = as_count(max_replicates, "max_replicates")
+        allowed_width = None if width is None else as_positive(width, "width")
+        most_replicates = as_count(max_replicates, "max_replicates")
         replicates = plan.manifest["replicates"]
         if out is not None:
             ownership.check(out, folders.FILES, plan.manifest)
@@ -174,29 +177,27 @@ class Study:
             schedule = Schedule(plan.settings, sweep, replicates)
             while True:
                 manifest = plan.manifest | {"replicates": replicates}
-                results, outcomes = _measure(schedule, manifest)
-                wide = width is not None and _widest(results) > widest
-                if not wide or replicates >= most:
+                results, has_failures = _measure(schedule, manifest)
+                is_too_wide = allowed_width is not None and _widest(results) > allowed_width
+                if not is_too_wide or replicates >= most_replicates:
                     break
-                replicates = min(2 * replicates, most)
+                replicates = min(2 * replicates, most_replicates)
                 plan.check_replicates(replicates)
         if out is not None:
             results.save(out)
-        if wide:
-            message = (
-                f"after {replicates} replicates a slope's interval is still wider than {width}"
+        if is_too_wide:
+            warnings.warn(
+                f"after {replicates} replicates a slope's interval is still wider than {width}; "
+                "raise max_replicates, or the range of n",
+                stacklevel=2,
             )
-            warnings.warn(f"{message}; raise max_replicates, or the range of n", stacklevel=2)
-        if any(outcome.error for outcome in outcomes.values()):
-            failures = results.failures
-            first = "{method!r} at n = {n}, with {error}".format_map(failures[0])
-            count = f"{len(failures)} of {len(results.losses)} trials failed"
-            message = f"{count}, so their risks are missing; the first was {first}"
-            warnings.warn(message, stacklevel=2)
+        if has_failures:
+            warnings.warn(_describe_failures(results), stacklevel=2)
         return results
 
 
-def _measure(schedule: Schedule, manifest: dict[str, Any]) -> tuple[Results, dict[Any, Any]]:
+def _measure(schedule: Schedule, manifest: dict[str, Any]) -> tuple[Results, bool]:
+    """Run all the trials for the manifest. Return the results, and whether any trial failed."""
     schedule.run_planned(manifest["sizes"], manifest["replicates"])
     searched = search_sizes(schedule, manifest)
     outcomes = schedule.refined(manifest["replicates"])
@@ -206,10 +207,21 @@ def _measure(schedule: Schedule, manifest: dict[str, Any]) -> tuple[Results, dic
             cell.columns() | {"size": size, "loss": cell.loss, "density": choice.description}
             for (cell, size), choice in schedule.choices.items()
         ]
-    return Results(outcomes, searched, manifest), outcomes
+    has_failures = any(outcome.error for outcome in outcomes.values())
+    return Results(outcomes, searched, manifest), has_failures
 
 
 def _widest(results: Results) -> float:
-    """Of the slopes' intervals. One replicate gives none, and a slope that failed is left out."""
+    """The width of the widest interval of a slope, leaving out slopes that could not be fitted."""
     widths = [row["high"] - row["low"] for row in results.slopes if not math.isnan(row["slope"])]
+    # One replicate gives no interval, which counts as an infinitely wide one.
     return max(np.nan_to_num(widths, nan=math.inf), default=0.0)
+
+
+def _describe_failures(results: Results) -> str:
+    failures = results.failures
+    first = failures[0]
+    return (
+        f"{len(failures)} of {len(results.losses)} trials failed, so their risks are missing; the "
+        f"first was {first['method']!r} at n = {first['n']}, with {first['error']}"
+    )

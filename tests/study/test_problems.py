@@ -306,3 +306,17 @@ def test_a_problem_that_cannot_be_posed_is_refused_before_any_work(change, messa
     with pytest.raises(ValueError, match=message):
         replace(MEANS, **change).run(tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_each_listed_targets_estimand_is_computed_once():
+    asked = []
+
+    def mean(target):
+        asked.append(target)
+        return float(target.sample(10, rng=np.random.default_rng(0)).mean())
+
+    listed = {"both": [stats.norm(), stats.expon()]}
+    options = {"estimand": mean, "estimators": [lambda x: x.mean()], "losses": ["squared"]}
+    results = Study(targets=listed, n=[20, 40], replicates=4, **options).run()
+    assert not results.failures
+    assert len(asked) == 2

@@ -1,4 +1,8 @@
-"""Calls of a user's functions, which take by name only the values that they need."""
+"""Calls of a user's functions, which take by name only the values that they need.
+
+Throughout, `leading` counts or holds the arguments that are passed by position, and `offered` are
+the names or values that the function may ask for after those.
+"""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
@@ -6,13 +10,13 @@ from functools import partial
 from inspect import Parameter
 from typing import Any
 
-# A function may well have an `n` or an `rng` of its own, with a default that it means to keep.
-_YIELD_TO_DEFAULTS = ("n", "rng", "target")
+_KEEP_OWN_DEFAULT = ("n", "rng", "target")
+"""These are not passed to a function that has its own default for them, other than None."""
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 def call(function: Callable[..., Any], leading: tuple[Any, ...], offered: Mapping[str, Any]) -> Any:
-    """The function of the leading arguments, and of those offered that it names after them."""
+    """Call the function with the leading arguments, and with the offered ones that it asks for."""
     names = names_taken(function, len(leading), offered)
     return function(*leading, **{name: offered[name] for name in names})
 
@@ -20,9 +24,9 @@ def call(function: Callable[..., Any], leading: tuple[Any, ...], offered: Mappin
 def names_taken(function: Callable[..., Any], leading: int, offered: Collection[str]) -> list[str]:
     """The offered names that the function asks for, after its first `leading` arguments."""
     taken = []
-    for parameter in _parameters(function)[leading:]:
-        has_own = parameter.default is not Parameter.empty and parameter.default is not None
-        if parameter.name in _YIELD_TO_DEFAULTS and has_own:
+    for parameter in _free_parameters(function)[leading:]:
+        has_default = parameter.default is not Parameter.empty and parameter.default is not None
+        if parameter.name in _KEEP_OWN_DEFAULT and has_default:
             continue
         if parameter.name in offered and parameter.kind is not Parameter.POSITIONAL_ONLY:
             taken.append(parameter.name)
@@ -33,11 +37,13 @@ def check_call(function: Any, leading: int, offered: Collection[str], what: str)
     """Refuse a function that needs an argument which a study does not have."""
     if not callable(function):
         raise ValueError(f"{what} must be a function, not {function!r}")
-    names = names_taken(function, leading, offered)
-    if (signature := _signature(function, follow_wrapped=False)) is None:
+    signature = _signature(function, follow_wrapped=False)
+    if signature is None:
         return
+    positional = [None] * leading
+    keywords = dict.fromkeys(names_taken(function, leading, offered))
     try:
-        signature.bind(*[None] * leading, **dict.fromkeys(names))
+        signature.bind(*positional, **keywords)
     except TypeError as error:
         raise ValueError(
             f"{what} cannot be called ({error}); by name it may ask for {', '.join(offered)}, and "
@@ -45,45 +51,63 @@ def check_call(function: Any, leading: int, offered: Collection[str], what: str)
         ) from None
 
 
+def check_function_of_n(function: Any, offered: Collection[str], what: str) -> None:
+    """Refuse a function that `evaluate` could not call."""
+    leading = 1 if _takes_n_first(function, offered) else 0
+    check_call(function, leading, offered, what)
+
+
 def evaluate(function: Callable[..., Any], offered: Mapping[str, Any]) -> Any:
-    """A function of n and the grid. Its first argument is n, unless it names another of them."""
-    return call(function, (offered["n"],) * leading_n(function, offered), offered)
+    """Call a function of n and the grid's parameters."""
+    leading = (offered["n"],) if _takes_n_first(function, offered) else ()
+    return call(function, leading, offered)
 
 
 def variables(function: Callable[..., Any], offered: Collection[str]) -> list[str]:
-    """The names that `evaluate` passes."""
-    leading = leading_n(function, offered)
-    return ["n"] * leading + names_taken(function, leading, offered)
-
-
-def leading_n(function: Callable[..., Any], offered: Collection[str]) -> bool:
-    """Whether `evaluate` passes n by position."""
-    first = next(iter(_parameters(function)), None)
-    if first is None:
-        return True
-    is_another = first.name != "n" and first.name in offered
-    return not is_another and first.kind is not Parameter.KEYWORD_ONLY
+    """The names of the values that `evaluate` passes to the function."""
+    leading = ["n"] if _takes_n_first(function, offered) else []
+    return leading + names_taken(function, len(leading), offered)
 
 
 def first_name(function: Callable[..., Any]) -> str | None:
-    """The name of the function's first parameter."""
-    return next((parameter.name for parameter in _parameters(function)), None)
+    """The name of the function's first parameter, or None if it has none."""
+    parameters = _free_parameters(function)
+    return parameters[0].name if parameters else None
 
 
-def _parameters(function: Callable[..., Any]) -> list[Parameter]:
-    """Those that are still free. A wrapper that passes keywords on has its function's too."""
+def _takes_n_first(function: Callable[..., Any], offered: Collection[str]) -> bool:
+    """Whether n is passed by position: yes, unless the first parameter asks for another value."""
+    parameters = _free_parameters(function)
+    if not parameters:
+        return True
+    first = parameters[0]
+    names_another = first.name != "n" and first.name in offered
+    return not names_another and first.kind is not Parameter.KEYWORD_ONLY
+
+
+def _free_parameters(function: Callable[..., Any]) -> list[Parameter]:
+    """The function's named parameters, without those that `functools.partial` has fixed."""
     own = _signature(function, follow_wrapped=False)
     parameters = dict(own.parameters) if own else {}
-    if own is None or any(p.kind is Parameter.VAR_KEYWORD for p in parameters.values()):
-        inner = _signature(function, follow_wrapped=True)
-        inherited = dict(inner.parameters) if inner else {}
-        named = {name: p for name, p in parameters.items() if p.kind not in _VARIADIC}
-        # The leading arguments must stay first, whichever of the two names them.
-        if any(p.kind is not Parameter.KEYWORD_ONLY for p in named.values()):
-            inherited = named | inherited
-        parameters = inherited | named
-    bound = function.keywords if isinstance(function, partial) else {}
-    return [p for p in parameters.values() if p.kind not in _VARIADIC and p.name not in bound]
+    passes_keywords_on = any(p.kind is Parameter.VAR_KEYWORD for p in parameters.values())
+    if own is None or passes_keywords_on:
+        parameters = _with_wrapped_parameters(function, parameters)
+    fixed = function.keywords if isinstance(function, partial) else {}
+    return [p for p in parameters.values() if p.kind not in _VARIADIC and p.name not in fixed]
+
+
+def _with_wrapped_parameters(
+    wrapper: Callable[..., Any], own: dict[str, Parameter]
+) -> dict[str, Parameter]:
+    """A wrapper's own named parameters, together with those of the function that it wraps."""
+    signature = _signature(wrapper, follow_wrapped=True)
+    wrapped = dict(signature.parameters) if signature else {}
+    named = {name: p for name, p in own.items() if p.kind not in _VARIADIC}
+    # The positional parameters must come first, whichever of the two functions names them.
+    wrapper_names_positional = any(p.kind is not Parameter.KEYWORD_ONLY for p in named.values())
+    if wrapper_names_positional:
+        return named | {name: p for name, p in wrapped.items() if name not in named}
+    return wrapped | named
 
 
 def _signature(function: Callable[..., Any], *, follow_wrapped: bool) -> inspect.Signature | None:

@@ -1,4 +1,4 @@
-"""From the heights of curves to their slopes, against n or any other parameter, and verdicts."""
+"""Log-log slopes of a study's curves, against n or another parameter, and verdicts on them."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,38 +22,43 @@ _SLOPES = {"jackknife": slopes.jackknife_slope, "bootstrap": slopes.bootstrap_sl
 
 
 class Height(NamedTuple):
-    """One point of a curve. `doubt` is a relative numerical error that an interval must add."""
+    """The value of a curve at one place."""
 
     resampled: Array
+    """The value, followed by its value in each resample."""
     resampling: str
+    """Either "jackknife" or "bootstrap"."""
     troubles: Troubles
-    doubt: float = 0.0
+    relative_error: float = 0.0
+    """A numerical error that must be added to any interval."""
 
 
 Heights: TypeAlias = dict[Curve, dict[Place, Height]]
 
 
 def mean_height(values: Array, resampling: str, troubles: Troubles, error: float) -> Height:
-    """The mean of some replicates, with an absolute numerical error."""
+    """The mean of some replicates, whose absolute numerical error is `error`."""
     resampled = _MEANS[resampling](values)
-    doubt = error / resampled[0] if resampled[0] > 0 else 0.0
-    return Height(resampled, resampling, troubles, float(doubt))
+    mean = resampled[0]
+    relative_error = error / mean if mean > 0 else 0.0
+    return Height(resampled, resampling, troubles, float(relative_error))
 
 
 class Slope(NamedTuple):
-    """A fit, and what went wrong in the trials behind it."""
+    """A fitted slope, its standard error, and the count of bad trials behind it."""
 
     estimate: Estimate
     se: float
     troubles: Troubles
 
     def columns(self, prefix: str = "") -> Row:
-        names = (prefix + name for name in ("slope", "low", "high", "se"))
-        return dict(zip(names, (*self.estimate, self.se), strict=True))
+        slope, low, high = self.estimate
+        columns = {"slope": slope, "low": low, "high": high, "se": self.se}
+        return {prefix + name: value for name, value in columns.items()}
 
 
 class Curves:
-    """The tables of slopes. A row holds every parameter fixed but the one that it is against."""
+    """Makes the tables of slopes. In each row, one parameter varies and the others are fixed."""
 
     def __init__(self, heights: Heights, manifest: Mapping[str, Any]) -> None:
         self.heights = heights
@@ -63,38 +68,47 @@ class Curves:
         self._scopes = {setting["target"]: setting["scope"] for setting in manifest["settings"]}
 
     def slopes(self) -> Iterator[Row]:
+        """A row for each curve, each parameter that varies, and each setting of the others."""
         for curve, heights in self.heights.items():
             for axis in axes_of(self._manifest["grid"]):
                 for fixed, places in slices_along(heights, axis).items():
-                    yield self._judged(curve, axis, fixed, places)
+                    yield self._slope_row(curve, axis, fixed, places)
 
     def local_slopes(self) -> Iterator[Row]:
+        """A row for the slope of each curve from one n to the next."""
         for curve, heights in self.heights.items():
             for fixed, places in slices_along(heights, "n").items():
                 for first, last in pairwise(places):
                     slope = self.fit(curve, [first, last], "n")
-                    row = curve._asdict() | dict(fixed) | {"n_from": first.n, "n_to": last.n}
+                    row = {**curve._asdict(), **dict(fixed), "n_from": first.n, "n_to": last.n}
                     yield row | slope.columns() | slope.troubles._asdict()
 
     def fit(self, curve: Curve, places: Sequence[Place], against: Any) -> Slope:
-        """One slope. Places that differ in what `against` ignores have their own intercepts."""
+        """The slope of a curve over these places, against a parameter or a function of them.
+
+        If other parameters vary too, each setting of those has its own intercept.
+        """
         runs, abscissa = self._runs(places, against)
-        xs = [np.array([abscissa(place) for place in run], dtype=float) for run in runs]
+        xs = [np.fromiter(map(abscissa, run), dtype=float) for run in runs]
         if not any(np.ptp(x) > 0 for x in xs):
             name = against if isinstance(against, str) else "the abscissa"
             raise ValueError(f"a slope needs two or more values of {name}, all above zero")
         weights = slopes.slope_weights(*xs)
         heights = [self.heights[curve][place] for run in runs for place in run]
         resampled = np.array([height.resampled for height in heights])
-        fit = _SLOPES[heights[0].resampling]
-        (value, low, high), se = fit(weights, resampled, self._manifest["replicates"])
-        doubt = float(np.abs(weights) @ [height.doubt for height in heights])
+        fit_slope = _SLOPES[heights[0].resampling]
+        slope, se = fit_slope(weights, resampled, self._manifest["replicates"])
+        # A height's relative error is the absolute error of its logarithm.
+        log_errors = [height.relative_error for height in heights]
+        margin = float(np.abs(weights) @ log_errors)
+        widened = Estimate(slope.value, slope.low - margin, slope.high + margin)
         troubles = Troubles.total([height.troubles for height in heights])
-        return Slope(Estimate(value, low - doubt, high + doubt), se, troubles)
+        return Slope(widened, se, troubles)
 
     def _runs(
         self, places: Sequence[Place], against: Any
     ) -> tuple[list[list[Place]], Callable[[Place], float]]:
+        """The groups of places that share an intercept, and a function that gives a place's x."""
         if callable(against):
             return self._runs_of_function(places, against)
         if against == LOG_ABSCISSA:
@@ -111,27 +125,36 @@ class Curves:
         self, places: Sequence[Place], function: Callable[..., float]
     ) -> tuple[list[list[Place]], Callable[[Place], float]]:
         def abscissa(place: Place) -> float:
-            x = evaluate(function, place.coordinates | {"n": np.float64(place.n)})
-            return as_positive(x, "the abscissa")
+            arguments = place.coordinates | {"n": np.float64(place.n)}
+            return as_positive(evaluate(function, arguments), "the abscissa")
 
-        return list(slices(places, variables(function, self._names)).values()), abscissa
+        varying = variables(function, self._names)
+        runs = list(slices(places, varying).values())
+        return runs, abscissa
 
-    def _judged(self, curve: Curve, axis: str, fixed: Point, places: list[Place]) -> Row:
-        fits = {axis: self.fit(curve, places, axis)}
+    def _slope_row(self, curve: Curve, axis: str, fixed: Point, places: list[Place]) -> Row:
+        """The slope against one parameter, with its theory and its verdict."""
+        slope = self.fit(curve, places, axis)
+        by_abscissa = {axis: slope}
         if axis == "n":
-            fits[LOG_ABSCISSA] = self.fit(curve, places, LOG_ABSCISSA)
-        stated = self._theories.get((curve, axis, frozenset(fixed)), {})
-        theory = stated.get("slope")
-        against = stated.get("against", axis)
+            by_abscissa[LOG_ABSCISSA] = self.fit(curve, places, LOG_ABSCISSA)
+            log_columns = by_abscissa[LOG_ABSCISSA].columns("log_")
+        else:
+            log_columns = dict.fromkeys(slope.columns("log_"))
+        theory_row = self._theories.get((curve, axis, frozenset(fixed)), {})
+        theory = theory_row.get("slope")
+        against = theory_row.get("against", axis)
+
         row: Row = {"quantity": curve.quantity, "target": curve.target}
-        if self._manifest["grid"]:
+        if self._manifest["grid"]:  # The column of the parameter that varies is left empty.
             row |= dict.fromkeys(self._names) | dict(fixed)
-        row |= {"method": curve.method} | fits[axis].columns()
+        row["method"] = curve.method
+        row |= slope.columns()
         row |= {"loss": curve.loss, "theory": theory, "against": against}
-        row["verdict"] = self._verdict(fits[against].estimate, theory)
-        with_log = fits.get(LOG_ABSCISSA, fits[axis]).columns("log_")
-        row |= with_log if axis == "n" else dict.fromkeys(with_log)
-        return row | {"scope": self._scopes[curve.target]} | fits[axis].troubles._asdict()
+        row["verdict"] = self._verdict(by_abscissa[against].estimate, theory)
+        row |= log_columns
+        row["scope"] = self._scopes[curve.target]
+        return row | slope.troubles._asdict()
 
     def _verdict(self, slope: Estimate, theory: float | None) -> str | None:
         tolerance = self._manifest["tolerance"]
@@ -146,5 +169,6 @@ def axis_of(against: str) -> str:
 
 
 def _theory_key(row: Row) -> tuple[Curve, str, frozenset[tuple[str, Any]]]:
-    curve = Curve(*(row[name] for name in Curve._fields))
+    """The curve, the varying parameter and the fixed parameters that a manifest's theory is for."""
+    curve = Curve(row["quantity"], row["target"], row["method"], row["loss"])
     return curve, axis_of(row["against"]), frozenset(row["fixed"].items())

@@ -14,7 +14,9 @@ FIRST_RTOL = 1e-3
 """The relative numerical error that a loss is asked for when it is called by itself."""
 
 _WORST_RTOL = 1e-2
-_NEGLIGIBLE = 1e-7  # A loss of zero has no relative error.
+"""A loss with a larger relative numerical error is refused, unless that much was asked for."""
+_NEGLIGIBLE_ERROR = 1e-7
+"""This absolute error is always accepted, since a loss of zero has no relative error."""
 
 
 class LossValue(NamedTuple):
@@ -26,21 +28,20 @@ class LossValue(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """An estimate beside the truth.
-
-    The truth is the estimand's value at the target, and by default the target itself. The estimate
-    is what the procedure returned, from `n` observations, and its finest detail is likely to be at
-    their `points`. Losses may keep their work in the two dicts: all losses of one estimate share
-    `cache`, and estimates of one truth may share `shared`.
-    """
+    """What a loss is given: an estimate, the truth, and caches for its work."""
 
     truth: Any
+    """The estimand's value at the target, which by default is the target itself."""
     estimate: Any
     target: Any
     n: int | None = None
+    """The number of observations that the estimate was made from."""
     points: Array | None = None
+    """Where the observations lie. The estimate's finest detail is likely to be there."""
     cache: dict[Any, Any] = field(default_factory=dict)
+    """Work that all losses of this estimate may share."""
     shared: dict[Any, Any] = field(default_factory=dict)
+    """Work that all estimates of this truth may share."""
 
 
 class Loss(ABC):
@@ -53,8 +54,9 @@ class Loss(ABC):
     power : float
         The loss is a distance to this power: 1 for "l2", and 2 for "ise".
     against : {"n", "n/log n", None}
-        That distance falls as the estimate's error at a typical point does, with this in place of
-        n. With None, the default, a study has no theory for the loss unless it is given one.
+        How the distance's rate is found. With "n", it is the usual rate of the error at a point.
+        With "n/log n", it is that rate with n / log n in place of n. With None, the default, a
+        study has no theory for the loss unless it is given one.
 
     Examples
     --------
@@ -70,7 +72,8 @@ class Loss(ABC):
     against: ClassVar[str | None] = None
 
     def __call__(self, truth: Any, estimate: Any) -> float:
-        return checked(self, Comparison(truth, estimate, truth), FIRST_RTOL).value
+        comparison = Comparison(truth, estimate, target=truth)
+        return checked(self, comparison, FIRST_RTOL).value
 
     def __str__(self) -> str:
         return type(self).__name__.lower()
@@ -153,13 +156,14 @@ class Loss(ABC):
 
 
 def checked(loss: Loss, comparison: Comparison, rtol: float) -> LossValue:
-    """The loss, unless it is no number or is too poorly known to report."""
+    """Measure the loss. Raise a ValueError if it is NaN, or if its numerical error is too large."""
     value, error = map(float, loss.measure(comparison, rtol))
     if math.isnan(value) or value == -math.inf:
         raise ValueError(f"the loss {loss} is {value}; see that the estimate holds no NaN")
     if value == math.inf:
         return LossValue(value)
-    if not error <= max(_WORST_RTOL, 2 * rtol) * abs(value) + _NEGLIGIBLE:
+    allowed_rtol = max(_WORST_RTOL, 2 * rtol)
+    if not error <= allowed_rtol * abs(value) + _NEGLIGIBLE_ERROR:
         raise ValueError(
             f"the loss {loss} is {value:.3g} only to within {error:.2g}; give a function of the "
             "truth and the estimate that computes it exactly"
@@ -179,7 +183,8 @@ class FunctionLoss(Loss):
 
     @property
     def kind(self) -> str:
-        return f"{self}, a function"  # It may well be called "sup", and be something else.
+        # The suffix tells a user's function named "sup" from the built-in loss.
+        return f"{self}, a function"
 
     def measure(self, comparison: Comparison, rtol: float) -> LossValue:
         result = self.function(comparison.truth, comparison.estimate, **self.arguments)
@@ -191,7 +196,7 @@ class FunctionLoss(Loss):
 
 @dataclass(frozen=True)
 class Euclidean(Loss):
-    """The distance between two numbers or two vectors, as "absolute", or its square."""
+    """The Euclidean distance between numbers or vectors ("absolute"), or its square ("squared")."""
 
     power: float = 1
     against: ClassVar[str | None] = "n"
@@ -200,7 +205,8 @@ class Euclidean(Loss):
         return "absolute" if self.power == 1 else "squared"
 
     def check(self, truth: Any, target: Any) -> None:
-        if np.asarray(truth).dtype.kind not in "biuf":
+        is_real = np.asarray(truth).dtype.kind in "biuf"  # Boolean, integer, unsigned or float.
+        if not is_real:
             raise ValueError(
                 f"the loss '{self}' compares numbers, but the truth is a {type(truth).__name__}; "
                 "give an estimand that is a number, or a loss on functions such as 'l2'"
@@ -214,26 +220,21 @@ class Euclidean(Loss):
             return LossValue(math.inf)
 
     def inner(self, first: Comparison, second: Comparison, rtol: float) -> float:
-        if _are_floats(first) and _are_floats(second):
-            return _difference(first)[0] * _difference(second)[0]
         return float(np.dot(_difference(first), _difference(second)))
 
 
 SCALAR_LOSSES = {"absolute": Euclidean(1), "squared": Euclidean(2)}
 
 
-def _are_floats(comparison: Comparison) -> bool:
-    return isinstance(comparison.truth, float) and isinstance(comparison.estimate, float)
-
-
 def _difference(comparison: Comparison) -> list[float] | Array:
     """The estimate minus the truth, as a flat sequence."""
-    if _are_floats(comparison):
+    if isinstance(comparison.truth, float) and isinstance(comparison.estimate, float):
         return [float(comparison.estimate) - float(comparison.truth)]
     truth = np.squeeze(comparison.truth)
     estimate = np.squeeze(as_floats(comparison.estimate, "the estimate of a number"))
     if estimate.size != truth.size:
         raise ValueError(f"the estimate has {estimate.size} numbers, and the truth {truth.size}")
-    if min(estimate.ndim, truth.ndim) > 1 and estimate.shape != truth.shape:
+    both_are_matrices = estimate.ndim > 1 and truth.ndim > 1
+    if both_are_matrices and estimate.shape != truth.shape:
         raise ValueError(f"the estimate has shape {estimate.shape}; give the truth's {truth.shape}")
     return estimate.ravel() - truth.ravel()

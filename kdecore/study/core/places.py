@@ -1,4 +1,4 @@
-"""Where in a study a number belongs."""
+"""The keys of a study's results: places, cells, trials and curves."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -6,11 +6,11 @@ from numbers import Real
 from typing import Any, NamedTuple, TypeAlias
 
 Point: TypeAlias = tuple[tuple[str, Any], ...]
-"""A label for each of some parameters, by name."""
+"""A point of the grid, as pairs of a parameter's name and the label of its value."""
 
 
 class Place(NamedTuple):
-    """What has one problem, and one sample in each replicate."""
+    """A target, a sample size and a point of the grid. Each replicate draws one sample there."""
 
     target: str
     n: int
@@ -22,7 +22,7 @@ class Place(NamedTuple):
 
 
 class Cell(NamedTuple):
-    """What has one risk at each size."""
+    """A method and a loss at one place. A cell has one risk for each size of coreset."""
 
     target: str
     n: int
@@ -35,6 +35,7 @@ class Cell(NamedTuple):
         return Place(self.target, self.n, self.point)
 
     def trials(self, size: int | None, count: int) -> list["Trial"]:
+        """The cell's first `count` replicates at one size."""
         return [
             Trial(self.target, self.n, replicate, self.method, size, self.loss, self.point)
             for replicate in range(count)
@@ -45,7 +46,7 @@ class Cell(NamedTuple):
 
 
 class Trial(NamedTuple):
-    """One loss of one procedure on one sample. The size is None if it is given none."""
+    """One loss of one procedure on one sample. `size` is None if the procedure takes no size."""
 
     target: str
     n: int
@@ -70,25 +71,32 @@ class Curve(NamedTuple):
 
 
 def axes_of(grid: Mapping[str, Sequence[Any]]) -> list[str]:
-    """The parameters that a slope can be against."""
-    return ["n", *(name for name, labels in grid.items() if sum(map(is_positive, labels)) > 1)]
+    """The parameters that a slope can be against: n, and any with two or more positive values."""
+    axes = ["n"]
+    for name, labels in grid.items():
+        positive_labels = [label for label in labels if is_positive(label)]
+        if len(positive_labels) > 1:
+            axes.append(name)
+    return axes
 
 
 def is_positive(label: Any) -> bool:
-    """Whether a log scale has room for it."""
+    """Whether the label is a finite number above zero, and so has a logarithm."""
     is_number = isinstance(label, Real) and not isinstance(label, bool)
     return is_number and 0 < label < float("inf")
 
 
 def slices(places: Iterable[Place], varying: Collection[str]) -> dict[Point, list[Place]]:
-    """The runs of two or more places that differ only in `varying`, by what each holds fixed."""
-    runs = defaultdict(list)
+    """Group places by their parameters other than those `varying`. Groups of one are dropped."""
+    groups = defaultdict(list)
     for place in places:
-        fixed = tuple(item for item in place.coordinates.items() if item[0] not in varying)
-        runs[fixed].append(place)
-    return {fixed: run for fixed, run in runs.items() if len(run) > 1}
+        coordinates = place.coordinates.items()
+        fixed = tuple((name, label) for name, label in coordinates if name not in varying)
+        groups[fixed].append(place)
+    return {fixed: group for fixed, group in groups.items() if len(group) > 1}
 
 
 def slices_along(places: Iterable[Place], axis: str) -> dict[Point, list[Place]]:
-    """The same for one parameter, where it is positive."""
-    return slices((place for place in places if is_positive(place.coordinates[axis])), [axis])
+    """The `slices` in which one parameter varies, over the places where it is positive."""
+    usable = [place for place in places if is_positive(place.coordinates[axis])]
+    return slices(usable, [axis])

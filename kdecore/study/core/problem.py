@@ -12,11 +12,11 @@ from kdecore.study.core.loss import Loss
 
 
 class UndefinedError(ValueError):
-    """The estimand has no value at this target, so a worst case passes the target over."""
+    """The estimand has no value at this target, so a search for the worst case skips the target."""
 
 
 class Choice(NamedTuple):
-    """One of a family's targets, by a `name` that rebuilds it, or else why none was found."""
+    """The target chosen from a family, which `name` can rebuild, or the search's `error`."""
 
     name: str
     description: str = ""
@@ -27,7 +27,7 @@ class Choice(NamedTuple):
 class Sample:
     """One draw of a problem: the `data` that procedures see, from `n` observations.
 
-    `points` tells a loss where they lie. In `cache`, procedures keep the work that they share.
+    `points` are where the observations lie. In `cache`, procedures keep the work that they share.
     """
 
     data: Any
@@ -49,9 +49,9 @@ class Problem:
     observe: Callable[..., Any] | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
     scope: ClassVar[str] = "this target"
-    """What a verdict on the problem is about."""
+    """The words in the table of slopes that say what a verdict covers."""
     is_family: ClassVar[bool] = False
-    """Whether it has many targets. It then has `hardest`, to choose one, and `member`."""
+    """Whether the problem has many targets. If so, it has the methods `hardest` and `member`."""
 
     @property
     def example(self) -> "Problem":
@@ -63,14 +63,15 @@ class Problem:
         loss.check(self.example.truth, self.example.target)
 
     def has_usual_rate(self, loss: Loss) -> bool:
-        """Whether a rate that is known for one target of its smoothness applies."""
+        """Whether the risk follows the usual rate for a density of the target's smoothness."""
         return True
 
     def draw(self, n: int, rng: np.random.Generator) -> Sample:
-        return Sample(self.observed(self.target.sample(n, rng=rng), n, rng), n, self.parameters)
+        draws = self.target.sample(n, rng=rng)
+        return Sample(self.observed(draws, n, rng), n, self.parameters)
 
     def observed(self, draws: Any, n: int, rng: np.random.Generator) -> Any:
-        """The data that the target's draws give."""
+        """The data that the estimators see: the draws, after the observation model if any."""
         if self.observe is None:
             return draws
         offered = {"n": n, "rng": rng, "target": self.target, **self.parameters}

@@ -1,4 +1,4 @@
-"""What competes in a study: a way from a sample to an estimate."""
+"""Procedures, which make an estimate from a sample, and are what a study compares."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -39,7 +39,7 @@ class Procedure(ABC):
         """Estimate from the sample, at one of the `sizes`, without changing the sample."""
 
     def sizes(self, n: int, asked: Sequence[int]) -> list[int | None]:
-        """The sizes to fit at, out of those that a study asks for. [None] if it takes no size."""
+        """The coreset sizes to fit at, of those `asked` for. [None] if it takes no size."""
         return [None]
 
     def rate(self, quantity: str, problem: Problem, loss: Loss) -> Rate | None:

@@ -27,9 +27,13 @@ class Rate(ABC):
     def expected(
         self, axis: str, x: Sequence[float], arguments: Sequence[Mapping[str, Any]]
     ) -> Expected | None:
-        """The slope as `axis` goes through `x`, with these arguments. None if it is not stated."""
+        """The slope against the parameter `axis`, or None if the rate does not depend on it.
+
+        `x` holds that parameter's values, and `arguments` all the parameters at each of them.
+        """
 
     def raised(self, power: float) -> "Rate":
+        """This rate to a power."""
         return _RaisedRate(self, power)
 
 
@@ -41,8 +45,10 @@ class _RaisedRate(Rate):
     def expected(
         self, axis: str, x: Sequence[float], arguments: Sequence[Mapping[str, Any]]
     ) -> Expected | None:
-        found = self.base.expected(axis, x, arguments)
-        return found and found._replace(slope=self.power * found.slope)
+        of_base = self.base.expected(axis, x, arguments)
+        if of_base is None:
+            return None
+        return Expected(self.power * of_base.slope, of_base.against)
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ class PowerRate(Rate):
 
 @dataclass(frozen=True)
 class FunctionRate(Rate):
-    """Any function. Its slope is fitted as the measured one is, so logarithms count in full."""
+    """A user's function. Its slope is fitted over the measured range, with any log factors."""
 
     function: Callable[..., float]
 
@@ -71,9 +77,10 @@ class FunctionRate(Rate):
             return None
         logs = [math.log(self._value(offered)) for offered in arguments]
         slope = float(slope_weights(np.array(x, dtype=float)) @ logs)
-        return Expected(round(slope, 12) + 0.0, axis)
+        rounded = round(slope, 12) + 0.0  # Adding zero turns -0.0 into 0.0.
+        return Expected(rounded, axis)
 
     def _value(self, offered: Mapping[str, Any]) -> float:
-        # NumPy takes no logarithm of a whole number past 2^64, such as n².
+        # n is a float, because np.log fails on an integer past 2^64, such as n² may be.
         value = evaluate(self.function, {**offered, "n": float(offered["n"])})
         return as_positive(value, "a theory's value, which is a risk and not a slope,")

@@ -12,7 +12,10 @@ from kdecore.study.core.places import Cell, Trial
 from kdecore.study.core.trials import Outcome
 
 _SMALL_SHARE = 0.5
-"""Of the standard error. A loss states its error cautiously, at about thrice its usual size."""
+"""A numerical error is ignored if it is below this share of the standard error.
+
+That is safe because a loss states its error cautiously, at about three times the usual size.
+"""
 
 
 class Troubles(NamedTuple):
@@ -23,7 +26,9 @@ class Troubles(NamedTuple):
 
     @classmethod
     def of(cls, losses: Array) -> "Troubles":
-        return cls(int(np.isnan(losses).sum()), int(np.isinf(losses).sum()))
+        failed = int(np.isnan(losses).sum())
+        infinite = int(np.isinf(losses).sum())
+        return cls(failed, infinite)
 
     @classmethod
     def total(cls, parts: "list[Troubles]") -> "Troubles":
@@ -31,7 +36,7 @@ class Troubles(NamedTuple):
 
 
 class Replicates(NamedTuple):
-    """Each array has an entry for each replicate. A failed trial's loss is NaN."""
+    """The outcomes of one cell and size, with an entry for each replicate. A failed loss is NaN."""
 
     losses: Array
     kept: Array
@@ -44,17 +49,21 @@ class Replicates(NamedTuple):
 
     @property
     def numerical_error(self) -> float:
-        """Of the risk. The trials' errors may all lean one way, so they are not averaged down."""
+        """The risk's numerical error. It is the trials' mean, since all may err the same way."""
         return float(self.numerical_errors.mean())
 
     @property
     def relative_error(self) -> float:
-        return self.numerical_error / float(np.abs(self.losses).mean())
+        return self.numerical_error / self._mean_size
 
     @property
     def wanted_error(self) -> float:
         """The largest relative numerical error that would be small beside Monte Carlo's."""
-        return _SMALL_SHARE * mean_error(self.losses) / float(np.abs(self.losses).mean())
+        return _SMALL_SHARE * mean_error(self.losses) / self._mean_size
+
+    @property
+    def _mean_size(self) -> float:
+        return float(np.abs(self.losses).mean())
 
     @property
     def unresolved(self) -> float:
@@ -66,7 +75,7 @@ Groups: TypeAlias = dict[tuple[Cell, int | None], Replicates]
 
 
 def grouped(outcomes: Mapping[Trial, Outcome], count: int) -> Groups:
-    """By cell and size, without those that only some replicates measured, as a scout does."""
+    """The outcomes by cell and size, leaving out any with other than `count` replicates."""
     found: dict[tuple[Cell, int | None], dict[int, Outcome]] = defaultdict(dict)
     for trial, outcome in outcomes.items():
         found[trial.cell, trial.size][trial.replicate] = outcome
@@ -91,5 +100,5 @@ def mean_error(values: Array) -> float:
 
 
 def unresolved(numerical_error: float, se: float) -> float:
-    """What must be added to each side of an interval, for a numerical error that is not small."""
+    """The margin to add to an interval: the numerical error, or 0 if that is small beside `se`."""
     return numerical_error if numerical_error > _SMALL_SHARE * se else 0.0

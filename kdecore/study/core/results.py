@@ -1,10 +1,10 @@
-"""From trials to tables of risks, of their parts and of their differences."""
+"""The tables of a study's trials, risks, bias and variance, and differences between risks."""
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,27 +26,42 @@ from kdecore.study.tables import Row
 def in_order(
     outcomes: Mapping[Trial, Outcome], manifest: Mapping[str, Any]
 ) -> dict[Trial, Outcome]:
-    """By target, point of the grid, n, method, loss, size and replicate."""
+    """The outcomes, sorted by target, point of the grid, n, method, loss, size and replicate."""
     losses = list(manifest["losses"])
     grid = manifest["grid"]
 
     def rank(trial: Trial) -> tuple[Any, ...]:
         point = [grid[name].index(label) for name, label in trial.point]
         loss = losses.index(trial.loss_name)
-        return trial.target, point, trial.n, trial.method, loss, trial.size or 0, trial.replicate
+        size = 0 if trial.size is None else trial.size
+        return trial.target, point, trial.n, trial.method, loss, size, trial.replicate
 
     return {trial: outcomes[trial] for trial in sorted(outcomes, key=rank)}
 
 
 def trial_rows(outcomes: Mapping[Trial, Outcome]) -> Iterator[Row]:
     for trial, outcome in outcomes.items():
-        row = {"target": trial.target, **trial.cell.place.coordinates}
-        row |= {"replicate": trial.replicate, "method": trial.method, "size": trial.size}
-        yield row | outcome._asdict() | {"loss_name": trial.loss_name}
+        yield {
+            "target": trial.target,
+            "n": trial.n,
+            **dict(trial.point),
+            "replicate": trial.replicate,
+            "method": trial.method,
+            "size": trial.size,
+            **outcome._asdict(),
+            "loss_name": trial.loss_name,
+        }
+
+
+class _Entrant(NamedTuple):
+    """One side of a comparison of risks."""
+
+    cell: Cell
+    size: int | None
 
 
 class Risks:
-    """The replicates of each risk. Those of the manifest's `baseline` divide the others."""
+    """Makes the tables of risks. A ratio is to the risk of the manifest's `baseline` method."""
 
     def __init__(self, outcomes: Mapping[Trial, Outcome], manifest: Mapping[str, Any]) -> None:
         self.manifest = manifest
@@ -54,109 +69,148 @@ class Risks:
         self.groups = grouped(outcomes, self.count)
 
     def baseline(self, cell: Cell) -> Replicates | None:
-        """The baseline's trials on the same samples."""
-        return self.groups.get((cell._replace(method=self.manifest["baseline"]), cell.n))
+        """The baseline's trials on the same samples as this cell's, if the study has a baseline."""
+        of_baseline = cell._replace(method=self.manifest["baseline"])
+        return self.groups.get((of_baseline, cell.n))
 
     def ratio(self, cell: Cell, size: int | None) -> Array | None:
         """The bootstrapped ratio of a risk to the baseline's."""
-        if (baseline := self.baseline(cell)) is None:
+        baseline = self.baseline(cell)
+        if baseline is None:
             return None
         with np.errstate(invalid="ignore", divide="ignore"):
             gaps = self.groups[cell, size].losses - baseline.losses
             return 1 + bootstrap_means(gaps) / bootstrap_means(baseline.losses)
 
     def rows(self) -> Iterator[Row]:
+        """A row for the risk of each cell and size."""
         for (cell, size), group in self.groups.items():
-            resampled = {
-                "": bootstrap_means(group.losses),
-                "ratio_": self.ratio(cell, size),
-                "kept_": bootstrap_means(group.kept),
+            risks = bootstrap_means(group.losses)
+            ratios = self.ratio(cell, size)
+            kept = bootstrap_means(group.kept)
+            yield {
+                **cell.columns(),
+                "size": size,
+                "replicates": self.count - group.troubles.failed,
+                **self._risk_columns(group, risks),
+                **interval_columns(ratios, self.count, "ratio", prefix="ratio_"),
+                **interval_columns(kept, self.count, "kept", prefix="kept_"),
+                "loss": cell.loss,
+                "se": standard_error(risks, self.count),
+                "ratio_se": None if ratios is None else standard_error(ratios, self.count),
+                "kept_se": standard_error(kept, self.count),
+                "numerical_error": group.numerical_error,
+                **group.troubles._asdict(),
             }
-            row: Row = cell.columns() | {"size": size}
-            row["replicates"] = self.count - group.troubles.failed
-            errors = {}
-            for prefix, values in resampled.items():
-                row |= interval_columns(values, self.count, prefix[:-1] or "risk", prefix)
-                se = None if values is None else standard_error(values, self.count)
-                errors[f"{prefix}se"] = se
-            if self.manifest["slope_intervals"] == "jackknife" and (group.losses > 0).all():
-                row["risk"], row["low"], row["high"] = positive_mean(group.losses)
-            row["low"] -= group.unresolved
-            row["high"] += group.unresolved
-            if row["low"] < 0 <= group.losses.min():
-                row["low"] = 0.0
-            errors["numerical_error"] = group.numerical_error
-            yield row | {"loss": cell.loss} | errors | group.troubles._asdict()
+
+    def _risk_columns(self, group: Replicates, bootstrapped: Array) -> Row:
+        """The risk and its interval, widened by any numerical error that is not small."""
+        if self.manifest["slope_intervals"] == "jackknife" and (group.losses > 0).all():
+            risk, low, high = positive_mean(group.losses)
+        else:
+            risk, low, high = interval_columns(bootstrapped, self.count, "risk").values()
+        low -= group.unresolved
+        high += group.unresolved
+        if low < 0 and group.losses.min() >= 0:
+            low = 0.0
+        return {"risk": risk, "low": low, "high": high}
 
     def heights(self) -> Heights:
-        """The risks of the procedures that are given no size to keep to."""
+        """The curves of risk of the procedures that are not held to a size."""
+        resampling = self.manifest["slope_intervals"]
         curves: Heights = defaultdict(dict)
         for (cell, size), group in self.groups.items():
-            if self._is_whole(cell, size):
+            if self._is_unsized(cell, size):
                 curve = Curve("risk", cell.target, cell.method, cell.loss)
-                curves[curve][cell.place] = mean_height(
-                    group.losses, self.manifest["slope_intervals"], group.troubles, group.unresolved
-                )
+                height = mean_height(group.losses, resampling, group.troubles, group.unresolved)
+                curves[curve][cell.place] = height
         return curves
 
     def bias_variance(self) -> Iterator[Row]:
-        split = {
-            (cell.method, cell.loss)
-            for (cell, _), group in self.groups.items()
-            if any(cross is not None for cross in group.crosses)
-        }
+        """A row for each cell whose method and loss have inner products between replicates."""
+        with_inner_products = set()
         for (cell, _), group in self.groups.items():
-            if (cell.method, cell.loss) not in split:
+            if any(cross is not None for cross in group.crosses):
+                with_inner_products.add((cell.method, cell.loss))
+        for (cell, _), group in self.groups.items():
+            if (cell.method, cell.loss) not in with_inner_products:
                 continue
-            # Independent errors have the squared bias as the mean of their inner product.
-            bias = np.array(group.crosses[1::2], dtype=float)
-            squares = group.losses[: 2 * len(bias)] ** (2 / self.manifest["powers"][cell.loss])
-            mse = squares.reshape(-1, 2).mean(axis=1)
-            if any(group.troubles):
-                mse = np.full_like(mse, group.losses.mean())
-                bias = np.full_like(bias, math.nan)
             row = cell.columns() | {"loss": cell.loss}
-            for name, values in ("mse", mse), ("squared_bias", bias), ("variance", mse - bias):
-                means = bootstrap_means(values)
-                row |= {name: float(means[0]), f"{name}_se": standard_error(means, len(mse))}
+            for name, by_pair in self._error_parts(cell, group).items():
+                means = bootstrap_means(by_pair)
+                row[name] = float(means[0])
+                row[f"{name}_se"] = standard_error(means, len(by_pair))
             yield row | group.troubles._asdict()
 
-    def comparisons(self) -> Iterator[Row]:
-        rivals = defaultdict(list)
-        for cell, size in self.groups:
-            if self._is_whole(cell, size) or size in self.manifest["sizes"]:
-                rivals[cell.place, cell.loss].append((cell, size))
-        for entries in rivals.values():
-            for first, second in combinations(entries, 2):
-                if first[1] == second[1] or self._is_whole(*first) or self._is_whole(*second):
-                    row = first[0].columns() | {"size": first[1]}
-                    row |= {"other": second[0].method, "other_size": second[1]}
-                    row["loss"] = first[0].loss
-                    yield row | paired_difference(self.groups[first], self.groups[second])
+    def _error_parts(self, cell: Cell, group: Replicates) -> dict[str, Array]:
+        """The mean squared error and its two parts, as each pair of replicates estimates them."""
+        # The inner product of two independent errors has the squared bias as its mean.
+        squared_bias = np.array(group.crosses[1::2], dtype=float)
+        pairs = len(squared_bias)
+        power = self.manifest["powers"][cell.loss]
+        squared_distances = group.losses[: 2 * pairs] ** (2 / power)
+        mse = squared_distances.reshape(pairs, 2).mean(axis=1)
+        if group.troubles.failed or group.troubles.infinite:
+            mse = np.full(pairs, group.losses.mean())  # NaN or infinite, as the risk is.
+            squared_bias = np.full(pairs, math.nan)
+        return {"mse": mse, "squared_bias": squared_bias, "variance": mse - squared_bias}
 
-    def _is_whole(self, cell: Cell, size: int | None) -> bool:
+    def comparisons(self) -> Iterator[Row]:
+        """A row for each two risks at one place and loss, unless they are at different sizes."""
+        entrants = defaultdict(list)
+        for cell, size in self.groups:
+            if self._is_unsized(cell, size) or size in self.manifest["sizes"]:
+                entrants[cell.place, cell.loss].append(_Entrant(cell, size))
+        for rivals in entrants.values():
+            for first, second in combinations(rivals, 2):
+                either_is_unsized = self._is_unsized(*first) or self._is_unsized(*second)
+                if either_is_unsized or first.size == second.size:
+                    yield self._comparison(first, second)
+
+    def _comparison(self, first: _Entrant, second: _Entrant) -> Row:
+        return {
+            **first.cell.columns(),
+            "size": first.size,
+            "other": second.cell.method,
+            "other_size": second.size,
+            "loss": first.cell.loss,
+            **paired_difference(self.groups[first], self.groups[second]),
+        }
+
+    def _is_unsized(self, cell: Cell, size: int | None) -> bool:
+        """Whether the procedure is not held to a size. The baseline's size is only n."""
         return size is None or cell.method == self.manifest["baseline"]
 
 
 def paired_difference(first: Replicates, second: Replicates) -> Row:
-    """The first risk less the second, on the same samples, with Student's interval."""
+    """The first risk minus the second, on the same samples, with Student's interval."""
     with np.errstate(invalid="ignore"):
         gaps = first.losses - second.losses
         difference = float(gaps.mean())
     se = mean_error(gaps)
     margin = student(len(gaps)) * se
     margin += unresolved(first.numerical_error + second.numerical_error, se)
-    row = {"difference": difference, "low": difference - margin, "high": difference + margin}
-    return row | {"se": se} | Troubles.total([first.troubles, second.troubles])._asdict()
+    troubles = Troubles.total([first.troubles, second.troubles])
+    return {
+        "difference": difference,
+        "low": difference - margin,
+        "high": difference + margin,
+        "se": se,
+        **troubles._asdict(),
+    }
 
 
 def interval_columns(resampled: Array | None, count: int, name: str, prefix: str = "") -> Row:
-    """Where all values are positive the interval is on the log scale, which keeps its ends so."""
+    """The columns for a bootstrapped value and the two ends of its interval.
+
+    If all the resamples are positive, the interval is made on the log scale, so its ends are too.
+    """
     names = name, f"{prefix}low", f"{prefix}high"
     if resampled is None:
         return dict.fromkeys(names)
     if (resampled <= 0).any():
         return dict(zip(names, interval(resampled, count), strict=True))
+    of_logs = interval(np.log(resampled), count)
     with np.errstate(over="ignore"):
-        ends = np.exp(interval(np.log(resampled), count))
-    return dict(zip(names, ends.tolist(), strict=True))
+        values = np.exp(of_logs).tolist()
+    return dict(zip(names, values, strict=True))

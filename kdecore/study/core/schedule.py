@@ -80,6 +80,7 @@ class Schedule:
         return outcomes
 
     def _measure(self, trials: list[Trial], rtol: float) -> dict[Trial, Outcome]:
+        """Run the trials, with losses to the relative tolerance `rtol`."""
         by_cell_and_size = defaultdict(list)
         for trial in trials:
             by_cell_and_size[trial.cell, trial.size].append(trial)
@@ -90,16 +91,16 @@ class Schedule:
             choice = self.choices.get((cell, size))
             # A chosen target is rebuilt from the loss that it was chosen for.
             chosen_for = cell.loss if choice else ""
-            keys = by_problem[cell.place, choice, chosen_for]
+            store_keys = by_problem[cell.place, choice, chosen_for]
             prefix = f"{self._fingerprints[cell]} {rtol} {cell} {size} {choice}"
             for trial in own_trials:
-                keys[trial] = f"{prefix} {trial.replicate}"
+                store_keys[trial] = f"{prefix} {trial.replicate}"
 
         tasks: list[Task] = []
         cache = _TruthCache()
-        for (place, choice, _), keys in by_problem.items():
+        for (place, choice, _), store_keys in by_problem.items():
             work = self._work(self.settings[place], choice, rtol, cache)
-            tasks += [(work, batch) for batch in _batches(keys)]
+            tasks += [(work, batch) for batch in _batches(store_keys)]
         # The largest samples go first, so that no worker is left with one at the end.
         tasks.sort(key=_sample_size, reverse=True)
         rows = self._sweep.run(tasks, failed=_is_incomplete)
@@ -168,14 +169,20 @@ def _fingerprints(sweep: Sweep, place: Place, setting: Setting) -> dict[Cell, st
 def _batches(keys: Mapping[Trial, str]) -> Iterable[dict[str, Trial]]:
     """One batch for each pair of replicates, which holds its trials by their keys."""
     by_pair: dict[int, dict[str, Trial]] = defaultdict(dict)
-    for trial in sorted(keys, key=lambda t: (t.replicate, t.method, t.size or 0)):
+    for trial in sorted(keys, key=_order_in_batch):
         by_pair[trial.replicate // 2][keys[trial]] = trial
     return by_pair.values()
 
 
+def _order_in_batch(trial: Trial) -> tuple[int, str, int]:
+    size = 0 if trial.size is None else trial.size
+    return trial.replicate, trial.method, size
+
+
 def _sample_size(task: Task) -> int:
     _, batch = task
-    return next(iter(batch.values())).n
+    first_trial = next(iter(batch.values()))
+    return first_trial.n
 
 
 def _outcome(row: Sequence[Any]) -> Outcome:

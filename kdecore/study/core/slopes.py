@@ -15,6 +15,8 @@ from kdecore._utils.validation import Array, as_floats, as_positive
 
 _RESAMPLES = 2000
 _PICKS_AT_ONCE = 2**21
+_TAILS = (0.025, 0.975)
+_NORMAL_QUANTILE = 1.96
 
 
 class Estimate(NamedTuple):
@@ -71,30 +73,38 @@ class Estimate(NamedTuple):
 
 
 def bootstrap_means(values: Array) -> Array:
-    """The resampled mean of a row of replicates. If one is NaN, so are all the means."""
+    """The mean of the replicates, and then that of each resample. If one is NaN, all means are."""
     count = len(values)
     if np.isnan(values).any():
         return np.full(_RESAMPLES + 1, math.nan)
     if (values == values[0]).all():
         return np.full(_RESAMPLES + 1, values.mean())
+    means = np.empty(_RESAMPLES)
     if count * _RESAMPLES <= _PICKS_AT_ONCE:
-        return np.r_[values.mean(), values[_picks(count)].mean(axis=1)]
-    rng = np.random.default_rng(0)
-    means = [values[rng.integers(count, size=count)].mean() for _ in range(_RESAMPLES)]
+        means[:] = values[_picks(count)].mean(axis=1)
+    else:
+        rng = np.random.default_rng(0)
+        for resample in range(_RESAMPLES):
+            picks = rng.integers(count, size=count)
+            means[resample] = values[picks].mean()
     return np.r_[values.mean(), means]
 
 
 @lru_cache(maxsize=2)
 def _picks(count: int) -> Any:
+    """The replicates that each resample picks, in shape (resamples, count)."""
     return np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
 
 
 def jackknife_means(values: Array) -> Array:
     """The mean of a row of replicates, and then the means without each in turn."""
-    # Sums from each end keep their digits where one replicate dwarfs the others.
-    before = np.r_[0, np.cumsum(values)[:-1]]
-    after = np.r_[np.cumsum(values[::-1])[::-1][1:], 0]
-    return np.r_[values.mean(), (before + after) / max(len(values) - 1, 1)]
+    # Subtracting each value from the total would lose digits if one dwarfed the others.
+    sums_from_start = np.cumsum(values)
+    sums_to_end = np.cumsum(values[::-1])[::-1]
+    before = np.r_[0, sums_from_start[:-1]]
+    after = np.r_[sums_to_end[1:], 0]
+    others = max(len(values) - 1, 1)
+    return np.r_[values.mean(), (before + after) / others]
 
 
 def student(replicates: int) -> float:
@@ -105,63 +115,82 @@ def student(replicates: int) -> float:
 
 
 def interval(resampled: Array, replicates: int) -> Estimate:
-    """A bootstrap's percentiles, widened as Student's t is wider than the normal."""
+    """A bootstrap's percentile interval, widened by the ratio of Student's t to the normal."""
     value = float(resampled[0])
-    others = resampled[1:][np.isfinite(resampled[1:])]
-    if replicates < 2 or len(others) == 0 or not math.isfinite(value):
+    resamples = _finite_resamples(resampled)
+    if replicates < 2 or len(resamples) == 0 or not math.isfinite(value):
         return Estimate(value, math.nan, math.nan)
-    widening = math.sqrt(replicates / (replicates - 1)) * student(replicates) / 1.96
-    low, high = value + widening * (np.quantile(others, [0.025, 0.975]) - value)
+    widening = _bessel_correction(replicates) * student(replicates) / _NORMAL_QUANTILE
+    offsets = np.quantile(resamples, _TAILS) - value
+    low, high = value + widening * offsets
     return Estimate(value, float(low), float(high))
 
 
 def standard_error(resampled: Array, replicates: int) -> float:
     """The Monte Carlo error of a bootstrapped value: the spread of its resamples."""
-    others = resampled[1:][np.isfinite(resampled[1:])]
-    if replicates < 2 or len(others) == 0 or not math.isfinite(resampled[0]):
+    resamples = _finite_resamples(resampled)
+    if replicates < 2 or len(resamples) == 0 or not math.isfinite(resampled[0]):
         return math.nan
-    return float(others.std() * math.sqrt(replicates / (replicates - 1)))
+    return float(resamples.std() * _bessel_correction(replicates))
+
+
+def _finite_resamples(resampled: Array) -> Array:
+    resamples = resampled[1:]
+    return resamples[np.isfinite(resamples)]
+
+
+def _bessel_correction(replicates: int) -> float:
+    return math.sqrt(replicates / (replicates - 1))
 
 
 def slope_weights(*runs: Array) -> Array:
-    """The weights of log y in its least-squares slope on log x. Each run has its own intercept."""
-    centred = np.concatenate([np.log(x) - np.log(x).mean() for x in runs])
+    """The weights of log y in its least-squares slope on log x.
+
+    Each argument is a run of x that has its own intercept.
+    """
+    logs = [np.log(x) for x in runs]
+    centred = np.concatenate([log_x - log_x.mean() for log_x in logs])
     return centred / (centred @ centred)
 
 
 def bootstrap_slope(weights: Array, resampled: Array, replicates: int) -> tuple[Estimate, float]:
-    """A slope and its standard error, from a bootstrapped row for each weight."""
+    """A slope and its standard error. `resampled` has a bootstrapped row for each weight."""
     slopes = weights @ _logs(resampled)
     return interval(slopes, replicates), standard_error(slopes, replicates)
 
 
 def jackknife_slope(weights: Array, resampled: Array, replicates: int) -> tuple[Estimate, float]:
-    """The same from jackknifed rows, with Student's interval."""
+    """A slope and its standard error. `resampled` has a jackknifed row for each weight."""
     logs = _logs(resampled)
     slopes = weights @ logs
     value = float(slopes[0])
     if replicates < 2:
         return Estimate(value, math.nan, math.nan), math.nan
     se = float(slopes[1:].std() * math.sqrt(replicates - 1))
-    # Skewed losses have heavier tails than Student's, the more so if few of them carry the slope.
-    # This allowance comes from simulation: it covers a squared normal loss at 4 replicates.
-    variances = logs[:, 1:].var(axis=1) * (replicates - 1)
+    # Student's interval is too narrow for skewed losses, most of all where a few noisy heights
+    # decide the slope. This widening was fitted to cover a squared normal loss at 4 replicates.
+    log_variances = logs[:, 1:].var(axis=1) * (replicates - 1)
     shares = weights**2 / (weights @ weights)
-    margin = student(replicates) * se * (1 + float(shares**2 @ variances))
+    widening = 1 + float(shares**2 @ log_variances)
+    margin = student(replicates) * se * widening
     return Estimate(value, value - margin, value + margin), se
 
 
 def positive_mean(values: Array) -> Estimate:
-    """Its interval is that of its logarithm, as a slope of one term."""
-    logs, _ = jackknife_slope(np.ones(1), jackknife_means(values)[None], len(values))
+    """The mean of positive replicates, with a jackknife interval that is made on the log scale."""
+    mean = values.mean()
+    # A slope with one height, of weight 1, is that height's logarithm.
+    log_mean, _ = jackknife_slope(np.ones(1), jackknife_means(values)[None], len(values))
+    log_offsets = [log_mean.low - log_mean.value, log_mean.high - log_mean.value]
     with np.errstate(over="ignore"):
-        low, high = values.mean() * np.exp([logs.low - logs.value, logs.high - logs.value])
-    return Estimate(float(values.mean()), float(low), float(high))
+        low, high = mean * np.exp(log_offsets)
+    return Estimate(float(mean), float(low), float(high))
 
 
 def _logs(values: Array) -> Array:
-    """NaN for a value that has no place on a log scale."""
-    return np.log(np.where((values > 0) & np.isfinite(values), values, np.nan))
+    """The logarithms, with NaN for any value that is not finite and positive."""
+    has_log = (values > 0) & np.isfinite(values)
+    return np.log(np.where(has_log, values, np.nan))
 
 
 def fit_slope(x: ArrayLike, y: ArrayLike) -> Estimate:
@@ -188,7 +217,8 @@ def fit_slope(x: ArrayLike, y: ArrayLike) -> Estimate:
     """
     x = as_floats(x, "x")
     y = as_floats(y, "y")
-    if x.ndim != 1 or y.ndim not in (1, 2) or len(y) != len(x) or len(np.unique(x)) < 2:
+    shapes_match = x.ndim == 1 and y.ndim in (1, 2) and len(y) == len(x)
+    if not shapes_match or len(np.unique(x)) < 2:
         raise ValueError("a slope needs two or more distinct x, and one row of y for each")
     if not (x > 0).all() or (y <= 0).any():
         raise ValueError("x and y must be above zero, since the fit takes their logarithms")
@@ -199,4 +229,5 @@ def fit_slope(x: ArrayLike, y: ArrayLike) -> Estimate:
         )
     y = y.reshape(len(x), -1)
     resampled = np.array([jackknife_means(row) for row in y])
-    return jackknife_slope(slope_weights(x), resampled, y.shape[1])[0]
+    slope, _ = jackknife_slope(slope_weights(x), resampled, replicates=y.shape[1])
+    return slope

@@ -6,7 +6,7 @@ from itertools import product
 from numbers import Real
 from typing import Any, TypeAlias
 
-from kdecore.study.core.calls import check_call, leading_n
+from kdecore.study.core.calls import check_function_of_n
 from kdecore.study.core.loss import Loss
 from kdecore.study.core.places import Curve, Place, axes_of, slices_along
 from kdecore.study.core.rate import FunctionRate, PowerRate, Rate
@@ -14,11 +14,14 @@ from kdecore.study.core.trials import Setting
 from kdecore.study.tables import Row
 
 Given: TypeAlias = Mapping[frozenset[str], Rate | None]
-"""Rates by the names that a curve must have, of its target, its procedure and its loss."""
+"""A user's rates. Each key is a set of names of targets, procedures and losses.
+
+A rate applies to the curves that have all the names in its key. The empty key applies to all.
+"""
 
 
 def as_rate(theory: Any, parameters: list[str]) -> Rate | None:
-    """A number is the exponent of n."""
+    """The rate for a function of n and the grid's parameters, or for an exponent of n."""
     if theory is None:
         return None
     if isinstance(theory, Real) and not isinstance(theory, bool) and math.isfinite(theory):
@@ -28,8 +31,7 @@ def as_rate(theory: Any, parameters: list[str]) -> Rate | None:
             "a theory is a function of n and the grid's parameters, an exponent of n, or a dict "
             f"of those by estimator, target or loss, not {theory!r}"
         )
-    offered = ["n", "target", *parameters]
-    check_call(theory, leading_n(theory, offered), offered, "the theory")
+    check_function_of_n(theory, ["n", "target", *parameters], "the theory")
     return FunctionRate(theory)
 
 
@@ -37,50 +39,75 @@ def expected_slopes(
     settings: Mapping[Place, Setting], grid: Mapping[str, list[Any]], given: Given
 ) -> Iterator[Row]:
     """The slope that each curve should have against each parameter, where there is a theory."""
-    for target, axis in product(dict.fromkeys(place.target for place in settings), axes_of(grid)):
-        own = [place for place in settings if place.target == target]
-        for fixed, places in slices_along(own, axis).items():
+    targets = dict.fromkeys(place.target for place in settings)
+    for target, axis in product(targets, axes_of(grid)):
+        of_target = [place for place in settings if place.target == target]
+        for fixed, places in slices_along(of_target, axis).items():
             x = [place.coordinates[axis] for place in places]
             arguments = [_arguments(place, settings[place]) for place in places]
             for curve, rate in _rates(target, settings[places[-1]], given):
-                if rate and (expected := rate.expected(axis, x, arguments)):
-                    yield curve._asdict() | expected._asdict() | {"fixed": dict(fixed)}
+                expected = None if rate is None else rate.expected(axis, x, arguments)
+                if expected is not None:
+                    yield {**curve._asdict(), **expected._asdict(), "fixed": dict(fixed)}
 
 
 def _arguments(place: Place, setting: Setting) -> dict[str, Any]:
+    """The values that a theory may ask for at one place."""
     return {"n": place.n, "target": setting.problem.target, **setting.problem.parameters}
 
 
 def _rates(target: str, setting: Setting, given: Given) -> Iterator[tuple[Curve, Rate | None]]:
-    for (method, procedure), (name, loss) in product(
-        setting.procedures.items(), setting.losses.items()
-    ):
-        for quantity in procedure.quantities:
-            curve = Curve(quantity, target, method, name)
-            keys = [key for key in given if key <= {target, method, name}]
-            if quantity != "risk":  # A size takes a theory only by name, and if it has no risk.
-                keys = [key for key in keys if method in key and "risk" not in procedure.quantities]
+    """Each curve of a target, with the rate that is given for it, or else the known one."""
+    for method, procedure in setting.procedures.items():
+        for (loss_name, loss), quantity in product(setting.losses.items(), procedure.quantities):
+            curve = Curve(quantity, target, method, loss_name)
+            keys = _matching_keys(given, curve, has_risk="risk" in procedure.quantities)
             if keys:
                 key = _most_specific(keys, curve)
-                yield curve, _at_power(given, key, curve, setting.losses)
+                yield curve, _for_power_of_loss(given, key, curve, setting.losses)
             else:
                 yield curve, procedure.rate(quantity, setting.problem, loss)
 
 
-def _at_power(
+def _matching_keys(given: Given, curve: Curve, *, has_risk: bool) -> list[frozenset[str]]:
+    """The keys whose theories apply to the curve.
+
+    A theory is about a risk. It is about a size only if it names a method with no curve of risk.
+    """
+    names = {curve.target, curve.method, curve.loss}
+    keys = [key for key in given if key <= names]
+    if curve.quantity == "risk":
+        return keys
+    if has_risk:
+        return []
+    return [key for key in keys if curve.method in key]
+
+
+def _for_power_of_loss(
     given: Given, key: frozenset[str], curve: Curve, losses: Mapping[str, Loss]
 ) -> Rate | None:
-    """Powers of a distance that share a theory cannot all follow it, so it is the first one's."""
+    """The key's rate, raised to suit the power of the curve's loss.
+
+    If "l2" and "ise" share a theory, they cannot both follow it. It is then the theory of the one
+    that is listed first, and the other gets the matching power of it.
+    """
     rate = given[key]
-    own = losses[curve.loss]
-    if rate is None or curve.quantity != "risk" or own.against is None or curve.loss in key:
+    loss = losses[curve.loss]
+    is_power_of_distance = curve.quantity == "risk" and loss.against is not None
+    if rate is None or not is_power_of_distance or curve.loss in key:
         return rate
-    named = {name for names in given if names - {*losses} <= {*curve} for name in names}
-    sharing = [loss for name, loss in losses.items() if loss.against and name not in named]
-    return rate.raised(own.power / [*sharing, own][0].power)
+    with_own_theory: set[str] = set()
+    for names in given:
+        if names.difference(losses).issubset(curve):
+            with_own_theory |= names
+    for name, first_listed in losses.items():
+        if first_listed.against and name not in with_own_theory:
+            return rate.raised(loss.power / first_listed.power)
+    return rate
 
 
 def _most_specific(keys: list[frozenset[str]], curve: Curve) -> frozenset[str]:
+    """The key that contains all the others. If there is none, the theory is refused."""
     longest = max(keys, key=len)
     if rivals := [key for key in keys if not key <= longest]:
         raise ValueError(

@@ -1,1 +1,1 @@
-"""From the arguments of a `Study`, checked before any work, to its settings and its manifest."""
+"""Checks the arguments of a `Study` before any work, and makes its settings and its manifest."""

@@ -13,6 +13,7 @@ from kdecore.study.core.calls import names_taken
 from kdecore.study.core.procedure import Procedure
 from kdecore.study.coresets.procedures import FullKDE, as_procedure
 from kdecore.study.coresets.theory import FULL
+from kdecore.study.density.estimators.base import Reference, smoothing_of
 from kdecore.study.density.theory import DensityEstimator
 from kdecore.study.design.names import named
 from kdecore.study.design.offer import Offer
@@ -30,33 +31,41 @@ class Competitors:
         self._on_counts = study.cells is not None
         if FULL in self.methods or FULL in self.estimators:
             raise ValueError(f"the name {FULL!r} is the full KDE's; give yours another")
-        if study.bandwidth is None and (self.methods or not self.estimators):
+        needs_full_kde = bool(self.methods) or not self.estimators
+        if needs_full_kde and study.bandwidth is None:
             raise ValueError(
                 "give a bandwidth for the full KDE, which the methods compress, or give estimators "
                 "and no methods"
             )
-        for name in self.estimators.keys() & self.methods.keys():
-            raise ValueError(f"{name!r} names an estimator and a method; give distinct names")
+        if clashes := self.estimators.keys() & self.methods.keys():
+            raise ValueError(
+                f"{min(clashes)!r} names an estimator and a method; give distinct names"
+            )
 
     def at(self, target: str, problem: Any, offer: Offer) -> dict[str, Procedure]:
+        """The procedures for one target, at the n and parameters of the offer."""
         procedures = {
             name: estimator_at(fit, f"the estimator {name!r}", offer, on_counts=self._on_counts)
             for name, fit in self.estimators.items()
         }
         if self._bandwidth is None:
             return procedures
-        if not hasattr(problem.truth, "pdf") and not hasattr(problem.truth, "read"):
+        kde_can_estimate = hasattr(problem.truth, "pdf") or hasattr(problem.truth, "read")
+        if not kde_can_estimate:
             raise ValueError(
                 "the full KDE and the methods estimate a density, and the estimand is something "
                 "else; leave out bandwidth, and give estimators"
             )
-        full = FullKDE(self._width(target, problem, offer), self.kernel, self._on_counts)
+        bandwidth = self._bandwidth_at(target, problem, offer)
+        full = FullKDE(bandwidth, self.kernel, self._on_counts)
         procedures[FULL] = full
-        for name, method in self.methods.items():
-            procedures[name] = as_procedure(offer.at(method, f"the method {name!r}"), full)
+        for name, given in self.methods.items():
+            method = offer.at(given, f"the method {name!r}")
+            procedures[name] = as_procedure(method, full)
         return procedures
 
-    def _width(self, target: str, problem: Any, offer: Offer) -> Any:
+    def _bandwidth_at(self, target: str, problem: Any, offer: Offer) -> Any:
+        """The full KDE's bandwidth at one place, as a number or a rule."""
         given = self._bandwidth
         if isinstance(given, Mapping):
             given = given.get(target)
@@ -69,16 +78,21 @@ class Competitors:
             raise ValueError(
                 f"on counts the bandwidth is a number or a function of n, not {width!r}"
             )
-        elif isinstance(width, str):  # A trial run finds a misspelt rule before any work.
-            KDE(np.random.default_rng(0).normal(size=200), bandwidth=width, kernel=self.kernel)
+        elif isinstance(width, str):  # A small fit finds a misspelt rule before any work.
+            sample = np.random.default_rng(0).normal(size=200)
+            KDE(sample, bandwidth=width, kernel=self.kernel)
         return width
 
 
 def estimator_at(fit: Any, what: str, offer: Offer, *, on_counts: bool) -> Procedure:
-    """A function of the data, once it is seen to be one that a study can call."""
-    if not isinstance(fit, type):
+    """The procedure for an estimator at one place. It is refused if a study cannot call it."""
+    if isinstance(fit, type):
+        # A class such as KDE fits as it is constructed. A reference estimator needs an instance.
+        is_usable = not issubclass(fit, Reference)
+    else:
         fit = offer.made(fit, what)
-    if not callable(fit) or (isinstance(fit, type) and hasattr(fit, "_smoothing")):
+        is_usable = callable(fit)
+    if not is_usable:
         raise ValueError(
             f"{what} must be a function of the sample, or an object such as "
             f"estimators.Histogram(beta=1.0), not {fit!r}"
@@ -88,8 +102,9 @@ def estimator_at(fit: Any, what: str, offer: Offer, *, on_counts: bool) -> Proce
             f"{what} needs points; leave out cells, or set its takes_counts if it can read a "
             "kdecore.targets.Counts"
         )
-    offer.taken(fit, 1, what, "rng")
-    return DensityEstimator(fit, tuple(names_taken(fit, 1, [*offer.values, "rng"])))
+    offer.taken(fit, leading=1, what=what, later=["rng"])
+    takes = names_taken(fit, leading=1, offered=[*offer.values, "rng"])
+    return DensityEstimator(fit, tuple(takes), smoothing_of(fit))
 
 
 def _kernel(kernel: Any) -> kernels.Kernel:

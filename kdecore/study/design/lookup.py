@@ -1,4 +1,4 @@
-"""The curve, and the places on it, that a reader of the results asks for."""
+"""Finds the curve, and the places on it, that a user asks a study's results for."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,29 +16,34 @@ def find_curve(
     method: Any,
     loss: Any,
 ) -> Curve:
-    """The one curve that matches. None matches any, but as a method it prefers the baseline."""
+    """The one curve with this quantity, target, method and loss.
+
+    An argument of None matches anything. With no method, the baseline's curve is preferred.
+    """
     found = [curve for curve in curves if curve.quantity == quantity]
     if target is not None:
         targets = {setting["target"]: setting["density"] for setting in manifest["settings"]}
-        found = [curve for curve in found if curve.target in _names(target, targets)]
+        target_names = _matching_names(target, targets)
+        found = [curve for curve in found if curve.target in target_names]
     if loss is not None:
-        found = [curve for curve in found if curve.loss in _loss_names(loss, manifest["losses"])]
+        loss_names = _matching_losses(loss, manifest["losses"])
+        found = [curve for curve in found if curve.loss in loss_names]
     if method is not None:
-        methods = {manifest["baseline"]: ""} | manifest["estimators"]
-        methods |= manifest["settings"][0]["methods"]
-        found = [curve for curve in found if curve.method in _names(method, methods)]
-    else:
-        found = [curve for curve in found if curve.method == manifest["baseline"]] or found
+        method_names = _matching_names(method, _method_descriptions(manifest))
+        found = [curve for curve in found if curve.method in method_names]
+    elif of_baseline := [curve for curve in found if curve.method == manifest["baseline"]]:
+        found = of_baseline
     if len(found) != 1:
+        at_hand = found if found else curves
         raise ValueError(
             f"{len(found)} slopes match; the (quantity, target, method, loss) at hand are "
-            f"{[tuple(curve) for curve in found or curves]}"
+            f"{[tuple(curve) for curve in at_hand]}"
         )
     return found[0]
 
 
 def places_at(places: list[Place], fixed: Mapping[str, Any]) -> list[Place]:
-    """Those where the parameters have these values."""
+    """The places at which the parameters named in `fixed` have the values given there."""
     for name, value in fixed.items():
         if name not in places[0].coordinates:
             raise ValueError(
@@ -51,18 +56,31 @@ def places_at(places: list[Place], fixed: Mapping[str, Any]) -> list[Place]:
     return places
 
 
-def _names(key: Any, described: Mapping[str, str]) -> list[str | None]:
-    """A manifest holds only descriptions, so an object is known by its own, or by its kind."""
+def _method_descriptions(manifest: Mapping[str, Any]) -> dict[str, str]:
+    """The description of everything that competed, by its name."""
+    methods = manifest["settings"][0]["methods"]
+    return {manifest["baseline"]: "", **manifest["estimators"], **methods}
+
+
+def _matching_names(key: Any, descriptions: Mapping[str, str]) -> list[Any]:
+    """The names that a key may stand for. The key is a name, or an object that was described."""
     if isinstance(key, str):
-        return [find(key, described)]
-    alike: Any = [name for name, text in described.items() if text_of(text) == text_of(key)]
-    return [name_of(key)] if name_of(key) in alike else alike
+        return [find(key, descriptions)]
+    wanted = text_of(key)
+    matches = [name for name, text in descriptions.items() if text_of(text) == wanted]
+    # Of several with the same description, the one with the object's default name is meant.
+    default_name = name_of(key)
+    return [default_name] if default_name in matches else matches
 
 
-def _loss_names(loss: Any, kinds: Mapping[str, str]) -> list[str]:
+def _matching_losses(loss: Any, kinds: Mapping[str, str]) -> list[str]:
+    """The names of the losses that match. "pointwise" matches that loss at any point."""
     if isinstance(loss, str) and loss in kinds:
         return [loss]
-    wanted = loss.lower() if isinstance(loss, str) else as_loss(loss).kind.lower()
-    return [
-        name for name, kind in kinds.items() if wanted in (kind.lower(), kind.partition("(")[0])
-    ]
+    text = loss if isinstance(loss, str) else as_loss(loss).kind
+    matches = []
+    for name, kind in kinds.items():
+        without_arguments, _, _ = kind.partition("(")
+        if text.lower() in (kind.lower(), without_arguments):
+            matches.append(name)
+    return matches

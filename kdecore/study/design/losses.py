@@ -9,11 +9,12 @@ from kdecore.study.design.offer import Offer
 
 
 def as_loss(loss: Any) -> Loss:
-    """The loss of that name, or the given one."""
+    """The `Loss` for a name, for a function of the truth and an estimate, or for a `Loss`."""
     if isinstance(loss, Loss):
         return loss
     if isinstance(loss, str):
-        return SCALAR_LOSSES.get(loss.strip().lower()) or density_losses.resolve(loss)
+        name = loss.strip().lower()
+        return SCALAR_LOSSES[name] if name in SCALAR_LOSSES else density_losses.resolve(loss)
     if callable(loss) and not isinstance(loss, type):
         return FunctionLoss(loss)
     raise ValueError(
@@ -23,9 +24,11 @@ def as_loss(loss: Any) -> Loss:
 
 
 def loss_at(given: Any, problem: Problem, offer: Offer) -> Loss:
-    """The loss at one place, once it is seen to apply there."""
+    """The loss at one place of a study. It is refused if it does not apply to the problem."""
     loss = as_loss(given)
-    if loss is not given and callable(given):
-        loss = FunctionLoss(given, offer.taken(given, 2, f"the loss {loss}"))
+    is_plain_function = loss is not given and callable(given)
+    if is_plain_function:
+        arguments = offer.taken(given, leading=2, what=f"the loss {loss}")
+        loss = FunctionLoss(given, arguments)
     problem.check(loss)
     return loss

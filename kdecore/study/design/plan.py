@@ -13,8 +13,9 @@ from kdecore.study.core.theory import as_rate, expected_slopes
 from kdecore.study.core.trials import Setting
 from kdecore.study.coresets.theory import FULL
 from kdecore.study.design.competitors import Competitors
+from kdecore.study.design.grid import Grid
 from kdecore.study.design.losses import as_loss, loss_at
-from kdecore.study.design.names import Grid, find, name_of, named
+from kdecore.study.design.names import find, name_of, named
 from kdecore.study.design.offer import Offer
 from kdecore.study.design.problems import Problems
 from kdecore.study.sweeps.runner import describe
@@ -22,20 +23,21 @@ from kdecore.study.tables import Row
 
 _BYTES_PER_TRIAL = 2000
 _SIZES_PER_SEARCH = 8
+"""About how many sizes a search for the least size tries."""
 
 
 class Plan:
-    """Making one refuses all that can be seen to be wrong before any trial."""
+    """A study's `settings` and `manifest`. Bad arguments are refused here, before any trial."""
 
     def __init__(self, study: Any) -> None:
         self._study = study
         self._grid = Grid.of(study.grid)
         self._targets = named(study.targets, "targets")
         self._competitors = Competitors(study)
-        self._losses = named(study.losses, "losses", lambda loss: str(as_loss(loss)).lower())
+        self._losses = named(study.losses, "losses", _default_loss_name)
         self._seed = as_count(study.seed, "seed", minimum=0)
-        self._ns = _counts(study.n, "n", 2)
-        self._sizes = _counts(study.sizes, "sizes", 1)
+        self._ns = _counts(study.n, "n", minimum=2)
+        self._sizes = _counts(study.sizes, "sizes", minimum=1)
         if not self._targets or not self._ns:
             raise ValueError("a study needs at least one target and one n")
         if not self._losses:
@@ -48,10 +50,14 @@ class Plan:
 
     def check_replicates(self, replicates: int) -> None:
         """Refuse more trials than their tables could hold."""
-        sizes = len(self._sizes) + _SIZES_PER_SEARCH * (self._study.factor is not None)
-        fits = len(self._competitors.estimators) + (self._study.bandwidth is not None)
-        fits += len(self._competitors.methods) * max(sizes, 1)
-        places = len(self._targets) * len(self._ns) * math.prod(map(len, self._grid.axes.values()))
+        sizes = len(self._sizes)
+        if self._study.factor is not None:
+            sizes += _SIZES_PER_SEARCH
+        fits = len(self._competitors.estimators) + len(self._competitors.methods) * max(sizes, 1)
+        if self._study.bandwidth is not None:
+            fits += 1  # The full KDE.
+        grid_points = math.prod(len(axis) for axis in self._grid.axes.values())
+        places = len(self._targets) * len(self._ns) * grid_points
         trials = places * fits * len(self._losses) * replicates
         check_memory(_BYTES_PER_TRIAL * trials, f"a study of {trials:,} trials", "lower replicates")
 
@@ -65,11 +71,8 @@ class Plan:
             problem = problems.at(name, self._targets[name], offer)
             losses = {key: loss_at(loss, problem, offer) for key, loss in self._losses.items()}
             procedures = self._competitors.at(name, problem.example, offer)
-            # A target in a list keeps its random numbers when another of its kind joins it.
-            stream = name if isinstance(study.targets, Mapping) else name_of(self._targets[name])
-            settings[Place(name, n, point)] = Setting(
-                problem, procedures, losses, (self._seed, stream)
-            )
+            stream = self._seed, self._name_in_seeds(name)
+            settings[Place(name, n, point)] = Setting(problem, procedures, losses, stream)
         for name in self._grid.axes:
             if name not in asked:
                 raise ValueError(
@@ -77,6 +80,19 @@ class Plan:
                     "estimator or a function that returns a target"
                 )
         return settings
+
+    def _name_in_seeds(self, name: str) -> str:
+        """The name that a target's seeds are made from.
+
+        For a target in a list it is the default name, which adding a similar target cannot change.
+        """
+        if isinstance(self._study.targets, Mapping):
+            return name
+        return name_of(self._targets[name])
+
+    @property
+    def _first_setting(self) -> Setting:
+        return next(iter(self.settings.values()))
 
     def _check_sizes(self) -> None:
         factor = self._study.factor
@@ -86,7 +102,7 @@ class Plan:
             )
         if factor is not None and as_positive(factor, "factor") <= 1:
             raise ValueError(f"factor must be above 1, or None, not {factor!r}")
-        for name, procedure in next(iter(self.settings.values())).procedures.items():
+        for name, procedure in self._first_setting.procedures.items():
             if factor is None and not procedure.sizes(max(self._ns), self._sizes):
                 raise ValueError(
                     f"the method {name!r} would never run; give a factor, or sizes up to n. "
@@ -94,11 +110,13 @@ class Plan:
                 )
 
     def _manifest(self, replicates: int) -> dict[str, Any]:
-        """The parameters, in a form that JSON can hold."""
+        """The study's arguments, in a form that JSON can hold."""
         study = self._study
-        losses = next(iter(self.settings.values())).losses
+        losses = self._first_setting.losses
         tolerance = study.tolerance
-        given = dict(self._theories(study.theory, frozenset()))
+        theories = {}
+        if study.theory is not None:
+            theories = dict(self._theories(study.theory, frozenset()))
         return {
             "kernel": kernels.name_of(self._competitors.kernel),
             "sizes": self._sizes,
@@ -115,19 +133,22 @@ class Plan:
             "estimators": _described(self._competitors.estimators),
             "losses": {name: loss.kind for name, loss in losses.items()},
             "powers": {name: float(loss.power) for name, loss in losses.items()},
-            "settings": [self._summary(*entry) for entry in self.settings.items()],
-            "theory": list(expected_slopes(self.settings, self._grid.labels, given)),
+            "settings": [self._summary(place, setting) for place, setting in self.settings.items()],
+            "theory": list(expected_slopes(self.settings, self._grid.labels, theories)),
         }
 
     def _summary(self, place: Place, setting: Setting) -> Row:
+        """The manifest's entry for one setting. The problem's own summary overrides defaults."""
         procedures: Any = setting.procedures
-        width = procedures[FULL].bandwidth if FULL in procedures else None
+        bandwidth = procedures[FULL].bandwidth if FULL in procedures else None
+        if not isinstance(bandwidth, float | str | None):
+            bandwidth = describe(bandwidth)
         methods = {name: procedures[name].method for name in self._competitors.methods}
         return {
             "target": place.target,
             "n": place.n,
             "point": dict(place.point),
-            "bandwidth": width if isinstance(width, float | str | None) else describe(width),
+            "bandwidth": bandwidth,
             "density": describe(setting.problem.target),
             "methods": _described(methods),
             "plain": False,
@@ -139,22 +160,26 @@ class Plan:
     def _theories(
         self, theory: Any, names: frozenset[str]
     ) -> Iterator[tuple[frozenset[str], Rate | None]]:
-        """Each rate that is given, by the names on the way to it through the dicts."""
+        """Flatten nested dicts of theories into rates, each with the keys that lead to it."""
         if not isinstance(theory, Mapping):
-            if names or theory is not None:
-                yield names, as_rate(theory, list(self._grid.axes))
+            yield names, as_rate(theory, list(self._grid.axes))
             return
-        full = {FULL: FULL} if self._study.bandwidth is not None else {}
-        rivals = self._competitors.estimators | self._competitors.methods | full
+        competitors = self._competitors.estimators | self._competitors.methods
+        if self._study.bandwidth is not None:
+            competitors[FULL] = FULL
         for key, inner in theory.items():
             parts = key if isinstance(key, tuple) else (key,)
-            found: Any = [find(part, rivals, self._targets, self._losses) for part in parts]
+            found: Any = [find(part, competitors, self._targets, self._losses) for part in parts]
             if None in found:
                 raise ValueError(
                     f"the theory's key {key!r} names no estimator, target or loss; they are "
-                    f"{[*rivals, *self._targets, *self._losses]}"
+                    f"{[*competitors, *self._targets, *self._losses]}"
                 )
             yield from self._theories(inner, names.union(found))
+
+
+def _default_loss_name(loss: Any) -> str:
+    return str(as_loss(loss)).lower()
 
 
 def _described(items: Mapping[str, Any]) -> dict[str, str]:
@@ -162,6 +187,7 @@ def _described(items: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _counts(values: Any, name: str, minimum: int) -> list[int]:
+    """The distinct whole numbers in a list, in rising order."""
     if not isinstance(values, Iterable):
         raise ValueError(f"{name} must be a list of whole numbers, such as [{values!r}]")
     return sorted({as_count(value, f"each of {name}", minimum=minimum) for value in values})

@@ -1,13 +1,15 @@
 """A study's problem at each place, from its targets, its model and its estimand."""
 
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kdecore._utils.validation import check_memory
 from kdecore.study.core.calls import variables
 from kdecore.study.core.problem import Problem, UndefinedError
+from kdecore.study.density.estimands import check_class
 from kdecore.study.density.problem import CountsProblem, DensityProblem
 from kdecore.study.density.theory import smoothness_of
 from kdecore.study.design.offer import Offer
@@ -19,24 +21,50 @@ from kdecore.targets.distributions import WithoutDensity, as_target
 from kdecore.targets.protocol import support_of
 from kdecore.targets.sampler_check import sampler_fault
 
+_BYTES_PER_NUMBER = 32  # A trial holds about four copies of its sample.
+
+
+class _CachedTruth(NamedTuple):
+    """Holding the estimand keeps the ids in the cache's key from being reused."""
+
+    truth: Any
+    estimand: Any
+
+
+@dataclass(frozen=True, eq=False)
+class _ListedTruths:
+    """An estimand that looks up its value at each of some targets, where it is already known."""
+
+    targets: tuple[Any, ...]
+    truths: tuple[Any, ...]
+    """For each target, its truth, or the `UndefinedError` that says why it has none."""
+
+    def __call__(self, target: Any) -> Any:
+        is_this = [listed is target for listed in self.targets]
+        truth = self.truths[is_this.index(True)]
+        if isinstance(truth, UndefinedError):
+            raise UndefinedError(*truth.args)
+        return truth
+
 
 class Problems:
-    """It computes each truth, and tests each sampler, once for all the places that share it."""
+    """Makes problems. Each truth is computed, and each sampler tested, once for all of them."""
 
     def __init__(self, observe: Any, estimand: Any, cells: Any) -> None:
         self._observe = observe
         self._estimand = estimand
         self._cells = cells
-        # These hold whatever their keys are the ids of, so that no id is reused.
+        # These three are keyed by ids, since a user's objects may not be hashable.
         self._targets: dict[int, Any] = {}
-        self._truths: dict[tuple[Any, ...], tuple[Any, ...]] = {}
+        self._truths: dict[tuple[int, ...], _CachedTruth] = {}
         self._faults: dict[int, str | None] = {}
 
     def at(self, name: str, given: Any, offer: Offer) -> Problem:
+        """The problem for one of a study's targets, at the n and parameters of the offer."""
         target = offer.at(given, f"the target {name!r}")
         if isinstance(target, DensityClass):
-            is_fixed = target is given or "n" not in variables(given, offer.values)
-            return self._over_class(name, target, offer, is_fixed=is_fixed)
+            depends_on_n = target is not given and "n" in variables(given, offer.values)
+            return self._over_class(name, target, offer, is_fixed=not depends_on_n)
         if isinstance(target, list | tuple):
             return self._over_list(name, target, offer)
         return self._single(name, target, offer)
@@ -44,96 +72,116 @@ class Problems:
     def _over_class(
         self, name: str, over: DensityClass, offer: Offer, *, is_fixed: bool
     ) -> Problem:
-        if hasattr(self._estimand, "_check_class"):
-            self._estimand._check_class(over)
-        # A peak has a mode, a derivative and whatever else an estimand is likely to ask for.
-        peak = members.member(over, Shape((0.0,) * over.dim, peak=1.0))
-        one = self._single(name, peak, offer)
+        check_class(self._estimand, over)
+        # The example is one peak, since that has a mode, a derivative and most other estimands.
+        origin = (0.0,) * over.dim
+        peak = members.member(over, Shape(origin, peak=1.0))
+        example = self._single(name, peak, offer)
         estimand = self._bound_estimand(offer)
-        plain = one.observe is None and estimand is None
         return ClassProblem(
-            over,
-            None,
+            target=over,
+            truth=None,
             parameters=offer.parameters,
-            one=one,
+            one=example,
             estimand=estimand,
-            plain=plain,
+            plain=example.observe is None and estimand is None,
             is_fixed=is_fixed,
         )
 
     def _over_list(self, name: str, given: Any, offer: Offer) -> Problem:
+        if not given:
+            raise ValueError(f"the list of targets {name!r} is empty; give at least one")
         problems = []
-        undefined = ValueError(f"the list of targets {name!r} is empty; give at least one")
+        truths = []
         for target in given:
             try:
-                problems.append(self._single(name, target, offer))
+                problem = self._single(name, target, offer)
             except UndefinedError as error:
-                undefined = error
+                truths.append(error)
+            else:
+                problems.append(problem)
+                truths.append(problem.truth)
         if not problems:
-            raise undefined
-        if len({(type(p), len(getattr(p.target, "support", ()))) for p in problems}) > 1:
+            raise truths[-1]
+        if len({_kind_and_dimension(problem) for problem in problems}) > 1:
             raise ValueError(f"the targets in {name!r} differ in dimension; list like ones")
         targets = tuple(self._target(target) for target in given)
-        estimand = self._bound_estimand(offer)
+        estimand = None if self._estimand is None else _ListedTruths(targets, tuple(truths))
         return ListProblem(
-            targets, None, parameters=offer.parameters, one=problems[0], estimand=estimand
+            target=targets,
+            truth=None,
+            parameters=offer.parameters,
+            one=problems[0],
+            estimand=estimand,
         )
-
-    def _bound_estimand(self, offer: Offer) -> Any:
-        """The estimand at one place, as a function of the target alone."""
-        if self._estimand is None:
-            return None
-        estimand = offer.made(_object(self._estimand), "the estimand")
-        return partial(estimand, **offer.taken(estimand, 1, "the estimand"))
 
     def _single(self, name: str, given: Any, offer: Offer) -> Problem:
         target = self._target(given)
         cells = offer.at(self._cells, "cells")
-        has_density = hasattr(target, "pdf") and hasattr(target, "support")
         if isinstance(target, WithoutDensity) and self._estimand is None:
             raise ValueError(
                 f"the law {name!r} has no density that a study can estimate; give an estimand, or "
                 "a target with support, pdf and sample"
             )
-        is_density = has_density or self._estimand is None or cells is not None
+        has_density = hasattr(target, "pdf") and hasattr(target, "support")
+        needs_density = self._estimand is None or cells is not None
+        is_density = has_density or needs_density
         dim = len(support_of(target, bounded=False)) if is_density else 1
         if not hasattr(target, "sample"):
             raise ValueError(f"the target {name!r} needs sample(n, rng=rng), to draw the data")
         if cells is None:
+            numbers = offer.n * (dim + 2)  # Each point also has a weight and an index.
             what = f"a trial on {offer.n:,} points"
-            check_memory(32 * offer.n * (dim + 2), what, "lower n, or give cells")
+            check_memory(_BYTES_PER_NUMBER * numbers, what, "lower n, or give cells")
+
         observe = self._model(offer, on_counts=cells is not None)
-        common = target, self._truth(target, offer), observe, offer.parameters
+        truth = self._truth(target, offer)
         if not is_density:
-            return Problem(*common)
-        plain = observe is None and self._estimand is None and smoothness_of(target) is not None
+            return Problem(target, truth, observe, offer.parameters)
+        is_direct = observe is None and self._estimand is None
+        plain = is_direct and smoothness_of(target) is not None
         if cells is None:
-            return DensityProblem(*common, plain and not self._fault(target))
+            plain = plain and not self._sampler_fault(target)
+            return DensityProblem(target, truth, observe, offer.parameters, plain)
+
         cells = check_cells(box_for(target, offer.n), offer.n, cells)
-        if fault := self._fault(target):
+        problem = CountsProblem(target, truth, observe, offer.parameters, plain, cells)
+        self._check_counts(name, problem, offer.n)
+        return problem
+
+    def _check_counts(self, name: str, problem: CountsProblem, n: int) -> None:
+        """Refuse counts that would differ from the target's points, or that cannot be drawn."""
+        if fault := self._sampler_fault(problem.target):
             raise ValueError(
                 f"counts are drawn from a target's pdf, but the sample of {name!r} {fault}; leave "
                 "out cells, or give the noise or the outliers as a model, in observe="
             )
-        problem = CountsProblem(*common, plain, cells)
-        if observe is not None:  # A model that cannot draw these counts says so before any trial.
-            problem.draw(offer.n, np.random.default_rng(0))
-        return problem
+        if problem.observe is not None:
+            problem.draw(n, np.random.default_rng(0))
 
     def _model(self, offer: Offer, *, on_counts: bool) -> Any:
+        """The observation model at one place, once it is seen that a study can call it."""
         if self._observe is None:
             return None
-        observe = offer.made(_object(self._observe), "observe")
+        observe = offer.made(_refuse_class(self._observe), "observe")
         if not on_counts:
-            offer.taken(observe, 1, "observe", "rng", "target")
+            offer.taken(observe, leading=1, what="observe", later=("rng", "target"))
         elif hasattr(observe, "draw_counts"):
-            offer.taken(observe.draw_counts, 4, "the model's draw_counts")
+            offer.taken(observe.draw_counts, leading=4, what="the model's draw_counts")
         else:
             raise ValueError(
                 "this model cannot be drawn as counts; leave out cells, or give it "
                 "draw_counts(target, n, cells, rng), as models.Noise has"
             )
         return observe
+
+    def _bound_estimand(self, offer: Offer) -> Any:
+        """The estimand at one place, as a function of the target alone."""
+        if self._estimand is None:
+            return None
+        estimand = offer.made(_refuse_class(self._estimand), "the estimand")
+        arguments = offer.taken(estimand, leading=1, what="the estimand")
+        return partial(estimand, **arguments)
 
     def _target(self, given: Any) -> Any:
         return self._targets.setdefault(id(given), as_target(given))
@@ -142,22 +190,34 @@ class Problems:
         if self._estimand is None:
             return target
         estimand = self._bound_estimand(offer)
-        key = id(target), id(estimand.func), *map(id, estimand.keywords.values())
+        depends_on = [target, estimand.func, *estimand.keywords.values()]
+        key = tuple(map(id, depends_on))
         if key not in self._truths:
             truth = estimand(target)
-            is_numeric = np.asarray(truth).dtype.kind == "f"
-            if truth is None or (is_numeric and not np.isfinite(truth).all()):
-                raise ValueError(f"the estimand of this target is {truth}; give one that is finite")
-            self._truths[key] = truth, estimand
-        return self._truths[key][0]
+            _check_finite(truth)
+            self._truths[key] = _CachedTruth(truth, estimand)
+        return self._truths[key].truth
 
-    def _fault(self, target: Any) -> str | None:
+    def _sampler_fault(self, target: Any) -> str | None:
+        """How the target's sample disagrees with its pdf, or None if it agrees."""
         if id(target) not in self._faults:
             self._faults[id(target)] = sampler_fault(target)
         return self._faults[id(target)]
 
 
-def _object(value: Any) -> Any:
+def _kind_and_dimension(problem: Problem) -> tuple[type, int]:
+    support = getattr(problem.target, "support", ())
+    return type(problem), len(support)
+
+
+def _check_finite(truth: Any) -> None:
+    is_numeric = np.asarray(truth).dtype.kind == "f"
+    if truth is None or (is_numeric and not np.isfinite(truth).all()):
+        raise ValueError(f"the estimand of this target is {truth}; give one that is finite")
+
+
+def _refuse_class(value: Any) -> Any:
+    """The value, unless it is a class that was given in place of an instance."""
     if isinstance(value, type):
         raise ValueError(f"give an object such as {value.__name__}(...), not the class itself")
     return value

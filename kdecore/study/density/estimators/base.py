@@ -1,4 +1,4 @@
-"""What the reference estimators share: their place in the theory, and their rule for a width."""
+"""The base classes of the reference estimators, which know their rates and choose their widths."""
 
 from abc import ABC, abstractmethod
 from dataclasses import KW_ONLY, dataclass
@@ -18,16 +18,23 @@ _RULES_OF_THUMB = ("scott", "silverman", "normal_reference")
 
 def smoothness_assumed(rule: Any) -> float | None:
     """The smoothness that a bandwidth rule is tuned for, whatever the density, if there is one."""
+    if isinstance(rule, Minimax):
+        return rule.beta
     if not isinstance(rule, str):
-        return rule.beta if isinstance(rule, Minimax) else None
-    name, *numbers = rule.strip().lower().split(":")
-    if name == "minimax" and numbers:
-        return float(numbers[0])
+        return None
+    name, *arguments = rule.strip().lower().split(":")
+    if name == "minimax" and arguments:  # As in "minimax:2".
+        return float(arguments[0])
     return 2 if name in _RULES_OF_THUMB else None
 
 
+def smoothing_of(estimator: Any) -> Smoothing:
+    """What the theory knows of an estimator. A user's own is taken to use any smoothness."""
+    return getattr(estimator, "_smoothing", Smoothing())
+
+
 class Reference(ABC):
-    """An estimator whose rate the theory knows."""
+    """An estimator whose theoretical rate is known."""
 
     @abstractmethod
     def __call__(self, sample: Any) -> Any: ...
@@ -52,18 +59,22 @@ class Reference(ABC):
         return Smoothing(self._order, self._tuned_for)
 
     def _factors(self, n: int, dim: int, periodic: bool) -> list[Factor] | None:
-        """One for each axis, if it is linear in the draws of a density on [-1/2, 1/2]^dim."""
+        """The estimator's `Factor` on each axis, for a density on [-1/2, 1/2]^dim.
+
+        It is None unless the estimate is linear in the draws.
+        """
         return None
 
 
 @dataclass(frozen=True)
 class Smoother(Reference):
-    """Its width is `bandwidth`, or else the minimax rule's for the smoothness `beta`."""
+    """An estimator with a width: `bandwidth`, or else the minimax one for the smoothness `beta`."""
 
     beta: float | None = None
     _: KW_ONLY
     bandwidth: Any = None
     _rule_constant: ClassVar[float] = 1.0
+    """The minimax width is this times σ n^(-1/(2β + d))."""
 
     def __post_init__(self) -> None:
         if (self.beta is None) == (self.bandwidth is None):
@@ -94,10 +105,10 @@ class Smoother(Reference):
         return as_positive(width, "bandwidth")
 
     def _widths(self, sample: WeightedSample) -> Array:
+        """The width along each axis."""
         if beta := self._tuned_for:
-            widths = (
-                self._rule_constant * sample.spread * sample.n ** (-1 / (2 * beta + sample.dim))
-            )
+            exponent = -1 / (2 * beta + sample.dim)
+            widths = self._rule_constant * sample.spread * sample.n**exponent
         else:
             widths = np.full(sample.dim, self._given_width(sample.n))
         if sample.counts:

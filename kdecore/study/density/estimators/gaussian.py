@@ -11,6 +11,9 @@ from kdecore import kernels
 from kdecore._utils.validation import Array, as_count
 
 _HIGHEST_ORDER = 40
+# The Gaussian factor is zero past these limits. Clipping there keeps the polynomial finite.
+_FARTHEST = 40
+_HIGHEST_FREQUENCY = 50
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,8 @@ class HigherOrderGaussian:
     radius: ClassVar[float] = 16.0
 
     def __post_init__(self) -> None:
-        if as_count(self.order, "order", minimum=2) % 2 or self.order > _HIGHEST_ORDER:
+        order = as_count(self.order, "order", minimum=2)
+        if order % 2 or order > _HIGHEST_ORDER:
             raise ValueError(f"order must be even and at most {_HIGHEST_ORDER}, not {self.order}")
 
     def pdf(self, u: ArrayLike) -> Array:
@@ -64,10 +68,11 @@ class HigherOrderGaussian:
         >>> round(float(HigherOrderGaussian(2).pdf(0.0)), 4)
         0.3989
         """
-        series = np.zeros(self.order - 1)
-        series[::2] = [(-0.5) ** j / math.factorial(j) for j in range(self.order // 2)]
-        near = np.clip(np.asarray(u, dtype=float), -40, 40)
-        return kernels.Gaussian().pdf(near) * np.polynomial.hermite_e.hermeval(near, series)
+        # The polynomial is the sum of (-1/2)^j / j! times the Hermite polynomial of degree 2j.
+        coefficients = np.zeros(self.order - 1)
+        coefficients[::2] = [(-0.5) ** j / math.factorial(j) for j in range(self.order // 2)]
+        u = np.clip(np.asarray(u, dtype=float), -_FARTHEST, _FARTHEST)
+        return kernels.Gaussian().pdf(u) * np.polynomial.hermite_e.hermeval(u, coefficients)
 
     def transform(self, omega: ArrayLike) -> Array:
         """Evaluate the kernel's Fourier transform.
@@ -88,9 +93,10 @@ class HigherOrderGaussian:
         >>> HigherOrderGaussian(8).transform([0.0, 1.0]).round(3)
         array([1.   , 0.998])
         """
-        half = np.square(np.clip(np.asarray(omega, dtype=float), -50, 50)) / 2
-        series = [1 / math.factorial(j) for j in range(self.order // 2)]
-        return np.exp(-half) * np.polynomial.polynomial.polyval(half, series)
+        omega = np.clip(np.asarray(omega, dtype=float), -_HIGHEST_FREQUENCY, _HIGHEST_FREQUENCY)
+        half_square = np.square(omega) / 2
+        coefficients = [1 / math.factorial(j) for j in range(self.order // 2)]
+        return np.exp(-half_square) * np.polynomial.polynomial.polyval(half_square, coefficients)
 
 
 def order_of(kernel: kernels.Kernel) -> float:
@@ -99,5 +105,5 @@ def order_of(kernel: kernels.Kernel) -> float:
 
 
 def gaussian(order: int) -> kernels.Kernel:
-    """The library's own Gaussian has faster sums, so it stands for order 2."""
+    """The Gaussian kernel of this order. For order 2 it is the built-in one, which sums faster."""
     return kernels.Gaussian() if order == 2 else HigherOrderGaussian(order)

@@ -12,6 +12,9 @@ from kdecore.study.density.estimators.linear import Factor, Weights, box_around_
 from kdecore.study.density.estimators.sample import Bins, OnBox, WeightedSample
 from kdecore.targets.counts import Counts
 
+_BYTES_PER_BIN = 24
+_BREAKS_IN_A_BIN = 129
+
 
 @dataclass(frozen=True)
 class Histogram(Smoother):
@@ -41,25 +44,33 @@ class Histogram(Smoother):
 
     def __call__(self, sample: Any) -> OnBox:
         data = WeightedSample(sample, self.support)
-        bins = _bins(data.lengths, self._widths(data))
-        check_memory(24 * bins.prod(), "the histogram", "use wider bins")
-        edges = [np.linspace(a, b, int(k) + 1) for (a, b), k in zip(data.box, bins, strict=True)]
-        counts = (
-            _rebinned(data.counts, edges) if data.counts else np.histogramdd(data.points, edges)[0]
-        )
-        heights = counts / data.n / (data.lengths / bins).prod()
-        return OnBox(data.box, Bins(heights))
+        bins = _bin_count(data.lengths, self._widths(data))
+        check_memory(_BYTES_PER_BIN * bins.prod(), "the histogram", "use wider bins")
+        edges = [
+            np.linspace(low, high, int(count) + 1)
+            for (low, high), count in zip(data.box, bins, strict=True)
+        ]
+        if data.counts:
+            counts = _rebinned(data.counts, edges)
+        else:
+            counts, _ = np.histogramdd(data.points, edges)
+        bin_volume = (data.lengths / bins).prod()
+        return OnBox(data.box, Bins(counts / data.n / bin_volume))
 
     def _factors(self, n: int, dim: int, periodic: bool) -> list[Factor] | None:
         box = box_around_cube(self.support, dim, periodic)
         if box is None or not self._has_given_width:
             return None
         width = self._given_width(n)
-        return [Binning(low, high, int(_bins(high - low, width)), periodic) for low, high in box]
+        factors: list[Factor] = []
+        for low, high in box:
+            bins = int(_bin_count(high - low, width))
+            factors.append(Binning(low, high, bins, periodic))
+        return factors
 
 
 class Binning(Factor):
-    """The mean over each of some equal bins."""
+    """A histogram's factor on one axis, which averages a function over each of its equal bins."""
 
     is_convolution = False
 
@@ -77,32 +88,43 @@ class Binning(Factor):
     def weights(self, x: float) -> Weights:
         start = self._start(x)
         end = start + self.width
+        # On a torus, the breaks span the period that is centred on the bin.
         first = (start + end - 1) / 2 if self._periodic else self._low - x
-        breaks = offsets(first, first + self.period, 256, np.linspace(start, end, 129))
-        return Weights(breaks, lambda u: ((start < u) & (u < end)) / self.width)
+        in_bin = np.linspace(start, end, _BREAKS_IN_A_BIN)
+        breaks = offsets(first, first + self.period, extra=in_bin)
+
+        def height(u: Array) -> Array:
+            is_in_bin = (start < u) & (u < end)
+            return is_in_bin / self.width
+
+        return Weights(breaks, height)
 
     def response(self, omega: Array, x: float) -> Any:
         centre = self._start(x) + self.width / 2
-        return np.sinc(omega * self.width / (2 * np.pi)) * np.exp(1j * omega * centre)
+        gain = np.sinc(omega * self.width / (2 * np.pi))
+        return gain * np.exp(1j * omega * centre)
 
     def envelope(self, omega: float) -> float:
         return min(2 / (omega * self.width), 1)
 
     def _start(self, x: float) -> float:
-        """The offset from x of its bin's lower edge. It rounds as `Bins` does."""
-        number = min(int((x - self._low) / self.period * self._bins), self._bins - 1)
-        return self._low + number * self.width - x
+        """The lower edge of the bin that holds x, minus x. The bin is found as `Bins` finds it."""
+        share = (x - self._low) / self.period
+        index = min(int(share * self._bins), self._bins - 1)
+        return self._low + index * self.width - x
 
 
-def _bins(lengths: Any, widths: Any) -> Any:
+def _bin_count(lengths: Any, widths: Any) -> Any:
     return np.maximum(np.round(lengths / widths), 1)
 
 
 def _rebinned(sample: Counts, edges: list[Array]) -> Array:
-    """Counts between other edges. A cell that straddles one is shared out in proportion."""
+    """The counts in bins with these edges. A cell across an edge is shared out in proportion."""
     counts = sample.counts.astype(float)
-    for axis, ((low, high), new) in enumerate(zip(sample.support, edges, strict=True)):
-        old = np.linspace(low, high, counts.shape[axis] + 1)
-        below = np.insert(counts.cumsum(axis), 0, 0, axis)
-        counts = np.diff(np.apply_along_axis(partial(np.interp, new, old), axis, below), axis=axis)
+    for axis, (low, high) in enumerate(sample.support):
+        cell_edges = np.linspace(low, high, counts.shape[axis] + 1)
+        below_cell_edges = np.insert(counts.cumsum(axis), 0, values=0, axis=axis)
+        interpolate = partial(np.interp, edges[axis], cell_edges)
+        below_bin_edges = np.apply_along_axis(interpolate, axis, below_cell_edges)
+        counts = np.diff(below_bin_edges, axis=axis)
     return counts

@@ -18,6 +18,10 @@ from kdecore.study.density.estimators.gaussian import HigherOrderGaussian, gauss
 from kdecore.study.density.estimators.linear import Factor, Weights, offsets
 from kdecore.study.density.estimators.sample import OnBox, WeightedSample
 
+_NEGLIGIBLE_HEIGHT = 1e-17
+_VARIATION_MARGIN = 1.05
+"""A grid misses a little of a kernel's total variation at each turning point."""
+
 
 @dataclass(frozen=True)
 class Kernel(Smoother):
@@ -50,7 +54,7 @@ class Kernel(Smoother):
         super().__post_init__()
         if self.kernel is not None and self.order != 2:
             raise ValueError("order chooses a Gaussian kernel; give an order or a kernel, not both")
-        _ = self._kernel
+        _resolve_kernel(self.kernel, self.order)  # This refuses an unknown kernel or a bad order.
 
     @property
     def takes_counts(self) -> bool:
@@ -62,7 +66,7 @@ class Kernel(Smoother):
 
     @property
     def _kernel(self) -> kernels.Kernel:
-        return gaussian(self.order) if self.kernel is None else kernels.resolve(self.kernel)
+        return _resolve_kernel(self.kernel, self.order)
 
     @property
     def _order(self) -> float:
@@ -80,11 +84,19 @@ class Kernel(Smoother):
         is_known = is_built_in(self._kernel) or type(self._kernel) is HigherOrderGaussian
         if not (is_known and self._has_given_width):
             return None
-        return [Convolution(self._kernel, self._given_width(n), periodic)] * dim
+        factor = Convolution(self._kernel, self._given_width(n), periodic)
+        return [factor] * dim
+
+
+def _resolve_kernel(kernel: Any, order: int) -> kernels.Kernel:
+    return gaussian(order) if kernel is None else kernels.resolve(kernel)
 
 
 class Convolution(Factor):
-    """With a built-in kernel. Off the torus, the circle is so long that the ends never meet."""
+    """A kernel estimate's factor on one axis.
+
+    If the target is not periodic, the period is made so long that no kernel wraps around.
+    """
 
     is_projection = False
 
@@ -92,26 +104,32 @@ class Convolution(Factor):
         self.width = width
         self._kernel = kernel
         self._periodic = periodic
-        u = np.linspace(0, kernel.radius, 2**12 + 1)
+        u, step = np.linspace(0, kernel.radius, 2**12 + 1, retstep=True)
         heights = kernel.pdf(u)
-        self._reach = width * min(u[np.abs(heights) > 1e-17].max() + u[1], kernel.radius)
-        # The grid misses a little of the variation at each turning point.
-        self._variation = 2.1 * np.abs(np.diff(heights, append=0)).sum()
+        last_nonzero = u[np.abs(heights) > _NEGLIGIBLE_HEIGHT].max()
+        self._reach = width * min(last_nonzero + step, kernel.radius)
+        variation_of_one_side = np.abs(np.diff(heights, append=0)).sum()
+        self._variation = 2 * _VARIATION_MARGIN * variation_of_one_side
         self.period = 1.0 if periodic else 1 + 2 * self._reach
 
     @property
     def energy(self) -> float:
+        # A wrapped kernel overlaps its own copies, at whole periods on either side.
         lags = np.arange(0, 2 * self._reach, self.period) / self.width
         overlaps = autocorrelation(self._kernel, lags)
         return float(2 * overlaps.sum() - overlaps[0]) / self.width
 
     def weights(self, x: float) -> Weights:
+        # Signed squares put the breaks closest together near the kernel's centre.
         steps = np.linspace(-1, 1, 1025)
-        marks = self._reach * steps * np.abs(steps)
-        if not self._periodic:
-            half = max(0.5 + abs(x), self._reach)
-            return Weights(offsets(-half, half, 256, marks), self._at)
-        return Weights(offsets(-0.5, 0.5, 256, marks - np.round(marks)), self._wrapped)
+        on_kernel = self._reach * steps * np.abs(steps)
+        if self._periodic:
+            within_period = on_kernel - np.round(on_kernel)
+            breaks = offsets(-0.5, 0.5, extra=within_period)
+            return Weights(breaks, self._wrapped)
+        half_span = max(0.5 + abs(x), self._reach)
+        breaks = offsets(-half_span, half_span, extra=on_kernel)
+        return Weights(breaks, self._at)
 
     def response(self, omega: Array, x: float) -> Any:
         return kernels.transform(self._kernel, omega * self.width)
@@ -167,5 +185,10 @@ class Statsmodels(Reference):
             )
         width = self.bandwidth(len(points)) if callable(self.bandwidth) else self.bandwidth
         fit = KDEUnivariate(points[:, 0]).fit(bw=width, gridsize=2**15, cut=6)
-        places = np.linspace(0, 1, len(fit.density))
-        return OnBox(fit.support[None, [0, -1]], lambda u: np.interp(u[:, 0], places, fit.density))
+        box = np.array([[fit.support[0], fit.support[-1]]])
+        grid = np.linspace(0, 1, len(fit.density))
+
+        def interpolated(u: Array) -> Array:
+            return np.interp(u[:, 0], grid, fit.density)
+
+        return OnBox(box, interpolated)

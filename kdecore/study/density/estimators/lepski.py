@@ -16,7 +16,8 @@ from kdecore.study.density.estimators.gaussian import gaussian
 from kdecore.study.density.estimators.sample import WeightedSample
 
 _MOST_FREQUENCIES = 2**18
-_STEP = 0.25  # between candidates, in octaves
+_OCTAVES_PER_STEP = 0.25
+"""The spacing of the candidate bandwidths."""
 
 
 @dataclass(frozen=True)
@@ -48,42 +49,57 @@ class Lepski(Reference):
     order: int = 4
 
     def __post_init__(self) -> None:
-        gaussian(self.order)
+        gaussian(self.order)  # This refuses a bad order.
 
     @property
     def _order(self) -> float:
         return self.order
 
     def __call__(self, sample: Any) -> KDE:
-        data, kernel = WeightedSample(sample), gaussian(self.order)
-        band = 4 + math.sqrt(self.order)  # Past this the transform is below 2e-5.
+        data = WeightedSample(sample)
+        kernel = gaussian(self.order)
+        band = 4 + math.sqrt(self.order)  # Past this frequency the transform is below 2e-5.
         periods = data.lengths + 2 * data.spread
-        widths = _candidates(data, band * periods / (np.pi * _MOST_FREQUENCIES ** (1 / data.dim)))
+        frequencies_per_axis = _MOST_FREQUENCIES ** (1 / data.dim)
+        narrowest_affordable = band * periods / (np.pi * frequencies_per_axis)
+        widths = _candidates(data, narrowest_affordable)
+
+        # The estimates are compared by Parseval's identity, on a lattice that suits the narrowest.
         tops = np.ceil(band / widths[-1] * periods / (2 * np.pi))
-        axes = [
-            2 * np.pi / p * np.arange(-top, top + 1) for p, top in zip(periods, tops, strict=True)
+        frequencies = [
+            2 * np.pi / period * np.arange(-top, top + 1)
+            for period, top in zip(periods, tops, strict=True)
         ]
-        filters = np.array([_transform(kernel, width, axes) for width in widths])
-        # Sums of what each filter removes keep their digits where two estimates nearly agree.
-        removed = (1 - filters) * np.abs(data.moments(periods, tops)).ravel()
+        filters = np.array([_transform(kernel, width, frequencies) for width in widths])
+        # Working with what each filter removes keeps the digits where two estimates nearly agree.
+        amplitudes = np.abs(data.moments(periods, tops)).ravel()
+        removed = (1 - filters) * amplitudes
         gram = removed @ removed.T / periods.prod()
         noise = np.linalg.norm(filters, axis=1) / math.sqrt(periods.prod() * data.n)
 
         def distance(i: int, j: int) -> float:
-            return math.sqrt(max(gram[i, i] + gram[j, j] - 2 * gram[i, j], 0))
+            square = gram[i, i] + gram[j, j] - 2 * gram[i, j]
+            return math.sqrt(max(square, 0))
 
-        width = widths[select(widths[:, 0], distance, noise)]
-        return KDE(data.points, weights=data.weights, bandwidth=width, kernel=kernel)
-
-
-def _candidates(data: WeightedSample, affordable: Array) -> Array:
-    """Falling multiples of each axis's spread. Below n^(-1/d), or two cells, none is of use."""
-    least = max(
-        (np.maximum(affordable, 2 * data.resolution) / data.spread).max(), data.n ** (-1 / data.dim)
-    )
-    return np.outer(2 ** -np.arange(0, max(-math.log2(least), _STEP), _STEP), data.spread)
+        chosen = select(widths[:, 0], distance, noise)
+        return KDE(data.points, weights=data.weights, bandwidth=widths[chosen], kernel=kernel)
 
 
-def _transform(kernel: kernels.Kernel, widths: Array, axes: list[Array]) -> Array:
-    factors = [kernels.transform(kernel, h * omega) for h, omega in zip(widths, axes, strict=True)]
+def _candidates(data: WeightedSample, narrowest_affordable: Array) -> Array:
+    """Bandwidths in shape (candidates, d), as falling multiples of each axis's spread."""
+    # A bandwidth is of no use below two cells, or below the typical gap between points.
+    narrowest = np.maximum(narrowest_affordable, 2 * data.resolution)
+    typical_gap = data.n ** (-1 / data.dim)
+    least_multiple = max((narrowest / data.spread).max(), typical_gap)
+    octaves = max(-math.log2(least_multiple), _OCTAVES_PER_STEP)
+    multiples = 2 ** -np.arange(0, octaves, _OCTAVES_PER_STEP)
+    return np.outer(multiples, data.spread)
+
+
+def _transform(kernel: kernels.Kernel, widths: Array, frequencies: list[Array]) -> Array:
+    """The product kernel's transform on the lattice of these frequencies, flattened."""
+    factors = [
+        kernels.transform(kernel, width * omega)
+        for width, omega in zip(widths, frequencies, strict=True)
+    ]
     return reduce(np.multiply.outer, factors).ravel()

@@ -12,8 +12,8 @@ from kdecore._utils.validation import Array
 class Weights(NamedTuple):
     """What a draw adds to the estimate at one point, as a function of its offset from that point.
 
-    The function is analytic between `breaks`, and nearly straight. They include 0, and span one
-    turn of a periodic target, or else at least the whole of the cube.
+    Between any two `breaks` the function is analytic and nearly straight. The breaks include 0.
+    They span one period if the target is periodic, and otherwise at least the whole cube.
     """
 
     breaks: Array
@@ -23,13 +23,14 @@ class Weights(NamedTuple):
 class Factor(ABC):
     """One axis's factor W(x, y) of an estimate that is the mean of Π W(x_a, y_a) over the draws y.
 
-    It works on a circle of length `period`, which the cube's side covers if the target is periodic,
-    and else lies within.
+    The factor is treated as periodic, with this `period`. For a periodic target that is the side of
+    the cube [-1/2, 1/2]^d. For any other it is at least as long.
     """
 
     is_convolution: ClassVar[bool] = True
-    """If it is not, it averages over equal bins of this `width`."""
+    """Whether W depends only on x - y. If not, it averages over equal bins of this `width`."""
     is_projection: ClassVar[bool] = True
+    """Whether smoothing twice by W is the same as smoothing once."""
 
     period: float
     width: float
@@ -41,11 +42,12 @@ class Factor(ABC):
         """The integral of W(x, y)² over x, which is the same for every y."""
 
     @abstractmethod
-    def weights(self, x: float) -> Weights: ...
+    def weights(self, x: float) -> Weights:
+        """W(x, x + u) as a function of u."""
 
     @abstractmethod
     def response(self, omega: Array, x: float) -> Any:
-        """The mean estimate at x of a wave whose phase is zero there. Its size is at most 1."""
+        """∫ W(x, x + u) exp(iωu) du at each frequency ω. Its modulus is at most 1."""
 
     @abstractmethod
     def envelope(self, omega: float) -> float:
@@ -53,18 +55,20 @@ class Factor(ABC):
 
 
 def box_around_cube(support: Any, dim: int, periodic: bool) -> Array | None:
-    """The given box, if it holds the cube. One that would be wrapped around a torus is left out."""
+    """The support as a (dim, 2) box if it contains the cube, or on a torus equals it. Else None."""
     if support is None:
         return None
     box = np.atleast_2d(np.asarray(support, dtype=float))
     if box.shape != (dim, 2):
         return None
-    margins = box * [-1, 1] - 0.5
+    low, high = box.T
+    margins = np.concatenate([-0.5 - low, high - 0.5])
     if (margins < 0).any() or (periodic and margins.any()):
         return None
     return box
 
 
-def offsets(low: float, high: float, cells: int, marks: Any = ()) -> Array:
-    """Breaks that cut an interval into equal cells, and at 0 and the marks as well."""
-    return np.unique(np.r_[np.linspace(low, high, cells + 1), 0, np.clip(marks, low, high)])
+def offsets(low: float, high: float, cells: int = 256, extra: Any = ()) -> Array:
+    """Sorted breaks that cut an interval into equal cells, and also at 0 and the `extra` points."""
+    even = np.linspace(low, high, cells + 1)
+    return np.unique(np.r_[even, 0, np.clip(extra, low, high)])
