@@ -40,7 +40,7 @@ def draw(tables: Tables) -> Figure:
                 style.curve(ax, part, "size", "error", method, band, markevery=sparse, **dashes)
             plot.log_scales(ax, "y")
             ax.set_title(f"{_DATASETS.get(dataset, dataset)}, {title}")
-            ax.locator_params(axis="x", nbins=3)
+            ax.locator_params(axis="x", nbins=2 if rows["size"].max() > 9999 else 3)
     figure.supxlabel("rows in the sample (lines are medians, and bands their 95% intervals)")
     figure.supylabel("excess loss on all rows, of a fit to the sample (relative)")
     style.shared_legend(figure, 5)

@@ -19,7 +19,7 @@ def _panel(ax: Axes, risks: pd.DataFrame, theory: dict[str, float]) -> None:
         part, slope = rows[rows.method == method], theory[method]
         label = f"$m^{{{Fraction(slope).limit_denominator(20)}}}$"
         style.label_power(ax, part["size"], part.risk, slope, label, above=above)
-    ax.set(xlim=(risks["size"].min() / 3, None))  # Room for the first label.
+    ax.set(xlim=(risks["size"].min() / 5, None))  # Room for the first label.
     ax.set(title=rf"$\beta = {risks.beta.iloc[0]:g}$", xlabel="", ylabel="")
 
 

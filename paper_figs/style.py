@@ -112,7 +112,7 @@ def label_power(
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     here = math.sqrt(x.min() * x.max())
     height = (np.nanmax if above else np.nanmin)(y / x**slope) * here**slope
-    gap = ScaledTranslation(0, (4 if above else -5) / 72, ax.figure.dpi_scale_trans)
+    gap = ScaledTranslation(0, (4 if above else -8) / 72, ax.figure.dpi_scale_trans)
     ax.text(
         here,
         height,

@@ -1,5 +1,6 @@
 """What the searches find: least favourable densities, and extremal functions."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -69,7 +70,7 @@ def least_favourable(name: str, rng: np.random.Generator) -> tuple[list[Row], Ch
     rows = []
     for x, density, mean in zip(*map(_rounded, columns), strict=True):
         rows.append({"case": name, "x": x, "density": density, "mean_estimate": mean})
-    share = worst.value / worst.upper
+    share = math.nan if worst.upper is None else worst.value / worst.upper
     return rows, Check(f"risk found over its upper bound: {name}", share, labels={"case": name})
 
 

@@ -297,7 +297,7 @@ def _blurred(kde: KDE, least_bandwidths: Array) -> KDE:
     return kde._like(kde.points, kde.weights, bandwidth=wider)
 
 
-def _longitude(degrees: float, position: int | None) -> str:
+def _longitude(degrees: float, position: float | None) -> str:
     """Format a tick as a longitude from -180 to 180."""
     if abs(degrees) > 180:
         degrees = (degrees + 180) % 360 - 180

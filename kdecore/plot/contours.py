@@ -54,12 +54,13 @@ def _regions_on_a_mesh(chart: Chart, kde: KDE, masses: Array) -> Regions:
     from scipy.interpolate import RegularGridInterpolator
 
     # The mesh is laid in whitened coordinates, where the kernel is round with a width of 1.
+    cholesky: Any
     if kde.covariance is None:
         cholesky = np.diag(kde.bandwidth)
     else:
         cholesky = np.linalg.cholesky(kde.covariance)
     draws = chart.folded(kde.sample(_DRAWS, rng=0))
-    whitened_draws = np.linalg.solve(cholesky, draws.T).T
+    whitened_draws: Any = np.linalg.solve(cholesky, draws.T).T
     lines = _mesh_lines(whitened_draws, _SHARE_OFF_MESH * (1 - masses.max()))
     mesh = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1) @ cholesky.T
 

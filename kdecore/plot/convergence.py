@@ -96,9 +96,11 @@ def rates(
     entries += curves.draw_bounds(ax, bounds)
     curves.set_scales(ax)
     ax.set(xlabel=rows.xlabel, ylabel=rows.ylabel())
-    if legend:
-        title = curves.LOG_TITLE if rows.is_against_log else None
-        legends.add(ax, entries, owns_figure=owns_figure, title=title)
+    title = curves.LOG_TITLE if rows.is_against_log else None
+    if legend and owns_figure:
+        legends.add(ax, entries, owns_figure=True, title=title)
+    elif legend:
+        legends.fit_to_axes(ax, entries, title)
     return ax
 
 

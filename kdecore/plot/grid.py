@@ -18,7 +18,7 @@ from kdecore.plot.legends import Entry
 from kdecore.plot.text import Labels
 
 # Lengths are in inches.
-_PANEL_WIDTH_ON_SCREEN = 3.2
+_PANEL_WIDTH_ON_SCREEN = 4
 _LEAST_WIDTH_ON_SCREEN = 5.5
 _ROOM_FOR_TICKS = 0.45
 _ROOM_FOR_A_LABEL = 0.25

@@ -50,7 +50,7 @@ def add(ax: Axes, entries: list[Entry], *, owns_figure: bool, title: str | None 
         _move_below(legend, ax, figure.transFigure)
         _grow_for(figure, legend)
     else:
-        _inside_or_below(ax, entries, title)
+        ax.legend(loc="best", **_options(entries, title))
 
 
 def below_figure(figure: Figure, entries: list[Entry]) -> None:
@@ -97,7 +97,7 @@ def _fitted_to_width(
     return legend
 
 
-def _inside_or_below(ax: Axes, entries: list[Entry], title: str | None) -> None:
+def fit_to_axes(ax: Axes, entries: list[Entry], title: str | None) -> None:
     """Use the longest labels that fit inside the axes. If none do, put the legend outside."""
     legend = ax.legend(loc="best", **_options(entries, title))
     while not _fits_inside(ax, legend) and any(entry.shorter for entry in entries):
@@ -148,7 +148,7 @@ def _uncover_lines(ax: Axes, legend: Legend) -> None:
         if not _covers_a_line(ax, box):
             break
         axes_to_data = ax.transAxes + ax.transData.inverted()
-        _, margin = ax.margins()
+        margin = ax.get_ymargin()
         # Autoscaling makes room for this imaginary point, one step above the highest data.
         above_data = axes_to_data.transform((0.5, 1 - margin + _HEADROOM_STEP))
         ax.update_datalim([above_data], updatex=False)

@@ -52,7 +52,7 @@ def log_scales(ax: Axes, which: str = "xy") -> None:
         axis.set_major_locator(_LogTicks())
         axis.set_major_formatter(_LogNumbers())
         axis.set_minor_formatter(NullFormatter())
-        if axis.get_view_interval().min() <= 0:  # There is nothing to draw.
+        if min(axis.get_view_interval()) <= 0:  # There is nothing to draw.
             ax.set(**{f"{name}lim": (1, 10)})
     ax.grid(True, color=styles.PALE)
 
@@ -74,7 +74,10 @@ class _LogTicks(Locator):
                 gaps = np.diff(np.log(ticks))
                 if len(gaps) > 0 and gaps.min() >= label_width:
                     return ticks
-        return choices[0]
+        densest = choices[0]
+        if len(densest) < 2 and high < 10 * low:  # One label alone would not show the scale.
+            return _even_ticks(low, high)
+        return densest
 
     def nonsingular(self, low: float, high: float) -> tuple[float, float]:
         if not 0 < high < math.inf:
@@ -89,8 +92,8 @@ class _LogTicks(Locator):
 def _even_ticks(low: float, high: float) -> Any:
     """Return the fewest evenly spaced round numbers of which two or more are in view."""
     for intervals in range(_FEWEST_TICKS, _MOST_TICKS + 2):
-        ticks = MaxNLocator(intervals, steps=[1, 2, 5]).tick_values(low, high)
-        ticks = _in_view(ticks, low, high)
+        candidates = MaxNLocator(intervals, steps=[1, 2, 5]).tick_values(low, high)
+        ticks = _in_view(candidates, low, high)
         if len(ticks) > 1:
             return ticks
     return [low]
@@ -189,6 +192,6 @@ def _roundest(low: float, high: float) -> float:
     return low
 
 
-def decimal(value: float, position: int | None = None) -> str:
+def decimal(value: float, position: float | None = None) -> str:
     """Format a tick as a plain number, with a true minus sign."""
     return f"{value:z,.7g}".replace("-", "−")

@@ -41,6 +41,7 @@ def test_a_figure_fills_the_page_uncut_with_no_type_under_seven_points(name, tmp
         ink = figure.get_tightbbox(renderer)
         figure.set_layout_engine("none")  # It takes most of the time, so it is done once.
         figure.savefig(pdf := tmp_path / "figure.pdf")
+    assert len(figure.legends) <= 1
     assert inches(pdf)[0] == WIDTH
     assert ink.width > 0.95 * WIDTH
     assert (ink.min > -0.03).all()

@@ -183,7 +183,8 @@ def test_our_own_figure_grows_to_keep_a_long_legend_off_the_axes(ax):
 
 
 @pytest.mark.parametrize(
-    "ends", [(1.01, 1.02), (0.11, 0.4), (0.055, 0.149), (11, 95), (2e5, 9e6), (1e-30, 1e40)]
+    "ends",
+    [(1.01, 1.02), (0.11, 0.4), (0.055, 0.149), (0.055, 0.19), (11, 95), (2e5, 9e6), (1e-30, 1e40)],
 )
 def test_a_log_axis_has_a_few_distinct_labels_over_any_range(ends, ax):
     plot.log_scales(ax)

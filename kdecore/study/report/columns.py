@@ -111,10 +111,11 @@ def _uncertainty(row: Row) -> Cells:
 
 
 def _slopes(row: Row) -> Cells:
+    against: str = row["against"]
     return {
         **_names(row),
         "Quantity": QUANTITY_NAMES[row["quantity"]],
-        "Against": _FORMULAS.get(row["against"], row["against"]),
+        "Against": _FORMULAS.get(against, against),
         "n": _count(row.get("n")),
         "Theory": _number(row["theory"], _SLOPE_FORMAT),
         **_fitted_slope(judged(row)),

@@ -36,10 +36,10 @@ def tied_with_best(losses: Array, numerical_errors: Sequence[float]) -> list[boo
     has_failed = np.isnan(losses).any(axis=1)
     if replicates < 2 or np.count_nonzero(~has_failed) < 2:
         return [False] * entry_count
-    is_tied = np.isfinite(losses).all(axis=1)
+    is_tied = [bool(np.isfinite(row).all()) for row in losses]  # Until a test says otherwise.
     finite_entries = np.flatnonzero(is_tied).tolist()
     if len(finite_entries) < 2:
-        return is_tied.tolist()
+        return is_tied
 
     # The data choose the best, so the correction must cover every pair that it could be part of.
     pairs = list(combinations(finite_entries, 2))
@@ -51,7 +51,7 @@ def tied_with_best(losses: Array, numerical_errors: Sequence[float]) -> list[boo
         if best in (first, second):
             worse = second if first == best else first
             is_tied[worse] = False
-    return is_tied.tolist()
+    return is_tied
 
 
 def _rejected_by_holm(p_values: Array) -> list[int]:
