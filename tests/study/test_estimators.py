@@ -7,6 +7,7 @@ from scipy import integrate, stats
 import kdecore
 from kdecore import kernels
 from kdecore.study import Lp
+from kdecore.study.density.estimators import lepski
 from kdecore.study.estimators import (
     HigherOrderGaussian,
     Histogram,
@@ -125,3 +126,18 @@ def test_a_projection_has_mass_one_on_a_box_of_any_volume(support):
     axes = [start + shares * (end - start) for start, end in support]
     nodes = np.stack(np.meshgrid(*axes), axis=-1).reshape(-1, len(support))
     assert estimate.pdf(nodes).mean() * np.prod(high - low) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("shape", [(20_001,), (201, 75), (21, 15, 17)])
+def test_lepskis_sums_in_blocks_are_those_over_the_whole_lattice(shape):
+    noise = np.random.default_rng(0).random(shape)
+    amplitudes = noise + np.flip(noise)
+    periods = np.linspace(1, 2, len(shape))
+    widths = np.outer(2.0 ** -np.arange(14), periods)
+    axes = [2 * np.pi / p * (np.arange(m) - m // 2) for p, m in zip(periods, shape, strict=True)]
+    omega = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(shape))
+    gains = HigherOrderGaussian(4).transform(widths[:, None] * omega).prod(axis=2)
+    removed = (1 - gains) * amplitudes.ravel()
+    gram, energies = lepski._sums_over_lattice(4, widths, periods, amplitudes)
+    assert gram == pytest.approx(removed @ removed.T / periods.prod(), rel=1e-10)
+    assert energies == pytest.approx(np.square(gains).sum(axis=1) / periods.prod(), rel=1e-10)

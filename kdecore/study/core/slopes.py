@@ -97,14 +97,20 @@ def _picks(count: int) -> Any:
 
 
 def jackknife_means(values: Array) -> Array:
-    """The mean of a row of replicates, and then the means without each in turn."""
+    """The mean of the replicates on the last axis, and then the means without each in turn."""
     # Subtracting each value from the total would lose digits if one dwarfed the others.
-    sums_from_start = np.cumsum(values)
-    sums_to_end = np.cumsum(values[::-1])[::-1]
-    before = np.r_[0, sums_from_start[:-1]]
-    after = np.r_[sums_to_end[1:], 0]
-    others = max(len(values) - 1, 1)
-    return np.r_[values.mean(), (before + after) / others]
+    before = _sums_before(values)
+    after = np.flip(_sums_before(np.flip(values, axis=-1)), axis=-1)
+    others = max(values.shape[-1] - 1, 1)
+    mean = values.mean(axis=-1, keepdims=True)
+    return np.concatenate([mean, (before + after) / others], axis=-1)
+
+
+def _sums_before(values: Array) -> Array:
+    """For each entry, the sum of those before it on the last axis."""
+    sums = np.zeros(values.shape)
+    np.cumsum(values[..., :-1], axis=-1, out=sums[..., 1:])
+    return sums
 
 
 def student(replicates: int) -> float:
@@ -228,6 +234,5 @@ def fit_slope(x: ArrayLike, y: ArrayLike) -> Estimate:
             "all; mend those that failed"
         )
     y = y.reshape(len(x), -1)
-    resampled = np.array([jackknife_means(row) for row in y])
-    slope, _ = jackknife_slope(slope_weights(x), resampled, replicates=y.shape[1])
+    slope, _ = jackknife_slope(slope_weights(x), jackknife_means(y), replicates=y.shape[1])
     return slope

@@ -20,6 +20,7 @@ from kdecore.study.tables import Row, write_manifest, write_table
 
 _ROWS = "rows.csv"
 _BYTES_PER_TRIAL = 2000
+_UNCHANGED_BY_JSON = {float, int, bool, str, type(None)}
 
 
 def sweep(
@@ -190,15 +191,23 @@ def _check_arguments(trial: Any, names: list[str]) -> None:
 
 
 def _run_trial(trial: Any, arguments: Row, stream: tuple[Any, ...], _batch: list[int]) -> list[Row]:
-    """Run a batch of one trial. The result goes through JSON, so that it equals a stored one."""
+    """Run a batch that holds one trial. An exception becomes the row's "failure"."""
     try:
         result = trial(**arguments, rng=generator(*stream))
         if not isinstance(result, Mapping):
             raise TypeError(f"a trial must return a dict, not {type(result).__name__}")
-        text = json.dumps(dict(result), default=_numpy_to_json)
-        return [json.loads(text)]
+        return [_as_stored(dict(result))]
     except Exception as error:
         return [{"failure": describe_error(error)}]
+
+
+def _as_stored(result: dict[Any, Any]) -> Row:
+    """The result as it would be after a round trip through JSON, as a stored one has made."""
+    plain = {name: _as_builtin(value) for name, value in result.items()}
+    has_text_keys = set(map(type, plain)) <= {str}
+    if has_text_keys and set(map(type, plain.values())) <= _UNCHANGED_BY_JSON:
+        return plain
+    return json.loads(json.dumps(result, default=_numpy_to_json))
 
 
 def _numpy_to_json(value: Any) -> Any:

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from kdecore import kernels
+from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array
 from kdecore.density.bandwidth.lepski import select
 from kdecore.density.estimator import KDE
 from kdecore.study.density.estimators.base import Reference
-from kdecore.study.density.estimators.gaussian import gaussian
+from kdecore.study.density.estimators.gaussian import HigherOrderGaussian, gaussian
 from kdecore.study.density.estimators.sample import WeightedSample
 
 _MOST_FREQUENCIES = 2**18
+_FREQUENCIES_AT_ONCE = 2**12
 _OCTAVES_PER_STEP = 0.25
 """The spacing of the candidate bandwidths."""
 
@@ -57,7 +58,6 @@ class Lepski(Reference):
 
     def __call__(self, sample: Any) -> KDE:
         data = WeightedSample(sample)
-        kernel = gaussian(self.order)
         band = 4 + math.sqrt(self.order)  # Past this frequency the transform is below 2e-5.
         periods = data.lengths + 2 * data.spread
         frequencies_per_axis = _MOST_FREQUENCIES ** (1 / data.dim)
@@ -66,22 +66,16 @@ class Lepski(Reference):
 
         # The estimates are compared by Parseval's identity, on a lattice that suits the narrowest.
         tops = np.ceil(band / widths[-1] * periods / (2 * np.pi))
-        frequencies = [
-            2 * np.pi / period * np.arange(-top, top + 1)
-            for period, top in zip(periods, tops, strict=True)
-        ]
-        filters = np.array([_transform(kernel, width, frequencies) for width in widths])
-        # Working with what each filter removes keeps the digits where two estimates nearly agree.
-        amplitudes = np.abs(data.moments(periods, tops)).ravel()
-        removed = (1 - filters) * amplitudes
-        gram = removed @ removed.T / periods.prod()
-        noise = np.linalg.norm(filters, axis=1) / math.sqrt(periods.prod() * data.n)
+        amplitudes = np.abs(data.moments(periods, tops))
+        gram, energies = _sums_over_lattice(self.order, widths, periods, amplitudes)
+        noise = np.sqrt(energies / data.n)
 
         def distance(i: int, j: int) -> float:
             square = gram[i, i] + gram[j, j] - 2 * gram[i, j]
             return math.sqrt(max(square, 0))
 
         chosen = select(widths[:, 0], distance, noise)
+        kernel = gaussian(self.order)
         return KDE(data.points, weights=data.weights, bandwidth=widths[chosen], kernel=kernel)
 
 
@@ -96,10 +90,51 @@ def _candidates(data: WeightedSample, narrowest_affordable: Array) -> Array:
     return np.outer(multiples, data.spread)
 
 
-def _transform(kernel: kernels.Kernel, widths: Array, frequencies: list[Array]) -> Array:
+def _sums_over_lattice(
+    order: int, widths: Array, periods: Array, amplitudes: Array
+) -> tuple[Array, Array]:
+    """The Gram matrix of what each candidate's kernel removes from the sample, and each ∫ K².
+
+    `amplitudes` is the modulus of the sample's transform, on a lattice centred at frequency 0.
+    Working with what is removed keeps the digits where two estimates nearly agree.
+    """
+    kernel = HigherOrderGaussian(order)
+    zero_from = 10 + math.sqrt(order)  # Past this frequency the transform is below 1e-25.
+    frequencies = []
+    for period, modes in zip(periods, amplitudes.shape, strict=True):
+        top = modes // 2
+        frequencies.append(2 * np.pi / period * np.arange(-top, top + 1))
+
+    # Every term is the same at ω and -ω, so half of the first axis stands for all of it.
+    middle = len(amplitudes) // 2
+    first_axis = frequencies[0][middle:]
+    amplitudes = amplitudes[middle:].reshape(len(first_axis), -1)
+    copies = np.full(amplitudes.shape, 2.0)
+    copies[0] = 1
+
+    count = len(widths)
+    gram = np.zeros((count, count))
+    energies = np.zeros(count)
+    rows_at_once = max(_FREQUENCIES_AT_ONCE // amplitudes.shape[1], 1)
+    for rows in blocks(len(first_axis), rows_at_once):
+        # The widest candidates pass none of these frequencies. The last of them stands for all.
+        too_wide = np.count_nonzero(widths[:, 0] * first_axis[rows.start] > zero_from)
+        first = max(too_wide - 1, 0)
+        row_of_candidate = np.maximum(np.arange(count) - first, 0)
+
+        axes = [first_axis[rows], *frequencies[1:]]
+        gains = np.array([_transform(kernel, width, axes) for width in widths[first:]])
+        weights = copies[rows].ravel()
+        removed = (1 - gains) * amplitudes[rows].ravel()
+        products = (weights * removed) @ removed.T
+        gram += products[np.ix_(row_of_candidate, row_of_candidate)]
+        energies += (np.square(gains) @ weights)[row_of_candidate]
+    return gram / periods.prod(), energies / periods.prod()
+
+
+def _transform(kernel: HigherOrderGaussian, widths: Array, frequencies: list[Array]) -> Array:
     """The product kernel's transform on the lattice of these frequencies, flattened."""
     factors = [
-        kernels.transform(kernel, width * omega)
-        for width, omega in zip(widths, frequencies, strict=True)
+        kernel.transform(width * omega) for width, omega in zip(widths, frequencies, strict=True)
     ]
     return reduce(np.multiply.outer, factors).ravel()
