@@ -1,4 +1,4 @@
-"""Numbers below which no estimator's worst risk can lie, with all their constants."""
+"""Lower bounds on the minimax risk at a given sample size, with explicit constants."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -20,8 +20,8 @@ class Bound(NamedTuple):
     value : float
         The bound on the mean loss.
     cells : int
-        How many bumps the hardest densities have along the first axis. It is 0 if they vary in
-        every low harmonic instead, or if none was needed.
+        How many bumps the hardest densities have along the first axis. It is 0 if they are made
+        of sines and cosines instead, or if the bound is 0 or infinite.
 
     Examples
     --------
@@ -56,12 +56,16 @@ def assouad(n: int, *, beta: float, dim: int = 1, p: float = 2.0) -> Bound:
 
     Notes
     -----
-    On cube j let φ be the part of w·b that is orthogonal to the window w. Its inner product with a
-    member is :math:`±a ‖φ‖_2^2 / \text{mass}`, by the cube's sign. So by Hölder's inequality an
-    estimate that suggests the wrong sign has :math:`\int |\text{error}|^p ≥ c_j = (a ‖φ‖_2^2 /
-    (\text{mass} ‖φ‖_q))^p` there. It does so with probability at least :math:`e_j = (1 - \sqrt{1 -
-    ρ_j^{2n}}) / 2`, where :math:`ρ_j` is the Hellinger affinity of two members that differ only on
-    that cube. The bound is
+    A member of `Bumps` is a window w times 1 ± a·b, divided by its mass. Here b is a bump in each
+    cube, and a is the bumps' height. On cube j, let φ be the part of w·b that is orthogonal to w.
+    Its inner product with a member is :math:`±a ‖φ‖_2^2 / \text{mass}`, with the cube's sign.
+
+    By Hölder's inequality with 1/p + 1/q = 1, an estimate that suggests the wrong sign has
+    :math:`\int |\text{error}|^p ≥ c_j` on that cube, where
+    :math:`c_j = (a ‖φ‖_2^2 / (\text{mass} ‖φ‖_q))^p`.
+
+    Let :math:`ρ_j` be the Hellinger affinity of two members that differ only on that cube. The sign
+    is wrong with probability at least :math:`e_j = (1 - \sqrt{1 - ρ_j^{2n}}) / 2`. The bound is
 
     .. math:: \sum_j c_j e_j \Big/ \left(\sum_j c_j\right)^{1 - 1/p}.
 
@@ -138,11 +142,11 @@ def minimax_risk(
     Returns
     -------
     Bound
-        Its `value` is proved at this n. It is infinite where the class is unbounded in the loss.
+        Its `value` is proved at this n. It is infinite if the class is unbounded in that norm.
 
     Notes
     -----
-    Over a class, the bound is the Bayes risk of bumps with independent signs. Their outline, their
+    Over a class, the bound is the Bayes risk of bumps with independent signs. Their shape, their
     width and the density under them are optimised. No random numbers are drawn, and the error of
     quadrature is bounded and subtracted. Over a Sobolev class, van Trees's inequality is tried too.
 
@@ -160,7 +164,7 @@ def minimax_risk(
         raise ValueError(
             f"no lower bound is computed for {measure}; use an Lp, sup or pointwise loss"
         )
-    if beta is None and over is not None and dim == 1:
+    if over is not None and beta is None and dim == 1:  # A class has its own dimension.
         return Bound(*classes.bound(over, measure, as_count(n, "n")))
     if beta is None or over is not None:
         raise ValueError(
@@ -171,14 +175,17 @@ def minimax_risk(
     elif isinstance(measure, Sup):
         bound = le_cam(n, beta=beta, dim=dim)
     else:
-        bound = assouad(n, beta=beta, dim=dim, p=getattr(measure, "p", 2.0))
-    # By Jensen's inequality, a power's mean is at least that power of the mean.
+        bound = assouad(n, beta=beta, dim=dim, p=measure.p)
+    # By Jensen's inequality, E error^power ≥ (E error)^power.
     return bound._replace(value=bound.value**measure.power)
 
 
 def for_setting(setting: Mapping[str, Any], loss: str) -> float | None:
-    """The bound at one of a manifest's settings, if it is the plain problem on the cube."""
-    if not setting["plain"] or any(ends != [-0.5, 0.5] for ends in setting["support"]):
+    """Return the lower bound for a setting in a study's manifest, or None if there is none."""
+    if not setting["plain"]:  # The bounds are for the density itself, from independent draws.
+        return None
+    is_on_the_cube = all(ends == [-0.5, 0.5] for ends in setting["support"])
+    if not is_on_the_cube:
         return None
     if record := setting.get("class"):
         densities: dict[str, Any] = {"over": from_record(record)}

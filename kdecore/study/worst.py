@@ -22,7 +22,16 @@ from kdecore.targets.classes import DensityClass
 
 _FEWEST_REPLICATES = 32
 _MOST_VARIATION = 1.5
-"""That of a squared normal error is √2. Heavier tails would call for replicates without end."""
+"""Replicates are capped as if a loss had at most this coefficient of variation.
+
+A squared normal error has √2. Without a cap, a heavy-tailed loss could need endless replicates.
+"""
+_COARSEST_LOSS_RTOL = 0.005
+"""In the final measurement, each loss is computed at least this accurately."""
+_SEARCH_TRIALS_PER_REPLICATE = 8
+"""The final measurement has at least one replicate for this many of the search's trials."""
+_MOST_GROWTH = 4
+"""The number of replicates grows by at most this factor before the error is estimated again."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +41,8 @@ class WorstRisk:
     Parameters
     ----------
     value : float
-        The risk at `density`, on samples that the search never saw. The supremum over the class
-        is at least this, but for Monte Carlo error.
+        The risk at `density`, on samples that the search never saw. Up to Monte Carlo error, it
+        is a lower bound on the supremum over the class.
     se : float
         The standard error of `value`.
     density : Target
@@ -41,7 +50,7 @@ class WorstRisk:
     upper : float or None
         A proved upper bound on the supremum, if there is one.
     shape : str
-        The density, in words.
+        A description of the density.
     losses : ndarray
         The losses whose mean is `value`.
 
@@ -83,11 +92,11 @@ def worst_risk(
     estimator : function
         It takes the data, and may ask for `n` and `rng` by name, as in a `Study`.
     over : Holder, Sobolev, Besov or list of targets
-        The densities. Those for which the estimand is undefined are passed over.
+        The densities. Those for which the estimand is undefined are skipped.
     n : int
         The size of the sample.
     loss : str, Loss or function
-        Any of a `Study`'s.
+        Any loss that a `Study` accepts.
     observe, estimand, cells : optional
         As in a `Study`.
     rtol : float
@@ -102,14 +111,14 @@ def worst_risk(
 
     Notes
     -----
-    Waves, bumps, peaks and low floors race at every scale, on common random numbers, and the
-    winner is then improved one parameter at a time. That takes some 2,000 fits under an integrated
-    loss. The error at one point is far noisier, and its square takes some 25,000. Doubling `rtol`
-    quarters that.
+    The search compares waves, bumps, peaks and densities that are nearly zero in places, at every
+    scale and on common random numbers. It then improves the worst of them one parameter at a time.
+    That takes about 2,000 fits under an integrated loss. The error at one point is far noisier, and
+    its square takes about 25,000. Doubling `rtol` divides the number of fits by about four.
 
     Examples
     --------
-    A histogram with B bins has the worst MISE L²/(12B²) + (B - 1)/n, nearly, which is 0.114 here.
+    A histogram with B bins has a worst MISE of about L²/(12B²) + (B - 1)/n, which is 0.114 here.
 
     >>> from kdecore.study import estimators, worst_risk
     >>> from kdecore.targets import Holder
@@ -119,7 +128,7 @@ def worst_risk(
     >>> round(worst.value, 2), lipschitz.contains(worst.density)
     (0.11, True)
     """
-    offer = Offer(as_count(n, "n"), {}, set())
+    offer = Offer(as_count(n, "n"), parameters={}, asked=set())
     if as_positive(rtol, "rtol") >= 1:
         raise ValueError(f"rtol must be below 1, not {rtol!r}")
     if not isinstance(over, DensityClass | list | tuple):
@@ -131,19 +140,17 @@ def worst_risk(
     measure = loss_at(loss, problem, offer)
     procedure = estimator_at(estimator, "the estimator", offer, on_counts=cells is not None)
     family = problem.family(n, measure)
-    trials = Trials(problem, family, procedure, None, measure, n)
-    searching, fresh = np.random.default_rng(rng).integers(2**63, size=2).tolist()
-    most = max(math.ceil((_MOST_VARIATION / rtol) ** 2), _FEWEST_REPLICATES)
+    trials = Trials(problem, family, procedure, size=None, loss=measure, n=n)
+    search_seed, fresh_seed = np.random.default_rng(rng).integers(2**63, size=2).tolist()
+    needed_at_worst = math.ceil((_MOST_VARIATION / rtol) ** 2)
+    most = max(needed_at_worst, _FEWEST_REPLICATES)
     with serial_blas():
-        search = Search(family, trials.on_stream(searching), rtol=rtol, most=most)
+        search = Search(family, trials.on_stream(search_seed), rtol=rtol, most=most)
         worst = search.best()
         trials.check(worst)
-        trial = partial(trials.on_stream(fresh, min(rtol, 0.01) / 2), worst)
-        # What costs little beside the search is worth having: a chance to see a rare failure, and
-        # then half the error.
-        first = [trial(replicate) for replicate in range(min(search.spent // 8, most))]
-        first = _extended(first, trial, rtol / 2, min(search.spent // 2, most))
-        losses = np.array(_extended(first, trial, rtol, most))
+        loss_rtol = min(rtol / 2, _COARSEST_LOSS_RTOL)
+        fresh_trial = partial(trials.on_stream(fresh_seed, loss_rtol), worst)
+        losses = _measured(fresh_trial, rtol, most, search_trials=search.spent)
     is_plain = observe is None and estimand is None and cells is None
     return WorstRisk(
         value=float(losses.mean()),
@@ -155,17 +162,29 @@ def worst_risk(
     )
 
 
+def _measured(trial: Callable[[int], float], rtol: float, most: int, search_trials: int) -> Array:
+    """Return enough losses to know their mean to `rtol`, or better if that is cheap."""
+    # These replicates cost little beside the search, and give a chance to see a rare failure.
+    cheap = min(search_trials // _SEARCH_TRIALS_PER_REPLICATE, most)
+    losses = [trial(replicate) for replicate in range(cheap)]
+    # Half the requested error is worth up to half of the search's cost.
+    losses = _extended(losses, trial, rtol / 2, most=min(search_trials // 2, most))
+    losses = _extended(losses, trial, rtol, most)
+    return np.array(losses)
+
+
 def _extended(
     losses: list[float], trial: Callable[[int], float], rtol: float, most: int
 ) -> list[float]:
-    """More are drawn, in batches that at most quadruple, until the mean is known to `rtol`."""
+    """Add replicates until the mean loss is known to `rtol`, or there are `most` of them."""
     wanted = _FEWEST_REPLICATES
     while True:
         losses = losses + [trial(replicate) for replicate in range(len(losses), wanted)]
         error = mean_error(np.array(losses))
-        if not error > 0:
+        if not error > 0:  # The losses are all equal, or are not finite.
             return losses
-        needed = len(losses) * (error / (rtol * np.abs(losses).mean())) ** 2
-        wanted = math.ceil(min(needed, 4 * len(losses), most))
+        wanted_error = rtol * np.abs(losses).mean()
+        needed = len(losses) * (error / wanted_error) ** 2
+        wanted = math.ceil(min(needed, _MOST_GROWTH * len(losses), most))
         if wanted <= len(losses):
             return losses

@@ -15,9 +15,9 @@ from kdecore._splines.cardinal import centres
 from kdecore.study import Pointwise, Results, Study, estimators
 from kdecore.study.lower_bounds import minimax_risk
 from kdecore.study.minimax.lower import search
+from kdecore.study.minimax.lower.classes import radii_of
 from kdecore.study.minimax.lower.cube import Cube
 from kdecore.study.minimax.lower.outlines import odd, perfect
-from kdecore.study.minimax.lower.radii import radii_of
 from kdecore.study.minimax.lower.signs import bayes_risk, levels_of
 from kdecore.study.minimax.lower.waves import Waves, hardest_waves
 from kdecore.targets import Besov, Holder, Sobolev, Spline

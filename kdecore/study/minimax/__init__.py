@@ -1,1 +1,1 @@
-"""The worst case over a class: the search for it, and bounds on either side."""
+"""The worst risk over a class of densities: the search for it, and lower and upper bounds."""

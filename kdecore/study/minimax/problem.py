@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,17 +19,31 @@ from kdecore.study.minimax.families import Family, Listed, Shapes
 from kdecore.study.minimax.search import Search
 
 _LOSS_RTOL = 0.04
-"""Enough to compare candidates, since a loss states about thrice its usual error."""
-_MEMBERS_KEPT = 24
+"""A loss is computed to this tolerance, which is enough to compare candidates.
+
+Its stated error is cautious, and is about three times its usual one.
+"""
 _STUDY_RTOL = 0.02
-_CELLS_TO_A_BUMP = 4
+"""In a study, the search ignores gains below this fraction of the risk."""
+_MEMBERS_CACHED = 24
+_CELLS_PER_BUMP = 4
+"""If the data are counts in cells, a bump is at least this many cells wide."""
+
+# These limit how narrow the bumps get, for an estimate of the density and for any other estimand.
+_MOST_BUMPS_PER_SPACING = 4
+"""A density estimate cannot resolve bumps that are much narrower than the spacing of the draws."""
+_DRAWS_PER_SEEDED_BUMP = 4
+_FEWEST_SEEDED_BUMPS = 8
+_SEEDED_BUMPS_PER_DRAW = 16
+"""An estimate of a functional, such as ∫ f², is affected even by bumps that have no draws."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class WorstProblem(Problem, ABC):
-    """`one` is the problem for one of the targets, which shows what the others are like."""
+    """The problem of the worst risk over many targets."""
 
     one: Problem
+    """The problem for one of the targets. The others differ only in their target and truth."""
     estimand: Callable[[Any], Any] | None = None
     is_family: ClassVar[bool] = True
 
@@ -38,16 +52,18 @@ class WorstProblem(Problem, ABC):
         return self.one
 
     @abstractmethod
-    def family(self, n: int, loss: Loss) -> Family: ...
+    def family(self, n: int, loss: Loss) -> Family:
+        """Return the candidates among which the worst target is sought."""
 
     def of(self, target: Any) -> Problem:
-        """The problem for one target."""
+        """Return the problem for one target."""
         truth = target if self.estimand is None else self.estimand(target)
         return replace(self.one, target=target, truth=truth)
 
     def hardest(
         self, procedure: Procedure, size: int | None, loss: Loss, n: int, effort: int, seed: int
     ) -> Choice:
+        """Search for the target on which the procedure has the greatest risk."""
         family = self.family(n, loss)
         trials = Trials(self, family, procedure, size, loss, n)
         search = Search(family, trials.on_stream(seed), rtol=_STUDY_RTOL, most=effort)
@@ -57,25 +73,28 @@ class WorstProblem(Problem, ABC):
 
     def member(self, choice: Choice, n: int, loss: Loss) -> Problem:
         family = self.family(n, loss)
-        return self.of(family.member(family.read(json.loads(choice.name))))
+        candidate = family.read(json.loads(choice.name))
+        return self.of(family.member(candidate))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ClassProblem(WorstProblem):
-    """Its target is a class of densities. It is `plain` as a single density's problem is."""
+    """A problem whose `target` is a class of densities."""
 
     plain: bool
+    """Whether the density itself is to be estimated, from independent draws."""
     is_fixed: bool
     """Whether the class is the same at every n, as the known rates assume."""
     scope = "the whole class"
 
     def has_usual_rate(self, loss: Loss) -> bool:
-        return self.is_fixed and self.target._has_usual_rate(getattr(loss, "p", math.inf))
+        p = getattr(loss, "p", math.inf)  # The sup loss and a pointwise loss have no p.
+        return self.is_fixed and self.target._has_usual_rate(p)
 
     def check(self, loss: Loss) -> None:
         super().check(loss)
-        sees_heights = self.estimand is None and (loss.kind == "sup" or loss.focus is not None)
-        if sees_heights and not self.target._is_bounded:
+        is_sup_or_pointwise = loss.kind == "sup" or loss.focus is not None
+        if self.estimand is None and is_sup_or_pointwise and not self.target._is_bounded:
             raise ValueError(
                 f"{self.target} holds densities of any height, so every estimator's worst risk "
                 f"under the loss {loss} is infinite; raise the smoothness, or use the loss 'l2'"
@@ -83,22 +102,31 @@ class ClassProblem(WorstProblem):
 
     def family(self, n: int, loss: Loss) -> Family:
         dim = self.target.dim
-        # An estimate of the density cannot resolve less than a draw, but one of ∫ f² does.
-        finest = 4 * n ** (1 / dim) if self.estimand is None else math.inf
-        seeded = max(n / 4, 8) ** (1 / dim) if self.estimand is None else (16 * n) ** (1 / dim)
+        if self.estimand is None:
+            finest = _MOST_BUMPS_PER_SPACING * n ** (1 / dim)
+            seeded_bumps = max(n / _DRAWS_PER_SEEDED_BUMP, _FEWEST_SEEDED_BUMPS)
+        else:
+            finest = math.inf
+            seeded_bumps = _SEEDED_BUMPS_PER_DRAW * n
         if cells := getattr(self.one, "cells", None):
-            finest = min(finest, cells / _CELLS_TO_A_BUMP)
-        focus = None if loss.focus is None else tuple(np.full(dim, loss.focus, float).tolist())
-        return Shapes(self.target, finest, focus, seeded)
+            finest = min(finest, cells / _CELLS_PER_BUMP)
+        focus = None
+        if loss.focus is not None:
+            focus = tuple(np.full(dim, loss.focus, dtype=float).tolist())
+        return Shapes(self.target, finest, focus, seeded=seeded_bumps ** (1 / dim))
 
     def summary(self) -> dict[str, Any]:
-        own = {"scope": self.scope, "plain": self.plain, "beta": smoothness_of(self.target)}
-        return self.one.summary() | own | {"class": self.target._record()}
+        return self.one.summary() | {
+            "scope": self.scope,
+            "plain": self.plain,
+            "beta": smoothness_of(self.target),
+            "class": self.target._record(),
+        }
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class ListProblem(WorstProblem):
-    """Its target is a tuple of targets."""
+    """A problem whose `target` is a tuple of targets."""
 
     scope = "these targets"
 
@@ -110,9 +138,15 @@ class ListProblem(WorstProblem):
         return self.one.summary() | own
 
 
+class _Member(NamedTuple):
+    problem: Problem
+    shared: dict[Any, Any]
+    """What the losses have computed about the target, and reuse in every replicate."""
+
+
 @dataclass
 class Trials:
-    """One procedure's losses on a family's members, of which it keeps the latest few."""
+    """Runs one procedure on members of a family, and caches the most recently used members."""
 
     problem: WorstProblem
     family: Family
@@ -120,10 +154,13 @@ class Trials:
     size: int | None
     loss: Loss
     n: int
-    _kept: OrderedDict[Any, tuple[Problem, dict[Any, Any]]] = field(default_factory=OrderedDict)
+    _cache: OrderedDict[Any, _Member] = field(default_factory=OrderedDict)
 
     def on_stream(self, seed: int, rtol: float = _LOSS_RTOL) -> Callable[[Any, int], float]:
-        """Every candidate meets the same random numbers in one replicate of a stream."""
+        """Return a function from a candidate and a replicate's number to the loss.
+
+        The random numbers depend only on the seed and that number, so all candidates share them.
+        """
 
         def trial(candidate: Any, replicate: int) -> float:
             try:
@@ -142,13 +179,14 @@ class Trials:
         return trial
 
     def check(self, candidate: Any) -> None:
-        """Raise the reason, if the estimand is undefined even for the candidate that won."""
+        """Raise `UndefinedError` if the estimand is undefined for this candidate."""
         self._member(candidate)
 
-    def _member(self, candidate: Any) -> tuple[Problem, dict[Any, Any]]:
-        if candidate not in self._kept:
-            self._kept[candidate] = self.problem.of(self.family.member(candidate)), {}
-            if len(self._kept) > _MEMBERS_KEPT:
-                self._kept.popitem(last=False)
-        self._kept.move_to_end(candidate)
-        return self._kept[candidate]
+    def _member(self, candidate: Any) -> _Member:
+        if candidate not in self._cache:
+            problem = self.problem.of(self.family.member(candidate))
+            self._cache[candidate] = _Member(problem, shared={})
+            if len(self._cache) > _MEMBERS_CACHED:
+                self._cache.popitem(last=False)
+        self._cache.move_to_end(candidate)
+        return self._cache[candidate]

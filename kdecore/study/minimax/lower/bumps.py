@@ -1,4 +1,8 @@
-"""Assouad's and Le Cam's bounds on the family `Bumps`, each with its best count of cells."""
+"""Assouad's and Le Cam's bounds on the family `Bumps`, with the best number of cells.
+
+A member of that family is w (1 ± a b) / mass, with a sign for each of cells^dim cubes. Here w is a
+fixed window, b is the shape of a bump, and a is the bumps' height.
+"""
 
 import math
 from collections.abc import Callable
@@ -13,78 +17,115 @@ from kdecore.targets import Bumps
 from kdecore.targets.bumps import cell_integrals, height_for
 
 _MOST_CUBES = 2**17
+_FEWEST_CELLS = 4
+_OCTAVES_TRIED = [eighths / 8 for eighths in range(-8, 12)]
+"""The numbers of cells to try, in octaves from the one that balances signal and noise."""
 
 
 class _Family:
-    """Integrals over each cube of the window w and the bump b, and what the proofs make of them."""
+    """The members that have a given number of cells. Each array has an entry for each cube."""
 
     def __init__(self, beta: float, dim: int, cells: int) -> None:
-        self.dim, self.cells, self.height = dim, cells, height_for(beta, cells)
-        # Every member's normaliser is within this of 1.
-        self.slack = self.height * np.abs(self.integrals(1, 1)).sum()
+        self.dim = dim
+        self.cells = cells
+        self.height = height_for(beta, cells)
+        bump_masses = self.integrals(window_power=1, bump_power=1)
+        self.mass_error = self.height * np.abs(bump_masses).sum()
+        """Every member's mass, before it is normalised, is within this of 1."""
 
-    def integrals(self, window: int, shape: int) -> Array:
-        axis = cell_integrals(self.cells, window, shape)
-        return reduce(np.multiply.outer, [axis] * self.dim)
+    def integrals(self, *, window_power: int, bump_power: int) -> Array:
+        """Integrate a power of w times a power of b over each cube."""
+        along_one_axis = cell_integrals(self.cells, window_power, bump_power)
+        return self.on_every_axis(along_one_axis)
+
+    def on_every_axis(self, factors: Array) -> Array:
+        """Multiply a factor for each cell of one axis into a value for each cube."""
+        return reduce(np.multiply.outer, [factors] * self.dim)
 
     def test_errors(self, n: int) -> Array:
-        """No test of one cube's sign errs less often on average, whatever the other signs."""
-        # Two neighbours' affinity is at least 1 - ∫ w (1 - √(1 - a²b²)) / mass, over that cube.
+        """Bound the error rate of any test of a cube's sign from below, for any other signs."""
+        # Two members that differ on one cube have a Hellinger affinity of at least 1 - distance,
+        # where distance = ∫ w (1 - √(1 - a²b²)) / mass over that cube.
         a = self.height
-        gap = a**2 * self.integrals(1, 2) / (1 + math.sqrt(1 - a**2)) / (1 - self.slack)
-        return (1 - np.sqrt(-np.expm1(2 * n * np.log1p(-gap)))) / 2
+        energies = a**2 * self.integrals(window_power=1, bump_power=2)
+        least_mass = 1 - self.mass_error
+        distances = energies / (1 + math.sqrt(1 - a**2)) / least_mass
+        # For n points, the total variation is at most √(1 - affinity^2n).
+        log_affinities = np.log1p(-distances)
+        total_variations = np.sqrt(-np.expm1(2 * n * log_affinities))
+        return (1 - total_variations) / 2
 
 
 def _best(n: int, beta: float, dim: int, bound: Callable[[_Family], float]) -> tuple[float, int]:
-    Bumps(beta, dim, cells=4)  # for its checks
+    """Return the largest bound over the number of cells, and that number."""
+    Bumps(beta, dim, cells=_FEWEST_CELLS)  # This refuses a bad beta or dim.
     n = as_count(n, "n")
     # Near this many cells, a cube's sign is just too faint for n points to reveal.
-    balanced = (n * height_for(beta, 1) ** 2) ** (1 / (2 * beta + dim))
-    choices = {max(4, round(balanced * 2 ** (step / 8))) for step in range(-8, 12)}
+    signal_with_one_cell = n * height_for(beta, 1) ** 2
+    balanced = signal_with_one_cell ** (1 / (2 * beta + dim))
+    choices = {max(_FEWEST_CELLS, round(balanced * 2**octaves)) for octaves in _OCTAVES_TRIED}
     choices = {cells for cells in choices if cells**dim <= _MOST_CUBES}
     if not choices or balanced**dim > _MOST_CUBES / 2:
         raise TooLargeError(f"a bound at this n needs over {_MOST_CUBES:,} cubes; lower n")
-    return max((float(bound(_Family(beta, dim, cells))), cells) for cells in choices)
+    bounds = {cells: float(bound(_Family(beta, dim, cells))) for cells in choices}
+    return max((value, cells) for cells, value in bounds.items())
 
 
 def assouad(n: int, beta: float, dim: int, p: float) -> tuple[float, int]:
-    Lp(p)  # for its checks
+    """Return the bound that `lower_bounds.assouad` derives, and its number of cells."""
+    Lp(p)  # This refuses a bad p.
 
     def bound(family: _Family) -> float:
-        overlap = family.integrals(2, 1)
-        share = overlap / family.integrals(2, 0)
-        square = family.integrals(2, 2) - share * overlap
-        dual = _dual_norm(family, share, square, p)
-        gaps = family.height * square / dual / (1 + family.slack)
-        costs = (gaps / gaps.max()) ** p
-        return gaps.max() * np.sum(costs * family.test_errors(n)) / costs.sum() ** (1 - 1 / p)
+        # On each cube, φ = w (b - projection) is the part of w b that is orthogonal to w.
+        inner_products = family.integrals(window_power=2, bump_power=1)
+        projections = inner_products / family.integrals(window_power=2, bump_power=0)
+        bump_energies = family.integrals(window_power=2, bump_power=2)
+        phi_energies = bump_energies - projections * inner_products
+        dual_norms = _dual_norms(family, projections, phi_energies, p)
+        # An estimate that suggests the wrong sign for a cube has at least this Lp error there.
+        errors = family.height * phi_energies / dual_norms / (1 + family.mass_error)
+        largest = errors.max()
+        costs = (errors / largest) ** p
+        expected_cost = np.sum(costs * family.test_errors(n))
+        return largest * expected_cost / costs.sum() ** (1 - 1 / p)
 
     return _best(n, beta, dim, bound)
 
 
-def _dual_norm(family: _Family, share: Array, square: Array, p: float) -> Array:
-    """An upper bound on the Lq norm of w (b - share) on each cube, where 1/p + 1/q = 1."""
+def _dual_norms(family: _Family, projections: Array, phi_energies: Array, p: float) -> Array:
+    """Bound the Lq norm of φ = w (b - projection) on each cube, where 1/p + 1/q = 1."""
+    if p >= 2:  # Then q ≤ 2, and Hölder's inequality brings in the cube's volume.
+        volume_factor = family.cells ** (-family.dim * (1 / 2 - 1 / p))
+        return np.sqrt(phi_energies) * volume_factor
+
+    # For q > 2, interpolate between the L2 norm and the sup norm.
     edges = np.linspace(-0.5, 0.5, family.cells + 1)
-    peaks = 8 / 3 * np.cos(np.pi * np.clip(0, edges[:-1], edges[1:])) ** 4
-    largest = reduce(np.multiply.outer, [peaks] * family.dim) * (1 + np.abs(share))
-    # Between L2 and L∞ the norms interpolate, and below L2 the cube's volume bounds them.
-    if p < 2:
-        return square ** (1 - 1 / p) * largest ** (2 / p - 1)
-    return np.sqrt(square) * family.cells ** (-family.dim * (1 / 2 - 1 / p))
+    nearest_to_centre = np.clip(0, edges[:-1], edges[1:])
+    window_peaks = 8 / 3 * np.cos(np.pi * nearest_to_centre) ** 4  # This is the formula for w.
+    sup_norms = family.on_every_axis(window_peaks) * (1 + np.abs(projections))
+    return phi_energies ** (1 - 1 / p) * sup_norms ** (2 / p - 1)
 
 
 def le_cam(n: int, beta: float, dim: int, x: Any) -> tuple[float, int]:
-    member = Bumps(beta, dim, cells=4)
+    """Return the bound that `lower_bounds.le_cam` derives, and its number of cells."""
+    member = Bumps(beta, dim, cells=_FEWEST_CELLS)
     Pointwise(x).check(member, member)
-    point = np.full((1, dim), np.ravel(x), dtype=float)
+    point = np.full(dim, np.ravel(x), dtype=float)
     if np.isin(point, [-0.5, 0, 0.5]).any():
         raise ValueError(f"every bump vanishes at {x}, so they give no bound there; move the point")
 
+    def density_at_point(signs: Array) -> float:
+        [value] = Bumps(beta, dim, cells=len(signs), signs=signs).pdf(point[None])
+        return value
+
     def bound(family: _Family) -> float:
-        cube = tuple(np.minimum((point[0] + 0.5) * family.cells, family.cells - 1).astype(int))
-        signs = np.ones((2, *[family.cells] * dim))
-        signs[(1, *cube)] = -1
-        first, second = (Bumps(beta, dim, cells=family.cells, signs=s).pdf(point)[0] for s in signs)
-        return abs(first - second) * family.test_errors(n)[cube]
+        position_in_cells = (point + 0.5) * family.cells
+        indices = np.minimum(position_in_cells, family.cells - 1).astype(int)
+        cube = tuple(indices)
+        all_up = np.ones([family.cells] * dim)
+        one_down = all_up.copy()
+        one_down[cube] = -1
+        difference = abs(density_at_point(all_up) - density_at_point(one_down))
+        return difference * family.test_errors(n)[cube]
 
     return _best(n, beta, dim, bound)

@@ -1,62 +1,86 @@
-"""Which priors bound which loss over a class."""
+"""The lower bound over a class of densities: the best of the priors that suit the loss."""
 
 import math
-from collections.abc import Callable
 from functools import lru_cache
-from operator import methodcaller
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from kdecore.study.core.loss import Loss
-from kdecore.study.density.losses import ISE, Pointwise
-from kdecore.study.minimax.lower.cube import Cube
-from kdecore.study.minimax.lower.radii import Radii, radii_of
+from kdecore.study.density.losses import Pointwise
+from kdecore.study.minimax.lower.besov import BesovRadii
+from kdecore.study.minimax.lower.holder import HolderRadii
+from kdecore.study.minimax.lower.radii import Radii
 from kdecore.study.minimax.lower.search import hardest_cube
-from kdecore.study.minimax.lower.waves import Waves, hardest_waves
-from kdecore.targets.classes import DensityClass
+from kdecore.study.minimax.lower.sobolev import SobolevRadii
+from kdecore.study.minimax.lower.waves import hardest_waves
+from kdecore.targets.classes import Besov, DensityClass, Holder, Sobolev
+
+_RADII: dict[type, Any] = {Holder: HolderRadii, Sobolev: SobolevRadii, Besov: BesovRadii}
+
+
+class _Found(NamedTuple):
+    value: float
+    cells: int
+    """The number of bumps along the first axis, or 0 if the prior has none."""
+
+
+def radii_of(over: DensityClass) -> Radii:
+    if type(over) not in _RADII:
+        raise ValueError(f"over must be a Holder, Sobolev or Besov class, not {over!r}")
+    return _RADII[type(over)](over)
 
 
 def bound(over: DensityClass, loss: Loss, n: int) -> tuple[float, int]:
-    """The bound on the mean loss, and the count of cells along the first axis."""
+    """Return a lower bound on the minimax risk, and the prior's bumps along the first axis."""
     radii = radii_of(over)
-    p = 2.0 if isinstance(loss, ISE) else getattr(loss, "p", math.inf)
+    p = getattr(loss, "p", math.inf)  # The sup loss and a pointwise loss have no p.
     point = _point(over, loss) if isinstance(loss, Pointwise) else None
     if radii.is_unbounded_in(p):
-        return math.inf, 0
-    if point is not None and not over.periodic and 0.5 in np.abs(point):
-        return 0.0, 0  # Every member vanishes there.
-    root, cells = _root(radii, n, p, loss.power, point)
-    return root**loss.power, cells
+        return _Found(math.inf, cells=0)
+    is_on_boundary = point is not None and np.abs(point).max() == 0.5
+    if is_on_boundary and not over.periodic:  # Every density in the class is zero there.
+        return _Found(0.0, cells=0)
+    found = _bound_on_root(radii, n, p, loss.power, point)
+    return _Found(found.value**loss.power, found.cells)
 
 
 def _point(over: DensityClass, loss: Pointwise) -> tuple[float, ...]:
+    """Check the loss's point, and return it with a coordinate for each axis."""
     if np.size(loss.x) not in (1, over.dim) or np.abs(loss.x).max() > 0.5:
         raise ValueError(f"the loss {loss} needs a point in the support {over.support.T.tolist()}")
-    return tuple(np.full(over.dim, np.ravel(loss.x), dtype=float).tolist())
+    coordinates = np.full(over.dim, np.ravel(loss.x), dtype=float)
+    return tuple(coordinates.tolist())
 
 
 @lru_cache(maxsize=1024)
-def _root(
+def _bound_on_root(
     radii: Radii, n: int, p: float, power: float, point: tuple[float, ...] | None
-) -> tuple[float, int]:
-    """The loss is that power of the error's Lp norm, or of its size at the point."""
-    on_prior: Callable[[Cube | Waves], float]
-    if point is not None:
-        on_prior = methodcaller("at_the_point", power)
-    else:
-        on_prior = methodcaller("root_mise") if power == 2 else methodcaller("mean_norm", p)
-    cube = hardest_cube(radii, n, on_prior, p, point)
-    if cube is None and point is not None and any(point):
-        _root(radii, n, p, power, (0.0,) * len(point))  # It refuses an empty class.
-        return 0.0, 0  # No bump fits so near an edge.
+) -> _Found:
+    """Bound (E error^power)^(1/power). The error is at `point` or, if that is None, in Lp norm."""
+
+    def bound_of(prior: Any) -> float:
+        if point is not None:
+            return prior.at_the_point(power)
+        return prior.root_mise() if power == 2 else prior.mean_norm(p)
+
+    origin = (0.0,) * radii.over.dim
+    cube = hardest_cube(radii, n, bound_of, p, point)
     if cube is None:
-        raise ValueError(
-            f"no densities that differ were found in {radii.over}, which may be empty, since they "
-            "must come down to zero at the edges; raise L, or give periodic=True"
-        )
-    found = [(max(on_prior(cube), 0.0), cube.block[0].count)]
-    if point is None and p == math.inf:
-        found.append(_root(radii, n, p, power, (0.0,) * radii.over.dim))
-    if point is None and (waves := hardest_waves(radii, n, on_prior)):
-        found.append((on_prior(waves), 0))
-    return max(found)
+        if point is None or point == origin:
+            raise ValueError(
+                f"no densities that differ were found in {radii.over}, which may be empty, since "
+                "they must come down to zero at the edges; raise L, or give periodic=True"
+            )
+        # Either the class is empty, and this call raises the error, or the point is near an edge.
+        _bound_on_root(radii, n, p, power, origin)
+        return _Found(0.0, cells=0)
+
+    candidates = [_Found(max(bound_of(cube), 0.0), cells=cube.block[0].count)]
+    if point is None:
+        if p == math.inf:  # The sup loss is at least the error at any one point.
+            candidates.append(_bound_on_root(radii, n, p, power, origin))
+        waves = hardest_waves(radii, n, bound_of)
+        if waves is not None:
+            candidates.append(_Found(bound_of(waves), cells=0))
+    return max(candidates)

@@ -1,56 +1,40 @@
 """The Bayes risk of a block of bumps with independent signs, on a base density.
 
-The hypotheses are g / ∫g, where g is the base plus or minus each bump. In a Poisson process whose
-intensity is a multiple of g the cells are independent, so each sign has its own Bayes risk. The
-process nearly always holds n points of the hypothesis, so an estimator from n points gives one of
-g. Its extra loss is allowed for: from too few points, and from a mass that is not quite 1.
+The hypotheses are the densities g / ∫g, where g is the base plus or minus each bump. The risk is
+found for a Poisson process whose intensity is a multiple of g. There the cells are independent, so
+each sign has its own Bayes risk.
+
+The process nearly always has at least n points, so an estimator of the density from n points gives
+an estimator of g. Two terms are subtracted for that step: one for the chance of too few points,
+and one because ∫g is not quite 1.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from kdecore._utils.validation import Array
+from kdecore.study.minimax.lower.bases import Base
 from kdecore.study.minimax.lower.outlines import Outline
 from kdecore.study.minimax.lower.radii import Row
 from kdecore.study.minimax.lower.signs import Levels, bayes_risk, levels_of
 
-_STAIRS = np.linspace(-6, 4, 81)
-
-
-class Base(NamedTuple):
-    """A floor, and a hill that is the same along each axis. Its place is told from the block's."""
-
-    floor: float
-    height: float
-    hill: list[Row]
-    offsets: list[float]
-    radius: float
-
-    @property
-    def greatest(self) -> float:
-        return self.floor + self.height
-
-    def gaps(self, block: list[Row]) -> list[float]:
-        """How far the level top reaches past the block, along each axis."""
-        axes = zip(self.hill, block, self.offsets, strict=True)
-        return [(hill.top - row.length) / 2 - abs(offset) for hill, row, offset in axes]
-
-    def least_under(self, block: list[Row]) -> float:
-        share = 1.0
-        for hill, gap in zip(self.hill, self.gaps(block), strict=True):
-            if gap < 0:
-                share *= hill.outline.least_within(-gap / hill.width)
-        return self.floor + self.height * share
+_Z_SCORES = np.linspace(-6, 4, 81)
+"""The mean over a binomial count is summed in steps at these z-scores."""
+_SHORTFALL_CONSTANT = 0.15
+"""Any value is valid. This one balances the cost of too few points with that of extra points."""
+_KNEE_FRACTION = 0.85
+"""Any value is valid. This one puts the knee a little below the typical norm of the error."""
+_LARGE_P = 16
+"""From this p on, only the number of wrong signs is used to bound an Lp norm."""
 
 
 @dataclass(frozen=True)
 class Cube:
-    """A prior on a class, and the size of the sample."""
+    """The prior base ± height × bump, with a sign for each bump of the block, for n points."""
 
     base: Base
     block: list[Row]
@@ -59,6 +43,7 @@ class Cube:
 
     @cached_property
     def cells(self) -> float:
+        """The number of bumps."""
         return math.prod(float(row.count) for row in self.block)
 
     @cached_property
@@ -67,90 +52,124 @@ class Cube:
 
     @property
     def _least_mass(self) -> float:
+        """The value of ∫g when every bump points down."""
         return 1 - self.cells * self._bump_mass
 
     @property
-    def _drift(self) -> float:
-        """A bound on the root mean square of 1 - 1 / ∫g."""
+    def _normalising_error(self) -> float:
+        """A bound on the root mean square of 1 - 1 / ∫g, under the prior."""
         return self._bump_mass * math.sqrt(self.cells) / self._least_mass
 
     @property
-    def _shortfall(self) -> float:
-        """The chance of fewer than n points. This one costs about as much as the extra points."""
-        return 0.15 / math.sqrt(self.n)
+    def _shortfall_chance(self) -> float:
+        """The chance that the Poisson process is allowed to have fewer than n points."""
+        return _SHORTFALL_CONSTANT / math.sqrt(self.n)
 
     @cached_property
     def _intensity(self) -> float:
-        """The least that keeps to that chance, for the lightest g or else by Chernoff's bound."""
+        """A multiple λ of g, at which fewer than n points have at most the shortfall chance."""
         from scipy.special import gammainccinv
 
         n = float(self.n)
-        lightest = gammainccinv(n, self._shortfall) / self._least_mass
-        score = -2 * math.log(self._shortfall)
-        variance = self.cells * self._bump_mass**2
-        if score * variance >= 1:
-            return float(lightest)
-        excess = math.sqrt(score * (n + score / 4 + n**2 * variance))
-        return float(min(lightest, (n + score / 2 + excess) / (1 - score * variance)))
+        # One choice of λ is enough even for the g that has the least mass.
+        for_least_mass = gammainccinv(n, self._shortfall_chance) / self._least_mass
+        # Another comes from Chernoff's bound over the random signs. It is the larger root of
+        # (λ - n)² = z² (λ + λ² Var ∫g), where exp(-z² / 2) is the shortfall chance.
+        z_squared = -2 * math.log(self._shortfall_chance)
+        mass_variance = self.cells * self._bump_mass**2
+        leading_coefficient = 1 - z_squared * mass_variance
+        if leading_coefficient <= 0:
+            return float(for_least_mass)
+        discriminant = z_squared * (n + z_squared / 4 + n**2 * mass_variance)
+        by_chernoff = (n + z_squared / 2 + math.sqrt(discriminant)) / leading_coefficient
+        return float(min(for_least_mass, by_chernoff))
 
     def _sign_risk(self, power: float) -> float:
-        """Where the base is higher than its least, the extra points are only noise."""
-        least = self.base.least_under(self.block)
-        points = self._intensity * least * math.prod(row.width for row in self.block)
+        """Return a lower bound on the mean of |guess - sign|^power, for one bump."""
+        # The base is taken to be at its least. Any more of it only adds noise, and so risk.
+        least_base = self.base.least_under(self.block)
+        cell_volume = math.prod(row.width for row in self.block)
+        points_in_cell = self._intensity * least_base * cell_volume
         levels = _levels(tuple(row.outline for row in self.block))
-        return bayes_risk(levels, points, self.height / least, power)
+        return bayes_risk(levels, points_in_cell, self.height / least_base, power)
 
     def _bump_norm(self, p: float) -> float:
+        """Return a lower bound on the Lp norm of one bump."""
         norms = (row.outline.norm(p) * row.width ** (1 / p) for row in self.block)
         return self.height * math.prod(norms)
 
     def at_the_point(self, power: float) -> float:
-        """The root of a bound on the mean power of the error, at a single bump's middle."""
+        """Bound (E |error|^power)^(1/power) from below, at the centre of a single bump."""
         peak = self.height * math.prod(row.outline.peak for row in self.block)
-        half_gap = (peak - self.base.greatest * self._bump_mass) / (1 - self._bump_mass**2)
-        risk = self._sign_risk(power) - self._shortfall
-        return max(half_gap, 0) * max(risk, 0) ** (1 / power)
+        # The two densities there are (base ± peak) / (1 ± bump mass).
+        half_difference = (peak - self.base.greatest * self._bump_mass) / (1 - self._bump_mass**2)
+        sign_risk = self._sign_risk(power) - self._shortfall_chance
+        return max(half_difference, 0) * max(sign_risk, 0) ** (1 / power)
 
     def root_mise(self) -> float:
-        """The root of a bound on the mean integrated squared error."""
-        # To divide by ∫g moves g along the base, so that direction is left out. It holds a cell's
-        # worth of error at most.
-        squares = self.cells * (self._sign_risk(2) - self._shortfall) - (self._bump_mass > 0)
-        root = math.sqrt(max(squares, 0)) - self._drift * math.sqrt(self.cells)
-        return self._bump_norm(2) * root
+        """Bound the root of the mean integrated squared error from below."""
+        # The errors are in units of one bump's norm.
+        squared_error = self.cells * (self._sign_risk(2) - self._shortfall_chance)
+        if self._bump_mass > 0:
+            # Dividing by ∫g moves g in the direction of the base, so the error in that direction
+            # is not counted. Its square is at most 1.
+            squared_error -= 1
+        error = math.sqrt(max(squared_error, 0))
+        error -= self._normalising_error * math.sqrt(self.cells)
+        return self._bump_norm(2) * error
 
     def mean_norm(self, p: float) -> float:
-        """A bound on the mean Lp norm of the error, where p may be infinite."""
-        # In units of one bump, a cell adds between 0 and 2^p to the norm's power. The root is
-        # concave, so its mean is least if the cell adds all or nothing.
-        roots = []
-        if p < 16:
-            chance = self._sign_risk(p) / 2**p
-            roots.append(self._mean(lambda errors: 2 * errors ** (1 / p), chance))
-        if p > 2:  # A wrong sign adds 1 at least.
-            roots.append(self._mean(lambda errors: errors ** (1 / p), self._sign_risk(1) / 2))
-        root = max(roots) - self._shortfall * self.cells ** (1 / p)
-        volume = math.prod(row.length for row in self.block)
-        largest = (self.base.greatest + self.height) * volume ** (1 / p)
-        bound = self._bump_norm(p) * root - self._drift * largest
-        return max(bound, self._mean_l2(chance)) if p == 2 else bound
+        """Bound the mean Lp norm of the error from below. The p may be infinite."""
+        # These bounds are in units of one bump's norm.
+        bounds = []
+        if p < _LARGE_P:
+            # Each cell adds between 0 and 2^p to the norm's p-th power. The p-th root is concave,
+            # so its mean is least if each cell adds either all of that or nothing.
+            chance_of_all = self._sign_risk(p) / 2**p
+            bounds.append(self._binomial_mean(lambda k: 2 * k ** (1 / p), chance_of_all))
+        if p > 2:
+            # Each cell whose sign is wrong adds at least 1.
+            chance_of_wrong_sign = self._sign_risk(1) / 2
+            bounds.append(self._binomial_mean(lambda k: k ** (1 / p), chance_of_wrong_sign))
+        error = max(bounds) - self._shortfall_chance * self.cells ** (1 / p)
 
-    def _mean_l2(self, chance: float) -> float:
-        """With the base's direction left out, as for the square. A chord bounds what that costs."""
-        knee = 0.85 * math.sqrt(1 + 4 * self.cells * chance)
-        root = self._mean(lambda errors: np.minimum(2 * errors**0.5, 4 * errors / knee), chance)
-        root -= 1 / knee + (self._shortfall + self._drift) * math.sqrt(self.cells)
-        return self._bump_norm(2) * root
+        block_volume = math.prod(row.length for row in self.block)
+        largest_norm_of_g = (self.base.greatest + self.height) * block_volume ** (1 / p)
+        bound = self._bump_norm(p) * error - self._normalising_error * largest_norm_of_g
+        if p == 2:
+            return max(bound, self._mean_l2_norm(chance_of_all))
+        return bound
 
-    def _mean(self, rising: Callable[[Array], Array], chance: float) -> float:
-        """A lower sum for the mean of a function of a binomial count of errors, which is 0 at 0."""
+    def _mean_l2_norm(self, chance_of_all: float) -> float:
+        """Bound the mean L2 norm without counting the base's direction, as `root_mise` does.
+
+        If k cells each add 4 to the squared norm, what remains is √(4k - 1). For any positive
+        knee, that is at least min(2√k, 4k / knee) - 1 / knee.
+        """
+        knee = _KNEE_FRACTION * math.sqrt(1 + 4 * self.cells * chance_of_all)
+
+        def concave_bound(k: Array) -> Array:
+            return np.minimum(2 * k**0.5, 4 * k / knee)
+
+        error = self._binomial_mean(concave_bound, chance_of_all)
+        allowance = (self._shortfall_chance + self._normalising_error) * math.sqrt(self.cells)
+        error -= 1 / knee + allowance
+        return self._bump_norm(2) * error
+
+    def _binomial_mean(self, function: Callable[[Array], Array], chance: float) -> float:
+        """Bound E function(K) from below, where K is Binomial(cells, chance).
+
+        The function must be increasing, and 0 at 0. It is replaced by a staircase beneath it.
+        """
         from scipy.special import betainc
 
         mean = self.cells * chance
-        counts = np.clip(np.round(mean + _STAIRS * math.sqrt(mean + 1)), 1, self.cells)
-        counts = np.unique(np.append(1, counts))
-        reached = betainc(counts, self.cells - counts + 1, chance)
-        return float(np.diff(rising(counts), prepend=0) @ reached)
+        spread = math.sqrt(mean + 1)
+        steps = np.round(mean + _Z_SCORES * spread).clip(1, self.cells)
+        steps = np.unique(np.append(1, steps))
+        chances_of_reaching = betainc(steps, self.cells - steps + 1, chance)
+        rises = np.diff(function(steps), prepend=0)
+        return float(rises @ chances_of_reaching)
 
 
 @lru_cache(maxsize=32)

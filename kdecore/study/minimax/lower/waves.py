@@ -1,8 +1,9 @@
-"""A prior on a periodic class in which every low harmonic varies, as in Pinsker's.
+"""A prior on a periodic class in which every low harmonic varies, as in Pinsker's theorem.
 
 The density is 1 + Σ s_k z_k φ_k, where φ_k are the sines and cosines, and z lies in the unit ball
 with a density in proportion to (1 - |z|²)^m. So all of the prior is in the class. Van Trees's
-inequality bounds each coefficient's squared error, and Efroimovich's the posterior's entropy.
+inequality bounds each coefficient's squared error, and Efroimovich's bounds the entropy of the
+error.
 """
 
 import math
@@ -17,12 +18,21 @@ from kdecore._utils.validation import Array
 from kdecore.study.minimax.lower.radii import Radii
 
 _MOST_HARMONICS = 2**17
-_MOST_SWING = 0.99
+_MOST_SQUARED_DEVIATION = 0.99
+"""Keeping (f - 1)² below this keeps each density f positive."""
+# The cap on the squared scales is sought from e^-2 to e^6 times a first guess.
+_LOG_CAP_BELOW_GUESS = 2
+_LOG_CAP_ABOVE_GUESS = 6
+_SHELL_COUNTS_COMPARED = 13
 
 
 @dataclass(frozen=True)
 class Waves:
-    """The prior, and the size of the sample. Harmonics of one length make a shell."""
+    """The prior, for a sample of n points.
+
+    A shell is the set of harmonics k that have one length |k|. Each array has an entry for each
+    shell: its length, its number of harmonics, and their squared scale s_k².
+    """
 
     lengths: Array
     counts: Array
@@ -31,75 +41,103 @@ class Waves:
 
     @property
     def size(self) -> float:
+        """The number of coefficients that vary."""
         return float(self.counts.sum())
 
     @property
     def exponent(self) -> float:
-        """The m that leaves the prior least Fisher information."""
+        """The m at which the prior has the least Fisher information."""
         return 1 + math.sqrt(1 + self.size / 2)
 
     def _variances(self) -> Array:
-        """One over each coefficient's information, from the sample and from the prior."""
+        """Return van Trees's bound for each shell: 1 / (sample's information + prior's)."""
         m = self.exponent
-        # The density is 1 + u, where u is symmetric and u² is at most `swing`.
-        swing = self.counts @ self.squared_scales
-        per_point = 1 + swing / (self.size + 2 * m + 2) / (1 - swing)
-        prior = m * (self.size + 2 * m) / (m - 1)
-        return 1 / (self.n * per_point + prior / self.squared_scales)
+        # The density is 1 + u, where u has a symmetric law. So one point's information is at most
+        # the mean of 1 / (1 + u), which is at most 1 + E u² / (1 - max u²).
+        largest_square = self.counts @ self.squared_scales
+        mean_square = largest_square / (self.size + 2 * m + 2)
+        information_per_point = 1 + mean_square / (1 - largest_square)
+        information_about_z = m * (self.size + 2 * m) / (m - 1)
+        prior_information = information_about_z / self.squared_scales
+        return 1 / (self.n * information_per_point + prior_information)
 
     def root_mise(self) -> float:
+        """Bound the root of the mean integrated squared error from below."""
         return math.sqrt(self.counts @ self._variances())
 
     def mean_norm(self, p: float) -> float:
-        """Of all laws with a given mean L2 norm, exp(-|error| / b) has the most entropy."""
+        """Bound the mean Lp norm of the error from below."""
         size = self.size
-        entropy = self.counts @ np.log(2 * np.pi * math.e * self._variances()) / 2
-        log_ball = size / 2 * math.log(math.pi) - math.lgamma(size / 2 + 1)
-        mean_l2 = size * math.exp((entropy - log_ball - math.lgamma(size + 1)) / size - 1)
-        # The Lp norm rises with p. Below 2, it loses at most Nikolskii's factor on these harmonics.
-        return mean_l2 * size ** min(1 / 2 - 1 / p, 0)
+        normal_entropies = np.log(2 * np.pi * math.e * self._variances()) / 2
+        entropy = self.counts @ normal_entropies
+        # For a given mean L2 norm, the law exp(-|error| / b) has the most entropy. So the b at
+        # which it has this entropy gives a lower bound on that mean, which is size × b.
+        log_ball_volume = size / 2 * math.log(math.pi) - math.lgamma(size / 2 + 1)
+        log_b = (entropy - log_ball_volume - math.lgamma(size + 1)) / size - 1
+        mean_l2_norm = size * math.exp(log_b)
+        if p >= 2:
+            return mean_l2_norm
+        return mean_l2_norm * size ** (1 / 2 - 1 / p)  # By Nikolskii's inequality.
 
 
 def hardest_waves(radii: Radii, n: int, bound: Callable[[Waves], float]) -> Waves | None:
-    """Choose how many shells vary and how much the lowest may, if the class has room for any."""
+    """Return the prior with the largest `bound`, or None if the class has no known ellipsoid.
+
+    The search varies the number of shells, and a cap on their squared scales.
+    """
     from scipy.optimize import minimize_scalar
 
-    if not radii.ellipsoid(np.ones(1), 1).any():
+    has_ellipsoid = radii.ellipsoid(frequencies=np.ones(1), size=1).any()
+    if not has_ellipsoid:
         return None
-    lengths, counts = _shells(radii.over.dim)
+    all_lengths, all_counts = _shells(radii.over.dim)
 
     def waves(shells: int, log_cap: float) -> Waves:
-        allowed = radii.ellipsoid(2 * np.pi * lengths[:shells], counts[:shells].sum())
-        squares = np.minimum(allowed, math.exp(log_cap))
-        squares *= min(1, _MOST_SWING / (counts[:shells] @ squares))
-        return Waves(lengths[:shells], counts[:shells], squares, n)
+        lengths = all_lengths[:shells]
+        counts = all_counts[:shells]
+        allowed = radii.ellipsoid(2 * np.pi * lengths, counts.sum())
+        squared_scales = np.minimum(allowed, math.exp(log_cap))
+        squared_deviation = counts @ squared_scales
+        squared_scales *= min(1, _MOST_SQUARED_DEVIATION / squared_deviation)
+        return Waves(lengths, counts, squared_scales, n)
 
     @cache
     def best_with(shells: int) -> Waves:
-        even = math.log(min(counts[:shells].sum() / n, 1 / counts[:shells].sum()))
+        size = all_counts[:shells].sum()
+        as_large_as_the_noise = size / n
+        keeping_density_positive = 1 / size
+        guess = math.log(min(as_large_as_the_noise, keeping_density_positive))
         found = minimize_scalar(
             lambda log_cap: -bound(waves(shells, log_cap)),
-            bounds=(even - 2, even + 6),
+            bounds=(guess - _LOG_CAP_BELOW_GUESS, guess + _LOG_CAP_ABOVE_GUESS),
             options={"xatol": 0.05},
         )
         return waves(shells, found.x)
 
-    # Double the count of shells while that helps, and then look on both sides.
+    def doubling_helps(shells: int) -> bool:
+        return bound(best_with(2 * shells)) > bound(best_with(shells))
+
+    most_shells = len(all_lengths)
     shells = 1
-    while 2 * shells <= len(lengths) and bound(best_with(2 * shells)) > bound(best_with(shells)):
+    while 2 * shells <= most_shells and doubling_helps(shells):
         shells *= 2
-    nearby = np.geomspace(shells / 2, min(2 * shells, len(lengths)), 13)
-    return max(map(best_with, np.ceil(nearby).astype(int).tolist()), key=bound)
+    nearby = np.geomspace(shells / 2, min(2 * shells, most_shells), _SHELL_COUNTS_COMPARED)
+    candidates = [best_with(math.ceil(count)) for count in nearby]
+    return max(candidates, key=bound)
 
 
 @cache
 def _shells(dim: int) -> tuple[Array, Array]:
-    """Each length of a harmonic other than 0, and how many in a box have it."""
-    reach = max(int(_MOST_HARMONICS ** (1 / min(dim, 4))) // 2, 1)
-    along = np.arange(-reach, reach + 1.0) ** 2
-    squares = np.zeros(1)
+    """Return the distinct lengths of the nonzero harmonics in a box, and how many have each."""
+    # Only distinct lengths are stored, so the box need not shrink further above four dimensions.
+    side = int(_MOST_HARMONICS ** (1 / min(dim, 4)))
+    reach = max(side // 2, 1)
+    squares_on_one_axis = np.arange(-reach, reach + 1.0) ** 2
+    squared_lengths = np.zeros(1)
     counts: Any = np.ones(1)
     for _axis in range(dim):
-        squares, shell = np.unique(np.add.outer(squares, along).ravel(), return_inverse=True)
-        counts = np.bincount(shell, np.repeat(counts, len(along)))
-    return np.sqrt(squares[1:]), counts[1:]
+        sums = np.add.outer(squared_lengths, squares_on_one_axis).ravel()
+        counts_of_sums = np.repeat(counts, len(squares_on_one_axis))
+        squared_lengths, shell_of_sum = np.unique(sums, return_inverse=True)
+        counts = np.bincount(shell_of_sum, weights=counts_of_sums)
+    return np.sqrt(squared_lengths[1:]), counts[1:]

@@ -1,6 +1,7 @@
 """Proved upper bounds on the worst risk of a linear estimator, at the given n.
 
-Whatever is cut off or put on a grid is allowed for. Only floating-point rounding is not.
+The bounds include the errors of truncating series and of using grids. They leave out only
+floating-point rounding. An estimator is described by a `Factor` for each axis.
 """
 
 from kdecore.study.minimax.upper.risk import upper_bound

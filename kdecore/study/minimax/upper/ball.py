@@ -1,4 +1,4 @@
-"""What a class must bound: a linear estimator's bias, and so its own members' height."""
+"""The bounds that each kind of class provides: on a linear estimator's bias, and on a density."""
 
 import math
 from abc import ABC, abstractmethod
@@ -20,37 +20,44 @@ class Ball(ABC):
 
     @abstractmethod
     def squared_bias(self, factors: Sequence[Factor]) -> float:
-        """Its integral."""
+        """Bound the integrated squared bias of the estimator that has these factors."""
 
     @abstractmethod
     def bias_at(self, factors: Sequence[Factor], x: Array) -> float:
-        """Its size."""
+        """Bound the absolute bias at x of the estimator that has these factors."""
 
     def height(self) -> float:
-        """A density's mean over a box is at most 1 / volume, and within a bias of its value."""
+        """Bound the values of every density in the class.
+
+        A density's mean over a box is at most 1 / volume. Its value at the box's centre differs
+        from that mean by at most the bias of averaging over the box.
+        """
         from scipy.optimize import minimize_scalar
 
         smoothness = np.array(self.over._smoothness)
-        # Off the torus, a circle of length 2 holds the cube wherever in it the box is centred.
-        half = 0.5 if self.over.periodic else 1.0
+        centre = np.zeros(len(smoothness))
+        # Without periodicity, a period of 2 is long enough to hold the cube from any point in it.
+        period = 1.0 if self.over.periodic else 2.0
 
         def bound(log_side: float) -> float:
+            # These sides give every axis a bias of the same order.
             sides = np.exp(log_side * smoothness.min() / smoothness)
-            boxes = [_CentredBin(side, half) for side in sides]
-            return 1 / sides.prod() + self.bias_at(boxes, np.zeros(len(sides)))
+            factors = [_CentredBin(side, period) for side in sides]
+            return 1 / sides.prod() + self.bias_at(factors, centre)
 
         # Every side gives a bound, so a poor search only loosens it.
-        widest = bound(0.0)
-        narrowest = -math.log(widest)
-        found = minimize_scalar(bound, bounds=(narrowest, 0), options={"xatol": 0.02})
-        return min(widest, float(found.fun))
+        bound_at_side_one = bound(0.0)
+        # Below this side, the term 1 / volume alone is worse than that.
+        least_log_side = -math.log(bound_at_side_one)
+        found = minimize_scalar(bound, bounds=(least_log_side, 0), options={"xatol": 0.02})
+        return min(bound_at_side_one, float(found.fun))
 
 
 class _CentredBin(Binning):
-    """The mean over an interval of any width around 0."""
+    """The factor that averages a function over an interval of any width around the point."""
 
-    def __init__(self, width: float, half: float) -> None:
-        super().__init__(-half, half, 1, periodic=False)
+    def __init__(self, width: float, period: float) -> None:
+        super().__init__(-period / 2, period / 2, bins=1, periodic=False)
         self.width = width
 
     def _start(self, x: float) -> float:

@@ -1,8 +1,13 @@
 """A convolution's integrated squared bias over a Hölder ball, by a linear program on the spectrum.
 
-Let g be the derivative that is Hölder of order α. A shift by t changes it by at most t^α, so
-Σ |θ|² ω^(2l) (2 - 2 cos ωt) ≤ t^(2α). A mixture of these that covers each wave's squared bias
-bounds the sum.
+Write β = l + α, and let g be the density's derivative of order l. A shift by t changes g by at
+most t^α. So if θ is the density's Fourier coefficient at the frequency ω, Parseval's identity gives
+
+    Σ |θ|² ω^(2l) (2 - 2 cos ωt) ≤ t^(2α)    for every t.
+
+The squared bias is Σ |θ|² ω^(2l) demand(ω), where demand(ω) = (1 - response(ω))² / ω^(2l). Take any
+weighted sum of these inequalities in which 2 - 2 cos ωt adds up to at least the demand at every ω.
+Then its right side, the cost, bounds the squared bias. A linear program finds the cheapest sum.
 """
 
 import math
@@ -15,53 +20,88 @@ from kdecore._utils.validation import Array
 from kdecore.study.density.estimators.linear import Factor
 from kdecore.study.minimax.upper.sobolev import frequencies
 
-_STEP = 2**0.25
-_ROWS = 1500
+_LARGEST_SHIFT = 0.5
+_SHIFT_RATIO = 2**0.25
+"""The shifts t are grouped into intervals whose ends grow by this factor."""
+_LEAST_TOP_FREQUENCY = 64
+_PROGRAM_ROWS = 1500
+"""The linear program sees at most this many frequencies. All of them are checked afterwards."""
+_FREQUENCIES_PER_BLOCK = 2**14
+_SMALL_ANGLE = 1e-3
+_EXTRA_WEIGHT = 1e-6
+"""Adding this much of every inequality meets the demands that were below the solver's tolerance."""
 
 
 def convolution_bias(factor: Factor, beta: float, periodic: bool) -> float:
-    """For a radius of 1, and a β that is not whole."""
+    """Bound the integrated squared bias for a radius of 1, and a β that is not whole."""
     order = math.floor(beta)
-    power = 2 * (beta - order)
+    alpha = beta - order
     omega = frequencies(factor)[1:]
-    needs = (1 - factor.response(omega, 0.0)) ** 2 / omega ** (2 * order)
-    last_need = (1 + factor.envelope(omega[-1])) ** 2 / omega[-1] ** (2 * order)
+    top = omega[-1]
+    demands = (1 - factor.response(omega, 0.0)) ** 2 / omega ** (2 * order)
 
-    # Each constraint is a mean over a range of t, so that it has no zeros at high frequencies.
-    count = math.ceil(math.log(max(omega[-1], 64) / 8, _STEP))
-    ends = np.r_[0, 0.5 / _STEP ** np.arange(count, -1, -1)]
-    costs = np.diff(ends ** (power + 1)) / np.diff(ends) / (power + 1)
+    # Each inequality is averaged over an interval of t, so that 2 - 2 cos ωt has no zeros.
+    ends = _ends_of_intervals(top)
+    costs = _costs(ends, alpha, periodic)
+
+    # One demand and one row of supplies stand for all the frequencies above the top.
+    demand_above_top = (1 + factor.envelope(top)) ** 2 / top ** (2 * order)
+    largest_mean_cosine = 2 / (top * np.diff(ends))
+    supplies_above_top = 2 * np.maximum(1 - largest_mean_cosine, 0)
+
+    ranks = np.geomspace(1, len(omega), _PROGRAM_ROWS).round().astype(int)
+    sampled = np.unique(ranks) - 1
+    sampled_supplies = np.vstack([_supplies(omega[sampled], ends), supplies_above_top])
+    sampled_demands = np.append(demands[sampled], demand_above_top)
+    weights = _cheapest_weights(costs, sampled_supplies, sampled_demands)
+
+    # Scaling the weights until every demand is met makes the bound valid, whatever the solver did.
+    scale = demand_above_top / (supplies_above_top @ weights)
+    for block in blocks(len(omega), _FREQUENCIES_PER_BLOCK):
+        supplied = _supplies(omega[block], ends) @ weights
+        scale = max(scale, (demands[block] / supplied).max())
+    return float(scale * costs @ weights)
+
+
+def _ends_of_intervals(top_frequency: float) -> Array:
+    """Return 0, and then a geometric sequence from about 4 / top_frequency to the largest shift."""
+    smallest_shift = 4 / max(top_frequency, _LEAST_TOP_FREQUENCY)
+    count = math.ceil(math.log(_LARGEST_SHIFT / smallest_shift, _SHIFT_RATIO))
+    exponents = np.arange(count, -1, -1)
+    return np.append(0, _LARGEST_SHIFT / _SHIFT_RATIO**exponents)
+
+
+def _costs(ends: Array, alpha: float, periodic: bool) -> Array:
+    """Bound the right side of each interval's inequality, which is the mean of t^(2α)."""
+    exponent = 2 * alpha + 1
+    costs = np.diff(ends**exponent) / np.diff(ends) / exponent
     if not periodic:
-        costs *= 1 + 3 * ends[1:]  # A shift also uncovers the two edges, which may then overlap.
-    last_cover = 2 * np.maximum(1 - 2 / (omega[-1] * np.diff(ends)), 0)
-
-    rows = np.unique(np.geomspace(1, len(omega), _ROWS).round().astype(int)) - 1
-    covers = np.vstack([_covers(omega[rows], ends), last_cover])
-    mixture = _cheapest(costs, covers, np.r_[needs[rows], last_need])
-    # Scaling it until it covers every wave makes it a proof, whatever the solver did.
-    scale = last_need / (last_cover @ mixture)
-    for part in blocks(len(omega), 2**14):
-        scale = max(scale, (needs[part] / (_covers(omega[part], ends) @ mixture)).max())
-    return float(scale * costs @ mixture)
+        # A shift also moves the two edges of the support, which may then overlap.
+        costs *= 1 + 3 * ends[1:]
+    return costs
 
 
-def _covers(omega: Array, ends: Array) -> Any:
-    """The mean of 2 - 2 cos ωt between each two ends, in a form that keeps its digits."""
-    middle = np.outer(omega, ends[1:] + ends[:-1]) / 2
-    half = np.outer(omega, np.diff(ends)) / 2
-    shrink = np.sinc(half / np.pi)
-    lost = np.where(half < 1e-3, half**2 / 6 - half**4 / 120, 1 - shrink)
-    return 2 * lost + 4 * shrink * np.sin(middle / 2) ** 2
+def _supplies(omega: Array, ends: Array) -> Any:
+    """Return the mean of 2 - 2 cos ωt, with a row for each ω and a column for each interval."""
+    middle_angles = np.outer(omega, ends[1:] + ends[:-1]) / 2
+    half_widths = np.outer(omega, np.diff(ends)) / 2
+    # The mean is 2 - 2 sinc(half width) cos(middle angle). This form of it avoids cancellation.
+    sinc = np.sinc(half_widths / np.pi)
+    taylor_series = half_widths**2 / 6 - half_widths**4 / 120
+    one_minus_sinc = np.where(half_widths < _SMALL_ANGLE, taylor_series, 1 - sinc)
+    return 2 * one_minus_sinc + 4 * sinc * np.sin(middle_angles / 2) ** 2
 
 
-def _cheapest(costs: Array, covers: Array, needs: Array) -> Array:
+def _cheapest_weights(costs: Array, supplies: Array, demands: Array) -> Array:
+    """Minimise costs @ weights subject to supplies @ weights ≥ demands, up to a common factor."""
     from scipy.optimize import linprog
 
-    # The unknowns are shares of the cost, and each row asks for at most 1.
-    covers = covers / costs
-    best = covers.max(axis=1)
-    asked = needs / best
-    found = linprog(np.ones(len(costs)), -covers / best[:, None], -asked / asked.max())
-    shares = np.maximum(found.x, 0) if found.success else np.ones(len(costs))
-    # A little of each covers the rows that were within the solver's tolerance of zero.
-    return (shares + 1e-6) / costs
+    # For good scaling, the unknowns are costs × weights, and no entry or demand exceeds 1.
+    supplies_per_cost = supplies / costs
+    row_scales = supplies_per_cost.max(axis=1)
+    matrix = supplies_per_cost / row_scales[:, None]
+    scaled_demands = demands / row_scales
+    scaled_demands = scaled_demands / scaled_demands.max()
+    found = linprog(np.ones(len(costs)), A_ub=-matrix, b_ub=-scaled_demands)
+    spending = np.maximum(found.x, 0) if found.success else np.ones(len(costs))
+    return (spending + _EXTRA_WEIGHT) / costs

@@ -1,30 +1,42 @@
 """An estimator's weights as a piecewise polynomial, which can be integrated and bounded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
 from kdecore._utils.validation import Array
-from kdecore.study.density.estimators.linear import Weights
+from kdecore.study.density.estimators.linear import Factor, Weights
 
 _DEGREE = 7
-"""Above that of any built-in polynomial kernel. The others are matched to rounding."""
+"""Every built-in polynomial kernel has a lower degree. Other kernels are matched to rounding."""
 
 
 @dataclass(frozen=True, eq=False)
 class Pieces:
-    """Each cell has a column of coefficients, for the rising powers of the share of that cell."""
+    """A polynomial on each cell between neighbouring breaks.
+
+    Column j of `coefficients` holds those of 1, t, t², ..., where t runs from 0 to 1 over cell j.
+    """
 
     breaks: Array
     coefficients: Array
 
     @classmethod
     def of(cls, weights: Weights) -> Self:
-        shares = (np.polynomial.chebyshev.chebpts1(_DEGREE + 1) + 1) / 2
-        values = weights.function(weights.breaks[:-1] + np.outer(shares, np.diff(weights.breaks)))
-        coefficients: Any = np.linalg.solve(np.vander(shares, increasing=True), values)
+        """Interpolate the weights at the Chebyshev points of each cell."""
+        t = (np.polynomial.chebyshev.chebpts1(_DEGREE + 1) + 1) / 2
+        nodes = weights.breaks[:-1] + np.outer(t, np.diff(weights.breaks))
+        vandermonde = np.vander(t, increasing=True)
+        coefficients: Any = np.linalg.solve(vandermonde, weights.function(nodes))
         return cls(weights.breaks, coefficients)
+
+    @classmethod
+    def on_each_axis(cls, factors: Sequence[Factor], x: Array) -> list[Self]:
+        """Return each factor's weights for the estimate at the point x."""
+        axes = zip(factors, x, strict=True)
+        return [cls.of(factor.weights(coordinate)) for factor, coordinate in axes]
 
     @property
     def lengths(self) -> Array:
@@ -32,32 +44,40 @@ class Pieces:
 
     @property
     def means(self) -> Any:
-        return (1 / np.arange(1, len(self.coefficients) + 1)) @ self.coefficients
+        """The function's mean on each cell."""
+        powers = np.arange(len(self.coefficients))
+        return (1 / (powers + 1)) @ self.coefficients
 
     @property
     def ranges(self) -> tuple[Any, Any]:
-        """Bounds below and above, on each cell."""
-        first = self.coefficients[0]
-        rest = self.coefficients[1:]
-        return first + np.minimum(rest, 0).sum(axis=0), first + np.maximum(rest, 0).sum(axis=0)
+        """A lower and an upper bound on the function, on each cell."""
+        constants = self.coefficients[0]
+        others = self.coefficients[1:]
+        low = constants + np.minimum(others, 0).sum(axis=0)
+        high = constants + np.maximum(others, 0).sum(axis=0)
+        return low, high
 
     def absolute_moment(self, power: int) -> float:
-        """An upper bound on the integral of |u|^power times the function's size."""
+        """Return an upper bound on ∫ |u|^power |f(u)| du."""
         low, _ = self.ranges
-        sizes = self.means - 2 * np.minimum(low, 0)
+        mean_sizes = self.means - 2 * np.minimum(low, 0)  # This uses |f| = f - 2 min(f, 0).
         farthest = np.maximum(-self.breaks[:-1], self.breaks[1:])
-        return float(self.lengths * sizes @ farthest**power)
+        return float((self.lengths * mean_sizes) @ farthest**power)
 
     def integral(self) -> "Pieces":
-        """From the first break."""
-        starts = np.r_[0, np.cumsum(self.means * self.lengths)[:-1]]
-        powers = np.arange(1, len(self.coefficients) + 1)[:, None]
-        return Pieces(self.breaks, np.vstack([starts, self.coefficients * self.lengths / powers]))
+        """Return the antiderivative that is zero at the first break."""
+        at_cell_ends = np.cumsum(self.means * self.lengths)
+        constants = np.append(0, at_cell_ends[:-1])
+        new_powers = np.arange(len(self.coefficients)) + 1
+        others = self.coefficients * self.lengths / new_powers[:, None]
+        return Pieces(self.breaks, np.vstack([constants, others]))
 
-    def less(self, constants: Any) -> "Pieces":
-        return Pieces(
-            self.breaks, np.vstack([self.coefficients[0] - constants, self.coefficients[1:]])
-        )
+    def minus(self, constants: Any) -> "Pieces":
+        """Subtract one constant, or a constant for each cell."""
+        coefficients = self.coefficients.copy()
+        coefficients[0] -= constants
+        return Pieces(self.breaks, coefficients)
 
     def centred(self) -> "Pieces":
-        return self.less(np.average(self.means, weights=self.lengths))
+        """Subtract the function's overall mean."""
+        return self.minus(np.average(self.means, weights=self.lengths))

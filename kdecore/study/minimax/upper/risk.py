@@ -1,4 +1,4 @@
-"""The worst squared bias plus the worst variance."""
+"""An upper bound on the worst risk: the worst squared bias plus the worst variance."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -18,29 +18,34 @@ from kdecore.targets.classes import Holder, Sobolev
 
 
 def upper_bound(fit: Any, over: Any, n: int, loss: Loss) -> float | None:
-    """A number that the risk passes at no density of the class, or None if none is proved.
+    """Bound the risk at every density of the class, or return None if no bound is proved.
 
-    It is for the density, estimated from n independent draws of it.
+    The bound is for estimating the density itself, from n independent draws.
     """
-    # A subclass may fit, or measure, in some other way, so only the library's own types count.
-    if type(over) not in _BALLS or type(loss) not in _LOSSES or "_factors" not in vars(type(fit)):
+    # A user's subclass may fit or measure in another way, so only the library's own types count.
+    defines_own_factors = "_factors" in vars(type(fit))
+    if type(over) not in _BALLS or type(loss) not in _LOSSES or not defines_own_factors:
         return None
     factors = fit._factors(n, over.dim, over.periodic)
     if factors is None:
         return None
     ball = _BALLS[type(over)](over)
-    return _LOSSES[type(loss)](loss, ball, factors, n)
+    bound_for_loss = _LOSSES[type(loss)]
+    return bound_for_loss(loss, ball, factors, n)
 
 
 def _integrated(loss: Any, ball: Ball, factors: Sequence[Factor], n: int) -> float | None:
     volume = math.prod(factor.period for factor in factors)
-    # On a unit of volume, a lower norm is no larger.
+    # The L2 norm bounds a lower Lp norm only if the estimate lives on a volume of at most 1.
     if loss.p > 2 or (loss.p < 2 and volume > 1):
         return None
     squared_bias = ball.squared_bias(factors)
-    # The mean estimate has mass 1, and lies within the bias of a density, whose norm is at least 1.
-    least_energy = max(1 / volume, max(1 - math.sqrt(squared_bias), 0) ** 2)
-    variance = (math.prod(factor.energy for factor in factors) - least_energy) / n
+    # The integrated variance is (∫ W² - ∫ (mean estimate)²) / n. The mean estimate has mass 1. It
+    # is also within the bias of a density on the unit cube, whose L2 norm is at least 1.
+    least_norm = max(1 - math.sqrt(squared_bias), 0)
+    least_energy_of_mean = max(1 / volume, least_norm**2)
+    energy_of_weights = math.prod(factor.energy for factor in factors)
+    variance = (energy_of_weights - least_energy_of_mean) / n
     return _by_jensen(squared_bias + max(variance, 0), loss.power)
 
 
@@ -51,10 +56,12 @@ def _pointwise(loss: Any, ball: Ball, factors: Sequence[Factor], n: int) -> floa
     bias = ball.bias_at(factors, x)
     if bias == math.inf:
         return bias
-    return _by_jensen(bias**2 + variance_at(factors, x, ball.height()) / n, loss.power)
+    variance = variance_at(factors, x, ball.height()) / n
+    return _by_jensen(bias**2 + variance, loss.power)
 
 
 def _by_jensen(squared_risk: float, power: float) -> float:
+    """Bound the mean of error^power by the mean squared error, for a power of at most 2."""
     return float(squared_risk ** (power / 2))
 
 

@@ -1,9 +1,11 @@
-"""The bias at a point over a Hölder ball, as the cost of moving mass.
+"""A bound on the bias at a point over a Hölder ball, from Peano's kernel.
 
-By parts, the bias is ∫ Q dg, where g is the derivative that is Hölder of order α, and Q is Peano's
-kernel. An interval on which Q is above a level adds at most its length to the power α. That is a
-plan of transport, and so a solution of the dual of the linear program. It is the best one for a
-whole β, and for β below 1 if no weight is negative.
+Integrating by parts writes the bias as ∫ Q dg. Here g is the derivative that is Hölder of order α,
+and Q is Peano's kernel. Slice Q into levels. An interval on which Q is above a level contributes a
+difference of two values of g, which is at most the interval's length to the power α.
+
+This is a transport plan, and so a solution of the dual linear program. It is optimal for a whole β,
+and also for β < 1 if no weight is negative.
 """
 
 import math
@@ -15,46 +17,61 @@ from kdecore.study.minimax.upper.pieces import Pieces
 
 
 def peano_bias(weights: Pieces, beta: float) -> float:
-    """For a radius of 1."""
+    """Bound the absolute bias of these weights, on one axis and for a radius of 1."""
     order = math.ceil(beta) - 1
     alpha = beta - order
-    slope = weights
-    kernel = weights.integral().less(weights.breaks[:-1] >= 0)
+    # The first kernel is the integral of the weights, less that of a point mass at 0.
+    kernel_slope = weights
+    unit_step = weights.breaks[:-1] >= 0
+    kernel = weights.integral().minus(unit_step)
     for _ in range(order):
-        # A derivative has mean zero, so any constant may be taken away. This one closes the circle.
-        slope = kernel.centred()
-        kernel = slope.integral()
+        # A derivative of the density has mean zero, so subtracting a constant changes nothing.
+        # Subtracting the mean makes the next kernel periodic.
+        kernel_slope = kernel.centred()
+        kernel = kernel_slope.integral()
 
-    # Q is joined by straight lines. What that leaves out is moved within each cell.
-    low, high = slope.ranges
-    within = (high - low) @ weights.lengths ** (1 + alpha) / 4
-    places = np.repeat(weights.breaks, 2)
-    heights = np.c_[kernel.coefficients[0], kernel.coefficients.sum(axis=0)].ravel()
+    # Q is replaced by its chord on each cell, and this term bounds what that leaves out.
+    least_slopes, greatest_slopes = kernel_slope.ranges
+    chord_error = (greatest_slopes - least_slopes) @ weights.lengths ** (1 + alpha) / 4
+
+    # Levels are measured from Q's median, which keeps the intervals short.
     median = np.quantile(kernel.means, 0.5, weights=weights.lengths, method="inverted_cdf")
-    heights = np.r_[0, heights - median, 0]
-    return float(
-        within + _above_zero(places, heights, alpha) + _above_zero(places, -heights, alpha)
-    )
+    at_starts = kernel.coefficients[0]
+    at_ends = kernel.coefficients.sum(axis=0)
+    heights = np.column_stack([at_starts, at_ends]).ravel() - median
+    # The broken line has two nodes at each break, since Q may jump. It starts and ends at zero.
+    nodes = np.repeat(weights.breaks, 2)
+    heights = np.pad(heights, 1)
+    above = _cost_above_zero(nodes, heights, alpha)
+    below = _cost_above_zero(nodes, -heights, alpha)
+    return float(chord_error + above + below)
 
 
-def _above_zero(nodes: Array, values: Array, alpha: float) -> float:
-    """For a broken line, the integral over levels of Σ length^α, where it is above the level."""
-    places = nodes.tolist()
+def _cost_above_zero(nodes: Array, values: Array, alpha: float) -> float:
+    """Bound the integral over positive levels of Σ length^α, for a broken line.
+
+    The sum is over the intervals on which the line is above the level. One pass cuts the area under
+    the line into horizontal slabs, by keeping a stack of rising nodes.
+    """
+    xs = nodes.tolist()
     heights = values.tolist()
 
-    def crossing(left: int, level: float) -> float:
-        share = (level - heights[left]) / (heights[left + 1] - heights[left])
-        return places[left] + share * (places[left + 1] - places[left])
+    def crossing(node: int, level: float) -> float:
+        """The x at which the segment from this node to the next reaches the level."""
+        fraction = (level - heights[node]) / (heights[node + 1] - heights[node])
+        return xs[node] + fraction * (xs[node + 1] - xs[node])
 
     total = 0.0
     rising = [0]
     for right, height in enumerate(heights):
-        while heights[rising[-1]] > max(height, 0):
+        floor = max(height, 0)
+        while heights[rising[-1]] > floor:
             top = heights[rising.pop()]
             left = rising[-1]
-            bottom = max(heights[left], height, 0)
+            bottom = max(heights[left], floor)
             if top > bottom:
-                # The length is linear in the level, so by Jensen the middle one gives a bound.
+                # A slab's length is linear in the level. So by Jensen's inequality, the length at
+                # its middle level gives an upper bound.
                 middle = (top + bottom) / 2
                 length = crossing(right - 1, middle) - crossing(left, middle)
                 total += (top - bottom) * max(length, 0) ** alpha

@@ -1,4 +1,4 @@
-"""The bandwidth that a bound recommends."""
+"""The bandwidth that minimises the upper bound on the worst risk."""
 
 import math
 from typing import Any
@@ -9,11 +9,14 @@ from kdecore.study.minimax.upper.risk import upper_bound
 
 
 def safest_bandwidth(over: Any, n: int, kernel: str) -> float:
-    """That of a built-in kernel whose bound on the MISE over the class is least."""
+    """Return the bandwidth at which a built-in kernel's bound on the worst MISE is least."""
     from scipy.optimize import minimize_scalar
 
     def bound(log_width: float) -> Any:
-        return upper_bound(Kernel(bandwidth=math.exp(log_width), kernel=kernel), over, n, ISE())
+        estimator = Kernel(bandwidth=math.exp(log_width), kernel=kernel)
+        return upper_bound(estimator, over, n, ISE())
 
-    limits = -math.log(n) / over.dim - 3, 0
-    return math.exp(minimize_scalar(bound, bounds=limits, options={"xatol": 0.005}).x)
+    # The search runs from well below the spacing of the points up to the side of the cube.
+    log_spacing = -math.log(n) / over.dim
+    found = minimize_scalar(bound, bounds=(log_spacing - 3, 0), options={"xatol": 0.005})
+    return math.exp(found.x)
