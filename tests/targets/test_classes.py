@@ -274,3 +274,21 @@ def test_a_kink_is_not_smooth():
     assert Holder(2, 1, periodic=True)._radius(Cardinal(np.array([0.0, 2.0]), 1)) == np.inf
     assert not Holder(2, 1e9).contains(Spline([0, 1]))
     assert not Sobolev(1.5, 1e9).contains(Spline([0, 1]))
+
+
+@pytest.mark.parametrize(
+    ("over", "p", "is_bounded"),
+    [
+        (Holder(0.1, 9, periodic=True), np.inf, True),
+        (Sobolev(0.6, 9), np.inf, True),
+        (Sobolev(1, 9, dim=2), np.inf, False),
+        (Sobolev(0.25, 9), 4, True),
+        (Sobolev(0.25, 9), 5, False),
+        (Besov(1, 1, 1, 9), np.inf, True),
+        (Besov(1, 1, 2, 9), np.inf, False),
+        (Besov(0.5, 1, 2, 9), 2, True),
+        (Besov(0.5, 1, 3, 9), 2, False),
+    ],
+)
+def test_a_class_is_bounded_in_lp_as_the_embedding_theorem_says(over, p, is_bounded):
+    assert over._is_bounded_in(p) == is_bounded

@@ -177,11 +177,27 @@ class DensityClass(ABC):
     @property
     def _is_bounded(self) -> bool:
         """Whether one bound on the height holds for all the densities in the class."""
+        return self._is_bounded_in(math.inf)
+
+    def _is_bounded_in(self, p: float) -> bool:
+        """Whether one bound on the Lp norm holds for all the densities in the class."""
         return True
 
     def _has_usual_rate(self, p: float) -> bool:
         """Whether the minimax rate under Lp is n^(-β/(2β+d)), up to logarithms."""
         return False
+
+
+def embeds_in_lp(p: float, *, smoothness: float, dim: int, own_p: float, own_q: float) -> bool:
+    """Whether the Besov space with these indices lies in Lp, by Besov's embedding theorem."""
+    smoothness_needed = dim * (1 / own_p - 1 / p)
+    margin = round(smoothness - smoothness_needed, 12)  # Rounding makes the borderline exact.
+    if margin != 0:
+        return margin > 0
+    # On the borderline, spikes of all scales can be stacked, and q decides whether they add up.
+    if p == math.inf:
+        return own_q == 1
+    return own_q <= p
 
 
 def _is_in_the_cube(box: Array) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from kdecore._splines.cardinal import Cardinal, at_integers
 from kdecore._utils.validation import Array, as_positive
-from kdecore.targets.classes.base import DensityClass
+from kdecore.targets.classes.base import DensityClass, embeds_in_lp
 from kdecore.targets.classes.profiles import Perfect, Profile, raised_cosine
 
 _DEGREE = 3
@@ -82,11 +82,8 @@ class Besov(DensityClass):
     def _profiles(self, smoothness: float) -> tuple[Profile, ...]:
         return raised_cosine, Perfect(_DEGREE)
 
-    @property
-    def _is_bounded(self) -> bool:
-        if self.s == 1 / self.p:  # The borderline case of Besov's embedding in L∞.
-            return self.q == 1
-        return self.s > 1 / self.p
+    def _is_bounded_in(self, p: float) -> bool:
+        return embeds_in_lp(p, smoothness=self.s, dim=1, own_p=self.p, own_q=self.q)
 
     def _radius(self, spline: Cardinal) -> float:
         if np.ptp(spline.coefficients) == 0:

@@ -9,7 +9,7 @@ import numpy as np
 
 from kdecore._splines.cardinal import Cardinal
 from kdecore._utils.validation import Array, as_count, as_positive
-from kdecore.targets.classes.base import DensityClass
+from kdecore.targets.classes.base import DensityClass, embeds_in_lp
 from kdecore.targets.classes.profiles import Perfect, Profile, raised_cosine
 from kdecore.targets.quadrature import mesh
 
@@ -67,9 +67,8 @@ class Sobolev(DensityClass):
     def _profiles(self, smoothness: float) -> tuple[Profile, ...]:
         return raised_cosine, Perfect(math.ceil(smoothness))
 
-    @property
-    def _is_bounded(self) -> bool:
-        return 2 * self.beta > self.dim
+    def _is_bounded_in(self, p: float) -> bool:
+        return embeds_in_lp(p, smoothness=self.beta, dim=self.dim, own_p=2, own_q=2)
 
     def _has_usual_rate(self, p: float) -> bool:
         return p <= 2
