@@ -16,7 +16,7 @@ from hypothesis import target
 from hypothesis.errors import InvalidArgument
 from numpy.typing import ArrayLike
 
-from kdecore._utils.validation import Array, as_floats, as_positive
+from kdecore._utils.validation import Array, Mask, as_floats, as_positive
 from kdecore.testing.confirmation import Unconfirmed, enclose
 from kdecore.testing.ratios import MARGIN, ROUNDING, Sides, paired, ratios, tightened, worst_entry
 
@@ -190,8 +190,10 @@ def check_sides(
             left, right = _to_compare(*_as_float_arrays(sides))
             complaint = _complaint(left, right, max(rtol, MARGIN), atol)
             error_type = Refuted
+    if atol > 0:
+        right = right + atol
     is_finite = np.isfinite(left) & np.isfinite(right)
-    observe(left[is_finite], right[is_finite] + atol)
+    observe(*_entries_where(is_finite, left, right))
     if complaint:
         raise error_type(complaint)
 
@@ -240,10 +242,11 @@ def assert_usually_at_most(
         raise ValueError(f"{trials} trials could never reject the claim; run at least {needed}")
 
     rank_of_quantile = int((1 - failure_rate) * (trials - 1))
-    trial_at_quantile = np.argsort(ratios(left, right))[rank_of_quantile]
+    partly_sorted = np.argpartition(ratios(left, right), rank_of_quantile)
+    trial_at_quantile = partly_sorted[rank_of_quantile]
     observe(left[[trial_at_quantile]], right[[trial_at_quantile]])
 
-    failures = int(np.sum(left > right))
+    failures = int(np.count_nonzero(left > right))
     p_value = binom.sf(failures - 1, trials, failure_rate)
     if p_value <= false_alarm:
         raise Rejected(
@@ -278,7 +281,7 @@ def observe(left: Array, right: Array) -> None:
         seen.assertions += 1
         is_positive = right > 0
         if is_positive.any():
-            ratio = float(ratios(left[is_positive], right[is_positive]).max())
+            ratio = float(ratios(*_entries_where(is_positive, left, right)).max())
             seen.ratio = ratio if seen.ratio is None else max(seen.ratio, ratio)
         if seen.sides is None or sides.score > seen.sides.score:
             seen.sides = sides
@@ -307,6 +310,13 @@ def _arguments_in(frame: FrameType) -> dict[str, Any]:
     if info.keywords is not None:
         arguments |= info.locals.get(info.keywords, {})
     return arguments
+
+
+def _entries_where(is_kept: Mask, left: Array, right: Array) -> tuple[Array, Array]:
+    """Select entries of both sides, without copying them if all are kept."""
+    if is_kept.all():
+        return left, right
+    return left[is_kept], right[is_kept]
 
 
 def _to_compare(lhs: Array, rhs: Array) -> tuple[Array, Array]:
@@ -347,6 +357,8 @@ def _complaint(left: Array, right: Array, rtol: float, atol: float) -> str:
     """Return a message that says how left ≤ right fails, or an empty string if it holds."""
     if complaint := _complaint_if_not_finite(left, right):
         return complaint
+    if (left <= right).all():
+        return ""
     excess = left - right - rtol * np.abs(right) - atol
     worst = int(excess.argmax())
     if excess[worst] <= 0:

@@ -71,6 +71,8 @@ class Sides(NamedTuple):
 def ratios(left: Array, right: Array) -> Array:
     """Return the ratio of each pair of entries, as `Sides` defines it."""
     with np.errstate(all="ignore"):
+        if (right > 0).all():
+            return left / right
         result = np.where(left > right, np.inf, 0.0)
         result = np.where(left < 0, abs(right / left), result)
         return np.where(right > 0, left / right, result)
@@ -78,7 +80,8 @@ def ratios(left: Array, right: Array) -> Array:
 
 def worst_entry(left: Array, right: Array) -> Sides:
     """Return the entry of two flat arrays that has the highest score."""
-    entry_ratios = np.fmax(ratios(left, right), 0)  # This also turns NaN into 0.
+    entry_ratios = ratios(left, right)
+    np.fmax(entry_ratios, 0, out=entry_ratios)  # This also turns NaN into 0.
     tied = np.flatnonzero(entry_ratios == entry_ratios.max())
     half_differences = left[tied] / 2 - right[tied] / 2  # Halving prevents an overflow.
     index = tied[half_differences.argmax()]
@@ -87,7 +90,7 @@ def worst_entry(left: Array, right: Array) -> Sides:
 
 def two_sides(result: Any) -> Any:
     """Check that a claim returned a pair, and return that pair."""
-    if not isinstance(result, tuple | list) or len(result) != 2:
+    if not isinstance(result, (tuple, list)) or len(result) != 2:
         raise TypeError(f"a claim must return its two sides, (lhs, rhs), not {result!r}")
     return result
 
@@ -107,4 +110,6 @@ def paired(lhs: NDArray[Any], rhs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[
 
 def tightened(right: Array, factor: float) -> Array:
     """Multiply positive bounds by `factor` and divide negative ones, so that both move one way."""
+    if factor == 1:
+        return right
     return right * np.where(right < 0, 1 / factor, factor)

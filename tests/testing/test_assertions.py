@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from kdecore.testing import Simplex, assert_at_most, assert_usually_at_most, record
+from kdecore.testing.ratios import Sides, ratios, worst_entry
 
 
 @pytest.mark.parametrize(
@@ -183,3 +184,14 @@ def test_a_column_and_a_row_are_one_set_of_trials():
         assert_usually_at_most(2 - lhs, np.ones((200, 1)), failure_rate=0.1)
     with pytest.raises(ValueError, match="one entry for each trial"):
         assert_usually_at_most(lhs[:, None], np.ones(100), failure_rate=0.1)
+
+
+@pytest.mark.parametrize("shift", [-1.0, 5.0])
+def test_the_ratios_of_arrays_are_those_of_their_entries(shift):
+    """With the larger shift every bound is positive, which takes a shorter path."""
+    rng = np.random.default_rng(0)
+    left = rng.integers(-3, 4, 200).astype(float)
+    right = rng.integers(-3, 4, 200) + shift
+    one_by_one = [Sides.of(*pair) for pair in zip(left, right, strict=True)]
+    assert ratios(left, right).tolist() == [sides.ratio for sides in one_by_one]
+    assert worst_entry(left, right).score == max(sides.score for sides in one_by_one)
