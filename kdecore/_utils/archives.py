@@ -42,7 +42,8 @@ def read_archive(path: PathLike, kind: str, newest: int) -> dict[str, Any]:
                 raise ValueError(f"the checksum of {name!r} is wrong")
             file.seek(0)
             arrays = dict(np.load(file, allow_pickle=False))
-            found, version = str(arrays["format"]), int(arrays["format_version"])
+            found = str(arrays["format"])
+            version = int(arrays["format_version"])
     if found != kind or version < 1:
         raise ValueError(f"{path} holds a {found} of version {version}, not a {kind}")
     if version > newest:

@@ -38,14 +38,18 @@ def partitions(parts: Sequence[Any]) -> list[Any]:
 
     heights = None if is_frame(parts[0]) else parts[0].chunks[0]
     places, joined, others = _with_frames_joined(parts)
-    columns = [joined or None, *(_blocks(part, heights) for part in others)]
-    if len(counts := {len(column) for column in columns if column is not None}) > 1:
+    columns = [joined if joined else None]
+    columns += [_blocks(part, heights) for part in others]
+    counts = {len(column) for column in columns if column is not None}
+    if len(counts) > 1:
         raise ValueError(
             "labels and weights must have the same rows and partitions as the Dask collection; "
             "take them from the same data frame or array"
         )
-    rows = zip(*(column or [None] * max(counts) for column in columns), strict=True)
-    return [delayed(_put_back)(frames, places, blocks) for frames, *blocks in rows]
+    absent = [None] * counts.pop()
+    filled = [absent if column is None else column for column in columns]
+    by_partition = zip(*filled, strict=True)
+    return [delayed(_put_back)(frames, places, blocks) for frames, *blocks in by_partition]
 
 
 def computed(parts: Sequence[Any]) -> tuple[Any, ...]:
@@ -57,12 +61,15 @@ def computed(parts: Sequence[Any]) -> tuple[Any, ...]:
     places, joined, others = _with_frames_joined(parts)
     others = [part.compute() if is_frame(part) else part for part in others]
     values = dask.compute(*others, *joined, traverse=False)
-    frames = map(_concatenated, zip(*values[len(parts) :], strict=True))
-    return _put_back(frames, places, values[: len(parts)])
+    other_values = values[: len(others)]
+    frames_by_partition = values[len(others) :]
+    frames = map(_concatenated, zip(*frames_by_partition, strict=True))
+    return _put_back(frames, places, other_values)
 
 
 def refuse_if_shuffled_apart(parts: Sequence[Any]) -> None:
-    """Arrays and delayed values come with their tasks fixed, so it is too late to join them."""
+    """Refuse parts that come from different shuffles."""
+    # Arrays and delayed values come with their tasks fixed, so it is too late to join them.
     if len({_shuffles(part) for part in parts if part is not None}) > 1:
         raise ValueError(
             "the rows and their labels or weights do not come from the same Dask shuffle (a sort, "
@@ -83,7 +90,8 @@ def _with_frames_joined(parts: Sequence[Any]) -> tuple[list[int], list[Any], lis
     A frame that has another number of partitions than the first cannot be joined, and stays.
     """
     counts = {place: part.npartitions for place, part in enumerate(parts) if is_frame(part)}
-    places = [place for place, count in counts.items() if count == counts[min(counts)]]
+    first_count = next(iter(counts.values()), None)
+    places = [place for place, count in counts.items() if count == first_count]
     joined = _joined(*(parts[place] for place in places)) if places else []
     others = [None if place in places else part for place, part in enumerate(parts)]
     refuse_if_shuffled_apart(others + joined[:1])
@@ -91,7 +99,8 @@ def _with_frames_joined(parts: Sequence[Any]) -> tuple[list[int], list[Any], lis
 
 
 def _put_back(frames: Any, places: Sequence[int], others: Sequence[Any]) -> tuple[Any, ...]:
-    found = dict(zip(places, frames or (), strict=True))
+    """`others`, with the frames in their places. `frames` is None if there are no places."""
+    found = dict(zip(places, frames, strict=True)) if places else {}
     return tuple(found.get(place, part) for place, part in enumerate(others))
 
 
@@ -117,20 +126,27 @@ def _concatenated(blocks: Sequence[Any]) -> Any:
 
 
 def _blocks(part: Any, heights: Sequence[Any] | None) -> list[Any] | None:
-    """An array's delayed blocks of whole rows, with these heights if it has that many rows.
+    """An array as delayed blocks of whole rows, with these heights if it has that many rows.
 
-    There are no blocks if it cannot be cut so.
+    The list is empty if the part cannot be cut so, and None if the part is None.
     """
     import dask.array
 
     if part is None:
         return None
-    if is_lazy(part) and not isinstance(part, dask.array.Array):
+    is_dask_array = isinstance(part, dask.array.Array)
+    if is_lazy(part) and not is_dask_array:
         return []
     shape = (len(part),) if isinstance(part, list | tuple) else getattr(part, "shape", ())
-    fits = heights is not None and shape[:1] == (sum(heights),)
-    if isinstance(part, dask.array.Array):
-        chunks = ({0: heights} if fits else {}) | ({1: -1} if part.ndim == 2 else {})
+    if heights is not None and shape[:1] != (sum(heights),):
+        heights = None
+    if is_dask_array:
+        chunks: dict[int, Any] = {} if heights is None else {0: heights}
+        if part.ndim == 2:
+            chunks[1] = -1  # One block across all the columns.
         return list(part.rechunk(chunks).to_delayed().ravel())
-    ends = accumulate(heights or (), initial=0) if fits else ()
-    return [dask.delayed(slice_of(part, slice(*rows)), traverse=False) for rows in pairwise(ends)]
+    if heights is None:
+        return []
+    edges = accumulate(heights, initial=0)
+    slices = [slice(start, stop) for start, stop in pairwise(edges)]
+    return [dask.delayed(slice_of(part, rows), traverse=False) for rows in slices]

@@ -30,8 +30,8 @@ def check_writable(path: PathLike) -> Path:
         raise FileNotFoundError(f"cannot write {path}: its folder does not exist; create it first")
     if target.exists() and not target.is_file():
         raise OSError(f"cannot write {path}: it is not a regular file; give a file name")
-    # A rename would replace it all the same, and the superuser has access to everything.
-    if target.exists() and not (target.stat().st_mode & 0o222 and os.access(target, os.W_OK)):
+    # A rename would replace a read-only file, so that is refused here.
+    if target.exists() and _is_read_only(target):
         raise ReadOnlyError(
             f"cannot write {path}: it is read-only; remove it, or give another name"
         )
@@ -43,6 +43,12 @@ def check_writable(path: PathLike) -> Path:
             f"cannot write {path}: its folder is not writable ({error.strerror}); {cure}"
         ) from None
     return target
+
+
+def _is_read_only(path: Path) -> bool:
+    # The superuser has access to everything, so the mode is read too.
+    has_write_bit = path.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH)
+    return not (has_write_bit and os.access(path, os.W_OK))
 
 
 @contextmanager

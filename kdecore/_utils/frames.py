@@ -43,7 +43,8 @@ def positions_of(wanted: Sequence[str], found: Sequence[Any]) -> list[int] | Non
 
     Case and padding count only where they tell labels apart.
     """
-    exact, folded = [str(label) for label in found], _folded(found)
+    exact = [str(label) for label in found]
+    folded = _folded(found)
     positions = []
     for label, key in zip(wanted, _folded(wanted), strict=True):
         if exact.count(label) == 1:
@@ -53,16 +54,25 @@ def positions_of(wanted: Sequence[str], found: Sequence[Any]) -> list[int] | Non
     return positions if len(set(positions)) == len(wanted) else None
 
 
+def _is_like_any(label: str, others: Sequence[str]) -> bool:
+    """Whether a label contains one of the others or lies in one, as with "lat" and "latitude"."""
+    return any(label in other or other in label for other in others)
+
+
 def _refuse_misplaced(wanted: Sequence[str], found: Sequence[Any], name: str) -> None:
-    """Other labels are read by position, unless they look like ours in another order."""
+    """Refuse labels that look like the wanted ones in another order."""
     if _are_default(found):
         return
-    ours, theirs = _folded(wanted), _folded(found)
-    moved = any(new in ours and new != old for new, old in zip(theirs, ours, strict=False))
-    # As "latitude" is to "lat", or "grad_mu" to "mu".
-    alike = [[old in new or new in old for new in theirs] for old in ours]
-    in_place = len(ours) != len(theirs) or all(row[at] for at, row in enumerate(alike))
-    if moved or (all(map(any, alike)) and not in_place):
+    ours = _folded(wanted)
+    theirs = _folded(found)
+    pairs = list(zip(ours, theirs, strict=False))
+    one_has_moved = any(new in ours and new != old for old, new in pairs)
+    each_has_a_likeness = all(_is_like_any(old, theirs) for old in ours)
+    each_is_in_place = all(_is_like_any(old, [new]) for old, new in pairs)
+    likenesses_have_moved = (
+        len(ours) == len(theirs) and each_has_a_likeness and not each_is_in_place
+    )
+    if one_has_moved or likenesses_have_moved:
         raise ValueError(
             f"{name} has the labels {list(found)}, not {list(wanted)}; rename them, or pass an "
             "array if they are in the right order"
@@ -70,10 +80,13 @@ def _refuse_misplaced(wanted: Sequence[str], found: Sequence[Any], name: str) ->
 
 
 def in_column_order(values: Any, labels: Sequence[str] | None, name: str) -> Any:
-    """Those columns of a data frame that has them all, in that order. Else it stays as it is."""
+    """A data frame's columns with these labels, in that order, if it has them all.
+
+    Any other input is returned as it is, unless its labels contradict that order.
+    """
     found = _labels(values)
     text = [str(label) for label in found]
-    wanted = list(labels or map(str, range(len(found))))
+    wanted = list(labels) if labels else [str(at) for at in range(len(found))]
     if not found or text == wanted:
         return values
     positions = positions_of(wanted, found)
@@ -96,7 +109,7 @@ def in_column_order(values: Any, labels: Sequence[str] | None, name: str) -> Any
 
 
 def in_axis_order(values: Any, labels: Sequence[str] | None) -> Any:
-    """A pandas series or square frame whose index holds these labels, in their order."""
+    """A pandas series or square frame reordered by these labels, if its index holds them."""
     if not labels or not hasattr(values, "loc") or len(values) != len(labels):
         return values
     found = values.index.tolist()
@@ -126,7 +139,8 @@ def _reordered(first: str, second: str) -> ValueError:
 def check_indexes(**inputs: Any) -> None:
     """Refuse pandas objects whose indexes contradict pairing their rows by position.
 
-    Indexes with no label in common say nothing. Nor does a fresh 0, 1, ... beside a subset's.
+    Indexes with no label in common are accepted. So is a default index, 0, 1, ..., that shares
+    only some labels with the other.
     """
     for (first, second), ours, theirs in _unequal_indexes(inputs):
         shared = ours.isin(theirs)
@@ -143,8 +157,9 @@ def check_indexes(**inputs: Any) -> None:
 class IndexBalance:
     """`check_indexes` for a stream, whose rows may have been reordered between its chunks.
 
-    For each two parts it sums the hashes of one's labels, less the other's. The sum ends at zero
-    if they hold the same labels. Chunks in which the indexes are equal are left out.
+    For each pair of parts, such as X and y, it adds the hashes of the first's labels and subtracts
+    the second's, in the chunks where their indexes differ. A total of zero at the end means that
+    they hold the same labels in another order.
     """
 
     sums: dict[tuple[str, str], int] = field(default_factory=dict)

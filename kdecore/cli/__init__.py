@@ -47,7 +47,7 @@ class _Commands(click.Group):
 
 
 def _showing_once() -> Callable[..., None]:
-    """A file that is read twice would give its warnings twice."""
+    """A `showwarning` that prints each message once, though a file may be read twice."""
     show = cache(lambda text: click.echo(f"Warning: {text}", err=True))
     return lambda message, *_, **__: show(str(message))
 

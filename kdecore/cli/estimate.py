@@ -12,7 +12,11 @@ from kdecore.cli.tables import Reading
 
 if TYPE_CHECKING:
     from kdecore import KDE
-    from kdecore.cli.tables.source import Source, Table
+    from kdecore.cli.tables.selection import Table
+    from kdecore.cli.tables.source import Source
+
+_UNBOUNDED = (-math.inf, math.inf)
+_LONGITUDES = (-180, 180)
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,8 @@ class Estimate:
         from kdecore.streaming.sample_pass import can_be_streamed
 
         start = self.bandwidth.partition(":")[2] if self.variable else self.bandwidth
-        if not start[:1].isalpha() or can_be_streamed(start):
+        is_rule = start[:1].isalpha()
+        if not is_rule or can_be_streamed(start):
             return None
         return f"--bandwidth {self.bandwidth} cannot be streamed; give numbers, auto or scott"
 
@@ -73,7 +78,7 @@ class Estimate:
         }
 
     def _domain(self, dim: int) -> Any:
-        """--positive and --heavy-tailed are for the columns that have no period."""
+        """The argument `domain`. Beside --periodic, the other flags are for the other columns."""
         from kdecore.domains import HeavyTailed, Periodic, Positive, Sphere
 
         flags = {Sphere(): self.sphere, Positive(): self.positive, HeavyTailed(): self.heavy_tailed}
@@ -86,17 +91,15 @@ class Estimate:
                 "at most one of the middle two; --domain names each column's kind, as in "
                 "--domain positive,heavy-tailed,periodic:0:24"
             )
-        rest = chosen[0] if chosen else None
+        unperiodic = chosen[0] if chosen else None
         if not self.periodic:
-            return rest
+            return unperiodic
         if len(self.periodic) != dim:
             raise ValueError(
                 f"--periodic needs LOW:HIGH for each of the {dim} columns; a lone ':' is for one "
                 "that has no period"
             )
-        return [
-            rest if ends == (-math.inf, math.inf) else Periodic(*ends) for ends in self.periodic
-        ]
+        return [unperiodic if ends == _UNBOUNDED else Periodic(*ends) for ends in self.periodic]
 
     def _periods(self, dim: int) -> list[tuple[float, float]]:
         """Each column's ends, which are infinite if it has no period."""
@@ -104,12 +107,14 @@ class Estimate:
 
         kinds = kinds_of(self._domain(dim), dim, None)
         ends = [
-            (k.low, k.high) if isinstance(k, Periodic) else (-math.inf, math.inf) for k in kinds
+            (kind.low, kind.high) if isinstance(kind, Periodic) else _UNBOUNDED for kind in kinds
         ]
-        return [(-180, 180), *ends[1:]] if kinds[0] == Sphere() else ends
+        if kinds[0] == Sphere():
+            ends[0] = _LONGITUDES
+        return ends
 
     def open(self, file: str, columns: Sequence[str] | None, reading: Reading) -> "Source":
-        """The data. A coreset's table keeps its weights, and is refused a bandwidth rule."""
+        """The table of the data. One that holds a coreset needs its bandwidth as numbers."""
         from kdecore.cli.tables.source import Source
         from kdecore.cli.tables.weights import choose_sample, is_coreset
 

@@ -15,7 +15,8 @@ from kdecore.cli.output import note
 from kdecore.cli.tables import Reading
 
 if TYPE_CHECKING:
-    from kdecore.cli.tables.source import Source, Table
+    from kdecore.cli.tables.selection import Table
+    from kdecore.cli.tables.source import Source
 
 MOST_CELLS_LOADED = 16_000_000
 
@@ -41,7 +42,11 @@ def bundle(keyword: str, record: type, options: Sequence[Decorator]) -> Decorato
 
 def comma_list(_: click.Context, __: click.Parameter, text: str | None) -> list[str] | None:
     """An option's callback that splits at commas. An item with a comma goes in double quotes."""
-    return None if text is None else next(csv.reader([text.strip() or '""'], skipinitialspace=True))
+    if text is None:
+        return None
+    if not text.strip():
+        return [""]
+    return next(csv.reader([text.strip()], skipinitialspace=True))
 
 
 def output_file(*suffixes: str) -> Callable[[click.Context, click.Parameter, Any], Path | None]:
@@ -102,7 +107,7 @@ class Streaming:
     scheduler: str | None = None
 
     def load(self, source: "Source", obstacle: str | None) -> "Table | None":
-        """The whole table, or None if it is to be streamed. `obstacle` is what forbids that."""
+        """The whole table, or None if it is to be streamed. `obstacle` says why it cannot be."""
         asked = self.stream or self.buffer is not None or self.scheduler is not None
         if asked and self.stream is False:
             raise click.UsageError("--no-stream cannot be combined with --buffer or --scheduler")

@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -31,6 +32,11 @@ def plural(count: int, noun: str) -> str:
 def print_json(result: Mapping[str, Any]) -> None:
     """One object on standard output. It may hold arrays."""
     click.echo(json.dumps(result, default=lambda value: value.tolist()))
+
+
+def finite_or_none(value: Any) -> Any:
+    """JSON has no infinity, so a bound that says nothing is null, like one that is not known."""
+    return None if value == math.inf else value
 
 
 def print_fields(fields: Mapping[str, str]) -> None:
@@ -73,12 +79,13 @@ def write_table(path: Path | None, columns: Mapping[str, Any]) -> None:
 
 def write_rows(path: Path | None, indices: Any, columns: Mapping[str, Any], weights: Any) -> None:
     """A coreset as a table: each row's `index`, its columns and its `weight`."""
-    index, weight = (unused_name(name, columns) for name in ("index", "weight"))
+    index = unused_name("index", columns)
+    weight = unused_name("weight", columns)
     write_table(path, {index: indices, **columns, weight: weights})
 
 
 def _write_csv(file: TextIO, columns: Mapping[str, Any]) -> None:
-    """Arrow writes tables of numbers, five times as fast as Python. Text needs escaping."""
+    """Write CSV. A table of numbers needs no escaping, so Arrow's faster writer takes it."""
     if any(column.dtype.kind not in "if" for column in columns.values()):
         csv.write_columns(file, columns)
         return

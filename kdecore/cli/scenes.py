@@ -17,7 +17,7 @@ class Scene(NamedTuple):
 
 def over_class(name: str, beta: float, dim: int, radius: float | None, kernel: str) -> Scene:
     kind: Any = Holder if name == "holder" else Sobolev
-    unit = kind(beta, 1.0, dim)  # It checks beta, which the default radius needs.
+    unit = kind(beta, 1.0, dim)  # This refuses a bad beta before the default radius uses it.
     over = replace(unit, L=_roomy_radius(beta, dim) if radius is None else radius)
 
     def bandwidth(n: int) -> float:
@@ -32,15 +32,17 @@ def on_density(name: str, beta: float, dim: int, middle: int, kernel: str) -> Sc
     def density(n: int) -> Lacunary | Plateau:
         return Plateau.for_sample(n, beta=beta, dim=dim) if name == "plateau" else lacunary
 
-    def bandwidth(n: int) -> float:
-        return anchor * (n / middle) ** (-1 / (2 * beta + dim))
+    best_at_middle = best_bandwidth(density(middle), middle, kernel=kernel)
 
-    anchor = best_bandwidth(density(middle), middle, kernel=kernel)
+    def bandwidth(n: int) -> float:
+        """The best bandwidth for a sample of size `middle`, scaled at the minimax rate."""
+        return best_at_middle * (n / middle) ** (-1 / (2 * beta + dim))
+
     return Scene(f"{name.capitalize()} density", density, bandwidth)
 
 
 def _roomy_radius(beta: float, dim: int) -> float:
-    """Well above the least that lets a density come down to zero at the edges."""
+    """A round radius, well above the least at which a density can fall to zero at the edges."""
     least_on_a_line = 4**beta * math.gamma(beta + 1)
     room = max(4, 1.5 * (1 + beta) ** (dim - 1))
     return float(f"{room * least_on_a_line:.2g}")

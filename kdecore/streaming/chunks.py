@@ -13,19 +13,22 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from kdecore._utils.frames import column_labels, in_column_order
-from kdecore._utils.validation import Mask, as_floats, as_matrix, as_weights, check_finite
+from kdecore._utils.validation import Array, Mask, as_floats, as_matrix, as_weights, check_finite
 from kdecore.nearconvex.data import MAX_CLASSES, TOO_MANY_CLASSES, as_labels, as_rows
 from kdecore.nearconvex.protocol import classifies, is_binary
 from kdecore.streaming.merge_reduce import Rows
 
-PARTS = {False: ("points", "weights"), True: ("X", "y", "weights")}
+
+def part_names(labelled: bool) -> tuple[str, ...]:
+    """What the user calls the parts of a chunk, in a stream for a loss or for a KDE."""
+    return ("X", "y", "weights") if labelled else ("points", "weights")
 
 
 @dataclass(frozen=True)
 class Origin:
     """Where a chunk was cut from a file or an array, so that rows keep their numbers there.
 
-    The chunk stands for the rows `span`, of which it holds `rows`. The others were dropped.
+    The chunk was cut from the rows `span`. It holds only `rows`, since a reader may drop some.
     """
 
     name: str
@@ -57,41 +60,53 @@ class Tally:
     dropped: int = 0
     """Rows that count in `n` but that the reader of a file left out."""
     sum_of_squares: float = 0.0
-    """Of the rows' shares of the weight. Its reciprocal is the effective size of the sample."""
+    """The sum of the rows' squared shares of the weight, which is 1 over the effective size."""
 
     @property
     def column_order(self) -> tuple[str, ...]:
-        """The columns' labels. Those that have none are known by their numbers, as in pandas."""
-        return self.columns or tuple(map(str, range(self.dim or 0)))
+        """The columns' labels, or else their numbers, as in pandas."""
+        if self.columns:
+            return self.columns
+        return tuple(map(str, range(self.dim or 0)))
 
     def followed_by(self, other: "Tally") -> "Tally":
-        """The tally of both. Refuses rows that cannot belong to one stream."""
+        """The tally of both parts of a stream. Rows that cannot belong to one are refused."""
         if self.dim is not None and other.dim is not None:
-            if other.dim != self.dim:
-                raise ValueError(
-                    f"row 0 has {other.dim} columns, but the rows before it have {self.dim}; "
-                    "give every chunk the same columns"
-                )
-            ours, theirs = list(self.column_order), list(other.column_order)
-            if ours != theirs and (set(ours) == set(theirs) or (self.columns and other.columns)):
-                raise ValueError(f"its columns are {theirs}, not {ours}; rename or reorder them")
-            if other.labelled != self.labelled:
-                raise ValueError("only some of the rows have labels; give y with every chunk")
-        classes = self.classes + tuple(new for new in other.classes if new not in self.classes)
-        if not math.isfinite(weight := self.weight + other.weight):
+            self._check_same_form(other)
+        weight = self.weight + other.weight
+        if not math.isfinite(weight):
             raise ValueError("the total weight overflows; divide all the weights by one number")
-        squares = (p.sum_of_squares * (p.weight / weight) ** 2 for p in (self, other) if p.weight)
+        sum_of_squares = 0.0
+        for part in self, other:
+            if part.weight > 0:
+                sum_of_squares += part.sum_of_squares * (part.weight / weight) ** 2
+        new_classes = tuple(label for label in other.classes if label not in self.classes)
         return Tally(
-            self.chunks + other.chunks,
-            self.n + other.n,
-            weight,
-            self.dim or other.dim,
-            self.columns or other.columns,
-            self.labelled or other.labelled,
-            classes,
-            self.dropped + other.dropped,
-            sum(squares, 0.0),
+            chunks=self.chunks + other.chunks,
+            n=self.n + other.n,
+            weight=weight,
+            dim=other.dim if self.dim is None else self.dim,
+            columns=other.columns if self.columns is None else self.columns,
+            labelled=self.labelled or other.labelled,
+            classes=self.classes + new_classes,
+            dropped=self.dropped + other.dropped,
+            sum_of_squares=sum_of_squares,
         )
+
+    def _check_same_form(self, other: "Tally") -> None:
+        if other.dim != self.dim:
+            raise ValueError(
+                f"row 0 has {other.dim} columns, but the rows before it have {self.dim}; "
+                "give every chunk the same columns"
+            )
+        ours = list(self.column_order)
+        theirs = list(other.column_order)
+        both_are_named = bool(self.columns and other.columns)
+        is_permuted = set(ours) == set(theirs)
+        if ours != theirs and (both_are_named or is_permuted):
+            raise ValueError(f"its columns are {theirs}, not {ours}; rename or reorder them")
+        if other.labelled != self.labelled:
+            raise ValueError("only some of the rows have labels; give y with every chunk")
 
     def sample_size(self, counts: bool) -> float:
         """The number of observations, or Kish's effective number under importance weights."""
@@ -99,10 +114,11 @@ class Tally:
 
 
 def renumbered(message: str, rows: NDArray[np.int64]) -> str:
-    """An error about some rows of a table, with the table's own number for the row it names."""
+    """An error's message, with its first "row k" changed to the table's own number, `rows[k]`."""
 
     def number(found: re.Match[str]) -> str:
-        return f"row {rows[int(found[1])]}" if int(found[1]) < len(rows) else found[0]
+        row = int(found[1])
+        return f"row {rows[row]}" if row < len(rows) else found[0]
 
     return re.sub(r"\brow (\d+)", number, message, count=1)
 
@@ -136,7 +152,7 @@ class Sink(ABC):
         """An empty sink like this one, with its own seed, whose first chunk is `number`."""
 
     def _end_partition(self) -> None:  # noqa: B027
-        """Become smaller, if that is cheap, before being sent to another worker."""
+        """Shrink this sink, if that is cheap, before Dask sends it to another worker."""
 
     @contextmanager
     def _naming_chunk(self, origin: Origin | None = None) -> Iterator[None]:
@@ -151,61 +167,91 @@ class Sink(ABC):
             raise
 
 
+def kept_row_count(sink: Sink) -> int:
+    """The number of rows that reached the sink, which is its `n` less those a reader dropped."""
+    return sink.n - sink._tally.dropped
+
+
 def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, Tally]:
-    """A chunk's rows and the tally after it. A row of weight zero may hold NaN, or no label."""
-    X, y, weights, origin = chunk.X, chunk.y, chunk.weights, chunk.origin
-    name = PARTS[loss is not None][0]
+    """A chunk's rows, or None if it has none, and the tally after it.
+
+    A row of weight zero may hold NaN, or no label.
+    """
+    name = part_names(labelled=loss is not None)[0]
+    origin = chunk.origin
     dropped = 0 if origin is None else len(origin.span) - len(origin.rows)
-    columns = column_labels(X)
-    if len(getattr(X, "columns", ())) == len(tally.column_order):
-        ordered = in_column_order(X, tally.column_order, name)
-        if ordered is not X:
-            X, columns = ordered, tally.columns
+    X, columns = _in_stream_order(chunk.X, tally, name)
     if sparse.issparse(X) and loss is None:
         raise ValueError("a KDE needs dense points; convert each chunk with .toarray()")
     values = X if sparse.issparse(X) else as_floats(X, name)
-    if values.shape[:1] == (0,):
-        if any(part is not None and len(part) for part in (y, weights)):
+    n = values.shape[0] if values.ndim else 1
+    if n == 0:
+        if any(part is not None and len(part) for part in (chunk.y, chunk.weights)):
             raise ValueError(f"{name} has no rows, but the labels or the weights have some")
         return None, tally.followed_by(Tally(chunks=1, n=dropped, dropped=dropped))
-    n = values.shape[0] if values.ndim else 1
-    masses = np.ones(n) if weights is None else as_floats(weights, "weights")
-    if weights is not None and (masses.shape != (n,) or masses.any()):
-        masses = as_weights(masses, n)
-    used = masses > 0
+
+    weights, weight, sum_of_squares = _weights(chunk.weights, n)
+    used = weights > 0
     values = _points(values, used) if loss is None else as_rows(values, name, used)
-    labels, classes = _labels(y, used, loss, tally.classes)
-    with np.errstate(over="ignore"):
-        weight = float(masses.sum())
-    form = values.shape[1], columns, labels is not None, classes
-    squares = 1 / n
-    if weights is not None:
-        squares = float(np.square(masses / weight).sum()) if weight else 0.0
-    own = Tally(1, n + dropped, weight, *form, dropped, squares)
+    labels, classes = _labels(chunk.y, used, loss, tally.classes)
+    own = Tally(
+        chunks=1,
+        n=n + dropped,
+        weight=weight,
+        dim=values.shape[1],
+        columns=columns,
+        labelled=labels is not None,
+        classes=classes,
+        dropped=dropped,
+        sum_of_squares=sum_of_squares,
+    )
     if origin is None:
         index = np.arange(tally.n, tally.n + n)
     else:
         index = origin.rows + (tally.n - origin.span.start)
-    return Rows(index, values, labels, masses), tally.followed_by(own)
+    return Rows(index, values, labels, weights), tally.followed_by(own)
+
+
+def _in_stream_order(X: Any, tally: Tally, name: str) -> tuple[Any, tuple[str, ...] | None]:
+    """A data frame with its columns in the stream's order, and their labels. An array stays."""
+    if len(getattr(X, "columns", ())) == len(tally.column_order):
+        ordered = in_column_order(X, tally.column_order, name)
+        if ordered is not X:
+            return ordered, tally.columns
+    return X, column_labels(X)
+
+
+def _weights(given: Any, n: int) -> tuple[Array, float, float]:
+    """A chunk's checked weights, their total, and the sum of their squared shares of it."""
+    if given is None:
+        return np.ones(n), float(n), 1 / n
+    weights = as_floats(given, "weights")
+    if weights.shape == (n,) and not weights.any():  # One chunk may have no weight at all.
+        return weights, 0.0, 0.0
+    weights = as_weights(weights, n)
+    with np.errstate(over="ignore"):
+        total = float(weights.sum())
+    return weights, total, float(np.square(weights / total).sum())
 
 
 def _points(values: Any, used: Mask) -> Any:
     points = as_matrix(values, "points")
-    check_finite(points if used.all() else np.where(used[:, None], points, 0), "points")
+    used_points = points if used.all() else np.where(used[:, None], points, 0)
+    check_finite(used_points, "points")
     return points
 
 
 def _labels(
     y: Any, used: Mask, loss: Any, classes: tuple[Any, ...]
 ) -> tuple[NDArray[Any] | None, tuple[Any, ...]]:
-    """The labels as given, and the classes that have been met in used rows, these included."""
+    """The checked labels, and `classes` extended by the new ones in rows that have weight."""
     if y is None:
         if classifies(loss):
             raise ValueError(f"{type(loss).__name__} needs class labels; give each chunk as (X, y)")
         return None, classes
     labels = as_labels(y, len(used), used)
     if not classifies(loss):
-        as_rows(y, "y", used)
+        as_rows(y, "y", used)  # This refuses responses that are not finite numbers.
         return labels, classes
     unknown = np.flatnonzero(used)
     for known in classes:
@@ -219,7 +265,7 @@ def _labels(
 
 
 def too_many_classes(classes: tuple[Any, ...], loss: Any) -> str | None:
-    """The error's text, if the loss cannot take them all."""
+    """An error message if the loss cannot take so many classes, or else None."""
     if len(classes) > 2 and is_binary(loss):
         return (
             f"y has more than two classes ({', '.join(map(repr, classes))}); use Softmax or a "

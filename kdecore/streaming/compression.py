@@ -88,6 +88,9 @@ def compress_stream(
     root. If the inner nodes' error bounds sum to a, and the coreset's against the root is b, both
     relative to the root's KDE, then the bound that is reported is (a + b) / (1 - a).
 
+    On a line and in the plane, under the Gaussian kernel, most rows of a long stream are only added
+    to sums on a lattice, from which the tree's rows are reweighted. That error is part of a.
+
     The extra pass keeps a sample. For "auto" it is the one that `kdecore.KDE` would read, so the
     two choose one bandwidth. Otherwise it has 131,072 rows, and its bandwidth is scaled to the
     stream's size. A `Variable` takes its factors from the root of the tree, and its error is an
@@ -108,35 +111,54 @@ def compress_stream(
     (50000, True, True, True)
     """
     source = as_source(chunks, weights)
-    goal: dict[str, Any] = {"size": size, "tol": tol, "norm": norm, "floor": floor}
-    goal |= {"method": method, "counts": counts, "buffer": buffer}
-    make = partial(KDEAccumulator, **goal, kernel=kernel, bounds=bounds)
+    accumulator = partial(
+        KDEAccumulator,
+        size=size,
+        tol=tol,
+        norm=norm,
+        floor=floor,
+        method=method,
+        kernel=kernel,
+        counts=counts,
+        bounds=bounds,
+        buffer=buffer,
+    )
     variable = as_variable(bandwidth)
-    start = variable.bandwidth if variable else bandwidth
-    if start is None and covariance is None and not variable:
-        start = "auto"
-    if isinstance(start, str | Minimax) and not can_be_streamed(start):
-        raise ValueError(
-            f"the rule {start!r} needs all the points at once; for a stream, use 'auto', 'scott' "
-            "or 'minimax:BETA', or give the bandwidth as a number"
-        )
-    if by_default := variable is not None and start is None:
-        start = variable_start(domain)
-    rules = [value for value in (start, covariance) if isinstance(value, str | Minimax)]
-    if rules and not source.repeatable:
+    start = _global_bandwidth(bandwidth, covariance, domain)
+    has_rule = isinstance(start, str | Minimax) or isinstance(covariance, str | Minimax)
+    if has_rule and not source.repeatable:
         raise ValueError(
             "a rule for the bandwidth reads the chunks twice, and these can be read only once; "
             "give a list, an array or a Dask collection, or give the bandwidth as a number"
         )
-    if not rules and not (depends_on_data(domain) and source.repeatable):
-        given: dict[str, Any] = {"bandwidth": bandwidth, "covariance": covariance}
-        return source.feed(make(**given, domain=domain, rng=rng)).result()
+    fits_domain = depends_on_data(domain) and source.repeatable
+    if not (has_rule or fits_domain):
+        given: dict[str, Any] = {"bandwidth": bandwidth, "covariance": covariance, "domain": domain}
+        return source.feed(accumulator(**given, rng=rng)).result()
 
-    # Bad options are refused before the long first pass.
-    make(bandwidth=None if start is None else 1.0, covariance=None if covariance is None else 1.0)
+    # A trial with 1 in place of each rule refuses bad options before the long first pass.
+    accumulator(
+        bandwidth=None if start is None else 1.0, covariance=None if covariance is None else 1.0
+    )
     first = SamplePass(start, covariance, domain).after(source)
     found = first.smoothing(counts, kernel, bounds)
     if variable:
-        widths = found["bandwidth"] * (DEFAULT_WIDENING if by_default else 1)
-        found["bandwidth"] = Variable(widths, factors=variable.factors)
-    return repeat(source, first, make(**found, rng=rng)).result()
+        widening = DEFAULT_WIDENING if variable.bandwidth is None else 1
+        found["bandwidth"] = Variable(found["bandwidth"] * widening, factors=variable.factors)
+    return repeat(source, first, accumulator(**found, rng=rng)).result()
+
+
+def _global_bandwidth(bandwidth: Any, covariance: Any, domain: Any) -> Any:
+    """The numbers or the rule for the bandwidth that all rows share, with defaults filled in."""
+    variable = as_variable(bandwidth)
+    if variable and variable.bandwidth is None:
+        return variable_start(domain)
+    if bandwidth is None and covariance is None:
+        return "auto"
+    chosen = variable.bandwidth if variable else bandwidth
+    if isinstance(chosen, str | Minimax) and not can_be_streamed(chosen):
+        raise ValueError(
+            f"the rule {chosen!r} needs all the points at once; for a stream, use 'auto', 'scott' "
+            "or 'minimax:BETA', or give the bandwidth as a number"
+        )
+    return chosen

@@ -15,6 +15,7 @@ from kdecore.nearconvex.plans import method_for
 from kdecore.nearconvex.protocol import Loss, classifies
 from kdecore.nearconvex.sampling import LossCoreset
 from kdecore.streaming.accumulators.losses import (
+    FITTING_METHODS,
     LossAccumulator,
     needs_total_weight,
     stream_query_count,
@@ -100,23 +101,34 @@ def coreset_stream(
     """
     source = as_source(chunks, y, weights)
     method = method_for(method, loss, queries)
-    goal: dict[str, Any] = {"loss": loss, "size": size, "method": method, "queries": queries}
-    goal |= {"total_weight": total_weight, "buffer": buffer}
-    make = partial(LossAccumulator, **goal)
-    if method in ("auto", "matched") and queries is None and source.repeatable:
+    goal: dict[str, Any] = {
+        "loss": loss,
+        "size": size,
+        "method": method,
+        "queries": queries,
+        "total_weight": total_weight,
+        "buffer": buffer,
+    }
+    if method in FITTING_METHODS and queries is None and source.repeatable:
         return _around_the_fit(source, goal, np.random.default_rng(rng))
+    accumulator = partial(LossAccumulator, **goal)
     wants_weight = total_weight is None and needs_total_weight(loss, method)
     wants_classes = queries is not None and classifies(loss)
-    if not ((wants_weight or wants_classes) and source.repeatable):
-        return source.feed(make(rng=rng)).result()
-    make(total_weight=1.0)  # Refuses bad options before the long first pass.
+    wants_first_pass = wants_weight or wants_classes
+    if not (wants_first_pass and source.repeatable):
+        return source.feed(accumulator(rng=rng)).result()
+    accumulator(total_weight=1.0)  # This refuses bad options before the long first pass.
     first = FirstPass.over(source, loss)
-    found = {"total_weight": first.weight} if wants_weight else _classes(first)
-    return repeat(source, first, make(**found, rng=rng)).result()
+    found = {"total_weight": first.weight} if wants_weight else _classes_option(first)
+    return repeat(source, first, accumulator(**found, rng=rng)).result()
 
 
 def _around_the_fit(source: Feeder, goal: dict[str, Any], rng: np.random.Generator) -> LossCoreset:
-    """One pass for a sample, a few to give it the stream's fit, and for "matched" one to match."""
+    """The coreset of a stream that can be read again, when no queries are given.
+
+    One pass takes a sample, and a few more give that sample the stream's fit. For "matched", a last
+    pass matches the loss at queries around the fit.
+    """
     first = source.feed(LossSample(**goal, rng=rng), "sampling")
     corrected = first.correct(source)
     if corrected is None or goal["method"] == "auto":
@@ -126,12 +138,16 @@ def _around_the_fit(source: Feeder, goal: dict[str, Any], rng: np.random.Generat
         return first.result()
     with serial_blas():
         approximation = laplace(sample, goal["loss"], fit)
-    count = stream_query_count(goal["size"]) * 9 // 8  # A tenth are held out.
-    queries = approximation.draw(count, stream_for("matching", rng), WIDENING)
-    options: dict[str, Any] = goal | {"queries": queries} | _classes(first)
+    matched_count = stream_query_count(goal["size"])
+    held_out_count = matched_count // 8
+    query_rng = stream_for("matching", rng)
+    queries = approximation.draw(matched_count + held_out_count, query_rng, WIDENING)
+    options: dict[str, Any] = goal | {"queries": queries} | _classes_option(first)
     matching = LossAccumulator(**options, rng=rng)
     return repeat(source, first, matching).result()
 
 
-def _classes(first: Sink) -> dict[str, Any]:
-    return {"classes": first._tally.classes} if len(first._tally.classes) > 1 else {}
+def _classes_option(first: Sink) -> dict[str, Any]:
+    """The keyword that tells an accumulator the classes which a first pass met, if it met two."""
+    classes = first._tally.classes
+    return {"classes": classes} if len(classes) > 1 else {}

@@ -20,10 +20,16 @@ from kdecore.streaming.caratheodory import Reduction
 PEAK_FACTORS = {"l2": 1.0, "sup": 3.0, "relative": 3.0}
 """A random error peaks at a few standard deviations, so its sup is this many times its L2 norm."""
 
-_SAMPLED_GROUPS, _SAMPLED_ROWS = 128, 1024
-_SLACK, _LEAST_SLACK = 0.25, 1e-9
-_LIKELY_ERROR = 1e-5
+_SAMPLED_GROUPS = 128
+_SAMPLED_ROWS = 1024
+_SLACK = 0.25
+"""A node's bound may exceed its error by about this share, which makes it quick to prove."""
+_LEAST_SLACK = 1e-9
+"""Relative to the KDE's norm. Smaller errors cannot be told from rounding."""
+_LIKELY_LATTICE_ERROR = 1e-5
 _ROUNDING_PER_TERM = 2e-16
+_MARGIN = 1e-12
+"""The share of `tol` that is left unused, so that rounding cannot take the total past it."""
 
 
 class NodeError(NamedTuple):
@@ -35,7 +41,7 @@ class NodeError(NamedTuple):
     """The estimate in L2, in units of one kernel's norm."""
 
     def plus(self, other: "NodeError") -> "NodeError":
-        """Bounds add by the triangle inequality, and independent errors in quadrature."""
+        """The error of two nodes together. Bounds add, and estimates add in quadrature."""
         return NodeError(
             self.l2 + other.l2, self.sup + other.sup, math.hypot(self.estimate, other.estimate)
         )
@@ -45,52 +51,67 @@ class NodeError(NamedTuple):
 
 
 def strictest_problem(kde: KDE) -> KDEProblem:
-    """In smoothing coordinates, and at the narrowest bandwidth, where errors are largest."""
+    """The KDE's problem in smoothing coordinates, at its narrowest bandwidth, which errs most."""
     flat = kde._flat
     if flat.factors is not None:
-        flat = flat._like(flat.points, flat.weights, bandwidth=flat.bandwidth * flat.factors.min())
+        narrowest = flat.bandwidth * flat.factors.min()
+        flat = flat._like(flat.points, flat.weights, bandwidth=narrowest)
     return KDEProblem(flat)
 
 
 def estimated_norm(problem: MMDProblem, rng: np.random.Generator) -> float:
-    """‖f‖ in units of one kernel's norm, from the overlaps of pairs of random rows."""
+    """The KDE's L2 norm in units of one kernel's, from the overlaps of pairs of random rows."""
     weights = problem.weights
-    draws = problem.points[rng.choice(len(weights), (2, _SAMPLED_ROWS), p=weights)]
-    return math.sqrt(max(problem.gram(*draws).mean(), weights @ weights))
+    first, second = problem.points[rng.choice(len(weights), (2, _SAMPLED_ROWS), p=weights)]
+    mean_overlap = problem.gram(first, second).mean()
+    # Each row overlaps itself, though random pairs may miss that.
+    return math.sqrt(max(mean_overlap, weights @ weights))
 
 
 def estimated_error(problem: MMDProblem, reduction: Reduction, rng: np.random.Generator) -> float:
     """The root of the sum of the groups' squared errors, from a sample of the groups."""
-    order, starts = reduction.order, reduction.starts
+    _, order, starts = reduction
     change = (reduction.weights - problem.weights)[order]
-    squares = np.add.reduceat(change**2, starts[:-1])
-    if not squares.any():
+    squared_changes = np.add.reduceat(change**2, starts[:-1])
+    if not squared_changes.any():
         return 0.0
-    counts = rng.multinomial(_SAMPLED_GROUPS, squares / squares.sum())
-    mean = 0.0
-    for group in np.flatnonzero(counts):
+    # Importance sampling: a group is drawn in proportion to its squared changes of weight.
+    draws = rng.multinomial(_SAMPLED_GROUPS, squared_changes / squared_changes.sum())
+    mean_ratio = 0.0
+    for group in np.flatnonzero(draws):
         members = slice(starts[group], starts[group + 1])
-        square = change[members] @ problem.gram(problem.points[order[members]])
-        mean += counts[group] / _SAMPLED_GROUPS * (square @ change[members]) / squares[group]
-    return math.sqrt(abs(mean) * squares.sum())
+        gram = problem.gram(problem.points[order[members]])
+        squared_error = change[members] @ gram @ change[members]
+        mean_ratio += draws[group] / _SAMPLED_GROUPS * squared_error / squared_changes[group]
+    return math.sqrt(abs(mean_ratio) * squared_changes.sum())
 
 
 def reweighting_error(kde: KDE, weights: Array, estimate: float, norm: float) -> NodeError:
-    """The error from giving `kde` these weights. The estimates only say how finely to measure."""
-    comparison, change = Comparison(kde), weights - kde.weights
+    """The error from giving `kde` these weights.
+
+    `estimate` and `norm` are guesses at that error and at the KDE's norm. They only say how finely
+    to measure.
+    """
+    comparison = Comparison(kde)
+    change = weights - kde.weights
     if not change.any():
         return NodeError()
     if not comparison.certified:
         return NodeError(math.inf, math.inf, estimate)
-    full, changed = comparison.measure, change != 0
+    full = comparison.measure
+    changed = change != 0
     difference = replace(full, points=full.points[changed], weights=change[changed])
-    rounding = 2e-16 * (kde.n + float(np.abs(full.sums.box).max()))
     slack = max(_SLACK * estimate, _LEAST_SLACK * norm)
     l2 = comparison.norms["l2"](difference, 0.0, slack).high
-    sup = comparison.norms["sup"](
-        difference, 0.0, max(slack, _SLACK * l2) * min(1.0, 4 * norm)
-    ).high
-    return NodeError(l2 + rounding * norm, sup + rounding * norm, estimate)
+    sup = comparison.norms["sup"](difference, 0.0, _sup_slack(slack, l2, norm)).high
+    largest_coordinate = float(np.abs(full.sums.box).max())
+    rounding = _ROUNDING_PER_TERM * (kde.n + largest_coordinate) * norm
+    return NodeError(l2 + rounding, sup + rounding, estimate)
+
+
+def _sup_slack(l2_slack: float, l2_error: float, norm: float) -> float:
+    """The slack of a sup bound. The sup of a wide KDE is about `norm` times its L2 norm."""
+    return max(l2_slack, _SLACK * l2_error) * min(1.0, 4 * norm)
 
 
 def gaussian_error(
@@ -105,9 +126,8 @@ def gaussian_error(
     kernel_norm = math.sqrt(difference.squared_kernel_norm)
     norm = comparison.full_norm("l2").high / kernel_norm
     least_slack = _LEAST_SLACK * norm
-    l2 = comparison.norms["l2"](difference, _LIKELY_ERROR * norm, least_slack).high
-    sup_slack = max(least_slack, _SLACK * l2) * min(1.0, 4 * norm)
-    sup = comparison.norms["sup"](difference, 0.0, sup_slack).high
+    l2 = comparison.norms["l2"](difference, _LIKELY_LATTICE_ERROR * norm, least_slack).high
+    sup = comparison.norms["sup"](difference, 0.0, _sup_slack(least_slack, l2, norm)).high
     rounding = (_LEAST_SLACK + _ROUNDING_PER_TERM * (terms + kde.n)) * norm
     return NodeError(
         l2=l2 + remainder * kernel_norm + rounding,
@@ -117,24 +137,29 @@ def gaussian_error(
 
 
 def relative_error(root: KDE, error: NodeError, rng: np.random.Generator) -> ErrorReport:
-    """The error for each unit of weight, as a share of the norm of the root's KDE."""
+    """An error for unit total weight, as a share of the norm of the root's KDE."""
     if not any(error):
         return ErrorReport(0.0, 0.0, certified=True)
     comparison = Comparison(root)
     if comparison.certified and math.isfinite(error.l2):
-        l2, sup = (comparison.full_norm(norm).low for norm in ("l2", "sup"))
-        return ErrorReport(error.l2 / l2, error.sup / sup, certified=True)
+        l2 = error.l2 / comparison.full_norm("l2").low
+        sup = error.sup / comparison.full_norm("sup").low
+        return ErrorReport(l2, sup, certified=True)
     share = error.estimate / estimated_norm(strictest_problem(root), rng)
     if root.factors is not None:
-        # A row stands for neighbours whose factors would have been rounded the other way.
-        rounding = math.log(2) / STEPS_PER_OCTAVE * math.sqrt(root.dim * (root.dim + 2) / 48)
+        # A row stands for neighbours whose bandwidths would have been rounded the other way.
+        # Rounding to a step has variance step² / 12, and a Gaussian kernel's derivative in its log
+        # bandwidth has d (d + 2) / 4 times its squared norm.
+        log_step = math.log(2) / STEPS_PER_OCTAVE
+        rounding = log_step * math.sqrt(root.dim * (root.dim + 2) / (12 * 4))
         share = math.hypot(share, rounding * comparison.sampling_error(root._sample_size))
     return ErrorReport(share, share * PEAK_FACTORS["sup"], certified=False)
 
 
 def total_error(inner: ErrorReport, last: ErrorReport) -> ErrorReport:
-    """The error of g against the stream's f, from those of f and of g against the root's r.
+    """The coreset's error against the whole stream, from the tree's `inner` one and its `last`.
 
+    For the coreset's KDE g, the root's r and the stream's f,
     ‖g - f‖ ≤ ‖g - r‖ + ‖r - f‖, and ‖f‖ ≥ ‖r‖ - ‖r - f‖. An estimate adds in quadrature.
     The relative error's scale, max(f, floor × peak), is at least 1 - a / floor times that of r,
     where a is the inner error in the sup norm.
@@ -150,18 +175,22 @@ def total_error(inner: ErrorReport, last: ErrorReport) -> ErrorReport:
     relative = None
     if last.relative is not None:
         relative = total(_in_norm(inner, "relative", last.floor), last.relative)
-    l2, sup = total(inner.l2, last.l2), total(inner.sup, last.sup)
+    l2 = total(inner.l2, last.l2)
+    sup = total(inner.sup, last.sup)
     certified = inner.certified and last.certified
     return ErrorReport(l2, sup, certified, relative=relative, floor=last.floor)
 
 
 def remaining_tolerance(inner: ErrorReport, tol: float, norm: str, floor: float | None) -> float:
     """The root's error that brings `total_error` to just under `tol`. It may not be positive."""
-    before, tol = _in_norm(inner, norm, floor), tol * (1 - 1e-12)
+    before = _in_norm(inner, norm, floor)
+    tol *= 1 - _MARGIN
     if inner.certified:
         return tol * (1 - before) - before
     return math.sqrt(max(tol**2 - before**2, 0))
 
 
 def _in_norm(inner: ErrorReport, norm: str, floor: float | None) -> float:
-    return inner.l2 if norm == "l2" else inner.sup / (floor or 1)
+    if norm == "l2":
+        return inner.l2
+    return inner.sup if floor is None else inner.sup / floor

@@ -22,14 +22,15 @@ class FirstPass(Sink):
     """Checks chunks as an accumulator would, and keeps their tally."""
 
     def __init__(self, loss: Any = None, first_chunk: int = 0) -> None:
-        self._loss, self._first_chunk = loss, first_chunk
+        self._loss = loss
+        self._first_chunk = first_chunk
 
     @classmethod
     def over(cls, source: Feeder, loss: Any = None) -> Self:
         return cls(loss).after(source)
 
     def after(self, source: Feeder) -> Self:
-        """Read the stream once."""
+        """This pass, or a copy of it, after it has read the whole stream."""
         first = source.feed(self, "measuring")
         if first.weight == 0:
             raise ValueError("the stream is empty; give at least one row with weight")
@@ -43,12 +44,12 @@ class FirstPass(Sink):
     def _update(self, chunk: Chunk) -> Self:
         with self._naming_chunk(chunk.origin):
             rows, self._tally = checked(self._tally, chunk, self._loss)
-        if self._loss is None and rows is not None and len(rows := rows.of_positive_weight()):
-            self._take(rows)
+        if self._loss is None and rows is not None and rows.weights.any():
+            self._take(rows.of_positive_weight())
         return self
 
     def _take(self, rows: Rows) -> None:
-        """Keep what is wanted of a chunk of points."""
+        """Record a chunk of a KDE's points. A subclass may want more than the tally."""
 
     def _for_partition(self, number: int) -> Self:
         return type(self)(self._loss, number)

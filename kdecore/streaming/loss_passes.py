@@ -1,6 +1,7 @@
 """Further passes over a stream, for its exact loss: to find its fit, or to test a coreset."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,6 @@ from kdecore._utils.validation import Array, Seed
 from kdecore.nearconvex.assessment import FRESH_QUERIES, Assessment, fresh_queries
 from kdecore.nearconvex.balancing.reference import base_sampler, can_keep_fit
 from kdecore.nearconvex.balancing.stencil import Sums, corrected
-from kdecore.nearconvex.balancing.weights import give_of
 from kdecore.nearconvex.data import (
     Data,
     as_data,
@@ -38,12 +38,13 @@ class LossSample(LossAccumulator):
     def correct(self, source: Feeder) -> tuple[Data, Array] | None:
         """Reweight the rows that are held to have the stream's fit, and return them and that fit.
 
-        None means that there is no need, since they are the whole stream, or no fit to keep.
+        This returns None if the rows are the whole stream, or if there is no fit to keep.
         """
         loss = self._options["loss"]
         rows, cost = self._root()
         sample = as_data(rows.X, rows.y, rows.weights, loss)
-        if not cost.per_draw or not can_keep_fit(sample, loss, self._options["size"]):
+        is_whole_stream = cost.per_draw == 0
+        if is_whole_stream or not can_keep_fit(sample, loss, self._options["size"]):
             return None
 
         def sums_at(queries: Array) -> Sums:
@@ -52,12 +53,13 @@ class LossSample(LossAccumulator):
 
         with serial_blas():
             everything = np.arange(len(rows))
-            give = give_of(base_sampler(sample, loss).due(everything, len(rows)))
-            sample, fit = corrected(sample, loss, self.n, give, sums_at)
-        self._tree = Tree({0: Node(rows.take(slice(None), sample.weights), cost)})
+            flexibility = base_sampler(sample, loss).flexibility(everything, len(rows))
+            sample, fit = corrected(sample, loss, self.n, flexibility, sums_at)
+        reweighted = replace(rows, weights=sample.weights)
+        self._tree = Tree(buckets={0: Node(reweighted, cost)})
         return sample, fit
 
-    def _anchors(self, data: Data) -> bool:
+    def _keeps_own_fit(self, data: Data) -> bool:
         return False
 
 
@@ -72,18 +74,22 @@ def assess_stream(
     else:
         tests = fresh_queries(core, queries)
     classes = classes_of(core.y) if classifies(loss) and core.y is not None else ()
-    sink = as_source(chunks, None, None).feed(
-        _Totals(loss, tests, classes, NO_PENALTY), "measuring"
-    )
+    source = as_source(chunks, None, None)
+    sink = source.feed(_Totals(loss, tests, classes, NO_PENALTY), "measuring")
     found = loss_totals(small, loss, tests)
     # A penalty is the same for every set of rows.
     penalties = found - loss_totals(small, loss, tests, NO_PENALTY)
     error = relative_error(found, sink.sums.losses + penalties)
-    return Assessment(error, len(tests) / (len(tests) + 1))
+    # A further query is as likely as any of these to have the largest error.
+    coverage = len(tests) / (len(tests) + 1)
+    return Assessment(error, coverage)
 
 
 class _Totals(Sink):
-    """The loss so far at each query, as part of that total weight, and each class's weight."""
+    """Sums each class's weight, and the loss at each query.
+
+    Rows pay the loss's penalty in proportion to their share of `total_weight`.
+    """
 
     def __init__(
         self, loss: Loss, queries: Array, classes: Collection[Any], total_weight: float
@@ -108,7 +114,8 @@ class _Totals(Sink):
         loss = self._loss
         with self._naming_chunk(chunk.origin):
             rows, self._tally = checked(self._tally, chunk, loss)
-            if rows is not None and len(rows := rows.of_positive_weight()):
+            if rows is not None and rows.weights.any():
+                rows = rows.of_positive_weight()
                 data = with_classes(rows.X, rows.y, rows.weights, loss, self._classes)
                 masses = class_totals(class_codes(data, loss), data.weights, len(self._masses))
                 self._add(loss_totals(data, loss, self._queries, self._total_weight), masses)

@@ -41,13 +41,17 @@ class Rows:
 
 def concatenate(parts: Sequence[Rows]) -> Rows:
     """A copy of all the rows, in the order of their numbers."""
-    blocks, labels = [part.X for part in parts], [part.y for part in parts if part.y is not None]
-    is_sparse = any(map(sparse.issparse, blocks))
+    blocks = [part.X for part in parts]
+    if any(map(sparse.issparse, blocks)):
+        X = sparse.vstack([sparse.csr_array(block) for block in blocks])
+    else:
+        X = np.concatenate(blocks)
+    labels = [part.y for part in parts if part.y is not None]
     rows = Rows(
-        np.concatenate([part.index for part in parts]),
-        sparse.vstack(list(map(sparse.csr_array, blocks))) if is_sparse else np.concatenate(blocks),
-        np.concatenate(labels) if labels else None,
-        np.concatenate([part.weights for part in parts]),
+        index=np.concatenate([part.index for part in parts]),
+        X=X,
+        y=np.concatenate(labels) if labels else None,
+        weights=np.concatenate([part.weights for part in parts]),
     )
     if (rows.index[1:] > rows.index[:-1]).all():
         return rows
@@ -67,7 +71,7 @@ Reduce = Callable[[Sequence[Node]], Node]
 
 @dataclass
 class Tree:
-    """A binary counter of nodes, one for each level at most, and the rows of the next leaf."""
+    """At most one node for each level, in `buckets`, and the `pending` rows of the next leaf."""
 
     buckets: dict[int, Node] = field(default_factory=dict)
     pending: list[Rows] = field(default_factory=list)
@@ -85,7 +89,7 @@ class Tree:
         return replace(self, buckets=dict(self.buckets), pending=list(self.pending))
 
     def with_rows(self, rows: Rows, leaf_size: int, make_room: Callable[["Tree"], None]) -> "Tree":
-        """The tree with a copy of these rows too. If a reduction fails, this one is unchanged.
+        """The tree with a copy of these rows too. If `make_room` fails, this tree is unchanged.
 
         Leaves are cut at exactly `leaf_size`, so it does not matter how a stream is chunked.
         """
@@ -94,7 +98,8 @@ class Tree:
         while start < len(rows):
             if tree.pending_count >= leaf_size:
                 make_room(tree)
-            part = concatenate([rows.take(slice(start, start + leaf_size - tree.pending_count))])
+            room = leaf_size - tree.pending_count
+            part = concatenate([rows.take(slice(start, start + room))])  # This makes the copy.
             tree.pending.append(part)
             tree.pending_count += len(part)
             start += len(part)
@@ -116,9 +121,11 @@ class Tree:
         self.set_pending([])
 
     def unreduced(self) -> list[Rows]:
+        """The spared and the pending rows."""
         return self.pending if self.spared is None else [self.spared, *self.pending]
 
     def add(self, node: Node, level: int, reduce: Reduce) -> None:
+        """Put in a node. Two of one level are reduced to one of the next, as in binary addition."""
         while level in self.buckets:
             node = reduce([self.buckets.pop(level), node])
             level += 1

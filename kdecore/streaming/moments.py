@@ -10,7 +10,10 @@ from kdecore.density.bandwidth.sample import Sample
 
 
 class Moments(NamedTuple):
-    """The mean is `origin + offset`, to survive a large origin; the covariance is `root' root`."""
+    """The mean is `origin + offset`, and the covariance is `root.T @ root`.
+
+    The origin is one of the points, so that data far from zero keep their digits.
+    """
 
     weight: float
     origin: Array
@@ -19,20 +22,26 @@ class Moments(NamedTuple):
 
     @classmethod
     def of(cls, points: Array, weights: Array) -> "Moments":
-        shares, centred = weights / weights.sum(), points - points[0]
-        offset = shares @ centred
-        root = np.linalg.qr((centred - offset) * np.sqrt(shares)[:, None], mode="r")
-        return cls(float(weights.sum()), points[0].copy(), offset, root)
+        shares = weights / weights.sum()
+        origin = points[0].copy()
+        shifted = points - origin
+        offset = shares @ shifted
+        deviations = (shifted - offset) * np.sqrt(shares)[:, None]
+        return cls(float(weights.sum()), origin, offset, np.linalg.qr(deviations, mode="r"))
 
     def plus(self, other: "Moments") -> "Moments":
+        """The moments of both parts, by the law of total variance."""
         weight = self.weight + other.weight
-        a, b = self.weight / weight, other.weight / weight
+        our_share = self.weight / weight
+        their_share = other.weight / weight
         gap = (other.origin - self.origin) + (other.offset - self.offset)
-        parts = [math.sqrt(a) * self.root, math.sqrt(b) * other.root, math.sqrt(a * b) * gap]
-        root = np.linalg.qr(np.vstack(parts), mode="r")
-        return Moments(weight, self.origin, self.offset + b * gap, root)
+        within = [math.sqrt(our_share) * self.root, math.sqrt(their_share) * other.root]
+        between = math.sqrt(our_share * their_share) * gap
+        root = np.linalg.qr(np.vstack([*within, between]), mode="r")
+        return Moments(weight, self.origin, self.offset + their_share * gap, root)
 
     def as_sample(self, size: float, names: tuple[str, ...] | None) -> Sample:
-        """A few points with this covariance, which count as so many observations."""
+        """A few points with this covariance, which count as `size` observations."""
         points = math.sqrt(len(self.root)) * np.vstack([self.root, -self.root])
-        return Sample.of(points, np.full(len(points), size / len(points)), counts=True, names=names)
+        weights = np.full(len(points), size / len(points))
+        return Sample.of(points, weights, counts=True, names=names)

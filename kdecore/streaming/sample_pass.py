@@ -18,7 +18,12 @@ from kdecore.streaming.moments import Moments
 from kdecore.streaming.sources import Feeder
 
 SAMPLE_ROWS = 2**17
-"""For a rule other than the default, which has its own number."""
+"""The size of the sample for every rule but the default, which sets its own."""
+_SLACK = 1.5
+"""The sample is cut back only when it has grown to this many times its size."""
+_POINT = np.s_[:, :-2]
+_WEIGHT = np.s_[:, -2]
+_PRIORITY = np.s_[:, -1]
 
 
 def can_be_streamed(rule: str | Minimax) -> bool:
@@ -34,8 +39,9 @@ class SamplePass(FirstPass):
         super().__init__(None, first_chunk)
         self._arguments = bandwidth, covariance, domain
         self._rule = parse_rule(bandwidth) if isinstance(bandwidth, str | Minimax) else None
-        by_spread = isinstance(self._rule, Minimax) or str(covariance).strip().lower() == "scott"
-        self._by_moments = by_spread and domain is None
+        has_scott_covariance = str(covariance).strip().lower() == "scott"
+        needs_only_spread = isinstance(self._rule, Minimax) or has_scott_covariance
+        self._by_moments = needs_only_spread and domain is None
         self._moments: Moments | None = None
         self._rng = np.random.default_rng(first_chunk)
         self._tables: list[Array] = []
@@ -49,7 +55,8 @@ class SamplePass(FirstPass):
         first = super().after(source)
         if first._is_whole or len(first._lengths) == 1 or self._rule not in AUTOMATIC:
             return first
-        # A row's priority goes by its place, which a partition did not know the first time.
+        # A row's random priority depends on its place in the whole stream. Partitions know their
+        # places only now, so they are read again to get the sample that one array would give.
         second = type(self)(*self._arguments)
         second._starts = np.cumsum([0, *first._lengths]).tolist()
         return repeat(source, first, second)
@@ -63,11 +70,13 @@ class SamplePass(FirstPass):
     def smoothing(self, counts: bool, kernel: Any, bounds: Any) -> dict[str, Any]:
         """The domain and the bandwidth or covariance that `KDE` would take, as numbers."""
         bandwidth, covariance, domain = self._arguments
-        table = np.vstack(self._tables)
-        self._tables.clear()
-        points, weights = subsample(table[:, :-2], table[:, -2], self._count, table[:, -1])
+        table = self._popped_table()
+        points, weights = subsample(
+            table[_POINT], table[_WEIGHT], self._sample_rows, table[_PRIORITY]
+        )
         whole = self._is_whole
-        size, names = self._tally.sample_size(counts), self._tally.columns
+        size = self._tally.sample_size(counts)
+        names = self._tally.columns
         space = as_domain(bounds, points.shape[1], domain, names).fitted(points, weights)
         is_weighted = counts or weights.min() < weights.max()
         sample: dict[str, Any] = {
@@ -89,26 +98,35 @@ class SamplePass(FirstPass):
         return {"domain": space.argument, "covariance": chosen.covariance}
 
     @property
-    def _count(self) -> int:
+    def _sample_rows(self) -> int:
         return most_rows(self._tally.dim or 1) if self._rule in AUTOMATIC else SAMPLE_ROWS
 
     @property
     def _is_whole(self) -> bool:
-        return sum(self._lengths) <= self._count
+        """Whether the sample is the whole stream."""
+        return sum(self._lengths) <= self._sample_rows
 
     def _take(self, rows: Rows) -> None:
         self._lengths[-1] += len(rows)
         table = np.column_stack([rows.X, rows.weights, priorities_of(rows.weights, self._rng)])
-        self._add([table], Moments.of(rows.X, rows.weights) if self._by_moments else None)
+        moments = Moments.of(rows.X, rows.weights) if self._by_moments else None
+        self._add([table], moments)
 
     def _add(self, tables: list[Array], moments: Moments | None) -> None:
         if moments is not None:
             self._moments = moments if self._moments is None else self._moments.plus(moments)
         self._tables += tables
-        if sum(map(len, self._tables)) > 1.5 * self._count:
-            table = np.vstack(self._tables)
-            self._tables.clear()
-            self._tables.append(table[contenders(table[:, :-2], table[:, -1], self._count)])
+        if sum(map(len, self._tables)) > _SLACK * self._sample_rows:
+            table = self._popped_table()
+            self._tables.append(
+                table[contenders(table[_POINT], table[_PRIORITY], self._sample_rows)]
+            )
+
+    def _popped_table(self) -> Array:
+        """All the tables as one. The parts are let go, to save memory."""
+        table = np.vstack(self._tables)
+        self._tables.clear()
+        return table
 
     def _for_partition(self, number: int) -> Self:
         part = type(self)(*self._arguments, number)

@@ -1,9 +1,11 @@
 """Where chunks come from: an iterable, one large array, or the partitions of a Dask collection."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -21,10 +23,11 @@ from kdecore._utils.dask_partitions import (
 from kdecore._utils.frames import IndexBalance, check_indexes, column_labels
 from kdecore._utils.progress import progress_bar
 from kdecore._utils.threads import blocks
-from kdecore.streaming.chunks import PARTS, Chunk, Origin, Sink
+from kdecore.streaming.chunks import Chunk, Origin, Sink, part_names
 
 _CELLS_PER_CHUNK = 2**21
 _FAN_IN = 4
+"""The number of partitions' results that one task merges."""
 
 S = TypeVar("S", bound=Sink)
 
@@ -79,9 +82,13 @@ class Partitioned(Feeder):
     def feed(self, sink: S, description: str = "") -> S:
         from dask import delayed
 
-        start, merge = delayed(_accumulate_partition), delayed(_merge_partitions)
-        shared = delayed(sink, traverse=False), self.labelled, self.columns
-        tasks = [start(number, chunks, *shared) for number, chunks in enumerate(self.partitions)]
+        accumulate = delayed(_accumulate_partition)
+        merge = delayed(_merge_partitions)
+        empty = delayed(sink, traverse=False)
+        tasks = [
+            accumulate(number, chunks, empty, self.labelled, self.columns)
+            for number, chunks in enumerate(self.partitions)
+        ]
         while len(tasks) > 1:
             tasks = [merge(*tasks[group]) for group in blocks(len(tasks), _FAN_IN)]
         if tasks:
@@ -94,14 +101,16 @@ def _take(item: Any, labelled: bool, sink: Sink, balance: IndexBalance) -> None:
     chunk = _as_chunk(item, labelled)
     if chunk.origin is None:  # A slice of a table was checked with the whole.
         with sink._naming_chunk():
-            balance.add(**{PARTS[labelled][0]: chunk.X}, y=chunk.y, weights=chunk.weights)
+            rows = {part_names(labelled)[0]: chunk.X}
+            balance.add(**rows, y=chunk.y, weights=chunk.weights)
     sink._update(chunk)
 
 
 def _accumulate_partition(
     number: int, items: Iterable[Any], empty: S, labelled: bool, columns: tuple[str, ...] | None
 ) -> tuple[S, IndexBalance]:
-    sink, balance = empty._for_partition(number), IndexBalance()
+    sink = empty._for_partition(number)
+    balance = IndexBalance()
     sink._tally = replace(sink._tally, columns=columns)
     for item in items:
         _take(item, labelled, sink, balance)
@@ -110,67 +119,92 @@ def _accumulate_partition(
 
 
 def _merge_partitions(*parts: tuple[S, IndexBalance]) -> tuple[S, IndexBalance]:
-    (first, *others), balances = zip(*parts, strict=True)
-    merged, total = copy.copy(first), IndexBalance()
-    for other in others:
-        merged.merge(other)
+    sinks, balances = zip(*parts, strict=True)
+    merged = copy.copy(sinks[0])
+    for sink in sinks[1:]:
+        merged.merge(sink)
+    total = IndexBalance()
     for balance in balances:
         total.merge(balance)
     return merged, total
 
 
 def as_source(chunks: Any, *beside: Any) -> Feeder:
-    """`beside` holds the labels, if this is for a loss, and the weights; each may be None."""
-    labelled, columns = len(beside) == 2, (chunks, *beside)
+    """The feeder for what a user gave as a stream.
+
+    `beside` is the weights for a KDE, or the labels and the weights for a loss. Each may be None.
+    """
+    labelled = len(beside) == 2
     if isinstance(chunks, Feeder):
         return chunks
     if _is_table(chunks):
-        if is_lazy(chunks):
-            return Partitioned([[parts] for parts in partitions(columns)], labelled)
-        # A Dask frame has no slices by position.
-        columns = computed(columns) if any(map(is_frame, beside)) else columns
-        check_indexes(**dict(zip(PARTS[labelled], columns, strict=False)))
-        return Sequential(_Slices(columns), labelled)
+        return _table_source((chunks, *beside), labelled)
     if isinstance(chunks, str | bytes) or not isinstance(chunks, Iterable) or is_lazy(chunks):
         raise ValueError(
             "chunks must be an iterable of arrays, one array or data frame, or a Dask array or "
             f"data frame, not {type(chunks).__name__}; the command line streams files"
         )
     if any(part is not None for part in beside):
+        names = part_names(labelled)
         raise ValueError(
-            f"{' and '.join(PARTS[labelled][1:])} can go beside one array or data frame only; in "
-            f"an iterable, give each chunk as a tuple ({', '.join(PARTS[labelled])})"
+            f"{' and '.join(names[1:])} can go beside one array or data frame only; in "
+            f"an iterable, give each chunk as a tuple ({', '.join(names)})"
         )
-    if not isinstance(chunks, list | tuple):
-        return Sequential(chunks, labelled)
-    if lazy := [part for chunk in chunks for part in _parts(chunk) if is_lazy(part)]:
-        if any(map(_is_table, lazy)):
-            raise ValueError(
-                "give one Dask array or data frame, with its labels or weights as further "
-                "arguments; concatenate several first"
-            )
-        from dask import delayed
-
-        refuse_if_shuffled_apart(first := _parts(chunks[0]))
-        labels = delayed(_column_labels)(first[0])
-        return Partitioned([[chunk] for chunk in chunks], labelled, labels)
-    if len(chunks) > 1:
-        _refuse_ambiguous(chunks, labelled)
+    if isinstance(chunks, list | tuple):
+        return _list_source(chunks, labelled)
     return Sequential(chunks, labelled)
 
 
-def _refuse_ambiguous(chunks: Sequence[Any], labelled: bool) -> None:
-    """Some sequences could as well be one table, or the parts of one chunk."""
-    if all(isinstance(row, list | tuple) and len(row) == len(chunks[0]) > 1 for row in chunks) and (
-        all(isinstance(cell, Real) for cell in chunks[0])
-    ):
+def _table_source(parts: tuple[Any, ...], labelled: bool) -> Feeder:
+    """The feeder for one table, with the columns of its labels and weights."""
+    table, *beside = parts
+    if is_lazy(table):
+        return Partitioned([[chunk] for chunk in partitions(parts)], labelled)
+    if any(map(is_frame, beside)):  # A Dask frame has no slices by position.
+        parts = computed(parts)
+    check_indexes(**dict(zip(part_names(labelled), parts, strict=True)))
+    return Sequential(_Slices(parts), labelled)
+
+
+def _list_source(chunks: Sequence[Any], labelled: bool) -> Feeder:
+    """The feeder for a list of chunks, which may hold `dask.delayed` values."""
+    lazy_parts = [*filter(is_lazy, chain.from_iterable(map(_parts, chunks)))]
+    if not lazy_parts:
+        if len(chunks) > 1:
+            _refuse_lists_of_numbers(chunks)
+            _refuse_parts_of_one_chunk(chunks, labelled)
+        return Sequential(chunks, labelled)
+    if any(map(_is_table, lazy_parts)):
+        raise ValueError(
+            "give one Dask array or data frame, with its labels or weights as further "
+            "arguments; concatenate several first"
+        )
+    from dask import delayed
+
+    first = _parts(chunks[0])
+    refuse_if_shuffled_apart(first)
+    columns = delayed(_column_labels)(first[0])
+    return Partitioned([[chunk] for chunk in chunks], labelled, columns)
+
+
+def _refuse_lists_of_numbers(chunks: Sequence[Any]) -> None:
+    if not all(isinstance(chunk, list | tuple) for chunk in chunks):
+        return
+    length = len(chunks[0])
+    are_equally_long = all(len(chunk) == length for chunk in chunks)
+    if are_equally_long and length > 1 and all(isinstance(cell, Real) for cell in chunks[0]):
         raise ValueError(
             "equal lists of numbers may be the rows of one table or chunks of points on a line; "
             "give the table as one array, or each chunk as an array"
         )
-    names, shapes = PARTS[labelled], [getattr(part, "shape", ()) for part in chunks]
-    columns_follow = all(len(shape) == 1 and shape == shapes[0][:1] for shape in shapes[1:])
-    if isinstance(chunks, tuple) and len(chunks) <= len(names) and columns_follow:
+
+
+def _refuse_parts_of_one_chunk(chunks: Sequence[Any], labelled: bool) -> None:
+    names = part_names(labelled)
+    if not isinstance(chunks, tuple) or len(chunks) > len(names):
+        return
+    first_shape, *other_shapes = [getattr(part, "shape", ()) for part in chunks]
+    if all(len(shape) == 1 and shape == first_shape[:1] for shape in other_shapes):
         raise ValueError(
             f"this tuple may be one chunk's ({', '.join(names)}) or {len(chunks)} chunks; write "
             "[(a, b)] for one chunk, or [a, b] for two"
@@ -180,7 +214,8 @@ def _refuse_ambiguous(chunks: Sequence[Any], labelled: bool) -> None:
 def _as_chunk(item: Any, labelled: bool) -> Chunk:
     if isinstance(item, Chunk):
         return item
-    names, parts = PARTS[labelled], computed(_parts(item))
+    names = part_names(labelled)
+    parts = computed(_parts(item))
     if not 0 < len(parts) <= len(names):
         raise ValueError(f"a tuple is read as ({', '.join(names)}), but one has {len(parts)} parts")
     given = dict(zip(names, parts, strict=False))
@@ -196,7 +231,7 @@ def _column_labels(item: Any) -> tuple[str, ...] | None:
 
 
 def _is_table(value: Any) -> bool:
-    """Whether iterating over it would give rows or column names, and not chunks."""
+    """Whether iterating over the value would give rows or column names, and not chunks."""
     if is_lazy(value):
         return hasattr(type(value), "to_delayed") and getattr(value, "ndim", 0) in (1, 2)
     return len(getattr(value, "shape", ())) in (1, 2)
@@ -204,18 +239,22 @@ def _is_table(value: Any) -> bool:
 
 @dataclass(frozen=True)
 class _Slices:
-    """Arrays of one length, cut up so that one on disk is never all in memory."""
+    """A table with its labels and weights, cut up so that one on disk is never all in memory."""
 
-    columns: tuple[Any, ...]
+    parts: tuple[Any, ...]
 
     def __iter__(self) -> Iterator[Chunk]:
-        n, *width = self.columns[0].shape
-        if any(part is not None and len(part) != n for part in self.columns[1:]):
+        X, *beside = self.parts
+        n = X.shape[0]
+        if any(part is not None and len(part) != n for part in beside):
             raise ValueError(f"labels and weights must have one entry for each of {n} rows")
-        X, *beside = self.columns
+        cells_per_row = math.prod(X.shape[1:])
         if sparse.issparse(X):
-            X, width = X.tocsr(), [X.nnz // max(n, 1)]
-        for rows in blocks(n, max(1, _CELLS_PER_CHUNK // max([*width, 1]))):
-            parts = tuple(part if part is None else slice_of(part, rows) for part in (X, *beside))
-            origin = Origin("the data", range(n)[rows], np.arange(rows.start, rows.stop))
-            yield replace(_as_chunk(parts, labelled=len(beside) == 2), origin=origin)
+            X = X.tocsr()
+            cells_per_row = X.nnz // max(n, 1)
+        rows_per_chunk = max(1, _CELLS_PER_CHUNK // max(cells_per_row, 1))
+        for rows in blocks(n, rows_per_chunk):
+            parts = tuple(None if part is None else slice_of(part, rows) for part in (X, *beside))
+            chunk = _as_chunk(parts, labelled=len(beside) == 2)
+            span = range(rows.start, rows.stop)
+            yield replace(chunk, origin=Origin("the data", span, np.arange(span.start, span.stop)))

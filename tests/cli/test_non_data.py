@@ -115,7 +115,7 @@ def test_doubtful_totals_need_a_flag(text):
 
 @pytest.mark.parametrize("cells", [2, 20, 62, 1000])
 def test_totals_are_found_across_blocks_and_missing_values(cells, monkeypatch):
-    monkeypatch.setattr("kdecore.cli.tables.source.CELLS_PER_CHUNK", cells)
+    monkeypatch.setattr("kdecore.cli.tables.selection.CELLS_PER_CHUNK", cells)
     a, b = COUNTS.sum(axis=0)
     table = read(f"a,b\n{ROWS}7,\n{a + 7},{b}\n", drop_missing=True)
     assert np.array_equal(table.points, COUNTS)

@@ -17,7 +17,7 @@ FRAME = pd.DataFrame({"x": X[:, 0], "w": abs(X[:, 1]), "kind": np.repeat(["b", "
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kdecore.cli.tables.source.CELLS_PER_CHUNK", 2048)
+    monkeypatch.setattr("kdecore.cli.tables.selection.CELLS_PER_CHUNK", 2048)
     save(FRAME)
 
 

@@ -210,7 +210,7 @@ def test_numeric_labels_follow_the_decimal_mark(source):
 
 
 def test_a_late_surprise_is_neither_rounded_nor_missed(source, monkeypatch):
-    monkeypatch.setattr("kdecore.cli.tables.source.CELLS_PER_CHUNK", 4096)
+    monkeypatch.setattr("kdecore.cli.tables.selection.CELLS_PER_CHUNK", 4096)
     content = "x\n" + "1\n" * 50_000
     assert source(content + "0.5\n").read().points[-1] == 0.5
     with pytest.raises(ValueError, match=r"row 50000 .* has 'oops'"):
@@ -219,7 +219,7 @@ def test_a_late_surprise_is_neither_rounded_nor_missed(source, monkeypatch):
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet", ".npy"])
 def test_a_glob_is_read_in_chunks_and_more_than_once(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("kdecore.cli.tables.source.CELLS_PER_CHUNK", 4096)
+    monkeypatch.setattr("kdecore.cli.tables.selection.CELLS_PER_CHUNK", 4096)
     points = np.random.default_rng(0).normal(size=(11_000, 2)) * [1e-300, 1e15]
     points[7000, 1] = np.nan
     for part, rows in enumerate(np.split(points, [5000])):
@@ -369,7 +369,7 @@ def test_every_digit_of_a_number_counts(source):
 def test_where_blocks_end_changes_no_row_or_line(
     source, monkeypatch, cells_per_chunk, last, message
 ):
-    monkeypatch.setattr("kdecore.cli.tables.source.CELLS_PER_CHUNK", cells_per_chunk)
+    monkeypatch.setattr("kdecore.cli.tables.selection.CELLS_PER_CHUNK", cells_per_chunk)
     content = "x,kind,y\n" + '1, "a,\n\n# b" ,2,,\n# a "note\n\n,\n1,"",2\n' * 5
     table = source(content + ",,\n# end\n", label="kind", drop_missing=True).read()
     assert table.rows.tolist() == [0, 3, 6, 9, 12]

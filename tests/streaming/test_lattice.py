@@ -146,6 +146,8 @@ def test_spared_and_absorbed_rows_survive_saving_and_merging(monkeypatch, tmp_pa
 
 
 def test_a_tolerance_narrows_the_cells():
-    accumulator = KDEAccumulator(bandwidth=0.2, tol=1e-5, buffer=4096).update(PLANE[:, 0])
-    assert accumulator._tree.absorbed.cells.side < 0.3
+    accumulator = KDEAccumulator(bandwidth=0.2, tol=1e-5, buffer=4096, rng=0)
+    tree = accumulator.update(PLANE[:8192, 0])._tree
+    assert accumulator._empty_lattice(tree).cells.side < 0.3
+    accumulator.update(PLANE[8192:, 0])
     assert accumulator.result().error.l2 <= 1e-5

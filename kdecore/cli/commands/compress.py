@@ -1,7 +1,6 @@
 """`kdecore compress`."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +15,10 @@ if TYPE_CHECKING:
 
 
 def _number_or_noise(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    if text is None or text.strip().lower() == "noise":
+        return text
     try:
-        return text if text is None or text.strip().lower() == "noise" else float(text)
+        return float(text)
     except ValueError:
         raise click.BadParameter(f"{text!r} is neither a number like 0.01 nor noise") from None
 
@@ -95,7 +96,8 @@ def command(
             from kdecore.streaming import compress_stream
 
             arguments = estimate.arguments(len(source.names)) | goal
-            kde, core = None, streaming.run(compress_stream, source, rng=seed, **arguments)
+            kde = None
+            core = streaming.run(compress_stream, source, rng=seed, **arguments)
         else:
             kde = estimate.fit(source, table)
             core = compress(kde, rng=seed, **goal)
@@ -117,7 +119,7 @@ def command(
 
 
 def _save(path: Path, core: "KDECoreset", names: Sequence[str]) -> None:
-    """A whole coreset as .npz, or its rows as a table, with the options that restore the rest."""
+    """Save a coreset as .npz, or save its rows and print the options that restore its kernel."""
     from kdecore.density.domains import as_text
     from kdecore.kernels import name_of
 
@@ -146,24 +148,30 @@ def _summary(core: "KDECoreset", n: int, names: Sequence[str]) -> dict[str, Any]
     error = {name: value for name, value in vars(core.error).items() if value is not None}
     if core.error.certified:
         del error["l2_certified"]
-    newer = {"domain": as_text(core.kde.domain), "variable": core.kde.factors is not None}
-    return {
+    summary = {
         "n": n,
         "size": core.size,
         "columns": names,
         "kernel": name_of(core.kde.kernel),
         "bandwidth": core.kde.bandwidth,
         "covariance": core.kde.covariance,
-        "error": {k: None if v == math.inf else v for k, v in error.items()},
-    } | {name: value for name, value in newer.items() if value}
+        "error": {name: output.finite_or_none(value) for name, value in error.items()},
+    }
+    if domain := as_text(core.kde.domain):
+        summary["domain"] = domain
+    if core.kde.factors is not None:
+        summary["variable"] = True
+    return summary
 
 
 def description(core: "KDECoreset", n: int) -> dict[str, str]:
     """The size, bandwidth and error of a coreset of `n` points, as labelled lines."""
+    from kdecore.domains import Sphere
+
     error = str(core.error).replace("l2", "L2").replace("≤", "<=").replace("≈", "~")
     kde = core.kde
     widths = ", ".join(f"{h:.6g}" for h in kde.bandwidth)
-    if kde._domain.spherical:
+    if kde.domain == Sphere():
         widths = f"{kde.bandwidth[0]:.6g} degrees, on the sphere"
     elif kde.domain is not None:
         widths += f", for {kde.domain}"

@@ -19,6 +19,8 @@ _CREDIT = "Data: GeoNames (geonames.org), CC BY 4.0"
 _DEGREES = 3.0
 _TOLERANCE = 0.01
 _QUERIES = 2000
+_SAME_LABEL = ""
+"""The label of a printed line that continues the one above."""
 
 
 @click.command()
@@ -54,24 +56,26 @@ def command(out: Path) -> None:
 
 
 def _speed_ups(kde: "KDE", core: "KDECoreset") -> dict[str, str]:
-    """The time from the points to the density at some places, exactly and by default."""
+    """Lines that say how much faster the coreset's density is evaluated than the full one."""
     queries = kde.sample(_QUERIES, rng=0)
 
     def milliseconds(estimate: "KDE", **accuracy: float) -> float:
-        def evaluate() -> None:  # on a new estimate, which has kept no work from the last call
+        def evaluate() -> None:
+            # A new estimate has kept no work from the last call.
             estimate.with_points(estimate.points, estimate.weights).pdf(queries, **accuracy)
 
-        evaluate()  # which may compile
+        evaluate()  # The first call may compile.
         calls, seconds = timeit.Timer(evaluate, timer=time.process_time).autorange()
         return 1e3 * seconds / calls
 
-    def compare(way: str, **accuracy: float) -> str:
-        full, small = milliseconds(kde, **accuracy), milliseconds(core.kde, **accuracy)
-        return f"{full / small:.3g} times {way} ({full:.1f} to {small:.1f} ms of CPU)"
+    def line(by_what_method: str, **accuracy: float) -> str:
+        full = milliseconds(kde, **accuracy)
+        small = milliseconds(core.kde, **accuracy)
+        return f"{full / small:.3g} times {by_what_method} ({full:.1f} to {small:.1f} ms of CPU)"
 
     return {
-        "speed-up": compare(f"by exact sums at {_QUERIES:,} places", tol=0),
-        "": compare("by the default pdf, which may use Fourier sums"),
+        "speed-up": line(f"by exact sums at {_QUERIES:,} places", tol=0),
+        _SAME_LABEL: line("by the default pdf, which may use Fourier sums"),
     }
 
 
@@ -80,13 +84,13 @@ def _draw(kde: "KDE", core: "KDECoreset", path: Path) -> None:
         import matplotlib.pyplot as plt
 
         figure, panels = plt.subplot_mosaic(
-            "cc;fd",
+            [["coreset", "coreset"], ["full", "difference"]],
             figsize=(10, 7),
             height_ratios=[2, 1],
             layout="constrained",
             subplot_kw={"projection": "mollweide"},
         )
-        axes = [panels[key] for key in "fcd"]
+        axes = [panels["full"], panels["coreset"], panels["difference"]]
         pictures.compare(kde, core, axes)
         for ax in axes:
             ax.set(xticklabels=[], yticklabels=[], xlabel="", ylabel="")

@@ -67,7 +67,8 @@ def command(
     from kdecore import load
     from kdecore.cli.tables.source import Source
 
-    if (at and grid) or not (at or grid or (plot and not out)):
+    only_draws = plot and not out
+    if (at and grid) or not (at or grid or only_draws):
         raise click.UsageError("give either --at FILE or --grid N")
     with output.announcing_compilation():
         core = None
@@ -80,10 +81,14 @@ def command(
             if columns and not at:
                 raise click.UsageError("with a saved coreset, --columns chooses those of --at")
             core = load(file)
-            kde, inputs, at_columns = core.kde, [Path(file)], at_columns or columns
+            kde = core.kde
+            inputs = [Path(file)]
+            if at_columns is None:
+                at_columns = columns
         else:
             source = estimate.open(file, columns, reading)
-            kde, inputs = estimate.fit(source, source.read()), source.paths
+            kde = estimate.fit(source, source.read())
+            inputs = source.paths
             # These describe the ends of FILE: on another file they would drop rows.
             reading = dataclasses.replace(reading, skip=None, header=None, totals=None)
         queries = Source(at, reading).choose(at_columns) if at else None
@@ -91,7 +96,7 @@ def command(
         output.check_drawable(plot, kde.dim)
         if queries:
             output.write_table(out, _at_rows(kde, queries, at_columns, log))
-        elif grid and (out or not plot):
+        elif grid and not only_draws:
             output.write_table(out, _on_grid(kde, grid, extent, log))
         if plot:
             with output.drawing(plot) as pictures:
@@ -125,7 +130,8 @@ def _on_grid(kde: "KDE", nodes: int, extent: Any, log: bool) -> dict[str, Any]:
 
     from kdecore._utils.validation import check_memory
 
-    needed = 16 * (kde.dim + 1) * min(nodes**kde.dim, 2**100)
+    rows = min(nodes**kde.dim, 2**100)  # A larger number might not convert to a float.
+    needed = 2 * 8 * (kde.dim + 1) * rows  # Two copies of each column.
     check_memory(needed, f"a table of {nodes}^{kde.dim} nodes", "lower --grid, or use --at")
     axes, values = kde.grid(nodes, extent=extent)
     coordinates = [axis.ravel() for axis in np.meshgrid(*axes, indexing="ij")]

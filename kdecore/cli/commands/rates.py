@@ -5,7 +5,7 @@ import pkgutil
 import re
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
@@ -21,14 +21,15 @@ if TYPE_CHECKING:
     from kdecore.study import Results
 
 _CLASSES = ("holder", "sobolev")
-# By dimension: as much as fits in a minute, on one density.
+# By dimension: the samples and the methods that fit in a minute, on one density.
 _LARGEST_N = {1: 2**16, 2: 2**14, 3: 2**12}
 _METHODS = {
     1: ["random", "halving", "adaptive"],
     2: ["random", "quantile", "adaptive"],
     3: ["random", "quantile"],
 }
-_NUMBERS = ("energy", "entropy", "mode")
+_NUMERIC_ESTIMANDS = ("energy", "entropy", "mode")
+_LEAST_NAME_WIDTH = 26
 
 
 @click.command()
@@ -134,15 +135,25 @@ def command(
     """Measure the worst risk and the least coreset size against n, beside the theory."""
     if (observe or estimand) and not (estimators or methods):
         raise ValueError("--observe and --estimand need your estimator; give --estimator too")
-    is_number = (estimand or "").strip().lower() in _NUMBERS
-    methods = list(dict.fromkeys(name.strip().lower() for name in methods or ()))
-    target = target or _default_target(methods, dim)
+    is_number = (estimand or "").strip().lower() in _NUMERIC_ESTIMANDS
+    methods = _distinct(name.strip().lower() for name in methods or ())
+    if target is None:
+        target = _default_target(methods, dim)
     is_class = target in _CLASSES
     if radius is not None and not is_class:
         raise ValueError(f"--radius is for a class, and not the {target}; give --target holder")
     if not (methods or estimators):
         methods = _default_methods(is_class, dim)
-    largest = max_n or max(_LARGEST_N[dim] // (4 if is_class else 1), 4096)
+    if not losses:
+        losses = ("absolute",) if is_number else ("l2",)
+    if max_n is None:
+        max_n = _default_max_n(is_class, dim)
+    if kernel is None:
+        # The Gaussian is the cheaper, but cannot use a smoothness of 2 or more in full.
+        kernel = "gaussian" if beta < 2 else "flat-top"
+    if replicates is None:
+        # Beside the search for a class's worst case, more replicates cost little.
+        replicates = 32 if is_class else 4
     with _exiting_on_sigterm(), connected(scheduler):
         _report(
             out,
@@ -150,27 +161,35 @@ def command(
             dim=dim,
             methods=methods,
             estimators=_by_name(estimators),
-            losses=_by_name(losses or ["absolute" if is_number else "l2"], built_in=True),
-            observe=observe and _imported(observe),
-            estimand=estimand and _estimand(estimand),
+            losses=_by_name(losses, built_in=True),
+            observe=_imported(observe) if observe else None,
+            estimand=_estimand(estimand) if estimand else None,
             grid=_grid(grid),
-            theory=theory and _theory(theory),
+            theory=_theory(theory) if theory else None,
             tolerance=tolerance,
             target=target,
             radius=radius,
-            # The Gaussian is the cheaper, but cannot use a smoothness of 2 or more in full.
-            kernel=kernel or ("gaussian" if beta < 2 else "flat-top"),
-            ns=[2**power for power in range(10, largest.bit_length(), 2)],
-            # Beside a search, more replicates cost little.
-            replicates=replicates or (32 if is_class else 4),
+            kernel=kernel,
+            ns=[2**power for power in range(10, max_n.bit_length(), 2)],  # 1024, 4096, ...
+            replicates=replicates,
             seed=seed,
             jobs=jobs,
         )
 
 
 def demonstrate(out: Path) -> None:
-    """A study of a few seconds."""
+    """Run and report a study that takes a few seconds."""
     _report(out, methods=[], ns=[2**8, 2**11, 2**14])
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """The names without repeats, in their order."""
+    return list(dict.fromkeys(names))
+
+
+def _default_max_n(is_class: bool, dim: int) -> int:
+    """A class gets one size of sample fewer than a single density, but at least two sizes."""
+    return max(_LARGEST_N[dim] // 4, 4096) if is_class else _LARGEST_N[dim]
 
 
 def _default_methods(is_class: bool, dim: int) -> list[str]:
@@ -180,7 +199,7 @@ def _default_methods(is_class: bool, dim: int) -> list[str]:
 
 
 def _default_target(methods: Sequence[str], dim: int) -> str:
-    """A search for the worst case fits a thousand times at each size, too many for most methods."""
+    # A search for the worst case fits a thousand times at each size, too many for most methods.
     if not methods:
         return "holder"
     return "plateau" if dim == 1 else "lacunary"
@@ -188,7 +207,7 @@ def _default_target(methods: Sequence[str], dim: int) -> str:
 
 @contextmanager
 def _exiting_on_sigterm() -> Iterator[None]:
-    """The signal would end this process alone. An exception lets joblib end its workers too."""
+    """Turn SIGTERM into an exception within the block, so that joblib ends its workers too."""
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
@@ -197,15 +216,18 @@ def _exiting_on_sigterm() -> Iterator[None]:
 
 
 def _by_name(references: Sequence[str], *, built_in: bool = False) -> dict[str, Any]:
-    """What each MODULE:NAME refers to, under its NAME if that is distinct."""
-    references = list(dict.fromkeys(references))
+    """What each MODULE:NAME refers to, under its NAME if that is distinct.
+
+    With `built_in`, a name without a module stands for itself.
+    """
+    references = _distinct(references)
     names = [reference.rpartition(":")[2] for reference in references]
-    return {
-        name if names.count(name) == 1 else reference: (
-            reference if built_in and ":" not in reference else _imported(reference)
-        )
-        for name, reference in zip(names, references, strict=True)
-    }
+    found = {}
+    for name, reference in zip(names, references, strict=True):
+        key = name if names.count(name) == 1 else reference
+        is_built_in = built_in and ":" not in reference
+        found[key] = reference if is_built_in else _imported(reference)
+    return found
 
 
 def _estimand(text: str) -> Any:
@@ -243,7 +265,7 @@ def _theory(text: str) -> Any:
 
 
 def _imported(reference: str) -> Any:
-    """Like `python -m`, it looks in the current folder first."""
+    """The object that MODULE:NAME names. As under `python -m`, the current folder comes first."""
     if (folder := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, folder)
     try:
@@ -281,8 +303,9 @@ def _report(
         scene = over_class(target, beta, dim, radius, kernel)
     else:
         scene = on_density(target, beta, dim, ns[len(ns) // 2], kernel)
-    # The full KDE is no rival for another problem, and its bandwidth is for this one.
-    with_kde = bool(methods) or not (options.get("observe") or options.get("estimand"))
+    # The full KDE and its bandwidth suit only the plain problem, though methods always need them.
+    is_plain = options.get("observe") is None and options.get("estimand") is None
+    with_kde = is_plain or bool(methods)
     study = Study(
         targets={target: scene.target},
         n=ns,
@@ -314,7 +337,7 @@ def _print_slopes(results: "Results") -> None:
     from kdecore.study.report.columns import judged
 
     names = [_name(row, results.manifest) for row in results.slopes]
-    width = max(26, *(len(name) + 1 for name in names))
+    width = max(_LEAST_NAME_WIDTH, *(len(name) + 1 for name in names))
     click.echo(f"{'slope against n of':{width}}{'theory':>8}{'measured':>10}   95% interval")
     for name, row in zip(names, map(judged, results.slopes), strict=True):
         theory = "" if row["theory"] is None else f"{row['theory']:.3f}"

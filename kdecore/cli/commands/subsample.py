@@ -1,16 +1,18 @@
 """`kdecore subsample`: a few weighted rows of a table, with nearly the loss of all of them."""
 
 import dataclasses
-import math
 import pkgutil
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from kdecore.cli import options, output
+
+if TYPE_CHECKING:
+    from kdecore.cli.tables.source import Source
 
 # Each loss's class in `kdecore.nearconvex`, and the option that sets its parameter.
 _LOSSES = {
@@ -105,42 +107,24 @@ def command(
     import numpy as np
 
     from kdecore import nearconvex as nc
-    from kdecore.cli.tables.source import Source
-    from kdecore.cli.tables.weights import choose_sample
     from kdecore.nearconvex.plans import as_method
 
-    given = [name for name in ("size", "epsilon", "delta") if sampling[name] is not None]
     matched = as_method(sampling["method"]) == "matched"
-    if given not in (["size"], ["epsilon", "delta"]) and not (matched and given == ["epsilon"]):
-        raise click.UsageError(
-            "give either --size, or both --epsilon and --delta (--method matched needs no --delta)"
-        )
+    _check_goal(sampling, matched)
     loss = _loss(loss_name, C=C, z=z, tau=tau)
-    classifies = getattr(loss, "classifies", False)
-    takes_label = not isinstance(loss, nc.SquaredDistance | nc.NearConvex)
-    if label is not None and not takes_label:
-        raise click.UsageError(f"the {loss_name} loss takes no --label; leave it out")
-
-    source = Source(file, reading, label_type=str if classifies else float)
-    if label is None and takes_label and source.is_libsvm:
-        label = "label"
-    if label is None and (classifies or isinstance(loss, nc.Poisson | nc.Pinball)):
-        raise click.UsageError(f"the {loss_name} loss needs --label COLUMN")
-    choose_sample(source, columns, weights, label)
+    source = _open(file, reading, columns, weights, label, loss, loss_name)
     output.refuse_overwriting([out], source.paths)
     queries = None if query_file is None else _queries(query_file, source.names, out)
     sampling["queries"] = queries if matched else None
-    obstacle = None if given == ["size"] else "--epsilon cannot be streamed; give --size"
+    obstacle = None if sampling["size"] else "--epsilon cannot be streamed; give --size"
     table = streaming.load(source, obstacle)
     if table is None:
         from kdecore.streaming import coreset_stream
 
         goal = {name: sampling[name] for name in ("size", "method", "queries")}
         core = streaming.run(coreset_stream, source, loss=loss, rng=seed, **goal)
-        indices, measure = (
-            core.indices,
-            partial(streaming.run, partial(_assess_stream, core), source),
-        )
+        indices = core.indices
+        measure = partial(streaming.run, partial(_assess_stream, core), source)
     else:
         X, y = table.points, table.labels
         core = nc.coreset(X, y, loss=loss, weights=table.weights, rng=seed, **sampling)
@@ -152,7 +136,8 @@ def command(
         chosen[source.label_name] = core.y
     if out is not None or not as_json:
         output.write_rows(out, indices, chosen, core.weights)
-    n, total = source.n_kept, core.total_sensitivity
+    n = source.n_kept
+    total = core.total_sensitivity
     if not as_json:
         bound = "" if total is None else f"; the total sensitivity is {total:.3g}"
         output.note(f"Kept {core.size:,} of {output.plural(n, 'row')}{bound}.")
@@ -169,8 +154,46 @@ def command(
         output.note(str(assessment))
 
 
+def _check_goal(sampling: dict[str, Any], matched: bool) -> None:
+    given = [name for name in ("size", "epsilon", "delta") if sampling[name] is not None]
+    allowed = [["size"], ["epsilon", "delta"]]
+    if matched:
+        allowed.append(["epsilon"])
+    if given not in allowed:
+        raise click.UsageError(
+            "give either --size, or both --epsilon and --delta (--method matched needs no --delta)"
+        )
+
+
+def _open(
+    file: str,
+    reading: options.Reading,
+    columns: list[str] | None,
+    weights: str | None,
+    label: str | None,
+    loss: Any,
+    loss_name: str,
+) -> "Source":
+    """The table, with its columns chosen and a label if the loss wants one."""
+    from kdecore import nearconvex as nc
+    from kdecore.cli.tables.source import Source
+    from kdecore.cli.tables.weights import choose_sample
+    from kdecore.nearconvex.protocol import classifies
+
+    takes_label = not isinstance(loss, nc.SquaredDistance | nc.NearConvex)
+    needs_label = classifies(loss) or isinstance(loss, nc.Poisson | nc.Pinball)
+    if label is not None and not takes_label:
+        raise click.UsageError(f"the {loss_name} loss takes no --label; leave it out")
+    source = Source(file, reading, label_type=str if classifies(loss) else float)
+    if label is None and takes_label:
+        label = source.files[0].label_name
+    if label is None and needs_label:
+        raise click.UsageError(f"the {loss_name} loss needs --label COLUMN")
+    return choose_sample(source, columns, weights, label)
+
+
 def _queries(file: str, names: Sequence[str], out: Path | None) -> Any:
-    """Columns with the data's names come in its order, and then any other, as an intercept."""
+    """The queries in a file: the data's columns in their order, then any other, as intercept."""
     from kdecore._utils.frames import positions_of
     from kdecore.cli.tables.source import Source
 
@@ -188,21 +211,21 @@ def _assess_stream(core: Any, chunks: Any, buffer: int | None, **arguments: Any)
 
 
 def _figures(assessment: Any) -> dict[str, float | None]:
-    """JSON has no infinity, so a bound that says nothing is null, like one that is not known."""
+    """The assessment's part of the JSON object. Without one, its figures are null."""
     figures = {} if assessment is None else dataclasses.asdict(assessment)
     names = "relative_error", "coverage", "excess", "least_loss"
-    return {name: None if figures.get(name) == math.inf else figures.get(name) for name in names}
+    return {name: output.finite_or_none(figures.get(name)) for name in names}
 
 
 def _loss(name: str, **parameters: float | None) -> Any:
     """The built-in loss of that name, or the object that MODULE:NAME imports."""
     from kdecore import nearconvex as nc
 
-    class_name, own = _LOSSES.get(name.lower(), (None, None))
+    class_name, own_option = _LOSSES.get(name.lower(), (None, None))
     if class_name is None and ":" not in name:
         raise ValueError(f"unknown loss {name!r}; choose from {', '.join(_LOSSES)}, or MODULE:NAME")
     for option, value in parameters.items():
-        if value is not None and option != own:
+        if value is not None and option != own_option:
             raise ValueError(f"--{option} does not apply to the {name} loss; leave it out")
     if class_name is None:
         try:
@@ -211,6 +234,8 @@ def _loss(name: str, **parameters: float | None) -> Any:
             raise ValueError(
                 f"cannot load the loss {name} ({error}); is its folder on PYTHONPATH?"
             ) from None
-    if own is None:
-        return getattr(nc, class_name)()
-    return getattr(nc, class_name)(_DEFAULTS[own] if parameters[own] is None else parameters[own])
+    loss_class = getattr(nc, class_name)
+    if own_option is None:
+        return loss_class()
+    value = parameters[own_option]
+    return loss_class(_DEFAULTS[own_option] if value is None else value)

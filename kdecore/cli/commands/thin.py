@@ -70,7 +70,8 @@ def command(
     gradients = source.choose(score).names if score else ()
     choose_sample(source, columns, weights)
     if gradients:
-        columns = columns or [name for name in source.names if name not in gradients]
+        if not columns:
+            columns = [name for name in source.names if name not in gradients]
         if len(columns) != len(gradients):
             raise ValueError(
                 f"--score needs one column for each of the {len(columns)} that are thinned, not "
@@ -78,8 +79,10 @@ def command(
             )
         source.choose([*columns, *gradients], source.weights_name)
     output.refuse_overwriting([out], source.paths)
-    table, d = source.read(), len(source.names) - len(gradients)
-    points, scores = table.points[:, :d], table.points[:, d:] if gradients else None
+    table = source.read()
+    d = len(source.names) - len(gradients)
+    points = table.points[:, :d]
+    scores = table.points[:, d:] if gradients else None
     with output.announcing_compilation():
         core = thin(points, score=scores, weights=table.weights, rng=seed, **choices)
     indices = table.rows[core.indices]
@@ -96,6 +99,6 @@ def command(
         output.print_json(facts | {"indices": indices, "weights": core.weights})
     else:
         measure = "kernel Stein discrepancy" if gradients else "MMD"
-        value = f"{'an estimated ' * core.estimated}{core.mmd:.3g}"
+        value = f"an estimated {core.mmd:.3g}" if core.estimated else f"{core.mmd:.3g}"
         rows = output.plural(source.n_kept, "row")
         output.note(f"Kept {core.size:,} of {rows}; the {measure} is {value}.")

@@ -1,9 +1,10 @@
 """Reading tables.
 
 `source.Source` gives the chosen columns of one or more files, and `chunks` streams them. Each kind
-of file is a `formats.TableFile`, which one library reads: text (under the rules in `layout`) and
-Parquet by Arrow, workbooks by pandas, .npy by NumPy and LIBSVM by scikit-learn.
-`non_data`, `totals` and `weights` find the rows and columns that are not points.
+of file is a `formats.TableFile`, which one library reads: text and Parquet by Arrow,
+workbooks by pandas, .npy by NumPy and LIBSVM by scikit-learn.
+`delimiters` and `layout` find the table in a text file, and `non_data`, `totals` and `weights` find
+the rows and columns that are not points. `selection` checks the cells.
 
 This module loads no library, so that `--help` is quick.
 """

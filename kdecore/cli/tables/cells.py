@@ -23,6 +23,11 @@ USUAL_SPELLING = {"−": "-", "d": "e", "D": "e", ",": "."}
 _MISSING_PATTERN = "(?i:" + "|".join(map(re.escape, MISSING)) + ")"
 
 
+def is_word(cell: str) -> bool:
+    """Whether a cell is neither a number nor a missing value."""
+    return not is_number(cell) and cell.lower() not in MISSING
+
+
 def matches(cells: Any, pattern: str) -> Mask:
     """Which cells of text match a regular expression from end to end."""
     found = pc.match_substring_regex(cells, f"^(?:{pattern})$")
@@ -32,9 +37,8 @@ def matches(cells: Any, pattern: str) -> Mask:
 def as_numbers(cells: Any, decimal: str) -> Array:
     """A column as floats. A missing value is NaN, and any other text is infinite."""
     if isinstance(cells, np.ndarray):
-        return (
-            np.asarray(cells, float) if cells.dtype.kind in "biuf" else np.full(len(cells), np.inf)
-        )
+        is_numeric = cells.dtype.kind in "biuf"
+        return np.asarray(cells, float) if is_numeric else np.full(len(cells), np.inf)
     if decimal == ".":
         with suppress(pa.ArrowInvalid):
             return np.from_dlpack(cells.cast(pa.float64()))
@@ -46,7 +50,8 @@ def as_numbers(cells: Any, decimal: str) -> Array:
     digits = cells.filter(numeric)
     for unusual, usual in USUAL_SPELLING.items():
         digits = pc.replace_substring(digits, unusual, usual)
-    numbers[np.from_dlpack(pc.indices_nonzero(numeric))] = np.from_dlpack(digits.cast(pa.float64()))
+    rows = np.from_dlpack(pc.indices_nonzero(numeric))
+    numbers[rows] = np.from_dlpack(digits.cast(pa.float64()))
     return numbers
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
-from kdecore.cli.tables.source import Selection, Source
-from kdecore.streaming.chunks import Chunk, Origin
+from kdecore.cli.tables.selection import Selection
+from kdecore.cli.tables.source import Source
+from kdecore.streaming.chunks import Chunk, Origin, kept_row_count
 from kdecore.streaming.sources import Feeder, Partitioned, S, Sequential
 
 
@@ -31,20 +33,19 @@ class _FileChunks:
 
 @dataclass(frozen=True)
 class TableStream(Feeder):
-    """What `compress_stream` and `coreset_stream` take. Each pass tells the source its rows."""
+    """A table as the input of `compress_stream` or `coreset_stream`. It counts the rows."""
 
     source: Source
     on_cluster: bool
 
     def feed(self, sink: S, description: str = "streaming") -> S:
         names = self.source.names if self.source.named else None
+        files = [_FileChunks(selection, names) for selection in self.source.selections]
         if self.on_cluster:
             for file in self.source.files:
-                file.path = file.path.absolute()  # a worker has another working folder
-            files = [_FileChunks(own, names) for own in self.source.selections]
+                file.path = file.path.absolute()  # A worker has another working folder.
             sink = Partitioned(files).feed(sink)
         else:
-            chunks = (chunk for own in self.source.selections for chunk in _FileChunks(own, names))
-            sink = Sequential(chunks).feed(sink, description)
-        self.source.count(sink._tally.n, sink._tally.n - sink._tally.dropped)
+            sink = Sequential(chain.from_iterable(files)).feed(sink, description)
+        self.source.count(sink.n, kept_row_count(sink))
         return sink

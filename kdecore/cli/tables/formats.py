@@ -26,23 +26,26 @@ class TableFile(Protocol):
     spare: Sequence[int] = ()
     """Columns that are read only on request, as those with no name under a header are."""
     warm_up: int = 0
-    """The number of rows at the start that are no draws."""
+    """The number of rows at the start that are a sampler's warm-up."""
+    label_name: str | None = None
+    """The label's column, in a format that fixes one and makes up the columns' names."""
     may_have_captions = False
     """Whether people edit such files, so that a row's first cell may say that it holds totals."""
 
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
-        """Those columns, at most about `rows` rows at a time. `label` is wanted as text."""
+        """Those columns, at most about `rows` rows at a time. Column `label` holds classes."""
 
     def names(self) -> list[str]:
         """Each column's name, which is `column0`, `column1`, ... where the file gives none."""
-        header = self.header or [""] * self.width
+        header = [""] * self.width if self.header is None else self.header
         return [name.strip() or f"column{at}" for at, name in enumerate(header)]
 
     def position(self, wanted: str) -> int:
         """The position of a column, by its name or else its number; -1 is the last."""
         names = self.names()
         found = [at for at, name in enumerate(names) if name == wanted.strip()]
-        found = found or [at for at, name in enumerate(names) if _key(name) == _key(wanted)]
+        if not found:
+            found = [at for at, name in enumerate(names) if _key(name) == _key(wanted)]
         if len(found) > 1:
             raise ValueError(f"{self.path} has several columns {wanted!r}; give one of {found}")
         if found:
@@ -57,7 +60,8 @@ class TableFile(Protocol):
 
 def _key(name: str) -> str:
     """A name without its case, its padding, NumPy's leading # or a spreadsheet's apostrophe."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).lstrip("'# ")
+    words = unicodedata.normalize("NFKC", name).casefold().split()
+    return " ".join(words).lstrip("'# ")
 
 
 def listed(names: Sequence[str]) -> str:
@@ -96,15 +100,17 @@ class ParquetFile(TableFile):
     def _column(self, batch: Any, at: int) -> Any:
         """The file's column `at`, from a batch that has every column of that name."""
         name = self._stored[at]
-        namesakes = batch.schema.get_all_field_indices(name)
-        return batch.column(namesakes[self._stored[:at].count(name)])
+        earlier_namesakes = self._stored[:at].count(name)
+        return batch.column(batch.schema.get_all_field_indices(name)[earlier_namesakes])
 
 
 def _typed_cells(column: Any, is_label: bool) -> Any:
     """An Arrow column as floats, or else as text. A null becomes a missing value."""
     is_whole = pa.types.is_integer(column.type) or pa.types.is_boolean(column.type)
-    if pa.types.is_floating(column.type) or (is_whole and not is_label):
-        return column.to_numpy(zero_copy_only=False) if is_label else np.array(column, float)
+    if pa.types.is_floating(column.type):
+        return column.to_numpy(zero_copy_only=False)
+    if is_whole and not is_label:
+        return np.array(column, float)
     if pa.types.is_nested(column.type):
         return np.array([*map(str, column.tolist())])
     return column.cast(pa.string()).fill_null("")
@@ -116,15 +122,18 @@ class ArrayFile(TableFile):
     def __init__(self, path: Path) -> None:
         self.path = path
         self.header, columns = self._map()
-        self.width, self._length = len(columns), len(columns[0])
+        self.width = len(columns)
+        self._length = len(columns[0])
 
     def _map(self) -> tuple[Any, list[Any]]:
         try:
             array = np.lib.format.open_memmap(self.path, mode="r")
         except (ValueError, EOFError) as error:
             raise ValueError(f"{self.path} is not a whole .npy file of numbers: {error}") from None
-        fields = [array[name] for name in array.dtype.names or ()]
-        columns = fields or (list(array.T) if array.ndim == 2 else [array])
+        if array.dtype.names:
+            columns = [array[name] for name in array.dtype.names]
+        else:
+            columns = list(array.T) if array.ndim == 2 else [array]
         if not columns or any(column.ndim != 1 for column in columns):
             raise ValueError(f"{self.path} must have shape (n,) or (n, d), not {array.shape}")
         return array.dtype.names, columns
@@ -139,6 +148,7 @@ class LibsvmFile(TableFile):
     """Lines of a label and `index:value` pairs, as the columns `label`, `feature1`, and so on."""
 
     spare = (0,)
+    label_name = "label"
 
     def __init__(self, path: Path, lines: Iterable[str]) -> None:
         try:
@@ -152,10 +162,16 @@ class LibsvmFile(TableFile):
         check_memory(8 * X.shape[1] ** 2, f"a covariance matrix of {path}", "use fewer features")
         first = int(X.indices.all())  # most files number their features from 1
         self.header = ["label", *(f"feature{index}" for index in range(first, X.shape[1]))]
-        self.path, self.width, self._X, self._y = path, len(self.header), X[:, first:], y
+        self.path = path
+        self.width = len(self.header)
+        self._X = X[:, first:]
+        self._y = y
 
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
         for start in range(0, len(self._y), rows):
-            X, y = self._X[start : start + rows].toarray("F"), self._y[start : start + rows]
-            labels = np.array([repr(value).removesuffix(".0") for value in y.tolist()])
-            yield [X[:, at - 1] if at else labels if at == label else y for at in columns]
+            X = self._X[start : start + rows].toarray("F")
+            y = self._y[start : start + rows]
+            if label == 0:
+                y = np.array([repr(value).removesuffix(".0") for value in y.tolist()])
+            every_column = [y, *X.T]
+            yield [every_column[at] for at in columns]

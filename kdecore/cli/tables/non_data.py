@@ -17,6 +17,9 @@ _is_unit = re.compile(
 ).fullmatch
 _LEAST_ROWS = 10
 """Fewer rows than this say little about a column's range."""
+_LONGEST_STEP_IN_YEARS = 10
+_LONGEST_CHANCE_NUMBERING = 3
+"""A row of data may well be 0, 1, 2."""
 
 
 def are_units(cells: Sequence[str]) -> bool:
@@ -28,29 +31,32 @@ def are_units(cells: Sequence[str]) -> bool:
 
 
 def may_be_names(rows: Sequence[Sequence[str]], *, below_header: bool) -> bool:
-    """Whether the first of these rows of numbers may name the columns. Only years lie below one."""
-    first, *rest = rows
-    if not rest:
-        return False
+    """Whether the first of these rows of numbers may name the columns.
+
+    Below a header of words, only evenly spaced years are suspected.
+    """
     numbers = np.array([[*map(_as_float, row)] for row in rows])
     numbers[np.isinf(numbers)] = np.nan
     filled = np.isfinite(numbers[0]) & np.isfinite(numbers[1:]).any(axis=0)
     if not filled.any():
         return False
-    top, below = numbers[0, filled], numbers[1:, filled]
+    top = numbers[0, filled]
+    below = numbers[1:, filled]
     steps = np.diff(top)
-    even = len(set(steps)) == 1 and 0 < abs(steps[0]) <= 10
-    years = _are_years(top).all() and _are_years(below).mean() < 0.5
-    if years and even:
+    is_even = len(set(steps)) == 1 and 0 < abs(steps[0]) <= _LONGEST_STEP_IN_YEARS
+    is_years = _are_years(top).all() and _are_years(below).mean() < 0.5
+    if is_years and is_even:
         return True
     if below_header:
         return False
     # pandas numbers the columns of an array, and leaves a gap above its index.
-    numbered = [cell for cell in first if cell] == [*map(str, range(len(top)))]
-    if numbered and (not first[0] or len(top) > 3 or (below[:, 0] % 1 > 0).any()):
+    is_numbering = [cell for cell in rows[0] if cell] == [*map(str, range(len(top)))]
+    has_gap = not rows[0][0]
+    has_fractions_below = (below[:, 0] % 1 > 0).any()
+    if is_numbering and (has_gap or len(top) > _LONGEST_CHANCE_NUMBERING or has_fractions_below):
         return True
-    rising = len(top) > 1 and (steps > 0).all()
-    return bool((years or numbered or rising) and _lies_apart(top, below))
+    is_rising = len(top) > 1 and (steps > 0).all()
+    return bool((is_years or is_numbering or is_rising) and _lies_apart(top, below))
 
 
 def _as_float(cell: str) -> float:
@@ -62,7 +68,9 @@ def _are_years(numbers: Array) -> Mask:
 
 
 def _lies_apart(top: Array, below: Array) -> bool:
-    low, high = np.nanmin(below, axis=0), np.nanmax(below, axis=0)
+    """Whether each top number lies outside its column's range by a quarter of that range."""
+    low = np.nanmin(below, axis=0)
+    high = np.nanmax(below, axis=0)
     gap = np.maximum(low - top, top - high)
     return len(below) >= _LEAST_ROWS and bool((gap > (high - low) / 4).all())
 
@@ -77,7 +85,8 @@ def stan_warm_up(path: Path, settings: str, lines: Iterable[str]) -> int:
     for line in lines:
         if "Adaptation terminated" in line:
             return rows
-        rows += bool(line.strip()) and not is_comment(line)
+        if line.strip() and not is_comment(line):
+            rows += 1
     raise ValueError(
         f"{path} holds Stan's warm-up, but not the line '# Adaptation terminated' that ends it; "
         "let the run finish, or remove the warm-up and the line with save_warmup"

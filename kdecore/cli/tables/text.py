@@ -9,7 +9,7 @@ import io
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from itertools import islice
@@ -35,6 +35,7 @@ DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD}
 _LONGEST_CELL = 2**26
 csv.field_size_limit(_LONGEST_CELL)
 
+# In these patterns, \x1f is SEPARATOR.
 _QUOTED_CELL = r"""
     (?P<before>[\n\x1f])
     (?!"[^"\s][^"\n\x1f]*+"[\n\x1f])  # A plain word in quotes needs no rewriting.
@@ -124,7 +125,8 @@ class TextFile(TableFile):
         try:
             for text in self._texts(rows * self.width):
                 last_bytes = _last_bytes_of_lines(text)
-                if np.isin(last_bytes, list(b"\x1f ")).any():
+                may_end_in_empty_cell = np.isin(last_bytes, [ord(SEPARATOR), ord(" ")])
+                if may_end_in_empty_cell.any():
                     text = self._with_empty_cells_fitted(text)
                 yield self._parsed(text, columns)
                 lines_read += len(last_bytes)
@@ -134,7 +136,8 @@ class TextFile(TableFile):
     def _texts(self, characters: int) -> Iterator[str]:
         """Rewritten blocks of whole rows, each with a newline in front."""
         waiting = "\n"
-        for piece in self.text.pieces(self.start, characters):
+        # On a cluster, `path` has been made absolute.
+        for piece in replace(self.text, path=self.path).pieces(self.start, characters):
             waiting += piece
             try:
                 text = self._rewritten(waiting)
@@ -179,12 +182,13 @@ class TextFile(TableFile):
         except pa.ArrowInvalid:
             if not misfits:
                 raise
+            [row] = misfits
+            comparison = "more" if row.actual_columns > self.width else "fewer"
             cause = (
-                f"has {'more' if misfits[0].actual_columns > self.width else 'fewer'} cells than "
-                f"the table's {self.width}; mend it, or give --skip for lines above the table, "
-                "--decimal , for decimal commas, or --delimiter"
+                f"has {comparison} cells than the table's {self.width}; mend it, or give --skip "
+                "for lines above the table, --decimal , for decimal commas, or --delimiter"
             )
-            raise _LineError(text, text.find(f"\n{misfits[0].text}\n"), cause) from None
+            raise _LineError(text, text.find(f"\n{row.text}\n"), cause) from None
         return [table[names[at]].combine_chunks() for at in columns]
 
     def _rewritten(self, text: str) -> str:
@@ -205,13 +209,16 @@ class TextFile(TableFile):
 
     def _blanked_comment(self, mark: str, match: re.Match[str]) -> str:
         """A comment as a line that is skipped. `#ff0000,1.5` is a row among colours."""
-        line = (match["line"] or "").replace(SEPARATOR, mark)
+        if match["line"] is None:  # This is a quoted cell.
+            return match[0]
+        line = match["line"].replace(SEPARATOR, mark)
         if not is_comment(line):
             return match[0]
         cells = [cell.strip().lower() for cell in next(split([line], self.delimiter))]
         has_values = any(is_number(cell) or cell in MISSING for cell in cells if cell)
         if has_values and len(cells) == self.width:
             looks_like_prose = bool(re.match(" *#+ ", line))
+            # Prose among text may be a row, and so may #2 among numbers.
             if self.starts_with_text == looks_like_prose:
                 cause = "may be a comment or a row; remove it, or quote its first cell"
                 raise _LineError(match.string, match.start(), cause)
@@ -234,7 +241,8 @@ def _unpadded_cell(mark: str, match: re.Match[str]) -> str:
         cause = "has a stray quotation mark"
         raise _LineError(match.string, match.start(), cause, is_open_quote=not match["closed"])
     content = match["content"].replace(SEPARATOR, mark)
-    return match["before"] + (f'"{content}"' if content.strip(" ") else " ")
+    cell = f'"{content}"' if content.strip(" ") else " "
+    return match["before"] + cell
 
 
 def _last_bytes_of_lines(text: str) -> Any:

@@ -1,5 +1,6 @@
 """Rows of totals, which are known by their name or by their sums."""
 
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from kdecore.cli.tables.cells import matches
 
 _WORDS = "total", "totals", "grand total", "subtotal", "sum"
 _CASES = str.lower, str.upper, str.title, str.capitalize
-_CAPTION = " *(" + "|".join(case(word) for word in _WORDS for case in _CASES) + ")[ :]?"
+_SPELLINGS = [case(word) for word, case in product(_WORDS, _CASES)]
+_CAPTION = f" *({'|'.join(_SPELLINGS)})[ :]?"
 _LEAST_ROWS = 10
 """Among fewer rows, a sum may be chance."""
 
@@ -19,9 +21,12 @@ class Totals:
     """Finds the totals of one file, block by block. `present` is what the user says of them."""
 
     def __init__(self, path: Path, present: bool | None, width: int) -> None:
-        self._path, self._present = path, present
-        self._sums, self._largest = np.zeros(width), np.zeros(width)
-        self._rows, self._any_named = 0, False
+        self._path = path
+        self._present = present
+        self._sums = np.zeros(width)
+        self._largest = np.zeros(width)
+        self._rows = 0
+        self._any_named = False
 
     def among(self, numbers: Array, captions: Any, is_last: bool) -> Mask:
         """Which rows are totals, given a block's columns and first cells. Doubt is an error."""
@@ -32,10 +37,12 @@ class Totals:
             found = matches(captions, _CAPTION)
         if self._present:
             self._any_named |= bool(found.any())
-            found[-1] |= is_last and not self._any_named
+            if is_last and not self._any_named:
+                found[-1] = True
             return found
         body = numbers[:, :-1] if is_last else numbers
-        if (named := np.flatnonzero(found[: body.shape[1]])).size:
+        named = np.flatnonzero(found[: body.shape[1]])
+        if named.size:
             raise self._doubt(self._rows + named[0])
         self._add(body)
         if is_last:
@@ -52,16 +59,19 @@ class Totals:
 
     def _is_total(self, last: Array, named: bool) -> bool:
         given = np.isfinite(last)
-        last, sums, largest = last[given], self._sums[given], self._largest[given]
-        exact = np.isclose(last, sums, rtol=1e-6, atol=0).all()
+        last = last[given]
+        sums = self._sums[given]
+        largest = self._largest[given]
+        all_add_up = np.isclose(last, sums, rtol=1e-6, atol=0).all()
         # The rows may have been rounded, and another column may hold a mean.
-        near = np.isclose(last, sums, rtol=0.01, atol=0)
-        towers = (near & (np.abs(last) / 2 > largest)).any()
+        nearly_adds_up = np.isclose(last, sums, rtol=0.01, atol=0)
+        has_large_sum = (nearly_adds_up & (np.abs(last) / 2 > largest)).any()
         # A column of mostly zeros can end in its own sum by chance.
-        beyond_chance = exact and self._rows >= _LEAST_ROWS and (np.abs(last) > 5 * largest).any()
-        if towers and (named or beyond_chance):
+        has_many_terms = self._rows >= _LEAST_ROWS and (np.abs(last) > 5 * largest).any()
+        if has_large_sum and (named or (all_add_up and has_many_terms)):
             return True
-        if named or towers or (exact and self._rows > 2 and np.count_nonzero(last % 1) > 1):
+        fractions_add_up = all_add_up and self._rows > 2 and np.count_nonzero(last % 1) > 1
+        if named or has_large_sum or fractions_add_up:
             raise self._doubt(self._rows)
         return False
 

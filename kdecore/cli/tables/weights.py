@@ -25,6 +25,7 @@ def is_coreset(source: Source) -> bool:
 
 
 def _has_our_columns(source: Source) -> bool:
+    """Whether the columns run from `index` to `weight`."""
     names = [name.rstrip("_") for name in source.files[0].names()]
     return len(names) > 2 and (names[0], names[-1]) == ("index", "weight")
 
@@ -39,19 +40,19 @@ def choose_sample(
     file = source.files[0]
     names = file.names()
     source.choose(columns, weights, label)
-    own = None
+    known_weights = None
     if names[:2] == ["weight", "minuslogpost"]:  # Cobaya's chains
-        own = "weight"
+        known_weights = "weight"
     elif is_coreset(source):
-        own = names[-1]
+        known_weights = names[-1]
         source.reading = replace(source.reading, totals=False)
-    named = [source.label_name, *(source.names if columns else ())]
-    if own and weights is None and own not in named:
-        note(f"The weights of {file.path} are in {own!r}.")
-        source.choose(columns, own, label)
+    named_by_user = [source.label_name, *source.names] if columns else [source.label_name]
+    if known_weights and weights is None and known_weights not in named_by_user:
+        note(f"The weights of {file.path} are in {known_weights!r}.")
+        source.choose(columns, known_weights, label)
     if columns:
         return source
-    if _has_our_columns(source) and (own or source.weights_name == names[-1]):
+    if _has_our_columns(source) and (known_weights or source.weights_name == names[-1]):
         points = [name for name in source.names if name not in (names[0], names[-1])]
         return source.choose(points, source.weights_name, label)
     doubtful = [name for name in source.names if _may_be_weights(name)]

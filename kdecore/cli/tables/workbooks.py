@@ -28,8 +28,9 @@ def sheet_text(path: Path, reading: Reading) -> str:
             "if it is text, name it *.csv"
         ) from None
     cells = sheets[_chosen(path, sheets, reading.sheet)].to_numpy()
-    rows = [[_as_text(cell, reading.decimal) for cell in row] for row in cells]
-    margin = next((at for at, column in enumerate(zip(*rows, strict=True)) if any(column)), 0)
+    rows = [_as_texts(row, reading.decimal) for row in cells]
+    filled_columns = (at for at, column in enumerate(zip(*rows, strict=True)) if any(column))
+    margin = next(filled_columns, 0)
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerows(row[margin:] if any(row) else [] for row in rows)
@@ -43,7 +44,7 @@ def _chosen(path: Path, sheets: dict[str, Any], wanted: str | None) -> str:
         if found := positions_of([wanted], names):
             return names[found[0]]
         raise ValueError(f"{path} has no sheet {wanted!r}; it has {listed([*map(repr, names)])}")
-    tables = [name for name in names if any(map(is_number, map(str, sheets[name].to_numpy().flat)))]
+    tables = [name for name in names if _holds_numbers(sheets[name])]
     if not tables:
         raise ValueError(f"{path} has no rows of numbers")
     if len(tables) > 1:
@@ -55,7 +56,12 @@ def _chosen(path: Path, sheets: dict[str, Any], wanted: str | None) -> str:
     return tables[0]
 
 
-def _as_text(cell: Any, decimal: str) -> str:
-    if isinstance(cell, float):
-        return repr(cell).replace(".", decimal)
-    return " ".join(str(cell).split())
+def _holds_numbers(sheet: Any) -> bool:
+    return any(is_number(str(cell)) for cell in sheet.to_numpy().flat)
+
+
+def _as_texts(row: Any, decimal: str) -> list[str]:
+    return [
+        repr(cell).replace(".", decimal) if isinstance(cell, float) else " ".join(str(cell).split())
+        for cell in row
+    ]

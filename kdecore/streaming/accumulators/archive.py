@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,16 @@ _BUILT_IN: dict[str, Mapping[str, Any]] = {
     "method": {type(method).__name__: type(method) for method in methods.METHODS.values()},
     "loss": LOSSES,
 }
+"""For each option that holds an object, the classes that a file can restore, by name."""
+
+
+class State(NamedTuple):
+    """All that an accumulator is made of."""
+
+    options: dict[str, Any]
+    seed: int
+    tally: Tally
+    tree: Tree
 
 
 def described(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,16 +53,9 @@ def described(options: Mapping[str, Any]) -> dict[str, Any]:
     return json.loads(_as_json({name: plain(name, value) for name, value in options.items()}))
 
 
-def write(
-    path: PathLike,
-    kind: str,
-    version: int,
-    options: Mapping[str, Any],
-    seed: int,
-    tally: Tally,
-    tree: Tree,
-) -> None:
+def write(path: PathLike, kind: str, version: int, state: State) -> None:
     """Write the state atomically. The buckets become `level3_X` and so on."""
+    options, seed, tally, tree = state
     arrays: dict[str, Any] = {"options": _as_json(described(options)), "seed": seed}
     arrays["levels"] = np.array(sorted(tree.buckets), dtype=np.int64)
     for level, (rows, cost) in tree.buckets.items():
@@ -69,43 +72,64 @@ def write(
     archives.write_archive(path, kind, version, arrays)
 
 
-def read(
-    path: PathLike, kind: str, cost_type: Any, own: Mapping[str, Any]
-) -> tuple[dict[str, Any], int, Tally, Tree]:
-    """The options, the seed, the tally, and the tree. `own` holds a user's own objects."""
-    arrays, tree = archives.read_archive(path, kind, _NEWEST), Tree()
+def read(path: PathLike, kind: str, cost_type: Any, own: Mapping[str, Any]) -> State:
+    """The state that `write` wrote. `own` holds the user's own objects, which a file cannot."""
+    arrays = archives.read_archive(path, kind, _NEWEST)
     with blaming(path, kind):
-        options, counts = (dict(json.loads(str(arrays[name]))) for name in ("options", "tally"))
-        counts |= {name: tuple(value) for name, value in counts.items() if isinstance(value, list)}
-        tally = Tally(**counts)
-        for level in arrays["levels"].tolist():
-            cost = _cost(arrays, f"level{level}", cost_type)
-            tree.buckets[level] = Node(_rows(arrays, f"level{level}", tally), cost)
-        if len(tree.buckets) != sum(name.endswith("_cost") for name in arrays):
-            raise ValueError("a bucket is not listed")
-        if "pending_index" in arrays:
-            tree.set_pending([_rows(arrays, "pending", tally)])
-        if "spared_index" in arrays:
-            tree.spared = _rows(arrays, "spared", tally)
-        if "lattice_sums" in arrays:
-            tree.absorbed = _absorbed(arrays, tree.reduced_rows())
-        # The errors are divided by this weight.
-        if not 0 <= tally.weight < math.inf or (tally.weight > 0) != bool(tree.nodes()):
-            raise ValueError("its total weight does not fit its rows")
-        objects = {name: options[name] for name in _BUILT_IN if isinstance(options.get(name), dict)}
-        missing = {name: saved["class"] for name, saved in objects.items() if "fields" not in saved}
-        for name in objects.keys() - missing.keys():
-            options[name] = _BUILT_IN[name][objects[name]["class"]](**objects[name]["fields"])
+        options, own_classes = _options(str(arrays["options"]))
+        tally = _tally(str(arrays["tally"]))
+        tree = _tree(arrays, tally, cost_type)
         seed = int(arrays["seed"])
-    for name, wanted in missing.items():
-        if type(own.get(name)).__name__ != wanted:
+    for name, class_name in own_classes.items():
+        if type(own.get(name)).__name__ != class_name:
             raise ValueError(
-                f"{path} was made with a {name} of the class {wanted}, which is not built in; "
+                f"{path} was made with a {name} of the class {class_name}, which is not built in; "
                 f"pass that object as {name}="
             )
-    if unused := own.keys() - missing.keys():
+    if unused := own.keys() - own_classes.keys():
         raise ValueError(f"{path} holds its own options; leave out {', '.join(sorted(unused))}")
-    return options | dict(own), seed, tally, tree
+    return State(options | dict(own), seed, tally, tree)
+
+
+def _options(text: str) -> tuple[dict[str, Any], dict[str, str]]:
+    """The options with built-in objects restored, and the class names of the user's own."""
+    options = dict(json.loads(text))
+    own_classes = {}
+    for name, classes in _BUILT_IN.items():
+        saved = options.get(name)
+        if not isinstance(saved, dict):
+            continue
+        if "fields" in saved:
+            options[name] = classes[saved["class"]](**saved["fields"])
+        else:
+            own_classes[name] = saved["class"]
+    return options, own_classes
+
+
+def _tally(text: str) -> Tally:
+    counts = dict(json.loads(text))
+    tuples = {name: tuple(value) for name, value in counts.items() if isinstance(value, list)}
+    return Tally(**(counts | tuples))
+
+
+def _tree(arrays: Mapping[str, Any], tally: Tally, cost_type: Any) -> Tree:
+    tree = Tree()
+    for level in arrays["levels"].tolist():
+        cost = _cost(arrays, f"level{level}", cost_type)
+        tree.buckets[level] = Node(_rows(arrays, f"level{level}", tally), cost)
+    if len(tree.buckets) != sum(name.endswith("_cost") for name in arrays):
+        raise ValueError("a bucket is not listed")
+    if "pending_index" in arrays:
+        tree.set_pending([_rows(arrays, "pending", tally)])
+    if "spared_index" in arrays:
+        tree.spared = _rows(arrays, "spared", tally)
+    if "lattice_sums" in arrays:
+        tree.absorbed = _absorbed(arrays, tree.reduced_rows())
+    # The errors are divided by the total weight, so a wrong one would falsify the bound.
+    weight_fits = 0 < tally.weight < math.inf if tree.held else tally.weight == 0
+    if not weight_fits:
+        raise ValueError("its total weight does not fit its rows")
+    return tree
 
 
 def _as_json(value: Any) -> str:
@@ -125,19 +149,23 @@ def _row_arrays(prefix: str, rows: Rows) -> dict[str, Any]:
 
 
 def _cost_arrays(prefix: str, cost: Any) -> dict[str, Any]:
-    """A cost is a few numbers. That of a loss ends with `missing`, which is an array or None."""
+    """A cost's numbers as one array. A loss's cost also has `missing`, an array or None."""
     numbers = cost._asdict()
     missing = numbers.pop("missing", None)
     return {f"{prefix}_cost": np.array(list(numbers.values())), f"{prefix}_missing": missing}
 
 
 def _cost(arrays: Mapping[str, Any], prefix: str, cost_type: Any) -> Any:
-    numbers, missing = arrays[f"{prefix}_cost"], arrays.get(f"{prefix}_missing")
+    numbers = arrays[f"{prefix}_cost"]
+    missing = arrays.get(f"{prefix}_missing")
     if not (numbers >= 0).all():
         raise ValueError("an error bound is negative or NaN")
     if missing is not None and not (missing.ndim == 1 and np.isfinite(missing).all()):
         raise ValueError("a sum to match is not finite")
-    return cost_type._make(numbers.tolist() + [missing] * ("missing" in cost_type._fields))
+    values = numbers.tolist()
+    if "missing" in cost_type._fields:
+        values.append(missing)
+    return cost_type._make(values)
 
 
 def _lattice_arrays(absorbed: Absorbed) -> dict[str, Any]:
@@ -148,18 +176,21 @@ def _lattice_arrays(absorbed: Absorbed) -> dict[str, Any]:
 
 def _absorbed(arrays: Mapping[str, Any], held: Rows) -> Absorbed:
     """The saved lattice. Compiled loops will index by it, so every shape is checked."""
-    origin, whitening, sums = (
-        as_floats(arrays[f"lattice_{name}"], name) for name in ("origin", "whitening", "sums")
-    )
+    origin = as_floats(arrays["lattice_origin"], "origin")
+    whitening = as_floats(arrays["lattice_whitening"], "whitening")
     places = arrays["lattice_places"].astype(np.intp, casting="safe")
     cells = Cells(origin, whitening, float(arrays["lattice_side"]), places)
+    sums = as_floats(arrays["lattice_sums"], "sums")
     dim = held.X.shape[1]
-    shapes_fit = (origin.shape, whitening.shape, sums.shape) == (
-        (dim,),
-        (dim, dim),
-        cells.sums_shape,
+    is_sound = (
+        dim <= 2
+        and origin.shape == (dim,)
+        and whitening.shape == (dim, dim)
+        and cells.side > 0
+        and sums.shape == cells.sums_shape
+        and np.isfinite(sums).all()
     )
-    if not (dim <= 2 and shapes_fit and cells.side > 0 and np.isfinite(sums).all()):
+    if not is_sound:
         raise ValueError("its lattice does not fit its rows")
     count = as_count(arrays["lattice_count"].item(), "its count of absorbed rows", minimum=0)
     return replace(Absorbed.over(cells, held), sums=sums, count=count)
@@ -175,7 +206,8 @@ def _storable(labels: NDArray[Any] | None) -> NDArray[Any] | None:
 
 
 def _rows(arrays: Mapping[str, Any], prefix: str, tally: Tally) -> Rows:
-    index, X = arrays[f"{prefix}_index"].astype(np.int64, casting="safe"), arrays[f"{prefix}_X"]
+    index = arrays[f"{prefix}_index"].astype(np.int64, casting="safe")
+    X = arrays[f"{prefix}_X"]
     if f"{prefix}_X_indptr" in arrays:
         parts = X, arrays[f"{prefix}_X_indices"], arrays[f"{prefix}_X_indptr"]
         X = sparse.csr_array(parts, shape=(len(index), tally.dim), dtype=np.float64)

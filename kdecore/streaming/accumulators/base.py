@@ -18,10 +18,23 @@ from kdecore.streaming.accumulators import archive
 from kdecore.streaming.chunks import Chunk, Sink, Tally, checked
 from kdecore.streaming.merge_reduce import Node, Rows, Tree, concatenate
 
-_BUFFER_ROWS, _BUFFER_CELLS, _SPARSE_ROWS = 2**18, 2**22, 2**16
-_ROWS_PER_POINT, _LEAST_ROWS_PER_POINT = 256, 32
+_BUFFER_ROWS = 2**18
+_ROWS_PER_POINT = 256
+"""A default leaf has `_BUFFER_ROWS` rows, or this many for each point of the coreset if more."""
+_BUFFER_CELLS = 2**22
+_SPARSE_ROWS = 2**16
+"""To save memory, a default leaf has at most `_BUFFER_CELLS` numbers, or this many sparse rows."""
+_LEAST_ROWS_PER_POINT = 32
+"""However wide the rows, a default leaf has this many for each point of the coreset."""
+_NOMINAL_SIZE = 128
+"""What stands for the size of the coreset when a tolerance will decide it."""
+_LEAST_BUFFER = 1024
+_WORKING_BYTES_PER_ROW = 160
+_WORKING_BYTES_PER_CELL = 40
 _REDUCTION_FACTOR = 4
 """An inner node holds this many times fewer rows than a leaf."""
+FOR_THE_ROOT = 1
+"""Gives the final choice other random numbers than a reduction of the same rows would get."""
 
 
 class Accumulator(Sink):
@@ -29,13 +42,14 @@ class Accumulator(Sink):
 
     _kind: ClassVar[str]
     _cost: ClassVar[Any]
-    """A named tuple of numbers that are zero by default. Its `plus` gives the cost of a union."""
+    """The type of a node's cost: a named tuple that is zero by default, with a method `plus`."""
 
     def __init__(self, options: dict[str, Any], buffer: int | None, rng: Seed) -> None:
+        self._options: dict[str, Any] = dict(options)
         if buffer is not None:
-            least = max(1024, _REDUCTION_FACTOR * (options["size"] or 0))
+            least = max(_LEAST_BUFFER, _REDUCTION_FACTOR * self._size)
             buffer = as_count(buffer, "buffer", minimum=least)
-        self._options: dict[str, Any] = options | {"buffer": buffer}
+        self._options["buffer"] = buffer
         self._seed = int(np.random.default_rng(rng).integers(2**63))
         self._tree = Tree()
 
@@ -65,25 +79,18 @@ class Accumulator(Sink):
         >>> left.update([0.0, 1.0]).merge(right.update([2.0]))
         KDEAccumulator(n=3, held=3)
         """
-        if type(other) is not type(self):
-            raise ValueError(f"cannot merge {type(other).__name__} into {type(self).__name__}")
-        ours, theirs = archive.described(self._options), archive.described(other._options)
-        for name in ours | theirs:
-            if ours.get(name) != theirs.get(name):
-                values = (textwrap.shorten(str(own.get(name)), 100) for own in (ours, theirs))
-                raise ValueError(
-                    f"cannot merge accumulators whose {name} differs ({' and '.join(values)}); "
-                    "make both with the same options"
-                )
+        self._check_mergeable(other)
         with self._naming_chunk():
             tally = self._tally.followed_by(other._tally)
             self._check(tally)
         tree = self._settled(self._tree)
-        for level, (rows, cost) in sorted(other._settled(other._tree).buckets.items()):
+        their_tree = other._settled(other._tree)
+        for level, (rows, cost) in sorted(their_tree.buckets.items()):
             tree.add(Node(rows.shifted(self.n), cost), level, self._reduced)
-        for rows in other._tree.unreduced():
+        for rows in their_tree.unreduced():
             tree = tree.with_rows(rows.shifted(self.n), self._leaf_size(rows), self._make_room)
-        self._tally, self._tree = tally, tree
+        self._tally = tally
+        self._tree = tree
         return self
 
     def save(self, path: PathLike) -> None:
@@ -99,8 +106,8 @@ class Accumulator(Sink):
         >>> from kdecore.streaming import KDEAccumulator
         >>> KDEAccumulator(bandwidth=0.3, size=20).update([0.0, 1.0]).save("monday.npz")
         """
-        state = self._options, self._seed, self._tally, self._tree
-        archive.write(path, self._kind, self._format_version, *state)
+        state = archive.State(self._options, self._seed, self._tally, self._tree)
+        archive.write(path, self._kind, self._format_version, state)
 
     @classmethod
     def load(cls, path: PathLike, **own: Any) -> Self:
@@ -125,10 +132,12 @@ class Accumulator(Sink):
         >>> KDEAccumulator.load("monday.npz").update([2.0])
         KDEAccumulator(n=3, held=3)
         """
-        options, seed, tally, tree = archive.read(path, cls._kind, cls._cost, own)
+        state = archive.read(path, cls._kind, cls._cost, own)
         with blaming(path, cls._kind):
-            accumulator = cls(**options)
-        accumulator._seed, accumulator._tally, accumulator._tree = seed, tally, tree
+            accumulator = cls(**state.options)
+        accumulator._seed = state.seed
+        accumulator._tally = state.tally
+        accumulator._tree = state.tree
         return accumulator
 
     def __repr__(self) -> str:
@@ -138,6 +147,25 @@ class Accumulator(Sink):
     def _format_version(self) -> int:
         """The oldest version that can hold these options."""
         return 1
+
+    @property
+    def _size(self) -> int:
+        """The size of the coreset, or 0 if a tolerance will decide it."""
+        size = self._options["size"]
+        return 0 if size is None else size
+
+    def _check_mergeable(self, other: Self) -> None:
+        if type(other) is not type(self):
+            raise ValueError(f"cannot merge {type(other).__name__} into {type(self).__name__}")
+        ours = archive.described(self._options)
+        theirs = archive.described(other._options)
+        for name in ours | theirs:
+            if ours.get(name) != theirs.get(name):
+                values = (textwrap.shorten(str(own.get(name)), 100) for own in (ours, theirs))
+                raise ValueError(
+                    f"cannot merge accumulators whose {name} differs ({' and '.join(values)}); "
+                    "make both with the same options"
+                )
 
     def _update(self, chunk: Chunk) -> Self:
         with self._naming_chunk(chunk.origin):
@@ -155,9 +183,10 @@ class Accumulator(Sink):
         return part
 
     def _end_partition(self) -> None:
-        tree = self._tree = self._settled(self._tree)
+        tree = self._settled(self._tree)
         if tree.pending and tree.pending_count > self._leaf_size(tree.pending[0]) // 2:
             tree.close_leaf(self._reduced)
+        self._tree = tree
 
     def _make_room(self, tree: Tree) -> None:
         """Shorten the tree's full leaf, in place."""
@@ -168,7 +197,7 @@ class Accumulator(Sink):
         return tree.copy()
 
     def _root(self) -> Node:
-        """All the buckets and the partial leaf. The more rows, the better the final choice."""
+        """Every row that is held, as one node, from which the coreset is chosen."""
         nodes = self._settled(self._tree).nodes()
         if not nodes:
             cause = "all its weights are zero" if self.n else "it has no rows"
@@ -181,9 +210,12 @@ class Accumulator(Sink):
         return Node(rows, functools.reduce(self._cost.plus, costs, self._cost()))
 
     def _reduced(self, nodes: Sequence[Node]) -> Node:
-        X, count = nodes[0].rows.X, sum(len(node.rows) for node in nodes)
+        """One smaller node that stands for these."""
+        count = sum(len(node.rows) for node in nodes)
+        X = nodes[0].rows.X
+        cells_per_row = X.size / X.shape[0]
         check_memory(
-            count * (160 + 40 * X.size / X.shape[0]),
+            count * (_WORKING_BYTES_PER_ROW + _WORKING_BYTES_PER_CELL * cells_per_row),
             f"reducing {count:,} rows at once",
             "allow a larger tol, or ask for a size, or use a smaller buffer",
         )
@@ -202,11 +234,13 @@ class Accumulator(Sink):
         return self._leaf_size(rows) // _REDUCTION_FACTOR
 
     def _leaf_size(self, rows: Rows) -> int:
-        """So many more rows than `size` that the inner error is small beside the root's."""
-        size = self._options["size"] or 128
-        fitting = _SPARSE_ROWS if sparse.issparse(rows.X) else _BUFFER_CELLS // rows.X.shape[1]
+        """The number of rows like these that fill a leaf."""
+        if self._options["buffer"] is not None:
+            return self._options["buffer"]
+        size = _NOMINAL_SIZE if self._size == 0 else self._size
         wanted = max(_BUFFER_ROWS, _ROWS_PER_POINT * size)
-        return self._options["buffer"] or max(min(wanted, fitting), _LEAST_ROWS_PER_POINT * size)
+        affordable = _SPARSE_ROWS if sparse.issparse(rows.X) else _BUFFER_CELLS // rows.X.shape[1]
+        return max(min(wanted, affordable), _LEAST_ROWS_PER_POINT * size)
 
     @abstractmethod
     def _check(self, tally: Tally, rows: Rows | None = None) -> None:

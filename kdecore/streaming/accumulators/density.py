@@ -22,16 +22,22 @@ from kdecore.density.estimator import KDE
 from kdecore.kernels import Kernel
 from kdecore.methods.protocol import Method
 from kdecore.streaming import error_budget
-from kdecore.streaming.accumulators.base import Accumulator
+from kdecore.streaming.accumulators.base import FOR_THE_ROOT, Accumulator
 from kdecore.streaming.caratheodory import reduce_locally
 from kdecore.streaming.chunks import Chunk, Tally
 from kdecore.streaming.error_budget import NodeError
 from kdecore.streaming.lattice.absorption import Absorbed, busiest_cells, widest_side
 from kdecore.streaming.merge_reduce import Node, Rows, Tree
 
-_SMOOTHING = ("bandwidth", "covariance", "kernel", "bounds", "domain")
-_PROVED_SHARE, _ESTIMATED_SHARE = 1 / 32, 1 / 8
-"""Of `tol`, for each level of the tree. Bounds add up, but estimates only in quadrature."""
+_SMOOTHING = ("bandwidth", "covariance", "kernel")
+_PROVED_SHARE = 1 / 32
+"""The share of `tol` that each level of the tree may use, where the levels' bounds add up."""
+_ESTIMATED_SHARE = 1 / 8
+"""The same for estimates, which add only in quadrature."""
+_LEAST_SHARE_OF_WEIGHT = 1e-300
+"""A lighter row is dropped, since its share could underflow to zero."""
+_MOST_KEPT_SHARE = 0.75
+"""A reduction that would keep more of the rows is not worth its error."""
 _LEAST_LEAF_ROWS_PER_POINT = 128
 """With a smaller leaf for its `size`, the lattice's error might show beside the coreset's."""
 _MOST_SPARED_ROWS = 3 * 2**18
@@ -91,7 +97,7 @@ class KDEAccumulator(Accumulator):
     _kind = "kdecore KDE accumulator"
     _cost = NodeError
     _columns: tuple[str, ...] | None = None
-    """Those of the chunk that is being taken, which the tally does not yet know."""
+    """The columns' labels. While the first chunk is being taken, the tally does not have them."""
 
     def __init__(
         self,
@@ -110,18 +116,7 @@ class KDEAccumulator(Accumulator):
         buffer: int | None = None,
         rng: Seed = None,
     ) -> None:
-        variable = as_variable(bandwidth)
-        numbers = variable.bandwidth if variable else bandwidth
-        widths: dict[str, Any] = {"bandwidth": numbers, "covariance": covariance}
-        given = {name: value for name, value in widths.items() if value is not None}
-        if len(given) != 1 or any(isinstance(value, str | Minimax) for value in given.values()):
-            raise ValueError(
-                "a stream needs either bandwidth or covariance, as numbers; compress_stream can "
-                "apply a rule to chunks that can be read twice"
-            )
-        widths |= {name: as_floats(value, name).tolist() for name, value in given.items()}
-        if variable:
-            widths["bandwidth"] = _as_text(variable)
+        widths = _width_options(bandwidth, covariance)
         method = methods.resolve(method)
         goal = as_goal(size, tol, norm, floor, method)._asdict() | {"method": method}
         # Options that have no effect are left out, so that such a file stays at version 1.
@@ -185,15 +180,15 @@ class KDEAccumulator(Accumulator):
         rows, cost = self._root()
         size, tol, norm, floor = self._goal
         self._columns = self._tally.columns
-        root, rng = self._kde(rows), self._rng_for(rows, 1)
+        root = self._kde(rows)
+        rng = self._rng_for(rows, FOR_THE_ROOT)
         inner = error_budget.relative_error(root, cost.times(1 / self.weight), rng)
         if tol == NOISE:
             observations = self._tally.sample_size(self._options["counts"])
             tol = max(NOISE_SHARE * Comparison(root).sampling_error(observations), RESOLUTION)
-        if (
-            tol is not None
-            and (tol := error_budget.remaining_tolerance(inner, tol, norm, floor)) <= 0
-        ):
+        if tol is not None:
+            tol = error_budget.remaining_tolerance(inner, tol, norm, floor)
+        if tol is not None and tol <= 0:
             raise ValueError(
                 f"the inner reductions have used up all of tol, with errors of {inner}; allow "
                 "a larger tol, or stream again with a larger buffer"
@@ -211,34 +206,47 @@ class KDEAccumulator(Accumulator):
     def _format_version(self) -> int:
         if self._tree.absorbed is not None or self._tree.spared is not None:
             return 3
-        new_smoothing = "domain" in self._options or as_variable(self._options["bandwidth"])
-        return 2 if new_smoothing or self._goal.tol == NOISE or self._goal.floor else 1
+        has_new_smoothing = "domain" in self._options or as_variable(self._options["bandwidth"])
+        has_new_goal = self._goal.tol == NOISE or self._goal.floor is not None
+        return 2 if has_new_smoothing or has_new_goal else 1
+
+    @property
+    def _fixed_tolerance(self) -> float:
+        """A numeric `tol` as a share of the KDE's norm, or infinity if there is none."""
+        _, tol, _, floor = self._goal
+        if tol is None:
+            return math.inf
+        return tol if floor is None else tol * floor
 
     def _inner_tolerance(self, rows: Rows, norm: float) -> float:
-        """The goal's tolerance as a share of these rows' `norm`, given in units of a kernel's."""
-        _, tol, _, floor = self._goal
-        if tol != NOISE:
-            return (tol or math.inf) * (floor or 1)
-        # The final size is unknown. Errors that fall with the root of the size so far add up to
-        # twice what it would allow.
-        seen = max(rows.index[-1] + 1, rows.weights.sum() if self._options["counts"] else 0)
-        return NOISE_SHARE / 2 * math.sqrt(max(norm**-2 - 1, 0) / seen)
+        """The tolerance as a share of these rows' `norm`, which is in units of one kernel's."""
+        if self._goal.tol != NOISE:
+            return self._fixed_tolerance
+        observations = rows.index[-1] + 1
+        if self._options["counts"]:
+            observations = max(observations, rows.weights.sum())
+        sampling_error = math.sqrt(max(norm**-2 - 1, 0) / observations)
+        # The final number of rows is unknown. Errors that fall with the root of the number so far
+        # add up to twice what the final one would allow.
+        return NOISE_SHARE / 2 * sampling_error
 
     def _kde(self, rows: Rows) -> KDE:
         smoothing: dict[str, Any] = {name: self._options.get(name) for name in _SMOOTHING}
-        # The rows were checked as they came, by the release that stored them.
-        smoothing["bounds"] = stored_domain(
-            smoothing["bounds"], rows.X.shape[1], smoothing.pop("domain"), self._columns
-        )
-        return KDE(rows.X, weights=rows.weights, columns=self._columns, **smoothing)
+        bounds = self._options["bounds"]
+        # The rows were checked as they came, so a stored domain, which checks less, will do.
+        domain = stored_domain(bounds, rows.X.shape[1], self._options.get("domain"), self._columns)
+        return KDE(rows.X, weights=rows.weights, columns=self._columns, bounds=domain, **smoothing)
 
     def _check(self, tally: Tally, rows: Rows | None = None) -> None:
         self._columns = tally.columns
         if rows is None:
             return
-        bounds, domain = self._options["bounds"], self._options.get("domain")
-        as_domain(bounds, rows.X.shape[1], domain, tally.columns).check(rows.X, rows.weights)
-        if self.weight == 0 < tally.weight:
+        bounds = self._options["bounds"]
+        domain = as_domain(bounds, rows.X.shape[1], self._options.get("domain"), tally.columns)
+        domain.check(rows.X, rows.weights)
+        is_first_with_weight = self.weight == 0 and tally.weight > 0
+        if is_first_with_weight:
+            # An estimate of one row refuses a bandwidth that does not suit the columns.
             self._kde(rows.take([np.argmax(rows.weights)]))
 
     def _make_room(self, tree: Tree) -> None:
@@ -248,7 +256,8 @@ class KDEAccumulator(Accumulator):
             if self._may_spare(tree):
                 tree.spare_leaf()
                 return
-            tree.absorbed = tree.absorbed or self._empty_lattice(tree)
+            if tree.absorbed is None:
+                tree.absorbed = self._empty_lattice(tree)
         if tree.absorbed is not None:
             tree.absorbed, refused = tree.absorbed.taking(tree.pending)
             tree.set_pending([refused])
@@ -267,11 +276,12 @@ class KDEAccumulator(Accumulator):
             and options["kernel"] == kernels.Gaussian()
             and not as_variable(options["bandwidth"])
             and options["tol"] != NOISE
-            and tree.pending_count >= _LEAST_LEAF_ROWS_PER_POINT * (options["size"] or 1)
+            and tree.pending_count >= _LEAST_LEAF_ROWS_PER_POINT * self._size
         )
 
     def _may_spare(self, tree: Tree) -> bool:
-        """A `buffer` asks for little memory, and of several partitions only the first spares."""
+        """Whether the leaf may be kept whole."""
+        # A `buffer` asks for little memory, and one partition's rows are candidates enough.
         is_allowed = self._options["buffer"] is None and self._first_chunk == 0
         return is_allowed and sum(map(len, tree.unreduced())) <= _MOST_SPARED_ROWS
 
@@ -279,9 +289,8 @@ class KDEAccumulator(Accumulator):
         """A lattice over the tree's nodes, or None if it could absorb little of the leaf."""
         if not tree.buckets:
             return None
-        _, tol, norm, floor = self._goal
-        tolerance = _PROVED_SHARE * (tol or math.inf) * (floor or 1)
-        widest = widest_side(tolerance / error_budget.PEAK_FACTORS[norm])
+        peak_factor = error_budget.PEAK_FACTORS[self._goal.norm]
+        widest = widest_side(_PROVED_SHARE * self._fixed_tolerance / peak_factor)
         held = tree.reduced_rows()
         cells = busiest_cells(self._kde(held), self._node_size(held), widest)
         if cells is None:
@@ -309,9 +318,10 @@ class KDEAccumulator(Accumulator):
         return settled
 
     def _reduce(self, node: Node, target: int, rng: np.random.Generator) -> Node:
-        rows, total = node.rows, float(node.rows.weights.sum())
-        if rows.weights.min() / total < 1e-300:
-            rows = rows.take(np.flatnonzero(rows.weights / total >= 1e-300))
+        rows = node.rows
+        total = float(rows.weights.sum())
+        if rows.weights.min() / total < _LEAST_SHARE_OF_WEIGHT:
+            rows = rows.take(np.flatnonzero(rows.weights / total >= _LEAST_SHARE_OF_WEIGHT))
         kde = self._kde(rows)
         problem = error_budget.strictest_problem(kde)
         norm = error_budget.estimated_norm(problem, rng)
@@ -323,11 +333,29 @@ class KDEAccumulator(Accumulator):
             if estimate * error_budget.PEAK_FACTORS[self._options["norm"]] <= allowed:
                 break
             target *= 2
-            if target > 0.75 * len(rows):
+            if target > _MOST_KEPT_SHARE * len(rows):
                 return node
         cost = error_budget.reweighting_error(kde, reduction.weights, estimate, norm).times(total)
-        kept = np.flatnonzero(reduction.weights * total)
-        return Node(rows.take(kept, reduction.weights[kept] * total), node.cost.plus(cost))
+        weights = reduction.weights * total
+        kept = np.flatnonzero(weights)
+        return Node(rows.take(kept, weights[kept]), node.cost.plus(cost))
+
+
+def _width_options(bandwidth: Any, covariance: Any) -> dict[str, Any]:
+    """The options `bandwidth` and `covariance`, as plain values of which one is None."""
+    variable = as_variable(bandwidth)
+    widths = {"bandwidth": variable.bandwidth if variable else bandwidth, "covariance": covariance}
+    given = [name for name, value in widths.items() if value is not None]
+    if len(given) != 1 or isinstance(widths[given[0]], str | Minimax):
+        raise ValueError(
+            "a stream needs either bandwidth or covariance, as numbers; compress_stream can "
+            "apply a rule to chunks that can be read twice"
+        )
+    [name] = given
+    widths[name] = as_floats(widths[name], name).tolist()
+    if variable:
+        widths["bandwidth"] = _as_text(variable)
+    return widths
 
 
 def _as_text(variable: Variable) -> str:

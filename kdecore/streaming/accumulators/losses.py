@@ -17,7 +17,7 @@ from kdecore.coreset import Coreset
 from kdecore.nearconvex.balancing.reference import anchored_sample, base_sampler, can_keep_fit
 from kdecore.nearconvex.data import Data, check_loss, classes_of, sorted_classes, with_classes
 from kdecore.nearconvex.losses import LOSSES
-from kdecore.nearconvex.losses.base import PenalisedLoss, has_bounds, no_bounds
+from kdecore.nearconvex.losses.base import has_bounds, has_penalty, no_bounds
 from kdecore.nearconvex.matching import method as matching
 from kdecore.nearconvex.matching.laplace import check_fittable
 from kdecore.nearconvex.matching.queries import Training, as_queries, shuffled, without_holdout
@@ -25,13 +25,16 @@ from kdecore.nearconvex.matching.totals import NO_PENALTY
 from kdecore.nearconvex.plans import BOUNDED_METHODS, method_for, reduce_chunk
 from kdecore.nearconvex.protocol import Loss, classifies, is_binary
 from kdecore.nearconvex.sampling import LossCoreset, coreset
-from kdecore.streaming.accumulators.base import Accumulator
+from kdecore.streaming.accumulators.base import FOR_THE_ROOT, Accumulator
 from kdecore.streaming.chunks import Chunk, Tally, too_many_classes
 from kdecore.streaming.merge_reduce import Node, Rows
 
 _VERSION_1_LOSSES = ("Logistic", "Hinge", "Lz", "Resistant", "SquaredDistance")
-_FITTING_METHODS = ("auto", "matched")
-"""They claim no bound, and choose the final rows around the fit."""
+FITTING_METHODS = ("auto", "matched")
+"""The methods that claim no bound, and choose the final rows around the fit."""
+_WEIGHT_TOLERANCE = 1e-9
+"""The share by which rounding may take the weight past `total_weight`."""
+_TRIAL_ROWS = 64
 
 
 class NodeSensitivity(NamedTuple):
@@ -40,7 +43,7 @@ class NodeSensitivity(NamedTuple):
     per_draw: float = 0.0
     """The largest total sensitivity for each draw. It is infinite if some had no bound."""
     missing: Array | None = None
-    """With queries: the sums to match over the rows that it stands for, less those over its own."""
+    """With queries: by how much the node's matched sums fall short of those of its descendants."""
 
     def plus(self, other: "NodeSensitivity") -> "NodeSensitivity":
         other = NodeSensitivity(*other)  # Older pickles hold plain tuples.
@@ -56,7 +59,7 @@ def stream_query_count(size: int) -> int:
 
 def needs_total_weight(loss: Loss, method: str) -> bool:
     """Whether a node's bounds depend on its share of the penalty."""
-    return isinstance(loss, PenalisedLoss) and has_bounds(loss) and method not in _FITTING_METHODS
+    return has_penalty(loss) and has_bounds(loss) and method not in FITTING_METHODS
 
 
 class LossAccumulator(Accumulator):
@@ -190,20 +193,21 @@ class LossAccumulator(Accumulator):
         True
         """
         rows, (per_draw, missing) = self._root()
-        goal = {name: self._options[name] for name in ("loss", "size", "method")}
-        goal["queries"] = self._options.get("queries")
-        rng = self._rng_for(rows, 1)
+        rng = self._rng_for(rows, FOR_THE_ROOT)
         if missing is not None:
             return self._matched(rows, missing, rng)
         if len(self._tally.classes) > 1 and self._is_one_class(rows):
             # Independent draws have missed a rare class, as they may in memory.
-            core, total = self._sample(rows, self._options["size"], rng, share=1.0)
+            core, total = self._sample(rows, self._size, rng, share=1.0)
             queries = None
         else:
+            names = "loss", "size", "method", "queries"
+            goal: dict[str, Any] = {name: self._options.get(name) for name in names}
             core = coreset(rows.X, rows.y, weights=rows.weights, rng=rng, **goal)
-            total, queries = core.total_sensitivity, core.queries
+            total = core.total_sensitivity
+            queries = core.queries
         if total is not None:
-            total = max(total, per_draw * goal["size"])
+            total = max(total, per_draw * self._size)
         if total == math.inf:
             total = None
             warnings.warn(
@@ -215,13 +219,24 @@ class LossAccumulator(Accumulator):
 
     @property
     def _format_version(self) -> int:
-        loss, method = self._options["loss"], self._options["method"]
-        is_new = type(loss) in LOSSES.values() and type(loss).__name__ not in _VERSION_1_LOSSES
-        is_new |= not has_bounds(loss) or (classifies(loss) and not is_binary(loss))
-        return 2 if is_new or method in _FITTING_METHODS or "classes" in self._options else 1
+        loss = self._loss
+        is_built_in = type(loss) in LOSSES.values()
+        is_multiclass = classifies(loss) and not is_binary(loss)
+        needs_version_2 = (
+            (is_built_in and type(loss).__name__ not in _VERSION_1_LOSSES)
+            or not has_bounds(loss)
+            or is_multiclass
+            or self._options["method"] in FITTING_METHODS
+            or "classes" in self._options
+        )
+        return 2 if needs_version_2 else 1
+
+    @property
+    def _loss(self) -> Loss:
+        return self._options["loss"]
 
     def _coreset(self, rows: Rows, total: float | None, queries: Array | None) -> LossCoreset:
-        """Rows from data frames become one, whose index holds their numbers in the stream."""
+        """The result. If the chunks were data frames, its X is one, indexed by row number."""
         X = rows.X
         if self._tally.columns and not sparse.issparse(X):
             import pandas as pd
@@ -230,8 +245,9 @@ class LossAccumulator(Accumulator):
         return LossCoreset(rows.index, rows.weights, X, rows.y, total, queries)
 
     def _check(self, tally: Tally, rows: Rows | None = None) -> None:
-        loss, promised = self._options["loss"], self._options["total_weight"]
-        if promised is not None and tally.weight > promised * (1 + 1e-9):
+        loss = self._loss
+        promised = self._options["total_weight"]
+        if promised is not None and tally.weight > promised * (1 + _WEIGHT_TOLERANCE):
             raise ValueError(
                 f"the weight so far, {tally.weight:.12g}, exceeds total_weight={promised:.12g}; "
                 "give the weight of the whole stream, or more"
@@ -241,9 +257,10 @@ class LossAccumulator(Accumulator):
             raise ValueError(fault)
         if unlisted := [label for label in tally.classes if label not in listed]:
             raise ValueError(f"y has the class {unlisted[0]!r}; add it to classes={list(listed)}")
-        if rows is not None and self.weight == 0 < tally.weight and not classifies(loss):
+        is_first_with_weight = self.weight == 0 and tally.weight > 0
+        if rows is not None and is_first_with_weight and not classifies(loss):
             # A loss that cannot take such rows should say so now, and not a million rows later.
-            first = rows.take(np.flatnonzero(rows.weights)[:64])
+            first = rows.take(np.flatnonzero(rows.weights)[:_TRIAL_ROWS])
             if "queries" in self._options:
                 matching.matched_sums(self._data(first), loss, self._training.queries, NO_PENALTY)
             elif has_bounds(loss):
@@ -253,27 +270,31 @@ class LossAccumulator(Accumulator):
         rows = node.rows
         if "queries" in self._options:
             core, cost = self._candidates(rows, target, rng)
-        elif self._options["method"] in _FITTING_METHODS:
+        elif self._options["method"] in FITTING_METHODS:
             data = self._own_data(rows)
-            loss = self._options["loss"]
-            if self._anchors(data):
-                core = anchored_sample(data, loss, target, rng)
+            if self._keeps_own_fit(data):
+                core = anchored_sample(data, self._loss, target, rng)
             else:
-                core = base_sampler(data, loss).stratified(target, rng)
+                core = base_sampler(data, self._loss).stratified(target, rng)
             cost = NodeSensitivity(math.inf)
         else:
-            share = min(1.0, rows.weights.sum() / (self._options["total_weight"] or math.inf))
-            core, total = self._sample(rows, target, rng, share or 1.0)
+            core, total = self._sample(rows, target, rng, self._share_of_penalty(rows))
             cost = NodeSensitivity(math.inf if total is None else total / target)
         return Node(rows.take(core.indices, np.array(core.weights)), cost.plus(node.cost))
 
-    def _anchors(self, data: Data) -> bool:
+    def _share_of_penalty(self, rows: Rows) -> float:
+        """These rows' share of `total_weight`, or 1, which is always safe, if that is unknown."""
+        total_weight = self._options["total_weight"]
+        share = 0.0 if total_weight is None else rows.weights.sum() / total_weight
+        return share if 0 < share < 1 else 1.0
+
+    def _keeps_own_fit(self, data: Data) -> bool:
         """Whether a node should keep its own fit, which is the best that one pass can do."""
-        return can_keep_fit(data, self._options["loss"], self._options["size"])
+        return can_keep_fit(data, self._loss, self._size)
 
     def _own_data(self, rows: Rows) -> Data:
         """The rows as a problem of their own, with only the classes that they have."""
-        loss = self._options["loss"]
+        loss = self._loss
         classes = classes_of(rows.y) if classifies(loss) and rows.y is not None else ()
         return with_classes(rows.X, rows.y, rows.weights, loss, classes)
 
@@ -281,49 +302,58 @@ class LossAccumulator(Accumulator):
         self, rows: Rows, size: int, rng: np.random.Generator, share: float
     ) -> tuple[Coreset, float | None]:
         """A sample of rows that may be of one class, and its total sensitivity."""
-        loss, method = self._options["loss"], self._options["method"]
-        return reduce_chunk(self._data(rows), loss, size, method, rng, share)
+        return reduce_chunk(self._data(rows), self._loss, size, self._options["method"], rng, share)
 
     def _candidates(
         self, rows: Rows, size: int, rng: np.random.Generator
     ) -> tuple[Coreset, NodeSensitivity]:
         """A sample for the root to choose from, and exactly what its sums lack."""
-        data, loss, queries = self._data(rows), self._options["loss"], self._training.queries
-        core = matching.leverage_sampler(data, loss, queries, rng).stratified(size, rng)
+        data = self._data(rows)
+        queries = self._training.queries
+        core = matching.leverage_sampler(data, self._loss, queries, rng).stratified(size, rng)
         dropped = data.weights - np.bincount(core.indices, core.weights, len(rows))
-        missing = matching.matched_sums(data, loss, queries, NO_PENALTY, dropped)
+        missing = matching.matched_sums(data, self._loss, queries, NO_PENALTY, dropped)
         return core, NodeSensitivity(math.inf, missing)
 
     def _matched(self, rows: Rows, missing: Array, rng: np.random.Generator) -> LossCoreset:
-        data, loss, training = self._data(rows), self._options["loss"], self._training
-        sums = matching.matched_sums(data, loss, training.queries, NO_PENALTY) + missing
-        goal = training, sums / self.weight, NO_PENALTY, self._options["size"]
-        core = matching.match(data, loss, *goal, rng)[-1]
+        """The coreset of the root's rows that matches the whole stream's sums."""
+        data = self._data(rows)
+        training = self._training
+        sums = matching.matched_sums(data, self._loss, training.queries, NO_PENALTY) + missing
+        means = sums / self.weight
+        *_, core = matching.match(data, self._loss, training, means, NO_PENALTY, self._size, rng)
         kept = rows.take(core.indices, self.weight * core.weights)
         return self._coreset(kept, None, training.queries)
 
     @cached_property
     def _training(self) -> Training:
-        """They follow from the options alone, so accumulators that can be merged agree on them."""
-        loss, size, queries = (self._options[name] for name in ("loss", "size", "queries"))
-        count = stream_query_count(size)
-        return Training.of(without_holdout(shuffled(queries), size), loss, size, count)
+        """The queries to match. They follow from the options, so merged accumulators agree."""
+        queries = without_holdout(shuffled(self._options["queries"]), self._size)
+        return Training.of(queries, self._loss, self._size, stream_query_count(self._size))
 
     def _data(self, rows: Rows) -> Data:
-        loss, classes = self._options["loss"], self._options.get("classes", ())
+        """The rows with their classes numbered as in the whole stream, as far as that is known."""
+        loss = self._loss
+        classes = self._options.get("classes", ())
         if classifies(loss) and rows.y is not None and not classes:
             classes = classes_of(rows.y)
             if "queries" in self._options:
                 classes |= set(self._tally.classes)
-                # What a query says of a row depends on the place of its class among them all.
-                length = self._options["queries"].shape[1]
-                if len(classes) < (2 if is_binary(loss) else length // (rows.X.shape[1] + 1)):
-                    raise ValueError(
-                        f"the rows so far have only {len(classes)} of the classes; give "
-                        "LossAccumulator all of them as classes=, or shuffle the rows"
-                    )
+                self._check_all_classes_met(len(classes), rows.X.shape[1])
         return with_classes(rows.X, rows.y, rows.weights, loss, classes)
 
+    def _check_all_classes_met(self, count: int, dim: int) -> None:
+        """What a query says of a row depends on the place of the row's class among them all."""
+        # A multiclass query has `dim` coefficients and an intercept for each class.
+        query_length = self._options["queries"].shape[1]
+        expected = 2 if is_binary(self._loss) else query_length // (dim + 1)
+        if count < expected:
+            raise ValueError(
+                f"the rows so far have only {count} of the classes; give "
+                "LossAccumulator all of them as classes=, or shuffle the rows"
+            )
+
     def _is_one_class(self, rows: Rows) -> bool:
-        y = rows.y
-        return classifies(self._options["loss"]) and y is not None and bool((y == y[0]).all())
+        if not classifies(self._loss) or rows.y is None:
+            return False
+        return bool((rows.y == rows.y[0]).all())

@@ -52,7 +52,7 @@ class Absorbed:
         return cls(cells, calibration, np.zeros(cells.sums_shape), count=0)
 
     def taking(self, parts: Sequence[Rows]) -> tuple["Absorbed", Rows]:
-        """The sums with these rows too, and the rows of the cells that could not take theirs."""
+        """The sums with these rows added, and the rows that could not be absorbed."""
         sums = self.sums.copy()
         located = []
         for part in parts:
@@ -62,8 +62,11 @@ class Absorbed:
         _, is_matched = self.calibration.gains(sums)
         sums[~is_matched] = self.sums[~is_matched]
         is_refused = np.append(~is_matched, True)  # The last entry is for OUTSIDE, which is -1.
-        pairs = zip(parts, located, strict=True)
-        refused = concatenate([part.take(is_refused[cells].nonzero()[0]) for part, cells in pairs])
+        refused_parts = [
+            part.take(np.flatnonzero(is_refused[cells]))
+            for part, cells in zip(parts, located, strict=True)
+        ]
+        refused = concatenate(refused_parts)
         count = self.count + sum(map(len, parts)) - len(refused)
         return replace(self, sums=sums, count=count), refused
 
@@ -72,16 +75,20 @@ class Absorbed:
         gains, _ = self.calibration.gains(self.sums)
         weights = self.calibration.weights + gains
         total = float(weights.sum())
-        lost = (self.sums - self.calibration.power_sums(gains)) / total
-        moved = self.sums[:, 0, 0].sum() / total + np.abs(gains / total).sum()
-        remainder = moved * proof.interpolation_error(self.cells)
-        nodes, masses = proof.weighted_nodes(self.cells, lost)
+        unmatched_sums = (self.sums - self.calibration.power_sums(gains)) / total
+        nodes, masses = proof.weighted_nodes(self.cells, unmatched_sums)
+        # The kernel of each absorbed row, and of each gain, has been replaced by its interpolant.
+        interpolated_share = self.sums[:, 0, 0].sum() / total + np.abs(gains / total).sum()
+        remainder = interpolated_share * proof.interpolation_error(self.cells)
         error = error_budget.gaussian_error(held, nodes, masses, remainder, self.count)
         return weights, error.times(total)
 
 
 def busiest_cells(held: KDE, node_rows: int, widest: float) -> Cells | None:
-    """About the finest cells in which a node of so many rows could take more, if there are any."""
+    """The heaviest cells of about the finest lattice on which the held rows can be calibrated.
+
+    `node_rows` is the size of a node. This returns None if even the finest side exceeds `widest`.
+    """
     if held.covariance is None:
         whitening = np.diag(1 / held.bandwidth)
     else:
