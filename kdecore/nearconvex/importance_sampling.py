@@ -60,10 +60,6 @@ class ImportanceSampler:
         classes = None if self.classes is None else self.classes[rows]
         return ImportanceSampler(scores, weights, ranks[rows], classes)
 
-    def due(self, rows: Indices, size: int) -> Array:
-        """Return how many of `size` independent draws each of these rows would expect."""
-        return size * self.scores[rows] / self._ends[-1]
-
     def flexibility(self, rows: Indices, size: int) -> Array:
         """Return how freely raking may change each row's weight, in a sample of this size.
 

@@ -101,11 +101,6 @@ def balanced_choice(
     return chosen
 
 
-def give_of(due: Array) -> Array:
-    """Return `ImportanceSampler.flexibility` for rows that expect these numbers of draws."""
-    return 1 / np.maximum(due, 1) ** 2
-
-
 def raking_factors(
     contributions: Array, targets: Array, ridges: Array, flexibility: Array
 ) -> Array:
