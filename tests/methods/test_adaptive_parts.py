@@ -97,6 +97,14 @@ def test_sweeps_over_blocks_converge_to_the_dense_solution(rng):
     assert fit.squared_distance == pytest.approx(distance, rel=1e-5)
 
 
+def test_a_sweep_over_blocks_finds_the_energy_of_all_pairs(rng):
+    fit = fit_of(rng.normal(size=(3000, 2)), 600, rng, bandwidth=0.05)
+    assert fit.size > fit.block_size
+    fit = reweighted(fit)
+    expected = fit.weights @ fit.problem.gram(fit.points) @ fit.weights
+    assert fit.energy == pytest.approx(expected, rel=1e-8)
+
+
 @pytest.mark.parametrize(
     ("kernel", "d"), [("gaussian", 2), ("gaussian", 3), ("flat-top", 2), ("biweight", 2)]
 )

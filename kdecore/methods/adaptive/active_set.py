@@ -21,8 +21,6 @@ _MASS_TOLERANCE = 0.3
 """How far Σw may miss 1, as a share of the error. The two add in quadrature."""
 _BLOCK_SIZE_IN_MANY_DIMENSIONS = 1024
 """Above three dimensions most points of a smaller block would lie on its border."""
-_PRECISION_MARGIN = 10
-"""The squared error must stay this many times above the precision of the kernel means."""
 _WITNESS_SHARE_OF_ERROR = 1e-3
 _ROUGHEST_WITNESS = 1e-4
 
@@ -74,7 +72,9 @@ class ActiveSet:
     @property
     def error(self) -> float:
         """‖g - f‖ / ‖f‖, once the weights are scaled to sum to 1."""
-        return math.sqrt(max(1 + self._loss / self.candidates.squared_norm, 0))
+        total = self.weights.sum()
+        loss = self.energy / total**2 - 2 * (self.weights @ self.means) / total
+        return math.sqrt(max(1 + loss / self.candidates.squared_norm, 0))
 
     @property
     def squared_distance(self) -> float:
@@ -105,11 +105,10 @@ class ActiveSet:
 
     def refined(self) -> "ActiveSet":
         """The same points, with more precise kernel means if the error has come to need them."""
-        precise_enough = self.error**2 > _PRECISION_MARGIN * self.candidates.stage.precision
-        if precise_enough or not self.candidates.can_be_refined:
-            return self
-        finer = self.candidates.refined
-        return replace(self, candidates=finer, means=finer.means_at(self.points)).refined()
+        if self.error < self.candidates.stage.least_error:
+            finer = self.candidates.refined
+            return replace(self, candidates=finer, means=finer.means_at(self.points)).refined()
+        return self
 
     def only(self, kept: Indices | Mask) -> "ActiveSet":
         """A copy with just the `kept` points."""
@@ -140,11 +139,9 @@ class ActiveSet:
         return replace(self.only(firsts), weights=totals(labels, self.weights))
 
     @cached_property
-    def _loss(self) -> float:
-        """w'Gw - 2w'z, for the weights scaled to sum to 1."""
-        total = self.weights.sum()
-        fitted = self._fitted(self.points) / total
-        return float(self.weights @ (fitted - 2 * self.means) / total)
+    def energy(self) -> float:
+        """w'Gw. A sweep that finds it on the way stores it here."""
+        return float(self.weights @ self._fitted(self.points))
 
     def _fitted(self, targets: Array, tol: float = 0.0) -> Array:
         """Gw at the targets."""
@@ -183,19 +180,26 @@ def _solved_outright(fit: ActiveSet) -> ActiveSet:
 def _gauss_seidel_sweep(fit: ActiveSet) -> ActiveSet:
     problem = fit.problem
     weights = fit.weights.copy()
+    solved_weights = np.zeros(fit.size)  # Zero until a point's block has had its turn.
+    energy = 0.0
     # Σw rises with the multiplier at the rate 1'G⁻¹1, which is near Σ 1 / (row sums of G).
     mass_slope = 0.0
     for block, halo in fit.blocks_of(fit.block_size):
         points = fit.points[block]
         gram = problem.gram(points)
-        weights_and_indicators = np.column_stack([weights[halo], weights[halo] > 0])
-        products = problem.gram_product(points, fit.points[halo], weights_and_indicators)
-        fitted_by_halo, halo_row_sums = products.T
+        vectors = np.column_stack([weights[halo], solved_weights[halo], weights[halo] > 0])
+        products = problem.gram_product(points, fit.points[halo], vectors)
+        fitted_by_halo, fitted_by_solved, halo_row_sums = products.T
         remainder = fit.means[block] + fit.multiplier - fitted_by_halo
-        weights[block] = better_weights(gram, remainder, weights[block], whole=False)
+        block_weights = better_weights(gram, remainder, weights[block], whole=False)
+        weights[block] = block_weights
+        solved_weights[block] = block_weights
 
-        kept = weights[block] > 0
+        energy += block_weights @ (gram @ block_weights + 2 * fitted_by_solved)
+        kept = block_weights > 0
         row_sums = np.maximum(halo_row_sums + gram @ kept, problem.diagonal(points))
         mass_slope += np.sum(1 / row_sums[kept])
     multiplier = fit.multiplier + (1 - weights.sum()) / mass_slope
-    return replace(fit, weights=weights, multiplier=multiplier).only(weights > 0)
+    swept = replace(fit, weights=weights, multiplier=multiplier).only(weights > 0)
+    vars(swept)["energy"] = float(energy)
+    return swept

@@ -18,7 +18,9 @@ class Stage(NamedTuple):
     """Settings that tighten as the error falls, so that a rough coreset pays for no fine work."""
 
     precision: float
-    """The tolerance of the kernel means, which is also the least squared error that they show."""
+    """The tolerance of the kernel means."""
+    least_error: float
+    """A smaller error needs the next stage, since its square is a difference of kernel means."""
     block_size: int
     """The most points in one solve for weights. Dense points interact over longer distances."""
     separation: float
@@ -27,13 +29,16 @@ class Stage(NamedTuple):
     """The lowest peak of the witness function that gets a point, as a share of the highest."""
 
 
-ROUGH_STAGE = Stage(precision=1e-6, block_size=384, separation=2.2, lowest_peak=0.1)
-USUAL_STAGE = Stage(precision=1e-8, block_size=384, separation=2.2, lowest_peak=0.1)
+ROUGH_STAGE = Stage(
+    precision=1e-5, least_error=5e-3, block_size=384, separation=2.2, lowest_peak=0.1
+)
+USUAL_STAGE = ROUGH_STAGE._replace(precision=1e-8, least_error=3.2e-4)
 _STAGES = (
     ROUGH_STAGE,
     USUAL_STAGE,
-    Stage(precision=1e-11, block_size=768, separation=1.5, lowest_peak=0.03),
-    Stage(precision=1e-14, block_size=2048, separation=1.0, lowest_peak=0.01),
+    Stage(precision=1e-11, least_error=5e-5, block_size=512, separation=1.5, lowest_peak=0.03),
+    Stage(precision=1e-11, least_error=1e-5, block_size=768, separation=1.5, lowest_peak=0.03),
+    Stage(precision=1e-14, least_error=0.0, block_size=2048, separation=1.0, lowest_peak=0.01),
 )
 
 
@@ -68,10 +73,6 @@ class CandidateSet:
 
     def means_at(self, points: Array) -> Array:
         return self.problem.means(points, self.stage.precision)
-
-    @property
-    def can_be_refined(self) -> bool:
-        return self.stage != _STAGES[-1]
 
     @cached_property
     def refined(self) -> "CandidateSet":

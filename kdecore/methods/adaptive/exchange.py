@@ -18,6 +18,7 @@ _PATIENCE = 3
 _HEAD_START = 32
 """Growth sizes its batches as if there were this many more points, so that it starts quickly."""
 _EXCHANGE_ROUNDS = 3
+_LITTLE_GAIN = 0.03
 
 
 def first_point(candidates: CandidateSet, rng: np.random.Generator) -> ActiveSet:
@@ -109,7 +110,7 @@ def best_exchange(fit: ActiveSet, size: int, share: float) -> ActiveSet:
         if best.error <= FLOOR:
             break
         fit = exchanged(fit, size, share)
-        gained_little = fit.error > 0.98 * best.error
+        gained_little = fit.error > (1 - _LITTLE_GAIN) * best.error
         best = better(best, fit)
         # Among many points luck averages out, so another round would gain no more.
         if gained_little and size > fit.block_size:

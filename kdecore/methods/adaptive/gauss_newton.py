@@ -1,7 +1,6 @@
 """The Gauss-Newton model of the error, for one block of points at a time."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -49,23 +48,21 @@ class BlockSubproblem:
         self._halo_points = fit.points[halo]
         self._halo_weights = fit.weights[halo]
         self._gram = fit.problem.gram(self.points)
-        remainder = self._remainder(self.points, fit.means[members])
-        self._witness = remainder - self._gram @ self.weights
-        self._loss = -float(self.weights @ (remainder + self._witness))
 
-    @cached_property
-    def descent(self) -> Array:
-        """The witness function at each point, followed by its gradient at each moving point.
+        # The first shift is zero. The others are for central differences along each axis.
+        d = fit.dim
+        shifts = DIFFERENCE_STEP * np.vstack([np.zeros(d), np.eye(d), -np.eye(d)])
+        fitted = self._shifted_fits(shifts)
+        witness = fit.means[members] + fit.multiplier - fitted[:, 0]
+        self._loss = -float(self.weights @ (2 * witness + self._gram @ self.weights))
 
-        Differences are taken of the witness itself, so that their error shrinks with it.
-        """
-        d = self.fit.dim
-        shifts = DIFFERENCE_STEP * np.vstack([np.eye(d), -np.eye(d)])
-        probes = self.points[: self.moving, None] + shifts
-        means = self.fit.candidates.means_at(probes.reshape(-1, d)).reshape(self.moving, 2 * d)
-        witness = means - self._shifted_fits(shifts)
-        gradients = (witness[:, :d] - witness[:, d:]) / (2 * DIFFERENCE_STEP)
-        return np.append(self._witness, gradients)
+        # Differences are taken of the witness itself, so that their error shrinks with it.
+        probes = self.points[: self.moving, None] + shifts[1:]
+        probe_means = fit.candidates.means_at(probes.reshape(-1, d)).reshape(-1, 2 * d)
+        probe_witness = probe_means - fitted[: self.moving, 1:]
+        gradients = (probe_witness[:, :d] - probe_witness[:, d:]) / (2 * DIFFERENCE_STEP)
+        self.descent = np.append(witness, gradients)
+        """The witness function at each point, followed by its gradient at each moving point."""
 
     def hessian(self, damping: float) -> Array:
         """The lower triangle of the Gauss-Newton matrix, plus `damping` × Σ w |displacement|²."""
@@ -95,7 +92,8 @@ class BlockSubproblem:
         """Solve for the block's weights at new positions, without changing `fit`."""
         means = self.fit.candidates.means_at(points)
         gram = self.fit.problem.gram(points)
-        remainder = self._remainder(points, means)
+        from_halo = self.fit.problem.gram_product(points, self._halo_points, self._halo_weights)
+        remainder = means + self.fit.multiplier - from_halo
         weights = better_weights(gram, remainder, self.weights, whole=self._is_whole)
         loss = float(weights @ (gram @ weights - 2 * remainder))
         return Trial(points, means, weights, change=loss - self._loss)
@@ -107,26 +105,24 @@ class BlockSubproblem:
         self.fit.weights[self.members] = trial.weights
 
     def _shifted_fits(self, shifts: Array) -> Array:
-        """Gw at each moving point plus each shift, in an array of shape (moving, shifts)."""
+        """Gw at each point plus each shift, in an array of shape (points, shifts)."""
         problem = self.fit.problem
         assert problem.profile is not None
-        moving_points = self.points[: self.moving]
+        m, d = self.points.shape
         sources = np.vstack([self.points, self._halo_points])
         weights = np.append(self.weights, self._halo_weights)
         offsets = sources - sources[0]
         if not problem.profile.is_gaussian or np.abs(offsets).max() > _WIDEST_TILT:
-            probes = (moving_points[:, None] + shifts).reshape(-1, self.fit.dim)
-            return problem.gram_product(probes, sources, weights).reshape(self.moving, -1)
+            probes = (self.points[:, None] + shifts).reshape(-1, d)
+            return problem.gram_product(probes, sources, weights).reshape(m, -1)
         # A shifted Gaussian is the same Gaussian times an exponential tilt in each argument, so
         # one evaluation of the kernel serves all the shifts.
         tilts = np.exp(offsets @ shifts.T / 2)
-        tilted_sums = problem.gram_product(moving_points, sources, weights[:, None] * tilts)
-        return tilted_sums * (np.exp(-(DIFFERENCE_STEP**2) / 4) / tilts[: self.moving])
-
-    def _remainder(self, points: Array, means: Array) -> Array:
-        """z + multiplier at these points, less the part of Gw that the halo supplies."""
-        from_halo = self.fit.problem.gram_product(points, self._halo_points, self._halo_weights)
-        return means + self.fit.multiplier - from_halo
+        tilted_weights = weights[:, None] * tilts
+        tilted_sums = self._gram @ tilted_weights[:m]
+        tilted_sums += problem.gram_product(self.points, self._halo_points, tilted_weights[m:])
+        shift_factors = np.exp(-np.square(shifts).sum(axis=1) / 4)
+        return tilted_sums * shift_factors / tilts[:m]
 
 
 def swept(fit: ActiveSet, improve: Callable[[BlockSubproblem], None], ranks: Array) -> ActiveSet:

@@ -28,6 +28,8 @@ _NEIGHBOURS = 12
 """How many rows are tried for each point."""
 _WEIGHT_POWERS = {1: 0.5, 2: 0.5, 3: 1.0}
 """By dimension, the power of its weight in a point's difficulty. These did best in trials."""
+_RANKING_NEIGHBOURS = 6
+"""The distances to this many rows say how hard a point is to round."""
 _NOT_DUE = -1.0
 """The rank of a point that this sweep does not round."""
 
@@ -59,7 +61,7 @@ class Rounder:
     def _sweep(self, fit: ActiveSet, share: float) -> ActiveSet:
         """Round this share of the free points: the heavy ones that are far from any row."""
         (free,) = np.nonzero(fit.rows == OFF_DATA)
-        distances = neighbour_distances(self._tree, fit.points[free])
+        distances = neighbour_distances(self._tree, fit.points[free], _RANKING_NEIGHBOURS)
         difficulties = fit.weights[free] ** _WEIGHT_POWERS[fit.dim] * distances
         easiest_first = free[np.argsort(difficulties)]
         due_count = math.ceil(share * len(free))

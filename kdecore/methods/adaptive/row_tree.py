@@ -57,11 +57,11 @@ def _counting_sort(labels: Indices, label_count: int) -> Indices:
 
 
 @compiled
-def neighbour_distances(tree: RowTree, targets: Array) -> Array:
-    """For each target, the mean of its two smallest distinct distances to a row."""
+def neighbour_distances(tree: RowTree, targets: Array, count: int) -> Array:
+    """For each target, the mean of its `count` smallest distinct distances to a row."""
     distances = np.zeros(len(targets))
     for i in range(len(targets)):
-        _, squared_distances = nearest_rows(tree, targets[i], 2)
+        _, squared_distances = nearest_rows(tree, targets[i], count)
         for squared_distance in squared_distances:
             distances[i] += np.sqrt(squared_distance) / len(squared_distances)
     return distances

@@ -14,13 +14,15 @@ from kdecore.methods.adaptive.simplex_qp import QuadraticProgram
 
 _SWEEPS_TIMES_SIZE = 5500
 """The number of sweeps is this over the size, within the limits below."""
-_FEWEST_SWEEPS = {1: 8, 2: 6, 3: 8}
+_FEWEST_SWEEPS = {1: 8, 2: 6, 3: 7}
 """The lower limit, by dimension."""
 _MOST_SWEEPS = 60
 _PATIENCE = 12
 """Sliding stops early if this many sweeps together gain less than 2%."""
 _SWEEPS_PER_EXCHANGE = 3
-"""Sliding cannot carry a point to a far region, so an exchange comes this often."""
+"""Sliding cannot carry a point to a far region, so an exchange may come this often."""
+_SLOW_PROGRESS = 0.8
+"""An exchange waits until a sweep leaves more than this share of the error."""
 _EXCHANGED_SHARE = 1 / 16
 _TOLERATED_SHORTFALL = 1 / 128
 """If more than this share of the points has been lost to zero weights, they are replaced."""
@@ -40,10 +42,12 @@ def slid(fit: ActiveSet, size: int) -> ActiveSet:
     stepper = _LevenbergMarquardt(_FIRST_DAMPING[fit.dim])
     best = fit
     best_errors = [fit.error]
+    next_exchange = _SWEEPS_PER_EXCHANGE
     with progress_bar("sliding points", sweeps, "sweep") as bar:
         for sweep in range(1, sweeps + 1):
-            if sweep % _SWEEPS_PER_EXCHANGE == 0:
+            if sweep >= next_exchange and best_errors[-1] > _SLOW_PROGRESS * best_errors[-2]:
                 fit = exchange.exchanged(fit, size, _EXCHANGED_SHARE)
+                next_exchange = sweep + _SWEEPS_PER_EXCHANGE
             elif size - fit.size > _TOLERATED_SHORTFALL * size:
                 fit = exchange.with_peaks(fit, size - fit.size)
             step = partial(stepper.step, squared_distance=fit.squared_distance)

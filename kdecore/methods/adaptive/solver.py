@@ -14,6 +14,7 @@ from kdecore.methods.adaptive.sliding import slid
 _SWAP_PASSES = 3
 _SWAP_PASSES_IF_NORM_IS_KNOWN = 5
 """With a known norm every row is a candidate, and swaps go on gaining for longer."""
+_DENSE_ROWS_PER_POINT = 256
 _WIDE_EXCHANGE = 1 / 8
 """The share of the points that a round exchanges after growth."""
 _NARROW_EXCHANGE = 1 / 64
@@ -58,7 +59,11 @@ class Solver:
 
         Sliding gains least where the data are sparse, since few rows lie near the best positions.
         """
-        exchanges_first = fit.dim < 3 and size <= fit.block_size
+        # An exchange before sliding does not repay its time in three dimensions, or for a large
+        # coreset of dense data.
+        is_dense = len(fit.problem.points) >= _DENSE_ROWS_PER_POINT * size
+        is_large_and_dense = size > fit.block_size and is_dense
+        exchanges_first = fit.dim < 3 and not is_large_and_dense
         if exchanges_first:
             fit = exchange.best_exchange(fit, size, _WIDE_EXCHANGE)
             if fit.error <= FLOOR:
