@@ -1,6 +1,6 @@
 """The outlines of a density's highest regions, on a mesh that is fine enough to hold their mass."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 

@@ -18,19 +18,17 @@ from kdecore._utils.files import atomic_path
 
 
 class _Face(NamedTuple):
-    """Two of Matplotlib's font files, and the style and the weight that they share."""
+    """Two of Matplotlib's font files, and the weight that they share."""
 
     tex_file: str
     stix_file: str
-    style: str
     weight: int
 
 
 _FAMILY = "kdecore Computer Modern"
 _FACES = (
-    _Face("cmr10.ttf", "STIXGeneral.ttf", "normal", 400),
-    _Face("cmb10.ttf", "STIXGeneralBol.ttf", "normal", 700),
-    _Face("cmti10.ttf", "STIXGeneralItalic.ttf", "italic", 400),
+    _Face("cmr10.ttf", "STIXGeneral.ttf", weight=400),
+    _Face("cmb10.ttf", "STIXGeneralBol.ttf", weight=700),
 )
 _SHARED_WITH_UNICODE = string.ascii_letters + string.digits + " !#%&'()*+,-./:;=?@[]"
 _END_OF_BORROWED = 0x2300
@@ -61,9 +59,7 @@ def computer_modern() -> str:
         path = Path(mpl.get_cachedir(), f"kdecore-text-{face.tex_file}")
         if not path.exists():
             _write_copy(face, path)
-        entry = FontEntry(
-            fname=str(path), name=_FAMILY, style=face.style, weight=face.weight, size="scalable"
-        )
+        entry = FontEntry(fname=str(path), name=_FAMILY, weight=face.weight, size="scalable")
         fontManager.ttflist.append(entry)
     return _FAMILY
 
