@@ -80,7 +80,7 @@ class Dispatcher:
             tasks = refused
 
     def _run_here(self, tasks: Sequence[Task]) -> Generator[Report, None, None]:
-        with trial_conditions():
+        with trial_conditions(is_watched=self._brief.is_watched):
             for index, (work, trials) in enumerate(tasks):
                 yield run_task(index, work, trials, self._brief.memory)
 

@@ -136,7 +136,8 @@ def are_unchanged(inputs: Iterable[Input]) -> bool:
 class Watch:
     """Records the inputs of this thread, and of the threads that it starts.
 
-    Where an input cannot be known, it records one with the question "doubt", and the reason.
+    It records during a `with` block, which must lie inside one of `hooks_installed`. Where an input
+    cannot be known, it records one with the question "doubt", and the reason.
     """
 
     def __init__(self) -> None:
@@ -145,6 +146,13 @@ class Watch:
         self._created: set[Path] = set()
         """The files and folders that the trial made itself, which are not inputs."""
         self._other_threads = set(threading.enumerate()) - {threading.current_thread()}
+
+    def __enter__(self) -> "Watch":
+        _watches.append(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _watches.remove(self)
 
     def see(self, event: str, args: Any) -> None:
         """Record an audit event, or one of our own: "variable", "stat" or "exists"."""
@@ -315,18 +323,22 @@ def _add_audit_hook_once() -> None:
     sys.addaudithook(_audit_hook)
 
 
+_hook_users = 0
+
+
 @contextmanager
-def watching() -> Iterator[set[Input]]:
-    """Yield a set that collects the inputs which the block reads."""
-    watch = Watch()
+def hooks_installed() -> Iterator[None]:
+    """Have reads announced during the block. Users are counted, so blocks may nest or overlap."""
+    global _hook_users
     with _lock:
-        _add_audit_hook_once()
-        _watches.append(watch)
-        _install(_WATCHED, _WatchedEnvironment)
+        if _hook_users == 0:
+            _add_audit_hook_once()
+            _install(_WATCHED, _WatchedEnvironment)
+        _hook_users += 1
     try:
-        yield watch.inputs
+        yield
     finally:
         with _lock:
-            _watches.remove(watch)
-            if not _watches:
+            _hook_users -= 1
+            if _hook_users == 0:
                 _install(_ORIGINALS, os._Environ)

@@ -11,10 +11,12 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from kdecore._utils.files import PathLike, cure_for
+from kdecore._utils.threads import blocks
 from kdecore.study.sweeps.inputs import Input, are_unchanged
 
 FILE = "trials.sqlite"
 _SECONDS_UNSAVED = 0.25
+_KEYS_PER_QUERY = 500  # An old SQLite allows 999.
 _PRIMARY_CODE_MASK = 0xFF  # The low byte of SQLite's extended error code is the primary code.
 # The tables of earlier releases have other names, and are left as they are.
 _TABLES = {
@@ -53,11 +55,13 @@ class Store:
 
     def find(self, keys: list[str]) -> dict[str, str]:
         """The stored results for these keys, leaving out any whose inputs have changed."""
-        query = "SELECT result, inputs FROM finished WHERE key = ?"
         found = {}
         with self._lock:
-            for key in keys:
-                for result, inputs_id in self._connection.execute(query, [key]).fetchall():
+            for block in blocks(len(keys), _KEYS_PER_QUERY):
+                wanted = keys[block]
+                placeholders = ", ".join("?" * len(wanted))
+                query = f"SELECT key, result, inputs FROM finished WHERE key IN ({placeholders})"
+                for key, result, inputs_id in self._connection.execute(query, wanted).fetchall():
                     if self._are_unchanged(inputs_id):
                         found[key] = result
         return found

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -17,7 +17,7 @@ from joblib import wrap_non_picklable_objects
 from kdecore._utils.progress import showing_progress
 from kdecore._utils.threads import serial_blas
 from kdecore.study.sweeps.fingerprint import Fingerprint, Member
-from kdecore.study.sweeps.inputs import Input, watching
+from kdecore.study.sweeps.inputs import Input, Watch, hooks_installed
 from kdecore.study.sweeps.memory import Memory, forget
 from kdecore.study.sweeps.origins import packages_in_use
 from kdecore.study.tables import PROVENANCE
@@ -163,14 +163,15 @@ def perform(brief: Brief, task: int, parcel: Parcel, trials: Mapping[str, Any]) 
         if differences:
             return Report(task, {}, differences=differences)
     work = parcel.open()
-    with trial_conditions():
+    with trial_conditions(is_watched=brief.is_watched):
         return run_task(task, work, trials, memory)
 
 
 @contextmanager
-def trial_conditions() -> Iterator[None]:
-    """Run BLAS on one thread and show no progress bars, so that a trial acts alike everywhere."""
-    with serial_blas(), showing_progress(False):
+def trial_conditions(*, is_watched: bool) -> Iterator[None]:
+    """The conditions for `run_task`: BLAS on one thread, no progress bars, and any hooks."""
+    hooks = hooks_installed() if is_watched else nullcontext()
+    with serial_blas(), showing_progress(False), hooks:
         yield
 
 
@@ -179,10 +180,10 @@ def run_task(task: int, work: Work, trials: Mapping[str, Any], memory: Memory | 
     if memory is None:
         return Report(task, _results(work, trials))
     start = time.monotonic()
-    with watching() as read:
+    with Watch() as watch:
         results = _results(work, trials)
     packages = Input("packages", packages_in_use(), "present")
-    inputs = frozenset({*memory.inputs_of(read), packages})
+    inputs = frozenset({*memory.inputs_of(watch.inputs), packages})
     return Report(task, results, inputs, time.monotonic() - start)
 
 
