@@ -18,7 +18,7 @@ from kdecore._summation.profiles import (
     profile_value,
 )
 from kdecore._summation.summation import SERIES_TOL, Summation
-from kdecore._summation.tree import Reach, Tree, leaves_in_reach
+from kdecore._summation.tree import Reach, Tree, targets_in_reach
 from kdecore._utils.threads import blocks, thread_map, vectorised
 from kdecore._utils.validation import Array, TooLargeError
 
@@ -170,10 +170,11 @@ def _add_gradients(
     gaps = np.empty((dim, largest_leaf))
     factors = np.empty((dim, largest_leaf))
     terms = np.empty(largest_leaf)
-    for i in range(len(targets)):
-        for leaf in leaves_in_reach(tree.boxes, reach, targets[i : i + 1])[::-1]:
-            low = tree.starts[leaf]
-            weights = tree.weights[low : tree.starts[leaf + 1]]
+    scratch = np.empty(len(targets), np.intp)
+    for leaf in range(len(tree.starts) - 1):
+        low = tree.starts[leaf]
+        weights = tree.weights[low : tree.starts[leaf + 1]]
+        for i in targets_in_reach(tree.boxes, leaf, reach, targets, scratch):
             for a in range(dim):
                 column = tree.columns[a, low:]
                 axis_gaps = gaps[a]

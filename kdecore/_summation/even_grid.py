@@ -14,6 +14,7 @@ import numpy as np
 from kdecore._summation.grid import GridSum, scatter_cost
 from kdecore._summation.moments import (
     BATCH,
+    CellIndices,
     Cells,
     compact_weights,
     counting_sort,
@@ -77,10 +78,13 @@ def even_grid_sums(sums: GridSum, grid: list[Array], cutoff: float, tol: float) 
     doubtful = np.zeros(len(sums.sources), bool)
     for column, axis in zip(sums.sources.T, axes, strict=True):
         _mark_near_edges(column, axis, doubtful)
-    if not doubtful.any():
+    rows = np.flatnonzero(doubtful)
+    if len(rows) == 0:
         return _by_moments(sums.sources, sums.weights, axes, shape)
-    values = _by_moments(sums.sources, np.where(doubtful, 0.0, sums.weights), axes, shape)
-    return values + sums.of_rows(doubtful).on(grid, cutoff, accuracy=0.0)
+    other_sources = sums.sources.copy()
+    other_sources[rows] = np.inf  # This is outside every cell.
+    values = _by_moments(other_sources, sums.weights, axes, shape)
+    return values + sums.of_rows(rows).on(grid, cutoff, accuracy=0.0)
 
 
 def _axis_of(
@@ -222,7 +226,7 @@ def _mark_near_edges(x: Array, axis: Axis, marks: Mask) -> None:
 
 
 @vectorised
-def _strips_of(sources: Array, cells: Cells) -> Indices:
+def _strips_of(sources: Array, cells: Cells) -> CellIndices:
     """Each source's cell on the first axis. In the plane, such a cell is a strip."""
     strips = np.empty(len(sources), np.uint32)
     xs = np.empty(BATCH)

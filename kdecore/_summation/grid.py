@@ -10,7 +10,7 @@ from kdecore._summation.fft import Lattice, Spline, cheapest_plan
 from kdecore._summation.profiles import Packed, Profile, profile_value
 from kdecore._utils import boxes
 from kdecore._utils.threads import blocks, thread_map, vectorised
-from kdecore._utils.validation import Array, Mask
+from kdecore._utils.validation import Array, Indices, Mask
 
 # Costs are in nanoseconds.
 _SLAB_COST = 2e7
@@ -71,7 +71,7 @@ class GridSum:
         inside = boxes.inside(self.sources, box)
         return self.of_rows(inside) if inside.any() else None
 
-    def of_rows(self, rows: Mask) -> "GridSum":
+    def of_rows(self, rows: Mask | Indices) -> "GridSum":
         """The sum over some of the sources."""
         return replace(self, sources=self.sources[rows], weights=self.weights[rows])
 

@@ -5,6 +5,7 @@ coordinates: squared for a Gaussian, and summed over the axes for a Laplace prof
 as total × exp(-offset), where the offset is close to the least exponent so far.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,9 @@ from kdecore._utils.validation import Array, Indices
 
 _NEGLIGIBLE = 50.0
 """A term whose exponent is this far above the offset is left out."""
+_LARGEST_TOTAL = math.exp(_NEGLIGIBLE)
+_LEAST_EXCESS = -2 * _NEGLIGIBLE
+"""Clamping here avoids overflow, and a clamped term still exceeds `_LARGEST_TOTAL`."""
 _FIRST_OFFSET = 1e308
 _NO_NODE = 0
 
@@ -158,6 +162,15 @@ def _with_terms(
     penalties: Array, exponents: Array, offset: float, total: float
 ) -> tuple[float, float]:
     """A sum's new offset and total after a leaf. `exponents` holds the distances on entry."""
+    # If the first term counts, so does the leaf. One pass then does, unless the offset must move.
+    if exponents[0] + penalties[0] <= offset + _NEGLIGIBLE:
+        leaf_total = 0.0
+        for j in range(len(penalties)):
+            excess = exponents[j] + penalties[j] - offset
+            leaf_total += exp_negative(max(excess, _LEAST_EXCESS))
+        if leaf_total <= _LARGEST_TOTAL:
+            return offset, total + leaf_total
+
     # Counting vectorises, and a minimum does not. So the offset moves only when it is far too high.
     significant = 0
     far_below_offset = 0

@@ -1,8 +1,9 @@
 """The weighted moments of the points in each cell of an evenly divided axis."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kdecore._summation.profiles import exp_negative
 from kdecore._summation.simd import (
@@ -17,6 +18,8 @@ from kdecore._summation.simd import (
 )
 from kdecore._utils.threads import compiled, vectorised
 from kdecore._utils.validation import Array, Indices
+
+CellIndices: TypeAlias = NDArray[np.uint32]
 
 BATCH = 256
 """Points are located this many at a time, in a loop that vectorises."""
@@ -100,7 +103,7 @@ def _add_moments(x: Array, weights: Array, cells: Cells, terms: Lanes, moments: 
 
 
 @vectorised
-def locate(x: Array, cells: Cells, indices: Indices, bases: Array, masses: Array) -> None:
+def locate(x: Array, cells: Cells, indices: CellIndices, bases: Array, masses: Array) -> None:
     """Fill in each point's cell, and the base such that its k-th moment is mass × base^k.
 
     `masses` holds the weights on entry. Cells are numbered from the extra step at the low end.
@@ -126,7 +129,7 @@ def locate(x: Array, cells: Cells, indices: Indices, bases: Array, masses: Array
 
 
 @compiled
-def counting_sort(keys: Indices, key_count: int) -> tuple[Indices, Indices]:
+def counting_sort(keys: Indices | CellIndices, key_count: int) -> tuple[Indices, Indices]:
     """`order` and `starts`, such that `order[starts[k] : starts[k + 1]]` are the rows of key k."""
     starts = np.zeros(key_count + 1, np.intp)
     for key in keys:

@@ -129,7 +129,9 @@ def add_products(
 def _covers(rate: float, box: Array, inverse_scale: Array, target: Array) -> bool:
     """Whether the support of a compact kernel at the target holds the whole box."""
     for a in range(len(target)):
-        farthest = max(target[a] - box[0, a], box[1, a] - target[a])
+        to_low_side = target[a] - box[0, a]
+        to_high_side = box[1, a] - target[a]
+        farthest = max(to_low_side, to_high_side)
         if farthest * inverse_scale[a] * rate > _SURELY_INSIDE:
             return False
     return True
@@ -175,8 +177,10 @@ def _tabulated_sum(
     """The sum at one target over the leaf that starts at the source `low`."""
     # A vectorised pass finds the sources that lie beyond the table on the first axis.
     first_column = columns[0, low:]
+    centre = target[0]
+    factor = inverse_scale[0]
     for j in range(len(weights)):
-        distances[j] = abs(first_column[j] - target[0]) * inverse_scale[0] * packed.rate
+        distances[j] = abs(first_column[j] - centre) * factor * packed.rate
     total = 0.0
     for j in range(len(weights)):
         if distances[j] > len(packed.table):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kdecore import kernels
-from kdecore._utils.threads import vectorised
+from kdecore._utils.threads import fused, vectorised
 from kdecore._utils.validation import Array
 from kdecore.kernels import Kernel
 from kdecore.kernels.built_in import SymmetricBeta
@@ -25,12 +25,15 @@ SPECTRUM_END = 16.0
 UNDERFLOW = 709.0
 """From this argument on, `exp_negative` gives 0."""
 
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
-"""The Taylor coefficients of exp, highest power first."""
+# The Taylor coefficients of exp up to degree 12, highest power first.
+_EVEN_COEFFICIENTS = tuple(1 / math.factorial(k) for k in (12, 10, 8, 6, 4, 2, 0))
+_ODD_COEFFICIENTS = tuple(1 / math.factorial(k) for k in (11, 9, 7, 5, 3, 1))
 _LN2 = math.log(2)
 _LOG2E = 1 / math.log(2)
 _EXPONENT_BIAS = 1023
 _MANTISSA_BITS = 52
+_INTEGER_SHIFT = 2.0**_MANTISSA_BITS
+"""Added to a small whole number, this puts that number in the lowest bits of the float."""
 _FEWEST_PIECES = 32
 _TABLE_ACCURACY = 1e-13
 
@@ -46,18 +49,24 @@ class Packed(NamedTuple):
     """Row k is the polynomial on k ≤ t < k + 1, mapped to [-1, 1], highest power first."""
 
 
-@vectorised
+@fused
 def exp_negative(x: float) -> float:
     """exp(-x) for x ≥ -700, in a form that LLVM can vectorise, which it cannot do for libm's."""
     bounded = min(x, UNDERFLOW)
     # exp(-x) = exp(remainder) / 2^halvings, where the remainder is small enough for the series.
     halvings = np.floor(bounded * _LOG2E + 0.5)
     remainder = halvings * _LN2 - bounded
-    series = 0.0
-    for coefficient in _EXP_SERIES:
-        series = series * remainder + coefficient
+    # The even and odd terms are summed apart, so that the processor can overlap the two chains.
+    square = remainder * remainder
+    even = 0.0
+    for coefficient in _EVEN_COEFFICIENTS:
+        even = even * square + coefficient
+    odd = 0.0
+    for coefficient in _ODD_COEFFICIENTS:
+        odd = odd * square + coefficient
+    series = even + remainder * odd
     # The power of two is built from its bits. At UNDERFLOW these are all 0, and so is the result.
-    exponent_field = _EXPONENT_BIAS - np.int32(halvings)
+    exponent_field = np.float64(_INTEGER_SHIFT + _EXPONENT_BIAS - halvings).view(np.int64)
     power_of_two = np.int64(exponent_field << _MANTISSA_BITS).view(np.float64)
     return series * power_of_two
 
@@ -167,8 +176,8 @@ class Profile:
     def envelope(self) -> Array:
         """Entry j bounds |p(u)| for all |u| ≥ j × ENVELOPE_STEP. The last is 0."""
         count = math.ceil(self.radius / ENVELOPE_STEP) + 2
-        places = ENVELOPE_STEP * np.arange(count)
-        values = np.abs(self(places))
+        places = ENVELOPE_STEP * np.arange(count, dtype=np.float64)
+        values: Array = np.abs(self(places))
         if self.is_tabulated:
             # Between two samples a function exceeds both by at most step² max|p''| / 8.
             values += ENVELOPE_STEP**2 * self._curvature_beyond(places) / 8

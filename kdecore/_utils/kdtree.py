@@ -66,10 +66,12 @@ def _partition(points: Array, order: Indices, starts: Indices, scale: Array) -> 
             rank = starts[first_leaf + leaves_per_node // 2] - low
             rows = order[low:high]
             if len(scale) < _LONG_ROW:
-                axis = np.argmax(_ranges_by_column(points[low:high]) / scale)
+                ranges = _ranges_by_column(points[low:high])
+                axis = int(np.argmax(ranges / scale))
                 _select(points[low:high], axis, rows, rank)
             else:
-                axis = np.argmax(_ranges_by_row(points, rows) / scale)
+                ranges = _ranges_by_row(points, rows)
+                axis = int(np.argmax(ranges / scale))
                 keys = points[:, axis][rows]
                 _select(keys.reshape(-1, 1), 0, rows, rank)
         leaves_per_node //= 2

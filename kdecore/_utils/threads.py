@@ -34,6 +34,11 @@ def vectorised(function: F) -> F:
     return compiled(function, fastmath={"reassoc", "contract", "nsz", "nnan"})
 
 
+def fused(function: F) -> F:
+    """Like `vectorised`, but the operations keep the order in which they are written."""
+    return compiled(function, fastmath={"contract", "nsz", "nnan"})
+
+
 def blocks(n: int, size: int) -> list[slice]:
     """Consecutive slices of `size` that cover range(n)."""
     return [slice(start, min(start + size, n)) for start in range(0, n, size)]

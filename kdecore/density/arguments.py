@@ -24,9 +24,10 @@ _MOST_COUNTED_NODES = 10**30
 
 def normalised(weights: Array) -> Array:
     """Weights that sum to 1. Those that already do are kept to the last bit."""
-    if weights.max() <= 1 and abs(weights.sum() - 1) < 1e-14:
+    largest = weights.max()
+    if largest <= 1 and abs(weights.sum() - 1) < 1e-14:
         return weights
-    scaled = weights / weights.max()  # The sum of the weights themselves could overflow.
+    scaled = weights / largest  # The sum of the weights themselves could overflow.
     return scaled / scaled.sum()
 
 

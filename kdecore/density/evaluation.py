@@ -128,7 +128,9 @@ class Evaluation:
         if extent is None:
             return grids.covering_grid(self, counts, tol, refine=shape is None)
         limits = arguments.as_extent(extent, self.dim)
-        axes = [np.linspace(*ends, count) for ends, count in zip(limits, counts, strict=True)]
+        axes = []
+        for (low, high), count in zip(limits, counts, strict=True):
+            axes.append(np.linspace(low, high, count))
         return axes, grids.on_grid(self, axes, tol)
 
     def sample(self: Any, n: int, *, rng: Seed = None) -> Array:

@@ -106,7 +106,8 @@ def autocorrelation(kernel: Kernel, u: Array) -> Array:
         length = end - start
         for node, weight in zip(nodes, weights, strict=True):
             t = start + node * length
-            total += 2 * weight * length * kernel.pdf(t) * kernel.pdf(t - u)
+            scaled_weight = 2 * weight * length
+            total += scaled_weight * kernel.pdf(t) * kernel.pdf(t - u)
     return total
 
 

@@ -58,7 +58,8 @@ class PeriodicSummation(ReflectedSummation):
             copies.append(nodes + (mirror.shift - low))
         places = np.concatenate(copies)
         rows = np.tile(np.arange(len(nodes)), len(copies))
-        is_near = (low - depth[axis] <= places) & (places <= high + depth[axis])
+        lowest, highest = boxes.widened(self.box, depth)[:, axis]
+        is_near = (lowest <= places) & (places <= highest)
         order = np.argsort(places[is_near])
         return images.Images(places[is_near][order], rows[is_near][order])
 

@@ -62,7 +62,8 @@ def levels_by_draws(kde: Any, masses: Array) -> Array:
     order, _ = kd_order(kde._align(draws), _LEAF_SIZE, kde._sums.scale)
     draws = draws[order]
     densities = [_rough_density(kde, options) for options in _ROUGH_SUMS]
-    stages = [_Heights(density, draws) for density in [*densities, accurate]]
+    densities.append(accurate)
+    stages = [_Heights(density, draws) for density in densities]
     return np.array([_quantile(stages, mass) for mass in masses])
 
 

@@ -112,8 +112,11 @@ def _levels_of_cells(
     sums: Array, density: Array, total: float, masses: Array, stretched: bool
 ) -> Array:
     """The values of `density` above which the cells' `sums` add up to these shares of `total`."""
+    heights: Any
+    weights: Any
     if not stretched:
         # The many faint cells hold too little to reach any of the levels, so need no sorting.
+        # The others are sorted in single precision, which is quicker.
         faint = _least_outside(masses) * total / sums.size / 2
         heights = weights = np.sort(sums[sums > faint].astype(np.float32))
     else:
