@@ -1,6 +1,5 @@
 """Hypothesis strategies for weighted points, labelled data, kernels, KDEs and queries."""
 
-import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -145,7 +144,8 @@ def queries(dim: int, *, decades: float = 3) -> st.SearchStrategy[Array]:
     array([0., 0.])
     """
     entries = vectors(dim, dim, elements=numbers(decades))
-    return st.tuples(entries, scales(decades)).map(math.prod)
+    with_scales = st.tuples(entries, scales(decades))
+    return with_scales.map(lambda pair: np.multiply(*pair))
 
 
 def kernels(names: Sequence[str] | None = None) -> st.SearchStrategy["Kernel"]:

@@ -18,6 +18,7 @@ from kdecore.testing.spaces import EDGE, Space
 Point = dict[str, Any]
 """A raw point, as `spaces/base.py` defines it, for each variable of a claim."""
 
+_SCALARS = float, int
 _JITTERS = 1e-15, 1e-15, 1e-12, 1e-9
 """The relative sizes of the random steps that measure a claim's rounding error."""
 _MOST_NOISE = 1e-4
@@ -254,23 +255,22 @@ def _means_undefined(error: Exception) -> bool:
 
 
 def in_floats(lhs: Any, rhs: Any) -> Sides | None:
-    """Return the sides' worst entry as floats, or None if no entry is usable."""
-    if isinstance(lhs, float | int) and isinstance(rhs, float | int):
+    """Return the sides' worst entry as floats, or None if no entry is usable.
+
+    A NaN is not usable, and nor is an infinite violation, which is probably an overflow.
+    """
+    if isinstance(lhs, _SCALARS) and isinstance(rhs, _SCALARS):
         return _scalars_in_floats(lhs, rhs)
     left, right = paired(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
-    usable = _are_usable(left, right)
+    usable = (left < math.inf) & (right > -math.inf)
     if not usable.any():
         return None
     return worst_entry(left[usable], right[usable])
 
 
-def _are_usable(lhs: Any, rhs: Any) -> Any:
-    """Return False for a NaN, and for an infinite violation, which is probably an overflow."""
-    return (lhs < math.inf) & (rhs > -math.inf)
-
-
 def _scalars_in_floats(lhs: float, rhs: float) -> Sides | None:
-    if not _are_usable(lhs, rhs):
+    is_usable = lhs < math.inf and rhs > -math.inf
+    if not is_usable:
         return None
     try:
         return Sides.of(float(lhs), float(rhs))
