@@ -271,3 +271,10 @@ def test_a_study_of_a_class_tabulates_and_draws_its_bound(tmp_path):
     assert [row["bound"] for row in results.lower_bounds] == bounds
     assert all(row["risk"] > bound for row, bound in zip(results.risks, bounds, strict=True))
     assert list(plot.rates(results).lines[-1].get_ydata()) == bounds
+
+
+@pytest.mark.parametrize(("q", "is_finite"), [(2, True), (3, False)])
+def test_on_the_border_of_besovs_embedding_the_risk_is_finite_only_for_a_small_q(q, is_finite):
+    with patch.object(search, "_ROUNDS", [(1, 0.4)]):
+        bound = minimax_risk("l2", 100, over=Besov(0.5, 1, q, 3))
+    assert math.isfinite(bound.value) == is_finite

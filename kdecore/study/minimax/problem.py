@@ -81,11 +81,14 @@ class WorstProblem(Problem, ABC):
 class ClassProblem(WorstProblem):
     """A problem whose `target` is a class of densities."""
 
-    plain: bool
-    """Whether the density itself is to be estimated, from independent draws."""
     is_fixed: bool
     """Whether the class is the same at every n, as the known rates assume."""
     scope = "the whole class"
+
+    @property
+    def plain(self) -> bool:
+        """Whether the density itself is to be estimated, from independent draws."""
+        return self.one.observe is None and self.estimand is None
 
     def has_usual_rate(self, loss: Loss) -> bool:
         p = getattr(loss, "p", math.inf)  # The sup loss and a pointwise loss have no p.
@@ -94,7 +97,8 @@ class ClassProblem(WorstProblem):
     def check(self, loss: Loss) -> None:
         super().check(loss)
         is_sup_or_pointwise = loss.kind == "sup" or loss.focus is not None
-        if self.estimand is None and is_sup_or_pointwise and not self.target._is_bounded:
+        is_bounded = self.target._is_bounded_in(math.inf)
+        if self.estimand is None and is_sup_or_pointwise and not is_bounded:
             raise ValueError(
                 f"{self.target} holds densities of any height, so every estimator's worst risk "
                 f"under the loss {loss} is infinite; raise the smoothness, or use the loss 'l2'"

@@ -174,11 +174,6 @@ class DensityClass(ABC):
         """A phrase for the splines whose membership `contains` can best decide."""
         return f"a kdecore.targets.Spline of degree {self._degree}"
 
-    @property
-    def _is_bounded(self) -> bool:
-        """Whether one bound on the height holds for all the densities in the class."""
-        return self._is_bounded_in(math.inf)
-
     def _is_bounded_in(self, p: float) -> bool:
         """Whether one bound on the Lp norm holds for all the densities in the class."""
         return True

@@ -28,10 +28,6 @@ class BesovRadii(Radii):
         return float(self.over.p)
 
     @property
-    def q(self) -> float:
-        return self.over.q
-
-    @property
     def degrees(self) -> list[int]:
         return [math.floor(self.over.s) + 1]
 
@@ -39,6 +35,7 @@ class BesovRadii(Radii):
         [row] = block
         [degree] = self.degrees
         s = self.over.s
+        q = self.over.q
         # Integrating by parts k times bounds the norm's term at level j by a constant, times the
         # norm of the row's k-th derivative, times 2^(j (s - k)).
         orders = np.arange(degree + 1)
@@ -52,8 +49,8 @@ class BesovRadii(Radii):
         # At all finer levels, the bounds of the highest order form a geometric series.
         ratio = 2 ** (s - orders[-1])
         first_of_tail = bounds[-1, degree] * ratio
-        tail = first_of_tail / (1 - ratio**self.q) ** (1 / self.q)
-        return scaled_norm(np.append(best_at_each_level, tail), self.q)
+        tail = first_of_tail / (1 - ratio**q) ** (1 / q)
+        return scaled_norm(np.append(best_at_each_level, tail), q)
 
     @cached_property
     def _constants(self) -> Array:

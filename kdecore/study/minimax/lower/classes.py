@@ -36,7 +36,7 @@ def bound(over: DensityClass, loss: Loss, n: int) -> tuple[float, int]:
     radii = radii_of(over)
     p = getattr(loss, "p", math.inf)  # The sup loss and a pointwise loss have no p.
     point = _point(over, loss) if isinstance(loss, Pointwise) else None
-    if radii.is_unbounded_in(p):
+    if not over._is_bounded_in(p):  # A spike of almost no mass can then have any norm.
         return _Found(math.inf, cells=0)
     is_on_boundary = point is not None and np.abs(point).max() == 0.5
     if is_on_boundary and not over.periodic:  # Every density in the class is zero there.

@@ -99,21 +99,6 @@ class Radii(ABC):
         """
         return L - used
 
-    def is_unbounded_in(self, p: float) -> bool:
-        """Return whether the class has densities of any Lp norm, so that no risk is finite."""
-        # This is Besov's embedding theorem. Rounding the margin makes the borderline case exact.
-        smoothness_needed = self.over.dim * (1 / self.p - 1 / p)
-        margin = round(min(self.smoothness) - smoothness_needed, 12)
-        if margin == 0 and p == math.inf:
-            # Spikes of all scales can be stacked, unless q = 1 makes their heights summable.
-            return self.q > 1
-        return margin < 0
-
-    @property
-    def q(self) -> float:
-        """The q of the ℓq norm in which the class combines scales, as a Besov class does."""
-        return self.p
-
     def isotropic_like(self, axis: int) -> "Radii":
         """Return the class in which every axis has the smoothness of this one."""
         return self
