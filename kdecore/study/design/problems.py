@@ -77,14 +77,12 @@ class Problems:
         origin = (0.0,) * over.dim
         peak = members.member(over, Shape(origin, peak=1.0))
         example = self._single(name, peak, offer)
-        estimand = self._bound_estimand(offer)
         return ClassProblem(
             target=over,
             truth=None,
             parameters=offer.parameters,
             one=example,
-            estimand=estimand,
-            plain=example.observe is None and estimand is None,
+            estimand=self._bound_estimand(offer),
             is_fixed=is_fixed,
         )
 
