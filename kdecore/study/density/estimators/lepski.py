@@ -119,7 +119,7 @@ def _sums_over_lattice(
     for rows in blocks(len(first_axis), rows_at_once):
         # The widest candidates pass none of these frequencies. The last of them stands for all.
         too_wide = np.count_nonzero(widths[:, 0] * first_axis[rows.start] > zero_from)
-        first = max(too_wide - 1, 0)
+        first = max(int(too_wide) - 1, 0)
         row_of_candidate = np.maximum(np.arange(count) - first, 0)
 
         axes = [first_axis[rows], *frequencies[1:]]
