@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,84 +17,129 @@ from kdecore.density.whitening import centre_of
 
 _NEGLIGIBLE = 1e-17
 _FAR_TAIL = 1e-14
-"""Below this, proxy points lose their relative accuracy."""
+"""Below this probability, proxy points lose their relative accuracy."""
 _FEW_POINTS = 2**12
-_RUN = 2000.0
-"""Bandwidths on either side of the middle of a run of points that is given proxies."""
-_BRACKETS = 512
+"""This many points are summed directly, with no proxies."""
+_GROUP_RADIUS = 2000.0
+"""In bandwidths. Proxy points are accurate for a group that lies this close to its middle."""
+_LEAST_GROUP_SHARE = 0.1
+_FEWEST_BRACKETS = 8
+_MOST_BRACKETS = 512
+_TAIL_BRACKETS = (0, 1, 2, 4, 8)
+"""In bandwidths beyond the first and the last point."""
+_INVALID_BRACKET = -1
+"""A status of SciPy's `find_root`."""
+_PAIRS_AT_ONCE = 2**16
 
 
 class Distribution:
-    """Σ w_i K((x - x_i) / h_i) on the smoothing scale, from the lower wall if there is one."""
+    """The distribution function Σ w_i K((t - t_i) / h_i), where K is that of the kernel.
+
+    Here t is on the smoothing scale, and x is in the data's units. The sum includes the points'
+    reflected or wrapped copies, so any mass that it has below the lower wall is subtracted.
+    """
 
     def __init__(self, kde: Any) -> None:
-        self.kde, self.coordinates, self.sums = kde, Coordinates(kde), kde._sums
+        self.kde = kde
+        self.coordinates = Coordinates(kde)
+        self.sums = kde._sums
         self.low, self.high = self.sums.box[:, 0]
-        self.runs = [
-            (gain * part.scale[0] / self.sums.scale[0], run)
-            for gain, part in self.sums.parts
-            for run in _runs(part)
-        ]
-        self.start = self._totals(np.array([self.low]))[0] if np.isfinite(self.low) else 0.0
+        self._groups = []
+        for height, part in self.sums.parts:
+            kernel_mass = height * part.scale[0] / self.sums.scale[0]
+            self._groups += [(kernel_mass, group) for group in _groups_of(part)]
+        self._below_wall = 0.0
+        if np.isfinite(self.low):
+            self._below_wall = self._mass_below(np.array([self.low]))[0]
 
     def cdf(self, x: Array) -> Array:
         if self.kde._domain.wrapped[0]:
             return self._cdf(x)  # The period is counted from its start, so x must not wrap.
-        shares = self._cdf(self.kde._align(x[:, None])[:, 0])
-        return np.where(x > self._ends[0], shares, 0.0)
+        t = self.kde._align(x[:, None])[:, 0]
+        return np.where(x > self._least_x, self._cdf(t), 0.0)
 
     def ppf(self, p: Array) -> Array:
-        from scipy.optimize.elementwise import find_root
-
-        def excess(t: Array, p: Array) -> Array:
-            shares = np.where(t >= nodes[-1], 1, self._cdf(t.ravel()).reshape(t.shape))
-            return (shares - p) / np.minimum(p, 1 - p)
-
-        inner, nodes = (p > 0) & (p < 1), self._nodes(len(p))
-        table = np.maximum.accumulate(np.r_[0, self._cdf(nodes[1:-1]), 1])
-        above = np.searchsorted(table, p[inner])
-        tolerances = {"xatol": 1e-14 * self.coordinates.narrowest[0], "fatol": 1e-13}
-        bracket = nodes[above - 1], nodes[above]
-        found = find_root(excess, bracket, args=(p[inner],), tolerances=tolerances)
-        # Rounding can put a level that is met at a node just outside its bracket.
-        nearer = np.where(np.less(*np.abs(found.f_bracket)), *bracket)
+        nodes = self._bracketing_nodes(len(p))
         t = np.where(p == 0, nodes[0], nodes[-1])
-        t[inner] = np.where(found.status == -1, nearer, found.x)
+        is_inner = (p > 0) & (p < 1)
+        t[is_inner] = self._inner_quantiles(p[is_inner], nodes)
+
+        # An endless kernel is negligible well before the radius at which it is cut off.
         profile = self.sums.profile
-        if profile.cutoff_radius(_NEGLIGIBLE) < profile.cutoff_radius(0) - 1:  # It never ends.
-            t[p == 0], t[p == 1] = self.low, self.high
+        is_endless = profile.cutoff_radius(_NEGLIGIBLE) < profile.cutoff_radius(0) - 1
+        if is_endless:
+            t[p == 0] = self.low
+            t[p == 1] = self.high
         return self.coordinates.to_data(t[:, None])[:, 0]
 
-    @cached_property
-    def _ends(self) -> Array:
-        return self.kde._domain.inverse(self.sums.box)[:, 0]
+    def _inner_quantiles(self, p: Array, nodes: Array) -> Array:
+        """Solve cdf(t) = p for 0 < p < 1, each between two of the `nodes`."""
+        from scipy.optimize.elementwise import find_root
 
-    def _nodes(self, count: int) -> Array:
-        """Places from one end of the support to the other, which bracket the quantiles."""
-        h = max(part.scale[0] for _, part in self.sums.parts)
+        def relative_excess(t: Array, p: Array) -> Array:
+            below = self._cdf(t.ravel()).reshape(t.shape)
+            below = np.where(t >= nodes[-1], 1, below)
+            return (below - p) / np.minimum(p, 1 - p)
+
+        node_levels = np.concatenate([[0], self._cdf(nodes[1:-1]), [1]])
+        above = np.searchsorted(np.maximum.accumulate(node_levels), p)
+        lefts = nodes[above - 1]
+        rights = nodes[above]
+        tolerances = {"xatol": 1e-14 * self.coordinates.narrowest[0], "fatol": 1e-13}
+        found = find_root(relative_excess, (lefts, rights), args=(p,), tolerances=tolerances)
+
+        # Rounding can put a level that is met at a node just outside its bracket.
+        left_misses, right_misses = np.abs(found.f_bracket)
+        nearer_ends = np.where(left_misses < right_misses, lefts, rights)
+        return np.where(found.status == _INVALID_BRACKET, nearer_ends, found.x)
+
+    @cached_property
+    def _least_x(self) -> float:
+        """The lower end of the domain."""
+        return self.kde._domain.inverse(self.sums.box)[0, 0]
+
+    def _bracketing_nodes(self, quantile_count: int) -> Array:
+        """Return sorted values of t from one end of the support to the other."""
         radius = self.sums.kernel.radius
-        ends = [boxes.widened(part.extent, radius * part.scale) for _, part in self.sums.parts]
-        first, last = max(self.low, np.min(ends)), min(self.high, np.max(ends))
-        if self.kde._domain.wrapped[0] and (np.min(ends) < self.low or np.max(ends) > self.high):
-            first, last = self.low, self.high
-        tails = self.sums.extent + np.outer([-h, h], [0, 1, 2, 4, 8])
-        some = boxes.spaced_rows(self.sums.points, min(_BRACKETS, 8 + count))
-        return np.unique(np.clip(np.r_[first, last, tails.ravel(), some.ravel()], first, last))
+        extents = [boxes.widened(part.extent, radius * part.scale) for _, part in self.sums.parts]
+        first = np.min(extents)
+        last = np.max(extents)
+        crosses_a_wall = first < self.low or last > self.high
+        if crosses_a_wall and self.kde._domain.wrapped[0]:
+            first = self.low
+            last = self.high
+        first = max(first, self.low)
+        last = min(last, self.high)
+
+        widest = max(part.scale[0] for _, part in self.sums.parts)
+        in_tails = self.sums.extent + np.outer([-widest, widest], _TAIL_BRACKETS)
+        count = min(_FEWEST_BRACKETS + quantile_count, _MOST_BRACKETS)
+        in_bulk = boxes.spaced_rows(self.sums.points, count)
+        nodes = np.concatenate([[first, last], in_tails.ravel(), in_bulk.ravel()])
+        return np.unique(np.clip(nodes, first, last))
 
     def _cdf(self, t: Array) -> Array:
         t = np.clip(t, self.low, self.high)
-        shares = np.clip(self._totals(t) - self.start, 0, 1)
-        return np.where(t == self.high, 1.0, np.where(t == self.low, 0.0, shares))
+        levels = np.clip(self._mass_below(t) - self._below_wall, 0, 1)
+        levels[t == self.low] = 0.0
+        levels[t == self.high] = 1.0
+        return levels
 
-    def _totals(self, t: Array) -> Array:
-        totals = sum((mass * run.below(t) for mass, run in self.runs), np.zeros(len(t)))
-        if self.sums.profile.is_gaussian and (faint := totals < _FAR_TAIL).any():
-            totals[faint] = sum(mass * run.in_left_tail(t[faint]) for mass, run in self.runs)
-        return totals
+    def _mass_below(self, t: Array) -> Array:
+        """Return the mass of all the kernels and their copies below t, as if there were no wall."""
+        masses = np.zeros(len(t))
+        for kernel_mass, group in self._groups:
+            masses += kernel_mass * group.mass_below(t)
+        is_faint = masses < _FAR_TAIL
+        if self.sums.profile.is_gaussian and is_faint.any():
+            masses[is_faint] = 0
+            for kernel_mass, group in self._groups:
+                masses[is_faint] += kernel_mass * group.mass_in_left_tail(t[is_faint])
+        return masses
 
 
-def _runs(sums: Summation) -> Iterator["_Run"]:
-    """The points with their images, in runs that are short enough for proxy points."""
+def _groups_of(sums: Summation) -> Iterator["_Group"]:
+    """Split the points and their copies into groups that are compact enough for proxy points."""
     h = float(sums.scale[0])
     sources = sums.with_images(np.array([h * sums.profile.cutoff_radius(_NEGLIGIBLE)]))
     if sources is None:
@@ -103,73 +148,107 @@ def _runs(sums: Summation) -> Iterator["_Run"]:
             "estimate first, or use a bandwidth well below the width of the bounds"
         )
     points, weights = sources
-    while len(points) > _FEW_POINTS and np.ptp(sums.extent) > 2 * _RUN * h:
-        bulk = np.abs(points[:, 0] - centre_of(points)) < _RUN * h
-        if not 0.1 < bulk.mean() < 1:
+    is_spread_out = np.ptp(sums.extent) > 2 * _GROUP_RADIUS * h
+    while is_spread_out and len(points) > _FEW_POINTS:
+        is_central = np.abs(points[:, 0] - centre_of(points)) < _GROUP_RADIUS * h
+        if is_central.all() or is_central.mean() <= _LEAST_GROUP_SHARE:
             break
-        yield _Run(sums, points[bulk], weights[bulk])
-        points, weights = points[~bulk], weights[~bulk]
-    yield _Run(sums, points, weights)
+        yield _Group(sums, points[is_central], weights[is_central])
+        points = points[~is_central]
+        weights = weights[~is_central]
+    yield _Group(sums, points, weights)
 
 
-class _Run:
-    """Points of one bandwidth. Many are replaced by a few that have the same local moments."""
+class _Sorted(NamedTuple):
+    """Weighted points in ascending order."""
+
+    centres: Array
+    weights: Array
+    weight_before: Array
+
+
+def _sorted(points: Array, weights: Array) -> _Sorted:
+    order = np.argsort(points[:, 0])
+    return _Sorted(points[order, 0], weights[order], np.append(0, np.cumsum(weights[order])))
+
+
+class _Proxies(NamedTuple):
+    """Proxy points, and the targets for which they were made, both in bandwidths."""
+
+    sources: _Sorted
+    targets: Array
+
+
+class _Group:
+    """Points of one bandwidth. If they are many, a few proxies with the same moments stand in."""
 
     def __init__(self, sums: Summation, points: Array, weights: Array) -> None:
-        self.profile, self.points, self.weights = sums.profile, points, weights
-        self.h, self.kernel_cdf = float(sums.scale[0]), kernels.cdf_of(sums.kernel)
+        self.profile = sums.profile
+        self.points = points
+        self.weights = weights
+        self.h = float(sums.scale[0])
+        self.kernel_cdf = kernels.cdf_of(sums.kernel)
         self.cutoff = self.profile.cutoff_radius(_NEGLIGIBLE)
 
-    def below(self, t: Array) -> Array:
-        if self.profile.is_gaussian and self._gaussian_proxies is not None:
-            sources, place = self._gaussian_proxies
-            return self._direct(sources, (t - self.points[0]) / self.h + place, 1.0)
-        if not self.profile.is_gaussian and (proxies := self._proxies(t)) is not None:
-            return self._direct(proxies[0], proxies[1], 1.0)
-        return self._direct(self._sorted, t, self.h)
+    def mass_below(self, t: Array) -> Array:
+        proxies = self._gaussian_proxies(t) if self.profile.is_gaussian else self._new_proxies(t)
+        if proxies is None:
+            return self._sum_cdfs(self._sorted_points, t, self.h)
+        return self._sum_cdfs(proxies.sources, proxies.targets, h=1.0)
 
-    def in_left_tail(self, t: Array) -> Array:
-        """As `below`, from the points themselves. Few are needed, so only those are sorted."""
-        near = self.points[:, 0] <= max(t.max(), self.points.min()) + self.cutoff * self.h
-        return self._direct(_in_order(self.points[near], self.weights[near]), t, self.h)
-
-    @cached_property
-    def _sorted(self) -> tuple[Array, Array, Array]:
-        return _in_order(self.points, self.weights)
+    def mass_in_left_tail(self, t: Array) -> Array:
+        """Do as `mass_below` does with no proxies. Only the few points that matter are sorted."""
+        last_that_matters = max(t.max(), self.points.min()) + self.cutoff * self.h
+        matters = self.points[:, 0] <= last_that_matters
+        return self._sum_cdfs(_sorted(self.points[matters], self.weights[matters]), t, self.h)
 
     @cached_property
-    def _gaussian_proxies(self) -> Any:
-        """Without kinks, one set serves for all targets."""
-        return self._proxies(self.points[0])
+    def _sorted_points(self) -> _Sorted:
+        return _sorted(self.points, self.weights)
 
-    def _proxies(self, t: Array) -> Any:
+    def _gaussian_proxies(self, t: Array) -> _Proxies | None:
+        """Reuse one set of proxies, which serves for any targets as the Gaussian has no kinks."""
+        kept = self._proxies_at_first_point
+        if kept is None:
+            return None
+        from_first_point = (t - self.points[0]) / self.h
+        return _Proxies(kept.sources, from_first_point + kept.targets)
+
+    @cached_property
+    def _proxies_at_first_point(self) -> _Proxies | None:
+        return self._new_proxies(self.points[0])
+
+    def _new_proxies(self, t: Array) -> _Proxies | None:
+        """Return proxies for these targets, or None if they would save no time."""
         if len(self.points) <= _FEW_POINTS:
             return None
-        rows = self.points, self.weights, t[:, None]
-        found = proxy_points(self.profile, *rows, self.h, integrated=True)
+        found = proxy_points(
+            self.profile, self.points, self.weights, t[:, None], self.h, integrated=True
+        )
         if found is None:
             return None
-        points, weights, places = found
-        return _in_order(points[weights != 0], weights[weights != 0]), places[:, 0]
+        has_weight = found.weights != 0
+        sources = _sorted(found.points[has_weight], found.weights[has_weight])
+        return _Proxies(sources, found.targets[:, 0])
 
-    def _direct(self, sources: tuple[Array, Array, Array], t: Array, h: float) -> Array:
-        """Only the centres near each target need the kernel's own distribution function."""
-        centres, weights, below = sources
-        first = np.searchsorted(centres, t - self.cutoff * h)
+    def _sum_cdfs(self, sources: _Sorted, t: Array, h: float) -> Array:
+        """Sum the kernels' distribution functions. Those far to a target's left count in full."""
+        centres = sources.centres
+        first_near = np.searchsorted(centres, t - self.cutoff * h)
         # Left of all the data, the nearest points count however far they are.
-        last = np.searchsorted(centres, np.maximum(t, centres[0]) + self.cutoff * h, "right")
-        counts, totals = last - first, below[first]
-        for block in blocks(len(t), 1 + 2**16 // int(counts.max(initial=1))):
-            near = np.flatnonzero(counts[block]) + block.start
-            starts = np.cumsum(counts[near]) - counts[near]
-            rows = np.repeat(first[near] - starts, counts[near])
-            rows += np.arange(len(rows))
-            shares = self.kernel_cdf((np.repeat(t[near], counts[near]) - centres[rows]) / h)
-            totals[near] += np.add.reduceat(shares * weights[rows], starts)
-        return totals
+        right_edges = np.maximum(t, centres[0]) + self.cutoff * h
+        near_counts = np.searchsorted(centres, right_edges, "right") - first_near
+        masses = sources.weight_before[first_near]
 
-
-def _in_order(points: Array, weights: Array) -> tuple[Array, Array, Array]:
-    """The sorted points, their weights, and the weight before each."""
-    order = np.argsort(points[:, 0])
-    return points[order, 0], weights[order], np.append(0, np.cumsum(weights[order]))
+        targets_at_once = 1 + _PAIRS_AT_ONCE // int(near_counts.max(initial=1))
+        for block in blocks(len(t), targets_at_once):
+            targets = block.start + np.flatnonzero(near_counts[block])
+            counts = near_counts[targets]
+            # The pairs of each target with its near sources are laid end to end.
+            first_pairs = np.cumsum(counts) - counts
+            source_of_pair = np.repeat(first_near[targets] - first_pairs, counts)
+            source_of_pair += np.arange(len(source_of_pair))
+            gaps = np.repeat(t[targets], counts) - centres[source_of_pair]
+            terms = self.kernel_cdf(gaps / h) * sources.weights[source_of_pair]
+            masses[targets] += np.add.reduceat(terms, first_pairs)
+        return masses
