@@ -134,7 +134,7 @@ def compress_stream(
     fits_domain = depends_on_data(domain) and source.repeatable
     if not (has_rule or fits_domain):
         given: dict[str, Any] = {"bandwidth": bandwidth, "covariance": covariance, "domain": domain}
-        return source.feed(accumulator(**given, rng=rng)).result()
+        return source.feed(accumulator(**given, rng=rng))._last_result()
 
     # A trial with 1 in place of each rule refuses bad options before the long first pass.
     accumulator(
@@ -145,7 +145,7 @@ def compress_stream(
     if variable:
         widening = DEFAULT_WIDENING if variable.bandwidth is None else 1
         found["bandwidth"] = Variable(found["bandwidth"] * widening, factors=variable.factors)
-    return repeat(source, first, accumulator(**found, rng=rng)).result()
+    return repeat(source, first, accumulator(**found, rng=rng))._last_result()
 
 
 def _global_bandwidth(bandwidth: Any, covariance: Any, domain: Any) -> Any:

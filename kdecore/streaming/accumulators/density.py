@@ -11,7 +11,7 @@ from kdecore import kernels, methods
 from kdecore._utils.dask_partitions import computed
 from kdecore._utils.frames import check_indexes
 from kdecore._utils.threads import serial_blas
-from kdecore._utils.validation import Seed, as_floats
+from kdecore._utils.validation import Indices, Seed, as_floats
 from kdecore.compression import KDECoreset, compress
 from kdecore.compression.goal import NOISE, NOISE_SHARE, Goal, as_goal
 from kdecore.density.bandwidth import Minimax, Variable
@@ -177,11 +177,24 @@ class KDEAccumulator(Accumulator):
         >>> accumulator.update(np.linspace(0, 3, 1000)).result().error.l2 <= 0.01
         True
         """
+        return self._coreset(*self._root_estimate())
+
+    def _last_result(self) -> KDECoreset:
+        """`result`, for an accumulator that will not be used again. It needs less memory."""
+        root = self._root_estimate()
+        self._tree = Tree()
+        return self._coreset(*root)
+
+    def _root_estimate(self) -> tuple[KDE, Indices, NodeError, np.random.Generator]:
+        """The KDE of all the rows held, their numbers, their error, and randomness to go on."""
         rows, cost = self._root()
-        size, tol, norm, floor = self._goal
         self._columns = self._tally.columns
-        root = self._kde(rows)
-        rng = self._rng_for(rows, FOR_THE_ROOT)
+        return self._kde(rows), rows.index, cost, self._rng_for(rows, FOR_THE_ROOT)
+
+    def _coreset(
+        self, root: KDE, row_numbers: Indices, cost: NodeError, rng: np.random.Generator
+    ) -> KDECoreset:
+        size, tol, norm, floor = self._goal
         inner = error_budget.relative_error(root, cost.times(1 / self.weight), rng)
         if tol == NOISE:
             observations = self._tally.sample_size(self._options["counts"])
@@ -196,7 +209,7 @@ class KDEAccumulator(Accumulator):
         method = self._options["method"]
         core = compress(root, size=size, tol=tol, norm=norm, floor=floor, method=method, rng=rng)
         error = error_budget.total_error(inner, core.error)
-        return KDECoreset(rows.index[core.indices], core.weights, core.kde, error, self.n)
+        return KDECoreset(row_numbers[core.indices], core.weights, core.kde, error, self.n)
 
     @property
     def _goal(self) -> Goal:

@@ -79,7 +79,7 @@ class Absorbed:
         nodes, masses = proof.weighted_nodes(self.cells, unmatched_sums)
         # The kernel of each absorbed row, and of each gain, has been replaced by its interpolant.
         interpolated_share = self.sums[:, 0, 0].sum() / total + np.abs(gains / total).sum()
-        remainder = interpolated_share * proof.interpolation_error(self.cells)
+        remainder = float(interpolated_share) * proof.interpolation_error(self.cells)
         error = error_budget.gaussian_error(held, nodes, masses, remainder, self.count)
         return weights, error.times(total)
 
