@@ -21,6 +21,8 @@ _FLAT_TOP_SPACING = 1.5
 """The trapezoid rule is exact for the flat-top kernel at any spacing below π/2."""
 _FINEST_PAIR_TOL = 1e-13
 _ROUGHEST_PAIR_TOL = 1e-6
+_FINEST_LATTICE_TOL = 1e-10
+"""For the quadratic form. A finer lattice saves no time over the trapezoid rule's."""
 _PAIR_ALLOWANCE = 3
 """The quadratic form's bracket allows this many times the tolerance of its sums."""
 _NODE_COST = 8.0
@@ -32,10 +34,10 @@ _MERGE_COST = 400.0
 def l2_norm(measure: Measure, guess: float, floor: float) -> Bracket:
     """A bracket that is narrow beside the norm, or beside `floor`. `guess` only saves time."""
     by_pairs = cache(lambda tol: _by_pairs(measure.merged, tol))
-    is_positive_and_free = not measure.bounded and measure.weights.min() > 0
 
     def bracket(slack: float) -> Bracket:
-        if is_positive_and_free and (found := _by_one_lattice(measure, slack)):
+        found = _by_one_lattice(measure, slack)
+        if found is not None and found.high - found.low <= 2 * slack:
             return found
         pair_tol = _pair_tol(measure, slack)
         if _nodes_are_cheaper(measure, slack, pair_tol):
@@ -118,16 +120,16 @@ def _by_pairs(measure: Measure, tol: float) -> Bracket:
 
 
 def _by_one_lattice(measure: Measure, slack: float) -> Bracket | None:
-    """The quadratic form of positive weights in free space, or None if no lattice suits it.
+    """The quadratic form in free space, or None unless one rough lattice can give it.
 
-    Nothing cancels, so a rough lattice will do, and it gives the form without interpolation.
+    That is so where little cancels: for the full estimate, and for an error that is large.
     """
     mass = measure.sums.mass
     # `refine` ends only once the norm is this large. An error e in its square moves it by e / 2‖u‖.
     least_norm = slack / RELATIVE_SLACK
     allowed_error = slack * least_norm / (_PAIR_ALLOWANCE * measure.squared_kernel_norm)
-    tol = allowed_error / mass**2
-    if not _FINEST_PAIR_TOL <= tol < 1:
+    tol = allowed_error / max(mass, slack) ** 2
+    if measure.bounded or not _FINEST_LATTICE_TOL <= tol < 1:
         return None
     sums = KernelSum(
         measure.autocorrelation, measure.points, measure.weights, tol, reused=True, of_mass=True

@@ -17,10 +17,11 @@ from kdecore._utils.cells import row_labels, totals
 from kdecore._utils.validation import Array
 
 RELATIVE_SLACK = 0.003
+"""The share of a norm that all the approximations in its bracket may add up to."""
 
 
 class Bracket(NamedTuple):
-    """Two numbers with a norm between them."""
+    """A lower and an upper bound on a norm."""
 
     low: float
     high: float
@@ -28,7 +29,11 @@ class Bracket(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Measure:
-    """Weighted points, for the function Σ w_i Π_a p(x_a - point_ia), folded into `box`."""
+    """Weighted points that stand for the function Σ w_i Π_a p(x_a - point_ia).
+
+    Where `box` has finite walls, the function is reflected at them, or wrapped round if the axis
+    is `wrapped`. That adds the kernels of the points' images, their copies beyond the walls.
+    """
 
     profile: Profile
     autocorrelation: Profile
@@ -47,56 +52,68 @@ class Measure:
 
     @cached_property
     def sums(self) -> GridSum:
+        """The function on grids, without images."""
         return GridSum(self.profile, self.points, self.weights, np.ones(self.dim))
 
     @property
     def pairs(self) -> DirectSum:
+        """The function at scattered points, without images."""
         return DirectSum(self.profile, self.points, self.weights, np.ones(self.dim))
 
     @cached_property
     def multiplicity(self) -> float:
+        """The factor by which images can raise a bound that holds for the points alone."""
         return images.multiplicity(self.box[1] - self.box[0]) if self.bounded else 1.0
 
     @cached_property
     def squared_kernel_norm(self) -> float:
+        """The squared L2 norm of one kernel of height 1."""
         return (self.autocorrelation.height / self.profile.height**2) ** self.dim
 
     @cached_property
     def merged(self) -> "Measure":
-        """One row for each position, in lexical order, so that what cancels exactly is gone."""
+        """The same measure with one row for each position, so that opposite weights cancel."""
         labels, count = row_labels(self.points)
         points = np.empty((count, self.dim))
         points[labels] = self.points
         return replace(self, points=points, weights=totals(labels, self.weights))
 
     def without_lightest(self, slack: float) -> "Measure":
-        """Leave out rows that together change either norm by at most `slack`. One row stays."""
-        per_mass = self.multiplicity * (2 * float(self.profile.tails[0])) ** self.dim
-        order = np.argsort(np.abs(self.weights))
-        light = np.searchsorted(np.cumsum(np.abs(self.weights[order[:-1]])), slack / per_mass)
-        kept = np.sort(order[light:])
+        """Leave out light rows that together change either norm by at most `slack`."""
+        norm_per_mass = self.multiplicity * (2 * float(self.profile.tails[0])) ** self.dim
+        masses = np.abs(self.weights)
+        lightest_first = np.argsort(masses)
+        droppable = lightest_first[:-1]  # The heaviest row always stays.
+        dropped_count = np.searchsorted(np.cumsum(masses[droppable]), slack / norm_per_mass)
+        kept = np.sort(lightest_first[dropped_count:])
         return replace(self, points=self.points[kept], weights=self.weights[kept])
 
     def with_images(self, profile: Profile, slack: float) -> GridSum:
-        """Enough images to be within `slack` of the folded sum, in either norm."""
+        """The sum of `profile` over the points and enough images to be within `slack`."""
         if not self.bounded:
             return self.sums
+        scale = self.sums.scale
         accuracy = slack / max(self.sums.mass, slack)
         widths = self.box[1] - self.box[0]
         depth = np.full(self.dim, images.image_depth(profile, widths, accuracy))
-        copies, walls = None, (self.box, self.wrapped)
         if not images.too_many_images(self.box, depth):
-            copies = images.with_images(self.points, self.weights, self.box, depth, self.wrapped)
-        if copies is None:
-            return CosineSeriesSum(profile, self.points, self.weights, self.sums.scale, *walls)
-        return GridSum(profile, *copies, self.sums.scale)
+            extended = images.with_images(self.points, self.weights, self.box, depth, self.wrapped)
+            if extended is not None:
+                points, weights = extended
+                return GridSum(profile, points, weights, scale)
+        return CosineSeriesSum(profile, self.points, self.weights, scale, self.box, self.wrapped)
 
 
 def refine(bracket: Callable[[float], Bracket], guess: float, floor: float) -> Bracket:
-    """Lower the slack that `bracket` may spend until it is small beside the norm, or is `floor`."""
+    """Call `bracket(slack)` with less and less slack, until that is small beside the norm.
+
+    `guess` is a guess at the norm. The slack never falls below `floor`.
+    """
     slack = max(RELATIVE_SLACK * guess, floor)
     while True:
         result = bracket(slack)
-        if slack <= max(RELATIVE_SLACK * result.low, floor) or not math.isfinite(result.high):
+        allowed_slack = RELATIVE_SLACK * result.low
+        if slack <= max(allowed_slack, floor) or not math.isfinite(result.high):
             return result
-        slack = max(floor, 0.9 * RELATIVE_SLACK * result.low, 1e-3 * slack)
+        # A lower bound near zero says little, so one round divides the slack by at most 1,000.
+        slack = max(floor, 0.9 * allowed_slack, 1e-3 * slack)

@@ -14,11 +14,11 @@ from kdecore.methods.adaptive.simplex_qp import QuadraticProgram
 
 _SWEEPS_TIMES_SIZE = 5500
 """The number of sweeps is this over the size, within the limits below."""
-_FEWEST_SWEEPS = {1: 8, 2: 6, 3: 7}
+_FEWEST_SWEEPS = {1: 8, 2: 5, 3: 7}
 """The lower limit, by dimension."""
 _MOST_SWEEPS = 60
-_PATIENCE = 12
-"""Sliding stops early if this many sweeps together gain less than 2%."""
+_PATIENCE = 6
+"""Sliding stops early if this many sweeps together gain less than 1%."""
 _SWEEPS_PER_EXCHANGE = 3
 """Sliding cannot carry a point to a far region, so an exchange may come this often."""
 _SLOW_PROGRESS = 0.8
@@ -55,7 +55,7 @@ def slid(fit: ActiveSet, size: int) -> ActiveSet:
             best = better(best, fit)
             best_errors.append(best.error)
             bar.update()
-            stalled = sweep >= _PATIENCE and best.error > 0.98 * best_errors[sweep - _PATIENCE]
+            stalled = sweep >= _PATIENCE and best.error > 0.99 * best_errors[sweep - _PATIENCE]
             if stalled or best.error <= FLOOR:
                 break
     return _off_data(best)
