@@ -7,13 +7,17 @@ from kdecore.methods.protocol import Method, SelfSizing
 
 NOISE = "noise"
 NOISE_SHARE = 0.1
-"""Of the KDE's sampling error, which `tol="noise"` allows."""
+"""The share of the KDE's sampling error that `tol="noise"` allows."""
 _DEFAULT_TOLS = {"l2": 1e-3, "sup": 1e-3, "relative": 0.02}
-_DEFAULT_FLOOR, _LOWEST_FLOOR = 1e-4, 1e-8
+_DEFAULT_FLOOR = 1e-4
+_LOWEST_FLOOR = 1e-8
 
 
 class Goal(NamedTuple):
-    """`size` and `tol` are both None if the method fixes the size. Only "relative" has a floor."""
+    """The checked options of `compress`.
+
+    `size` and `tol` are both None if the method fixes the size. Only the relative norm has a floor.
+    """
 
     size: int | None
     tol: Any
@@ -23,22 +27,25 @@ class Goal(NamedTuple):
 
 def as_goal(size: Any, tol: Any, norm: Any, floor: Any, method: Method) -> Goal:
     """Check the options, and fill in their defaults."""
-    norm = look_up(norm, {name: name for name in _DEFAULT_TOLS}, "norm")
+    norm_names = {name: name for name in _DEFAULT_TOLS}
+    norm = look_up(norm, norm_names, "norm")
     floor = _as_floor(floor, norm)
     if size is not None and tol is not None:
         raise ValueError("give size or tol, not both: each determines the other")
     if isinstance(method, SelfSizing) and method.fixes_size:
         if size is not None or tol is not None:
             raise ValueError(f"{method!r} fixes the size itself; leave out size and tol")
-        return Goal(None, None, norm, floor)
+        return Goal(size=None, tol=None, norm=norm, floor=floor)
     if size is not None:
-        return Goal(as_count(size, "size"), None, norm, floor)
-    return Goal(None, _as_tol(tol, norm), norm, floor)
+        return Goal(size=as_count(size, "size"), tol=None, norm=norm, floor=floor)
+    return Goal(size=None, tol=_as_tol(tol, norm), norm=norm, floor=floor)
 
 
 def _as_tol(tol: Any, norm: str) -> float | str:
+    if tol is None:
+        return _DEFAULT_TOLS[norm]
     if not isinstance(tol, str):
-        return _DEFAULT_TOLS[norm] if tol is None else as_positive(tol, "tol")
+        return as_positive(tol, "tol")
     if tol.strip().lower() != NOISE:
         raise ValueError(f"tol must be a finite number above zero, or {NOISE!r}, not {tol!r}")
     if norm != "l2":

@@ -17,7 +17,8 @@ from kdecore.density.estimator import KDE
 from kdecore.density.functionals.reliability import Errors
 from kdecore.kernels import Kernel
 
-_KIND, _NEWEST = "kdecore coreset", 2
+_KIND = "kdecore coreset"
+_NEWEST_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,15 +52,14 @@ class KDECoreset(Coreset):
     n: int
 
     def __post_init__(self) -> None:
-        given = self.indices
-        super().__post_init__()
-        if not np.array_equal(given, self.indices) or self.size != self.kde.n:
+        given_indices = self.indices
+        super().__post_init__()  # This sorts the indices, and merges repeated ones.
+        if not np.array_equal(given_indices, self.indices) or self.size != self.kde.n:
             raise ValueError("the indices must be sorted and distinct, one for each point")
-        if self.size < self.n:  # Its weights were fitted, so they say nothing of sampling error.
-            vars(self.kde).update(_total_count=0.0)
-        if (error := self.error).sup > 0:
-            vars(self.kde).update(_errors=Errors(error.l2, error.sup, error.relative, error.floor))
-            vars(self.kde).pop("_reliability", None)
+        if self.size < self.n:  # The weights were fitted, so they say nothing of sampling error.
+            _forget_counts(self.kde)
+        if self.error.sup > 0:
+            _limit_to_error(self.kde, self.error)
 
     @property
     def columns(self) -> tuple[str, ...] | None:
@@ -81,6 +81,8 @@ class KDECoreset(Coreset):
         >>> np.load("core.npz")["points"].shape
         (3, 1)
         """
+        only_l2_is_certified = self.error.l2_certified and not self.error.certified
+        # An entry that is None is left out of the file.
         arrays = {
             "kernel": kernels.name_of(self.kde.kernel),
             "own_kernel": not kernels.is_built_in(self.kde.kernel),
@@ -95,10 +97,10 @@ class KDECoreset(Coreset):
             "error_l2": self.error.l2,
             "error_sup": self.error.sup,
             "certified": self.error.certified,
-            "l2_certified": self.error.l2_certified > self.error.certified or None,
+            "l2_certified": True if only_l2_is_certified else None,
             "l2_interval": self.error.l2_interval,
         }
-        # A reader of version 1 would pass over these, so they raise the version.
+        # A reader of version 1 would ignore these entries, so a file with any of them is version 2.
         newer = {
             "error_relative": self.error.relative,
             "floor": self.error.floor,
@@ -111,7 +113,9 @@ class KDECoreset(Coreset):
     def _reliable_above(self, gap: float) -> float:
         """The value of log g above which the error keeps it within `gap` of log f."""
         reliability = self.kde._reliability
-        return reliability.least_log(gap) + self.kde._log_height if reliability else -math.inf
+        if not reliability:
+            return -math.inf
+        return reliability.least_log(gap) + self.kde._log_height
 
     def __repr__(self) -> str:
         return f"KDECoreset({self.size:,} of {self.n:,} points, dim={self.kde.dim}, {self.error})"
@@ -140,45 +144,55 @@ def load(path: PathLike, *, kernel: Kernel | None = None) -> KDECoreset:
     >>> kdecore.load("core.npz").kde
     KDE(n=3, dim=1, kernel='gaussian', bandwidth=[2])
     """
-    arrays = archives.read_archive(path, _KIND, _NEWEST)
+    arrays = archives.read_archive(path, _KIND, _NEWEST_VERSION)
     with archives.blaming(path, _KIND):
-        name, own = str(arrays["kernel"]), bool(arrays["own_kernel"])
-    if own and kernel is None:
+        kernel_name = str(arrays["kernel"])
+        is_users_kernel = bool(arrays["own_kernel"])
+    if is_users_kernel and kernel is None:
         raise ValueError(
-            f"{path} was made with the kernel {name!r}, which is not built in; "
+            f"{path} was made with the kernel {kernel_name!r}, which is not built in; "
             "load it in Python and pass that object as kernel="
         )
-    if kernel is not None and kernels.name_of(kernels.resolve(kernel)) != name:
-        raise ValueError(f"{path} was made with the kernel {name!r}; pass that one")
+    if kernel is not None and kernels.name_of(kernels.resolve(kernel)) != kernel_name:
+        raise ValueError(f"{path} was made with the kernel {kernel_name!r}; pass that one")
     with archives.blaming(path, _KIND):
-        bandwidth = None if "covariance" in arrays else arrays["bandwidth"]
-        if "factors" in arrays:
-            bandwidth = Variable(bandwidth, factors=arrays["factors"])
-        domain = arrays["domain"].tolist() if "domain" in arrays else None
-        kde = KDE(
-            arrays["points"],
-            weights=arrays["weights"],
-            kernel=kernel if own and kernel else name,
-            bandwidth=bandwidth,
-            covariance=arrays.get("covariance"),
-            bounds=stored_domain(arrays.get("bounds"), arrays["points"].shape[-1], domain),
-            columns=arrays.get("columns"),
-        )
-        if np.ptp(kde.weights):  # A file does not say whether these were counts.
-            vars(kde).update(_total_count=0.0)
-        error = _error_in(arrays)
+        kde = _stored_kde(arrays, kernel if is_users_kernel else kernel_name)
+        error = _stored_error(arrays)
         return KDECoreset(arrays["indices"], arrays["weights"], kde, error, int(arrays["n"]))
 
 
-def _error_in(arrays: dict[str, Any]) -> ErrorReport:
-    numbers = {name: float(arrays[f"error_{name}"]) for name in ("l2", "sup")}
+def _stored_kde(arrays: dict[str, Any], kernel: Any) -> KDE:
+    bandwidth = None if "covariance" in arrays else arrays["bandwidth"]
+    if "factors" in arrays:
+        bandwidth = Variable(bandwidth, factors=arrays["factors"])
+    domain = arrays["domain"].tolist() if "domain" in arrays else None
+    dim = arrays["points"].shape[-1]
+    kde = KDE(
+        arrays["points"],
+        weights=arrays["weights"],
+        kernel=kernel,
+        bandwidth=bandwidth,
+        covariance=arrays.get("covariance"),
+        bounds=stored_domain(arrays.get("bounds"), dim, domain),
+        columns=arrays.get("columns"),
+    )
+    if np.ptp(kde.weights) > 0:  # A file does not say whether unequal weights were counts.
+        _forget_counts(kde)
+    return kde
+
+
+def _stored_error(arrays: dict[str, Any]) -> ErrorReport:
+    numbers = {"l2": float(arrays["error_l2"]), "sup": float(arrays["error_sup"])}
     if "floor" in arrays or "error_relative" in arrays:
-        numbers |= {"relative": float(arrays["error_relative"]), "floor": float(arrays["floor"])}
+        numbers["relative"] = float(arrays["error_relative"])
+        numbers["floor"] = float(arrays["floor"])
+    every_number = list(numbers.values())
     interval = None
     if "l2_interval" in arrays:
         low, high = map(float, arrays["l2_interval"])
         interval = low, high
-    if not all(number >= 0 for number in (*numbers.values(), *(interval or ()))):
+        every_number += interval
+    if not all(number >= 0 for number in every_number):
         raise ValueError("its error is negative or NaN")
     return ErrorReport(
         **numbers,
@@ -186,3 +200,14 @@ def _error_in(arrays: dict[str, Any]) -> ErrorReport:
         l2_certified=bool(arrays.get("l2_certified", False)),
         l2_interval=interval,
     )
+
+
+def _forget_counts(kde: KDE) -> None:
+    """Mark the estimate as one whose number of observations is unknown."""
+    vars(kde)["_total_count"] = 0.0
+
+
+def _limit_to_error(kde: KDE, error: ErrorReport) -> None:
+    """Tell the estimate its error, so that it refuses the questions which that error spoils."""
+    vars(kde)["_errors"] = Errors(error.l2, error.sup, error.relative, error.floor)
+    vars(kde).pop("_reliability", None)  # This was cached from the earlier error.

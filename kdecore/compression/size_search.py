@@ -10,11 +10,20 @@ from kdecore.coreset import Coreset
 from kdecore.density.certificate import RESOLUTION
 from kdecore.density.estimator import KDE
 
+_FIRST_SIZE = 16
 _SIZE_RESOLUTION = 1.02
+"""Bisection ends once a size that meets the tolerance is within this factor of one that fails."""
 _ROUNDS = 8
+_AIM = 0.92
+"""A corrected target aims at this share of the tolerance, so that it is likely to meet it."""
+_CLOSE_ENOUGH = 0.8
+"""An error above this share of the tolerance leaves too little to gain from another round."""
+_MOST_LOOSENING = 4
 
 
 class Attempt(NamedTuple):
+    """A method's rows, their estimate, and its measured error."""
+
     core: Coreset
     kde: KDE
     error: float
@@ -23,36 +32,49 @@ class Attempt(NamedTuple):
 def search_targets(
     by_error: Callable[[float], Attempt], tol: float, retry_when_met: bool
 ) -> Attempt | None:
-    """Correct the method's own L2 target until the measured error is just within `tol`."""
-    best, target, stalled_at = None, 0.99 * tol, math.inf
+    """Correct the method's own L2 target until the measured error is just within `tol`.
+
+    With `retry_when_met`, an error far below `tol` leads to a looser target. The result is None if
+    no attempt met `tol`.
+    """
+    best = None
+    target = 0.99 * tol
+    previous_error = math.inf
     for _ in range(_ROUNDS):
         attempt = by_error(target)
         if attempt.error <= tol:
-            best = attempt if best is None or attempt.core.size < best.core.size else best
-            if not retry_when_met or best.core.size == 1 or attempt.error > 0.8 * tol:
+            if best is None or attempt.core.size < best.core.size:
+                best = attempt
+            if not retry_when_met or best.core.size == 1 or attempt.error > _CLOSE_ENOUGH * tol:
                 break
         elif best is not None and attempt.core.size >= 0.95 * best.core.size:
-            break
-        elif attempt.error >= stalled_at:
-            target /= 2
-        stalled_at = attempt.error
-        target *= min(0.92 * tol / max(attempt.error, 1e-300), 4)
+            break  # A tighter target could save at most 5% of the rows.
+        elif attempt.error >= previous_error:
+            target /= 2  # The last correction did not help, so this one is stronger.
+        previous_error = attempt.error
+        correction = _AIM * tol / max(attempt.error, 1e-300)
+        target *= min(correction, _MOST_LOOSENING)
         if target <= RESOLUTION:  # The method has reached the limit of its arithmetic.
             break
     return best
 
 
 def search_sizes(by_size: Callable[[int], Attempt], tol: float, n: int) -> Attempt | None:
-    """Grow the size until `tol` is met, then bisect."""
-    best, fails, meets, size = None, 0, n, min(16, n - 1)
-    while meets > max(fails + 1, _SIZE_RESOLUTION * fails):
+    """Grow the size until `tol` is met, then bisect. The result is None if it takes all n rows."""
+    best = None
+    failing_size = 0
+    meeting_size = n
+    size = min(_FIRST_SIZE, n - 1)
+    while meeting_size > max(failing_size + 1, _SIZE_RESOLUTION * failing_size):
         attempt = by_size(size)
         if attempt.error <= tol:
-            best, meets = attempt, attempt.core.size
+            best = attempt
+            meeting_size = attempt.core.size
         else:
-            fails = size
-        size = (fails + meets) // 2
+            failing_size = size
+        size = (failing_size + meeting_size) // 2
         if best is None:
-            # Few methods gain more than the square of the size, so this seldom overshoots far.
-            size = min(size, math.ceil(fails * np.clip(math.sqrt(attempt.error / tol), 1.5, 4)))
+            # Few errors fall faster than 1 / size², so this growth seldom overshoots far.
+            growth = np.clip(math.sqrt(attempt.error / tol), 1.5, 4)
+            size = min(size, math.ceil(failing_size * growth))
     return best

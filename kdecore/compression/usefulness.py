@@ -12,28 +12,31 @@ from kdecore.density.estimator import KDE
 from kdecore.kernels import Gaussian
 
 _QUICK_ROWS = 1000
-"""So few are compressed at once, and the refusal can then give the error itself."""
+"""So few rows are quick to compress, and a refusal can then state the measured error."""
 _SCREENED_ROWS = 256
 _ALLOWANCE = 1.1
-"""For the noise in ‖f‖², which on many rows is an estimate."""
+"""‖f‖² is an estimate on many rows, so it is raised by this factor to allow for its noise."""
 
 
 def check_size(comparison: Comparison, size: int) -> None:
-    """Refuse, before any rows are chosen, a size at which no choice could beat zero.
+    """Refuse, before any rows are chosen, a size at which every choice has an error of 1 or more.
 
-    Kernels that are not negative cannot cancel, so ‖g‖² ≥ 1 / size in units of one kernel's, and
-    the relative error is at least ‖g‖ / ‖f‖ - 1.
+    Kernels that are not negative cannot cancel, so ‖g‖² is at least one kernel's over `size`,
+    and the relative error is at least ‖g‖ / ‖f‖ - 1.
     """
     kde = comparison.kde
-    flat_and_free = np.isinf(kde._domain.box).all() and not kde._domain.spherical
-    if not flat_and_free or kde.factors is not None or kde._sums.profile.signed:
+    in_free_space = np.isinf(kde._domain.box).all() and not kde._domain.spherical
+    bound_applies = in_free_space and kde.factors is None and not kde._sums.profile.signed
+    if not bound_applies or kde.n <= _QUICK_ROWS:
         return
-    if kde.n <= _QUICK_ROWS or size * _rough_squared_norm(kde) >= 1 / 2:
+    # The bound reaches 1 where size × ‖f‖² is 1/4, so a size that is clearly larger passes.
+    if size * _rough_squared_norm(kde) >= 1 / 2:
         return
+    # The squared sampling error of two observations is 1 / ‖f‖² - 1.
     inverse_squared_norm = 1 + comparison.sampling_error(2) ** 2
-    least = math.sqrt(inverse_squared_norm / (_ALLOWANCE * size)) - 1
-    if least >= 1:
-        raise _refusal(size, f"above {least:.3g}")
+    least_error = math.sqrt(inverse_squared_norm / (_ALLOWANCE * size)) - 1
+    if least_error >= 1:
+        raise _refusal(size, f"above {least_error:.3g}")
 
 
 def check_error(l2: float, size: int) -> None:
@@ -42,14 +45,15 @@ def check_error(l2: float, size: int) -> None:
 
 
 def _rough_squared_norm(kde: KDE) -> float:
-    """The mean overlap of two rows' kernels, among a few rows."""
+    """‖f‖² over one kernel's, estimated as the mean overlap of two kernels among a few rows."""
     sums = kde._sums
     points = spaced_rows(sums.points, _SCREENED_ROWS).copy()
     weights = spaced_rows(sums.weights, _SCREENED_ROWS)
     weights = weights / weights.sum()
     # The Gaussian's sums are the quickest, so it stands in for any kernel.
     overlaps = DirectSum(autocorrelation_of(Gaussian()), points, weights, sums.scale)
-    return float(weights @ (overlaps.at(points, np.inf) - weights))
+    with_other_rows = overlaps.at(points, np.inf) - weights
+    return float(weights @ with_other_rows)
 
 
 def _refusal(size: int, error: str) -> ValueError:

@@ -23,7 +23,7 @@ METHODS: dict[str, Method] = {
 
 
 def resolve(method: str | Method) -> Method:
-    """The default object of that name, or the given object once it is seen to be a method."""
+    """The method with this name and default options, or the given object if it is a method."""
     if isinstance(method, str):
         return look_up(method, METHODS, "method")
     if isinstance(method, type) or not isinstance(method, Method):
@@ -35,7 +35,7 @@ def resolve(method: str | Method) -> Method:
 
 
 def for_relative_error(method: Method, floor: float) -> Method:
-    """The adaptive method can aim at the relative error. Others choose as they always do."""
+    """The method to use under the relative norm. Only the adaptive method has a version for it."""
     if type(method) is not Adaptive:
         return method
     return RelativeLeastSquares(floor, thorough=method.effort == "default")

@@ -1,29 +1,19 @@
 """The density paper's coreset: weights that match the sample's low Fourier moments exactly."""
 
-import math
 from bisect import bisect_left
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
-from kdecore._utils.validation import Array, Indices, TooLargeError, as_positive
+from kdecore._utils.validation import as_positive
 from kdecore.coreset import Coreset
 from kdecore.density.certificate import measure_error
 from kdecore.density.estimator import KDE
-from kdecore.methods.moments import FrequencyBox, Spectrum
-from kdecore.methods.problem import KDEProblem
+from kdecore.methods.moment_matching import LEAST_SHARE, MomentMatcher, limited_share
+from kdecore.methods.moments import FrequencyBox
 from kdecore.methods.protocol import ErrorDriven, Method, SelfSizing
-from kdecore.recombination import check_reduction, reduce_rows
 
-MOST_POINTS = 4096
-"""The time grows as the cube of the number of points kept, and is some minutes here."""
-
-_RANK_TOL = 1e-11  # Above the NUFFT's noise, and far below the 1e-8 promised for the moments.
-_FINEST = 1e-10  # Frequencies that hold less of the kernel's norm are not worth a point.
-_MANY_MOMENTS = 2**15
-_MOST_PER_POINT, _QUICK_ENTRIES = 512, 2**24  # Past both, the moments are nearly all wasted work.
-_CURE = 'lower the cutoff, period or size, raise tol, or use method="adaptive"'
+_BISECTIONS = 40
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,22 +90,17 @@ class Caratheodory(Method, ErrorDriven, SelfSizing):
     def select_fixed(self, kde: KDE, rng: np.random.Generator) -> Coreset:
         if self.cutoff is None:
             raise ValueError("without a cutoff the size is open; give a cutoff, a size or a tol")
-        matcher = _Matcher(kde, self)
-        periods = matcher.periods(self.cutoff * matcher.widths.min())
+        matcher = MomentMatcher(kde, self.cutoff, self.period)
+        cutoff_in_bandwidths = self.cutoff * matcher.widths.min()
+        periods = matcher.periods(cutoff_in_bandwidths)
         return matcher.match(FrequencyBox.up_to(np.full(kde.dim, self.cutoff), periods))
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
         self._refuse_cutoff("size")
-        matcher = _Matcher(kde, self)
-        fits, too_high = 0.0, matcher.spectrum.cutoff_for(_FINEST)
-        for _ in range(40):
-            middle = (fits + too_high) / 2
-            if matcher.expected_size(matcher.box(middle)) <= size:
-                fits = middle
-            else:
-                too_high = middle
-        core = matcher.match(matcher.box(fits))
-        for box in matcher.smaller_boxes(fits):  # The expected size is close, but is not a bound.
+        matcher = MomentMatcher(kde, self.cutoff, self.period)
+        cutoff = _highest_cutoff(matcher, size)
+        core = matcher.match(matcher.box(cutoff))
+        for box in matcher.smaller_boxes(cutoff):  # The expected size is close, but is not a bound.
             if core.size <= size:
                 break
             core = matcher.match(box, core)
@@ -123,121 +108,59 @@ class Caratheodory(Method, ErrorDriven, SelfSizing):
 
     def select_for_error(self, kde: KDE, l2: float, rng: np.random.Generator) -> Coreset:
         self._refuse_cutoff("tol")
-        matcher = _Matcher(kde, self)
-
-        def error(core: Coreset) -> float:
-            return measure_error(kde, kde._take(core.indices, core.weights)).l2
-
-        share = min(max(l2, _FINEST), 0.5)
+        matcher = MomentMatcher(kde, self.cutoff, self.period)
+        # Raise the cutoff, by lowering the share of the kernel's norm beyond it, until l2 is met.
+        share = limited_share(l2)
         while True:
             cutoff = matcher.spectrum.cutoff_for(share)
-            if matcher.is_futile(matcher.box(cutoff)):
-                core, reached = matcher.distinct_rows(), 0.0
-                break
-            core = matcher.match(matcher.box(cutoff))
-            reached = error(core)
-            if reached <= l2 or share == _FINEST:
-                break
-            share = max(share * l2 / reached / 2, _FINEST)
-
-        def fails(box: FrequencyBox) -> bool:
-            nonlocal core
-            trial = matcher.match(box, core)
-            failed = error(trial) > l2
-            core = core if failed else trial
-            return failed
-
-        if reached <= l2:
-            boxes = [box for box in matcher.smaller_boxes(cutoff) if not matcher.is_futile(box)]
-            bisect_left(boxes, True, key=fails)
-        return core
+            box = matcher.box(cutoff)
+            if matcher.is_futile(box):
+                return _reduced_further(kde, matcher, matcher.distinct_rows(), cutoff, l2)
+            core = matcher.match(box)
+            error = _l2_error(kde, core)
+            if error <= l2:
+                return _reduced_further(kde, matcher, core, cutoff, l2)
+            if share == LEAST_SHARE:
+                return core
+            share = max(share * l2 / error / 2, LEAST_SHARE)
 
     def _refuse_cutoff(self, request: str) -> None:
         if self.fixes_size:
             raise ValueError(f"a cutoff fixes the size; give a cutoff or a {request}, not both")
 
 
-class _Matcher:
-    """Chooses boxes of frequencies for one KDE, by a cutoff in bandwidth units, and solves them."""
-
-    def __init__(self, kde: KDE, options: Caratheodory) -> None:
-        problem = KDEProblem(kde)
-        self.weights, self.cutoff_radius = problem.weights, problem.cutoff_radius
-        self.spectrum, self.period = Spectrum(kde.kernel), options.period
-        if options.cutoff is None and options.period is None:
-            self.points = problem.points
-            self.spreads = self.widths = np.ones(kde.dim)
+def _highest_cutoff(matcher: MomentMatcher, size: int) -> float:
+    """The highest useful cutoff whose expected size is at most `size`, by bisection."""
+    low = 0.0
+    high = matcher.spectrum.cutoff_for(LEAST_SHARE)
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        if matcher.expected_size(matcher.box(middle)) <= size:
+            low = middle
         else:
-            self.points = kde.points - (kde.points.min(axis=0) + kde.points.max(axis=0)) / 2
-            self.spreads = self.widths = kde.bandwidth
-            if kde.covariance is not None:  # Its conditional widths are below its marginal ones.
-                correlation = kde.covariance / np.outer(kde.bandwidth, kde.bandwidth)
-                self.widths = kde.bandwidth / np.sqrt(np.linalg.inv(correlation).diagonal())
-        self.ranges = np.ptp(self.points, axis=0)
+            high = middle
+    return low
 
-    def periods(self, cutoff: float) -> Array:
-        """Periods at which the two ends of the data overlap about as little as the cutoff loses."""
-        if self.period is not None:
-            return np.full(len(self.ranges), float(self.period))
-        share = min(max(self.spectrum.share_beyond(cutoff), _FINEST), 0.5)
-        return self.ranges + self.spreads * self.cutoff_radius(share)
 
-    def box(self, cutoff: float) -> FrequencyBox:
-        return FrequencyBox.up_to(self._cutoffs(cutoff), self.periods(cutoff))
+def _reduced_further(
+    kde: KDE, matcher: MomentMatcher, core: Coreset, cutoff: float, l2: float
+) -> Coreset:
+    """Reduce a coreset for `cutoff` to one for the smallest box that still meets `l2`."""
+    best = core
 
-    def smaller_boxes(self, cutoff: float) -> list[FrequencyBox]:
-        """Ever smaller parts of `box(cutoff)`. A solution for it is a start for each of them."""
-        periods = self.periods(cutoff)
-        cutoffs = [*(cutoff * 0.99 ** np.arange(400)), 0.0]
-        boxes = (FrequencyBox.up_to(self._cutoffs(lower), periods) for lower in cutoffs)
-        return list(dict.fromkeys(boxes))[1:]
+    def is_too_small(box: FrequencyBox) -> bool:
+        nonlocal best
+        trial = matcher.match(box, best)
+        if _l2_error(kde, trial) > l2:
+            return True
+        best = trial
+        return False
 
-    def _cutoffs(self, cutoff: float) -> Array:
-        return np.where(self.ranges > 0, cutoff / self.widths, 0.0)
+    boxes = [box for box in matcher.smaller_boxes(cutoff) if not matcher.is_futile(box)]
+    # The bisection is run for its trials, each success among which replaces `best`.
+    bisect_left(boxes, True, key=is_too_small)
+    return best
 
-    def expected_size(self, box: FrequencyBox) -> float:
-        """The numerical rank of the box's waves on the data's range (Landau and Widom 1980)."""
-        waves = 2.0 * np.array(box.orders) + 1
-        resolved = waves * self.ranges / box.periods
-        fringe = -2 * math.log(_RANK_TOL) / np.pi**2 * np.log(np.e + np.pi * resolved / 2)
-        return math.prod(np.minimum(waves, resolved + fringe).tolist())
 
-    def is_futile(self, box: FrequencyBox) -> bool:
-        """Whether a small sample faces so many moments that long work would save no row."""
-        n = len(self.weights)
-        return n <= MOST_POINTS and box.count > _MANY_MOMENTS and self.expected_size(box) > 8 * n
-
-    def distinct_rows(self) -> Coreset:
-        """One row for each point, with the weight of its ties. This matches every moment."""
-        _, first, tie = np.unique(self.points, axis=0, return_index=True, return_inverse=True)
-        return Coreset(first, np.bincount(tie.ravel(), self.weights).astype(float))
-
-    def match(self, box: FrequencyBox, start: Coreset | None = None) -> Coreset:
-        """Rows of `start`, or of all the data, with the same moments on `box`."""
-        rows = np.arange(len(self.weights)) if start is None else start.indices
-        rank = math.ceil(min(self.expected_size(box), len(rows)))
-        if rank > MOST_POINTS:
-            raise TooLargeError(
-                f"matching {box.count:,} Fourier moments would keep about {rank:,} points, over "
-                f"this method's limit of {MOST_POINTS:,}; {_CURE}"
-            )
-        box = box.with_short_periods(self.ranges)
-        check_reduction(len(rows), box.count, rank, _CURE)
-        if box.count > _MOST_PER_POINT * rank and box.count * rank > _QUICK_ENTRIES:
-            raise TooLargeError(
-                f"matching {box.count:,} Fourier moments with only {rank:,} points is over this "
-                f"method's limit of {_MOST_PER_POINT} for each; remove far outliers, {_CURE}"
-            )
-        angles, moments = box.angles(self.points[rows]), box.transformer()
-
-        def group_sums(members: Indices, weights: Array, edges: Indices) -> Array:
-            sums = np.empty((len(edges) - 1, box.count))
-            for group, (first, last) in enumerate(pairwise(edges)):
-                found = moments(angles.take(members[first:last], axis=1), weights[first:last])
-                # The moment at -ω is the conjugate, so these sums lose nothing.
-                sums[group] = (found.real + found.imag).ravel()
-            return sums
-
-        weights = self.weights if start is None else start.weights
-        kept, weights = reduce_rows(group_sums, weights, rank=rank, tol=_RANK_TOL)
-        return Coreset(rows[kept], weights / weights.sum())
+def _l2_error(kde: KDE, core: Coreset) -> float:
+    return measure_error(kde, kde._take(core.indices, core.weights)).l2

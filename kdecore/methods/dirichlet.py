@@ -15,6 +15,11 @@ from kdecore.methods.moments import NUFFT_AXES, FrequencyBox
 from kdecore.methods.problem import MMDProblem
 
 _MOST_MODES = 2**22
+"""With more frequencies than this, the kernel means are summed pair by pair."""
+_SOURCE_BLOCK = 128
+_TARGETS_PER_TASK = 2048
+_LEAST_DENOMINATOR = 1e-5
+"""Below this the angles are all but equal, and the Dirichlet kernel is taken to be 1."""
 
 
 class DirichletProblem(MMDProblem):
@@ -31,44 +36,61 @@ class DirichletProblem(MMDProblem):
         return np.ones(len(a))
 
     def against(self, b: Array) -> Callable[[Array], Array]:
-        table, lengths = _sine_table(self.box, b), np.array(self.box.shape, float)
+        table = _sine_table(self.box, b)
+        lengths = np.array(self.box.shape, float)
         return lambda a: _dirichlet_gram(table, lengths, self.box.angles(a))
 
     def means(self, targets: Array, tol: float = 1e-10) -> Array:
-        box, points, weights = self.box, self.points, self.weights
+        box = self.box
         if 1 <= len(box.shape) <= NUFFT_AXES and box.count <= _MOST_MODES:
-            plan = box.plan(2, sign=-1)
-            plan.setpts(*box.angles(targets))
-            return plan.execute(box.transformer()(box.angles(points), weights)).real / box.count
+            moments = box.transformer()(box.angles(self.points), self.weights)
+            series = box.plan(kind=2, sign=-1)
+            series.setpts(*box.angles(targets))
+            return series.execute(moments).real / box.count
 
-        def sum_at(block: slice) -> Array:
-            gram, sums = self.against(targets[block]), np.zeros(block.stop - block.start)
-            for rows in blocks(len(points), 128):
-                sums += weights[rows] @ gram(points[rows])
+        def means_at(task: slice) -> Array:
+            kernel_at_targets = self.against(targets[task])
+            sums = np.zeros(task.stop - task.start)
+            for rows in blocks(len(self.points), _SOURCE_BLOCK):
+                sums += self.weights[rows] @ kernel_at_targets(self.points[rows])
             return sums
 
-        return np.concatenate(thread_map(sum_at, blocks(len(targets), 2048)))
+        return np.concatenate(thread_map(means_at, blocks(len(targets), _TARGETS_PER_TASK)))
 
 
 def _sine_table(box: FrequencyBox, points: Array) -> Array:
-    """Shape (axes, 4, n): the sine and cosine of a/2 and of L a/2, for angle a and length L."""
-    half = box.angles(points) / 2
-    whole = half * np.array(box.shape)[:, None]
-    return np.stack([np.sin(half), np.cos(half), np.sin(whole), np.cos(whole)], axis=1)
+    """sin(a/2), cos(a/2), sin(L a/2) and cos(L a/2), in an array of shape (axes, 4, n).
+
+    Here a is a point's angle on an axis, and L is the number of frequencies on that axis.
+    """
+    half_angles = box.angles(points) / 2
+    multiples = half_angles * np.array(box.shape)[:, None]
+    parts = [np.sin(half_angles), np.cos(half_angles), np.sin(multiples), np.cos(multiples)]
+    return np.stack(parts, axis=1)
 
 
 @vectorised
 def _dirichlet_gram(table: Array, lengths: Array, angles: Array) -> Array:
-    """Products over the axes of sin(L x / 2) / (L sin(x / 2)), for the differences x of angles."""
+    """Products over the axes of sin(L x / 2) / (L sin(x / 2)), for the differences x of angles.
+
+    The formula for the sine of a difference keeps trigonometry out of the inner loop.
+    """
     gram = np.ones((angles.shape[1], table.shape[2]))
     for point in range(len(gram)):
+        row = gram[point]
         for axis in range(len(lengths)):
-            length, half = lengths[axis], angles[axis, point] / 2
-            sin_half, cos_half = length * math.sin(half), length * math.cos(half)
-            sin_whole, cos_whole = math.sin(length * half), math.cos(length * half)
-            row, sines = gram[point], table[axis]
+            length = lengths[axis]
+            half_angle = angles[axis, point] / 2
+            scaled_sine = length * math.sin(half_angle)
+            scaled_cosine = length * math.cos(half_angle)
+            multiple_sine = math.sin(length * half_angle)
+            multiple_cosine = math.cos(length * half_angle)
+            sines = table[axis, 0]
+            cosines = table[axis, 1]
+            multiple_sines = table[axis, 2]
+            multiple_cosines = table[axis, 3]
             for i in range(len(row)):
-                above = sines[2, i] * cos_whole - sines[3, i] * sin_whole
-                below = sines[0, i] * cos_half - sines[1, i] * sin_half
-                row[i] *= above / below if abs(below) > 1e-5 else 1.0
+                top = multiple_sines[i] * multiple_cosine - multiple_cosines[i] * multiple_sine
+                bottom = sines[i] * scaled_cosine - cosines[i] * scaled_sine
+                row[i] *= top / bottom if abs(bottom) > _LEAST_DENOMINATOR else 1.0
     return gram

@@ -35,6 +35,8 @@ class Quantile(Method):
     """
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
-        order = hilbert_order(kde.points if kde.dim == 1 else problem_of(kde, anchored=True).points)
-        counts = systematic_counts(kde.weights[order], size, 0.5)
-        return Coreset(order[counts > 0], counts[counts > 0] / size)
+        points = kde.points if kde.dim == 1 else problem_of(kde, anchored=True).points
+        order = hilbert_order(points)
+        counts = systematic_counts(kde.weights[order], size, offset=0.5)
+        chosen = counts > 0
+        return Coreset(order[chosen], counts[chosen] / size)

@@ -11,10 +11,12 @@ def systematic_counts(weights: Array, total: int, offset: float) -> Indices:
     Every run of rows gets its fair number, rounded down or up. An `offset` drawn uniformly from
     [0, 1) makes the counts unbiased.
     """
-    cumulative = np.cumsum(weights / weights.max())  # exact when the weights are equal
-    reached = np.ceil(cumulative * total / cumulative[-1] - offset).astype(np.intp)
-    reached[-1] = total
-    return np.diff(np.minimum(reached, total), prepend=0)
+    cumulative = np.cumsum(weights / weights.max())  # This is exact when the weights are equal.
+    levels_passed = np.ceil(cumulative * total / cumulative[-1] - offset).astype(np.intp)
+    # Rounding must neither lose a level nor add one.
+    levels_passed[-1] = total
+    levels_passed = np.minimum(levels_passed, total)
+    return np.diff(levels_passed, prepend=0)
 
 
 def count_limits(weights: Array, size: int) -> Indices:

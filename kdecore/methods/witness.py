@@ -2,7 +2,7 @@
 
 Herding and swapping both want the site where `count * means - fitted` is largest, where `fitted` is
 the sum of the kernels of the points placed so far. Sites in Hilbert order are cut into leaves. Each
-leaf has a box, to skip it beyond the cutoff radius, and an upper bound on its witness function.
+leaf has a bounding box, by which a far point skips it, and an upper bound on its witness function.
 """
 
 import math
@@ -16,31 +16,38 @@ from kdecore._utils.validation import Array, Indices
 from kdecore.methods.problem import MMDProblem, fill_row
 
 _UNKNOWN = 1e300
+"""The bound of a leaf that must be scanned again. Vectorised loops cannot take infinity."""
 
 
 class Sites(NamedTuple):
     """The sites, the witness function's two terms there, and the leaves."""
 
-    columns: Array  # (d, sites)
+    columns: Array
+    """The sites' positions, in an array of shape (d, sites)."""
     means: Array
     fitted: Array
-    spare: Indices  # how many more points each site can take
+    spare: Indices
+    """How many more points each site can take."""
     leaf_size: int
-    lower: Array  # (leaves, d)
+    lower: Array
+    """The low corner of each leaf's box, in an array of shape (leaves, d)."""
     upper: Array
     bounds: Array
+    """An upper bound on the witness function in each leaf."""
     cutoff_radius: float
     packed: Packed
     scratch: Array
 
 
 def empty_sites(problem: MMDProblem, positions: Array, spare: Indices, size: int) -> Sites:
-    """Before any of `size` points is placed on `positions`, which are in Hilbert order."""
+    """Sites at `positions`, which are in Hilbert order, before any of `size` points is placed."""
     assert problem.profile is not None
     # Leaves of about √sites balance the scan over their boxes against the work inside them.
     leaf_size = 32 * max(2, math.isqrt(len(positions)) // 64)
     starts = np.arange(0, len(positions), leaf_size)
     means = problem.means(positions)
+    # A kernel is cut off where it is small beside the largest that `fitted` will become.
+    negligible = 1e-3 / max(1.0, size * float(means.max()))
     return Sites(
         columns=np.array(positions.T, order="C"),
         means=means,
@@ -50,7 +57,7 @@ def empty_sites(problem: MMDProblem, positions: Array, spare: Indices, size: int
         lower=np.minimum.reduceat(positions, starts),
         upper=np.maximum.reduceat(positions, starts),
         bounds=np.full(len(starts), _UNKNOWN),
-        cutoff_radius=problem.cutoff_radius(1e-3 / max(1.0, size * float(means.max()))),
+        cutoff_radius=problem.cutoff_radius(negligible),
         packed=problem.profile.packed,
         scratch=np.empty(leaf_size),
     )
@@ -59,45 +66,62 @@ def empty_sites(problem: MMDProblem, positions: Array, spare: Indices, size: int
 @vectorised
 def place(sites: Sites, point: Array, amount: float) -> None:
     """Add `amount` times the kernel of `point` at the sites within the cutoff radius."""
-    radial = sites.packed[0] == GAUSSIAN
+    # A Gaussian's reach is a ball, and that of any other product kernel is a cube.
+    reaches_ball = sites.packed.kind == GAUSSIAN
     for leaf in range(len(sites.bounds)):
         squared_gap = 0.0
         for axis in range(len(point)):
-            below, above = sites.lower[leaf, axis], sites.upper[leaf, axis]
-            gap = max(below - point[axis], point[axis] - above, 0.0)
-            squared_gap = squared_gap + gap**2 if radial else max(squared_gap, gap**2)
+            gap_below = sites.lower[leaf, axis] - point[axis]
+            gap_above = point[axis] - sites.upper[leaf, axis]
+            gap = max(gap_below, gap_above, 0.0)
+            if reaches_ball:
+                squared_gap += gap**2
+            else:
+                squared_gap = max(squared_gap, gap**2)
         if squared_gap > sites.cutoff_radius**2:
             continue
         sites.bounds[leaf] = _UNKNOWN
         start = leaf * sites.leaf_size
-        fitted, row = sites.fitted[start : start + sites.leaf_size], sites.scratch
-        fill_row(sites.packed, point, sites.columns, start, row[: len(fitted)])
+        fitted = sites.fitted[start : start + sites.leaf_size]
+        kernel_row = sites.scratch[: len(fitted)]
+        fill_row(sites.packed, point, sites.columns, start, kernel_row)
         for i in range(len(fitted)):
-            fitted[i] += amount * row[i]
+            fitted[i] += amount * kernel_row[i]
 
 
 @compiled
 def witness_peak(sites: Sites, count: float) -> int:
-    """The site with room to spare where the witness is largest. Raise the bounds with `count`."""
-    leaves = len(sites.bounds)
-    highest = 0
-    for leaf in range(leaves):
-        if sites.bounds[leaf] > sites.bounds[highest]:
-            highest = leaf
-    best, peak = -1, -math.inf
-    for turn in range(leaves):
-        leaf = highest + turn - (leaves if highest + turn >= leaves else 0)
+    """The site with the largest witness among those that can take another point.
+
+    A caller that raises `count` between calls must raise `sites.bounds` to match.
+    """
+    leaf_count = len(sites.bounds)
+    # Starting from the leaf with the highest bound lets most of the others be skipped.
+    first_leaf = 0
+    for leaf in range(leaf_count):
+        if sites.bounds[leaf] > sites.bounds[first_leaf]:
+            first_leaf = leaf
+    best_site = -1
+    peak = -math.inf
+    for turn in range(leaf_count):
+        leaf = first_leaf + turn
+        if leaf >= leaf_count:
+            leaf -= leaf_count
         if sites.bounds[leaf] <= peak:
             continue
         start = leaf * sites.leaf_size
         fitted = sites.fitted[start : start + sites.leaf_size]
-        means, spare = sites.means[start:], sites.spare[start:]
-        bound, top = -math.inf, 0
+        means = sites.means[start:]
+        spare = sites.spare[start:]
+        leaf_peak = -math.inf
+        best_in_leaf = 0
         for i in range(len(fitted)):
             witness = count * means[i] - fitted[i]
-            if witness > bound and spare[i] > 0:
-                bound, top = witness, i
-        sites.bounds[leaf] = bound
-        if bound > peak:
-            best, peak = start + top, bound
-    return best
+            if witness > leaf_peak and spare[i] > 0:
+                leaf_peak = witness
+                best_in_leaf = i
+        sites.bounds[leaf] = leaf_peak
+        if leaf_peak > peak:
+            best_site = start + best_in_leaf
+            peak = leaf_peak
+    return best_site

@@ -1,5 +1,7 @@
 """`core.error` against brute force."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,7 +11,8 @@ import kdecore
 from benchmarks.workloads import mix
 from kdecore import KDE, ErrorReport, compress
 from kdecore.compression.selection import compress_unchecked
-from kdecore.density.certificate import measure_error, monte_carlo
+from kdecore.density.certificate import Comparison, measure_error, monte_carlo
+from kdecore.density.certificate import sup as sup_module
 from tests import naive
 
 # The brute-force L2 error is itself good to about this much.
@@ -189,3 +192,26 @@ def test_printing_says_what_is_proved():
 
 def test_printing_never_rounds_a_bound_down():
     assert str(ErrorReport(0.0012301, 0.5, True)) == "l2 ≤ 0.00124, sup ≤ 0.5 (certified)"
+
+
+def test_a_search_brackets_the_peak_as_the_whole_grid_does(monkeypatch):
+    """A dense bulk and one far point leave spans that share a lattice."""
+    rng = np.random.default_rng(0)
+    points = np.vstack([rng.gamma(3, 2, (6000, 2)), [[2000, 100]]])
+    full = Comparison(KDE(points, bandwidth=1)).measure
+    measure = replace(full, weights=full.weights * rng.choice([-1, 1], len(points)))
+    shared_sums = []
+    shared_sum = sup_module._shared_sum
+
+    def recorded(*arguments):
+        shared_sums.append(shared_sum(*arguments))
+        return shared_sums[-1]
+
+    monkeypatch.setattr(sup_module, "_shared_sum", recorded)
+    monkeypatch.setattr(sup_module, "TILE_NODES", -np.inf)  # No grid is affordable.
+    low, high = sup_module.sup_norm(measure, 1e-3, 0.0)
+    probes = np.stack(np.meshgrid(*[np.arange(-8, 16, 0.05)] * 2), axis=-1).reshape(-1, 2)
+    peak = np.abs(measure.pairs.at(probes, 8.0)).max()
+    assert shared_sums[-1] is not None
+    assert low <= 1.002 * peak
+    assert peak <= high <= 1.17 * low

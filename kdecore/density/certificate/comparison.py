@@ -15,7 +15,7 @@ from kdecore._utils.boxes import spaced_rows
 from kdecore._utils.validation import Array
 from kdecore.density.certificate.l2 import l2_norm
 from kdecore.density.certificate.measure import Bracket, Measure
-from kdecore.density.certificate.monte_carlo import MonteCarloError
+from kdecore.density.certificate.monte_carlo import L2Error, MonteCarloError
 from kdecore.density.certificate.relative import relative_bound
 from kdecore.density.certificate.report import ErrorReport
 from kdecore.density.certificate.sphere import NARROWEST, SphereNorms
@@ -65,18 +65,17 @@ class Comparison:
         """The error of `other` in every norm."""
         # L2 comes first, because the lattice that it builds is fine enough for the sup norm too.
         if self.certified:
-            l2_proved, l2_interval = True, None
-            l2 = self.error(other, "l2")
+            l2 = L2Error(self.error(other, "l2"), proved=True)
         else:
-            l2, l2_proved, l2_interval = self._estimates.l2(other._flat)
+            l2 = self._estimates.l2(other._flat)
         return ErrorReport(
-            l2,
+            l2.value,
             self.error(other, "sup"),
             self.certified,
             relative=None if self.floor is None else self.error(other, "relative"),
             floor=self.floor,
-            l2_certified=l2_proved,
-            l2_interval=l2_interval,
+            l2_certified=l2.proved,
+            l2_interval=l2.interval,
         )
 
     def error(self, other: KDE, norm: str) -> float:

@@ -51,20 +51,25 @@ class ErrorReport:
         vars(self).update(_migrations.error_report_state(state))
 
     def __str__(self) -> str:
-        relation, kind = ("≤", "certified") if self.certified else ("≈", "estimated")
-        text = f"l2 {'≤' if self.l2_certified else '≈'} {self.rounded(self.l2)}"
+        relation = "≤" if self.certified else "≈"
+        l2_relation = "≤" if self.l2_certified else "≈"
+        text = f"l2 {l2_relation} {self.rounded(self.l2)}"
         if self.l2_certified and not self.certified:
             text += " (certified)"
         if self.l2_interval:
-            text += " [95%: {:.3g} to {:.3g}]".format(*self.l2_interval)
+            low, high = self.l2_interval
+            text += f" [95%: {low:.3g} to {high:.3g}]"
         text += f", sup {relation} {self.rounded(self.sup)}"
         if self.relative is not None:
             text += f", relative {relation} {self.rounded(self.relative)} at floor {self.floor:g}"
+        kind = "certified" if self.certified else "estimated"
         return f"{text} ({kind})"
 
     @classmethod
     def _zero(cls, floor: float | None = None) -> Self:
-        return cls(0.0, 0.0, True, relative=None if floor is None else 0.0, floor=floor)
+        """The report of a coreset that keeps every row."""
+        relative = None if floor is None else 0.0
+        return cls(l2=0.0, sup=0.0, certified=True, relative=relative, floor=floor)
 
     @staticmethod
     def rounded(value: float) -> str:
@@ -86,4 +91,6 @@ class ErrorReport:
         >>> kdecore.ErrorReport.rounded(0.01231)
         '0.0124'
         """
-        return f"{float(Context(3, ROUND_CEILING).create_decimal(repr(float(value)))):.3g}"
+        three_digits_up = Context(prec=3, rounding=ROUND_CEILING)
+        decimal = three_digits_up.create_decimal(repr(float(value)))
+        return f"{float(decimal):.3g}"

@@ -18,14 +18,16 @@ from kdecore.density.certificate.measure import Bracket, Measure, refine
 from kdecore.density.certificate.sup import sup_norm
 
 NARROWEST = math.radians(0.2)
-"""A narrower kernel would need over ten million nodes."""
-_FINEST_TOL, _PROBE_TOL = 1e-13, 1e-9
-_BLOCK_NODES, _PROBES = 2**20, 4096
+"""The least bandwidth. A narrower kernel would need over ten million nodes."""
+_FINEST_TOL = 1e-13
+_PROBE_TOL = 1e-9
+_BLOCK_NODES = 2**20
+_PROBES = 4096
 
 
 @dataclass(frozen=True)
 class SphereNorms:
-    """For measures in bandwidth units that lie on the sphere with this centre and radius."""
+    """Brackets on the norms of measures that lie on this sphere. Lengths are in bandwidths."""
 
     centre: Array
     radius: float
@@ -35,35 +37,51 @@ class SphereNorms:
         return refine(lambda slack: self._by_quadrature(measure, slack), guess, floor)
 
     def sup(self, measure: Measure, guess: float, floor: float) -> Bracket:
-        """The supremum is at most that over all of space, and at least the value at any source."""
+        """A bracket from the largest value at some sources to the supremum over all of space."""
         sums = KernelSum(measure.profile, measure.points, measure.weights, _PROBE_TOL)
-        seen = float(np.abs(sums.at(boxes.spaced_rows(measure.points, _PROBES))).max())
-        low = max(seen - _PROBE_TOL * measure.sums.mass, 0)
+        probes = boxes.spaced_rows(measure.points, _PROBES)
+        largest_seen = float(np.abs(sums.at(probes)).max())
+        low = max(largest_seen - _PROBE_TOL * measure.sums.mass, 0)
         return Bracket(low, sup_norm(measure, guess, floor).high)
 
     def _by_quadrature(self, measure: Measure, slack: float) -> Bracket:
-        # The remainder counts in the rule and in the integral, and the sums' own error once.
-        spread = measure.sums.mass * math.sqrt(4 * math.pi) * self.radius
-        tol = max(slack / 3 / max(spread, slack), _FINEST_TOL)
+        # An error of `tol` in each kernel moves the norm by at most tol × this.
+        norm_per_tol = measure.sums.mass * math.sqrt(4 * math.pi) * self.radius
+        # Three such errors add up: the series' remainder in the rule and in the integral, and the
+        # error of the sums.
+        tol = max(slack / 3 / max(norm_per_tol, slack), _FINEST_TOL)
+        margin = 3 * tol * norm_per_tol
+
         degree = least_degree(self.radius**2, tol)
-        heights, weights = roots_legendre(degree + 1)
+        ring_heights, ring_weights = roots_legendre(degree + 1)
         longitudes = np.linspace(0, 2 * math.pi, 2 * degree + 1, endpoint=False)
-        circle = self.radius * np.column_stack([np.cos(longitudes), np.sin(longitudes)])
+        ring_size = len(longitudes)
         sums = KernelSum(measure.profile, measure.points, measure.weights, tol, reused=True)
-        reached = boxes.widened(measure.sums.box, measure.profile.cutoff_radius(tol))
+        reach = boxes.widened(measure.sums.box, measure.profile.cutoff_radius(tol))
         squares = 0.0
-        for rings in blocks(len(heights), 1 + _BLOCK_NODES // len(circle)):
-            z = heights[rings, None, None]
-            parts = np.sqrt(1 - z * z) * circle, np.tile(self.radius * z, (1, len(circle), 1))
-            nodes = np.concatenate(parts, axis=2).reshape(-1, 3) + self.centre
-            near = np.flatnonzero(boxes.inside(nodes, reached))
-            squares += float(weights[rings][near // len(circle)] @ sums.at(nodes[near]) ** 2)
-        norm = self.radius * math.sqrt(squares * 2 * math.pi / len(circle))
-        return Bracket(max(norm - 3 * tol * spread, 0), norm + 3 * tol * spread)
+        for rings in blocks(len(ring_heights), 1 + _BLOCK_NODES // ring_size):
+            nodes = self._nodes(ring_heights[rings], longitudes)
+            reached = np.flatnonzero(boxes.inside(nodes, reach))
+            weights = ring_weights[rings][reached // ring_size]
+            squares += float(weights @ sums.at(nodes[reached]) ** 2)
+        norm = self.radius * math.sqrt(squares * 2 * math.pi / ring_size)
+        return Bracket(max(norm - margin, 0), norm + margin)
+
+    def _nodes(self, heights: Array, longitudes: Array) -> Array:
+        """The points at these longitudes, ring after ring. A height is the sine of a latitude."""
+        equator = self.radius * np.column_stack([np.cos(longitudes), np.sin(longitudes)])
+        z = heights[:, None, None]
+        nodes = np.empty((len(heights), len(longitudes), 3))
+        nodes[:, :, :2] = np.sqrt(1 - z * z) * equator
+        nodes[:, :, 2:] = self.radius * z
+        return nodes.reshape(-1, 3) + self.centre
 
 
 def least_degree(concentration: float, tol: float) -> int:
     """The degree beyond which the Legendre series of exp(κ(cos θ - 1)) adds at most `tol`."""
-    orders = np.arange(math.ceil(10 * math.sqrt(concentration)) + 40) + 0.5  # The rest is < 1e-20.
+    term_count = math.ceil(10 * math.sqrt(concentration)) + 40  # Later terms add under 1e-20.
+    # The term of degree l is (2l + 1) times a scaled spherical Bessel function, of order l + 1/2.
+    orders = np.arange(term_count) + 0.5
     terms = 2 * orders * math.sqrt(math.pi / (2 * concentration)) * ive(orders, concentration)
-    return int(np.count_nonzero(np.cumsum(terms[::-1]) > tol))
+    tail_sums = np.cumsum(terms[::-1])
+    return int(np.count_nonzero(tail_sums > tol))

@@ -9,58 +9,75 @@ from kdecore.methods.adaptive import exchange
 from kdecore.methods.adaptive.active_set import ActiveSet
 from kdecore.methods.adaptive.solver import Solver
 
-_SMALL = 256
-_POINT_TRIALS = 4096
-"""The search tries this many sizes divided by the size, but from 1 to 6."""
+_FIRST_SIZE = 256
+_TRIALS_TIMES_SIZE = 4096
+"""The number of sizes that the search tries is this over the size, but from 1 to 6."""
+_MOST_TRIALS = 6
+_LARGE_SIZE = 4096
 _CLOSE_ENOUGH = 0.01
 """The search ends when it expects to save less than this share of the points."""
+_SPENT_SLACK = 0.7
+"""Removal costs only roughly add up, so one trim spends just this share of the error's slack."""
 
 
 def smallest(solver: Solver, error: float, check_size: Callable[[float], None]) -> ActiveSet:
-    """Few points that meet `error`, or else the closest that was found.
+    """Few points that meet `error`, or else the closest fit that was found.
 
-    `check_size` is shown forecasts of the size during exchange, and may refuse them.
+    `check_size` is called with forecasts of the size during growth, and may refuse them.
     """
-    coarse = _reaching(solver.start, 3 * error, check_size)
-    fit = coarse if coarse.error > 3 * error else _reaching(coarse, error, check_size)
+    # A coarser fit comes first, to show how the error falls with the size.
+    coarse_error = 3 * error
+    coarse = _grown_to_error(solver.start, coarse_error, check_size)
+    if coarse.error > coarse_error:
+        return coarse
+    fit = _grown_to_error(coarse, error, check_size)
     if fit.error > error:
         return fit
     n = len(fit.problem.points)
-    # Where kernels hardly overlap, the solver saves 5% of the points in six times as long.
-    if fit.size == n or fit.size > max(_POINT_TRIALS, n / 3):
+    # Where kernels hardly overlap, the solver takes six times as long to save 5% of the points.
+    if fit.size == n or fit.size > max(_LARGE_SIZE, n / 3):
         return trimmed(fit, error)
-    # Before trimming: beside an untrimmed fit, a trimmed one makes every point look decisive.
+    # The slope is taken before trimming, since the coarse fit is not trimmed either.
     slope = _size_slope(coarse, fit)
     fit = trimmed(fit, error, least_share=4 * _CLOSE_ENOUGH)
     return trimmed(_shrunk(solver, fit, error, slope), error)
 
 
-def _reaching(fit: ActiveSet, error: float, check_size: Callable[[float], None]) -> ActiveSet:
+def _grown_to_error(fit: ActiveSet, error: float, check_size: Callable[[float], None]) -> ActiveSet:
     """Double the size until `error` is met, or no row helps any more."""
-    n, coarse = len(fit.problem.points), fit
+    n = len(fit.problem.points)
+    coarse = fit  # The latest fit with a clearly larger error than the next one.
     while fit.error > error:
-        size = max(2 * fit.size, _SMALL)
+        size = max(2 * fit.size, _FIRST_SIZE)
         finer = exchange.grown(fit, size, error)
         stalled = finer.size < size and finer.error > 0.99 * fit.error
-        coarse, fit = fit if fit.error > 1.2 * finer.error else coarse, finer
+        if fit.error > 1.2 * finer.error:
+            coarse = fit
+        fit = finer
         if fit.error <= error or stalled:
             break
         forecast = fit.size + _size_slope(coarse, fit) * math.log(fit.error / error)
         check_size(forecast)
-        if size > _SMALL and forecast > n and 8 * fit.size > n:
-            candidates = fit.candidates
-            while candidates.enlarge():  # Nearly every row is needed: come from above.
-                pass
-            empty = ActiveSet.empty(candidates, fit.rng)
-            return empty.joined(np.arange(len(candidates)), candidates.masses)
+        needs_nearly_every_row = size > _FIRST_SIZE and forecast > n and fit.size > n / 8
+        if needs_nearly_every_row:  # Trimming all the rows is then quicker than growing.
+            return _every_row(fit)
     return fit
 
 
+def _every_row(fit: ActiveSet) -> ActiveSet:
+    """The active set of all the distinct rows, with their own weights."""
+    candidates = fit.candidates
+    while candidates.enlarge():
+        pass
+    empty = ActiveSet.empty(candidates, fit.rng)
+    return empty.joined(np.arange(len(candidates)), candidates.masses)
+
+
 def _size_slope(coarse: ActiveSet, fine: ActiveSet) -> float:
-    """How many more points divide the error by e; a guess if the two fits cannot tell."""
+    """How many more points divide the error by e."""
     if fine.size > coarse.size and coarse.error > fine.error > 0:
         return (fine.size - coarse.size) / math.log(coarse.error / fine.error)
-    return fine.size / 6
+    return fine.size / 6  # A typical value, since these two fits cannot tell.
 
 
 def _shrunk(solver: Solver, best: ActiveSet, error: float, slope: float) -> ActiveSet:
@@ -68,38 +85,51 @@ def _shrunk(solver: Solver, best: ActiveSet, error: float, slope: float) -> Acti
 
     The logarithm of the error is nearly linear in the size, so Newton's method picks the sizes.
     """
-    trial, too_few = best, 0
+    trial = best
+    failing_size = 0
     guess = best.size - slope * math.log(solver.gain)
-    for _ in range(int(np.clip(_POINT_TRIALS // best.size, 1, 6))):
-        size = min(max(round(guess), best.size // 2, too_few + 1), best.size - 1)
-        if size <= too_few:
+    trial_count = int(np.clip(_TRIALS_TIMES_SIZE // best.size, 1, _MOST_TRIALS))
+    for _ in range(trial_count):
+        size = max(round(guess), best.size // 2, failing_size + 1)
+        size = min(size, best.size - 1)
+        if size <= failing_size:
             break
         trial = solver.improved(trial, size)
-        too_few = size if trial.error > error else too_few
-        adjusted = trimmed(exchange.grown(trial, best.size, error, pace=1 / 32), error)
+        failed = trial.error > error
+        if failed:
+            failing_size = size
+
+        regrown = exchange.grown(trial, best.size, error, pace=1 / 32)
+        adjusted = trimmed(regrown, error)
         if adjusted.error <= error and adjusted.size < best.size:
             best = adjusted
-        guess = size + slope * math.log(max(trial.error / error, 1e-3))
-        if trial.error > error:  # A slope that is too shallow must not end the search early.
+
+        error_ratio = max(trial.error / error, 1e-3)
+        guess = size + slope * math.log(error_ratio)
+        if failed:  # A slope that is too large must not end the search early.
             guess = min(guess, (size + best.size) / 2)
-        if best.size - guess < _CLOSE_ENOUGH * best.size and _CLOSE_ENOUGH * best.size > 1:
+        negligible_saving = _CLOSE_ENOUGH * best.size
+        if negligible_saving > 1 and best.size - guess < negligible_saving:
             break
     return best
 
 
 def trimmed(fit: ActiveSet, error: float, least_share: float = _CLOSE_ENOUGH / 4) -> ActiveSet:
     """Drop points for as long as `error` is still met, and `least_share` of them can go at once."""
-    most = fit.size // 2
-    while fit.error < error and (most := min(most, fit.size - 1)) > 0:
+    most_dropped = fit.size // 2
+    while fit.error < error:
+        most_dropped = min(most_dropped, fit.size - 1)
+        if most_dropped <= 0:
+            break
         slack = (error**2 - fit.error**2) * fit.candidates.squared_norm
         costs = exchange.costs(fit)
-        affordable = np.searchsorted(np.cumsum(np.sort(costs)), 0.7 * slack)
-        count = min(max(int(affordable), 1), most)
+        affordable = int(np.searchsorted(np.cumsum(np.sort(costs)), _SPENT_SLACK * slack))
+        count = min(max(affordable, 1), most_dropped)
         if count < least_share * fit.size:
             break
         smaller = exchange.without_cheapest(fit, costs, count)
         if smaller.error <= error:
             fit = smaller
         else:
-            most = count // 2
+            most_dropped = count // 2
     return fit

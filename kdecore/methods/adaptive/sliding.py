@@ -76,7 +76,7 @@ class _LevenbergMarquardt:
         """Move the block's points if that lowers the error, and adapt the damping."""
         hessian = block.hessian(self._damping * squared_distance)
         step = QuadraticProgram(hessian, block.descent).step()
-        predicted_gain = step @ block.descent
+        predicted_gain = float(step @ block.descent)
         for length in _STEP_LENGTHS:
             trial = block.trial(block.moved(length * step))
             gain = -trial.change

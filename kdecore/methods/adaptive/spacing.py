@@ -38,7 +38,9 @@ def _take_spaced(points: Array, axis: int, ranking: Indices, count: int, apart: 
         taken_count += 1
         for direction in (-1, 1):
             other = row + direction
-            while 0 <= other < len(points) and abs(points[other, axis] - points[row, axis]) < apart:
+            while 0 <= other < len(points):
+                if abs(points[other, axis] - points[row, axis]) >= apart:
+                    break
                 squared_distance = 0.0
                 for a in range(points.shape[1]):
                     squared_distance += (points[other, a] - points[row, a]) ** 2

@@ -1,4 +1,4 @@
-"""Growing and pruning a coreset by least squares, and levelling its largest errors.
+"""Growing and pruning a coreset by least squares, and then evening out its largest errors.
 
 A sweep takes blocks of 64 neighbouring points, with a fresh sample of the rows around them as
 candidates. A point must gain more than a price, which falls from sweep to sweep. With
@@ -15,139 +15,178 @@ from kdecore._utils.validation import Array
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
 from kdecore.methods.adaptive.relative.problem import RelativeProblem
-from kdecore.methods.adaptive.relative.sweep import Fit, Moves, swept
-from kdecore.methods.adaptive.spacing import spaced_best
+from kdecore.methods.adaptive.relative.regression import Moves
+from kdecore.methods.adaptive.relative.sweep import Fit, swept
+from kdecore.methods.adaptive.spacing import spaced_best, spaced_cheapest
 
 _USUAL_LOOSENESS = {1: 1.03, 2: 1.16, 3: 1.65}
-"""How far the measured error tends to exceed the largest at a probe."""
+"""By dimension, the factor by which the measured error tends to exceed the largest at a probe."""
 _IMPROVEMENT = 8.0
-"""About the factor by which swapping and levelling divide the error that growth leaves."""
-_LEVELLED_BELOW = 0.5
-"""A larger error means that some place has no point, and no weights can help there."""
+"""About the factor by which swaps and minimax weights divide the error that growth leaves."""
+_UNCOVERED_ERROR = 0.5
+"""An error this large means that some place has no point, and no weights can help there."""
+_FIRST_POINTS_APART = 4.0
 _PATIENCE = 3
-_POINT_TRIALS = 4096
-"""The search tries this many sizes divided by the size, but from 2 to 6."""
-_POINT_SWEEPS = 10_000
-"""A given size gets this many sweeps divided by the size, but from 3 to 10."""
+_OVERSHOOT = 1.15
+"""Growth may exceed the size by this factor, before it is pruned back."""
+_TRIALS_TIMES_SIZE = 4096
+"""The number of sizes that the search tries is this over the size, but from 2 to 6."""
+_SWEEPS_TIMES_SIZE = 10_000
+"""The number of sweeps for a given size is this over the size, but from 3 to 10."""
+_MINIMAX_SWEEPS = 6
+_CLOSE_ENOUGH = 0.93
+"""The search ends at an error between this share of its target and the target."""
 
 
 class RelativeLeastSquares:
-    """The method for one call of `compress`. A second error is sought from the first one's fit."""
+    """The method for one call of `compress`. A search for a second error resumes the first."""
 
     def __init__(self, floor: float, thorough: bool) -> None:
-        self._floor, self._thorough = floor, thorough
+        self._floor = floor
+        self._thorough = thorough
         self._search: _Search | None = None
 
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
-        search = _Search(RelativeProblem(kde, self._floor, size, rng), size, self._thorough, rng)
-        return search.coreset(search.of_size(size, int(np.clip(_POINT_SWEEPS // size, 3, 10))))
+        problem = RelativeProblem(kde, self._floor, size, rng)
+        search = _Search(problem, size, self._thorough, rng)
+        sweeps = int(np.clip(_SWEEPS_TIMES_SIZE // size, 3, 10))
+        return search.coreset(search.of_size(size, sweeps))
 
     def select_for_error(self, kde: KDE, error: float, rng: np.random.Generator) -> Coreset:
         if self._search is None:
-            problem = RelativeProblem(kde, self._floor, 1, rng)
-            self._search = _Search(problem, problem.most, self._thorough, rng)
-        return self._search.coreset(self._search.within(error / _USUAL_LOOSENESS.get(kde.dim, 1)))
+            problem = RelativeProblem(kde, self._floor, size=1, rng=rng)
+            self._search = _Search(problem, problem.largest_size, self._thorough, rng)
+        error_at_probes = error / _USUAL_LOOSENESS.get(kde.dim, 1)
+        return self._search.coreset(self._search.within(error_at_probes))
 
 
 class _Search:
-    """A fit that is resized again and again, and the levelled version of each size."""
+    """A least-squares fit that is resized again and again, and the minimax fit of each size."""
 
     def __init__(
-        self, problem: RelativeProblem, most: int, thorough: bool, rng: np.random.Generator
+        self, problem: RelativeProblem, largest_size: int, thorough: bool, rng: np.random.Generator
     ) -> None:
-        self._problem, self._thorough, self._rng = problem, thorough, rng
-        points, masses = problem.candidates, problem.shares * problem.heights
-        chosen = spaced_best(points, problem.shares, max(most // 4, 1), 4.0)
-        weights = totals(problem.owners(chosen), masses / masses.sum())
-        first = Fit(chosen, weights, problem.residuals(chosen, weights), np.zeros(len(chosen)))
-        self._fit = swept(problem, first, rng)
+        self._problem = problem
+        self._thorough = thorough
+        self._rng = rng
+        self._fit = swept(problem, _first_fit(problem, max(largest_size // 4, 1)), rng)
         self._price = float(np.median(self._fit.costs)) / 4
         self._tried: list[Fit] = []
 
     def within(self, error: float) -> Fit:
         """The smallest fit that was found to meet this error, or else the closest."""
-        most = self._problem.most
+        largest_size = self._problem.largest_size
         if not self._tried:
-            self._grow(most, min(_IMPROVEMENT * error, (1 + error) / 2))
+            # Growth stops at a larger error, though one below 1, since later steps will lower it.
+            self._grow(largest_size, min(_IMPROVEMENT * error, (1 + error) / 2))
             self._tried.append(self.of_size(self._fit.size))
-        for _ in range(int(np.clip(_POINT_TRIALS // self._fit.size, 2, 6))):
-            last = self._tried[-1]
-            if 0.93 * error < last.error <= error or self._is_stuck():
+        trial_count = int(np.clip(_TRIALS_TIMES_SIZE // self._fit.size, 2, 6))
+        for _ in range(trial_count):
+            last_error = self._tried[-1].error
+            if _CLOSE_ENOUGH * error < last_error <= error or self._is_stuck():
                 break
-            size = min(self._next_size(error), most)
+            size = min(self._next_size(error), largest_size)
             if any(fit.size == size for fit in self._tried):
                 break
             self._tried.append(self.of_size(size))
+        # The fits that meet the error tie in the first key, so the smallest of them wins.
         return min(self._tried, key=lambda fit: (max(fit.error, error), fit.size))
 
     def of_size(self, size: int, sweeps: int = 3) -> Fit:
-        """Grow or prune to this size, then swap points for so many sweeps."""
+        """Grow or prune to this size, swap points for so many sweeps, and find minimax weights."""
         self._grow(size, 0.0)
         self._prune(size)
         emphasis = np.ones(len(self._fit.residuals))
         for _ in range(sweeps if self._thorough else 1):
-            moves = Moves(min(self._price, self._fit.gain) / 2, size)
-            self._fit = swept(self._problem, self._fit, self._rng, moves, emphasis)
-            if self._fit.error < _LEVELLED_BELOW:
-                emphasis = _reweighted(emphasis, self._fit, 0.7, 0.15)
+            price = min(self._price, self._fit.gain) / 2
+            self._fit = swept(self._problem, self._fit, self._rng, Moves(price, size), emphasis)
+            if self._fit.error < _UNCOVERED_ERROR:
+                emphasis = _lawson_step(emphasis, self._fit, power=0.7, least=0.15)
             else:
-                # A relative error is at least -1, so a hole would cost too little.
-                emphasis = np.clip(self._problem.shortfalls(self._fit.residuals), 0.1, 30) ** 0.7
-        return self._levelled(emphasis)
+                # A residual is at most 1 even where g is zero, so such places get more emphasis.
+                shortfalls = self._problem.shortfalls(self._fit.residuals)
+                emphasis = np.clip(shortfalls, 0.1, 30) ** 0.7
+        return self._minimax(emphasis)
 
     def coreset(self, fit: Fit) -> Coreset:
         return Coreset(self._problem.rows[fit.chosen], fit.weights)
 
     def _next_size(self, error: float) -> int:
-        """The logarithm of the error falls about linearly with the size. Else, bisect."""
+        """The size to try next: an extrapolation, or a bisection if that leaves the bracket."""
         last = self._tried[-1]
-        change = float(np.clip(math.log(max(last.error / error, 0.1)) / 5 + 0.01, -0.3, 0.5))
-        size = max(math.ceil(last.size * (1 + change)), 1)
-        high = min((fit.size for fit in self._tried if fit.error <= error), default=math.inf)
-        low = max((f.size for f in self._tried if f.error > error and f.size < high), default=0)
-        return size if low < size < high or high == math.inf else math.ceil((low + high) / 2)
+        # A fifth more points divide the error by about e. One percent is added to be safe.
+        log_excess = math.log(max(last.error / error, 0.1))
+        growth = float(np.clip(log_excess / 5 + 0.01, -0.3, 0.5))
+        size = max(math.ceil(last.size * (1 + growth)), 1)
+
+        meeting_sizes = [fit.size for fit in self._tried if fit.error <= error]
+        if not meeting_sizes:
+            return size
+        high = min(meeting_sizes)
+        failing_sizes = [fit.size for fit in self._tried if fit.error > error and fit.size < high]
+        low = max(failing_sizes, default=0)
+        return size if low < size < high else math.ceil((low + high) / 2)
 
     def _is_stuck(self) -> bool:
-        """Whether a fit is little better than one of half its size."""
+        """Whether the last fit is little better than one of half its size."""
         last = self._tried[-1]
-        return any(
-            2 * fit.size <= last.size and fit.error < 1.5 * last.error for fit in self._tried
-        )
+        much_smaller = [fit for fit in self._tried if 2 * fit.size <= last.size]
+        return any(fit.error < 1.5 * last.error for fit in much_smaller)
 
     def _grow(self, size: int, error: float) -> None:
         """Lower the price of a point until the size or the error is reached, or nothing helps."""
         stalls = 0
         with progress_bar("adding points", unit="sweep") as bar:
-            while (fit := self._fit).size < size and fit.error > error and stalls < _PATIENCE:
-                near = 1.3 * fit.size > size or fit.error < 2 * error
-                self._price = min(self._price, fit.gain) / (3 if near else 10)
-                moves = Moves(self._price, 1.15 * size)
-                self._fit = swept(self._problem, fit, self._rng, moves)
-                stalls = 0 if 1e-20 < self._fit.squares < 0.97 * fit.squares else stalls + 1
+            while self._fit.size < size and self._fit.error > error and stalls < _PATIENCE:
+                before = self._fit
+                is_nearly_done = 1.3 * before.size > size or before.error < 2 * error
+                discount = 3 if is_nearly_done else 10
+                self._price = min(self._price, before.gain) / discount
+                moves = Moves(self._price, _OVERSHOOT * size)
+                self._fit = swept(self._problem, before, self._rng, moves)
+                # A sum of squares below 1e-20 is only rounding.
+                made_progress = 1e-20 < self._fit.squares < 0.97 * before.squares
+                stalls = 0 if made_progress else stalls + 1
                 bar.update()
 
     def _prune(self, size: int) -> None:
-        while (excess := (fit := self._fit).size - size) > 0:
-            cheap = np.argsort(fit.costs)[: excess + excess // 2]
-            places = self._problem.candidates[fit.chosen[cheap]]
-            dropped = cheap[spaced_best(places, -fit.costs[cheap], excess, 2.2)]
+        """Drop the cheapest points until at most `size` are left."""
+        while self._fit.size > size:
+            fit = self._fit
+            points = self._problem.candidates[fit.chosen]
+            dropped = spaced_cheapest(points, fit.costs, fit.size - size)
             kept = np.delete(np.arange(fit.size), dropped)
-            chosen, weights = fit.chosen[kept], fit.weights[kept]
+            chosen = fit.chosen[kept]
+            weights = fit.weights[kept]
             residuals = self._problem.residuals(chosen, weights)
             smaller = Fit(chosen, weights, residuals, fit.costs[kept], fit.gain)
             self._fit = swept(self._problem, smaller, self._rng)
 
-    def _levelled(self, emphasis: Array) -> Fit:
+    def _minimax(self, emphasis: Array) -> Fit:
         """The same points, with weights nearer to those that minimise the largest error."""
-        best = fit = self._fit
-        for _ in range(6 if fit.error < _LEVELLED_BELOW else 0):
+        fit = self._fit
+        if fit.error >= _UNCOVERED_ERROR:
+            return fit
+        best = fit
+        for _ in range(_MINIMAX_SWEEPS):
             fit = swept(self._problem, fit, self._rng, emphasis=emphasis)
-            best = fit if fit.error < best.error else best
-            emphasis = _reweighted(emphasis, fit, 1.0, 0.02)
+            if fit.error < best.error:
+                best = fit
+            emphasis = _lawson_step(emphasis, fit, power=1.0, least=0.02)
         return best
 
 
-def _reweighted(emphasis: Array, fit: Fit, power: float, least: float) -> Array:
-    """A step of Lawson's algorithm, which leads from least squares to the minimax fit."""
-    emphasis = emphasis * (np.abs(fit.residuals) + 0.02 * fit.error + 1e-300) ** power
+def _first_fit(problem: RelativeProblem, size: int) -> Fit:
+    """Up to `size` candidates far apart, each with the mass of the candidates nearest to it."""
+    chosen = spaced_best(problem.candidates, problem.shares, size, _FIRST_POINTS_APART)
+    masses = problem.shares * problem.heights
+    weights = totals(problem.nearest_chosen(chosen), masses / masses.sum())
+    return Fit(chosen, weights, problem.residuals(chosen, weights), costs=np.zeros(len(chosen)))
+
+
+def _lawson_step(emphasis: Array, fit: Fit, power: float, least: float) -> Array:
+    """More emphasis where the residuals are large, which leads towards the minimax fit."""
+    # The residuals are padded, so that one that happens to vanish does not lose its emphasis.
+    padded_residuals = np.abs(fit.residuals) + 0.02 * fit.error + 1e-300
+    emphasis = emphasis * padded_residuals**power
     return np.maximum(emphasis / emphasis.mean(), least)
