@@ -15,11 +15,12 @@ from docs.tools.examples import BLOCK, pages
 from docs.tools.tables import RESULTS, unwritten, written
 from kdecore.study import atomic_path
 
-QUOTE = re.compile(r"(?P<figure>-?\d[\d,.e-]*)?<!-- (?P<name>[\w.]+) -->")
+QUOTE = re.compile(r"(?P<figure>-?\d[\d,.e-]*)?<!-- (?!table )(?P<name>[\w.]+) -->")
 MEASURED = re.compile(r"\d (?:s|GB)\b|\berror \d[\d.e-]*+(?!<)")
 """A time, a memory or an error with no comment after its figure."""
 
 _NAMES = {
+    "published": ("published_checks", {"check": "Problems that agree, of 12"}),
     "theorem3": ("exponents_checks", {"quantity": "the same with the Gaussian"}),
     "million": ("bench_baselines", {"workload": "mix(2, 4^10)", "method": "adaptive"}),
     "million.fast": ("bench_baselines", {"workload": "mix(2, 4^10)", "method": "adaptive, fast"}),
@@ -68,10 +69,34 @@ def _exponents(query: str) -> Callable[[Path], float]:
     )
 
 
+def _count(table: str, query: str) -> Callable[[Path], float]:
+    return lambda folder: len(pd.read_csv(folder / f"{table}.csv").query(query))
+
+
+def _lipschitz_constant(column: str) -> Callable[[Path], float]:
+    """Quote a bound on the Lipschitz class's minimax MISE, in units of its rate."""
+
+    def constant(folder: Path) -> float:
+        row = _rows(folder, "lower_bounds", {"case": "Lipschitz", "n": 10**6}).iloc[0]
+        return float(row[column] / row.unit)
+
+    return constant
+
+
 _DERIVED: dict[str, Callable[[Path], float]] = {
     "exponents.cells": _exponents("theory > 0"),
     "exponents.agree": _exponents("verdict == 'agrees'"),
     "exponents.undecided": _exponents("verdict == 'undecided'"),
+    "exponents.disagree": _exponents("verdict == 'disagrees'"),
+    "exponents.rejected": _count("exponents_checks", "verdict == 'control disagrees'"),
+    "published.rejected": _count("published_checks", "verdict == 'control disagrees'"),
+    "lipschitz.lower": _lipschitz_constant("bound"),
+    "lipschitz.upper": _lipschitz_constant("upper"),
+    "flawed.exposed": _count("bench_worst_case", "kind == 'flawed' and verdict == 'disagrees'"),
+    "flawed.hidden": _count("bench_worst_case", "kind == 'flawed' and on_one == 'agrees'"),
+    "sound.agree": _count("bench_worst_case", "kind == 'sound' and verdict == 'agrees'"),
+    "functions.reached": _count("bench_functions", "gap <= tolerance"),
+    "ledger.refuted": _count("ledger", "paper == 'near-convex' and verdict == 'refuted'"),
     "proofs.proved": _lemmas("set == 'development' and status == 'proved'"),
     "proofs.quick": _lemmas("set == 'development' and status == 'proved' and seconds <= 2"),
     "proofs.held_out": _lemmas("set == 'held out' and status == 'proved'"),

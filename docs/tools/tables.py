@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks import page
 from benchmarks.__main__ import BENCHMARKS
-from docs.tools import papers
+from docs.tools import findings, papers
 from docs.tools.examples import DOCS, ROOT
 from theory_checks import ledger
 
@@ -36,29 +36,6 @@ def _wide(table: pd.DataFrame, values: str, rows: list[str], columns: str) -> pd
 
 def _stacked(folder: Path, pattern: str) -> pd.DataFrame:
     return pd.concat(map(pd.read_csv, sorted(folder.glob(pattern))))
-
-
-def _exponents(path: Path) -> str:
-    table = pd.read_csv(path).query("quantity == 'least size slope'")
-    cells = [
-        f"{row.measured:.3f}, {row.low:.3f} to {row.high:.3f} [{row.theory:.3f}]"
-        + ("" if row.verdict == "agrees" else f", {row.verdict}")
-        for row in table.itertuples()
-    ]
-    table = table.assign(cell=cells, d=table.dim, beta=table.beta.map("β = {:g}".format))
-    return page.markdown(_wide(table, "cell", ["d", "method"], "beta"))
-
-
-def _published(path: Path) -> str:
-    columns = ["check", "against", "theory", "measured", "low", "high", "local_slopes", "verdict"]
-    table = pd.read_csv(path).dropna(subset="theory")[columns]
-    return page.markdown(table.assign(local_slopes=table.local_slopes.str.lstrip("'")))
-
-
-def _controls(path: Path) -> str:
-    table = pd.read_csv(path)
-    table = table[~table.quantity.str.contains("slope|Gaussian")]
-    return page.markdown(table[["check", "theory", "measured", "low", "high", "verdict"]])
 
 
 def _matched(path: Path) -> str:
@@ -97,9 +74,7 @@ def _in_its_folder(section: Callable[[Path], str]) -> Callable[[Path], str]:
 
 NAMED: dict[str | None, Callable[[Path], str]] = {
     None: _plain,
-    "exponents": _exponents,
-    "published": _published,
-    "controls": _controls,
+    **findings.TABLES,
     "matched": _matched,
     "gains": _gains,
     "times": _times,
