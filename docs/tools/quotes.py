@@ -42,6 +42,8 @@ _NAMES = {
     ),
     "default": ("bench_default_risk", {"n": 2000, "over the 15 densities": "geometric mean"}),
     "default.worst": ("bench_default_risk", {"n": 2000, "over the 15 densities": "worst"}),
+    "sums.8": ("bench_exact_sums", {"dim": 8}),
+    "sums.128": ("bench_exact_sums", {"dim": 128}),
     "stream": ("bench_streaming", {"n": 10**8}),
     "claims.first": ("bench_inequalities", {"claim": "The first set"}),
     "claims.harder": ("bench_inequalities", {"claim": "The harder set"}),
