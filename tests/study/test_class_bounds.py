@@ -278,3 +278,10 @@ def test_on_the_border_of_besovs_embedding_the_risk_is_finite_only_for_a_small_q
     with patch.object(search, "_ROUNDS", [(1, 0.4)]):
         bound = minimax_risk("l2", 100, over=Besov(0.5, 1, q, 3))
     assert math.isfinite(bound.value) == is_finite
+
+
+@pytest.mark.parametrize("n", [10**4, 10**7])
+def test_the_mean_l2_norm_of_many_bumps_is_nearly_the_root_mean_square(n):
+    """The squared norm is a sum of independent cells, so it concentrates at the rate 1 / cells."""
+    cube, _ = hardest(LIPSCHITZ, n)
+    assert 1 - 5 / cube.cells < cube.mean_norm(2) / cube.root_mise() < 1

@@ -141,3 +141,14 @@ def test_lepskis_sums_in_blocks_are_those_over_the_whole_lattice(shape):
     gram, energies = lepski._sums_over_lattice(4, widths, periods, amplitudes)
     assert gram == pytest.approx(removed @ removed.T / periods.prod(), rel=1e-10)
     assert energies == pytest.approx(np.square(gains).sum(axis=1) / periods.prod(), rel=1e-10)
+
+
+@pytest.mark.parametrize("order", [2, 10, 30])
+def test_lepskis_sums_skip_only_frequencies_that_a_kernel_of_any_order_removes(order, monkeypatch):
+    monkeypatch.setattr(lepski, "_FREQUENCIES_AT_ONCE", 4)
+    omega = 2 * np.pi * np.arange(-100, 101)
+    widths = 2 ** -np.arange(0, 6, 0.25)[:, None]
+    gains = HigherOrderGaussian(order).transform(widths * omega)
+    gram, energies = lepski._sums_over_lattice(order, widths, np.ones(1), np.ones(len(omega)))
+    assert gram == pytest.approx((1 - gains) @ (1 - gains).T, rel=1e-12)
+    assert energies == pytest.approx(np.square(gains).sum(axis=1), rel=1e-12)

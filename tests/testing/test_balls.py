@@ -146,3 +146,8 @@ def test_linear_algebra(name):
 def test_what_would_lose_the_guarantee_is_refused(claim, reason):
     with pytest.raises(Unconfirmed, match=reason):
         enclose(partial(claim, 2.0))
+
+
+@pytest.mark.parametrize("order", range(5))
+def test_polygamma_of_each_order(order):
+    assert_agrees(lambda x: special.polygamma(order, x), np.array([0.8, 2.5, 40.0]))
