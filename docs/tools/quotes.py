@@ -60,19 +60,17 @@ def _rows(folder: Path, table: str, wanted: dict[str, Any]) -> pd.DataFrame:
     return rows
 
 
+def _count(table: str, query: str) -> Callable[[Path], float]:
+    """Quote the number of a table's rows that match a query."""
+    return lambda folder: len(pd.read_csv(folder / f"{table}.csv").query(query))
+
+
 def _lemmas(query: str) -> Callable[[Path], float]:
-    return lambda folder: len(pd.read_csv(folder / "bench_proofs.csv").query(query))
+    return _count("bench_proofs", query)
 
 
 def _exponents(query: str) -> Callable[[Path], float]:
-    cells = "quantity == 'least size slope'"
-    return lambda folder: len(
-        pd.read_csv(folder / "exponents_checks.csv").query(cells).query(query)
-    )
-
-
-def _count(table: str, query: str) -> Callable[[Path], float]:
-    return lambda folder: len(pd.read_csv(folder / f"{table}.csv").query(query))
+    return _count("exponents_checks", f"quantity == 'least size slope' and {query}")
 
 
 def _lipschitz_constant(column: str) -> Callable[[Path], float]:
