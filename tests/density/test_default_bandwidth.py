@@ -11,7 +11,7 @@ from kdecore import KDE, Variable
 from kdecore.density.bandwidth.auto import Cloud, Shape
 from kdecore.density.bandwidth.auto.mixture import Mixture, fit_mixture, normal_factor
 from kdecore.density.bandwidth.auto.neighbours import by_likelihood
-from kdecore.density.bandwidth.auto.shapes import at_least, settle
+from kdecore.density.bandwidth.auto.shapes import at_least, minimise_mise
 from kdecore.density.bandwidth.auto.spectrum import Spectrum
 from kdecore.density.bandwidth.sample import Sample
 
@@ -179,8 +179,11 @@ def test_the_spectrum_agrees_with_sums_over_all_pairs(rng, dim):
 def test_the_descent_finds_a_mixtures_best_matrix(name):
     exact = default_matrix.Mixture(name)
     mixture = Mixture(exact.weights, exact.means, exact.covariances)
-    found = settle(
-        lambda root: mixture.balance(root, 500), np.eye(2) / 10, Shape.FULL, lambda found: found
+    found = minimise_mise(
+        lambda root: mixture.bias_to_variance(root, 500),
+        np.eye(2) / 10,
+        Shape.FULL,
+        lambda found: found,
     )
     assert exact.mise(found, 500) == pytest.approx(exact.mise(exact.best_matrix(500), 500), 1e-3)
 

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import starmap
 
 import numpy as np
 
@@ -12,58 +11,72 @@ from kdecore.density.bandwidth.auto import Cloud, Shape, automatic
 from kdecore.density.bandwidth.auto.mixture import normal_factor
 from kdecore.density.bandwidth.sample import Sample
 
+_SILVERMAN_IQR = 1.34
+"""The normal's interquartile range, as Silverman and R round it."""
+_SINGULAR = 1e-13
+"""Rounding gives collinear columns an eigenvalue near 1e-16 of the largest, of either sign."""
+_LEAST_LOADING = 1e-6
+"""A column with a smaller entry in the null vector takes no part in the linear dependence."""
+_LEAST_WIDTH = 1e-150
+_GREATEST_WIDTH = 1e150
+"""Outside these limits, a width's square may underflow or overflow."""
+
 
 def silverman(sample: Sample) -> Array:
-    """R's `bw.nrd0`, in standard deviations."""
-    spreads = (min(1.0, axis.interquartile_range / 1.34) or 1.0 for axis in sample.axes())
-    return _from_marginals((0.9 * spread * sample.size**-0.2 for spread in spreads), sample)
+    """Return R's `bw.nrd0` for each axis, in standard deviations."""
+    spreads = [axis.robust_deviation(_SILVERMAN_IQR) for axis in sample.axes()]
+    widths = [0.9 * spread * sample.size**-0.2 for spread in spreads]
+    return _from_marginals(widths, sample)
 
 
-def fitted(rule: str, sample: Sample) -> Array:
-    """A rule that looks at the density's shape, for the Gaussian, in standard deviations."""
+def data_driven(rule: str, sample: Sample) -> Array:
+    """Return the Gaussian's widths by "sj", "isj", "cv" or "lepski", in standard deviations."""
     # Imported here because they load scipy.optimize, which the default does without.
     from kdecore.density.bandwidth import cross_validation, lepski, plug_in
 
-    in_space = {"cv": cross_validation.in_space, "lepski": lepski.in_space}
-    if rule in in_space and sample.dim > 1:
+    joint_rules = {"cv": cross_validation.in_space, "lepski": lepski.in_space}
+    if rule in joint_rules and sample.dim > 1:
         if sample.periods is not None:
             raise ValueError(
                 f"in several dimensions, the rule {rule!r} is not offered with a periodic axis; "
                 "use 'sj' or 'isj'"
             )
-        return in_space[rule](sample)
+        return joint_rules[rule](sample)
     if rule == "sj":
-        pairs = zip(sample.axes(), _pilot_spreads(sample), strict=True)
-        return _from_marginals(starmap(plug_in.sheather_jones, pairs), sample)
-    on_a_line = {
+        widths = map(plug_in.sheather_jones, sample.axes(), _pilot_spreads(sample))
+        return _from_marginals(widths, sample)
+    marginal_rules = {
         "isj": plug_in.improved_sheather_jones,
         "cv": cross_validation.on_a_line,
         "lepski": lepski.on_a_line,
     }
-    return _from_marginals(map(on_a_line[rule], sample.axes()), sample)
+    return _from_marginals(map(marginal_rules[rule], sample.axes()), sample)
 
 
 def _pilot_spreads(sample: Sample) -> Array:
-    """The most spread that Sheather and Jones's pilots may assume, in standard deviations.
+    """Return the most spread that Sheather and Jones's pilots may assume, in standard deviations.
 
-    Modes all around a circle are nothing like a normal, so there the default rule sets it.
+    Data that go around a circle are nothing like a normal. There the limit is the spread of the
+    normal density whose best bandwidth is the one that the default rule chooses.
     """
     if sample.periods is None:
         return np.ones(sample.dim)
-    circled = np.ptp(sample.points, axis=0) > sample.periods / 2
-    widths, _ = automatic(Cloud.of(replace(sample, growth=1.0)), Shape.DIAGONAL)
-    return np.where(circled, widths / normal_factor(sample.size, sample.dim) / sample.deviations, 1)
+    goes_around = np.ptp(sample.points, axis=0) > sample.periods / 2
+    cloud = Cloud.of(replace(sample, growth=1.0))
+    widths, _ = automatic(cloud, Shape.DIAGONAL)
+    normal_spreads = widths / normal_factor(sample.size, sample.dim)
+    return np.where(goes_around, normal_spreads / sample.deviations, 1)
 
 
-def _from_marginals(factors: Iterable[float], sample: Sample) -> Array:
-    """Each marginal's own bandwidth, moved from the rate n^(-1/5) to n^(-1/(d+4))."""
-    return np.fromiter(factors, float) * sample.size ** (1 / 5 - 1 / (sample.dim + 4))
+def _from_marginals(widths: Iterable[float], sample: Sample) -> Array:
+    """Rescale the marginals' bandwidths from the rate n^(-1/5) to the joint n^(-1/(d+4))."""
+    return np.fromiter(widths, float) * sample.size ** (1 / 5 - 1 / (sample.dim + 4))
 
 
 def warn_of_fallback(rule: str, sample: Sample, reason: Exception) -> None:
-    """Say that the bandwidth is not the named rule's, unless ties have left it no choice."""
-    columns = [sample.ties(axis) for axis in range(sample.dim)]
-    if not (sample.has_point_masses or any(ties and ties.step for ties in columns)):
+    """Warn that the default replaces a rule that failed, unless ties explain the failure."""
+    is_rounded = any(ties.step > 0 for ties in sample.ties_by_axis().values())
+    if not (is_rounded or sample.has_point_masses):
         message = f"the rule {rule!r} finds no bandwidth: {reason}; using 'auto' instead"
         warnings.warn(message, stacklevel=2)
 
@@ -72,17 +85,17 @@ def scott_covariance(sample: Sample) -> Array:
     """The sample covariance times n^(-2/(d+4)), as in SciPy's `gaussian_kde`."""
     scatter = np.atleast_2d(np.cov(sample.standardised.T, aweights=sample.shares, ddof=0))
     correlation = scatter / np.sqrt(np.outer(np.diag(scatter), np.diag(scatter)))
-    spectrum, directions = np.linalg.eigh(correlation)
-    # Rounding leaves an exact dependence with an eigenvalue near 1e-16, of either sign.
-    if spectrum[0] < 1e-13 * spectrum[-1]:
-        involved = np.flatnonzero(np.abs(directions[:, 0]) > 1e-6).tolist()
+    eigenvalues, eigenvectors = np.linalg.eigh(correlation)
+    if eigenvalues[0] < _SINGULAR * eigenvalues[-1]:
+        null_vector = eigenvectors[:, 0]
+        involved = np.flatnonzero(np.abs(null_vector) > _LEAST_LOADING).tolist()
         raise ValueError(
             f"the points are collinear ({' and '.join(map(sample.column_name, involved))} are "
             "linearly dependent), so their covariance is singular; leave a column out, or use "
             "a bandwidth for each axis in place of a covariance"
         )
     widths = sample.deviations * sample.size ** (-1 / (sample.dim + 4))
-    if not (widths.min() > 1e-150 and widths.max() < 1e150):
+    if not (widths.min() > _LEAST_WIDTH and widths.max() < _GREATEST_WIDTH):
         raise ValueError(
             "the covariance of these points is too large or too small for a float; rescale them, "
             "or use a bandwidth for each axis in place of a covariance"

@@ -21,6 +21,11 @@ from kdecore.density.bandwidth.sample import Axis, NoBandwidthError, Sample
 from kdecore.kernels import Gaussian
 
 _PATIENCE = 8.0
+"""The search goes on to bandwidths this many times less than the best so far."""
+_FINE_STEP = 2**0.125
+_COARSE_STEP = 2
+"""The ratio of successive bandwidths on the grid. It is coarse where a score is costly."""
+_SUM_TOLERANCE = 1e-10
 
 
 def most_rows(dim: int) -> int:
@@ -28,73 +33,114 @@ def most_rows(dim: int) -> int:
     return 2**17 if dim == 2 else 2**12
 
 
-def _criterion(overlap: float, affinity: float, size: float, dim: int) -> float:
-    """The criterion times (√(2π) h)^d, from the sums of p_i p_j exp(-u²/4) and exp(-u²/2)."""
-    return overlap / 2 ** (dim / 2) - 2 * (affinity - 1 / size) / (1 - 1 / size)
+def _criterion(wide_sum: float, narrow_sum: float, size: float, dim: int) -> float:
+    """Return the criterion times (√(2π) h)^d.
+
+    With u the distance of a pair in bandwidths, `wide_sum` is Σ p_i p_j exp(-u²/4), and
+    `narrow_sum` is Σ p_i p_j exp(-u²/2).
+    """
+    squared_norm = wide_sum / 2 ** (dim / 2)
+    leave_one_out = (narrow_sum - 1 / size) / (1 - 1 / size)
+    return squared_norm - 2 * leave_one_out
 
 
 def on_a_line(axis: Axis) -> float:
     sums = DerivativeSums(axis)
 
-    def score(h: float) -> float:
-        overlap, affinity = (math.sqrt(2 * math.pi) * sums(0, g) for g in (math.sqrt(2) * h, h))
-        return _criterion(overlap, affinity, axis.size, 1) / h
+    def pair_sum(scale: float) -> float:
+        return math.sqrt(2 * math.pi) * sums(0, scale)
 
-    step = 2**0.125
-    h = deepest_dip(score, largest_plausible(axis.size), axis.resolution, step)
-    return h * minimize_scalar(lambda t: score(h * t), bounds=(1 / step, step)).x
+    def score(h: float) -> float:
+        return _criterion(pair_sum(math.sqrt(2) * h), pair_sum(h), axis.size, dim=1) / h
+
+    return best_local_minimum(score, largest_plausible(axis.size), axis.resolution)
 
 
 def in_space(sample: Sample) -> Array:
-    """Search along one ray for the best scale, and then free each axis."""
-    d, limit = sample.dim, most_rows(sample.dim)
+    """Return a bandwidth for each axis: first in proportion to their spreads, then freely."""
+    d = sample.dim
+    limit = most_rows(d)
     if len(sample.points) > limit:
         part = sample.part(limit)
         shrinking = (sample.size / part.size) ** (-1 / (d + 4))
         return in_space(part) * shrinking * part.deviations / sample.deviations
 
     axes = list(sample.axes())
-    ray = np.array([axis.spread for axis in axes])
+    spreads = np.array([axis.spread for axis in axes])
     floors = np.array([axis.resolution for axis in axes])
-    profile, shares = profile_of(Gaussian()), sample.weights
+    ceiling = largest_plausible(sample.size, d)
+    profile = profile_of(Gaussian())
+    shares = sample.weights
+
+    def pair_sum(widths: Array) -> float:
+        scaled = sample.standardised / widths
+        return float(shares @ KernelSum(profile, scaled, shares, _SUM_TOLERANCE).at(scaled))
+
+    def proportional(scale: float) -> Array:
+        return np.maximum(scale * spreads, floors)
 
     with progress_bar("cross-validating") as bar:
 
         def score(h: Array) -> float:
             bar.update()
-            scaled = (sample.standardised / width for width in (math.sqrt(2) * h, h))
-            sums = (KernelSum(profile, u, shares, 1e-10).at(u) for u in scaled)
-            overlap, affinity = (float(shares @ each) for each in sums)
-            return _criterion(overlap, affinity, sample.size, d) / np.prod(h / ray)
+            criterion = _criterion(pair_sum(math.sqrt(2) * h), pair_sum(h), sample.size, d)
+            return criterion / np.prod(h / spreads)
 
-        top = largest_plausible(sample.size, d)
-        scale = deepest_dip(lambda t: score(np.maximum(t * ray, floors)), top, min(floors / ray), 2)
-        start = np.maximum(scale * ray, floors)
-        unit = abs(score(start))
-        lowest, highest = np.log(floors / start), np.log(np.maximum(top, floors) / start)
-        best = minimize(
-            lambda logs: score(start * np.exp(logs)) / unit,
-            np.zeros(d),
-            method="L-BFGS-B",
-            bounds=np.column_stack([lowest, highest]),
-            options={"eps": 1e-4, "ftol": 1e-8, "gtol": 1e-6},
-        ).x
-    return start * np.exp(best)
+        least_scale = min(floors / spreads)
+        scale = _best_on_grid(lambda t: score(proportional(t)), ceiling, least_scale, _COARSE_STEP)
+        return _descend(score, proportional(scale), floors, np.maximum(ceiling, floors))
 
 
-def deepest_dip(score: Callable[[float], float], start: float, floor: float, step: float) -> float:
-    """The lowest local minimum on a geometric grid that runs down from `start`.
+def _descend(
+    score: Callable[[Array], float], start: Array, floors: Array, ceilings: Array
+) -> Array:
+    """Return the widths at a local minimum of the score, by a descent on their logarithms."""
+    unit = abs(score(start))
+    result = minimize(
+        lambda logs: score(start * np.exp(logs)) / unit,
+        np.zeros(len(start)),
+        method="L-BFGS-B",
+        bounds=np.column_stack([np.log(floors / start), np.log(ceilings / start)]),
+        options={"eps": 1e-4, "ftol": 1e-8, "gtol": 1e-6},
+    )
+    return start * np.exp(result.x)
+
+
+def best_local_minimum(score: Callable[[float], float], start: float, floor: float) -> float:
+    """Return the bandwidth between `floor` and `start` at the score's lowest local minimum."""
+    h = _best_on_grid(score, start, floor, _FINE_STEP)
+    refined = minimize_scalar(lambda factor: score(h * factor), bounds=(1 / _FINE_STEP, _FINE_STEP))
+    return h * refined.x
+
+
+def _best_on_grid(
+    score: Callable[[float], float], start: float, floor: float, step: float
+) -> float:
+    """Return the lowest local minimum on a geometric grid that runs down from `start`.
 
     With ties the score falls without limit as h goes to 0, so the end of the grid does not count.
     The search ends at `floor`, or where the score is higher and h is well below the best so far.
     """
-    at = cache(lambda k: score(start / step**k))
-    best, k = None, 0
+
+    @cache
+    def score_at(k: int) -> float:
+        return score(start / step**k)
+
+    def is_local_minimum(k: int) -> bool:
+        rises_after = score_at(k) < score_at(k + 1)
+        falls_before = k == 0 or score_at(k) <= score_at(k - 1)
+        return rises_after and falls_before
+
+    best = None
+    k = 0
     while start / step**k > floor:
-        if at(k) < at(k + 1) and (k == 0 or at(k) <= at(k - 1)):
-            best = k if best is None or at(k) < at(best) else best
-        if best is not None and at(k) > at(best) and step ** (k - best) >= _PATIENCE:
-            break
+        is_lowest = best is None or score_at(k) < score_at(best)
+        if is_local_minimum(k) and is_lowest:
+            best = k
+        if best is not None and score_at(k) > score_at(best):
+            ratio_to_best = step ** (k - best)
+            if ratio_to_best >= _PATIENCE:
+                break
         k += 1
     if best is None:
         raise NoBandwidthError("ties make its score fall without limit as the bandwidth shrinks")

@@ -22,10 +22,13 @@ _MOST_ROWS = 2**12
 """Above this many rows, a sample of that size is cross-validated."""
 _BINS_PER_OCTAVE = 64
 _TIE = 1e-24
+"""Two unit vectors whose squared distance is less than this are at the same place."""
+_RATE = -1 / 6
+"""On a surface, the best bandwidth is proportional to n to this power."""
 
 
 class Angular(Diagonal):
-    """An angle in degrees, which is the width in radians of a Gaussian on unit vectors."""
+    """A bandwidth in degrees. The kernel is a Gaussian on unit vectors, as wide in radians."""
 
     def __init__(self, degrees: float) -> None:
         super().__init__(np.full(3, math.radians(degrees)))
@@ -35,7 +38,7 @@ class Angular(Diagonal):
 def as_angular(
     bandwidth: Any, points: Array, weights: Array | None, *, counts: bool, size: float | None = None
 ) -> Bandwidth:
-    """What `bandwidth=` describes on the sphere. `size` is as for `as_bandwidth`."""
+    """Return the bandwidth that `bandwidth=` asks for. `size` is as for `as_bandwidth`."""
     if isinstance(bandwidth, Bandwidth):
         return bandwidth
     if bandwidth is None or isinstance(bandwidth, str | Minimax):
@@ -43,16 +46,20 @@ def as_angular(
         degrees = to_degrees(points)
         angles = sample_for(rule, degrees, weights, counts=counts, names=None, size=size)
         width = math.degrees(_by_rule(rule, angles))
-        return Angular(float(angles.without_combs(np.full(2, width)).max()))
-    if np.ptp(widths := as_diagonal(bandwidth, 2).widths):
+        widths = angles.without_combs(np.full(2, width))
+        return Angular(float(widths.max()))
+    widths = as_diagonal(bandwidth, 2).widths
+    if widths[0] != widths[1]:
         raise ValueError(f"the sphere takes one bandwidth, in degrees, not {widths.tolist()}")
     return Angular(float(widths[0]))
 
 
 def to_degrees(vectors: Array) -> Array:
-    """Longitudes and latitudes."""
+    """Return the longitude and latitude of each unit vector, in degrees."""
     x, y, z = vectors.T
-    return np.degrees(np.column_stack([np.arctan2(y, x), np.arctan2(z, np.hypot(x, y))]))
+    longitude = np.arctan2(y, x)
+    latitude = np.arctan2(z, np.hypot(x, y))
+    return np.degrees(np.column_stack([longitude, latitude]))
 
 
 def to_vectors(degrees: Array) -> Array:
@@ -64,7 +71,7 @@ def to_vectors(degrees: Array) -> Array:
 
 
 def _by_rule(rule: str | Minimax, angles: Sample) -> float:
-    """The bandwidth in radians, for longitudes and latitudes."""
+    """Return the bandwidth in radians, for a sample of longitudes and latitudes in degrees."""
     if rule not in (*AUTOMATIC, "silverman", "cv") and not isinstance(rule, Minimax):
         raise ValueError(f"the rule {rule!r} is not offered on the sphere; use 'auto' or 'cv'")
     sample = replace(angles, points=to_vectors(angles.points))
@@ -75,75 +82,99 @@ def _by_rule(rule: str | Minimax, angles: Sample) -> float:
             "all the points are at one place, so a bandwidth rule has no spread to use; give the "
             "bandwidth as a number"
         )
+    # The variance is shared between the surface's two dimensions.
     spread = math.sqrt(variance / 2 / (1 - 1 / sample.size))
     if rule == "cv":
         try:
-            return _cross_validated(sample, spread) * sample.growth ** (-1 / 6)
+            return _cross_validated(sample, spread) * sample.growth**_RATE
         except NoBandwidthError as reason:
             warn_of_fallback("cv", angles, reason)
     if rule in (*AUTOMATIC, "cv"):
         return _on_a_map(Cloud.of(angles), sample.points)
+    # On the sphere, Silverman's rule is the same as Scott's.
     reference = rule if isinstance(rule, Minimax) else Minimax(2)
     size = sample.size * sample.growth
     return reference.constant * spread * size ** (-1 / (2 * reference.beta + 2))
 
 
 def _on_a_map(cloud: Cloud, vectors: Array) -> float:
-    """The plane's default for a round kernel, on Lambert's cylindrical map of equal areas.
+    """Return the default rule's round kernel for the points on a map, in radians.
 
-    The poles are put where the points are fewest, and the map is true to scale at their mean
-    distance from its equator.
+    The map is Lambert's cylindrical equal-area projection. Its poles are put where the points are
+    fewest, and it is true to scale at their root-mean-square height above its equator.
     """
-    _, axes = np.linalg.eigh((vectors.T * cloud.shares) @ vectors)
-    height, across, along = (vectors @ axes).T
-    along = along * math.copysign(1, cloud.shares @ along)
-    parallel = math.sqrt(1 - cloud.shares @ height**2)
-    half_sides = np.array([math.pi * parallel, 1 / parallel])
-    flat = replace(
+    second_moments = (vectors.T * cloud.shares) @ vectors
+    _, principal_axes = np.linalg.eigh(second_moments)
+    z, y, x = (vectors @ principal_axes).T  # The axis of least second moment comes first.
+    # Point the x axis towards the data, so that the map's seam is on the far side.
+    x = x * math.copysign(1, cloud.shares @ x)
+    parallel_radius = math.sqrt(1 - cloud.shares @ z**2)
+    eastings = np.arctan2(y, x) * parallel_radius
+    northings = z / parallel_radius
+    corner = np.array([math.pi * parallel_radius, 1 / parallel_radius])
+    on_map = replace(
         cloud,
-        points=np.column_stack([np.arctan2(across, along) * parallel, height / parallel]),
+        points=np.column_stack([eastings, northings]),
         steps=np.full(2, math.radians(cloud.steps.max())),
-        finest=np.full(2, math.radians(cloud.finest.max())),
-        box=np.array([-half_sides, half_sides]),
+        shortest_waves=np.full(2, math.radians(cloud.shortest_waves.max())),
+        box=np.array([-corner, corner]),
         wrapped=np.array([True, False]),
     )
-    return float(automatic(flat, Shape.ROUND)[0][0])
+    widths, _ = automatic(on_map, Shape.ROUND)
+    return float(widths[0])
 
 
 def overlap(squared_chords: Array, concentration: float) -> Array:
-    """∫ exp(κ(u·x - 1)) exp(κ(u·y - 1)) du over the sphere, given |x - y|²."""
-    length = np.sqrt(np.maximum(4 - squared_chords, _TIE))  # |x + y|
+    """Return ∫ exp(κ(u·x - 1)) exp(κ(u·y - 1)) du over the sphere, given |x - y|² and κ."""
+    # With L = |x + y|, it is 4π exp(-2κ) sinh(κL) / (κL), written here so that it cannot overflow.
+    length = np.sqrt(np.maximum(4 - squared_chords, _TIE))
     decay = np.exp(-concentration * squared_chords / (2 + length))
     return -2 * math.pi * decay * np.expm1(-2 * concentration * length) / (concentration * length)
 
 
 def _cross_validated(sample: Sample, spread: float) -> float:
-    """Least squares, on the distances of all pairs gathered into narrow bins."""
-    from scipy.optimize import minimize_scalar
-    from scipy.spatial.distance import pdist, squareform
+    """Return the bandwidth in radians that least-squares cross-validation chooses."""
+    from scipy.spatial.distance import pdist
 
-    from kdecore.density.bandwidth.cross_validation import deepest_dip
+    from kdecore.density.bandwidth.cross_validation import best_local_minimum
     from kdecore.density.bandwidth.plug_in import largest_plausible
 
     if len(sample.points) > _MOST_ROWS:
         part = sample.part(_MOST_ROWS)
-        return _cross_validated(part, spread) * (sample.size / part.size) ** (-1 / 6)
-    shares, own = sample.weights, 1 / sample.size
+        return _cross_validated(part, spread) * (sample.size / part.size) ** _RATE
     squares = np.maximum(pdist(sample.points, "sqeuclidean"), _TIE)
-    masses = 2 * squareform(np.outer(shares, shares), checks=False)
-    bins = (np.log2(squares / _TIE) * _BINS_PER_OCTAVE).astype(np.intp)
-    mass, moment = np.bincount(bins, masses), np.bincount(bins, masses * squares)
-    chords = np.append(0, moment[mass > 0] / mass[mass > 0])
-    mass = np.append(shares @ shares, mass[mass > 0])
+    squared_chords, masses = _binned_pairs(squares, sample.weights)
+    self_pairs = 1 / sample.size
 
     def score(h: float) -> float:
         kappa = h**-2
-        height = kappa / (-2 * math.pi * math.expm1(-2 * kappa))
-        left_out = (mass @ np.exp(-kappa * chords / 2) - own) / (1 - own)
-        return float(height**2 * (mass @ overlap(chords, kappa)) - 2 * height * left_out)
+        normaliser = kappa / (-2 * math.pi * math.expm1(-2 * kappa))  # of von Mises and Fisher
+        squared_norm = normaliser**2 * (masses @ overlap(squared_chords, kappa))
+        pair_sum = masses @ np.exp(-kappa * squared_chords / 2)
+        leave_one_out = (pair_sum - self_pairs) / (1 - self_pairs)
+        return float(squared_norm - 2 * normaliser * leave_one_out)
 
-    apart = squares[squares > 2 * _TIE]
-    floor = math.sqrt(np.quantile(apart, min(1 / len(shares), 0.5))) / 8 if len(apart) else spread
-    step = 2**0.125
-    h = deepest_dip(score, spread * largest_plausible(sample.size, 2), floor, step)
-    return h * minimize_scalar(lambda t: score(h * t), bounds=(1 / step, step)).x
+    # The search ends well below the typical distance between nearest neighbours.
+    untied_squares = squares[squares > 2 * _TIE]
+    floor = spread
+    if len(untied_squares):
+        level = min(1 / len(sample.points), 0.5)
+        neighbour_distance = math.sqrt(np.quantile(untied_squares, level))
+        floor = neighbour_distance / 8
+    return best_local_minimum(score, spread * largest_plausible(sample.size, dim=2), floor)
+
+
+def _binned_pairs(squares: Array, shares: Array) -> tuple[Array, Array]:
+    """Bin the pairs by squared distance, and return each bin's mean and total weight.
+
+    `squares` is in the order of SciPy's `pdist`. The first bin holds each row paired with itself.
+    """
+    from scipy.spatial.distance import squareform
+
+    pair_masses = 2 * squareform(np.outer(shares, shares), checks=False)
+    bins = (np.log2(squares / _TIE) * _BINS_PER_OCTAVE).astype(np.intp)
+    masses = np.bincount(bins, pair_masses)
+    moments = np.bincount(bins, pair_masses * squares)
+    occupied = masses > 0
+    means = moments[occupied] / masses[occupied]
+    return np.append(0, means), np.append(shares @ shares, masses[occupied])

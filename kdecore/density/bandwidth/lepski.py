@@ -20,9 +20,10 @@ from kdecore.density.bandwidth.sample import Axis, Sample
 from kdecore.kernels import Gaussian
 
 PENALTY = 1.2
-"""The oracle inequality needs a constant above 1; below it the least bandwidth is chosen."""
+"""The oracle inequality needs a constant above 1; with one below 1, the least bandwidth wins."""
 MOST_ROWS = 2**15
-"""Above two dimensions, where every comparison is a sum over all pairs of rows."""
+"""The limit above two dimensions, where every comparison is a sum over all pairs of rows."""
+_SUM_TOLERANCE = 1e-8
 
 
 def select(
@@ -32,59 +33,77 @@ def select(
 ) -> int:
     """The index of the candidate with the least estimated squared bias plus penalty.
 
-    The bandwidths fall. `distance(i, j)` is the L2 distance between two candidates' estimates, and
-    `noise[i]` is ‖K_h‖ / √n. The squared bias of a candidate is taken to be its largest squared
-    distance from a narrower one, less that one's penalty.
+    The bandwidths are in descending order. `distance(i, j)` is the L2 distance between two
+    candidates' estimates, and `noise[i]` is ‖K_h‖ / √n. A candidate's squared bias is estimated by
+    the most that its squared distance from a narrower candidate exceeds the narrower one's penalty.
     """
     penalties = PENALTY * np.square(noise)
-    best, least = 0, math.inf
+    best = 0
+    least_criterion = math.inf
     for i in range(len(bandwidths)):
-        if penalties[i] >= least:  # They only rise, so no narrower candidate can win.
+        if penalties[i] >= least_criterion:  # Penalties only rise, so no later candidate can win.
             break
-        excesses = (distance(i, j) ** 2 - penalties[j] for j in range(i + 1, len(bandwidths)))
-        if (criterion := max([0.0, *excesses]) + penalties[i]) < least:
-            best, least = i, criterion
+        squared_bias = 0.0
+        for j in range(i + 1, len(bandwidths)):
+            squared_bias = max(squared_bias, distance(i, j) ** 2 - penalties[j])
+        criterion = squared_bias + penalties[i]
+        if criterion < least_criterion:
+            best = i
+            least_criterion = criterion
     return best
 
 
 def on_a_line(axis: Axis) -> float:
     sums = DerivativeSums(axis)
     least = max(axis.resolution, axis.spread / axis.size)
-    return _gaussian(lambda g: sums(0, g) / g, axis.size, 1, least, step=2**0.25)
+    return _select_gaussian(lambda g: sums(0, g) / g, axis.size, dim=1, least=least, step=2**0.25)
 
 
 def in_space(sample: Sample) -> Array:
-    """The candidates lie on one ray, in proportion to each axis's spread."""
-    (n, d), profile = sample.points.shape, profile_of(Gaussian())
+    """Return a bandwidth for each axis, from candidates in proportion to the axes' spreads."""
+    n, d = sample.points.shape
+    profile = profile_of(Gaussian())
     if d > 2 and n > MOST_ROWS:
         raise TooLargeError(
             f"above two dimensions the rule 'lepski' takes at most {MOST_ROWS:,} rows, not {n:,}; "
             "use 'cv' or 'scott'"
         )
     axes = list(sample.axes())
-    ray = np.array([axis.spread for axis in axes])
-    points, shares = sample.standardised / ray, sample.weights
-    least = max(min(axis.resolution / axis.spread for axis in axes), sample.size ** (-1 / d))
+    spreads = np.array([axis.spread for axis in axes])
+    points = sample.standardised / spreads
+    shares = sample.weights
+    resolution = min(axis.resolution / axis.spread for axis in axes)
+    least = max(resolution, sample.size ** (-1 / d))
     with progress_bar("comparing bandwidths") as bar:
 
         def inner_product(g: float) -> float:
             bar.update()
-            sums = KernelSum(profile, points, shares, 1e-8, np.full(d, g)).at(points)
-            return float(shares @ sums) / (math.sqrt(2 * math.pi) * g) ** d
+            sums = KernelSum(profile, points, shares, _SUM_TOLERANCE, np.full(d, g)).at(points)
+            normaliser = (math.sqrt(2 * math.pi) * g) ** d
+            return float(shares @ sums) / normaliser
 
-        return ray * _gaussian(inner_product, sample.size, d, least, step=2**0.5)
+        return spreads * _select_gaussian(inner_product, sample.size, d, least, step=2**0.5)
 
 
-def _gaussian(
+def _select_gaussian(
     inner_product: Callable[[float], float], size: float, dim: int, least: float, step: float
 ) -> float:
-    """Two Gaussian estimates' inner product depends only on g, the hypotenuse of their widths."""
-    top = max(largest_plausible(size, dim), least)
-    ladder = top / step ** np.arange(1 + math.floor(math.log(top / least, step)))
-    product = cache(lambda i, j: inner_product(math.hypot(ladder[i], ladder[j])))
+    """Return the Gaussian kernel's bandwidth, from a geometric grid that runs down to `least`.
+
+    `inner_product(g)` is the L2 inner product of two estimates whose bandwidths have
+    √(h₁² + h₂²) = g. For the Gaussian, it depends on nothing else.
+    """
+    largest = max(largest_plausible(size, dim), least)
+    count = 1 + math.floor(math.log(largest / least, step))
+    candidates = largest / step ** np.arange(count)
+
+    @cache
+    def product(i: int, j: int) -> float:
+        return inner_product(math.hypot(candidates[i], candidates[j]))
 
     def distance(i: int, j: int) -> float:
-        return math.sqrt(max(product(i, i) + product(j, j) - 2 * product(i, j), 0))
+        square = product(i, i) + product(j, j) - 2 * product(i, j)
+        return math.sqrt(max(square, 0))
 
-    noise = (size * (2 * math.sqrt(math.pi) * ladder) ** dim) ** -0.5
-    return float(ladder[select(ladder, distance, noise)])
+    noise = (size * (2 * math.sqrt(math.pi) * candidates) ** dim) ** -0.5
+    return float(candidates[select(candidates, distance, noise)])

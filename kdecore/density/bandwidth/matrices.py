@@ -10,25 +10,37 @@ import numpy as np
 from kdecore._utils.validation import Array, Indices, as_floats
 from kdecore.density.whitening import centre_of
 
+_LEAST_WIDTH = 1e-300
+"""The reciprocal of a width much below this would overflow."""
+_ASYMMETRY = 1e-10
+"""The most that a correlation may differ from its mirror image through rounding."""
+_EIGENVALUE_ERROR = 1e-15
+"""The rounding error in a correlation matrix's eigenvalues, for each dimension."""
+
 
 class Bandwidth(ABC):
-    """The kernel's shape. On aligned points it is a product over the axes, of widths `scale`."""
+    """The kernel's size and shape.
+
+    `alignment` maps points to coordinates in which the kernel is a product over the axes.
+    """
 
     widths: Array
     """The kernel's standard deviation along each of the data's axes."""
     covariance: Array | None = None
     scale: Array
+    """The kernel's standard deviation along each aligned axis."""
     log_volume: float
+    """Half the log of the determinant of the kernel's covariance."""
     factors: Array | None = None
     """How many times wider each point's kernel is, if they differ."""
 
     @abstractmethod
     def alignment(self, points: Array) -> Callable[[Array], Array]:
-        """The map to the kernel's own axes, which is most precise near these points."""
+        """Return the map to aligned coordinates. Its rounding error is least near `points`."""
 
     @abstractmethod
     def offsets(self, noise: Array) -> Array:
-        """Draws from the kernel, given draws at bandwidth 1."""
+        """Turn draws from the kernel at bandwidth 1 into draws at this bandwidth."""
 
     @abstractmethod
     def marginal(self, axes: list[int]) -> "Bandwidth":
@@ -67,15 +79,17 @@ class Full(Bandwidth):
     covariance: Array
 
     def __init__(self, covariance: Array) -> None:
-        self.covariance, self.root = covariance, np.linalg.cholesky(covariance)
-        self.widths, self.scale = np.sqrt(covariance.diagonal()), np.ones(len(covariance))
+        self.covariance = covariance
+        self.root = np.linalg.cholesky(covariance)
+        self.widths = np.sqrt(covariance.diagonal())
+        self.scale = np.ones(len(covariance))
         self.log_volume = float(np.log(self.root.diagonal()).sum())
 
     def alignment(self, points: Array) -> Callable[[Array], Array]:
         centre = centre_of(points)
 
         def whiten(points: Array) -> Array:
-            # Unlike BLAS, this makes each row's result depend on that row alone.
+            # Forward substitution by hand, since BLAS rounds a row differently in other batches.
             white = points - centre
             for axis, row in enumerate(self.root):
                 for earlier in range(axis):
@@ -101,7 +115,7 @@ def as_diagonal(value: Any, dim: int) -> Diagonal:
         )
     if value is True:
         raise ValueError("bandwidth must be a number or the name of a rule, not True")
-    if not (np.isfinite(widths) & (widths > 1e-300)).all():
+    if not (np.isfinite(widths) & (widths > _LEAST_WIDTH)).all():
         raise ValueError(f"bandwidth must be finite and above zero, not {widths.tolist()}")
     return Diagonal(widths * np.ones(dim))
 
@@ -110,13 +124,19 @@ def as_full(value: Any, dim: int) -> Full:
     matrix = np.atleast_2d(as_floats(value, "covariance", copy=True))
     if matrix.shape != (dim, dim) or not np.isfinite(matrix).all():
         raise ValueError(f"covariance must be a finite matrix of shape ({dim}, {dim}), or a rule")
-    if matrix.diagonal().min() > 0:
-        widths = np.sqrt(matrix.diagonal())
-        correlation = matrix / widths / widths[:, None]
-        symmetric = np.abs(correlation - correlation.T).max() < 1e-10
-        if symmetric and np.linalg.eigvalsh(correlation)[0] > 1e-15 * dim:
-            return Full(matrix)
-    raise ValueError(
-        "covariance must be symmetric and positive definite; add a little to its diagonal, or "
-        "give bandwidth= instead"
-    )
+    if not _is_positive_definite(matrix):
+        raise ValueError(
+            "covariance must be symmetric and positive definite; add a little to its diagonal, or "
+            "give bandwidth= instead"
+        )
+    return Full(matrix)
+
+
+def _is_positive_definite(matrix: Array) -> bool:
+    """Test for symmetry and positive eigenvalues, in a way that ignores the axes' units."""
+    if matrix.diagonal().min() <= 0:
+        return False
+    widths = np.sqrt(matrix.diagonal())
+    correlation = matrix / widths / widths[:, None]
+    is_symmetric = np.abs(correlation - correlation.T).max() < _ASYMMETRY
+    return is_symmetric and np.linalg.eigvalsh(correlation)[0] > _EIGENVALUE_ERROR * len(matrix)

@@ -17,6 +17,8 @@ from kdecore.density.bandwidth.sample import NoBandwidthError, Sample
 from kdecore.kernels import FlatTop, Gaussian, Kernel
 
 AUTOMATIC = ("auto", "auto:diagonal")
+_RULES = (*AUTOMATIC, "scott", "silverman", "sj", "isj", "cv", "lepski", "minimax:BETA")
+_COVARIANCE_RULES = ("scott", "plug-in")
 
 
 @dataclass(frozen=True)
@@ -68,12 +70,14 @@ def as_bandwidth(
     box: Array | None = None,
     size: float | None = None,
 ) -> Bandwidth:
-    """What the `bandwidth=` and `covariance=` arguments describe. Weights must be positive.
+    """Return the kernel's shape that `bandwidth=` or `covariance=` asks for.
 
-    With a `size`, the points are a stream's sample of so many observations.
+    Weights must be positive. If the points are a sample of a stream, `size` is the effective
+    number of observations in the whole stream.
     """
     d = points.shape[1]
-    bandwidth, covariance = in_axis_order(bandwidth, names), in_axis_order(covariance, names)
+    bandwidth = in_axis_order(bandwidth, names)
+    covariance = in_axis_order(covariance, names)
     if bandwidth is not None and covariance is not None:
         raise ValueError("give either bandwidth or covariance, not both")
     if isinstance(bandwidth, Bandwidth):
@@ -85,7 +89,8 @@ def as_bandwidth(
     rule = None if covariance is not None else parse_rule(bandwidth)
     sample = sample_for(rule, points, weights, counts=counts, names=names, size=size)
     sample = replace(sample, box=box).unrolled(periods)
-    return without_combs(apply_rule(rule, covariance, sample, kernel), sample, kernel)
+    chosen = apply_rule(rule, covariance, sample, kernel)
+    return without_combs(chosen, sample, kernel)
 
 
 def sample_for(
@@ -97,9 +102,9 @@ def sample_for(
     names: Sequence[str] | None,
     size: float | None,
 ) -> Sample:
-    """The rows that a rule reads."""
+    """Return the rows that a rule reads, which for the default rule may be a subsample."""
     n, d = points.shape
-    if d > 50 * n or (n < 10 and d >= 4 * n > 4):
+    if _looks_transposed(n, d):
         raise ValueError(
             f"the points are {n} rows of {d:,} columns, too few for a bandwidth rule; if each "
             "column is a point, as in SciPy, transpose them, or else give the bandwidth as a number"
@@ -110,33 +115,43 @@ def sample_for(
     return sample.thinned(most_rows(d)) if rule in AUTOMATIC else sample
 
 
+def _looks_transposed(rows: int, columns: int) -> bool:
+    """Guess whether each column is meant as a point. A handful of rows is more suspect."""
+    if 1 < rows < 10:
+        return columns >= 4 * rows
+    return columns > 50 * rows
+
+
 def apply_rule(
     rule: str | Minimax | None, covariance: str | None, sample: Sample, kernel: Kernel
 ) -> Bandwidth:
-    """The rule for a covariance if there is one, and else the parsed rule for a bandwidth."""
+    """Apply a parsed bandwidth rule or, if `rule` is None, the rule that `covariance` names."""
     if rule in AUTOMATIC:
-        # Only the Gaussian has a tilted kernel's marginals, and only an upright one reflects.
-        tilts = rule == "auto" and kernel == Gaussian() and not sample.walled
-        return _automatic(sample, Shape.FULL if tilts else Shape.DIAGONAL, kernel)
+        # A tilted kernel must be Gaussian for its marginals to be known, and cannot be reflected.
+        may_tilt = rule == "auto" and kernel == Gaussian() and not sample.is_bounded
+        return _automatic(sample, Shape.FULL if may_tilt else Shape.DIAGONAL, kernel)
+    # A subsample's bandwidth is scaled to the whole data by the rate n^(-1/(2β + d)).
     beta = rule.beta if isinstance(rule, Minimax) else 2
     shrinking = sample.growth ** (-1 / (2 * beta + sample.dim))
     if rule is not None:
-        return as_diagonal(shrinking * _select(rule, sample, kernel), sample.dim)
-    if look_up(str(covariance), {"scott": False, "plug-in": True}, "covariance rule"):
-        from kdecore.density.bandwidth.plug_in_matrix import plug_in_matrix
-
-        rest = sample.levelled()
-        matrix = (
-            plug_in_matrix(rest, classical.scott_covariance(rest))
-            * _gaussian_equivalent(kernel) ** 2
-        )
-    else:
-        matrix = classical.scott_covariance(sample)
+        return as_diagonal(shrinking * _widths_by_rule(rule, sample, kernel), sample.dim)
+    matrix = _covariance_by_rule(str(covariance), sample, kernel)
     return as_full(matrix * shrinking**2, sample.dim)
 
 
+def _covariance_by_rule(name: str, sample: Sample, kernel: Kernel) -> Array:
+    rule = look_up(name, {rule: rule for rule in _COVARIANCE_RULES}, "covariance rule")
+    if rule == "scott":
+        return classical.scott_covariance(sample)
+    from kdecore.density.bandwidth.plug_in_matrix import plug_in_matrix
+
+    deflated = sample.deflated()
+    for_gaussian = plug_in_matrix(deflated, classical.scott_covariance(deflated))
+    return for_gaussian * _gaussian_equivalent(kernel) ** 2
+
+
 def without_combs(chosen: Bandwidth, sample: Sample, kernel: Kernel) -> Bandwidth:
-    """A rule's bandwidth, widened where it would give each rounded value a spike."""
+    """Return a rule's bandwidth, widened where it would give each rounded value a spike."""
     narrowest = chosen.widths
     if chosen.covariance is not None:
         # A tilted kernel is narrowest along an axis where the other axes are held fixed.
@@ -147,52 +162,56 @@ def without_combs(chosen: Bandwidth, sample: Sample, kernel: Kernel) -> Bandwidt
         return chosen
     if chosen.covariance is None:
         return as_diagonal(needed, sample.dim)
-    least = np.diag(np.where(needed > narrowest, needed, 0))
-    return as_full(at_least(chosen.covariance, least), sample.dim)
+    least_root = np.diag(np.where(needed > narrowest, needed, 0))
+    return as_full(at_least(chosen.covariance, least_root), sample.dim)
 
 
 def _automatic(sample: Sample, shape: Shape, kernel: Kernel) -> Bandwidth:
     sample.check_spread()
     widths, correlation = automatic(Cloud.of(sample), shape)
-    if ((needed := sample.without_combs(widths)) > widths).any():
-        # It took a comb for the density's own shape, so it must choose again without that.
-        widths, correlation = automatic(Cloud.of(sample, 2 * needed * (needed > widths)), shape)
+    needed = sample.without_combs(widths)
+    draws_comb = needed > widths
+    if draws_comb.any():
+        # The rule took heaps for the density's own shape. It chooses again, knowing their step.
+        comb_steps = np.where(draws_comb, 2 * needed, 0)
+        widths, correlation = automatic(Cloud.of(sample, comb_steps), shape)
     widths *= _gaussian_equivalent(kernel)
     if correlation is None:
         return as_diagonal(widths, sample.dim)
     return as_full(correlation * widths * widths[:, None], sample.dim)
 
 
-def _select(rule: str | Minimax, sample: Sample, kernel: Kernel) -> Array:
-    """One bandwidth for each axis, in the data's units."""
+def _widths_by_rule(rule: str | Minimax, sample: Sample, kernel: Kernel) -> Array:
+    """Return one bandwidth for each axis, in the data's units."""
     if isinstance(rule, Minimax):
         factor = rule.constant * sample.size ** (-1 / (2 * rule.beta + sample.dim))
         return factor * sample.deviations
     if rule == "silverman":
         return classical.silverman(sample) * sample.deviations
-    rest = sample.levelled()
+    deflated = sample.deflated()
     try:
-        if rest is sample and sample.has_point_masses:
+        if deflated is sample and sample.has_point_masses:
             raise NoBandwidthError("nearly every row has a point mass in some column")
-        return classical.fitted(rule, rest) * rest.deviations * _gaussian_equivalent(kernel)
+        in_deviations = classical.data_driven(rule, deflated)
+        return in_deviations * deflated.deviations * _gaussian_equivalent(kernel)
     except NoBandwidthError as reason:
         classical.warn_of_fallback(rule, sample, reason)
+        # The caller scales the result by `growth`, so that must not be done here too.
         return _automatic(replace(sample, growth=1.0), Shape.DIAGONAL, kernel).widths
 
 
 def parse_rule(name: str | Minimax | None) -> str | Minimax:
-    """A rule by its name in any case, or the default."""
+    """Return the rule of this name, in any letter case. None means the default rule."""
     if isinstance(name, Minimax):
         return name
     name = "auto" if name is None else name
     prefix, _, numbers = name.strip().lower().partition(":")
     if prefix != "minimax":
-        rules = *AUTOMATIC, "scott", "silverman", "sj", "isj", "cv", "lepski", "minimax:BETA"
-        rule = look_up(name, {rule: rule for rule in rules}, "bandwidth rule")
+        rule = look_up(name, {rule: rule for rule in _RULES}, "bandwidth rule")
         return Minimax(2) if rule == "scott" else rule
     beta, _, constant = numbers.partition(":")
     try:
-        return Minimax(float(beta), constant=float(constant or 1))
+        return Minimax(float(beta), constant=float(constant) if constant else 1.0)
     except ValueError:
         raise ValueError(
             f"the minimax rule is written 'minimax:BETA' or 'minimax:BETA:CONSTANT', with "
@@ -201,11 +220,13 @@ def parse_rule(name: str | Minimax | None) -> str | Minimax:
 
 
 def _gaussian_equivalent(kernel: Kernel) -> float:
-    """What to multiply the Gaussian's bandwidth by.
+    """Return the factor that turns the Gaussian's bandwidth into one for this kernel.
 
-    Kernels of variance 1 share its leading bias, and their best bandwidths are within 5% of its.
-    The flat-top kernel has no such bias, so it gets the bandwidth that gives the same variance.
+    Kernels of variance 1 have the Gaussian's leading bias, and best bandwidths within 5% of the
+    Gaussian's. The flat-top has no such bias, so it gets the bandwidth with the same variance.
     """
     if not isinstance(kernel, FlatTop):
         return 1.0
-    return float(kernel.autocorrelation([0.0])[0]) * 2 * math.sqrt(math.pi)
+    # An estimate's variance is proportional to ‖K‖² / h, and the Gaussian's ‖K‖² is 1 / (2√π).
+    squared_norm = float(kernel.autocorrelation([0.0])[0])
+    return squared_norm * 2 * math.sqrt(math.pi)

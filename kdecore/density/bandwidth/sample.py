@@ -10,11 +10,24 @@ import numpy as np
 from kdecore._utils.boxes import bounding_box, spaced_indices
 from kdecore._utils.threads import blocks, compiled
 from kdecore._utils.validation import Array
+from kdecore.density.bandwidth.combs import width_without_comb
 from kdecore.density.bandwidth.subsample import subsample
 from kdecore.density.bandwidth.ties import Ties, refuse_noise, with_exact_ties
 from kdecore.kernels import Kernel
 
-_CACHED_ROWS, _SAMPLED_ROWS = 2**15, 2**12
+NORMAL_IQR = 1.349
+"""The interquartile range of the standard normal distribution."""
+_CACHED_ROWS = 2**15
+"""A block of this many rows stays in the processor's cache."""
+_COMB_ROWS = 2**12
+"""A large sample is checked for combs on this many rows, unless its ties are already known."""
+_MEDIAN_ROWS = 1000
+_FEWEST_ROWS_PER_AXIS = 10
+_ONE_ROW_IN = 20
+"""Point masses are deflated only if one row in 20, and 10 rows per axis, are at no point mass."""
+_RESOLUTION_PER_GAP = 1 / 64
+"""Without ties, searches stop at this fraction of the least gap, where no two kernels overlap."""
+_ROUNDING = 1e-9
 _CURE = "give the bandwidth as a number"
 
 
@@ -24,23 +37,25 @@ class NoBandwidthError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Points, their shares of the weight (None if equal), and the number of rows they are worth.
-
-    `1 / size` is also the weight of the pairs that join an observation to itself, whether the
-    weights are counts or not.
-    """
+    """Weighted points, with the summaries of them that the bandwidth rules need."""
 
     points: Array
     shares: Array | None
+    """Each row's share of the total weight, or None if the weights are equal."""
     size: float
+    """The effective number of observations: the sum of the counts, or else 1 / Σ shares².
+
+    Either way, `1 / size` is the total weight of the pairs that join an observation to itself.
+    """
     counts: bool
+    """Whether the weights are numbers of observations."""
     names: Sequence[str] | None
     periods: Array | None = None
-    """If any axis is periodic, the period of each. That of an ordinary axis is infinite."""
+    """If any axis is periodic, the period of each. An ordinary axis has an infinite period."""
     box: Array | None = None
-    """The walls that reflect or are joined, if there are any."""
+    """The domain's lower and upper bounds, of shape (2, d), if it has any."""
     growth: float = 1.0
-    """How many times more observations there are, if these rows are a sample of them."""
+    """If these rows are a subsample, the size of the whole data over `size`."""
     _ties: dict[int, Ties | None] = field(default_factory=dict, init=False)
     _sorted_columns: dict[int, Array] = field(default_factory=dict, init=False)
 
@@ -48,9 +63,10 @@ class Sample:
     def of(
         cls, points: Array, weights: Array | None, *, counts: bool, names: Sequence[str] | None
     ) -> "Sample":
-        """Refuse a sample that is worth a single row, since it has no spread."""
+        """Make a sample from raw weights. One with a single effective observation is refused."""
         if weights is None:
-            shares, size = None, float(len(points))
+            shares = None
+            size = float(len(points))
         else:
             shares = weights / weights.max()
             shares /= shares.sum()
@@ -67,41 +83,47 @@ class Sample:
         return cls(points, shares, size, counts, names)
 
     def standing_for(self, size: float) -> "Sample":
-        """These rows as a sample of so many observations."""
+        """Return these rows, marked as a subsample of `size` observations."""
         return replace(self, growth=size / self.size)
 
     def thinned(self, count: int) -> "Sample":
-        """About `count` of the rows, which stand for all. A stream keeps the same ones."""
+        """Return a subsample of about `count` rows, which is the one that a stream would keep."""
         if len(self.points) <= count:
             return self
         points, weights = subsample(self.points, self.weights, count)
         return Sample.of(points, weights, counts=False, names=self.names).standing_for(self.size)
 
     def unrolled(self, periods: Array | None) -> "Sample":
-        """Each periodic axis cut opposite its mean direction, which turns with the data."""
+        """Return the sample with each periodic axis cut open opposite its circular mean.
+
+        The result then does not depend on where the user's period starts.
+        """
         if periods is None or np.isinf(periods).all():
             return self
         points = self.points.copy()
         for axis in np.flatnonzero(np.isfinite(periods)).tolist():
-            _unroll(points, axis, self._mean_direction(axis, periods[axis]), periods[axis])
+            mean = self._circular_mean(axis, periods[axis])
+            _unroll(points, axis, mean, periods[axis])
         return replace(self, points=points, periods=periods)
 
-    def _mean_direction(self, axis: int, period: float) -> float:
-        """It only places a cut, so single precision will do, and is far quicker."""
-        x, turn, sine, cosine = self.points[:, axis], 2 * math.pi / period, 0.0, 0.0
-        for rows in blocks(len(x), _CACHED_ROWS):
-            angles = (x[rows] - x[0]).astype(np.float32) * np.float32(turn)
+    def _circular_mean(self, axis: int, period: float) -> float:
+        """Return a column's circular mean, in single precision, which is enough to place a cut."""
+        column = self.points[:, axis]
+        radians_per_unit = 2 * math.pi / period
+        sine = cosine = 0.0
+        for rows in blocks(len(column), _CACHED_ROWS):
+            angles = (column[rows] - column[0]).astype(np.float32) * np.float32(radians_per_unit)
             shares = 1 if self.shares is None else self.shares[rows]
             sine += float(np.sum(shares * np.sin(angles)))
             cosine += float(np.sum(shares * np.cos(angles)))
-        return x[0] + math.atan2(sine, cosine) / turn
+        return column[0] + math.atan2(sine, cosine) / radians_per_unit
 
     @property
     def dim(self) -> int:
         return self.points.shape[1]
 
     @property
-    def walled(self) -> bool:
+    def is_bounded(self) -> bool:
         return self.box is not None and bool(np.isfinite(self.box).any())
 
     @property
@@ -116,10 +138,11 @@ class Sample:
     @cached_property
     def deviations(self) -> Array:
         """Each axis's sample standard deviation."""
-        return np.array([self._deviation(*line) for line in enumerate(self.check_spread())])
+        spans = self.check_spread()
+        return np.array([self._deviation(axis, span) for axis, span in enumerate(spans)])
 
     def check_spread(self) -> Array:
-        """Each axis's range. A column that is constant, or nearly, is refused."""
+        """Return each column's range, and refuse a column that is constant or nearly so."""
         lows, highs = bounding_box(self.points)
         for axis, (low, high) in enumerate(zip(lows, highs, strict=True)):
             if low == high:
@@ -133,7 +156,7 @@ class Sample:
     def _deviation(self, axis: int, span: float) -> float:
         column = self.points[:, axis]
         # Squares are taken in units of the range, so that they neither overflow nor vanish.
-        # The first moment mends the rounding of the centre, which is large beside an offset.
+        # The first moment corrects for rounding in the centre, which matters at a large offset.
         centre = column.mean() if self.shares is None else self.shares @ column
         first = second = 0.0
         for rows in blocks(len(column), _CACHED_ROWS):
@@ -153,16 +176,17 @@ class Sample:
 
     @cached_property
     def _middle(self) -> Array:
-        return np.median(self.points[:: 1 + len(self.points) // 1000], axis=0)
+        stride = 1 + len(self.points) // _MEDIAN_ROWS
+        return np.median(self.points[::stride], axis=0)
 
     def part(self, n: int) -> "Sample":
-        """`n` of the rows, scattered but the same on every call."""
+        """Return `n` rows, chosen uniformly at random with a fixed seed."""
         rows = np.random.default_rng(0).choice(len(self.points), n, replace=False)
         weights = None if self.shares is None else self.shares[rows] * self.size
         return Sample.of(self.points[rows], weights, counts=self.counts, names=self.names)
 
     def axis(self, axis: int) -> "Axis":
-        """One column as the rules read it."""
+        """Return one column, sorted and standardised."""
         ordered = self._sorted_values(axis)
         shares = self._sorted_shares(axis)
         period = math.inf if self.periods is None else self.periods[axis]
@@ -173,7 +197,7 @@ class Sample:
         return map(self.axis, range(self.dim))
 
     def ties(self, axis: int) -> Ties | None:
-        """A column's ties, or None if each value is one observation."""
+        """Return a column's ties, or None if each value is one observation."""
         if axis not in self._ties:
             self._ties[axis] = self._find_ties(axis)
         return self._ties[axis]
@@ -186,49 +210,57 @@ class Sample:
         weights = None if self.shares is None else self._sorted_shares(axis) * self.size
         return Ties.of(ordered, weights, counts=counted)
 
+    def ties_by_axis(self) -> dict[int, Ties]:
+        """Return the ties of each column that has any."""
+        found = {axis: self.ties(axis) for axis in range(self.dim)}
+        return {axis: ties for axis, ties in found.items() if ties is not None}
+
     @property
     def has_point_masses(self) -> bool:
-        return any(ties and len(ties.point_masses[0]) for ties in map(self.ties, range(self.dim)))
+        return any(ties.has_point_masses for ties in self.ties_by_axis().values())
 
-    def levelling(self) -> Array | None:
-        """For each row, the factor that takes the point masses out, or None if there are none.
+    def deflation_factors(self) -> Array | None:
+        """Return a factor for each row's weight that makes point masses as light as neighbours.
 
-        Where nearly every row has one in some column, too few would be left, and this is None too.
+        Return None if there are no point masses, or if nearly every row is at one in some column.
         """
         factors = None
-        for axis, column in enumerate(self.points.T):
-            if (ties := self.ties(axis)) and len(ties.point_masses[0]):
-                own = ties.levelling(column)
-                factors = own if factors is None else np.minimum(factors, own)
+        for axis, ties in self.ties_by_axis().items():
+            if ties.has_point_masses:
+                of_axis = ties.deflation_factors(self.points[:, axis])
+                factors = of_axis if factors is None else np.minimum(factors, of_axis)
         if factors is None or self.dim == 1:
             return factors
-        left = np.count_nonzero(factors == 1)
-        return factors if left >= max(10 * self.dim, len(factors) / 20) else None
+        unaffected_rows = np.count_nonzero(factors == 1)
+        needed_rows = max(_FEWEST_ROWS_PER_AXIS * self.dim, len(factors) / _ONE_ROW_IN)
+        return factors if unaffected_rows >= needed_rows else None
 
-    def levelled(self) -> "Sample":
-        """The sample without its point masses, which have no density."""
-        if (factors := self.levelling()) is None:
+    def deflated(self) -> "Sample":
+        """Return the sample reweighted by `deflation_factors`, or itself if there are none."""
+        factors = self.deflation_factors()
+        if factors is None:
             return self
         counts = self.counts or self.shares is None
         weights = factors * self.weights * self.size
-        rest = Sample.of(self.points, weights, counts=counts, names=self.names)
-        return replace(rest, periods=self.periods, box=self.box, growth=self.growth)
+        reweighted = Sample.of(self.points, weights, counts=counts, names=self.names)
+        return replace(reweighted, periods=self.periods, box=self.box, growth=self.growth)
 
     def without_combs(self, widths: Array, kernel: Kernel | None = None) -> Array:
-        """Each width, or the least above it at which rounded values get no spike each.
+        """Return the widths, each raised until its column's rounded values get no spike each."""
+        raised = np.array(widths, float)
+        for axis, ties in self._rows_to_check_for_combs().ties_by_axis().items():
+            raised[axis] = width_without_comb(ties, widths[axis], kernel)
+        return raised
 
-        A rule that sorted no column is too quick to wait for that, so some rows stand in.
-        """
-        seen, n = self, len(self.points)
-        if not (self._ties or self.counts or n <= 4 * _SAMPLED_ROWS):
-            rows = spaced_indices(n, _SAMPLED_ROWS)
-            shares = None if self.shares is None else self.shares[rows]
-            seen = replace(self, points=self.points[rows], shares=shares)
-        columns = [seen.ties(axis) for axis in range(self.dim)]
-        pairs = zip(columns, widths, strict=True)
-        return np.array(
-            [ties.without_comb(width, kernel) if ties else width for ties, width in pairs]
-        )
+    def _rows_to_check_for_combs(self) -> "Sample":
+        """Return the whole sample, or a part if sorting it would slow down a quick rule."""
+        n = len(self.points)
+        ties_are_known = bool(self._ties)
+        if ties_are_known or self.counts or n <= 4 * _COMB_ROWS:
+            return self
+        rows = spaced_indices(n, _COMB_ROWS)
+        shares = None if self.shares is None else self.shares[rows]
+        return replace(self, points=self.points[rows], shares=shares)
 
     def _sorted_values(self, axis: int) -> Array:
         """A column's values in order, with near-ties made exact."""
@@ -261,31 +293,44 @@ class Axis:
 
     @cached_property
     def interquartile_range(self) -> float:
-        """A quartile is the mean of the quantile function over a window one observation wide.
+        cumulative_counts = np.cumsum(self.shares) * self.size
+        upper = self._quantile(0.75, cumulative_counts)
+        lower = self._quantile(0.25, cumulative_counts)
+        return float(upper - lower)
+
+    def _quantile(self, level: float, cumulative_counts: Array) -> float:
+        """Return the mean of the quantile function over a window one observation wide.
 
         For equal weights, and for counts, that is the usual linear interpolation between rows.
         """
-        values, ends = self.values, np.cumsum(self.shares) * self.size
+        start = level * (self.size - 1)
+        end = start + 1
+        boundaries = cumulative_counts[:-1]
+        first, last = np.searchsorted(boundaries, [start + _ROUNDING, end - _ROUNDING])
+        overlaps = np.diff(boundaries[first:last], prepend=start, append=end)
+        in_window = self.values[first : last + 1]
+        return in_window[0] + overlaps @ (in_window - in_window[0])
 
-        def quantile(level: float) -> float:
-            start = level * (self.size - 1)
-            first, last = np.searchsorted(ends[:-1], [start + 1e-9, start + 1 - 1e-9])
-            overlaps = np.diff(ends[first:last], prepend=start, append=start + 1)
-            return values[first] + overlaps @ (values[first : last + 1] - values[first])
-
-        return float(quantile(0.75) - quantile(0.25))
+    def robust_deviation(self, normal_iqr: float) -> float:
+        """Return the lesser of 1 and IQR / `normal_iqr`, or 1 if ties make the IQR zero."""
+        if self.interquartile_range == 0:
+            return 1.0
+        return min(1.0, self.interquartile_range / normal_iqr)
 
     @property
     def spread(self) -> float:
         """The standard deviation, or less if the quartiles are closer than a normal sample's."""
-        return min(1.0, self.interquartile_range / 1.349) or 1.0
+        return self.robust_deviation(NORMAL_IQR)
 
     @cached_property
     def resolution(self) -> float:
-        """A bandwidth below this shows a spike at each distinct value, and nothing new.
+        """The least bandwidth worth trying. Below it, each distinct value is a separate spike.
 
-        With ties, it is half the usual step between values, which is taken for their rounding.
+        With ties, it is half the median gap between values, which is taken for their rounding step.
         """
         gaps = np.diff(self.values)
-        self_pairs_only = gaps.min() > 0 and self.shares @ self.shares < (1 + 1e-9) / self.size
-        return float(gaps.min() / 64 if self_pairs_only else np.median(gaps[gaps > 0]) / 2)
+        # A row with a count above 1 is a tie too, and raises Σ shares² above 1 / size.
+        rows_are_single = self.shares @ self.shares < (1 + _ROUNDING) / self.size
+        if gaps.min() > 0 and rows_are_single:
+            return float(gaps.min() * _RESOLUTION_PER_GAP)
+        return float(np.median(gaps[gaps > 0]) / 2)

@@ -8,7 +8,7 @@ from numpy.polynomial.hermite_e import hermeval
 from scipy.linalg import eigvalsh
 
 from kdecore import KDE
-from kdecore.density.bandwidth.plug_in_matrix import functionals
+from kdecore.density.bandwidth.derivative_functionals import functionals
 
 GEYSER = np.loadtxt(
     Path(__file__).with_name("faithful.csv"), delimiter=",", skiprows=3, encoding="utf-8"

@@ -1,74 +1,93 @@
-"""A sample as the default rule reads it: in units of its bulk, with its ties accounted for."""
+"""A sample as the default rule reads it, with its rounding and its repeated rows measured."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from kdecore._utils.boxes import bounding_box, everywhere
 from kdecore._utils.validation import Array, Mask
 from kdecore.density.bandwidth.auto.mixture import normal_factor
-from kdecore.density.bandwidth.sample import Sample
+from kdecore.density.bandwidth.dispersion import dispersion_of
+from kdecore.density.bandwidth.sample import NORMAL_IQR, Sample
 from kdecore.density.bandwidth.subsample import spaced_by_weight
 from kdecore.density.bandwidth.ties import Ties
 
-PROBES = 2**11
+SUBSET_ROWS = 2**11
 _STEPS_PER_WAVE = 6.5
-"""Digits that people prefer, and a second rounding, leave waves of up to five steps."""
+"""Digits that people prefer, and a second rounding, leave waves up to five rounding steps long."""
+_COARSE_STEPS_PER_WAVE = 2.2
+"""Where rounding is coarsest, a wave must be a little longer than Nyquist's two steps."""
+_STRIPE_DISPERSION = 3
+"""A column this many times more dispersed than another repeats on its own. The value was tuned."""
+_STRIPE_STEP = 1.5
+"""The step that blurs stripes, in normal-reference bandwidths. The value was tuned."""
+_LEAST_SIZE = 1.5
+"""Allowing for repeated rows never brings the number of observations below this."""
+_FEWEST_FOR_QUARTILES = 8
+"""With fewer rows, the range replaces the interquartile range."""
 _FARTHEST = 1e50
-"""In units of the bulk. A point beyond it is as well placed here, where its square is finite."""
+"""Standardised coordinates are clipped to this, so that their squares stay finite."""
 
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
+    """Weighted points, with what is known of their ties and their domain."""
+
     points: Array
     shares: Array
     noise: float
-    """One over the number of independent observations that these rows are worth."""
+    """One over the number of independent observations in these rows."""
     growth: float
-    """How many times more observations the estimate will have than these rows."""
+    """If these rows are a subsample, the size of the whole data over theirs."""
     steps: Array
     """The step to which each axis is rounded, or zero."""
-    finest: Array
+    shortest_waves: Array
     """The shortest wavelength on each axis that cannot come from its rounding, or zero."""
     dispersions: Array
-    """How many times noisier each column is alone, for the repeats that are its own."""
+    """The factor on `noise` for each column's marginal, from ties that other columns lack."""
     box: Array
+    """The domain's lower and upper bounds, of shape (2, d). A finite bound is called a wall."""
     wrapped: Mask
+    """Whether each axis is periodic."""
 
     @classmethod
-    def of(cls, sample: Sample, combs: Array | None = None) -> "Cloud":
-        """`combs` is the step of any heaping on each axis, which the ties alone do not show."""
-        columns = [sample.ties(axis) for axis in range(sample.dim)]
-        steps = np.array([ties.step if ties else 0.0 for ties in columns])
-        coarse_steps = np.array([ties.coarse_step if ties else 0.0 for ties in columns])
-        finest = np.maximum(_STEPS_PER_WAVE * steps, 2.2 * coarse_steps)
-        dispersions = np.array([ties.dispersion if ties else 1.0 for ties in columns])
-        rest = sample.levelled()
-        for axis, ties in enumerate(columns):
-            keeps_point_masses = rest is sample and ties and len(ties.point_masses[0])
-            if ties and (keeps_point_masses or dispersions[axis] > 3 * dispersions.min()):
-                steps[axis] = max(steps[axis], _step_for_lines(ties))
-        if combs is not None:
-            steps = np.maximum(steps, combs)
-        points, shares = rest.points, rest.shares
-        if sample.dim == 1 and columns[0]:
-            points, shares = columns[0].values[:, None], columns[0].levelled_masses
-        if shares is None:
-            shares = np.broadcast_to(1 / len(points), len(points))
-        # A repeated row is a tie in every column.
-        repeats = min(dispersions.min(), rest.size / 1.5) if rest.size > 1.5 else 1.0
+    def of(cls, sample: Sample, comb_steps: Array | None = None) -> "Cloud":
+        """Measure a sample's ties. `comb_steps` gives each axis's step between heaps, if known."""
+        ties_by_axis = sample.ties_by_axis()
+        steps = np.zeros(sample.dim)
+        coarse_steps = np.zeros(sample.dim)
+        dispersions = np.ones(sample.dim)
+        for axis, ties in ties_by_axis.items():
+            steps[axis] = ties.step
+            coarse_steps[axis] = ties.coarse_step
+            dispersions[axis] = dispersion_of(ties)
+        shortest_waves = np.maximum(_STEPS_PER_WAVE * steps, _COARSE_STEPS_PER_WAVE * coarse_steps)
+        # A repeated row is a tie in every column, so the least dispersion measures those rows.
+        row_dispersion = dispersions.min()
+
+        deflated = sample.deflated()
+        for axis, ties in ties_by_axis.items():
+            keeps_point_masses = deflated is sample and ties.has_point_masses
+            repeats_alone = dispersions[axis] > _STRIPE_DISPERSION * row_dispersion
+            if keeps_point_masses or repeats_alone:
+                steps[axis] = max(steps[axis], _step_for_stripes(ties))
+        if comb_steps is not None:
+            steps = np.maximum(steps, comb_steps)
+
+        points, shares = _points_and_shares(deflated, ties_by_axis)
+        most_repeats = max(deflated.size / _LEAST_SIZE, 1.0)
+        periods = np.full(sample.dim, np.inf) if sample.periods is None else sample.periods
         return cls(
             points,
             shares,
-            repeats / rest.size,
-            sample.growth,
-            steps,
-            np.maximum(finest, 2 * steps),
-            dispersions / dispersions.min(),
-            everywhere(sample.dim) if sample.box is None else sample.box,
-            np.zeros(sample.dim, bool) if sample.periods is None else np.isfinite(sample.periods),
+            noise=min(row_dispersion, most_repeats) / deflated.size,
+            growth=sample.growth,
+            steps=steps,
+            shortest_waves=np.maximum(shortest_waves, 2 * steps),
+            dispersions=dispersions / row_dispersion,
+            box=everywhere(sample.dim) if sample.box is None else sample.box,
+            wrapped=np.isfinite(periods),
         )
 
     @property
@@ -77,18 +96,21 @@ class Cloud:
 
     @property
     def size(self) -> float:
+        """The number of independent observations in the whole data."""
         return self.growth / self.noise
 
     @cached_property
-    def probes(self) -> Array:
-        """All the rows if they are few, and else some that are drawn by weight."""
-        if len(self.points) <= PROBES:
+    def subset(self) -> Array:
+        """At most `SUBSET_ROWS` rows, drawn by weight, for the steps that need no more."""
+        if len(self.points) <= SUBSET_ROWS:
             return self.points
-        return self.points[spaced_by_weight(self.shares, PROBES)]
+        return self.points[spaced_by_weight(self.shares, SUBSET_ROWS)]
 
     @cached_property
-    def probe_shares(self) -> Array:
-        return self.shares if len(self.points) <= PROBES else np.full(PROBES, 1 / PROBES)
+    def subset_shares(self) -> Array:
+        if len(self.points) <= SUBSET_ROWS:
+            return self.shares
+        return np.full(SUBSET_ROWS, 1 / SUBSET_ROWS)
 
     @cached_property
     def extent(self) -> Array:
@@ -96,42 +118,81 @@ class Cloud:
 
     @property
     def deviations(self) -> Array:
-        """The probes' standard deviations, or the range of an axis on which they do not vary."""
-        offsets = self.probes - self.probe_shares @ self.probes
-        found = np.sqrt(self.probe_shares @ offsets**2 / (1 - min(self.noise, 0.5)))
-        return found if found.all() else np.where(found > 0, found, np.ptp(self.extent, axis=0))
+        """Each axis's standard deviation in the subset, or its range if that is zero."""
+        offsets = self.subset - self.subset_shares @ self.subset
+        bessel_correction = 1 - min(self.noise, 0.5)
+        variances = self.subset_shares @ offsets**2 / bessel_correction
+        return self._with_range_for_zero(np.sqrt(variances))
 
-    def standardised(self, alike: bool) -> tuple["Cloud", Array]:
-        """The cloud about its median, and the units: each axis's own, or one for all."""
-        ordered = np.sort(self.probes, axis=0)
-        quarter = len(ordered) // 4 if len(ordered) >= 8 else 0
+    def _with_range_for_zero(self, spreads: Array) -> Array:
+        if spreads.all():
+            return spreads
+        return np.where(spreads > 0, spreads, np.ptp(self.extent, axis=0))
+
+    def standardised(self, common_unit: bool) -> tuple["Cloud", Array]:
+        """Return the cloud in interquartile ranges from its median, and the unit of each axis.
+
+        With `common_unit`, every axis is divided by the largest interquartile range.
+        """
+        ordered = np.sort(self.subset, axis=0)
         centre = ordered[len(ordered) // 2]
-        units = ordered[-1 - quarter] - ordered[quarter]
-        if not units.all():
-            units = np.where(units > 0, units, np.ptp(self.extent, axis=0))
-        if alike:
+        quarter = len(ordered) // 4 if len(ordered) >= _FEWEST_FOR_QUARTILES else 0
+        units = self._with_range_for_zero(ordered[-1 - quarter] - ordered[quarter])
+        if common_unit:
             units = np.full(self.dim, units.max())
         points = np.empty(self.points.shape)
         with np.errstate(over="ignore"):
-            # NumPy is slow along rows this narrow.
+            # A column at a time, since NumPy is slow to broadcast over short rows.
             for axis, column in enumerate(self.points.T):
                 np.divide(column - centre[axis], units[axis], out=points[:, axis])
             box = (self.box - centre) / units
         np.clip(points, -_FARTHEST, _FARTHEST, out=points)
-        rounding: dict[str, Any] = {"steps": self.steps / units, "finest": self.finest / units}
-        return replace(self, points=points, box=box, **rounding), units
+        steps = self.steps / units
+        waves = self.shortest_waves / units
+        return replace(self, points=points, box=box, steps=steps, shortest_waves=waves), units
+
+    def marginal(self, axis: int) -> "Cloud":
+        """Return the cloud of one axis alone."""
+        column = slice(axis, axis + 1)
+        return replace(
+            self,
+            points=self.points[:, column],
+            steps=self.steps[column],
+            shortest_waves=self.shortest_waves[column],
+            box=self.box[:, column],
+            wrapped=self.wrapped[column],
+            noise=self.noise * self.dispersions[axis],
+        )
 
     def walls_near(self, reach: Array) -> dict[int, Array]:
-        """For each axis, the walls that kernels of this reach would cross, if there are any."""
+        """Return the one or two walls within `reach` of the points, for each axis that has any."""
         if np.isinf(self.box).all():
             return {}
-        near = np.abs(self.box - self.extent) < reach
-        room = np.ptp(self.box, axis=0) - np.ptp(self.extent, axis=0)
-        near[:, self.wrapped] = (room < 2 * reach)[self.wrapped]
-        return {a: self.box[near[:, a], a] for a in range(self.dim) if near[:, a].any()}
+        is_near = np.abs(self.box - self.extent) < reach
+        # On a periodic axis, both walls count if kernels meet across the gap in the data.
+        gaps = np.ptp(self.box, axis=0) - np.ptp(self.extent, axis=0)
+        kernels_meet = gaps < 2 * reach
+        is_near[:, self.wrapped] = kernels_meet[self.wrapped]
+        axes = np.flatnonzero(is_near.any(axis=0)).tolist()
+        return {axis: self.box[is_near[:, axis], axis] for axis in axes}
 
 
-def _step_for_lines(ties: Ties) -> float:
-    """Values that repeat while other columns vary draw lines, which are blurred as if rounded."""
+def _points_and_shares(deflated: Sample, ties_by_axis: dict[int, Ties]) -> tuple[Array, Array]:
+    """Return the rows and their shares of the weight. On a line, tied rows are merged."""
+    if deflated.dim == 1 and ties_by_axis:
+        ties = ties_by_axis[0]
+        return ties.values[:, None], ties.deflated_masses
+    if deflated.shares is None:
+        n = len(deflated.points)
+        return deflated.points, np.broadcast_to(1 / n, n)
+    return deflated.points, deflated.shares
+
+
+def _step_for_stripes(ties: Ties) -> float:
+    """Return a rounding step to assume for a column that repeats while the others vary.
+
+    Such a column draws stripes in the estimate, and treating it as rounded blurs them.
+    """
     low, high = np.quantile(ties.values, [0.25, 0.75])
-    return float(1.5 * (high - low) / 1.349 * normal_factor(len(ties.values), 1))
+    factor = normal_factor(len(ties.values), dim=1)
+    return float(_STRIPE_STEP * (high - low) / NORMAL_IQR * factor)

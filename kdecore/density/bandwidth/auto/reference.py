@@ -1,42 +1,46 @@
-"""The first choice of kernel: the best for a mixture of normals that is fitted to the rows."""
+"""The kernel that is best for a reference density, a mixture of normals fitted to the rows."""
 
 import numpy as np
 
 from kdecore._utils.validation import Array
-from kdecore.density.bandwidth.auto.cloud import PROBES, Cloud
+from kdecore.density.bandwidth.auto.cloud import SUBSET_ROWS, Cloud
 from kdecore.density.bandwidth.auto.mixture import fit_mixture
-from kdecore.density.bandwidth.auto.shapes import Shape, at_least, check_thickness, settle
+from kdecore.density.bandwidth.auto.shapes import Shape, at_least, check_thickness, minimise_mise
 
 _FENCE = 6.0
-"""In interquartile ranges from the median. Rows beyond it are left out, unless they are most."""
+"""Rows over this many interquartile ranges from the median are left out, unless most rows are."""
+_LEAST_RELATIVE_WIDTH = 1e-7
+"""Each normal is at least this fraction of the data's spread, so that its covariance inverts."""
 
 
 def reference_kernel(cloud: Cloud, shape: Shape) -> Array:
-    """The kernel's covariance, for a standardised cloud."""
-    inside = np.abs(cloud.probes).max(axis=1) <= _FENCE
-    if cloud.probe_shares @ inside < 0.5:
+    """Return the covariance of the reference's best kernel, for a standardised cloud."""
+    inside = np.abs(cloud.subset).max(axis=1) <= _FENCE
+    if cloud.subset_shares @ inside < 0.5:
         inside[:] = True
-    bulk = cloud.probe_shares @ inside
-    points = cloud.probes[inside]
-    shares = cloud.probe_shares[inside] / bulk
-    size = max(cloud.size * bulk, 2)
+    share_inside = cloud.subset_shares @ inside
+    points = cloud.subset[inside]
+    shares = cloud.subset_shares[inside] / share_inside
+    size = max(cloud.size * share_inside, 2)
 
     offsets = points - shares @ points
-    scatter = (offsets.T * shares) @ offsets + np.diag(cloud.steps**2 / 12)
+    rounding_variances = cloud.steps**2 / 12
+    scatter = (offsets.T * shares) @ offsets + np.diag(rounding_variances)
     if shape is not Shape.ROUND:
         check_thickness(scatter)
-    least = np.maximum(cloud.steps / 2, 1e-7 * np.sqrt(scatter.diagonal() + 1))
-    mixture = fit_mixture(points, shares, min(size, PROBES), least)
+    spreads = np.sqrt(scatter.diagonal() + 1)  # The 1 keeps a constant axis's spread positive.
+    least_widths = np.maximum(cloud.steps / 2, _LEAST_RELATIVE_WIDTH * spreads)
+    mixture = fit_mixture(points, shares, min(size, SUBSET_ROWS), least_widths)
 
     start = mixture.normal_reference(size)
     if shape is not Shape.FULL:
         # An upright kernel must fit inside a tilted normal, and not around it.
         precision = np.asarray(np.linalg.inv(start), float)
         start = np.diag(1 / shape.nearest(precision).diagonal())
-    floor = np.diag(cloud.steps / 2)
-    return settle(
-        lambda root: mixture.balance(root, size),
+    least_root = np.diag(cloud.steps / 2)
+    return minimise_mise(
+        lambda root: mixture.bias_to_variance(root, size),
         start,
         shape,
-        lambda covariance: at_least(covariance, floor),
+        lambda covariance: at_least(covariance, least_root),
     )

@@ -1,4 +1,7 @@
-"""The forms that the kernel's covariance may take, and the descent to the best one."""
+"""The forms that the kernel's covariance may take, and the descent to the best one.
+
+A kernel's root is a matrix R for which R R' is the kernel's covariance.
+"""
 
 from collections.abc import Callable
 from enum import Enum
@@ -8,9 +11,12 @@ import numpy as np
 from kdecore._utils.validation import Array
 
 _MOST_STEPS = 12
-_SETTLED = 0.015
+_TOLERANCE = 0.015
+"""The descent stops once a step changes no width by more than this fraction."""
+_LEAST_RATIO = 1 / 8
+"""Noise can make an estimated ratio of bias to variance negative, so it is raised to this."""
 _THINNEST = 1e-12
-"""The least eigenvalue of a correlation matrix that is told from rounding."""
+"""A correlation matrix with an eigenvalue below this is singular but for rounding."""
 
 
 class NoDensityError(Exception):
@@ -23,7 +29,7 @@ class Shape(Enum):
     FULL = "full"
 
     def nearest(self, matrix: Array) -> Array:
-        """The part of a symmetric matrix that has this shape."""
+        """Project a symmetric matrix onto the matrices of this shape."""
         if self is Shape.FULL:
             return matrix
         if self is Shape.DIAGONAL:
@@ -38,6 +44,7 @@ def widths_and_correlation(covariance: Array) -> tuple[Array, Array]:
 
 
 def check_thickness(covariance: Array) -> None:
+    """Raise NoDensityError if a covariance of two or more axes is singular."""
     if len(covariance) == 1:
         return
     if covariance.diagonal().min() <= 0:
@@ -48,52 +55,64 @@ def check_thickness(covariance: Array) -> None:
 
 
 def narrowing(wide: Array, narrow: Array) -> float:
-    """The ratio of two kernels' widths, in geometric mean."""
-    logs = np.linalg.slogdet(np.array([wide, narrow]))[1]
-    return float(np.exp((logs[0] - logs[1]) / (2 * len(wide))))
+    """Return how many times narrower the second kernel is, in geometric mean over the axes."""
+    log_ratio = np.linalg.slogdet(wide).logabsdet - np.linalg.slogdet(narrow).logabsdet
+    return float(np.exp(log_ratio / (2 * len(wide))))
 
 
-def at_least(covariance: Array, least: Array) -> Array:
-    """The covariance, widened just enough to hold the kernel whose square root is `least`."""
-    if not least.any():
+def at_least(covariance: Array, least_root: Array) -> Array:
+    """Widen a covariance until no direction is narrower than the kernel with root `least_root`."""
+    if not least_root.any():
         return covariance
-    # By Gershgorin's theorem, which spares most calls a factorisation.
-    margin = covariance - least @ least.T
+    # A diagonally dominant margin is positive semidefinite, which spares most calls an SVD.
+    margin = covariance - least_root @ least_root.T
     if (2 * margin.diagonal() >= np.abs(margin).sum(axis=0)).all():
         return covariance
-    root = np.linalg.cholesky(covariance)
-    directions, lengths, _ = np.linalg.svd(np.linalg.solve(root, least))
-    axes = root @ directions * np.maximum(lengths, 1)
-    return axes @ axes.T
+    root = _root(covariance)
+    directions, width_ratios, _ = np.linalg.svd(np.linalg.solve(root, least_root))
+    return _stretched(root, directions, np.maximum(width_ratios, 1))
 
 
 def between(start: Array, end: Array, share: float) -> Array:
-    """The covariance that is this share of the way, geometrically, and never past either end."""
+    """Interpolate geometrically between two covariances. `share` is clipped to [0, 1]."""
     if not 0 < share < 1:
         return end if share >= 1 else start
-    root = np.linalg.cholesky(start)
-    directions, lengths, _ = np.linalg.svd(np.linalg.solve(root, np.linalg.cholesky(end)))
-    axes = root @ directions * lengths**share
-    return axes @ axes.T
+    root = _root(start)
+    end_root = _root(end)
+    directions, width_ratios, _ = np.linalg.svd(np.linalg.solve(root, end_root))
+    return _stretched(root, directions, width_ratios**share)
 
 
-def settle(
-    balance: Callable[[Array], Array], start: Array, shape: Shape, limit: Callable[[Array], Array]
+def _root(covariance: Array) -> Array:
+    return np.asarray(np.linalg.cholesky(covariance), float)
+
+
+def _stretched(root: Array, directions: Array, factors: Array) -> Array:
+    """Return a kernel's covariance after it is stretched along directions of its whitened space."""
+    new_root = root @ directions * factors
+    return new_root @ new_root.T
+
+
+def minimise_mise(
+    bias_to_variance: Callable[[Array], Array],
+    start: Array,
+    shape: Shape,
+    constrain: Callable[[Array], Array],
 ) -> Array:
-    """The covariance at which a wider kernel would add as much squared bias as it saves variance.
+    """Return the covariance at which widening would add as much squared bias as it saves variance.
 
-    `balance(root)` is the ratio of those two changes, as a matrix on the axes of the kernel with
-    that square root. It grows as the covariance to the power (d + 4) / 2, which sets the step.
+    `bias_to_variance(root)` is the ratio of those two changes for the kernel with that root. It is
+    a matrix in that kernel's whitened coordinates, and is the identity at the optimum.
+    `constrain` maps each trial covariance to an allowed one.
     """
-    covariance = limit(start)
+    covariance = constrain(start)
+    # The ratio grows as the width to the power d + 4, so this power of it corrects the width.
     power = -1 / (len(start) + 4)
     for _ in range(_MOST_STEPS):
-        root = np.asarray(np.linalg.cholesky(covariance), float)
-        ratios, directions = np.linalg.eigh(shape.nearest(balance(root)))
-        # Noise can make an estimated bias fall as the kernel widens.
-        factors = np.maximum(ratios, 1 / 8) ** power
-        axes = root @ directions * factors
-        covariance = limit(axes @ axes.T)
-        if np.abs(factors - 1).max() < _SETTLED:
+        root = _root(covariance)
+        ratios, directions = np.linalg.eigh(shape.nearest(bias_to_variance(root)))
+        factors = np.maximum(ratios, _LEAST_RATIO) ** power
+        covariance = constrain(_stretched(root, directions, factors))
+        if np.abs(factors - 1).max() < _TOLERANCE:
             break
     return covariance
