@@ -97,13 +97,16 @@ def _search(
     """The cell of a row of least_sizes.csv, and the sizes that its search measured."""
 
     def cell_of(row: Mapping[str, str]) -> Cell:
-        return Cell(row["target"], int(row["n"]), row["method"], row["loss"], _point(row, grid))
+        point = _point(row, grid)
+        return Cell(row["target"], int(row["n"]), row["method"], row["loss"], point)
 
     def sizes_on_ladder(row: Mapping[str, str]) -> list[int]:
         cell = cell_of(row)
         ladder = Ladder(cell.n)
         # These rungs span odds from 1/(4n) to over n, and so every size from 1 to n.
-        rungs = range(-2 * ladder.rungs, 2 * ladder.rungs * (cell.n.bit_length() + 2))
+        lowest_rung = -2 * ladder.rungs
+        highest_rung = 2 * ladder.rungs * (cell.n.bit_length() + 2)
+        rungs = range(lowest_rung, highest_rung)
         on_ladder = {ladder.size(rung) for rung in rungs}
         return sorted(size for other, size in with_risk if other == cell and size in on_ladder)
 

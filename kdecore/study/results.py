@@ -358,7 +358,7 @@ class Results:
 
     @cached_property
     def _curves(self) -> Curves:
-        """The curves of risks, each followed by that of its points kept, and then the others."""
+        """The curves in the tables' order: each risk with its points kept, then least sizes."""
         sizes = self._sizes.heights()
         heights = {}
         for curve, risks in self._risks.heights().items():

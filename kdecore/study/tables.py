@@ -79,7 +79,8 @@ def _as_text(columns: list[str], rows: Iterable[list[Any]]) -> Table:
     """Turn the cells into text. A column is numeric if all its cells are numbers or empty."""
     text_rows = []
     for row in rows:
-        text_rows.append(["" if cell is None else str(cell) for cell in row])
+        texts = ["" if cell is None else str(cell) for cell in row]
+        text_rows.append(texts)
     numeric = []
     for cells in zip(*text_rows, strict=True):
         numeric.append(all(_NUMBER.fullmatch(cell) for cell in cells if cell))

@@ -143,14 +143,15 @@ def worst_risk(
     trials = Trials(problem, family, procedure, size=None, loss=measure, n=n)
     search_seed, fresh_seed = np.random.default_rng(rng).integers(2**63, size=2).tolist()
     needed_at_worst = math.ceil((_MOST_VARIATION / rtol) ** 2)
-    most = max(needed_at_worst, _FEWEST_REPLICATES)
+    max_replicates = max(needed_at_worst, _FEWEST_REPLICATES)
     with serial_blas():
-        search = Search(family, trials.on_stream(search_seed), rtol=rtol, most=most)
+        trial = trials.on_stream(search_seed)
+        search = Search(family, trial, rtol=rtol, most=max_replicates)
         worst = search.best()
         trials.check(worst)
         loss_rtol = min(rtol / 2, _COARSEST_LOSS_RTOL)
         fresh_trial = partial(trials.on_stream(fresh_seed, loss_rtol), worst)
-        losses = _measured(fresh_trial, rtol, most, search_trials=search.spent)
+        losses = _measured(fresh_trial, rtol, max_replicates, search_trials=search.spent)
     is_plain = observe is None and estimand is None and cells is None
     return WorstRisk(
         value=float(losses.mean()),
@@ -162,21 +163,24 @@ def worst_risk(
     )
 
 
-def _measured(trial: Callable[[int], float], rtol: float, most: int, search_trials: int) -> Array:
+def _measured(
+    trial: Callable[[int], float], rtol: float, max_replicates: int, search_trials: int
+) -> Array:
     """Return enough losses to know their mean to `rtol`, or better if that is cheap."""
     # These replicates cost little beside the search, and give a chance to see a rare failure.
-    cheap = min(search_trials // _SEARCH_TRIALS_PER_REPLICATE, most)
+    cheap = min(search_trials // _SEARCH_TRIALS_PER_REPLICATE, max_replicates)
     losses = [trial(replicate) for replicate in range(cheap)]
-    # Half the requested error is worth up to half of the search's cost.
-    losses = _extended(losses, trial, rtol / 2, most=min(search_trials // 2, most))
-    losses = _extended(losses, trial, rtol, most)
+    # Aim for half of `rtol`, but spend at most half as many trials on that as the search did.
+    affordable = min(search_trials // 2, max_replicates)
+    losses = _extended(losses, trial, rtol / 2, affordable)
+    losses = _extended(losses, trial, rtol, max_replicates)
     return np.array(losses)
 
 
 def _extended(
-    losses: list[float], trial: Callable[[int], float], rtol: float, most: int
+    losses: list[float], trial: Callable[[int], float], rtol: float, max_replicates: int
 ) -> list[float]:
-    """Add replicates until the mean loss is known to `rtol`, or there are `most` of them."""
+    """Add replicates until the mean loss is known to `rtol`, or there are `max_replicates`."""
     wanted = _FEWEST_REPLICATES
     while True:
         losses = losses + [trial(replicate) for replicate in range(len(losses), wanted)]
@@ -185,6 +189,6 @@ def _extended(
             return losses
         wanted_error = rtol * np.abs(losses).mean()
         needed = len(losses) * (error / wanted_error) ** 2
-        wanted = math.ceil(min(needed, _MOST_GROWTH * len(losses), most))
+        wanted = math.ceil(min(needed, _MOST_GROWTH * len(losses), max_replicates))
         if wanted <= len(losses):
             return losses

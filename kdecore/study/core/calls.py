@@ -11,7 +11,7 @@ from inspect import Parameter
 from typing import Any
 
 _KEEP_OWN_DEFAULT = ("n", "rng", "target")
-"""These are not passed to a function that has its own default for them, other than None."""
+"""A function that has a default for one of these, other than None, is left to use that default."""
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
@@ -58,7 +58,7 @@ def check_function_of_n(function: Any, offered: Collection[str], what: str) -> N
 
 
 def evaluate(function: Callable[..., Any], offered: Mapping[str, Any]) -> Any:
-    """Call a function of n and the grid's parameters."""
+    """Call a function of n and the grid's parameters, with the offered values that it asks for."""
     leading = (offered["n"],) if _takes_n_first(function, offered) else ()
     return call(function, leading, offered)
 
@@ -113,5 +113,5 @@ def _with_wrapped_parameters(
 def _signature(function: Callable[..., Any], *, follow_wrapped: bool) -> inspect.Signature | None:
     try:
         return inspect.signature(function, follow_wrapped=follow_wrapped)
-    except (TypeError, ValueError):  # Compiled code may have none.
+    except (TypeError, ValueError):  # A compiled function may have no signature.
         return None

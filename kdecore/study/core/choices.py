@@ -11,11 +11,13 @@ from kdecore.study.core.trials import Outcome, Setting, run_trials
 from kdecore.study.sweeps.runner import describe_error, generator
 
 
-def choose(setting: Setting, asked: Sequence[tuple[Cell, int | None]], effort: int) -> list[Choice]:
+def choose(
+    setting: Setting, cells_and_sizes: Sequence[tuple[Cell, int | None]], effort: int
+) -> list[Choice]:
     """The hardest target for each cell and size, found on samples that no replicate uses."""
     problem: Any = setting.problem
     choices = []
-    for cell, size in asked:
+    for cell, size in cells_and_sizes:
         procedure = setting.procedures[cell.method]
         loss = setting.losses[cell.loss]
         seed = int(generator(*setting.stream, cell.n, "search").integers(2**63))

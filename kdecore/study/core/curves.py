@@ -88,13 +88,13 @@ class Curves:
 
         If other parameters vary too, each setting of those has its own intercept.
         """
-        runs, abscissa = self._runs(places, against)
-        xs = [np.fromiter(map(abscissa, run), dtype=float) for run in runs]
+        groups, abscissa = self._intercept_groups(places, against)
+        xs = [np.fromiter(map(abscissa, group), dtype=float) for group in groups]
         if not any(np.ptp(x) > 0 for x in xs):
             name = against if isinstance(against, str) else "the abscissa"
             raise ValueError(f"a slope needs two or more values of {name}, all above zero")
         weights = slopes.slope_weights(*xs)
-        heights = [self.heights[curve][place] for run in runs for place in run]
+        heights = [self.heights[curve][place] for group in groups for place in group]
         resampled = np.array([height.resampled for height in heights])
         fit_slope = _SLOPES[heights[0].resampling]
         slope, se = fit_slope(weights, resampled, self._manifest["replicates"])
@@ -105,23 +105,23 @@ class Curves:
         troubles = Troubles.total([height.troubles for height in heights])
         return Slope(widened, se, troubles)
 
-    def _runs(
+    def _intercept_groups(
         self, places: Sequence[Place], against: Any
     ) -> tuple[list[list[Place]], Callable[[Place], float]]:
         """The groups of places that share an intercept, and a function that gives a place's x."""
         if callable(against):
-            return self._runs_of_function(places, against)
+            return self._groups_for_function(places, against)
         if against == LOG_ABSCISSA:
-            return self._runs_of_function(places, lambda n: n / math.log(n))
+            return self._groups_for_function(places, lambda n: n / math.log(n))
         if against not in self._names:
             raise ValueError(
                 f"unknown abscissa {against!r}; choose one of {[*self._names, LOG_ABSCISSA]}, or "
                 "give a function of them"
             )
-        runs = list(slices_along(places, against).values())
-        return runs, lambda place: place.coordinates[against]
+        groups = list(slices_along(places, against).values())
+        return groups, lambda place: place.coordinates[against]
 
-    def _runs_of_function(
+    def _groups_for_function(
         self, places: Sequence[Place], function: Callable[..., float]
     ) -> tuple[list[list[Place]], Callable[[Place], float]]:
         def abscissa(place: Place) -> float:
@@ -129,8 +129,8 @@ class Curves:
             return as_positive(evaluate(function, arguments), "the abscissa")
 
         varying = variables(function, self._names)
-        runs = list(slices(places, varying).values())
-        return runs, abscissa
+        groups = list(slices(places, varying).values())
+        return groups, abscissa
 
     def _slope_row(self, curve: Curve, axis: str, fixed: Point, places: list[Place]) -> Row:
         """The slope against one parameter, with its theory and its verdict."""
@@ -147,7 +147,8 @@ class Curves:
 
         row: Row = {"quantity": curve.quantity, "target": curve.target}
         if self._manifest["grid"]:  # The column of the parameter that varies is left empty.
-            row |= dict.fromkeys(self._names) | dict(fixed)
+            row |= dict.fromkeys(self._names)
+            row |= dict(fixed)
         row["method"] = curve.method
         row |= slope.columns()
         row |= {"loss": curve.loss, "theory": theory, "against": against}

@@ -14,7 +14,7 @@ FIRST_RTOL = 1e-3
 """The relative numerical error that a loss is asked for when it is called by itself."""
 
 _WORST_RTOL = 1e-2
-"""A loss with a larger relative numerical error is refused, unless that much was asked for."""
+"""A loss with a larger relative numerical error is refused, unless the `rtol` is larger too."""
 _NEGLIGIBLE_ERROR = 1e-7
 """This absolute error is always accepted, since a loss of zero has no relative error."""
 
@@ -54,9 +54,9 @@ class Loss(ABC):
     power : float
         The loss is a distance to this power: 1 for "l2", and 2 for "ise".
     against : {"n", "n/log n", None}
-        How the distance's rate is found. With "n", it is the usual rate of the error at a point.
-        With "n/log n", it is that rate with n / log n in place of n. With None, the default, a
-        study has no theory for the loss unless it is given one.
+        How the distance's theoretical rate is found. With "n", it is the rate of the error at one
+        point. With "n/log n", it is that rate with n / log n in place of n. With None, the
+        default, a study has no theory for the loss unless it is given one.
 
     Examples
     --------
@@ -163,7 +163,8 @@ def checked(loss: Loss, comparison: Comparison, rtol: float) -> LossValue:
     if value == math.inf:
         return LossValue(value)
     allowed_rtol = max(_WORST_RTOL, 2 * rtol)
-    if not error <= allowed_rtol * abs(value) + _NEGLIGIBLE_ERROR:
+    is_accurate = error <= allowed_rtol * abs(value) + _NEGLIGIBLE_ERROR
+    if not is_accurate:
         raise ValueError(
             f"the loss {loss} is {value:.3g} only to within {error:.2g}; give a function of the "
             "truth and the estimate that computes it exactly"
@@ -183,7 +184,7 @@ class FunctionLoss(Loss):
 
     @property
     def kind(self) -> str:
-        # The suffix tells a user's function named "sup" from the built-in loss.
+        # The suffix distinguishes a user's function named "sup" from the built-in loss.
         return f"{self}, a function"
 
     def measure(self, comparison: Comparison, rtol: float) -> LossValue:

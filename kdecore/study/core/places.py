@@ -87,7 +87,7 @@ def is_positive(label: Any) -> bool:
 
 
 def slices(places: Iterable[Place], varying: Collection[str]) -> dict[Point, list[Place]]:
-    """Group places by their parameters other than those `varying`. Groups of one are dropped."""
+    """Group the places that differ only in the `varying` parameters, and drop groups of one."""
     groups = defaultdict(list)
     for place in places:
         coordinates = place.coordinates.items()

@@ -16,7 +16,7 @@ class UndefinedError(ValueError):
 
 
 class Choice(NamedTuple):
-    """The target chosen from a family, which `name` can rebuild, or the search's `error`."""
+    """The target chosen from a family, which is rebuilt from `name`, or the search's `error`."""
 
     name: str
     description: str = ""

@@ -14,7 +14,7 @@ from kdecore.study.core.rate import Rate
 
 
 class Fit(NamedTuple):
-    """An estimate, and the number of observations that it rests on."""
+    """An estimate, and the number of observations that the estimate uses."""
 
     estimate: Any
     kept: float
@@ -39,7 +39,10 @@ class Procedure(ABC):
         """Estimate from the sample, at one of the `sizes`, without changing the sample."""
 
     def sizes(self, n: int, asked: Sequence[int]) -> list[int | None]:
-        """The coreset sizes to fit at, of those `asked` for. [None] if it takes no size."""
+        """The coreset sizes to fit at, given those that the study asks for.
+
+        A procedure that takes no size is fitted once, with the size None.
+        """
         return [None]
 
     def rate(self, quantity: str, problem: Problem, loss: Loss) -> Rate | None:

@@ -27,7 +27,7 @@ class Rate(ABC):
     def expected(
         self, axis: str, x: Sequence[float], arguments: Sequence[Mapping[str, Any]]
     ) -> Expected | None:
-        """The slope against the parameter `axis`, or None if the rate does not depend on it.
+        """The slope against the parameter `axis`, or None if the rate does not depend on `axis`.
 
         `x` holds that parameter's values, and `arguments` all the parameters at each of them.
         """
@@ -45,10 +45,10 @@ class _RaisedRate(Rate):
     def expected(
         self, axis: str, x: Sequence[float], arguments: Sequence[Mapping[str, Any]]
     ) -> Expected | None:
-        of_base = self.base.expected(axis, x, arguments)
-        if of_base is None:
+        base_slope = self.base.expected(axis, x, arguments)
+        if base_slope is None:
             return None
-        return Expected(self.power * of_base.slope, of_base.against)
+        return Expected(self.power * base_slope.slope, base_slope.against)
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,7 @@ class FunctionRate(Rate):
             return None
         logs = [math.log(self._value(offered)) for offered in arguments]
         slope = float(slope_weights(np.array(x, dtype=float)) @ logs)
+        # Rounding removes floating-point noise, so that a plain power of n gives its exponent.
         rounded = round(slope, 12) + 0.0  # Adding zero turns -0.0 into 0.0.
         return Expected(rounded, axis)
 

@@ -42,6 +42,7 @@ class Replicates(NamedTuple):
     kept: Array
     numerical_errors: Array
     crosses: list[float | None]
+    """Each outcome's `cross`: the inner product of the errors of a pair of replicates."""
 
     @property
     def troubles(self) -> Troubles:
@@ -49,20 +50,20 @@ class Replicates(NamedTuple):
 
     @property
     def numerical_error(self) -> float:
-        """The risk's numerical error. It is the trials' mean, since all may err the same way."""
+        """The mean of the trials' numerical errors, which may all have the same sign."""
         return float(self.numerical_errors.mean())
 
     @property
     def relative_error(self) -> float:
-        return self.numerical_error / self._mean_size
+        return self.numerical_error / self._mean_absolute_loss
 
     @property
     def wanted_error(self) -> float:
-        """The largest relative numerical error that would be small beside Monte Carlo's."""
-        return _SMALL_SHARE * mean_error(self.losses) / self._mean_size
+        """The largest relative numerical error that is small beside the Monte Carlo error."""
+        return _SMALL_SHARE * mean_error(self.losses) / self._mean_absolute_loss
 
     @property
-    def _mean_size(self) -> float:
+    def _mean_absolute_loss(self) -> float:
         return float(np.abs(self.losses).mean())
 
     @property
@@ -75,7 +76,7 @@ Groups: TypeAlias = dict[tuple[Cell, int | None], Replicates]
 
 
 def grouped(outcomes: Mapping[Trial, Outcome], count: int) -> Groups:
-    """The outcomes by cell and size, leaving out any with other than `count` replicates."""
+    """Group the outcomes by cell and size, keeping the groups with exactly `count` replicates."""
     found: dict[tuple[Cell, int | None], dict[int, Outcome]] = defaultdict(dict)
     for trial, outcome in outcomes.items():
         found[trial.cell, trial.size][trial.replicate] = outcome

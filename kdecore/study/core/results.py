@@ -116,7 +116,7 @@ class Risks:
         return {"risk": risk, "low": low, "high": high}
 
     def heights(self) -> Heights:
-        """The curves of risk of the procedures that are not held to a size."""
+        """The curves of risk of the procedures that take no size."""
         resampling = self.manifest["slope_intervals"]
         curves: Heights = defaultdict(dict)
         for (cell, size), group in self.groups.items():
@@ -127,7 +127,7 @@ class Risks:
         return curves
 
     def bias_variance(self) -> Iterator[Row]:
-        """A row for each cell whose method and loss have inner products between replicates."""
+        """A row for each cell whose squared bias can be estimated from pairs of replicates."""
         with_inner_products = set()
         for (cell, _), group in self.groups.items():
             if any(cross is not None for cross in group.crosses):
@@ -145,7 +145,7 @@ class Risks:
     def _error_parts(self, cell: Cell, group: Replicates) -> dict[str, Array]:
         """The mean squared error and its two parts, as each pair of replicates estimates them."""
         # The inner product of two independent errors has the squared bias as its mean.
-        squared_bias = np.array(group.crosses[1::2], dtype=float)
+        squared_bias = np.array(group.crosses[1::2], dtype=float)  # Stored in each pair's second.
         pairs = len(squared_bias)
         power = self.manifest["powers"][cell.loss]
         squared_distances = group.losses[: 2 * pairs] ** (2 / power)
@@ -156,7 +156,7 @@ class Risks:
         return {"mse": mse, "squared_bias": squared_bias, "variance": mse - squared_bias}
 
     def comparisons(self) -> Iterator[Row]:
-        """A row for each two risks at one place and loss, unless they are at different sizes."""
+        """A row for each pair of risks with the same place and loss, unless their sizes differ."""
         entrants = defaultdict(list)
         for cell, size in self.groups:
             if self._is_unsized(cell, size) or size in self.manifest["sizes"]:
@@ -178,7 +178,7 @@ class Risks:
         }
 
     def _is_unsized(self, cell: Cell, size: int | None) -> bool:
-        """Whether the procedure is not held to a size. The baseline's size is only n."""
+        """Whether the procedure takes no size. The baseline takes none, though it records n."""
         return size is None or cell.method == self.manifest["baseline"]
 
 
@@ -203,14 +203,14 @@ def paired_difference(first: Replicates, second: Replicates) -> Row:
 def interval_columns(resampled: Array | None, count: int, name: str, prefix: str = "") -> Row:
     """The columns for a bootstrapped value and the two ends of its interval.
 
-    If all the resamples are positive, the interval is made on the log scale, so its ends are too.
+    If all the resamples are positive, the interval is made on the log scale, and so is positive.
     """
     names = name, f"{prefix}low", f"{prefix}high"
     if resampled is None:
         return dict.fromkeys(names)
     if (resampled <= 0).any():
         return dict(zip(names, interval(resampled, count), strict=True))
-    of_logs = interval(np.log(resampled), count)
+    log_interval = interval(np.log(resampled), count)
     with np.errstate(over="ignore"):
-        values = np.exp(of_logs).tolist()
+        values = np.exp(log_interval).tolist()
     return dict(zip(names, values, strict=True))

@@ -20,7 +20,9 @@ from kdecore.study.sweeps.runner import Sweep
 from kdecore.study.sweeps.workers import Work
 
 _FIRST_RTOL = 5e-3
+"""The relative numerical error to which every loss is first computed."""
 _FINER_RTOLS = (2e-3, 1e-3, 5e-4, 2e-4, 1e-4, 3e-5, 1e-5)
+"""The tolerances at which losses are measured again while their numerical error matters."""
 _SEARCH_TRIALS_PER_REPLICATE = 64
 """A search for the worst target may try one candidate this many times for each replicate."""
 _FEWEST_SEARCH_TRIALS = 512
@@ -86,6 +88,8 @@ class Schedule:
             by_cell_and_size[trial.cell, trial.size].append(trial)
         self._choose_targets(by_cell_and_size)
 
+        # Each trial gets the key under which its outcome is stored. Trials are grouped by place,
+        # chosen target, and the loss for which that target was chosen.
         by_problem: dict[tuple[Place, Choice | None, str], dict[Trial, str]] = defaultdict(dict)
         for (cell, size), own_trials in by_cell_and_size.items():
             choice = self.choices.get((cell, size))
@@ -112,8 +116,9 @@ class Schedule:
         """The function that runs one batch of trials."""
         if choice is not None:
             return partial(run_on_choice, setting, choice, rtol=rtol)
-        # A stored batch must itself read every file that it depends on, so it reuses no work.
-        return partial(_run_batch, setting, rtol, None if self._sweep.is_stored else cache)
+        # A stored batch records the files that it reads, and a cache would hide some of them.
+        batch_cache = None if self._sweep.is_stored else cache
+        return partial(_run_batch, setting, rtol, batch_cache)
 
     def _choose_targets(self, cells_and_sizes: Iterable[tuple[Cell, int | None]]) -> None:
         """Search for the worst target wherever the problem is a family, and none is chosen yet."""
@@ -155,22 +160,23 @@ def _run_batch(
 
 def _fingerprints(sweep: Sweep, place: Place, setting: Setting) -> dict[Cell, str]:
     """For each cell of a setting, a hash of the code and data that its trials use."""
-    of_problem = sweep.fingerprint([setting.problem, setting.stream])
-    of_losses = {name: sweep.fingerprint(loss) for name, loss in setting.losses.items()}
+    problem_hash = sweep.fingerprint([setting.problem, setting.stream])
+    loss_hashes = {name: sweep.fingerprint(loss) for name, loss in setting.losses.items()}
     fingerprints = {}
     for method, procedure in setting.procedures.items():
-        of_procedure = sweep.fingerprint(procedure)
-        for loss, of_loss in of_losses.items():
+        procedure_hash = sweep.fingerprint(procedure)
+        for loss, loss_hash in loss_hashes.items():
             cell = Cell(place.target, place.n, method, loss, place.point)
-            fingerprints[cell] = f"{of_problem} {of_procedure} {of_loss}"
+            fingerprints[cell] = f"{problem_hash} {procedure_hash} {loss_hash}"
     return fingerprints
 
 
 def _batches(keys: Mapping[Trial, str]) -> Iterable[dict[str, Trial]]:
-    """One batch for each pair of replicates, which holds its trials by their keys."""
+    """One batch for each pair of replicates. A batch is a dict from store keys to trials."""
     by_pair: dict[int, dict[str, Trial]] = defaultdict(dict)
     for trial in sorted(keys, key=_order_in_batch):
-        by_pair[trial.replicate // 2][keys[trial]] = trial
+        pair = trial.replicate // 2
+        by_pair[pair][keys[trial]] = trial
     return by_pair.values()
 
 
@@ -186,7 +192,7 @@ def _sample_size(task: Task) -> int:
 
 
 def _outcome(row: Sequence[Any]) -> Outcome:
-    """The outcome in a row of results, without an inner product that is not finite."""
+    """The outcome in a row of results. An inner product that is not finite becomes None."""
     outcome = Outcome._make(row)
     if outcome.cross is None or math.isfinite(outcome.cross):
         return outcome
@@ -201,11 +207,11 @@ def _is_incomplete(row: Sequence[Any]) -> bool:
 
 
 def _is_worth_trying(rtol: float, group: Replicates) -> bool:
-    """Whether the tolerance improves on the group's error, and is fine enough or is the finest."""
+    """Whether to remeasure at `rtol`: it must lower the error, and suffice or be the finest."""
     is_enough = rtol <= group.wanted_error or rtol == _FINER_RTOLS[-1]
     return is_enough and group.relative_error > rtol
 
 
 def _is_coarse(group: Replicates) -> bool:
-    """Whether the numerical error is not small beside a Monte Carlo error that is above zero."""
+    """Whether the losses vary, and their numerical error matters beside that Monte Carlo error."""
     return bool(group.unresolved and np.ptp(group.losses) > 0)

@@ -1,7 +1,7 @@
 """Means and log-log slopes, with intervals from resampling the replicates.
 
-A resampled array holds a value, and then that of each resample. All arrays of one length are
-resampled alike, so values that come from the same samples stay paired.
+A resampled array holds a statistic at index 0, followed by its value in each resample. All arrays
+of one length are resampled alike, so values that come from the same samples stay paired.
 """
 
 import math
@@ -15,6 +15,7 @@ from kdecore._utils.validation import Array, as_floats, as_positive
 
 _RESAMPLES = 2000
 _PICKS_AT_ONCE = 2**21
+"""The most random indices to hold in memory. With more, resamples are drawn one at a time."""
 _TAILS = (0.025, 0.975)
 _NORMAL_QUANTILE = 1.96
 
@@ -73,7 +74,7 @@ class Estimate(NamedTuple):
 
 
 def bootstrap_means(values: Array) -> Array:
-    """The mean of the replicates, and then that of each resample. If one is NaN, all means are."""
+    """The mean of the replicates, then each resample's mean. Any NaN makes all of them NaN."""
     count = len(values)
     if np.isnan(values).any():
         return np.full(_RESAMPLES + 1, math.nan)
@@ -97,7 +98,7 @@ def _picks(count: int) -> Any:
 
 
 def jackknife_means(values: Array) -> Array:
-    """The mean of the replicates on the last axis, and then the means without each in turn."""
+    """The mean of the replicates on the last axis, followed by the leave-one-out means."""
     # Subtracting each value from the total would lose digits if one dwarfed the others.
     before = _sums_before(values)
     after = np.flip(_sums_before(np.flip(values, axis=-1)), axis=-1)
@@ -149,12 +150,12 @@ def _bessel_correction(replicates: int) -> float:
     return math.sqrt(replicates / (replicates - 1))
 
 
-def slope_weights(*runs: Array) -> Array:
+def slope_weights(*groups: Array) -> Array:
     """The weights of log y in its least-squares slope on log x.
 
-    Each argument is a run of x that has its own intercept.
+    Each argument is an array of x for a group that has its own intercept.
     """
-    logs = [np.log(x) for x in runs]
+    logs = [np.log(x) for x in groups]
     centred = np.concatenate([log_x - log_x.mean() for log_x in logs])
     return centred / (centred @ centred)
 

@@ -72,7 +72,8 @@ def _rates(target: str, setting: Setting, given: Given) -> Iterator[tuple[Curve,
 def _matching_keys(given: Given, curve: Curve, *, has_risk: bool) -> list[frozenset[str]]:
     """The keys whose theories apply to the curve.
 
-    A theory is about a risk. It is about a size only if it names a method with no curve of risk.
+    A user's theory normally describes a risk. It describes a size only if its key names a method
+    that has no curve of risk.
     """
     names = {curve.target, curve.method, curve.loss}
     keys = [key for key in given if key <= names]
@@ -98,16 +99,18 @@ def _for_power_of_loss(
         return rate
     with_own_theory: set[str] = set()
     for names in given:
-        if names.difference(losses).issubset(curve):
+        targets_and_methods = names.difference(losses)
+        if targets_and_methods.issubset(curve):
             with_own_theory |= names
-    for name, first_listed in losses.items():
-        if first_listed.against and name not in with_own_theory:
-            return rate.raised(loss.power / first_listed.power)
+    for name, listed_loss in losses.items():
+        shares_theory = listed_loss.against and name not in with_own_theory
+        if shares_theory:
+            return rate.raised(loss.power / listed_loss.power)
     return rate
 
 
 def _most_specific(keys: list[frozenset[str]], curve: Curve) -> frozenset[str]:
-    """The key that contains all the others. If there is none, the theory is refused."""
+    """The key that contains all the others. Raise a ValueError if there is none."""
     longest = max(keys, key=len)
     if rivals := [key for key in keys if not key <= longest]:
         raise ValueError(

@@ -98,7 +98,7 @@ class _Batch:
         self._has_inner_product = any(map(_defines_inner, setting.losses.values()))
         self._samples: dict[int, Sample] = {}
         self._latest_fits: dict[tuple[int, str], _Fitted] = {}
-        """By replicate and method. Trials come in order of size, so earlier sizes are dropped."""
+        """The latest fit by replicate and method. Sizes come in order, so one is enough to keep."""
 
     def outcome(self, trial: Trial) -> Outcome:
         procedure = self._setting.procedures[trial.method]
@@ -108,7 +108,8 @@ class _Batch:
             # An estimator may refit one object in place, so the pair is always fitted in order.
             with suppress(Exception):
                 self._fitted(trial, trial.replicate - 1, take_snapshot=True)
-        fitted = self._fitted(trial, trial.replicate, take_snapshot=is_paired and not ends_pair)
+        starts_pair = is_paired and not ends_pair
+        fitted = self._fitted(trial, trial.replicate, take_snapshot=starts_pair)
 
         loss = self._setting.losses[trial.loss_name]
         value, numerical_error = checked(loss, _with_copied_arrays(fitted.comparison), self._rtol)
@@ -131,7 +132,7 @@ class _Batch:
         if fitted.snapshot is None:
             return False
         now: Any = self._snapshot(fitted.comparison)
-        if now.tobytes() == fitted.snapshot.tobytes():
+        if now.tobytes() == fitted.snapshot.tobytes():  # A quick test for the usual case.
             return False
         return not np.allclose(np.nan_to_num(now), np.nan_to_num(fitted.snapshot), atol=0)
 
@@ -158,6 +159,7 @@ class _Batch:
 
 
 def _defines_inner(loss: Loss) -> bool:
+    """Whether the loss's class overrides `Loss.inner`."""
     return type(loss).inner is not Loss.inner
 
 

@@ -12,7 +12,7 @@ from kdecore.methods import Caratheodory, Halving, Random
 from kdecore.targets.counts import Whole, subsample
 
 _ROWS_PER_KEPT_POINT = 8
-"""This leaves three rounds of halving. The error doubles each round, so they make most of it."""
+"""This leaves three rounds of halving. The error doubles each round, so these add the most."""
 _BYTES_PER_ROW = 256
 
 

@@ -1,8 +1,9 @@
 """The search for m*, the least size whose risk is within a factor of the full KDE's.
 
 Sizes lie on a ladder that is geometric in the odds m / (n - m), and a size is judged by its
-excess, (risk / full risk)² - 1. On log scales, the one against the other is a straight line for
-random sampling, and nearly so for the other methods.
+excess, (risk / full risk)² - 1. Log excess is linear in log odds for random sampling, and nearly so
+for the other methods. A rung is an index on the ladder, and an octave is a doubling of the odds. A
+size is good if its risk is within the factor, and the threshold is where sizes become good.
 """
 
 import math
@@ -22,6 +23,7 @@ _SURE_SIGMAS = 2.5
 _EXCESS_LIMITS = (0.05, 1e100)
 """These keep the logarithm finite for a size as good as the full KDE, or infinitely bad."""
 _NEGLIGIBLE = 2**-53
+"""A number this small is lost when it is added to 1."""
 
 Search: TypeAlias = Generator[tuple[int, int], Array, list[int]]
 
@@ -51,10 +53,10 @@ class Ladder(NamedTuple):
 def search(ladder: Ladder, guess: float, factor: float, replicates: int) -> Search:
     """Search for m*, as a generator that asks for measurements.
 
-    It yields a size and a count of replicates, and must be sent their losses over the full KDE's
-    risk. One replicate first looks for the threshold, from the size `guess`. All the replicates
-    then bracket it, and widen the bracket until a bootstrap would seldom leave it. The generator
-    returns the sizes that all the replicates measured.
+    It yields a size and a count of replicates, and must be sent their losses divided by the full
+    KDE's risk. One replicate first looks for the threshold, starting at the size `guess`. All the
+    replicates then bracket the threshold, and widen the bracket until a bootstrap would seldom
+    leave it. The generator returns the sizes that all the replicates measured.
     """
     start = round(ladder.rungs * math.log2(guess))
     rough = yield from _bracket(ladder, factor, start, count=1, ratios={})
@@ -74,7 +76,7 @@ def _bracket(
 ) -> Generator[tuple[int, int], Array, int | None]:
     """Find adjacent rungs on either side of the threshold, and return the upper one, or None.
 
-    The measured `ratios` are added to that dict, by rung.
+    Each measurement is also added to `ratios`, under its rung.
     """
     rung = start
     log_excess = {}
@@ -104,9 +106,9 @@ def _bracket(
 
 
 def _stride(ladder: Ladder, log_excess: float, tries: int) -> int:
-    """How many rungs to move towards the threshold. Both limits on that grow with the tries."""
+    """How many rungs to move towards the threshold. The least and most grow with the tries."""
     predicted = ladder.rungs * abs(log_excess) / math.log(_EXCESS_FALL_PER_OCTAVE)
-    doublings = (tries - 1) // 2
+    doublings = (tries - 1) // 2  # The longest stride doubles on every second try.
     longest = min(_FIRST_STRIDE_RUNGS * 2**doublings, _LONGEST_STRIDE_OCTAVES * ladder.rungs)
     return min(max(round(predicted), tries), longest)
 
@@ -125,7 +127,7 @@ def _widen(
 
 
 def _is_unsure(ratios: Array, factor: float, direction: int) -> bool:
-    """Whether noise leaves it open that the size is too small (-1), or large enough (1)."""
+    """Whether noise leaves doubt that the size is too small (direction -1) or large enough (1)."""
     if len(ratios) < 2 or not np.isfinite(ratios).all():
         return False
     clearance = direction * (factor - ratios.mean())
@@ -140,11 +142,13 @@ def crossing(ratios: Mapping[int, Array], n: int, factor: float, *, last: bool =
     is NaN for a curve with a missing risk.
     """
     sizes = np.array(list(ratios), dtype=float)
-    log_odds = np.log(sizes / np.maximum(n - sizes, 0.5))
+    dropped = np.maximum(n - sizes, 0.5)  # Half a point keeps the odds finite at the size n.
+    log_odds = np.log(sizes / dropped)
     log_excess = _log_excess(np.array(list(ratios.values())), factor)  # Shape (sizes, curves).
     is_good = log_excess <= 0
     if last:  # A size then counts as good only if all larger ones are too.
         is_good = np.logical_and.accumulate(is_good[::-1])[::-1]
+    # Each curve crosses just before its first good size. With none, the largest size is used.
     upper = np.where(is_good.any(axis=0), is_good.argmax(axis=0), len(sizes) - 1)
     lower = np.maximum(upper - 1, 0)
 

@@ -11,7 +11,7 @@ from kdecore.density.estimator import KDE
 class Estimator(Protocol):
     """A rival to the coreset methods, which may change the bandwidth or be no KDE.
 
-    It goes among a study's `methods`, since it is given a size. What uses the whole sample goes
+    It goes among a study's `methods`, since it is given a size. A rule for the whole sample goes
     among the `estimators`, as a plain function.
 
     Examples

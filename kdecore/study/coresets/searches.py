@@ -20,6 +20,7 @@ def search_sizes(schedule: Schedule, manifest: Mapping[str, Any]) -> dict[Cell, 
     searches = dict(_searches(schedule, manifest))
     requests = {cell: next(steps) for cell, steps in searches.items()}
     searched: dict[Cell, list[int]] = {cell: [] for cell in searches}
+    # The first replicate's loss at each size that a cell's search has tried.
     first_losses: dict[Cell, dict[int, float]] = defaultdict(dict)
     while requests:
         trials = []
@@ -55,6 +56,6 @@ def _searches(schedule: Schedule, manifest: Mapping[str, Any]) -> Iterator[tuple
 
 
 def _ratios(losses: Array, full_losses: Array) -> Array:
-    """Values whose mean is the ratio of the two risks, and whose noise is that of paired gaps."""
+    """Values whose mean is the ratio of the two risks, and which vary as the paired differences."""
     with np.errstate(invalid="ignore", divide="ignore"):
         return 1 + (losses - full_losses) / full_losses.mean()

@@ -1,4 +1,4 @@
-"""A study's procedures at each place, from its estimators, its bandwidth and its methods."""
+"""Makes the procedures that a study compares, from its estimators, bandwidth and methods."""
 
 from collections.abc import Mapping
 from numbers import Real
@@ -43,14 +43,17 @@ class Competitors:
             )
 
     def at(self, target: str, problem: Any, offer: Offer) -> dict[str, Procedure]:
-        """The procedures for one target, at the n and parameters of the offer."""
+        """The procedures for one target, at the n and grid parameters that `offer` holds."""
         procedures = {
             name: estimator_at(fit, f"the estimator {name!r}", offer, on_counts=self._on_counts)
             for name, fit in self.estimators.items()
         }
         if self._bandwidth is None:
             return procedures
-        kde_can_estimate = hasattr(problem.truth, "pdf") or hasattr(problem.truth, "read")
+        is_density = hasattr(problem.truth, "pdf")
+        # An estimand such as the CDF has `read`, which derives its estimate from a density's.
+        is_derived_from_density = hasattr(problem.truth, "read")
+        kde_can_estimate = is_density or is_derived_from_density
         if not kde_can_estimate:
             raise ValueError(
                 "the full KDE and the methods estimate a density, and the estimand is something "
@@ -65,12 +68,12 @@ class Competitors:
         return procedures
 
     def _bandwidth_at(self, target: str, problem: Any, offer: Offer) -> Any:
-        """The full KDE's bandwidth at one place, as a number or a rule."""
+        """The full KDE's bandwidth for one target, n and grid point, as a number or a rule."""
         given = self._bandwidth
         if isinstance(given, Mapping):
             given = given.get(target)
         width = offer.at(given, "the bandwidth")
-        if width is None or isinstance(width, Real):
+        if width is None or isinstance(width, Real):  # `as_positive` refuses a missing bandwidth.
             width = as_positive(width, f"the bandwidth for {target}")
             if self._on_counts:
                 check_cells(problem.box(offer.n), offer.n, problem.cells, width)
@@ -84,13 +87,14 @@ class Competitors:
         return width
 
 
-def estimator_at(fit: Any, what: str, offer: Offer, *, on_counts: bool) -> Procedure:
-    """The procedure for an estimator at one place. It is refused if a study cannot call it."""
-    if isinstance(fit, type):
+def estimator_at(given: Any, what: str, offer: Offer, *, on_counts: bool) -> Procedure:
+    """The procedure for a user's estimator. Raise a ValueError if a study cannot call it."""
+    if isinstance(given, type):
         # A class such as KDE fits as it is constructed. A reference estimator needs an instance.
-        is_usable = not issubclass(fit, Reference)
+        fit = given
+        is_usable = not issubclass(given, Reference)
     else:
-        fit = offer.made(fit, what)
+        fit = offer.call_if_factory(given, what)
         is_usable = callable(fit)
     if not is_usable:
         raise ValueError(
@@ -102,7 +106,7 @@ def estimator_at(fit: Any, what: str, offer: Offer, *, on_counts: bool) -> Proce
             f"{what} needs points; leave out cells, or set its takes_counts if it can read a "
             "kdecore.targets.Counts"
         )
-    offer.taken(fit, leading=1, what=what, later=["rng"])
+    offer.register(fit, leading=1, what=what, from_trial=["rng"])
     takes = names_taken(fit, leading=1, offered=[*offer.values, "rng"])
     return DensityEstimator(fit, tuple(takes), smoothing_of(fit))
 

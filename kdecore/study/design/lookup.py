@@ -31,8 +31,10 @@ def find_curve(
     if method is not None:
         method_names = _matching_names(method, _method_descriptions(manifest))
         found = [curve for curve in found if curve.method in method_names]
-    elif of_baseline := [curve for curve in found if curve.method == manifest["baseline"]]:
-        found = of_baseline
+    else:
+        baseline_curves = [curve for curve in found if curve.method == manifest["baseline"]]
+        if baseline_curves:
+            found = baseline_curves
     if len(found) != 1:
         at_hand = found if found else curves
         raise ValueError(
@@ -63,7 +65,7 @@ def _method_descriptions(manifest: Mapping[str, Any]) -> dict[str, str]:
 
 
 def _matching_names(key: Any, descriptions: Mapping[str, str]) -> list[Any]:
-    """The names that a key may stand for. The key is a name, or an object that was described."""
+    """The names that a key may stand for. The key is a name, or an object given to the study."""
     if isinstance(key, str):
         return [find(key, descriptions)]
     wanted = text_of(key)

@@ -24,11 +24,11 @@ def as_loss(loss: Any) -> Loss:
 
 
 def loss_at(given: Any, problem: Problem, offer: Offer) -> Loss:
-    """The loss at one place of a study. It is refused if it does not apply to the problem."""
+    """The loss for a problem and the offer's parameters. Raise a ValueError if it cannot apply."""
     loss = as_loss(given)
     is_plain_function = loss is not given and callable(given)
     if is_plain_function:
-        arguments = offer.taken(given, leading=2, what=f"the loss {loss}")
+        arguments = offer.arguments_for(given, leading=2, what=f"the loss {loss}")
         loss = FunctionLoss(given, arguments)
     problem.check(loss)
     return loss

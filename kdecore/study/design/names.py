@@ -42,7 +42,7 @@ def named(items: Any, what: str, name_of: Callable[[Any], str] = name_of) -> dic
 
 
 def _differing_options(item: Any, namesakes: list[Any]) -> str:
-    """The item's options that any of the others lacks or sets otherwise, as "beta=2, dim=1"."""
+    """The item's options that a namesake lacks or sets differently, as in "beta=2, dim=1"."""
     options_of_others = [_options(other) for other in namesakes]
     differing = []
     for name, value in _options(item).items():
@@ -66,8 +66,8 @@ def _options(item: Any) -> dict[str, str]:
 def find(key: Any, *items_by_name: Mapping[str, Any]) -> str | None:
     """The one name in these dicts that the key refers to, or None if there is no such single name.
 
-    A text key matches a name exactly, or else in another letter case. Any other key matches the
-    item that it is, or else an item with the same description.
+    A text key matches a name exactly, or failing that in another letter case. Any other key
+    matches the very same object, or failing that an item with the same description.
     """
     entries = [entry for items in items_by_name for entry in items.items()]
     if isinstance(key, str):

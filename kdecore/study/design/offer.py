@@ -1,4 +1,4 @@
-"""The values at one place of a study, which its functions may ask for."""
+"""The sample size and grid parameters that a study offers to a user's functions by name."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Offer:
         return {"n": self.n, **self.parameters}
 
     def at(self, value: Any, what: str) -> Any:
-        """Call the value if it is a function of n and the grid, and else return it as it is.
+        """Evaluate a function of n and the grid's parameters. Return any other value unchanged.
 
         `what` names the value in an error's message.
         """
@@ -36,23 +36,28 @@ class Offer:
         self.asked.update(calls.variables(value, self.values))
         return calls.evaluate(value, self.values)
 
-    def made(self, function: Any, what: str) -> Any:
-        """Return a function of the data, calling the given function first if it is a factory.
+    def call_if_factory(self, function: Any, what: str) -> Any:
+        """Return the function that a factory makes, or any other function unchanged.
 
-        A factory is known by its first parameter, which is n or one of the grid's.
+        A factory is a function whose first parameter is n or one of the grid's, and not the data.
         """
         if callable(function) and calls.first_name(function) in self.values:
             return self.at(function, what)
         return function
 
-    def taken(
-        self, function: Any, leading: int, what: str, later: Sequence[str] = ()
-    ) -> dict[str, Any]:
-        """The keyword arguments that a function asks for, after `leading` positional ones.
+    def register(
+        self, function: Any, leading: int, what: str, from_trial: Sequence[str] = ()
+    ) -> None:
+        """Check that a study can call the function, and add the names that it takes to `asked`.
 
-        It is refused if it needs any other, except for the names that a trial supplies `later`.
+        The function gets `leading` positional arguments. By name it may take this offer's values,
+        and the names in `from_trial`, which each trial supplies.
         """
-        calls.check_call(function, leading, [*self.values, *later], what)
+        calls.check_call(function, leading, [*self.values, *from_trial], what)
+        self.asked.update(calls.names_taken(function, leading, self.values))
+
+    def arguments_for(self, function: Any, leading: int, what: str) -> dict[str, Any]:
+        """Register the function, and return the offered values that it takes by name."""
+        self.register(function, leading, what)
         names = calls.names_taken(function, leading, self.values)
-        self.asked.update(names)
         return {name: self.values[name] for name in names}

@@ -49,11 +49,12 @@ class Plan:
         self.manifest = self._manifest(replicates)
 
     def check_replicates(self, replicates: int) -> None:
-        """Refuse more trials than their tables could hold."""
+        """Raise a ValueError if the tables for this many replicates would not fit in memory."""
         sizes = len(self._sizes)
         if self._study.factor is not None:
             sizes += _SIZES_PER_SEARCH
-        fits = len(self._competitors.estimators) + len(self._competitors.methods) * max(sizes, 1)
+        method_fits = len(self._competitors.methods) * max(sizes, 1)
+        fits = len(self._competitors.estimators) + method_fits
         if self._study.bandwidth is not None:
             fits += 1  # The full KDE.
         grid_points = math.prod(len(axis) for axis in self._grid.axes.values())

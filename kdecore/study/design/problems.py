@@ -25,7 +25,7 @@ _BYTES_PER_NUMBER = 32  # A trial holds about four copies of its sample.
 
 
 class _CachedTruth(NamedTuple):
-    """Holding the estimand keeps the ids in the cache's key from being reused."""
+    """A truth, and its estimand, which is kept alive so that no id in the cache's key is reused."""
 
     truth: Any
     estimand: Any
@@ -33,7 +33,7 @@ class _CachedTruth(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class _ListedTruths:
-    """An estimand that looks up its value at each of some targets, where it is already known."""
+    """An estimand whose values at a list of targets are already computed, and are looked up."""
 
     targets: tuple[Any, ...]
     truths: tuple[Any, ...]
@@ -63,7 +63,8 @@ class Problems:
         """The problem for one of a study's targets, at the n and parameters of the offer."""
         target = offer.at(given, f"the target {name!r}")
         if isinstance(target, DensityClass):
-            depends_on_n = target is not given and "n" in variables(given, offer.values)
+            is_from_function = target is not given
+            depends_on_n = is_from_function and "n" in variables(given, offer.values)
             return self._over_class(name, target, offer, is_fixed=not depends_on_n)
         if isinstance(target, list | tuple):
             return self._over_list(name, target, offer)
@@ -100,7 +101,7 @@ class Problems:
                 problems.append(problem)
                 truths.append(problem.truth)
         if not problems:
-            raise truths[-1]
+            raise truths[-1]  # Every truth is then an UndefinedError.
         if len({_kind_and_dimension(problem) for problem in problems}) > 1:
             raise ValueError(f"the targets in {name!r} differ in dimension; list like ones")
         targets = tuple(self._target(target) for target in given)
@@ -155,17 +156,17 @@ class Problems:
                 "out cells, or give the noise or the outliers as a model, in observe="
             )
         if problem.observe is not None:
-            problem.draw(n, np.random.default_rng(0))
+            problem.draw(n, np.random.default_rng(0))  # A model that cannot be drawn raises here.
 
     def _model(self, offer: Offer, *, on_counts: bool) -> Any:
-        """The observation model at one place, once it is seen that a study can call it."""
+        """The observation model for this offer. Raise a ValueError if a study cannot call it."""
         if self._observe is None:
             return None
-        observe = offer.made(_refuse_class(self._observe), "observe")
+        observe = offer.call_if_factory(_refuse_class(self._observe), "observe")
         if not on_counts:
-            offer.taken(observe, leading=1, what="observe", later=("rng", "target"))
+            offer.register(observe, leading=1, what="observe", from_trial=("rng", "target"))
         elif hasattr(observe, "draw_counts"):
-            offer.taken(observe.draw_counts, leading=4, what="the model's draw_counts")
+            offer.register(observe.draw_counts, leading=4, what="the model's draw_counts")
         else:
             raise ValueError(
                 "this model cannot be drawn as counts; leave out cells, or give it "
@@ -177,11 +178,12 @@ class Problems:
         """The estimand at one place, as a function of the target alone."""
         if self._estimand is None:
             return None
-        estimand = offer.made(_refuse_class(self._estimand), "the estimand")
-        arguments = offer.taken(estimand, leading=1, what="the estimand")
+        estimand = offer.call_if_factory(_refuse_class(self._estimand), "the estimand")
+        arguments = offer.arguments_for(estimand, leading=1, what="the estimand")
         return partial(estimand, **arguments)
 
     def _target(self, given: Any) -> Any:
+        """The target for a user's object. The same object always gives the same target."""
         return self._targets.setdefault(id(given), as_target(given))
 
     def _truth(self, target: Any, offer: Offer) -> Any:
