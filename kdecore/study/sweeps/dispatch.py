@@ -1,4 +1,4 @@
-"""The caller's side of the tasks: each is run by a process that has the caller's code."""
+"""Sends tasks to worker processes, and makes sure that they run the same code as the caller."""
 
 import pickle
 import uuid
@@ -32,7 +32,7 @@ Task: TypeAlias = tuple[Work, Mapping[str, Any]]
 """A function, and the batch of trials to call it on, by their keys."""
 
 _TASKS_PER_WORKER = 8
-"""How many are sent at once, on a back end that returns nothing until all have ended."""
+"""Tasks are sent in blocks of this many per worker, if the back end returns only whole lists."""
 
 
 class Dispatcher:
@@ -115,7 +115,7 @@ class Dispatcher:
         _restart_workers()
         values = {}
         for member in differences.intersection(self._brief.digests):
-            with suppress(Exception):  # What cannot be pickled may be right on a new worker.
+            with suppress(Exception):  # An unpicklable value is left to the new worker's import.
                 pickled = pickle.dumps(Parcel(value_of(member)))
                 values[member] = pickle.loads(pickled)
         self._brief = replace(self._brief, name=uuid.uuid4().hex, values=values)

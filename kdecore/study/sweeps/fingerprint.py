@@ -4,6 +4,8 @@ A pickle will not do: it either names a class without its code, or includes a ra
 installed code is hashed by its name and its time of installation. The user's own code is hashed by
 its bytecode, and by everything that the bytecode names. Whatever cannot be hashed in this way is
 recorded as a *doubt*.
+
+A *member* is a name in one of the user's modules, which a worker process imports for itself.
 """
 
 import copyreg
@@ -33,19 +35,38 @@ Member: TypeAlias = tuple[str, str]
 _ATOMS = {type(None), type(...), bool, float, complex, str, bytes}
 """The types that are hashed by their repr."""
 _WITHOUT_IDENTITY = (tuple, frozenset, CodeType, CellType, slice)
-"""Whether two equal ones of these are the same object depends on how their code was loaded."""
+"""Equal values of these types may or may not be one object, so their identity is ignored."""
 
 # These attributes say nothing of behaviour, and vary between processes or over time.
 _CLASS_BOOKKEEPING = {
-    *("__doc__", "__module__", "__dict__", "__weakref__", "__slotnames__", "__firstlineno__"),
-    *("__annotations__", "__annotations_cache__", "__annotate__", "__annotate_func__"),
-    *("__classdictcell__", "_abc_impl"),
+    "__annotate__",
+    "__annotate_func__",
+    "__annotations__",
+    "__annotations_cache__",
+    "__classdictcell__",
+    "__dict__",
+    "__doc__",
+    "__firstlineno__",
+    "__module__",
+    "__slotnames__",
+    "__weakref__",
+    "_abc_impl",
 }
 _MODULE_BOOKKEEPING = {
-    *("__name__", "__doc__", "__package__", "__loader__", "__spec__", "__file__", "__path__"),
-    *("__cached__", "__builtins__", "__warningregistry__", "__annotations__", "__annotate__"),
+    "__annotate__",
+    "__annotations__",
+    "__builtins__",
+    "__cached__",
+    "__doc__",
+    "__file__",
+    "__loader__",
+    "__name__",
+    "__package__",
+    "__path__",
+    "__spec__",
+    "__warningregistry__",
 }
-_CachedFunction = type(cache(len))
+_CachedFunction = type(cache(len))  # The type of `functools.cache`'s wrappers has no public name.
 _LOCK_TYPES = type(threading.Lock()), type(threading.RLock())
 _IMMUTABLE_TYPE_FLAG = 1 << 8  # CPython's Py_TPFLAGS_IMMUTABLETYPE, which compiled classes have.
 _PICKLE_PROTOCOL = 4
@@ -69,7 +90,7 @@ class _Named(NamedTuple):
     name: str
     value: Any
     is_attribute: bool = False
-    """Whether it was read as `module.name`. A pickle never holds such a value itself."""
+    """Whether it was read as `module.name`, so that a pickle holds only the module's name."""
 
 
 class Fingerprint:
@@ -77,8 +98,8 @@ class Fingerprint:
 
     A `shallow` digest stops at globals and modules, and is the same on every machine.
 
-    The walk tracks whether each part is reached `by_name`. That is true below any function, class
-    or module that a pickle would only name, and of which a worker thus uses its own copy.
+    A pickle stores an importable function, class or module only by its name, so a worker uses its
+    own copy of it. The walk sets `by_name` for every part that it reaches through such an object.
     """
 
     def __init__(self, value: Any, *, shallow: bool = False) -> None:
@@ -94,7 +115,8 @@ class Fingerprint:
         self._sets_in_progress: set[int] = set()
         module_count = len(sys.modules)
         self.digest = self._digest(value, by_name=False)
-        if len(sys.modules) != module_count:  # An import on the way may have added to a package.
+        # The walk may import a submodule, which adds an attribute to a package already hashed.
+        if len(sys.modules) != module_count:
             self.digest = self._digest(value, by_name=False)
 
     def _digest(self, value: Any, *, by_name: bool) -> str:
@@ -123,7 +145,7 @@ class Fingerprint:
         return digest.hexdigest()
 
     def _record_member(self, item: Any, by_name: bool) -> bool:
-        """Record the item if it is in a user's module. Return whether its parts are by name."""
+        """Record the item if it is in a user's module. Return `by_name` for the item's parts."""
         if type(item) is _Named and (by_name or item.is_attribute):
             return self._add_if_users(item.module, item.name)
         if type(item) in (FunctionType, _CachedFunction) or isinstance(item, type):
@@ -136,7 +158,7 @@ class Fingerprint:
         return is_imported_module or by_name
 
     def _add_if_users(self, module: str, name: str) -> bool:
-        """Add a member if its module is a user's that a worker imports. Return whether it is."""
+        """Record the name if it is in a user's importable module, and return whether it is."""
         if module == "__main__" or module not in sys.modules or installation(module):
             return False
         self.members.add((module, name))
@@ -190,7 +212,10 @@ class Fingerprint:
         return digests
 
     def _installation(self, module: str | None, file: str | None = None) -> Any:
-        """What identifies an installed module, or None for a user's. Shallowly, only its name."""
+        """What identifies an installed module, or None for a user's own.
+
+        A shallow digest uses only the module's name, since installation times differ by machine.
+        """
         installed = installation(module, file)
         if installed and self._shallow:
             return module
@@ -293,6 +318,7 @@ class Fingerprint:
             call = name.removeprefix("builtins.")
             self.doubts.append(f"{function.__name__} finds code by {call}, and not by its name")
         package, *attributes = name.split(".")
+        # Most of pandas opens files in Python, so only some of its functions are suspect.
         suspects = attributes if package == "pandas" else [package]
         for reader in _UNWATCHED_READERS.intersection(suspects):
             self.doubts.append(f"{function.__name__} uses {reader}, which may read files unseen")
@@ -301,8 +327,8 @@ class Fingerprint:
         kind = type(item)
         yield kind
         if kind is _CachedFunction:
-            is_a_librarys = is_importable(item) and installation(item.__module__)
-            if not is_a_librarys:
+            is_from_library = is_importable(item) and installation(item.__module__)
+            if not is_from_library:
                 self.caches.append(item)
             yield vars(item)
         elif _module_of(kind).startswith("numba.") and hasattr(item, "__wrapped__"):
@@ -327,7 +353,7 @@ class Fingerprint:
             yield from self._pickled_parts(item)
 
     def _numba_parts(self, dispatcher: Any) -> Iterator[Any]:
-        if _is_the_users(dispatcher.__wrapped__):
+        if _is_users_function(dispatcher.__wrapped__):
             self.compiled.append(dispatcher)
         yield from (dispatcher.__wrapped__, getattr(dispatcher, "targetoptions", None))
         has_fixed_signatures = not getattr(dispatcher, "_can_compile", True)
@@ -348,7 +374,7 @@ class Fingerprint:
             yield getattr(item, "__dict__", None)
 
 
-def _is_the_users(function: Any) -> bool:
+def _is_users_function(function: Any) -> bool:
     namespace = getattr(function, "__globals__", {})
     return not installation(*_module_and_file(namespace))
 
@@ -360,7 +386,7 @@ def _module_and_file(namespace: Mapping[str, Any]) -> tuple[str | None, str | No
 def _users_setting(module: ModuleType, name: str) -> Any:
     """An installed module's attribute if the user may have set it, and else None."""
     value = vars(module).get(name)
-    is_patch = type(value) is FunctionType and _is_the_users(value)
+    is_patch = type(value) is FunctionType and _is_users_function(value)
     is_constant = type(value) in _ATOMS or type(value) is int
     if is_patch or is_constant or value is sys.argv:
         return value

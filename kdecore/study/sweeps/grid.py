@@ -95,7 +95,7 @@ def sweep(
     with sweeping(out, jobs, progress) as runner:
         rows = _rows(runner, trial, axes, replicates, seed)
     if out is not None:
-        # The manifest goes first, since it is what marks the table as ours.
+        # The manifest goes first, since it marks the table as one that a later run may replace.
         write_manifest(Path(out, ownership.MANIFEST), manifest)
         write_table(Path(out, _ROWS), rows, exact=True)
     if failures := [row for row in rows if "failure" in row]:
@@ -122,17 +122,19 @@ def _rows(
     """Run the trial at each point and replicate, and return a row for each run."""
     rows: list[Row] = []
     tasks = []
-    of_trial = runner.fingerprint(trial)
+    trial_hash = runner.fingerprint(trial)
     for levels in product(*axes.values()):
         point = dict(zip(axes, levels, strict=True))
         arguments = {name: level.value for name, level in point.items()}
         labels = {name: level.label for name, level in point.items()}
         texts = sorted((name, level.text) for name, level in point.items())
-        of_arguments = " ".join(runner.fingerprint(arguments[name]) for name in sorted(arguments))
+        argument_hashes = " ".join(
+            runner.fingerprint(arguments[name]) for name in sorted(arguments)
+        )
         for replicate in range(replicates):
             stream = seed, texts, replicate
             work = partial(_run_trial, trial, arguments, stream)
-            key = f"{of_trial} {seed} {texts} {of_arguments} {replicate}"
+            key = f"{trial_hash} {seed} {texts} {argument_hashes} {replicate}"
             row_number = len(rows)
             tasks.append((work, {key: row_number}))
             rows.append(labels | {"replicate": replicate})
@@ -144,7 +146,8 @@ def _rows(
 
 def _add_result(row: Row, result: Row) -> None:
     for name, label in row.items():
-        if result.get(name, label) != label:
+        changes_label = result.get(name, label) != label
+        if changes_label:
             raise ValueError(f"the trial's result {name!r} would hide that column; rename it")
     row |= result
 
@@ -202,10 +205,11 @@ def _run_trial(trial: Any, arguments: Row, stream: tuple[Any, ...], _batch: list
 
 
 def _as_stored(result: dict[Any, Any]) -> Row:
-    """The result as it would be after a round trip through JSON, as a stored one has made."""
+    """The result after a round trip through JSON, so that fresh and stored results are alike."""
     plain = {name: _as_builtin(value) for name, value in result.items()}
-    has_text_keys = set(map(type, plain)) <= {str}
-    if has_text_keys and set(map(type, plain.values())) <= _UNCHANGED_BY_JSON:
+    has_text_keys = all(type(name) is str for name in plain)
+    has_plain_values = all(type(value) in _UNCHANGED_BY_JSON for value in plain.values())
+    if has_text_keys and has_plain_values:
         return plain
     return json.loads(json.dumps(result, default=_numpy_to_json))
 

@@ -1,7 +1,7 @@
 """What a trial reads from outside its code: files, folders and environment variables.
 
-Python announces each file that is opened to an audit hook. It does not announce a look for a
-file or at `os.environ`, so those are wrapped while a trial runs.
+Python announces each file that is opened to an audit hook. It does not announce a test of whether a
+file exists, or a read of `os.environ`, so those functions are wrapped while a trial runs.
 """
 
 import os
@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 from kdecore.study.sweeps.origins import are_present, installation, is_installed
 
 _SETTLED_NS = 2 * 10**9
-"""Some file systems' clocks are this coarse, so a newer file may change and keep its time."""
+"""Some file systems' clocks are this coarse, so a newer file may change but keep its timestamp."""
 _SYSTEM_PATHS = ("/proc/", "/sys/", os.devnull, "/dev/urandom", "/dev/tty")
 _HOUSEKEEPING_MODULES = (
     "importlib._bootstrap",
@@ -57,7 +57,7 @@ _stat = os.stat  # The original, which stays unwatched.
 
 
 class Input(NamedTuple):
-    """A question that a trial asked, such as the "contents" of a file, and the answer."""
+    """What a trial learnt: the `answer` to a `question` in `_ANSWERS` about the thing `name`."""
 
     question: str
     name: str
@@ -136,8 +136,8 @@ def are_unchanged(inputs: Iterable[Input]) -> bool:
 class Watch:
     """Records the inputs of this thread, and of the threads that it starts.
 
-    It records during a `with` block, which must lie inside one of `hooks_installed`. Where an input
-    cannot be known, it records one with the question "doubt", and the reason.
+    It records during a `with` block, which must lie inside a `hooks_installed` block. If an input
+    cannot be known, it records an `Input` whose question is "doubt" and whose name is the reason.
     """
 
     def __init__(self) -> None:
@@ -195,12 +195,13 @@ class Watch:
         elif event == "sqlite3.connect":
             database, _, _ = path.removeprefix("file:").partition("?")  # It may be a URI.
             self._ask("contents", database)
-            self._ask("contents", f"{database}-wal")
+            self._ask("contents", f"{database}-wal")  # SQLite's write-ahead log.
         elif event == "exists":
             self._ask("kind", path)
         elif event == "stat":
             callers = {frame.f_code.co_name for frame in _library_frames()}
-            self._ask("kind" if callers & _EXISTENCE_CHECKS else "status", path)
+            only_tests_existence = not callers.isdisjoint(_EXISTENCE_CHECKS)
+            self._ask("kind" if only_tests_existence else "status", path)
         else:
             self._ask("listing", path)
 
@@ -281,7 +282,7 @@ def _announce(event: str, args: Any) -> None:
 
 
 def _watched(function: Callable[..., Any]) -> Callable[..., Any]:
-    """A version of a function of a path that announces each call."""
+    """Wrap a function whose first argument is a path, so that it announces each call."""
     event = "stat" if function is _stat else "exists"
 
     @wraps(function)
@@ -323,22 +324,22 @@ def _add_audit_hook_once() -> None:
     sys.addaudithook(_audit_hook)
 
 
-_hook_users = 0
+_open_blocks = 0
 
 
 @contextmanager
 def hooks_installed() -> Iterator[None]:
-    """Have reads announced during the block. Users are counted, so blocks may nest or overlap."""
-    global _hook_users
+    """Make reads announce themselves during the block. Blocks may nest or overlap."""
+    global _open_blocks
     with _lock:
-        if _hook_users == 0:
+        if _open_blocks == 0:
             _add_audit_hook_once()
             _install(_WATCHED, _WatchedEnvironment)
-        _hook_users += 1
+        _open_blocks += 1
     try:
         yield
     finally:
         with _lock:
-            _hook_users -= 1
-            if _hook_users == 0:
+            _open_blocks -= 1
+            if _open_blocks == 0:
                 _install(_ORIGINALS, os._Environ)

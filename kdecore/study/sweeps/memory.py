@@ -50,13 +50,14 @@ class Memory:
         """The inputs of a trial that has just ended: those it `read`, and those carried over."""
         with self._lock:
             not_read_again = self._last_read - read - self._carried
+            # Fingerprinting is needed only if this trial skipped an input of the previous one.
             if not_read_again:
                 state = self._current_state()
                 if state != self._state:
                     self._carried |= self._last_read | read
                 self._state = state
             self._last_read = read
-            # A doubtful input, such as an imported module, may be kept where it cannot be seen.
+            # A doubtful input, such as an imported module, may leave state that cannot be seen.
             self._carried |= {each for each in read if each.question == "doubt"}
             return read | self._carried
 

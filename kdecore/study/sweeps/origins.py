@@ -29,7 +29,8 @@ def is_installed(file: str) -> bool:
 def installation(module_name: str | None, own_file: str | None = None) -> tuple[str, int] | None:
     """An installed module's name and time of installation, or None for a user's own.
 
-    A module that was loaded from a path may have an installed one's name, so `own_file` decides.
+    A module that was loaded from a path may share an installed module's name, so `own_file`, the
+    file that it came from, takes precedence.
     """
     if own_file and not is_installed(own_file):
         return None
@@ -95,12 +96,12 @@ def packages_in_use() -> str:
 
 @lru_cache(maxsize=1)
 def _packages_in_use(_module_count: int) -> str:
-    """The same. The argument serves only to renew the cache when more has been imported."""
+    """Compute `packages_in_use`. The argument only renews the cache when more has been imported."""
     entries = _site_entries()
     releases = sorted(entry for entry in entries if entry.endswith(".dist-info"))
 
     def is_unused(release: str) -> bool:
-        # A release with no folder of its own name is imported as something else, and may be in use.
+        # A release with no folder of its own name is imported under another, so it may be in use.
         name, _, _ = release.partition("-")
         return name in entries and name not in sys.modules
 

@@ -13,7 +13,7 @@ Manifest = Mapping[str, Any]
 
 
 def check(folder: PathLike, files: Iterable[str], manifest: Manifest) -> None:
-    """Refuse a folder in which these files, or the manifest, are not this study's to replace."""
+    """Raise a ValueError if writing these files would overwrite another study's, or a user's."""
     present = [name for name in (*files, MANIFEST) if Path(folder, name).exists()]
     kind = _kind(manifest)
     earlier = _manifest_in(folder)
@@ -79,7 +79,7 @@ def _axes(manifest: Manifest) -> dict[str, set[str]]:
 def _conflict(earlier: Manifest, manifest: Manifest) -> str | None:
     """A description of the earlier study or sweep if it is a different one, and else None.
 
-    It is the same one if each axis has only gained labels, or only lost them.
+    The two count as the same if each axis has only gained labels, or only lost them.
     """
     kind = _kind(earlier)
     if kind != _kind(manifest):
@@ -92,8 +92,9 @@ def _conflict(earlier: Manifest, manifest: Manifest) -> str | None:
         return None
     axis = changed[0]
     if kind == "sweep" and "parameters" not in changed:
-        # A sweep may move along its grid, or have its trial renamed, but not both at once.
-        if "trial" not in changed or changed == ["trial"]:
+        # A sweep may change its grid's values or its trial's name, but not both at once.
+        changes_both = "trial" in changed and len(changed) > 1
+        if not changes_both:
             return None
         axis = "trial"
     labels = ", ".join(sorted(old[axis]))

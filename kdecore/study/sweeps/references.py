@@ -16,14 +16,14 @@ from kdecore.study.sweeps.origins import installation
 
 
 class Global(NamedTuple):
-    """`np.linalg.norm` is the name np with the attributes linalg and norm."""
+    """A global that is read. `np.linalg.norm` has the name np, and attributes linalg and norm."""
 
     name: str
     attributes: tuple[str, ...]
 
 
 class Import(NamedTuple):
-    """`from .a import b` is the name .a with the member b."""
+    """An import statement. `from .a import b` has the name .a, and the member b."""
 
     name: str
     members: tuple[str, ...]
@@ -83,7 +83,8 @@ _source_hashes: dict[str, str] = {}
 def users_module(name: str) -> ModuleType | None:
     """Import a module that a trial will import, or return None if that fails.
 
-    If it was first imported here, it is reloaded after an edit, since the user would not know to.
+    A module that was first imported here is reloaded after an edit, since the user never imported
+    it and so would not think to reload it.
     """
     is_ours_to_reload = name in _source_hashes or name not in sys.modules
     with suppress(Exception):  # The trial will meet the same error, and record it.

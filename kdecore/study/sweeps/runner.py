@@ -28,7 +28,8 @@ _DIGEST_LENGTH = 32
 def generator(*names: Any) -> np.random.Generator:
     """A generator whose seed depends on these names and numbers alone."""
     seed = sha256(repr(names).encode()).digest()
-    # NumPy would split the seed, as an integer, into these same words, but more slowly.
+    # NumPy would split the seed, as a big-endian integer, into these same words, but more slowly.
+    # They are 32-bit words, least significant first, without leading zeros.
     words = np.frombuffer(seed[::-1], "<u4").astype(np.uint32)
     if words[-1] == 0:
         words = np.trim_zeros(words, "b")
@@ -48,7 +49,7 @@ def describe_error(error: Exception) -> str:
 
 
 class Sweep:
-    """Runs the trials that have no result yet. Only this object, in the caller, uses the store."""
+    """Runs the trials that have no result yet. Only this object uses the store, never a worker."""
 
     def __init__(self, store: Store | None, jobs: int | None, bar: tqdm) -> None:
         self._store = store
@@ -117,7 +118,7 @@ class Sweep:
             if not fingerprint.doubts:
                 return fingerprint.digest[:_DIGEST_LENGTH]
             self._warn_once(fingerprint.doubts[0])
-        return f"{_UNKNOWN}{len(self._values)}"
+        return f"{_UNKNOWN}{len(self._values)}"  # The number keeps different values' keys apart.
 
     def _reports(self, tasks: list[Task]) -> Generator[Report, None, None]:
         if not tasks:

@@ -16,6 +16,7 @@ from kdecore.study.sweeps.inputs import Input, are_unchanged
 
 FILE = "trials.sqlite"
 _SECONDS_UNSAVED = 0.25
+"""Results are saved once this much time or work would be lost in a crash."""
 _KEYS_PER_QUERY = 500  # An old SQLite allows 999.
 _PRIMARY_CODE_MASK = 0xFF  # The low byte of SQLite's extended error code is the primary code.
 # The tables of earlier releases have other names, and are left as they are.

@@ -27,7 +27,7 @@ Work: TypeAlias = Callable[[list[Any]], list[Any]]
 
 
 class Parcel:
-    """A value that a worker unpickles only when it is ready to, since its code may be old."""
+    """A value that a worker unpickles only on `open`, after it has checked its own code."""
 
     def __init__(self, value: Any, pickled: bytes | None = None) -> None:
         self._value = value
@@ -45,7 +45,7 @@ class Parcel:
 
 
 class Surroundings(NamedTuple):
-    """What a child process copies when it starts, and so may have out of date."""
+    """The state that a child process copies when it starts, and that may since have changed."""
 
     folder: Path
     path: list[str]
@@ -60,7 +60,7 @@ class Surroundings(NamedTuple):
         os.chdir(self.folder)
         sys.path[:] = self.path
         for name in {*os.environ, *self.environment}:
-            if name.endswith("_THREADS"):  # Joblib has shared out the cores.
+            if name.endswith("_THREADS"):  # Joblib sets these, to divide the cores among workers.
                 continue
             if name in self.environment:
                 os.environ[name] = self.environment[name]
@@ -73,7 +73,7 @@ class Brief:
     """What the caller sends with every task, so that a worker can check its code."""
 
     name: str
-    """A random id. A worker checks its code once for each."""
+    """A random id. A worker checks its code only once for each id."""
     is_watched: bool
     """Whether to record the files and environment variables that the trials read."""
     digests: Mapping[Member, str] = field(default_factory=dict)
@@ -85,7 +85,7 @@ class Brief:
     was_pickled: bool = False
     """Whether this is a copy in another process."""
     memory: Memory | None = None
-    """The caller's own. A worker makes another for itself."""
+    """The caller's `Memory`. It is not pickled, since a worker process makes its own."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"was_pickled": True, "memory": None}
@@ -122,12 +122,12 @@ class _Preparation(NamedTuple):
 
 
 _preparations: dict[str, _Preparation] = {}
-"""The latest one, by the name of its brief."""
+"""The latest preparation, under the name of its brief."""
 _lock = threading.Lock()
 
 
 def _prepare(brief: Brief) -> _Preparation:
-    """Adopt the caller's surroundings and values, and compare this process's code with its code."""
+    """Adopt the caller's surroundings and values, and find where this process's code differs."""
     if brief.surroundings:
         brief.surroundings.adopt()
     importlib.invalidate_caches()
