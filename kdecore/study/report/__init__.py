@@ -1,4 +1,4 @@
-"""A study's results for a reader: as a figure, as LaTeX and as a web page.
+"""Presents a study's results as LaTeX, as Markdown and as a web page.
 
-These modules take tables and a manifest, and so need nothing of the class that holds them.
+These modules use only the tables and the manifest, and do not import `Results`.
 """

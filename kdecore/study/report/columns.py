@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from kdecore._utils.tables import Marked, Table
@@ -20,16 +21,15 @@ _TEXT_HEADINGS = ("Target", "Method", "Less", "Loss", "Quantity", "Against", "Ve
 _SLOPE_FORMAT = ".3f"
 _ERROR_FORMAT = ".2g"
 _LONG_COUNT = 10**7
+"""A count from this size on is printed in scientific notation."""
 
 
 def as_text(table: str, rows: Sequence[Row], grid: Iterable[str]) -> Table:
     """Format the rows of the table of that name, and leave out the columns that are empty."""
     formatted = [_cells(table, row, grid) for row in rows]
-    all_cells: Cells = {}
-    for cells in formatted:
-        all_cells |= cells
+    all_headings = dict.fromkeys(chain.from_iterable(formatted))
     headings = []
-    for heading in all_cells:
+    for heading in all_headings:
         if any(cells.get(heading) for cells in formatted):
             headings.append(heading)
 
@@ -49,7 +49,7 @@ def grid_label(value: Any) -> str:
 
 
 def judged(row: Row) -> Row:
-    """Return a row of slopes, with the fit against n/log n as its slope if the theory uses that."""
+    """Return the row with its slope against n/log n as the main one, if the theory uses that."""
     prefix = "log_" if row["against"] == "n/log n" else ""
     return row | {name: row[prefix + name] for name in ("slope", "low", "high", "se")}
 

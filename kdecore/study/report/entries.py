@@ -84,7 +84,7 @@ def lay_out(
     level_order = {factor: levels_of(manifest, factor) for factor in factors_of(manifest)}
     for factor, wanted in chosen.items():
         level_order[factor] = levels_of(manifest, factor, wanted)
-    level_order["size"].append(None)  # Estimators have no size, and stay whichever is chosen.
+    level_order["size"].append(None)  # None is an estimator's size, and is never filtered out.
     entries = _chosen_entries(results, level_order)
     varying = _varying_levels(entries, level_order)
 

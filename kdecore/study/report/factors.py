@@ -15,7 +15,7 @@ def factors_of(manifest: Mapping[str, Any]) -> list[str]:
 
 
 def levels_of(manifest: Mapping[str, Any], factor: str, chosen: Any = None) -> list[Any]:
-    """Return a factor's levels in the study's order, or only the chosen ones in theirs."""
+    """Return all of a factor's levels in the study's order, or the chosen ones in their order."""
     if factor not in factors_of(manifest):
         raise ValueError(f"the study has no factor {factor!r}; choose from {factors_of(manifest)}")
     descriptions = _descriptions(manifest, factor)

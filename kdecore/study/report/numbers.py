@@ -35,12 +35,12 @@ def decimals_for(entries: Sequence[Entry], power: int) -> int:
     The least risk gets three significant digits, or a few more if a standard error needs them.
     """
     risk_magnitudes = _magnitudes([entry.risk for entry in entries])
-    least_risk = min(risk_magnitudes, default=power) - power
-    usual = _SIGNIFICANT_DIGITS - 1 - least_risk
+    least_risk_magnitude = min(risk_magnitudes, default=power) - power
+    usual = _SIGNIFICANT_DIGITS - 1 - least_risk_magnitude
 
     error_magnitudes = _magnitudes([entry.se for entry in entries])
-    least_error = min(error_magnitudes, default=power - usual) - power
-    to_show_error = min(-least_error, usual + _MOST_EXTRA_DIGITS)
+    to_first_error_digit = power - min(error_magnitudes) if error_magnitudes else usual
+    to_show_error = min(to_first_error_digit, usual + _MOST_EXTRA_DIGITS)
     return max(usual, to_show_error, 0)
 
 
@@ -60,7 +60,7 @@ def cell_text(entry: Entry, power: int, decimals: int) -> str:
 
 
 def _most_decimals(entry: Entry, power: int) -> int:
-    """Return the decimals that give one significant digit more than the entry would get alone."""
+    """Return the most decimals for an entry: one more than it gets alone, if it is short."""
     alone = decimals_for([entry], power)
     is_long_already = abs(entry.risk) >= 10.0 ** (power + _SIGNIFICANT_DIGITS)
     return alone if is_long_already else alone + 1

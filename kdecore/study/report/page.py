@@ -120,8 +120,10 @@ def _figures(results: Any) -> list[str]:
     images = []
     for parameter in dict.fromkeys(axis_of(row["against"]) for row in results.slopes):
         picture = io.BytesIO()
-        plot.panels(results, x=parameter, figure=Figure()).savefig(picture, format="png", dpi=130)
-        source = f"data:image/png;base64,{base64.b64encode(picture.getvalue()).decode()}"
+        figure = plot.panels(results, x=parameter, figure=Figure())
+        figure.savefig(picture, format="png", dpi=130)
+        encoded = base64.b64encode(picture.getvalue()).decode()
+        source = f"data:image/png;base64,{encoded}"
         description = escape(f"The curves of the table above, against {parameter}")
         images.append(f'<p></p><img src="{source}" alt="{description}">')
     return images

@@ -174,7 +174,8 @@ class RiskTable:
     def _table(self, header: list[str]) -> Table:
         rows = zip(self._row_labels(), self._cells(), strict=True)
         numeric = [self._is_numeric(factor) for factor in self._layout.row_factors]
-        numeric += [True] * (len(header) - len(numeric))
+        entry_columns = len(header) - len(numeric)
+        numeric += [True] * entry_columns
         return Table(header, [labels + cells for labels, cells in rows], numeric)
 
     def _cells(self) -> list[list[str]]:
@@ -222,8 +223,11 @@ class RiskTable:
         factors = self._layout.column_factors
         if not factors:
             return [["Risk"]]
-        columns = self._layout.distinct(factors)
-        return [list(map(self._column_label, factors, levels)) for levels in columns]
+        columns = []
+        for levels in self._layout.distinct(factors):
+            pairs = zip(factors, levels, strict=True)
+            columns.append([self._column_label(factor, level) for factor, level in pairs])
+        return columns
 
     def _column_label(self, factor: str, level: Any) -> str:
         """Name a level in a heading, where a bare number would not say what it is."""
@@ -249,7 +253,7 @@ class RiskTable:
         """Say what the entries are. If the losses label rows or columns, their units go there."""
         if "loss" in self._layout.row_factors + self._layout.column_factors:
             return "Risk"
-        [loss] = self._powers
+        loss = self._layout.entries[0].levels["loss"]  # All the entries share it.
         return joined(self._name("loss", loss), " risk", self._units(loss))
 
     def _units(self, loss: str) -> str:

@@ -14,7 +14,7 @@ LEVEL = 0.05
 _FEWEST_FOR_PERMUTATIONS = 16
 """A permutation test of r replicates gives no p-value below 2/2**r, so fewer get a t-test."""
 _PERMUTATIONS_PER_PAIR = 200
-"""Then ten permutations are expected to lie beyond Holm's strictest threshold."""
+"""With this many, about ten permutations lie beyond Holm's strictest threshold, LEVEL / pairs."""
 _FEWEST_PERMUTATIONS = 4000
 _PERMUTATIONS_AT_ONCE = 500
 _ROUNDING = 1e-12
@@ -85,7 +85,7 @@ def _p_values(
         gaps[index] -= unresolved(numerical_error, standard_errors[index])
         gaps[index] -= _ROUNDING * np.abs(losses[first]).mean()
 
-    # A t-test cannot tell an estimator with a few huge losses from a far better one. This can.
+    # A t-test has little power if one estimator has a few huge losses, so permutations are used.
     if replicates >= _FEWEST_FOR_PERMUTATIONS:
         return _permutation_p_values(differences, gaps)
     with np.errstate(divide="ignore", invalid="ignore"):
