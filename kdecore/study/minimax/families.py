@@ -1,4 +1,8 @@
-"""The sets over which a search ranges: the shapes in a class, or the entries of a list."""
+"""The sets over which a search ranges: the shapes in a class, or the entries of a list.
+
+A candidate describes one target, a seed is a candidate from which a search starts, and a member is
+the target itself. `Shape` defines its own fields: place, peak, island, spread, extent and the rest.
+"""
 
 import math
 from abc import ABC, abstractmethod
@@ -26,11 +30,13 @@ _NARROW_SPREADS = (-0.4, -1.0, -2.0, -3.0)
 _GENTLE_RAMP = 0.6
 _ZIGZAG_PHASE = 0.2
 _EVERY_WAVE_UP_TO = 32
+"""In one dimension, a wave of every whole frequency up to this is a seed."""
 
 _PEAKS_UNDER_BUMPS = (0.0, 0.5, 0.9)
 _TALLEST_PEAK_UNDER_ONE_BUMP = 0.8
 """A taller peak would leave none of the class's radius for the bump."""
 _FREQUENCIES_SCANNED = 40
+"""How many whole frequencies around the worst wave's are tried as its `details`."""
 
 
 class Family(ABC):
@@ -56,7 +62,7 @@ class Family(ABC):
         return []
 
     def details(self, candidate: Any) -> list[Any]:
-        """Return many similar candidates, which can gain only the last percent or two."""
+        """Return many near copies of the candidate, which can add only 1% or 2% to its risk."""
         return []
 
     def directions(self, candidate: Any) -> list[str]:
@@ -91,7 +97,7 @@ class Shapes(Family):
     """Waves, bumps, peaks and low floors in a class, at every scale up to the frequency `finest`.
 
     `focus` is the point at which the loss measures the error, if it is a pointwise loss. The seeds
-    stop at the frequency `seeded`, but a search may climb beyond it.
+    stop at the frequency `seeded`, but a search may move beyond it.
     """
 
     over: DensityClass
@@ -126,7 +132,7 @@ class Shapes(Family):
         return [shape for shape in dict.fromkeys(others) if shape != candidate]
 
     def details(self, candidate: Shape) -> list[Shape]:
-        """Scan the whole frequencies near a wave's, since one may match a histogram's bins."""
+        """Return the wave at nearby whole frequencies, since one may match a histogram's bins."""
         is_a_wave = candidate.frequency > 0 and candidate.extent >= 1
         if not is_a_wave or self.over.dim > 1:
             return []
@@ -179,7 +185,7 @@ class Shapes(Family):
         """Return whole frequencies for the seeds, from 1 up, about this many octaves apart."""
         highest = min(self._highest_frequency, self.seeded)
         last_exponent = math.log2(max(highest, 1))
-        exponents = np.arange(0, last_exponent + 1e-9, octaves)  # This includes the last.
+        exponents = np.arange(0, last_exponent + 1e-9, octaves)  # 1e-9 keeps the end point in.
         return sorted({float(round(2**exponent)) for exponent in exponents})
 
     def _frequencies_above_one(self, *, octaves: float) -> list[float]:
@@ -194,7 +200,7 @@ class Shapes(Family):
             for k in range(1, last + 1):
                 yield flat._replace(frequency=float(k))
         for axis in self._axes_of_ridges:
-            octaves = 0.5 if axis == 0 else 1
+            octaves = 0.5 if axis == 0 else 1  # Only the first axis is scanned finely.
             for frequency in self._frequencies(octaves=octaves):
                 yield flat._replace(frequency=frequency, axis=axis)
         # At each of these frequencies there are four times as many round bumps as at the last.

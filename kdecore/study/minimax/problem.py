@@ -29,7 +29,7 @@ _MEMBERS_CACHED = 24
 _CELLS_PER_BUMP = 4
 """If the data are counts in cells, a bump is at least this many cells wide."""
 
-# These limit how narrow the bumps get, for an estimate of the density and for any other estimand.
+# These limit how narrow the bumps get. The first three apply when the density is estimated.
 _MOST_BUMPS_PER_SPACING = 4
 """A density estimate cannot resolve bumps that are much narrower than the spacing of the draws."""
 _DRAWS_PER_SEEDED_BUMP = 4
@@ -107,7 +107,7 @@ class ClassProblem(WorstProblem):
     def family(self, n: int, loss: Loss) -> Family:
         dim = self.target.dim
         if self.estimand is None:
-            finest = _MOST_BUMPS_PER_SPACING * n ** (1 / dim)
+            finest = _MOST_BUMPS_PER_SPACING * n ** (1 / dim)  # The highest frequency.
             seeded_bumps = max(n / _DRAWS_PER_SEEDED_BUMP, _FEWEST_SEEDED_BUMPS)
         else:
             finest = math.inf

@@ -2,8 +2,9 @@
 
 Candidates are compared on common random numbers, so that their differences are far less noisy than
 their losses. They first race: the number of replicates doubles in each round, and those that cannot
-win drop out. The winner is then moved in one direction at a time. Its own mean is biased upward by
-having won, so a caller measures it again on fresh samples.
+win drop out. The best so far is the leader, and the others are its rivals. The winner is then moved
+in one direction at a time, which is called climbing. Its own mean is biased upward by having won,
+so a caller measures it again on fresh samples.
 """
 
 import math
@@ -25,17 +26,17 @@ _FEWEST_FINAL_REPLICATES = 16
 _FRONT_RUNNERS = 8
 """The noise is measured on the best quarter of the candidates, and on at least this many."""
 _ERRORS_TO_DROP = 2.0
-"""A rival drops out once it is this many standard errors short of a gain that matters."""
+"""A rival drops out once its gain is this many standard errors below half of `rtol`."""
 _REPLICATES_TO_JUDGE = 24
-"""Nobody drops out before this many replicates for each unit of relative variance."""
+"""No rival drops out before this many replicates, times the squared coefficient of variation."""
 _VARIANCE_ALLOWANCE = 4
-"""A few skewed losses can look alike by chance, so a term that fades is added to their variance."""
+"""A few skewed losses can look alike by chance, so their variance gets a term in 1/count²."""
 
 # A challenge compares a few rivals with the leader, who stays unless one is clearly better.
 _FIRST_CHALLENGE_REPLICATES = 4
 _CHALLENGE_TRIALS_PER_RIVAL = 8
 _CHALLENGE_ROUNDS_PER_MEASUREMENT = 12
-"""A round of a challenge may cost this many times less than measuring a risk to within `rtol`."""
+"""A challenge's round may cost the trials that measure a risk to `rtol`, divided by this."""
 _ERRORS_TO_WIN_EARLY = 3.0
 _ERRORS_TO_WIN_AT_THE_END = 1.5
 """A rival wins a challenge by a gain of this many standard errors."""
@@ -47,11 +48,11 @@ _SMALLEST_STEP = 2**-10
 
 
 class _Allowance(NamedTuple):
-    """A fraction of some replicates, which is smaller when they are very many."""
+    """A share of a number of replicates. Beyond a cap, it grows again at a slower rate."""
 
     usual_divisor: int
     cap: int
-    """The usual fraction is capped at this many."""
+    """The most that the usual share may be."""
     divisor_beyond_cap: int
 
     def of(self, replicates: int) -> int:
@@ -131,8 +132,8 @@ class Search:
 
             # Doubling costs `count` more trials for each runner, so only the best go on.
             trials = max(least_trials_per_round, _TRIALS_PER_ROUND.of(self.replicates))
-            places = max(trials // count, 2)
-            runners = [leader, *rivals][:places]
+            survivors = max(trials // count, 2)
+            runners = [leader, *rivals][:survivors]
             count *= 2
 
     @property
@@ -207,8 +208,8 @@ class Search:
             if is_last_round:
                 break
             rivals = [rival for rival in rivals if self._may_win(rival, leader, count)]
-            places = max(trials_per_round // count, 1)
-            rivals = rivals[:places]
+            survivors = max(trials_per_round // count, 1)
+            rivals = rivals[:survivors]
             count *= 2
         return leader
 

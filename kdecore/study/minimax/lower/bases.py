@@ -8,7 +8,7 @@ from kdecore.study.minimax.lower.outlines import Outline
 from kdecore.study.minimax.lower.radii import Radii, Row
 
 NARROWEST = 1e-15
-"""No width is tried that would be lost in rounding, beside the unit cube."""
+"""No smaller width is tried, since it would be lost in rounding beside the unit cube's side."""
 _ROOT_TOLERANCE = 1e-5
 
 
@@ -28,7 +28,10 @@ class Base(NamedTuple):
         return self.floor + self.height
 
     def gaps(self, block: list[Row]) -> list[float]:
-        """Return how far the flat top reaches past the block on each axis. This may be negative."""
+        """Return how far the hill's flat top reaches past the block on each axis.
+
+        A gap is negative where the block overhangs the top.
+        """
         axes = zip(self.hill, block, self.offsets, strict=True)
         return [(hill.top - row.length) / 2 - abs(offset) for hill, row, offset in axes]
 
@@ -104,7 +107,7 @@ def _least_log_spread(log_excess: Callable[[float], float]) -> float:
     from scipy.optimize import brentq
 
     widest = 0.0
-    narrowest = math.log(NARROWEST) / 2
+    narrowest = math.log(NARROWEST) / 2  # The spread √NARROWEST.
     if log_excess(widest) >= 0:
         return widest
     if log_excess(narrowest) <= 0:

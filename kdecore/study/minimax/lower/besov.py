@@ -19,7 +19,7 @@ _SHIFTS = 128
 _SPLINES_PER_SHIFT = 32
 """With this many B-splines per shift, the wavelet's coefficients are nearly its values."""
 _FINER_LEVELS = 8
-"""This many levels that are finer than a bump are bounded one by one."""
+"""This many levels finer than a bump are bounded one by one, and the rest as a series."""
 
 
 class BesovRadii(Radii):
@@ -49,7 +49,7 @@ class BesovRadii(Radii):
         # At all finer levels, the bounds of the highest order form a geometric series.
         ratio = 2 ** (s - orders[-1])
         first_of_tail = bounds[-1, degree] * ratio
-        tail = first_of_tail / (1 - ratio**q) ** (1 / q)
+        tail = first_of_tail / (1 - ratio**q) ** (1 / q)  # The series' ℓq norm.
         return scaled_norm(np.append(best_at_each_level, tail), q)
 
     @cached_property

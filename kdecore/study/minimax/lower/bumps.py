@@ -19,7 +19,7 @@ from kdecore.targets.bumps import cell_integrals, height_for
 _MOST_CUBES = 2**17
 _FEWEST_CELLS = 4
 _OCTAVES_TRIED = [eighths / 8 for eighths in range(-8, 12)]
-"""The numbers of cells to try, in octaves from the one that balances signal and noise."""
+"""The numbers of cells to try, as log₂ of their ratio to the one that balances signal and noise."""
 
 
 class _Family:
@@ -43,7 +43,7 @@ class _Family:
         return reduce(np.multiply.outer, [factors] * self.dim)
 
     def test_errors(self, n: int) -> Array:
-        """Bound the error rate of any test of a cube's sign from below, for any other signs."""
+        """Return a lower bound on any test's error rate for a cube's sign, given the others."""
         # Two members that differ on one cube have a Hellinger affinity of at least 1 - distance,
         # where distance = ∫ w (1 - √(1 - a²b²)) / mass over that cube.
         a = self.height
@@ -67,8 +67,8 @@ def _best(n: int, beta: float, dim: int, bound: Callable[[_Family], float]) -> t
     choices = {cells for cells in choices if cells**dim <= _MOST_CUBES}
     if not choices or balanced**dim > _MOST_CUBES / 2:
         raise TooLargeError(f"a bound at this n needs over {_MOST_CUBES:,} cubes; lower n")
-    bounds = {cells: float(bound(_Family(beta, dim, cells))) for cells in choices}
-    return max((value, cells) for cells, value in bounds.items())
+    bounds_and_cells = [(float(bound(_Family(beta, dim, cells))), cells) for cells in choices]
+    return max(bounds_and_cells)
 
 
 def assouad(n: int, beta: float, dim: int, p: float) -> tuple[float, int]:
@@ -109,7 +109,7 @@ def _dual_norms(family: _Family, projections: Array, phi_energies: Array, p: flo
 def le_cam(n: int, beta: float, dim: int, x: Any) -> tuple[float, int]:
     """Return the bound that `lower_bounds.le_cam` derives, and its number of cells."""
     member = Bumps(beta, dim, cells=_FEWEST_CELLS)
-    Pointwise(x).check(member, member)
+    Pointwise(x).check(member, member)  # This refuses a bad x.
     point = np.full(dim, np.ravel(x), dtype=float)
     if np.isin(point, [-0.5, 0, 0.5]).any():
         raise ValueError(f"every bump vanishes at {x}, so they give no bound there; move the point")

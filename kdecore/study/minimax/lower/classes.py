@@ -72,7 +72,8 @@ def _bound_on_root(
                 f"no densities that differ were found in {radii.over}, which may be empty, since "
                 "they must come down to zero at the edges; raise L, or give periodic=True"
             )
-        # Either the class is empty, and this call raises the error, or the point is near an edge.
+        # Either the class is empty or the point is near an edge. A bound at the origin raises the
+        # error above in the first case.
         _bound_on_root(radii, n, p, power, origin)
         return _Found(0.0, cells=0)
 

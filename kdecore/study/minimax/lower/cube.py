@@ -23,11 +23,17 @@ from kdecore.study.minimax.lower.radii import Row
 from kdecore.study.minimax.lower.signs import Levels, bayes_risk, levels_of
 
 _Z_SCORES = np.linspace(-6, 4, 81)
-"""The mean over a binomial count is summed in steps at these z-scores."""
+"""A binomial count's tail probabilities are evaluated this many deviations from its mean."""
 _SHORTFALL_CONSTANT = 0.15
-"""Any value is valid. This one balances the cost of too few points with that of extra points."""
+"""The Poisson process may have fewer than n points with a chance of this over √n.
+
+Any value is valid. This one balances the cost of too few points with that of extra points.
+"""
 _KNEE_FRACTION = 0.85
-"""Any value is valid. This one puts the knee a little below the typical norm of the error."""
+"""Sets the free parameter `knee` of `Cube._mean_l2_norm`, as a share of the error's typical norm.
+
+Any positive value is valid.
+"""
 _LARGE_P = 16
 """From this p on, only the number of wrong signs is used to bound an Lp norm."""
 
@@ -67,13 +73,16 @@ class Cube:
 
     @cached_property
     def _intensity(self) -> float:
-        """A multiple λ of g, at which fewer than n points have at most the shortfall chance."""
+        """A λ such that the process of intensity λg seldom has fewer than n points.
+
+        The chance of that is at most `_shortfall_chance`.
+        """
         from scipy.special import gammainccinv
 
         n = float(self.n)
-        # One choice of λ is enough even for the g that has the least mass.
+        # Two values of λ are valid, and the smaller is used. The first suits the g of least mass.
         for_least_mass = gammainccinv(n, self._shortfall_chance) / self._least_mass
-        # Another comes from Chernoff's bound over the random signs. It is the larger root of
+        # The second is from Chernoff's bound over the random signs. It is the larger root of
         # (λ - n)² = z² (λ + λ² Var ∫g), where exp(-z² / 2) is the shortfall chance.
         z_squared = -2 * math.log(self._shortfall_chance)
         mass_variance = self.cells * self._bump_mass**2
@@ -111,8 +120,9 @@ class Cube:
         # The errors are in units of one bump's norm.
         squared_error = self.cells * (self._sign_risk(2) - self._shortfall_chance)
         if self._bump_mass > 0:
-            # Dividing by ∫g moves g in the direction of the base, so the error in that direction
-            # is not counted. Its square is at most 1.
+            # Bumps that have mass change ∫g, and dividing by ∫g moves g in the direction of the
+            # base. So the error in that one direction is not counted. In these units, its mean
+            # square is at most 1.
             squared_error -= 1
         error = math.sqrt(max(squared_error, 0))
         error -= self._normalising_error * math.sqrt(self.cells)
@@ -124,9 +134,9 @@ class Cube:
         bounds = []
         if p < _LARGE_P:
             # Each cell adds between 0 and 2^p to the norm's p-th power. The p-th root is concave,
-            # so its mean is least if each cell adds either all of that or nothing.
-            chance_of_all = self._sign_risk(p) / 2**p
-            bounds.append(self._binomial_mean(lambda k: 2 * k ** (1 / p), chance_of_all))
+            # so its mean is least if each cell adds either the full error 2^p, or nothing.
+            chance_of_full_error = self._sign_risk(p) / 2**p
+            bounds.append(self._binomial_mean(lambda k: 2 * k ** (1 / p), chance_of_full_error))
         if p > 2:
             # Each cell whose sign is wrong adds at least 1.
             chance_of_wrong_sign = self._sign_risk(1) / 2
@@ -137,21 +147,25 @@ class Cube:
         largest_norm_of_g = (self.base.greatest + self.height) * block_volume ** (1 / p)
         bound = self._bump_norm(p) * error - self._normalising_error * largest_norm_of_g
         if p == 2:
-            return max(bound, self._mean_l2_norm(chance_of_all))
+            return max(bound, self._mean_l2_norm(chance_of_full_error))
         return bound
 
-    def _mean_l2_norm(self, chance_of_all: float) -> float:
+    def _mean_l2_norm(self, chance_of_full_error: float) -> float:
         """Bound the mean L2 norm without counting the base's direction, as `root_mise` does.
 
-        If k cells each add 4 to the squared norm, what remains is √(4k - 1). For any positive
-        knee, that is at least min(2√k, 4k / knee) - 1 / knee.
+        If k cells have the full error, the squared norm is 4k. Leaving out the base's direction
+        subtracts at most 1, so the norm is at least √(4k - 1).
+
+        That is not concave in k, so it is replaced by min(2√k, 4k / knee) - 1 / knee, which is
+        concave and lies below it. The knee is any positive number: the norm at which the two
+        branches of the minimum meet.
         """
-        knee = _KNEE_FRACTION * math.sqrt(1 + 4 * self.cells * chance_of_all)
+        knee = _KNEE_FRACTION * math.sqrt(1 + 4 * self.cells * chance_of_full_error)
 
         def concave_bound(k: Array) -> Array:
             return np.minimum(2 * k**0.5, 4 * k / knee)
 
-        error = self._binomial_mean(concave_bound, chance_of_all)
+        error = self._binomial_mean(concave_bound, chance_of_full_error)
         allowance = (self._shortfall_chance + self._normalising_error) * math.sqrt(self.cells)
         error -= 1 / knee + allowance
         return self._bump_norm(2) * error
@@ -167,6 +181,7 @@ class Cube:
         spread = math.sqrt(mean + 1)
         steps = np.round(mean + _Z_SCORES * spread).clip(1, self.cells)
         steps = np.unique(np.append(1, steps))
+        # P(K ≥ step) is a regularised incomplete beta function.
         chances_of_reaching = betainc(steps, self.cells - steps + 1, chance)
         rises = np.diff(function(steps), prepend=0)
         return float(rises @ chances_of_reaching)

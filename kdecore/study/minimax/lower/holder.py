@@ -77,7 +77,8 @@ class HolderRadii(Radii):
 
     def _quotient(self, row: Row, order: int, alpha: float) -> float:
         """Return the largest Hölder quotient of the row's derivative of this order."""
-        # A quotient involves at most two bumps, and is largest when they touch.
+        # A quotient involves at most two bumps, and is largest when they touch. The sign 0 stands
+        # for no neighbour.
         if row.count > 1:
             neighbour_signs = [1, -1]
         elif self.over.periodic:

@@ -10,7 +10,7 @@ from kdecore._splines.cardinal import Cardinal, at_integers, centres
 from kdecore._utils.validation import Array
 from kdecore.targets.classes.profiles import Perfect, Profile, ramp
 
-_COUNT = 256
+_SPLINE_COUNT = 256
 """The number of B-splines in an outline."""
 _LEAST_GAIN = 1e-3
 """An optimised outline replaces the perfect B-spline only if its log cost is this much lower."""
@@ -39,7 +39,7 @@ class Outline(Cardinal):
 
     @cached_property
     def _sizes_of_local_means(self) -> Array:
-        """The absolute value of the bump's mean over each of `_COUNT` equal intervals."""
+        """The absolute value of the bump's mean over each of `_SPLINE_COUNT` equal intervals."""
         # Averaging a B-spline over one interval gives the B-spline of the next degree.
         means = np.convolve(self.coefficients, at_integers(self.degree + 1), "same")
         return np.abs(means)
@@ -54,7 +54,7 @@ class Outline(Cardinal):
         """Bound the values within this distance of 0 from below. The bump must peak only at 0."""
         # The spline is an average of small shifts of the broken line through its coefficients.
         furthest = distance + _overlap(self.degree)
-        return float(np.interp(-furthest, centres(_COUNT), self.coefficients))
+        return float(np.interp(-furthest, centres(_SPLINE_COUNT), self.coefficients))
 
     def level_sets(self, degree: int) -> tuple[Array, Array]:
         """Return a quadrature rule over heights: the bump's width at each node, and the weights.
@@ -63,9 +63,9 @@ class Outline(Cardinal):
         linear, and peak only at 0.
         """
         nodes, weights = _gauss_legendre(degree // 2 + 1)
-        rising_pieces = _COUNT // 2
+        rising_pieces = _SPLINE_COUNT // 2
         steps_from_edge = np.add.outer(np.arange(rising_pieces), (1 + nodes) / 2)
-        widths = 1 - 2 * steps_from_edge / _COUNT
+        widths = 1 - 2 * steps_from_edge / _SPLINE_COUNT
         rises = np.diff(self.coefficients[: rising_pieces + 1])
         return widths.ravel(), np.outer(rises, weights / 2).ravel()
 
@@ -74,8 +74,8 @@ _gauss_legendre = cache(np.polynomial.legendre.leggauss)
 
 
 def _overlap(degree: int) -> float:
-    """Return the distance to the furthest B-spline that is not zero at a given one's centre."""
-    return (degree // 2) / _COUNT
+    """Return the distance from a B-spline's centre to the furthest one that is nonzero there."""
+    return (degree // 2) / _SPLINE_COUNT
 
 
 def _symmetric(profile: Profile, degree: int, *, has_flat_top: bool = False) -> Outline:
@@ -83,7 +83,7 @@ def _symmetric(profile: Profile, degree: int, *, has_flat_top: bool = False) -> 
     # The B-splines that reach the edge must be zero, and those that reach a flat top must be equal.
     top = _overlap(degree) if has_flat_top else 0
     foot = 0.5 - _overlap(degree)
-    distances = np.abs(centres(_COUNT))
+    distances = np.abs(centres(_SPLINE_COUNT))
     coefficients = profile(np.interp(distances, [top, foot], [0, 1]))
     coefficients[distances >= foot] = 0
     return Outline(coefficients / coefficients.max(), degree, has_flat_top)

@@ -92,7 +92,7 @@ class Radii(ABC):
         return np.zeros(len(frequencies))
 
     def remaining_radius(self, L: float, used: float, block: list[Row], gap: float) -> float:
-        """Return the radius that a block may have, if the base has `used` and the sum may have L.
+        """Return the radius left for the block, if the base uses `used` of the allowed radius L.
 
         The base is flat for a distance `gap` around the block. If `gap` is negative, it is not
         flat under all of the block.
@@ -100,7 +100,7 @@ class Radii(ABC):
         return L - used
 
     def isotropic_like(self, axis: int) -> "Radii":
-        """Return the class in which every axis has the smoothness of this one."""
+        """Return the radii of a class that has the smoothness of `axis` along every axis."""
         return self
 
 

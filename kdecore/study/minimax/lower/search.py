@@ -21,7 +21,7 @@ from kdecore.study.minimax.lower.cube import Cube
 from kdecore.study.minimax.lower.outlines import Outline
 from kdecore.study.minimax.lower.radii import Radii, Row
 
-_MOST_DEPTH = 0.999
+_MOST_HEIGHT_OVER_BASE = 0.999
 """A bump's height is at most this fraction of the base, so that densities stay positive."""
 _BUMPS_IN_A_TYPICAL_ROW = 64
 """Outlines are compared at the width of a row of this many bumps."""
@@ -107,7 +107,7 @@ class Family:
         gap = min(base.gaps(block))
         radius_for_bumps = self.radii.remaining_radius(budget, base.radius, block, gap)
         height_for_smoothness = radius_for_bumps / block_radius
-        height_for_positivity = _MOST_DEPTH * base.least_under(block)
+        height_for_positivity = _MOST_HEIGHT_OVER_BASE * base.least_under(block)
         height = min(height_for_smoothness, height_for_positivity)
         return Cube(base, block, height, self.n) if height > 0 else None
 
@@ -218,7 +218,7 @@ def hardest_cube(
         for _, family, start in leaders:
             plan = _maximised(partial(bound_of, family), start, step)
             entrants.append(_Entrant(bound_of(family, plan), family, plan))
-    [winner] = entrants
+    [winner] = entrants  # The last round has one family.
     return winner.family.cube(winner.plan)
 
 
@@ -270,7 +270,9 @@ def _hill_choices(radii: Radii) -> list[tuple[Outline, ...]]:
 
     def plateaus(*, steep_at_top: bool) -> tuple[Outline, ...]:
         axes = zip(radii.degrees, ramp_orders, strict=True)
-        return tuple(outlines.plateau(*axis, steep_at_top=steep_at_top) for axis in axes)
+        return tuple(
+            outlines.plateau(degree, order, steep_at_top=steep_at_top) for degree, order in axes
+        )
 
     choices: list[tuple[Outline, ...]] = []
     if radii.over.periodic:  # Only on a torus is the uniform density, with no hill, in the class.

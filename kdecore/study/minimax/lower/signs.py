@@ -61,7 +61,8 @@ def levels_of(axes: Iterable[Array]) -> Levels:
 def bayes_risk(levels: Levels, points: float, depth: float, power: float) -> float:
     """Bound the mean of |t - sign|^power from below, for any guess t.
 
-    `points` is the expected number of points in the cell without the bump.
+    The bump's height is `depth` times the base's, and `points` is the expected number of points in
+    the cell without the bump.
     """
     if power > _MOST_POWER:  # By Jensen's inequality.
         return bayes_risk(levels, points, depth, _MOST_POWER) ** (power / _MOST_POWER)

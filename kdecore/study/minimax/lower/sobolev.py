@@ -31,7 +31,8 @@ class SobolevRadii(Radii):
 
 def _radius_at_whole_order(block: list[Row], order: int) -> float:
     """Bound the root of the summed squared L2 norms of all partial derivatives of this order."""
-    # That sum is multinomial, so it is a coefficient of a product of exponential generating series.
+    # Each derivative counts with a multinomial coefficient. So the sum is one coefficient of the
+    # product of the axes' exponential generating series.
     series = np.ones(1)
     for row in block:
         squared_norms = [row.derivative_norm(k, p=2) ** 2 for k in range(order + 1)]

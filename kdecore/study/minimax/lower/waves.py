@@ -72,7 +72,8 @@ class Waves:
         entropy = self.counts @ normal_entropies
         # For a given mean L2 norm, the law exp(-|error| / b) has the most entropy. So the b at
         # which it has this entropy gives a lower bound on that mean, which is size × b.
-        log_ball_volume = size / 2 * math.log(math.pi) - math.lgamma(size / 2 + 1)
+        half_size = size / 2
+        log_ball_volume = half_size * math.log(math.pi) - math.lgamma(half_size + 1)
         log_b = (entropy - log_ball_volume - math.lgamma(size + 1)) / size - 1
         mean_l2_norm = size * math.exp(log_b)
         if p >= 2:
@@ -140,4 +141,4 @@ def _shells(dim: int) -> tuple[Array, Array]:
         counts_of_sums = np.repeat(counts, len(squares_on_one_axis))
         squared_lengths, shell_of_sum = np.unique(sums, return_inverse=True)
         counts = np.bincount(shell_of_sum, weights=counts_of_sums)
-    return np.sqrt(squared_lengths[1:]), counts[1:]
+    return np.sqrt(squared_lengths[1:]), counts[1:]  # The first shell is the zero harmonic.

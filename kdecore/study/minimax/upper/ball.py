@@ -47,7 +47,7 @@ class Ball(ABC):
 
         # Every side gives a bound, so a poor search only loosens it.
         bound_at_side_one = bound(0.0)
-        # Below this side, the term 1 / volume alone is worse than that.
+        # Below the least side, the term 1 / volume alone exceeds the bound at side one.
         least_log_side = -math.log(bound_at_side_one)
         found = minimize_scalar(bound, bounds=(least_log_side, 0), options={"xatol": 0.02})
         return min(bound_at_side_one, float(found.fun))

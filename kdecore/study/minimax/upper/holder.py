@@ -52,7 +52,7 @@ class HolderBall(Ball):
         if alpha == 0:
             return 1.0
         # Without periodicity, g is zero at both edges, so |g| ≤ (distance to an edge)^α.
-        from_edges = 0.25**alpha / (2 * alpha + 1)
+        from_edges = 0.25**alpha / (2 * alpha + 1)  # ∫ (distance to an edge)^(2α).
         # On the torus, g has mean zero. So ∫ g² is half the mean squared difference of two values.
         return from_edges / 2 if self.over.periodic else from_edges
 

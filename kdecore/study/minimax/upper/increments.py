@@ -6,8 +6,9 @@ most t^α. So if θ is the density's Fourier coefficient at the frequency ω, Pa
     Σ |θ|² ω^(2l) (2 - 2 cos ωt) ≤ t^(2α)    for every t.
 
 The squared bias is Σ |θ|² ω^(2l) demand(ω), where demand(ω) = (1 - response(ω))² / ω^(2l). Take any
-weighted sum of these inequalities in which 2 - 2 cos ωt adds up to at least the demand at every ω.
-Then its right side, the cost, bounds the squared bias. A linear program finds the cheapest sum.
+weighted sum of these inequalities in which 2 - 2 cos ωt, the *supply*, adds up to at least the
+demand at every ω. Then its right side, the *cost*, bounds the squared bias. A linear program finds
+the cheapest sum.
 """
 
 import math
@@ -28,15 +29,16 @@ _PROGRAM_ROWS = 1500
 """The linear program sees at most this many frequencies. All of them are checked afterwards."""
 _FREQUENCIES_PER_BLOCK = 2**14
 _SMALL_ANGLE = 1e-3
+"""Below this angle 1 - sinc would lose digits, so its Taylor series is used."""
 _EXTRA_WEIGHT = 1e-6
-"""Adding this much of every inequality meets the demands that were below the solver's tolerance."""
+"""This much of every inequality is added, to meet demands that are below the solver's tolerance."""
 
 
 def convolution_bias(factor: Factor, beta: float, periodic: bool) -> float:
     """Bound the integrated squared bias for a radius of 1, and a β that is not whole."""
     order = math.floor(beta)
     alpha = beta - order
-    omega = frequencies(factor)[1:]
+    omega = frequencies(factor)[1:]  # A constant has no bias.
     top = omega[-1]
     demands = (1 - factor.response(omega, 0.0)) ** 2 / omega ** (2 * order)
 
@@ -46,11 +48,12 @@ def convolution_bias(factor: Factor, beta: float, periodic: bool) -> float:
 
     # One demand and one row of supplies stand for all the frequencies above the top.
     demand_above_top = (1 + factor.envelope(top)) ** 2 / top ** (2 * order)
+    # Over an interval of length ℓ, the mean of cos ωt is at most 2 / (ωℓ).
     largest_mean_cosine = 2 / (top * np.diff(ends))
     supplies_above_top = 2 * np.maximum(1 - largest_mean_cosine, 0)
 
     ranks = np.geomspace(1, len(omega), _PROGRAM_ROWS).round().astype(int)
-    sampled = np.unique(ranks) - 1
+    sampled = np.unique(ranks) - 1  # Ranks count from 1, and indices from 0.
     sampled_supplies = np.vstack([_supplies(omega[sampled], ends), supplies_above_top])
     sampled_demands = np.append(demands[sampled], demand_above_top)
     weights = _cheapest_weights(costs, sampled_supplies, sampled_demands)
@@ -89,7 +92,8 @@ def _supplies(omega: Array, ends: Array) -> Any:
     sinc = np.sinc(half_widths / np.pi)
     taylor_series = half_widths**2 / 6 - half_widths**4 / 120
     one_minus_sinc = np.where(half_widths < _SMALL_ANGLE, taylor_series, 1 - sinc)
-    return 2 * one_minus_sinc + 4 * sinc * np.sin(middle_angles / 2) ** 2
+    half_angle_sines = np.sin(middle_angles / 2)
+    return 2 * one_minus_sinc + 4 * sinc * half_angle_sines**2
 
 
 def _cheapest_weights(costs: Array, supplies: Array, demands: Array) -> Array:

@@ -60,9 +60,9 @@ class Pieces:
     def absolute_moment(self, power: int) -> float:
         """Return an upper bound on ∫ |u|^power |f(u)| du."""
         low, _ = self.ranges
-        mean_sizes = self.means - 2 * np.minimum(low, 0)  # This uses |f| = f - 2 min(f, 0).
+        mean_absolute_values = self.means - 2 * np.minimum(low, 0)  # As |f| = f - 2 min(f, 0).
         farthest = np.maximum(-self.breaks[:-1], self.breaks[1:])
-        return float((self.lengths * mean_sizes) @ farthest**power)
+        return float((self.lengths * mean_absolute_values) @ farthest**power)
 
     def integral(self) -> "Pieces":
         """Return the antiderivative that is zero at the first break."""

@@ -18,7 +18,7 @@ from kdecore.study.minimax.upper.ball import Ball
 _MOST_HARMONICS = {1: 2**20, 2: 2**9, 3: 2**6}
 """For each dimension, the most harmonics along one axis that are handled one by one."""
 _START_OF_TAIL = 200
-"""The tail starts at this frequency, in radians per bandwidth, if that needs no more harmonics."""
+"""The tail starts at this frequency, in radians per bandwidth, unless `_MOST_HARMONICS` is hit."""
 _ALIASES = 4
 """For a histogram, this many aliases on each side of a harmonic are handled one by one."""
 
@@ -37,6 +37,7 @@ class SobolevBall(Ball):
             return math.inf  # The densities are not bounded.
         last = max(_last_harmonic(factor, dim) for factor in factors)
         omega: Any = 2 * np.pi * np.arange(-last, last + 1)
+        # The head is the sum over the harmonics below the tail.
         head = _bias_ratios(factors, [omega] * dim, x, beta).sum()
 
         largest_error = 1 + max(factor.envelope(2 * np.pi * last) for factor in factors)
@@ -109,8 +110,10 @@ def _squared_bias_of_bins(factor: Factor, beta: float) -> float:
 
     s = np.column_stack([near_sincs, far_sinc])
     weights = np.column_stack([np.abs(near_aliases), far_frequency]) ** -beta
-    errors = np.eye(s.shape[1]) - s[:, :, None] * s[:, None, :]
-    eigenvalues = np.linalg.eigvalsh(weights[:, :, None] * errors * weights[:, None, :])
+    outer_products = s[:, :, None] * s[:, None, :]
+    projections = np.eye(s.shape[1]) - outer_products
+    weighted_projections = weights[:, :, None] * projections * weights[:, None, :]
+    eigenvalues = np.linalg.eigvalsh(weighted_projections)
     # A wave with one cycle per bin is lost completely, which gives the eigenvalue 1.
     largest = float(eigenvalues.max(initial=1))
     change_of_units = (factor.width / (2 * np.pi)) ** (2 * beta)

@@ -58,8 +58,10 @@ def _cost_above_zero(nodes: Array, values: Array, alpha: float) -> float:
 
     def crossing(node: int, level: float) -> float:
         """The x at which the segment from this node to the next reaches the level."""
-        fraction = (level - heights[node]) / (heights[node + 1] - heights[node])
-        return xs[node] + fraction * (xs[node + 1] - xs[node])
+        rise = heights[node + 1] - heights[node]
+        run = xs[node + 1] - xs[node]
+        fraction = (level - heights[node]) / rise
+        return xs[node] + fraction * run
 
     total = 0.0
     rising = [0]
