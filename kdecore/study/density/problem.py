@@ -31,7 +31,7 @@ class DensityProblem(Problem):
     """A problem whose data are drawn as points from a density."""
 
     plain: bool = False
-    """Whether it is to estimate a Hölder density itself, from independent draws of it."""
+    """Whether the estimand is a Hölder density itself, and the data are independent draws of it."""
     scope = "this density"
 
     @cached_property

@@ -21,7 +21,7 @@ def smoothness_of(target: Any) -> float | None:
 
 
 class Smoothness(NamedTuple):
-    """How much of a density's smoothness an estimator uses, and how much it is tuned for."""
+    """The smoothness that an estimator can use on a density, and the one that it is tuned for."""
 
     used: float
     tuned_for: float

@@ -4,6 +4,6 @@ from typing import Any
 
 
 def check_class(estimand: Any, over: Any) -> None:
-    """Refuse an estimand that knows that some densities of the class `over` do not have it."""
+    """Raise a ValueError if the estimand is known to be undefined for some densities in `over`."""
     if hasattr(estimand, "_check_class"):
         estimand._check_class(over)

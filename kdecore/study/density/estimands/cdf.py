@@ -64,7 +64,8 @@ def _table(target: Any) -> tuple[Array, Array]:
         x, slope = axes.map(0, u[:-1] + node / _INTERVALS)
         masses += pdf_at(target, x[:, None]) * slope / (2 * _INTERVALS)
     totals = np.r_[0, np.cumsum(masses)]
-    if not abs(totals[-1] - 1) < _MASS_TOLERANCE:
+    has_unit_mass = abs(totals[-1] - 1) < _MASS_TOLERANCE
+    if not has_unit_mass:
         raise ValueError(
             f"the target's pdf integrates to {totals[-1]:.6g}, not to 1; rescale it, or give the "
             "target its own cdf(x)"

@@ -73,7 +73,7 @@ class Derivative:
             raise ValueError(f"{over} is too rough for a derivative of order {self.order}")
 
     def _best_step(self, target: Any, name: str) -> float:
-        """The stencil's spacing at which the derivative, at some draws, has settled best."""
+        """The stencil's spacing at which halving changes the derivative least, at some draws."""
         axes = Axes(target, name)
         x = axes.draws[:, 0]
         (spread,) = axes.spread
@@ -111,6 +111,7 @@ def _by_stencil(target: Any, order: int, step: float, x: Array) -> Array:
     nodes = centres + step * _STENCIL[:, None]
     heights = pdf_at(target, nodes.reshape(-1, 1)).reshape(nodes.shape)
     at_centres = heights[_HALF_STENCIL]
+    # Subtracting the central value changes no derivative, and reduces rounding.
     coefficients = _TO_POLYNOMIAL @ (heights - at_centres)
     derivatives = polynomial.polyder(coefficients, order, scl=1 / step)
     offsets = (x[inside] - centres) / step

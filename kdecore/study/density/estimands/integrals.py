@@ -14,10 +14,12 @@ from kdecore.targets.distributions import as_target
 from kdecore.targets.quadrature import mesh, midpoints
 
 _SETTLED_ERROR = 1e-11
+"""The nodes stop doubling at this relative error."""
 _ACCEPTABLE_ERROR = 1e-5
+"""An integral whose relative error is still larger, after all the doublings, is refused."""
 _DOUBLINGS = 4
 _LEAST_SCALE = 1e-3
-"""The error of an integral that is smaller than this is taken relative to this."""
+"""An error is taken relative to the integral of the absolute integrand, or to this if larger."""
 
 
 @dataclass(frozen=True)
@@ -69,14 +71,14 @@ def _integral(target: Any, integrand: Callable[[Array], Array], what: str) -> fl
     for halvings in range(_DOUBLINGS, -1, -1):
         count = axes.most_nodes // 2**halvings + 1
         mapped = [axes.map(axis, midpoints(0, 1, count)) for axis in range(axes.dim)]
-        weights = reduce(np.multiply.outer, [each.slope / count for each in mapped]).ravel()
-        density = pdf_at(target, mesh([each.x for each in mapped]))
+        weights = reduce(np.multiply.outer, [line.slope / count for line in mapped]).ravel()
+        density = pdf_at(target, mesh([line.x for line in mapped]))
         with np.errstate(all="ignore"):
             terms = weights * integrand(density)
             value = float(terms.sum())
             scale = max(float(np.abs(terms).sum()), _LEAST_SCALE)
             change = abs(value - previous)
-            # If the outermost nodes still count, the integral may not exist.
+            # If the outermost nodes still contribute, the integral may not exist.
             at_ends = count * (abs(terms[0]) + abs(terms[-1]))
             missing_mass = abs(weights @ density - 1)
             error = np.max([change / scale, at_ends / scale, missing_mass])

@@ -18,6 +18,8 @@ _LEAST_SEPARATION = 0.02
 _TIE_RTOL = 1e-9
 _POLE = 1e300
 """The height that stands in for an infinite density."""
+_FIRST_STEP = 1e-6
+"""The size of a climb's first simplex, in interquartile ranges."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Mode:
     """
 
     def __call__(self, target: Any) -> float | Array:
+        # For a product of equal factors, the mode repeats that of one factor.
         factor, copies = factors_of(as_target(target))
         axes = Axes(factor, "the mode")
         starts = _starts(factor, axes)
@@ -92,7 +95,8 @@ def _climb(target: Any, axes: Axes, start: Array) -> Array:
         return -height
 
     origin = np.zeros(axes.dim)
-    simplex = np.vstack([origin, 1e-6 * np.eye(axes.dim)])
+    simplex = np.vstack([origin, _FIRST_STEP * np.eye(axes.dim)])
+    # An infinite `fatol` leaves the decision to stop to `xatol` alone.
     options = {"initial_simplex": simplex, "xatol": 1e-10, "fatol": np.inf, "maxfev": 2000}
     result = minimize(negative_pdf, origin, method="Nelder-Mead", options=options)
     return point(result.x)

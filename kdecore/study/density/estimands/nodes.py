@@ -14,7 +14,7 @@ _NODES_PER_KNOT = 8
 _FEWEST_NODES = 2**16
 _DRAWS = 4096
 _TAIL_LOG_REACH = 40.0
-"""On the line, the nodes follow a tail out to e to this power, in units of the target's spread."""
+"""On the line, the nodes reach out to about exp(this) times the target's spread."""
 
 
 class Mapped(NamedTuple):
@@ -54,7 +54,8 @@ class Axes:
         low, high = self.box[axis]
         if np.isfinite([low, high]).all():  # The slope of this map vanishes at both ends.
             angle = 2 * np.pi * u
-            x = low + (high - low) * (angle - np.sin(angle)) / (2 * np.pi)
+            cycloid = angle - np.sin(angle)
+            x = low + (high - low) * cycloid / (2 * np.pi)
             return Mapped(x, (high - low) * (1 - np.cos(angle)))
         reach = _TAIL_LOG_REACH / self.dim
         t = reach * (2 * u - 1)
@@ -69,7 +70,7 @@ class Axes:
 
 
 def pdf_at(target: Any, x: Array, pole: float = 0.0) -> Array:
-    """The target's pdf, with `pole` in place of infinity, and 0 in place of NaN.
+    """The target's pdf, with the value `pole` in place of infinity, and 0 in place of NaN.
 
     A node may round onto a pole, and far out a formula may overflow on its way to zero.
     """

@@ -14,6 +14,7 @@ from kdecore.study.density.theory import Smoothing
 from kdecore.targets.counts import check_resolved
 
 _RULES_OF_THUMB = ("scott", "silverman", "normal_reference")
+_SMOOTHNESS_OF_RULES_OF_THUMB = 2
 
 
 def smoothness_assumed(rule: Any) -> float | None:
@@ -25,11 +26,11 @@ def smoothness_assumed(rule: Any) -> float | None:
     name, *arguments = rule.strip().lower().split(":")
     if name == "minimax" and arguments:  # As in "minimax:2".
         return float(arguments[0])
-    return 2 if name in _RULES_OF_THUMB else None
+    return _SMOOTHNESS_OF_RULES_OF_THUMB if name in _RULES_OF_THUMB else None
 
 
 def smoothing_of(estimator: Any) -> Smoothing:
-    """What the theory knows of an estimator. A user's own is taken to use any smoothness."""
+    """What the theory knows of an estimator. A user's own is assumed to adapt to any smoothness."""
     return getattr(estimator, "_smoothing", Smoothing())
 
 

@@ -11,7 +11,7 @@ from kdecore import kernels
 from kdecore._utils.validation import Array, as_count
 
 _HIGHEST_ORDER = 40
-# The Gaussian factor is zero past these limits. Clipping there keeps the polynomial finite.
+# The Gaussian factor underflows to zero past these limits. Clipping keeps the polynomial finite.
 _FARTHEST = 40
 _HIGHEST_FREQUENCY = 50
 
@@ -46,7 +46,7 @@ class HigherOrderGaussian:
 
     def __post_init__(self) -> None:
         order = as_count(self.order, "order", minimum=2)
-        if order % 2 or order > _HIGHEST_ORDER:
+        if order % 2 == 1 or order > _HIGHEST_ORDER:
             raise ValueError(f"order must be even and at most {_HIGHEST_ORDER}, not {self.order}")
 
     def pdf(self, u: ArrayLike) -> Array:
@@ -101,7 +101,9 @@ class HigherOrderGaussian:
 
 def order_of(kernel: kernels.Kernel) -> float:
     """The highest smoothness that a kernel can use. An unknown one is taken to be of order 2."""
-    return math.inf if isinstance(kernel, kernels.FlatTop) else getattr(kernel, "order", 2)
+    if isinstance(kernel, kernels.FlatTop):
+        return math.inf
+    return getattr(kernel, "order", 2)
 
 
 def gaussian(order: int) -> kernels.Kernel:

@@ -88,7 +88,7 @@ class Binning(Factor):
     def weights(self, x: float) -> Weights:
         start = self._start(x)
         end = start + self.width
-        # On a torus, the breaks span the period that is centred on the bin.
+        # On a torus, the breaks span the period, of length 1, that is centred on the bin.
         first = (start + end - 1) / 2 if self._periodic else self._low - x
         in_bin = np.linspace(start, end, _BREAKS_IN_A_BIN)
         breaks = offsets(first, first + self.period, extra=in_bin)
@@ -105,7 +105,7 @@ class Binning(Factor):
         return gain * np.exp(1j * omega * centre)
 
     def envelope(self, omega: float) -> float:
-        return min(2 / (omega * self.width), 1)
+        return min(2 / (omega * self.width), 1)  # Since |sinc| is at most 1 and at most 2 / (ωh).
 
     def _start(self, x: float) -> float:
         """The lower edge of the bin that holds x, minus x. The bin is found as `Bins` finds it."""

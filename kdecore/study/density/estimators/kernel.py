@@ -21,6 +21,11 @@ from kdecore.study.density.estimators.sample import OnBox, WeightedSample
 _NEGLIGIBLE_HEIGHT = 1e-17
 _VARIATION_MARGIN = 1.05
 """A grid misses a little of a kernel's total variation at each turning point."""
+_NODES_ON_HALF_KERNEL = 2**12 + 1
+_BREAKS_ON_KERNEL = 1025
+_STATSMODELS_NODES = 2**15
+_STATSMODELS_REACH = 6
+"""The grid of statsmodels extends this many bandwidths beyond the data."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +109,7 @@ class Convolution(Factor):
         self.width = width
         self._kernel = kernel
         self._periodic = periodic
-        u, step = np.linspace(0, kernel.radius, 2**12 + 1, retstep=True)
+        u, step = np.linspace(0, kernel.radius, _NODES_ON_HALF_KERNEL, retstep=True)
         heights = kernel.pdf(u)
         last_nonzero = u[np.abs(heights) > _NEGLIGIBLE_HEIGHT].max()
         self._reach = width * min(last_nonzero + step, kernel.radius)
@@ -117,11 +122,12 @@ class Convolution(Factor):
         # A wrapped kernel overlaps its own copies, at whole periods on either side.
         lags = np.arange(0, 2 * self._reach, self.period) / self.width
         overlaps = autocorrelation(self._kernel, lags)
+        # Each lag counts on both sides, except for the lag 0.
         return float(2 * overlaps.sum() - overlaps[0]) / self.width
 
     def weights(self, x: float) -> Weights:
         # Signed squares put the breaks closest together near the kernel's centre.
-        steps = np.linspace(-1, 1, 1025)
+        steps = np.linspace(-1, 1, _BREAKS_ON_KERNEL)
         on_kernel = self._reach * steps * np.abs(steps)
         if self._periodic:
             within_period = on_kernel - np.round(on_kernel)
@@ -135,9 +141,11 @@ class Convolution(Factor):
         return kernels.transform(self._kernel, omega * self.width)
 
     def envelope(self, omega: float) -> float:
+        # By parts, a transform is at most the function's total variation over the frequency.
         return min(self._variation / (omega * self.width), 1)
 
     def _wrapped(self, u: Array) -> Any:
+        """The sum of the kernel's copies, a whole period apart, that reach into [-1/2, 1/2]."""
         turns = math.ceil(self._reach - 0.5)
         return sum(self._at(u + turn) for turn in range(-turns, turns + 1))
 
@@ -184,7 +192,8 @@ class Statsmodels(Reference):
                 f"Statsmodels works in one dimension, not {points.shape[1]}; use Kernel"
             )
         width = self.bandwidth(len(points)) if callable(self.bandwidth) else self.bandwidth
-        fit = KDEUnivariate(points[:, 0]).fit(bw=width, gridsize=2**15, cut=6)
+        estimator = KDEUnivariate(points[:, 0])
+        fit = estimator.fit(bw=width, gridsize=_STATSMODELS_NODES, cut=_STATSMODELS_REACH)
         box = np.array([[fit.support[0], fit.support[-1]]])
         grid = np.linspace(0, 1, len(fit.density))
 

@@ -59,14 +59,14 @@ class Lepski(Reference):
     def __call__(self, sample: Any) -> KDE:
         data = WeightedSample(sample)
         band = 4 + math.sqrt(self.order)  # Past this frequency the transform is below 2e-5.
-        periods = data.lengths + 2 * data.spread
+        periods = data.lengths + 2 * data.spread  # The padding keeps the data from wrapping round.
         frequencies_per_axis = _MOST_FREQUENCIES ** (1 / data.dim)
         narrowest_affordable = band * periods / (np.pi * frequencies_per_axis)
         widths = _candidates(data, narrowest_affordable)
 
         # The estimates are compared by Parseval's identity, on a lattice that suits the narrowest.
-        tops = np.ceil(band / widths[-1] * periods / (2 * np.pi))
-        amplitudes = np.abs(data.moments(periods, tops))
+        top_harmonics = np.ceil(band / widths[-1] * periods / (2 * np.pi))
+        amplitudes = np.abs(data.moments(periods, top_harmonics))
         gram, energies = _sums_over_lattice(self.order, widths, periods, amplitudes)
         noise = np.sqrt(energies / data.n)
 
@@ -93,13 +93,14 @@ def _candidates(data: WeightedSample, narrowest_affordable: Array) -> Array:
 def _sums_over_lattice(
     order: int, widths: Array, periods: Array, amplitudes: Array
 ) -> tuple[Array, Array]:
-    """The Gram matrix of what each candidate's kernel removes from the sample, and each ∫ K².
+    """The Gram matrix of the candidates' differences from the sample, and each kernel's ∫ K².
 
     `amplitudes` is the modulus of the sample's transform, on a lattice centred at frequency 0.
-    Working with what is removed keeps the digits where two estimates nearly agree.
+    A difference has the transform (1 - kernel's transform) times that. Using differences, and not
+    the estimates themselves, avoids cancellation where two estimates nearly agree.
     """
     kernel = HigherOrderGaussian(order)
-    zero_from = 10 + math.sqrt(order)  # Past this frequency the transform is below 1e-25.
+    highest_passed = 10 + math.sqrt(order)  # Past this frequency the transform is below 1e-25.
     frequencies = []
     for period, modes in zip(periods, amplitudes.shape, strict=True):
         top = modes // 2
@@ -117,8 +118,8 @@ def _sums_over_lattice(
     energies = np.zeros(count)
     rows_at_once = max(_FREQUENCIES_AT_ONCE // amplitudes.shape[1], 1)
     for rows in blocks(len(first_axis), rows_at_once):
-        # The widest candidates pass none of these frequencies. The last of them stands for all.
-        too_wide = np.count_nonzero(widths[:, 0] * first_axis[rows.start] > zero_from)
+        # The widest candidates are all zero at these frequencies, so only one of them is computed.
+        too_wide = np.count_nonzero(widths[:, 0] * first_axis[rows.start] > highest_passed)
         first = max(int(too_wide) - 1, 0)
         row_of_candidate = np.maximum(np.arange(count) - first, 0)
 

@@ -51,11 +51,14 @@ class Factor(ABC):
 
     @abstractmethod
     def envelope(self, omega: float) -> float:
-        """A bound on the size of the response at this frequency, and at all higher ones."""
+        """A bound on the modulus of the response at this frequency, and at all higher ones."""
 
 
 def box_around_cube(support: Any, dim: int, periodic: bool) -> Array | None:
-    """The support as a (dim, 2) box if it contains the cube, or on a torus equals it. Else None."""
+    """The support as a (dim, 2) box, if it contains the unit cube, and else None.
+
+    On a torus it must equal the cube.
+    """
     if support is None:
         return None
     box = np.atleast_2d(np.asarray(support, dtype=float))

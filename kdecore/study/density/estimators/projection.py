@@ -48,9 +48,9 @@ class Projection(Smoother):
 
     def __call__(self, sample: Any) -> OnBox:
         data = WeightedSample(sample, self.support)
-        tops = _tops(data.lengths, self._widths(data))
+        top_harmonics = _top_harmonics(data.lengths, self._widths(data))
         volume = data.lengths.prod()
-        coefficients = data.moments(data.lengths, tops) / volume
+        coefficients = data.moments(data.lengths, top_harmonics) / volume
         return OnBox(data.box, partial(fourier_sum, coefficients))
 
     def _factors(self, n: int, dim: int, periodic: bool) -> list[Factor] | None:
@@ -60,7 +60,7 @@ class Projection(Smoother):
         width = self._given_width(n)
         factors: list[Factor] = []
         for low, high in box:
-            top = int(_tops(high - low, width))
+            top = int(_top_harmonics(high - low, width))
             factors.append(Dirichlet(low, high, top, periodic))
         return factors
 
@@ -97,6 +97,6 @@ class Dirichlet(Factor):
         return diric(2 * np.pi * u / self.period, self._modes) / self.width
 
 
-def _tops(lengths: Any, widths: Any) -> Any:
-    """The number of the harmonic at the cutoff, before rounding down."""
+def _top_harmonics(lengths: Any, widths: Any) -> Any:
+    """The index of the highest harmonic to keep on each axis, before it is rounded down."""
     return _CUTOFF / widths * lengths / (2 * np.pi)

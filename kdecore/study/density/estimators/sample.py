@@ -73,7 +73,10 @@ class WeightedSample:
         return np.sqrt(self.weights @ (self.points - mean) ** 2)
 
     def moments(self, periods: Array, tops: Array) -> Any:
-        """The empirical characteristic function at 2πk / period, for |k| ≤ top on each axis."""
+        """The empirical characteristic function at 2πk / period, for |k| ≤ top on each axis.
+
+        The origin is the box's low corner.
+        """
         shape = tuple(2 * int(top) + 1 for top in tops)
         turns = (self.points - self.box[:, 0]) / periods
         return _nufft(_POINTS_TO_MODES, shape, turns, self.weights)

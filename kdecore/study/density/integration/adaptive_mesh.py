@@ -15,8 +15,8 @@ from kdecore.study.density.integration.rule import INSET, rule_for
 Function: TypeAlias = Callable[[Array], Array]
 
 _ROUNDING = 1e-12
-# The least side of a cell that may be cut, relative to its coordinate. In the core a face may be a
-# pole, so the limit is higher there, to keep the outer nodes from rounding onto that face.
+# The least side of a cell that may be cut, relative to its coordinate. In the core, a pole may lie
+# on a cell's face, so the limit is higher there, to keep the outer nodes from rounding onto it.
 _LEAST_SIDE_IN_CORE = 2e-11
 _LEAST_SIDE = 2e-14
 
@@ -53,7 +53,7 @@ class Nodes(NamedTuple):
 
     @property
     def gap(self) -> Array:
-        """The estimate minus the truth. Rounding, which far tails would magnify, is set to 0."""
+        """The estimate minus the truth, or 0 if that is only rounding, which wide cells magnify."""
         gap = self.estimate - self.truth
         gap[np.abs(gap) < _ROUNDING * np.abs(self.truth)] = 0
         return gap
@@ -101,11 +101,11 @@ class AdaptiveMesh:
     estimate: Function
     """The estimate, which raises an error for a value that is not finite."""
     raw_estimate: Function
-    """The same function, but returning such a value."""
+    """The estimate, which returns any value that is not finite as it is."""
     first_nodes: Nodes
     nodes_added: int = 0
     slack: float = 0.5
-    """A probe shows a spike if it is outside its cell's range of values by this share of it."""
+    """A probe shows a spike if it lies beyond its cell's values by this share of their range."""
 
     def __post_init__(self) -> None:
         self.dim = len(self.mesh.edges)
@@ -125,12 +125,12 @@ class AdaptiveMesh:
         """The nodes of every cell that is not cut."""
         if len(self._node_batches) > 1:
             is_leaf = self.mesh.child == 0
-            of_leaves = [nodes.take(is_leaf[nodes.cells]) for nodes in self._node_batches]
-            self._node_batches = [joined(of_leaves)]
+            leaf_batches = [nodes.take(is_leaf[nodes.cells]) for nodes in self._node_batches]
+            self._node_batches = [joined(leaf_batches)]
         return self._node_batches[0]
 
     def probes_at(self, coords: Array) -> Probes:
-        """Probes at these coordinates, except off the mesh or where the estimate is not finite.
+        """Probes at those coordinates that are on the mesh, and where the estimate is finite.
 
         An estimate may be 0/0 at a data point, and yet be sound all around it.
         """
@@ -151,6 +151,7 @@ class AdaptiveMesh:
         """The probes whose values are well outside the range of their cells' nodes."""
         least, greatest = self._range[probes.cells].T
         middle = (least + greatest) / 2
+        # The range itself reaches half its length from the middle, and the slack goes beyond that.
         allowed = (0.5 + self.slack) * (greatest - least) + _ROUNDING * np.abs(greatest)
         return probes.take(np.abs(probes.values - middle) > allowed)
 
@@ -217,7 +218,7 @@ class AdaptiveMesh:
         return self.mesh.low[cells] + self.mesh.sides(cells) * self.rule.nodes[node_numbers]
 
     def _just_past_faces(self, nodes: Nodes) -> Array:
-        """For each face of each cell, the mirror image across it of its highest node."""
+        """For each face of each cell, the highest node beside that face, mirrored across it."""
         sides = self.mesh.sides(nodes.cells)
         by_face = []
         for face in self.rule.faces:

@@ -10,7 +10,10 @@ MAX_DEPTH = 45.0
 """The greatest depth that the chart covers. That is about 1e18 widths of the core away from it."""
 
 _TAIL_SCALE_SHARE = 0.05
+"""The chart's `tail_scale`, as a share of the core's width."""
 _CORE_QUANTILES = (0.005, 0.995)
+_CORE_PADDING = 0.25
+"""The core reaches beyond those quantiles by this share of the distance between them."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,8 @@ class Chart:
         width = high - low
         if not (width > 0).all():
             raise ValueError("a target's sample must vary along each axis, within its support")
-        padded = np.array([low - width / 4, high + width / 4])
+        padding = _CORE_PADDING * width
+        padded = np.array([low - padding, high + padding])
         support_is_near = np.abs(support - [low, high]) < width
         return cls(np.where(support_is_near, support, padded))
 

@@ -22,15 +22,23 @@ _NODES_IN_A_ROUND = 2**19
 _USUAL_RTOL = 5e-3
 _USUAL_NODES = {1: 2**15, 2: 2**16, 3: 2**16}
 """By dimension, the nodes that an integral may add to reach `_USUAL_RTOL`."""
-_ENOUGH = 8e-3  # A study refuses more than 1%.
+_ENOUGH = 8e-3
+"""The relative error to settle for. It is just under the 1% above which a study refuses a loss."""
 _HIGHEST_TRUSTED_POWER = 10
-"""A higher power of a loss would allow its integral so large an error as to be only a guess."""
+"""An integral of loss^p may have p times the loss's relative error, but p is capped at this."""
 
 _DIVERGENT_SHARE = 0.75
-"""An integral diverges if its rate at the chart's edge, times `MAX_DEPTH`, is this share of it."""
+"""An integral diverges if its edge rate, times `MAX_DEPTH`, exceeds this share of its value.
+
+The edge rate is the integral per unit of depth, at the chart's outer edge.
+"""
 _ROUNDS_BEFORE_DIVERGENCE = 4
 _DEPTHS_OFF_CHART = 10
 """A tail that falls as a power is taken to keep its rate at the edge for this much more depth."""
+_HOPELESS_ERROR_RATIO = 10
+"""Refinement stops if the cells that cannot be cut hold this many times the allowed error."""
+_COMPARABLE_ERROR_RATIO = 100
+"""A cell is not cut in this round if the worst cell's error is more than this times its own."""
 
 
 class Integral(NamedTuple):
@@ -51,7 +59,7 @@ class Goal(NamedTuple):
     effort: float = 1.0
     """The budget, as a multiple of the usual number of nodes."""
     sigmas: float = SIGMAS
-    """The weight of the rule's own error. With 0, only spikes that the nodes miss are counted."""
+    """The multiple of the rule's error that is counted. With 0, only missed spikes count."""
 
     @classmethod
     def for_root(cls, rtol: float, power: float = 1) -> "Goal":
@@ -124,6 +132,7 @@ def integrate(
         if error <= allowed or spent >= MOST_NODES or surely_diverges:
             break
 
+        # A round may add the larger of the remaining budget and half of what has been spent.
         room = min(max(budget - spent, spent // 2), _NODES_IN_A_ROUND)
         cells, axes = _cells_to_cut(adaptive, squared_errors, spike_errors, allowed, room)
         if not len(cells) or rounds == MOST_ROUNDS:
@@ -148,15 +157,17 @@ def pole_in(adaptive: AdaptiveMesh, cell: int) -> ValueError:
 def _squared_errors(adaptive: AdaptiveMesh, errors: Array) -> Array:
     """The part of the integral's squared error that is due to each cell and axis.
 
-    The cells of one slab may all err in the same direction, as they do along the edge of a
-    histogram's bin. Their parts are then scaled up to the square of their summed error.
+    A slab is the cells that have the same interval on one axis. They may all err in the same
+    direction, as they do along the edge of a histogram's bin. Their parts are then scaled up to the
+    square of their summed error.
     """
-    squares = np.square(errors) @ np.ones(NULL_RULES)
+    squares = np.square(errors) @ np.ones(NULL_RULES)  # This sums over the null rules.
     if adaptive.dim == 1:
         return squares
     for axis, slab in enumerate(adaptive.mesh.slab.T):
         sum_of_squares = np.bincount(slab, squares[:, axis])
-        square_of_sum = sum(np.bincount(slab, by_cell) ** 2 for by_cell in errors[:, axis].T)
+        errors_by_rule = errors[:, axis].T
+        square_of_sum = sum(np.bincount(slab, by_cell) ** 2 for by_cell in errors_by_rule)
         inflation = square_of_sum / np.where(sum_of_squares > 0, sum_of_squares, 1)
         squares[:, axis] *= np.maximum(inflation, 1)[slab]
     return squares
@@ -181,7 +192,7 @@ def _edge_rates(adaptive: AdaptiveMesh, cells: Indices, terms: Array) -> Array:
     mesh = adaptive.mesh
     chart = adaptive.chart
     core_low, core_high = chart.core
-    almost_to_edge = (MAX_DEPTH - 1e-3) * chart.tail_scale
+    almost_to_edge = (MAX_DEPTH - 1e-3) * chart.tail_scale  # The margin allows for rounding.
     touches_edge = {
         -1: mesh.low[cells] < core_low - almost_to_edge,
         1: mesh.high[cells] > core_high + almost_to_edge,
@@ -207,7 +218,8 @@ def _cells_to_cut(
     cell_errors = np.sqrt(squares) + spike_errors
     rising = np.argsort(cell_errors)
     running_error = np.sqrt(np.cumsum(squares[rising])) + np.cumsum(spike_errors[rising])
-    cells = rising[running_error > allowed / 2][::-1]
+    must_be_cut = running_error > allowed / 2
+    cells = rising[must_be_cut][::-1]
 
     # The nodes cannot tell which way to cut towards a spike that they miss, so take the long side.
     axes = squared_errors[cells].argmax(axis=1)
@@ -216,14 +228,14 @@ def _cells_to_cut(
 
     can_cut = adaptive.can_cut(cells, axes)
     irreducible_error = math.sqrt(squares[cells[~can_cut]].sum())
-    if irreducible_error > 10 * allowed:
+    if irreducible_error > _HOPELESS_ERROR_RATIO * allowed:
         can_cut[:] = False  # A pole that floats cannot resolve leaves nothing to gain elsewhere.
     cells = cells[can_cut]
     axes = axes[can_cut]
 
     # Cells far below the worst can wait, since cutting that one may change what error is allowed.
     largest_error = cell_errors[cells].max(initial=0)
-    comparable = np.count_nonzero(cell_errors[cells] >= largest_error / 100)
+    comparable = np.count_nonzero(cell_errors[cells] >= largest_error / _COMPARABLE_ERROR_RATIO)
     nodes_per_cut = adaptive.mesh.children_per_cut * adaptive.rule.size
     count = min(int(comparable), 1 + room // nodes_per_cut)
     return cells[:count], axes[:count]

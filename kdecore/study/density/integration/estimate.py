@@ -23,7 +23,7 @@ _KERNEL_TAIL = 1e-13
 """A kernel counts as zero where it is below this share of its peak."""
 _SAME_VALUE_RTOL = 1e-9
 _PERIOD_STRETCH = 1 + 1e-13
-"""Shifts are a little too long, so that a function that ends at the seam counts once there."""
+"""Shifts are slightly longer than a period, so that a value at a period's very end counts once."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ def as_estimate(estimate: Any) -> Any:
     if callable(estimate):
         return PlainFunction(estimate)
     if hasattr(getattr(estimate, "cdf", None), "quantiles"):  # From `scipy.stats.ecdf`.
-        return Empirical(estimate.cdf.quantiles, np.diff(estimate.cdf.probabilities, prepend=0))
+        masses = np.diff(estimate.cdf.probabilities, prepend=0)
+        return Empirical(estimate.cdf.quantiles, masses)
     if _is_sample_on_line(estimate):
         points, counts = np.unique(as_points(estimate, "an estimate"), return_counts=True)
         return Empirical(points, counts / counts.sum())
@@ -97,9 +98,10 @@ class Estimate:
     def of(estimate: Any, truth: Truth, points: Array | None) -> "Estimate":
         """Wrap whatever an estimator returned in the subclass that knows most about it."""
         source = as_estimate(estimate)
+        # Given a bound method such as `kde.pdf`, use `kde` itself, about which more is known.
         owner = getattr(source.pdf, "__self__", source)
         if owner is not source and source.pdf == getattr(owner, "pdf", None):
-            source = as_estimate(owner)  # Given `kde.pdf`, use `kde`, which tells us more.
+            source = as_estimate(owner)
         if isinstance(source, KDE) and not source._domain.spherical:
             return KernelEstimate(source._unchecked, truth)
         return Estimate(source, truth, points)
@@ -173,7 +175,7 @@ class KernelEstimate(Estimate):
 
     @property
     def knows_logs(self) -> bool:
-        return not self.source._sums.profile.signed
+        return not self.source._sums.profile.signed  # A signed kernel's KDE may be negative.
 
     @property
     def can_be_sampled(self) -> bool:
@@ -208,6 +210,7 @@ class KernelEstimate(Estimate):
         if kde.covariance is not None:
             reach = reach * np.sqrt(kde.dim)
         with np.errstate(over="ignore"):
+            # A grid with two nodes on each axis gives just the box's corners.
             ends_by_axis = kde._domain.default_axes(kde._extent, reach, [2] * kde.dim)
         return np.array(ends_by_axis).T
 

@@ -1,4 +1,4 @@
-"""A tree of boxes: a grid of roots, any of which may be cut along an axis again and again."""
+"""A tree of boxes: a grid of root cells, any of which may be cut along an axis again and again."""
 
 from dataclasses import dataclass
 
@@ -58,6 +58,7 @@ class Mesh:
         different slabs are then independent, and add in squares.
         """
         count = self.children_per_cut
+        # Each row holds one cell's breaks, as shares of its side from 0 to 1.
         shares = np.tile(np.arange(count + 1.0), (len(cells), 1))
         shares[:, 1:-1] += rng.uniform(-_JITTER, _JITTER, (len(cells), count - 1))
         shares /= count
@@ -74,7 +75,7 @@ class Mesh:
         high = self.high[parents]
         high[on_cut_axis] = breaks[:, 1:].ravel()
         slab = self.slab[parents]
-        slab[on_cut_axis] = np.arange(len(self), total)
+        slab[on_cut_axis] = np.arange(len(self), total)  # Each child's number is its interval's id.
 
         child = lengthened(self.child, total)
         child[cells] = len(self) + count * np.arange(len(cells))
@@ -92,7 +93,7 @@ class Mesh:
     def locate(self, coords: Array, within: Indices | None = None) -> Indices:
         """The leaf that holds each row. `within` gives a cell that is known to hold each."""
         cells = self._roots(coords) if within is None else within.copy()
-        descending = np.flatnonzero(self.child[cells])
+        descending = np.flatnonzero(self.child[cells])  # The rows that are not yet at a leaf.
         while len(descending):
             parents = cells[descending]
             first_child = self.child[parents]

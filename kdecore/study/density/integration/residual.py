@@ -46,7 +46,7 @@ class Residual:
         self.cache: dict[Any, Any] = {}
         """Work that all losses of this estimate may use."""
         self._true_limits: dict[float, float] = {}
-        """For each faint constant at which the estimate levels off, the truth's limit there."""
+        """For each tiny constant at which the estimate levels off far away, the truth's limit."""
         self._probes_by_count: dict[int, Probes] = {}
 
     @classmethod
@@ -94,7 +94,7 @@ class Residual:
     ) -> Integral:
         """Run a task on a copy of the starting mesh, and again if a search finds more mass.
 
-        Narrow spikes tend to stand at the data, so about `probes` of those points are watched.
+        Narrow spikes tend to lie at the data, so about `probes` of the data points are probed.
         """
         start = self.starting_mesh
         adaptive = AdaptiveMesh(
@@ -158,7 +158,9 @@ class Residual:
             return scan(chart.core, count)
         if len(points) > count:
             outliers = points[~boxes.inside(points, chart.core)]
-            points = np.concatenate([boxes.spaced_rows(part, count) for part in (points, outliers)])
+            sampled_points = boxes.spaced_rows(points, count)
+            sampled_outliers = boxes.spaced_rows(outliers, count)
+            points = np.concatenate([sampled_points, sampled_outliers])
         return chart.coordinates(self.truth.wrapped(points))
 
     def _finds_more_mass(self, adaptive: AdaptiveMesh, probes_so_far: int) -> bool:
@@ -176,7 +178,7 @@ class Residual:
 
 
 def _faint_limits(nodes: Nodes, far_nodes: Indices) -> dict[float, float]:
-    """Map each constant that the estimate keeps far away to the truth's limit, if they are close.
+    """Map each constant at which the estimate levels off to the truth's limit, if they are close.
 
     Such a constant is a floor like 1e-12, or the last value of `numpy.interp`. It is meant as the
     limit, but taken literally it would have an infinite integral.

@@ -1,4 +1,7 @@
-"""The quadrature rule of one cell, and the null rules that estimate its error."""
+"""The quadrature rule of one cell, and the null rules that estimate its error.
+
+A null rule is a set of weights that gives zero for every polynomial of low degree.
+"""
 
 from functools import cache, reduce
 from typing import Any, NamedTuple

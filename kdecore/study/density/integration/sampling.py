@@ -12,15 +12,16 @@ from kdecore.study.density.integration.estimate import Estimate
 from kdecore.targets.quadrature import check_mass
 
 _DRAWS = 2**14
-"""From each of the two or three laws, in each batch."""
+"""The number of draws in a batch from each of the two or three laws in the mixture."""
 _MOST_BATCHES = MOST_NODES // (3 * _DRAWS)
 _SIGMAS = 2.0
+"""The stated error is this many standard errors."""
 _RTOL_RELAXATION = 8
 """The error may be this many times the goal, since each further digit costs 100 times more."""
 
 # The wide law is Student's t on each axis, with about the quartiles of the target or wider.
-_FREEDOM = 4
-_PDF_AT_ZERO = 0.375
+_DEGREES_OF_FREEDOM = 4
+_PDF_AT_ZERO = 0.375  # For 4 degrees of freedom.
 _SCALE_PER_INTERQUARTILE_RANGE = 0.8
 
 
@@ -37,7 +38,11 @@ class Sampler:
         self.first_nodes = self._batch(0)
 
     def integrate(self, integrand: Integrand, goal: Goal) -> Integral:
-        """Add batches until the integral meets the goal. Both masses are found too, as checks."""
+        """Add batches until the integral meets the goal.
+
+        The masses of the target and of the estimate are found too, as checks. Each array of three
+        holds the integral and those two masses.
+        """
         rtol = min(goal.enough, _RTOL_RELAXATION * goal.rtol)
         sums = np.zeros(3)
         squares = np.zeros(3)
@@ -58,7 +63,8 @@ class Sampler:
             if error <= rtol * abs(value):
                 break
         check_mass(target_mass, "or widen the support")
-        is_mostly_missed = estimate_mass != 0 and estimate_mass + 2 * estimate_mass_error < 0.5
+        greatest_likely_mass = estimate_mass + 2 * estimate_mass_error
+        is_mostly_missed = estimate_mass != 0 and greatest_likely_mass < 0.5
         if self._truth.is_density and is_mostly_missed:
             raise ValueError(
                 f"in {self._truth.dim} dimensions only {estimate_mass:.2g} of the estimate's mass "
@@ -70,7 +76,7 @@ class Sampler:
         """One batch of draws, each as the one node of a cell whose volume is its weight."""
         truth = self._truth
         rng = np.random.default_rng([1, number])
-        wide = self._median + self._scale * rng.standard_t(_FREEDOM, (_DRAWS, truth.dim))
+        wide = self._median + self._scale * rng.standard_t(_DEGREES_OF_FREEDOM, (_DRAWS, truth.dim))
         by_law = [truth.draws(_DRAWS, rng), wide]
         if self._estimate.can_be_sampled:
             from_estimate = self._estimate.source.sample(_DRAWS, rng=rng)
@@ -97,6 +103,6 @@ class Sampler:
 
     def _wide_pdf(self, x: Array) -> Array:
         t = (x - self._median) / self._scale
-        bases = 1 + np.square(t) / _FREEDOM
+        bases = 1 + np.square(t) / _DEGREES_OF_FREEDOM
         peak = np.prod(_PDF_AT_ZERO / self._scale)
-        return peak * np.prod(1 / bases, axis=1) ** ((_FREEDOM + 1) / 2)
+        return peak * np.prod(1 / bases, axis=1) ** ((_DEGREES_OF_FREEDOM + 1) / 2)

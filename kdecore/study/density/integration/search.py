@@ -8,13 +8,17 @@ from kdecore.study.density.integration.adaptive_mesh import AdaptiveMesh, Probes
 from kdecore.study.density.integration.cubature import SIGMAS, Goal, integrate
 
 _LEAST_MISSING = 2e-4
+"""A smaller shortfall in the estimate's mass is not searched for."""
 _MASS_GOAL = Goal(rtol=3e-3, enough=1e-2)
 _SEARCHES = 5
 _SCAN_DEPTHS = (0, 4, 6, 16)
 """The chart's core is scanned, and then boxes that reach these depths beyond it."""
 _FEWEST_PROBES = 2**9
 _MOST_PROBES = 2**15
+_STALLED_SHARE = 0.99
+"""The search ends if a round leaves more than this share of the missing mass still missing."""
 _CLIMBERS = 32
+"""The most probes from which to climb towards a peak."""
 _CLIMBING_STEPS = 40
 _TRIES_PER_AXIS = 8
 _PEAKS_TO_SCAN_AROUND = 4
@@ -58,11 +62,12 @@ def find_mass(adaptive: AdaptiveMesh, missing: float) -> bool:
         probes = adaptive.unexplained(adaptive.relocated(probes))
         adaptive.watch(probes)
         if len(probes.cells):
-            probes = joined([probes, _probe_around_peaks(adaptive, probes, count // 8)])
+            around_peaks = _probe_around_peaks(adaptive, probes, count // 8)
+            probes = joined([probes, around_peaks])
         # Integrating refines the mesh around the probes that are watched.
         integrate(adaptive, lambda nodes: np.abs(nodes.estimate), _MASS_GOAL)
         still_missing = missing_mass(adaptive)
-        has_stalled = not still_missing < 0.99 * missing
+        has_stalled = not still_missing < _STALLED_SHARE * missing
         if still_missing == 0 or has_stalled:
             break
         missing = still_missing
@@ -72,10 +77,11 @@ def find_mass(adaptive: AdaptiveMesh, missing: float) -> bool:
 def _probe_around_peaks(adaptive: AdaptiveMesh, probes: Probes, count: int) -> Probes:
     """Climb from the highest probes to peaks, and watch new probes at and around those peaks.
 
-    A Gaussian bump is above zero for 38 standard deviations, so even a faint value leads to it.
+    A Gaussian bump underflows only beyond 38 standard deviations, so even a far probe leads to it.
     """
     chart = adaptive.chart
     highest_first = probes.take(np.argsort(-np.abs(probes.values)))
+    # Only the highest probe of each cell is a start.
     _, first_in_cell = np.unique(highest_first.cells, return_index=True)
     starts = highest_first.take(np.sort(first_in_cell)[:_CLIMBERS])
     peaks = _climb(adaptive, starts)

@@ -21,9 +21,11 @@ _DRAWS = 4096
 _MORE_DRAWS = 2**16
 _MOST_MASS_LOST = 2e-3
 _POINTS_IN_A_CELL = {1: 32, 2: 16, 3: 40}
+"""By dimension, about the most draws that a starting cell may hold."""
 _CUTS_PER_FURTHER_AXIS = 12
+"""The rounds of cutting crowded cells, for each axis after the first."""
 _FIRST_DEPTHS = {
-    1: np.r_[0, 0.1, 0.3, 0.6, 1:5:0.5, 5, 6, 7, 9, 12, 16, 22, 30, MAX_DEPTH],
+    1: np.r_[0, 0.1, 0.3, 0.6, np.arange(1, 5, 0.5), 5, 6, 7, 9, 12, 16, 22, 30, MAX_DEPTH],
     2: np.r_[0, 0.7, 1.7, 3, 6, MAX_DEPTH],
     3: np.r_[0, 3, MAX_DEPTH],
 }
@@ -62,10 +64,10 @@ class StartingMesh:
         self.median = np.median(draws, axis=0)
         self.spread = np.median(np.abs(draws - self.median), axis=0)
 
-        of_draws = self.chart.coordinates(draws)
-        uniform = self.chart.core[0] + self.chart.widths * rng.random(of_draws.shape)
-        mesh = self._mesh_around(truth, np.concatenate([of_draws, uniform]), rng)
-        adaptive = self._refined_for_density(truth, mesh, of_draws)
+        draw_coords = self.chart.coordinates(draws)
+        uniform = self.chart.core[0] + self.chart.widths * rng.random(draw_coords.shape)
+        mesh = self._mesh_around(truth, np.concatenate([draw_coords, uniform]), rng)
+        adaptive = self._refined_for_density(truth, mesh, draw_coords)
         self.mesh = adaptive.mesh
         leaves = adaptive.leaves()  # Their `estimate` holds the target's density.
         values = leaves.estimate if truth.is_density else leaves.values(truth)
@@ -95,9 +97,10 @@ class StartingMesh:
         return self._cumulative
 
     def _is_of(self, truth: Truth) -> bool:
-        """Whether the truth has the same values. Its id would miss a change made in place."""
+        """Whether this mesh is for that truth, judged by values, since an object may be mutated."""
         if _key(truth) != self._key:
             return False
+        # A few nodes are compared first, to reject most other truths quickly.
         a_few = self.nodes.take(slice(None, None, _QUICK_CHECK_STRIDE))
         return all(np.array_equal(part.values(truth), part.truth) for part in (a_few, self.nodes))
 
@@ -117,7 +120,7 @@ class StartingMesh:
         edges_by_axis = np.concatenate([within_domain, domain]).T
         mesh = Mesh.grid([np.unique(edges) for edges in edges_by_axis])
 
-        # On a line the quantiles have already done this.
+        # Cut the crowded cells. On a line there are none, since the quantiles are edges.
         cells = mesh.locate(coords)
         for _ in range(_CUTS_PER_FURTHER_AXIS * (truth.dim - 1)):
             crowded = np.flatnonzero(np.bincount(cells) > most)
@@ -126,7 +129,7 @@ class StartingMesh:
             cells = mesh.locate(coords, within=cells)
         return mesh
 
-    def _refined_for_density(self, truth: Truth, mesh: Mesh, of_draws: Array) -> AdaptiveMesh:
+    def _refined_for_density(self, truth: Truth, mesh: Mesh, draw_coords: Array) -> AdaptiveMesh:
         """Resolve the target's spikes and poles, by integrating its density, and check its mass.
 
         The density is put in the estimate's role, because only an estimate is probed.
@@ -134,8 +137,8 @@ class StartingMesh:
         nodes = Nodes.of(self.chart, mesh, mesh.leaves)
         nodes = nodes._replace(estimate=nodes.values(truth.density))
         adaptive = AdaptiveMesh(self.chart, mesh, _zero, truth.density, truth.density, nodes)
-        # The losses will not probe at the draws, so first cut until the nodes see all they show.
-        adaptive.watch(adaptive.probes_at(of_draws))
+        # The losses will not probe at the draws, so cut now until no draw shows a missed spike.
+        adaptive.watch(adaptive.probes_at(draw_coords))
         integrate(adaptive, _estimate, Goal(rtol=1e-4, enough=2e-3, sigmas=0))
         mass = integrate(adaptive, _estimate, _MASS_GOALS[truth.dim])
         if boxes.contains(truth.domain, truth.support):

@@ -9,7 +9,10 @@ from kdecore.study.density.integration.mesh import lengthened
 
 _NODES_IN_A_ROUND = 2**17
 _OVERSHOOT_DECAY = 6
-"""A child's overshoot is at least its parent's over this, since its nodes may look flat by luck."""
+"""A child's overshoot is at least its parent's divided by this, as its nodes may look flat by luck.
+
+A cell's overshoot is how far the gap may rise between its nodes.
+"""
 
 # A probe may have caught only the foot of its spike, so the top may be this many times higher.
 _SPIKE_FACTOR_AT_MOST = 30
@@ -17,6 +20,8 @@ _SPIKE_FACTOR_LIKELY = 2
 _LIKELY_SHARE_OF_OVERSHOOT = 1 / 8
 _CLEAR_SPIKE = 1.1
 """A spike that is this many times its cell's highest node has not been resolved."""
+_HEADROOM_FALL = 4
+"""The search has made progress once the headroom has fallen by this factor."""
 
 
 class _CellGaps:
@@ -50,7 +55,7 @@ class _CellGaps:
         return ranked[: _NODES_IN_A_ROUND // nodes_per_cut]
 
     def axes_to_cut(self, cells: Indices) -> Indices:
-        """Each cell's longest axis if it has a missed spike, and else a long and rough one."""
+        """The axis on which to cut each cell: the longest for a missed spike, else a rough one."""
         sides = self._adaptive.sides_in_space(cells)
         has_spike = self.at_spikes[cells] > self.at_nodes[cells]
         scores = np.where(has_spike[:, None], sides, self.overshoots[cells] * np.sqrt(sides))
@@ -81,7 +86,8 @@ def supremum(adaptive: AdaptiveMesh, rtol: float) -> Integral:
     """The largest absolute gap, found by cutting each cell that could hold a larger one.
 
     A cell with a jump always could. So the search also ends when several rounds have found no
-    larger gap, have hardly lowered the cells' ceilings, and have met no unresolved spike.
+    larger gap, have hardly lowered the headroom, and have met no unresolved spike. The headroom is
+    how far the highest ceiling of any cell is above the largest gap found.
     """
     patience = 1 + 2 * adaptive.dim  # In rounds.
     gaps = _CellGaps(adaptive)
@@ -99,12 +105,13 @@ def supremum(adaptive: AdaptiveMesh, rtol: float) -> Integral:
             return Integral(best, max(headroom, 0.0))
 
         has_unresolved_spike = (gaps.at_spikes[cells] > _CLEAR_SPIKE * gaps.at_nodes[cells]).any()
-        if headroom < headroom_at_progress / 4 or has_unresolved_spike:
+        if headroom < headroom_at_progress / _HEADROOM_FALL or has_unresolved_spike:
             headroom_at_progress = headroom
             round_of_progress = rounds
         recent = best_by_round[-1 - patience :]
         recent_gain = best - recent[0]
-        if recent_gain < rtol * best / 2 and rounds >= round_of_progress + patience:
+        has_lost_patience = rounds >= round_of_progress + patience
+        if recent_gain < rtol * best / 2 and has_lost_patience:
             return Integral(best, rtol * best)
 
         cells = gaps.most_promising(cells)
@@ -112,7 +119,8 @@ def supremum(adaptive: AdaptiveMesh, rtol: float) -> Integral:
         can_cut = adaptive.can_cut(cells, axes)
         highest = gaps.at_nodes[cells].argmax()
         is_stuck = rounds > MOST_ROUNDS or not can_cut[highest]
-        if is_stuck and recent_gain > best / 100:
+        is_still_growing = recent_gain > best / 100
+        if is_stuck and is_still_growing:
             limit = _limit_on_face(adaptive, int(gaps.at_nodes.argmax()), best)
             return Integral(limit, rtol * limit)
         if is_stuck or adaptive.nodes_added >= MOST_NODES:
@@ -123,7 +131,7 @@ def supremum(adaptive: AdaptiveMesh, rtol: float) -> Integral:
 def _limit_on_face(adaptive: AdaptiveMesh, cell: int, best: float) -> float:
     """The gap's limit on a face of a cell that is too small to cut, and in which it still grows.
 
-    A truth such as x^0.05 nears its value at 0 more slowly than floats can follow.
+    A truth such as x^0.05 is still far from its value at 0 at the closest nodes that floats allow.
     """
     low = adaptive.mesh.low[cell]
     high = adaptive.mesh.high[cell]

@@ -13,8 +13,9 @@ from kdecore._utils.validation import Array
 from kdecore.study.density.integration.truth import Truth
 
 NO_WRAPPING = range(1)
+"""The shifts of a function that is used as it is: only zero."""
 
-_MOST_TURNS = 64
+_MOST_TURNS = 64  # A turn is a shift by one period.
 _TEST_POINTS = 64
 _POINTS_NEAR_SEAM = 256
 _JUST_OFF_SEAM = 1e-9  # In periods.
@@ -23,6 +24,11 @@ _STILL_ALIVE = 1e-3
 _NEGLIGIBLE = 1e-8
 _REPEAT_RTOL = 0.25
 """A function counts as periodic if a shift by one period changes it by no more than this."""
+_LEVEL_RATIO = 0.25
+"""A function counts as level if its least value is above this share of its greatest."""
+_LEAST_WHOLE_MASS = 0.75
+"""A density with less mass than this in one period is taken to have the rest in others."""
+_TEST_POINTS_AT_EACH_END = 4
 
 
 def turns_to_sum(
@@ -41,10 +47,10 @@ def turns_to_sum(
 
     here = heights(0)
     try:
-        next_door = heights(1)
-        if not next_door.any() and not _crosses_seam(function, truth, data, axis):
+        one_period_away = heights(1)
+        if not one_period_away.any() and not _crosses_seam(function, truth, data, axis):
             return NO_WRAPPING
-        change = np.abs(next_door - here).sum()
+        change = np.abs(one_period_away - here).sum()
         repeats = change <= _REPEAT_RTOL * here.sum()
         if repeats and not _is_spread_over_periods(here, truth):
             return NO_WRAPPING
@@ -64,15 +70,15 @@ def _is_spread_over_periods(heights: Array, truth: Truth) -> bool:
 
     A kernel that is several periods wide is like that, and only seems to repeat.
     """
-    is_level = heights.min() > heights.max() / 4
+    is_level = heights.min() > _LEVEL_RATIO * heights.max()
     most_mass = heights.max() * truth.periods.prod()
-    return bool(truth.is_density and is_level and most_mass < 0.75)
+    return bool(truth.is_density and is_level and most_mass < _LEAST_WHOLE_MASS)
 
 
 def _test_points(truth: Truth, data: Array | None, axis: int) -> Array:
     """Random points of one period, a few of them at the seam, and some of the data."""
     shares = np.random.default_rng(0).random((_TEST_POINTS, truth.dim))
-    at_seam = np.tile([_JUST_OFF_SEAM, 1 - _JUST_OFF_SEAM], 4)
+    at_seam = np.tile([_JUST_OFF_SEAM, 1 - _JUST_OFF_SEAM], _TEST_POINTS_AT_EACH_END)
     shares[: len(at_seam), axis] = at_seam
     x = truth.support[0] + shares * truth.periods
     if data is None:
@@ -87,7 +93,7 @@ def _crosses_seam(
     """Whether the function is nonzero just past either end of the period, beside nearby data."""
     low, high = truth.support[:, axis]
     if truth.dim == 1:
-        x = np.zeros((1, 1))
+        x = np.zeros((1, 1))  # The only coordinate is set below.
     elif data is None:
         return True  # There is no telling where along the seam to look.
     else:

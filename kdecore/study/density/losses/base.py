@@ -62,7 +62,7 @@ class FunctionDistance(Loss):
 
 
 def converged(integral: Integral) -> Integral:
-    """Return the integral, unless it diverges. That is refused, as a likely slip by the user."""
+    """Return the integral. Raise a ValueError if it diverges, which is likely a user's slip."""
     if integral.diverges:
         raise ValueError(
             "the estimate's error does not die away far from the target, so its integral has no "

@@ -39,7 +39,7 @@ def distance(residual: Residual, rtol: float) -> LossValue | None:
     bin_volume = math.prod(bin_widths)
     own_energy = np.vdot(terms.heights, terms.heights) * bin_volume
     square = max(own_energy - 2 * terms.overlap + terms.energy, 0)
-    if terms.error > 2 * rtol * square:
+    if terms.error > 2 * rtol * square:  # A square has twice the relative error of its root.
         return None
     value = math.sqrt(square)
     error = value - math.sqrt(max(square - terms.error, 0))
@@ -94,7 +94,8 @@ def _on_cosine_series(target: CosineSeries, edges: list[Array], heights: Array) 
     for x in edges:
         # The integral of cos(2πkt) from 0 to x is x sinc(2kx).
         antiderivative = x * (np.sinc(2 * np.outer(x, harmonics)) @ coefficients)
-        overlap = np.tensordot(np.diff(antiderivative), overlap, 1)
+        masses = np.diff(antiderivative)
+        overlap = np.tensordot(masses, overlap, axes=1)  # This sums over the bins of one axis.
     return _Terms(edges, heights, float(overlap), target.energy, error=0.0)
 
 

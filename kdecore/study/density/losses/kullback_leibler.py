@@ -20,8 +20,13 @@ _LOG_OF_LEAST_FLOAT = math.log(math.ulp(0))
 _CUT_SHARE = 1e-11
 """A tail that fades below this share of the peak, and then is zero, was cut off there."""
 _CUT_RTOL = 5e-3
-"""The loss is refused if what a cut-off tail hides could change it by more than this."""
+"""The loss is refused if a cut-off tail could change it by more than this share."""
 _SERIES_RADIUS = 1e-4
+"""Where |log(f/g)| is below this, the integrand is computed from its series."""
+_FAR_BELOW_FLOATS = 4 * _LOG_OF_LEAST_FLOAT
+"""A logarithm that is put in for a cut-off tail, to see whether that tail matters."""
+_NEAR_UNDERFLOW = 0.9 * _LOG_OF_LEAST_FLOAT
+"""A tail whose logarithm falls below this, just before it is zero, has underflowed."""
 _TAILS_TO_FOLLOW = 16
 _STEPS_PER_ZOOM = 32
 
@@ -46,14 +51,14 @@ class KullbackLeibler(FunctionDistance):
             return LossValue(integral.value, integral.error)
         # Past the cut, the estimate's logarithm is below the floor by an unknown amount. So see
         # whether a far lower one would matter.
-        least = residual.integral(_Divergence(residual, log_of_zero=floor), goal)
-        more = residual.integral(_Divergence(residual, log_of_zero=4 * _LOG_OF_LEAST_FLOAT), goal)
-        if more.value > (1 + _CUT_RTOL) * least.value:
+        at_floor = residual.integral(_Divergence(residual, log_of_zero=floor), goal)
+        far_below = residual.integral(_Divergence(residual, log_of_zero=_FAR_BELOW_FLOATS), goal)
+        if far_below.value > (1 + _CUT_RTOL) * at_floor.value:
             raise ValueError(
                 "the estimate's tail underflows or is cut to 0 where the target has mass, so its "
                 "KL loss is unknown; return a KDE itself, or an object that also has logpdf(x)"
             )
-        return LossValue(least.value, least.error + abs(more.value - least.value))
+        return LossValue(at_floor.value, at_floor.error + abs(far_below.value - at_floor.value))
 
 
 @dataclass(frozen=True)
@@ -97,12 +102,13 @@ def _log_where_tail_is_cut(residual: Residual) -> float | None:
     outside = nodes.x[is_uncovered][heaviest]
     at_peak = nodes.x.reshape(-1, residual.truth.dim)[nodes.estimate.argmax()]
     inside = np.tile(at_peak, (len(outside), 1))
+    # The second zoom ends about a thousandth of a segment before the zero, and the fourth nearer.
     _, logs_near_end, _, logs_at_end = _logs_before_zero(estimate, inside, outside, zooms=4)
 
-    underflows = (logs_at_end < 0.9 * _LOG_OF_LEAST_FLOAT).all()
+    underflows = (logs_at_end < _NEAR_UNDERFLOW).all()
     if underflows:
         return _LOG_OF_LEAST_FLOAT
-    # A kernel that truly ends is still well above this, a thousandth of the way before its end.
+    # A kernel of bounded support is still well above this floor at the second zoom.
     floor = math.log(_CUT_SHARE * peak)
     return floor if (logs_near_end < floor).all() else None
 
@@ -110,7 +116,8 @@ def _log_where_tail_is_cut(residual: Residual) -> float | None:
 def _logs_before_zero(estimate: Estimate, inside: Array, outside: Array, zooms: int) -> list[Array]:
     """Zoom in on where the estimate falls to zero, on each segment from `inside` to `outside`.
 
-    For each zoom, return its logarithm on each segment, one step before its last positive value.
+    For each zoom, return the estimate's logarithm on each segment, one step before the last
+    positive value.
     """
     count, dim = inside.shape
     segments = np.arange(count)

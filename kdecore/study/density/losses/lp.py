@@ -72,14 +72,15 @@ class ISE(FunctionDistance):
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
         value, error = _distance(residual, 2, Goal.for_root(rtol))
-        return LossValue(value**2, error * (2 * value + error))
+        error_of_square = error * (2 * value + error)  # This is (value + error)² - value².
+        return LossValue(value**2, error_of_square)
 
     def inner(self, first: Comparison, second: Comparison, rtol: float) -> float | None:
         return _inner(first, second, Goal.for_root(rtol))
 
 
 def _distance(residual: Residual, p: float, goal: Goal) -> LossValue:
-    """The Lp distance. The goal is for its p-th power. It is cached, since `_inner` reuses it."""
+    """The Lp distance, whose p-th power meets the goal. It is cached, since `_inner` reuses it."""
     key = "lp", p, goal
     if key not in residual.cache:
         value = _l2_by_formula(residual, goal.rtol / 2) if p == 2 else None
@@ -91,8 +92,8 @@ def _distance(residual: Residual, p: float, goal: Goal) -> LossValue:
 
 def _l2_by_formula(residual: Residual, rtol: float) -> LossValue | None:
     """The L2 distance by the first formula that applies, or None if none does."""
-    for formula in parseval, bins:
-        if (value := formula.distance(residual, rtol)) is not None:
+    for module in parseval, bins:
+        if (value := module.distance(residual, rtol)) is not None:
             return value
     return None
 
@@ -107,7 +108,7 @@ def _by_cubature(residual: Residual, p: float, goal: Goal) -> LossValue:
 
     def integrate_around_peak(adaptive: AdaptiveMesh) -> Integral:
         nonlocal scale
-        adaptive.slack = 1 / p
+        adaptive.slack = 1 / p  # A gap that is higher by 1/p has about e times the p-th power.
         # Squares come first, since a high power would hide a peak that is not yet resolved.
         integrate(adaptive, lambda nodes: np.square(nodes.gap / scale), goal)
         scale = _as_scale(supremum(adaptive, goal.rtol / p).value)
@@ -128,15 +129,15 @@ def _inner(first: Comparison, second: Comparison, goal: Goal) -> float:
     """The L2 inner product of two estimates' errors."""
     one = Residual.of(first)
     other = Residual.of(second)
-    for formula in parseval, bins:
-        if (product := formula.inner(one, other, goal.rtol / 2)) is not None:
+    for module in parseval, bins:
+        if (product := module.inner(one, other, goal.rtol / 2)) is not None:
             return product
 
     def squared_norm(residual: Residual) -> float:
         return _distance(residual, 2, goal).value ** 2
 
     try:  # The parallelogram law, with the mean of the two estimates.
-        of_mean = squared_norm(one.mean_with(other))
-        return 2 * of_mean - (squared_norm(one) + squared_norm(other)) / 2
+        squared_norm_of_mean = squared_norm(one.mean_with(other))
+        return 2 * squared_norm_of_mean - (squared_norm(one) + squared_norm(other)) / 2
     except InfiniteEstimateError:
         return np.inf

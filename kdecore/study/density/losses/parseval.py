@@ -26,6 +26,7 @@ _MOST_MODES = 2**26
 _MOST_DIRECT_TERMS = 2**15
 """Up to this many points times harmonics, a direct sum is quicker than setting up an FFT."""
 _LATTICES_KEPT = {1: 4, 2: 2, 3: 1}
+"""By dimension, how many lattices are cached."""
 _SIZES_PER_OCTAVE = 3
 _TRANSFORM_RTOL = 1e-6
 _ROUNDING = 1e-15
@@ -61,7 +62,7 @@ class _SmallLattice(Lattice):
         low, high = self.box[0]
         from_centre = points[:, 0] - (low + high) / 2
         angles = from_centre * (2 * np.pi / self.periods[0])
-        # Row k is to hold each point's weight times exp(ik angle).
+        # After the cumulative product, row k holds each point's weight times exp(ik angle).
         terms = np.empty((top + 1, len(points)), dtype=complex)
         terms[0] = weights
         terms[1:] = np.exp(1j * angles)
@@ -137,6 +138,7 @@ def _new_measurement(residual: Residual, rtol: float) -> _Measurement | None:
     key = kde.kernel, kde.bandwidth.tobytes()
     shape = _cached(residual.shared, "shape", key, lambda: _shape_for(kde, passband, truth))
     allowed_modes = max(_MODES_ALWAYS_ALLOWED, _MODES_PER_POINT * kde.n)
+    # The passband's `leak` is the share of the kernel's energy at the frequencies left out.
     if passband.leak > rtol or shape.modes > min(allowed_modes, _MOST_MODES):
         return None
 
@@ -217,7 +219,7 @@ def _difference(residual: Residual, shape: _Shape) -> Array:
 def _cached(
     cache: dict[Any, Any], name: str, key: Any, compute: Callable[[], Any], most: int = 1
 ) -> Any:
-    """The result of `compute`, of which `cache[name]` keeps the latest `most`, with their keys.
+    """The cached result of `compute` for this key. `cache[name]` keeps the latest `most` results.
 
     Keys are compared and not hashed, because a user's kernel may not be hashable.
     """
@@ -225,7 +227,7 @@ def _cached(
     for old_key, value in entries:
         if old_key == key:
             return value
-    del entries[most - 1 :]
+    del entries[most - 1 :]  # This makes room for the new entry.
     value = compute()
     entries.insert(0, (key, value))
     return value

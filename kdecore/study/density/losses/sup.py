@@ -11,7 +11,7 @@ from kdecore.study.density.integration.supremum import supremum
 from kdecore.study.density.losses.base import FunctionDistance
 
 _DATA_PROBES = 2**16
-"""More than an integral has, because one spike decides this loss, however little mass it has."""
+"""An integral uses fewer. One spike decides this loss, however little mass the spike has."""
 
 
 @dataclass(frozen=True)

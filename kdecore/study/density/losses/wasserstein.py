@@ -17,6 +17,12 @@ from kdecore.study.density.integration.rule import rule_for
 from kdecore.study.density.losses.base import FunctionDistance
 
 _ROUNDS = 4
+"""The most times that the mesh is cut further for the error of the area itself."""
+_LEAST_MASS = 0.5
+_MOST_MASS = 2
+"""An estimate whose integral is outside these limits is refused, and not rescaled."""
+_COMPARABLE_ERROR_RATIO = 10
+"""A cell is cut if its error is within this factor of the worst cell's."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,7 @@ class Wasserstein(FunctionDistance):
             value, error, diverges = transport.to_points(source)
         else:
             value, error, diverges = residual.on_fresh_mesh(transport.to_density)
-        if not 0.5 < transport.mass < 2:
+        if not _LEAST_MASS < transport.mass < _MOST_MASS:
             raise ValueError(
                 f"the loss 'w1' needs an estimate of mass 1, but its integral is "
                 f"{transport.mass:.3g}; rescale it, and return 0 where it has no mass"
@@ -76,12 +82,12 @@ class _Transport:
         return found._replace(error=found.error + area.error)
 
     def to_points(self, law: Empirical) -> Integral:
-        """The distance to a discrete law. Cells are split at its points, so G is level in each."""
+        """The distance to a discrete law. Cells are split at its points, so G is flat in each."""
         chart = self.starting_mesh.chart
         points = self.truth.wrapped(law.points[:, None])
         coords = chart.coordinates(points)[:, 0]
         adaptive = self.starting_mesh.for_truth_alone(self.truth)
-        areas = []
+        areas = []  # Each call of the function below adds one, and the last is the final area.
 
         def area_on_split_mesh(_: Nodes) -> float:
             mesh = adaptive.mesh
@@ -114,11 +120,11 @@ class _Transport:
         terms = np.abs(self._cdf_gaps(nodes, atoms)) * nodes.volume
         value = float(np.sum(terms @ weights))
         errors = SIGMAS * np.linalg.norm(self.rule.errors(terms), axis=(1, 2))
-        worst_cells = nodes.cells[errors >= errors.max() / 10]
+        worst_cells = nodes.cells[errors >= errors.max() / _COMPARABLE_ERROR_RATIO]
         return _Area(value, float(np.linalg.norm(errors)), worst_cells)
 
     def _cdf_gaps(self, nodes: Nodes, atoms: Array | float) -> Array:
-        """G - F at each node. The cells must be in order from left to right."""
+        """G - F at each node, for cells in order from left to right. This also sets `mass`."""
         weights = self.rule.weights
         estimate = nodes.estimate * nodes.volume
         truth = nodes.truth * nodes.volume

@@ -71,7 +71,8 @@ def known_chances(model: Any, target: Any, n: int, cells: int) -> CellChances | 
     if model is None:
         box = box_for(target, n)
         return CellChances(box, cell_chances(target, box, cells))
-    draw_counts = getattr(model.draw_counts, "__func__", None)
-    if draw_counts is MultinomialModel.draw_counts:
+    underlying_function = getattr(model.draw_counts, "__func__", None)
+    is_inherited = underlying_function is MultinomialModel.draw_counts
+    if is_inherited:
         return model._chances(target, n, cells)
     return None

@@ -59,11 +59,11 @@ class Contamination(MultinomialModel):
 
         added_above = grid.cells - cells - grid.added_below
         padding = np.column_stack([grid.added_below, added_above])
-        of_target = np.pad(cell_chances(target, box, cells), padding)
+        target_chances = np.pad(cell_chances(target, box, cells), padding)
 
         edges_by_axis = [np.linspace(start, end, grid.cells + 1) for start, end in grid.box]
         masses_by_axis = [laws.masses(law, edges) for edges in edges_by_axis]
-        of_outliers = reduce(np.multiply.outer, masses_by_axis)
+        outlier_chances = reduce(np.multiply.outer, masses_by_axis)
 
-        chances = (1 - self.share) * of_target + self.share * of_outliers
+        chances = (1 - self.share) * target_chances + self.share * outlier_chances
         return CellChances(grid.box, chances / chances.sum())

@@ -35,9 +35,9 @@ def draws_like(sample: Array, law: Any, rng: np.random.Generator) -> Array:
 
 
 def on_the_line(law: Any) -> Any:
-    """The law as a target. It is refused unless it has the distribution function for counts."""
+    """The law as a target. It must be a SciPy law on the line, whose cdf gives cells' chances."""
     law = as_target(law)
-    if not hasattr(law, "reach"):
+    if not hasattr(law, "reach"):  # Only the wrapper of such a law has `reach`.
         raise ValueError(
             "on counts a model's law must be one of SciPy's continuous distributions on the line; "
             "leave out cells"
@@ -62,7 +62,7 @@ def extended(box: Array, cells: int, low: Array, high: Array, n: int) -> Extende
     below = np.maximum(np.ceil((box[:, 0] - low) / widths), 0)
     above = np.maximum(np.ceil((high - box[:, 1]) / widths), 0)
     total = cells + (below + above).max()
-    if not total ** len(box) < _MOST_CELLS:
+    if not total ** len(box) < _MOST_CELLS:  # This also refuses NaN.
         raise ValueError(
             f"to hold the tails of the model's law, counts would need {total:.3g} cells along each "
             "axis; use fewer cells, or leave them out"

@@ -72,7 +72,7 @@ class Noise(MultinomialModel):
 
 
 def _subcells_per_cell(cells: int, dim: int) -> int:
-    """As many as memory allows along an axis. It is odd, so that one lies at the cell's centre."""
+    """The most subcells along an axis that memory allows, made odd so that one is central."""
     affordable = _MOST_SUBCELLS ** (1 / dim) // cells
     split = int(np.clip(affordable, 1, _FINEST_SPLIT))
-    return split if split % 2 else split - 1
+    return split if split % 2 == 1 else split - 1
