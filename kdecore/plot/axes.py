@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from kdecore.plot import styles
 
 Looks = Mapping[Any, Mapping[str, Any]]
+"""Keywords for `Axes.plot`, under the name of the series that they apply to."""
 
 _NO_SERIES_MARKERS = ("None", "", "_")
 """A line with one of these markers is a guide or a bound, and not a series."""

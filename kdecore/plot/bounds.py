@@ -35,10 +35,11 @@ _OUTCOMES: dict[str, str] = {
 }
 """The verdicts whose outcome has another name."""
 _LARGEST_DRAWN = 1.5
+"""A larger ratio is drawn at this value, which is the end of the axis."""
 _ROUNDING = 1e-9
 _MARGIN = 0.07
 _ROOM_FOR_VALUES = 0.45
-"""Both are in units of the ratio."""
+"""These two margins of the x axis are in units of the ratio."""
 _LINE_SPACING = 1.5
 _INCHES_FOR_X_AXIS = 0.7
 
@@ -104,13 +105,14 @@ def tightness(
     ax.grid(True, color=styles.PALE)
     if owns_figure:
         figure: Any = ax.figure
-        row_inches = _LINE_SPACING * _small_type() / text.POINTS_PER_INCH
+        row_inches = _LINE_SPACING * _small_font_size() / text.POINTS_PER_INCH
         figure.set_figheight(_INCHES_FOR_X_AXIS + row_inches * len(table))
     legends.add(ax, entries, owns_figure=owns_figure)
     return ax
 
 
 def _as_table(rows: Any, name_column: str) -> "DataFrame":
+    # Of the accepted inputs, only a dict of `WorstCase` has values with a witness.
     if isinstance(rows, Mapping) and all(hasattr(worst, "witness") for worst in rows.values()):
         rows = [
             {name_column: name, "ratio": worst.ratio, "status": worst.status}
@@ -159,7 +161,7 @@ def _write_values(ax: Axes, ratios: Array) -> None:
             xy=(drawn[row], row),
             xytext=(5, 0),
             textcoords="offset points",
-            size=_small_type(),
+            size=_small_font_size(),
             va="center_baseline",
         )
     right_margin = _ROOM_FOR_VALUES if len(outside) > 0 else _MARGIN
@@ -170,13 +172,13 @@ def _write_names(ax: Axes, names: list[str]) -> None:
     """List the inequalities down the y axis, with the first at the top."""
     ax.set_yticks(range(len(names)), names)
     for tick_label, name in zip(ax.get_yticklabels(), names, strict=True):
-        tick_label.set_fontsize(text.legible_size([name], _small_type()))
-    ax.set_ylim(len(names) - 0.4, -0.6)
+        tick_label.set_fontsize(text.legible_size([name], _small_font_size()))
+    ax.set_ylim(len(names) - 0.4, -0.6)  # Inverted, with 0.6 of a row spare at each end.
     ax.tick_params(axis="y", length=0)
     ax.spines["left"].set_visible(False)
 
 
-def _small_type() -> float:
+def _small_font_size() -> float:
     if styles.in_style():
         return text.points("legend.fontsize")
     return FontProperties(size="small").get_size_in_points()

@@ -1,4 +1,8 @@
-"""Where a density is drawn: the window, the nodes in it, and scales that suit the domain."""
+"""Where a density is drawn: the window in view, the grid nodes in it, and each axis's scale.
+
+The smoothing scale of an axis is the one on which the kernel is applied, such as the log scale for
+a `Positive` axis.
+"""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +29,7 @@ from kdecore.plot.ticks import decimal
 from kdecore.plot.windows import KERNEL_REACH, window_around
 
 _NODES_PER_AXIS = {1: 2048, 2: 512}
-"""By the dimension."""
+"""The number of evenly spaced nodes, for a curve and for an image."""
 _UNEVEN_NODES = 8192
 _UNEVEN_REACH = 4
 """Uneven nodes are crowded within this many bandwidths of each point."""
@@ -91,7 +95,8 @@ class Chart:
 
     def resolves(self, kde: KDE) -> bool:
         """Return whether even nodes are close enough to show every kernel."""
-        return bool((Coordinates(kde).sections >= self._least_bandwidths).all())
+        narrowest_widths = Coordinates(kde).sections
+        return bool((narrowest_widths >= self._least_bandwidths).all())
 
     def crowd_nodes_at_data(self, kde: KDE) -> None:
         """Replace the even nodes of a curve with nodes that follow its narrow kernels."""
@@ -177,9 +182,11 @@ class DegreeChart(Chart):
     """The sphere, or a region of it, by longitude and latitude on ordinary axes."""
 
     def __init__(self, window: Array, names: Sequence[Any]) -> None:
-        self.is_region = np.ptp(window[0]) < 180
-        counts = _GLOBE_NODES if np.ptp(window[0]) > 180 else [_NODES_PER_AXIS[2]] * 2
-        super().__init__([scale_of(Periodic(-180, 180)), scale_of(Line())], window, counts, names)
+        longitude_span = np.ptp(window[0])
+        self.is_region = longitude_span < 180
+        counts = _GLOBE_NODES if longitude_span > 180 else [_NODES_PER_AXIS[2]] * 2
+        scales = [scale_of(Periodic(-180, 180)), scale_of(Line())]
+        super().__init__(scales, window, counts, names)
 
     def on_smoothing_scale(self, kde: KDE) -> KDE:
         return kde
@@ -274,9 +281,10 @@ def _chart_of_sphere(kde: KDE, limits: Array | None, ax: Axes | None) -> Chart:
 
     typical_factor = 1 if kde.factors is None else np.median(kde.factors)
     margin = np.radians(KERNEL_REACH * typical_factor * kde.bandwidth)
-    # A grid with two nodes on each axis is the corners of the region.
+    # A grid with two nodes on each axis gives just the region's corners.
     region = np.array(kde._domain.default_axes(kde._extent, margin, [2, 2]))
-    is_large = np.ptp(region[1]) > _SMALL_REGION
+    _, latitudes = region
+    is_large = np.ptp(latitudes) > _SMALL_REGION
     if isinstance(ax, GeoAxes) or (ax is None and is_large):
         return MapChart(_GLOBE, names)
     return DegreeChart(region, names)

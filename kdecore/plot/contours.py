@@ -65,7 +65,9 @@ def _regions_on_a_mesh(chart: Chart, kde: KDE, masses: Array) -> Regions:
     mesh = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1) @ cholesky.T
 
     if kde.covariance is None:  # The mesh is then a product of two lines, which is faster.
-        heights = on_grid(kde, [mesh[:, 0, 0], mesh[0, :, 1]], _TOLERANCE)
+        x_nodes = mesh[:, 0, 0]
+        y_nodes = mesh[0, :, 1]
+        heights = on_grid(kde, [x_nodes, y_nodes], _TOLERANCE)
     else:
         heights = kde.pdf(mesh.reshape(-1, 2), tol=_TOLERANCE).reshape(mesh.shape[:2])
     drawn_density = RegularGridInterpolator(lines, heights, bounds_error=False, fill_value=0)

@@ -183,11 +183,13 @@ def _compensated_label(rows: CurveRows, all_curves: list[Curve], normalise: bool
     if normalise or len(slopes) > 1 or rows.x != "n":
         return f"{rows.ylabel()} over the theory's power"
     base = r"(n\,/\,\log\,n)" if rows.is_against_log else "n"
-    return rf"{rows.ylabel()} $\times\ {text.power(base, -slopes.pop())}$"
+    [slope] = slopes
+    return rf"{rows.ylabel()} $\times\ {text.power(base, -slope)}$"
 
 
 def _widen_flat_range(ax: Axes) -> None:
     middle = curves.geometric_mean(np.array(ax.get_ylim()))
+    # The x of these two points is ignored.
     ends = [(1, middle / _LEAST_HALF_RANGE), (1, middle * _LEAST_HALF_RANGE)]
     ax.update_datalim(ends, updatex=False)
     ax.autoscale_view()

@@ -28,11 +28,11 @@ _X_LABELS = {"n": "sample size $n$"}
 _STUDY_HEIGHT = "height"
 """The column that holds a study's risk or size, whichever its row's "quantity" names."""
 _LONGEST_BAR = 1.5
-"""The axes show an interval up to this factor from its mark. With few replicates it can be huge."""
+"""The axes grow to show an interval only up to this factor from its mark, since it may be huge."""
 
 
 class Curve(NamedTuple):
-    """One series. `theory` is a slope, or NaN. It is against `abscissa`: x, or x / log x."""
+    """A series and its `theory`: a slope, or NaN, against `abscissa`, which is x or x / log x."""
 
     series: tidy.Series
     summary: tidy.Summary
@@ -70,8 +70,8 @@ class Bound(NamedTuple):
 class CurveRows:
     """The rows to draw, and the roles of their columns.
 
-    `study` is the `Results` that the rows came from, if any. `parameters` are its parameters
-    other than x.
+    `study` is the `Results` that the rows came from, if any. `parameters` are the study's
+    parameters other than x.
     """
 
     table: "DataFrame"
@@ -92,13 +92,15 @@ class CurveRows:
     ) -> "CurveRows":
         """Take the rows from a study or a table. Only for a study may `y` be a list."""
         if studies.is_study(source):
-            return cls._of_study(source, x, ["risk"] if y is None else tidy.as_list(y), labels)
+            quantities = ["risk"] if y is None else tidy.as_list(y)
+            return cls._of_study(source, x, quantities, labels)
         table = tidy.as_table(source)
         if y is None:
             _, sweep_results = tidy.sweep_columns(table)
             y = tidy.first_numeric(table, [*_USUAL_HEIGHTS, *sweep_results])
         tidy.check_column(table, x, "x")
         tidy.check_column(table, str(y), "y")
+        # Of a study's files, risks.csv has "ratio_low", and losses.csv has "loss_name".
         is_from_study_file = "size" in table and ("ratio_low" in table or "loss_name" in table)
         if is_from_study_file and by is None and x == "n":
             # Coresets are also measured at the sizes that a search tries, and those make no curve.
@@ -128,7 +130,8 @@ class CurveRows:
 
     @property
     def loss_names(self) -> list[str]:
-        if self.loss_column not in self.table.select_dtypes(exclude="number"):
+        text_columns = self.table.select_dtypes(exclude="number")
+        if self.loss_column not in text_columns:
             return []
         return self.table[self.loss_column].drop_duplicates().tolist()
 
@@ -156,7 +159,7 @@ class CurveRows:
     def loss_label(self, loss: str) -> str:
         return named(loss, self.labels, LOSS_NAMES.get(loss))
 
-    def having(self, table: "DataFrame") -> "CurveRows":
+    def with_table(self, table: "DataFrame") -> "CurveRows":
         return replace(self, table=table)
 
     def chosen(self, wanted_by_column: Mapping[str, Any]) -> "CurveRows":
@@ -167,14 +170,15 @@ class CurveRows:
                 continue
             if self.study is not None:
                 wanted = self.study.levels(column, wanted)
-            table = tidy.choose(table, self.loss_column if column == "loss" else column, wanted)
-        return self.having(table)
+            table_column = self.loss_column if column == "loss" else column
+            table = tidy.choose(table, table_column, wanted)
+        return self.with_table(table)
 
     def with_one_loss(self, distinguished: Sequence[str]) -> "CurveRows":
-        """Keep only the first loss, unless the figure tells the losses apart by their column."""
+        """Keep only the first loss, unless the loss is among the `distinguished` columns."""
         if not self.loss_names or self.loss_column in distinguished:
             return self
-        return self.having(tidy.choose_or_first(self.table, self.loss_column, None))
+        return self.with_table(tidy.choose_or_first(self.table, self.loss_column, wanted=None))
 
     def series(self, by: tidy.Columns | None, excluded: Sequence[str] = ()) -> list[tidy.Series]:
         """Split the rows into series. The columns `excluded` tell panels apart, and not series."""
@@ -191,7 +195,8 @@ class CurveRows:
         x, y, low, high = tidy.summary(series.rows, self.x, self.y)
         can_be_shown = (y > 0) & np.isfinite(y)
         y, low, high = np.where(can_be_shown, [y, low, high], np.nan)
-        abscissa = x / np.log(x) if self.having(series.rows).is_against_log else x
+        is_against_log = self.with_table(series.rows).is_against_log
+        abscissa = x / np.log(x) if is_against_log else x
         return Curve(series, tidy.Summary(x, y, low, high), abscissa, _theory_of(series, theory))
 
     def bounds(self) -> list[Bound]:
@@ -220,7 +225,7 @@ def _theory_of(series: tidy.Series, theory: Theory) -> float:
     if not isinstance(theory, Mapping | None):
         raise ValueError(f"theory must be a slope, or a dict of slopes by name, not {theory!r}")
     given = axes.entries_for(series.key, theory)
-    slope = given[-1] if given else tidy.numbers(series.rows, "theory")[0]
+    slope = given[-1] if given else tidy.numbers(series.rows, "theory")[0]  # The last match wins.
     return math.nan if slope is None else float(slope)
 
 
@@ -239,7 +244,10 @@ def draw_marks(
 
 
 def draw_with_theory(ax: Axes, curve: Curve, look: dict[str, Any]) -> Entry:
-    """Draw the marks, joined or else with the theory's dashes. The entry states the slopes."""
+    """Draw the marks with the theory's dashes, or joined if there is no theory.
+
+    Return the legend's entry, which states the slopes.
+    """
     marks = draw_marks(ax, curve, look, joined=not curve.has_theory)
     handle: Any = marks
     slope = _signed(curve.fitted_slope)
@@ -259,7 +267,7 @@ def draw_bounds(ax: Axes, bounds: list[Bound]) -> list[Entry]:
     """Draw the first bound solid, and each later one dotted with wider gaps."""
     entries = []
     for index, bound in enumerate(bounds):
-        dashes = (1, index) if index > 0 else ()
+        dashes = (1, index) if index > 0 else ()  # The lengths of a dot and of a gap.
         [line] = ax.plot(
             bound.x, bound.y, color=styles.GREY, linewidth=1.6, dashes=dashes, label=bound.label
         )

@@ -30,9 +30,9 @@ from kdecore.targets.distributions import as_target
 from kdecore.targets.protocol import Target
 
 # The width and the height, in inches, of the figure that `compare` makes outside a style.
-_THREE_MAPS = (7.6, 10)
-_THREE_CURVES = (8, 7)
-_THREE_IMAGES = (14, 4.3)
+_SIZE_FOR_MAPS = (7.6, 10)
+_SIZE_FOR_CURVES = (8, 7)
+_SIZE_FOR_IMAGES = (14, 4.3)
 _LEAST_WIDTH_SIDE_BY_SIDE = 6
 _STACKED_IMAGES_HEIGHT_TO_WIDTH = 2.3
 _YLABEL_CHARACTERS = 15
@@ -288,7 +288,7 @@ def _finish_panel(ax: Axes, chart: Chart, title: str) -> None:
     if not styles.in_style():
         ax.tick_params(colors=styles.GREY, labelsize="small")
         ax.spines[:].set_color("#bbbbbb")
-    elif chart.dim == 1:  # At the printed size, the panels are lower than their labels are long.
+    elif chart.dim == 1:  # At the printed size, a y label on one line is taller than its panel.
         ax.set_ylabel(textwrap.fill(ax.get_ylabel(), _YLABEL_CHARACTERS))
     if chart.dim == 1 and not chart.is_polar:
         ax.spines[["top", "right"]].set_visible(False)
@@ -316,11 +316,11 @@ def _three_new_axes(chart: Chart) -> Sequence[Axes]:
     width: float
     height: float
     if is_map:
-        width, height = _THREE_MAPS
+        width, height = _SIZE_FOR_MAPS
     elif chart.dim == 1:
-        width, height = _THREE_CURVES
+        width, height = _SIZE_FOR_CURVES
     else:
-        width, height = _THREE_IMAGES
+        width, height = _SIZE_FOR_IMAGES
 
     if styles.in_style():
         height_to_width = height / width
@@ -363,7 +363,7 @@ def _check_three_axes(axes: Sequence[Axes]) -> None:
     shape = np.array(axes, dtype=object).shape
     if shape != (3,):
         raise ValueError(f"compare needs a list of three axes, not one of shape {shape}")
-    projections = {adopted(ax).name for ax in axes}
+    projections = {adopted(ax).name for ax in axes}  # An Axes' `name` is that of its projection.
     if len(projections) > 1:
         raise ValueError("compare needs three axes of the same projection")
 

@@ -97,7 +97,8 @@ def refinement(worst: Any, ax: Axes | None = None) -> Axes:
     _check(worst)
     ax = axes.given_or_new(ax)
     pieces = list(worst.history)
-    ax.plot(pieces, list(worst.history.values()), **axes.next_look(ax, {}, None))
+    look = axes.next_look(ax, key={}, looks=None)
+    ax.plot(pieces, list(worst.history.values()), **look)
     ticks.log_scales(ax, "x")
     stride = len(pieces) // _MOST_TICKS + 1
     labelled = pieces[::stride]

@@ -72,22 +72,23 @@ class Facets:
         panels = []
         for index, part in enumerate(parts):
             row, column = divmod(index, column_count)
-            panels.append(Panel(row, column, data.having(part.rows), self._title(data, part)))
+            panels.append(Panel(row, column, data.with_table(part.rows), self._title(data, part)))
         return panels
 
     def _crossed(self, data: CurveRows) -> Iterator[Panel]:
-        """Title the top panel of each column, and the last panel of each row."""
+        """Yield the panels of a full grid, titled atop each column and beside each row."""
         grid_columns = list(tidy.series(data.table, self.across, None))
         titled_columns = set()
         for row, grid_row in enumerate(tidy.series(data.table, self.down, None)):
             panels = []
             for column, grid_column in enumerate(grid_columns):
-                table = grid_row.rows[grid_row.rows.index.isin(grid_column.rows.index)]
+                is_in_column = grid_row.rows.index.isin(grid_column.rows.index)
+                table = grid_row.rows[is_in_column]
                 if table.empty:
                     continue
                 title = "" if column in titled_columns else self._title(data, grid_column)
                 titled_columns.add(column)
-                panels.append(Panel(row, column, data.having(table), title))
+                panels.append(Panel(row, column, data.with_table(table), title))
             panels[-1] = panels[-1]._replace(side_title=self._title(data, grid_row))
             yield from panels
 

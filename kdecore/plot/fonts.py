@@ -46,7 +46,7 @@ def _is_worth_logging(record: logging.LogRecord) -> bool:
 def tex_formulas() -> str:
     """Return the name of Matplotlib's font set for formulas in Computer Modern.
 
-    Those fonts have no date. This also stops fontTools from warning of that for every PDF.
+    Those fonts have no date, so this also filters out fontTools's warning of that for every PDF.
     """
     logging.getLogger("fontTools.ttLib.tables._h_e_a_d").addFilter(_is_worth_logging)
     return "cm"

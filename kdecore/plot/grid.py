@@ -98,8 +98,8 @@ def panels(
     """
     if figure is not None and (not isinstance(figure, Figure) or figure.axes):
         raise ValueError("figure must be an empty Matplotlib Figure; on one Axes, use plot.rates")
-    heights = _heights(results, y, tidy.as_list(row) + tidy.as_list(col))
-    data = CurveRows.of(results, x, heights, by, labels).chosen(chosen)
+    y_columns = _y_columns(results, y, tidy.as_list(row) + tidy.as_list(col))
+    data = CurveRows.of(results, x, y_columns, by, labels).chosen(chosen)
     facets = Facets.of(data, row, col)
     data = data.with_one_loss(facets.columns + tidy.as_list(by))
     all_series = data.series(by, excluded=facets.columns)
@@ -122,7 +122,7 @@ def panels(
     return figure
 
 
-def _heights(results: Any, y: str | None, facet_columns: list[str]) -> tidy.Columns | None:
+def _y_columns(results: Any, y: str | None, facet_columns: list[str]) -> tidy.Columns | None:
     """Return what goes on the y axis. It is a list if risks and least sizes each get panels."""
     divides_by_quantity = not facet_columns or "quantity" in facet_columns
     if y is not None or not divides_by_quantity or not studies.is_study(results):
@@ -159,7 +159,8 @@ def _sizes(all_panels: list[Panel], title: str) -> _Sizes:
     if title:
         text_height += _ROOM_FOR_A_LABEL
 
-    panel_width = (size.width - 2 * _ROOM_FOR_A_LABEL) / column_count - _ROOM_FOR_TICKS
+    width_without_labels = size.width - 2 * _ROOM_FOR_A_LABEL  # The y label and a side title.
+    panel_width = width_without_labels / column_count - _ROOM_FOR_TICKS
     if size.height is None:
         panel_height = _HEIGHT_TO_WIDTH * panel_width
         panel_height = float(np.clip(panel_height, _LEAST_PANEL_HEIGHT, _GREATEST_PANEL_HEIGHT))
@@ -221,7 +222,7 @@ def _draw(
         curves.set_scales(ax)
 
     in_order = [series_entries[index] for index in sorted(series_entries)]
-    if max(appearances.values()) == 1:  # Each series has just one slope, which can be stated.
+    if max(appearances.values()) == 1:  # Each series is in one panel, so it has one slope to state.
         entries = [entry for _, entry in in_order]
     else:
         entries = _entries_without_slopes(in_order, curves_by_panel)
@@ -245,7 +246,7 @@ def _entries_without_slopes(
 def _label(
     all_axes: list[Axes], all_panels: list[Panel], sizes: _Sizes, *, with_loss: bool
 ) -> None:
-    """Write the titles, and the labels and numbers that a neighbouring panel does not repeat."""
+    """Write the titles, and those axis labels and tick labels that no neighbour already shows."""
     label_size = text.points("axes.labelsize")
     pairs = list(zip(all_axes, all_panels, strict=True))
     by_position = {(panel.row, panel.column): (ax, panel) for ax, panel in pairs}

@@ -35,7 +35,7 @@ _OUTER_OPACITY = 0.18
 _LEAST_SHARE_TO_MENTION = 0.01
 _TOTAL_MARKER_AREA = 3500
 _LARGEST_MARKER_AREA = 150
-"""Both are in square points, on axes that are at least `_USUAL_PANEL_INCHES` wide."""
+"""These two are in square points, on axes that are at least `_USUAL_PANEL_INCHES` wide."""
 _USUAL_PANEL_INCHES = 3.5
 
 
@@ -78,7 +78,7 @@ def draw_heights(
 
 
 def _shade_regions(ax: Axes, x: Array, values: Array, regions: Regions, colour: Any) -> None:
-    """Shade only what each region adds to the one before, so that each shade matches its key."""
+    """Shade only what each region adds to the one inside it, so that shades match the legend."""
     opacities = np.linspace(_INNER_OPACITY, _OUTER_OPACITY, len(regions.levels))
     inner_level = np.inf
     for (mass, level), opacity in zip(regions.levels.items(), opacities, strict=True):

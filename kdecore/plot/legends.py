@@ -123,9 +123,10 @@ def _outside(ax: Axes, entries: list[Entry]) -> None:
 
     If the figure has another legend, or a layout that ignores it, this one goes under its axes.
     """
-    figure: Any = ax.figure.figure
+    figure: Any = ax.figure.figure  # `ax.figure` may be a subfigure.
     if figure.get_layout_engine() is None:  # Nothing else would make room for the legend.
         figure.set_layout_engine("constrained")
+    # The figure's legend is labelled with its entries, so that other axes can recognise it.
     signature = repr([entry.label for entry in entries])
     is_already_shown = any(legend.get_label() == signature for legend in figure.legends)
     if is_already_shown:

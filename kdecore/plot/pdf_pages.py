@@ -12,7 +12,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.backends.backend_pdf import PdfPages
 
-_TRUETYPE: dict[Any, Any] = {"pdf.fonttype": 42}
+_TRUETYPE: dict[Any, Any] = {"pdf.fonttype": 42}  # Type 42 is TrueType.
 _FONT_RECORDS = ("fontNames", "_fontNames", "_character_tracker")
 """The attributes in which a file records its fonts and their letters.
 
@@ -69,6 +69,6 @@ class _OwnFonts:
 def truetype_page(pages: PdfPages) -> Iterator[None]:
     """Embed as TrueType the text of any page that is saved to `pages` within the block."""
     file = pages._ensure_file()
-    own_fonts = vars(file).setdefault("writeFonts", _OwnFonts(file))
+    own_fonts = vars(file).setdefault("writeFonts", _OwnFonts(file))  # Later pages reuse it.
     with own_fonts.in_use():
         yield

@@ -76,7 +76,7 @@ def check_column(table: "DataFrame", name: str, argument: str) -> None:
 
 
 def first_numeric(table: "DataFrame", names: Sequence[str]) -> str:
-    """Return the first name whose column holds numbers, or the very first if none does."""
+    """Return the first name whose column holds numbers, or `names[0]` if none does."""
     numeric = table.select_dtypes("number").dropna(axis=1, how="all")
     return next((name for name in names if name in numeric), names[0])
 
@@ -92,7 +92,7 @@ def numbers(table: "DataFrame", name: str) -> Array:
 
 
 def choose(table: "DataFrame", name: str, wanted: Any) -> "DataFrame":
-    """Return the rows that have the wanted value in a column, or any in a list, in its order."""
+    """Return the rows whose column holds the wanted value. For a list, they come in its order."""
     import pandas as pd
 
     present = table[name].drop_duplicates().tolist() if name in table else []
@@ -107,7 +107,7 @@ def choose(table: "DataFrame", name: str, wanted: Any) -> "DataFrame":
 
 
 def choose_or_first(table: "DataFrame", name: str, wanted: Any) -> "DataFrame":
-    """Do as `choose` does, but if nothing is wanted, keep the rows that match the first row."""
+    """Return the rows with the wanted value or, if that is None, with the first row's value."""
     if wanted is not None:
         return choose(table, name, wanted)
     if name in table and table[name].nunique() > 1:
@@ -130,7 +130,7 @@ def series_columns(
     """Return the columns that tell series apart.
 
     Unless the caller gave them in `by`, they are the usual ones, a study's `parameters` and a
-    sweep's, without those in `excluded`.
+    sweep's parameters, without those in `excluded`.
     """
     if by is not None:
         return as_list(by)
@@ -161,7 +161,7 @@ def label_of(key: dict[str, Any], labels: Labels | None) -> str:
         if isinstance(value, str):
             usual_name = METHOD_NAMES.get(value) if column == "method" else None
             parts.append(named(value, labels, usual_name))
-        elif pd.isna(value) is not True:
+        elif pd.isna(value) is not True:  # For a list, `isna` gives an array.
             symbol = named(column, labels, _SYMBOLS.get(column))
             shown = f"{value:g}" if isinstance(value, float) else as_text(value)
             parts.append(f"{symbol} = {shown}")
@@ -169,7 +169,7 @@ def label_of(key: dict[str, Any], labels: Labels | None) -> str:
 
 
 def summary(rows: "DataFrame", x: str, y: str) -> Summary:
-    """Return a series with its own intervals, or else its means with Student's intervals."""
+    """Return the rows' own heights and intervals, or else their means with Student's intervals."""
     if "replicate" in rows:
         _check_distinct(rows, [x, "replicate"])
     elif "low" in rows and "high" in rows:

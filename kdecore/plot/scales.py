@@ -21,7 +21,7 @@ class Scale:
 
     height_label = "density"
     is_even = True
-    """Whether nodes that are evenly spaced on the smoothing scale are so in the data's units."""
+    """Whether nodes that are evenly spaced on the smoothing scale are also even in the data."""
     period = math.inf
 
     def __init__(self, kind: Line) -> None:
@@ -89,7 +89,8 @@ class PeriodicScale(Scale):
 
     def set_up(self, ax: Axes, direction: str, nodes: Array) -> None:
         quarters = np.linspace(nodes[0], nodes[-1], 5)
-        if (quarters % 1 == 0).all():
+        are_whole_numbers = (quarters % 1 == 0).all()
+        if are_whole_numbers:
             _axis(ax, direction).set_ticks(quarters)
         set_limits(ax, direction, nodes)
 

@@ -26,8 +26,9 @@ _THEORY_NODES = 100
 _MARK_HEIGHT = 0.04
 """The height of a mark, roughly, as a share of the range of all the exponents."""
 _HALF_SPACING = 2.2
+"""Half the gap between marks that stand side by side, in points."""
 _GREATEST_SHIFT = 8
-"""In points: half the gap between marks that stand side by side, and the most that one moves."""
+"""The furthest that a mark is moved sideways, in points."""
 
 
 def exponents(
@@ -149,6 +150,7 @@ def _shifts(summaries: Sequence[tidy.Summary]) -> Array:
         distances = np.abs(np.subtract.outer(summaries[first].y, summaries[second].y))
         collides[first, second] = (same_x & (distances <= mark_height)).any()
 
+    # Series that collide, directly or through others, are spread out as one group.
     _, group_of = connected_components(collides, directed=False)
     shifts = np.zeros(len(summaries))
     for group, count in enumerate(np.bincount(group_of)):

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def is_study(source: Any) -> bool:
-    """Recognise `Results` by an attribute, since that package imports this one."""
+    """Recognise `Results` by an attribute, since `kdecore.study` imports this package."""
     return hasattr(type(source), "local_slopes")
 
 
@@ -73,6 +73,7 @@ def _in_study_order(table: "DataFrame", results: Any) -> "DataFrame":
     """Sort the targets and the methods as the study was given them. Its tables sort by name."""
 
     def positions(column: Any) -> Any:
-        return column.map(results.levels(column.name).index)
+        study_order = results.levels(column.name)
+        return column.map(study_order.index)
 
     return table.sort_values(["target", "method"], key=positions, kind="stable")

@@ -31,10 +31,11 @@ Settings = dict[Any, Any]
 
 _DEFAULT_HEIGHT = 2.4  # inches
 _TIMES = ["STIXGeneral", "DejaVu Sans"]
-"""STIX is a Times. Matplotlib ships both fonts, so every machine draws the same letters."""
-# Matplotlib's default, Type 3, is refused by many publishers.
+"""STIX resembles Times, and DejaVu is the fallback. Matplotlib ships both, on every machine."""
+# Type 42 is TrueType. Matplotlib's default, Type 3, is refused by many publishers.
 _TRUETYPE = {"pdf.fonttype": 42, "ps.fonttype": 42}
 _HOOK = f"{__name__}:keep"
+"""Listed in "figure.hooks", this makes pyplot call `keep` on each figure that it creates."""
 _TICK_SETTINGS = {
     "color": GREY,
     "labelcolor": INK,
@@ -92,6 +93,11 @@ class _Venue(NamedTuple):
     page_width: float
     type_sizes: Settings
     fonts: Callable[[], Settings]
+    """Returns the font settings. It is a function so that fonts are set up only when used."""
+
+
+def _journal_fonts() -> Settings:
+    return {}
 
 
 def _times_with_tex_formulas() -> Settings:
@@ -109,7 +115,7 @@ def _width(tueplots_size: Settings) -> float:
 
 # By default tueplots sets labels a point or two smaller than the paper's text. We match the text.
 _VENUES = {
-    "journal": _Venue(column_width=3.25, page_width=6.75, type_sizes={}, fonts=dict),
+    "journal": _Venue(column_width=3.25, page_width=6.75, type_sizes={}, fonts=_journal_fonts),
     "neurips": _Venue(
         column_width=_width(figsizes.neurips2024()),
         page_width=_width(figsizes.neurips2024()),
@@ -136,7 +142,8 @@ _VENUES = {
         fonts=_tex_throughout,
     ),
 }
-_KEPT_WITH_A_FIGURE = [*_JOURNAL, *fontsizes.neurips2024()]
+_TYPE_SIZE_KEYS = list(fontsizes.neurips2024())  # Every venue sets the same keys.
+_KEPT_WITH_A_FIGURE = [*_JOURNAL, *_TYPE_SIZE_KEYS]
 
 
 class GridSize(NamedTuple):
@@ -147,7 +154,7 @@ class GridSize(NamedTuple):
 
 
 class _Sizes(NamedTuple):
-    """What the current style gives to one column of panels, and to several."""
+    """The current style's figure size for one column of panels, and for several columns."""
 
     one_column: GridSize
     several_columns: GridSize
@@ -243,14 +250,17 @@ def in_style() -> bool:
 
 
 def keep(figure: Figure) -> None:
-    """Make the figure's `savefig` restore the current style, parts of which are read on saving.
+    """Make the figure's `savefig` use the current style, even after the style's block has ended.
 
-    Outside a style, only the embedding of fonts as TrueType is kept.
+    Matplotlib reads some settings only on saving. Outside a style, only the embedding of fonts as
+    TrueType is kept.
     """
     settings: Settings = _TRUETYPE
     if in_style():
         settings = {key: mpl.rcParams[key] for key in _KEPT_WITH_A_FIGURE}
-    vars(figure).setdefault("savefig", partial(_save, figure, settings))
+    # An attribute of the instance hides the class's method. The first style to set one stays.
+    if "savefig" not in vars(figure):
+        vars(figure)["savefig"] = partial(_save, figure, settings)
 
 
 def _save(figure: Figure, settings: Settings, fname: Any, **options: Any) -> None:

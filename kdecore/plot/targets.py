@@ -19,7 +19,7 @@ from kdecore.targets.protocol import support_of
 from kdecore.targets.quadrature import mesh
 
 _NODES_PER_AXIS = {1: 2**14 + 1, 2: 2**9 + 1}
-"""By the dimension. A power of two, plus one, puts nodes on the knots of a class's splines."""
+"""For each dimension. A power of two, plus one, puts nodes on the knots of a class's splines."""
 _DRAWS = 2**16
 _TAIL = 0.002
 """The mass that the picture leaves out on a side where the support has no end."""
@@ -45,7 +45,7 @@ def draw_target(
 
 
 def _chart(target: Any, extent: ArrayLike | None) -> Chart:
-    """Return even nodes over the extent, or else over the support, cut off in any endless tail."""
+    """Return a chart of the extent, or else of the support with any infinite tail cut off."""
     window = support_of(target, bounded=False)
     dim = len(window)
     if dim not in _NODES_PER_AXIS:

@@ -13,8 +13,8 @@ from kdecore.plot import axes, styles
 
 _FEWEST_TICKS = 3
 _MOST_TICKS = 7
-_SHORTEST_DECIMAL = 0.00099
-_LONGEST_DECIMAL = 10_001
+_SMALLEST_DECIMAL = 0.00099
+_LARGEST_DECIMAL = 10_001
 """Numbers from 0.001 to 10,000 are written as decimals. The margins allow for rounding."""
 _NEARLY_LINEAR = 3
 """An axis whose ends are within this factor gets evenly spaced ticks."""
@@ -80,6 +80,7 @@ class _LogTicks(Locator):
         return densest
 
     def nonsingular(self, low: float, high: float) -> tuple[float, float]:
+        """Return limits that a log axis can show. Matplotlib calls this when it autoscales."""
         if not 0 < high < math.inf:
             return 1, 10
         if low <= 0:
@@ -106,7 +107,7 @@ def _round_choices(low: float, high: float) -> list[Array]:
     def multiples_of_powers(*factors: int) -> Array:
         return _in_view(np.outer(10.0**exponents, factors), low, high)
 
-    # A label such as 3×10⁵ is wide, so it is used only if fewer than two powers are in view.
+    # A label such as 3×10⁵ is wide, so it is used only if fewer than two powers of ten are in view.
     has_wide_labels = not _are_short([low * _MARGIN, high / _MARGIN])
     choices = []
     if high <= 10 * low:
@@ -125,7 +126,7 @@ def _in_view(ticks: Any, low: float, high: float) -> Array:
 
 def _are_short(values: Sequence[float]) -> bool:
     """Return whether all the values are short when they are written as decimals."""
-    return all(_SHORTEST_DECIMAL < value < _LONGEST_DECIMAL for value in values)
+    return all(_SMALLEST_DECIMAL < value < _LARGEST_DECIMAL for value in values)
 
 
 class _LogNumbers(Formatter):
@@ -139,7 +140,8 @@ class _LogNumbers(Formatter):
     def __call__(self, x: float, pos: int | None = None) -> str:
         mantissa, exponent = f"{x:.5e}".split("e")
         factor = "" if float(mantissa) == 1 else rf"{float(mantissa):g}{{\times}}"
-        return rf"$\mathdefault{{{factor}10^{{{int(exponent)}}}}}$"
+        power = f"10^{{{int(exponent)}}}"
+        return rf"$\mathdefault{{{factor}{power}}}$"
 
     def format_data_short(self, value: float) -> str:
         return f"{value:.4g}"
@@ -163,10 +165,11 @@ class RoundTicks(Locator):
         stretch = edges[1] - edges[0]
         lows = scale.inverted().transform(edges[:-1] + self._MARGIN * stretch)
         highs = scale.inverted().transform(edges[1:] - self._MARGIN * stretch)
-        ticks = np.array(list(map(_roundest, lows, highs)))
+        ticks = np.array([_roundest(low, high) for low, high in zip(lows, highs, strict=True)])
         if lows[0] < 0 < highs[-1]:
             from_zero = np.abs(scale.transform(ticks) - scale.transform([0.0]))
-            ticks = np.sort([0, *ticks[from_zero > self._CLEAR_OF_ZERO * stretch]])
+            clear_of_zero = ticks[from_zero > self._CLEAR_OF_ZERO * stretch]
+            ticks = np.sort([0, *clear_of_zero])
         return ticks
 
     def _stretch_count(self) -> int:
@@ -183,7 +186,8 @@ def _roundest(low: float, high: float) -> float:
     """Return a number between the ends that is a multiple of the largest round step."""
     middle = (low + high) / 2
     top_exponent = math.ceil(math.log10(max(abs(low), abs(high))))
-    for exponent in range(top_exponent, top_exponent - np.finfo(float).precision, -1):
+    bottom_exponent = top_exponent - np.finfo(float).precision
+    for exponent in range(top_exponent, bottom_exponent, -1):
         for factor in (1, 0.5, 0.2):
             step = 10.0**exponent * factor
             nearest = step * round(middle / step)

@@ -12,7 +12,7 @@ KERNEL_REACH = 3
 _OUTLIER_SHARE = 0.01
 _LONG_TAIL_SHARE = 0.05
 _LONG_TAIL_GAIN = 3
-"""The larger share is left out only if that makes the window this many times smaller."""
+"""The long-tail share is left out only if that makes the window this many times smaller."""
 
 
 def window_around(kde: KDE, pixels: int) -> Array:
