@@ -10,11 +10,14 @@ import numpy as np
 import pytest
 from numpy.polynomial import legendre
 from scipy import stats
+from scipy.spatial.distance import cdist
 
 from kdecore import KDE, Variable
 from kdecore._summation.profiles import autocorrelation_of
-from kdecore.density.certificate import Comparison, relative
-from kdecore.density.certificate.measure import Measure
+from kdecore.density.certificate import Comparison, l2, relative
+from kdecore.density.certificate.branch_and_bound import prune
+from kdecore.density.certificate.measure import RELATIVE_SLACK, Measure
+from kdecore.density.certificate.nodes import Nodes
 from kdecore.density.certificate.sphere import least_degree
 from tests import naive
 
@@ -114,3 +117,34 @@ def test_the_spheres_degree_is_that_of_the_legendre_series_by_quadrature(concent
     for tol in np.geomspace(1e-6, 0.5, 30):
         last_degree_needed = np.argmax(remainders <= tol)
         assert least_degree(concentration, tol) == last_degree_needed + 1  # One is to spare.
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("d", [1, 2])
+def test_pruning_finds_the_largest_value_at_any_node(d, seed):
+    """With a gap factor of 1, no span that holds the largest node may be ruled out."""
+    spacing = 0.3
+    rng = np.random.default_rng(seed)
+    points = rng.uniform(-10, 10, (12, d))  # Too few for any span to be left as dense.
+    weights = rng.normal(size=12)
+    measure = gaussian_measure(points, weights, [FREE] * d)
+    every_node = mesh([nodes_between(*FREE, spacing)] * d)
+    values = np.exp(-cdist(every_node, points, "sqeuclidean") / 2) @ weights
+
+    nodes = Nodes(spacing, measure.box, cutoff=8)
+    found = prune(measure.sums, nodes, known_value=0.0, gap_factor=1.0, allowance=0.0)
+    assert len(found.dense_spans) == 0
+    assert found.largest_at_node == pytest.approx(np.abs(values).max())
+    assert found.largest_pruned_bound <= found.largest_at_node
+
+
+@pytest.mark.parametrize("d", [1, 2])
+def test_one_lattice_brackets_the_l2_norm_within_its_slack(d):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(1500, d))
+    weights = rng.dirichlet(np.ones(1500))
+    gram = np.pi ** (d / 2) * np.exp(-cdist(points, points, "sqeuclidean") / 4)
+    norm = math.sqrt(weights @ gram @ weights)
+    slack = RELATIVE_SLACK * norm
+    low, high = l2._by_one_lattice(gaussian_measure(points, weights, [FREE] * d), slack)
+    assert norm - slack < low < norm < high < norm + slack
