@@ -17,7 +17,7 @@ _DEEPEST = 256
 _HOPELESS_RATIO = 16
 """A span whose bound is this many times too high will hardly be ruled out by splitting it."""
 _FEW_SOURCES = 16
-_MANY_SOURCES = 2048
+_MANY_SOURCES = 128
 _SMALL_SPAN = TILE_NODES // 16
 
 
