@@ -17,15 +17,14 @@ from kdecore.nearconvex.data import (
     as_data,
     class_codes,
     class_totals,
-    classes_of,
     with_classes,
 )
 from kdecore.nearconvex.matching.laplace import laplace
 from kdecore.nearconvex.matching.queries import stream_for
 from kdecore.nearconvex.matching.totals import NO_PENALTY, check_totals, loss_totals, relative_error
-from kdecore.nearconvex.protocol import Loss, classifies
+from kdecore.nearconvex.protocol import Loss
 from kdecore.nearconvex.sampling import LossCoreset
-from kdecore.streaming.accumulators.losses import LossAccumulator
+from kdecore.streaming.accumulators.losses import LossAccumulator, classes_among
 from kdecore.streaming.chunks import Chunk, Sink, checked
 from kdecore.streaming.first_pass import repeat
 from kdecore.streaming.merge_reduce import Node, Tree
@@ -73,7 +72,7 @@ def assess_stream(
             tests = laplace(small, loss).draw(FRESH_QUERIES, stream_for("assessing", rng))
     else:
         tests = fresh_queries(core, queries)
-    classes = classes_of(core.y) if classifies(loss) and core.y is not None else ()
+    classes = classes_among(core.y, loss)
     source = as_source(chunks, None, None)
     sink = source.feed(_Totals(loss, tests, classes, NO_PENALTY), "measuring")
     found = loss_totals(small, loss, tests)

@@ -41,21 +41,24 @@ class Rows:
 
 def concatenate(parts: Sequence[Rows]) -> Rows:
     """A copy of all the rows, in the order of their numbers."""
+    index = np.concatenate([part.index for part in parts])
+    is_sorted = (index[1:] > index[:-1]).all()
+    order = None if is_sorted else np.argsort(index, kind="stable")
+
+    def in_order(values: Any) -> Any:
+        return values if order is None else values[order]
+
+    # Each array is ordered as soon as it is joined, so that only one is held twice.
     blocks = [part.X for part in parts]
     if any(map(sparse.issparse, blocks)):
-        X = sparse.vstack([sparse.csr_array(block) for block in blocks])
+        X = in_order(sparse.vstack([sparse.csr_array(block) for block in blocks]))
     else:
-        X = np.concatenate(blocks)
+        X = in_order(np.concatenate(blocks))
+    index = in_order(index)
     labels = [part.y for part in parts if part.y is not None]
-    rows = Rows(
-        index=np.concatenate([part.index for part in parts]),
-        X=X,
-        y=np.concatenate(labels) if labels else None,
-        weights=np.concatenate([part.weights for part in parts]),
-    )
-    if (rows.index[1:] > rows.index[:-1]).all():
-        return rows
-    return rows.take(np.argsort(rows.index, kind="stable"))
+    y = in_order(np.concatenate(labels)) if labels else None
+    weights = in_order(np.concatenate([part.weights for part in parts]))
+    return Rows(index, X, y, weights)
 
 
 class Node(NamedTuple):

@@ -99,7 +99,9 @@ class SamplePass(FirstPass):
 
     @property
     def _sample_rows(self) -> int:
-        return most_rows(self._tally.dim or 1) if self._rule in AUTOMATIC else SAMPLE_ROWS
+        if self._rule not in AUTOMATIC:
+            return SAMPLE_ROWS
+        return most_rows(1 if self._tally.dim is None else self._tally.dim)
 
     @property
     def _is_whole(self) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kdecore import KDE, compress
-from kdecore.streaming import KDEAccumulator
+from kdecore.streaming import KDEAccumulator, compress_stream
 from kdecore.streaming.lattice import proof
 from kdecore.streaming.lattice.absorption import Absorbed, busiest_cells
 from kdecore.streaming.lattice.cells import Cells, add_power_sums, window_places
@@ -151,3 +151,14 @@ def test_a_tolerance_narrows_the_cells():
     assert accumulator._empty_lattice(tree).cells.side < 0.3
     accumulator.update(PLANE[8192:, 0])
     assert accumulator.result().error.l2 <= 1e-5
+
+
+def test_partitions_settle_their_lattices_before_they_are_merged():
+    dask_array = pytest.importorskip("dask.array")
+    points = dask_array.from_array(PLANE[:, :1], chunks=(N // 3, 1))
+    core = compress_stream(points, bandwidth=0.3, **SMALL)
+    np.testing.assert_array_equal(core.kde.points, PLANE[core.indices, :1])
+    nodes = np.arange(-25, 25, 0.25)
+    full = kernel_sums(PLANE[:, :1] / 0.3, np.full(N, 1 / N), nodes)
+    gap = kernel_sums(core.kde.points / 0.3, core.weights, nodes) - full
+    assert np.linalg.norm(gap) / np.linalg.norm(full) <= core.error.l2 < 0.01

@@ -126,7 +126,8 @@ def command(
         indices = core.indices
         measure = partial(streaming.run, partial(_assess_stream, core), source)
     else:
-        X, y = table.points, table.labels
+        X = table.points
+        y = table.labels
         core = nc.coreset(X, y, loss=loss, weights=table.weights, rng=seed, **sampling)
         indices = table.rows[core.indices]
         measure = partial(nc.assess, core, X, y, weights=table.weights)

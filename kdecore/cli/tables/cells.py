@@ -28,10 +28,15 @@ def is_word(cell: str) -> bool:
     return not is_number(cell) and cell.lower() not in MISSING
 
 
+def _as_array(column: Any, kind: Any) -> Any:
+    """An Arrow array without nulls, as a NumPy array of this Arrow type."""
+    return np.from_dlpack(column.cast(kind))
+
+
 def matches(cells: Any, pattern: str) -> Mask:
     """Which cells of text match a regular expression from end to end."""
     found = pc.match_substring_regex(cells, f"^(?:{pattern})$")
-    return np.from_dlpack(found.cast(pa.uint8())).astype(bool)
+    return _as_array(found, pa.uint8()).astype(bool)
 
 
 def as_numbers(cells: Any, decimal: str) -> Array:
@@ -41,7 +46,7 @@ def as_numbers(cells: Any, decimal: str) -> Array:
         return np.asarray(cells, float) if is_numeric else np.full(len(cells), np.inf)
     if decimal == ".":
         with suppress(pa.ArrowInvalid):
-            return np.from_dlpack(cells.cast(pa.float64()))
+            return _as_array(cells, pa.float64())
     cells = pc.utf8_trim_whitespace(cells)
     numbers = np.where(matches(cells, _MISSING_PATTERN), np.nan, np.inf)
     # A number has only the chosen decimal mark, since the other may separate thousands.
@@ -50,8 +55,8 @@ def as_numbers(cells: Any, decimal: str) -> Array:
     digits = cells.filter(numeric)
     for unusual, usual in USUAL_SPELLING.items():
         digits = pc.replace_substring(digits, unusual, usual)
-    rows = np.from_dlpack(pc.indices_nonzero(numeric))
-    numbers[rows] = np.from_dlpack(digits.cast(pa.float64()))
+    rows = _as_array(pc.indices_nonzero(numeric), pa.int64())
+    numbers[rows] = _as_array(digits, pa.float64())
     return numbers
 
 
@@ -66,4 +71,5 @@ def _label(text: str, decimal: str) -> str:
     if is_number(text):
         return text.replace(decimal, ".")
     # Python writes None for a missing value, but "none" is a usual class.
-    return "" if text.lower() in MISSING and text not in ("none", "NONE") else text
+    is_missing = text.lower() in MISSING and text not in ("none", "NONE")
+    return "" if is_missing else text

@@ -54,7 +54,9 @@ def find_delimiter(lines: Lines, decimal: str) -> str:
     mark_fails = any(is_undivided) or scores[best].characters_in_numbers == 0
     if mark_fails and score_of_spaces > scores[best]:
         return SPACES
-    return SPACES if best == "\t" and all(is_undivided) else best
+    if best == "\t" and all(is_undivided):
+        return SPACES
+    return best
 
 
 def refuse_split_numbers(path: Path, lines: list[str], header: list[str] | None) -> None:

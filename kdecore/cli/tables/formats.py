@@ -29,7 +29,7 @@ class TableFile(Protocol):
     """The number of rows at the start that are a sampler's warm-up."""
     label_name: str | None = None
     """The label's column, in a format that fixes one and makes up the columns' names."""
-    may_have_captions = False
+    may_have_captions: bool = False
     """Whether people edit such files, so that a row's first cell may say that it holds totals."""
 
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:

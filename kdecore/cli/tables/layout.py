@@ -50,6 +50,7 @@ def open_text(path: Path, reading: Reading, sheet: str | None = None) -> TableFi
     elif header is None:
         start = min(lines) - 1
     settings = "".join(line for number, line in comments.items() if number < start)
+    has_trailing_delimiter = layout.ends_empty and header is None
     return TextFile(
         path,
         text,
@@ -58,7 +59,7 @@ def open_text(path: Path, reading: Reading, sheet: str | None = None) -> TableFi
         delimiter,
         start,
         layout.starts_with_text,
-        spare=[layout.width - 1] if layout.ends_empty and header is None else [],
+        spare=[layout.width - 1] if has_trailing_delimiter else [],
         warm_up=stan_warm_up(path, settings, text.lines(start)),
     )
 

@@ -96,7 +96,8 @@ class Source:
             label_type=None if label is None else self._label_type,
         )
         # The other files' columns are found by name, or by number where the first has no name.
-        keys = [names[at] if first.header and first.header[at] else str(at) for at in used]
+        named = {at for at, name in enumerate(first.header or ()) if name}
+        keys = [names[at] if at in named else str(at) for at in used]
         self.selections = [selection(first, used)]
         self.selections += [selection(file, [*map(file.position, keys)]) for file in others]
         return self
@@ -158,8 +159,12 @@ class Source:
                 check_memory(_PEAK_BYTES_PER_CELL * cells, f"loading {self.paths[0]}", _SHRINK)
                 tables.append(table)
                 bar.update(len(table.rows))
-        fields = zip(*tables, strict=True)
-        return Table._make(None if parts[0] is None else np.concatenate(parts) for parts in fields)
+        return Table._make(map(_joined, zip(*tables, strict=True)))
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    """One field of all the tables. Weights and labels are None in all or in none."""
+    return None if parts[0] is None else np.concatenate(parts)
 
 
 def _open(path: Path, reading: Reading) -> TableFile:

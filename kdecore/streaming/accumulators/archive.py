@@ -108,8 +108,8 @@ def _options(text: str) -> tuple[dict[str, Any], dict[str, str]]:
 
 def _tally(text: str) -> Tally:
     counts = dict(json.loads(text))
-    tuples = {name: tuple(value) for name, value in counts.items() if isinstance(value, list)}
-    return Tally(**(counts | tuples))
+    counts |= {name: tuple(value) for name, value in counts.items() if isinstance(value, list)}
+    return Tally(**counts)
 
 
 def _tree(arrays: Mapping[str, Any], tally: Tally, cost_type: Any) -> Tree:

@@ -1,6 +1,9 @@
 """The accumulator of a KDE."""
 
+import ctypes
 import math
+import sys
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
 
@@ -183,6 +186,7 @@ class KDEAccumulator(Accumulator):
         """`result`, for an accumulator that will not be used again. It needs less memory."""
         root = self._root_estimate()
         self._tree = Tree()
+        _release_freed_memory()
         return self._coreset(*root)
 
     def _root_estimate(self) -> tuple[KDE, Indices, NodeError, np.random.Generator]:
@@ -352,6 +356,16 @@ class KDEAccumulator(Accumulator):
         weights = reduction.weights * total
         kept = np.flatnonzero(weights)
         return Node(rows.take(kept, weights[kept]), node.cost.plus(cost))
+
+
+def _release_freed_memory() -> None:
+    """Give the C library's free memory back to the system, where it offers that.
+
+    The threads of `compress` allocate apart, so they could not reuse what a long stream has freed.
+    """
+    if sys.platform == "linux":
+        with suppress(AttributeError):  # Only glibc has it.
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _width_options(bandwidth: Any, covariance: Any) -> dict[str, Any]:

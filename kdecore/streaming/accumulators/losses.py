@@ -57,6 +57,13 @@ def stream_query_count(size: int) -> int:
     return 128 + 3 * size
 
 
+def classes_among(y: Any, loss: Loss) -> Collection[Any]:
+    """The distinct labels, if the loss is a classifier's."""
+    if y is None or not classifies(loss):
+        return ()
+    return classes_of(y)
+
+
 def needs_total_weight(loss: Loss, method: str) -> bool:
     """Whether a node's bounds depend on its share of the penalty."""
     return has_penalty(loss) and has_bounds(loss) and method not in FITTING_METHODS
@@ -294,9 +301,8 @@ class LossAccumulator(Accumulator):
 
     def _own_data(self, rows: Rows) -> Data:
         """The rows as a problem of their own, with only the classes that they have."""
-        loss = self._loss
-        classes = classes_of(rows.y) if classifies(loss) and rows.y is not None else ()
-        return with_classes(rows.X, rows.y, rows.weights, loss, classes)
+        classes = classes_among(rows.y, self._loss)
+        return with_classes(rows.X, rows.y, rows.weights, self._loss, classes)
 
     def _sample(
         self, rows: Rows, size: int, rng: np.random.Generator, share: float

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from kdecore._utils.cells import totals
 from kdecore._utils.threads import serial_blas
 from kdecore._utils.validation import Array, Indices
 from kdecore.density.estimator import KDE
@@ -101,7 +102,8 @@ def busiest_cells(held: KDE, node_rows: int, widest: float) -> Cells | None:
         return None
     while True:
         places, masses = _heaviest_first(points, held.weights, origin, whitening / side)
-        if masses[:bulk_cells].sum() >= _BULK * masses.sum() or side == widest:
+        covers_bulk = masses[:bulk_cells].sum() >= _BULK * masses.sum()
+        if covers_bulk or side == widest:
             most_cells = (1 + _TAIL_CELLS_PER_BULK_CELL) * bulk_cells
             return Cells(origin, whitening, side, np.sort(places[:most_cells]))
         side = min(side * math.sqrt(2), widest)
@@ -113,7 +115,7 @@ def _heaviest_first(
     """The window's occupied cells and their weights, in order of falling weight."""
     places, _ = window_places(points, origin, to_cells)
     inside = places != OUTSIDE
-    masses = np.bincount(places[inside], weights[inside])
+    masses = totals(places[inside], weights[inside])
     occupied = np.flatnonzero(masses)
     order = occupied[np.argsort(-masses[occupied], kind="stable")]
     return order, masses[order]

@@ -32,7 +32,9 @@ class Calibration:
         j, k = self._exponents.T
         sums = self.power_sums(weights)
         self._masses = sums[:, 0, :1]
-        self._gram = sums[:, j[:, None] + j, k[:, None] + k] / self._masses[:, None]
+        # The product of two monomials is the monomial with their exponents added.
+        products = sums[:, np.add.outer(j, j), np.add.outer(k, k)]
+        self._gram = products / self._masses[:, None]
         self._inverse = np.linalg.pinv(self._gram, rtol=_LEAST_EIGENVALUE, hermitian=True)
 
     def power_sums(self, weights: Array) -> Array:
