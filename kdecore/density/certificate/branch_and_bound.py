@@ -19,6 +19,8 @@ _HOPELESS_RATIO = 16
 _FEW_SOURCES = 16
 _MANY_SOURCES = 128
 _SMALL_SPAN = TILE_NODES // 16
+_SMALL_SPAN_PER_SOURCE = 64
+"""A span that may yet be ruled out is split until it has at most this many nodes per source."""
 
 
 class Pruning(NamedTuple):
@@ -152,7 +154,8 @@ def _is_dense(node_count: float, source_count: int, is_hopeless: bool) -> bool:
         return False
     if is_hopeless:
         return source_count >= _FEW_SOURCES
-    return source_count >= _MANY_SOURCES and node_count <= _SMALL_SPAN
+    small_span = min(_SMALL_SPAN, _SMALL_SPAN_PER_SOURCE * source_count)
+    return source_count >= _MANY_SOURCES and node_count <= small_span
 
 
 @compiled
