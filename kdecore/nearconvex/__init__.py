@@ -1,6 +1,10 @@
 """Coresets for near-convex losses: a few weighted rows with nearly the loss of all the data.
 
 After Tukan, Maalouf and Feldman, "Coresets for Near-Convex Functions" (NeurIPS 2020).
+
+A "query" is a vector of parameters at which the loss is evaluated, and the "fit" is the query of
+least loss. A row's "term" is its unweighted loss at a query. Its "sensitivity" is the largest share
+of the whole loss that it has at any query.
 """
 
 from kdecore.nearconvex.assessment import Assessment, assess

@@ -26,6 +26,7 @@ from kdecore.nearconvex.solvers import LinearModel, solve_normal
 
 PILOT_SIZE = 1000
 PILOT_ROWS_PER_COLUMN = 20
+"""For wide data, the pilot sample grows beyond `PILOT_SIZE` to this many rows for each column."""
 
 ROWS_PER_MOMENT = 4
 """A sample must have this many rows for each sum that it matches, or raking is unstable."""
@@ -39,6 +40,8 @@ _MAX_LOG_CHANGE = 4
 
 _SHORTEST_STEP = 1e-3
 """Raking gives up if it must cut a Newton step to this fraction."""
+_CONVERGED_SQUARED_ERROR = 1e-20
+"""Raking succeeds when the squared error in the whitened means is below this."""
 
 
 class Moments(NamedTuple):
@@ -109,6 +112,7 @@ def _match_derivatives(model: LinearModel, pilot: Array, base: ImportanceSampler
     whitener = inverse_root(hessian + np.diag(model.ridge))
     whitened_lengths = np.sqrt(power_sums(design, whitener))
     influence = weights * abs(slopes) * whitened_lengths
+    # The draws go by a mixture of three scores, whose shares add up to 1.
     scores = as_shares(base.scores, total=0.5)
     scores += as_shares(influence, total=0.45)
     scores += as_shares(weights, total=0.05)
@@ -144,7 +148,7 @@ def rake(terms: Array, weights: Array, totals: Array) -> Array | None:
     means = totals @ whitener / total_weight
     for _ in range(_MAX_NEWTON_STEPS):
         error = shares @ terms - means
-        if error @ error < 1e-20:
+        if error @ error < _CONVERGED_SQUARED_ERROR:
             return shares * total_weight
         step = solve_normal(gram(terms, shares), error)
         log_change = terms @ step
@@ -154,7 +158,8 @@ def rake(terms: Array, weights: Array, totals: Array) -> Array | None:
         while length > _SHORTEST_STEP:
             # expm1 keeps the change in the objective accurate right down to convergence.
             weight_change = shares @ np.expm1(-length * log_change)
-            if weight_change + length * means @ step > 0:
+            objective_change = weight_change + length * means @ step
+            if objective_change > 0:
                 length /= 2
             else:
                 break
@@ -165,15 +170,18 @@ def rake(terms: Array, weights: Array, totals: Array) -> Array | None:
 
 
 def _column_sums(columns: NDArray[Any], weights: Array) -> Moments:
+    """Return the moments whose terms are the columns of an `(n, sums)` matrix."""
     return Moments(weights @ columns, lambda rows: columns[rows].astype(np.float64))
 
 
 def _losses_around(pilot: Array, data: Data, loss: Loss) -> Moments:
     """Return the loss at the pilot and at a step each way on each axis, in place of a gradient."""
-    step = 0.1 * nonzero(abs(pilot).max())
+    largest_coefficient = nonzero(abs(pilot).max())
+    step = 0.1 * largest_coefficient
     steps = step * np.eye(len(pilot))
     queries = np.vstack([pilot, pilot + steps, pilot - steps])
-    check_memory(8 * len(data.weights) * len(queries), "calibrating", "use method='matched'")
+    size_in_bytes = 8 * len(data.weights) * len(queries)
+    check_memory(size_in_bytes, "calibrating", "use method='matched'")
     return _column_sums(loss.terms(*data, queries), data.weights)
 
 

@@ -49,7 +49,7 @@ class Data(NamedTuple):
         return self.take(core.indices, np.array(core.weights))
 
     def weighted_part(self) -> tuple["Data", Indices | None]:
-        """Return the rows of positive weight and their indices, which are None if that is all."""
+        """Return the rows of positive weight and their indices (None if all rows are)."""
         if self.weights.all():
             return self, None
         rows = np.flatnonzero(self.weights)
@@ -80,7 +80,7 @@ def as_data(X: Any, y: ArrayLike | None, weights: ArrayLike | None, loss: Loss) 
 
 
 def with_classes(X: Matrix, y: Any, weights: Array, loss: Loss, classes: Collection[Any]) -> Data:
-    """Return rows as `Data`, encoding their labels by the classes of the larger set they are in."""
+    """Return some rows as `Data`, with labels encoded by the `classes` of the whole data set."""
     if not classifies(loss):
         targets = None if y is None else as_floats(y, "y")
         return Data(X, targets, weights)
@@ -145,7 +145,7 @@ def codes_of(members: Mask) -> Indices:
 
 
 def class_totals(codes: Indices, weights: Array, classes: int = 0) -> Array:
-    """Return the total weight of each class, for at least this many `classes`."""
+    """Return the total weight of each class, padded with zeros to the length `classes`."""
     return np.bincount(codes, weights, minlength=classes).astype(np.float64)
 
 
@@ -255,7 +255,7 @@ def _as_float_matrix(X: Any, name: str) -> Matrix:
 def _check_values(values: Matrix, name: str, used: Mask | bool) -> None:
     """Raise if one of the `used` rows holds NaN, infinity or an entry above `LARGEST_VALUE`."""
     if sparse.issparse(values):
-        # A row's sum of sizes is NaN, infinite or huge just when one of its entries is.
+        # A row's absolute sum is NaN, infinite or huge just when one of its entries is.
         values = abs(values).sum(axis=1)
     flat = values.ravel()
     # One fast pass settles the usual case: the sum of squares shows any NaN or huge entry.
@@ -283,7 +283,7 @@ def _as_members(labels: NDArray[Any], used: Mask) -> Mask:
     labels = _fill_unused(labels, used)
     classes = classes_of(labels)
     if len(classes) == 1:
-        raise _one_class(labels[0], used)
+        raise _one_class_error(labels[0], used)
     return _members_of(labels, classes)
 
 
@@ -293,18 +293,18 @@ def _members_of(labels: NDArray[Any], classes: Collection[Any]) -> Mask:
     return np.column_stack([labels == label for label in sorted_classes(classes)])
 
 
-def _one_class(label: Any, used: Mask) -> ValueError:
+def _one_class_error(label: Any, used: Mask) -> ValueError:
     fault = "y has only one class" if used.all() else "only one class has any weight"
     return ValueError(f"{fault} ({label}); this loss needs rows of two classes")
 
 
 def _as_signs(labels: NDArray[Any], used: Mask) -> Array:
-    """Encode two classes as +1 for the label that sorts last, as in scikit-learn, and -1."""
+    """Encode two classes as -1 and +1. As in scikit-learn, the label that sorts last is +1."""
     labels = _fill_unused(labels, used)
     first = labels[0]
     not_first = labels != first
     if not not_first.any():
-        raise _one_class(first, used)
+        raise _one_class_error(first, used)
     second = labels[np.argmax(not_first)]
     neither = not_first & (labels != second)
     if neither.any():

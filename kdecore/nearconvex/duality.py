@@ -64,5 +64,5 @@ def dual_bound(
 
 def within(slopes: Array, low: float, high: float) -> Mask:
     """Return which slopes lie between `low` and `high`, allowing for rounding."""
-    slack = 1e-15 * (high - low)
+    slack = 1e-15 * (high - low)  # A few units in the last place.
     return (low - slack <= slopes) & (slopes <= high + slack)

@@ -63,8 +63,8 @@ class ImportanceSampler:
     def flexibility(self, rows: Indices, size: int) -> Array:
         """Return how freely raking may change each row's weight, in a sample of this size.
 
-        It is 1 for an ordinary row. A row that expects many draws has its exact weight already,
-        and is so large that it would absorb every correction, so its flexibility is near 0.
+        It is 1 for an ordinary row. It is near 0 for a row that expects many draws. Such a row has
+        its exact weight already, and is so large that it would absorb every correction.
         """
         expected_draws = size * self.scores[rows] / self._ends[-1]
         return 1 / np.maximum(expected_draws, 1) ** 2
@@ -86,11 +86,13 @@ class ImportanceSampler:
     def samples(self, size: int, count: int, rng: np.random.Generator) -> tuple[Indices, Array]:
         """Return the rows and weights of `count` stratified samples, each `(count, strata)`."""
         class_draws = self._class_shares * size
+        can_sample_by_class = 1 < len(class_draws) <= size
         # A class that expects two draws covers a whole stratum. A rarer one could be missed.
-        if 1 < len(class_draws) <= size and class_draws.min() < 2:
+        if can_sample_by_class and class_draws.min() < 2:
             return self._by_class(_apportion(class_draws, size), count, rng)
         certain, cumulative = self._split_off_certain(size)
-        strata = size - len(certain) if cumulative[-1] > 0 else 0
+        has_other_rows = cumulative[-1] > 0
+        strata = size - len(certain) if has_other_rows else 0
         quantiles = np.arange(strata) + rng.random((count, strata))
         quantiles /= max(strata, 1)
         rows, weights = self._rows_at(quantiles, cumulative)
@@ -162,7 +164,7 @@ def _apportion(expected: Array, size: int) -> Indices:
 def by_weight(weights: Array, members: Mask, scores: Array | None = None) -> ImportanceSampler:
     """Return a sampler that draws by weight, but shares a fifth of its draws evenly among classes.
 
-    If there are `scores`, they decide three quarters of the draws, and that rule the last quarter.
+    If there are `scores`, three quarters of the draws go by them, and only one quarter as above.
     """
     codes = codes_of(members)
     class_weights = np.bincount(codes, weights)
@@ -171,6 +173,6 @@ def by_weight(weights: Array, members: Mask, scores: Array | None = None) -> Imp
     class_rates = 0.2 / (class_count * class_weights[codes])
     shares = weights * (overall_rate + class_rates)
     if scores is not None:
-        shares += as_shares(scores, total=3)
+        shares += as_shares(scores, total=3)  # The shares so far add up to 1.
     classes = codes if members.size else None
     return ImportanceSampler(shares, weights, strata=codes, classes=classes)

@@ -19,6 +19,10 @@ _POSITIVE = 1
 _MAX_STEPS = 500
 _STEP_FRACTION = 0.995
 """A step stops this fraction of the way to the boundary, so that the variables stay positive."""
+_TARGET_GAP = 1e-10
+"""The iteration stops when the duality gap is this small a part of the loss."""
+_ACCEPTABLE_GAP = 1e-6
+"""If the steps run out first, a relative gap up to this is still accepted."""
 
 
 class _Step(NamedTuple):
@@ -46,7 +50,7 @@ def interior_point(
         duality_gap = np.sum(slacks * duals)
         row_losses = tau * slacks[_POSITIVE] + (1 - tau) * slacks[_NEGATIVE]
         value = costs @ row_losses + model.ridge @ theta**2 / 2
-        if duality_gap <= max(1e-10 * value, negligible_gap):
+        if duality_gap <= max(_TARGET_GAP * value, negligible_gap):
             break
         residuals = goals - signs * (model.design @ theta)
         infeasibility = residuals + slacks[_NEGATIVE] - slacks[_POSITIVE]
@@ -59,7 +63,7 @@ def interior_point(
         theta += length * step.theta
         slacks += length * step.slacks
         duals += length * step.duals
-    converged = duality_gap <= max(1e-6 * value, negligible_gap)
+    converged = duality_gap <= max(_ACCEPTABLE_GAP * value, negligible_gap)
     if not converged:
         raise not_converged()
     return theta, duals[_NEGATIVE] / duals.sum(axis=0)
@@ -80,7 +84,7 @@ def _predictor_corrector(
     matrix = gram(model.design, row_weights) + np.diag(model.ridge)
 
     def solve(slack_aim: Array) -> _Step:
-        """`slack_aim` is the change in the slacks that is wanted if the duals stay as they are."""
+        """Return the step that would change the slacks by `slack_aim` if the duals stayed fixed."""
         misfit = row_weights * (infeasibility + slack_aim[_NEGATIVE] - slack_aim[_POSITIVE])
         theta_step = solve_normal(matrix, (signs * misfit) @ model.design - gradient)
         dual_change = misfit - row_weights * signs * (model.design @ theta_step)
@@ -88,7 +92,8 @@ def _predictor_corrector(
         slack_step = slack_aim - ratios * dual_step
         slack_fall = -np.min(slack_step / slacks)
         dual_fall = -np.min(dual_step / duals)
-        return _Step(theta_step, slack_step, dual_step, 1 / max(1, slack_fall, dual_fall))
+        longest_feasible = 1 / max(1, slack_fall, dual_fall)
+        return _Step(theta_step, slack_step, dual_step, longest_feasible)
 
     # The predictor aims at a gap of zero. The better it does, the lower the corrector aims.
     predictor = solve(-slacks)
@@ -96,8 +101,8 @@ def _predictor_corrector(
         slacks + predictor.length * predictor.slacks, duals + predictor.length * predictor.duals
     )
     centring = (predicted_gap / duality_gap) ** 3
-    gap_for_each = centring * duality_gap / slacks.size
-    corrector_aim = (gap_for_each - predictor.slacks * predictor.duals) / duals - slacks
+    target_product = centring * duality_gap / slacks.size
+    corrector_aim = (target_product - predictor.slacks * predictor.duals) / duals - slacks
     del predictor  # Its arrays are as long as the data.
     return solve(corrector_aim)
 

@@ -21,6 +21,8 @@ _CACHE_ENTRIES = 2**17
 """The number of floats that stay in the processor's cache together."""
 
 _MIN_BLOCK_ROWS = 512
+_RANK_TOLERANCE = 1e-13
+"""An eigenvalue below this fraction of the largest counts as zero."""
 
 
 def nonzero(divisor: float) -> float:
@@ -130,7 +132,7 @@ def squared_distances(rows: Matrix, centre: Array) -> Array:
 
 
 def expanded_squares(rows: Matrix, centre_squares: Array, cross: Array) -> Array:
-    """Return |row|² + |centre|² - 2 row·centre, given the last two as `centre_squares` and `cross`.
+    """Return |row - centre|², given |centre|² as `centre_squares` and row·centre as `cross`.
 
     The result is rounded upward, so that bounds built on it stay true.
     """
@@ -176,6 +178,6 @@ def inverse_root(matrix: Array) -> Array:
     units = np.sqrt(np.maximum(matrix.diagonal(), 0))
     units[units == 0] = 1.0
     values, vectors = np.linalg.eigh(matrix / units / units[:, None])
-    kept = values > 1e-13 * values[-1]
+    kept = values > _RANK_TOLERANCE * values[-1]
     root = vectors[:, kept] / np.sqrt(values[kept])
     return root / units[:, None]

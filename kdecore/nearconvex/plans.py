@@ -84,7 +84,8 @@ class SamplingPlan:
 
 
 def stratified_plan(data: Data, loss: Loss, rng: np.random.Generator) -> SamplingPlan:
-    """Return a plan that is safe at any size: by sensitivity, or without bounds by weight."""
+    """Return a plan for any size. It draws by sensitivity, or by weight if there are no bounds."""
+    # "stratified" is not in `METHODS`. It takes the default of each choice in `SamplingPlan`.
     return SamplingPlan(data, loss, "stratified", rng)
 
 

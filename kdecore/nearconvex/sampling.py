@@ -185,7 +185,7 @@ class Sampler:
             f"{size:,} rows are too few for 'fsvd' with this many columns, so they were drawn by "
             f"'sensitivity', which has the same guarantee; ask for at least "
             f"{self._plan.least_size:,}",
-            stacklevel=4,
+            stacklevel=4,  # The user's call of `coreset` or `Sampler.draw`.
         )
         return stratified_plan(self._data, self._loss, rng)
 

@@ -12,6 +12,12 @@ from kdecore.nearconvex.solvers import NoFitError, centred_design
 
 _MOST_NAMED = 5
 """The error message lists at most this many columns."""
+_LOWERED_FRACTION = 1e-6
+"""A row counts as lowered if its prediction falls by this fraction of the largest fall."""
+_RANK_TOLERANCE = 1e-13
+"""An eigenvalue below this fraction of the largest counts as zero."""
+_LEAST_FALL = 1e-4
+"""The linear program's direction counts only if it lowers some unit row's prediction by this."""
 
 
 def refuse_separation(design: Matrix, positive: Mask) -> None:
@@ -32,10 +38,11 @@ def refuse_separation(design: Matrix, positive: Mask) -> None:
         return
 
     row_changes = changes @ direction
-    lowered_rows = np.count_nonzero(row_changes < 1e-6 * row_changes.min())
+    lowered_rows = np.count_nonzero(row_changes < _LOWERED_FRACTION * row_changes.min())
     column_effects = abs(basis @ direction) * _column_norms(design)
     column_effects = column_effects[:-1]  # The intercept is not a column of X.
-    columns = np.flatnonzero(column_effects > column_effects.max() / 4)
+    has_large_effect = column_effects > column_effects.max() / 4
+    columns = np.flatnonzero(has_large_effect)
     raise NoFitError(
         f"the Poisson fit is infinite, by separation: X's {_name_columns(columns)} "
         f"(counting from 0) can mark out {lowered_rows:,} of the rows, "
@@ -54,14 +61,14 @@ def _null_directions(design: Matrix, positive: Mask) -> Array:
         units = np.where(units > 0, units, _column_norms(design))
         units[units == 0] = 1
     values, vectors = np.linalg.eigh(moments / np.outer(units, units))
-    is_null = values < 1e-13 * values[-1]
+    is_null = values < _RANK_TOLERANCE * values[-1]
     basis = vectors[:, is_null] / units[:, None]
     basis[-1] -= centre @ basis[:-1]  # The intercept undoes the centring.
     return basis
 
 
 def _changes_above_rounding(design: Matrix, basis: Array, positive: Mask) -> Array:
-    """Return how each prediction changes along the basis, for the rows where it truly does."""
+    """Return how each prediction changes along the basis, omitting rows with no real change."""
     changes = design @ basis
     lengths = np.linalg.norm(changes, axis=1)
     rounding = 1e-12 * np.linalg.norm(abs(design) @ abs(basis), axis=1)
@@ -81,11 +88,12 @@ def _lowering_direction(changes: Array) -> Array | None:
 
     unit_rows = changes / np.linalg.norm(changes, axis=1)[:, None]
     rows = np.unique(unit_rows.round(10), axis=0)
+    # Minimise the total change in the predictions, with none of them rising.
     best = linprog(rows.sum(axis=0), A_ub=rows, b_ub=np.zeros(len(rows)), bounds=(-1, 1))
     if not best.success:
         return None
     products = rows @ best.x
-    if products.min() > -1e-4:
+    if products.min() > -_LEAST_FALL:
         return None
     # The shortest direction with these products involves only the columns that matter.
     shortest, *_ = np.linalg.lstsq(rows, products, rcond=1e-8)

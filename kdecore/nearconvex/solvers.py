@@ -25,6 +25,18 @@ _NEARLY_CONVERGED = 1e-6
 """If rounding stops the descent, a decrement up to this part of the loss is still accepted."""
 
 _KINK_SAMPLE_ROWS = 4096
+"""About how many rows are read to choose the width over which a kink is smoothed."""
+_TINY_PIVOT = 1e-13
+"""A Cholesky pivot below this fraction of its diagonal entry shows that columns are dependent."""
+_FAR_COLUMN_RANGE = 1e-2
+"""A sparse column is far from zero if its range is below this fraction of its entries' size."""
+_SETTLED_CHANGE = 1e-8
+"""Reweighting has settled when a step changes the loss by less than this fraction."""
+_LARGE_SMOOTHING = 1e-2
+"""The smoothing δ of `reweighted` shrinks slowly while it is above this."""
+_FINAL_SMOOTHING = 1e-6
+"""Reweighting may stop early only once the smoothing δ is below this."""
+_LEAST_SMOOTHING = 1e-7
 
 
 class NoFitError(ValueError):
@@ -95,7 +107,7 @@ def centred_design(X: Matrix, weights: Array) -> tuple[Matrix, Array]:
         low = dense(X.min(axis=0)).ravel()
         high = dense(X.max(axis=0)).ravel()
         # A far column, of time stamps say, has no zero, so all of its entries are stored.
-        is_far = high - low < 1e-2 * abs(low)
+        is_far = high - low < _FAR_COLUMN_RANGE * abs(low)
         centre = np.where(is_far, low, 0.0)
         column_offsets = np.append(centre, 0.0)
         design.data -= column_offsets[design.indices]
@@ -120,7 +132,7 @@ def solve_normal(matrix: Array, right: Array) -> Array:
 
 def _has_tiny_pivot(cholesky: Array, matrix: Array) -> bool:
     pivots = cholesky.diagonal() ** 2
-    return bool(np.any(pivots < 1e-13 * matrix.diagonal()))
+    return bool(np.any(pivots < _TINY_PIVOT * matrix.diagonal()))
 
 
 class _Point(NamedTuple):
@@ -218,13 +230,13 @@ def reweighted(
         if value < best_value:
             best_fit = fit
             best_value = value
-        has_settled = abs(previous_value - value) <= 1e-8 * value
-        if has_settled and smoothing < 1e-6:
+        has_settled = abs(previous_value - value) <= _SETTLED_CHANGE * value
+        if has_settled and smoothing < _FINAL_SMOOTHING:
             break
         previous_value = value
         # While δ is large it decides which minimum is reached, so it shrinks slowly.
-        shrinkage = 0.8 if smoothing > 1e-2 else 0.5
-        smoothing = max(smoothing * shrinkage, 1e-7)
+        shrinkage = 0.8 if smoothing > _LARGE_SMOOTHING else 0.5
+        smoothing = max(smoothing * shrinkage, _LEAST_SMOOTHING)
     return best_fit
 
 
@@ -241,7 +253,7 @@ def powell(value: Callable[[Array], float], start: Array) -> Array:
 def kink_width(distances: Array, weights: Array) -> float:
     """Return the width over which to smooth a kink, given each row's signed distance from it.
 
-    The width reaches a share n^(-1/4) of the rows, or half of them if that is less.
+    A share n^(-1/4) of the rows, but at most half of them, lie within this width of the kink.
     """
     stride = max(1, len(weights) // _KINK_SAMPLE_ROWS)
     sample_distances = abs(distances[::stride])

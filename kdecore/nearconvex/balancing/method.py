@@ -1,10 +1,13 @@
 """Drawing a balanced coreset from a reference sample, and testing it against plain samples.
 
 Each stratum of an importance sample offers several draws, and the one that best cancels the other
-strata's errors is kept. The weights are then raked.
+strata's errors is kept. The weights are then raked: rescaled until the sums meet their targets.
 
 The first attempt matches the gradient at the fit almost exactly. In a small coreset that can
 distort the loss at queries far from the fit, so later attempts put less emphasis on the gradient.
+
+The "probes" are the random queries at which the loss is matched, and a "family" is a group of
+queries that were drawn in one way. A "plain" sample is an importance sample that is not balanced.
 """
 
 from collections.abc import Iterator
@@ -63,10 +66,18 @@ _UNBOUNDED_USELESS_ERROR = 0.25
 
 _GOOD_SHIFT = 0.3
 """The search ends at a coreset whose fit is within this many standard errors of the data's."""
+_LEAST_LIMIT = 1e-12
+"""Errors are divided by their limits, so a limit must not be zero."""
+_LEAST_SCALE = 1e-290
+"""Dividing by a smaller scale could overflow."""
+_LARGEST_ERROR = 1e100
+"""Far errors are capped, so that they are finite and can be divided by each other."""
+_NEGLIGIBLE_VARIANCE = 1e-24
+"""A sum with a smaller variance counts as constant."""
 
 
 class _Score(NamedTuple):
-    """How bad a coreset is. Scores compare as tuples, so the errors far from the fit come first."""
+    """How bad a coreset is. Scores compare as tuples, so `far_excess` matters most."""
 
     far_excess: float
     """The largest fraction by which a far error exceeds its limit, or 0 if none does."""
@@ -85,6 +96,7 @@ class _Pool(NamedTuple):
     term_rows: Indices
     """Each draw's row of `terms`, with the same shape."""
     terms: Array
+    """The terms of the distinct rows, with shape `(rows, sums)`."""
 
     def moments(self, factors: Array) -> tuple[Array, Array]:
         """Return Σ factor · c and Σ factor · c cᵀ, over the draws' contributions c."""
@@ -118,7 +130,7 @@ class Balancer:
         family_size: int,
         rng: np.random.Generator,
     ) -> None:
-        """Take `data` as a sample of `n` rows. Each far family gets `family_size` probes."""
+        """`data` is a sample drawn from `n` rows. Each far family gets `family_size` probes."""
         self._data = data
         self._loss = loss
         self._stencil = stencil
@@ -133,6 +145,7 @@ class Balancer:
 
     @property
     def _totals_count(self) -> int:
+        """The number of totals: one for each class, and one for the loss at the fit."""
         return len(self._masses) + 1
 
     def draw(
@@ -145,7 +158,7 @@ class Balancer:
         """Return a balanced sample from `sampler`, or a plain one from `baseline` if better."""
         plain_samples = [baseline.stratified(size, rng) for _ in range(_BASELINES)]
         plain_errors = np.array([self._far_errors(core) for core in plain_samples])
-        limits = np.maximum(np.median(plain_errors, axis=0), 1e-12)
+        limits = np.maximum(np.median(plain_errors, axis=0), _LEAST_LIMIT)
         if not has_bounds(self._loss):
             is_useless = limits > _UNBOUNDED_USELESS_ERROR
             limits = np.where(is_useless, np.inf, _UNBOUNDED_SLACK * limits)
@@ -247,7 +260,7 @@ class Balancer:
 
         A sum whose scale is zero or not finite cannot be matched, and is set to zero in both.
         """
-        usable = (self._scales > 1e-290) & (self._scales < np.inf)
+        usable = (self._scales > _LEAST_SCALE) & (self._scales < np.inf)
         scales = np.where(usable, self._scales, 1)
         relative_terms = np.empty((len(rows), len(scales)))
 
@@ -279,7 +292,7 @@ class Balancer:
                 with np.errstate(over="ignore"):
                     relative = loss_totals(rows, self._loss, queries) / full_losses - 1
                     errors[family] = np.mean(relative**4) ** (1 / 4)
-        return np.minimum(errors, 1e100)  # Finite, so that errors can be divided by each other.
+        return np.minimum(errors, _LARGEST_ERROR)
 
     def _score(self, core: Coreset, limits: Array) -> _Score:
         worst_ratio = float(np.max(self._far_errors(core) / limits))
@@ -303,7 +316,7 @@ def _unit_variance_scales(variances: Array) -> Array:
     all the effort.
     """
     scales = np.zeros(len(variances))
-    varies = variances > 1e-24
+    varies = variances > _NEGLIGIBLE_VARIANCE
     if varies.any():
         cap = _VARIANCE_CAP * np.median(variances[varies])
         shares = as_shares(np.minimum(variances, cap))

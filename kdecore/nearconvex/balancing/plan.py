@@ -16,6 +16,7 @@ from kdecore.nearconvex.importance_sampling import ImportanceSampler
 from kdecore.nearconvex.protocol import Loss
 
 _MIN_REFERENCE_ROWS = 2**15
+"""The least size that is asked of a reference sample, however small the coreset."""
 _REFERENCE_ROWS_PER_ROW = 8
 """The reference sample has at least this many rows for each row of the coreset."""
 
@@ -25,6 +26,8 @@ _MAX_FAMILY_SIZE = 256
 
 _MAX_FAMILY_TERMS = 2**22
 """The most pairs of a coreset's row and a query in one family, so that the terms fit in memory."""
+_LEAST_REDUCTION = 1.5
+"""All the rows are the reference sample, unless a sample would be smaller by this factor."""
 
 
 class _Reference(NamedTuple):
@@ -81,11 +84,11 @@ class BalancedPlan:
         return reference
 
     def _new_reference(self, max_size: int) -> _Reference:
-        # Seeding by the size keeps each draw independent of the draws that came before it.
+        # Seeded by the size, a reference sample does not depend on which sizes were asked before.
         rng = np.random.default_rng([self._seed, max_size])
         n = len(self._data.weights)
         wanted = _REFERENCE_ROWS_PER_ROW * max_size
-        worth_sampling = n > 1.5 * wanted
+        worth_sampling = n > _LEAST_REDUCTION * wanted
         sample = self._anchor.sample(wanted, rng) if worth_sampling else all_rows(self._data)
         rows = sample.indices
         data = self._data.rows_in(sample)

@@ -12,7 +12,7 @@ from kdecore.nearconvex.protocol import Loss
 
 
 def far_queries(stencil: Stencil, n: int, count: int, rng: np.random.Generator) -> list[Array]:
-    """Draw two families of `count` queries that are far from the fit to `n` rows.
+    """Draw two families of `count` queries far from the fit. The data have `n` rows.
 
     The first is standard normal. The second is on the data's own scale: each is a random multiple
     of the fit plus an offset, from 0.3 to 10 times the distance at which the loss doubles.

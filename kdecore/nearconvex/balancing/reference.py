@@ -53,9 +53,8 @@ def can_anchor(data: Data, loss: Loss, size: int) -> bool:
     """Whether the loss can be fitted, and anchoring a sample of this size is worth the work."""
     worthwhile_length = max(size, _CHEAP_QUERY_LENGTH)
     affordable_length = min(_MAX_QUERY_LENGTH, _MAX_GRADIENT_ENTRIES // size)
-    return can_solve(loss) and _query_length(data, loss) <= min(
-        worthwhile_length, affordable_length
-    )
+    longest_query = min(worthwhile_length, affordable_length)
+    return can_solve(loss) and _query_length(data, loss) <= longest_query
 
 
 def can_keep_fit(data: Data, loss: Loss, size: int) -> bool:
@@ -154,16 +153,16 @@ class Anchor:
         self.sums = Sums(losses, self._masses)
 
     def _anchor_at_smooth_minimum(self, fit: Array, rng: np.random.Generator) -> None:
-        """Do as `_anchor_at`, but faster, since the gradient is known to be zero."""
+        """Set what `_anchor_at` sets, with fewer queries, since the gradient is known to be 0."""
         self.stencil = Stencil.around(fit, self._data, self._loss, len(self._data.weights))
         sketch = self.stencil.sketch(_SKETCH_AXES, rng)
         losses, self.sampler = self._measure(sketch, _SMOOTH_MIXTURE)
-        # Equal losses at all the stencil's queries stand for a gradient of zero.
+        # The gradient is found by differences, so equal losses at all the queries make it zero.
         loss_at_fit = losses[0]
         self.sums = Sums(np.full(len(self.stencil.queries), loss_at_fit), self._masses)
 
     def _measure(self, stencil: Stencil, mixture: _Mixture) -> tuple[Array, ImportanceSampler]:
-        """Return the loss at the stencil's queries, and a sampler by this mixture, in one pass."""
+        """Return the loss at the stencil's queries, and a sampler with this mixture of scores."""
         weights = self._data.weights
         n = len(weights)
         total_weight = float(weights.sum())

@@ -56,7 +56,7 @@ class Stencil(NamedTuple):
 
     @classmethod
     def around(cls, centre: Array, data: Data, loss: Loss, n: int) -> Self:
-        """Make a stencil with the standard errors of a fit to the `n` rows behind `data`.
+        """Make a stencil with the standard errors of a fit to `n` rows, which `data` samples.
 
         The result does not depend on the units of the loss or of the weights.
         """
@@ -95,6 +95,7 @@ class Stencil(NamedTuple):
     def curvatures(self, terms: Array) -> Array:
         """Return the size of each row's second differences, summed over the axes."""
         at_centre = terms[:, 0]
+        # Σ (forward + backward - 2 centre) is the sum over all queries of (term - centre).
         query_count = terms.shape[1]
         return abs(terms.sum(axis=1) - query_count * at_centre)
 
@@ -121,7 +122,7 @@ class Stencil(NamedTuple):
 
         contributions = np.vstack(over_blocks(contributions_of, len(codes), loss))
         targets = in_tolerances(sums.losses, sums.masses)
-        ridges = np.ones(len(targets))
+        ridges = np.ones(len(targets))  # Each tolerance is 1 in these units.
         weights = sample.weights * raking_factors(contributions, targets, ridges, flexibility)
         return sample._replace(weights=with_class_totals(weights, codes, sums.masses))
 

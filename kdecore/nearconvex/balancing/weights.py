@@ -14,14 +14,16 @@ from kdecore.nearconvex.matrices import gram
 from kdecore.nearconvex.solvers import solve_normal
 
 _LEAST_RIDGE = 1e-5
-"""Sums have variances near 1. A combination with less than this rests on rows too rare to draw."""
+"""A combination of the sums whose variance is below this depends on rows too rare to be drawn."""
 
 _RIDGES_TRIED = 200
+"""The number of points in the geometric grid from which the ridge is chosen."""
 
 _REACH = 5.0
 """How many standard errors a target may be from the mean of the samples."""
 
 _SWEEPS = 5
+"""The number of times that `balanced_choice` visits each stratum."""
 _MAX_NEWTON_STEPS = 40
 _MAX_HALVINGS = 20
 _MAX_LOG_RISE = 4.0
@@ -29,6 +31,8 @@ _MAX_LOG_RISE = 4.0
 
 _LEAST_FACTOR = 1e-12
 """Keeps every weight positive."""
+_CONVERGED_DECREMENT = 1e-14
+"""Raking stops when the Newton decrement is below this."""
 
 
 class Directions(NamedTuple):
@@ -46,9 +50,11 @@ def principal_directions(moments: Array, freedom: float) -> Directions:
     """
     values, vectors = np.linalg.eigh(moments)
     values = np.maximum(values, 0)
-    ridges = np.geomspace(_LEAST_RIDGE, 1e3 * max(values[-1], 1), _RIDGES_TRIED)
+    largest_ridge = 1e3 * max(values[-1], 1)  # So large that almost no freedom is used.
+    ridges = np.geomspace(_LEAST_RIDGE, largest_ridge, _RIDGES_TRIED)
     freedom_used = np.sum(values / (values + ridges[:, None]), axis=1)
-    ridge = ridges[np.argmax(freedom_used <= freedom)]
+    first_allowed = np.argmax(freedom_used <= freedom)
+    ridge = ridges[first_allowed]
     kept = values > ridge / 100  # The others would hardly be matched at all.
     ridged_values = values[kept] + ridge
     basis = vectors[:, kept] / np.sqrt(ridged_values)
@@ -58,7 +64,7 @@ def principal_directions(moments: Array, freedom: float) -> Directions:
 def within_reach(targets: Array, contributions: Array) -> Array:
     """Clip the targets to a few standard errors from the mean of the samples.
 
-    A sum that is farther off rests on rows that were not drawn, and chasing it would ruin the
+    A target that is farther off depends on rows that were not drawn, and meeting it would ruin the
     weights. `contributions` has shape `(strata, draws, sums)`. It is in the basis from
     `principal_directions`, in which one sample's sum has a variance of at most about 1.
     """
@@ -121,11 +127,11 @@ def raking_factors(
         gradient = factors @ contributions - targets + ridges * multipliers
         hessian = gram(contributions, flexibility * factors) + np.diag(ridges)
         step = solve_normal(hessian, gradient)
-        if gradient @ step < 1e-14:
+        if gradient @ step < _CONVERGED_DECREMENT:
             break
         log_fall = flexibility * (contributions @ step)
         largest_log_rise = -log_fall.min()
-        length = _MAX_LOG_RISE / max(largest_log_rise, _MAX_LOG_RISE)
+        length = _MAX_LOG_RISE / max(largest_log_rise, _MAX_LOG_RISE)  # At most 1.
 
         # Halve the step until it lowers the dual: a sum of exponentials, plus a quadratic in λ.
         linear_coefficient = (targets - ridges * multipliers) @ step

@@ -25,6 +25,7 @@ from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.solvers import LinearModel, centred_design, newton, newton_update
 
 _WARM_START_ROWS = 2**14
+"""About how many rows are in the subsample whose fit starts Newton's method."""
 _WARM_START_STEPS = 6
 _LEAST_WARM_START_STRIDE = 8
 """A fit to a subsample saves time only if the data are at least this many times as large."""
@@ -72,7 +73,7 @@ class LinearModelLoss(BuiltInLoss):
 
     @property
     def _smooth(self) -> bool:
-        """Whether the derivatives are exact."""
+        """Whether φ has no kink, so that `_derivatives` are exact and not smoothed."""
         return True
 
     def _strata(self, X: Matrix, y: Array, weights: Array) -> Any:
@@ -81,10 +82,13 @@ class LinearModelLoss(BuiltInLoss):
 
     def terms(self, X: Matrix, y: Array, weights: Array, queries: Array) -> Array:
         check_query_length(queries, X.shape[1] + 1)
-        predictions = queries[:, :-1] @ X.T
-        predictions += queries[:, -1:]
+        coefficients = queries[:, :-1]
+        intercepts = queries[:, -1:]
+        predictions = coefficients @ X.T
+        predictions += intercepts
         values = self._value(self._targets(y), predictions)
-        penalties = self._ridge * squared_norms(queries[:, :-1])
+        penalties = self._ridge * squared_norms(coefficients)
+        # Each unit of weight bears an equal share of the penalty.
         values += penalties[:, None] / (2 * weights.sum())
         return values.T
 
@@ -210,6 +214,7 @@ def has_units(loss: Loss) -> bool:
 
 def has_bounds(loss: Loss) -> bool:
     """Whether the loss can bound its rows' sensitivities."""
+    # The `bounds` that a built-in loss inherits does nothing but raise.
     bounds_only_raises = getattr(type(loss), "bounds", None) is BuiltInLoss.bounds
     return hasattr(loss, "bounds") and not bounds_only_raises
 
@@ -249,6 +254,7 @@ def fit_of_part(loss: Loss, data: Data) -> Array | None:
 
 
 def no_bounds(loss: Loss) -> ValueError:
+    """Return the error to raise when bounds are asked of a loss that has none."""
     return ValueError(
         f"{type(loss).__name__} has no proved bound on its rows' sensitivities; use "
         "the default method with a size, or method='matched', which need none"

@@ -22,6 +22,7 @@ CLASS_SHARE = 0.05
 """However rare a class is, its bounds are raised until it gets about this share of the draws."""
 
 _MARGIN_SAMPLE_ROWS = 8192
+"""The rough margins by which draws are stratified are fitted on at most this many rows."""
 _MARGIN_LEVELS = 128
 """With one more bit for the class, a margin's level fits in a byte, which sorts in linear time."""
 
@@ -39,7 +40,7 @@ class _MarginLoss(PenalisedLoss, FactorisableLoss):
         """A proved bound on each row's sensitivity, for each unit of its weight."""
 
     def bounds(self, X: Matrix, y: Array, weights: Array) -> Array:
-        # The proved bound samples better with leverages of the same total added to it.
+        # Samples are more accurate if the leverages, scaled to the same total, are added.
         classes = Classes(X, y, weights)
         bounds = self._unit_bound(classes)
         bounds *= weights
@@ -62,14 +63,14 @@ class _MarginLoss(PenalisedLoss, FactorisableLoss):
         margins *= top_level / nonzero(high - low)
         margins.clip(0, top_level, out=margins)
         keys = margins.astype(np.uint8)
-        keys += np.uint8(_MARGIN_LEVELS) * (y > 0)
+        keys += np.uint8(_MARGIN_LEVELS) * (y > 0)  # The top bit is the class.
         return keys
 
     def _factorise(self, X: Matrix, y: Array, weights: Array) -> Ellipsoid:
         return lewis(X, np.log(weights), 2).ellipsoid()
 
     def _unit_ball_C(self, X: Matrix) -> float:
-        """The C that gives the same shares once the rows are scaled into the unit ball."""
+        """Return the C of the equivalent loss on rows that are scaled into the unit ball."""
         return float(self.C * squared_norms(X).max())
 
 
@@ -235,7 +236,7 @@ class Hinge(_MarginLoss):
         return lipschitz_bound(classes, self.C, least_loss)
 
     def _fsvd_bounds(self, X: Matrix, y: Array, weights: Array) -> Array:
-        """Return the bounds of the paper's Lemma 29(i), whose constants these are."""
+        """Return the bounds of the paper's Lemma 29(i). The numbers below are the lemma's."""
         negative_weight, positive_weight = np.bincount(y > 0, weights)
         total_weight = negative_weight + positive_weight
         own_class = np.where(y > 0, positive_weight, negative_weight)

@@ -18,7 +18,7 @@ from kdecore.nearconvex.solvers import powell
 
 RowFunction: TypeAlias = Callable[[Matrix, Array], Array]
 RowSummary: TypeAlias = Callable[[Array], Array]
-"""From each row's g at the ends of an ellipsoid's axes, `(n, rank)`, to one number for each row."""
+"""Reduces an `(n, rank)` array, of g at the ends of an ellipsoid's axes, to one number per row."""
 
 ROUNDING = 1e-6
 """How far the spot checks let an inequality fail."""
@@ -188,7 +188,7 @@ class NearConvex(FactorisableLoss):
         row_sizes = (ends / units).max(axis=1)
         # The rank is found with all rows scaled to one size, so that none hides another.
         inverse_sizes = np.divide(1, row_sizes, out=np.zeros(len(row_sizes)), where=row_sizes > 0)
-        basis = active_directions(lambda x: self._norm_subgradient(X, inverse_sizes, x, 1), units)
+        basis = active_directions(lambda x: self._norm_subgradient(X, inverse_sizes, x, q=1), units)
         if basis.shape[1] == 0:
             return Ellipsoid.empty(len(units))
         factors = weights ** (1 / self.z)
@@ -224,7 +224,7 @@ class NearConvex(FactorisableLoss):
         self, X: Matrix, weights: Array, x: Array, step: Array
     ) -> dict[str, tuple[Any, Any]]:
         """Return the smaller and the larger side of each condition, at x and x' = x + step."""
-        b = 4
+        b = 4  # The multiple of x at which c3 and c4 are tested.
         g = self._g(X, x)
         h_to_z = self._h(X, x) ** self.z
         f = self._f(X, x)
@@ -232,13 +232,15 @@ class NearConvex(FactorisableLoss):
         surrogate = g**self.z + h_to_z
 
         q = max(1, self.z)
+        # G is the norm that `_ellipsoid` defines.
         weights_in_G = (weights / weights.max()) ** (q / self.z)
         G_forward = (weights_in_G @ g**q) ** (1 / q)
         G_backward = (weights_in_G @ self._g(X, -x) ** q) ** (1 / q)
         G_smaller, G_larger = sorted([G_forward, G_backward])
 
         slopes = self._subgradients(X, x)
-        rise_in_g = self._g(X, x + step) - g + ROUNDING * g_at_bx
+        allowance = ROUNDING * g_at_bx
+        rise_in_g = self._g(X, x + step) - g + allowance
         return {
             "c1 (g^z + h^z) ≤ f": (self.c1 * surrogate, f),
             "f ≤ c2 (g^z + h^z)": (f, self.c2 * surrogate),

@@ -54,7 +54,7 @@ class Pinball(LinearModelLoss):
 
     def bounds(self, X: Matrix, y: Array, weights: Array) -> Array:
         low, high = sorted([self.tau, 1 - self.tau])
-        return high / low * lewis_bounds(X, weights, 1, self._targets(y))
+        return high / low * lewis_bounds(X, weights, z=1, y=self._targets(y))
 
     def _value(self, y: Array, predictions: Array) -> Array:
         residuals = y - predictions

@@ -83,5 +83,5 @@ class Poisson(LinearModelLoss):
             raise NoFitError("every count is zero, so a Poisson fit has no finite intercept")
         refuse_separation(model.design, y > 0)
         start = np.zeros(len(model.ridge))
-        start[-1] = np.log(np.average(y, weights=model.weights))
+        start[-1] = np.log(np.average(y, weights=model.weights))  # The fit of an intercept alone.
         return newton(model, start)

@@ -27,6 +27,11 @@ PEELING_WORK = 2e8
 """Peeling costs n d² for each basis. It stops after this much work, with bounds that are valid."""
 
 MAX_LAYERS = 256
+"""The most bases that are peeled from one group of rows."""
+_PIVOT_TOLERANCE = 1e-8
+"""A row joins a peeled basis only if its pivot is at least this fraction of the largest."""
+_LEAST_DIVISOR = 1e-300
+"""The reciprocal of a smaller number could overflow."""
 
 
 class Resistant(ResidualLoss):
@@ -62,7 +67,8 @@ class Resistant(ResidualLoss):
         bounds = np.minimum(self._fsvd_bounds(X, y, weights), 1)
         rows = self._rows(X, y)
         # Huge, nearly parallel rows make the ellipsoid's bounds loose.
-        if bounds.sum() > 2 * rows.shape[1]:
+        are_loose = bounds.sum() > 2 * rows.shape[1]
+        if are_loose:
             np.minimum(bounds, _peeling_bounds(rows, weights), out=bounds)
         return bounds
 
@@ -108,7 +114,7 @@ class Resistant(ResidualLoss):
                 by_norm = weights[part] * (norm_ratio * longest_axis)
             return np.minimum(by_product, by_norm)
 
-        return in_groups(bound, log_sizes(rows, weights / kappa, 1))
+        return in_groups(bound, log_sizes(rows, weights / kappa, z=1))
 
     def _factorise(self, X: Matrix, y: Array | None, weights: Array) -> Ellipsoid:
         rows = self._rows(X, y)
@@ -126,7 +132,7 @@ class Resistant(ResidualLoss):
 def _norms(rows: Matrix, z: float) -> Array:
     """Return each row's l_z norm, without overflow when z is large."""
     largest = largest_entries(rows)
-    divisors = np.where(largest > 1e-300, largest, 1)
+    divisors = np.where(largest > _LEAST_DIVISOR, largest, 1)
     relative = abs(scale_rows(rows, 1 / divisors))
     return largest * (relative**z).sum(axis=1) ** (1 / z)
 
@@ -144,7 +150,7 @@ def _peeling_bounds(rows: Matrix, weights: Array) -> Array:
         return np.ones(n)
     points = dense(rows) / column_units(rows)
     support = weights.copy()
-    octaves = np.floor(np.log2(weights))
+    octaves = np.floor(np.log2(weights))  # The weights in an octave are within a factor of 2.
     for octave in np.unique(octaves):
         remaining = np.flatnonzero((octaves == octave) & points.any(axis=1))
         for _ in range(layers):
@@ -157,12 +163,12 @@ def _peeling_bounds(rows: Matrix, weights: Array) -> Array:
 
 def _peel_one_basis(points: Array, weights: Array, indices: Indices) -> tuple[Indices, Array]:
     """Remove a basis from these rows. Return the other rows, and the support that each gains."""
-    # Pivoted QR. The workspace of scipy.linalg.qr is over 30 numbers for each row.
+    # Pivoted QR, straight from LAPACK: scipy.linalg.qr would allocate over 30 numbers for each row.
     factored, pivots, *_ = lapack.dgeqp3(points[indices].T, overwrite_a=True)
     indices = indices[pivots - 1]  # LAPACK counts from 1.
     R = np.triu(factored[: len(indices)])
     diagonal = abs(R.diagonal())
-    rank = np.count_nonzero(diagonal > 1e-8 * diagonal[0])
+    rank = np.count_nonzero(diagonal > _PIVOT_TOLERANCE * diagonal[0])
     basis = indices[:rank]
     others = indices[rank:]
 

@@ -82,7 +82,7 @@ class Softmax(PenalisedLoss):
         A row's curvature is the matrix C (diag p - ppᵀ), which the model rebuilds from C p.
         """
         probabilities = softmax(predictions, axis=0)
-        slopes = probabilities * (1 - y.T)
+        slopes = probabilities * (1 - y.T)  # Zero at each row's true class.
         # The true class's slope, p - 1, is more accurate as minus the sum of the other classes'.
         slopes -= y.T * slopes.sum(axis=0)
         return self.C * slopes, self.C * probabilities

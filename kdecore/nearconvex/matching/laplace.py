@@ -18,7 +18,7 @@ MAX_DIFFERENCED = 100
 """The longest query for which the Hessian is found from values of the loss."""
 
 _MAX_ROUGH_FULL_HESSIAN = 24
-"""A rough approximation for a longer query takes only the Hessian's diagonal."""
+"""For a query longer than this, a rough approximation takes only the Hessian's diagonal."""
 
 _SAMPLE_ROWS = 8192
 """Finite differences use a sample of at most this many rows."""
@@ -31,10 +31,14 @@ _FLAT = 1e-2
 
 _STEEP = 1e4
 """The cap on a second difference, so that one rescaling shortens a step at most 100-fold."""
+_UNRESOLVED_SPREAD = 1e-14
+"""Relative to the fit, a smaller spread of the queries would be lost in rounding."""
+_WIDENED_SPREAD = 1e-6
+"""The relative spread that is used instead."""
 
 
 class Laplace(NamedTuple):
-    """A normal distribution with covariance `axes @ axes.T`: the dispersion over the Hessian."""
+    """A normal distribution with covariance `axes @ axes.T`, which is dispersion × Hessian⁻¹."""
 
     centre: Array
     axes: Array
@@ -82,8 +86,8 @@ def laplace(
     # A fit with no residual has so small a spread that queries would differ only by rounding.
     spread = abs(axes).max(initial=0)
     magnitude = abs(centre).max()
-    if 0 < spread < 1e-14 * magnitude:
-        axes *= 1e-6 * magnitude / spread
+    if 0 < spread < _UNRESOLVED_SPREAD * magnitude:
+        axes *= _WIDENED_SPREAD * magnitude / spread
     return Laplace(centre, axes, dispersion)
 
 
@@ -118,7 +122,7 @@ def _axes_by_differences(
             f"a query has {length:,} entries, and the curvature of {type(loss).__name__} is found "
             f"for at most {MAX_DIFFERENCED}; give queries from where the loss will be asked"
         )
-    # The squared length of a step, in standard errors of the fit to all the rows.
+    # A step is 2 standard errors of the sample's fit, or 2 √(n / sample size) of the full fit.
     squared_step = max(1.0, 4 * len(data.weights) / _SAMPLE_ROWS)
     if len(data.weights) > _SAMPLE_ROWS:
         sampler = by_weight(data.weights, class_members(data, loss))

@@ -34,6 +34,7 @@ _CHEAP_TERMS = 2**27
 """Evaluating the loss at this many pairs of a row and a query takes no time worth saving."""
 
 _EXTRA_QUERIES = 128
+"""These queries are matched on top of the number that is proportional to the size."""
 
 _CANDIDATES_PER_ROW = 28
 _MIN_CANDIDATES = 2048
@@ -104,7 +105,7 @@ def match(
 ) -> list[Coreset]:
     """Return a sequence of ever better coresets of at most `size` rows, whose weights sum to 1.
 
-    `means` are the `matched_sums` at that `total_weight`, divided by the weight of the rows summed.
+    `means` are the `matched_sums` per unit of weight. The penalty is shared over `total_weight`.
     """
     check_room_for_classes(data, loss, size)
     pool = _candidate_pool(data, loss, training.queries, size, rng)
@@ -157,6 +158,7 @@ def _relative_errors(
     absolute_sums = np.sum(over_blocks(fill_and_sum, len(terms), loss), axis=0)
     scales = np.maximum(absolute_sums / pool_weights.sum(), abs(means))
     class_emphasis = np.ones(members.shape[1])
+    # Dividing by √len(means) makes a row's squared norm a mean of its squared errors.
     emphasis = np.append(training.emphasis, class_emphasis) / np.sqrt(len(means))
     terms -= means
     terms *= emphasis / np.where(scales > 0, scales, 1)

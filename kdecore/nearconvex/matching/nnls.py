@@ -30,6 +30,8 @@ _GROWING_PATIENCE = 20
 
 _PROGRESS = 0.95
 """A round makes progress if it lowers the error by this factor, or reaches a new size."""
+_LEAST_REMAINING_SHARE = 1e-10
+"""Once updates leave less than this share of a squared distance, the remainder counts as noise."""
 
 
 def grow(features: Array, size: int, rng: np.random.Generator) -> Iterator[tuple[Indices, Array]]:
@@ -87,7 +89,9 @@ class _ActiveSet:
         outside = self._outside_span(columns)
         inner_products = outside @ outside.T
         squared_distances = inner_products.diagonal().copy()
-        noise_floors = np.maximum(ROUNDING**2 * squared_norms(columns), 1e-10 * squared_distances)
+        noise_floors = np.maximum(
+            ROUNDING**2 * squared_norms(columns), _LEAST_REMAINING_SHARE * squared_distances
+        )
 
         # A pivoted Cholesky factorisation projects each chosen row out of the others.
         cholesky = np.zeros((count, len(shortlist)))
@@ -110,7 +114,7 @@ class _ActiveSet:
         # The first probe is the target, whose part outside the span is the residual.
         probes = rng.normal(size=(1 + _RANDOM_PROBES, len(self._Q)))
         probes[0] = 0
-        probes[0, -1] = 1
+        probes[0, -1] = 1  # The target is (0, ..., 0, 1).
         for _ in range(2):  # The second projection removes the first one's rounding error.
             probes = self._outside_span(probes)
         # The product of every column (aᵢ, 1) with every probe, in one pass.
@@ -159,7 +163,7 @@ class _ActiveSet:
                 if m <= refresh_at:  # Inverting R after every drop would take most of the time.
                     inverse_R, _ = lapack.dtrtri(R[:m])
                     stiffness = 1 / squared_norms(inverse_R)
-                    refresh_at = m - m // 64
+                    refresh_at = m - m // 64  # Invert again once 1 row in 64 has been dropped.
                 weights = unconstrained
                 dropped = int(np.argmin(weights**2 * stiffness))
             else:
@@ -187,7 +191,7 @@ class _ActiveSet:
 def _advance_to_first_zero(weights: Array, goal: Array) -> tuple[int, Array]:
     """Move the weights towards `goal` until one is zero. Return its index and the new weights."""
     falling = np.flatnonzero(goal <= 0)
-    falls = np.maximum(weights[falling] - goal[falling], 1e-300)
+    falls = np.maximum(weights[falling] - goal[falling], 1e-300)  # The floor avoids 0/0.
     fractions = weights[falling] / falls
     first = int(falling[fractions.argmin()])
     return first, weights + fractions.min() * (goal - weights)

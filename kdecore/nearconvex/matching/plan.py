@@ -34,14 +34,14 @@ _LEAST_DELTA = 1e-5
 _LEAST_QUERIES_FOR_EPSILON = 4
 
 _WORST_FIT_RATIO = 1.5
-"""A coreset has lost the fit if its own has this many times the loss of a random sample's."""
+"""A coreset has lost the fit if its fit has this many times the loss of a random sample's fit."""
 
 _USER_STACKLEVEL = 5
 """Points a warning at the user's line: past its helper, this plan, `Sampler` and `coreset`."""
 
 
 def least_size_for(length: int, loss: Loss) -> int:
-    """Return the fewest rows that determine a linear model with queries of this length well."""
+    """Return the fewest rows for a good fit of a linear model with `length` coefficients, or 1."""
     return ROWS_PER_MOMENT * (length + 1) if is_linear_model(loss) else 1
 
 
@@ -64,6 +64,7 @@ class MatchedPlan:
         if queries is None:
             with serial_blas():
                 self._laplace = laplace(data, loss)
+            # The count is largest for the largest coreset of the fewest rows.
             most_ever_needed = method.query_count(method.MAX_SIZE, n=1)
             self._queries = self._laplace.draw(most_ever_needed, self._rng, WIDENING)
             self.least_size = least_size_for(len(self._laplace.centre), loss)
@@ -87,7 +88,7 @@ class MatchedPlan:
     ) -> Draw:
         """Add rows until the relative error is within `epsilon` at every test query.
 
-        `constant` and `rng` are for the other plans. This one uses its own random numbers.
+        `constant` and `rng` are ignored, and are here to match `SamplingPlan.draw_for_error`.
         """
         tests, queries = self._split_off_tests(delta)
         full_losses = check_totals(loss_totals(self._data, self._loss, tests))
@@ -122,7 +123,7 @@ class MatchedPlan:
             )
         if not self._given:
             return self._laplace.draw(count, self._rng), self._queries
-        queries = without_holdout(self._queries, size=1)
+        queries = without_holdout(self._queries, size=1)  # At this size a tenth is always held out.
         if len(queries) < _LEAST_QUERIES_FOR_EPSILON:
             raise ValueError("epsilon needs some queries to test on; give hundreds, or a size")
         count = min(count, len(queries) // 2)
@@ -182,6 +183,7 @@ class MatchedPlan:
         return float(at_core_fit / max(at_sample_fit, rounding))
 
     def _training(self, queries: Array, size: int) -> Training:
+        """Return the queries that a coreset of this size will be matched to."""
         count = method.query_count(size, len(self._data.weights))
         return Training.of(queries, self._loss, size, count)
 

@@ -13,12 +13,14 @@ WIDENING = 1.25
 """Default queries spread this much wider than the Laplace approximation, to cover its tails."""
 
 _BLENDED_EMPHASIS = 0.5
+"""How much the error at a blend of two queries counts, relative to that at a given query."""
 
 _STRETCH = 2.0
 """A stretched copy of a query lies this many times as far from the queries' mean."""
 
 _STRETCHED_EMPHASIS = 0.1
 _STRETCHED_EVERY = 4
+"""One query in this many gets a stretched copy."""
 
 
 class Training(NamedTuple):
@@ -69,6 +71,7 @@ class Training(NamedTuple):
 
 
 def as_queries(queries: ArrayLike) -> Array:
+    """Return a user's queries as a checked `(k, p)` array."""
     given = as_floats(queries, "queries")
     if given.ndim != 2:
         raise ValueError(f"queries must have shape (k, p), with one in each row, not {given.shape}")
@@ -93,7 +96,8 @@ def unused(queries: Array, used: Array | None) -> Array:
     if used is None:
         return queries
     seen = {query.tobytes() for query in used}
-    return queries[[query.tobytes() not in seen for query in queries]]
+    is_unused = [query.tobytes() not in seen for query in queries]
+    return queries[is_unused]
 
 
 def stream_for(purpose: str, rng: Seed) -> np.random.Generator:

@@ -58,7 +58,7 @@ def over_blocks(
 ) -> list[Array]:
     """Call `function` on each block of `n` rows, and return the results in order.
 
-    `queries` is the number of queries that it evaluates. With fewer, the blocks are longer.
+    `queries` is how many queries `function` evaluates. With fewer, the blocks are longer.
     """
     growth = int(np.clip(_BLOCK_QUERIES // queries, 1, _MAX_BLOCK_GROWTH))
     parts = blocks(n, _BLOCK_ROWS * growth)
@@ -82,6 +82,7 @@ def relative_error(found: Array, totals: Array) -> float:
 
 
 def check_totals(totals: Array) -> Array:
+    """Return the totals, after checking that all are finite."""
     if not np.isfinite(totals).all():
         raise ValueError(
             "the loss is infinite or NaN at some of the queries; give queries at which it is "

@@ -11,7 +11,7 @@ from kdecore.nearconvex.matrices import Matrix, row_blocks, scale_rows
 
 
 class Ellipsoid(NamedTuple):
-    """The ellipsoidal norm |DVᵀx|, which is at most a loss and at least that loss over `alpha`.
+    """The ellipsoidal norm |DVᵀx|, which lies between loss/`alpha` and the loss.
 
     The columns of `axes` are the ellipsoid's semi-axes. For the data's rows, `rows @ axes` equals
     `rows @ V / D`, but it stays accurate when the entries of D differ hugely in size.

@@ -42,6 +42,8 @@ EXCESS = 0.01
 
 MAX_STEPS = 1000
 _STEPS_BETWEEN_ROUNDING_CHECKS = 50
+_LEAST_ROW_SIZE = 1e-300
+"""A smaller row counts as zero, since the reciprocal of its size could overflow."""
 
 
 class Lewis(NamedTuple):
@@ -64,7 +66,7 @@ class _UnitRows(NamedTuple):
 def lewis(X: Matrix, log_weights: Array, z: float, y: Array | None = None) -> Lewis:
     """Find the Lewis weights by fixed-point iteration, and return the bounds that they give.
 
-    The rows are X, or with y they are (X, 1, y). All is in logarithms, as w^(1/z) soon overflows.
+    The rows are X, or with y they are (X, 1, y). Logarithms are used, as w^(1/z) soon overflows.
     """
     rows, units, is_kept, log_weights = _equilibrate(homogeneous_rows(X, y), log_weights, z)
     if not is_kept.any():
@@ -74,6 +76,7 @@ def lewis(X: Matrix, log_weights: Array, z: float, y: Array | None = None) -> Le
     log_target_total = max(1, z / 2) * np.log(rank) + np.log1p(EXCESS)
     damping = min(1, 4 / (z + 2))  # The undamped step diverges from z = 4.
 
+    noticeable_margin = 1 + EXCESS * z / 20
     log_u = log_weights - log_weights.max()
     for step in range(1, MAX_STEPS + 1):
         # M is the Gram matrix of the rows times `scale`, apart from the factor exp(2 log_shift).
@@ -88,7 +91,7 @@ def lewis(X: Matrix, log_weights: Array, z: float, y: Array | None = None) -> Le
             break
         # If rounding error is a noticeable part of EXCESS, the target may never be reached.
         time_to_check = step % _STEPS_BETWEEN_ROUNDING_CHECKS == 0
-        if time_to_check and rounding_margin(rows, scale, basis) > 1 + EXCESS * z / 20:
+        if time_to_check and rounding_margin(rows, scale, basis) > noticeable_margin:
             break
         log_u += damping * (log_tau - log_u)
 
@@ -148,7 +151,7 @@ def _equilibrate(rows: Matrix, log_weights: Array, z: float) -> _UnitRows:
     units = column_units(rows)
     rows = scale_columns(rows, 1 / units, overwrite=True)
     sizes = largest_entries(rows)
-    is_kept = sizes > 1e-300
+    is_kept = sizes > _LEAST_ROW_SIZE
     kept = select(is_kept)
     rows = scale_rows(rows[kept], 1 / sizes[kept], overwrite=True)
     log_weights = log_weights[kept] + z * np.log(sizes[kept])

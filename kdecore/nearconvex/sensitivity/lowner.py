@@ -1,4 +1,4 @@
-"""The Löwner ellipsoid of a symmetric convex function known through its subgradients.
+"""The Löwner ellipsoid of a symmetric convex function G that is known through its subgradients.
 
 Each subgradient s of a norm G has |s·x| ≤ G(x), so any convex combination M of the matrices s sᵀ
 has |x|_M ≤ G(x). The bounds on sensitivities need only this inequality, so they are valid wherever
@@ -100,7 +100,7 @@ def _best_combination(slopes: Array, basis: Array) -> tuple[Array, Array]:
         root_weights = np.sqrt(weights / weights.sum())
         basis = whiten(slopes, root_weights, basis)
         excess = squared_norms(slopes @ basis) / rank
-        if excess.max() < SLACK**0.5:
+        if excess.max() < SLACK**0.5:  # A tighter tolerance than that of `inner_norm`'s search.
             break
         weights = root_weights**2 * excess
     return root_weights, basis

@@ -32,6 +32,10 @@ MAX_LEVERAGE_COLUMNS = 1024
 _MIN_CHUNK_ROWS = 2**16
 _MAX_CHUNKS = 16
 """The rows are shared among threads in about this many chunks, unless they would be too short."""
+_OFFSET_SAMPLE_ROWS = 64
+"""At most this many rows are read to tell whether the data are far from the origin."""
+_FAR_DEVIATIONS = 100
+"""A column is far from the origin if its mean exceeds this many standard deviations."""
 
 
 class _Sums(NamedTuple):
@@ -81,7 +85,7 @@ class Classes:
         if self._can_whiten:
             scatter_within_classes = sums.gram - sums.class_sums.T @ self.means
             must_whiten = not _is_isotropic(scatter_within_classes)
-        whitener = np.zeros((d, 0))
+        whitener = np.zeros((d, 0))  # With no columns, `_measure` does no whitening.
         if must_whiten:
             whitener = inverse_root(sums.gram - total_weight * np.outer(centre, centre))
 
@@ -90,6 +94,7 @@ class Classes:
         self.leverages = np.empty(n)
         thread_map(lambda chunk: self._measure(chunk, centre, whitener), chunks)
         if not must_whiten:
+            # r² stands in, scaled so that its weighted total is d, as that of true leverages is.
             self.leverages = d * self.squares / nonzero(float(weights @ self.squares))
         self.leverages += 1 / total_weight  # The intercept's part.
         self.leverages *= weights
@@ -120,9 +125,10 @@ class Classes:
         for part in cache_blocks(chunk, len(directions)):
             rows = self._X[part]
             products = directions @ rows.T
-            with_own_mean = np.where(self._class[part], products[1], products[0])
+            dot_negative_mean, dot_positive_mean = products[:2]
+            dot_own_mean = np.where(self._class[part], dot_positive_mean, dot_negative_mean)
             own_mean_squares = self.by_row(mean_squares, part)
-            self.squares[part] = expanded_squares(rows, own_mean_squares, with_own_mean)
+            self.squares[part] = expanded_squares(rows, own_mean_squares, dot_own_mean)
             whitened = products[2:]
             whitened -= whitened_centre[:, None]
             self.leverages[part] = squared_norms(whitened.T)
@@ -130,8 +136,9 @@ class Classes:
     def least_loss(self, C: float, height: float, slope: float) -> float:
         """Return a lower bound on min F, for a convex ℓ(m) that is at least height - slope·m.
 
-        With Δ the distance between the means, F ≥ 2·height·h - (h·slope·Δ)²/2 for every h up to
-        C times the lighter class's weight. This takes the best such h.
+        Let Δ be the distance between the means, and let h be any number from 0 to C times the
+        lighter class's weight. Then F ≥ 2·height·h - (h·slope·Δ)²/2. The h that is used is the
+        peak of this parabola, or the end of its range if that comes first.
         """
         slope_times_gap = slope * np.linalg.norm(self.means[1] - self.means[0])
         h = C * self.totals.min()
@@ -143,17 +150,19 @@ class Classes:
 def _is_isotropic(scatter: Array) -> bool:
     """Whether the features are so near to whitened that distances serve as well as leverages."""
     values = np.linalg.eigvalsh(scatter)
-    return bool(values[-1] < 2 * values[0])
+    smallest = values[0]
+    largest = values[-1]
+    return bool(largest < 2 * smallest)
 
 
 def _near_origin(X: Matrix) -> Matrix:
     """Return X, roughly centred if it is so far from the origin that squares would lose digits."""
     if sparse.issparse(X):
         return X
-    stride = len(X) // 64 + 1
+    stride = len(X) // _OFFSET_SAMPLE_ROWS + 1
     sample = X[::stride]
     centre = sample.mean(axis=0)
-    is_far = abs(centre) > 100 * sample.std(axis=0)
+    is_far = abs(centre) > _FAR_DEVIATIONS * sample.std(axis=0)
     return X - centre if is_far.any() else X
 
 

@@ -26,10 +26,17 @@ MEDIAN_SAMPLE = 2**16
 
 SKETCH_ROWS_PER_COLUMN = 8
 SKETCH_COPIES = 4
+"""Each row is added to this many rows of the sketch."""
 
 _MAX_WHITENING_ROUNDS = 6
 _MAX_ROUNDING_NOISE = 0.02
-"""A larger relative error in the whitened rows makes them unresolved."""
+"""A larger relative error in the whitened rows raises `UnresolvedError`."""
+_LEAST_EIGENVALUE = 1e-14
+"""A smaller eigenvalue of a correlation matrix is rounding error, and may even be negative."""
+_WELL_CONDITIONED_EIGENVALUE = 1e-4
+"""Whitening ends after a round whose correlation matrix has no eigenvalue below this."""
+_LEAST_LOG_SPREAD = 0.1
+"""Rows whose log sizes span less than this are too alike for a split to help."""
 
 
 class UnresolvedError(ValueError):
@@ -124,9 +131,9 @@ def whiten(rows: Matrix, scale: Array, basis: Array) -> Array:
             break
         correlations = moments / lengths / lengths[:, None]
         values, vectors = np.linalg.eigh(correlations)
-        whitener = vectors / np.sqrt(np.maximum(values, 1e-14))
+        whitener = vectors / np.sqrt(np.maximum(values, _LEAST_EIGENVALUE))
         basis = (basis / lengths) @ whitener
-        was_well_conditioned = values[0] > 1e-4
+        was_well_conditioned = values[0] > _WELL_CONDITIONED_EIGENVALUE
         if was_well_conditioned:
             return basis
     raise UnresolvedError
@@ -158,7 +165,7 @@ def in_groups(bound: Callable[[Selection], Array], log_sizes: Array) -> Array:
             indices = np.arange(len(log_sizes))[rows]
             sizes = log_sizes[rows]
             bounds = np.ones(len(sizes))  # No share exceeds 1, if splitting cannot help.
-            if np.ptp(sizes) > 0.1:
+            if np.ptp(sizes) > _LEAST_LOG_SPREAD:
                 is_large = sizes > (sizes.min() + sizes.max()) / 2
                 bounds[is_large] = bound_part(indices[is_large])
                 bounds[~is_large] = bound_part(indices[~is_large])
