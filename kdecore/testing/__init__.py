@@ -1,5 +1,8 @@
 """Tools for proving an inequality, or testing it by searching for its worst case.
 
+A "claim" is a function that returns the two sides of an inequality, lhs ≤ rhs. A "witness" is the
+point at which it comes nearest to failing. A "ball" is an interval that is sure to hold a value.
+
 The search needs Hypothesis, confirming a counterexample needs python-flint, and a proof needs SymPy
 and Z3. To get them all, run ``pip install "kdecore[testing]"``.
 

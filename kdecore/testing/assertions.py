@@ -172,11 +172,11 @@ def check_sides(
 ) -> None:
     """Record the two sides, and raise an `AssertionError` if lhs exceeds rhs.
 
-    If floats show a violation, `on_balls` has the last word. It returns the same sides from ball
-    arithmetic, or None if a side condition fails.
+    If floats show a violation, `on_balls` is called to decide. It returns the same sides from ball
+    (interval) arithmetic, or None if a side condition fails.
     """
     __tracebackhide__ = True
-    left, right = _to_compare(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
+    left, right = _comparable_sides(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
     complaint = _complaint(left, right, rtol, atol)
     error_type = AssertionError
     if complaint and on_balls:
@@ -187,10 +187,10 @@ def check_sides(
         else:
             if sides is None:
                 return
-            left, right = _to_compare(*_as_float_arrays(sides))
+            left, right = _comparable_sides(*_as_float_arrays(sides))
             complaint = _complaint(left, right, max(rtol, MARGIN), atol)
             error_type = Refuted
-    if atol > 0:
+    if atol > 0:  # The ratio that is recorded is lhs / (rhs + atol).
         right = right + atol
     is_finite = np.isfinite(left) & np.isfinite(right)
     observe(*_entries_where(is_finite, left, right))
@@ -231,8 +231,8 @@ def assert_usually_at_most(
     __tracebackhide__ = True
     check_probability(failure_rate, "failure_rate")
     check_probability(false_alarm, "false_alarm")
-    left, right = _one_entry_a_trial(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
-    left, right = _to_compare(left, right)
+    left, right = _paired_trials(as_floats(lhs, "lhs"), as_floats(rhs, "rhs"))
+    left, right = _comparable_sides(left, right)
     if complaint := _complaint_if_not_finite(left, right):
         raise AssertionError(complaint)
     trials = len(left)
@@ -244,10 +244,11 @@ def assert_usually_at_most(
     rank_of_quantile = int((1 - failure_rate) * (trials - 1))
     partly_sorted = np.argpartition(ratios(left, right), rank_of_quantile)
     trial_at_quantile = partly_sorted[rank_of_quantile]
-    observe(left[[trial_at_quantile]], right[[trial_at_quantile]])
+    only_that_trial = [trial_at_quantile]  # Indexing by a list keeps the sides as arrays.
+    observe(left[only_that_trial], right[only_that_trial])
 
     failures = int(np.count_nonzero(left > right))
-    p_value = binom.sf(failures - 1, trials, failure_rate)
+    p_value = binom.sf(failures - 1, trials, failure_rate)  # P(at least this many failures).
     if p_value <= false_alarm:
         raise Rejected(
             f"the bound failed in {failures} of {trials} trials; at a failure rate of "
@@ -319,7 +320,7 @@ def _entries_where(is_kept: Mask, left: Array, right: Array) -> tuple[Array, Arr
     return left[is_kept], right[is_kept]
 
 
-def _to_compare(lhs: Array, rhs: Array) -> tuple[Array, Array]:
+def _comparable_sides(lhs: Array, rhs: Array) -> tuple[Array, Array]:
     """Return the sides as flat arrays of one length, with the `bound_factor` applied to rhs."""
     left, right = paired(lhs, rhs)
     return left, tightened(right, bound_factor())
@@ -335,7 +336,7 @@ def _as_float_arrays(sides: Sides) -> tuple[Array, Array]:
     return np.array([sides.lhs]), np.array([sides.rhs])
 
 
-def _one_entry_a_trial(left: Array, right: Array) -> tuple[Array, Array]:
+def _paired_trials(left: Array, right: Array) -> tuple[Array, Array]:
     """Pair up the trials. Broadcasting both sides is refused, as it would count trials twice."""
     if left.squeeze().shape == right.squeeze().shape:
         return left.ravel(), right.ravel()

@@ -1,4 +1,9 @@
-"""Checking a declared claim: searching for a violation, trying a proof, and giving a verdict."""
+"""Checking a declared claim: searching for a violation, trying a proof, and giving a verdict.
+
+A check must also show its power, by rejecting "wrong variants": versions of the claim that are
+false on purpose. One kind of variant is a "cut", which lowers the bound by some fraction. A claim's
+"row" is its line in the ledger, the table of all claims.
+"""
 
 import inspect
 import itertools
@@ -82,9 +87,11 @@ class Claim:
     cut: float | None
     wrong: Mapping[str, Mapping[str, Any]]
     false: bool | str
+    """Whether the claim is declared to be false. A string also names the kind of error."""
     paper: str
     formula: str
     proving: float
+    """The seconds that the prover may spend. With 0 it is not tried."""
 
     @property
     def kind(self) -> str:
@@ -106,7 +113,7 @@ class Claim:
         return {name: value for name, value in self.arguments.items() if isinstance(value, Space)}
 
     def blank_row(self) -> dict[str, Any]:
-        """Return the claim's row before it is checked. Its verdict stays if the check crashes."""
+        """Return the row of an unchecked claim. It says "CHECK FAILED" until `judge` ends."""
         return {
             "paper": self.paper,
             "statement": self.statement,
@@ -130,7 +137,7 @@ class Claim:
         if attempt is not None and attempt.witness is not None:  # The prover refuted the claim.
             evidence = replace(evidence, witness=attempt.witness, failure=Refuted(attempt.summary))
             row["tightest_ratio"] = None
-        is_proved = bool(attempt)
+        is_proved = bool(attempt)  # A `Proof` is true only if it proves the claim.
         proof = attempt if is_proved else None
 
         if evidence.failure is not None and proof is None:
@@ -141,7 +148,7 @@ class Claim:
     def _report_failure(
         self, row: dict[str, Any], failure: AssertionError, witness: dict[str, Any]
     ) -> None:
-        """Fill in the row, and raise the failure unless it is a firm and expected one."""
+        """Fill in the row, and raise the failure unless it is both confirmed and expected."""
         __tracebackhide__ = True
         verdict = _VERDICT_OF_FAILURE.get(type(failure), Verdict.UNCONFIRMED)
         row["verdict"] = verdict.value
@@ -151,11 +158,11 @@ class Claim:
             raise failure
 
     def _report_success(self, row: dict[str, Any], evidence: Evidence, proof: Proof | None) -> None:
-        """Fill in the row of a claim that stood, after checking that its wrong variants fall."""
+        """Fill in the row of a claim that passed, after checking that its wrong variants fail."""
         __tracebackhide__ = True
         if self.false:
             raise AssertionError(f"{self.statement} is marked as false, but was not refuted")
-        variants = self._variants(evidence)
+        variants = self._test_wrong_variants(evidence)
         missed = "; ".join(name for name, is_rejected in variants.items() if not is_rejected)
         if missed:
             raise AssertionError(f"the check of {self.statement} does not reject {missed}")
@@ -200,7 +207,7 @@ class Claim:
             return True
         return self.cut is not None and evidence.ratio_or_zero <= 1 - self.cut
 
-    def _variants(self, evidence: Evidence) -> dict[str, bool]:
+    def _test_wrong_variants(self, evidence: Evidence) -> dict[str, bool]:
         """Return the name of each wrong variant, with whether the check rejects it."""
         is_rejected = {}
         for name, changes in self.wrong.items():

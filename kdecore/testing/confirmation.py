@@ -37,6 +37,7 @@ class TooClose(Unconfirmed):
 
 @contextmanager
 def at_precision(bits: int) -> Iterator[None]:
+    """Set the precision of ball arithmetic inside the block, and keep other threads out of it."""
     from flint import ctx
 
     with _PRECISION_LOCK, ctx.workprec(bits):
@@ -87,7 +88,7 @@ def enclose(
     sides, lifter = _enclose(call, spaces, where, wary=False)
     if sides is None or not sides.refuted:
         return sides
-    if lifter.may_remember:
+    if lifter.may_remember:  # The function may have cached a result from floating point.
         raise Unconfirmed(
             "a list or dict may hold floats from its earlier calls; use functools.cache"
         )

@@ -61,6 +61,7 @@ def point_sets(
     >>> points.shape, weights.shape
     ((3, 2), (3,))
     """
+    # These calls only check the limits.
     least_size = as_count(min_size, "min_size")
     as_count(max_size, "max_size", minimum=least_size)
     least_dim = as_count(min_dim, "min_dim")
@@ -79,7 +80,7 @@ def point_sets(
         outlier = draw(rows)
         points[outlier] *= draw(factors)
     if draw(_ONE_TIME_IN_FOUR):
-        points[:, -1] = points[:, 0]
+        points[:, -1] = points[:, 0]  # This lowers the rank.
     if draw(_ONE_TIME_IN_FOUR):
         column_scales = _array(draw, factors, d)
         points *= column_scales

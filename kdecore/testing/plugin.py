@@ -23,6 +23,8 @@ _NARROWING_OPTIONS = "markexpr", "file_or_dir", "ignore", "ignore_glob"
 
 
 class Hooks:
+    """The hooks that this plugin offers to a project's conftest.py."""
+
     @pytest.hookspec
     def pytest_claims_modifyrows(self, rows: list[ledger.Row]) -> None:
         """Add to the ledger's rows or reorder them, in place, before a file is written."""
@@ -108,7 +110,7 @@ class Collector:
             row["verdict"] = Verdict.NOT_CHECKED.value
         file, line, _ = report.location
         location = (file, 0 if line is None else line)
-        index = bisect(self.locations, location)
+        index = bisect(self.locations, location)  # Reports may arrive in any order.
         self.locations.insert(index, location)
         self.rows.insert(index, row)
 

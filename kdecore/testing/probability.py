@@ -203,6 +203,7 @@ def assert_probability_at_most(
 
 
 def _exceeds(probability: float, bound: float) -> bool:
+    """Return whether the probability is above the bound by more than the relative `MARGIN`."""
     return probability > bound * (1 + MARGIN)
 
 
@@ -227,7 +228,8 @@ def _failure_of_enumeration(
 def _is_within_rounding_of(bound: float, probability: float) -> bool:
     """Return whether the bound's own rounding error, as in 1 − (1 − p)ⁿ, may explain an excess."""
     with on_balls() as lifter:
-        return probability <= lifter.given(bound).arb.upper()
+        bound_as_ball = lifter.given(bound).arb
+        return probability <= bound_as_ball.upper()
 
 
 def _failure_of_test(
@@ -295,12 +297,12 @@ class _DiscreteEvent:
                 return self._happens_on_balls(indices)
             except TooClose as tie:
                 raise ValueError(
-                    f"the event is a near tie at {_at(self._values, indices)}: {tie}; "
+                    f"the event is a near tie at {_values_at(self._values, indices)}: {tie}; "
                     "state its threshold in whole numbers or fractions"
                 ) from None
             except Unconfirmed as doubt:
                 self.doubt = str(doubt)
-        return _as_bool(self._event(**_at(self._values, indices)))
+        return _as_bool(self._event(**_values_at(self._values, indices)))
 
     def _happens_on_balls(self, indices: Mapping[str, Any]) -> bool:
         with on_balls() as lifter:
@@ -309,11 +311,11 @@ class _DiscreteEvent:
             if self._on_balls is None:
                 self._on_balls = lifter.given((self._event, self._values))
             event, values = self._on_balls
-            answer = event(**_at(values, indices))
+            answer = event(**_values_at(values, indices))
             return bool(answer) if isinstance(answer, Truth) else _as_bool(answer)
 
 
-def _at(values: Mapping[str, Any], indices: Mapping[str, Any]) -> dict[str, Any]:
+def _values_at(values: Mapping[str, Any], indices: Mapping[str, Any]) -> dict[str, Any]:
     """Return each variable's values at its indices."""
     return {name: values[name][index] for name, index in indices.items()}
 

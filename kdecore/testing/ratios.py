@@ -16,8 +16,8 @@ UNDEFINED = -2000.0
 """The score of a point where the claim is undefined or does not apply. It is the lowest score."""
 LARGEST_DIFFERENCE = 1e300
 """A score caps |lhs - rhs| at this, so that it stays finite."""
-_BEYOND_LOGARITHMS = 1000.0
-"""The logarithm of every positive float is smaller in size than this."""
+_LOG_RATIO_LIMIT = 1000.0
+"""The logarithm of every positive float lies between minus this number and this number."""
 
 
 class Sides(NamedTuple):
@@ -36,7 +36,7 @@ class Sides(NamedTuple):
 
     @classmethod
     def of(cls, lhs: Any, rhs: Any) -> "Sides":
-        """Take the ratio before converting to floats, since the sides may be beyond their range."""
+        """Build the sides. The ratio is taken first, as a side may be too large for a float."""
         if rhs > 0:
             ratio = lhs / rhs
         elif lhs < 0:
@@ -55,16 +55,18 @@ class Sides(NamedTuple):
         if 0 < self.ratio < math.inf:
             return math.log(self.ratio)
         distance = min(LARGEST_DIFFERENCE, abs(self.lhs - self.rhs))
-        size = _BEYOND_LOGARITHMS + math.asinh(distance)
+        size = _LOG_RATIO_LIMIT + math.asinh(distance)
         return size if self.ratio > 0 else -size
 
     @property
     def violated(self) -> bool:
+        """Whether lhs exceeds rhs by more than the tolerance, which is wider if unconfirmed."""
         tolerance = ROUNDING if self.doubt else MARGIN
         return self.ratio > 1 + tolerance
 
     @property
     def refuted(self) -> bool:
+        """Whether there is a violation that ball arithmetic has confirmed."""
         return self.violated and not self.doubt
 
 
@@ -82,6 +84,7 @@ def worst_entry(left: Array, right: Array) -> Sides:
     """Return the entry of two flat arrays that has the highest score."""
     entry_ratios = ratios(left, right)
     np.fmax(entry_ratios, 0, out=entry_ratios)  # This also turns NaN into 0.
+    # Among the entries with the largest ratio, the one with the largest difference is worst.
     tied = np.flatnonzero(entry_ratios == entry_ratios.max())
     half_differences = left[tied] / 2 - right[tied] / 2  # Halving prevents an overflow.
     index = tied[half_differences.argmax()]
@@ -109,7 +112,7 @@ def paired(lhs: NDArray[Any], rhs: NDArray[Any]) -> tuple[NDArray[Any], NDArray[
 
 
 def tightened(right: Array, factor: float) -> Array:
-    """Multiply positive bounds by `factor` and divide negative ones, so that both move one way."""
+    """Multiply positive bounds by `factor` and divide negative ones. Below 1, it lowers both."""
     if factor == 1:
         return right
     return right * np.where(right < 0, 1 / factor, factor)

@@ -19,6 +19,7 @@ _SIXTEENTHS = st.integers(-99, 99).map(lambda k: k / 16)
 _SCALE_STEPS = 96
 """There are this many scales above 1, and as many below."""
 _MODERATE_SCALE_STEPS = 8
+"""A scale of order 1 is within this many steps of 1."""
 
 
 @st.composite
@@ -44,7 +45,7 @@ def between(draw: st.DrawFn, low: float, high: float) -> float:
     """
     if not -math.inf < low <= high < math.inf:
         raise ValueError(f"between needs finite ends with low <= high, not {low} and {high}")
-    is_an_end = draw(st.integers(0, 3)) == 0
+    is_an_end = draw(st.integers(0, 3)) == 0  # One time in four.
     high_digit = draw(_DIGIT)
     low_digit = draw(_DIGIT)
     if is_an_end:

@@ -18,6 +18,8 @@ _DISTANCES = 2.0 ** np.arange(-5, 5)
 
 
 class Tally(NamedTuple):
+    """How often the event happened, in how many trials, and whether the test has decided."""
+
     events: int
     trials: int
     decided: bool

@@ -2,6 +2,10 @@
 
 The gradient in a function's coordinates comes from automatic differentiation (`_splines/tape.py`).
 To make it useful, each maximum is softened to a p-norm, whose p is called the sharpness.
+
+A "chart" maps a vector of coordinates to a spline. A "taped" number is one whose operations are
+recorded, so that it can be differentiated. A "metric" is a preconditioner for the optimiser's
+steps.
 """
 
 import math
@@ -30,7 +34,7 @@ _STEP_REDUCTION = 10
 _REAL_STEP = 3
 """A step of length 1 changes the coordinate of a real variable by this much."""
 _LARGEST_DROP = 10
-"""L-BFGS sees no score further below the best, because a huge drop would end its line search."""
+"""Scores are clipped this far below the best, as a huge drop would end L-BFGS's line search."""
 
 
 class Position(NamedTuple):
@@ -48,6 +52,7 @@ class Position(NamedTuple):
 
     @property
     def kind(self) -> tuple[str, ...]:
+        """The kind of each function's chart."""
         return tuple(chart.kind for chart in self.charts.values())
 
     @property
@@ -76,6 +81,7 @@ class Ascent:
         """This becomes False if the claim needs plain floats, as it does to call `math.sqrt`."""
 
     def point(self, position: Position, arithmetic: Arithmetic = FLOATS) -> Point:
+        """Convert a position's coordinates to the value of each variable."""
         point = {}
         for name, coordinates in position.coordinates.items():
             if name in position.charts:
@@ -83,7 +89,8 @@ class Ascent:
             else:
                 space = self.objective.spaces[name]
                 row = coordinates.clip(-EDGE, EDGE)[None]
-                [point[name]] = space._decode(row).reshape(1, *space._shape)
+                decoded_rows = space._decode(row).reshape(1, *space._shape)
+                point[name] = decoded_rows[0]
         return point
 
     def scored(self, position: Position) -> Position:
@@ -110,6 +117,7 @@ class Ascent:
         functions = self.objective.functions
         reals = self.objective.reals
         if self._barrier and self.can_use_tape:
+            # One evaluation at the start makes the barrier record the condition's comparisons.
             with suppress(*_TAPE_ERRORS):
                 variable, taped_start = _on_a_tape(start)
                 self._result(taped_start, math.inf, self._barrier.recording(variable.tape))
@@ -133,7 +141,7 @@ class Ascent:
         def loss_and_gradient(step: Array) -> tuple[float, Array]:
             nonlocal best
             if self.objective.evaluations >= limit:
-                raise StopIteration
+                raise StopIteration  # This ends `minimize`, and is suppressed below.
             step = step / _STEP_REDUCTION
             changes = {name: metrics[name](step[slices[name]]) for name in names}
             position = start.moved(
@@ -157,7 +165,7 @@ class Ascent:
         return self.scored(best)
 
     def walk(self, position: Position) -> Position:
-        """Move each integer variable by strides that double on a rise and halve otherwise."""
+        """Move each integer variable by a stride that doubles if the score rises, or is halved."""
         for name in self.objective.integers:
             stride = 1
             while stride > 0:
@@ -290,5 +298,6 @@ def _broadcast_entry(side: Any, index: tuple[Any, ...]) -> Any:
     """Return the entry of `side` that broadcasting would put at this index."""
     added_axes = len(index) - side.ndim
     trailing = zip(index[added_axes:], side.shape, strict=True)
+    # On an axis of length 1, every position maps to 0.
     own_index = tuple(min(position, length - 1) for position, length in trailing)
     return side[own_index]

@@ -8,8 +8,9 @@ import numpy as np
 from kdecore._splines.tape import Tape, plain
 
 _RELAXATION = 30
-"""Where a slack is below weight / 30, the logarithm is continued by a parabola, which is finite."""
-_TINY = 1e-300
+"""For a slack below weight / `_RELAXATION`, a parabola replaces the logarithm, to stay finite."""
+_LEAST_SCALE = 1e-300
+"""A slack is divided by its scale, which therefore must not be zero."""
 
 
 class _Comparison(NamedTuple):
@@ -105,4 +106,4 @@ def _relative_slack(ufunc: Any, left: Any, right: Any, recorded: _Comparison) ->
     asks_if_less = ufunc in (np.less, np.less_equal)
     left_should_be_less = recorded.answer == asks_if_less
     sign = np.where(left_should_be_less, 1, -1)
-    return sign * (right - left) / np.maximum(scale, _TINY)
+    return sign * (right - left) / np.maximum(scale, _LEAST_SCALE)

@@ -4,17 +4,18 @@ from kdecore.testing.search.objective import Objective
 
 _DEFAULT_EVALUATIONS = 6000
 _EXPECTED_LEVELS = 8
+"""A level's share of the evaluations is reckoned as if there will be this many levels."""
 _FEWEST_LEVELS = 3
 """The evaluations are meant to last for at least this many levels."""
 _LEAST_PER_LEVEL = 300
-_RICH_PIECES = 256
-"""With fewer pieces the score has few peaks, so a long search saves its effort for later."""
+_PIECES_FOR_FULL_EFFORT = 256
+"""Below this many pieces the score has few peaks, so a long search saves its effort for later."""
 _MOST_WORK_PER_LEVEL = 300_000
 """By default, evaluations times pieces stay below this, as later levels cost more and gain less."""
 
 
 class Budget:
-    """`evaluations` is the number that the user asked for, or None for the default."""
+    """The evaluations that a search may use. Giving None for `evaluations` takes the default."""
 
     def __init__(self, objective: Objective, evaluations: int | None) -> None:
         self._objective = objective
@@ -36,12 +37,12 @@ class Budget:
             # A short search has fewer levels, so that each is long enough to be useful.
             useful_share = min(_LEAST_PER_LEVEL, self.total // _FEWEST_LEVELS)
             share = max(equal_share, useful_share)
-        elif pieces < _RICH_PIECES:
-            share = max(equal_share * pieces // _RICH_PIECES, default_share)
+        elif pieces < _PIECES_FOR_FULL_EFFORT:
+            share = max(equal_share * pieces // _PIECES_FOR_FULL_EFFORT, default_share)
         else:
             share = max(self.left // _FEWEST_LEVELS, default_share)
 
         if self.is_default and pieces > 0:
             share = min(share, _MOST_WORK_PER_LEVEL // pieces)
-        most = max(self.left // 2, _LEAST_PER_LEVEL)
+        most = max(self.left // 2, _LEAST_PER_LEVEL)  # Half is kept for the later levels.
         return min(share, most)

@@ -32,7 +32,7 @@ class Climb:
     def best_coordinates(self) -> Array:
         return self.trail[-1]
 
-    def _scores(self, rows: Array) -> Array:
+    def _score_and_keep_best(self, rows: Array) -> Array:
         """Score each row of coordinates, and add the best to the trail if it is an improvement."""
         scores = np.array([self.score(point) for point in self.objective.points(rows)])
         best = scores.argmax()
@@ -51,7 +51,7 @@ class Climb:
         steps = DIFFERENCE_STEP * np.vstack([np.zeros(size), np.eye(size)[continuous]])
 
         def loss_and_gradient(coordinates: Array) -> tuple[float, Array]:
-            scores = self._scores(coordinates + steps)
+            scores = self._score_and_keep_best(coordinates + steps)
             rises = scores[1:] - scores[0]
             gradient = np.zeros(size)
             gradient[continuous] = np.where(np.abs(rises) < JUMP, rises / DIFFERENCE_STEP, 0)
@@ -77,19 +77,20 @@ class Climb:
         }
 
         def loss(coordinates: Array) -> float:
-            [score] = self._scores(coordinates[None])
+            [score] = self._score_and_keep_best(coordinates[None])
             return -score
 
         minimize(loss, start, method="Nelder-Mead", options=options)
 
     def compass(self, lengths: Array) -> None:
-        """Try steps of each of these lengths along each axis, in both directions."""
+        """Run a compass search: try steps of these lengths along each axis, in both directions."""
         signed_lengths = np.concatenate([lengths, -lengths])
         for axis in np.eye(self.objective.size):
-            self._scores(self.best_coordinates + np.outer(signed_lengths, axis))
+            trials = self.best_coordinates + np.outer(signed_lengths, axis)
+            self._score_and_keep_best(trials)
 
     def walk(self, names: list[str], evaluations: int, *, others_follow: bool = False) -> None:
-        """Move each named integer by strides that double on a rise and halve otherwise.
+        """Move each named integer by a stride that doubles if the score rises, or is halved.
 
         If `others_follow`, the other variables are optimised before a stride is judged. Without
         that, no stride along a ridge would raise the score.

@@ -64,7 +64,7 @@ def _worth_checking(evaluated: list[Candidate]) -> list[Point]:
     distinct_points = {}
     for group in highest, violations, spread_violations, near_misses:
         for candidate in group[:_CHECKS_PER_GROUP]:
-            distinct_points[id(candidate)] = candidate.point
+            distinct_points[id(candidate)] = candidate.point  # The groups overlap.
     return list(distinct_points.values())
 
 

@@ -56,6 +56,7 @@ class Growth:
         if not np.isfinite(self.exponent):
             return "The ratio seems to be unbounded at a fixed size."
         fit = f"size^{self.exponent:.3f}, with a standard error of {self.standard_error:.3f}"
+        # The local slopes are those between neighbouring sizes, on log-log axes.
         sizes, first_indices = np.unique(self.sizes, return_index=True)
         log_ratios = np.log(self.ratios[first_indices])
         slopes = np.diff(log_ratios) / np.diff(np.log(sizes))

@@ -13,13 +13,16 @@ from kdecore.testing.spaces import EDGE
 SETTLED = 1e-4
 """A smaller gain in the score is not worth another level."""
 _CLEAR_GAIN = 10 * SETTLED
+"""A gain in the score that is well above the level at which it counts as settled."""
 _FEWEST_PIECES_TO_SETTLE = 64
 """With fewer, a ratio may only seem to have settled."""
 _DIGITS_OF_A_TIE = 7
 """Scores that agree to this many decimals tie, and the position with fewer pieces is preferred."""
 _GAIN_WORTH_CHECKING = 1e-6
+"""A leader gets a slow check only if it beats the best checked score by this much."""
 
-# A score is taken to be unbounded if its gains stay large, and do not shrink much.
+# A score is taken to be unbounded if its gains stay above `_LARGE_GAIN` and are steady, which means
+# that each is at least the given fraction of an earlier gain.
 _LARGE_GAIN = 0.05
 _STEADY_OVER_LEVELS = 0.9
 _STEADY_OVER_COORDINATES = 0.8
@@ -28,6 +31,8 @@ _EXTREME = 0.6
 
 
 class Levels:
+    """The best position at each level, which is called that level's leader."""
+
     def __init__(self, ascent: Ascent) -> None:
         self._ascent = ascent
         self._leaders: list[Position] = []
@@ -80,6 +85,7 @@ class Levels:
         return best
 
     def _checked(self, position: Position) -> Candidate | None:
+        """Move each number to the nearest member of its space, and check the claim there."""
         objective = self._ascent.objective
         point = self._ascent.point(position)
         for name in objective.reals + objective.integers:
@@ -123,8 +129,9 @@ class Levels:
         at_quarter = self._score_with_extremes_scaled(best, 1 / 4)
         last_gain = best.score - at_half
         previous_gain = at_half - at_quarter
-        is_steady = last_gain >= _STEADY_OVER_COORDINATES * previous_gain > _LARGE_GAIN
-        return at_quarter > UNDEFINED and is_steady
+        least_steady_gain = _STEADY_OVER_COORDINATES * previous_gain
+        is_steady_and_large = last_gain >= least_steady_gain > _LARGE_GAIN
+        return at_quarter > UNDEFINED and is_steady_and_large
 
     def _score_with_extremes_scaled(self, position: Position, factor: float) -> float:
         """Score a position after each of its extreme coordinates is multiplied by `factor`."""

@@ -16,7 +16,7 @@ from kdecore.testing.ratios import ROUNDING, UNDEFINED, Sides, paired, two_sides
 from kdecore.testing.spaces import EDGE, Space
 
 Point = dict[str, Any]
-"""A raw point, as `spaces/base.py` defines it, for each variable of a claim."""
+"""The value of each variable of a claim, as a "raw point" (see `spaces/base.py`)."""
 
 _SCALARS = float, int
 _JITTERS = 1e-15, 1e-15, 1e-12, 1e-9
@@ -72,7 +72,7 @@ class Objective:
         self.reals: list[str] = []
         self.integers: list[str] = []
         for name, space in self.spaces.items():
-            if space._charts():
+            if space._charts():  # Only a space of functions has charts.
                 self.functions.append(name)
             elif space._continuous:
                 self.reals.append(name)
@@ -169,6 +169,7 @@ class Objective:
         return two_sides(result)
 
     def score(self, point: Point) -> float:
+        """Return the number to maximise: `Sides.score` in floats, or else `UNDEFINED`."""
         sides = self.sides(point)
         return sides.score if sides else UNDEFINED
 
@@ -187,7 +188,7 @@ class Objective:
         return self._checked_points[key]
 
     def check(self, members: Point) -> Candidate | None:
-        """Evaluate the claim in ball arithmetic, or cautiously in floats if that fails."""
+        """Evaluate the claim in ball arithmetic or, if that fails, by `_cautious_sides`."""
         call = partial(self.claim, **members, **self.fixed)
         try:
             sides = enclose(call, self.spaces, self.where)
@@ -248,7 +249,8 @@ def _means_undefined(error: Exception) -> bool:
     Skipping a bug, such as a mismatch of shapes, would hide part of a space from the search.
     """
     if isinstance(error, np.linalg.LinAlgError):
-        return "dimension" not in str(error)
+        is_shape_mismatch = "dimension" in str(error)
+        return not is_shape_mismatch
     if isinstance(error, ValueError):
         return _DOMAIN_ERROR.search(str(error)) is not None
     return True

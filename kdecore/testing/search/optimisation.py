@@ -1,4 +1,8 @@
-"""The search among numbers: local climbs from special points, random points and the best so far."""
+"""The search among numbers: local climbs from special points, random points and the best so far.
+
+A "climb" is one run of local optimisers, and its "trail" is the sequence of its improvements. A
+point is "sound" if its score in floats agrees with its score when checked for rounding error.
+"""
 
 import itertools
 import math
@@ -59,7 +63,8 @@ _COMPASS_LENGTHS = np.array([16, 4, 1, 1 / 4, 1 / 16, 1 / 64])
 _CLIMBING_EFFORT = 60
 _WALKING_EFFORT = 30
 _POLISHING_EFFORT = 100
-# The last climb runs in ball arithmetic, which is slow, so it has these limits.
+# The last climb runs in ball arithmetic, which is slow. Its evaluations are limited to the first of
+# these numbers, and to the whole budget divided by the second.
 _MOST_CHECKED_EVALUATIONS = 200
 _BUDGET_PER_CHECKED_EVALUATION = 20
 
@@ -85,9 +90,11 @@ class Search:
         return self.budget - self.objective.evaluations
 
     def _at_most(self, evaluations: int) -> int:
+        """Return this number of evaluations, or as many as are left if that is fewer."""
         return min(evaluations, self._evaluations_left)
 
     def run(self, most_enumerated: int) -> None:
+        """Search, and try every combination of the integers if there are at most this many."""
         has_reals = bool(self.objective.reals)
         is_enumerable = can_enumerate(self.objective, most_enumerated)
         if has_reals or not is_enumerable:
@@ -166,7 +173,8 @@ class Search:
         # Half the time only one coordinate moves, since the others may be right already.
         if self.rng.random() < 0.5:
             axis = self.rng.integers(size)
-            steps *= np.arange(size) == axis
+            is_moved = np.arange(size) == axis
+            steps *= is_moved
         centre = self.objective.coordinates(point).clip(-_LARGEST_HOP_CENTRE, _LARGEST_HOP_CENTRE)
         return self._best_of(centre + steps)
 
@@ -211,9 +219,9 @@ class Search:
                 return
 
     def _keep(self, climb: Climb) -> bool:
-        """Check and add the end of a climb, if it rivals the best point.
+        """Check and add the end of a climb, if it ties with the best point or beats it.
 
-        If rounding error made its score, return False, and add the last sound point of its trail.
+        If its score is due to rounding error, return False, and add the trail's last sound point.
         """
         least_rival_score = max(UNDEFINED, self._best_score - TIE)
         if climb.best_score <= least_rival_score:

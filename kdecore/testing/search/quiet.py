@@ -23,6 +23,7 @@ def quietly() -> Iterator[None]:
         pass
 
     warnings.simplefilter("ignore", AnyWarningInThisThread)
+    # The entry that this makes in `warnings.filters`: (action, message, category, module, line).
     added_filter = ("ignore", None, AnyWarningInThisThread, None, 0)
     try:
         with np.errstate(all="ignore"):

@@ -28,6 +28,7 @@ _FIRST_LEVEL_CLIMB = 80
 _RANDOM_RESTART_CLIMB = 500
 _LONGEST_CLIMB = 2400
 _SHORTEST_STAGE = 8
+"""The fewest evaluations for a stage of a climb, which has one sharpness and one preconditioner."""
 _FACTOR_WITHOUT_A_TAPE = 4
 """A gradient by differences takes many evaluations, so such a climb gets this many times more."""
 
@@ -41,21 +42,26 @@ _KICK_SIZES = 0.03, 0.1, 0.3
 _STRONG_KICK = 10
 """Functions and integers need kicks this much larger than real variables do."""
 _RESTARTS_PER_KICK = 8
+"""One restart in this many is a kick, and the others start at random."""
 _MOST_PIECES_FOR_RANDOM_RESTARTS = 512
 """With more pieces, a random start is too far behind to catch up."""
 _MOST_PIECES_WITHOUT_A_TAPE = 128
 
-# These limit the positions that go on to the next level.
+# These limit the positions that go on to the next level. A position's "kind" is that of its charts.
+# Fewer kinds are kept from `_FEW_PIECES` on, and fewer again from `_MANY_PIECES` on.
 _MOST_KINDS = 3
 _FEW_PIECES = 16
 _MANY_PIECES = 32
 _MOST_NEWCOMERS = 3
 _BUDGET_PER_NEWCOMER = 20_000
+"""One newcomer is kept for every multiple of this number in the whole budget of evaluations."""
 _MATURE_AGE = 2
 """A position is a newcomer until its pieces have been halved this many times."""
 
 
 class Refinement:
+    """A search that climbs at one level after another, within a budget of evaluations."""
+
     def __init__(
         self, objective: Objective, evaluations: int | None, rng: np.random.Generator
     ) -> None:
@@ -170,6 +176,7 @@ class Refinement:
             [self._climb(start, effort, _SHARPNESSES_FROM_GOOD) for start in starts]
         )
 
+        # The level ends after this many restarts in a row that fail to improve on the best.
         patience = 1 + evaluations // _RANDOM_RESTART_CLIMB
         failures = 0
         while failures < patience and self.objective.evaluations < limit:
@@ -187,7 +194,7 @@ class Refinement:
 
     def _restart_near(self, best: Position, evaluations: int) -> Position:
         found = self._climb(self._kicked(best), evaluations, _SHARPNESSES_FROM_GOOD)
-        return found._replace(age=_MATURE_AGE)
+        return found._replace(age=_MATURE_AGE)  # It derives from the best, so it is no newcomer.
 
     def _restart_at_random(self, population: list[Position], evaluations: int) -> Position:
         """Climb from a random start, which can find a peak too narrow for the earlier levels."""

@@ -64,7 +64,7 @@ def ties(candidate: Candidate, best: Candidate) -> bool:
 
 
 def length(candidate: Candidate) -> float:
-    """Measure how long a candidate's point takes to write down."""
+    """Return the total length of a candidate's numbers, which is about their count of digits."""
     total = 0.0
     for value in candidate.point.values():
         for entry in np.ravel(value):
@@ -83,6 +83,7 @@ def _length(entry: float) -> float:
 
 
 def _has_single_digits(value: Array) -> bool:
+    """Return whether every entry has one significant digit, and is not very far from 1 in size."""
     return max(_length(entry) for entry in np.ravel(value)) < 2
 
 
@@ -118,8 +119,8 @@ def _with_simpler_entry(point: Point, name: str, index: int) -> Iterator[Point]:
     """Replace one entry by each of several shorter numbers, the shortest first."""
     entries = np.ravel(point[name]).astype(float)
     entry = entries[index]
-    direction = 1 if abs(entry) >= 1 else -1
-    exponents = [direction * k for k in _DECADES]
+    exponent_sign = 1 if abs(entry) >= 1 else -1
+    exponents = [exponent_sign * k for k in _DECADES]
     powers_of_ten = [math.copysign(float(f"1e{k}"), entry) for k in exponents]
     roundings = [_to_digits(entry, digits) for digits in _DIGITS]
     for replacement in sorted({0.0, 1.0, *powers_of_ten, *roundings}, key=_length):

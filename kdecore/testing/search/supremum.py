@@ -22,15 +22,17 @@ _VANISHING_FACTOR = 100
 _FAR_THRESHOLDS = 4.0, 9.0
 """A coordinate beyond one of these sizes may be tending to infinity."""
 _NEAR_THE_EDGE = EDGE / 1.5
+"""A coordinate beyond this is near the largest size that a search allows."""
 _STEADY_GROWTH = 0.9
-"""A ratio is unbounded if doubling the far coordinates gains this part of the previous gain."""
+"""A ratio is unbounded if doubling the far coordinates gains this share of the previous gain."""
 _OUTWARD_STEP = 2
+"""To tell a peak from a limit, the ratio is also found this much further out in coordinates."""
 
 
 def kind_of_supremum(objective: Objective, witness: Candidate) -> str:
     """Return "attained", "limit" or "unbounded"."""
     ratio = witness.sides.ratio
-    if not ratio > 0:
+    if not ratio > 0:  # The ratio is 0 or NaN.
         return "attained"
     if ratio >= UNBOUNDED_RATIO:
         return "unbounded"
@@ -83,7 +85,8 @@ def _kind_toward_infinity(
     last_gain = ratio - at_half
     previous_gain = at_half - at_quarter
     is_near_the_edge = np.abs(far).max() > _NEAR_THE_EDGE
-    if is_near_the_edge and last_gain >= _STEADY_GROWTH * previous_gain > TIE:
+    is_growing_steadily = last_gain >= _STEADY_GROWTH * previous_gain > TIE
+    if is_near_the_edge and is_growing_steadily:
         return "unbounded"
 
     at_double = ratio_at(here + far)

@@ -1,4 +1,4 @@
-"""`worst_case`, and its result `WorstCase`."""
+"""`worst_case`, which searches for the largest ratio lhs/rhs, and its result `WorstCase`."""
 
 import inspect
 from collections.abc import Callable, Mapping

@@ -42,7 +42,10 @@ class ArraySpace(Space):
 
     @abstractmethod
     def _as_unknown(self, name: str, tracer: Any) -> Any:
-        """Return a point of symbolic variables, and tell the prover's tracer their constraints."""
+        """Return a point of symbolic variables, and tell the prover's tracer their constraints.
+
+        A call such as `tracer.assume(value, ">")` compares the value with zero.
+        """
 
 
 def special_scales(rng: np.random.Generator, count: Any) -> Array:

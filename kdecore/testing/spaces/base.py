@@ -113,7 +113,7 @@ class Space(ABC):
     def _entries(self) -> st.SearchStrategy[float]:
         """Return a Hypothesis strategy for one of the numbers that `_from_entries` takes."""
         small_integers = st.integers(-3, 3).map(float)
-        fractions = st.integers(-999, 999).map(lambda k: k / 128)
+        fractions = st.integers(-999, 999).map(lambda k: k / 128)  # Exact, and between -8 and 8.
         return small_integers | fractions
 
     def _from_entries(self, entries: tuple[float, ...]) -> Any:
@@ -131,7 +131,7 @@ class Space(ABC):
         return self._from_entries(tuple(entries))
 
     def _special_entries(self, rng: np.random.Generator, count: Any) -> Any:
-        """Draw `count` numbers for `_special_point`. By default they are halves from -3 to 3."""
+        """Draw `count` numbers for `_special_point`: by default, multiples of 1/2 from -3 to 3."""
         return rng.integers(-6, 7, count) / 2
 
     def _decode(self, coordinates: Array) -> Any:

@@ -13,7 +13,7 @@ from kdecore.testing.scalars import scales
 from kdecore.testing.spaces.arrays import ArraySpace, special_scales
 
 _SHARE_OF_NONZERO_ENTRIES = 0.8
-"""The other coordinates of a special matrix are zero, so that it is often nearly diagonal."""
+"""In `_special_entries`, the other coordinates are zero, so the matrix is often nearly diagonal."""
 
 
 @dataclass
@@ -64,7 +64,8 @@ class Simplex(ArraySpace):
         point = entries.copy()
         largest = point.argmax()
         sum_of_others = math.fsum(np.delete(point, largest))
-        point[largest] = round(1 - sum_of_others, sys.float_info.dig)
+        reliable_digits = sys.float_info.dig
+        point[largest] = round(1 - sum_of_others, reliable_digits)
         return point if point.min() > 0 else None
 
     def _on_balls(self, point: Any, lifter: Any) -> Any:
@@ -166,7 +167,7 @@ class PositiveDefinite(ArraySpace):
     def _as_unknown(self, name: str, tracer: Any) -> Any:
         matrix = tracer.unknown(name, self.shape)
         for row in range(self.d):
-            matrix[row, :row] = matrix[:row, row]
+            matrix[row, :row] = matrix[:row, row]  # The matrix is symmetric.
             # By Sylvester's criterion, the leading minors are positive.
             leading_block = matrix[: row + 1, : row + 1]
             tracer.assume(np.linalg.det(leading_block), ">")

@@ -1,4 +1,8 @@
-"""Spaces of functions. A search represents them by splines with more and more pieces."""
+"""Spaces of functions. A search represents them by splines with more and more pieces.
+
+A "chart" maps coordinates to a spline. They are, in order: the log of an overall height, a
+coefficient for each B-spline (a "term"), and the logs of the gaps between knots if the knots move.
+"""
 
 import math
 from abc import abstractmethod
@@ -123,7 +127,7 @@ class Functions(FunctionSpace):
 
     def _raw_points(self) -> st.SearchStrategy[Function]:
         log_heights = st.integers(-_LARGEST_DRAWN_LOG_HEIGHT, _LARGEST_DRAWN_LOG_HEIGHT)
-        quarters = st.integers(-4 * _LARGEST_DRAWN_LOG_GAP, 4 * _LARGEST_DRAWN_LOG_GAP)
+        log_gaps_in_quarters = st.integers(-4 * _LARGEST_DRAWN_LOG_GAP, 4 * _LARGEST_DRAWN_LOG_GAP)
 
         @st.composite
         def functions(draw: Any) -> Function:
@@ -134,7 +138,7 @@ class Functions(FunctionSpace):
             terms = draw(st.lists(self._entries(), min_size=term_count, max_size=term_count))
             if not any(terms):  # The zero function would make most ratios 0/0.
                 terms = np.ones(term_count)
-            log_gaps = [draw(quarters) / 4 for _ in range(chart.gap_count)]
+            log_gaps = [draw(log_gaps_in_quarters) / 4 for _ in range(chart.gap_count)]
             return chart.function(np.hstack([log_height, terms, log_gaps]))
 
         return functions()

@@ -223,7 +223,7 @@ class Integers(ArraySpace):
 
     def _decode(self, coordinates: Array) -> Any:
         count = self.high - self.low + 1
-        steps = count / (1 + np.exp(-coordinates))
+        steps = count / (1 + np.exp(-coordinates))  # The logistic function, scaled to the range.
         values = np.minimum(self.low + steps.astype(np.int64), self.high)
         return values.astype(object)  # These are Python's integers, which do not overflow.
 
