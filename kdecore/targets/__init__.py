@@ -1,4 +1,8 @@
-"""Known densities to test estimators on, with exact samplers, transforms and risks."""
+"""Known densities to test estimators on, with exact samplers, transforms and risks.
+
+Such a density is called a "target". Its "transform" is its characteristic function, and its
+"energy" is the integral of its square.
+"""
 
 from kdecore.targets.bumps import Bumps
 from kdecore.targets.classes import Besov, Holder, Sobolev

@@ -70,6 +70,7 @@ class Density(ABC):
         >>> MarronWand(1).characteristic([0.0, 1.0]).real.round(4)
         array([1.    , 0.6065])
         """
+        # Adding 0j makes the result complex even if the transform is real.
         return self._evaluate(lambda rows: self._characteristic(rows) + 0j, omega, "omega")
 
     def sample(self, n: int, *, rng: Seed = None) -> Array:

@@ -1,4 +1,7 @@
-"""The family of signed bumps behind the minimax lower bounds."""
+"""The family of signed bumps behind the minimax lower bounds.
+
+The "window" is the smooth density (8/3) cos⁴(πx) on each axis, which the bumps perturb.
+"""
 
 from dataclasses import KW_ONLY, InitVar, dataclass
 from functools import cache
@@ -63,11 +66,12 @@ def _gauss_legendre() -> tuple[Array, Array]:
 def cell_integrals(cells: int, window_power: int, shape_power: int) -> Array:
     """Return ∫ w^p b^q over each cell of one axis, for the window w and the bump b."""
     nodes, weights = _gauss_legendre()
-    u = (nodes + 1) / 2
-    x = np.add.outer(np.arange(cells), u) / cells - 0.5
+    u = (nodes + 1) / 2  # The nodes' positions within a cell, from 0 to 1.
+    x = np.add.outer(np.arange(cells), u) / cells - 0.5  # Shape (cells, nodes).
     squared_cosines = np.cos(np.pi * x) ** 2
     window = WINDOW_PEAK * squared_cosines**2
     weighted_bump = weights * _shape(u) ** shape_power
+    # The rule is for [-1, 1], which is 2 × cells times as long as a cell.
     return window**window_power @ weighted_bump / (2 * cells)
 
 
@@ -171,14 +175,15 @@ class Bumps(HolderDensity):
         """Return the sum over the cubes of each one's factor times its ∫ w^p b^q."""
         integrals = cell_integrals(self.cells, window_power, shape_power)
         for _axis in range(self.dim):
-            factors = factors @ integrals
+            factors = factors @ integrals  # Each product sums over the last axis that remains.
         return float(factors)
 
     def _perturbation(self, x: Array) -> Array:
         """Return height·s·Π b(u), the relative change that the bumps make to the window."""
         position = (np.clip(x, -0.5, 0.5) + 0.5) * self.cells
         cell = np.minimum(position.astype(int), self.cells - 1)
-        signs = self.signs[tuple(cell.T)]
+        index_on_each_axis = tuple(cell.T)
+        signs = self.signs[index_on_each_axis]
         bumps = _shape(position - cell).prod(axis=1)
         return self.height * signs * bumps
 

@@ -113,8 +113,8 @@ class Counts:
 
 
 def box_for(law: Any, n: int) -> Array:
-    """Return a finite box that holds all of n draws, but for a chance of about one in a million."""
-    if not hasattr(law, "reach"):
+    """Return a finite box that holds all of n draws, except about one time in a million."""
+    if not hasattr(law, "reach"):  # Only a wrapped SciPy distribution can say where its tails end.
         return support_of(law)
     box = support_of(law, bounded=False)
     tail_mass = _CHANCE_OUTSIDE_BOX / as_count(n, "n")
@@ -183,7 +183,7 @@ def subsample(counts: Whole, size: int, rng: np.random.Generator) -> Whole:
 
 
 def _about_this_many(counts: Whole, size: int, rng: np.random.Generator) -> Any:
-    """Return the counts of a uniform subset of about `size` draws, or exactly that if it is few."""
+    """Return the counts of a uniform subset of about `size` draws. A small size is met exactly."""
     total = int(counts.sum())
     if size > _DRAWN_SINGLY:
         return rng.binomial(counts, size / total)

@@ -33,7 +33,7 @@ class Cusp(HolderDensity, Product):
     """
 
     def _axis_energy(self) -> float:
-        # This is the Beta(a, a) density, and its square has the shape of Beta(2a - 1, 2a - 1).
+        # The density is Beta(a, a) with a = β + 1. Its square has the shape of Beta(2a-1, 2a-1).
         log_normaliser = special.betaln(self.beta + 1, self.beta + 1)
         log_integral_of_square = special.betaln(2 * self.beta + 1, 2 * self.beta + 1)
         return math.exp(log_integral_of_square - 2 * log_normaliser)
@@ -43,6 +43,7 @@ class Cusp(HolderDensity, Product):
         return parabola**self.beta / special.beta(self.beta + 1, self.beta + 1)
 
     def _axis_characteristic(self, omega: Array) -> Array:
+        # The symmetric beta law's transform is a Bessel function, written here as ₀F₁.
         return special.hyp0f1(self.beta + 1.5, -((omega / 4) ** 2))
 
     def _axis_sample(self, n: int, rng: np.random.Generator) -> Array:

@@ -111,7 +111,7 @@ class WithoutDensity(Distribution):
     """Any other frozen distribution, such as a discrete one. It can only be sampled from."""
 
     def __getattr__(self, name: str) -> Any:
-        if name == "support":
+        if name == "support":  # SciPy's method of this name is not a target's `support`.
             raise AttributeError(name)
         return super().__getattr__(name)
 
@@ -126,7 +126,7 @@ def as_target(target: Any) -> Any:
     is_classic_scipy = hasattr(target, "rvs") and not hasattr(target, "sample")
     if not is_classic_scipy:
         return target
-    is_unfrozen = callable(target)
+    is_unfrozen = callable(target)  # A family, such as stats.t, is called with its parameters.
     if is_unfrozen and getattr(target, "shapes", None):
         raise ValueError(f"give the distribution its {target.shapes}: stats.{target.name}(...)")
     if has_support_method:

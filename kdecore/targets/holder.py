@@ -39,7 +39,7 @@ def holder_bound(heights: Array, band_limits: Array, beta: float, dim: int) -> f
     """
     order = math.ceil(beta) - 1
     rates = math.sqrt(dim) * band_limits
-    distances = 2 / rates
+    distances = 2 / rates  # The values of δ at which a minimum switches.
     derivative_heights = heights * band_limits**order
     changes = np.minimum(2, np.outer(distances, rates)) @ derivative_heights
     quotients = changes / distances ** (beta - order)

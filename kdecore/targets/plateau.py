@@ -14,6 +14,10 @@ from kdecore.targets.series import WINDOW_COEFFICIENTS, WINDOW_HARMONICS, Cosine
 _ENTROPY_NODES = 2**21 + 1
 _LOG_STEP = 1e-3
 """The spacing of the grid on which `entropy` tabulates the law of a log-ratio of densities."""
+_LEAST_TAIL_DENSITY = 1e-30
+"""A floor that keeps the logarithm of the tails' density finite."""
+_LEAST_DENSITY_RATIO = 1e-20
+"""A floor that keeps the log-ratio finite where the peak's density is zero."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,8 @@ class Plateau(HolderDensity):
     @property
     def energy(self) -> float:
         """The integral of the squared density."""
-        # On one axis, ∫ 2f(2x) w(x) dx is the sum of the window's coefficients times φ(πk).
+        # On one axis, ∫ 2f(2x) w(x) dx is the sum of the window's coefficients times φ(πk),
+        # where φ is the characteristic function of f.
         peak_on_axis = Lacunary(self.beta, octaves=self.octaves)
         at_harmonics = peak_on_axis.characteristic(np.pi * WINDOW_HARMONICS).real
         overlap = float(WINDOW_COEFFICIENTS @ at_harmonics) ** self.dim
@@ -130,9 +135,9 @@ class Plateau(HolderDensity):
         # Then log f = Σ log w(xᵢ) + log(level + (1 - level) e^R). Under either component of the
         # mixture the coordinates are independent, so all the integrals are on a line.
         x = midpoints(-0.5, 0.5, _ENTROPY_NODES)[:, None]
-        tails = CosineSeries(self.beta).pdf(x).clip(min=1e-30)
+        tails = CosineSeries(self.beta).pdf(x).clip(min=_LEAST_TAIL_DENSITY)
         peak = 2 * Lacunary(self.beta, octaves=self.octaves).pdf(2 * x)
-        log_ratios = np.log(np.maximum(peak / tails, 1e-20))
+        log_ratios = np.log(np.maximum(peak / tails, _LEAST_DENSITY_RATIO))
         entropy = 0.0
         for weight, density in [(1 - self.level, peak), (self.level, tails)]:
             masses = density / density.sum()

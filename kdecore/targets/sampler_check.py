@@ -1,7 +1,7 @@
 """A test of whether a target's `sample` gives independent draws from its `pdf`.
 
 Drawing counts in place of points assumes this, and so do the known rates. A sampler that adds
-noise, outliers or dependence may be a sound model of data, but neither applies to it.
+noise, outliers or dependence may be a sound model of data, but it breaks that assumption.
 """
 
 from typing import Any
@@ -23,6 +23,8 @@ _NODES = {1: 2**17, 2: 2**9, 3: 2**6}
 
 _BINS = {1: (2, 8, 32, 128, 512), 2: (2, 8, 32), 3: (2, 4, 8)}
 """By dimension, the number of bins on each axis in each of the histograms that are tested."""
+_QUADRATURE_SAFETY_FACTOR = 4
+"""The estimated error of a bin's probability is multiplied by this before it is allowed for."""
 
 
 def sampler_fault(target: Any) -> str | None:
@@ -30,7 +32,7 @@ def sampler_fault(target: Any) -> str | None:
 
     Above three dimensions the draws are not compared with the pdf.
     """
-    sample_function = getattr(target.sample, "__func__", None)
+    sample_function = getattr(target.sample, "__func__", None)  # The function behind a method.
     is_built_in = sample_function is Density.sample  # A subclass may have replaced it.
     if is_built_in or isinstance(target, Distribution):
         return None
@@ -63,7 +65,9 @@ def _are_dependent(draws: Array) -> bool:
     for values in (draws, distances):
         is_low = values < np.median(values, axis=0)
         low_share = is_low.mean(axis=0)
-        matching_pairs = np.sum(is_low[0::2] == is_low[1::2], axis=0)
+        first_of_pair = is_low[0::2]
+        second_of_pair = is_low[1::2]
+        matching_pairs = np.sum(first_of_pair == second_of_pair, axis=0)
         chance_of_match = low_share**2 + (1 - low_share) ** 2
         if _are_unlikely(matching_pairs, _DRAWS // 2, chance_of_match, slack=0.0):
             return True
@@ -83,7 +87,7 @@ def _differ_from_pdf(target: Any, draws: Array, box: Array) -> bool:
         # The coarser grids show the error of the quadrature. The largest is allowed in every bin,
         # since a jump or a pole could lie in any of them.
         errors = [np.abs(chances - _binned(coarser, bins)) for coarser in coarser_masses]
-        slack = 4 * np.max(errors) + mass_error
+        slack = _QUADRATURE_SAFETY_FACTOR * np.max(errors) + mass_error
         if _are_unlikely(counts, _DRAWS, chances, slack):
             return True
     return False

@@ -21,6 +21,8 @@ WINDOW_COEFFICIENTS = np.array([1, 4, 6, 4, 1]) / 6
 
 SPARE_PROPOSALS = 16
 """Each round of rejection sampling makes this many extra proposals, so that few rounds are run."""
+_SAMPLER_BYTES_PER_STEP = 48
+"""The memory that rejection sampling needs for each step of its envelope."""
 
 
 def unit_box_transform(cycles: Array, harmonics: Array, coefficients: Array) -> Array:
@@ -86,11 +88,12 @@ class CosineSeries(HolderDensity, Product):
         By Bernstein's inequality, a term's slope is at most its height times its band limit.
         """
         window = self._window()
-        window_frequency = len(window) // 2
+        window_frequency = len(window) // 2  # The window's highest harmonic.
         frequencies = np.concatenate([[0], self.frequencies])
         amplitudes = np.concatenate([[1], self.amplitudes])
         band_limits = 2 * np.pi * np.maximum(frequencies + window_frequency, 1)
-        return window.sum() * amplitudes, band_limits
+        window_peak = window.sum()
+        return window_peak * amplitudes, band_limits
 
     def _fourier_series(self) -> tuple[Array, Array]:
         """Return the distinct harmonics k and the c_k with f(x) = Σ c_k exp(2πikx) on one axis."""
@@ -129,7 +132,11 @@ class CosineSeries(HolderDensity, Product):
         lipschitz = float(np.dot(heights, band_limits))
         # This balances the calls of the pdf for the steps against those for the proposals.
         steps = math.ceil(math.sqrt((n + SPARE_PROPOSALS) * lipschitz))
-        check_memory(48 * steps, "drawing from so rough a series", "use fewer octaves, or counts")
+        check_memory(
+            _SAMPLER_BYTES_PER_STEP * steps,
+            "drawing from so rough a series",
+            "use fewer octaves, or counts",
+        )
         # Within a step, the density is at most this far from its value at the centre.
         slack = lipschitz / (2 * steps)
         centres = (np.arange(steps) + 0.5) / steps - 0.5
@@ -139,7 +146,7 @@ class CosineSeries(HolderDensity, Product):
             expected_tries = 1.01 * (n - len(draws)) * envelope.mean()  # With 1% to spare.
             tries = math.ceil(expected_tries) + SPARE_PROPOSALS
             counts = rng.multinomial(tries, envelope / envelope.sum())
-            x = np.repeat(np.arange(steps), counts) + rng.random(tries)
+            x = np.repeat(np.arange(steps), counts) + rng.random(tries)  # In units of a step.
             x = x / steps - 0.5
             ceilings = np.repeat(envelope, counts)
             levels = ceilings * rng.random(tries)
@@ -147,7 +154,7 @@ class CosineSeries(HolderDensity, Product):
             unsure = np.flatnonzero(levels > ceilings - 2 * slack)
             rejected = unsure[levels[unsure] >= self._axis_pdf(x[unsure])]
             accepted = np.delete(x, rejected)
-            rng.shuffle(accepted)
+            rng.shuffle(accepted)  # The proposals were made in order of position.
             draws = np.concatenate([draws, accepted])
         return draws[:n]
 

@@ -25,10 +25,14 @@ _WIDEST_BAND = 64.0
 
 _QUADRATURE_NODES = {1: 2**16, 2: 2**10, 3: 2**7}
 """By dimension, the fewest nodes on each axis at which a target with no transform is integrated."""
+_QUADRATURE_BYTES_PER_NODE = 128
+"""The memory that integrating a target's pdf needs for each node."""
+_GAP_IN_REACHES = 1.5
+"""The gap between periodic copies of the support, as a multiple of the kernel's reach."""
 
 
 def _extent(grid: Array, values: Array, tolerance: float) -> float:
-    """Return the point of an even grid from which the values are negligible beside their peak."""
+    """Return the point of an equally spaced grid beyond which the values are negligible."""
     sizes = np.abs(values)
     significant = grid[sizes > tolerance * sizes.max()]
     step = grid[1] - grid[0]
@@ -36,7 +40,7 @@ def _extent(grid: Array, values: Array, tolerance: float) -> float:
 
 
 def is_plain(kde: KDE) -> bool:
-    """Whether the KDE is its points under one product kernel, which is what `Spectrum` measures."""
+    """Whether the KDE is a plain sum of one product kernel, which `Spectrum` needs."""
     return all(part is None for part in (kde.covariance, kde.bounds, kde.domain, kde.factors))
 
 
@@ -71,7 +75,7 @@ class Passband(NamedTuple):
         widths = np.ptp(support_of(target), axis=1)
         if getattr(target, "periodic", False):
             return widths
-        return widths + 1.5 * bandwidth * self.reach
+        return widths + _GAP_IN_REACHES * bandwidth * self.reach
 
     def tops(self, periods: Array, bandwidth: Array) -> Array:
         """Return the highest harmonic on each axis that the kernel lets through."""
@@ -146,7 +150,7 @@ class Lattice:
         `smoothing` is the kernel's `transform`. The last entry is the norm of the target's part
         beyond the lattice.
         """
-        points = kde._support
+        points = kde._support  # The points of positive weight.
         weights = kde.weights[kde.weights > 0]
         low, high = self.box.T
         outside = np.any((points < low) | (points > high), axis=1)
@@ -164,7 +168,9 @@ class Lattice:
         fewest_nodes = _QUADRATURE_NODES[len(self.box)]
         counts = [max(fewest_nodes, 2 * modes) for modes in self.shape]
         cure = "give the target `characteristic` and `energy`"
-        check_memory(128 * math.prod(counts), "quadrature of the target's pdf", cure)
+        check_memory(
+            _QUADRATURE_BYTES_PER_NODE * math.prod(counts), "quadrature of the target's pdf", cure
+        )
         axes = []
         for (low, high), count in zip(self.box, counts, strict=True):
             axes.append(midpoints(low, high, count))
@@ -172,13 +178,14 @@ class Lattice:
         cell_volume = np.prod(np.ptp(self.box, axis=1) / counts)
         values = np.ravel(target.pdf(nodes))
         masses = values * cell_volume
-        total_mass = masses.sum() if len(values) == len(nodes) else math.nan
+        has_one_value_per_node = len(values) == len(nodes)
+        total_mass = masses.sum() if has_one_value_per_node else math.nan  # NaN fails the check.
         check_mass(total_mass, "or widen the support", tolerance=1e-3)
         return self.moments(nodes, masses), float(masses @ values)
 
 
 class Spectrum(Lattice):
-    """The lattice that one kernel lets through. `smoothing` is the kernel's transform there."""
+    """The lattice of the frequencies that a kernel passes. `smoothing` is its transform there."""
 
     def __init__(self, target: Any, bandwidth: Array, kernel: str | kernels.Kernel) -> None:
         kernel = kernels.resolve(kernel)
@@ -188,6 +195,7 @@ class Spectrum(Lattice):
         self.smoothing = self.transform(kernel, bandwidth)
 
     def error(self, kde: KDE) -> Array:
+        """Return the KDE minus the target, as a vector whose Euclidean norm is the L2 distance."""
         return self.difference(kde, self.smoothing)
 
     def squared_bias(self) -> float:

@@ -61,7 +61,7 @@ class Spline(Density):
         check_finite(values, "coefficients")
         if values.min() < 0 or values.max() == 0:
             raise ValueError("coefficients must not be negative, and one must be above zero")
-        # Rescaling a mass that is 1 already would round the values, and could leave a class.
+        # A mass of 1 is not rescaled, since rounding could take the density out of its class.
         if abs(values.mean() - 1) > 1e-12:
             values /= values.mean()
         values.flags.writeable = False
@@ -108,7 +108,8 @@ class Spline(Density):
     def _characteristic(self, omega: Array) -> Complex:
         cycles = omega / (2 * np.pi)
         harmonics = np.round(cycles)
-        if np.allclose(cycles, harmonics, rtol=1e-14, atol=1e-14):
+        are_whole_cycles = np.allclose(cycles, harmonics, rtol=1e-14, atol=1e-14)
+        if are_whole_cycles:
             return self.cardinal.fourier_coefficients(harmonics.astype(np.int64))
         if self.periodic:
             raise ValueError("on a torus the frequencies are the multiples of 2π; give those")

@@ -1,4 +1,9 @@
-"""Classes of densities, such as a Hölder ball, over which a study can take the worst risk."""
+"""Classes of densities, such as a Hölder ball, over which a study can take the worst risk.
+
+A density's "radius" is its seminorm, and the "members" of a class are the densities whose radius is
+at most L. They live on the cube [-1/2, 1/2]^dim, which is a torus if the class is periodic.
+Throughout this package, an argument or a field named `over` is the class.
+"""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""What the classes of densities share."""
+"""`DensityClass`, the base of the Hölder, Sobolev and Besov classes, and its test of membership."""
 
 import math
 from abc import ABC, abstractmethod
@@ -120,6 +120,7 @@ class DensityClass(ABC):
         return member_strategy(self)
 
     def _charts(self) -> list[Chart]:
+        """Return the maps from coordinates to members, in which `kdecore.testing` searches."""
         return coarsest_charts(self)
 
     def _record(self) -> dict[str, Any]:
@@ -130,6 +131,7 @@ class DensityClass(ABC):
         return record
 
     def _check_axes(self) -> None:
+        """Raise if the class has more dimensions than a `Spline` can have."""
         if self.dim > MOST_AXES:
             raise ValueError(
                 f"members of a class are built and tested in up to {MOST_AXES} dimensions, not "
@@ -184,7 +186,7 @@ class DensityClass(ABC):
 
 
 def embeds_in_lp(p: float, *, smoothness: float, dim: int, own_p: float, own_q: float) -> bool:
-    """Whether the Besov space with these indices lies in Lp, by Besov's embedding theorem."""
+    """Whether the Besov space B(smoothness, own_p, own_q) lies in Lp, by the embedding theorem."""
     smoothness_needed = dim * (1 / own_p - 1 / p)
     margin = round(smoothness - smoothness_needed, 12)  # Rounding makes the borderline exact.
     if margin != 0:
@@ -209,7 +211,7 @@ def _leaves_the_cube(density: Any, box: Array) -> bool:
     dim = len(box)
     rng = np.random.default_rng(0)
     draws = np.reshape(density.sample(_PROBES, rng=rng), (-1, dim))
-    low, high = np.clip(box, -1, 1).T
+    low, high = np.clip(box, -1, 1).T  # A finite box that still reaches beyond the cube.
     uniform_points = rng.uniform(low, high, (_PROBES, dim))
     probes = np.concatenate([draws, uniform_points])
     outside = probes[np.abs(probes).max(axis=1) > 0.5]

@@ -86,10 +86,11 @@ class Besov(DensityClass):
         return embeds_in_lp(p, smoothness=self.s, dim=1, own_p=self.p, own_q=self.q)
 
     def _radius(self, spline: Cardinal) -> float:
-        if np.ptp(spline.coefficients) == 0:
+        if np.ptp(spline.coefficients) == 0:  # The spline is constant.
             return 0.0
         if not self._is_exact_for(spline):
             return math.inf
+        # Level j has 2^j coefficients, so its factor 2^(j × growth) is a power of its length.
         growth = self.s + 0.5 - 1 / self.p
         levels = wavelet_levels(spline.coefficients)
         sizes = [len(level) ** growth * scaled_norm(level, self.p) for level in levels]
@@ -127,7 +128,7 @@ def wavelet_levels(coefficients: Array) -> Iterator[Array]:
 
 def _downsampled(spectrum: Any) -> Any:
     """Given the spectrum of a sequence, return the spectrum of its even-numbered entries."""
-    return spectrum.reshape(2, -1).mean(axis=0)
+    return spectrum.reshape(2, -1).mean(axis=0)  # Aliasing averages the spectrum's two halves.
 
 
 @lru_cache(maxsize=32)
@@ -135,7 +136,7 @@ def _gram_eigenvalues(count: int) -> Array:
     """Return the eigenvalues of the matrix of inner products of `count` periodic B-splines."""
     angles = 2 * np.pi * np.arange(count) / count
     lags = np.arange(-_DEGREE, _DEGREE + 1)
-    # The autocorrelation of a B-spline is the B-spline of twice the degree, plus one.
+    # The autocorrelation of a B-spline of degree p is the B-spline of degree 2p + 1.
     inner_products = at_integers(2 * _DEGREE + 1)
     return np.cos(np.outer(angles, lags)) @ inner_products
 

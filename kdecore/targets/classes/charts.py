@@ -22,6 +22,8 @@ from kdecore.targets.spline import Spline
 
 _MARGIN = 1e-9
 """The share of the radius that is left unused, beyond an allowance for its rounding."""
+_COEFFICIENT_ROUNDING = 1e-15
+"""The relative rounding error that is allowed for in a spline's coefficients."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,11 +102,11 @@ class ClassChart(Chart):
 
     @abstractmethod
     def _from_coarser(self, coarser: Any, coordinates: Array) -> Array:
-        """Return this chart's coordinates for nearly the member that the coarser chart's give."""
+        """Convert coordinates in the coarser chart to those of nearly the same member here."""
 
     def function(self, coordinates: Any, arithmetic: Arithmetic = FLOATS) -> Function:
         coefficients = self._coefficients(coordinates, arithmetic)
-        if arithmetic is FLOATS:
+        if arithmetic is FLOATS:  # A search's softened arithmetic need not give a member.
             self._check_membership(coefficients / coefficients.mean())
         member = Member(coefficients, self.smoothness)
         return Function._of(member.pieces(arithmetic), self.smoothness, self.over.periodic, member)
@@ -126,13 +128,13 @@ class ClassChart(Chart):
         return self.over._radius(Cardinal(coefficients, self.smoothness))
 
     def _safe_radius(self, height: float, allowances: float = 1) -> float:
-        """Return L, less some allowances for rounding in the radius of a spline this high.
+        """Return L less `allowances` times the rounding error in the radius, at this height.
 
         One allowance is enough to prove membership. A chart aims at two or more, so that what it
         builds still passes that test after its own rounding.
         """
         # Differences amplify the rounding of the coefficients, by a power of the resolution.
         amplification = (4 * self.pieces) ** (self.beta + 0.5)
-        rounding = 1e-15 * height * amplification
+        rounding = _COEFFICIENT_ROUNDING * height * amplification
         allowance = _MARGIN * self.over.L + rounding
         return self.over.L - allowances * allowance

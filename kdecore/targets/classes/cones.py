@@ -31,11 +31,11 @@ _STEP_SCALE = 0.1
 
 
 class ConeChart(ClassChart):
-    """Of the `kind` "valleys", the cusps point down. Of the `kind` "peaks", they point up."""
+    """An envelope of cones, whose cusps point down if `kind` is "valleys", and up if "peaks"."""
 
     @property
     def has_members(self) -> bool:
-        return self._ceiling.mean() > 1
+        return self._ceiling.mean() > 1  # A mass of 1 must fit under the ceiling.
 
     @property
     def can_refine(self) -> bool:
@@ -62,10 +62,10 @@ class ConeChart(ClassChart):
         # `plain` takes the values without their gradients.
         apexes = coordinates * self.over.L
         plain_apexes = plain(apexes)
-        lowest = _lowest_cones(plain_apexes, np.argsort(plain_apexes), self._cone)
-        distances = np.abs(np.arange(self.pieces) - lowest)
+        lowest_cone = _lowest_cones(plain_apexes, np.argsort(plain_apexes), self._cone)
+        distances = np.abs(np.arange(self.pieces) - lowest_cone)
         # Measuring from the lowest apex keeps a large common offset from costing digits.
-        envelope = apexes[lowest] - plain_apexes.min()
+        envelope = apexes[lowest_cone] - plain_apexes.min()
         envelope = envelope + self._cone[distances]
         if self.kind == "peaks":
             envelope = -envelope
@@ -85,14 +85,14 @@ class ConeChart(ClassChart):
         largest_shift = 2 * (self.over.L + 1)
         shifted = plain_values + brentq(excess_mass, -largest_shift, largest_shift)
         at_ceiling = shifted >= ceiling
-        is_free = (shifted > 0) & ~at_ceiling
+        is_unclipped = (shifted > 0) & ~at_ceiling
 
         # Given that, the shift solves a linear equation, through which gradients can pass.
-        sum_left_for_free = self.pieces - ceiling @ at_ceiling
-        shortfall = sum_left_for_free - (values * is_free).sum()
-        shift = shortfall / max(is_free.sum(), 1)
-        free_part = np.maximum((values + shift) * is_free, 0)
-        return np.minimum(free_part + ceiling * at_ceiling, ceiling)
+        sum_left_for_unclipped = self.pieces - ceiling @ at_ceiling
+        shortfall = sum_left_for_unclipped - (values * is_unclipped).sum()
+        shift = shortfall / max(is_unclipped.sum(), 1)
+        unclipped_part = np.maximum((values + shift) * is_unclipped, 0)
+        return np.minimum(unclipped_part + ceiling * at_ceiling, ceiling)
 
     def start(self, rng: np.random.Generator) -> Array:
         scale = rng.choice(_START_SCALES)

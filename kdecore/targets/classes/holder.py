@@ -1,4 +1,4 @@
-"""Hölder's class."""
+"""Hölder's class. A "quotient" is |f(x) - f(y)| / |x - y|^α, for a function or a derivative f."""
 
 import math
 from dataclasses import dataclass
@@ -69,7 +69,7 @@ class Holder(DensityClass):
             object.__setattr__(self, "beta", as_positive(self.beta, "beta"))
         else:
             entries = tuple(as_positive(entry, "each beta") for entry in self.beta)
-            dim_agrees = self.dim in (1, len(entries))  # The default, 1, gives way to the entries.
+            dim_agrees = self.dim in (1, len(entries))  # The default, 1, is replaced below.
             if not entries or not dim_agrees:
                 raise ValueError(f"give one beta, or one for each of {self.dim} axes")
             object.__setattr__(self, "beta", entries)
@@ -92,7 +92,7 @@ class Holder(DensityClass):
 
     def _profiles(self, smoothness: float) -> tuple[Profile, ...]:
         perfect = Perfect(math.ceil(smoothness))
-        if smoothness == perfect.degree:
+        if smoothness == perfect.degree:  # The smoothness is a whole number.
             return (perfect,)
         if smoothness > 2:
             return perfect, Pointed(smoothness)
@@ -188,7 +188,7 @@ class Holder(DensityClass):
     def _radius_at_least(self, density: Any) -> float:
         """Return the largest quotient of finite differences of the pdf, on a few grids.
 
-        A finite difference is a local mean of a derivative, so it is no rougher than that is.
+        A finite difference is a local mean of a derivative, so it is at least as smooth.
         """
         return max(self._radius_on_grid(density, count) for count in _GRID_SIZES[self.dim])
 
@@ -199,12 +199,13 @@ class Holder(DensityClass):
         values = np.reshape(values, (count,) * self.dim).astype(float)
         if not np.isfinite(values).all():
             return math.inf
+        # Each difference doubles an error in the pdf, and then divides it by the step.
         amplification = (2 * count) ** max(self._smoothness)
         rounding = _PDF_ROUNDING * values.max() * amplification
         if self.periodic:
-            return self._radius_along_axes(Cardinal(values, 1)) - rounding
+            return self._radius_along_axes(Cardinal(values, degree=1)) - rounding
         padded = np.pad(values, count // 2)  # With zeros, to a cube of side 2.
-        return self._radius_along_axes(Cardinal(padded, 1), length=2) - rounding
+        return self._radius_along_axes(Cardinal(padded, degree=1), length=2) - rounding
 
 
 def _lipschitz_constant(values: Array) -> float:

@@ -1,6 +1,7 @@
 """The parts of a `Shape`, as values on a lattice: its plateau, its peaks and its bumps.
 
-These are only outlines. `members` scales each as high as the class allows.
+These are only outlines. `members` scales each as high as the class allows. "Off the torus" means in
+a class that is not periodic, whose members must come down to zero at the edges of the cube.
 """
 
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ FEWEST_POINTS_PER_BUMP = 4
 
 _CLIPPED_TIP_POINTS = 5
 """In several dimensions, a peak is cut off at the level of its fifth highest point."""
+_NUDGE = 1e-12
+"""Keeps rounding from lifting a point on the edge of a plateau or of a bump above zero."""
 
 
 class _Row(NamedTuple):
@@ -26,7 +29,7 @@ class _Row(NamedTuple):
 
     offsets: Array
     """The position within the point's bump, from -1 to 1. It is 1 outside the row."""
-    numbers: Array
+    bump_indices: Array
     """The index of the point's bump."""
 
 
@@ -54,8 +57,7 @@ class Lattice:
         if self.over.periodic:
             return np.ones((self.count,) * self.over.dim)
         distances_from_edge = 0.5 - np.abs(self._axis)
-        # The nudge keeps rounding from lifting a point on the edge above zero.
-        fractions = np.clip(distances_from_edge / edge - 1e-12, 0, 1)
+        fractions = np.clip(distances_from_edge / edge - _NUDGE, 0, 1)
         ramps = [ramp(fractions, beta) for beta in self.over._smoothness]
         return reduce(np.multiply.outer, ramps)
 
@@ -66,8 +68,9 @@ class Lattice:
         """
         if not shape.island:
             return self.peak(shape, width)
-        half_a_turn_away = tuple(x % 1 - 0.5 for x in shape.place)
-        island = shape._replace(place=half_a_turn_away)
+        # The second peak, or "island", is 1/2 away on every axis, wrapped round into the cube.
+        opposite_place = tuple(x % 1 - 0.5 for x in shape.place)
+        island = shape._replace(place=opposite_place)
         # At a given radius, a peak's mass is proportional to width^(β + dim).
         exponent = 1 / (min(self.over._smoothness) + self.over.dim)
 
@@ -115,7 +118,7 @@ class Lattice:
         smoothness = max(self.over._smoothness[axis] for axis in axes)
         offsets = [row.offsets / share for row in rows]
         values = self._radial_outline(offsets, shape.profile, smoothness)
-        values *= _signs(shape.signs, [row.numbers for row in rows])
+        values *= _signs(shape.signs, [row.bump_indices for row in rows])
         constant_axes = [axis for axis in range(self.over.dim) if axis not in axes]
         return np.expand_dims(values, constant_axes)
 
@@ -139,7 +142,7 @@ class Lattice:
         return self._axis - np.clip(centre, -limit, limit)
 
     def _axis_widths(self, width: float) -> list[float]:
-        """Return a bump's width on each axis, given that on the roughest.
+        """Return a bump's width on each axis, given its width on the least smooth axis.
 
         A bump of a given height must be wider along a smoother axis.
         """
@@ -152,7 +155,7 @@ class Lattice:
         distances = np.sqrt(reduce(np.add.outer, squares))
         profiles = self.over._profiles(smoothness)
         outline = profiles[profile % len(profiles)]  # A smoother axis may have fewer profiles.
-        inside = distances < 1 - 1e-12
+        inside = distances < 1 - _NUDGE
         values = np.zeros(distances.shape)
         values[inside] = outline(distances[inside])
         return values
@@ -176,25 +179,25 @@ class Lattice:
             start = min(start, half_span - count * width)
             distances = self._axis - start
         positions = distances / width
-        numbers = np.floor(positions)
-        is_in_row = (numbers >= 0) & (numbers < count)
-        offsets = np.where(is_in_row, 2 * (positions - numbers) - 1, 1)
-        return _Row(offsets, np.clip(numbers, 0, count - 1).astype(int))
+        bump_indices = np.floor(positions)
+        is_in_row = (bump_indices >= 0) & (bump_indices < count)
+        offsets = np.where(is_in_row, 2 * (positions - bump_indices) - 1, 1)
+        return _Row(offsets, np.clip(bump_indices, 0, count - 1).astype(int))
 
     def _mirrored_row(self, centre: float, width: float, phase: float) -> _Row:
         """Lay out bumps symmetrically about the centre, so that any width joins up on the torus."""
         distances = np.abs(self._offsets(centre, half_width=0))
         positions = distances / width + phase + 0.5
-        return _Row(offsets=2 * (positions % 1) - 1, numbers=positions.astype(int))
+        return _Row(offsets=2 * (positions % 1) - 1, bump_indices=positions.astype(int))
 
 
-def _signs(kind: str, numbers: list[Array]) -> Array | float:
+def _signs(kind: str, bump_indices: list[Array]) -> Array | float:
     """Return the sign of the bump at each point, given the index of its bump on each axis."""
     if kind == "alternating":
-        is_even = reduce(np.add.outer, numbers) % 2 == 0
+        is_even = reduce(np.add.outer, bump_indices) % 2 == 0
         return np.where(is_even, 1.0, -1.0)
     if kind == "random":
-        bumps_per_axis = [row.max() + 1 for row in numbers]
+        bumps_per_axis = [row.max() + 1 for row in bump_indices]
         signs = np.random.default_rng(0).choice([-1.0, 1.0], bumps_per_axis)
-        return signs[np.ix_(*numbers)]
+        return signs[np.ix_(*bump_indices)]
     return 1.0 if kind == "up" else -1.0

@@ -13,7 +13,8 @@ from kdecore.targets.classes.lattice import FEWEST_POINTS_PER_BUMP, Lattice
 from kdecore.targets.classes.shapes import Shape
 from kdecore.targets.spline import Spline
 
-# By dimension, numbers of coefficients along one axis.
+# Each table maps the dimension to a number of coefficients along one axis: the usual number, the
+# greatest, and the number that is wanted across one bump.
 _USUAL_COUNT = {1: 2**13, 2: 2**8, 3: 2**5}
 _MAX_COUNT = {1: 2**18, 2: 2**10, 3: 2**7}
 _WANTED_PER_BUMP = {1: 32, 2: 16, 3: 8}
@@ -22,6 +23,8 @@ _MIN_COUNT = 16
 _BISECTIONS = 12
 _ROUNDING = 1e-10
 """A member's radius may exceed L by this fraction."""
+_LEAST_FALL = 1e-12
+"""An entry of a direction that is negative by less than this is taken to be rounding error."""
 
 
 def highest_frequency(over: DensityClass) -> float:
@@ -45,6 +48,7 @@ def _most_coefficients(over: DensityClass) -> int:
     about 1e-4 of L.
     """
     over._check_axes()
+    # 1e12 is the allowed 1e-4 divided by the rounding unit 1e-16.
     log_limit_by_rounding = math.log2(1e12 * over.L / 2**over._degree) / max(over._smoothness)
     log_limit = min(log_limit_by_rounding, math.log2(_MAX_COUNT[over.dim]))
     return max(2 ** math.floor(log_limit), _MIN_COUNT)
@@ -54,6 +58,7 @@ class _Builder(Lattice):
     """Adds the parts of a shape one after another, raising each until the radius reaches L."""
 
     def coefficients(self, shape: Shape) -> Array:
+        """Return the spline coefficients of the member with this shape, whose mean is 1."""
         edge = 0.0 if self.over.periodic else self._edge_width(shape.ramp)
         plateau = self.plateau(edge)
         values = plateau / plateau.mean()
@@ -89,7 +94,7 @@ class _Builder(Lattice):
 
     def _moved(self, start: Array, direction: Array, share: float) -> Array:
         """Move by `share` of the longest step that keeps the radius within L and the values ≥ 0."""
-        falling = direction < -1e-12
+        falling = direction < -_LEAST_FALL
         if not falling.any():
             return start
         direction_radius = self.radius(direction)
@@ -100,8 +105,8 @@ class _Builder(Lattice):
             return np.maximum(start + step * direction, 0)
 
         step_to_zero = float(np.min(start[falling] / -direction[falling]))
-        # By the triangle inequality no longer step can fit. From a constant start this one does,
-        # once it is shortened a little for rounding.
+        # By the triangle inequality, any step longer than this one exceeds the radius L. From a
+        # constant start this step itself fits, once it is shortened a little for rounding.
         step_to_radius = (self.over.L + self.radius(start)) / direction_radius
         step_to_radius *= 1 - 1e-7
         longest = min(step_to_zero, step_to_radius)
@@ -130,7 +135,7 @@ class _Builder(Lattice):
         def can_hold_all_mass(bumps: Array) -> bool:
             return bool(bumps.any()) and self.fits(bumps / bumps.mean())
 
-        full_width = narrowed(0)
+        full_width = narrowed(log_share=0)
         if shape.signs != "up" or shape.peak or not can_hold_all_mass(full_width):
             return full_width
         least_share = min(FEWEST_POINTS_PER_BUMP * shape.frequency / self.count, 1)
@@ -168,8 +173,9 @@ def _narrowest_peak(builder: _Builder, profile: int) -> float:
 
 @lru_cache(maxsize=64)
 def _edge_widths(builder: _Builder) -> tuple[float, float]:
-    """Return the narrowest edge that a plateau in the class can have, and that of least radius."""
-    gentlest = min(np.linspace(0.1, 0.5, 9), key=builder.plateau_radius)
+    """Return two widths for a plateau's edge: the least in the class, and that of least radius."""
+    trial_widths = np.linspace(0.1, 0.5, 9)
+    gentlest = min(trial_widths, key=builder.plateau_radius)
     if not builder.plateau_fits(gentlest):
         # The extra half percent keeps the advice true once it is rounded to three digits.
         radius_needed = builder.plateau_radius(gentlest) * 1.005

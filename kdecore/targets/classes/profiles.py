@@ -15,7 +15,7 @@ Profile: TypeAlias = Callable[[Array], Array]
 
 @cache
 def _perfect_spline(degree: int) -> Any:
-    """Return the B-spline on [-1, 1] whose top derivative has the same size on every piece.
+    """Return the B-spline on [-1, 1] whose highest derivative has the same size on every piece.
 
     Its knots are the extrema of a Chebyshev polynomial.
     """
@@ -27,7 +27,7 @@ def _perfect_spline(degree: int) -> Any:
 
 @dataclass(frozen=True)
 class Perfect:
-    """The perfect B-spline, whose top derivative is everywhere ± its bound. Degree 1 is a tent."""
+    """The perfect B-spline, whose highest derivative has a constant size. Degree 1 is a tent."""
 
     degree: int
 
@@ -50,8 +50,8 @@ class Pointed:
 class Crested:
     """A bump for β < 2, whose copies side by side make Korneichuk's extremal wave.
 
-    The wave's top derivative has its cusps where it crosses its mean, which gives the wave the most
-    energy for its radius.
+    The wave's highest derivative has its cusps where it crosses its mean, which gives the wave the
+    most energy for its radius.
     """
 
     beta: float

@@ -29,7 +29,7 @@ class Shape(NamedTuple):
     profile: int = 0
     """The index of the outline of the peak and the bumps, among the class's profiles."""
     peak: float = 0.0
-    """The peak's height, as a share of the greatest possible. The background has the other mass."""
+    """The peak's height, as a share of the greatest possible. It takes mass from the background."""
     spread: float = 0.0
     """The peak's width, in octaves above the narrowest that can hold all of the mass."""
     skew: float = 0.0
@@ -57,7 +57,7 @@ class Shape(NamedTuple):
                 parts.append(f"another with {self.island:.2g} of the mass")
         if self.frequency:
             bump_count = self.extent * self.frequency
-            what = "one bump" if bump_count < 1.5 else "bumps"
+            what = "one bump" if bump_count < 1.5 else "bumps"  # The count is not yet rounded.
             where = "everywhere" if self.extent == 1 else f"at {self._where}"
             parts.append(f"{what} ({self.signs}) of width {1 / self.frequency:.3g} {where}")
         return " and ".join(parts) if parts else "flat"
@@ -80,7 +80,10 @@ class Shape(NamedTuple):
             yield "ramp"
 
     def moved(self, direction: str, step: float) -> "Shape":
-        """Return the shape with one number changed. A `step` of ±1 is a large change in any."""
+        """Return the shape with one number changed.
+
+        Each number has its own scale below, on which a `step` of ±1 is a large change.
+        """
         match direction:
             case "frequency":
                 return self._replace(frequency=self._moved_frequency(step))
@@ -107,7 +110,7 @@ class Shape(NamedTuple):
         frequency = self.frequency * 2 ** (step / 2)
         if self.extent < 1 or self.phase:
             return max(frequency, 1)
-        # The bumps cover the whole width, so their number is whole, and even if they alternate.
+        # The bumps cover the full width, so their number is whole. Alternating ones come in pairs.
         unit = 2 if self.signs == "alternating" else 1
         units_moved = max(round(abs(frequency - self.frequency) / unit), 1)
         change = math.copysign(units_moved * unit, step)
@@ -117,8 +120,8 @@ class Shape(NamedTuple):
         one_bump = 1 / self.frequency
         extent = max(self.extent, one_bump) * 4**step
         bump_count = extent * self.frequency
-        if bump_count <= 1.5:
-            return 0  # This stays a single bump if the frequency changes.
+        if bump_count <= 1.5:  # The count rounds to 1.
+            return 0  # An extent of 0 gives a single bump at any frequency.
         return min(extent, 1)
 
     def _moved_place(self, axis: int, step: float) -> tuple[float, ...]:
@@ -132,7 +135,7 @@ class Shape(NamedTuple):
 
 
 def _moved_share(share: float, step: float) -> float:
-    """Step a share in its log odds, so that it can come as near to 1 or to 0 as a search likes."""
+    """Step a share in its log odds, so that it can approach 0 or 1 without passing them."""
     if share == 1:  # The odds are infinite, and only a step down changes anything.
         return 1 + min(step, 0) / 4
     odds = share / (1 - share) * 8**step

@@ -30,11 +30,15 @@ _LAGS = 24
 """The most lags at which Hölder's quotients are taken for a search's gradient."""
 
 _TINY = 1e-300
+"""The floor on a divisor that may be zero."""
 _HUGE = 1e300
+"""An overshoot that shrinks any density all the way to the centre."""
+_SLOPE_STEP = 1e-6
+"""The relative step of the forward difference for the radius's slope at a root."""
 
 
 class ShrinkingChart(ClassChart):
-    """The members that lie between the centre and any other density."""
+    """A chart whose members each lie on the segment from the centre to an arbitrary density."""
 
     @property
     def has_members(self) -> bool:
@@ -54,7 +58,7 @@ class ShrinkingChart(ClassChart):
 
     @cached_property
     def _allowed(self) -> Array:
-        """1 for each coefficient that may be positive, and 0 for those that an edge holds at 0."""
+        """1 for each coefficient that may be positive, and 0 for those too near an edge."""
         if self.over.periodic:
             return np.ones(self.pieces)
         return np.where(on_the_seam(self.pieces, self.smoothness), 0.0, 1.0)
@@ -110,7 +114,7 @@ class ShrinkingChart(ClassChart):
         too_far = 3 * self.over.L / direction_radius
         root = brentq(excess, 0, too_far, xtol=1e-14 * too_far)
         # A Newton step from the root does not move it, but gives it a gradient in `direction`.
-        slope = excess(root * (1 + 1e-6)) / (1e-6 * root)
+        slope = excess(root * (1 + _SLOPE_STEP)) / (_SLOPE_STEP * root)
         excess_at_root = radius(self._centre + root * direction) - limit
         step = root - excess_at_root / slope
         return 1 / np.maximum(step, _TINY)
@@ -143,7 +147,7 @@ class ShrinkingChart(ClassChart):
         values[::2] = 2 * coarser._coefficients(coordinates, FLOATS)
         for _ in range(self.smoothness // 2 + 1):
             values = (np.roll(values, 1) + 2 * values + np.roll(values, -1)) / 4
-        return np.sqrt(values)
+        return np.sqrt(values)  # Coordinates are square roots of coefficients.
 
     def metric(self, coordinates: Array, order: int) -> Callable[[Array], Array]:
         order = min(order, math.ceil(self.beta))

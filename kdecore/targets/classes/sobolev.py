@@ -74,7 +74,7 @@ class Sobolev(DensityClass):
         return p <= 2
 
     def _radius(self, spline: Cardinal) -> float:
-        if np.ptp(spline.coefficients) == 0:
+        if np.ptp(spline.coefficients) == 0:  # The spline is constant.
             return 0.0
         if self._sum_diverges_for(spline):
             return math.inf
@@ -103,8 +103,8 @@ class Sobolev(DensityClass):
             return exact_radius
         if not hasattr(density, "characteristic"):
             return 0.0
-        top = _HARMONICS[self.dim]
-        harmonics = np.arange(-top, top + 1, dtype=float)
+        highest_harmonic = _HARMONICS[self.dim]
+        harmonics = np.arange(-highest_harmonic, highest_harmonic + 1, dtype=float)
         omega = 2 * np.pi * mesh([harmonics] * self.dim)
         sizes = np.abs(density.characteristic(omega))
         sizes = np.maximum(sizes - _TRANSFORM_ROUNDING, 0)
@@ -139,7 +139,7 @@ def _spectral_weights(shape: tuple[int, ...], degree: int, beta: float) -> Array
         alias_terms += _outer_replacing(total_power, axis, all_terms)
         alias_terms -= _outer_replacing(own_power, axis, own_term)
     dim = len(shape)
-    alias_terms *= max(dim ** (beta - 1), 1)
+    alias_terms *= max(dim ** (beta - 1), 1)  # The constant in the bound on |k|^(2β).
 
     squared_lengths = reduce(np.add.outer, [k**2 for k in harmonics])
     own_terms = squared_lengths**beta * reduce(np.multiply.outer, own_power)

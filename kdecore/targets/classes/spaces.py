@@ -1,4 +1,7 @@
-"""A class on a line as a space of functions, for `kdecore.testing`: its charts and its strategy."""
+"""A class on a line as a space of functions, for `kdecore.testing`: its charts and its strategy.
+
+A "chart" maps unconstrained coordinates to members of the class, which is the argument `over`.
+"""
 
 from dataclasses import replace
 from typing import Any
