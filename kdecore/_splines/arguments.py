@@ -30,6 +30,7 @@ def as_piecewise(arithmetic: Arithmetic, knots: Any, pieces: Any) -> Piecewise:
     numbers = [*ends, *in_powers_of_x.flat]
     if not all(math.isfinite(float(number)) for number in numbers):
         raise ValueError("a function's knots and coefficients must be finite")
+    # On each piece, t runs from 0 to 1.
     in_powers_of_t = composed(in_powers_of_x, offset=ends[:-1], scale=np.diff(ends))
     return Piecewise(ends, in_powers_of_t, arithmetic)
 
@@ -41,7 +42,7 @@ def as_number(arithmetic: Arithmetic, value: Any) -> Any:
     array = arithmetic.read(value)
     if array.ndim > 0:
         raise TypeError(f"this needs one number, not {value!r}")
-    return array[()]
+    return array[()]  # An array with no axes becomes a scalar.
 
 
 def as_midpoint_and_error(arithmetic: Arithmetic, value: Any) -> tuple[Any, Any]:

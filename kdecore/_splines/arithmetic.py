@@ -18,6 +18,7 @@ class Roots(NamedTuple):
     pieces: Any
     """The index of the polynomial that has the root."""
     t: Any
+    """The root itself, as a position from 0 to 1 within that polynomial's piece."""
     error: Any
     """One bound on the error of every t."""
 
@@ -88,7 +89,7 @@ class Arithmetic(ABC):
 
     @abstractmethod
     def centred(self, coefficients: Any) -> tuple[Any, Any]:
-        """Return the midpoints of the coefficients, and how far that can move a polynomial."""
+        """Return the midpoints of the coefficients, and a bound on the error of using them."""
 
     @abstractmethod
     def roots(self, coefficients: Any) -> Roots:
@@ -107,7 +108,7 @@ class Arithmetic(ABC):
         """Return ∫ |x|^order f(x) dx in the caller's kind of number. No piece may straddle 0."""
 
     def made_finite(self, x: Any, knots: Any) -> Any:
-        """Replace each infinite x by a finite one beyond the knots."""
+        """Replace each infinite x by a finite one beyond the knots. Only floats need to."""
         return x
 
     def place_near(self, number: Any) -> tuple[Any, Any]:

@@ -21,6 +21,7 @@ class BSplines:
     low: float
     high: float
     shares: Any
+    """The knots, as fractions of the way from `low` to `high`."""
     coefficients: Any
     degree: int
 
@@ -30,7 +31,8 @@ class BSplines:
         knots = arithmetic.exactly(self.shares) * (high - low) + low
         count = len(knots) - 1
         coefficients = self._with_zeros_at_ends(arithmetic.exactly(self.coefficients))
-        # terms[j] starts as a constant polynomial on each piece: its j-th active coefficient.
+        # terms[j] starts as a constant polynomial on each piece: the coefficient of the j-th
+        # B-spline that is not zero there.
         terms = [coefficients[None, j : j + count] for j in range(self.degree + 1)]
         starts = knots[:-1]
         widths = knots[1:] - starts

@@ -39,6 +39,7 @@ def _limit(function: Piecewise, given: Any, *, default: Any, periodic: bool) -> 
     last_knot = function.knots[-1]
     if given is None:
         return default, 0
+    # `exponent` returns `math.inf` itself for an infinite number of any arithmetic.
     is_minus_infinity = arithmetic.exponent(-1 * given) is math.inf
     is_plus_infinity = arithmetic.exponent(given) is math.inf
     if periodic and (is_minus_infinity or is_plus_infinity):
@@ -50,6 +51,7 @@ def _limit(function: Piecewise, given: Any, *, default: Any, periodic: bool) -> 
     limit, error = as_midpoint_and_error(arithmetic, given)
     if periodic:
         return limit, error
+    # The middle one of the three is the limit, clipped to the knots.
     _, clipped, _ = sorted([first_knot, limit, last_knot], key=plain)
     return clipped, error
 
@@ -79,7 +81,7 @@ def rescaled(function: Piecewise, h: Any, centre: Any, *, is_continuous: bool) -
     shift, shift_error = as_midpoint_and_error(arithmetic, centre)
     if not plain(width) > width_error:
         raise ValueError(f"h must be above zero, not {h}")
-    if width_error or shift_error:
+    if width_error or shift_error:  # h or the centre is a ball, and its midpoint is used.
         if not is_continuous:
             raise ArithmeticError("a function that jumps is moved by what is not a fraction")
         reach = max(abs(function.knots[0]), abs(function.knots[-1]))

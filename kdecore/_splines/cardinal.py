@@ -101,7 +101,7 @@ class Cardinal:
 
     @property
     def vanishes_on_the_seam(self) -> bool:
-        """Whether the spline stays as smooth when it is extended by zero outside the cube."""
+        """Whether no B-spline that reaches ±1/2 is used, so the spline can be extended by zero."""
         for axis, count in enumerate(self.coefficients.shape):
             at_seam = self.coefficients.compress(on_the_seam(count, self.degree), axis)
             if at_seam.any():
@@ -146,7 +146,7 @@ class Cardinal:
         plan.setpts(*np.ascontiguousarray(wrapped_angles.T))
         means = plan.execute(self.coefficients.astype(complex)) / self.coefficients.size
         # FINUFFT numbers the terms from -(N // 2), which is half a step off for an odd N.
-        odd_axes = self.counts % 2
+        odd_axes = self.counts % 2  # 1 for an axis with an odd N, and otherwise 0.
         phases = np.exp(-0.5j * angles @ odd_axes)
         return phases * means * self._bspline_transform(omega / (2 * np.pi))
 

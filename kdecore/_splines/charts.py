@@ -96,7 +96,7 @@ def smoothing(values: Array, order: int, periodic: bool) -> Callable[[Array], Ar
     # A sine transform of type 1 is its own inverse, and is fast if length + 1 has small factors.
     length = fft.next_fast_len(count + 1, real=True) - 1
     sine_transform = partial(fft.dst, type=1, n=length, norm="ortho")
-    frequencies = np.arange(length) / 2
+    frequencies = np.arange(length) / 2  # Each sine has half a cycle more than the one before.
     gains = scale * (1 + frequencies) ** -order
     return lambda step: sine_transform(gains * sine_transform(step))[:count]
 
@@ -139,7 +139,7 @@ class SplineChart(Chart):
 
     @property
     def size(self) -> int:  # type: ignore[override]
-        return 1 + self.term_count + self.gap_count
+        return 1 + self.term_count + self.gap_count  # The 1 is for the log of the height.
 
     @property
     def term_count(self) -> int:
@@ -193,12 +193,13 @@ class SplineChart(Chart):
     def start(self, rng: np.random.Generator) -> Array:
         midpoints = (np.arange(self.term_count) + 0.5) / self.term_count
         outline = random_outline(midpoints, rng)
-        spread_of_height = rng.choice([0.3, 3])
+        spread_of_height = rng.choice([0.3, 3])  # The height is near 1, or varies widely.
         log_height = spread_of_height * rng.normal(size=1)
         # The pieces are nearly equal, and the two margins vary widely.
         log_gaps = 0.3 * rng.normal(size=self.pieces + 2)
         log_gaps[[0, -1]] += 2 * rng.normal(size=2)
-        terms = rng.choice([-1, 1]) * outline
+        sign = rng.choice([-1, 1])
+        terms = sign * outline
         if self._knots_move:
             return np.hstack([log_height, terms, log_gaps])
         return np.hstack([log_height, terms])
@@ -242,7 +243,10 @@ class SplineChart(Chart):
         width = _NARROWEST_FEATURE * (self.high - self.low)
         highest_derivative = function.derivative(self.smoothness).norm(np.inf)
         is_steep = highest_derivative * width**self.smoothness > height
-        return bool(is_steep or function.norm(1) < height * width)
+        if is_steep:
+            return True
+        is_narrow = function.norm(1) < height * width
+        return bool(is_narrow)
 
 
 def _with_pieces_halved(log_gaps: Array) -> Array:

@@ -31,6 +31,7 @@ def convolution(first: Piecewise, second: Piecewise) -> Piecewise:
         finer_first = _subdivided(first, ratio.numerator)
         finer_second = _subdivided(second, ratio.denominator)
         result = _at_equal_spacing(finer_first, finer_second)
+    # The integrand has the error of a product, over at most the shorter of the two supports.
     slack = first.slack_of_product(second)
     if slack:
         slack = slack * min(first.length, second.length)
@@ -38,7 +39,7 @@ def convolution(first: Piecewise, second: Piecewise) -> Piecewise:
 
 
 def periodic_convolution(period: Piecewise, kernel: Piecewise) -> Piecewise:
-    """Convolve a periodic function with a kernel. The function and the result are one period."""
+    """Convolve a periodic function, given as one period, with a kernel. Return one period."""
     low = period.knots[0]
     high = period.knots[-1]
     # The margins are whole numbers of pieces, so that equally spaced knots stay so.
@@ -123,7 +124,9 @@ def _convolved_monomials(first_degree: int, second_degree: int) -> tuple[Table, 
                 term = Fraction((-1) ** j * multinomial, a + j + 1)
                 right[m, column] += term
                 right[m + a + j + 1, column] -= term
-    return tuple(map(tuple, left)), tuple(map(tuple, right))
+    left_table = tuple(map(tuple, left))
+    right_table = tuple(map(tuple, right))
+    return left_table, right_table
 
 
 def _at_any_knots(first: Piecewise, second: Piecewise) -> Piecewise:
@@ -157,7 +160,7 @@ def _from_jumps(
     inner_widths = knots[1:] - knots[:-1]
     extra_width = knots[-1:] - knots[:1]
     widths = np.concatenate([inner_widths, extra_width])
-    zeros = plain(widths) * 0
+    zeros = plain(widths) * 0  # These have the type of the arithmetic's numbers.
 
     first_jumps = jumps_of(first_knots, first_coefficients)
     second_jumps = jumps_of(second_knots, second_coefficients)

@@ -18,6 +18,7 @@ from kdecore._splines.arithmetic import Arithmetic, Roots
 from kdecore._splines.polynomials import Table, composed
 from kdecore._utils.validation import Mask
 
+# The working precisions, in bits, for finding roots and for quadrature.
 _ROOT_BITS = 128
 _QUADRATURE_BITS = 96
 _QUADRATURE_TOLERANCE = 2.0**-46
@@ -90,6 +91,7 @@ class Exact(Arithmetic):
         return int(value) if value.denominator == 1 else value
 
     def piece_of(self, knots: Any, x: Any) -> Any:
+        # Both ends of each ball must lie in the same piece.
         lowest = np.searchsorted(knots, _entrywise(_lower, x), side="right")
         highest = np.searchsorted(knots, _entrywise(_upper, x), side="right")
         if (lowest != highest).any():
@@ -114,6 +116,7 @@ class Exact(Arithmetic):
 
     def centred(self, coefficients: Any) -> tuple[Any, Any]:
         radii = _entrywise(_radius, coefficients)
+        # For t in [0, 1], a polynomial's error is at most the sum of its coefficients' radii.
         return centres(coefficients), radii.sum(axis=0).max()
 
     def roots(self, coefficients: Any) -> Roots:
@@ -146,7 +149,8 @@ class Exact(Arithmetic):
         norm = integral if p == 1 else _power(arb(integral), 1 / arb(p))
         # By Minkowski's inequality, the norm's error is at most the norm of the function's error.
         pointwise_error = function.slack + radius
-        return self.written(norm, pointwise_error * max(function.length, 1))
+        length_factor = max(function.length, 1)  # This bounds length^(1/p) for every p ≥ 1.
+        return self.written(norm, pointwise_error * length_factor)
 
     def absolute_moment(self, function: Any, order: Any) -> Any:
         if isinstance(order, arb) and order.contains_integer():

@@ -91,6 +91,7 @@ class Floats(Arithmetic):
     def convolve(self, first: Any, second: Any) -> Any:
         first_values = plain(first)
         second_values = plain(second)
+        # The gradient in each sequence is the result's gradient, correlated with the other.
         return taped(
             _convolved(first_values, second_values, "full"),
             (first, lambda gradient: _convolved(gradient, second_values[::-1], "valid")),
@@ -161,7 +162,7 @@ class Searching(Floats):
     """
 
     rank = 1
-    _tanh_sinh_step = 1 / 3
+    _tanh_sinh_step = 1 / 3  # A coarser rule, which is quicker.
 
     def __init__(self, sharpness: float = math.inf, *, from_above: bool = False) -> None:
         self.sharpness = sharpness
@@ -180,6 +181,7 @@ class Searching(Floats):
         self.has_taken_a_maximum = True
         power_mean = softened_maximum(values, self.sharpness)
         if self.from_above:
+            # The p-norm sums where the power mean averages, so it is at least the maximum.
             return power_mean * len(values) ** (1 / self.sharpness)
         return power_mean
 

@@ -82,10 +82,10 @@ class Function:
         if self._arithmetic is arithmetic:
             return self
         origin = self._origin
-        if not isinstance(origin, Step):
+        if not isinstance(origin, Step):  # It is a spline that a chart made.
             return Function._of(origin.pieces(arithmetic), self._smoothness, self._periodic, origin)
         arguments = convert(origin.arguments)
-        if origin.method == "_define":
+        if origin.method == "_define":  # The constructor made it, from knots and coefficients.
             return Function.__new__(Function)._define(arithmetic, *arguments)
         method = getattr(Function, origin.method)
         return method(*arguments, **convert(origin.options))
@@ -254,9 +254,10 @@ class Function:
         if other._periodic and not self._periodic:
             return other.convolve(self)
         first, second = self._in_one_arithmetic(other)
-        pieces = (
-            periodic_convolution(first, second) if self._periodic else convolution(first, second)
-        )
+        if self._periodic:
+            pieces = periodic_convolution(first, second)
+        else:
+            pieces = convolution(first, second)
         smoothness = self._smoothness + other._smoothness + 1
         return Function._of(pieces, smoothness, self._periodic)
 
@@ -330,8 +331,8 @@ class Function:
             second = second.repeated(first.knots[0], first.knots[-1])
 
         smoothness = min(self._smoothness, other._smoothness)
-        # A polynomial weight jumps only at its own ends. If it covers the other factor, which is
-        # zero there, the product is as smooth as that factor.
+        # A factor of one piece jumps only at its two ends. If it covers the other factor, that one
+        # is zero beyond those ends, so the product is as smooth as the other factor.
         if not self._periodic and second.is_one_polynomial_over(first):
             smoothness = max(smoothness, self._smoothness)
         if not other._periodic and first.is_one_polynomial_over(second):

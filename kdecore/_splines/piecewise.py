@@ -58,6 +58,7 @@ class Piecewise:
         """Evaluate the function at a flat array. At a jump it takes the value from the right."""
         x = self.arithmetic.made_finite(x, self.knots)
         index, inside = self._nearest_pieces(x)
+        # Multiplying by `inside` makes t, and then the value, zero outside the knots.
         t = (x - self.knots[index]) / self.widths[index] * inside
         values = polynomials.values_at(self.coefficients[:, index], t)
         return values * inside + 0  # Adding 0 turns -0.0 into 0.0.
@@ -142,6 +143,7 @@ class Piecewise:
         return Piecewise(knots, product, self.arithmetic, self.slack_of_product(other))
 
     def slack_of_product(self, other: "Piecewise") -> Any:
+        """Return a bound on the error of the product, from the slacks of its two factors."""
         if not self.slack and not other.slack:
             return 0
         return self.slack * other.bound + other.slack * (self.bound + self.slack)
@@ -153,6 +155,7 @@ class Piecewise:
 
     def scaled(self, factor: Any) -> "Piecewise":
         """Multiply the function by a number."""
+        # The bound of a constant function is an upper bound on |factor|, even for a ball.
         slack = self.slack * self.constant(factor).bound if self.slack else 0
         return Piecewise(self.knots, self.coefficients * factor, self.arithmetic, slack)
 
@@ -209,6 +212,7 @@ class Piecewise:
     def times_power(self, order: int) -> "Piecewise":
         """Multiply the function by x^order."""
         starts = self.knots[:-1]
+        # On each piece, x = start + width × t.
         x = Piecewise(self.knots, np.stack([starts, self.widths]), self.arithmetic)
         product = self
         for _ in range(order):
@@ -237,7 +241,7 @@ class Piecewise:
         """
         at_starts = abs(coefficients[0])
         at_ends = abs(coefficients.sum(axis=0))
-        higher_end = np.where(at_ends > at_starts, 1, 0)
+        higher_end = np.where(at_ends > at_starts, 1, 0)  # As a value of t.
         peaks = higher_end.astype(coefficients.dtype)
 
         slopes = polynomials.derivatives(coefficients)

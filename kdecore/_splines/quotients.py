@@ -63,27 +63,27 @@ def _branch_and_bound(line: Array, lag_weights: Array, periodic: bool, best: flo
     """
     count = len(line)
     leaves = 1
-    while leaves < count:
+    while leaves < count:  # Round up to a power of two.
         leaves *= 2
     least, greatest = _ranges(line, leaves)
     root = 1
     stack = [(root, root, leaves)]
     while stack:
-        left, right, width = stack.pop()
+        left, right, width = stack.pop()  # Two blocks of one level, and the knots in each.
         fall = greatest[left] - least[right]
         rise = greatest[right] - least[left]
         change = max(fall, rise)
         if change <= 0:
             continue
         knots_between = (right - left - 1) * width
-        if periodic:
+        if periodic:  # The way round the other side of the circle may be shorter.
             knots_spanned = (right - left + 1) * width
             knots_between = min(knots_between, count - knots_spanned)
         least_lag = max(knots_between + 1, 0)
         bound = change * lag_weights[least_lag]
         if bound <= best:
             continue
-        if width == 1:
+        if width == 1:  # The blocks are single knots, so the bound is their quotient.
             best = bound
             continue
         for left_half in range(2 * left, 2 * left + 2):

@@ -3,6 +3,9 @@
 A B-spline of degree p is the density of a sum of p + 1 uniform numbers. So a draw picks a
 B-spline, and adds such a sum to its centre. The B-spline is picked by inverting a distribution
 function, one axis at a time. So similar splines give similar samples from the same random numbers.
+
+A "term" is one of the B-splines, with its coefficient as its mass. A "guide table" gives a term at
+which to start the search of a distribution function.
 """
 
 from typing import Any
@@ -87,5 +90,5 @@ def _draw_axis(
             offset += uniforms[i, k]
 
         position = (first_term + term + offset) * spacing
-        points[i, axis] = position - np.floor(position) - 0.5
+        points[i, axis] = position - np.floor(position) - 0.5  # Wrapped into [-1/2, 1/2).
         rows[i] = row * count + term

@@ -23,10 +23,12 @@ _ORDERINGS = np.less, np.less_equal, np.greater, np.greater_equal
 
 
 def _matmul_left(g: Any, z: Any, x: Any, y: Any) -> Any:
+    """Return the gradient in x of z = x @ y, given the gradient g in z."""
     return g @ y.T if y.ndim == 2 else np.multiply.outer(g, y)
 
 
 def _matmul_right(g: Any, z: Any, x: Any, y: Any) -> Any:
+    """Return the gradient in y of z = x @ y, given the gradient g in z."""
     return x.T @ g if x.ndim == 2 else np.multiply.outer(x, g)
 
 
@@ -153,7 +155,7 @@ class Taped(NDArrayOperatorsMixin):
 
     def cumsum(self) -> "Taped":
         def pullback(gradient: Any) -> Array:
-            return gradient[::-1].cumsum()[::-1]
+            return gradient[::-1].cumsum()[::-1]  # Each entry is in all the sums from its own on.
 
         return taped(self.value.cumsum(), (self, pullback))
 
@@ -170,7 +172,7 @@ class Taped(NDArrayOperatorsMixin):
             return self.tape.compare(ufunc, *inputs)
         values = [plain(each) for each in inputs]
         result = ufunc(*values)
-        if result.dtype == bool:
+        if result.dtype == bool:  # A comparison has no gradient.
             return result
         if result.dtype == object:
             return NotImplemented
@@ -272,6 +274,7 @@ def _concatenated(arrays: Sequence[Any], axis: int = 0) -> Taped:
     for array, value in zip(arrays, values, strict=True):
         stop = start + value.shape[axis]
         own_part = (*earlier_axes, slice(start, stop))
-        arguments.append((array, itemgetter(own_part)))
+        pullback = itemgetter(own_part)  # It takes this array's part of the gradient.
+        arguments.append((array, pullback))
         start = stop
     return taped(np.concatenate(values, axis), *arguments)
