@@ -1,4 +1,4 @@
-"""Carathéodory reduction: keep weighted column sums with at most one row more than columns."""
+"""Carathéodory reduction: matching the weighted sums of D columns with at most D + 1 rows."""
 
 import math
 from collections.abc import Callable
@@ -27,9 +27,10 @@ Group g is `rows[edges[g]:edges[g + 1]]`, and the result has shape `(groups, fea
 """
 
 _ROUNDING_NOISE = 1e-14
+"""A direction of the features that is weaker than this, relatively, counts as dependent."""
 _FEWEST_GROUPS = 32
 _PANEL = 64
-"""The number of null vectors that are used up between updates of all the others."""
+"""Null vectors are used in batches ("panels") of this many, after which the others are updated."""
 
 _LAPACK_BLOCK = 64
 """The largest block size in LAPACK's dormqr, which sets the size of its workspace."""
@@ -148,7 +149,7 @@ def _group_factors(sums: Array, tol: float) -> Array:
     sizes = np.abs(sums).max(axis=1)
     null = _null_space(sums / sizes[:, None], tol)
     masses = sizes.copy()
-    live = np.arange(len(sums))
+    live = np.arange(len(sums))  # The rows whose mass has not yet been brought to zero.
     while len(null):
         # Taking a panel of vectors at a time leaves nearly all the work to matrix products.
         panel = np.array(null[:_PANEL], order="C")
@@ -206,7 +207,7 @@ def _eliminate(null: Array, masses: Array) -> Indices:
     order = np.arange(n)  # The index in `masses` of each column of `null`.
     scratch = np.empty(n)
     for k in range(count):
-        live = n - k
+        live = n - k  # The number of masses that have not been emptied.
         emptied = _empty_one_mass(null[k], masses, order, live)
         # The emptied column goes to the end, where later steps do not look.
         last = live - 1
@@ -297,13 +298,13 @@ def _compensated_sums(matrix: Array, rows: Indices, weights: Array, edges: Indic
             row = matrix[rows[i]]
             weight = weights[i]
             for j in range(width):
-                total[j], lost[j] = _add(total[j], weight * row[j] + lost[j])
-            total[width], lost[width] = _add(total[width], weight + lost[width])
+                total[j], lost[j] = _add_with_error(total[j], weight * row[j] + lost[j])
+            total[width], lost[width] = _add_with_error(total[width], weight + lost[width])
     return sums
 
 
 @compiled
-def _add(total: float, term: float) -> tuple[float, float]:
+def _add_with_error(total: float, term: float) -> tuple[float, float]:
     """Return the rounded sum, and the part of `term` that the rounding lost."""
     rounded = total + term
     return rounded, term - (rounded - total)

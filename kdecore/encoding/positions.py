@@ -19,7 +19,7 @@ from kdecore.encoding.series import FourierSeries, empirical_coefficients, frequ
 _INTERVALS_PER_BIN = 101
 _MOST_POINTS = 4096
 _CUTOFF = 1.5
-"""The series that is encoded stops at this frequency, in radians, times one over the bandwidth."""
+"""The series that is encoded stops at the frequency `_CUTOFF / bandwidth`, in radians."""
 
 
 def _bin_count(n: int) -> int:
@@ -71,8 +71,8 @@ def capacity(n: int, size: int) -> int:
     base = _bin_count(n) // size
     if base == 0:
         return 0
-    messages = base**size
-    return messages.bit_length() - 1  # The floor of log2, exactly.
+    message_count = base**size
+    return message_count.bit_length() - 1  # The floor of log2, exactly.
 
 
 def _length_and_base(n: int, size: int) -> tuple[int, int]:
@@ -149,7 +149,8 @@ def encode(points: ArrayLike, *, size: int, bandwidth: float) -> Indices:
     first_row_in_bin = np.full(_bin_count(n) + 1, n)  # An empty bin keeps the value n.
     np.minimum.at(first_row_in_bin, bins, np.arange(n))
     rows = first_row_in_bin[wanted_bins]
-    if rows.max() == n:
+    a_wanted_bin_is_empty = rows.max() == n
+    if a_wanted_bin_is_empty:
         rows = _rows_for_failure(bins, size)
     return np.sort(rows)
 
@@ -197,7 +198,7 @@ def decode(points: ArrayLike, *, n: int) -> FourierSeries:
     length, base = _length_and_base(n, size)
     bins = np.sort(_bins(points, n))
     two_share_a_bin = np.any(np.diff(bins) == 0)
-    if two_share_a_bin:
+    if two_share_a_bin:  # This is how `encode` signals that it failed.
         return FourierSeries(np.empty(0), dim, constant=0.0)
     groups, digits = np.divmod(bins, base)
     message = 0

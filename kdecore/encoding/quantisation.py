@@ -11,7 +11,7 @@ from kdecore._utils.validation import Array
 
 HEADER_BITS = 6
 _STEPS = 2 * 2 ** (-np.arange(2**HEADER_BITS) / 4)
-"""The step that each header names. They fall from 2, with four in each octave."""
+"""The step size for each value of the header. They start at 2, and halve every four values."""
 
 FINEST_STEP = float(_STEPS[-1])
 
@@ -22,7 +22,7 @@ def pack(coefficients: Array, length: int) -> str:
     steps = _STEPS[:, None]
     multiples = np.round(coefficients / steps).astype(int)
     numbers = np.where(multiples > 0, 2 * multiples, 1 - 2 * multiples)
-    _, binary_digits = np.frexp(numbers)
+    _, binary_digits = np.frexp(numbers)  # A whole number's binary exponent is its bit length.
     word_lengths = 2 * binary_digits - 1
     fits = np.cumsum(word_lengths, axis=1) <= length - HEADER_BITS
     unpacked = np.where(fits, multiples * steps, 0)

@@ -15,9 +15,10 @@ _POINTS_PER_BLOCK = 1024
 
 def frequencies(count: int, dim: int) -> NDArray[np.int64]:
     """Return the `count` shortest non-zero integer vectors k, with only one of each pair ±k."""
-    top = math.ceil(count ** (1 / dim)) + 1
-    side = 2 * top + 1
-    vectors = np.indices((side,) * dim).reshape(dim, -1).T - top
+    reach = math.ceil(count ** (1 / dim)) + 1
+    side = 2 * reach + 1
+    # Every integer vector with entries from -reach to reach, in lexicographic order.
+    vectors = np.indices((side,) * dim).reshape(dim, -1).T - reach
     # Zero is in the middle, and the vectors after it are the negatives of those before it.
     half = vectors[len(vectors) // 2 + 1 :]
     squared_lengths = np.sum(half**2, axis=1)
@@ -31,12 +32,13 @@ def empirical_coefficients(points: Array, count: int) -> Array:
 
     n, dim = points.shape
     k = _frequencies_for(count, dim)
-    top = int(np.abs(k).max(initial=1))
-    plan = finufft.Plan(1, (2 * top + 1,) * dim, eps=1e-8, isign=1, nthreads=1)
+    reach = int(np.abs(k).max(initial=1))
+    plan = finufft.Plan(1, (2 * reach + 1,) * dim, eps=1e-8, isign=1, nthreads=1)
     plan.setpts(*np.ascontiguousarray(2 * np.pi * points.T))
-    # The mean of exp(2πik·x) for every k in a box, at the index k + top.
+    # The mean of exp(2πik·x) for every k in a box, at the index k + reach.
     means = plan.execute(np.full(n, 1 / n, complex))
-    return _cosines_and_sines(means[tuple(k.T + top)], count)
+    index_on_each_axis = tuple(k.T + reach)
+    return _cosines_and_sines(means[index_on_each_axis], count)
 
 
 def _frequencies_for(count: int, dim: int) -> NDArray[np.int64]:

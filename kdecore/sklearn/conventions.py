@@ -27,7 +27,7 @@ class _Cosine:
 
 
 _JUST_INSIDE = 1 - 2e-15
-"""Shrinks a compact kernel, since scikit-learn's leave out a row at exactly the radius.
+"""Shrinks a compact kernel, since scikit-learn's kernels leave out a row at exactly the radius.
 
 Data of whole numbers often have such rows.
 """
@@ -51,7 +51,7 @@ def as_kde(
     our_kernel, bandwidth_ratio = _as_kernel(kernel, d)
     bandwidth = _as_bandwidth(bandwidth, n, d)
     if weights is not None and np.asarray(weights).ndim == 0:
-        weights = np.full(n, weights)
+        weights = np.full(n, weights)  # scikit-learn takes one number as every row's weight.
     options: dict[str, Any] = {}
     if spherical:
         X = in_degrees(X)

@@ -161,7 +161,7 @@ class CoresetKernelDensity(BaseEstimator):
             rng=_seed(self.random_state),
         )
         # `_tails` is the KDE that scores the points where the coreset is not accurate enough.
-        is_exact = not self.coreset_.error.sup
+        is_exact = not self.coreset_.error.sup  # The coreset has no error anywhere.
         self._tails = None if is_exact else cell_means(kde)
         self.bandwidth_ = bandwidth
         return self
@@ -193,8 +193,8 @@ class CoresetKernelDensity(BaseEstimator):
             points = in_degrees(points)
         scores = kde._unchecked.logpdf(points)
         if self._tails is not None:
-            doubtful = scores <= self.coreset_._reliable_above(_TRUSTED_GAP)
-            scores[doubtful] = self._tails.logpdf(points[doubtful])
+            is_unreliable = scores <= self.coreset_._reliable_above(_TRUSTED_GAP)
+            scores[is_unreliable] = self._tails.logpdf(points[is_unreliable])
         return scores
 
     def score(self, X: ArrayLike, y: None = None) -> float:
