@@ -18,11 +18,11 @@ from kdecore._utils.validation import Array, Mask
 # These tables are by dimension, and lengths are in bandwidths.
 MERGE_SIDES = {1: 1 / 128, 2: 1 / 12, 3: 1 / 3}
 """The side of the small cells in which points are merged."""
-_SPACINGS = {2: 1 / 8, 3: 1 / 3}
+_LATTICE_SPACINGS = {2: 1 / 8, 3: 1 / 3}
 _DENSE_RATIOS = {2: 48, 3: 12}
-"""A point is in a dense region if its cell of side 1 weighs this many times its small cell."""
+"""A point is in a dense region if (weight of its unit cell) / (weight of its small cell) ≥ this."""
 
-_ORDER = 6
+_SPLINE_ORDER = 6
 _TAIL_TOL = 1e-7
 
 
@@ -69,7 +69,9 @@ def _on_lattice(kernel: kernels.Kernel, points: Array, weights: Array) -> Spline
     profile = replace(autocorrelation_of(kernel), spectrum=spectrum)
     padding = profile.cutoff_radius(_TAIL_TOL)
     box = boxes.widened(boxes.bounding_box(points), padding)
-    plan = Plan(profile, box[1] - box[0], _ORDER, _SPACINGS[dim], padding, accuracy=np.inf)
+    plan = Plan(
+        profile, box[1] - box[0], _SPLINE_ORDER, _LATTICE_SPACINGS[dim], padding, accuracy=np.inf
+    )
     if plan.nodes > MAX_NODES:
         return None
     return Lattice(plan, points, weights, box, scale=np.ones(dim)).smoothed()

@@ -28,7 +28,8 @@ _OFFSETS = np.array([-3, -2, -1, 1, 2, 3])
 _SMOOTH_STEP = 2.0**-5
 """In bandwidths. With it, the stencil misses a Gaussian's slope by 1e-10 of its height."""
 _KINKED_STEP = 2.0**-20
-_NEGLIGIBLE = 1e-17
+"""The step, in bandwidths, for a kernel that has kinks."""
+_TAIL_TOL = 1e-17
 _MOST_IMAGES = 2**23
 _BLOCK_NUMBERS = 2**22
 _LATTICE_MARGINS = 20
@@ -37,16 +38,16 @@ _EXPECTED_CALLS = 10
 
 _GRADIENT_COST = 3
 """How many times as much a pair's gradient costs as its value."""
-_QUICK = 1e6
-"""Nanoseconds of pair sums that are too few to be worth a lattice."""
-_SLOW = 2e9
-"""Nanoseconds of pair sums beyond which some part of space is likely to suit a lattice."""
+_LEAST_COST_FOR_LATTICE = 1e6
+"""Pair sums that take fewer nanoseconds than this are not worth replacing with a lattice."""
+_MOST_COST_FOR_PAIRS = 2e9
+"""If pair sums take more nanoseconds than this, some part of space likely suits a lattice."""
 
 
 class GradientSum:
     """A `Summation` of one bandwidth with its gradient, at targets inside its box.
 
-    `fold` takes a place beyond a wall to the one inside where the sum of all images is the same.
+    `fold` reflects or wraps places that lie beyond a wall back into the box.
     A sum that is `reused` will be called about ten times.
     """
 
@@ -55,7 +56,7 @@ class GradientSum:
         self.fold = fold
         self.reused = reused
         self.profile = sums.profile
-        self.cutoff = self.profile.cutoff_radius(_NEGLIGIBLE)
+        self.cutoff = self.profile.cutoff_radius(_TAIL_TOL)
         self.pairs = self._pairs_with_images()
 
     def at(self, targets: Array) -> tuple[Array, Array]:
@@ -93,9 +94,9 @@ class GradientSum:
         if (float_spacing > _SMOOTH_STEP / 2 * pairs.scale).any():
             return False
         direct_cost = _GRADIENT_COST * pairs.cost(targets, self.cutoff)
-        if direct_cost < _QUICK:
+        if direct_cost < _LEAST_COST_FOR_LATTICE:
             return False
-        if direct_cost > _SLOW:
+        if direct_cost > _MOST_COST_FOR_PAIRS:
             return True
         n = len(pairs.sources)
         lengths = np.ptp(self.sums.extent, axis=0) / self.sums.scale + _LATTICE_MARGINS
@@ -103,8 +104,8 @@ class GradientSum:
         if plan is None:
             return False
         calls = _EXPECTED_CALLS if self.reused else 1
-        places = len(_STENCIL) * dim * m
-        return plan.cost(n) / calls + places * plan.point_cost < direct_cost
+        stencil_points = len(_STENCIL) * dim * m
+        return plan.cost(n) / calls + stencil_points * plan.point_cost < direct_cost
 
     def _by_pairs(self, pairs: DirectSum, targets: Array) -> tuple[Array, Array]:
         packed = self.profile.packed

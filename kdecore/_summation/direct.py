@@ -20,15 +20,15 @@ from kdecore._utils.validation import Array
 _LARGEST_LEAF = 512
 _SMALLEST_LEAF = 64
 _FEW_LEAVES = 64
-"""Leaves are made small enough to give this many, and beyond it the targets are sorted too."""
+"""Leaves shrink until there are this many. With more leaves, the targets are sorted too."""
 _FEW_TARGETS = 256
 """More targets than this repay sorting the sources, however many those are."""
 _SMALL_BLOCK = 48
 """Targets that walk the tree together."""
 _LARGE_BLOCK = 192
 """With long rows a leaf overflows the cache, so more targets share each reading of it."""
-_LONG_ROW = 32
-"""A number of axes."""
+_LONG_ROW_AXES = 32
+"""Rows with at least this many axes count as long."""
 _SHORT_AXIS = 10.0
 """In bandwidths. Cutting such an axis puts hardly any source beyond a cutoff radius."""
 _LEAST_TARGETS_FOR_TILES = 12
@@ -38,7 +38,16 @@ _PAIRS_PER_TASK = 2**23
 _SORT_COST = 250.0
 """For each row that is put in k-d order."""
 _SAMPLING_COST = 5e4
-"""Of estimating the share of the pairs that are within the cutoff."""
+"""The cost of estimating the share of the pairs that are within the cutoff."""
+_COPY_COST = 5
+"""For each coordinate of a source."""
+_SAMPLED_SOURCES = 61
+_SAMPLED_TARGETS = 48
+
+
+def _pair_cost(profile: Profile, dim: int) -> float:
+    """The nanoseconds that the term of one source at one target takes."""
+    return 4.0 * dim if profile.is_tabulated else 0.6 + 0.15 * dim
 
 
 @dataclass(eq=False)
@@ -73,18 +82,18 @@ class DirectSum:
         """An estimate of the time that `at` would take, in nanoseconds."""
         n, dim = self.sources.shape
         m = len(targets)
-        pair_cost = 4.0 * dim if self.profile.is_tabulated else 0.6 + 0.15 * dim
-        copying_cost = 5 * dim
+        pair_cost = _pair_cost(self.profile, dim)
+        copying_cost = _COPY_COST * dim
         all_pairs_cost = n * (m * pair_cost + copying_cost)
         if all_pairs_cost < _SAMPLING_COST or not self._sorts(m):
             return all_pairs_cost
         # The first source is skipped, since it may be the first target too.
-        some_sources = spaced_rows(self.sources, 61)[1:]
-        some_targets = spaced_rows(targets, 48)
+        some_sources = spaced_rows(self.sources, _SAMPLED_SOURCES)[1:]
+        some_targets = spaced_rows(targets, _SAMPLED_TARGETS)
         gaps = np.abs(some_targets[:, None] - some_sources)
         near_share = float((gaps <= cutoff * self.scale).all(axis=2).mean())
-        in_cut_leaves = dim * (self._leaf_size + _SMALLEST_LEAF)
-        visited = min(n, near_share * n + in_cut_leaves)
+        in_boundary_leaves = dim * (self._leaf_size + _SMALLEST_LEAF)
+        visited = min(n, near_share * n + in_boundary_leaves)
         sorted_rows = m if self.reused else n + m
         return m * visited * pair_cost + _SORT_COST * sorted_rows
 
@@ -159,7 +168,7 @@ class DirectSum:
     def _is_compact(self) -> bool:
         """Whether the sources have many axes, and are so close that sorting would gain nothing.
 
-        No leaf could then be skipped, and tiles keep their digits in any order of the rows.
+        No leaf could then be skipped, and the tiles of `exponents.py` are accurate unsorted.
         """
         if not self._has_long_rows or not self.profile.is_gaussian:
             return False
@@ -209,7 +218,7 @@ class DirectSum:
 
     @property
     def _has_long_rows(self) -> bool:
-        return len(self.scale) >= _LONG_ROW
+        return len(self.scale) >= _LONG_ROW_AXES
 
     @property
     def _block_size(self) -> int:

@@ -16,25 +16,27 @@ from kdecore._utils.validation import Array, Mask
 _MARGIN = 10.0
 """The most bandwidths by which a lattice extends beyond its sources."""
 _NARROW_MARGIN = 3.0
-"""For a reused sum in three dimensions, where a margin is dear and targets stay near the data."""
+"""The margin of a reused sum in three dimensions: nodes are costly, and targets near the data."""
 _PROBES = 256
 _TAIL_SHARES = (0.01, 0.02, 0.04, 0.07, 0.12)
-"""The shares of the sources, at each end of each axis, that a core may leave out."""
+"""The shares of the sources, at each end of each axis, that a central box may leave out."""
 _KEPT_NODES = 2**25
+"""The most nodes that the kept lattices of one sum may hold together."""
 _MOST_REPAYING_CALLS = 100
 _GAIN_BEFORE_OUTLIERS = 4
 """A lattice that spans outliers must be this many times quicker than pair sums."""
 
 # Costs are in nanoseconds.
-_BRIEF = 2e5
+_BRIEF_COST = 2e5
 """Pair sums that cost less are over before another engine could be chosen."""
-_BRIEF_IF_REPEATED = 3e4
+_BRIEF_COST_IF_REPEATED = 3e4
 _SPLIT_COST = 2e6
+"""The fixed cost of dividing a region in two."""
 _SPLIT_COST_PER_ROW = 2e3
 
 
 def peak_share(pairs: DirectSum, around: Array) -> float:
-    """A lower bound on the peak that |w| would give, as a share of Σ|w|, for sources in `around`.
+    """A lower bound on the sum's peak with weights |w|, over Σ|w|. `around` is the sources' box.
 
     The peak is at least the heaviest term, and at least the mean over the sources' box. For the
     flat-top kernel both follow, with these constants, from averaging against a Fejér kernel.
@@ -52,7 +54,7 @@ def peak_share(pairs: DirectSum, around: Array) -> float:
 
 
 def _share_at_dense_place(pairs: DirectSum) -> float:
-    """The sum that |w| gives at the most crowded of some sources, as a share of Σ|w|."""
+    """The sum with weights |w|, over Σ|w|, at the most crowded of a sample of the sources."""
     magnitudes = np.abs(pairs.weights)
     mass = magnitudes.sum()
     if mass == 0:
@@ -66,15 +68,16 @@ def _share_at_dense_place(pairs: DirectSum) -> float:
 
 
 class KernelSum:
-    """Σ_j w_j Π_a p((t_a - s_ja) / scale_a), within `tol` of the peak that |w| would give.
+    """Σ_j w_j Π_a p((t_a - s_ja) / scale_a), within `tol` × its peak with weights |w|.
 
     Tails and outliers are set apart, and space is cut in two, until a lattice fits or pair sums are
     cheap. Lattices and trees are kept for later calls. By default the choice of engine depends on
     the call alone, and so does the result.
 
-    - A `reused` sum builds a lattice wherever its pair sums have come to cost enough, while there
-      is room to keep it. So its results may depend on earlier calls.
-    - A call may spend `advance` nanoseconds on a lattice that up to a hundred such calls repay.
+    - A `reused` sum counts the time that it has spent on pair sums, and builds a lattice once that
+      time would have paid for one. So its results may depend on earlier calls.
+    - A call may lose up to `advance` nanoseconds by building a lattice, provided that a hundred
+      calls like it would win that time back.
     - With `of_mass`, `tol` is a share of Σ|w|, which for scattered sources is far above the peak.
     """
 
@@ -147,8 +150,8 @@ class _Region:
         self.scale = pairs.scale
         self.n = len(pairs.sources)
         self.source_box = boxes.bounding_box(pairs.sources)
-        unit = 1 if shared.of_mass else peak_share(pairs, self.source_box)
-        self.accuracy = tol * unit / 2
+        tol_unit = 1 if shared.of_mass else peak_share(pairs, self.source_box)
+        self.accuracy = tol * tol_unit / 2
         self.cutoff = pairs.profile.cutoff_radius(self.accuracy)
         self.margin = min(self.cutoff, margin)
         self.splines: dict[Plan, Spline] = {}
@@ -160,12 +163,12 @@ class _Region:
             return np.zeros(0)
         if self.pairs.profile.spectrum is None or dim > 3 or self.tol == 0:
             return self.pairs.at(targets, self.cutoff)
-        if self.pairs.reused and self.splines:
+        if self.pairs.reused and self.splines:  # A reused sum considers only one plan.
             (kept_plan,) = self.splines
             return self._by_lattice(kept_plan, targets)
         direct_cost = self.pairs.cost(targets, self.cutoff)
-        brief = _BRIEF_IF_REPEATED if self.shared.advance else _BRIEF
-        if direct_cost < brief:
+        brief_cost = _BRIEF_COST_IF_REPEATED if self.shared.advance else _BRIEF_COST
+        if direct_cost < brief_cost:
             return self.pairs.at(targets, self.cutoff)
         if plan := self.best_plan(m, direct_cost):
             return self._by_lattice(plan, targets)
@@ -243,7 +246,7 @@ class _Region:
 
     @cached_property
     def _core_and_tails(self) -> "tuple[_Region, _Region] | None":
-        """The sources in a small central box and the others, if a lattice there halves the work.
+        """The sums over a small central box and outside it, if a lattice on it halves the work.
 
         Cutting space in two would copy a dense core into both halves, again and again. The costs
         are those of the sums at the sources themselves.
@@ -265,8 +268,8 @@ class _Region:
             tails = pairs.sources[~boxes.inside(pairs.sources, core)]
             if len(tails) == 0:
                 continue
-            spread_rows = self.n - len(tails)
-            cost = plan.cost(spread_rows + self.n)
+            core_count = self.n - len(tails)
+            cost = plan.cost(core_count + self.n)
             cost += replace(pairs, sources=tails).cost(pairs.sources, self.cutoff)
             if cost < least_cost:
                 best_core = core
@@ -275,7 +278,7 @@ class _Region:
 
     @property
     def _is_worth_halving(self) -> bool:
-        """Whether half of the longest axis, with the sources in reach of it, is clearly shorter."""
+        """Whether the longest axis would be clearly shorter if halved and widened by the cutoff."""
         box = boxes.intersection(self._lattice_box, self.space)
         return bool(self._lengths(box).max() > 3 * self.cutoff + 1)
 

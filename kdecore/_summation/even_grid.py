@@ -3,7 +3,8 @@
 Cut each axis wherever the kernel of some node has a kink. Within a cell, every node's kernel is a
 polynomial in the source's position, or a multiple of one of two exponentials. So the sums follow
 exactly from the sources' moments in each cell. The grid is even, so one table of coefficients
-serves every step between its nodes.
+serves every step, which is the interval between two neighbouring nodes. A band is the run of nodes
+that one cell reaches. In the plane, a strip is a cell of the first axis.
 """
 
 import math
@@ -27,7 +28,7 @@ from kdecore._utils.threads import vectorised
 from kdecore._utils.validation import Array, Indices, Mask
 
 _ERROR_PER_SHIFT = 8
-"""Moving the nodes by ε bandwidths changes a sum by less than this times ε of its peak."""
+"""Moving the nodes by ε bandwidths changes a sum by less than this × ε × its peak."""
 _ROUNDING = 4 * np.finfo(float).eps
 """Bounds the rounding of a source's position, as a share of its distance from the first cell."""
 _MOST_STEPS = 2**18
@@ -171,17 +172,17 @@ def _coefficients(profile: Profile, distances: Array, half_widths: Array) -> tup
 def _costs_less_than_direct_sums(axes: list[Axis], shape: tuple[int, ...], n: int) -> bool:
     cell_counts = [axis.cells.steps * len(axis.cells.starts) for axis in axes]
     bands = [axis.table.shape[1] for axis in axes]
-    touched = np.minimum(bands, shape).tolist()
+    nodes_in_reach = np.minimum(bands, shape).tolist()
     terms = axes[0].table.shape[2]
     if len(axes) == 1:
         products = cell_counts[0] * bands[0] * terms
-        return _AXIS_COST + _TERM_COST * products < _PAIR_COST * n * touched[0]
+        return _AXIS_COST + _TERM_COST * products < _PAIR_COST * n * nodes_in_reach[0]
     occupied_strips = min(n, cell_counts[0])
     occupied_cells = min(n, math.prod(cell_counts))
-    for_each_cell = touched[1] * terms**2
-    for_each_strip = touched[0] * shape[1] * terms + cell_counts[1]
+    for_each_cell = nodes_in_reach[1] * terms**2
+    for_each_strip = nodes_in_reach[0] * shape[1] * terms + cell_counts[1]
     products = occupied_cells * for_each_cell + occupied_strips * for_each_strip
-    return 2 * _AXIS_COST + _TERM_COST * products < n * scatter_cost(touched)
+    return 2 * _AXIS_COST + _TERM_COST * products < n * scatter_cost(nodes_in_reach)
 
 
 def _by_moments(sources: Array, weights: Array, axes: list[Axis], shape: tuple[int, ...]) -> Array:
@@ -189,6 +190,7 @@ def _by_moments(sources: Array, weights: Array, axes: list[Axis], shape: tuple[i
     if len(axes) == 1:
         return _on_line(sources.reshape(-1), weights, axes[0], shape[0])
     x_axis, y_axis = axes
+    # Each end of an axis has one more step, for the points that lie outside.
     strip_count = (x_axis.cells.steps + 2) * len(x_axis.cells.starts)
     order, starts = counting_sort(_strips_of(sources, x_axis.cells), strip_count)
     terms = tuple(range(x_axis.table.shape[2]))
@@ -313,7 +315,7 @@ def _move_to_y_nodes(
 ) -> None:
     """Set `x_moments` to a strip's moments in x, weighted by each y node's kernel.
 
-    The cells between the two outer steps are left empty, ready for the next strip.
+    The `moments` that are read are reset to zero, ready for the next strip.
     """
     cells_per_step, band, _ = y_axis.table.shape
     x_moments[:] = 0.0

@@ -4,7 +4,9 @@ From four dimensions up, a Gaussian's exponents come from |s|² + |t|² - 2 s·t
 the processor's registers. That form loses digits as |s|² grows, so each leaf has its own origin.
 Where a leaf is still too wide, the tiles only show which terms are worth taking by differences.
 
-`rates` holds the factor that scales each axis.
+Here s is a source and t a target, and `rates` holds the factor that scales each axis. A tile is a
+block of 6 targets by 8 sources. "By differences" means from the differences s - t themselves. A
+target's ceiling is the exponent above which its terms are negligible.
 """
 
 import math
@@ -19,7 +21,7 @@ from kdecore._utils.validation import Array, Indices
 TILE_TARGETS = 6
 TILE_SOURCES = 8
 MANY_AXES = 16
-"""From here on the tiles are so much cheaper than differences that they pay as a mere screen."""
+"""With this many axes, even inaccurate tiles save time, by screening out negligible terms."""
 
 _LANES = (0,) * TILE_SOURCES
 TRUSTED_SPREAD = 512.0
@@ -90,7 +92,7 @@ def _pack(columns: Array, starts: Indices, rates: Array, tiles: Tiles) -> None:
 
 @vectorised
 def _store_axis(values: Array, axis: int, column: Array) -> None:
-    """Deal one coordinate of a leaf's sources out to its tiles."""
+    """Copy one coordinate of a leaf's sources into its tiles."""
     tile_count, axis_count, _ = values.shape
     for tile in range(tile_count):
         coordinates = load(column, tile * TILE_SOURCES, _LANES)
@@ -168,7 +170,8 @@ def _shift(centre: Array, rates: Array, targets: Array, rows: Indices, shifted: 
 def _multiply(values: Array, shifted: Array, target_count: int, exponents: Array) -> None:
     """Set `exponents` to |s|² + |t|² - 2 s·t for one leaf's tiles and the shifted targets.
 
-    Six targets t0..t5 by eight sources fill twelve of the sixteen vector registers, as e0..e5.
+    e0..e5 hold the exponents of eight sources at the targets t0..t5. They are written out so that
+    they stay in vector registers, where they fill twelve of the sixteen.
     """
     dim = values.shape[1] - 1
     stride = exponents.shape[1]

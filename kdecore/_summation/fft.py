@@ -24,11 +24,13 @@ from kdecore._utils.validation import Array
 MAX_NODES = 2**24
 _ORDERS = (4, 6, 8, 12, 16)
 _ORDERS_ON_A_LINE = (4, 8, 12, 16)
-"""There order 6 fills as many vector registers as order 8, and needs more nodes."""
+"""On a line, order 6 fills as many vector registers as order 8, and needs more nodes."""
 _SPACINGS = 2.0 ** (-np.arange(56) / 8)
 """The spacings to choose from, coarsest first."""
 _LEAST_PERIOD = 32.0
+"""The shortest period of an FFT, in bandwidths. `aliasing_bounds` relies on it."""
 _CACHED_NODES = 2**19
+"""A lattice with more nodes than this overflows the processor's cache."""
 _SORTED_TARGETS = 2**14
 """More targets than this are sorted before they are read from a lattice with three axes."""
 _MOST_TASKS = 8
@@ -65,7 +67,7 @@ class Plan:
 
     @cached_property
     def point_cost(self) -> float:
-        """Nanoseconds to spread or to interpolate one point."""
+        """Nanoseconds to spread or to interpolate one point. The terms are as in `splines.py`."""
         dim = len(self.lengths)
         shares_cost = 0.08 * dim * self.order**2
         stencil_cost = 0.22 * self.order**dim
@@ -80,9 +82,9 @@ class Plan:
     def cost(self, points: float) -> float:
         """Nanoseconds to smooth the lattice, and to move so many points onto it or off it."""
         periods = np.maximum(self.lengths + self.padding, _LEAST_PERIOD)
-        covered = self.lengths + self.order * self.spacing
+        covered_lengths = self.lengths + self.order * self.spacing
         # The lattice is transformed once along each axis, padded on that axis alone.
-        passes = float(np.sum(periods / covered))
+        passes = float(np.sum(periods / covered_lengths))
         return _SETUP_COST + _NODE_COST * self.nodes * passes + points * self.point_cost
 
 
@@ -91,7 +93,8 @@ def plans(profile: Profile, lengths: Array, accuracy: float) -> list[Plan]:
     dim = len(lengths)
     if profile.spectrum is None or dim > 3 or accuracy <= 0 or not np.isfinite(lengths).all():
         return []
-    # The axes' errors compound. Aliasing may take three quarters of each.
+    # The axes' errors compound: (1 + per_axis)^dim = 1 + accuracy. Aliasing may take three quarters
+    # of `per_axis`, and the periodic copies on each side an eighth.
     per_axis = math.expm1(math.log1p(accuracy) / dim)
     padding = profile.cutoff_radius(per_axis / 8)
     found = []
@@ -130,15 +133,15 @@ def aliasing_bounds(profile: Profile, order: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Spline:
-    """A kernel sum as a tensor B-spline, whose first node is `extra` nodes before `origin`."""
+    """A kernel sum as a tensor B-spline, whose first node is `margin_nodes` before `origin`."""
 
     plan: Plan
     coefficients: Array
     origin: Array
     nodes_per_unit: Array
-    extra: int
+    margin_nodes: int
     energy: float | None
-    """Σ_j w_j f(s_j), for the sum f and its sources s_j. It is None unless `extra` is 0."""
+    """Σ_j w_j f(s_j), for the sum f and its sources s_j. It is None if there is a margin."""
 
     def at(self, targets: Array) -> Array:
         """The sums at targets inside the lattice's box, and 0 at those beyond its nodes."""
@@ -164,7 +167,7 @@ class Spline:
 
     @cached_property
     def _first_node(self) -> Array:
-        return self.origin - self.extra / self.nodes_per_unit
+        return self.origin - self.margin_nodes / self.nodes_per_unit
 
     def _at(self, targets: Array) -> Array:
         stencil = splines.stencil_of(self.plan.order, self.coefficients.ndim)
@@ -184,7 +187,7 @@ class Spline:
         slices = []
         positions = []
         for axis, origin, factor in zip(axes, self.origin, self.nodes_per_unit, strict=True):
-            in_lattice = (axis - origin) * factor + self.extra
+            in_lattice = (axis - origin) * factor + self.margin_nodes
             first = int(in_lattice[0])
             slices.append(slice(first, int(in_lattice[-1]) + self.plan.order))
             positions.append(in_lattice - first)
@@ -206,13 +209,13 @@ class Lattice:
 
     def smoothed(self, margin: float = 0.0) -> Spline:
         """The kernel sum as a spline, over the box and `margin` bandwidths around it."""
-        extra = math.ceil(margin / self.plan.spacing)
+        margin_nodes = math.ceil(margin / self.plan.spacing)
         values = self.values
         for _ in range(values.ndim):
-            values = self._convolve(values, -extra, values.shape[-1] + extra)
+            values = self._convolve(values, -margin_nodes, values.shape[-1] + margin_nodes)
         # Interpolation is the transpose of spreading, so the energy is an inner product of nodes.
-        energy = None if extra else float(np.sum(values * self.values))
-        return Spline(self.plan, values, self.origin, self.nodes_per_unit, extra, energy)
+        energy = None if margin_nodes else float(np.sum(values * self.values))
+        return Spline(self.plan, values, self.origin, self.nodes_per_unit, margin_nodes, energy)
 
     def on_grid(self, axes: list[Array]) -> Array:
         """The sums on a tensor grid, which may reach outside the box."""
@@ -262,8 +265,8 @@ class Lattice:
     def _tasks(self, n: int, shape: tuple[int, ...], node_cost: float) -> list[slice]:
         """Split the rows into 1, 2, 4 or 8 slices, each with enough work to repay a task."""
         overhead = _TASK_COST + node_cost * math.prod(shape)
-        affordable = np.clip(n * self.plan.point_cost / overhead, 1, _MOST_TASKS)
-        task_count = 2 ** int(np.log2(affordable))
+        affordable_tasks = np.clip(n * self.plan.point_cost / overhead, 1, _MOST_TASKS)
+        task_count = 2 ** int(np.log2(affordable_tasks))
         return blocks(n, math.ceil(n / task_count))
 
     def _spread(
@@ -304,7 +307,7 @@ class Lattice:
         return result.reshape(-1, *values.shape[:-1])
 
     def _multipliers(self, period: int, start: int) -> Any:
-        """The kernel's spectrum over the splines' damping, shifted to begin at the node `start`."""
+        """The kernel's spectrum divided by the splines' damping, with a shift of `start` nodes."""
         plan = self.plan
         assert plan.profile.spectrum is not None
         # A fine lattice has many harmonics beyond the end of the spectrum, which stay zero.

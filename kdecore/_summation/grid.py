@@ -56,11 +56,14 @@ class GridSum:
         plan = cheapest_plan(self.profile, self._lengths + 2 * cutoff, n, accuracy)
         if plan is None:
             return
-        touched = 1 + 2 * cutoff * self.scale / spacing
-        reading_cost = plan.cost(0)
-        if plan.cost(n) + reading_cost < n * scatter_cost(touched.tolist()):
+        nodes_in_reach = 1 + 2 * cutoff * self.scale / spacing
+        building_cost = plan.cost(n)
+        # Reading all the tiles is taken to cost as much as smoothing the lattice once more.
+        reading_cost = plan.cost(points=0)
+        if building_cost + reading_cost < n * scatter_cost(nodes_in_reach.tolist()):
             lattice = Lattice(plan, self.sources, self.weights, self.box, self.scale)
-            self._spline = lattice.smoothed(cutoff + 2 * plan.spacing)
+            # Two spare nodes let the margin pass the test in `_prepared_spline`, despite rounding.
+            self._spline = lattice.smoothed(margin=cutoff + 2 * plan.spacing)
 
     def within(self, box: Array) -> "GridSum | None":
         """A sum over at least the sources inside a box. None means that there are none."""
@@ -111,7 +114,8 @@ class GridSum:
         spline = self._spline
         if spline is None or spline.plan.accuracy > accuracy:
             return None
-        margin = (spline.extra - 1) * spline.plan.spacing
+        usable_nodes = spline.margin_nodes - 1  # One is spare, in case a position is rounded.
+        margin = usable_nodes * spline.plan.spacing
         return spline if cutoff <= margin else None
 
     def _reached(self, axes: list[Array], cutoff: float) -> tuple[tuple[slice, ...], list[Array]]:
@@ -133,12 +137,13 @@ class GridSum:
         if self._lattice and self._lattice.plan.accuracy <= accuracy:
             return self._lattice.on_grid(axes)
         n = len(self.sources)
-        touched = []
+        block_sides = []
         for axis, scale in zip(axes, self.scale, strict=True):
-            nodes_per_bandwidth = len(axis) / max(np.ptp(axis) / scale, 1)
+            length_in_bandwidths = np.ptp(axis) / scale
+            nodes_per_bandwidth = len(axis) / max(length_in_bandwidths, 1)
             nodes_in_reach = 1 + 2 * cutoff * nodes_per_bandwidth
-            touched.append(min(len(axis), nodes_in_reach))
-        direct_cost = n * scatter_cost(touched)
+            block_sides.append(min(len(axis), nodes_in_reach))
+        direct_cost = n * scatter_cost(block_sides)
         if plan := cheapest_plan(self.profile, self._lengths, n, accuracy):
             node_count = math.prod(len(axis) for axis in axes)
             if plan.cost(n) + _RESAMPLING_COST * node_count < direct_cost:
@@ -163,12 +168,12 @@ class GridSum:
         return values
 
 
-def scatter_cost(touched: list[float]) -> float:
+def scatter_cost(block_sides: list[float]) -> float:
     """Nanoseconds to add one source to a block of nodes with these sides."""
-    searching = 40 * len(touched)
-    evaluating = 6 * sum(touched)
-    adding = 0.4 * math.prod(touched)
-    return searching + evaluating + adding
+    search_cost = 40 * len(block_sides)
+    kernel_cost = 6 * sum(block_sides)
+    addition_cost = 0.4 * math.prod(block_sides)
+    return search_cost + kernel_cost + addition_cost
 
 
 @vectorised

@@ -23,6 +23,7 @@ _LARGEST_TOTAL = math.exp(_NEGLIGIBLE)
 _LEAST_EXCESS = -2 * _NEGLIGIBLE
 """Clamping here avoids overflow, and a clamped term still exceeds `_LARGEST_TOTAL`."""
 _FIRST_OFFSET = 1e308
+"""The offset of an empty sum, which the first term replaces."""
 _NO_NODE = 0
 
 
@@ -34,7 +35,7 @@ class LogTree(NamedTuple):
     boxes: Array
     penalties: Array
     least_penalties: Array
-    """Of the sources under each node."""
+    """For each node, the least penalty of the sources under it."""
     tiles: Tiles
     rates: Array
     squared: bool
@@ -52,7 +53,7 @@ class _Sums(NamedTuple):
 def log_tree_of(tree: Tree, tiles: Tiles, rates: Array, squared: bool) -> LogTree:
     penalties = -np.log(tree.weights)
     ranges = node_boxes(penalties[:, None], tree.starts)
-    least = ranges[:, 0, 0].copy()
+    least = ranges[:, 0, 0].copy()  # A box in one dimension starts at the least value.
     return LogTree(tree.columns, tree.starts, tree.boxes, penalties, least, tiles, rates, squared)
 
 
@@ -94,6 +95,7 @@ def _add_other_leaves(tree: LogTree, block: Array, first_nodes: Indices, sums: _
         for i in reached[level - 1, : counts[level - 1]]:
             distance = _box_distance(tree.squared, tree.boxes, node, tree.rates, block[i])
             matters = tree.least_penalties[node] + distance <= sums.offsets[i] + _NEGLIGIBLE
+            # Every target is written, and kept only if the count then rises. This avoids a branch.
             reached[level, count] = i
             count += matters and node != first_nodes[i]
         counts[level] = count
@@ -162,7 +164,8 @@ def _with_terms(
     penalties: Array, exponents: Array, offset: float, total: float
 ) -> tuple[float, float]:
     """A sum's new offset and total after a leaf. `exponents` holds the distances on entry."""
-    # If the first term counts, so does the leaf. One pass then does, unless the offset must move.
+    # If the first term is not negligible, the leaf cannot be skipped. Try to sum it in one pass,
+    # which succeeds unless the total is so large that the offset must move.
     if exponents[0] + penalties[0] <= offset + _NEGLIGIBLE:
         leaf_total = 0.0
         for j in range(len(penalties)):
@@ -171,7 +174,8 @@ def _with_terms(
         if leaf_total <= _LARGEST_TOTAL:
             return offset, total + leaf_total
 
-    # Counting vectorises, and a minimum does not. So the offset moves only when it is far too high.
+    # A count vectorises and a minimum does not. So the least exponent is sought only if a count
+    # shows that the offset is far too high.
     significant = 0
     far_below_offset = 0
     for j in range(len(penalties)):

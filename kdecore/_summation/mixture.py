@@ -58,7 +58,7 @@ class MixtureSummation(Summation):
         if not self.suits_lattice:
             return self._log_by_parts(targets)
         # Most targets are in the tails of most parts, where logarithms are slow. Those are needed
-        # only where the whole sum is faint.
+        # only where the whole sum is faint: too small to have kept enough digits.
         sums = self._total_at(targets, LOG_TOL)
         total_gain = sum(gain for gain, _ in self.parts)
         faint = sums <= TRUSTED_SHARE * total_gain
@@ -86,6 +86,6 @@ class MixtureSummation(Summation):
     def _log_by_parts(self, targets: Array) -> Array:
         logs = np.full(len(targets), -np.inf)
         for gain, part in self.parts:
-            if gain > 0:  # That of a very light and wide kernel can underflow.
+            if gain > 0:  # The gain of a very light and wide kernel can underflow.
                 np.logaddexp(logs, np.log(gain) + part.log_at(targets), out=logs)
         return logs

@@ -55,7 +55,7 @@ def compact_weights(weights: Array, rows: Indices | slice = slice(None)) -> Arra
 def moments_on_line(x: Array, weights: Array, cells: Cells, terms: int) -> Array:
     """The moments of the points x, with shape (steps, cells in a step, terms).
 
-    A single weight stands for equal ones.
+    If `weights` has one entry, every point has that weight.
     """
     moments = aligned_zeros((cells.steps + 2, len(cells.starts), terms))
     lanes = tuple(range(terms))

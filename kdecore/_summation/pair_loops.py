@@ -27,7 +27,7 @@ def add_gaussians(
 ) -> None:
     """Add Gaussian terms in up to three dimensions, in one pass over each leaf."""
     dim = targets.shape[1]
-    # An absent axis repeats another one, and is not counted.
+    # With fewer than three axes, y and z read the last axis there is, and their gaps are set to 0.
     y_axis = min(1, dim - 1)
     z_axis = dim - 1
     x_rate = reach.inverse_scale[0] * packed.rate
@@ -101,8 +101,8 @@ def add_products(
 ) -> None:
     """Add the terms of a compact or tabulated profile, as products over the axes."""
     columns, weights, starts, boxes = tree
-    inverse = reach.inverse_scale
-    is_box = packed.kind == BETA and packed.power == 0
+    inverse_scale = reach.inverse_scale
+    is_box_kernel = packed.kind == BETA and packed.power == 0
     work = np.empty(np.diff(starts).max())
     scratch = np.empty(block_size, np.intp)
     for first in range(0, len(targets), block_size):
@@ -110,18 +110,20 @@ def add_products(
         for leaf in leaves_in_reach(boxes, reach, block):
             low = starts[leaf]
             leaf_weights = weights[low : starts[leaf + 1]]
-            leaf_box = boxes[len(boxes) // 2 + leaf]
-            leaf_mass = leaf_weights.sum() if is_box else 0.0
+            leaf_box = boxes[len(boxes) // 2 + leaf]  # The second half of the nodes are the leaves.
+            leaf_mass = leaf_weights.sum() if is_box_kernel else 0.0
             for i in targets_in_reach(boxes, leaf, reach, block, scratch):
                 target = block[i]
-                if is_box and _covers(packed.rate, leaf_box, inverse, target):
+                if is_box_kernel and _covers(packed.rate, leaf_box, inverse_scale, target):
                     total = leaf_mass
                 elif packed.kind == TABLE:
                     total = _tabulated_sum(
-                        packed, columns, low, leaf_weights, inverse, target, work
+                        packed, columns, low, leaf_weights, inverse_scale, target, work
                     )
                 else:
-                    total = _compact_sum(packed, columns, low, leaf_weights, inverse, target, work)
+                    total = _compact_sum(
+                        packed, columns, low, leaf_weights, inverse_scale, target, work
+                    )
                 sums[first + i] += total
 
 

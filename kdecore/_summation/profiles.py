@@ -66,15 +66,17 @@ def exp_negative(x: float) -> float:
         odd = odd * square + coefficient
     series = even + remainder * odd
     # The power of two is built from its bits. At UNDERFLOW these are all 0, and so is the result.
-    exponent_field = np.float64(_INTEGER_SHIFT + _EXPONENT_BIAS - halvings).view(np.int64)
-    power_of_two = np.int64(exponent_field << _MANTISSA_BITS).view(np.float64)
+    exponent_in_low_bits = np.float64(_INTEGER_SHIFT + _EXPONENT_BIAS - halvings)
+    bits = exponent_in_low_bits.view(np.int64) << _MANTISSA_BITS
+    power_of_two = np.int64(bits).view(np.float64)
     return series * power_of_two
 
 
 @vectorised
 def compact_value(kind: int, power: int, t: float) -> float:
     """The value of a triangular profile, or of a beta profile with a power of up to 3."""
-    # The power is taken bit by bit, since a loop here would stop the caller's from vectorising.
+    # base^power is built from the two binary digits of `power`. A loop here would stop the
+    # caller's loop from vectorising.
     base = 1.0 - t * t
     first_power = base if power & 1 else 1.0
     second_power = base * base if power & 2 else 1.0
@@ -186,12 +188,12 @@ class Profile:
 
     @cached_property
     def tails(self) -> Array:
-        """Entry j bounds the sum of |p| at unit steps from j × ENVELOPE_STEP on."""
+        """Entry j bounds |p(u)| + |p(u + 1)| + |p(u + 2)| + ..., for u ≥ j × ENVELOPE_STEP."""
         integrals = ENVELOPE_STEP * np.cumsum(self.envelope[::-1])[::-1]
         return self.envelope + integrals
 
     def cutoff_radius(self, tol: float) -> float:
-        """A distance beyond which the envelope, even summed at unit steps, is at most `tol`."""
+        """The least distance at which the bound in `tails` is at most `tol`."""
         return ENVELOPE_STEP * int(np.argmax(self.tails <= tol))
 
     def _curvature_beyond(self, places: Array) -> Array:
@@ -199,10 +201,12 @@ class Profile:
         table = self.packed.table
         exponents = np.arange(TABLE_TERMS)[::-1]
         chain_rule = (2 * self.rate) ** 2  # Each piece is mapped to [-1, 1].
-        by_piece = chain_rule * np.abs(table) @ (exponents * (exponents - 1))
-        from_piece = _maximum_from_each(np.append(by_piece, 0))
+        magnitudes = chain_rule * np.abs(table)
+        second_derivative_factors = exponents * (exponents - 1)
+        piece_bounds = magnitudes @ second_derivative_factors
+        bounds_onward = _maximum_from_each(np.append(piece_bounds, 0))
         pieces = np.minimum(places * self.rate, len(table)).astype(int)
-        return from_piece[pieces]
+        return bounds_onward[pieces]
 
 
 def _maximum_from_each(values: Array) -> Array:
@@ -233,9 +237,10 @@ def profile_of(kernel: Kernel) -> Profile:
     height = float(kernel.pdf(np.zeros(1))[0])
     match kernel:
         case kernels.Gaussian():
-            return Profile(_formula(GAUSSIAN, math.sqrt(0.5)), height, radius, kernel.transform)
+            packed = _formula(GAUSSIAN, rate=math.sqrt(0.5))
+            return Profile(packed, height, radius, kernel.transform)
         case kernels.Exponential():
-            return Profile(_formula(LAPLACE, math.sqrt(2)), height, radius)
+            return Profile(_formula(LAPLACE, rate=math.sqrt(2)), height, radius)
         case kernels.Triangular():
             return Profile(_formula(TRIANGLE, 1 / radius), height, radius)
         case SymmetricBeta():
@@ -253,7 +258,9 @@ def autocorrelation_of(kernel: Kernel) -> Profile:
 
     if type(kernel) is kernels.Gaussian:
         height = 1 / math.sqrt(4 * math.pi)
-        return Profile(_formula(GAUSSIAN, 0.5), height, math.sqrt(2) * kernel.radius, spectrum)
+        # k * k is the normal density of variance 2, which is proportional to exp(-(u / 2)²).
+        radius = math.sqrt(2) * kernel.radius
+        return Profile(_formula(GAUSSIAN, rate=0.5), height, radius, spectrum)
     if type(kernel) is kernels.FlatTop:
         return _tabulate(kernel.autocorrelation, kernel.radius, spectrum)
     return _tabulate(partial(kernels.autocorrelation, kernel), 2 * kernel.radius)

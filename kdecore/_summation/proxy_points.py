@@ -1,4 +1,4 @@
-"""A few signed proxy points that stand for many on a line.
+"""A few proxy points, with weights of either sign, that replace many sources on a line.
 
 Cut the line wherever the kernel of some target has a kink. Within a cell, each target's kernel is a
 polynomial in the source's position, or within rounding of one. So the sources in a cell matter only
@@ -16,10 +16,10 @@ from kdecore._utils.validation import Array, Indices
 
 _LONGEST_LINE = 1e4
 """In bandwidths. On a longer line, positions would be rounded by over 1e-12."""
-_LEAST_GAIN = 4
+_LEAST_REDUCTION = 4
 """Proxies must be this many times fewer than the sources."""
 _BUCKETS_PER_CELL = 8
-_LEAST_TASK = 2**17
+_LEAST_TASK_ROWS = 2**17
 
 # With these many terms, polynomials match these two kernels in cells of these lengths.
 _LAPLACE_TERMS = 12
@@ -65,7 +65,7 @@ def proxy_points(
     terms = _terms_of(profile)
     if integrated:
         terms += 1
-    if not 0 < _LEAST_GAIN * terms * len(targets) < len(sources):
+    if not 0 < _LEAST_REDUCTION * terms * len(targets) < len(sources):
         return None
     origin, end = bounding_box(sources)[:, 0]
     with np.errstate(over="ignore"):
@@ -75,7 +75,7 @@ def proxy_points(
         return None
     cuts = np.clip(_cuts(profile, places, length), 0, length)
     edges = np.unique(np.append(cuts, [0, length]))
-    if _LEAST_GAIN * terms * len(edges) > len(sources):
+    if _LEAST_REDUCTION * terms * len(edges) > len(sources):
         return None
     cells = _cells_between(edges)
 
@@ -85,7 +85,7 @@ def proxy_points(
         return moments
 
     # Each task has a table of moments of its own, which its rows must far outnumber.
-    task_size = max(_LEAST_TASK, 8 * terms * len(edges))
+    task_size = max(_LEAST_TASK_ROWS, 8 * terms * len(edges))
     moments = sum(thread_map(moments_of, blocks(len(sources), task_size)))
     nodes = np.polynomial.chebyshev.chebpts1(terms)
     moments_to_weights = np.linalg.inv(np.vander(nodes, increasing=True))

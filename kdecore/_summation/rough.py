@@ -21,7 +21,8 @@ _LEAF_SIZE = 128
 class RoughSum:
     """A `Summation` with a short `cutoff`, whose sources are merged in cells of side `cell_side`.
 
-    Both lengths are in bandwidths. Kernels of several widths are rounded to `widths_per_octave`.
+    Both lengths are in bandwidths. If the kernels' widths vary, they are rounded to a geometric
+    scale that has `widths_per_octave` steps in each doubling.
     """
 
     def __init__(

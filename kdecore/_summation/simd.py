@@ -4,7 +4,8 @@ LLVM unrolls a loop of 4 to 16 steps and then leaves it scalar, so such loops us
 LLVM maps a vector of any width onto the registers that the processor has.
 
 Each operation here is a Numba intrinsic. It is called with the types of its arguments, and returns
-its signature and a function that emits its LLVM instructions.
+its signature and a function that emits its LLVM instructions. A signature is written
+`result_type(*argument_types)`. Returning None rejects the arguments' types.
 """
 
 import math
@@ -20,13 +21,13 @@ from kdecore._utils.validation import Array
 
 _CACHE_LINE = 64
 _DOUBLE_BYTES = 8
-_FLAGS = ("reassoc", "contract", "nsz")
+_FASTMATH_FLAGS = ("reassoc", "contract", "nsz")
 _DOUBLE = ir.DoubleType()
-_LANE = ir.IntType(32)
-_FLAG = ir.IntType(1)
+_LANE_INDEX = ir.IntType(32)
+_BOOLEAN = ir.IntType(1)
 
 Lanes: TypeAlias = tuple[int, ...]
-"""A width that is known when a loop is compiled, since a tuple's length is part of its type."""
+"""A tuple whose length is a vector's width. Numba knows a tuple's length when it compiles."""
 
 
 def aligned_zeros(shape: tuple[int, ...]) -> Array:
@@ -63,8 +64,8 @@ def _instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
 def _broadcast(builder: Any, value: Any, width: int) -> Any:
     """Emit a vector that holds `value` in every lane."""
     undefined = ir.VectorType(_DOUBLE, width)(ir.Undefined)
-    in_first_lane = builder.insert_element(undefined, value, _LANE(0))
-    zeros = ir.VectorType(_LANE, width)(None)
+    in_first_lane = builder.insert_element(undefined, value, _LANE_INDEX(0))
+    zeros = ir.VectorType(_LANE_INDEX, width)(None)  # To llvmlite, None means all zeros.
     return builder.shuffle_vector(in_first_lane, in_first_lane, zeros)
 
 
@@ -89,7 +90,7 @@ def powers(_: Any, value: Any, lanes: Any) -> Any:
         factor = _broadcast(builder, arguments[0], width)
         # Exponentiation by squaring: lane k takes the factor value^(2^bit) if k has that bit.
         for bit in range((width - 1).bit_length()):
-            has_bit = ir.VectorType(_FLAG, width)([(lane >> bit) & 1 for lane in range(width)])
+            has_bit = ir.VectorType(_BOOLEAN, width)([(lane >> bit) & 1 for lane in range(width)])
             result = builder.fmul(result, builder.select(has_bit, factor, ones))
             factor = builder.fmul(factor, factor)
         return result
@@ -145,8 +146,8 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         left, right, addend = arguments
-        product = builder.fmul(left, right, flags=_FLAGS)
-        return builder.fadd(product, addend, flags=_FLAGS)
+        product = builder.fmul(left, right, flags=_FASTMATH_FLAGS)
+        return builder.fadd(product, addend, flags=_FASTMATH_FLAGS)
 
     result_type = a
     return result_type(a, b, c), emit
@@ -157,10 +158,10 @@ def dot(_: Any, a: Any, b: Any) -> Any:
     """The inner product."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        products = builder.fmul(*arguments, flags=_FLAGS)
+        products = builder.fmul(*arguments, flags=_FASTMATH_FLAGS)
         function_type = ir.FunctionType(_DOUBLE, [_DOUBLE, products.type])
         name = f"llvm.vector.reduce.fadd.v{a.width}f64"
         sum_of_lanes = cgutils.get_or_insert_function(builder.module, function_type, name)
-        return builder.call(sum_of_lanes, [_DOUBLE(0), products], fastmath=_FLAGS)
+        return builder.call(sum_of_lanes, [_DOUBLE(0), products], fastmath=_FASTMATH_FLAGS)
 
     return types.float64(a, b), emit

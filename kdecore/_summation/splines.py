@@ -41,7 +41,7 @@ class Stencil(NamedTuple):
 
 @cache
 def spline_pieces(order: int) -> Array:
-    """Column k holds the share of a stencil's k-th node, as a polynomial with its top power first.
+    """Column k holds the share of a stencil's k-th node, as a polynomial, highest power first.
 
     The variable is the fractional part of the point's position. The stencil starts at the node
     that the whole part gives.
@@ -123,7 +123,7 @@ def spread(
     lattice: Array,
     first_plane: int,
 ) -> None:
-    """Add each point's weight to the nodes around it. A single weight stands for equal ones.
+    """Add each point's weight to the nodes around it. If there is one weight, all points have it.
 
     In three dimensions, `lattice` may be a slab of the whole that starts at `first_plane`.
     """

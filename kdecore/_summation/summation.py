@@ -20,9 +20,9 @@ from kdecore.kernels import Kernel
 LOG_TOL = 1e-13
 """The tolerance of sums whose logarithms are wanted."""
 TRUSTED_SHARE = 1e-4
-"""Below this share of the total weight, a sum to `LOG_TOL` has too few digits for its logarithm."""
+"""A sum below this share of the total weight is "faint": `LOG_TOL` leaves it too few digits."""
 SERIES_TOL = 1e-11
-"""The least tolerance that an engine whose terms cancel can meet."""
+"""The least tolerance that lattices, moments and cosine series can meet, as their terms cancel."""
 
 _PROBED_TARGETS = 16
 _PROBED_SOURCES = 2048
@@ -30,8 +30,8 @@ _PAIRS_WORTH_PROBING = 16 * _PROBED_SOURCES * _PROBED_TARGETS
 _FEW_PAIRS = 2**14
 """So many pairs are summed in the time that it would take to choose an engine."""
 _BLOCK_PAIRS = 2**20
-_ADVANCE = 1e7
-"""Nanoseconds that a sum with weights of its own, such as a coreset, may invest in later calls.
+_ADVANCE_NANOSECONDS = 1e7
+"""The time that a sum with unequal weights, such as a coreset, may invest in later calls.
 
 Its lattice is cheap but saves little in one call. Without this, a coreset that is queried again and
 again would keep to pair sums, and be slower than the full estimate with its kept lattice.
@@ -141,8 +141,8 @@ class Summation:
         sources = self._sources(tol) if self._suits_compiled_loops(tol) else None
         if sources is None:
             return None
-        has_equal_weights = self.weights.strides == (0,)
-        advance = 0.0 if has_equal_weights else _ADVANCE
+        has_equal_weights = self.weights.strides == (0,)  # They are broadcast from one number.
+        advance = 0.0 if has_equal_weights else _ADVANCE_NANOSECONDS
         return KernelSum(self.profile, *sources, tol / 2, self.scale, advance=advance)
 
     def _on_grid(self, axes: list[Array], tol: float) -> Array | None:

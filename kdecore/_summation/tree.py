@@ -67,22 +67,24 @@ def leaves_in_reach(boxes: Array, reach: Reach, targets: Array) -> Indices:
     count = 0
     stack = np.empty(MOST_LEVELS, np.intp)
     stack[0] = 1
-    depth = 1
-    while depth:
-        depth -= 1
-        node = stack[depth]
-        square = 0.0
+    stack_size = 1
+    while stack_size:
+        stack_size -= 1
+        node = stack[stack_size]
+        squared_distance = 0.0
         for a in range(len(lows)):
             below = boxes[node, 0, a] - highs[a]
             above = lows[a] - boxes[node, 1, a]
             gap = max(below, above)
-            square = _with_gap(reach.is_ball, square, gap * reach.inverse_scale[a])
-        if square > reach.cutoff**2:
+            squared_distance = _with_gap(
+                reach.is_ball, squared_distance, gap * reach.inverse_scale[a]
+            )
+        if squared_distance > reach.cutoff**2:
             continue
         if node < leaf_count:
-            stack[depth] = 2 * node
-            stack[depth + 1] = 2 * node + 1
-            depth += 2
+            stack[stack_size] = 2 * node
+            stack[stack_size + 1] = 2 * node + 1
+            stack_size += 2
         else:
             found[count] = node - leaf_count
             count += 1
@@ -97,22 +99,24 @@ def targets_in_reach(
     node = len(boxes) // 2 + leaf
     count = 0
     for i in range(len(targets)):
-        square = 0.0
+        squared_distance = 0.0
         for a in range(targets.shape[1]):
             below = boxes[node, 0, a] - targets[i, a]
             above = targets[i, a] - boxes[node, 1, a]
             gap = max(below, above)
-            square = _with_gap(reach.is_ball, square, gap * reach.inverse_scale[a])
+            squared_distance = _with_gap(
+                reach.is_ball, squared_distance, gap * reach.inverse_scale[a]
+            )
         # Every row is written, and only those in reach are kept. This avoids a branch.
         out[count] = i
-        count += square <= reach.cutoff**2
+        count += squared_distance <= reach.cutoff**2
     return out[:count]
 
 
 @vectorised
-def _with_gap(is_euclidean: bool, square: float, gap: float) -> float:
+def _with_gap(is_euclidean: bool, squared_distance: float, gap: float) -> float:
     """Update a squared distance, Euclidean or in the maximum norm, with one more axis's gap."""
     gap = max(gap, 0.0)
     if is_euclidean:
-        return square + gap * gap
-    return max(square, gap * gap)
+        return squared_distance + gap * gap
+    return max(squared_distance, gap * gap)

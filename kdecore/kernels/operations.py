@@ -42,7 +42,7 @@ def resolve(kernel: str | Kernel) -> Kernel:
             f"`pdf(u)`, not {kernel!r}"
         )
     if not is_built_in(kernel):
-        _check_own(kernel)
+        _check_users_kernel(kernel)
     return kernel
 
 
@@ -82,16 +82,16 @@ def cdf_of(kernel: Kernel) -> Callable[[Array], Array]:
     """The kernel's distribution function."""
     if hasattr(kernel, "cdf"):
         return kernel.cdf
-    edges, totals = _tabulated_cdf(kernel)
-    return lambda u: np.interp(u, edges, totals)
+    edges, cdf_values = _tabulated_cdf(kernel)
+    return lambda u: np.interp(u, edges, cdf_values)
 
 
 def draws(kernel: Kernel, n: int, rng: np.random.Generator) -> Array:
     """Independent draws from the kernel."""
     if hasattr(kernel, "sample"):
         return kernel.sample(n, rng)
-    edges, totals = _tabulated_cdf(kernel)
-    return np.interp(rng.random(n), totals, edges)
+    edges, cdf_values = _tabulated_cdf(kernel)
+    return np.interp(rng.random(n), cdf_values, edges)
 
 
 def autocorrelation(kernel: Kernel, u: Array) -> Array:
@@ -115,8 +115,8 @@ def _tabulated_cdf(kernel: Kernel) -> tuple[Array, Array]:
     """The edges of many cells, and the distribution function there by the midpoint rule."""
     edges = np.linspace(-kernel.radius, kernel.radius, _CDF_CELLS + 1)
     midpoints = (edges[1:] + edges[:-1]) / 2
-    totals = np.append(0, np.cumsum(kernel.pdf(midpoints)))
-    return edges, totals / totals[-1]
+    cdf_values = np.append(0, np.cumsum(kernel.pdf(midpoints)))
+    return edges, cdf_values / cdf_values[-1]
 
 
 def _half_line_rule(kernel: Kernel) -> tuple[Array, Array]:
@@ -125,7 +125,7 @@ def _half_line_rule(kernel: Kernel) -> tuple[Array, Array]:
     return kernel.radius * nodes, kernel.radius * weights
 
 
-def _check_own(kernel: Kernel) -> None:
+def _check_users_kernel(kernel: Kernel) -> None:
     """Refuse a user's kernel unless it is even, and integrates to 1 within a moderate radius."""
     if not 0 < kernel.radius <= MAX_RADIUS:
         raise ValueError(

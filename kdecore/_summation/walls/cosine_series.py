@@ -78,7 +78,7 @@ class CosineSeriesSum(GridSum):
 
     @cached_property
     def mass(self) -> float:
-        """Σ|w|, scaled so that sources beyond the cutoff count with all their images."""
+        """Σ|w| × `image_gain`, so that a bound on the terms left out covers their images too."""
         gain = images.image_gain(self.profile, self.walls[1] - self.walls[0])
         return gain * float(np.abs(self.weights).sum())
 

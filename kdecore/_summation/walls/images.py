@@ -58,10 +58,11 @@ def mirrors(low: float, high: float, depth: float, wrapped: bool = False) -> lis
 
 
 def copies_per_axis(box: Array, depth: Array) -> list[float]:
-    """On each axis, the fewest copies of any point, itself included, within `depth` of the box."""
+    """For each axis, a lower bound on 1 + the number of a point's images within `depth`."""
+    # An infinite depth on an unbounded axis gives inf / inf, which counts as 0.
     with np.errstate(invalid="ignore"):
-        widths_in_depth = np.nan_to_num(depth / (box[1] - box[0]), nan=0.0)
-    return (1 + 2 * np.floor(widths_in_depth)).tolist()
+        depth_in_widths = np.nan_to_num(depth / (box[1] - box[0]), nan=0.0)
+    return (1 + 2 * np.floor(depth_in_widths)).tolist()
 
 
 def too_many_images(box: Array, depth: Array) -> bool:
@@ -91,12 +92,14 @@ def images_of(points: Array, box: Array, depth: Array, wrapped: Sequence[bool]) 
     has_wall = np.isfinite(box).any(axis=0)
     for axis in np.flatnonzero(has_wall).tolist():
         low, high = box[:, axis]
-        window = (low - depth[axis], high + depth[axis])
+        lowest = low - depth[axis]
+        highest = high + depth[axis]
         groups = [images]
-        for mirror in mirrors(low, high, depth[axis], wrapped[axis]):
-            groups.append(Images(*_mirrored(points, axis, *mirror, *window)))
+        for shift, sign, wall in mirrors(low, high, depth[axis], wrapped[axis]):
+            places, rows = _mirrored(points, axis, shift, sign, wall, lowest, highest)
+            groups.append(Images(places, rows))
             # The images in earlier axes have images in this one too.
-            places, image_rows = _mirrored(images.places, axis, *mirror, *window)
+            places, image_rows = _mirrored(images.places, axis, shift, sign, wall, lowest, highest)
             groups.append(Images(places, images.rows[image_rows]))
             n_bytes = points.nbytes + sum(group.places.nbytes for group in groups)
             check_memory(n_bytes, "the points reflected at the bounds", "stream the data instead")
@@ -129,6 +132,7 @@ def _mirrored(
 
 def multiplicity(widths: Array) -> float:
     """A bound on how many images of a unit cube can overlap, in a box with these sides."""
+    # An axis of width w folds a unit interval into at most 2 + 1/w layers, so this is generous.
     return math.prod((2 + 5 / widths).tolist())
 
 
@@ -138,9 +142,11 @@ def image_gain(profile: Profile, widths: Array) -> float:
     The bound is for one point's images, in the L2 norm or the sup norm.
     """
     dim = len(widths)
-    half_sum = float(profile.tails[0])
+    one_sided_sum = float(profile.tails[0])  # This bounds |p(0)| + |p(1)| + ...
+    sum_over_all_axes = (2 * one_sided_sum) ** dim
     # An image may be too deep on any one axis, while the others contribute their whole sums.
-    return dim * (2 * half_sum) ** dim * multiplicity(widths) / half_sum
+    # On that axis the tail takes the place of the one-sided sum, which is therefore divided out.
+    return dim * sum_over_all_axes * multiplicity(widths) / one_sided_sum
 
 
 def image_depth(profile: Profile, widths: Array, accuracy: float) -> float:

@@ -44,9 +44,9 @@ class PeriodicSummation(ReflectedSummation):
             return None
         for axis in np.flatnonzero(self.wrapped):
             # Put each node next to its images, and add up each such run.
-            nodes = extended[axis].rows
-            order = np.argsort(nodes)
-            starts = np.searchsorted(nodes[order], np.arange(len(axes[axis])))
+            node_of_place = extended[axis].rows
+            order = np.argsort(node_of_place)
+            starts = np.searchsorted(node_of_place[order], np.arange(len(axes[axis])))
             values = np.add.reduceat(values.take(order, axis), starts, axis)
         return values
 

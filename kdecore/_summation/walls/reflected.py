@@ -35,6 +35,7 @@ class ReflectedSummation(Summation):
         if sources is None:
             return None
         sums = self._grid_sum(*sources)
+        # The cutoff, the lattice and the images each get a third of the tolerance.
         accuracy = tol * self._peak_share / 3 / sums.mass
         values = sums.on(axes, self.profile.cutoff_radius(accuracy), accuracy)
         return self._zeroed_outside_box(values, axes)
@@ -43,7 +44,7 @@ class ReflectedSummation(Summation):
         return self.with_images(self._depth(tol))
 
     def _suits_compiled_loops(self, tol: float) -> bool:
-        """False if summing over all the images would cost more than reflecting each axis apart."""
+        """Also False if summing over all the images would cost more than `_axis_by_axis`."""
         copies = images.copies_per_axis(self.box, self._depth(tol))
         has_few_images = math.prod(copies) <= _AXIS_TERM_COST * sum(copies)
         return has_few_images and super()._suits_compiled_loops(tol)
