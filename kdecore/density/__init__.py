@@ -1,1 +1,1 @@
-"""The estimator, and the sums and norms beneath it."""
+"""The kernel density estimator, with its bandwidths, domains, functionals and error bounds."""

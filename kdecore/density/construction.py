@@ -94,7 +94,7 @@ class Smoother:
         """Apply the arguments `bandwidth`, `covariance` and `domain` of `KDE`."""
         rows = self.rows
         points = self.domain.transform(rows.support)
-        choose = partial(
+        choose_bandwidth = partial(
             self.domain.bandwidth,
             covariance=covariance,
             kernel=self.kernel,
@@ -105,14 +105,14 @@ class Smoother:
         )
         variable = as_variable(bandwidth)
         if variable is None:
-            chosen = choose(bandwidth)
+            chosen = choose_bandwidth(bandwidth)
         elif variable.bandwidth is not None:
-            chosen = choose(variable.bandwidth)
+            chosen = choose_bandwidth(variable.bandwidth)
         else:
-            start = choose(variable_start(domain_argument))
-            chosen = choose(DEFAULT_WIDENING * start.widths)
+            start = choose_bandwidth(variable_start(domain_argument))
+            chosen = choose_bandwidth(DEFAULT_WIDENING * start.widths)
 
-        # The maps return their input where they change nothing, and its box is then known.
+        # `transform` and `whiten` return their input if they change nothing. Its box is then known.
         extent = rows.extent if points is rows.support else boxes.bounding_box(points)
         whiten = chosen.alignment(points)
         aligned = whiten(points)

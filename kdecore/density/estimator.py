@@ -68,7 +68,7 @@ class KDE(Evaluation, Functionals):
         The arguments, as read-only arrays where they are numbers. The weights sum to 1, and the
         bandwidth has one number for each axis.
     factors : ndarray of shape (n,) or None
-        Under `Variable`, each point's bandwidth over `bandwidth`.
+        Under `Variable`, each point's bandwidth divided by `bandwidth`.
 
     Notes
     -----
@@ -101,10 +101,11 @@ class KDE(Evaluation, Functionals):
     _extent: Array
     """The box around the points, in smoothing coordinates."""
     _total_count: float | None
-    """The sum of the weights if they are counts. It is 0 for a coreset, which is not a sample."""
+    """The sum of the weights if they are counts, else None. A coreset, being no sample, has 0."""
     _errors: Errors | None = None
     """For a coreset's estimate, its errors from the full estimate."""
     _condition: Condition | None = None
+    """For a conditional estimate, the record of its fixed axes that `band` needs."""
     _whiten: Callable[[Array], Array]
     _sums: Summation
 
@@ -297,7 +298,10 @@ class KDE(Evaluation, Functionals):
         )
 
     def _like(self, points: Array, weights: ArrayLike | None, **changes: Any) -> Self:
-        """An estimate on these points, with this one's other arguments unless they are changed."""
+        """An estimate on these points, with this one's other arguments unless they are changed.
+
+        The domain is passed as `bounds`, which accepts a whole `Domain`.
+        """
         options: dict[str, Any] = {
             "kernel": self.kernel,
             "columns": self.columns,
@@ -352,7 +356,7 @@ class KDE(Evaluation, Functionals):
     def __getstate__(self) -> dict[str, Any]:
         state = {name: getattr(self, name) for name in (*_ARGUMENTS, "factors", *_PROVENANCE)}
         state["domain"] = as_text(self.domain)
-        has_equal_weights = self.weights.strides == (0,)
+        has_equal_weights = self.weights.strides == (0,)  # They are broadcast from one number.
         if has_equal_weights:
             state["weights"] = None
         return state

@@ -12,6 +12,9 @@ from kdecore._utils.validation import Array, Indices, Seed
 from kdecore.density import arguments, grids
 
 _DEFAULT_NODES = 256
+# These estimate the memory that is needed, with working arrays, in bytes.
+_BYTES_PER_GRID_VALUE = 24
+_BYTES_PER_COORDINATE = 32
 
 
 class Evaluation:
@@ -121,7 +124,10 @@ class Evaluation:
         """
         # Without grid sums, the coordinates of every node are held in memory too.
         has_grid_sums = self.covariance is None and self.dim <= 3
-        bytes_per_node = 24 if has_grid_sums else 32 * (self.dim + 1)
+        if has_grid_sums:
+            bytes_per_node = _BYTES_PER_GRID_VALUE
+        else:
+            bytes_per_node = _BYTES_PER_COORDINATE * (self.dim + 1)
         wanted_shape = _DEFAULT_NODES if shape is None else shape
         counts = arguments.as_grid_shape(wanted_shape, self.dim, bytes_per_node)
         tol = arguments.as_tolerance(tol)
@@ -157,7 +163,8 @@ class Evaluation:
         """
         self._refuse_signed("sample")
         n = validation.as_count(n, "n", minimum=0)
-        validation.check_memory(32 * n * self.dim, f"{n:,} draws", "draw them in batches")
+        n_bytes = _BYTES_PER_COORDINATE * n * self.dim
+        validation.check_memory(n_bytes, f"{n:,} draws", "draw them in batches")
         generator = np.random.default_rng(rng)
         rows = _weighted_rows(self.weights, n, generator)
         centres = self._domain.transform(self.points.take(rows, axis=0))
@@ -170,7 +177,7 @@ class Evaluation:
 
 def _weighted_rows(weights: Array, count: int, generator: np.random.Generator) -> Indices:
     """Independent rows, each drawn with the probability of its weight."""
-    has_equal_weights = weights.strides == (0,)
+    has_equal_weights = weights.strides == (0,)  # They are broadcast from one number.
     if has_equal_weights:
         # These are the rows that `choice` would find by searching the cumulative weights.
         return (generator.random(count) * len(weights)).astype(np.intp)

@@ -29,8 +29,8 @@ class _Clusters(NamedTuple):
 class Whitening:
     """Maps the given points, and any selection of them, to bandwidth units.
 
-    Along a very long axis, each gap across which no two kernels overlap is shortened until they
-    nearly do. No norm of any weighted sum of kernels changes, and coordinates keep their precision.
+    Along a very long axis, each gap that is wider than two kernels' radii is shortened to just over
+    that width. No norm of a weighted sum of kernels changes, and coordinates keep their precision.
     """
 
     def __init__(self, points: Array, scale: Array, radius: float) -> None:
@@ -56,7 +56,7 @@ class Whitening:
         return result
 
     def _clusters(self, column: Array, axis: int, gap: float) -> _Clusters:
-        """Split a column at gaps of over `gap` bandwidths, and put the runs just so far apart."""
+        """Split a column at gaps of over `gap` bandwidths, and put the runs `gap` apart."""
         x = np.sort(column)
         before_gaps = np.flatnonzero(np.diff(x) / self.scale[axis] > gap)
         firsts = x[np.append(0, before_gaps + 1)]

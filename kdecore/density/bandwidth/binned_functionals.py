@@ -21,11 +21,11 @@ _LAGS = 2 * _NODES_PER_SCALE * _REACH
 _STENCIL = 4
 """The nodes that share each point's weight."""
 _STRETCH = 2048
-"""The nodes that are laid out at a time, to stay in the cache."""
+"""The number of nodes that are copied into a dense array at a time, to stay in the cache."""
 _HIGHEST_FREQUENCY = 12
 """In units of one over the scale. The Gaussian's transform is negligible beyond it."""
 _MOST_FREQUENCIES = 2**18
-"""A kernel that needs more is so narrow that hardly a pair meets across the cut."""
+"""A kernel that needs more is so narrow that hardly a pair meets across the period's end."""
 
 
 class DerivativeSums:
@@ -41,7 +41,7 @@ class DerivativeSums:
     def __call__(self, order: int, scale: float) -> float:
         """(-1)^r Σ p_i p_j φ^(2r)((x_i - x_j) / g), for order r and scale g.
 
-        Over g^(2r+1), it is the squared norm of the r-th derivative of a KDE of bandwidth g/√2.
+        Divided by g^(2r+1), it is ‖D^r f‖² for the KDE f of bandwidth g/√2.
         """
         values = self._axis.values
         period = self._axis.period
@@ -54,32 +54,32 @@ class DerivativeSums:
         if octave not in self._tables:
             count = _spread(self._axis.values, self._axis.shares, step, self._nodes, self._masses)
             self._tables[octave] = _weight_by_lag(self._nodes[:count], self._masses[:count])
-        total = _against_derivative(self._tables[octave], 2 * order, step / scale)
+        total = _dot_with_gaussian_derivative(self._tables[octave], 2 * order, step / scale)
         return (-1) ** order * total / math.sqrt(2 * math.pi)
 
     def _around_the_circle(self, order: int, scale: float, count: int) -> float:
         """The same sum by Parseval's identity, from `count` Fourier coefficients."""
         axis = self._axis
-        turn = 2 * math.pi / axis.period
+        radians_per_unit = 2 * math.pi / axis.period
         if count > len(self._power):
             import finufft
 
-            angles = turn * axis.values
+            angles = radians_per_unit * axis.values
             shares = axis.shares.astype(complex)
             eps = 1e-12 + 1e-14 * count  # Rounding grows with the frequency.
             # The search goes on to narrower scales, so compute more than this one needs.
             kept = 4 * count
             coefficients = finufft.nufft1d1(angles, shares, 2 * kept, eps=eps, nthreads=1)
             self._power = np.abs(coefficients[kept:]) ** 2
-        u = scale * turn * np.arange(count)
+        u = scale * radians_per_unit * np.arange(count)
         terms = u ** (2 * order) * np.exp(-u * u / 2) * self._power[:count]
-        both_signs = float(2 * terms.sum() - terms[0])
+        over_all_frequencies = float(2 * terms.sum() - terms[0])
         # Callers divide by the sum, which is zero for an even spread around the circle.
-        return max(both_signs * scale / axis.period, 1e-100)
+        return max(over_all_frequencies * scale / axis.period, 1e-100)
 
 
 @compiled
-def _against_derivative(table: Array, order: int, step: float) -> float:
+def _dot_with_gaussian_derivative(table: Array, order: int, step: float) -> float:
     """Σ_k table[k] He(u) exp(-u²/2) at u = k · step, for the Hermite polynomial of this order."""
     total = 0.0
     for lag in range(len(table)):
@@ -111,7 +111,7 @@ def _spread(values: Array, shares: Array, step: float, nodes: Indices, masses: A
     while i < len(values):
         position = (values[i] - anchor) * per_step
         if position > cell + _LAGS + 2 * _STENCIL:
-            # No pair spans this gap, so it may as well be short. That keeps positions exact.
+            # No pair within `_LAGS` spans this gap, so shorten it, to keep the positions exact.
             anchor = values[i]
             anchor_node += cell + _LAGS + 2 * _STENCIL
             position = 0.0
@@ -149,7 +149,8 @@ def _spread(values: Array, shares: Array, step: float, nodes: Indices, masses: A
 def _weight_by_lag(nodes: Indices, masses: Array) -> Array:
     """The total weight of the ordered pairs of nodes at each lag.
 
-    One stretch of the lattice is laid out in full, and correlated with four nodes at a time.
+    Each stretch of the lattice is copied into the dense array `line`, with its empty nodes. Four
+    consecutive nodes at a time are then multiplied by the nodes at every lag after them.
     """
     table = np.zeros(_LAGS)
     line = np.zeros(_STRETCH + _LAGS + 4)

@@ -1,4 +1,4 @@
-"""The named rules, each brought from a line to any number of dimensions."""
+"""The named rules, each extended from one dimension to any number."""
 
 import warnings
 from collections.abc import Iterable
@@ -54,7 +54,7 @@ def data_driven(rule: str, sample: Sample) -> Array:
 
 
 def _pilot_spreads(sample: Sample) -> Array:
-    """Return the most spread that Sheather and Jones's pilots may assume, in standard deviations.
+    """Return a limit on the spread that Sheather and Jones's pilots assume, in standard deviations.
 
     Data that go around a circle are nothing like a normal. There the limit is the spread of the
     normal density whose best bandwidth is the one that the default rule chooses.

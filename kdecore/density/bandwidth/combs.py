@@ -73,7 +73,8 @@ def _comb_step(ties: Ties, width: float) -> float:
         return 0.0
     # Light spikes may be chance ties between the true teeth.
     masses = ties.masses[spikes]
-    least_tooth_mass = np.sort(masses)[-_FEWEST_TEETH] / 2
+    third_heaviest = np.sort(masses)[-_FEWEST_TEETH]
+    least_tooth_mass = third_heaviest / 2
     teeth = spikes[masses >= least_tooth_mass]
     gaps = np.diff(ties.values[teeth])
     lower_median = (len(gaps) - 1) // 2
@@ -102,6 +103,7 @@ def _spikes(ties: Ties, width: float) -> Indices:
     radius = _MERGING_RADIUS * width
     nearby_masses = _mass_within(radius, ties.values[heaps], ties.values, ties.masses)
     local_shares = ties.masses[heaps] / nearby_masses
+    # A heap is no accident if it holds most of the weight near it, or dwarfs its neighbours.
     most_repeats_by_chance = 2 * ties.repeats_beside_heaps + 3
     is_above_chance = (local_shares > 1 / 2) | (ties.repeats[heaps] > most_repeats_by_chance)
     spikes = heaps[is_above_chance & (local_shares > _LEAST_LOCAL_SHARE)]

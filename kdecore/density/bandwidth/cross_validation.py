@@ -20,7 +20,7 @@ from kdecore.density.bandwidth.plug_in import largest_plausible
 from kdecore.density.bandwidth.sample import Axis, NoBandwidthError, Sample
 from kdecore.kernels import Gaussian
 
-_PATIENCE = 8.0
+_SEARCH_BEYOND_BEST = 8.0
 """The search goes on to bandwidths this many times less than the best so far."""
 _FINE_STEP = 2**0.125
 _COARSE_STEP = 2
@@ -57,7 +57,7 @@ def on_a_line(axis: Axis) -> float:
 
 
 def in_space(sample: Sample) -> Array:
-    """Return a bandwidth for each axis: first in proportion to their spreads, then freely."""
+    """Return a bandwidth for each axis, by a search over multiples of the spreads and a descent."""
     d = sample.dim
     limit = most_rows(d)
     if len(sample.points) > limit:
@@ -95,9 +95,9 @@ def _descend(
     score: Callable[[Array], float], start: Array, floors: Array, ceilings: Array
 ) -> Array:
     """Return the widths at a local minimum of the score, by a descent on their logarithms."""
-    unit = abs(score(start))
+    starting_score = abs(score(start))
     result = minimize(
-        lambda logs: score(start * np.exp(logs)) / unit,
+        lambda logs: score(start * np.exp(logs)) / starting_score,
         np.zeros(len(start)),
         method="L-BFGS-B",
         bounds=np.column_stack([np.log(floors / start), np.log(ceilings / start)]),
@@ -139,7 +139,7 @@ def _best_on_grid(
             best = k
         if best is not None and score_at(k) > score_at(best):
             ratio_to_best = step ** (k - best)
-            if ratio_to_best >= _PATIENCE:
+            if ratio_to_best >= _SEARCH_BEYOND_BEST:
                 break
         k += 1
     if best is None:

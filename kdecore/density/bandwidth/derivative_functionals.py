@@ -23,13 +23,16 @@ _COST_PER_POINT = 1000
 _CUTOFF = 6.5
 """The Gaussian's derivatives, and their transforms, are negligible beyond this argument."""
 _MOST_FREQUENCIES = 2**21
-_FREE_FREQUENCIES = 2**15
+_BASE_FREQUENCIES = 2**15
 _FREQUENCIES_PER_POINT = 16
-"""Points that need more frequencies than these two allow are sparse, and are split in two."""
+"""A transform may use the base number of frequencies, and this many more for each point.
+
+Points that need more are sparse, and are split in two.
+"""
 _SHORTEST_TO_SPLIT = 5 * _CUTOFF
 _CUT_FRACTIONS = np.linspace(0.25, 0.75, 5)
 _BLOCK = 128
-_DEGREES = 7
+_DEGREE_COUNT = 7
 """The derivatives along one axis have orders 0 to 6."""
 _MOST_AXES = 4
 """A multi-index has at most this many entries that are not zero."""
@@ -52,7 +55,7 @@ def _pair_sums(points: Array, weights: Array, orders: Indices) -> Array:
     periods = high - low + _CUTOFF
     frequencies_by_axis = periods * _CUTOFF / math.pi + 2
     frequencies = math.prod(frequencies_by_axis.tolist())
-    allowed_frequencies = min(_MOST_FREQUENCIES, _FREE_FREQUENCIES + _FREQUENCIES_PER_POINT * n)
+    allowed_frequencies = min(_MOST_FREQUENCIES, _BASE_FREQUENCIES + _FREQUENCIES_PER_POINT * n)
     if frequencies <= allowed_frequencies:
         direct_cost = n * n / 2 * (len(orders) + COST_PER_PAIR)
         transform_cost = _COST_PER_FREQUENCY * frequencies + _COST_PER_POINT * n
@@ -91,7 +94,7 @@ def _by_transform(points: Array, weights: Array, orders: Indices, periods: Array
     highest_indices = np.ceil(_CUTOFF / steps).astype(int)
     shape = tuple((2 * highest_indices + 1).tolist())
     angles = (points * steps).T.copy()
-    nufft = getattr(finufft, f"nufft{len(periods)}d1")
+    nufft = getattr(finufft, f"nufft{len(periods)}d1")  # Type 1: from points to frequencies.
     coefficients = nufft(*angles, weights.astype(complex), shape, eps=1e-6, nthreads=1)
 
     # Each pass integrates the power over one axis's frequencies, against ω^k exp(-ω²/2) for each
@@ -99,7 +102,7 @@ def _by_transform(points: Array, weights: Array, orders: Indices, periods: Array
     table = np.abs(coefficients) ** 2
     for highest, step in zip(highest_indices, steps, strict=True):
         omega = step * np.arange(-highest, highest + 1)
-        powers = np.vander(omega, _DEGREES, increasing=True)
+        powers = np.vander(omega, _DEGREE_COUNT, increasing=True)
         integrands = powers * np.exp(-(omega[:, None] ** 2) / 2)
         table = np.tensordot(table, integrands * step / math.sqrt(2 * math.pi), axes=(0, 0))
     sign = (-1) ** (orders[0].sum() // 2)  # Each derivative brings a factor of i.
@@ -112,7 +115,7 @@ def _directly(points: Array, weights: Array, orders: Indices) -> Array:
     factor_rows = np.zeros((len(orders), _MOST_AXES), np.intp)
     for r, order in enumerate(orders):
         axes = np.flatnonzero(order)
-        factor_rows[r, : len(axes)] = _DEGREES * axes + order[axes]
+        factor_rows[r, : len(axes)] = _DEGREE_COUNT * axes + order[axes]
     columns = points.T.copy()
     masses = np.array(weights)
 
@@ -131,7 +134,7 @@ def _block_sums(
     d = len(columns)
     totals = np.zeros(len(factor_rows))
     # Row `_DEGREES * a + k` holds the Hermite polynomial of degree k in the offsets on axis a.
-    hermite = np.ones((_DEGREES * d, _BLOCK))
+    hermite = np.ones((_DEGREE_COUNT * d, _BLOCK))
     squares = np.empty(_BLOCK)
     gaussians = np.empty(_BLOCK)
     for i in range(first, last):
@@ -141,12 +144,12 @@ def _block_sums(
             for a in range(d):
                 column = columns[a, start:]
                 centre = columns[a, i]
-                offsets = hermite[_DEGREES * a + 1]  # The polynomial of degree 1 is x itself.
+                offsets = hermite[_DEGREE_COUNT * a + 1]  # The polynomial of degree 1 is x itself.
                 for j in range(count):
                     offsets[j] = column[j] - centre
                     squares[j] += offsets[j] * offsets[j]
-                for k in range(1, _DEGREES - 1):
-                    row = _DEGREES * a + k
+                for k in range(1, _DEGREE_COUNT - 1):
+                    row = _DEGREE_COUNT * a + k
                     previous = hermite[row - 1]
                     current = hermite[row]
                     for j in range(count):

@@ -21,14 +21,14 @@ from kdecore.density.bandwidth.sample import NoBandwidthError, Sample
 _MOST_ROWS = 2**12
 """Above this many rows, a sample of that size is cross-validated."""
 _BINS_PER_OCTAVE = 64
-_TIE = 1e-24
+_TIED_SQUARE = 1e-24
 """Two unit vectors whose squared distance is less than this are at the same place."""
-_RATE = -1 / 6
+_RATE_EXPONENT = -1 / 6
 """On a surface, the best bandwidth is proportional to n to this power."""
 
 
 class Angular(Diagonal):
-    """A bandwidth in degrees. The kernel is a Gaussian on unit vectors, as wide in radians."""
+    """A bandwidth in degrees. The kernel is Gaussian on unit vectors, with `scale` in radians."""
 
     def __init__(self, degrees: float) -> None:
         super().__init__(np.full(3, math.radians(degrees)))
@@ -77,7 +77,7 @@ def _by_rule(rule: str | Minimax, angles: Sample) -> float:
     sample = replace(angles, points=to_vectors(angles.points))
     centred = sample.points - np.average(sample.points, axis=0, weights=sample.shares)
     variance = np.average(np.square(centred).sum(axis=1), weights=sample.shares)
-    if variance < _TIE:
+    if variance < _TIED_SQUARE:
         raise ValueError(
             "all the points are at one place, so a bandwidth rule has no spread to use; give the "
             "bandwidth as a number"
@@ -86,7 +86,7 @@ def _by_rule(rule: str | Minimax, angles: Sample) -> float:
     spread = math.sqrt(variance / 2 / (1 - 1 / sample.size))
     if rule == "cv":
         try:
-            return _cross_validated(sample, spread) * sample.growth**_RATE
+            return _cross_validated(sample, spread) * sample.growth**_RATE_EXPONENT
         except NoBandwidthError as reason:
             warn_of_fallback("cv", angles, reason)
     if rule in (*AUTOMATIC, "cv"):
@@ -127,7 +127,7 @@ def _on_a_map(cloud: Cloud, vectors: Array) -> float:
 def overlap(squared_chords: Array, concentration: float) -> Array:
     """Return ∫ exp(κ(u·x - 1)) exp(κ(u·y - 1)) du over the sphere, given |x - y|² and κ."""
     # With L = |x + y|, it is 4π exp(-2κ) sinh(κL) / (κL), written here so that it cannot overflow.
-    length = np.sqrt(np.maximum(4 - squared_chords, _TIE))
+    length = np.sqrt(np.maximum(4 - squared_chords, _TIED_SQUARE))
     decay = np.exp(-concentration * squared_chords / (2 + length))
     return -2 * math.pi * decay * np.expm1(-2 * concentration * length) / (concentration * length)
 
@@ -141,21 +141,22 @@ def _cross_validated(sample: Sample, spread: float) -> float:
 
     if len(sample.points) > _MOST_ROWS:
         part = sample.part(_MOST_ROWS)
-        return _cross_validated(part, spread) * (sample.size / part.size) ** _RATE
-    squares = np.maximum(pdist(sample.points, "sqeuclidean"), _TIE)
+        return _cross_validated(part, spread) * (sample.size / part.size) ** _RATE_EXPONENT
+    squares = np.maximum(pdist(sample.points, "sqeuclidean"), _TIED_SQUARE)
     squared_chords, masses = _binned_pairs(squares, sample.weights)
     self_pairs = 1 / sample.size
 
     def score(h: float) -> float:
         kappa = h**-2
-        normaliser = kappa / (-2 * math.pi * math.expm1(-2 * kappa))  # of von Mises and Fisher
+        # The kernel is the von Mises-Fisher density of concentration kappa.
+        normaliser = kappa / (-2 * math.pi * math.expm1(-2 * kappa))
         squared_norm = normaliser**2 * (masses @ overlap(squared_chords, kappa))
         pair_sum = masses @ np.exp(-kappa * squared_chords / 2)
         leave_one_out = (pair_sum - self_pairs) / (1 - self_pairs)
         return float(squared_norm - 2 * normaliser * leave_one_out)
 
     # The search ends well below the typical distance between nearest neighbours.
-    untied_squares = squares[squares > 2 * _TIE]
+    untied_squares = squares[squares > 2 * _TIED_SQUARE]
     floor = spread
     if len(untied_squares):
         level = min(1 / len(sample.points), 0.5)
@@ -172,7 +173,7 @@ def _binned_pairs(squares: Array, shares: Array) -> tuple[Array, Array]:
     from scipy.spatial.distance import squareform
 
     pair_masses = 2 * squareform(np.outer(shares, shares), checks=False)
-    bins = (np.log2(squares / _TIE) * _BINS_PER_OCTAVE).astype(np.intp)
+    bins = (np.log2(squares / _TIED_SQUARE) * _BINS_PER_OCTAVE).astype(np.intp)
     masses = np.bincount(bins, pair_masses)
     moments = np.bincount(bins, pair_masses * squares)
     occupied = masses > 0

@@ -34,7 +34,7 @@ _TINY = 1e-300
 
 
 def dispersion_of(ties: Ties) -> float:
-    """Return the column's sampling variance over that of independent draws.
+    """Return the ratio of the column's sampling variance to that of independent draws.
 
     Point masses are left out.
     """
@@ -54,7 +54,7 @@ def dispersion_of(ties: Ties) -> float:
 
 
 def _high_frequency_power(values: Array, repeats: Array) -> float:
-    """Return the mean periodogram of some windows of values, over that of independent draws."""
+    """Return the mean periodogram in some windows, relative to that of independent draws."""
     length = min(len(values) // 2, _LONGEST_WINDOW)
     count = min(len(values) // _VALUES_PER_WINDOW, _MOST_WINDOWS)
     centres = spaced_by_weight(repeats, count)

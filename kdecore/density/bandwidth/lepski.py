@@ -35,7 +35,7 @@ def select(
 
     The bandwidths are in descending order. `distance(i, j)` is the L2 distance between two
     candidates' estimates, and `noise[i]` is ‖K_h‖ / √n. A candidate's squared bias is estimated by
-    the most that its squared distance from a narrower candidate exceeds the narrower one's penalty.
+    the maximum, over the narrower candidates j, of (its distance from j)² - (the penalty of j).
     """
     penalties = PENALTY * np.square(noise)
     best = 0
@@ -105,5 +105,6 @@ def _select_gaussian(
         square = product(i, i) + product(j, j) - 2 * product(i, j)
         return math.sqrt(max(square, 0))
 
+    # This is ‖K_h‖ / √n, since the Gaussian has ‖K_h‖² = (2√π h)^-d.
     noise = (size * (2 * math.sqrt(math.pi) * candidates) ** dim) ** -0.5
     return float(candidates[select(candidates, distance, noise)])

@@ -13,7 +13,7 @@ from kdecore.density.whitening import centre_of
 _LEAST_WIDTH = 1e-300
 """The reciprocal of a width much below this would overflow."""
 _ASYMMETRY = 1e-10
-"""The most that a correlation may differ from its mirror image through rounding."""
+"""The most that a correlation matrix may differ from its transpose through rounding."""
 _EIGENVALUE_ERROR = 1e-15
 """The rounding error in a correlation matrix's eigenvalues, for each dimension."""
 
@@ -90,12 +90,12 @@ class Full(Bandwidth):
 
         def whiten(points: Array) -> Array:
             # Forward substitution by hand, since BLAS rounds a row differently in other batches.
-            white = points - centre
+            whitened = points - centre
             for axis, row in enumerate(self.root):
                 for earlier in range(axis):
-                    white[:, axis] -= row[earlier] * white[:, earlier]
-                white[:, axis] /= row[axis]
-            return white
+                    whitened[:, axis] -= row[earlier] * whitened[:, earlier]
+                whitened[:, axis] /= row[axis]
+            return whitened
 
         return whiten
 

@@ -1,6 +1,7 @@
 """Plug-in bandwidths for one axis and the Gaussian kernel, in standard deviations.
 
 Each solves h = (2√π n ||f''||²)^(-1/5), where the estimate of ||f''||² itself depends on h.
+In each rule, `implied(h)` is the right side of that equation.
 """
 
 import math
@@ -16,7 +17,7 @@ _STEP = 2**0.25
 _STAGES = 7
 """The order of the derivative that Botev, Grotowski and Kroese's chain of pilots starts from."""
 _ISJ_PATIENCE = 16
-"""Their equation may have several roots, so the search goes on this many times below each."""
+"""Their equation may have several roots, so the search goes on to 1/16 of the last one found."""
 _SJ_FLOOR = 1e-9
 """The search for Sheather and Jones's root gives up at this fraction of the data's spread."""
 

@@ -2,7 +2,7 @@
 
 On sphered data it minimises the asymptotic MISE, (4π)^(-d/2) / (n √|H|) + Σ H_ab H_cd ψ_abcd / 4.
 For a multi-index r, the functional ψ_r = ∫ f D^r f is estimated by Σ w_i w_j D^r φ_g(X_i - X_j).
-The pilot width g for order 4 comes from order 6, and that one's from a normal reference.
+The pilot width g for order 4 comes from the estimates of order 6, whose pilot comes from a normal.
 
 The pilots are those that `Hpi` computes by default in R's ks 1.15.1, so that the two agree. Where
 they differ from the least mean squared error that the paper derives, a comment says so.
@@ -69,11 +69,11 @@ def _refuse_if_too_large(rows: int, d: int) -> None:
         return
     # There are two passes over the pairs, for the functionals of order 6 and of order 4.
     terms_per_pair = math.comb(d + 2, 3) + math.comb(d + 3, 4) + 2 * COST_PER_PAIR
-    most = int(round(math.sqrt(2 * _MOST_TERMS / terms_per_pair), -3))
-    if rows > most:
+    limit = int(round(math.sqrt(2 * _MOST_TERMS / terms_per_pair), -3))
+    if rows > limit:
         raise TooLargeError(
             f"covariance='plug-in' sums over all pairs in {d} dimensions, so it takes at most "
-            f"{most:,} rows, not {rows:,}; use covariance='scott', or find the matrix on m of the "
+            f"{limit:,} rows, not {rows:,}; use covariance='scott', or find the matrix on m of the "
             f"n rows and multiply it by (m / n)^(2 / {d + 4})"
         )
 

@@ -1,4 +1,7 @@
-"""From the arguments `bandwidth=` and `covariance=` to a kernel's shape, by a rule if need be."""
+"""From the arguments `bandwidth=` and `covariance=` to a kernel's shape, by a rule if need be.
+
+`combs.py` defines a comb, `ties.py` a heap, and `sample.py` what it means to deflate a sample.
+"""
 
 import math
 from collections.abc import Sequence
@@ -154,10 +157,11 @@ def without_combs(chosen: Bandwidth, sample: Sample, kernel: Kernel) -> Bandwidt
     """Return a rule's bandwidth, widened where it would give each rounded value a spike."""
     narrowest = chosen.widths
     if chosen.covariance is not None:
-        # A tilted kernel is narrowest along an axis where the other axes are held fixed.
+        # For a tilted kernel, what matters is its width on each axis given the other axes.
         correlation = chosen.covariance / chosen.widths / chosen.widths[:, None]
         narrowest = chosen.widths / np.sqrt(np.linalg.inv(correlation).diagonal())
-    needed = sample.without_combs(narrowest, None if kernel == Gaussian() else kernel)
+    rough_kernel = None if kernel == Gaussian() else kernel
+    needed = sample.without_combs(narrowest, rough_kernel)
     if (needed == narrowest).all():
         return chosen
     if chosen.covariance is None:
@@ -190,7 +194,8 @@ def _widths_by_rule(rule: str | Minimax, sample: Sample, kernel: Kernel) -> Arra
         return classical.silverman(sample) * sample.deviations
     deflated = sample.deflated()
     try:
-        if deflated is sample and sample.has_point_masses:
+        could_not_deflate = deflated is sample and sample.has_point_masses
+        if could_not_deflate:
             raise NoBandwidthError("nearly every row has a point mass in some column")
         in_deviations = classical.data_driven(rule, deflated)
         return in_deviations * deflated.deviations * _gaussian_equivalent(kernel)

@@ -1,4 +1,8 @@
-"""The size and spread of a weighted sample, which every bandwidth rule starts from."""
+"""The size and spread of a weighted sample, which every bandwidth rule starts from.
+
+To deflate a sample is to lower the weight of its point masses, such as many exact zeros, to that
+of the values next to them. A rule then sees only the continuous part of the distribution.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -55,7 +59,7 @@ class Sample:
     box: Array | None = None
     """The domain's lower and upper bounds, of shape (2, d), if it has any."""
     growth: float = 1.0
-    """If these rows are a subsample, the size of the whole data over `size`."""
+    """If these rows are a subsample, the size of the whole data divided by `size`."""
     _ties: dict[int, Ties | None] = field(default_factory=dict, init=False)
     _sorted_columns: dict[int, Array] = field(default_factory=dict, init=False)
 
@@ -158,15 +162,15 @@ class Sample:
         # Squares are taken in units of the range, so that they neither overflow nor vanish.
         # The first moment corrects for rounding in the centre, which matters at a large offset.
         centre = column.mean() if self.shares is None else self.shares @ column
-        first = second = 0.0
+        first_moment = second_moment = 0.0
         for rows in blocks(len(column), _CACHED_ROWS):
             offsets = column[rows] - centre
             offsets /= span
             weighted = offsets if self.shares is None else offsets * self.shares[rows]
-            first += weighted.sum()
-            second += float(weighted @ offsets)
+            first_moment += weighted.sum()
+            second_moment += float(weighted @ offsets)
         total = len(column) if self.shares is None else 1.0
-        variance = second / total - (first / total) ** 2
+        variance = second_moment / total - (first_moment / total) ** 2
         return float(span * np.sqrt(variance / (1 - 1 / self.size)))
 
     @cached_property
@@ -240,13 +244,13 @@ class Sample:
         factors = self.deflation_factors()
         if factors is None:
             return self
-        counts = self.counts or self.shares is None
+        counts = self.counts or self.shares is None  # Equal weights are counts of 1.
         weights = factors * self.weights * self.size
         reweighted = Sample.of(self.points, weights, counts=counts, names=self.names)
         return replace(reweighted, periods=self.periods, box=self.box, growth=self.growth)
 
     def without_combs(self, widths: Array, kernel: Kernel | None = None) -> Array:
-        """Return the widths, each raised until its column's rounded values get no spike each."""
+        """Return the widths, raised where they would draw a spike at each rounded value."""
         raised = np.array(widths, float)
         for axis, ties in self._rows_to_check_for_combs().ties_by_axis().items():
             raised[axis] = width_without_comb(ties, widths[axis], kernel)

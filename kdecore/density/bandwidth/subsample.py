@@ -13,7 +13,7 @@ from kdecore._utils.validation import Array, Indices
 _RESOLUTION = 2**40
 """`spaced_by_weight` places its quantile levels on a grid of this many steps."""
 _OFFSET = 2**20
-"""It shifts them by this many steps, so that none falls exactly on the boundary of two rows."""
+"""The levels are shifted by this many steps, so that none falls exactly between two rows."""
 
 
 def priorities_of(weights: Array, rng: np.random.Generator) -> Array:
@@ -41,7 +41,7 @@ def contenders(points: Array, priorities: Array, count: int) -> Indices:
 def subsample(
     points: Array, weights: Array, count: int, priorities: Array | None = None
 ) -> tuple[Array, Array]:
-    """Return about `count` rows and their weights, or all the rows if they are no more."""
+    """Return about `count` rows and their weights, or all the rows if they are that few."""
     if len(points) <= count:
         return points, weights
     if priorities is None:

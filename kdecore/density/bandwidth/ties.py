@@ -32,6 +32,7 @@ _FEWEST_VALUES = 10
 """A column with fewer distinct values is discrete, and none of them counts as a point mass."""
 _POINT_MASS_FACTOR = 4
 _POINT_MASS_MARGIN = 4
+"""A heap is a point mass if its repeats exceed factor × a typical neighbour's repeats + margin."""
 _NEIGHBOUR_OFFSETS = (-2, -1, 1, 2)
 _LOCAL_GAPS = 16
 """The typical gap between values near a heap is found from this many gaps."""
@@ -70,9 +71,9 @@ def with_exact_ties(ordered: Array) -> Array:
     is_narrow = highs - lows <= tolerance(lows)
 
     cluster_of_gap = np.cumsum(starts_cluster) - 1
-    is_closed = is_narrow[cluster_of_gap]
+    is_merged = is_narrow[cluster_of_gap]
     merged = ordered.copy()
-    merged[tiny_gaps[is_closed] + 1] = lows[cluster_of_gap[is_closed]]
+    merged[tiny_gaps[is_merged] + 1] = lows[cluster_of_gap[is_merged]]
     return merged
 
 
@@ -126,7 +127,7 @@ class Ties:
 
     @cached_property
     def coarse_step(self) -> float:
-        """The 90th percentile of the rounding step, which varies with significant digits."""
+        """The 90th percentile of the step, which varies in data rounded to significant digits."""
         return self._step_quantile(0.9)
 
     def _step_quantile(self, level: float) -> float:

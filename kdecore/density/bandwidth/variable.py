@@ -11,7 +11,7 @@ from kdecore._utils.validation import Array, as_floats
 STEPS_PER_OCTAVE = 16
 """Factors are rounded to powers of 2^(1/16). With 8 steps the risk at n = 10^4 is 13% higher."""
 _FINE_STEPS_PER_OCTAVE = 32
-"""For given factors, and for samples of over `_MANY_ROWS`."""
+"""Used for the user's own factors, and for samples of over `_MANY_ROWS`."""
 _MANY_ROWS = 10**5
 _PILOT_TOL = 1e-10
 PILOT_WIDENING = 1.5
@@ -67,13 +67,13 @@ def as_variable(bandwidth: Any) -> Variable | None:
         return _without_tilt(bandwidth)
     if not isinstance(bandwidth, str):
         return None
-    name, _, start = bandwidth.strip().partition(":")
+    name, _, argument = bandwidth.strip().partition(":")
     if name.lower() != "variable":
         return None
     try:
-        return Variable([float(number) for number in start.split(",")])
-    except ValueError:
-        rule = start if start else None
+        return Variable([float(number) for number in argument.split(",")])
+    except ValueError:  # The argument is not a list of numbers.
+        rule = argument if argument else None
         return _without_tilt(Variable(rule))
 
 

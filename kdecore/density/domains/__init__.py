@@ -40,7 +40,7 @@ def as_domain(
 def stored_domain(
     bounds: Any, dim: int, domain: Any = None, names: tuple[str, ...] | None = None
 ) -> Domain:
-    """Return the domain of a stored estimate, without the checks for slips that `as_domain` adds.
+    """Return the domain of a stored estimate, without `as_domain`'s checks for likely mistakes.
 
     A stored estimate must open, whatever its column names and values are.
     """

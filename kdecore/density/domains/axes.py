@@ -103,14 +103,14 @@ class Periodic(Line):
         if len(x) == 0 or (self.low <= x.min() and x.max() <= self.high):
             return x
         period = self.high - self.low
-        turns = np.floor((x - self.low) / period)
-        return np.clip(x - period * turns, self.low, self.high)
+        whole_periods = np.floor((x - self.low) / period)
+        return np.clip(x - period * whole_periods, self.low, self.high)
 
     def _missing_code(self, x: Array) -> float | None:
         # A value such as 999 among angles would be wrapped, and make a false peak.
         period = self.high - self.low
         far = x[(x < self.low - period) | (x > self.high + period)]
-        if len(far) in (0, len(x)):
+        if len(far) == 0 or len(far) == len(x):
             return None
         if all(_MISSING_DATA_CODE.fullmatch(f"{value:.15g}") for value in np.unique(far)):
             return float(far[0])

@@ -86,9 +86,9 @@ class Domain(ABC):
         log_jacobian = self.log_jacobian(points)
         if log_jacobian is not None:
             # The Jacobian itself may overflow where its product with the density does not.
-            root = np.exp(log_jacobian / 2)
-            values *= root
-            values *= root
+            root_of_jacobian = np.exp(log_jacobian / 2)
+            values *= root_of_jacobian
+            values *= root_of_jacobian
         return values
 
     def log_jacobian_slope(self, smooth: Array) -> Array:
@@ -124,7 +124,7 @@ class Domain(ABC):
         return self.dimension * math.log(profile.height / factor) - bandwidth.log_volume
 
     def displaced(self, centres: Array, offsets: Array, widths: Array) -> Array:
-        """Return draws from kernels with these centres and widths, given offsets for free space."""
+        """Return draws from the kernels at `centres`, given `offsets` drawn as in free space."""
         return centres + offsets
 
     def default_axes(self, extent: Array, margin: Array, counts: list[int]) -> list[Array]:

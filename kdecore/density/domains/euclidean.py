@@ -58,8 +58,9 @@ class Box(Domain):
         if not np.isfinite(self.box).any():
             return super().summation(kernel, points, weights, scale, extent)
         has_reflecting_wall = np.isfinite(self.box[:, ~self.wrapped]).any()
-        kind = ReflectedSummation if has_reflecting_wall else PeriodicSummation
-        return kind(kernel, points, weights, scale, extent, self.box, tuple(self.wrapped.tolist()))
+        summation_class = ReflectedSummation if has_reflecting_wall else PeriodicSummation
+        wrapped = tuple(self.wrapped.tolist())
+        return summation_class(kernel, points, weights, scale, extent, self.box, wrapped)
 
     def displaced(self, centres: Array, offsets: Array, widths: Array) -> Array:
         draws = centres + offsets

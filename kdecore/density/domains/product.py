@@ -99,7 +99,7 @@ class Product(Box):
         return gradients
 
     def _log_slopes(self, points: Array) -> list[Array | None]:
-        """Return the log of the derivative of each axis's transform, or None where that is 0."""
+        """Return log(dt/dx) for each axis's transform, or None if dt/dx is 1 everywhere."""
         return [axis._log_slope(x) for axis, x in zip(self.axes, points.T, strict=True)]
 
     def default_axes(self, extent: Array, margin: Array, counts: list[int]) -> list[Array]:

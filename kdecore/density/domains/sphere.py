@@ -94,7 +94,7 @@ class UnitVectors(FreeSpace):
 
     def __init__(self) -> None:
         super().__init__(3)
-        self.argument: Any = self
+        self.argument: Any = self  # No public argument gives this domain, so it stands for itself.
 
     def marginal(self, axes: list[int]) -> Domain:
         raise ValueError(
@@ -111,7 +111,7 @@ class UnitVectors(FreeSpace):
         # The part of an offset that is tangent to the sphere gives the direction of the draw.
         tangent = offsets - centres * np.sum(centres * offsets, axis=1, keepdims=True)
         length = np.linalg.norm(tangent, axis=1, keepdims=True)
-        # Its length has a Rayleigh law, whose CDF makes it uniform.
+        # The tangent's length has a Rayleigh law, so its CDF gives a uniform variable.
         uniform = -np.expm1(-((length / widths) ** 2) / 2)
         # The versine, 1 - cos(angle), has an exponential law cut off at 2. This inverts its CDF.
         versine = -(widths**2) * np.log1p(uniform * np.expm1(-2 / widths**2))
@@ -163,7 +163,7 @@ class Globe(UnitVectors):
                 "the sphere has only the von Mises-Fisher kernel, which is round and is named "
                 "'gaussian'; leave out kernel and covariance, and give one bandwidth in degrees"
             )
-        del sample["names"]
+        del sample["names"]  # `as_angular` takes neither the kernel nor the names.
         return as_angular(bandwidth, **sample)
 
     def default_axes(self, extent: Array, margin: Array, counts: list[int]) -> list[Array]:

@@ -1,4 +1,8 @@
-"""The density of some axes at given values of the others, which is again a KDE."""
+"""The density of some axes at given values of the others, which is again a KDE.
+
+An upright kernel is a product over the axes, and a tilted one has a full covariance. A row's copies
+are its reflections in the bounds, or its shifts by a period.
+"""
 
 from collections.abc import Iterator, Mapping
 from numbers import Real
@@ -46,24 +50,26 @@ def conditional(kde: Any, given: Any) -> Any:
     centres = fixed_domain.transform(kde.points[rows][:, fixed])
     target = fixed_domain.transform(values)[0]
     slice_of = _upright_slice if kde.covariance is None else _tilted_slice
-    cut = slice_of(kde, rows, fixed, free, centres, target)
-    if not _contains(fixed_domain, values) or cut.log_weights.max() == -np.inf:
+    sliced = slice_of(kde, rows, fixed, free, centres, target)
+    if not _contains(fixed_domain, values) or sliced.log_weights.max() == -np.inf:
         raise ValueError(
             f"the density is zero wherever {dict(given)!r} holds, so there is no conditional; give "
             "values inside the domain and nearer the data, or widen the bandwidth"
         )
 
     points = kde.points[:, free]
-    points[rows] = cut.points
+    points[rows] = sliced.points
     weights = np.zeros(kde.n)
-    weights[rows] = np.exp(cut.log_weights - cut.log_weights.max())
+    weights[rows] = np.exp(sliced.log_weights - sliced.log_weights.max())
     names = None if kde.columns is None else [kde.columns[axis] for axis in free]
     free_domain = kde._domain.marginal(free)
-    result = kde._like(points, weights, bandwidth=cut.bandwidth, bounds=free_domain, columns=names)
+    result = kde._like(
+        points, weights, bandwidth=sliced.bandwidth, bounds=free_domain, columns=names
+    )
 
     # An estimate is frozen, so these attributes are set through its dictionary.
     state = vars(result)
-    state["_condition"] = _extended_condition(kde, rows, cut.squares, len(fixed))
+    state["_condition"] = _extended_condition(kde, rows, sliced.squares, len(fixed))
     # A count of 0 says that the weights no longer tell how many observations a row stands for.
     state["_total_count"] = None if kde._total_count is None else 0.0
     if kde._reliability:
@@ -122,13 +128,13 @@ def _upright_slice(
     for axis, axis_centres, value in zip(fixed, centres.T, target, strict=True):
         widths = factors * kde.bandwidth[axis]
         gaps = ((value - copy) / widths for copy in copies_of(kde, axis, axis_centres, widths))
-        log_kernels, least_squares = _over_copies(kde, gaps)
+        log_kernels, least_squares = _log_kernel_over_copies(kde, gaps)
         log_weights += log_kernels - np.log(factors)
         squares += least_squares
     return _Slice(kde.points[:, free][rows], log_weights, squares, kde._bandwidth.marginal(free))
 
 
-def _over_copies(kde: Any, gaps: Iterator[Array]) -> tuple[Array, Array]:
+def _log_kernel_over_copies(kde: Any, gaps: Iterator[Array]) -> tuple[Array, Array]:
     """Return the log of each row's kernel summed over its copies, and its least squared gap."""
     with np.errstate(over="ignore"):
         own_gaps = next(gaps)
@@ -141,7 +147,7 @@ def _over_copies(kde: Any, gaps: Iterator[Array]) -> tuple[Array, Array]:
 
 
 def _log_kernel(kde: Any, u: Array) -> Array:
-    """Return the kernel's logarithm, up to a constant, without underflow in an endless tail."""
+    """Return the kernel's logarithm, up to a constant, without underflow far in its tails."""
     profile = kde._sums.profile
     with np.errstate(divide="ignore", over="ignore"):
         if profile.decays:
@@ -163,12 +169,12 @@ def _tilted_slice(
     slopes = root[k:, :k]
     residual_root = root[k:, k:]
 
-    white_gaps = np.linalg.solve(fixed_root, (target - centres).T)
-    squares = np.square(white_gaps).sum(axis=0)
+    whitened_gaps = np.linalg.solve(fixed_root, (target - centres).T)
+    squares = np.square(whitened_gaps).sum(axis=0)
     log_weights = np.log(kde.weights[rows]) - squares / 2
     free_domain = kde._domain.marginal(free)
     smooth = free_domain.transform(kde.points[:, free][rows])
-    points = free_domain.inverse(smooth + (slopes @ white_gaps).T)
+    points = free_domain.inverse(smooth + (slopes @ whitened_gaps).T)
     return _Slice(points, log_weights, squares, Full(residual_root @ residual_root.T))
 
 

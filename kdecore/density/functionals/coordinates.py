@@ -114,7 +114,8 @@ class Coordinates:
         """A point in the bulk of the data, from which the whitening is undone accurately."""
         candidates = boxes.spaced_rows(self.kde._support, _ANCHOR_CANDIDATES)
         aligned = self.kde._align(candidates)
-        most_central = np.abs(aligned).max(axis=1).argmin(keepdims=True)
+        distances_from_centre = np.abs(aligned).max(axis=1)
+        most_central = distances_from_centre.argmin(keepdims=True)
         return _Anchor(self.domain.transform(candidates[most_central]), aligned[most_central])
 
 

@@ -1,4 +1,7 @@
-"""The distribution function of a KDE in one dimension, and its inverse."""
+"""The distribution function of a KDE in one dimension, and its inverse.
+
+Proxy points are a few weighted points that replace many, as `_summation.proxy_points` describes.
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -64,10 +67,10 @@ class Distribution:
         is_inner = (p > 0) & (p < 1)
         t[is_inner] = self._inner_quantiles(p[is_inner], nodes)
 
-        # An endless kernel is negligible well before the radius at which it is cut off.
+        # A kernel of unbounded support is negligible well before the radius where it is cut off.
         profile = self.sums.profile
-        is_endless = profile.cutoff_radius(_NEGLIGIBLE) < profile.cutoff_radius(0) - 1
-        if is_endless:
+        has_unbounded_support = profile.cutoff_radius(_NEGLIGIBLE) < profile.cutoff_radius(0) - 1
+        if has_unbounded_support:
             t[p == 0] = self.low
             t[p == 1] = self.high
         return self.coordinates.to_data(t[:, None])[:, 0]
@@ -82,7 +85,8 @@ class Distribution:
             return (below - p) / np.minimum(p, 1 - p)
 
         node_levels = np.concatenate([[0], self._cdf(nodes[1:-1]), [1]])
-        above = np.searchsorted(np.maximum.accumulate(node_levels), p)
+        node_levels = np.maximum.accumulate(node_levels)  # Rounding could make them fall.
+        above = np.searchsorted(node_levels, p)
         lefts = nodes[above - 1]
         rights = nodes[above]
         tolerances = {"xatol": 1e-14 * self.coordinates.narrowest[0], "fatol": 1e-13}
@@ -197,7 +201,7 @@ class _Group:
         return self._sum_cdfs(proxies.sources, proxies.targets, h=1.0)
 
     def mass_in_left_tail(self, t: Array) -> Array:
-        """Do as `mass_below` does with no proxies. Only the few points that matter are sorted."""
+        """Return the mass below t without proxies, sorting only the few points that matter."""
         last_that_matters = max(t.max(), self.points.min()) + self.cutoff * self.h
         matters = self.points[:, 0] <= last_that_matters
         return self._sum_cdfs(_sorted(self.points[matters], self.weights[matters]), t, self.h)
@@ -207,12 +211,13 @@ class _Group:
         return _sorted(self.points, self.weights)
 
     def _gaussian_proxies(self, t: Array) -> _Proxies | None:
-        """Reuse one set of proxies, which serves for any targets as the Gaussian has no kinks."""
+        """Reuse one set of proxies. The Gaussian has no kinks, so that set suits all targets."""
         kept = self._proxies_at_first_point
         if kept is None:
             return None
         from_first_point = (t - self.points[0]) / self.h
-        return _Proxies(kept.sources, from_first_point + kept.targets)
+        first_point_position = kept.targets  # This is in the proxies' coordinates.
+        return _Proxies(kept.sources, from_first_point + first_point_position)
 
     @cached_property
     def _proxies_at_first_point(self) -> _Proxies | None:

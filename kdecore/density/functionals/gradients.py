@@ -48,7 +48,7 @@ def gradient(kde: Any, queries: Array) -> Array:
     if coordinates.stretched:
         slopes += sums[:, None] * domain.log_jacobian_slope(domain.transform(queries[inside]))
 
-    # At a tiny value on a log scale the Jacobian overflows, so slopes of zero are kept from it.
+    # At a tiny value on a log scale the Jacobian overflows. Zero slopes are skipped, to avoid NaN.
     is_sloping = slopes.any(axis=1)
     rows = inside[is_sloping]
     scale = kde._height

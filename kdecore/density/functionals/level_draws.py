@@ -1,7 +1,8 @@
 """Levels as quantiles of the density at seeded draws from it.
 
 Where every value of the density is a long direct sum, rough sums first rank all the draws. Better
-sums are then taken only in a window of ranks around each quantile.
+sums are then taken only in a window of ranks around each quantile. Probes are draws at regular
+ranks, which check that the draws outside the window are on the right side of the quantile.
 """
 
 import math
@@ -28,6 +29,7 @@ _ROUGH_SUMS = (
 _WINDOW_STEP = 1024
 """The fewest draws by which a window grows, and the number that are checked at each of its ends."""
 _GROWTH = 1 / 6
+"""A long window grows by this share of its length."""
 
 # These two are shares of the standard error of a quantile's rank.
 _MISRANKED_SHARE = 0.01
@@ -56,7 +58,7 @@ def levels_by_draws(kde: Any, masses: Array) -> Array:
     """The heights that the density exceeds at these shares of the draws."""
     draws = kde.sample(DRAWS, rng=0)
     accurate = partial(kde.pdf, tol=_TOL)
-    if _is_quick(kde):
+    if _sums_are_quick(kde):
         return np.quantile(accurate(draws), 1 - masses)
     # Neighbouring draws need the same leaves of the sources' tree.
     order, _ = kd_order(kde._align(draws), _LEAF_SIZE, kde._sums.scale)
@@ -67,7 +69,7 @@ def levels_by_draws(kde: Any, masses: Array) -> Array:
     return np.array([_quantile(stages, mass) for mass in masses])
 
 
-def _is_quick(kde: Any) -> bool:
+def _sums_are_quick(kde: Any) -> bool:
     """Whether the points are few, or one lattice can give the sums."""
     sums = kde._sums
     has_one_lattice = sums.suits_lattice and len(sums.parts) == 1

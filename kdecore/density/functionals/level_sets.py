@@ -18,11 +18,13 @@ _UNCOVERED_MASS = 1e-2
 
 _FEWEST_CELLS = {1: 2**16, 2: 2**17, 3: 2**20}
 _MOST_CELLS = 2**22
+_SPARE_CELLS_FACTOR = 1.5
+"""A refined grid has this many times the cells that are predicted to be enough."""
 _MARGINS = 0.1 * np.array([-np.sqrt([2, 3, 5]), np.sqrt([6, 7, 11])])
 """In bandwidths. They are uneven, so that symmetric data do not put many cells on one contour."""
 _CHECKED_LEVELS = 8
 _LEAST_VARIANCE = 0.9 * 0.1
-"""No level need be more accurate than draws would make that of mass 0.9."""
+"""This is mass × (1 - mass) at 0.9. No region need be more accurate than draws make that one."""
 
 
 def levels(kde: Any, masses: Array) -> Array:
@@ -37,8 +39,8 @@ def levels(kde: Any, masses: Array) -> Array:
     heights = None
     uncovered = _widest_rows(kde, _UNCOVERED_MASS * outside)
     if uncovered.any() and not coordinates.stretched:
-        narrow_kernels = Coordinates(_without(kde, uncovered))
-        heights = _by_quadrature(coordinates, narrow_kernels, masses)
+        narrow_coordinates = Coordinates(_without(kde, uncovered))
+        heights = _by_quadrature(coordinates, narrow_coordinates, masses)
         if heights is not None and (heights <= _height_bound(kde, uncovered)).any():
             heights = None
     if heights is None:
@@ -55,7 +57,7 @@ def _widest_rows(kde: Any, mass: float) -> Mask:
     """The rows with the widest kernels, up to this total weight. A fixed bandwidth has none."""
     if kde.factors is None:
         return np.zeros(kde.n, bool)
-    _, ranks = np.unique(-kde.factors, return_inverse=True)
+    _, ranks = np.unique(-kde.factors, return_inverse=True)  # Rank 0 is the widest.
     cumulative_weights = np.cumsum(np.bincount(ranks, kde.weights))
     return cumulative_weights[ranks] <= mass
 
@@ -104,7 +106,7 @@ def _by_quadrature(coordinates: Coordinates, covered: Coordinates, masses: Array
             return found * coordinates.kde._height
         # The error falls as this power of the number of cells.
         rate = (dim + 1) / (2 * dim)
-        cells *= 1.5 * error_ratio ** (1 / rate)
+        cells *= _SPARE_CELLS_FACTOR * error_ratio ** (1 / rate)
     return None
 
 
@@ -117,8 +119,9 @@ def _levels_of_cells(
     if not stretched:
         # The many faint cells hold too little to reach any of the levels, so need no sorting.
         # The others are sorted in single precision, which is quicker.
-        faint = _least_outside(masses) * total / sums.size / 2
-        heights = weights = np.sort(sums[sums > faint].astype(np.float32))
+        faint_threshold = _least_outside(masses) * total / sums.size / 2
+        # Without a Jacobian, a cell's height is also its weight.
+        heights = weights = np.sort(sums[sums > faint_threshold].astype(np.float32))
     else:
         order = np.argsort(density, axis=None)
         heights = density.ravel()[order]
@@ -147,5 +150,6 @@ def _counting_error(cell_masses: Array, region: Mask) -> float:
         lines = np.moveaxis(cell_masses, axis, 0)
         inside = np.moveaxis(region, axis, 0)
         on_edge = inside[1:] != inside[:-1]
-        variance += np.square(lines[1:][on_edge]).sum() / 12
+        edge_masses = lines[1:][on_edge]
+        variance += np.square(edge_masses).sum() / 12  # A uniform error has the variance 1/12.
     return variance**0.5

@@ -335,7 +335,7 @@ class Functionals:
         (array([0.2 , 0.32, 0.18]), array([0.3 , 0.44, 0.28]))
         """
         self._refuse_variable("band", "give a number or a rule as the bandwidth")
-        if self._total_count == 0:  # A count of 0 marks weights that are not observations'.
+        if self._total_count == 0:  # This marks a coreset, or a conditional of counts.
             raise ValueError(
                 "band needs rows that are observations, but these are a coreset's, or counts that "
                 "conditional has reweighted; take the band from the estimate on all the rows"

@@ -20,7 +20,7 @@ LOG_GAP = 0.25
 _TAIL_FACTOR = 1.5
 """A quantile is refused if the probability beyond it may be off by more than this factor."""
 _UNSEEN_LENGTH = 3
-"""The assumed length of a tail below the floor, over the distance from median to quantile."""
+"""A tail below the floor is taken to be this many times the distance from median to quantile."""
 _ANCHORS = 256
 _SUM_TOLERANCE = 1e-10
 _LEAST_PEAK_RATIO = 1e-9
@@ -48,6 +48,7 @@ class Reliability:
         if sup >= 1:
             return math.inf
         error_over_peak = sup
+        # |g - f| ≤ relative × f implies |g - f| ≤ g × relative / (1 - relative).
         if relative is not None and floor is not None and relative <= share * (1 - relative):
             # The relative error is small enough wherever f is above the floor.
             error_over_peak = min(sup, relative * floor)
@@ -140,7 +141,8 @@ class Reliability:
     def _sure_masses(self, flat: Any, p: Array, points: Array) -> tuple[Array, Array]:
         """Return the mass that f must have below each point, and the mass that it must have above.
 
-        Between a point and any anchor, f has at least the mass of g less the error.
+        Anchors are places spread over the support. Between a point and any anchor, f has at least
+        the mass of g less the error.
         """
         spaced = np.quantile(flat._support, np.linspace(0, 1, _ANCHORS))
         offsets = flat.bandwidth * np.array([-3, 0, 3])

@@ -20,9 +20,9 @@ _TOLERABLE_ERROR = 1e-2
 """An error in the grid's mass that is accepted if no grid does better."""
 _MOST_NODES = 2**22
 _MOST_UNEVEN_NODES = 2**13
-"""On each axis."""
+"""The limit for each axis of an uneven grid, unless the caller asks for more."""
 _COUNT_RATIO = 2**0.25
-"""Unequal counts on the axes keep a thin cloud along the diagonal off a line of nodes."""
+"""Successive axes' counts differ by this ratio, so that the nodes do not line up with y = x."""
 _EDGE_HEIGHT = 1e-4
 """A grid ends where the outermost kernel has fallen to this share of its height."""
 _LONGEST_REACH = 12
@@ -59,7 +59,8 @@ def covering_grid(
         return best_grid
 
     needed = _needed_counts(kde, axes)
-    uneven_counts = np.minimum(np.maximum(counts, _MOST_UNEVEN_NODES), values.shape)
+    most_counts = np.maximum(counts, _MOST_UNEVEN_NODES)
+    uneven_counts = np.minimum(most_counts, values.shape)
     axes = _uneven_axes(kde, axes, uneven_counts)
     values = on_grid(kde, axes, tol)
     mass = _mass(kde, axes, values)
@@ -123,10 +124,10 @@ def _needed_counts(kde: Any, axes: list[Array]) -> Array:
     spacing = Coordinates(kde).sections
     if kde._sums.profile.spectrum is None:
         spacing = _KINKED_SPACING * spacing
-    lines = kde._domain.transform_axes(axes)
-    if lines is None:
-        lines = axes
-    lengths = np.array([np.ptp(line) for line in lines])
+    smooth_axes = kde._domain.transform_axes(axes)
+    if smooth_axes is None:
+        smooth_axes = axes
+    lengths = np.array([np.ptp(smooth_nodes) for smooth_nodes in smooth_axes])
     return np.ceil(lengths / spacing) + 1
 
 
@@ -149,13 +150,14 @@ def _weights_on_sphere(degrees: Array, is_latitude: bool) -> Array:
 
 def _weights_on_line(domain: Any, nodes: Array) -> Array:
     """Quadrature weights for a density in the data's units, on a domain with one axis."""
-    (line,) = domain.transform_axes([nodes])
-    weights = _trapezoid_weights(line)
+    (smooth_nodes,) = domain.transform_axes([nodes])
+    weights = _trapezoid_weights(smooth_nodes)
     log_jacobian = domain.log_jacobian(nodes[:, None])
     return weights if log_jacobian is None else weights * np.exp(-log_jacobian)
 
 
 def _trapezoid_weights(nodes: Array) -> Array:
+    """Each node's weight, which is half of the gap on each side of it."""
     return np.convolve(np.diff(nodes), [0.5, 0.5])
 
 
@@ -164,20 +166,20 @@ def _uneven_axes(kde: Any, axes: list[Array], counts: Array) -> list[Array]:
     domain = kde._domain
     if domain.spherical:
         points = kde._support
-        lines = axes
+        smooth_axes = axes
         periods = np.array([360, np.inf])
     else:
         points = domain.transform(kde._support)
-        lines = domain.transform_axes(axes)
+        smooth_axes = domain.transform_axes(axes)
         periods = np.where(domain.wrapped, np.ptp(domain.box, axis=0), np.inf)
     factors = 1 if kde.factors is None else kde.factors[kde.weights > 0]
     uneven = []
-    for axis, line in enumerate(lines):
+    for axis, smooth_nodes in enumerate(smooth_axes):
         nodes = uneven_nodes(
             values=points[:, axis],
             weights=kde._sums.weights,
             reaches=_UNEVEN_REACH * factors * kde.bandwidth[axis],
-            ends=line[[0, -1]],
+            ends=smooth_nodes[[0, -1]],
             count=counts[axis],
             period=periods[axis],
         )

@@ -15,7 +15,7 @@ So the spacing grows only gradually away from the data, and neither the trapezoi
 line puts mass in the gaps.
 """
 _BACKGROUND_MASS = 1e-9
-"""It is spread evenly, so that empty intervals are split in the end too."""
+"""This mass is spread evenly over the axis, so that even empty intervals are split eventually."""
 
 
 def bulk(values: Array, weights: Array, share: float) -> Array:
@@ -36,7 +36,7 @@ def bulk(values: Array, weights: Array, share: float) -> Array:
 def uneven_nodes(
     values: Array, weights: Array, reaches: Any, ends: Array, count: int, period: float = math.inf
 ) -> Array:
-    """Nodes between `ends`, whose number per unit length goes as the root of the density.
+    """Nodes between `ends`, whose number per unit length is proportional to √density.
 
     Each value's kernel is treated as a box that extends by its reach on either side. The intervals
     with the largest width × mass are halved, until there are `count` nodes.
@@ -55,7 +55,8 @@ def uneven_nodes(
         widths = np.diff(nodes)
         lows = nodes[:-1] - _OVERLAP * widths
         highs = nodes[1:] + _OVERLAP * widths
-        # The kernels that touch an interval bound its mass in two ways.
+        # An interval's mass is at most the weight of the kernels that touch it, and at most their
+        # total height × its width.
         total_weights, total_heights = started_below(highs) - ended_below(lows)
         masses = np.maximum(np.minimum(total_weights, total_heights * widths), 0)
         background = _BACKGROUND_MASS * widths / np.ptp(ends)

@@ -19,8 +19,8 @@ _SAFETY = 100
 _MOST_WAVES = 2**22
 
 
-def sheared_sums(kde: Any, lines: list[Array], tol: float) -> Array | None:
-    """The sums on a grid in smoothing coordinates, or None if its nodes are too few to gain."""
+def sheared_sums(kde: Any, smooth_axes: list[Array], tol: float) -> Array | None:
+    """The sums on a grid in smoothing coordinates, or None if this method would save no time."""
     coordinates = Coordinates(kde)
     if tol < _LEAST_TOL or not kde._sums.profile.is_gaussian or coordinates.root is None:
         return None
@@ -30,7 +30,7 @@ def sheared_sums(kde: Any, lines: list[Array], tol: float) -> Array | None:
     band_limit = math.sqrt(-2 * math.log(accuracy))
     spacing = coordinates.narrowest * math.pi / band_limit
     coarse_counts = np.ceil((highs - lows) / spacing)
-    counts = np.array([len(line) for line in lines])
+    counts = np.array([len(nodes) for nodes in smooth_axes])
     if (coarse_counts > counts).any() or (coarse_counts * counts).max() > _MOST_WAVES:
         return None
     coarse_axes = [
@@ -41,7 +41,7 @@ def sheared_sums(kde: Any, lines: list[Array], tol: float) -> Array | None:
     if samples is None:
         return None
     (corner,) = coordinates.to_smooth(lows[None])
-    offsets = [line - start for line, start in zip(lines, corner, strict=True)]
+    offsets = [nodes - start for nodes, start in zip(smooth_axes, corner, strict=True)]
     sums = _interpolate(samples, highs - lows, np.linalg.inv(coordinates.root), offsets)
     return np.maximum(sums, 0, out=sums).reshape(counts)
 

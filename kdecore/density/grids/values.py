@@ -45,14 +45,14 @@ def _reached_nodes(kde: Any, axes: list[Array], tol: float) -> Mask:
     dual_norm = 2 if profile.is_gaussian else 1
     reaches = np.linalg.norm(np.linalg.cholesky(kde.covariance), dual_norm, axis=1)
     reaches *= profile.cutoff_radius(tol / kde.n / 2)
-    lines = kde._domain.transform_axes(axes)
+    smooth_axes = kde._domain.transform_axes(axes)
     points = kde._domain.transform(kde._support)
     next_nodes = []
     window_sizes = []
-    for line, column, reach in zip(lines, points.T, reaches, strict=True):
-        next_nodes.append(np.searchsorted(line[:-1], column))
-        first_out_of_reach = np.searchsorted(line, line + reach, side="right")
-        most_in_reach = (first_out_of_reach - np.arange(len(line))).max()
+    for smooth_nodes, column, reach in zip(smooth_axes, points.T, reaches, strict=True):
+        next_nodes.append(np.searchsorted(smooth_nodes[:-1], column))
+        first_out_of_reach = np.searchsorted(smooth_nodes, smooth_nodes + reach, side="right")
+        most_in_reach = (first_out_of_reach - np.arange(len(smooth_nodes))).max()
         window_sizes.append(2 * most_in_reach + 1)
     is_next_to_point = np.zeros(shape, bool)
     is_next_to_point[tuple(next_nodes)] = True
@@ -62,24 +62,26 @@ def _reached_nodes(kde: Any, axes: list[Array], tol: float) -> Mask:
 def _by_grid_sums(kde: Any, axes: list[Array], tol: float) -> Array | None:
     """The sums times the domain's Jacobian, or None if they are best taken node by node."""
     domain = kde._domain
-    if domain.argument is None:
+    has_no_transform = domain.argument is None
+    if has_no_transform:
         return _sums_on(kde, axes, tol)
-    lines = domain.transform_axes(axes)
-    if lines is None:
+    smooth_axes = domain.transform_axes(axes)
+    if smooth_axes is None:
         return None
-    sorted_lines = [np.unique(line) for line in lines]  # A period may have put them out of order.
-    values = _sums_on(kde, sorted_lines, tol)
+    # Wrapping by a period may have put the nodes out of order.
+    sorted_axes = [np.unique(smooth_nodes) for smooth_nodes in smooth_axes]
+    values = _sums_on(kde, sorted_axes, tol)
     if values is None:
         return None
     for axis, nodes in enumerate(axes):
-        positions = np.searchsorted(sorted_lines[axis], lines[axis])
+        positions = np.searchsorted(sorted_axes[axis], smooth_axes[axis])
         values = values.take(positions, axis)
         # This multiplies `values` in place, through a view that has the axis last.
         domain.marginal([axis]).in_data_units(np.moveaxis(values, axis, -1), nodes[:, None])
     return values
 
 
-def _sums_on(kde: Any, lines: list[Array], tol: float) -> Array | None:
+def _sums_on(kde: Any, smooth_axes: list[Array], tol: float) -> Array | None:
     if kde.covariance is None:
-        return kde._sums.on_grid(lines, tol)
-    return sheared_sums(kde, lines, tol)
+        return kde._sums.on_grid(smooth_axes, tol)
+    return sheared_sums(kde, smooth_axes, tol)

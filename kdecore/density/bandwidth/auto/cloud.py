@@ -1,4 +1,9 @@
-"""A sample as the default rule reads it, with its rounding and its repeated rows measured."""
+"""A sample as the default rule reads it, with its rounding and its repeated rows measured.
+
+A column's dispersion is the factor by which its ties multiply the variance of an estimate. Stripes
+are the ridges that an estimate shows where one column repeats while the others vary. A wave is one
+Fourier component of the sample.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +20,7 @@ from kdecore.density.bandwidth.ties import Ties
 
 SUBSET_ROWS = 2**11
 _STEPS_PER_WAVE = 6.5
-"""Digits that people prefer, and a second rounding, leave waves up to five rounding steps long."""
+"""Shorter waves are ignored: preferred digits, or rounding twice, give waves up to 5 steps long."""
 _COARSE_STEPS_PER_WAVE = 2.2
 """Where rounding is coarsest, a wave must be a little longer than Nyquist's two steps."""
 _STRIPE_DISPERSION = 3
@@ -67,8 +72,9 @@ class Cloud:
         row_dispersion = dispersions.min()
 
         deflated = sample.deflated()
+        was_deflated = deflated is not sample
         for axis, ties in ties_by_axis.items():
-            keeps_point_masses = deflated is sample and ties.has_point_masses
+            keeps_point_masses = not was_deflated and ties.has_point_masses
             repeats_alone = dispersions[axis] > _STRIPE_DISPERSION * row_dispersion
             if keeps_point_masses or repeats_alone:
                 steps[axis] = max(steps[axis], _step_for_stripes(ties))
@@ -76,12 +82,12 @@ class Cloud:
             steps = np.maximum(steps, comb_steps)
 
         points, shares = _points_and_shares(deflated, ties_by_axis)
-        most_repeats = max(deflated.size / _LEAST_SIZE, 1.0)
+        greatest_dispersion = max(deflated.size / _LEAST_SIZE, 1.0)
         periods = np.full(sample.dim, np.inf) if sample.periods is None else sample.periods
         return cls(
             points,
             shares,
-            noise=min(row_dispersion, most_repeats) / deflated.size,
+            noise=min(row_dispersion, greatest_dispersion) / deflated.size,
             growth=sample.growth,
             steps=steps,
             shortest_waves=np.maximum(shortest_waves, 2 * steps),
@@ -137,7 +143,8 @@ class Cloud:
         ordered = np.sort(self.subset, axis=0)
         centre = ordered[len(ordered) // 2]
         quarter = len(ordered) // 4 if len(ordered) >= _FEWEST_FOR_QUARTILES else 0
-        units = self._with_range_for_zero(ordered[-1 - quarter] - ordered[quarter])
+        interquartile_ranges = ordered[-1 - quarter] - ordered[quarter]
+        units = self._with_range_for_zero(interquartile_ranges)
         if common_unit:
             units = np.full(self.dim, units.max())
         points = np.empty(self.points.shape)

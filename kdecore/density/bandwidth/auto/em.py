@@ -34,7 +34,8 @@ def run_em(
     """Fit `count` normals. Return the mean log-likelihood, and each normal's share and matrix M.
 
     Each column of `augmented` is a point z. At first the points are divided among the normals by
-    their `scores`. Every normal's covariance is increased by `added_covariance`.
+    their `scores`, which give one coordinate for each point. Every normal's covariance is increased
+    by `added_covariance`.
     """
     width, n = augmented.shape
     masses = np.empty(count)
@@ -63,6 +64,7 @@ def run_em(
                 for b in range(1, width):
                     moments[k, a, b] += added_covariance[a - 1, b - 1]
             determinant = invert(moments[k], inverse)
+            # The -1 turns z' M⁻¹ z into the squared Mahalanobis distance.
             constant = math.log(determinant / masses[k] ** 2) - 1
             _costs(augmented, inverse, constant, costs[k])
         _expectation(costs, least_costs, responsibilities, totals)

@@ -90,16 +90,16 @@ def fit_mixture(points: Array, shares: Array, size: float, least_widths: Array) 
     squared_radii = np.square(augmented[1:]).sum(axis=0)
     prior_variance = normal_factor(size, dim) ** 2 / 2
     least_covariance = (whiten * least_widths**2) @ whiten.T
-    fit = partial(
+    run_em_from = partial(
         run_em, augmented, np.array(shares), float(size), prior_variance, least_covariance
     )
 
     def trial_likelihood(scores: Array) -> float:
-        likelihood, _, _ = fit(scores, count=2, steps=_TRIAL_STEPS)
+        likelihood, _, _ = run_em_from(scores, count=2, steps=_TRIAL_STEPS)
         return likelihood
 
-    # EM starts by splitting the rows where a score changes sign. The radial score parts a core from
-    # its tails at 3/4 of the typical radius, and each projection parts two sides.
+    # EM starts by splitting the rows where a score changes sign. The radial score separates a core
+    # from its tails at 3/4 of the typical radius, and each projection separates two sides.
     radial_scores = np.sqrt(squared_radii / dim) * 2 - 1.5
     projections = _projections(offsets, covariance)
     best_split = max([radial_scores, *projections], key=trial_likelihood)
@@ -107,16 +107,16 @@ def fit_mixture(points: Array, shares: Array, size: float, least_widths: Array) 
     start_by_count = {2: best_split, 3: longest_axis}
 
     best = Mixture(np.ones(1), mean[None], covariance[None])
-    highest = -size * (shares @ squared_radii) / 2
+    best_penalised = -size * (shares @ squared_radii) / 2
     parameters_per_normal = math.comb(dim + 2, 2)  # a share, a mean and a covariance
     for count, scores in start_by_count.items():
-        likelihood, masses, moments = fit(scores, count=count, steps=_STEPS)
+        likelihood, masses, moments = run_em_from(scores, count=count, steps=_STEPS)
         penalised = size * likelihood - _PENALTY * (count - 1) * parameters_per_normal
-        if penalised > highest:
+        if penalised > best_penalised:
             means = moments[:, 0, 1:]
             covariances = moments[:, 1:, 1:] - means[:, :, None] * means[:, None]
             best = Mixture(masses, mean + means @ root.T, root @ covariances @ root.T)
-            highest = penalised
+            best_penalised = penalised
     return best
 
 

@@ -17,6 +17,7 @@ from kdecore.density.bandwidth.auto.cloud import Cloud
 from kdecore.density.bandwidth.auto.shapes import Shape
 from kdecore.density.bandwidth.subsample import subsample
 
+# The sizes of the subsample and of each neighbourhood, to fit the kernel's width and its shape.
 _WIDTH_ROWS = 2**12
 _WIDTH_NEIGHBOURS = 128
 _SHAPE_ROWS = 2**10
@@ -28,8 +29,8 @@ _MOST_TERMS = 2**27
 then queries fewer rows, which costs little, since distances there vary little."""
 _FEWEST_QUERIES = 128
 _DISTANCES_PER_BLOCK = 2**18
-_TWIN = 0.01
-"""A neighbour is a row's twin if its squared distance is under this fraction of the 16th's."""
+_TWIN_FRACTION = 0.01
+"""A neighbour is a twin if its squared distance is under this fraction of the 16th nearest's."""
 _TRIMMED_SHARE = 0.05
 _VARIANCE_TOLERANCE = 1.01
 _RIDGE = 1e-13
@@ -113,16 +114,16 @@ def _best_shape(points: Array, weights: Array, shape: Shape, start: Array) -> Ar
     # Akaike's penalty, since the shape is fitted to the rows that judge it.
     parameters = math.comb(dim + 1, 2) if shape is Shape.FULL else dim
     penalty = parameters / size
-    to_beat = _fit_width(_whitened(points, root), shares).log_likelihood + penalty
+    likelihood_to_beat = _fit_width(_whitened(points, root), shares).log_likelihood + penalty
     for _ in range(_MOST_RESHAPINGS):
         scatter = shape.nearest(_neighbour_scatter(points, shares, root))
         ridge = _RIDGE * scatter.diagonal() + _LEAST_SQUARE
         trial = _unit_root(scatter + np.diag(ridge))
         log_likelihood = _fit_width(_whitened(points, trial), shares).log_likelihood
-        if log_likelihood <= to_beat:
+        if log_likelihood <= likelihood_to_beat:
             break
         root = trial
-        to_beat = log_likelihood + penalty / 2
+        likelihood_to_beat = log_likelihood + penalty / 2
     return root
 
 
@@ -153,7 +154,7 @@ def _fit_width(points: Array, shares: Array) -> _Fit:
     excesses = squares - closest[:, None]
 
     def relative_kernels(variance: float) -> Array:
-        """Return the weighted kernels over the closest one's height, which avoids underflow."""
+        """Return the weighted kernels divided by the closest one's height, to avoid underflow."""
         return neighbour_shares * np.exp(excesses / (-2 * variance))
 
     def em_update(variance: float) -> float:
@@ -185,7 +186,7 @@ def _without_twins(squares: Array) -> Array:
     ranked = np.sort(squares)
     typical = ranked[:, :_SHAPE_NEIGHBOURS].max(axis=1, keepdims=True)
     farthest = ranked[:, -1:]
-    return np.where(squares < _TWIN * typical, farthest, squares)
+    return np.where(squares < _TWIN_FRACTION * typical, farthest, squares)
 
 
 def _without_the_isolated(distances: Array, shares: Array) -> Array:

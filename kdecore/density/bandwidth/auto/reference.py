@@ -10,7 +10,7 @@ from kdecore.density.bandwidth.auto.shapes import Shape, at_least, check_thickne
 _FENCE = 6.0
 """Rows over this many interquartile ranges from the median are left out, unless most rows are."""
 _LEAST_RELATIVE_WIDTH = 1e-7
-"""Each normal is at least this fraction of the data's spread, so that its covariance inverts."""
+"""Each normal's width is at least this fraction of the data's, so that its covariance inverts."""
 
 
 def reference_kernel(cloud: Cloud, shape: Shape) -> Array:
@@ -24,7 +24,7 @@ def reference_kernel(cloud: Cloud, shape: Shape) -> Array:
     size = max(cloud.size * share_inside, 2)
 
     offsets = points - shares @ points
-    rounding_variances = cloud.steps**2 / 12
+    rounding_variances = cloud.steps**2 / 12  # The variance of a uniform error within one step.
     scatter = (offsets.T * shares) @ offsets + np.diag(rounding_variances)
     if shape is not Shape.ROUND:
         check_thickness(scatter)
@@ -34,7 +34,7 @@ def reference_kernel(cloud: Cloud, shape: Shape) -> Array:
 
     start = mixture.normal_reference(size)
     if shape is not Shape.FULL:
-        # An upright kernel must fit inside a tilted normal, and not around it.
+        # An axis-aligned kernel must fit inside a tilted normal, so the precision is projected.
         precision = np.asarray(np.linalg.inv(start), float)
         start = np.diag(1 / shape.nearest(precision).diagonal())
     least_root = np.diag(cloud.steps / 2)

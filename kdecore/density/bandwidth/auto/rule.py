@@ -77,18 +77,18 @@ def automatic(cloud: Cloud, shape: Shape) -> tuple[Array, Array | None]:
         # Nearly discrete axes can force a scale that is far too wide for another axis.
         ceilings = np.maximum(_WIDEST * standard.deviations, standard.steps / 2)
         widths = np.minimum(widths, ceilings)
-    if cloud.dim == 1 or _is_nearly_upright(correlation):
+    if cloud.dim == 1 or _is_nearly_uncorrelated(correlation):
         return units * widths, None
     return units * widths, correlation
 
 
-def _is_nearly_upright(correlation: Array) -> bool:
+def _is_nearly_uncorrelated(correlation: Array) -> bool:
     # In the plane, the eigenvalues are 1 plus and minus the correlation.
     return np.abs(np.linalg.eigvalsh(correlation) - 1).max() < _NEGLIGIBLE_CORRELATION
 
 
 def _in_few_dimensions(cloud: Cloud, shape: Shape) -> Array:
-    """Return the reference's kernel, moved towards the spectrum's as far as the evidence goes."""
+    """Return the reference's kernel, moved towards the spectrum's as the evidence grows."""
     reference = reference_kernel(cloud, shape)
     if cloud.size < _FEWEST_FOR_SPECTRUM:
         return reference
@@ -137,16 +137,16 @@ def _widening_for_neighbours(cloud: Cloud, covariance: Array) -> float:
     from scipy.spatial import KDTree
 
     points, shares = subsample(cloud.points, cloud.shares, _SEARCHED_ROWS)
-    white = points @ np.linalg.inv(np.linalg.cholesky(covariance)).T
-    wanted_in_whole = float(np.clip(cloud.size**0.5 / 8, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS))
-    wanted = wanted_in_whole * len(points) / cloud.size
-    count = int(np.clip(round(wanted), 1, len(points) - 1))
+    whitened = points @ np.linalg.inv(np.linalg.cholesky(covariance)).T
+    neighbours_in_whole = float(np.clip(cloud.size**0.5 / 8, _FEWEST_NEIGHBOURS, _MOST_NEIGHBOURS))
+    neighbours_in_subsample = neighbours_in_whole * len(points) / cloud.size
+    count = int(np.clip(round(neighbours_in_subsample), 1, len(points) - 1))
 
     queried = spaced_by_weight(shares, min(len(points), _QUERIED_ROWS))
-    tree = KDTree(white, balanced_tree=False)
-    distances, _ = tree.query(white[queried], k=[count + 1])  # The nearest is the row itself.
-    # The number of neighbours grows as the radius to the power d, which undoes its rounding.
-    radius = np.median(distances) * (wanted / count) ** (1 / cloud.dim)
+    tree = KDTree(whitened, balanced_tree=False)
+    distances, _ = tree.query(whitened[queried], k=[count + 1])  # The nearest is the row itself.
+    # Correct for rounding to `count`, since the number of neighbours grows as the radius^d.
+    radius = np.median(distances) * (neighbours_in_subsample / count) ** (1 / cloud.dim)
     return max(float(radius / 2), 1)
 
 

@@ -44,10 +44,8 @@ def by_spectrum(cloud: Cloud, shape: Shape, start: Array) -> tuple[Array, float]
         check_thickness(covariance)
         widths = np.sqrt(np.linalg.eigvalsh(best))
         least_resolved = _RESOLUTION_MARGIN * spectrum.resolution
-        if (
-            widths.min() > max(least_resolved, _NARROWEST_SETTLED)
-            and widths.max() < _WIDEST_SETTLED
-        ):
+        least_settled = max(least_resolved, _NARROWEST_SETTLED)
+        if widths.min() > least_settled and widths.max() < _WIDEST_SETTLED:
             break
         if widths.max() < least_resolved:
             covariance /= _ZOOM**2
@@ -76,8 +74,10 @@ def _least_risk(spectrum: Spectrum, cloud: Cloud, whiten: Array, shape: Shape) -
         return at_least(covariance * shrinking * shrinking[:, None], least_root)
 
     # The descent starts from the best trial width. Trials go one step below the lowest floor.
-    count = max(np.count_nonzero(floors.min() < _TRIAL_STEP * _TRIAL_WIDTHS), 1)
+    is_worth_trying = floors.min() < _TRIAL_STEP * _TRIAL_WIDTHS
+    count = max(np.count_nonzero(is_worth_trying), 1)
     widths = np.maximum(_TRIAL_WIDTHS[:count, None], floors)
+    # Each row of `widths` gives one covariance, with those widths along the `directions`.
     candidates = (directions * widths[:, None] ** 2) @ directions.T
     start = candidates[np.argmin(spectrum.risks(candidates))]
     return shape.nearest(minimise_mise(spectrum.bias_to_variance, start, shape, constrain))

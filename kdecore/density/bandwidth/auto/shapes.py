@@ -64,9 +64,10 @@ def at_least(covariance: Array, least_root: Array) -> Array:
     """Widen a covariance until no direction is narrower than the kernel with root `least_root`."""
     if not least_root.any():
         return covariance
-    # A diagonally dominant margin is positive semidefinite, which spares most calls an SVD.
-    margin = covariance - least_root @ least_root.T
-    if (2 * margin.diagonal() >= np.abs(margin).sum(axis=0)).all():
+    # A diagonally dominant excess is positive semidefinite, which spares most calls an SVD.
+    excess = covariance - least_root @ least_root.T
+    is_diagonally_dominant = (2 * excess.diagonal() >= np.abs(excess).sum(axis=0)).all()
+    if is_diagonally_dominant:
         return covariance
     root = _root(covariance)
     directions, width_ratios, _ = np.linalg.svd(np.linalg.solve(root, least_root))

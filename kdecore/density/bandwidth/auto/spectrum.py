@@ -47,17 +47,17 @@ class Spectrum:
         transform = np.fft.rfftn(masses).ravel()
         power = transform.real**2 + transform.imag**2
 
-        # A real FFT omits the negative frequencies of its last axis, so the positive count twice.
-        counts = np.where(frequencies[-1] > 0, 2.0, 1.0)
+        # A real FFT omits the negative frequencies of its last axis, so the others count twice.
+        multiplicities = np.where(frequencies[-1] > 0, 2.0, 1.0)
         if cloud.shortest_waves.any():
             # Leave out the waves that are short enough to have come from rounding.
             phases = (whiten * cloud.shortest_waves).T @ frequencies
             is_long_enough = np.abs(phases).max(axis=0) < 2 * math.pi
-            counts *= is_long_enough
+            multiplicities *= is_long_enough
         # The integral is a sum with these weights, and `signal` holds its unbiased terms for |φ|².
-        volumes = counts / periods.prod()
+        volumes = multiplicities / periods.prod()
         signal = volumes * (power - noise_power) / (lattice.signal_gain * (1 - noise))
-        benefits = counts * (power / noise_power - _THRESHOLD)
+        benefits = multiplicities * (power / noise_power - _THRESHOLD)
         kept = _below_cutoff(frequencies, benefits, periods.max())
 
         self.resolution = _RESOLUTION_IN_CELLS * periods.max() / nodes
@@ -108,7 +108,7 @@ class Spectrum:
 def _below_cutoff(frequencies: Array, benefits: Array, longest_period: float) -> Mask:
     """Select the frequencies in the ball about the origin that has the greatest total benefit."""
     radii = np.sqrt(np.square(frequencies).sum(axis=0))
-    # Shells are half a lattice step thick. The quarter keeps the nodes off their boundaries.
+    # Shells are half a lattice step thick. Adding 0.25 keeps the nodes off the shells' boundaries.
     shells = (radii * longest_period / math.pi + 0.25).astype(np.intp)
     last_shell = np.bincount(shells, benefits).cumsum().argmax()
     return shells <= last_shell

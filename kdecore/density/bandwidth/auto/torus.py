@@ -36,8 +36,8 @@ def bin_on_torus(cloud: Cloud, whiten: Array) -> Torus:
     """Bin the whitened points, with their reflections in any wall that is near them."""
     dim = cloud.dim
     nodes = _nodes_per_axis(cloud)
-    longest = nodes * _WIDEST_CELL[dim]
-    scales = whiten.diagonal()  # With walls, the kernel is upright.
+    longest_period = nodes * _WIDEST_CELL[dim]
+    scales = whiten.diagonal()  # These matter only with walls, where `whiten` is diagonal.
     periods = np.ptp(cloud.subset @ whiten.T, axis=0) + _PADDING
     origin = np.zeros(dim)
     mirrored_axes = []
@@ -52,8 +52,8 @@ def bin_on_torus(cloud: Cloud, whiten: Array) -> Torus:
             own_period = (walls[1] - walls[0]) * scales[axis]
             if is_mirrored:
                 own_period *= 2
-            periods[axis] = own_period / math.ceil(own_period / longest)
-    periods = np.minimum(periods, longest)
+            periods[axis] = own_period / math.ceil(own_period / longest_period)
+    periods = np.minimum(periods, longest_period)
 
     masses = np.zeros((nodes + _OVERHANG,) * dim)
     to_cells = whiten * (nodes / periods)[:, None]

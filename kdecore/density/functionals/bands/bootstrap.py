@@ -60,6 +60,7 @@ class Process:
                 second_moments[group] += np.square(kernel) @ self._cell_variances[cells]
 
         squared_weights = self._cell_variances.sum()
+        # The effective number of rows is 1 / Σw².
         has_enough_rows = squared_weights < 1 / _FEWEST_ROWS_TO_CENTRE
         self._centres = self.values if has_enough_rows else np.zeros(len(targets))
         variances = second_moments - squared_weights * np.square(self._centres)
@@ -133,8 +134,8 @@ def _stand_ins(smoother: Smoother, labels: Indices) -> list[Array]:
     biased by the loss of a cell's spread. So each such axis instead gets two points, on either side
     of the centroid, which keep that spread.
     """
-    sizes = np.maximum(np.abs(smoother.weights), _LEAST_WEIGHT)
-    shares = sizes / totals(labels, sizes)[labels]
+    magnitudes = np.maximum(np.abs(smoother.weights), _LEAST_WEIGHT)
+    shares = magnitudes / totals(labels, magnitudes)[labels]
     centres = np.column_stack([totals(labels, shares * column) for column in smoother.points.T])
     centres = np.clip(centres, smoother.box[0], smoother.box[1])
     walled_axes = np.flatnonzero(smoother.walled)
@@ -152,7 +153,8 @@ def _stand_ins(smoother: Smoother, labels: Indices) -> list[Array]:
 
 def _with_copies(smoother: Smoother, stand_ins: list[Array], reach: Array) -> tuple[Array, Indices]:
     """Return the stand-ins and their reflected or wrapped copies, and the cell of each."""
-    # A copy gets its point's weight, so the cells' numbers are passed as the weights.
+    # `with_images` gives each copy its point's weight. Passing the cells' numbers as the weights
+    # therefore labels each copy with its cell.
     cells = np.tile(np.arange(len(stand_ins[0]), dtype=float), len(stand_ins))
     wrapped = smoother.wrapped.tolist()
     copied = with_images(np.vstack(stand_ins), cells, smoother.mirrors, reach, wrapped)

@@ -47,11 +47,12 @@ def _band_of_sums(
         centre = kde._sums.at(process.targets, _CENTRE_TOLERANCE)
 
     # The variance is greater near a wall, by about as much as the kernel's height.
-    units = np.sqrt(process.heights)
-    shape = units * _taper(kde, process) if debias else units
+    wall_factors = np.sqrt(process.heights)
+    relative_widths = wall_factors * _taper(kde, process) if debias else wall_factors
     draws = max(_FEWEST_DRAWS, math.ceil(_DRAWS_BEYOND_QUANTILE / (1 - level)))
-    critical_value = np.quantile(process.suprema(shape, draws, rng), level)
-    margins = np.maximum(shape * critical_value + units * bias_allowance, process.steps)
+    critical_value = np.quantile(process.suprema(relative_widths, draws, rng), level)
+    noise_and_bias = relative_widths * critical_value + wall_factors * bias_allowance
+    margins = np.maximum(noise_and_bias, process.steps)
     upper_margins = np.maximum(margins, _gamma_margins(process, level))
     if process.smoother.signed:
         return centre - upper_margins, centre + upper_margins
@@ -81,6 +82,6 @@ def _gamma_margins(process: Process, level: float) -> Array:
     values = np.maximum(process.values, 0)
     means = values + process.steps
     variances = np.square(process.standard_errors) + np.square(process.steps)
-    shapes = means**2 / variances
-    limits = gammaincinv(shapes, (1 + level) / 2) * variances / means
+    gamma_shapes = means**2 / variances
+    limits = gammaincinv(gamma_shapes, (1 + level) / 2) * variances / means
     return limits - values

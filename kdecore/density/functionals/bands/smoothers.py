@@ -81,7 +81,7 @@ class Smoother(ABC):
 
     @abstractmethod
     def heights(self, targets: Array) -> Array:
-        """Return the value at each target of a kernel centred there. It is more near a wall."""
+        """Return the value at each target of a kernel centred there, which a wall raises."""
 
     def _gaps(self, targets: Array, sources: Array) -> Array:
         """Return source minus target in bandwidths, with the shape (axes, targets, sources)."""
@@ -139,13 +139,13 @@ class Debiased(Smoother):
         gaussian = profile_of(kernels.Gaussian())
         log_height = kde._domain.log_height(gaussian, kde._bandwidth, mean_factor)
         self.gain = math.exp(log_height - kde._log_height)
-        """The Gaussian's height, over that of the estimate's own kernel."""
+        """The Gaussian's height divided by that of the estimate's own kernel."""
         self.mean_square = float(self.open_axes)
         """The mean of |u|² over the open axes, under the Gaussian."""
         if kde._domain.spherical:
             # |u|²/2 has an exponential law, which is cut off because no chord is longer than 2.
-            cut = 2 / self.scale[0] ** 2
-            self.mean_square -= 2 * cut * math.exp(-cut) / -math.expm1(-cut)
+            truncation = 2 / self.scale[0] ** 2
+            self.mean_square -= 2 * truncation * math.exp(-truncation) / -math.expm1(-truncation)
 
     def matrix(self, targets: Array, sources: Array) -> Array:
         gaps = self._gaps(targets, sources)
@@ -167,7 +167,9 @@ class Debiased(Smoother):
     def _quadratics(self, targets: Array, axis: int) -> Array:
         """Return the coefficients of 1, u and u² on a bounded axis, with a row for each target."""
         to_walls = (self.box[:, axis, None] - targets[:, axis]) / self.scale[axis]
-        low, high = np.clip(to_walls, -self.cutoff, self.cutoff)[:, :, None]
+        ends = np.clip(to_walls, -self.cutoff, self.cutoff)
+        low = ends[0, :, None]
+        high = ends[1, :, None]
         nodes, node_weights = gauss_legendre(1, order=_QUADRATURE_ORDER)
         u = low + (high - low) * nodes
         masses = (high - low) * node_weights * kernels.Gaussian().pdf(u)

@@ -22,7 +22,7 @@ from kdecore.density.functionals.coordinates import Coordinates
 _STEPS_AHEAD = 1, 2, 4
 """An estimate is compared with those that are narrower by these numbers of steps."""
 _FALSE_ALARM_RATE = 0.01
-"""This is low, since a false alarm leads to the very bandwidth whose noise raised it."""
+"""This is low, since a false alarm would select the narrow estimate whose noise caused it."""
 _INDEPENDENT_SPACING = 0.25
 """Comparisons at targets this many bandwidths apart count as separate tests."""
 _HARMLESS_BIAS = 0.5
@@ -40,7 +40,7 @@ def undersmoothed(kde: Any, queries: Array) -> tuple[Process, float]:
     dim = kde._domain.dimension
     if kde._condition is not None:
         dim += kde._condition.axes
-    ratio = 2 ** (-1 / (dim + 1))
+    step_ratio = 2 ** (-1 / (dim + 1))
     least_for_rounding = _LEAST_ROUNDING_UNITS * _rounding_unit(kde)
 
     @cache
@@ -49,27 +49,29 @@ def undersmoothed(kde: Any, queries: Array) -> tuple[Process, float]:
         return None if smoother is None else Process(smoother, targets)
 
     def detected_bias(step: int) -> Mask:
-        """Compare this step's estimate with narrower ones, until it differs from one somewhere."""
-        wide = _required(estimate_at(ratio**step))
+        """Return where this step's estimate differs from the first narrower one that differs."""
+        wide = _required(estimate_at(step_ratio**step))
         for ahead in _STEPS_AHEAD:
-            factor = ratio ** (step + ahead)
+            factor = step_ratio ** (step + ahead)
             narrow = estimate_at(factor) if factor >= least_for_rounding else None
             if narrow is not None:
-                differs = _differ(wide, narrow, _correlation(ratio**ahead, dim))
+                differs = _differ(wide, narrow, _correlation(step_ratio**ahead, dim))
                 if differs.any():
                     return differs
         return np.zeros(len(targets), bool)
 
-    for step in range(math.ceil(math.log(_LEAST_FACTOR, ratio))):
-        if ratio ** (step + 2) < least_for_rounding:
+    step_count = math.ceil(math.log(_LEAST_FACTOR, step_ratio))
+    for step in range(step_count):
+        if step_ratio ** (step + 2) < least_for_rounding:
             # A narrower kernel would show the rounding, so the bias is estimated from a wider one.
             narrow = _required(estimate_at(least_for_rounding))
             wide = _required(estimate_at(math.sqrt(2) * least_for_rounding))
             gaps = np.abs(narrow.values - wide.values) / np.sqrt(narrow.heights)
-            return narrow, max(float(gaps.max()), _BIAS_ALLOWANCE * _largest_standard_error(narrow))
+            usual_allowance = _BIAS_ALLOWANCE * _largest_standard_error(narrow)
+            return narrow, max(float(gaps.max()), usual_allowance)
         is_biased = detected_bias(step)
         if not is_biased.any():
-            narrow = _required(estimate_at(ratio ** (step + 1)))
+            narrow = _required(estimate_at(step_ratio ** (step + 1)))
             return narrow, _BIAS_ALLOWANCE * _largest_standard_error(narrow)
     place = ", ".join(f"{x:.6g}" for x in queries[is_biased.argmax()])
     raise ValueError(
@@ -85,9 +87,9 @@ def _differ(wide: Process, narrow: Process, correlation: float) -> Mask:
     variances = np.square(wide.deviations - narrow.deviations) + np.square(narrow.steps / 2)
     variances += 2 * (1 - correlation) * wide.deviations * narrow.deviations
 
-    _, cells = cell_labels(narrow.targets / narrow.smoother.scale, _INDEPENDENT_SPACING)
-    tests = len(_STEPS_AHEAD) * cells
-    bonferroni_z = -ndtri(_FALSE_ALARM_RATE / 2 / tests)
+    _, cell_count = cell_labels(narrow.targets / narrow.smoother.scale, _INDEPENDENT_SPACING)
+    test_count = len(_STEPS_AHEAD) * cell_count
+    bonferroni_z = -ndtri(_FALSE_ALARM_RATE / 2 / test_count)
     is_significant = gaps > bonferroni_z * np.sqrt(variances)
     matters = gaps / np.sqrt(wide.heights) > _HARMLESS_BIAS * _largest_standard_error(wide)
     return is_significant & matters

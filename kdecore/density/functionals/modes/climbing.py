@@ -31,7 +31,7 @@ class Climbers:
         self._inverse_hessians = widths[:, None, None] ** 2 * np.eye(starts.shape[1])
         self._radii = widths / 4
         self._start_tree = KDTree(starts / surface.unit)
-        # Where no start is near, the tree gives the index after the last.
+        # Where no start is near, the tree gives the index after the last, which finds this -inf.
         self._start_heights = np.append(self._heights, -np.inf)
 
     def climb(self, *, merge: bool) -> Mask:
@@ -63,17 +63,16 @@ class Climbers:
         steps = directions * (lengths / np.linalg.norm(directions, axis=1))[:, None]
         trials = self._surface.moved(self.points[active], steps)
         heights, slopes = self._surface.heights_and_slopes(trials)
-        steps = self._surface.steps_between(
-            self.points[active], trials
-        )  # A wall may cut one short.
+        # A wall may have cut a step short, so the steps are measured again.
+        steps = self._surface.steps_between(self.points[active], trials)
         is_taken = (heights >= self._heights[active] - _HEIGHT_NOISE) & steps.any(axis=1)
 
         grown_radii = np.minimum(2 * self._radii[active], self._widths[active] / 2)
         self._radii[active] = np.where(is_taken, grown_radii, lengths / 4)
         moved = active[is_taken]
-        slope_falls = self._slopes[moved] - slopes[is_taken]
+        slope_decreases = self._slopes[moved] - slopes[is_taken]
         self._inverse_hessians[moved] = _bfgs_update(
-            self._inverse_hessians[moved], steps[is_taken], slope_falls
+            self._inverse_hessians[moved], steps[is_taken], slope_decreases
         )
         self.points[moved] = trials[is_taken]
         self._heights[moved] = heights[is_taken]
@@ -81,20 +80,21 @@ class Climbers:
         return is_taken
 
     def _worth_following(self, active: Indices, took_longest_step: Mask) -> Indices:
-        """Leave out the climbers that have met another, or are passing a higher one's start."""
+        """Return `active` without the climbers that meet another, or pass near a higher start."""
         scaled = self.points[active] / self._surface.unit
         _, nearest = self._start_tree.query(scaled, distance_upper_bound=1 / 2)
         is_near_higher_start = self._start_heights[nearest] > self._start_heights[active]
         is_needed = ~(took_longest_step & is_near_higher_start)
-        return active[is_needed][one_in_each_cell(scaled[is_needed], _MERGING_CELL)]
+        needed = active[is_needed]
+        return needed[one_in_each_cell(scaled[is_needed], _MERGING_CELL)]
 
 
-def _bfgs_update(inverse_hessians: Array, steps: Array, slope_falls: Array) -> Array:
+def _bfgs_update(inverse_hessians: Array, steps: Array, slope_decreases: Array) -> Array:
     """Return updated inverse Hessians. Where the surface is not concave, they are just doubled."""
-    curvatures = np.sum(steps * slope_falls, axis=1)
+    curvatures = np.sum(steps * slope_decreases, axis=1)
     is_concave = curvatures > _LEAST_CURVATURE * np.sum(steps * steps, axis=1)
     scaled_steps = steps / np.where(is_concave, curvatures, np.inf)[:, None]
-    projectors = np.eye(steps.shape[1]) - scaled_steps[:, :, None] * slope_falls[:, None]
+    projectors = np.eye(steps.shape[1]) - scaled_steps[:, :, None] * slope_decreases[:, None]
     outer_products = scaled_steps[:, :, None] * steps[:, None]
     updated = projectors @ inverse_hessians @ projectors.mT + outer_products
 

@@ -28,8 +28,9 @@ _SAME_POINT = 1e-4
 _PLATEAU_REACH = 2.0
 """Maxima this close together are tested for lying on one plateau."""
 _OFF_CENTRE = 0.38
-"""How far along the chord between two maxima that test starts. The middle could be a saddle."""
+"""The test climbs from this share of the way between two maxima. The middle could be a saddle."""
 _MOST_DRIFT = 1 / 50
+"""On a plateau, that climb moves less than this share of the way towards either maximum."""
 
 
 class _Starts(NamedTuple):
@@ -102,9 +103,11 @@ def _distinct(surface: Surface, points: Array) -> Array:
     firsts, seconds = _close_pairs(surface, points)
     chords = surface.steps_between(points[firsts], points[seconds])
     is_one_mode = np.abs(chords).max(axis=1) < _SAME_POINT
-    is_level = np.abs(heights[firsts] - heights[seconds]) < _SAME_HEIGHT
-    level = firsts[is_level]
-    is_one_mode[is_level] |= _is_plateau(surface, points[level], heights[level], chords[is_level])
+    is_equally_high = np.abs(heights[firsts] - heights[seconds]) < _SAME_HEIGHT
+    level_rows = firsts[is_equally_high]
+    is_one_mode[is_equally_high] |= _is_plateau(
+        surface, points[level_rows], heights[level_rows], chords[is_equally_high]
+    )
 
     links = firsts[is_one_mode], seconds[is_one_mode]
     graph = coo_array((np.ones(is_one_mode.sum()), links), shape=(len(points), len(points)))

@@ -26,7 +26,10 @@ def as_box(box: Any, periods: Array) -> Array:
             f"end, not {box!r}"
         )
     for axis, (low, high) in enumerate(limits):
-        if low > high and not np.isfinite([periods[axis], low - high]).all():
+        if low <= high:
+            continue
+        can_wrap = np.isfinite(periods[axis]) and np.isfinite(low - high)
+        if not can_wrap:
             raise ValueError(
                 f"box has low > high on axis {axis} ({low:g}, {high:g}); exchange them"
             )

@@ -57,11 +57,12 @@ def spherical_masses(points: Array, widths: Array, limits: Array) -> Array:
         parallels = lows[rows] + spans * nodes
         concentrations = widths[rows] ** -2
         # The kernel is a factor for the gap in latitude, times one for the gap in longitude.
-        bends = concentrations * np.cos(parallels) * np.cos(latitudes[rows])
-        to_east = _along_parallel(box_width - longitudes[rows], bends, half_widths[rows])
-        to_west = _along_parallel(-longitudes[rows], bends, half_widths[rows])
-        across = np.exp(-concentrations * _versine(parallels - latitudes[rows]))
-        integrands = (to_east - to_west) * (across * np.cos(parallels))
+        # The second factor is a von Mises kernel along each parallel, of concentration kappa.
+        kappas = concentrations * np.cos(parallels) * np.cos(latitudes[rows])
+        to_east = _along_parallel(box_width - longitudes[rows], kappas, half_widths[rows])
+        to_west = _along_parallel(-longitudes[rows], kappas, half_widths[rows])
+        latitude_factors = np.exp(-concentrations * _versine(parallels - latitudes[rows]))
+        integrands = (to_east - to_west) * (latitude_factors * np.cos(parallels))
         densities = integrands * concentrations / (-math.tau * np.expm1(-2 * concentrations))
         masses[cut[block]] = spans[:, 0] * (densities @ node_weights)
     return masses
@@ -80,11 +81,11 @@ def _versine(angle: Array) -> Array:
     return 2 * np.sin(angle / 2) ** 2
 
 
-def _along_parallel(end: Array, bend: Array, reach: Array) -> Array:
-    """Integrate exp(bend × (cos t - 1)) from 0 to `end`. It must be negligible beyond `reach`."""
+def _along_parallel(end: Array, concentration: Array, reach: Array) -> Array:
+    """Integrate exp(concentration × (cos t - 1)), negligible beyond `reach`, from 0 to `end`."""
     nodes, node_weights = gauss_legendre(1, order=_ORDER)
     turns = np.round(end / math.tau)
-    whole_turns = math.tau * turns * special.i0e(bend)
+    whole_turns = math.tau * turns * special.i0e(concentration)
     remainder = np.clip(end - math.tau * turns, -reach, reach)
-    values = np.exp(-bend[..., None] * _versine(remainder[..., None] * nodes))
+    values = np.exp(-concentration[..., None] * _versine(remainder[..., None] * nodes))
     return whole_turns + remainder * (values @ node_weights)

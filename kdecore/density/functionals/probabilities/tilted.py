@@ -47,6 +47,7 @@ def _bivariate_normal_masses(covariance: Array, root: Array, lows: Array, highs:
     deviations = np.sqrt(covariance.diagonal())
     left, bottom = (lows / deviations).T
     right, top = (highs / deviations).T
+    # Standardised, the second row of the Cholesky factor is (ρ, √(1 - ρ²)).
     correlation, residual_deviation = root[1] / deviations[1]
 
     def owen_term(a: Array, b: Array) -> Array:
@@ -77,11 +78,11 @@ def _genz_masses(
     cdf = kernels.cdf_of(kernel)
     ppf = _quantile_function(kernel)
     node_counts = np.clip(_NODES * (weights / weights.sum()), 1, _MOST_NODES_PER_KERNEL)
-    powers = np.log2(node_counts).astype(int)  # A Sobol' rule has a power of 2 of nodes.
+    log2_counts = np.log2(node_counts).astype(int)  # Sobol' rules need 2^k nodes.
     masses = np.empty(len(lows))
-    for power in np.unique(powers).tolist():
+    for power in np.unique(log2_counts).tolist():
         rule = qmc.Sobol(len(root) - 1, rng=rng).random_base2(power)
-        members = np.flatnonzero(powers == power)
+        members = np.flatnonzero(log2_counts == power)
         for block in blocks(len(members), 1 + _NODES_AT_ONCE // len(rule)):
             rows = members[block]
             masses[rows] = _genz_means(cdf, ppf, root, lows[rows], highs[rows], rule, rng)

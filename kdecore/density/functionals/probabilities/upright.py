@@ -56,9 +56,9 @@ def _euclidean_masses(kde: Any, factors: Array, limits: Array) -> Array:
         axis_masses = np.zeros(len(points))
         for centres in copies_of(kde, axis, points[:, axis], widths):
             for low, high in intervals:
-                axis_masses += _mass_between(
-                    cdf, (low - centres) / widths, (high - centres) / widths
-                )
+                scaled_lows = (low - centres) / widths
+                scaled_highs = (high - centres) / widths
+                axis_masses += _mass_between(cdf, scaled_lows, scaled_highs)
         masses *= axis_masses
     return masses
 
