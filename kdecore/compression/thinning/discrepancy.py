@@ -1,4 +1,8 @@
-"""The MMD of a coreset, measured apart from the solver that chose it."""
+"""The MMD of a coreset, measured independently of the solver that chose it.
+
+A distribution's kernel mean, or embedding, is the function x → E k(x, X). A problem's `means` and
+`row_means` evaluate the target's embedding, at any points and at its own rows.
+"""
 
 import math
 
@@ -19,11 +23,11 @@ _RIDGE = 1e-9
 
 def discrepancy(problem: MMDProblem, core: Coreset) -> tuple[float, bool]:
     """Return the MMD in the units of the user's kernel, and whether it is an estimate."""
-    # For the coreset's kernel mean g and the target's f, the square is ‖g‖² - 2<f, g> + ‖f‖².
+    # For the coreset's embedding g and the target's f, MMD² is ‖g‖² - 2<f, g> + ‖f‖².
     points = problem.points[core.indices]
-    coreset_means = problem.gram_product(points, points, core.weights)
-    target_means = problem.row_means(core.indices, _TOLERANCE)
-    coreset_terms = float(core.weights @ (coreset_means - 2 * target_means))
+    coreset_embedding = problem.gram_product(points, points, core.weights)
+    target_embedding = problem.row_means(core.indices, _TOLERANCE)
+    coreset_terms = float(core.weights @ (coreset_embedding - 2 * target_embedding))
 
     squared_norm = problem.squared_norm(_TOLERANCE)
     is_estimated = squared_norm is None
@@ -34,7 +38,7 @@ def discrepancy(problem: MMDProblem, core: Coreset) -> tuple[float, bool]:
 
 
 def _estimated_squared_norm(problem: MMDProblem, coreset_points: Array) -> float:
-    """Estimate the squared norm of the target's kernel mean f, from rows drawn with a fixed seed.
+    """Estimate the squared norm of the target's embedding f, from rows drawn with a fixed seed.
 
     For any function h, ‖f‖² = <f, h> + E[(f - h)(X)], where X is a random row. Here h is the
     projection of f on the kernels of some landmarks, so the random term is small. That term is
@@ -45,10 +49,10 @@ def _estimated_squared_norm(problem: MMDProblem, coreset_points: Array) -> float
     drawn_landmarks, probes = np.split(problem.points[rows], [_DRAWN_LANDMARKS])
     landmarks = np.vstack([coreset_points[:_MOST_CORESET_LANDMARKS], drawn_landmarks])
 
-    landmark_means = problem.means(landmarks, _TOLERANCE)
+    embedding_at_landmarks = problem.means(landmarks, _TOLERANCE)
     gram = problem.gram(landmarks) + _RIDGE * np.eye(len(landmarks))
     is_lower = False
-    coefficients = cho_solve((cholesky(gram), is_lower), landmark_means)
+    coefficients = cho_solve((cholesky(gram), is_lower), embedding_at_landmarks)
     projection = problem.gram_product(probes, landmarks, coefficients)
     residuals = problem.means(probes, _TOLERANCE) - projection
-    return float(coefficients @ landmark_means + residuals.mean())
+    return float(coefficients @ embedding_at_landmarks + residuals.mean())

@@ -17,7 +17,7 @@ _LEAF_ROWS = 512
 _TARGETS_AT_ONCE = 48
 """The squared distances from this many rows to a leaf stay in the processor's cache."""
 _TASKS = 8
-"""The shares of a sum over all pairs. A fixed number keeps the sum the same on any machine."""
+"""A sum over all pairs is split into this many tasks on any machine, so that it rounds alike."""
 
 
 class _Leaves(NamedTuple):
@@ -54,7 +54,7 @@ class Sources:
         weights = _contiguous(weights)
         leaf_rows = blocks(len(points), _LEAF_ROWS)
 
-        def share(task: int) -> Array:
+        def partial_sums(task: int) -> Array:
             sums = np.zeros(len(points))
             for leaf in range(task, len(leaf_rows), _TASKS):
                 own = leaf_rows[leaf]
@@ -67,7 +67,7 @@ class Sources:
                 sums[own] += from_later_rows
             return sums
 
-        return np.sum(thread_map(share, range(_TASKS)), axis=0)
+        return np.sum(thread_map(partial_sums, range(_TASKS)), axis=0)
 
 
 def _contiguous(array: Array) -> Array:
@@ -81,7 +81,7 @@ def _squares_to_leaf(leaves: _Leaves, leaf: int, targets: Array, space: Workspac
     columns, starts, tiles, inverse = leaves
     squared = True
     rows = np.arange(len(targets))
-    ceilings = np.full(len(targets), np.inf)  # No distance is so large that it may be rough.
+    ceilings = np.full(len(targets), np.inf)  # This asks for every distance to be accurate.
     fill_exponents(squared, columns, starts, tiles, leaf, inverse, targets, rows, ceilings, space)
     return space.exponents
 

@@ -1,4 +1,7 @@
-"""Halving for `thin`, whose swaps may try every row because the MMD needs every row's mean."""
+"""Halving for `thin`, followed by swaps that try every row.
+
+Measuring the MMD needs the kernel mean at every row anyway, so the swaps get those values for free.
+"""
 
 from dataclasses import replace
 
@@ -54,11 +57,11 @@ def swap_among_all(problem: MMDProblem, chosen: Indices) -> Indices:
     for slots in blocks(size, _ROWS_AT_ONCE):
         table[slots] = kernel_rows(points[chosen[slots]])
 
-    # Once a slot's own kernel is added back, the best row for that slot is where this peaks.
+    # A slot is a position in `chosen`. The best row for a slot maximises witness + table[slot].
     means = problem.row_means(np.arange(len(points)), _TOLERANCE)
     witness = size * means - table.sum(axis=0) - problem.diagonal(points) / 2
-    spare = count_limits(problem.weights, size) - np.bincount(chosen, minlength=len(points))
-    available_witness = np.where(spare > 0, witness, -np.inf)
+    spare_counts = count_limits(problem.weights, size) - np.bincount(chosen, minlength=len(points))
+    available_witness = np.where(spare_counts > 0, witness, -np.inf)
 
     for _ in range(MOST_PASSES):
         before = chosen.copy()
@@ -71,9 +74,9 @@ def swap_among_all(problem: MMDProblem, chosen: Indices) -> Indices:
             table[slot] = kernel_rows(points[new : new + 1])[0]
             witness -= table[slot]
             chosen[slot] = new
-            spare[old] += 1
-            spare[new] -= 1
-            available_witness = np.where(spare > 0, witness, -np.inf)
+            spare_counts[old] += 1
+            spare_counts[new] -= 1
+            available_witness = np.where(spare_counts > 0, witness, -np.inf)
         if np.array_equal(chosen, before):
             break
     return chosen

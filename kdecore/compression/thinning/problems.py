@@ -26,7 +26,7 @@ _LATTICE_DIMENSIONS = 3
 _MOST_SUMMED_ROWS = 2**16
 _BLOCK_ROWS = 320
 _TASKS = 16
-"""The shares of a sum over all pairs. A fixed number keeps the sum the same on any machine."""
+"""A sum over all pairs is split into this many tasks on any machine, so that it rounds alike."""
 _FEW_DIFFERENCES = 2**19
 """Taking this many differences of coordinates is quicker than packing the rows into tiles."""
 _CHECKED_ROWS = 64
@@ -91,10 +91,11 @@ class SampleProblem(MMDProblem):
         return float(self.weights @ self._every_mean)
 
     def subset(self, rows: Indices, weights: Array) -> MMDProblem:
-        # All the rows in another order have the same target. Fewer rows have another.
+        # Reordering the rows keeps the target, and so its kernel means. Dropping rows does not.
         is_reordering = len(rows) == len(self.points)
         means = self._every_mean if is_reordering else None
         part = super().subset(rows, weights)
+        # This fills in the cached property, so that the subset never sums over all its pairs.
         vars(part)["_every_mean"] = None if means is None else means[rows]
         return part
 
@@ -109,7 +110,7 @@ class SampleProblem(MMDProblem):
         """Return the kernel mean at every row, from the Gram matrix's lower triangle in blocks."""
         parts = blocks(len(self.points), _BLOCK_ROWS)
 
-        def share(task: int) -> Array:
+        def partial_means(task: int) -> Array:
             means = np.zeros(len(self.points))
             for strip in range(task, len(parts), _TASKS):
                 columns = parts[strip]
@@ -122,8 +123,8 @@ class SampleProblem(MMDProblem):
             return means
 
         if self.thread_safe:
-            return np.sum(thread_map(share, range(_TASKS)), axis=0)
-        return np.sum([share(task) for task in range(_TASKS)], axis=0)
+            return np.sum(thread_map(partial_means, range(_TASKS)), axis=0)
+        return np.sum([partial_means(task) for task in range(_TASKS)], axis=0)
 
 
 class RadialProblem(SampleProblem):

@@ -11,7 +11,10 @@ from kdecore._utils.validation import Array, Indices
 from kdecore.kernels.radial import Radial
 
 LENGTH = 2.0
-"""The length of every kernel in the solvers' units, as in the L2 error of a Gaussian KDE."""
+"""The length of every kernel in the solvers' units.
+
+The L2 error of a Gaussian KDE of bandwidth 1 is a multiple of the MMD under exp(-r² / 2²).
+"""
 _MOST_ROWS_FOR_ALL_PAIRS = 2000
 _DRAWN_PAIRS = 2**18
 
@@ -47,7 +50,8 @@ def median_distance(points: Array, weights: Array) -> float:
     if len(points) <= _MOST_ROWS_FOR_ALL_PAIRS and np.ptp(weights) == 0:
         distances = pdist(points)
     else:
-        # These are two independent draws for each pair, at a tenth of the cost of `rng.choice`.
+        # Multinomial counts of the first and second rows, paired at random, are independent draws.
+        # They take a tenth of the time of `rng.choice`.
         rng = np.random.default_rng(0)
         counts = rng.multinomial(_DRAWN_PAIRS, weights, size=2)
         firsts = np.repeat(np.arange(len(points)), counts[0])

@@ -149,6 +149,7 @@ def thin(
     check_finite(matrix, "points", shares)
     rows = np.flatnonzero(shares)
     if score is not None:
+        # Two rows then count as equal only if their scores are equal too.
         matrix = np.hstack([matrix, _as_score(score, points, matrix.shape, shares)])
     elif size >= len(rows):
         as_problem(matrix[rows], shares[rows], kernel)  # This is only to refuse a bad kernel.
@@ -163,9 +164,9 @@ def thin(
             problem = as_problem(draws, shares, kernel)
             reported_problem = problem
         else:
-            as_drawn = np.argsort(rows)
-            rows = rows[as_drawn]
-            shares = shares[as_drawn]
+            drawing_order = np.argsort(rows)
+            rows = rows[drawing_order]
+            shares = shares[drawing_order]
             draws, gradients = np.hsplit(matrix[rows], 2)
             problem, reported_problem = stein_problems(draws, gradients, shares, kernel)
         if solver is None:

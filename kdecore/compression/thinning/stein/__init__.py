@@ -1,4 +1,4 @@
-"""Thinning towards a density that is known by its score, with what only the sample can show."""
+"""Thinning towards a density known by its score. The sample supplies its bounds and modes."""
 
 from kdecore.compression.thinning.stein.problem import stein_problems
 

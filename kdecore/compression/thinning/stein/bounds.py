@@ -44,7 +44,7 @@ def find_bounds(sample: ScoredSample) -> Array:
 
 
 def _refuse_oblique_bounds(sample: ScoredSample) -> None:
-    # Shuffling each column keeps the bounds of the axes and their corners, and breaks any other.
+    # Shuffling each column separately keeps the rows inside a box, but not inside any other shape.
     # So a bound is oblique only if the shuffled rows cross it.
     shuffled_points = np.random.default_rng(0).permuted(sample.points, axis=0)
     shuffled = ScoredSample(shuffled_points, sample.score)
@@ -70,21 +70,21 @@ def _oblique_projections(
             yield projection, shuffled.columns(columns).along(signs)
 
     # A ball or an ellipsoid bounds the radius from above.
-    white = sample.whitened()
-    white_shuffled = shuffled.whitened(like=sample)
+    whitened = sample.whitened()
+    whitened_shuffled = shuffled.whitened(like=sample)
     yield sample.radial().mirrored(), shuffled.radial().mirrored()
-    yield white.radial().mirrored(), white_shuffled.radial().mirrored()
+    yield whitened.radial().mirrored(), whitened_shuffled.radial().mirrored()
 
-    # A direction that is fitted to some rows gives them an edge, so it is tested on the others.
-    half = len(white.points) // 2
-    second_half = white.take(slice(half, None))
-    for suspect in _suspect_directions(white):
-        direction = _facet_normal(white.points[:half], suspect)
-        yield second_half.along(direction), white_shuffled.along(direction)
+    # The rows to which a direction is fitted always seem to end abruptly, so others test it.
+    half = len(whitened.points) // 2
+    second_half = whitened.take(slice(half, None))
+    for suspect in _suspect_directions(whitened):
+        direction = _facet_normal(whitened.points[:half], suspect)
+        yield second_half.along(direction), whitened_shuffled.along(direction)
 
 
 def _sums_and_differences(d: int) -> Iterator[tuple[list[int], Array]]:
-    """Yield columns and their signs, for the sum of them all and the sum and difference of two."""
+    """Yield columns and their signs, for ± the sum of all columns, and ±x ± y for pairs."""
     for sign in 1, -1:
         yield list(range(d)), np.full(d, sign)
     pairs = combinations(range(d), 2) if d <= _MOST_AXES_FOR_ALL_PAIRS else pairwise(range(d))
@@ -93,16 +93,16 @@ def _sums_and_differences(d: int) -> Iterator[tuple[list[int], Array]]:
             yield list(pair), np.array(signs)
 
 
-def _suspect_directions(white: ScoredSample) -> Iterator[Array]:
+def _suspect_directions(whitened: ScoredSample) -> Iterator[Array]:
     """Yield the directions in which Stein's identity fails most.
 
     Without a bound, the identity says that E[score] = 0 and E[x score'] = -I.
     """
-    n, d = white.points.shape
+    n, d = whitened.points.shape
     if d < 2 or n < _ROWS_PER_AXIS * d:
         return
-    mean_score = white.score.mean(axis=0)
-    moment_error = white.points.T @ white.score / n + np.eye(d)
+    mean_score = whitened.score.mean(axis=0)
+    moment_error = whitened.points.T @ whitened.score / n + np.eye(d)
     worst_direction = leading_vectors(moment_error, 1)[0]
     for direction in mean_score, worst_direction, -worst_direction:
         if direction.any():

@@ -17,11 +17,15 @@ _OUTER_ROWS = 128
 _FEWEST_VISITS = 6
 _ENOUGH_VISITS = 48
 _ABRUPT_DEPTH = 0.65
-"""The outer rows' mean depth is 1/2 if the density ends in a step, and 2/3 if it ends in a ramp."""
+"""An end is abrupt if the outer rows' mean depth, as a share of their greatest, is below this.
+
+That share is 1/2 if the density ends in a step, and 2/3 if it ends in a ramp.
+"""
 _SURELY_ABRUPT_DEPTH = 0.6
 _DEPTH_NOISE = 0.7
-"""This over √visits is the margin that is left for chance in the mean depth."""
+"""The margin that is left for chance in the mean depth is this number divided by √visits."""
 _WIDE_GAP = 1 / 5
+"""A gap between outer rows is wide if it exceeds this share of their greatest depth."""
 _TAIL_RISE = 1.5
 """Across the outermost rows of a tail, the log-density rises by at least this much."""
 _NEGLIGIBLE_RISE = 3.0
@@ -33,7 +37,8 @@ class Edge:
     """The low end of a projection, whose rows are in the order in which they were drawn.
 
     The outer rows are the lowest eighth or so. They show whether the sample stops abruptly. The
-    outermost rows are fewer, and show whether the density has died away.
+    outermost rows are fewer, and show whether the density has died away. A row's depth is its
+    distance from the end, and a visit is a run of consecutive draws among the outer rows.
     """
 
     def __init__(self, projection: Projection) -> None:
@@ -42,22 +47,23 @@ class Edge:
         self._values, self._scores = projection.take(order)
         outer_count = max(n // 8, min(_OUTER_ROWS, n // 3))
 
-        # A row's depth is its distance from the end.
         depths = self._values[:outer_count] - self._values[0]
         greatest_depth = depths[-1]
         self._mean_depth = depths[1:-1].mean() / greatest_depth if greatest_depth else 0.0
         # Without this test, a small mode far from the others would pass for a step.
         self._has_gap = np.diff(depths).max() > _WIDE_GAP * greatest_depth
 
-        # A slow chain ends abruptly wherever it turned back, so consecutive draws count as one
-        # visit. The order of sorted rows says nothing of a chain, so each of those counts.
+        # A slow chain ends abruptly wherever it turned back, so visits are counted, not rows.
+        # If the rows were sorted, the order of the draws is lost, and each row counts as a visit.
         steps = np.diff(projection.values)
-        if steps.min() >= 0 or steps.max() <= 0:
+        is_sorted = steps.min() >= 0 or steps.max() <= 0
+        if is_sorted:
             self._visits = outer_count
         else:
             times = np.sort(order[:outer_count])
             self._visits = 1 + int(np.count_nonzero(np.diff(times) > 1))
 
+        # The outermost rows span about `FEWEST_ROWS` visits, but are 1/64 to 1/4 of all the rows.
         rows_in_enough_visits = FEWEST_ROWS * outer_count // self._visits
         outermost_count = max(n // 64, rows_in_enough_visits)
         self._outermost_count = min(outermost_count, n // 4)

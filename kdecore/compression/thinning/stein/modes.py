@@ -23,7 +23,7 @@ _FEWEST_ROWS = 32
 _LEADING_DIRECTIONS = 3
 _RANDOM_DIRECTIONS = 12
 _DEEP_VALLEY = 1.2
-"""The depth, in log-density, from which the score cannot weigh the modes on a valley's sides."""
+"""Across a valley this deep in log-density, the score cannot tell the shares of the two modes."""
 _MOST_DISAGREEMENT = 0.7
 """How far the score and the rows may differ on the log-ratio of two peaks in an unbiased sample."""
 _CLIPPED_QUANTILE = 0.9
@@ -33,6 +33,7 @@ _TRUSTED_SHARE = 0.2
 _BURN_IN_SPREADS = 8.0
 """A row is a burn-in if its log-density is this many spreads below that of the trusted rows."""
 _LEAST_SPREAD = 2
+"""A floor on the spread, which is the gap between two low quantiles of the fall in log-density."""
 
 
 class _Valley(NamedTuple):
@@ -93,26 +94,27 @@ def _beyond_valley(sample: ScoredSample) -> Indices:
 
 def _projections(sample: ScoredSample) -> Iterator[Projection]:
     """Project on the axes, the radius, and the directions in which the score is least normal."""
-    white = sample.whitened()
-    n, d = white.points.shape
+    whitened = sample.whitened()
+    n, d = whitened.points.shape
     yield from sample.axes()
     if d < 2:
         return
-    yield white.radial()
+    yield whitened.radial()
 
     # A normal density's score is linear, so modes show in the residuals of a linear regression.
-    score = white.score - white.score.mean(axis=0)
-    slopes = white.points.T @ score / n
-    residuals = score - white.points @ slopes
+    score = whitened.score - whitened.score.mean(axis=0)
+    slopes = whitened.points.T @ score / n
+    residuals = score - whitened.points @ slopes
     noise = np.random.default_rng(0).normal(size=(_RANDOM_DIRECTIONS, d))
+    random_directions = noise @ (residuals.T @ residuals)  # These favour large residuals.
     directions = [
         *leading_vectors(score, _LEADING_DIRECTIONS),
         *leading_vectors(residuals, _LEADING_DIRECTIONS),
-        *(noise @ (residuals.T @ residuals)),
+        *random_directions,
     ]
     for direction in directions:
         if direction.any():
-            yield white.along(direction)
+            yield whitened.along(direction)
 
 
 def _valleys(ordered: Projection) -> Iterator[_Valley]:

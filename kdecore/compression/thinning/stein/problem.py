@@ -19,7 +19,7 @@ from kdecore.methods.problem import MMDProblem
 _TAPER_WIDTH = 1.0
 """The distance over which the kernel fades towards a bound, in the solvers' units."""
 _SHARE_PENALTY = 8.0
-"""The weight of a squared error in a mode's share, over the kernel's diagonal near a peak."""
+"""A squared error in a mode's share is weighted by this times the kernel's diagonal near a peak."""
 _PEAK_QUANTILE = 0.2
 """The diagonal grows with the score, so this quantile of it stands for a mode's peak."""
 _TINY = 1e-300
@@ -53,7 +53,7 @@ def stein_problems(
     centres = sums / shares[:, None]
     scale = scale_of(points - centres[modes], settled_weights, kernel)
     problem = _stein_problem(sample, weights, bounds, kernel, scale)
-    return SharesKept(problem, modes, shares), problem
+    return SharePenalisedProblem(problem, modes, shares), problem
 
 
 def _stein_problem(
@@ -116,11 +116,11 @@ class SteinProblem(MMDProblem):
         dim = x.shape[1]
         squares = Sources(y, LENGTH).squared_distances(x)
         # For k = φ(q), where q is the squared distance, these are φ, φ' and q φ''.
-        value, slope, bend = self._radial._derivatives(squares)
+        value, slope, q_curvature = self._radial._derivatives(squares)
         # The drift is (x - y)·(y_score - x_score), multiplied out.
         cross_terms = a @ np.hstack([y_score, y]).T
         drift = cross_terms - (x * x_score).sum(axis=1)[:, None] - (y * y_score).sum(axis=1)
-        derivative_terms = (2 * slope * (drift - dim) - 4 * bend) / LENGTH**2
+        derivative_terms = (2 * slope * (drift - dim) - 4 * q_curvature) / LENGTH**2
         return derivative_terms + value * (x_score @ y_score.T)
 
     def _stein_diagonal(self, a: Array) -> Array:
@@ -139,7 +139,7 @@ class BoundedSteinProblem(SteinProblem):
         x, x_score, x_taper = np.hsplit(a, 3)
         y, y_score, y_taper = np.hsplit(b, 3)
         squares = Sources(y, LENGTH).squared_distances(x)
-        value, slope, bend = self._radial._derivatives(squares)
+        value, slope, q_curvature = self._radial._derivatives(squares)
 
         # The drift is Σ (x - y)(x_taper y_score - x_score y_taper) - x_taper y_taper over the axes,
         # multiplied out so that it is one matrix product.
@@ -153,7 +153,7 @@ class BoundedSteinProblem(SteinProblem):
         tapered_squares = x_factors @ y_factors.T
         mean_taper = np.clip(tapered_squares / (LENGTH**2 * squares + _TINY), 0, 1)
 
-        derivative_terms = (2 * slope * drift - 4 * bend * mean_taper) / LENGTH**2
+        derivative_terms = (2 * slope * drift - 4 * q_curvature * mean_taper) / LENGTH**2
         return derivative_terms + value * (x_score @ y_score.T)
 
     def _stein_diagonal(self, a: Array) -> Array:
@@ -161,7 +161,7 @@ class BoundedSteinProblem(SteinProblem):
         return (score * score + self._curvature * taper * taper).sum(axis=1)
 
 
-class SharesKept(MMDProblem):
+class SharePenalisedProblem(MMDProblem):
     """Another problem's squared MMD, plus a multiple of the squared errors in the modes' shares.
 
     Each row is a row of the `inner` problem, followed by the number of its mode.

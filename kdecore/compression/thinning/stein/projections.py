@@ -70,9 +70,9 @@ class ScoredSample:
         """Project on the distance from the origin."""
         dim = self.points.shape[1]
         radii = np.maximum(np.linalg.norm(self.points, axis=1), _LEAST_RADIUS)
-        outward = np.einsum("ij,ij->i", self.points, self.score)
+        radius_times_score = np.einsum("ij,ij->i", self.points, self.score)
         # The area of a sphere adds (dim - 1) / radius to the slope of the log-density.
-        return Projection(radii, (outward + dim - 1) / radii)
+        return Projection(radii, (radius_times_score + dim - 1) / radii)
 
     def whitened(self, like: "ScoredSample | None" = None) -> "ScoredSample":
         """Return the sample in the coordinates that whiten it, or that whiten `like`."""
