@@ -13,7 +13,15 @@ import numpy as np
 from kdecore._utils.files import PathLike, atomic_path
 from kdecore._utils.validation import check_memory
 
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, TokenError, ValueError)
+_DAMAGE_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    RuntimeError,
+    TokenError,
+    ValueError,
+)
 """What zipfile and NumPy raise on bytes that are not what they expect."""
 
 
@@ -32,7 +40,7 @@ def read_archive(path: PathLike, kind: str, newest: int) -> dict[str, Any]:
     with Path(path).open("rb") as file:
         try:
             members = zipfile.ZipFile(file)
-        except _DAMAGE as error:
+        except _DAMAGE_ERRORS as error:
             raise _damaged(path, kind, "it is not a whole .npz file") from error
         size = sum(entry.file_size for entry in members.infolist())
         check_memory(size, f"reading {path}", "check that it is whole, and the file that you meant")
@@ -42,10 +50,10 @@ def read_archive(path: PathLike, kind: str, newest: int) -> dict[str, Any]:
                 raise ValueError(f"the checksum of {name!r} is wrong")
             file.seek(0)
             arrays = dict(np.load(file, allow_pickle=False))
-            found = str(arrays["format"])
+            found_kind = str(arrays["format"])
             version = int(arrays["format_version"])
-    if found != kind or version < 1:
-        raise ValueError(f"{path} holds a {found} of version {version}, not a {kind}")
+    if found_kind != kind or version < 1:
+        raise ValueError(f"{path} holds a {found_kind} of version {version}, not a {kind}")
     if version > newest:
         raise ValueError(
             f"{path} has format version {version}, but this kdecore reads up to {newest}; "
@@ -63,7 +71,7 @@ def blaming(path: PathLike, kind: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise _damaged(path, kind, f"it has no {error.args[0]!r}") from error
-    except (TypeError, IndexError, MemoryError, *_DAMAGE) as error:
+    except (TypeError, IndexError, MemoryError, *_DAMAGE_ERRORS) as error:
         raise _damaged(path, kind, str(error)) from error
 
 

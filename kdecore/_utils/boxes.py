@@ -4,7 +4,7 @@ import numpy as np
 
 from kdecore._utils.validation import Array, Indices, Mask
 
-_FOLDED_ROWS = 256
+_JOINED_ROWS = 256
 """NumPy reduces narrow rows slowly, so `bounding_box` joins this many into one wide row."""
 _GOLDEN_SECTION = 0.6180339887498949
 
@@ -14,13 +14,13 @@ def bounding_box(points: Array) -> Array:
     n, d = points.shape
     if d == 1:
         return np.array([[points.min()], [points.max()]])
-    if n <= 4 * _FOLDED_ROWS:
+    if n <= 4 * _JOINED_ROWS:
         return np.array([points.min(axis=0), points.max(axis=0)])
-    folded_count = n - n % _FOLDED_ROWS
-    folded = points[:folded_count].reshape(-1, _FOLDED_ROWS * d)
-    left_over = points[folded_count:]
-    lows = np.vstack([folded.min(axis=0).reshape(-1, d), left_over])
-    highs = np.vstack([folded.max(axis=0).reshape(-1, d), left_over])
+    joined_count = n - n % _JOINED_ROWS
+    joined = points[:joined_count].reshape(-1, _JOINED_ROWS * d)
+    left_over = points[joined_count:]
+    lows = np.vstack([joined.min(axis=0).reshape(-1, d), left_over])
+    highs = np.vstack([joined.max(axis=0).reshape(-1, d), left_over])
     return np.array([lows.min(axis=0), highs.max(axis=0)])
 
 
@@ -57,6 +57,6 @@ def spaced_rows(points: Array, count: int) -> Array:
 
 
 def spaced_indices(n: int, count: int) -> Indices:
-    """`count` indices spread over range(n), by a golden-ratio stride that matches no period."""
+    """`count` indices spread over range(n). A golden-ratio stride avoids any period in the rows."""
     fractions = (np.arange(count) * _GOLDEN_SECTION) % 1
     return (fractions * n).astype(np.intp)

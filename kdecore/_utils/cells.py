@@ -45,7 +45,8 @@ def row_labels(rows: Array) -> tuple[Indices, int]:
     is_tied[ties] = True
     is_tied[ties + 1] = True
     tied_rows = order[is_tied]
-    order[is_tied] = tied_rows[np.lexsort(rows[tied_rows].T[::-1])]
+    lexical_order = np.lexsort(rows[tied_rows].T[::-1])  # `lexsort` takes its main key last.
+    order[is_tied] = tied_rows[lexical_order]
     differs_from_previous[ties] = (rows[order[ties]] != rows[order[ties + 1]]).any(axis=1)
 
     labels = np.zeros(len(rows), dtype=np.intp)

@@ -3,6 +3,8 @@
 Dask optimises each collection on its own. Two columns of one frame then get separate shuffles,
 which order their rows differently, or separate Parquet reads, which group the files differently.
 So frames are joined into one collection before Dask sees them, and taken apart inside a task.
+
+The "parts" are the inputs that go together row by row: the data, the labels and the weights.
 """
 
 import sys
@@ -26,30 +28,30 @@ def is_frame(value: Any) -> bool:
 
 def slice_of(part: Any, rows: slice) -> Any:
     """Some rows of an array, a list or a data frame in memory, by position."""
-    return getattr(part, "iloc", part)[rows]
+    return part.iloc[rows] if hasattr(part, "iloc") else part[rows]
 
 
 def partitions(parts: Sequence[Any]) -> list[Any]:
     """For each partition of `parts[0]`, a delayed tuple of the same rows of every part.
 
-    The other parts may be None. Beside an array with known chunks, they may be in memory.
+    The other parts may be None. If the first is an array with known chunks, they may be in memory.
     """
     from dask import delayed
 
-    heights = None if is_frame(parts[0]) else parts[0].chunks[0]
-    places, joined, others = _with_frames_joined(parts)
-    columns = [joined if joined else None]
-    columns += [_blocks(part, heights) for part in others]
-    counts = {len(column) for column in columns if column is not None}
+    block_lengths = None if is_frame(parts[0]) else parts[0].chunks[0]
+    frame_positions, joined, others = _with_frames_joined(parts)
+    pieces_by_part = [joined if joined else None]
+    pieces_by_part += [_blocks(part, block_lengths) for part in others]
+    counts = {len(pieces) for pieces in pieces_by_part if pieces is not None}
     if len(counts) > 1:
         raise ValueError(
             "labels and weights must have the same rows and partitions as the Dask collection; "
             "take them from the same data frame or array"
         )
     absent = [None] * counts.pop()
-    filled = [absent if column is None else column for column in columns]
+    filled = [absent if pieces is None else pieces for pieces in pieces_by_part]
     by_partition = zip(*filled, strict=True)
-    return [delayed(_put_back)(frames, places, blocks) for frames, *blocks in by_partition]
+    return [delayed(_put_back)(frames, frame_positions, blocks) for frames, *blocks in by_partition]
 
 
 def computed(parts: Sequence[Any]) -> tuple[Any, ...]:
@@ -58,13 +60,13 @@ def computed(parts: Sequence[Any]) -> tuple[Any, ...]:
         return tuple(parts)
     import dask
 
-    places, joined, others = _with_frames_joined(parts)
+    frame_positions, joined, others = _with_frames_joined(parts)
     others = [part.compute() if is_frame(part) else part for part in others]
     values = dask.compute(*others, *joined, traverse=False)
     other_values = values[: len(others)]
     frames_by_partition = values[len(others) :]
     frames = map(_concatenated, zip(*frames_by_partition, strict=True))
-    return _put_back(frames, places, other_values)
+    return _put_back(frames, frame_positions, other_values)
 
 
 def refuse_if_shuffled_apart(parts: Sequence[Any]) -> None:
@@ -85,23 +87,25 @@ def _shuffles(part: Any) -> frozenset[str]:
 
 
 def _with_frames_joined(parts: Sequence[Any]) -> tuple[list[int], list[Any], list[Any]]:
-    """The frames' places, their joined partitions, and the parts with None in those places.
+    """The frames' positions in `parts`, their joined partitions, and `parts` with None for them.
 
-    A frame that has another number of partitions than the first cannot be joined, and stays.
+    A frame whose number of partitions differs from the first frame's is left among the others.
     """
-    counts = {place: part.npartitions for place, part in enumerate(parts) if is_frame(part)}
+    counts = {position: part.npartitions for position, part in enumerate(parts) if is_frame(part)}
     first_count = next(iter(counts.values()), None)
-    places = [place for place, count in counts.items() if count == first_count]
-    joined = _joined(*(parts[place] for place in places)) if places else []
-    others = [None if place in places else part for place, part in enumerate(parts)]
-    refuse_if_shuffled_apart(others + joined[:1])
-    return places, joined, others
+    frame_positions = [position for position, count in counts.items() if count == first_count]
+    joined = _joined(*(parts[position] for position in frame_positions)) if frame_positions else []
+    others = [None if position in frame_positions else part for position, part in enumerate(parts)]
+    refuse_if_shuffled_apart(others + joined[:1])  # One joined partition stands for all of them.
+    return frame_positions, joined, others
 
 
-def _put_back(frames: Any, places: Sequence[int], others: Sequence[Any]) -> tuple[Any, ...]:
-    """`others`, with the frames in their places. `frames` is None if there are no places."""
-    found = dict(zip(places, frames, strict=True)) if places else {}
-    return tuple(found.get(place, part) for place, part in enumerate(others))
+def _put_back(
+    frames: Any, frame_positions: Sequence[int], others: Sequence[Any]
+) -> tuple[Any, ...]:
+    """`others`, with the frames put at their positions. `frames` is None if there are none."""
+    found = dict(zip(frame_positions, frames, strict=True)) if frame_positions else {}
+    return tuple(found.get(position, part) for position, part in enumerate(others))
 
 
 def _joined(first: Any, *rest: Any) -> list[Any]:
@@ -109,8 +113,9 @@ def _joined(first: Any, *rest: Any) -> list[Any]:
     import dask
 
     options = {"meta": (None, object), "enforce_metadata": False, "clear_divisions": True}
-    # Tuning would merge small partitions, and differently for frames from different files.
-    with dask.config.set({"optimization.tune.active": False} if rest else {}):
+    # Dask's tuning merges small partitions, and would do so differently for each frame's files.
+    settings = {"optimization.tune.active": False} if rest else {}
+    with dask.config.set(settings):
         return list(first.map_partitions(_tuple, *rest, **options).to_delayed())
 
 
@@ -125,10 +130,10 @@ def _concatenated(blocks: Sequence[Any]) -> Any:
     return first.append(rest) if isinstance(first, pd.Index) else pd.concat(blocks)
 
 
-def _blocks(part: Any, heights: Sequence[Any] | None) -> list[Any] | None:
-    """An array as delayed blocks of whole rows, with these heights if it has that many rows.
+def _blocks(part: Any, block_lengths: Sequence[Any] | None) -> list[Any] | None:
+    """An array as delayed blocks of whole rows, of these lengths if they add up to its own.
 
-    The list is empty if the part cannot be cut so, and None if the part is None.
+    The result is empty if the part cannot be cut in that way, and is None if the part is None.
     """
     import dask.array
 
@@ -138,15 +143,15 @@ def _blocks(part: Any, heights: Sequence[Any] | None) -> list[Any] | None:
     if is_lazy(part) and not is_dask_array:
         return []
     shape = (len(part),) if isinstance(part, list | tuple) else getattr(part, "shape", ())
-    if heights is not None and shape[:1] != (sum(heights),):
-        heights = None
+    if block_lengths is not None and shape[:1] != (sum(block_lengths),):
+        block_lengths = None
     if is_dask_array:
-        chunks: dict[int, Any] = {} if heights is None else {0: heights}
+        chunks: dict[int, Any] = {} if block_lengths is None else {0: block_lengths}
         if part.ndim == 2:
             chunks[1] = -1  # One block across all the columns.
         return list(part.rechunk(chunks).to_delayed().ravel())
-    if heights is None:
+    if block_lengths is None:
         return []
-    edges = accumulate(heights, initial=0)
+    edges = accumulate(block_lengths, initial=0)
     slices = [slice(start, stop) for start, stop in pairwise(edges)]
     return [dask.delayed(slice_of(part, rows), traverse=False) for rows in slices]

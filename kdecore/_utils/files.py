@@ -18,7 +18,7 @@ class ReadOnlyError(PermissionError, ValueError):
 
 
 def cure_for(error: OSError, otherwise: str) -> str:
-    """What to do about a failure to write."""
+    """The advice for a failure to write: to free space if the disk is full, else `otherwise`."""
     is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     return "free some space and run again" if is_full else otherwise
 
@@ -90,7 +90,7 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
         with suppress(OSError):  # Windows, and some file systems, cannot sync a folder.
             _sync(target.parent, os.O_RDONLY)
     except OSError as error:
-        if cure := cure_for(error, ""):
+        if cure := cure_for(error, otherwise=""):
             raise OSError(error.errno, f"cannot write {path} ({error.strerror}); {cure}") from None
         raise
     finally:
@@ -106,9 +106,10 @@ def _sync(path: Path, flags: int) -> None:
 
 
 def _copy_access(old: os.stat_result, path: Path) -> None:
-    """Give a file another's mode and, if we may, the group and owner whom that mode is for."""
+    """Give a file the old one's mode and, if that is permitted, its group and owner."""
     if hasattr(os, "chown"):
         with suppress(OSError):
+            # The group goes first, since only the superuser may change the owner. -1 keeps an id.
             os.chown(path, -1, old.st_gid)
             os.chown(path, old.st_uid, -1)
     path.chmod(stat.S_IMODE(old.st_mode))

@@ -19,14 +19,16 @@ def _labels(values: Any) -> list[Any]:
     import narwhals
 
     frame = narwhals.from_native(values, eager_only=True, pass_through=True)
-    return [] if frame is values else frame.columns
+    was_not_recognised = frame is values
+    return [] if was_not_recognised else frame.columns
 
 
 def _are_default(labels: Sequence[Any]) -> bool:
-    return all(isinstance(label, int) and label == at for at, label in enumerate(labels))
+    """Whether the labels are 0, 1, 2, ..., which pandas gives when there are none."""
+    return all(isinstance(label, int) and label == i for i, label in enumerate(labels))
 
 
-def _folded(labels: Sequence[Any]) -> list[str]:
+def _casefolded(labels: Sequence[Any]) -> list[str]:
     return [str(label).strip().casefold() for label in labels]
 
 
@@ -44,9 +46,9 @@ def positions_of(wanted: Sequence[str], found: Sequence[Any]) -> list[int] | Non
     Case and padding count only where they tell labels apart.
     """
     exact = [str(label) for label in found]
-    folded = _folded(found)
+    folded = _casefolded(found)
     positions = []
-    for label, key in zip(wanted, _folded(wanted), strict=True):
+    for label, key in zip(wanted, _casefolded(wanted), strict=True):
         if exact.count(label) == 1:
             positions.append(exact.index(label))
         elif folded.count(key) == 1:
@@ -63,16 +65,16 @@ def _refuse_misplaced(wanted: Sequence[str], found: Sequence[Any], name: str) ->
     """Refuse labels that look like the wanted ones in another order."""
     if _are_default(found):
         return
-    ours = _folded(wanted)
-    theirs = _folded(found)
-    pairs = list(zip(ours, theirs, strict=False))
-    one_has_moved = any(new in ours and new != old for old, new in pairs)
-    each_has_a_likeness = all(_is_like_any(old, theirs) for old in ours)
+    wanted_keys = _casefolded(wanted)
+    found_keys = _casefolded(found)
+    pairs = list(zip(wanted_keys, found_keys, strict=False))
+    one_has_moved = any(new in wanted_keys and new != old for old, new in pairs)
+    each_has_a_similar_label = all(_is_like_any(old, found_keys) for old in wanted_keys)
     each_is_in_place = all(_is_like_any(old, [new]) for old, new in pairs)
-    likenesses_have_moved = (
-        len(ours) == len(theirs) and each_has_a_likeness and not each_is_in_place
+    similar_labels_have_moved = (
+        len(wanted_keys) == len(found_keys) and each_has_a_similar_label and not each_is_in_place
     )
-    if one_has_moved or likenesses_have_moved:
+    if one_has_moved or similar_labels_have_moved:
         raise ValueError(
             f"{name} has the labels {list(found)}, not {list(wanted)}; rename them, or pass an "
             "array if they are in the right order"
@@ -86,12 +88,13 @@ def in_column_order(values: Any, labels: Sequence[str] | None, name: str) -> Any
     """
     found = _labels(values)
     text = [str(label) for label in found]
-    wanted = list(labels) if labels else [str(at) for at in range(len(found))]
+    wanted = list(labels) if labels else [str(position) for position in range(len(found))]
     if not found or text == wanted:
         return values
     positions = positions_of(wanted, found)
     if not labels:
-        # The points may have been a frame in the default order, or an array made from this one.
+        # A frame with the labels 0, 1, ... in another order is ambiguous. The points may have been
+        # a frame in the default order, or an array made from a frame in this order.
         if positions is not None:
             raise ValueError(
                 f"{name} has the columns {', '.join(text)}, but the points' were in order or "
@@ -124,9 +127,9 @@ def _unequal_indexes(inputs: dict[str, Any]) -> Iterator[tuple[tuple[str, str], 
     """Each two pandas objects of one length whose indexes differ: their names, and the indexes."""
     found: dict[str, Any] = {name: getattr(value, "index", None) for name, value in inputs.items()}
     indexes = {name: index for name, index in found.items() if hasattr(index, "equals")}
-    for (first, ours), (second, theirs) in combinations(indexes.items(), 2):
-        if len(ours) == len(theirs) and not ours.equals(theirs):
-            yield (first, second), ours.to_flat_index(), theirs.to_flat_index()
+    for (first, first_index), (second, second_index) in combinations(indexes.items(), 2):
+        if len(first_index) == len(second_index) and not first_index.equals(second_index):
+            yield (first, second), first_index.to_flat_index(), second_index.to_flat_index()
 
 
 def _reordered(first: str, second: str) -> ValueError:
@@ -142,11 +145,11 @@ def check_indexes(**inputs: Any) -> None:
     Indexes with no label in common are accepted. So is a default index, 0, 1, ..., that shares
     only some labels with the other.
     """
-    for (first, second), ours, theirs in _unequal_indexes(inputs):
-        shared = ours.isin(theirs)
-        if shared.all() and theirs.isin(ours).all():
+    for (first, second), first_index, second_index in _unequal_indexes(inputs):
+        shared = first_index.isin(second_index)
+        if shared.all() and second_index.isin(first_index).all():
             raise _reordered(first, second)
-        if shared.any() and not (_are_default(ours) or _are_default(theirs)):
+        if shared.any() and not (_are_default(first_index) or _are_default(second_index)):
             raise ValueError(
                 f"the indexes of {first} and {second} share only some of their labels; take both "
                 f"from the same rows, or pair them by position with {second}.to_numpy()"
@@ -167,8 +170,9 @@ class IndexBalance:
     def add(self, **inputs: Any) -> None:
         """Take the parts of one chunk."""
         check_indexes(**inputs)
-        for names, ours, theirs in _unequal_indexes(inputs):
-            self.sums[names] = self.sums.get(names, 0) + _checksum(ours) - _checksum(theirs)
+        for names, first_index, second_index in _unequal_indexes(inputs):
+            difference = _checksum(first_index) - _checksum(second_index)
+            self.sums[names] = self.sums.get(names, 0) + difference
 
     def merge(self, other: Self) -> None:
         for names, total in other.sums.items():
@@ -177,7 +181,7 @@ class IndexBalance:
     def check(self) -> None:
         """Call this after the last chunk."""
         for names, total in self.sums.items():
-            if total % 2**64 == 0:
+            if total % 2**64 == 0:  # Each checksum wraps around at 64 bits.
                 raise _reordered(*names)
 
 

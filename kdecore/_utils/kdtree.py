@@ -7,7 +7,7 @@ import numpy as np
 from kdecore._utils.threads import compiled, vectorised
 from kdecore._utils.validation import Array, Indices
 
-_LONG_ROW = 8
+_LONG_ROW_AXES = 8
 """From this many axes on, it is faster to leave the points in place and to move only indices."""
 
 # Lehmer's random number generator, which picks the pivots.
@@ -26,7 +26,7 @@ def kd_order(points: Array, leaf_size: int, scale: Array | None = None) -> tuple
     order = np.arange(n)
     if scale is None:
         scale = np.ones(dim)
-    if dim < _LONG_ROW:
+    if dim < _LONG_ROW_AXES:  # Short rows will be permuted in place, so they are copied.
         points = np.array(points, dtype=np.float64, order="C")
     else:
         points = np.require(points, np.float64, ["C", "W"])
@@ -35,7 +35,7 @@ def kd_order(points: Array, leaf_size: int, scale: Array | None = None) -> tuple
 
 
 def leaf_starts(n: int, leaf_size: int) -> Indices:
-    """Where each leaf starts, and then n, for the fewest leaves that are a power of two."""
+    """Where each leaf starts, and then n. Their number is the least power of two that suffices."""
     depth = max(0, math.ceil(math.log2(n / leaf_size)))
     leaf_count = 2**depth
     return np.arange(leaf_count + 1) * n // leaf_count
@@ -65,7 +65,7 @@ def _partition(points: Array, order: Indices, starts: Indices, scale: Array) -> 
             high = starts[first_leaf + leaves_per_node]
             rank = starts[first_leaf + leaves_per_node // 2] - low
             rows = order[low:high]
-            if len(scale) < _LONG_ROW:
+            if len(scale) < _LONG_ROW_AXES:
                 ranges = _ranges_by_column(points[low:high])
                 axis = int(np.argmax(ranges / scale))
                 _select(points[low:high], axis, rows, rank)

@@ -46,7 +46,7 @@ def blocks(n: int, size: int) -> list[slice]:
 
 def thread_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`[function(item) for item in items]`, on threads that end with the call."""
-    workers = min(_threads(), len(items))
+    workers = min(_thread_count(), len(items))
     if workers <= 1:
         return [function(item) for item in items]
     with ThreadPoolExecutor(workers) as pool:
@@ -58,13 +58,13 @@ def meanwhile(function: Callable[[], object]) -> Iterator[None]:
     """Call `function` on another thread while the block runs. With one thread, call it first."""
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(function)
-        if _threads() == 1:
+        if _thread_count() == 1:
             future.result()
         yield
         future.result()
 
 
-def _threads() -> int:
+def _thread_count() -> int:
     return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 

@@ -15,7 +15,7 @@ Seed: TypeAlias = int | np.integer | np.random.SeedSequence | np.random.Generato
 
 T = TypeVar("T")
 
-_COMPLEX_OR_TIME_KINDS = "cmM"
+_COMPLEX_OR_TIME_KINDS = "cmM"  # NumPy's codes for complex numbers, durations and dates
 
 MEMORY_LIMIT = 4 * 2**30
 """The most bytes that one request may need for a result or a working array."""
@@ -35,7 +35,7 @@ def check_memory(n_bytes: float, what: str, cure: str) -> None:
 
 
 def frozen(array: NDArray[Any]) -> NDArray[Any]:
-    """A read-only view. Give compiled loops the original, since Numba compiles anew for a view."""
+    """A read-only view. Give compiled loops the original, since Numba recompiles for read-only."""
     view = array.view()
     view.flags.writeable = False
     return view
@@ -68,7 +68,7 @@ def as_floats(values: ArrayLike, name: str, *, copy: bool = False) -> Array:
 
 
 def check_finite(values: Array, name: str, weights: Array | None = None) -> None:
-    """Refuse NaN and infinity, naming the first row that has one. Rows of weight zero may."""
+    """Refuse NaN and infinity, naming the first such row. Rows of weight zero are ignored."""
     finite = np.isfinite(values)
     if weights is not None:
         finite[weights == 0] = True

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TextIO
 
-# It matches after any apostrophes too. Such text gets one more, so that reading can remove one.
+# The pattern allows leading apostrophes, so that the escape can be undone: =x is written as '=x,
+# '=x is written as ''=x, and reading always removes exactly one apostrophe.
 _FORMULA = re.compile(r"'*(\s*[-+=@]|[\t\r])")
 _SIGNED_NUMBER = re.compile(r"[-+]([\d.]+([eE][-+]?\d+)?|inf)")
 _SAFE_TYPES = frozenset({int, float, bool, type(None)})

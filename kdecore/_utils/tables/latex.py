@@ -29,7 +29,7 @@ _NEEDS_T1 = frozenset("«»‹›‚„ÐðÞþĐđŊŋĄąĘęĮįŲų˛")
 _NEEDS_A_PACKAGE = frozenset("ŉƕƞəɛɸʔʞΐϒ↜↝⇅⇵∟∯∰∱∻∾≆≋≌≙≛≸≹⊧⊨⊫⊶⊷⊹⊾⋘⋙⋨⋰⌆⌕♩♭♮♯⨏⨖")
 """For these characters, pylatexenc gives commands that a plain document lacks."""
 _COMMANDS_OF_PACKAGES = re.compile("cyr|CYR|mathscr|boldsymbol|textfrac|nobreakdash|ii+nt")
-_ENDS_IN_A_NAME = re.compile(r"\\[A-Za-z]+$")
+_ENDS_IN_COMMAND_NAME = re.compile(r"\\[A-Za-z]+$")
 _SCRIPTS = {"<sub>": "textsubscript", "<super>": "textsuperscript"}
 _INSIDE_LIGATURE = re.compile(r"(?<=-)(?=-)|(?<=')(?=')|(?<=,)(?=,)")
 """Matches between two hyphens, apostrophes or commas, which TeX would join into one sign."""
@@ -66,7 +66,7 @@ def _standard_command(character: str) -> str:
     command = get_builtin_uni2latex_dict().get(ord(character), "")
     if character in _NEEDS_A_PACKAGE or _COMMANDS_OF_PACKAGES.search(command):
         return ""
-    if _ENDS_IN_A_NAME.search(command):  # Or a letter after it would lengthen the name.
+    if _ENDS_IN_COMMAND_NAME.search(command):  # The braces keep the next letter out of the name.
         return command + "{}"
     return command
 
@@ -92,7 +92,7 @@ def wrapped(words: str, width: int, *, align: str) -> str:
     if isinstance(words, Marked) or len(lines) < 2:
         return words
     # A heading is right-aligned and rises above its row. A row's label hangs below.
-    anchor = "b" if align == "r" else "t"
+    anchor = "b" if align == "r" else "t"  # The bottom or the top line sits on the row's baseline.
     start = rf"\begin{{tabular}}[{anchor}]{{@{{}}{align}@{{}}}}"
     return Marked(words, latex=start + r"\\".join(map(text, lines)) + r"\end{tabular}")
 
