@@ -64,7 +64,7 @@ def command(
 
     FILE is a coreset's .npz, which fixes the kernel and the bandwidth, or a table of data.
     """
-    from kdecore import load
+    import kdecore
     from kdecore.cli.tables.source import Source
 
     only_draws = plot and not out
@@ -80,7 +80,7 @@ def command(
                 )
             if columns and not at:
                 raise click.UsageError("with a saved coreset, --columns chooses those of --at")
-            core = load(file)
+            core = kdecore.load(file)
             kde = core.kde
             inputs = [Path(file)]
             if at_columns is None:

@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -78,8 +78,15 @@ class Selection:
         columns = [*self.positions, 0] if self.file.may_have_captions else self.positions
         blocks = self.file.blocks(columns, label, max(1, CELLS_PER_CHUNK // len(self.positions)))
         with_rows = (block for block in blocks if len(block[0]))
-        for block, following in pairwise(chain(with_rows, [None])):
-            yield block, following is None
+        block = next(with_rows, None)
+        # While the caller converts and checks one block, another thread reads ahead.
+        with ThreadPoolExecutor(1) as reader:
+            reading = reader.submit(next, with_rows, None)
+            while block is not None:
+                following = reading.result()
+                reading = reader.submit(next, with_rows, None)
+                yield block, following is None
+                block = following
 
     def _numbers(self, cells: list[Any]) -> tuple[Array, Any]:
         """The columns as the rows of a matrix, with NaN for what is missing; and the labels."""
