@@ -15,9 +15,10 @@ from scipy import special, stats
 from benchmarks.lemmas import LEMMAS, kl
 from kdecore.testing import Integers, Interval, Positive, PositiveDefinite, Reals, Simplex, prove
 from kdecore.testing.confirmation import at_precision
+from kdecore.testing.proof.closed_forms import reading
 from kdecore.testing.proof.engines import z3_process
 from kdecore.testing.proof.engines.enclosures import on_balls
-from kdecore.testing.proof.formulas import DEFINITIONS, Formula, applied, reading
+from kdecore.testing.proof.formulas import DEFINITIONS, Formula, applied
 from tests.testing import false_lemmas, more_lemmas
 
 SLOW = {"Kearns–Saul", "Pinsker, three points", "Shapiro, four terms"}

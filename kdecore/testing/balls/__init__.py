@@ -4,6 +4,7 @@ A ball is a midpoint and a radius, and every operation returns a ball that holds
 Whatever would lose that guarantee raises `Inexact`: a float that was computed along the way,
 conversion to a float, and a comparison that the radii leave open.
 
-`lifting` copies a function so that every number in it is exact or a ball. It takes the meaning of
-each float from `constants`, and its versions of library functions from `library`.
+`numbers` has the number types. `lifting` copies a function so that every number in it is exact or
+a ball. It takes the meaning of each float from `constants`, and reaches libraries through `proxy`,
+which takes its versions of their functions from `library`.
 """

@@ -19,15 +19,22 @@ from flint import arb
 from kdecore.testing.balls.numbers import Ball, Inexact, ball
 
 _RELATIVE_RADIUS = 2.0**-44
-"""Some hundreds of roundings."""
-_LAST_BITS = 64
+"""The relative error allowed for a computed float. It covers some hundreds of roundings."""
+_RADIUS_IN_LAST_BITS = 64
+"""The radius is also at least this many times the value of the float's lowest set bit."""
+_COARSE_RADIUS = 1e-9
+"""A relative radius above this shows that digits were lost to cancellation."""
 _DIGITS_GIVEN = 6
+"""A float of unknown history is taken as an exact decimal if it has at most this many digits."""
 _DIGITS_WRITTEN = 12
-"""A longer literal, such as 0.6931471805599453, stands for a number that it rounds."""
+"""The limit for a literal. A longer one, such as 0.6931471805599453, is taken to be rounded."""
 _SIMPLE_FRACTION = 10**7
-"""The largest product of a numerator and a denominator."""
-_RESIDUES = 2.0**-60, 2.0**-44
-"""A power of two between these may be all that cancellation left, as in 0.1 + 0.2 - 0.3."""
+"""The largest product of a numerator and a denominator, in a fraction that is taken as exact."""
+_SMALLEST_RESIDUE = 2.0**-60
+_LARGEST_RESIDUE = 2.0**-44
+"""A power of two between these may be a rounding error, as 0.1 + 0.2 - 0.3 is."""
+_SPARE_COLUMNS = 3
+"""A literal may be this much wider than its shortest spelling, as 1 / 3 is wider than 1/3."""
 _NAMED = {math.pi: arb.pi, math.e: arb.const_e, 0.5772156649015329: arb.const_euler}
 _OPERATORS: dict[type, Any] = {
     ast.Add: operator.add,
@@ -44,47 +51,58 @@ _OPERATORS: dict[type, Any] = {
 
 
 def as_printed(value: float) -> Ball:
-    """The decimal that prints for it, exactly. A witness is read so."""
+    """Return exactly the decimal that the float prints as. That is how a witness is read."""
     return ball(Fraction(repr(float(value))))
 
 
 def as_given(value: float) -> Ball:
-    """A float of unknown history: a short decimal, a simple fraction, or else a rounded number.
-
-    Cancellation leaves zeros at the end of a mantissa, so the last bit set is taken as a rounding.
-    """
+    """Read a float of unknown history as a short decimal, a simple fraction, or else a ball."""
     value = float(value)
     if not math.isfinite(value):
         return Ball(arb(value))
     if value in _NAMED:
         return Ball(_NAMED[value]())
-    if (fraction := _simple(value, _DIGITS_GIVEN)) is not None:
+    fraction = _as_simple_fraction(value, _DIGITS_GIVEN)
+    if fraction is not None:
         return ball(fraction)
+    # Cancellation leaves zeros at the end of a mantissa, so its lowest set bit shows the error.
     numerator, denominator = value.as_integer_ratio()
-    last_bit = (numerator & -numerator) / denominator
-    return Ball(arb(value, max(abs(value) * _RELATIVE_RADIUS, _LAST_BITS * last_bit)))
+    lowest_set_bit = (numerator & -numerator) / denominator
+    radius = max(abs(value) * _RELATIVE_RADIUS, _RADIUS_IN_LAST_BITS * lowest_set_bit)
+    return Ball(arb(value, radius))
 
 
 def widened(value: float) -> Ball:
-    """All the numbers that round to it, or underflow to it."""
+    """Return a ball that holds every number that rounds, or underflows, to this float."""
     return Ball(arb(value, math.ulp(value)))
 
 
 def is_coarse(number: Ball) -> bool:
     """Whether `as_given` saw signs of cancellation."""
-    return number.fraction is None and bool(number.arb.rad() > 1e-9 * abs(number.arb.mid()))
+    if number.fraction is not None:
+        return False
+    return bool(number.arb.rad() > _COARSE_RADIUS * abs(number.arb.mid()))
 
 
-def _simple(value: float, digits: int) -> Fraction | None:
-    if len(Decimal(repr(value)).normalize().as_tuple().digits) <= digits:
+def _significant_digits(number: Decimal) -> int:
+    return len(number.normalize().as_tuple().digits)
+
+
+def _as_simple_fraction(value: float, most_digits: int) -> Fraction | None:
+    """The float as a short decimal, a power of two, an integer or a simple ratio, or else None."""
+    if _significant_digits(Decimal(repr(value))) <= most_digits:
         return Fraction(repr(value))
     size = abs(value)
-    is_power_of_two = math.frexp(size)[0] == 0.5 and not _RESIDUES[0] <= size <= _RESIDUES[1]
-    if is_power_of_two or (value.is_integer() and size * _RELATIVE_RADIUS < 1):
+    mantissa, _ = math.frexp(size)
+    is_power_of_two = mantissa == 0.5
+    if is_power_of_two and not _SMALLEST_RESIDUE <= size <= _LARGEST_RESIDUE:
         return Fraction(value)
-    near = Fraction(value).limit_denominator(_SIMPLE_FRACTION)
-    is_simple = abs(near.numerator) * near.denominator <= _SIMPLE_FRACTION
-    return near if is_simple and float(near) == value else None
+    error_is_below_one = size * _RELATIVE_RADIUS < 1
+    if value.is_integer() and error_is_below_one:
+        return Fraction(value)
+    nearest = Fraction(value).limit_denominator(_SIMPLE_FRACTION)
+    is_simple = abs(nearest.numerator) * nearest.denominator <= _SIMPLE_FRACTION
+    return nearest if is_simple and float(nearest) == value else None
 
 
 class Literals:
@@ -99,45 +117,53 @@ class Literals:
         self._meanings: dict[float, list[Ball]] = defaultdict(list)
         linecache.checkcache(code.co_filename)
         source = "".join(linecache.getlines(code.co_filename))
-        last = max((end or 0 for _, end, _, _ in code.co_positions()), default=0)
+        end_lines = [end for _, end, _, _ in code.co_positions() if end is not None]
+        last_line = max(end_lines, default=0)
         for node in _arithmetic_in(source):
-            if node.end_lineno >= code.co_firstlineno and node.lineno <= last:
-                with suppress(ArithmeticError, TypeError):
-                    if isinstance(value := _evaluated(node, source=None), float):
-                        self._meanings[value].append(_evaluated(node, source))
+            if node.end_lineno < code.co_firstlineno or node.lineno > last_line:
+                continue
+            with suppress(ArithmeticError, TypeError):
+                value = _as_compiled(node)
+                if isinstance(value, float):
+                    self._meanings[value].append(_as_written(node, source))
 
     def __contains__(self, value: float) -> bool:
         return value in self._meanings
 
     def read(self, value: float) -> Ball:
-        """Expressions that round to one float share it, so its ball must hold them all."""
+        """Return a ball that holds every expression in the code that compiles to this float."""
         if value not in self:
             return self._without_source(value)
-        first, *others = meanings = self._meanings[value]
-        if all(it.value == first.value for it in others):
-            return first
+        meanings = self._meanings[value]
+        if all(other.value == meanings[0].value for other in meanings[1:]):
+            return meanings[0]
         return Ball(reduce(arb.union, (meaning.arb for meaning in meanings)))
 
     def _without_source(self, value: float) -> Ball:
-        """The code still records how many columns each constant took."""
-        if math.isfinite(value) and (fraction := _simple(value, _DIGITS_WRITTEN)) is not None:
-            width = max(len(repr(value)), len(str(fraction))) + 3
-            if all(columns <= width for columns in self._columns(value)):
+        """Accept a simple float if it took too few columns of source to be a calculation."""
+        fraction = _as_simple_fraction(value, _DIGITS_WRITTEN) if math.isfinite(value) else None
+        if fraction is not None:
+            widest = max(len(repr(value)), len(str(fraction))) + _SPARE_COLUMNS
+            if all(width <= widest for width in self._widths(value)):
                 return ball(fraction)
         raise Inexact(
             f"its source cannot be read, to see how the constant {value!r} was computed; "
             "define it in a file or a notebook"
         )
 
-    def _columns(self, value: float) -> Iterator[int]:
+    def _widths(self, value: float) -> Iterator[int]:
+        """Yield the number of columns that each use of the constant took, if recorded."""
         for step in dis.get_instructions(self._code):
             if isinstance(step.argval, float) and step.argval == value and step.positions:
-                yield (step.positions.end_col_offset or 0) - (step.positions.col_offset or 0)
+                start = step.positions.col_offset
+                end = step.positions.end_col_offset
+                if start is not None and end is not None:
+                    yield end - start
 
 
 @lru_cache(maxsize=16)
 def _arithmetic_in(source: str) -> list[Any]:
-    """The expressions that hold only numbers."""
+    """Return the nodes of the source's expressions that consist only of numbers and operators."""
     try:
         tree = ast.parse(source)
     except SyntaxError:
@@ -155,20 +181,32 @@ def _operands(node: Any) -> list[ast.expr]:
     return [node.left, node.right] if isinstance(node, ast.BinOp) else [node.operand]
 
 
-def _evaluated(node: Any, source: str | None) -> Any:
-    """On balls if the source is given, and otherwise as the compiler does it."""
-    if not isinstance(node, ast.Constant):
-        if source and isinstance(node.op, ast.LShift):
-            return ball(_evaluated(node, None))
-        return _OPERATORS[type(node.op)](*(_evaluated(each, source) for each in _operands(node)))
-    if not source:
+def _as_compiled(node: Any) -> Any:
+    """Evaluate an expression as the compiler does, on ints and floats."""
+    if isinstance(node, ast.Constant):
         return node.value
+    operation = _OPERATORS[type(node.op)]
+    return operation(*map(_as_compiled, _operands(node)))
+
+
+def _as_written(node: Any, source: str) -> Ball:
+    """Evaluate an expression on balls."""
+    if isinstance(node, ast.Constant):
+        return _literal(node, source)
+    if isinstance(node.op, ast.LShift):  # It takes only integers, so the compiler's value is exact.
+        return ball(_as_compiled(node))
+    operation = _OPERATORS[type(node.op)]
+    return operation(*(_as_written(operand, source) for operand in _operands(node)))
+
+
+def _literal(node: Any, source: str) -> Ball:
     if isinstance(node.value, int):
         return ball(node.value)
-    line = source.split("\n")[node.lineno - 1].encode()
+    line = source.split("\n")[node.lineno - 1].encode()  # The offsets count bytes.
     written = Decimal(line[node.col_offset : node.end_col_offset].decode())
-    if len(written.normalize().as_tuple().digits) <= _DIGITS_WRITTEN:
+    if _significant_digits(written) <= _DIGITS_WRITTEN:
         return ball(Fraction(written))
-    # The radius is at least a unit in the last place written.
-    unit = 10.0 ** int(written.normalize().as_tuple().exponent)
-    return Ball(arb(float(written), max(abs(float(written)) * _RELATIVE_RADIUS, unit)))
+    last_place = int(written.normalize().as_tuple().exponent)
+    value = float(written)
+    radius = max(abs(value) * _RELATIVE_RADIUS, 10.0**last_place)
+    return Ball(arb(value, radius))

@@ -14,7 +14,7 @@ def absolute(x: arb) -> arb:
 
 
 def power(base: arb, exponent: arb) -> arb:
-    """Unlike `arb`'s own, this allows a base that may be zero."""
+    """Return base^exponent. Unlike `arb`'s own power, this allows a base that may be zero."""
     if base.contains(0) and exponent > 0:
         highest = base.abs_upper() ** exponent
         if base >= 0 or (exponent / 2).is_integer():
@@ -25,7 +25,8 @@ def power(base: arb, exponent: arb) -> arb:
 
 
 def _logaddexp(x: arb, y: arb) -> arb:
-    return x.max(y) + (-abs(x - y)).exp().log1p()
+    gap = abs(x - y)
+    return x.max(y) + (-gap).exp().log1p()
 
 
 def _xlogy(x: arb, y: arb) -> arb:
@@ -49,10 +50,13 @@ def _relative_entropy(x: arb, y: arb) -> arb:
 
 
 def polygamma(order: arb, x: arb) -> arb:
-    return (-1) ** (order + 1) * order.fac() * (order + 1).zeta(x) if order > 0 else x.digamma()
+    if order > 0:
+        hurwitz_zeta = (order + 1).zeta(x)
+        return (-1) ** (order + 1) * order.fac() * hurwitz_zeta
+    return x.digamma()
 
 
-OTHERS: dict[str, Callable[..., arb]] = {"polygamma": polygamma, "real": lambda x: x}
+WITHOUT_A_UFUNC: dict[str, Callable[..., arb]] = {"polygamma": polygamma, "real": lambda x: x}
 """These have no ufunc, or have one only in the newest NumPy."""
 
 OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -61,7 +65,7 @@ OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
     "multiply": operator.mul,
     "divide": lambda x, y: arb("nan") if y == 0 else x / y,
 }
-"""These take fractions too."""
+"""The four operations, which work on fractions as well as on `arb`."""
 
 _SAME_NAME = "sqrt exp expm1 log log1p sin cos tan sinh cosh tanh floor ceil erf erfc erfinv gamma"
 
@@ -110,11 +114,14 @@ FUNCTIONS: dict[str, Callable[..., arb]] = {
 
 
 def _exact_power(base: fmpq, exponent: fmpq) -> fmpq | None:
-    if exponent.q == 2 and (root := _exact_root(base)) is not None:
-        return _exact_power(root, 2 * exponent)
+    if exponent.q == 2:
+        root = _exact_root(base)
+        return None if root is None else _exact_power(root, 2 * exponent)
     is_short = base.height_bits() * abs(exponent.p) <= _MOST_BITS_OF_A_POWER
     is_defined = base != 0 or exponent >= 0
-    return base ** int(exponent.p) if exponent.q == 1 and is_short and is_defined else None
+    if exponent.q == 1 and is_short and is_defined:
+        return base ** int(exponent.p)
+    return None
 
 
 def _exact_root(x: fmpq) -> fmpq | None:
@@ -125,7 +132,7 @@ def _exact_root(x: fmpq) -> fmpq | None:
 
 
 def _exact_logarithm(base: int) -> Callable[[fmpq], int | None]:
-    """So that the ceiling of log₂ 8 is 3."""
+    """Return a logarithm that is exact at powers of the base, so that ceil(log2(8)) is 3."""
 
     def logarithm(x: fmpq) -> int | None:
         if x <= 0:
@@ -153,4 +160,4 @@ ON_FRACTIONS: dict[str, Callable[..., Any]] = {
     "sqrt": _exact_root,
     "square": lambda x: x * x,
 }
-"""Those that can keep a fraction exact. Each returns None where it cannot."""
+"""The ufuncs that may map fractions to a fraction. Each returns None where it does not."""

@@ -1,7 +1,6 @@
 """Versions on balls of the library functions that would otherwise work in floating point."""
 
 import math
-import operator
 import sys
 from collections.abc import Callable
 from fractions import Fraction
@@ -13,6 +12,7 @@ from flint import arb
 from scipy import special
 
 from kdecore._splines.function import Function
+from kdecore.testing.balls.distributions import FAMILIES
 from kdecore.testing.balls.linalg import expm, logm, sqrtm
 from kdecore.testing.balls.numbers import (
     Ball,
@@ -22,6 +22,7 @@ from kdecore.testing.balls.numbers import (
     as_balls,
     as_index,
     ball,
+    broadcast_over,
     linear_algebra,
     named,
 )
@@ -38,14 +39,6 @@ _MATH = {
 """The ufunc for each function of the math module."""
 
 
-_MOST_EXACT_TRIALS = 200
-
-
-def _each(function: Callable[..., Any], *arguments: Any) -> Any:
-    arrays = [np.asarray(as_balls(argument)) for argument in arguments]
-    return as_balls(np.frompyfunc(function, len(arrays), 1)(*arrays))
-
-
 def _log(x: Any, base: Any = None) -> Ball:
     if base is None:
         return named("log")(x)
@@ -57,7 +50,8 @@ def _log(x: Any, base: Any = None) -> Ball:
 def _float(x: Any = 0) -> Any:
     if not isinstance(x, str):
         return as_balls(x)
-    return Ball(arb(float(x))) if x.lower().lstrip("+-").startswith("inf") else ball(Fraction(x))
+    is_infinite = x.lower().lstrip("+-").startswith("inf")
+    return Ball(arb(float(x))) if is_infinite else ball(Fraction(x))
 
 
 def _int(x: Any = 0, *base: Any) -> int:
@@ -69,37 +63,43 @@ def _fraction(numerator: Any = 0, denominator: Any = 1) -> Ball:
 
 
 def _isinstance(value: Any, kinds: Any) -> bool:
-    """Whether a ball stands for an int or a float is not known, so that may not matter."""
+    """A ball may stand for an int or a float, so refuse a test that tells those apart."""
     if not isinstance(value, Ball | Truth):
         return isinstance(value, kinds)
-    if isinstance(0.5, kinds) != isinstance(1, kinds):
+    accepts_floats = isinstance(0.5, kinds)
+    accepts_ints = isinstance(1, kinds)
+    if accepts_floats != accepts_ints:
         raise Inexact("it asks for the type of a number")
-    return isinstance(0.5, kinds)
+    return accepts_floats
 
 
 def _extreme(builtin: Callable[..., Any], name: str, *values: Any, **options: Any) -> Any:
-    """`max` or `min`, with no comparison, which might be too close to call."""
+    """`max` or `min`. On balls it uses the ufunc, since a comparison might be a tie."""
     entries = list(values[0]) if len(values) == 1 else values
     are_numbers = all(isinstance(entry, Ball | int) for entry in entries)
     is_inexact = are_numbers and any(ball(entry).fraction is None for entry in entries)
-    return (
-        reduce(named(name), entries) if is_inexact and not options else builtin(entries, **options)
-    )
+    if is_inexact and not options:
+        return reduce(named(name), entries)
+    return builtin(entries, **options)
 
 
 def _arange(start: Any, stop: Any = None, step: Any = 1) -> Any:
     if stop is None:
-        start, stop = 0, start
-    steps = as_balls(np.arange(math.ceil((ball(stop) - start) / step).__index__()))
-    return ball(start) + steps * ball(step)
+        return _arange(0, start, step)
+    count = math.ceil((ball(stop) - start) / step)
+    indices = as_balls(np.arange(int(count)))
+    return ball(start) + indices * ball(step)
 
 
 def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True) -> Any:
-    return start + _arange(num) * ((ball(stop) - start) / max(1, num - bool(endpoint)))
+    intervals = num - 1 if endpoint else num
+    step = (ball(stop) - start) / max(1, intervals)
+    return start + _arange(num) * step
 
 
 def _logsumexp(a: Any, axis: Any = None, b: Any = 1, keepdims: bool = False) -> Any:
-    return np.log(np.sum(as_balls(b) * np.exp(as_balls(a)), axis=axis, keepdims=keepdims))
+    terms = as_balls(b) * np.exp(as_balls(a))
+    return np.log(np.sum(terms, axis=axis, keepdims=keepdims))
 
 
 def _softmax(x: Any, axis: Any = None) -> Any:
@@ -107,97 +107,20 @@ def _softmax(x: Any, axis: Any = None) -> Any:
 
 
 def _comb(N: Any, k: Any, *, exact: bool = False) -> Any:
-    return _each(lambda n, j: math.comb(n, j) if 0 <= j <= n else 0, N, k)
+    return broadcast_over(lambda n, j: math.comb(n, j) if 0 <= j <= n else 0, N, k)
 
 
 def _factorial(n: Any, exact: bool = False) -> Any:
-    return _each(lambda k: math.factorial(k) if k >= 0 else 0, n)
+    return broadcast_over(lambda k: math.factorial(k) if k >= 0 else 0, n)
 
 
-class _Law:
-    """A distribution of scipy.stats, with its parameters."""
-
-    cdf: Callable[..., Any]
-    sf: Callable[..., Any]
-
-    def logcdf(self, x: Any) -> Any:
-        return np.log(self.cdf(x))
-
-    def logsf(self, x: Any) -> Any:
-        return np.log(self.sf(x))
+def _polygamma(n: Any, x: Any) -> Any:
+    whole_orders = as_index(as_balls(n))
+    return broadcast_over(named("polygamma"), whole_orders, x)
 
 
-class _Normal(_Law):
-    def __init__(self, loc: Any = 0, scale: Any = 1) -> None:
-        self.loc, self.scale = as_balls(loc), as_balls(scale)
-        if not np.all(self.scale > 0):
-            raise Inexact("a normal law has a scale that is not positive")
-
-    def logpdf(self, x: Any) -> Any:
-        z = (as_balls(x) - self.loc) / self.scale
-        return -(z**2) / 2 - np.log(self.scale * np.sqrt(2 * Ball(arb.pi())))
-
-    def pdf(self, x: Any) -> Any:
-        return np.exp(self.logpdf(x))
-
-    def cdf(self, x: Any) -> Any:
-        return special.ndtr((as_balls(x) - self.loc) / self.scale)
-
-    def sf(self, x: Any) -> Any:
-        return special.ndtr((self.loc - as_balls(x)) / self.scale)
-
-    def ppf(self, q: Any) -> Any:
-        return self.loc + self.scale * special.ndtri(as_balls(q))
-
-    def isf(self, q: Any) -> Any:
-        return self.loc - self.scale * special.ndtri(as_balls(q))
-
-
-class _Binomial(_Law):
-    def __init__(self, n: Any, p: Any) -> None:
-        self.n, self.p = as_balls(n), as_balls(p)
-        if not np.all((self.p >= 0) & (self.p <= 1)):
-            raise Inexact("a binomial law has a probability outside [0, 1]")
-
-    def pmf(self, k: Any) -> Any:
-        return _each(lambda j, n, p: _mass(math.ceil(j), math.floor(j), n, p), k, self.n, self.p)
-
-    def logpmf(self, k: Any) -> Any:
-        return np.log(self.pmf(k))
-
-    def cdf(self, k: Any) -> Any:
-        return _each(lambda j, n, p: _mass(0, math.floor(j), n, p), k, self.n, self.p)
-
-    def sf(self, k: Any) -> Any:
-        return _each(lambda j, n, p: _mass(math.floor(j) + 1, n, n, p), k, self.n, self.p)
-
-
-def _mass(first: int, last: Any, trials: Any, p: Ball) -> Any:
-    """The chance of `first` to `last` successes."""
-    n = operator.index(trials)
-    counts = range(max(first, 0), min(operator.index(last), n) + 1)
-    if n <= _MOST_EXACT_TRIALS:
-        return sum((math.comb(n, k) * p**k * (1 - p) ** (n - k) for k in counts), ball(0))
-    if len(counts) > 10**5:
-        raise Inexact("a binomial tail has too many terms to sum")
-    chance = p.arb
-    terms = (arb.bin_uiui(n, k) * chance**k * (1 - chance) ** (n - k) for k in counts)
-    return Ball(sum(terms, arb(0)))
-
-
-class _Family:
-    """Like `scipy.stats.norm`: call it to fix the parameters, or give them to a method."""
-
-    def __init__(self, law: Any) -> None:
-        self._law = law
-
-    def __call__(self, *parameters: Any, **named: Any) -> Any:
-        return self._law(*parameters, **named)
-
-    def __getattr__(self, name: str) -> Any:
-        if not hasattr(self._law, name):
-            raise Inexact(f"ball arithmetic has no {name} of this distribution")
-        return lambda x, *parameters, **named: getattr(self(*parameters, **named), name)(x)
+def _zeta(x: Any, q: Any = 1) -> Any:
+    return broadcast_over(lambda s, shift: Ball(s.arb.zeta(shift.arb)), x, q)
 
 
 _VERSIONS: dict[Any, Callable[..., Any]] = {
@@ -220,32 +143,32 @@ _VERSIONS: dict[Any, Callable[..., Any]] = {
     special.comb: _comb,
     special.factorial: _factorial,
     special.logsumexp: _logsumexp,
-    special.polygamma: lambda n, x: _each(named("polygamma"), as_index(as_balls(n)), x),
+    special.polygamma: _polygamma,
     special.softmax: _softmax,
-    special.zeta: lambda x, q=1: _each(lambda s, a: Ball(s.arb.zeta(a.arb)), x, q),
+    special.zeta: _zeta,
 }
 _BY_ID = {id(function): version for function, version in _VERSIONS.items()}
-_OF_MATRICES = {
+"""The same by id, since a value that is looked up may not be hashable."""
+_SCIPY_LINALG = {
     "expm": partial(linear_algebra, expm),
     "logm": partial(linear_algebra, logm),
     "sqrtm": partial(linear_algebra, sqrtm),
     **{name: getattr(np.linalg, name) for name in ("det", "inv", "norm", "solve", "svdvals")},
 }
-_LAWS = {"norm": _Normal, "binom": _Binomial}
+_ABSENT = object()
 
 
 def version_on_balls(value: Any) -> Any:
-    """None if there is none. A module that the claim has not loaded is not loaded for this."""
+    """Return the version on balls of a library's function or distribution, or None."""
     if id(value) in _BY_ID:
         return _BY_ID[id(value)]
-    for name, version in _OF_MATRICES.items():
-        if value is getattr(sys.modules.get("scipy.linalg"), name, _BY_ID):
+    # These modules are slow to import. If the claim has not loaded one, it cannot be using it.
+    scipy_linalg = sys.modules.get("scipy.linalg")
+    for name, version in _SCIPY_LINALG.items():
+        if value is getattr(scipy_linalg, name, _ABSENT):
             return version
-    for name, law in _LAWS.items():
-        if type(value) is type(getattr(sys.modules.get("scipy.stats"), name, None)):
-            return _Family(law)
+    scipy_stats = sys.modules.get("scipy.stats")
+    for name, family in FAMILIES.items():
+        if type(value) is type(getattr(scipy_stats, name, None)):
+            return family
     return None
-
-
-def is_version(value: Any) -> bool:
-    return isinstance(value, _Law | _Family)

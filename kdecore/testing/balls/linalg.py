@@ -10,7 +10,7 @@ from flint import acb, acb_mat, arb, arb_mat
 from kdecore.testing.balls.functions import absolute, power
 
 _ROOT_STEPS = 70
-"""Enough for eigenvalues from 1e-35 to 1e35. With too few, the balls are only wider."""
+"""These suffice for eigenvalues from 1e-35 to 1e35. With too few, the balls are only wider."""
 
 
 def _matrix(a: Any) -> arb_mat:
@@ -34,7 +34,8 @@ def _slogdet(a: Any) -> _Slogdet:
 
 
 def _solve(a: Any, b: Any) -> Any:
-    solution = _matrix(a).solve(_matrix(b.reshape(len(b), -1)))
+    columns = b.reshape(len(b), -1)
+    solution = _matrix(a).solve(_matrix(columns))
     return np.array(solution.entries()).reshape(b.shape)
 
 
@@ -52,16 +53,23 @@ def _cholesky(a: Any) -> Any:
     return factor
 
 
+def _require_positive_definite(a: Any) -> None:
+    """Raise `LinAlgError` unless the symmetric matrix is surely positive definite."""
+    _cholesky(a)
+
+
 def _eigvalsh(a: Any) -> Any:
-    """Like NumPy's, this reads the lower triangle. The balls are disjoint or the same."""
+    """Return the eigenvalues in order. Like NumPy's, this reads only the lower triangle."""
     symmetric = np.where(np.tri(len(a), dtype=bool), a, a.T)
     values = [value.real for value in _matrix(symmetric).eig(multiple=True)]
+    # Any two of the balls are disjoint or identical, so their midpoints give the order.
     return np.array(sorted(values, key=arb.mid))
 
 
 def _svdvals(a: Any) -> Any:
     gram = a.T @ a if a.shape[0] >= a.shape[1] else a @ a.T
-    return np.array([value.nonnegative_part().sqrt() for value in _eigvalsh(gram)[::-1]])
+    squares = _eigvalsh(gram)[::-1]
+    return np.array([square.nonnegative_part().sqrt() for square in squares])
 
 
 def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
@@ -70,8 +78,13 @@ def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     return _svdvals(a)
 
 
+def _unwrapped(order: Any) -> Any:
+    """The order of a norm may arrive as a `Ball`, or as a plain number."""
+    return getattr(order, "arb", order)
+
+
 def _vector_norm(x: Any, order: Any) -> arb:
-    exponent = arb(getattr(order, "arb", order))
+    exponent = arb(_unwrapped(order))
     if exponent == np.inf:
         return reduce(arb.max, map(absolute, x))
     if not exponent > 0:
@@ -81,15 +94,21 @@ def _vector_norm(x: Any, order: Any) -> arb:
 
 
 def _norm(x: Any, ord: Any = None, axis: int | None = None) -> Any:
+    vector_order = 2 if ord is None else ord
     if axis is not None:
-        return np.apply_along_axis(_vector_norm, axis, x, 2 if ord is None else ord)
+        return np.apply_along_axis(_vector_norm, axis, x, vector_order)
     if ord is None or x.ndim == 1:
-        return _vector_norm(x.ravel(), 2 if ord is None else ord)
+        return _vector_norm(x.ravel(), vector_order)
     if not isinstance(ord, str):
-        ord = float(getattr(ord, "arb", ord))
-    if ord in (1, np.inf):
-        return _vector_norm(_norm(x, 1, axis=int(ord != 1)), np.inf)
-    return _vector_norm(_svdvals(x), {"nuc": 1, "fro": 2, 2: np.inf}[ord])
+        ord = float(_unwrapped(ord))
+    if ord == 1:
+        column_sums = _norm(x, 1, axis=0)
+        return _vector_norm(column_sums, np.inf)
+    if ord == np.inf:
+        row_sums = _norm(x, 1, axis=1)
+        return _vector_norm(row_sums, np.inf)
+    schatten_orders = {"nuc": 1, "fro": 2, 2: np.inf}
+    return _vector_norm(_svdvals(x), schatten_orders[ord])
 
 
 def expm(a: Any) -> Any:
@@ -108,37 +127,40 @@ def sqrtm(a: Any) -> Any:
 
 
 def _root_by_residual(a: Any) -> Any:
-    """This needs a positive definite symmetric part, and allows repeated eigenvalues.
+    """Approximate the square root Y of A by a matrix X, and bound the error by the residual.
 
-    The root Y then has one too (Kato). For any X, Y(Y − X) + (Y − X)X = A − X². So in the
-    Frobenius norm ‖Y − X‖ ≤ ‖A − X²‖/μ, where μ > 0 is the least eigenvalue of (X + Xᵀ)/2.
+    A may have repeated eigenvalues, but its symmetric part must be positive definite. Then so is
+    that of Y (Kato). Also Y(Y − X) + (Y − X)X = A − X². So in the Frobenius norm
+    ‖Y − X‖ ≤ ‖A − X²‖/μ, where μ > 0 is the least eigenvalue of (X + Xᵀ)/2.
     """
-    _cholesky((a + a.T) / 2)
-    root, inverse = _matrix(a).mid(), _matrix(np.eye(len(a), dtype=int))
+    _require_positive_definite((a + a.T) / 2)
+    root = _matrix(a).mid()
+    inverse = _matrix(np.eye(len(a), dtype=int))
     for _ in range(_ROOT_STEPS):  # Denman and Beavers's iteration.
         previous = root
         root = ((root + inverse.inv()) / 2).mid()
         inverse = ((inverse + previous.inv()) / 2).mid()
     x = np.array(root.tolist())
     symmetric = (x + x.T) / 2
-    _cholesky(symmetric)
+    _require_positive_definite(symmetric)
     error = _norm(a - x @ x) * _inv(symmetric).trace()  # The trace is at least 1/μ.
     return x + arb(0, error.upper())
 
 
 def _principal(function: Callable[[acb], acb], a: Any) -> Any:
     """The root or logarithm of a matrix that is diagonal, or has simple eigenvalues."""
-    if all(entry.is_zero() for entry in a[~np.eye(len(a), dtype=bool)]):
+    off_diagonal = a[~np.eye(len(a), dtype=bool)]
+    if all(entry.is_zero() for entry in off_diagonal):
         values = [acb(entry) for entry in a.diagonal()]
         left = right = acb_mat(np.eye(len(a), dtype=int).tolist())
     else:
         values, left, right = acb_mat(_matrix(a)).eig(left=True, right=True)
     if not all(value.real > 0 for value in values):
         raise ArithmeticError("an eigenvalue may not have a positive real part")
-    middle = acb_mat(len(a), len(a))
+    diagonal = acb_mat(len(a), len(a))
     for i, value in enumerate(values):
-        middle[i, i] = function(value)
-    return np.array((right * middle * left).real.tolist())
+        diagonal[i, i] = function(value)
+    return np.array((right * diagonal * left).real.tolist())
 
 
 LINEAR_ALGEBRA: dict[Any, Callable[..., Any]] = {

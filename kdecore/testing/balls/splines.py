@@ -1,4 +1,4 @@
-"""Functions whose numbers are this package's balls, on their way in and out."""
+"""The arithmetic of a `Function` that takes and returns this package's balls."""
 
 from contextvars import ContextVar
 from typing import Any
@@ -14,7 +14,7 @@ from kdecore.testing.balls.numbers import as_balls, ball
 IS_WARY = ContextVar("is_wary", default=False)
 """Whether a violation is already confirmed, and is being rerun with each given float widened.
 
-A knot or an order cannot be wide, so in that run it stays at its centre.
+A knot or an exponent must be exact, so in that run the centre of its ball is used.
 """
 
 
@@ -38,10 +38,13 @@ class _OnBalls(Exact):
         return super().exponent(as_fraction(value)) if is_widened else value
 
     def ends(self, low: float, high: float) -> Any:
-        """An end may have been rounded outward, so the knots keep to what it stands for."""
-        ends = self.read([as_given(low), as_given(high)])
-        inward = zip(ends, (arb.upper, arb.lower), strict=True)
-        return np.array([as_fraction(way(it)) if isinstance(it, arb) else it for it, way in inward])
+        """Return a range's ends as fractions. An end that is a ball gives its inner edge."""
+        first, last = self.read([as_given(low), as_given(high)])
+        if isinstance(first, arb):
+            first = as_fraction(first.upper())
+        if isinstance(last, arb):
+            last = as_fraction(last.lower())
+        return np.array([first, last])
 
     def written(self, numbers: Any, slack: Any = 0) -> Any:
         return as_balls(super().written(numbers, slack))
@@ -51,4 +54,6 @@ ON_BALLS = _OnBalls()
 
 
 def function_on_balls(knots: Any, pieces: Any) -> Function:
-    return Function.__new__(Function)._define(ON_BALLS, knots, pieces)
+    """Stand in for the constructor of `Function`, which would use floats."""
+    blank = Function.__new__(Function)
+    return blank._define(ON_BALLS, knots, pieces)

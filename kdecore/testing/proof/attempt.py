@@ -7,7 +7,7 @@ from typing import Any
 from kdecore.testing.confirmation import at_precision
 from kdecore.testing.proof.cases import Case, Traced
 from kdecore.testing.proof.checker.rules import check
-from kdecore.testing.proof.clock import Clock, OutOfTime
+from kdecore.testing.proof.clock import FIRST_PATIENCE, Clock, OutOfTime
 from kdecore.testing.proof.counterexamples import Refuter
 from kdecore.testing.proof.finder.search import ROUNDS, Search, Stuck
 from kdecore.testing.proof.goals import Invalid, Step
@@ -17,14 +17,22 @@ from kdecore.testing.proof.writing import results
 from kdecore.testing.search.objective import Candidate
 from kdecore.testing.search.worst import describe, worst_case
 
-_BITS = 256
-_PATIENCE = 0.3
-_ROUNDS_BEFORE_REFUTING = 2
+_PRECISION_BITS = 256
+_QUICK_ROUNDS = 2
+"""The rounds of search for a proof that come before any search for a counterexample."""
+_QUICK_SHARE = 1 / 4
+"""The share of the time that the quick rounds may take."""
+_MOST_QUICK_SECONDS = 4
+_SAMPLING_SHARE = 1 / 20
+"""The share of the time for testing the points that the search for a proof has sampled."""
 _LEAST_SECONDS = 10
-"""Tracing and checking are no search, so each may take this long even if the time is short."""
+"""Tracing and checking cannot be cut short, so each may take this long whatever the limit."""
+_EVALUATIONS_TO_SHOW_A_BUG = 50
 
 
 class Attempt:
+    """Traces a claim, searches for a proof and a counterexample, and has any proof checked."""
+
     def __init__(
         self,
         claim: Callable[..., Any],
@@ -42,68 +50,89 @@ class Attempt:
         self.steps: dict[Case, Step | None] = {}
 
     def run(self, *, is_searched: bool = False) -> Proof:
-        """Most true claims are proved at once, so the search for a worst case comes second."""
-        with at_precision(_BITS):
+        """Return the verdict. `is_searched` says that `worst_case` has already found nothing."""
+        with at_precision(_PRECISION_BITS):
             self.traced = self._trace()
             refuter = Refuter(self._claim, self._arguments, self._where, self.traced)
-            self._find(range(_ROUNDS_BEFORE_REFUTING), Clock(min(self._seconds / 4, 4)))
-            found = self._among_samples(refuter)
-            if self._open and not is_searched:
-                found = refuter.by_search(self._seconds) or found
-            if not found:
-                self._find(range(_ROUNDS_BEFORE_REFUTING, ROUNDS), self._clock)
-                found = self._among_samples(refuter)
-            if found:
-                return results.refuted(self.traced, found.point, found.sides.lhs, found.sides.rhs)
-            return self._unknown(refuter) if self._open else self._checked(refuter)
+
+            # Most true claims are proved at once, so a quick try comes first.
+            quick_seconds = min(_QUICK_SHARE * self._seconds, _MOST_QUICK_SECONDS)
+            self._find_steps(range(_QUICK_ROUNDS), Clock(quick_seconds))
+
+            witness = None
+            if self._unproved_cases and not is_searched:
+                witness = refuter.by_search(self._seconds)
+            if witness is None:
+                witness = self._witness_among_samples(refuter)
+            if witness is None:
+                self._find_steps(range(_QUICK_ROUNDS, ROUNDS), self._clock)
+                witness = self._witness_among_samples(refuter)
+
+            if witness is not None:
+                sides = witness.sides
+                return results.refuted(self.traced, witness.point, sides.lhs, sides.rhs)
+            if self._unproved_cases:
+                return self._unknown(refuter)
+            return self._checked(refuter)
 
     @property
-    def _open(self) -> list[Case]:
+    def _unproved_cases(self) -> list[Case]:
         return [case for case in self.traced.cases if case not in self.steps]
 
     def _trace(self) -> Traced:
-        claim, where = self._claim, self._where
         clock = Clock(max(self._seconds, _LEAST_SECONDS))
         try:
-            with clock.allowing(_PATIENCE):
-                traced = trace(claim, self._arguments, where, clock.tick)
+            with clock.allowing(FIRST_PATIENCE):
+                traced = trace(self._claim, self._arguments, self._where, clock.tick)
         except OutOfTime:
             raise Untraceable(
                 "tracing the claim took all the time; simplify it, or give more seconds"
             ) from None
         except Untraceable as error:
             if isinstance(error.__cause__, Exception):
-                # A bug in the function shows on floats too, and is then raised as it is.
-                worst_case(claim, where=where, evaluations=50, rng=0, **self._arguments)
+                self._raise_any_bug_in_the_claim()
             raise Untraceable(str(error)) from None
         if not traced.cases:
             raise ValueError("the claim applies at no point: the side condition always fails")
         return traced
 
-    def _find(self, efforts: range, clock: Clock) -> None:
-        with suppress(OutOfTime):
-            for effort in efforts:
-                for case in self._open:
-                    with suppress(Stuck):
-                        self.steps[case] = self._search.attempt(case.goal, effort, clock)
+    def _raise_any_bug_in_the_claim(self) -> None:
+        """Run the claim on floats, so that an error of its own reaches the user unchanged."""
+        worst_case(
+            self._claim,
+            where=self._where,
+            evaluations=_EVALUATIONS_TO_SHOW_A_BUG,
+            rng=0,
+            **self._arguments,
+        )
 
-    def _among_samples(self, refuter: Refuter) -> Candidate | None:
-        with suppress(OutOfTime, Invalid), Clock(max(1, self._seconds / 20)).allowing(_PATIENCE):
-            for case in self._open:
-                if found := refuter.by_samples(case, [case.region, *self._search.regions]):
-                    return found
+    def _find_steps(self, rounds: range, clock: Clock) -> None:
+        with suppress(OutOfTime):
+            for round_number in rounds:
+                for case in self._unproved_cases:
+                    with suppress(Stuck):
+                        self.steps[case] = self._search.attempt(case.goal, round_number, clock)
+
+    def _witness_among_samples(self, refuter: Refuter) -> Candidate | None:
+        clock = Clock(max(1, _SAMPLING_SHARE * self._seconds))
+        with suppress(OutOfTime, Invalid), clock.allowing(FIRST_PATIENCE):
+            for case in self._unproved_cases:
+                if witness := refuter.by_samples(case, [case.region, *self._search.regions]):
+                    return witness
         return None
 
     def _unknown(self, refuter: Refuter) -> Proof:
-        left = [(case, it) for case in self._open for it in self._search.unproved(case.goal)]
+        remaining = []
+        for case in self._unproved_cases:
+            remaining += [(case, region) for region in self._search.unproved_regions(case.goal)]
         cause = "The time ran out" if self._clock.left <= 0 else "No rule gave a proof"
         reason = f"{cause}, and no counterexample was confirmed."
-        if refuter.has_a_doubt:
+        if refuter.saw_unconfirmed_violation:
             reason += " Floating point shows a violation that balls do not confirm."
-        return results.unknown(self.traced, left, reason)
+        return results.unknown(self.traced, remaining, reason)
 
     def _checked(self, refuter: Refuter) -> Proof:
-        """The only way to the status "proved"."""
+        """Replay the steps in the checker. Nothing else can give the status "proved"."""
         steps = [self.steps[case] for case in self.traced.cases]
         if not any(steps):
             raise ValueError("the claim applies at no point: a side is undefined everywhere")
@@ -120,6 +149,7 @@ class Attempt:
                 for case, step in zip(self.traced.cases, steps, strict=True):
                     check(step, case.goal)
         except (Invalid, OutOfTime) as error:
-            reason = f"The checker did not accept the steps found: {str(error) or 'no time'}."
+            complaint = "no time" if isinstance(error, OutOfTime) else str(error)
+            reason = f"The checker did not accept the steps found: {complaint}."
             return results.unknown(self.traced, everywhere, reason)
         return results.proved(self.traced, steps)

@@ -6,12 +6,17 @@ from contextlib import contextmanager
 
 from kdecore.testing.proof.goals import PATIENCE
 
+FIRST_PATIENCE = 0.3
+"""The seconds that Z3 has for each question, until a long search allows more."""
+
 
 class OutOfTime(BaseException):
-    """No handler of errors on the way may catch this, not even one in the user's function."""
+    """The time is up. It is a BaseException, so that a claim's `except Exception` lets it pass."""
 
 
 class Clock:
+    """A deadline, some seconds from now."""
+
     def __init__(self, seconds: float) -> None:
         self._deadline = time.monotonic() + seconds
 
@@ -20,14 +25,15 @@ class Clock:
         return self._deadline - time.monotonic()
 
     def tick(self) -> float:
-        """The seconds left. Raises `OutOfTime` if there are none."""
-        if (left := self.left) <= 0:
+        """Return the seconds that are left, or raise `OutOfTime` if there are none."""
+        left = self.left
+        if left <= 0:
             raise OutOfTime
         return left
 
     @contextmanager
     def allowing(self, seconds: float) -> Iterator[None]:
-        """Inside the block, Z3 has so long for each question, and all work ends on time."""
+        """Inside the block, give Z3 `seconds` for each question, and enforce the deadline."""
         token = PATIENCE.set(lambda: min(seconds, self.tick()))
         try:
             yield

@@ -1,4 +1,4 @@
-"""Evidence against a claim: a confirmed counterexample, or floats that belie its formulas."""
+"""Evidence against a claim: a confirmed counterexample, or a point where it fails on floats."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -21,14 +21,23 @@ from kdecore.testing.search.quiet import quietly
 from kdecore.testing.search.worst import NowhereDefined, worst_case
 from kdecore.testing.spaces import Integers
 
+_SMALL_CLAIM_SIZE = 4
+"""A claim in this many numbers gets the full search of `worst_case`, if there is time."""
+_SECONDS_FOR_FULL_SEARCH = 10
+_LEAST_EVALUATIONS = 300
 _EVALUATIONS_A_SECOND = 200
-_MOST_CHECKED = 20
+_MOST_SECONDS_OF_SEARCH = 100
+_MOST_SUSPECTS = 20
+_MOST_SUSPECTS_A_REGION = 5
 _LARGEST_EXPONENT = 2000
-_ORDINARY_POINTS = 40
-_GROSS = 1e-3
+_POINTS_ON_FLOATS = 40
+_GROSS_ERROR = 1e-3
+"""A relative error that is too large to come from rounding at an ordinary point."""
 
 
 class Refuter:
+    """Looks for a point at which a traced claim fails."""
+
     def __init__(
         self,
         claim: Callable[..., Any],
@@ -36,70 +45,105 @@ class Refuter:
         where: Callable[..., Any] | None,
         traced: Traced,
     ) -> None:
-        self._arguments = {name: _within_reach(name, it, traced) for name, it in arguments.items()}
+        self._arguments = {
+            name: _with_small_exponents(name, value, traced) for name, value in arguments.items()
+        }
         self._objective = Objective(claim, self._arguments, where)
         self._traced = traced
-        self.has_a_doubt = False
+        self.saw_unconfirmed_violation = False
         """Whether floating point showed a violation that balls did not confirm."""
 
     def by_search(self, seconds: float) -> Candidate | None:
-        """With its usual effort if the claim is small and there is time, and otherwise less."""
-        is_quick = self._objective.size <= 4 and seconds >= 10
-        evaluations = None if is_quick else 300 + round(_EVALUATIONS_A_SECOND * min(seconds, 100))
-        claim, where = self._objective.claim, self._objective.where
-        with suppress(NowhereDefined):  # No search lands on an equation.
+        """Return a confirmed counterexample from `worst_case`, or None."""
+        # If the side condition is an equation, the search finds no point that meets it.
+        with suppress(NowhereDefined):
             worst = worst_case(
-                claim, where=where, evaluations=evaluations, rng=0, **self._arguments
+                self._objective.claim,
+                where=self._objective.where,
+                evaluations=self._evaluations(seconds),
+                rng=0,
+                **self._arguments,
             )
-            self.has_a_doubt = worst.status == "unconfirmed"
+            self.saw_unconfirmed_violation = worst.status == "unconfirmed"
             if worst.refuted:
                 return Candidate(worst.witness, Sides(worst.lhs, worst.rhs, worst.ratio))
         return None
 
+    def _evaluations(self, seconds: float) -> int | None:
+        """The number of evaluations that fit in the time, or None for the search's default."""
+        if self._objective.size <= _SMALL_CLAIM_SIZE and seconds >= _SECONDS_FOR_FULL_SEARCH:
+            return None
+        seconds = min(seconds, _MOST_SECONDS_OF_SEARCH)
+        return _LEAST_EVALUATIONS + round(_EVALUATIONS_A_SECOND * seconds)
+
     def by_samples(self, case: Case, regions: list[Region]) -> Candidate | None:
-        """Among the points of these regions, which the search for a proof has come upon."""
-        for point in islice(self._suspects(case, regions), _MOST_CHECKED):
-            entry = np.frompyfunc(lambda expr, at=point: float(on_balls(expr)(at)), 1, 1)
-            entries = self._traced.points.items()
-            values = {name: np.asarray(entry(exprs), dtype=float) for name, exprs in entries}
+        """Return a confirmed counterexample among the sample points of the regions, or None."""
+        for point in islice(self._suspects(case, regions), _MOST_SUSPECTS):
+            arguments = self._arguments_at(point) | dict(case.fixed)
             with quietly():
-                candidate = self._objective.checked(values | dict(case.fixed))
+                candidate = self._objective.checked(arguments)
             if candidate and candidate.sides.refuted:
                 return candidate
         return None
 
+    def _arguments_at(self, point: Point) -> dict[str, Any]:
+        """The value of each of the claim's variables at a point, as an array of floats."""
+        evaluate = np.frompyfunc(lambda expr: float(on_balls(expr)(point)), 1, 1)
+        return {
+            name: np.asarray(evaluate(exprs), dtype=float)
+            for name, exprs in self._traced.points.items()
+        }
+
     def _suspects(self, case: Case, regions: list[Region]) -> Iterator[Point]:
+        """Yield points at which the case's formula is negative, a few from each region."""
         expr = case.goal.expr
-        variables = variables_of(*(e for exprs in self._traced.points.values() for e in exprs.flat))
-        for region in (it for it in regions if set(variables_in(it)) <= set(variables)):
+        value = on_balls(expr)
+        variables = variables_of(*self._traced.entries)
+        for region in regions:
+            if not set(variables_in(region)) <= set(variables):
+                continue  # The search has changed the variables.
             points = points_of(region, frozenset(variables))
-            for x in variables if len(variables) == 1 else ():
-                points = [
-                    {x: turn} for turn in sign_changes(derivative(expr, x), x, region)
-                ] + points
-            violations = [p for p in points if on_balls(expr)(p) < 0 and is_inside(p, case.region)]
-            yield from sorted(violations, key=_wildness)[:5]
+            if len(variables) == 1:
+                x = variables[0]
+                turning_points = sign_changes(derivative(expr, x), x, region)
+                points = [{x: turn} for turn in turning_points] + points
+            violations = [p for p in points if value(p) < 0 and is_inside(p, case.region)]
+            violations.sort(key=_log_distance_from_one)
+            yield from violations[:_MOST_SUSPECTS_A_REGION]
 
     def on_floats(self) -> dict[str, Any] | None:
-        """An ordinary point at which the function itself fails by far more than rounding."""
-        coordinates = np.random.default_rng(0).normal(size=(_ORDINARY_POINTS, self._objective.size))
+        """Return a random point at which the function fails by far more than rounding, or None."""
+        shape = (_POINTS_ON_FLOATS, self._objective.size)
+        coordinates = np.random.default_rng(0).normal(size=shape)
         with quietly():
             for point in self._objective.points(coordinates):
                 sides = self._objective.sides(point)
-                if sides and sides.lhs - sides.rhs > _GROSS * (1 + abs(sides.lhs) + abs(sides.rhs)):
+                if not sides:
+                    continue
+                scale = 1 + abs(sides.lhs) + abs(sides.rhs)
+                if sides.lhs - sides.rhs > _GROSS_ERROR * scale:
                     return point
         return None
 
 
-def _wildness(point: Point) -> float:
-    return sum(abs(float(abs(value).log())) for value in point.values())
+def _log_distance_from_one(point: Point) -> float:
+    """Σ |log |x||, which is small if no coordinate is huge or tiny."""
+    logarithms = [float(abs(value).log()) for value in point.values()]
+    return sum(map(abs, logarithms))
 
 
-def _within_reach(name: str, space: Any, traced: Traced) -> Any:
-    """Python would work out 2**n in full, so an integer that is an exponent is kept small."""
-    powers = (power for case in traced.cases for power in case.goal.expr.atoms(sympy.Pow))
-    if not isinstance(space, Integers) or not any(p.exp.has(sympy.Symbol(name)) for p in powers):
+def _with_small_exponents(name: str, space: Any, traced: Traced) -> Any:
+    """Narrow the range of an integer that is an exponent, since Python works out 2**n in full."""
+    if not isinstance(space, Integers) or not _is_an_exponent(sympy.Symbol(name), traced):
         return space
-    nearest = min(max(0, space.low), space.high)
-    low, high = nearest - _LARGEST_EXPONENT, nearest + _LARGEST_EXPONENT
-    return Integers(max(space.low, low), min(space.high, high))
+    nearest_to_zero = min(max(0, space.low), space.high)
+    low = max(space.low, nearest_to_zero - _LARGEST_EXPONENT)
+    high = min(space.high, nearest_to_zero + _LARGEST_EXPONENT)
+    return Integers(low, high)
+
+
+def _is_an_exponent(n: sympy.Symbol, traced: Traced) -> bool:
+    for case in traced.cases:
+        if any(power.exp.has(n) for power in case.goal.expr.atoms(sympy.Pow)):
+            return True
+    return False

@@ -1,16 +1,13 @@
-"""The functions that can be traced, by the names of their ufuncs, and the reading of a float."""
+"""Traced numbers, and the formula for each ufunc that can be traced."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import partial
 
 import sympy
-from sympy import Expr, Rational, S, exp, pi, sqrt
+from sympy import Expr, exp, pi, sqrt
 
 from kdecore.testing.proof.checker.identities import domain
-from kdecore.testing.proof.engines.enclosures import on_balls
 from kdecore.testing.proof.functions import (
     atan,
     cos,
@@ -27,17 +24,16 @@ from kdecore.testing.proof.goals import Condition, Region
 
 @dataclass(frozen=True)
 class Formula:
-    """A traced number.
-
-    `shown` is as the user wrote it, and `expr` is in the checker's few functions. `needs` holds
-    what makes each operation defined, since SymPy forgets that x/x needed x ≠ 0.
-    """
+    """A traced number."""
 
     shown: Expr
+    """The formula as the user wrote it, for the statement."""
     expr: Expr
+    """The same formula in the few functions that the checker knows."""
     needs: Region = ()
+    """The conditions for each operation to be defined. SymPy forgets that x/x needed x ≠ 0."""
     size: int = 1
-    """How many operations it takes, written out in full."""
+    """The number of operations in the formula, written out in full."""
 
     @classmethod
     def of(cls, expr: Expr) -> "Formula":
@@ -63,7 +59,7 @@ def _relative_entropy(x: Expr, y: Expr) -> Expr:
     return xlogy(x, x) - xlogy(x, y)
 
 
-_WRITTEN_OUT: dict[str, Callable[..., Expr]] = {
+_SHOWN_AS_DEFINED: dict[str, Callable[..., Expr]] = {
     "absolute": magnitude,
     "add": lambda x, y: x + y,
     "arctan": atan,
@@ -97,7 +93,7 @@ _WRITTEN_OUT: dict[str, Callable[..., Expr]] = {
     "xlog1py": lambda x, y: xlogy(x, 1 + y),
     "xlogy": xlogy,
 }
-_BY_NAME: dict[str, Callable[..., Expr]] = {
+_SHOWN_BY_NAME: dict[str, Callable[..., Expr]] = {
     "arccos": lambda x: pi / 2 - _arcsin(x),
     "arccosh": lambda x: log(x + sqrt(x**2 - 1)),
     "arcsin": _arcsin,
@@ -119,63 +115,43 @@ _BY_NAME: dict[str, Callable[..., Expr]] = {
     "tanh": lambda x: (exp(2 * x) - 1) / (exp(2 * x) + 1),
 }
 """A statement shows these by name, and its proof uses their definitions."""
-DEFINITIONS = _WRITTEN_OUT | _BY_NAME
-OF_POSITIVE_NUMBERS = {"beta", "betaln", "gamma", "gammaln", "polygamma", "psi"}
+DEFINITIONS = _SHOWN_AS_DEFINED | _SHOWN_BY_NAME
+NEED_POSITIVE_ARGUMENTS = {"beta", "betaln", "gamma", "gammaln", "polygamma", "psi"}
 """SciPy defines these below 0 too, where the definitions above do not hold."""
-_OF_DIVERGENCES = {"kl_div", "rel_entr"}
+_DIVERGENCES = {"kl_div", "rel_entr"}
 
 
 def applied(name: str, *arguments: Formula) -> Formula:
-    definition = DEFINITIONS[name]
-    slots = [sympy.Dummy() for _ in arguments]
-    values = {slot: argument.expr for slot, argument in zip(slots, arguments, strict=True)}
-    if name == "power" and arguments[1].expr.is_Rational:
-        slots[1] = arguments[1].expr
-    if name == "polygamma":
-        slots[0] = arguments[0].expr
-    own = domain(definition(*slots))
-    if name in _OF_DIVERGENCES:
-        own = (*own, Condition(slots[1], ">="))
+    """Return the formula for the ufunc of this name, applied to the arguments."""
     needs = [need for argument in arguments for need in argument.needs]
-    needs += [condition.at(values) for condition in own]
-    show = sympy.Function(name) if name in _BY_NAME else definition
-    if name == "power" and not arguments[1].expr.is_Integer:
-        show = partial(sympy.Pow, evaluate=False)  # SymPy would take (6x)^(1/3) apart.
+    needs += _own_needs(name, arguments)
+    show = _how_to_show(name, arguments)
     return Formula(
-        show(*(argument.shown for argument in arguments)),
-        definition(*(argument.expr for argument in arguments)),
-        tuple(dict.fromkeys(needs)),
-        1 + sum(argument.size for argument in arguments),
+        shown=show(*(argument.shown for argument in arguments)),
+        expr=DEFINITIONS[name](*(argument.expr for argument in arguments)),
+        needs=tuple(dict.fromkeys(needs)),
+        size=1 + sum(argument.size for argument in arguments),
     )
 
 
-_CLOSED_FORMS: list[tuple[Callable[[float], float], Callable[[Expr], Expr]]] = [
-    (lambda c: c / math.pi, lambda r: r * pi),
-    (lambda c: c * math.pi, lambda r: r / pi),
-    (lambda c: c / math.e, lambda r: r * S.Exp1),
-    (lambda c: c / float(S.EulerGamma), lambda r: r * S.EulerGamma),
-    (lambda c: c / math.log(2), lambda r: r * log(2)),
-    (lambda c: c * math.log(2), lambda r: r / log(2)),
-    (lambda c: c**2, sqrt),
-    (lambda c: c**2 / math.pi, lambda r: sqrt(r * pi)),
-    (lambda c: c**2 * math.pi, lambda r: sqrt(r / pi)),
-    (lambda c: c / math.pi**2, lambda r: r * pi**2),
-    (lambda c: c * math.pi**2, lambda r: r / pi**2),
-    (math.exp, log),
-    (math.log, exp),
-]
-"""Each takes a constant c to a fraction r, and back."""
-_SIMPLEST = 1000
-"""The largest product of the numerator and the denominator of r."""
+def _own_needs(name: str, arguments: tuple[Formula, ...]) -> list[Condition]:
+    """The conditions for the ufunc to be defined, given that its arguments are."""
+    # The domain is found on placeholders, so that SymPy cannot cancel anything first.
+    placeholders = [sympy.Dummy() for _ in arguments]
+    exprs = [argument.expr for argument in arguments]
+    values = dict(zip(placeholders, exprs, strict=True))
+    # The domain depends on the value of a rational exponent, and of the order of polygamma.
+    if name == "power" and exprs[1].is_Rational:
+        placeholders[1] = exprs[1]
+    if name == "polygamma":
+        placeholders[0] = exprs[0]
+    conditions = list(domain(DEFINITIONS[name](*placeholders)))
+    if name in _DIVERGENCES:
+        conditions.append(Condition(placeholders[1], ">="))
+    return [condition.at(values) for condition in conditions]
 
 
-def reading(value: float) -> Expr:
-    """A simple closed form that rounds to within 2 units in its last place, or else its decimal."""
-    size = abs(value)
-    for to_fraction, from_fraction in _CLOSED_FORMS if 1e-4 < size < 500 else ():
-        r = Fraction(to_fraction(size)).limit_denominator(_SIMPLEST)
-        if 0 < abs(r.numerator) * r.denominator <= _SIMPLEST:
-            form = from_fraction(Rational(r.numerator, r.denominator))
-            if not form.is_Rational and abs(float(on_balls(form)({})) - size) <= 2 * math.ulp(size):
-                return form if value > 0 else -form
-    return Rational(repr(value))
+def _how_to_show(name: str, arguments: tuple[Formula, ...]) -> Callable[..., Expr]:
+    if name == "power" and not arguments[1].expr.is_Integer:
+        return partial(sympy.Pow, evaluate=False)  # SymPy would take (6x)^(1/3) apart.
+    return sympy.Function(name) if name in _SHOWN_BY_NAME else DEFINITIONS[name]

@@ -1,7 +1,8 @@
 """The functions of a proof, besides exp and powers.
 
-SymPy's own take the sign of a constant from a few of its bits, and so hold that log Γ(1.000001)
-is 0. These have no numerical values in SymPy: only derivatives, and a few exact values.
+SymPy's versions guess the sign of a constant from a few bits, and so conclude that
+log Γ(1.000001) is 0. The versions here are never evaluated numerically by SymPy. They have only
+derivatives (`fdiff`) and a few exact values (`eval`, which returns None for any other argument).
 """
 
 import sympy
@@ -11,7 +12,7 @@ _LARGEST_FACTORIAL = 500
 
 
 def derivative(expr: Expr, x: Symbol) -> Expr:
-    """SymPy's rule for a power brings in its own logarithm."""
+    """Differentiate, and replace SymPy's logarithm, which its rule for powers brings in."""
     return expr.diff(x).replace(sympy.log, log)
 
 
@@ -40,13 +41,16 @@ class log(_Exact):
 
 
 def _at_a_simple_angle(function: type, u: Expr) -> Expr | None:
+    """The value of SymPy's sine or cosine if u is a multiple of π/12, and otherwise None."""
     return function(u) if (12 * u / pi).is_Integer else None
 
 
 class sin(_Exact):
     @classmethod
     def eval(cls, u: Expr) -> Expr | None:
-        return -cls(-u) if u.could_extract_minus_sign() else _at_a_simple_angle(sympy.sin, u)
+        if u.could_extract_minus_sign():
+            return -cls(-u)
+        return _at_a_simple_angle(sympy.sin, u)
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return cos(self.args[0])
@@ -55,7 +59,9 @@ class sin(_Exact):
 class cos(_Exact):
     @classmethod
     def eval(cls, u: Expr) -> Expr | None:
-        return cls(-u) if u.could_extract_minus_sign() else _at_a_simple_angle(sympy.cos, u)
+        if u.could_extract_minus_sign():
+            return cls(-u)
+        return _at_a_simple_angle(sympy.cos, u)
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return -sin(self.args[0])
@@ -64,8 +70,10 @@ class cos(_Exact):
 class atan(_Exact):
     @classmethod
     def eval(cls, u: Expr) -> Expr | None:
+        if u.could_extract_minus_sign():
+            return -cls(-u)
         known = {S.Zero: S.Zero, 1 / sqrt(3): pi / 6, S.One: pi / 4, sqrt(3): pi / 3, oo: pi / 2}
-        return -cls(-u) if u.could_extract_minus_sign() else known.get(u)
+        return known.get(u)
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return 1 / (1 + self.args[0] ** 2)
@@ -74,7 +82,9 @@ class atan(_Exact):
 class erfc(_Exact):
     @classmethod
     def eval(cls, u: Expr) -> Expr | None:
-        return 2 - cls(-u) if u.could_extract_minus_sign() else {S.Zero: S.One, oo: S.Zero}.get(u)
+        if u.could_extract_minus_sign():
+            return 2 - cls(-u)
+        return {S.Zero: S.One, oo: S.Zero}.get(u)
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return -2 * exp(-(self.args[0] ** 2)) / sqrt(pi)
@@ -91,7 +101,7 @@ class loggamma(_Exact):
 
 
 class polygamma(_Exact):
-    """polygamma(n, u) is derivative n + 1 of log Γ at u."""
+    """polygamma(n, u) is the derivative of order n + 1 of log Γ, at u."""
 
     @classmethod
     def eval(cls, n: Expr, u: Expr) -> Expr | None:

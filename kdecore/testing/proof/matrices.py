@@ -9,7 +9,7 @@ from flint import arb
 from kdecore.testing.balls.linalg import LINEAR_ALGEBRA
 from kdecore.testing.balls.numbers import Inexact, as_balls, ball
 
-_LARGEST = 5
+_MOST_ROWS = 5
 
 
 def _minor(a: Any, row: int, column: int) -> Any:
@@ -17,16 +17,18 @@ def _minor(a: Any, row: int, column: int) -> Any:
 
 
 def _det(a: Any) -> Any:
-    """By cofactors, since elimination would divide by entries that may be 0."""
-    if a.ndim != 2 or a.shape[0] != a.shape[1] or len(a) > _LARGEST:
-        raise Inexact(f"only one square matrix of up to {_LARGEST} rows has a formula")
-    terms = ((-1) ** j * a[0, j] * _det(_minor(a, 0, j)) for j in range(len(a)))
-    return sum(terms) if len(a) else ball(1)
+    """Expand by cofactors, since elimination would divide by entries that may be 0."""
+    if a.ndim != 2 or a.shape[0] != a.shape[1] or len(a) > _MOST_ROWS:
+        raise Inexact(f"only one square matrix of up to {_MOST_ROWS} rows has a formula")
+    if len(a) == 0:
+        return ball(1)
+    return sum((-1) ** j * a[0, j] * _det(_minor(a, 0, j)) for j in range(len(a)))
 
 
 def _inv(a: Any) -> Any:
-    rows = range(len(a))
-    adjugate = [[(-1) ** (i + j) * _det(_minor(a, j, i)) for j in rows] for i in rows]
+    adjugate = []
+    for i in range(len(a)):
+        adjugate.append([(-1) ** (i + j) * _det(_minor(a, j, i)) for j in range(len(a))])
     return as_balls(adjugate) / _det(a)
 
 
@@ -35,12 +37,14 @@ def _norm(x: Any, ord: Any = None, axis: Any = None) -> Any:
         return np.sqrt(np.sum(x**2, axis=axis))
     if x.ndim > 1 and not isinstance(axis, int):
         raise Inexact("only the Frobenius norm of a matrix has a formula")
-    if isinstance(value := ball(ord).value, arb) and value == np.inf:
+    order = ball(ord)
+    if isinstance(order.value, arb) and order.value == np.inf:
         return np.max(abs(x), axis=axis)
     if not ord > 0:
         raise Inexact("only a norm of positive order has a formula")
-    is_even = ball(ord).fraction is not None and ord % 2 == 0
-    return np.sum((x if is_even else abs(x)) ** ord, axis=axis) ** (1 / ball(ord))
+    is_even = order.fraction is not None and ord % 2 == 0
+    bases = x if is_even else abs(x)
+    return np.sum(bases**ord, axis=axis) ** (1 / order)
 
 
 ON_FORMULAS: dict[Any, Callable[..., Any]] = {
@@ -49,4 +53,4 @@ ON_FORMULAS: dict[Any, Callable[..., Any]] = {
     LINEAR_ALGEBRA[np.linalg.norm]: _norm,
     LINEAR_ALGEBRA[np.linalg.solve]: lambda a, b: _inv(a) @ b,
 }
-"""For each function on balls, its twin."""
+"""The version on formulas of each of these functions on balls."""

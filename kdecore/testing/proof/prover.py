@@ -46,8 +46,8 @@ def prove(
 
     Notes
     -----
-    The function is run on variables in place of numbers, once for each way through its
-    comparisons. A search then splits the region, differentiates and takes limits, until each part
+    The function is run on variables in place of numbers, once for each path through its
+    branches. A search then splits the region, differentiates and takes limits, until each part
     is settled by Z3's real arithmetic [1]_ or by balls. Only a separate checker, which replays
     every step, can set the status to "proved".
 
@@ -80,7 +80,7 @@ def try_to_prove(
     where: Callable[..., Any] | None,
     seconds: float,
 ) -> Proof | None:
-    """For a claim that `worst_case` has already searched. None if it cannot be traced."""
+    """Run `prove` on a claim that `worst_case` has searched. Return None if it is untraceable."""
     try:
         return _attempt(claim, arguments, where, seconds, is_searched=True)
     except (Untraceable, ModuleNotFoundError):
@@ -92,9 +92,17 @@ def check_seconds(seconds: Any, name: str) -> None:
         raise ValueError(f"{name} must be a positive number of seconds, not {seconds!r}")
 
 
-def _attempt(*problem: Any, is_searched: bool) -> Proof:
-    if missing := [name for name in ("flint", "sympy", "z3") if not find_spec(name)]:
-        raise ModuleNotFoundError(f'{missing[0]} is missing; pip install "kdecore[testing]"')
+def _attempt(
+    claim: Callable[..., Any],
+    arguments: Mapping[str, Any],
+    where: Callable[..., Any] | None,
+    seconds: float,
+    *,
+    is_searched: bool,
+) -> Proof:
+    for module in ("flint", "sympy", "z3"):
+        if not find_spec(module):
+            raise ModuleNotFoundError(f'{module} is missing; pip install "kdecore[testing]"')
     from kdecore.testing.proof.attempt import Attempt
 
-    return Attempt(*problem).run(is_searched=is_searched)
+    return Attempt(claim, arguments, where, seconds).run(is_searched=is_searched)

@@ -60,7 +60,7 @@ class Proof:
         return "\n".join(lines)
 
     def __bool__(self) -> bool:
-        """So that `assert prove(...)` cannot pass for a claim that is not proved."""
+        """True only for a proved claim, so that `assert prove(...)` is a sound test."""
         return self.status == "proved"
 
     def to_latex(self, *, standalone: bool = False) -> str:

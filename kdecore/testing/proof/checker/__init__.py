@@ -1,1 +1,1 @@
-"""The mathematics that a proof must get past. It imports nothing that guesses."""
+"""The checker, which replays every step of a proof. It imports none of the search."""

@@ -22,26 +22,29 @@ from kdecore.testing.proof.goals import Condition, Region, require
 
 Z = sympy.Dummy("z")
 _ARITHMETIC = sympy.Add, sympy.Mul, sympy.Symbol, sympy.Rational, sympy.NumberSymbol
-_EVERYWHERE = (*_ARITHMETIC, exp, sin, cos, atan, erfc, magnitude)
+_DEFINED_EVERYWHERE = (*_ARITHMETIC, exp, sin, cos, atan, erfc, magnitude)
 
 
 @lru_cache(maxsize=50_000)
 def domain(expr: Expr, smooth: bool = False) -> Region:
-    """What makes it a real number, or analytic too if `smooth`. Inner conditions come first."""
+    """The conditions, innermost first, for the expression to be real, and analytic if `smooth`."""
     inner = tuple(dict.fromkeys(c for argument in expr.args for c in domain(argument, smooth)))
     if smooth and isinstance(expr, magnitude):
         return (*inner, Condition(expr.args[0], "!="))
     if isinstance(expr, xlogy):
         return (*inner, Condition(expr.args[1], ">", unless=expr.args[0]))
-    if isinstance(expr, log | loggamma) or (expr.func is polygamma and expr.args[0] in range(99)):
+    is_polygamma_of_whole_order = expr.func is polygamma and expr.args[0] in range(99)
+    if isinstance(expr, log | loggamma) or is_polygamma_of_whole_order:
         return (*inner, Condition(expr.args[-1], ">"))
     if expr.is_Pow and expr.exp.is_Integer:
         return inner if expr.exp > 0 else (*inner, Condition(expr.base, "!="))
     if expr.is_Pow:
         may_be_zero = expr.exp.is_Rational and expr.exp > 0 and not smooth
         return (*inner, Condition(expr.base, ">=" if may_be_zero else ">"))
-    is_plain = not expr.is_Symbol or expr.assumptions0 == {"commutative": True}
-    require(isinstance(expr, _EVERYWHERE) and is_plain, "a value is not a real number")
+    no_assumptions = not expr.is_Symbol or expr.assumptions0 == {"commutative": True}
+    require(
+        isinstance(expr, _DEFINED_EVERYWHERE) and no_assumptions, "a value is not a real number"
+    )
     return inner
 
 
@@ -50,7 +53,7 @@ def is_defined(expr: Expr, region: Region, smooth: bool = False) -> bool:
 
 
 def holds(claim: Condition, region: Region) -> bool:
-    """Whether algebra alone shows it at every point."""
+    """Whether algebra alone shows that the claim is defined and true throughout the region."""
     return all(_shown(c, region) for c in (*domain(claim.expr), *domain(claim.unless), claim))
 
 
@@ -64,7 +67,7 @@ def _shown(claim: Condition, region: Region) -> bool:
 
 
 def _positive_factors(expr: Expr, region: Region) -> list[tuple[Expr, Expr]]:
-    """Bases and exponents whose product it is. The bases are positive, or there is only one."""
+    """Factor into pairs (base, exponent) with positive bases, or else return [(expr, 1)]."""
     number, parts = factors(expr)
     bases = []
     for factor, k in parts:
@@ -82,7 +85,7 @@ def _positive_factors(expr: Expr, region: Region) -> list[tuple[Expr, Expr]]:
 
 
 def _power(base: Expr, exponent: Expr) -> Expr:
-    """With a factor for each term of the exponent. Here exp(y log x) becomes x^y."""
+    """Write a power with a factor for each term of its exponent, and exp(y log x) as x^y."""
     product = S.One
     for term in sympy.Add.make_args(expanded(exponent, divide=True)):
         inner = [part for part in sympy.Mul.make_args(term) if part.func is log and base is S.Exp1]
@@ -96,8 +99,10 @@ def standard(expr: Expr, region: Region) -> Expr:
         return expr
     expr = expr.func(*(standard(argument, region) for argument in expr.args))
     u = expr.args[-1] if expr.args else S.Zero
-    if expr.func is xlogy and (expr.args[0] == 0 or follows(Condition(u, ">"), region)):
-        return S.Zero if expr.args[0] == 0 else standard(expr.args[0] * log(u), region)
+    if expr.func is xlogy and expr.args[0] == 0:
+        return S.Zero
+    if expr.func is xlogy and follows(Condition(u, ">"), region):
+        return standard(expr.args[0] * log(u), region)
     if expr.func is magnitude:
         signs = (sign for sign in (1, -1) if follows(Condition(sign * u, ">="), region))
         return next((sign * u for sign in signs), expr)
@@ -109,14 +114,16 @@ def standard(expr: Expr, region: Region) -> Expr:
         return sympy.Mul(*(_power(b, k * u) for b, k in _positive_factors(expr.base, region)))
     if expr.func in (loggamma, polygamma):
         # By Γ(z + 1) = zΓ(z), bring the constant in the argument towards [1, 2).
-        constant = expanded(u, divide=True).as_coeff_Add()[0]
-        step = 1 if -20 < constant < 1 else -1 if 2 <= constant < 20 else 0
-        if step and follows(Condition(lower := u + min(step, 0), ">"), region):
-            moved = expr.func(*expr.args[:-1], u + step) - step * like(expr, log(Z), lower)
+        constant, _ = expanded(u, divide=True).as_coeff_Add()
+        step = 1 if constant < 1 else -1
+        lower = u + min(step, 0)
+        if abs(constant) < 20 and not 1 <= constant < 2 and follows(Condition(lower, ">"), region):
+            moved = expr.func(*expr.args[:-1], u + step) - step * adapted_to(expr, log(Z), lower)
             return standard(moved, region)
     return expr.func(*map(expanded, expr.args)) if expr.is_Function else expr
 
 
-def like(function: Expr, formula: Expr, value: Expr) -> Expr:
-    """A formula in Z at a value, differentiated as often as the function is from log Γ."""
-    return formula.diff(Z, function.args[0] + 1 if function.func is polygamma else 0).subs(Z, value)
+def adapted_to(function: Expr, formula: Expr, value: Expr) -> Expr:
+    """Evaluate a formula in Z for log Γ at a value. For polygamma, differentiate it first."""
+    order = function.args[0] + 1 if function.func is polygamma else 0
+    return formula.diff(Z, order).subs(Z, value)

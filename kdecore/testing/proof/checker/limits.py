@@ -1,46 +1,48 @@
 """Limits, by continuity and l'Hôpital's rule.
 
-That rule needs a derivative that keeps its sign near the end. Every function here has one, as a
-sine or cosine of something unbounded has no limit, and is refused before the rule is tried.
+That rule needs a derivative that keeps its sign near the end. Here only a sine or cosine of
+something unbounded could fail to, and that is refused before the rule is tried.
 """
 
 from contextlib import suppress
 
 from sympy import Add, Dummy, Expr, Mul, S, exp, oo, pi
 
-from kdecore.testing.proof.checker.identities import Z, domain, holds, like, standard
+from kdecore.testing.proof.checker.identities import Z, adapted_to, domain, holds, standard
 from kdecore.testing.proof.engines.polynomials import expanded, factored
 from kdecore.testing.proof.functions import atan, derivative, erfc, log, loggamma, polygamma
 from kdecore.testing.proof.goals import Condition, Invalid, Span, require
 
 _T = Dummy("t")
 _INFINITE = oo, -oo
+_STIRLING = (Z - S.Half) * log(Z) - Z + log(2 * pi) / 2
 
 
 class Limit:
-    """At the low end (side 1) or the high end (side -1) of a span, where t falls to 0."""
+    """Limits at the low end (side 1) or the high end (side -1) of a span, taken as t falls to 0."""
 
     def __init__(self, span: Span, side: int) -> None:
         end = span.low if side == 1 else span.high
-        self._move = {span.x: -side / _T if end in _INFINITE else end + side * _T}
-        small = Condition(_T, ">"), Condition(1 - 99 * _T, ">")
-        self._near = (*(c.at(self._move) for c in span.region), *small)
-        self._tries = 24
+        self._in_terms_of_t = {span.x: -side / _T if end in _INFINITE else end + side * _T}
+        small = Condition(_T, ">"), Condition(1 - 99 * _T, ">")  # 0 < t < 1/99
+        self._near = (*(c.at(self._in_terms_of_t) for c in span.region), *small)
+        self._tries = 24  # The uses of l'Hôpital's rule that are left.
 
     def of(self, expr: Expr) -> Expr:
-        """The expression is smooth on the span."""
-        terms = map(self._by_stirling, Add.make_args(expr.xreplace(self._move)))
-        return self._limit(standard(Add(*terms), self._near).replace(log, self._logarithm), 9)
+        """Return the limit of an expression that is smooth on the span."""
+        terms = map(self._by_stirling, Add.make_args(expr.xreplace(self._in_terms_of_t)))
+        prepared = standard(Add(*terms), self._near).replace(log, self._logarithm)
+        return self._limit(prepared, depth=9)
 
     def _by_stirling(self, term: Expr) -> Expr:
-        """For a multiple of log Γ(u) or of a derivative. The error tends to 0 as u → ∞."""
+        """If u → ∞, replace log Γ(u) or polygamma by Stirling's formula, whose error vanishes."""
         factor, f = term.as_independent(_T, as_Add=False)
         if f.func not in (loggamma, polygamma) or self._limit(f.args[-1], 2) != oo:
             return term
-        return factor * like(f, (Z - S.Half) * log(Z) - Z + log(2 * pi) / 2, f.args[-1])
+        return factor * adapted_to(f, _STIRLING, f.args[-1])
 
     def _logarithm(self, u: Expr) -> Expr:
-        """With a large exponential taken out, so that it can cancel."""
+        """Return log u, with any unbounded exponential taken out of u, so that it can cancel."""
         large = [e for e in sorted(u.atoms(exp), key=str) if u.is_Add and self._limit(e, 2) == oo]
         return large[0].exp + log(Add(*(term / large[0] for term in u.args))) if large else log(u)
 
@@ -50,7 +52,7 @@ class Limit:
         return signs[0]
 
     def _limit(self, expr: Expr, depth: int) -> Expr:
-        """It is ±∞, or a real number for all values of the other variables."""
+        """Return the limit, which is ±∞ or else is real for all values of the other variables."""
         if not expr.has(_T) or expr == _T:
             return expr.subs(_T, 0)
         if expr.is_Pow and not expr.exp.is_Rational:
@@ -58,7 +60,7 @@ class Limit:
         values = [self._limit(argument, depth) for argument in expr.args]
         values = [S.Zero if expanded(standard(v, self._near)) == 0 else v for v in values]
         if oo in values or -oo in values:
-            return self._beside_infinity(expr, values, depth)
+            return self._with_infinite_argument(expr, values, depth)
         if values[0] == 0 and expr.is_Pow:
             return S.Zero if expr.exp > 0 else oo * self._sign(expr.base) ** expr.exp
         if values[0] == 0 and expr.func is log:
@@ -69,13 +71,13 @@ class Limit:
         require(all(holds(c.at(slots), self._near) for c in needs), "a function may jump")
         return expr.func(*values)
 
-    def _beside_infinity(self, expr: Expr, values: list[Expr], depth: int) -> Expr:
+    def _with_infinite_argument(self, expr: Expr, values: list[Expr], depth: int) -> Expr:
         if expr.is_Add and oo in values and -oo in values:
             with suppress(Invalid):
                 require(depth and factored(expr) != expr, "there is no common factor")
                 return self._limit(factored(expr), depth - 1)
             large = expr.args[values.index(oo)]
-            return self._quotient(expanded(expr / large), 1 / large, depth)
+            return self._by_lhopital(expanded(expr / large), 1 / large, depth)
         if expr.is_Add:
             return oo if oo in values else -oo
         if expr.is_Mul and 0 in values:
@@ -84,17 +86,18 @@ class Limit:
             if (expr / small).has(log) or any(part.func is exp for part in Mul.make_args(small)):
                 forms.reverse()  # Differentiating wears down a logarithm, and not an exponential.
             with suppress(Invalid):
-                return self._quotient(*forms[0], depth)
-            return self._quotient(*forms[1], depth)
+                return self._by_lhopital(*forms[0], depth)
+            return self._by_lhopital(*forms[1], depth)
         if expr.is_Mul:
             return Mul(*(v if v in _INFINITE else self._sign(v) for v in values))
         require(expr.is_Pow or expr.func in (exp, log, erfc, atan), "there may be no limit")
         return expr.func(*values)
 
-    def _quotient(self, top: Expr, bottom: Expr, depth: int) -> Expr:
+    def _by_lhopital(self, top: Expr, bottom: Expr, depth: int) -> Expr:
         self._tries -= 1
         require(depth and self._tries > 0 and top.count_ops() < 60, "l'Hôpital's rule does not end")
-        above, below = self._limit(top, depth - 1), self._limit(bottom, depth - 1)
+        above = self._limit(top, depth - 1)
+        below = self._limit(bottom, depth - 1)
         if below == 0 and above != 0:
             return oo * (above if above in _INFINITE else self._sign(above)) * self._sign(bottom)
         require(below in (0, oo, -oo) and bottom.has(_T), "l'Hôpital's rule does not apply")

@@ -8,21 +8,21 @@ from sympy import Expr, Rational, S, Symbol, exp, oo
 from kdecore.testing.proof.checker.identities import domain, holds, is_defined
 from kdecore.testing.proof.checker.limits import Limit
 from kdecore.testing.proof.checker.solver import follows
-from kdecore.testing.proof.engines.enclosures import is_positive, on_balls
+from kdecore.testing.proof.engines.enclosures import is_positive, value_of_constant
 from kdecore.testing.proof.functions import derivative, log, xlogy
-from kdecore.testing.proof.goals import Condition, Goal, Region, Span, Step, require
+from kdecore.testing.proof.goals import FALSE, Condition, Goal, Region, Span, Step, require
 
 
 def check(step: Step | None, goal: Goal) -> None:
-    """Raise `Invalid` unless the step proves the goal. Its own goal may be reworded, or wider."""
+    """Raise `Invalid` unless the step is correct, and its own goal implies this goal."""
     if step is None:
-        require(follows(Condition(S.Zero, ">"), goal.region), "a case is not empty")
+        require(follows(FALSE, goal.region), "a case is not empty")
         return
     covers(step.goal, goal)
     require(is_defined(*step.goal) and step.rule in RULES, "a goal or a rule may be undefined")
-    left = RULES[step.rule](step.goal, *step.arguments)
-    require(len(left) == len(step.premises), "a premise is missing or spare")
-    for premise, subgoal in zip(step.premises, left, strict=True):
+    subgoals = RULES[step.rule](step.goal, *step.arguments)
+    require(len(subgoals) == len(step.premises), "a premise is missing or spare")
+    for premise, subgoal in zip(step.premises, subgoals, strict=True):
         check(premise, subgoal)
 
 
@@ -44,9 +44,9 @@ def algebra(goal: Goal) -> list[Goal]:
 def balls(goal: Goal, *sides: tuple[Symbol, Rational, Rational]) -> list[Goal]:
     ends = [Condition(end, ">=") for x, low, high in sides for end in (x - low, high - x)]
     require(all(holds(end, goal.region) for end in ends), "the box does not hold the region")
-    box = {x: arb.union(on_balls(low)({}), on_balls(high)({})) for x, low, high in sides}
+    box = {x: arb.union(value_of_constant(low), value_of_constant(high)) for x, low, high in sides}
     require(goal.expr.free_symbols <= box.keys(), "a variable has no range")
-    inequalities = [c.expr for c in goal.region if c.relation in (">", ">=") and c.unless == 1]
+    inequalities = [c.expr for c in goal.region if c.is_inequality]
     within = [expr for expr in inequalities if expr.free_symbols <= box.keys()]
     require(is_positive(goal.expr, box, within), "balls do not show it")
     return []
@@ -54,12 +54,14 @@ def balls(goal: Goal, *sides: tuple[Symbol, Rational, Rational]) -> list[Goal]:
 
 def cases(goal: Goal, expr: Expr) -> list[Goal]:
     require(is_defined(expr, goal.region), "the cases may be undefined")
-    return [Goal(goal.expr, (*goal.region, Condition(*c))) for c in ((-expr, ">="), (expr, ">"))]
+    halves = Condition(-expr, ">="), Condition(expr, ">")
+    return [Goal(goal.expr, (*goal.region, half)) for half in halves]
 
 
 def whole(goal: Goal, n: Symbol, k: Expr) -> list[Goal]:
     require(Condition(n, "whole") in goal.region and k.is_Integer, "a number may not be whole")
-    return [Goal(goal.expr, (*goal.region, Condition(e, ">="))) for e in (k - n, n - k - 1)]
+    halves = Condition(k - n, ">="), Condition(n - k - 1, ">=")
+    return [Goal(goal.expr, (*goal.region, half)) for half in halves]
 
 
 def substitute(goal: Goal, x: Symbol, value: Expr) -> list[Goal]:
@@ -109,15 +111,15 @@ def interior(goal: Goal, *inside: tuple[Symbol, Rational]) -> list[Goal]:
     return [Goal(goal.expr, opened)]
 
 
-def _slab(goal: Goal, span: Span) -> Region:
-    """The span as a region. With its ends, by continuity, it must hold the goal's."""
+def _open_span(goal: Goal, span: Span) -> Region:
+    """Check that the closed span holds the region, and the expression is smooth inside it."""
     x, low, high, rest = span
     others = [low, high, *(expr for c in rest for expr in (c.expr, c.unless))]
     require(x.is_Symbol and not any(expr.has(x) for expr in others), "the rest holds the variable")
     ends = [end for end, beyond in ((low, -oo), (high, oo)) if end != beyond]
     require(all(is_defined(end, rest) for end in ends), "an end may be undefined")
     require(len(ends) < 2 or holds(Condition(high - low, ">"), rest), "the range may be empty")
-    closed = [*rest, *(Condition(gap.expr, ">=") for gap in span.region[len(rest) :])]
+    closed = [*rest, *(Condition(gap.expr, ">=") for gap in span.bounds)]
     require(all(holds(c, goal.region) for c in closed), "the range does not hold the region")
     is_smooth = is_defined(goal.expr, span.region, smooth=True) and not goal.expr.has(xlogy)
     require(is_smooth, "the expression may not be smooth")
@@ -126,28 +128,30 @@ def _slab(goal: Goal, span: Span) -> Region:
 
 def monotone(goal: Goal, span: Span, direction: int) -> list[Goal]:
     require(direction in (1, -1), "there is no such direction")
-    slope = Goal(direction * derivative(goal.expr, span.x), _slab(goal, span))
+    slope = Goal(direction * derivative(goal.expr, span.x), _open_span(goal, span))
     return [slope, Goal(Limit(span, direction).of(goal.expr), span.rest)]
 
 
 def concave(goal: Goal, span: Span) -> list[Goal]:
-    bend = Goal(-derivative(derivative(goal.expr, span.x), span.x), _slab(goal, span))
-    return [bend, *(Goal(Limit(span, side).of(goal.expr), span.rest) for side in (1, -1))]
+    curvature = Goal(-derivative(derivative(goal.expr, span.x), span.x), _open_span(goal, span))
+    return [curvature, *(Goal(Limit(span, side).of(goal.expr), span.rest) for side in (1, -1))]
 
 
 def convex(goal: Goal, span: Span, least: Expr) -> list[Goal]:
     """The derivative vanishes at `least`."""
-    slab, slope, there = _slab(goal, span), derivative(goal.expr, span.x), {span.x: least}
+    inside = _open_span(goal, span)
+    slope = derivative(goal.expr, span.x)
+    there = {span.x: least}
     require(not least.has(span.x) and is_defined(least, span.rest), "the point may be undefined")
-    require(all(holds(c.at(there), span.rest) for c in slab), "the point may be outside")
+    require(all(holds(c.at(there), span.rest) for c in inside), "the point may be outside")
     _equal(slope.xreplace(there), S.Zero, span.rest)
-    return [Goal(derivative(slope, span.x), slab), Goal(goal.expr.xreplace(there), span.rest)]
+    return [Goal(derivative(slope, span.x), inside), Goal(goal.expr.xreplace(there), span.rest)]
 
 
 def recurrence(goal: Goal, span: Span) -> list[Goal]:
     """g(x) ≥ g(x + 1) ≥ g(x + 2) ≥ …, and the limit is not negative."""
     require(span.high == oo, "the range ends")
-    fall = Goal(goal.expr - goal.expr.xreplace({span.x: span.x + 1}), _slab(goal, span))
+    fall = Goal(goal.expr - goal.expr.xreplace({span.x: span.x + 1}), _open_span(goal, span))
     return [fall, Goal(Limit(span, -1).of(goal.expr), span.rest)]
 
 

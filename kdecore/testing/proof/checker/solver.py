@@ -7,11 +7,11 @@ from functools import lru_cache
 import sympy
 from sympy import Expr, S, exp, pi
 
-from kdecore.testing.proof.engines.enclosures import fractions_around, on_balls
+from kdecore.testing.proof.engines.enclosures import fractions_around, value_of_constant
 from kdecore.testing.proof.engines.polynomials import Ring
 from kdecore.testing.proof.engines.z3_process import is_unsatisfiable
 from kdecore.testing.proof.functions import atan, cos, erfc, log, magnitude, sin
-from kdecore.testing.proof.goals import HIGHEST_POWER, PATIENCE, Condition, Region
+from kdecore.testing.proof.goals import HIGHEST_POWER, Condition, Region, seconds_for_z3
 
 _MONOTONE = {exp: (1, S.Zero), log: (1, S.One), atan: (1, S.Zero), erfc: (-1, S.Zero)}
 """Each function's direction, and an argument where its value is rational."""
@@ -20,10 +20,11 @@ _SAME_SIGN = "(and (= (> {0} 0) (> {1} 0)) (= (< {0} 0) (< {1} 0)))"
 
 
 def _facts(atoms: list[Expr]) -> Iterator[tuple]:
-    """Formulas, each with the expressions whose signs fill it. Every atom is defined."""
+    """Yield facts on the atoms: an SMT-LIB template, then the expressions that fill it."""
     for atom in atoms:
-        kind, u = atom.func, atom.args[0] if atom.args else S.Zero
-        if not atom.free_symbols and (value := on_balls(atom)({})).is_finite():
+        kind = atom.func
+        u = atom.args[0] if atom.args else S.Zero
+        if not atom.free_symbols and (value := value_of_constant(atom)).is_finite():
             low, high = fractions_around(value)
             yield "(and (>= {} 0) (<= {} 0))", atom - low, atom - high
         if atom.is_Pow and atom.exp.is_Rational:
@@ -61,14 +62,15 @@ def _sign(ring: Ring, expr: Expr) -> str:
 
 
 @lru_cache(maxsize=50_000)
-def _hard(condition: Condition) -> set[Expr]:
+def _functions(condition: Condition) -> set[Expr]:
     return {atom for atom in Ring(condition.expr).atoms if atom.free_symbols and atom.args}
 
 
 @lru_cache(maxsize=50_000)
 def _question(claim: Condition, region: Region) -> str:
     # A condition with many other functions in it would slow Z3, and seldom helps.
-    region = tuple(c for c in region if c.relation != "whole" and len(_hard(c) - _hard(claim)) < 4)
+    region = tuple(c for c in region if c.relation != "whole")
+    region = tuple(c for c in region if len(_functions(c) - _functions(claim)) < 4)
     exprs = [expr for each in (claim, *region) for expr in (each.expr, each.unless)]
     ring = Ring(*exprs, *(pi for expr in exprs if expr.has(sin, cos)))
 
@@ -86,4 +88,4 @@ def follows(claim: Condition, region: Region) -> bool:
     """Whether Z3 shows the claim, at the points of the region where it is defined."""
     if claim in region or claim.relation == "whole":
         return claim in region or claim.expr.is_Integer
-    return is_unsatisfiable(_question(claim, region), PATIENCE.get()())
+    return is_unsatisfiable(_question(claim, region), seconds_for_z3())

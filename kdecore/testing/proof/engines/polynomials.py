@@ -1,13 +1,35 @@
 """Exact algebra: an expression as a ratio of polynomials in variables and functions' values."""
 
 import math
+from collections import defaultdict
 from functools import cache, lru_cache, reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 from flint import fmpq, fmpq_mpoly_ctx
-from sympy import Add, Expr, Mul, Rational, default_sort_key, preorder_traversal
+from sympy import Add, Expr, Mul, Rational, S, default_sort_key, preorder_traversal
 
 from kdecore.testing.proof.goals import HIGHEST_POWER, MOST_BITS, MOST_TERMS, require
+
+_MOST_TERMS_OF_A_POWER = 10**7
+
+Polynomial = Any
+"""A polynomial of FLINT's, with rational coefficients."""
+
+
+class _Power(NamedTuple):
+    """The value (base^symbolic)^rational. For example, exp(3x/2) is (e^x)^(3/2)."""
+
+    base: Expr
+    symbolic: Expr
+    rational: Rational
+
+
+class Factors(NamedTuple):
+    """A product of a number and powers of irreducible polynomials."""
+
+    number: Rational
+    powers: list[tuple[Expr, int]]
+    """Each factor with its exponent, which is negative in the denominator."""
 
 
 def _rational(number: fmpq) -> Rational:
@@ -15,78 +37,132 @@ def _rational(number: fmpq) -> Rational:
     return Rational(int(number.p), int(number.q))
 
 
-def _as_power(expr: Expr) -> tuple[tuple[Expr, Expr], Rational] | None:
-    """exp(3x/2) is the power 3/2 of (e, x), and √u the power 1/2 of (u, 1). None for arithmetic."""
-    if expr.is_Rational or expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp.is_Integer):
-        return None
+def _is_arithmetic(expr: Expr) -> bool:
+    """Whether the expression is a fraction, a sum, a product or a whole power."""
+    is_whole_power = expr.is_Pow and expr.exp.is_Integer
+    return bool(expr.is_Rational or expr.is_Add or expr.is_Mul or is_whole_power)
+
+
+def _as_power(expr: Expr) -> _Power:
     base, exponent = expr.args if expr.is_Pow else expr.as_base_exp()
-    coefficient, term = exponent.as_coeff_Mul(rational=True)
-    return (base, term), coefficient
+    rational, symbolic = exponent.as_coeff_Mul(rational=True)
+    return _Power(base, symbolic, rational)
+
+
+def _unit_exponents(exponents: set[Rational]) -> list[Rational]:
+    """The exponents' common divisor, or each of them if that would need too high a power."""
+    unit = reduce(Rational.gcd, exponents)
+    return [unit] if max(exponents) <= HIGHEST_POWER * unit else sorted(exponents)
 
 
 class Ring:
-    """Each variable or function's value in the expressions is a whole power of one of `atoms`."""
+    """A polynomial ring in which the given expressions are ratios of polynomials.
+
+    Its generators are the `atoms`: variables, constants such as π, and values of functions. For
+    example, exp(x) and exp(3x/2) are both powers of the one atom exp(x/2).
+    """
 
     def __init__(self, *exprs: Expr) -> None:
-        powers = {it for expr in exprs for it in map(_as_power, preorder_traversal(expr)) if it}
-        self._units = {}
-        for pair, _ in powers:
-            kin = {abs(power) for other, power in powers if other == pair}
-            unit = reduce(Rational.gcd, kin)
-            self._units[pair] = [unit] if max(kin) <= HIGHEST_POWER * unit else sorted(kin)
-        atoms = {b ** (unit * term) for (b, term), units in self._units.items() for unit in units}
+        exponents = defaultdict(set)
+        for expr in exprs:
+            for part in preorder_traversal(expr):
+                if not _is_arithmetic(part):
+                    power = _as_power(part)
+                    exponents[power.base, power.symbolic].add(abs(power.rational))
+        self._units = {key: _unit_exponents(found) for key, found in exponents.items()}
+        atoms = set()
+        for (base, symbolic), units in self._units.items():
+            atoms |= {base ** (unit * symbolic) for unit in units}
         self.atoms = sorted(atoms, key=default_sort_key)
-        self._context = fmpq_mpoly_ctx.get(("v", len(atoms) + 1), "lex")
+        generators = len(atoms) + 1  # With one spare, so that there is always at least one.
+        self._context = fmpq_mpoly_ctx.get(("v", generators), "lex")
         self.fraction = cache(self._fraction)
 
-    def _fraction(self, expr: Expr) -> tuple[Any, Any]:
-        top = bottom = self._context.constant(1)
+    def _fraction(self, expr: Expr) -> tuple[Polynomial, Polynomial]:
+        """Return the numerator and the denominator of an expression."""
+        one = self._context.constant(1)
         if expr.is_Rational:
-            return top * fmpq(expr.p, expr.q), bottom
+            return one * fmpq(expr.p, expr.q), one
         if expr.is_Add or expr.is_Mul:
-            top = top * int(expr.is_Mul)
-            for above, below in map(self.fraction, expr.args):
-                top = top * above if expr.is_Mul else top * below + above * bottom
-                require(len(top) + len(bottom) <= MOST_TERMS, "an expression is too long")
-                common = top.gcd(bottom * below)
-                top, bottom = top / common, bottom * below / common
-            return top, bottom
-        if leaf := _as_power(expr):
-            (base, term), exponent = leaf
-            units = [u for u in self._units.get((base, term), ()) if (exponent / u).is_Integer]
-            require(units, "a value is not in the ring")
-            top = self._context.gens()[self.atoms.index(base ** (units[-1] * term))]
-            power = int(exponent / units[-1])
-        else:
-            (top, bottom), power = self.fraction(expr.base), int(expr.exp)
-        require(abs(power) <= HIGHEST_POWER and (power > 0 or top != 0), "a power is out of range")
-        require(math.comb(len(top) + len(bottom) + abs(power), abs(power)) < 1e7, "it is too long")
-        return (top**power, bottom**power) if power > 0 else (bottom**-power, top**-power)
+            return self._sum_or_product(expr)
+        if _is_arithmetic(expr):
+            top, bottom = self.fraction(expr.base)
+            return _raised(top, bottom, int(expr.exp))
+        generator, exponent = self._as_power_of_generator(expr)
+        return _raised(generator, one, exponent)
 
-    def expression(self, polynomial: Any) -> Expr:
-        terms = ((_rational(c), map(int, ks)) for ks, c in polynomial.terms())
-        return Add(*(Mul(c, *map(pow, self.atoms, powers)) for c, powers in terms))
+    def _sum_or_product(self, expr: Expr) -> tuple[Polynomial, Polynomial]:
+        top = self._context.constant(1 if expr.is_Mul else 0)
+        bottom = self._context.constant(1)
+        for argument in expr.args:
+            next_top, next_bottom = self.fraction(argument)
+            top = top * next_top if expr.is_Mul else top * next_bottom + next_top * bottom
+            require(len(top) + len(bottom) <= MOST_TERMS, "an expression is too long")
+            bottom = bottom * next_bottom
+            common = top.gcd(bottom)
+            top = top / common
+            bottom = bottom / common
+        return top, bottom
+
+    def _as_power_of_generator(self, expr: Expr) -> tuple[Polynomial, int]:
+        base, symbolic, rational = _as_power(expr)
+        units = self._units.get((base, symbolic), ())
+        dividing = [unit for unit in units if (rational / unit).is_Integer]
+        require(dividing, "a value is not in the ring")
+        unit = dividing[-1]
+        index = self.atoms.index(base ** (unit * symbolic))
+        return self._context.gens()[index], int(rational / unit)
+
+    def expression(self, polynomial: Polynomial) -> Expr:
+        """Convert a polynomial of the ring back to SymPy."""
+        terms = []
+        for exponents, coefficient in polynomial.terms():
+            powers = [atom ** int(k) for atom, k in zip(self.atoms, exponents, strict=False)]
+            terms.append(Mul(_rational(coefficient), *powers))
+        return Add(*terms)
+
+
+def _raised(top: Polynomial, bottom: Polynomial, exponent: int) -> tuple[Polynomial, Polynomial]:
+    """The numerator and the denominator of (top / bottom)^exponent."""
+    size = abs(exponent)
+    is_defined = exponent > 0 or top != 0
+    require(size <= HIGHEST_POWER and is_defined, "a power is out of range")
+    most_terms = math.comb(len(top) + len(bottom) + size, size)
+    require(most_terms < _MOST_TERMS_OF_A_POWER, "it is too long")
+    if exponent > 0:
+        return top**size, bottom**size
+    return bottom**size, top**size
 
 
 @lru_cache(maxsize=20_000)
-def factors(expr: Expr) -> tuple[Rational, list[tuple[Expr, int]]]:
-    """A number, and irreducible polynomials with their powers, whose product is the expression."""
+def factors(expr: Expr) -> Factors:
+    """Factor the expression over the rationals."""
     ring = Ring(expr)
-    (above, tops), (below, bottoms) = (part.factor() for part in ring.fraction(expr))
-    powers = tops + [(factor, -k) for factor, k in bottoms]
-    return _rational(above / below), [(ring.expression(factor), int(k)) for factor, k in powers]
+    top, bottom = ring.fraction(expr)
+    top_number, top_powers = top.factor()
+    bottom_number, bottom_powers = bottom.factor()
+    powers = [(ring.expression(factor), int(k)) for factor, k in top_powers]
+    powers += [(ring.expression(factor), -int(k)) for factor, k in bottom_powers]
+    return Factors(_rational(top_number / bottom_number), powers)
 
 
 @lru_cache(maxsize=20_000)
 def expanded(expr: Expr, divide: bool = False) -> Expr:
-    """A sum of terms over the common denominator, after a polynomial if asked to divide."""
+    """Write the expression as a sum of terms, each over the common denominator.
+
+    With `divide`, long division first splits off a polynomial.
+    """
     ring = Ring(expr)
     top, bottom = ring.fraction(expr)
-    whole, top = divmod(top, bottom) if divide else (0 * top, top)
-    whole, top, bottom = map(ring.expression, (whole, top, bottom))
-    return Add(whole, *(term / bottom for term in Add.make_args(top)))
+    quotient = S.Zero
+    if divide:
+        whole_part, top = divmod(top, bottom)
+        quotient = ring.expression(whole_part)
+    terms = Add.make_args(ring.expression(top))
+    denominator = ring.expression(bottom)
+    return Add(quotient, *(term / denominator for term in terms))
 
 
 def factored(expr: Expr) -> Expr:
-    number, parts = factors(expr)
-    return Mul(number, *(factor**k for factor, k in parts))
+    number, powers = factors(expr)
+    return Mul(number, *(factor**k for factor, k in powers))

@@ -12,19 +12,21 @@ import subprocess
 import sys
 from contextlib import suppress
 
-_GRACE = 0.5
-"""Seconds past its timeout, after which the process ends itself."""
+_GRACE_SECONDS = 0.5
+"""The process ends itself if Z3 overruns its timeout by this long."""
+_LONGEST_TIMEOUT_SECONDS = 1e6
 _MEGABYTES = 2048
 _MOST_REMEMBERED = 20_000
 _answers: dict[str, tuple[str, float]] = {}
+"""For each question, Z3's answer and the seconds that it was allowed."""
 _idle: dict[int, "subprocess.Popen[str]"] = {}
-"""By the id of the process that started it, since a fork must not share one."""
+"""The waiting Z3 process, keyed by the id of its parent, so that a fork starts its own."""
 
 
 def is_unsatisfiable(formulas: str, seconds: float) -> bool:
     """Whether Z3 shows, within this time, that no real numbers satisfy the SMT-LIB formulas."""
-    answer, tried = _answers.get(formulas, ("unknown", 0.0))
-    if answer == "unknown" and seconds > tried:
+    answer, seconds_allowed = _answers.get(formulas, ("unknown", 0.0))
+    if answer == "unknown" and seconds > seconds_allowed:
         answer = _ask(formulas, seconds)
         if len(_answers) > _MOST_REMEMBERED:
             _answers.clear()
@@ -33,8 +35,10 @@ def is_unsatisfiable(formulas: str, seconds: float) -> bool:
 
 
 def _ask(formulas: str, seconds: float) -> str:
-    """A process is used again only if it has answered, so no answer meets the wrong question."""
-    process = _idle.pop(os.getpid(), None) or _start()
+    """Return Z3's answer: "sat", "unsat" or "unknown"."""
+    process = _idle.pop(os.getpid(), None)
+    if process is None:
+        process = _start()
     assert process.stdin
     assert process.stdout
     answer = ""
@@ -46,8 +50,9 @@ def _ask(formulas: str, seconds: float) -> str:
         if answer:
             _idle[os.getpid()] = process
         else:
+            # If it were kept, a late answer could be taken for that of the next question.
             _stop(process)
-    return answer or "unknown"
+    return answer if answer else "unknown"
 
 
 def _start() -> "subprocess.Popen[str]":
@@ -55,7 +60,9 @@ def _start() -> "subprocess.Popen[str]":
     pipe = subprocess.PIPE
     command = [sys.executable, "-P", __file__]
     process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment)
-    if not (process.stdout and process.stdout.readline()):
+    assert process.stdout
+    is_ready = bool(process.stdout.readline())
+    if not is_ready:
         _stop(process)
         raise RuntimeError('Z3 would not start; pip install "kdecore[testing]"')
     return process
@@ -73,6 +80,7 @@ def _stop_at_exit() -> None:
 
 
 def _serve() -> None:
+    """Answer each line of standard input with one line."""
     import z3
 
     z3.set_param("memory_max_size", _MEGABYTES)
@@ -81,9 +89,9 @@ def _serve() -> None:
     for line in sys.stdin:
         formulas, seconds = json.loads(line)
         # This watchdog is a thread in C, so it runs even while Z3 does.
-        faulthandler.dump_traceback_later(seconds + _GRACE, exit=True, file=silence)
+        faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=silence)
         solver = z3.Tactic("qfnra-nlsat").solver()
-        solver.set("timeout", math.ceil(1000 * min(seconds, 1e6)))
+        solver.set("timeout", math.ceil(1000 * min(seconds, _LONGEST_TIMEOUT_SECONDS)))
         solver.from_string(formulas)
         answer = solver.check()
         faulthandler.cancel_dump_traceback_later()

@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import count, islice
+from typing import NamedTuple
 
-from kdecore.testing.proof.finder import calculus, lines, rewriting, splitting, variables
+from kdecore.testing.proof.finder import calculus, costs, lines, rewriting, splitting, variables
 from kdecore.testing.proof.finder.plans import Later, Plan
 from kdecore.testing.proof.finder.sampling import seems_true
 from kdecore.testing.proof.functions import magnitude
@@ -16,66 +17,78 @@ Tactic = Callable[[Goal], Iterator[Plan | Later]]
 
 _FORCED: list[Tactic] = [
     splitting.absolute_values,
-    splitting.holes,
-    splitting.openings,
+    splitting.excluded_points,
+    splitting.interiors,
 ]
-"""The first of these that applies is the only one tried."""
-_CHOSEN: dict[Tactic, float] = {
-    lines.interval: 0,
-    rewriting.products: 0.2,
-    variables.scalings: 0.5,
-    rewriting.tangents: 0.6,
-    calculus.plain_bends: 0.7,
-    calculus.derivatives: 0.8,
-    rewriting.exponentials: 1,
-    rewriting.comparisons: 1.2,
-    rewriting.spare_terms: 2,
-    splitting.boundaries: 2,
-    splitting.orderings: 3,
-    variables.namings: 3,
-    lines.boxes: 5,
+"""If any of these tactics applies, the first that does is used, and none of `_OPTIONAL`."""
+_OPTIONAL: dict[Tactic, float] = {
+    lines.interval: costs.FREE,
+    rewriting.products: costs.PRODUCT,
+    variables.scalings: costs.SCALING,
+    rewriting.tangents: costs.MANY_TANGENTS,
+    calculus.algebraic_curvatures: costs.ALGEBRAIC_CURVATURE,
+    calculus.derivatives: calculus.LEAST_COST,
+    rewriting.exponentials: costs.EXPONENTIAL_OF_LOGARITHMS,
+    rewriting.comparisons: costs.COMPARISON_OF_TWO_TERMS,
+    rewriting.dropped_terms: costs.DROPPED_TERM,
+    splitting.boundaries: costs.BOUNDARY,
+    splitting.orderings: costs.ORDER_OF_BOUNDS,
+    variables.namings: costs.NAMING,
+    lines.boxes: costs.BOX,
 }
-"""Each with the least cost of its plans."""
+"""The other tactics, each with the cost of its cheapest plan."""
+_MOST_SUBSTITUTIONS = 2
+
+
+class _Queued(NamedTuple):
+    cost: float
+    arrival: int
+    """It breaks ties in cost."""
+    entry: Plan | Later
 
 
 class Agenda:
-    """A tactic runs only when the search has tried all that is cheaper, and can afford it."""
+    """A queue of plans. A tactic runs only after every cheaper plan has been tried."""
 
     def __init__(self, goal: Goal) -> None:
         self._made: list[Plan] = []
-        self._waiting: list[tuple[float, int, Plan | Later]] = []
-        self._order = count()
+        self._queue: list[_Queued] = []
+        self._arrivals = count()
         self._add(_first_plans(goal))
 
     def _add(self, entries: Iterable[Plan | Later]) -> None:
         with suppress(Invalid):
             for entry in entries:
-                heapq.heappush(self._waiting, (entry.cost, next(self._order), entry))
+                heapq.heappush(self._queue, _Queued(entry.cost, next(self._arrivals), entry))
 
     def within(self, budget: float) -> Iterator[Plan]:
+        """Yield the plans that cost at most `budget`: those made before, and then new ones."""
         yield from [plan for plan in self._made if plan.cost <= budget]
-        while self._waiting and self._waiting[0][0] <= budget:
-            entry = heapq.heappop(self._waiting)[-1]
+        while self._queue and self._queue[0].cost <= budget:
+            entry = heapq.heappop(self._queue).entry
             if isinstance(entry, Later):
                 self._add(entry.make())
-            elif all(entry[1:] != plan[1:] for plan in self._made):
+            elif not any(map(entry.is_same_step, self._made)):
                 self._made.append(entry)
                 yield entry
 
 
 def _first_plans(goal: Goal) -> Iterator[Plan | Later]:
-    if on_a_surface := list(islice(splitting.substitutions(goal), 2)):
-        yield from on_a_surface
+    substitutions = list(islice(splitting.substitutions(goal), _MOST_SUBSTITUTIONS))
+    if substitutions:
+        yield from substitutions
         return
     yield from splitting.whole_numbers(goal)
     if not seems_true(goal):
         return
     if goal.expr.has(magnitude):
-        yield from rewriting.spare_absolute_values(goal)
+        yield from rewriting.bounded_absolute_values(goal)
     else:
         yield from islice(splitting.widenings(goal), 1)
     for tactic in _FORCED:
-        if plans := list(islice(tactic(goal), 1)):
-            yield from plans
+        plan = next(tactic(goal), None)
+        if plan is not None:
+            yield plan
             return
-    yield from (Later(cost, partial(tactic, goal)) for tactic, cost in _CHOSEN.items())
+    for tactic, cost in _OPTIONAL.items():
+        yield Later(cost, partial(tactic, goal))

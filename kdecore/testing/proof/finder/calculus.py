@@ -1,16 +1,17 @@
 """Plans that differentiate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import islice, product
-from operator import itemgetter
+from itertools import product
+from typing import NamedTuple
 
 import sympy
 from sympy import Expr, S, Symbol, oo
 
 from kdecore.testing.proof.checker.identities import domain, holds, is_defined
-from kdecore.testing.proof.engines.enclosures import on_balls
+from kdecore.testing.proof.engines.enclosures import value_of_constant
 from kdecore.testing.proof.engines.polynomials import factored, factors
+from kdecore.testing.proof.finder import costs
 from kdecore.testing.proof.finder.forms import (
     canonical,
     derivative,
@@ -19,176 +20,237 @@ from kdecore.testing.proof.finder.forms import (
     is_algebraic,
     numerator,
     tidy,
+    varying_part,
 )
 from kdecore.testing.proof.finder.lines import cuts
-from kdecore.testing.proof.finder.plans import Later, Plan, after_dividing
-from kdecore.testing.proof.finder.regions import (
-    plain,
-    projected,
-    range_of,
-    sign_of,
-    variables_of,
+from kdecore.testing.proof.finder.plans import Later, Plan, after_dividing, split
+from kdecore.testing.proof.finder.regions import plain, projected, range_of, sign_of, variables_of
+from kdecore.testing.proof.finder.sampling import (
+    changes_sign,
+    seeming_sign,
+    seems_nonnegative,
+    seems_zero,
 )
-from kdecore.testing.proof.finder.sampling import seeming_sign, seems_true, seems_zero
-from kdecore.testing.proof.finder.splitting import is_usable
+from kdecore.testing.proof.finder.splitting import is_safe_to_substitute
 from kdecore.testing.proof.finder.zeros import zeros_of
 from kdecore.testing.proof.functions import log, loggamma, polygamma
 from kdecore.testing.proof.goals import Condition, Goal, Span
 
-_MOST_FORMS = 5
-_COST_OF_A_RANK = 0.3
-_COST_OF_NO_PROGRESS = 2
-_COST_OF_A_FACTOR = 0.3
+LEAST_COST = costs.RECURRENCE
+"""The cost of the cheapest plan that `derivatives` can give."""
+_SPARE_OPTIONS = 5
+"""The number of options that are tried, beyond one for each variable."""
+_DIFFICULTY_OF_DIVIDING = 0.3
+
+
+class _Option(NamedTuple):
+    """A way to write the expression as factor × quotient, and differentiate the quotient in x."""
+
+    x: Symbol
+    factor: Expr
+    quotient: Expr
+    difficulty: float
+    makes_progress: bool
 
 
 def derivatives(goal: Goal) -> Iterator[Later]:
-    """The more a derivative simplifies the goal, the cheaper are its plans."""
+    """Plan to differentiate. The more a derivative simplifies the goal, the cheaper it is."""
     variables = variables_of(goal.expr)
-    options = []
-    for x in variables:
-        before = difficulty(canonical(*goal), x)
-        for factor, form in _forms(goal, x):
-            after = difficulty(canonical(derivative(form, x), goal.region), x)
-            score = after + _COST_OF_A_FACTOR * (factor != 1)
-            options.append((score, after > before, partial(_with_form, goal, x, factor, form)))
-    options.sort(key=itemgetter(0))
-    for rank, (_, is_worse, plans) in enumerate(options[: _MOST_FORMS + len(variables)]):
-        extra = _COST_OF_A_RANK * rank + _COST_OF_NO_PROGRESS * is_worse
-        yield Later(0.8 + extra, partial(plans, extra))
+    options = [option for x in variables for option in _options(goal, x)]
+    options.sort(key=lambda option: option.difficulty)
+    for rank, option in enumerate(options[: len(variables) + _SPARE_OPTIONS]):
+        surcharge = costs.DERIVATIVE_PER_RANK * rank
+        if not option.makes_progress:
+            surcharge += costs.DERIVATIVE_WITHOUT_PROGRESS
+        yield Later(LEAST_COST + surcharge, partial(_plans_for, goal, option, surcharge))
 
 
-def _with_form(
-    goal: Goal, x: Symbol, factor: Expr, form: Expr, extra: float
-) -> Iterator[Plan | Later]:
-    if not seeming_sign(factor, goal.region):
-        top = numerator(factor)
-        yield Plan(2 + extra, "cases", (factor if top == 1 else top,))
-        return
-    divided = Goal(form, goal.region)
-    for plan in _in_one_variable(divided, x):
-        plan = plan._replace(cost=plan.cost + extra)
-        # Each case will choose its own form.
-        yield plan if plan.rule == "cases" else after_dividing(goal, factor, form, plan)
-    if len(form.free_symbols) > 1 and not is_algebraic(form):
-        yield Later(2.6 + extra, partial(_inflections, divided, x, 2.6 + extra))
+def _options(goal: Goal, x: Symbol) -> Iterator[_Option]:
+    before = difficulty(canonical(goal.expr, goal.region), x)
+    for factor, quotient in _factorisations(goal, x):
+        slope = canonical(derivative(quotient, x), goal.region)
+        after = difficulty(slope, x)
+        total = after if factor == 1 else after + _DIFFICULTY_OF_DIVIDING
+        yield _Option(x, factor, quotient, difficulty=total, makes_progress=after <= before)
 
 
-def _inflections(goal: Goal, x: Symbol, cost: float) -> Iterator[Plan]:
-    slope = derivative(goal.expr, x)
-    if not seeming_sign(slope, goal.region) and not seeming_sign(derivative(slope, x), goal.region):
-        points = zeros_of(canonical(derivative(slope, x), goal.region), x, goal.region)
-        yield from _splits(goal, cost, *(x - point for point in points))
-
-
-def plain_bends(goal: Goal) -> Iterator[Later]:
-    """Convexity or concavity that algebra shows is the shortest way, so it is tried first."""
-    for x in variables_of(goal.expr):
-        yield Later(0.7, partial(_plain_bends, goal, x))
-
-
-def _plain_bends(goal: Goal, x: Symbol) -> Iterator[Plan]:
-    slope = derivative(goal.expr, x)
-    bend = derivative(slope, x)
-    for span in _spans(goal, x):
-        sign = 0 if seeming_sign(slope, span.region) else seeming_sign(bend, span.region)
-        if sign and holds(Condition(sign * bend, ">="), span.region):
-            plans = (plan for plan in _with_a_turn(goal, span) if plan.rule != "cases")
-            yield from (plan._replace(cost=0.7) for plan in islice(plans, 1))
-
-
-def _forms(goal: Goal, x: Symbol) -> Iterator[tuple[Expr, Expr]]:
-    """Pairs whose product is the goal's expression."""
-    flat = canonical(*goal)
+def _factorisations(goal: Goal, x: Symbol) -> Iterator[tuple[Expr, Expr]]:
+    """Yield pairs (factor, quotient) whose product is the goal's expression."""
+    flat = canonical(goal.expr, goal.region)
     top = numerator(flat)
-    seen = {S.One}
     yield S.One, goal.expr
     if flat.has(loggamma, polygamma) or not top.has(x):
         return
+    seen = {S.One}
     for divisor in dict.fromkeys([*divisors(top, x), S.One]):
+        # The quotient is to be top / divisor, up to its sign.
         factor = factored(canonical(flat * divisor / top, goal.region))
-        factor *= seeming_sign(factor, goal.region) or 1
-        shape = factor.as_independent(x, as_Add=False)[1]
-        if shape not in seen:
-            seen.add(shape)
+        if seeming_sign(factor, goal.region) < 0:
+            factor *= -1
+        varying = varying_part(factor, x)
+        if varying not in seen:
+            seen.add(varying)
             yield factor, tidy(flat / factor, goal.region)
 
 
+def _plans_for(goal: Goal, option: _Option, surcharge: float) -> Iterator[Plan | Later]:
+    if changes_sign(option.factor, goal.region):
+        top = numerator(option.factor)
+        yield split(option.factor if top == 1 else top, costs.SIGN_OF_A_DIVISOR + surcharge)
+        return
+    divided = Goal(option.quotient, goal.region)
+    for plan in _in_one_variable(divided, option.x):
+        plan = plan._replace(cost=plan.cost + surcharge)
+        if plan.rule == "cases":
+            yield plan  # Each case will choose its own factor.
+        else:
+            yield after_dividing(goal, option.factor, option.quotient, plan)
+    if len(option.quotient.free_symbols) > 1 and not is_algebraic(option.quotient):
+        cost = costs.INFLECTION + surcharge
+        yield Later(cost, partial(_inflections, divided, option.x, cost))
+
+
+def _inflections(goal: Goal, x: Symbol, cost: float) -> Iterator[Plan]:
+    """If the first two derivatives both change sign, split where the second does."""
+    slope = derivative(goal.expr, x)
+    if not changes_sign(slope, goal.region):
+        return
+    curvature = derivative(slope, x)
+    if changes_sign(curvature, goal.region):
+        points = zeros_of(canonical(curvature, goal.region), x, goal.region)
+        yield from _splits(goal, [x - point for point in points], cost)
+
+
+def algebraic_curvatures(goal: Goal) -> Iterator[Later]:
+    """Use convexity or concavity that algebra alone shows, which gives the shortest proofs."""
+    for x in variables_of(goal.expr):
+        yield Later(costs.ALGEBRAIC_CURVATURE, partial(_algebraic_curvatures_in, goal, x))
+
+
+def _algebraic_curvatures_in(goal: Goal, x: Symbol) -> Iterator[Plan]:
+    slope = derivative(goal.expr, x)
+    curvature = derivative(slope, x)
+    for span in _spans(goal, x):
+        if not changes_sign(slope, span.region):
+            continue
+        sign = seeming_sign(curvature, span.region)
+        if sign == 0 or not holds(Condition(sign * curvature, ">="), span.region):
+            continue
+        for plan in _with_a_turning_point(goal, span):
+            if plan.rule != "cases":
+                yield plan._replace(cost=costs.ALGEBRAIC_CURVATURE)
+                break
+
+
 def _spans(goal: Goal, x: Symbol) -> Iterator[Span]:
-    """The ranges of x that hold the region, and on which the goal still seems true."""
+    """Yield the ranges of x that hold the region, and on which the goal still seems true."""
     lows, highs, _ = range_of(x, goal.region)
     rest = projected(goal.region, x)
-    if lows and all(not low.free_symbols and on_balls(low)({}) > 0 for low in lows):
-        # A range often stops short of 0 only to keep floating point safe.
-        lows = (S.Zero, *lows) if seems_zero(goal.expr.xreplace({x: S.Zero}), rest) else lows
-    for low, high in product(lows or [-oo], highs or [oo]):
-        gap = (Condition(high - low, ">"),) if lows and highs else ()
-        span = Span(x, low, high, plain(rest + gap))
-        if seems_true(Goal(goal.expr, span.region)):
+    # A range often stops short of 0 only to keep floating point safe.
+    stops_above_zero = bool(lows) and all(map(_is_positive_constant, lows))
+    if stops_above_zero and seems_zero(goal.expr.xreplace({x: S.Zero}), rest):
+        lows = (S.Zero, *lows)
+    is_bounded = bool(lows and highs)
+    low_ends = lows if lows else (-oo,)
+    high_ends = highs if highs else (oo,)
+    for low, high in product(low_ends, high_ends):
+        not_empty = (Condition(high - low, ">"),) if is_bounded else ()
+        span = Span(x, low, high, plain(rest + not_empty))
+        if seems_nonnegative(goal.expr, span.region):
             yield span
 
 
+def _is_positive_constant(expr: Expr) -> bool:
+    return not expr.free_symbols and value_of_constant(expr) > 0
+
+
 def _in_one_variable(goal: Goal, x: Symbol) -> Iterator[Plan]:
+    """Yield plans that treat the expression as a function of x alone."""
     for span in _spans(goal, x):
         width = span.high - span.low
-        if width.free_symbols and not width.has(oo) and sign_of(width, goal.region) != 1:
-            yield Plan(1, "cases", (width,))  # The range may shrink to a point.
+        width_varies = width.free_symbols and not width.has(oo)
+        if width_varies and sign_of(width, goal.region) != 1:
+            yield split(width, costs.WIDTH_OF_A_RANGE)  # The range may shrink to a point.
             continue
         if goal.expr.has(loggamma, polygamma) and span.high == oo:
-            fall = goal.expr - goal.expr.xreplace({x: x + 1})
-            if seems_true(Goal(fall, span.region)):
-                yield Plan(0.8, "recurrence", (span,))
+            decrease = goal.expr - goal.expr.xreplace({x: x + 1})
+            if seems_nonnegative(decrease, span.region):
+                yield Plan(costs.RECURRENCE, "recurrence", (span,))
         direction = seeming_sign(derivative(goal.expr, x), span.region)
-        if not direction:
-            yield from _with_a_turn(goal, span)
-        elif is_usable(span.low if direction > 0 else span.high, goal.expr):
-            yield Plan(1, "monotone", (span, direction))
+        if direction == 0:
+            yield from _with_a_turning_point(goal, span)
+            continue
+        lowest_at = span.low if direction > 0 else span.high
+        if is_safe_to_substitute(lowest_at, goal.expr):
+            yield Plan(costs.MONOTONE, "monotone", (span, direction))
     if len(goal.expr.free_symbols) == 1:
         yield from cuts(goal, x)
 
 
-def _with_a_turn(goal: Goal, span: Span) -> Iterator[Plan]:
+def _with_a_turning_point(goal: Goal, span: Span) -> Iterator[Plan]:
+    """Yield plans for a span on which the expression is not monotone."""
     x = span.x
-    bend = derivative(derivative(goal.expr, x), x)
-    curvature = seeming_sign(bend, span.region)
-    if curvature < 0 and all(
-        is_usable(end, goal.expr) and not end.has(oo, -oo) for end in span[1:3]
-    ):
-        yield Plan(1.1, "concave", (span,))
-    has_others = len(goal.expr.free_symbols) > 1
+    slope = derivative(goal.expr, x)
+    curvature_sign = seeming_sign(derivative(slope, x), span.region)
+    if curvature_sign < 0 and _has_usable_ends(span, goal.expr):
+        yield Plan(costs.CONCAVE, "concave", (span,))
+    has_other_variables = len(goal.expr.free_symbols) > 1
     for point in _turning_points(goal, span):
-        gaps = [c.expr.xreplace({x: point}) for c in span.region[len(span.rest) :]]
         is_tight = seems_zero(goal.expr.xreplace({x: point}), span.rest)
         if not is_defined(point, span.rest):
-            yield from _splits(goal, 2.4, *(c.expr for c in domain(point)))
-        elif curvature > 0 and all(seems_true(Goal(gap, span.rest)) for gap in gaps):
-            yield Plan(1, "convex", (span, point))
-        if is_defined(point, span.rest) and (is_tight or has_others):
-            yield from _splits(goal, 1.7 if is_tight else 2.4, x - point)
-    if has_others:
-        _, parts = factors(canonical(derivative(goal.expr, x), goal.region))
-        yield from _splits(
-            goal, 1.7, *(factor for factor, k in parts if k % 2 and not factor.has(x))
-        )
+            needs = [condition.expr for condition in domain(point)]
+            yield from _splits(goal, needs, costs.DOMAIN_OF_A_TURNING_POINT)
+            continue
+        if curvature_sign > 0 and _seems_inside(point, span):
+            yield Plan(costs.CONVEX, "convex", (span, point))
+        if is_tight:
+            yield from _splits(goal, [x - point], costs.TIGHT_TURNING_POINT)
+        elif has_other_variables:
+            yield from _splits(goal, [x - point], costs.LOOSE_TURNING_POINT)
+    if has_other_variables:
+        # The slope may change sign only through a factor in the other variables.
+        powers = factors(canonical(slope, goal.region)).powers
+        odd_factors = [factor for factor, k in powers if k % 2 == 1 and not factor.has(x)]
+        yield from _splits(goal, odd_factors, costs.SIGN_OF_A_SLOPE)
 
 
-def _splits(goal: Goal, cost: float, *exprs: Expr) -> Iterator[Plan]:
-    """By the sign of each that changes sign."""
+def _has_usable_ends(span: Span, expr: Expr) -> bool:
+    ends = span.low, span.high
+    return all(is_safe_to_substitute(end, expr) and not end.has(oo, -oo) for end in ends)
+
+
+def _seems_inside(point: Expr, span: Span) -> bool:
+    gaps = [bound.expr.xreplace({span.x: point}) for bound in span.bounds]
+    return all(seems_nonnegative(gap, span.rest) for gap in gaps)
+
+
+def _splits(goal: Goal, exprs: Iterable[Expr], cost: float) -> Iterator[Plan]:
+    """Yield a split by the sign of each of the expressions that changes sign."""
     for expr in exprs:
-        if not seeming_sign(expr, goal.region) and is_defined(expr, goal.region):
-            yield Plan(cost, "cases", (expr,))
+        if changes_sign(expr, goal.region) and is_defined(expr, goal.region):
+            yield split(expr, cost)
 
 
 def _turning_points(goal: Goal, span: Span) -> Iterator[Expr]:
-    """Where the derivative vanishes: by solving for it, or by trying the likely places."""
+    """Yield values of x at which the derivative seems to vanish, from solving and from guessing."""
     slope = derivative(goal.expr, span.x)
-    others = [y for y in variables_of(goal.expr) if y != span.x]
-    places = zeros_of(canonical(slope, goal.region), span.x, goal.region)
-    places += [S.Zero, S.One, S.Half, *others, *(1 - y for y in others), *(-y for y in others)]
-    fixed = [part for part in goal.expr.atoms(log) if others and not part.has(span.x)]
-    places += [
-        k * part for part in sorted(fixed, key=sympy.default_sort_key) for k in (1, -1, 2, -2)
-    ]
-    for point in (place for place in dict.fromkeys(places) if is_usable(place, goal.expr)):
+    solved = zeros_of(canonical(slope, goal.region), span.x, goal.region)
+    for point in dict.fromkeys(solved + _likely_turning_points(goal.expr, span.x)):
+        if not is_safe_to_substitute(point, goal.expr):
+            continue
         value = slope.xreplace({span.x: point})
         if not value.has(S.NaN, S.ComplexInfinity, sympy.I) and seems_zero(value, span.rest):
             yield point
+
+
+def _likely_turning_points(expr: Expr, x: Symbol) -> list[Expr]:
+    """Simple constants, the other variables, their reflections, and multiples of logarithms."""
+    others = [y for y in variables_of(expr) if y != x]
+    points = [S.Zero, S.One, S.Half, *others]
+    points += [1 - y for y in others]
+    points += [-y for y in others]
+    if others:
+        logarithms = [part for part in expr.atoms(log) if not part.has(x)]
+        for logarithm in sorted(logarithms, key=sympy.default_sort_key):
+            points += [multiple * logarithm for multiple in (1, -1, 2, -2)]
+    return points

@@ -1,7 +1,7 @@
 """Ways to write an expression: tidily, or so that differentiating it makes progress."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import sympy
@@ -15,51 +15,92 @@ from kdecore.testing.proof.functions import atan, erfc, log, loggamma, magnitude
 from kdecore.testing.proof.goals import Region
 
 INTEGRALS = log, erfc, atan, loggamma, polygamma, xlogy
-"""Functions that differentiating removes, once they stand alone."""
+"""The functions that differentiating removes, if their coefficient is constant."""
+
+_HIGHEST_MERGED_MULTIPLE = 2
+_PRODUCT_SIZE_RATIO = 1.5
+_PRODUCT_SIZE_SLACK = 5
+"""A product is preferred unless its size is over the ratio times the expression's, plus this."""
+
+# The share of `difficulty` that each kind of factor in a term brings.
+_WEIGHT_OF_A_TERM = 0.02
+_WEIGHT_OF_A_ROOT = 0.1
+_WEIGHT_OF_A_FUNCTION = 1
+_WEIGHT_OF_AN_INTEGRAL = 3
+_WEIGHT_OF_LOGGAMMA = 6
 
 
-def is_transcendental(factor: Expr) -> bool:
-    """Whether a factor of a term is the value of a function at something variable."""
-    base = factor.base if factor.is_Pow and factor.exp.is_Integer else factor
+def is_function_value(factor: Expr) -> bool:
+    """Whether the factor is a function or a root of something variable, or a whole power of one."""
+    base = factor.base if _is_whole_power(factor) else factor
     return bool(base.free_symbols) and (base.is_Function or base.is_Pow)
+
+
+def _is_whole_power(expr: Expr) -> bool:
+    return bool(expr.is_Pow and expr.exp.is_Integer)
 
 
 def is_root(factor: Expr) -> bool:
     return bool(factor.is_Pow and factor.exp.is_Rational and not factor.exp.is_Integer)
 
 
+def is_exponential(factor: Expr) -> bool:
+    return factor.func is sympy.exp or bool(factor.is_Pow and not factor.exp.is_Rational)
+
+
 def is_algebraic(expr: Expr) -> bool:
-    parts = (part for part in sympy.preorder_traversal(expr) if part.is_Function or part.is_Pow)
-    return all(
-        p.func is magnitude or (p.is_Pow and p.exp.is_Rational) or not p.free_symbols for p in parts
-    )
+    """Whether the variables meet only arithmetic, roots and absolute values."""
+    for part in sympy.preorder_traversal(expr):
+        is_function = part.is_Function and part.func is not magnitude
+        if (is_function or is_exponential(part)) and part.free_symbols:
+            return False
+    return True
+
+
+def varying_part(product: Expr, x: Symbol) -> Expr:
+    """Return the product of the factors that contain x."""
+    _, varying = product.as_independent(x, as_Add=False)
+    return varying
+
+
+def _sift_factors(product: Expr, test: Callable[[Expr], bool]) -> tuple[Expr, Expr]:
+    """The product of the factors that pass the test, and the product of the others."""
+    passed, failed = sympy.sift(sympy.Mul.make_args(product), test, binary=True)
+    return sympy.Mul(*passed), sympy.Mul(*failed)
 
 
 @lru_cache(maxsize=20_000)
 def terms_of(expr: Expr) -> dict[Expr, Expr]:
-    """For each product of values of functions, its coefficient."""
-    groups = defaultdict(list)
+    """Collect the terms by their kernel, which is the product of the functions' values in them.
+
+    For example, x exp(x) + exp(x) + 3 gives {exp(x): x + 1, 1: 3}.
+    """
+    coefficients = defaultdict(list)
     for term in sympy.Add.make_args(expanded(expr)):
-        parts = sympy.sift(sympy.Mul.make_args(term), is_transcendental)
-        groups[sympy.Mul(*parts[True])].append(sympy.Mul(*parts[False]))
-    return {key: factored(sympy.Add(*group)) for key, group in groups.items()}
+        kernel, coefficient = _sift_factors(term, is_function_value)
+        coefficients[kernel].append(coefficient)
+    return {kernel: factored(sympy.Add(*parts)) for kernel, parts in coefficients.items()}
 
 
 def logarithms_of(terms: dict[Expr, Expr]) -> dict[Expr, Expr]:
-    """For each coefficient c, the u in c log u. So p log p − p log q becomes p log(p/q)."""
-    groups: dict[Expr, Expr] = {}
-    for key, coefficient in terms.items():
-        if key.func is log:
-            kin = [
-                c
-                for c in groups
-                if (ratio := factored(coefficient / c)).is_Integer and abs(ratio) < 3
-            ]
-            shared = kin[0] if kin else coefficient
-            groups[shared] = groups.get(shared, S.One) * key.args[0] ** factored(
-                coefficient / shared
-            )
-    return groups
+    """Merge the logarithms into terms c log u, and return each u by its coefficient c.
+
+    For example, p log p − p log q gives {p: p/q}.
+    """
+    merged: dict[Expr, Expr] = {}
+    for kernel, coefficient in terms.items():
+        if kernel.func is not log:
+            continue
+        matches = [known for known in merged if _is_small_multiple(coefficient, known)]
+        shared = matches[0] if matches else coefficient
+        multiple = factored(coefficient / shared)
+        merged[shared] = merged.get(shared, S.One) * kernel.args[0] ** multiple
+    return merged
+
+
+def _is_small_multiple(expr: Expr, unit: Expr) -> bool:
+    ratio = factored(expr / unit)
+    return bool(ratio.is_Integer and abs(ratio) <= _HIGHEST_MERGED_MULTIPLE)
 
 
 def _size(expr: Expr) -> int:
@@ -70,93 +111,115 @@ def _shortest(*exprs: Expr) -> Expr:
     return min(exprs, key=_size)
 
 
-def _oriented(expr: Expr, region: Region) -> Expr:
-    """With 1 − p for a factor p − 1 that is negative."""
+def _oriented(product: Expr, region: Region) -> Expr:
+    """Write each factor that seems negative, such as p − 1, as −(1 − p)."""
     parts = []
-    for factor in sympy.Mul.make_args(expr):
-        base, k = factor.as_base_exp()
-        is_negative = base.is_Add and k.is_Integer and seeming_sign(base, region) < 0
-        parts += [S.NegativeOne**k, (-base) ** k] if is_negative else [factor]
+    for factor in sympy.Mul.make_args(product):
+        base, exponent = factor.as_base_exp()
+        if base.is_Add and exponent.is_Integer and seeming_sign(base, region) < 0:
+            parts += [S.NegativeOne**exponent, (-base) ** exponent]
+        else:
+            parts.append(factor)
     return sympy.Mul(*parts)
 
 
 @lru_cache(maxsize=20_000)
 def canonical(expr: Expr, region: Region) -> Expr:
+    """Return the expression in standard form, multiplied out."""
+    # A second pass multiplies out the squares of roots that the first left.
     return expanded(expanded(standard(expr, region)))
 
 
 @lru_cache(maxsize=20_000)
 def tidy(expr: Expr, region: Region) -> Expr:
-    """The shortest of the expression as it is, as a product, and as a sum over its functions."""
+    """Return the shortest of three forms: collected by kernel, factored, and as it is."""
     flat = canonical(expr, region)
-    terms = terms_of(flat)
-    others = [
-        _shortest(_oriented(c, region), expanded(c)) * key
-        for key, c in terms.items()
-        if key.func is not log
-    ]
-    logs = [_oriented(c, region) * log(u) for c, u in logarithms_of(terms).items()]
-    options = [sympy.Add(*others, *logs)]
-    if not flat.has(loggamma, polygamma):  # Stirling's formula is applied term by term.
-        options.append(_oriented(factored(flat), region))
-        options.append(standard(expr, region) if expr.has(magnitude, xlogy) else expr)
-    return _shortest(*options)
+    collected = _collected(flat, region)
+    if flat.has(loggamma, polygamma):
+        return collected  # Stirling's formula is applied term by term, so it needs a sum.
+    product = _oriented(factored(flat), region)
+    original = standard(expr, region) if expr.has(magnitude, xlogy) else expr
+    return _shortest(collected, product, original)
+
+
+def _collected(expr: Expr, region: Region) -> Expr:
+    """The expression as a sum with one term for each kernel, and with its logarithms merged."""
+    terms = terms_of(expr)
+    summands = []
+    for kernel, coefficient in terms.items():
+        if kernel.func is not log:
+            shortest = _shortest(_oriented(coefficient, region), expanded(coefficient))
+            summands.append(shortest * kernel)
+    for coefficient, argument in logarithms_of(terms).items():
+        summands.append(_oriented(coefficient, region) * log(argument))
+    return sympy.Add(*summands)
 
 
 def as_product(expr: Expr, region: Region) -> Expr:
-    """In factors, which show its sign, unless that is much longer."""
+    """Factor the expression, so that a reader can see its sign, unless that is much longer."""
     product = _oriented(factored(canonical(expr, region)), region)
-    return (
-        product if _size(product) < 1.5 * _size(expr) + 5 and is_defined(product, region) else expr
-    )
+    is_short = _size(product) < _PRODUCT_SIZE_RATIO * _size(expr) + _PRODUCT_SIZE_SLACK
+    return product if is_short and is_defined(product, region) else expr
 
 
 @lru_cache(maxsize=20_000)
 def derivative(expr: Expr, x: Symbol) -> Expr:
-    """It is NaN if the expression has a corner."""
+    """Return the derivative, or NaN if the expression has a corner."""
     slope = functions.derivative(expr, x)
     return S.NaN if slope.has(sympy.Derivative) else slope
 
 
 def numerator(expr: Expr) -> Expr:
-    """Without the factors that are powers of one value."""
-    _, parts = factors(expr)
-    return expanded(sympy.Mul(*(factor for factor, k in parts if k > 0 and factor.is_Add)))
+    """Return the product of the numerator's distinct factors that are sums, multiplied out."""
+    sums = [factor for factor, k in factors(expr).powers if k > 0 and factor.is_Add]
+    return expanded(sympy.Mul(*sums))
 
 
 def difficulty(expr: Expr, x: Symbol) -> float:
-    """About how much differentiating in x it would take to make it a polynomial in x."""
+    """Estimate how much differentiating in x it takes to leave a polynomial in x."""
     terms = terms_of(numerator(expr))
-    pairs = [(key, c) for key, c in terms.items() if key.func is not log]
-    pairs += [(log(u, evaluate=False), c) for c, u in logarithms_of(terms).items()]
+    merged = [(kernel, c) for kernel, c in terms.items() if kernel.func is not log]
+    merged += [(log(u, evaluate=False), c) for c, u in logarithms_of(terms).items()]
     degrees: dict[Expr, int] = defaultdict(int)
-    for key, coefficient in pairs:
-        moving = key.as_independent(x, as_Add=False)[1]
-        powers = (factor.as_base_exp() for factor in sympy.Mul.make_args(coefficient))
-        degree = sum(sympy.degree(b, x) * k for b, k in powers if b.has(x) and b.is_polynomial(x))
-        degrees[moving] = max(degrees[moving], int(degree))
-    weights = {key: 0.02 + sum(map(_weight, sympy.Mul.make_args(key))) for key in degrees}
-    return sum(weights[key] * (1 + degree / 2) for key, degree in degrees.items())
+    for kernel, coefficient in merged:
+        varying = varying_part(kernel, x)
+        degrees[varying] = max(degrees[varying], _degree(coefficient, x))
+    efforts = []
+    for kernel, degree in degrees.items():
+        weight = _WEIGHT_OF_A_TERM + sum(map(_weight, sympy.Mul.make_args(kernel)))
+        efforts.append(weight * (1 + degree / 2))
+    return sum(efforts)
+
+
+def _degree(product: Expr, x: Symbol) -> int:
+    """The total degree in x of the factors that are polynomials."""
+    degree = 0
+    for factor in sympy.Mul.make_args(product):
+        base, exponent = factor.as_base_exp()
+        if base.has(x) and base.is_polynomial(x):
+            degree += sympy.degree(base, x) * exponent
+    return int(degree)
 
 
 def _weight(factor: Expr) -> float:
-    if factor.is_Pow and factor.exp.is_Integer:
+    if _is_whole_power(factor):
         return abs(int(factor.exp)) * _weight(factor.base)
     if factor.func is loggamma:
-        return 6
+        return _WEIGHT_OF_LOGGAMMA
     if factor.func in INTEGRALS:
-        return 3
-    return 0 if factor == 1 else 0.1 if is_root(factor) else 1
+        return _WEIGHT_OF_AN_INTEGRAL
+    if factor == 1:
+        return 0
+    return _WEIGHT_OF_A_ROOT if is_root(factor) else _WEIGHT_OF_A_FUNCTION
 
 
 def divisors(expr: Expr, x: Symbol) -> Iterator[Expr]:
-    """Factors by which to divide a sum, so that some part of it vanishes on differentiating."""
+    """Yield factors by which to divide a sum, so that differentiating then simplifies one term."""
     terms = terms_of(expr)
-    for key, coefficient in terms.items():
-        parts = sympy.sift(sympy.Mul.make_args(key), lambda factor: factor.has(*INTEGRALS))
-        rest = sympy.Mul(*parts[False])
-        if sympy.Mul(*parts[True]).has(x):
-            yield (coefficient * rest).as_independent(x, as_Add=False)[1]
-        elif key.has(x) or len(terms) > 1:
-            yield rest.as_independent(x, as_Add=False)[1]
-            yield (coefficient * rest).as_independent(x, as_Add=False)[1]
+    for kernel, coefficient in terms.items():
+        integrals, others = _sift_factors(kernel, lambda factor: factor.has(*INTEGRALS))
+        if integrals.has(x):
+            yield varying_part(coefficient * others, x)
+        elif kernel.has(x) or len(terms) > 1:
+            yield varying_part(others, x)
+            yield varying_part(coefficient * others, x)

@@ -1,6 +1,7 @@
 """Regions in plain form, and the range of one variable in a region."""
 
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import sympy
@@ -10,49 +11,69 @@ from kdecore.testing.proof.checker.identities import standard
 from kdecore.testing.proof.checker.solver import follows
 from kdecore.testing.proof.engines.polynomials import expanded, factored, factors
 from kdecore.testing.proof.functions import log
-from kdecore.testing.proof.goals import Condition, Region
+from kdecore.testing.proof.goals import FALSE, Condition, Region
+
+_HIGHEST_MULTIPLE_OF_A_LOGARITHM = 8
 
 
 class Range(NamedTuple):
-    """The lower and upper bounds on a variable, and whether no other condition holds it."""
+    """The lower and upper bounds on a variable, in terms of the other variables."""
 
     lows: tuple[Expr, ...]
     highs: tuple[Expr, ...]
     is_exact: bool
+    """Whether these bounds are the only conditions on the variable, besides being whole."""
+
+
+class Line(NamedTuple):
+    """The linear function slope × (x − zero)."""
+
+    slope: Expr
+    zero: Expr
 
 
 def variables_of(*exprs: Expr) -> list[Symbol]:
-    return sorted(
-        {x for expr in exprs for x in expr.free_symbols},
-        key=lambda x: (x.name.rstrip("0123456789"), len(x.name), x.name),
-    )
+    """Return the variables of the expressions, in order of name."""
+    variables = {x for expr in exprs for x in expr.free_symbols}
+    return sorted(variables, key=_natural_order)
+
+
+def _natural_order(x: Symbol) -> tuple[str, int, str]:
+    """A key that sorts x_2 before x_10."""
+    stem = x.name.rstrip("0123456789")
+    return stem, len(x.name), x.name
 
 
 @lru_cache(maxsize=20_000)
 def variables_in(region: Region) -> list[Symbol]:
-    return variables_of(*(expr for c in region for expr in (c.expr, c.unless)))
+    exprs = [condition.expr for condition in region]
+    waivers = [condition.unless for condition in region]
+    return variables_of(*exprs, *waivers)
 
 
 def is_empty(region: Region) -> bool:
-    return follows(Condition(S.Zero, ">"), region)
+    return follows(FALSE, region)
 
 
 def sign_of(expr: Expr, region: Region, relation: str = ">") -> int:
-    """1 or -1 if algebra shows that sign everywhere, and otherwise 0."""
+    """Return 1 or -1 if Z3 shows that the expression has that sign everywhere, and otherwise 0."""
     if expr.is_Rational:
         return int(sympy.sign(expr))
-    return next((s for s in (1, -1) if follows(Condition(s * expr, relation), region)), 0)
+    for sign in (1, -1):
+        if follows(Condition(sign * expr, relation), region):
+            return sign
+    return 0
 
 
-def as_line(expr: Expr, x: Symbol) -> tuple[Expr, Expr] | None:
-    """The slope and the zero, if it is linear in x."""
+def as_line(expr: Expr, x: Symbol) -> Line | None:
+    """Return the expression as a linear function of x, or None if it is not one."""
     if not expr.has(x) or not expr.is_polynomial(x):
         return None
     slope = expanded(expr.diff(x))
     if slope.has(x) or slope == 0:
         return None
     zero = -expr.xreplace({x: S.Zero}) / slope
-    return slope, expanded(zero) if not slope.free_symbols else factored(zero)
+    return Line(slope, factored(zero) if slope.free_symbols else expanded(zero))
 
 
 @lru_cache(maxsize=20_000)
@@ -60,76 +81,117 @@ def range_of(x: Symbol, region: Region) -> Range:
     lows: list[Expr] = []
     highs: list[Expr] = []
     is_exact = True
-    for c in region:
-        if not (c.expr.has(x) or c.unless.has(x)) or c.relation == "whole":
+    for condition in region:
+        if not condition.has(x) or condition.relation == "whole":
             continue
-        line = as_line(c.expr, x) if c.relation in (">", ">=") and c.unless == 1 else None
-        sign = sign_of(line[0], region) if line else 0
-        if line and sign:
-            (lows if sign > 0 else highs).append(line[1])
-        is_exact &= bool(sign)
+        line = as_line(condition.expr, x) if condition.is_inequality else None
+        if line is None:
+            is_exact = False
+            continue
+        direction = sign_of(line.slope, region)
+        if direction > 0:
+            lows.append(line.zero)
+        elif direction < 0:
+            highs.append(line.zero)
+        else:
+            is_exact = False
     return Range(tuple(lows), tuple(highs), is_exact)
 
 
 def projected(region: Region, x: Symbol) -> Region:
-    """Conditions on the other variables that hold in the region (Fourier and Motzkin)."""
+    """Eliminate x by Fourier and Motzkin's method: each lower bound is below each upper bound."""
     lows, highs, _ = range_of(x, region)
-    rest = [c for c in region if not (c.expr.has(x) or c.unless.has(x))]
-    for gap in (expanded(high - low) for low in lows for high in highs):
+    conditions = [condition for condition in region if not condition.has(x)]
+    for low, high in product(lows, highs):
+        gap = expanded(high - low)
         if gap.free_symbols:
-            rest.append(Condition(gap, ">" if follows(Condition(gap, ">"), region) else ">="))
-    return tuple(dict.fromkeys(rest))
+            is_strict = follows(Condition(gap, ">"), region)
+            conditions.append(Condition(gap, ">" if is_strict else ">="))
+    return tuple(dict.fromkeys(conditions))
 
 
 def _without_functions(expr: Expr, region: Region) -> Expr:
-    """One with the same sign: p − q for log p − log q or √p − √q, and x − log c for e^x − c."""
+    """Return an expression with the same sign, and without functions if possible.
+
+    For example, log p − log q and √p − √q have the sign of p − q, and e^x − c that of x − log c.
+    """
     terms = [term.as_coeff_Mul() for term in sympy.Add.make_args(expanded(expr))]
     if all(value.func is log for _, value in terms):
         unit = sympy.gcd_list([k for k, _ in terms])
-        if all(abs(k / unit) < 9 for k, _ in terms):
-            return sympy.Mul(*(value.args[0] ** (k / unit) for k, value in terms)) - 1
-    positive = [k * value for k, value in terms if k > 0]
-    if len(terms) != 2 or len(positive) != 1 or expr.is_rational_function():
+        if all(abs(k / unit) <= _HIGHEST_MULTIPLE_OF_A_LOGARITHM for k, _ in terms):
+            # Σ k log u has the sign of Π u^k − 1.
+            powers = [logarithm.args[0] ** (k / unit) for k, logarithm in terms]
+            return sympy.Mul(*powers) - 1
+    added = [k * value for k, value in terms if k > 0]
+    is_difference = len(terms) == 2 and len(added) == 1
+    if not is_difference or expr.is_rational_function():
         return expr
-    first, second = positive[0], expanded(positive[0] - expr)
-    if not sign_of(first, region, ">=") == sign_of(second, region, ">=") == 1:
+    first = added[0]
+    second = expanded(first - expr)
+    if sign_of(first, region, ">=") != 1 or sign_of(second, region, ">=") != 1:
         return expr
     options = [first**2 - second**2]
     if sign_of(first * second, region):
         options.append(standard(log(first / second), region))
-    return next((option for option in options if option.is_rational_function()), expr)
+    for option in options:
+        if option.is_rational_function():
+            return option
+    return expr
 
 
 def plain_condition(condition: Condition, known: Region) -> Condition:
-    """Without the factors whose signs are known."""
-    if condition.unless != 1 and sign_of(condition.unless**2, known):
-        condition = Condition(condition.expr, condition.relation)
-    if condition.relation == "whole" or condition.unless != 1:
+    """Simplify a condition, by dropping the factors whose signs follow from `known`."""
+    if condition.has_waiver and sign_of(condition.unless**2, known):
+        condition = Condition(condition.expr, condition.relation)  # The waiver never applies.
+    if condition.relation == "whole" or condition.has_waiver:
         return condition
     expr = standard(condition.expr, known)
-    for _ in range(2):
-        number, parts = factors(expr)
-        expr = sympy.sign(number)
-        for factor, k in parts:
-            base = sign_of(factor, known) or _without_functions(factor, known)
-            expr *= base ** (2 - k % 2)
-    return Condition(expanded(expr) if expr.is_polynomial() else expr, condition.relation)
+    for _ in range(2):  # Removing functions can expose further factors.
+        expr = _with_the_same_sign(expr, known)
+    if expr.is_polynomial():
+        expr = expanded(expr)
+    return Condition(expr, condition.relation)
+
+
+def _with_the_same_sign(expr: Expr, known: Region) -> Expr:
+    """Replace each factor by its sign if that is known, and each power by a first or a second."""
+    number, powers = factors(expr)
+    result = sympy.sign(number)
+    for factor, exponent in powers:
+        sign = sign_of(factor, known)
+        base = sign if sign else _without_functions(factor, known)
+        is_odd = exponent % 2 == 1
+        result *= base if is_odd else base**2
+    return result
 
 
 @lru_cache(maxsize=20_000)
 def plain(region: Region) -> Region:
-    """The same region, or a wider one, with no condition that the others imply."""
+    """Return the same region or a wider one, with simple conditions and none that is redundant."""
     conditions: Region = ()
-    for condition in sorted(region, key=lambda c: (c.unless != 1, sympy.count_ops(c.expr))):
+    for condition in sorted(region, key=_simplest_first):
         simple = plain_condition(condition, conditions)
-        if simple.relation == ">=" and follows(simple._replace(relation=">"), region):
-            simple = simple._replace(relation=">")
+        strict = simple._replace(relation=">")
+        if simple.relation == ">=" and follows(strict, region):
+            simple = strict
         if simple.expr.free_symbols and simple not in conditions:
             conditions += (simple,)
-    for condition in conditions[::-1]:
-        others = tuple(c for c in conditions if c != condition)
-        # Other conditions may need a polynomial one, to be defined.
-        usable = tuple(c for c in others if c.is_polynomial or not condition.is_polynomial)
+    needed = _without_redundant(conditions)
+    return tuple(sorted(needed, key=lambda c: (sympy.default_sort_key(c.expr), c.relation)))
+
+
+def _simplest_first(condition: Condition) -> tuple[bool, int]:
+    return condition.has_waiver, sympy.count_ops(condition.expr)
+
+
+def _without_redundant(region: Region) -> Region:
+    kept = region
+    for condition in reversed(region):
+        others = tuple(other for other in kept if other != condition)
+        usable = others
+        if condition.is_polynomial:
+            # A condition with functions may be defined only thanks to this one.
+            usable = tuple(other for other in others if other.is_polynomial)
         if follows(condition, usable):
-            conditions = others
-    return tuple(sorted(conditions, key=lambda c: (sympy.default_sort_key(c.expr), c.relation)))
+            kept = others
+    return kept

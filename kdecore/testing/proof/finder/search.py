@@ -7,7 +7,7 @@ from itertools import chain, zip_longest
 
 from kdecore.testing.proof.checker.identities import holds, is_defined
 from kdecore.testing.proof.checker.rules import RULES, covers
-from kdecore.testing.proof.clock import Clock
+from kdecore.testing.proof.clock import FIRST_PATIENCE, Clock
 from kdecore.testing.proof.finder.agenda import Agenda
 from kdecore.testing.proof.finder.forms import as_product, tidy
 from kdecore.testing.proof.finder.plans import Plan
@@ -17,11 +17,19 @@ from kdecore.testing.proof.finder.variables import mirrors
 from kdecore.testing.proof.goals import Condition, Goal, Invalid, Region, Step
 
 ROUNDS = 24
-_ROUNDS_OF_EQUAL_PATIENCE = 4
+_FIRST_BUDGET = 3
+_BUDGET_PER_ROUND = 1.5
+_ROUNDS_TO_DOUBLE_PATIENCE = 4
 _DEEPEST = 60
-_SPLITS = "cases", "whole", "interior"
+_SPLITTING_RULES = "cases", "whole", "interior"
 _SHALLOW = 3
-"""Down to this depth every case is tried, so that a failure can say which are left."""
+"""Down to this depth every case of a split is tried, so that a failure can say which remain."""
+_DEEPEST_REPORTED = 2 * _SHALLOW
+_FEW_VARIABLES = 3
+_EXTRA_PATIENCE = 5
+"""Z3 always decides a polynomial in the end, so one in few variables gets this multiple of time."""
+_MOST_MIRRORED = 4
+"""A goal is compared with this many of the latest proved goals, for a symmetry."""
 _LOG = logging.getLogger(__name__)
 
 
@@ -30,81 +38,101 @@ class Stuck(Exception):
 
 
 class Search:
-    """It remembers its work, so a later round repeats little of an earlier one."""
+    """A search for proofs. It remembers its work, so that a later round repeats little."""
 
     def __init__(self) -> None:
-        self._tidied: dict[Goal, Goal | None] = {}
+        self._simplified: dict[Goal, Goal | None] = {}
+        """The simplest form of each goal, or None if its region is empty."""
         self._proved: dict[Goal, Step] = {}
-        self._failed: dict[Goal, float] = {}
+        self._failed_budget: dict[Goal, float] = {}
         self._agendas: dict[Goal, Agenda] = {}
-        self._left: dict[Goal, dict[Plan, list[Goal] | None]] = {}
-        self._open: set[Goal] = set()
+        self._subgoals: dict[Goal, dict[Plan, list[Goal] | None]] = {}
+        """The subgoals that each plan leaves, or None if its rule rejected the plan."""
+        self._in_progress: set[Goal] = set()
         self._patience = 0.0
         self._clock = Clock(0)
 
     @property
     def regions(self) -> list[Region]:
-        """Those in which it has looked."""
+        """The regions of all the goals that the search has made plans for."""
         return list(dict.fromkeys(goal.region for goal in self._agendas))
 
-    def attempt(self, goal: Goal, effort: int, clock: Clock) -> Step | None:
-        """Raise `Stuck` if this round, which counts from 0, is not enough."""
-        patience = 0.3 * 2 ** (effort // _ROUNDS_OF_EQUAL_PATIENCE)
+    def attempt(self, goal: Goal, round_number: int, clock: Clock) -> Step | None:
+        """Return a proof, or None if the region is empty. Raise `Stuck` if this round fails.
+
+        Rounds count from 0.
+        """
+        doublings = round_number // _ROUNDS_TO_DOUBLE_PATIENCE
+        patience = FIRST_PATIENCE * 2**doublings
         if patience > self._patience:
-            # With more time, Z3 may succeed where it failed.
-            self._failed.clear()
-            for outcomes in self._left.values():
-                for plan in [
-                    p for p, left in outcomes.items() if left is None and p.rule != "balls"
-                ]:
-                    del outcomes[plan]
+            self._forget_failures()
         self._patience = patience
         self._clock = clock
         with clock.allowing(patience):
-            return self._prove(goal, 3 + 1.5 * effort)
+            return self._prove(goal, _FIRST_BUDGET + _BUDGET_PER_ROUND * round_number)
 
-    def unproved(self, goal: Goal, depth: int = 2 * _SHALLOW) -> list[Region]:
-        """The parts of the region that are left, by the first split that made any progress."""
-        tidied = self._tidied.get(goal, goal)
-        if tidied is None or tidied in self._proved:
+    def _forget_failures(self) -> None:
+        """With more time, Z3 may succeed where it failed. Bisection on balls would fail again."""
+        self._failed_budget.clear()
+        for outcomes in self._subgoals.values():
+            for plan, subgoals in list(outcomes.items()):
+                if subgoals is None and plan.rule != "balls":
+                    del outcomes[plan]
+
+    def unproved_regions(self, goal: Goal, depth: int = _DEEPEST_REPORTED) -> list[Region]:
+        """Return the parts of the region that remain, after the first split that made progress."""
+        simple = self._simplified.get(goal, goal)
+        if simple is None or simple in self._proved:
             return []
-        for plan, left in self._left.get(tidied, {}).items() if depth else ():
-            if left and plan.rule in _SPLITS:
-                parts = [self.unproved(subgoal, depth - 1) for subgoal in left]
-                wholes = [[getattr(self._tidied.get(g, g), "region", ())] for g in left]
-                if parts != wholes:
-                    return list(chain(*parts))
-        return [tidied.region]
+        if depth == 0:
+            return [simple.region]
+        for plan, subgoals in self._subgoals.get(simple, {}).items():
+            if not subgoals or plan.rule not in _SPLITTING_RULES:
+                continue
+            remaining = [self.unproved_regions(subgoal, depth - 1) for subgoal in subgoals]
+            if not all(map(self._is_whole_region, subgoals, remaining)):
+                return list(chain.from_iterable(remaining))
+        return [simple.region]
+
+    def _is_whole_region(self, goal: Goal, regions: list[Region]) -> bool:
+        simple = self._simplified.get(goal, goal)
+        return simple is not None and regions == [simple.region]
 
     def _prove(self, goal: Goal, budget: float) -> Step | None:
         self._clock.tick()
-        if goal not in self._tidied:
-            try:
-                self._tidied[goal] = None if is_empty(goal.region) else _tidied(goal)
-            except Invalid:
-                raise Stuck from None
-        if (tidied := self._tidied[goal]) is None:
+        simple = self._simplify(goal)
+        if simple is None:
             return None
-        if tidied in self._proved:
-            return self._proved[tidied]
-        is_hopeless = self._failed.get(tidied, -1) >= budget or len(self._open) > _DEEPEST
-        if is_hopeless or tidied in self._open:
+        if simple in self._proved:
+            return self._proved[simple]
+        has_failed = self._failed_budget.get(simple, -1) >= budget
+        is_circular = simple in self._in_progress
+        if has_failed or is_circular or self._depth > _DEEPEST:
             raise Stuck
-        _LOG.debug("%s%.1f %s", "  " * len(self._open), budget, tidied)
-        self._open.add(tidied)
+        self._log("%.1f %s", budget, simple)
+        self._in_progress.add(simple)
         try:
-            self._proved[tidied] = self._first_that_works(tidied, budget)
+            self._proved[simple] = self._first_that_works(simple, budget)
         except (Stuck, Invalid):
-            self._failed[tidied] = budget
+            self._failed_budget[simple] = budget
             raise Stuck from None
         finally:
-            self._open.remove(tidied)
-        return self._proved[tidied]
+            self._in_progress.remove(simple)
+        return self._proved[simple]
+
+    def _simplify(self, goal: Goal) -> Goal | None:
+        if goal not in self._simplified:
+            try:
+                self._simplified[goal] = None if is_empty(goal.region) else _simplest_form(goal)
+            except Invalid:
+                raise Stuck from None
+        return self._simplified[goal]
 
     def _first_that_works(self, goal: Goal, budget: float) -> Step:
-        is_new = goal not in self._failed
+        is_new = goal not in self._failed_budget
         if is_new and seems_true(goal) and self._follows_by_algebra(goal):
-            return Step(Goal(as_product(*goal), goal.region), "algebra")
+            product = as_product(goal.expr, goal.region)
+            return Step(Goal(product, goal.region), "algebra")
         if goal not in self._agendas:
             self._agendas[goal] = Agenda(goal)
         for plan in chain(self._mirrors(goal), self._agendas[goal].within(budget)):
@@ -113,42 +141,62 @@ class Search:
         raise Stuck
 
     def _follows_by_algebra(self, goal: Goal) -> bool:
-        """Z3 always decides a polynomial in the end, and a small one is worth waiting for."""
-        is_small = goal.expr.is_polynomial() and len(variables_in(goal.region)) <= 3
-        with self._clock.allowing(self._patience * (5 if is_small else 1)):
+        patience = self._patience
+        if goal.expr.is_polynomial() and len(variables_in(goal.region)) <= _FEW_VARIABLES:
+            patience *= _EXTRA_PATIENCE
+        with self._clock.allowing(patience):
             return holds(Condition(goal.expr, ">="), goal.region)
 
     def _mirrors(self, goal: Goal) -> Iterator[Plan]:
-        """A symmetry keeps the number of conditions, so only such goals are compared."""
-        if seems_true(goal):
-            kin = [other for other, step in self._proved.items() if step.premises]
-            for other in [other for other in kin if len(other.region) == len(goal.region)][-4:]:
-                yield from mirrors(goal, other)
+        """Yield plans that derive the goal from a proved one, by a symmetry."""
+        if not seems_true(goal):
+            return
+        hard_goals = [other for other, step in self._proved.items() if step.premises]
+        # A symmetry keeps the number of conditions.
+        similar = [other for other in hard_goals if len(other.region) == len(goal.region)]
+        for other in similar[-_MOST_MIRRORED:]:
+            yield from mirrors(goal, other)
 
     def _follow(self, goal: Goal, plan: Plan, budget: float) -> Step:
-        _LOG.debug("%s%s", "  " * len(self._open), plan)
-        outcomes = self._left.setdefault(goal, {})
+        """Apply the plan, and prove each subgoal that it leaves."""
+        self._log("%s", plan)
+        subgoals = self._apply(goal, plan)
+        if plan.rule in _SPLITTING_RULES and self._depth <= _SHALLOW:
+            for subgoal in subgoals:
+                with suppress(Stuck):
+                    self._prove(subgoal, budget)
+        premises: list[Step | None] = []
+        for subgoal, subplan in zip_longest(subgoals, plan.subplans):
+            if subplan is None:
+                premises.append(self._prove(subgoal, budget))
+            else:
+                premises.append(self._follow(subplan.goal, subplan.plan, budget))
+        return Step(goal, plan.rule, plan.arguments, tuple(premises))
+
+    def _apply(self, goal: Goal, plan: Plan) -> list[Goal]:
+        """Return the subgoals that the plan's rule leaves, or raise `Stuck` if the rule fails."""
+        outcomes = self._subgoals.setdefault(goal, {})
         if plan not in outcomes:
             try:
                 outcomes[plan] = RULES[plan.rule](goal, *plan.arguments)
             except Invalid as error:
-                _LOG.debug("%s%s", "  " * len(self._open), error)
+                self._log("%s", error)
                 outcomes[plan] = None
-        if (left := outcomes[plan]) is None:
+        subgoals = outcomes[plan]
+        if subgoals is None:
             raise Stuck
-        if plan.rule in _SPLITS and len(self._open) <= _SHALLOW:
-            for subgoal in left:
-                with suppress(Stuck):
-                    self._prove(subgoal, budget)
-        premises = [
-            self._follow(then[0], then[1], budget) if then else self._prove(subgoal, budget)
-            for subgoal, then in zip_longest(left, plan.then)
-        ]
-        return Step(goal, plan.rule, plan.arguments, tuple(premises))
+        return subgoals
+
+    @property
+    def _depth(self) -> int:
+        return len(self._in_progress)
+
+    def _log(self, message: str, *values: object) -> None:
+        _LOG.debug("  " * self._depth + message, *values)
 
 
-def _tidied(goal: Goal) -> Goal:
-    """In plain form, and without the variables that the expression lacks."""
+def _simplest_form(goal: Goal) -> Goal:
+    """Return a simpler goal that implies this one, without variables that the expression lacks."""
     region = plain(goal.region)
     if not is_defined(goal.expr, region):
         region = goal.region
@@ -157,8 +205,9 @@ def _tidied(goal: Goal) -> Goal:
         expr = goal.expr
     for x in variables_in(region):
         if not expr.has(x) and range_of(x, region).is_exact:
-            narrower = plain(projected(region, x))
-            region = narrower if is_defined(expr, narrower) else region
+            without_x = plain(projected(region, x))
+            if is_defined(expr, without_x):
+                region = without_x
     for option in (Goal(expr, region), Goal(expr, goal.region)):
         with suppress(Invalid):
             covers(option, goal)

@@ -1,7 +1,7 @@
 """A region as a reader would write it: 0 < p < 1, not p > 0 and 1 − p > 0."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import sympy
 from sympy import Expr
@@ -13,46 +13,84 @@ from kdecore.testing.proof.writing.notation import Notation
 _REVERSED = {">": "<", ">=": "<=", "<": ">", "<=": ">=", "==": "==", "!=": "!="}
 
 
+class Comparison(NamedTuple):
+    """A condition with two sides, such as p < 1."""
+
+    left: Expr
+    relation: str
+    right: Expr
+
+    @property
+    def is_lower_bound(self) -> bool:
+        """Whether the right side is a lower bound on the left."""
+        return self.relation in (">", ">=")
+
+
 def listed(items: Sequence[str]) -> str:
-    """As "a, b and c"."""
-    return " and ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else "".join(items)
+    """Join the items as "a, b and c"."""
+    if len(items) < 2:
+        return "".join(items)
+    return ", ".join(items[:-1]) + " and " + items[-1]
 
 
-def sides_of(expr: Expr, relation: str) -> tuple[Expr, str, Expr]:
-    """A variable alone on the left if it can be, and otherwise each term where it is positive."""
+def sides_of(expr: Expr, relation: str) -> Comparison:
+    """Rearrange a comparison of `expr` with 0, to isolate a variable or avoid minus signs."""
     variables = variables_of(expr)
-    lines = [(x, line) for x in variables if (line := as_line(expr, x)) and line[0].is_Rational]
-    if lines and (len(variables) == 1 or len(lines) == 1):
-        x, (slope, zero) = lines[0]
-        return x, relation if slope > 0 else _REVERSED[relation], zero
+    solvable = []
+    for x in variables:
+        line = as_line(expr, x)
+        if line and line.slope.is_Rational:
+            solvable.append((x, line))
+    if len(solvable) == 1:
+        x, line = solvable[0]
+        return Comparison(x, relation if line.slope > 0 else _REVERSED[relation], line.zero)
     terms = sympy.Add.make_args(expr)
-    negative = -sympy.Add(*(term for term in terms if term.could_extract_minus_sign()))
-    if not (expr + negative).free_symbols:
-        return negative, _REVERSED[relation], expr + negative
-    return expr + negative, relation, negative
+    subtracted = -sympy.Add(*(term for term in terms if term.could_extract_minus_sign()))
+    added = expr + subtracted
+    if not added.free_symbols:
+        return Comparison(subtracted, _REVERSED[relation], added)
+    return Comparison(added, relation, subtracted)
 
 
 def _condition(condition: Condition, notation: Notation) -> str:
     if condition.relation == "whole":
         return f"{notation.inline(condition.expr)} whole"
     text = notation.inline(*sides_of(condition.expr, condition.relation))
-    if condition.unless == 1:
+    if not condition.has_waiver:
         return text
-    return f"({text} or {notation.inline(*sides_of(condition.unless, '=='))})"
+    waiver = notation.inline(*sides_of(condition.unless, "=="))
+    return f"({text} or {waiver})"
 
 
 def written(region: Region, notation: Notation) -> str:
-    """A lower and an upper bound on one thing are joined."""
-    plain = [c for c in region if c.relation in (">", ">=") and c.unless == 1]
-    chains: list[list[Any]] = []
-    for left, relation, right in (sides_of(c.expr, c.relation) for c in plain):
-        is_lower = relation in (">", ">=")
-        partners = (c for c in chains if len(c) == 3 and c[0] == left and (">" in c[1]) != is_lower)
-        if (chain := next(partners, None)) is None:
-            chains.append([left, relation, right])
-        elif is_lower:
-            chain[:0] = right, _REVERSED[relation]
+    """Write the region's conditions, and join a lower and an upper bound as in 0 < p < 1."""
+    inequalities = [sides_of(c.expr, c.relation) for c in region if c.is_inequality]
+    texts = [_bounds(group, notation) for group in _paired_bounds(inequalities)]
+    texts += [_condition(c, notation) for c in region if not c.is_inequality]
+    return listed(texts)
+
+
+def _paired_bounds(inequalities: list[Comparison]) -> list[list[Comparison]]:
+    """Group the inequalities: each is alone, or with an opposite bound on the same left side."""
+    groups: list[list[Comparison]] = []
+    for inequality in inequalities:
+        partners = [group for group in groups if _completes(inequality, group)]
+        if partners:
+            partners[0].append(inequality)
         else:
-            chain[:] = chain[2], _REVERSED[chain[1]], left, relation, right
-    others = [_condition(c, notation) for c in region if c not in plain]
-    return listed([notation.inline(*chain) for chain in chains] + others)
+            groups.append([inequality])
+    return groups
+
+
+def _completes(inequality: Comparison, group: list[Comparison]) -> bool:
+    if len(group) > 1:
+        return False
+    other = group[0]
+    return other.left == inequality.left and other.is_lower_bound != inequality.is_lower_bound
+
+
+def _bounds(group: list[Comparison], notation: Notation) -> str:
+    if len(group) == 1:
+        return notation.inline(*group[0])
+    lower, upper = group if group[0].is_lower_bound else reversed(group)
+    return notation.inline(lower.right, _REVERSED[lower.relation], *upper)

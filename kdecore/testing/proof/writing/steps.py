@@ -8,16 +8,21 @@ import sympy
 from sympy import Expr, Rational, Symbol, oo
 
 from kdecore.testing.proof.functions import loggamma, magnitude, polygamma
-from kdecore.testing.proof.goals import Goal, Span, Step
+from kdecore.testing.proof.goals import BY_EXPONENTIALS, BY_LOGARITHMS, Goal, Span, Step
 from kdecore.testing.proof.writing.notation import Notation
 from kdecore.testing.proof.writing.regions import listed, sides_of, written
 
 _LONGEST_INLINE = 3
-"""In operations. A simple premise that algebra settles gets no step of its own."""
+"""A premise of at most this many operations gets no step of its own, if algebra settles it."""
+_MOST_STEPS_LISTED = 12
 
 
 class Writer:
-    """Each method that is named after a rule says why that rule's goal follows."""
+    """Writes steps as sentences.
+
+    For each rule there is a method of the same name, such as `_monotone`, which explains the step.
+    It takes the step, the name `g` of the step's expression in the text, and the rule's arguments.
+    """
 
     def __init__(self, notation: Notation, letter: str) -> None:
         self.name = partial(notation.name, letter)
@@ -27,10 +32,11 @@ class Writer:
         self._numbers: dict[Goal, int] = {}
 
     def number(self, step: Step) -> int:
-        """The step is written, with all that it rests on, when it is first asked for."""
+        """Return the step's number. If it is new, write it and the steps that it rests on."""
         if step.goal not in self._numbers:
-            self.steps.append("")
-            number = self._numbers[step.goal] = len(self.steps)
+            self.steps.append("")  # Its place is reserved, since its premises come after it.
+            number = len(self.steps)
+            self._numbers[step.goal] = number
             region = written(step.goal.region, self._notation)
             name = self.name(number)
             claim = self._notation.display(name, "==", step.goal.expr, ">=", "0")
@@ -39,10 +45,11 @@ class Writer:
         return self._numbers[step.goal]
 
     def _reason(self, step: Step, g: str) -> str:
-        return str(getattr(self, f"_{step.rule}")(step, g, *step.arguments))
+        explain = getattr(self, f"_{step.rule}")
+        return str(explain(step, g, *step.arguments))
 
     def _value(self, premise: Step | None) -> str:
-        """What a premise's expression is, and why that is not negative."""
+        """Write a premise's expression as a noun, such as "0", "x**2 ≥ 0" or "g3 ≥ 0"."""
         if premise is None:
             return "never needed, as there is no such point"
         expr = premise.goal.expr
@@ -53,6 +60,7 @@ class Writer:
         return self._math(self.name(self.number(premise)), ">=", "0")
 
     def _cite(self, premise: Step | None) -> str:
+        """Write a premise as a predicate, such as "is step 3"."""
         if premise is None:
             return "cannot occur"
         if premise.goal.expr.is_Rational:
@@ -60,7 +68,7 @@ class Writer:
         return f"is step {self.number(premise)}"
 
     def _continued(self, step: Step, g: str, opening: str) -> str:
-        """The premise has the same expression on another region, so its reason can follow here."""
+        """Follow the opening with the premise's own reason, if only its region differs."""
         (premise,) = step.premises
         if premise is None or premise.goal.expr != step.goal.expr or premise.goal in self._numbers:
             return f"{opening} That {self._cite(premise)}."
@@ -97,9 +105,10 @@ class Writer:
     def _instance(self, step: Step, g: str, general: Goal, *values: tuple[Symbol, Expr]) -> str:
         if not values:
             region = written(general.region, self._notation)
-            return self._continued(step, g, f"This holds even for {region or 'all real values'}.")
-        moves = listed([f"{self._math(value)} for {self._math(x)}" for x, value in values])
-        return f"This {self._cite(step.premises[0])}, with {moves}."
+            scope = region if region else "all real values"
+            return self._continued(step, g, f"This holds even for {scope}.")
+        substitutions = listed([f"{self._math(value)} for {self._math(x)}" for x, value in values])
+        return f"This {self._cite(step.premises[0])}, with {substitutions}."
 
     def _parts(self, step: Step, g: str, operation: str, *_: Expr) -> str:
         first, second = map(self._value, step.premises)
@@ -107,11 +116,10 @@ class Writer:
 
     def _compare(self, step: Step, g: str, small: Expr, large: Expr, power: Rational) -> str:
         sides = f"This says that {self._math(small, '<=', large)}."
-        if power < 0:
-            return (
-                f"{sides} The exponentials of the sides differ by {self._value(step.premises[0])}."
-            )
-        if power == 0:
+        if power == BY_EXPONENTIALS:
+            difference = self._value(step.premises[0])
+            return f"{sides} The exponentials of the sides differ by {difference}."
+        if power == BY_LOGARITHMS:
             difference = self._value(step.premises[0])
             return f"{sides} Both sides are positive, and their logarithms differ by {difference}."
         right, difference = map(self._value, step.premises)
@@ -119,44 +127,45 @@ class Writer:
         return f"{sides} The right side is {right}, and the sides' {powers} differ by {difference}."
 
     def _interior(self, step: Step, g: str, *_: Any) -> str:
-        return self._continued(
-            step, g, "By continuity along segments, the inside of this region is enough."
-        )
+        opening = "By continuity along segments, the inside of this region is enough."
+        return self._continued(step, g, opening)
 
-    def _within(self, span: Span) -> str:
-        gaps = written(span.region[len(span.rest) :], self._notation)
-        return f"As a function of {self._math(span.x)}" + (f" on {gaps}," if gaps else ",")
+    def _as_a_function(self, span: Span) -> str:
+        text = f"As a function of {self._math(span.x)}"
+        if span.bounds:
+            text += f" on {written(span.bounds, self._notation)}"
+        return text + ","
 
     def _limit(self, step: Step, span: Span, end: Expr, premise: Step | None) -> str:
-        stirling = (
-            ", by Stirling's formula"
-            if end == oo and step.goal.expr.has(loggamma, polygamma)
-            else ""
-        )
-        return f"As {self._math(span.x, '->', end)} it tends to {self._value(premise)}{stirling}."
+        text = f"As {self._math(span.x, '->', end)} it tends to {self._value(premise)}"
+        if end == oo and step.goal.expr.has(loggamma, polygamma):
+            text += ", by Stirling's formula"
+        return text + "."
 
     def _monotone(self, step: Step, g: str, span: Span, direction: int) -> str:
         slope, least = step.premises
-        moves, its = ("increases", "its") if direction > 0 else ("decreases", "minus its")
-        reason = (
-            f"{self._within(span)} {g} {moves}, since {its} derivative is {self._value(slope)}."
-        )
-        return (
-            f"{reason} {self._limit(step, span, span.low if direction > 0 else span.high, least)}"
-        )
+        if direction > 0:
+            trend = f"increases, since its derivative is {self._value(slope)}."
+            limit = self._limit(step, span, span.low, least)
+        else:
+            trend = f"decreases, since minus its derivative is {self._value(slope)}."
+            limit = self._limit(step, span, span.high, least)
+        return f"{self._as_a_function(span)} {g} {trend} {limit}"
 
     def _concave(self, step: Step, g: str, span: Span) -> str:
-        bend, *ends = step.premises
-        reason = f"is concave, since minus its second derivative is {self._value(bend)}."
-        limits = (self._limit(step, span, *pair) for pair in zip(span[1:3], ends, strict=True))
-        return f"{self._within(span)} {g} {reason} {' '.join(limits)}"
+        curvature, at_low, at_high = step.premises
+        reason = f"is concave, since minus its second derivative is {self._value(curvature)}."
+        low_limit = self._limit(step, span, span.low, at_low)
+        high_limit = self._limit(step, span, span.high, at_high)
+        return f"{self._as_a_function(span)} {g} {reason} {low_limit} {high_limit}"
 
     def _convex(self, step: Step, g: str, span: Span, least: Expr) -> str:
-        bend, value = map(self._value, step.premises)
+        curvature, value = map(self._value, step.premises)
+        minimiser = self._math(span.x, "==", least)
         return (
-            f"{self._within(span)} {g} is convex, since its second derivative is {bend}. Its "
-            f"derivative vanishes at {self._math(span.x, '==', least)}, where it takes "
-            f"its least value, {value}."
+            f"{self._as_a_function(span)} {g} is convex, "
+            f"since its second derivative is {curvature}. "
+            f"Its derivative vanishes at {minimiser}, where it takes its least value, {value}."
         )
 
     def _recurrence(self, step: Step, g: str, span: Span) -> str:
@@ -166,15 +175,27 @@ class Writer:
 
 
 def written_steps(proofs: Sequence[Step | None], notation: Notation) -> tuple[str, list[str]]:
-    """A sentence that leads from the statement to the steps, and the steps."""
-    names = (x.name for step in proofs if step for x in step.goal.expr.free_symbols)
-    taken = {name.rstrip("_,0123456789") for name in names}
-    writer = Writer(notation, next((letter for letter in "gfhGFH" if letter not in taken), "gg"))
-    numbers = [str(writer.number(step)) for step in proofs if step]
-    shown = listed(numbers) if len(numbers) <= 12 else f"{', '.join(numbers[:3])} and so on"
+    """Return a sentence that leads from the statement to the steps, and the text of each step."""
+    steps = [step for step in proofs if step]
+    writer = Writer(notation, _unused_letter(steps))
+    numbers = [str(writer.number(step)) for step in steps]
+    if len(numbers) <= _MOST_STEPS_LISTED:
+        shown = listed(numbers)
+    else:
+        shown = ", ".join(numbers[:3]) + " and so on"
     where = f"in step {shown}" if len(proofs) == 1 else f"case by case, in steps {shown}"
     opening = f"The right side minus the left is shown not to be negative {where}."
     if len(writer.steps) > len(numbers):
         second = notation.inline(writer.name(2))
         opening += f" A name such as {second} refers to the step of that number."
     return opening, writer.steps
+
+
+def _unused_letter(steps: list[Step]) -> str:
+    """A letter for the names of the steps' expressions, which no variable uses."""
+    variables = [x for step in steps for x in step.goal.expr.free_symbols]
+    stems = {x.name.rstrip("_,0123456789") for x in variables}
+    for letter in "gfhGFH":
+        if letter not in stems:
+            return letter
+    return "gg"
