@@ -1,8 +1,11 @@
-"""All that exists only to open the data and results that earlier releases stored.
+"""Conversions that open the data and results that earlier releases stored.
 
 A pickle names each class by its module, and holds its attributes. So a class that moves gets a
-line in `_MOVED`. A class whose attributes change gets a function here, from any earlier state to
-today's, which its `__setstate__` calls. `import kdecore` loads this, so it imports nothing heavy.
+line in `_MOVED`. A class whose attributes change gets a function here, which its `__setstate__`
+calls to convert any earlier state to today's.
+
+A release is named by its commit: 1d9b932 came first, and then 4b52dbb. `import kdecore` loads this
+module, so it imports nothing heavy.
 """
 
 import sys
@@ -51,36 +54,39 @@ _RENAMED = {
 
 def former_names(module: str) -> Callable[[str], Any]:
     """A `__getattr__` for a module, which imports a class only when a pickle asks for it."""
-    homes = (_MOVED | _RENAMED)[module.removeprefix("kdecore.")]
+    short_name = module.removeprefix("kdecore.")
+    new_paths = (_MOVED | _RENAMED)[short_name]
 
     def find(name: str) -> Any:
-        if name not in homes:
+        if name not in new_paths:
             raise AttributeError(f"module {module!r} has no attribute {name!r}")
-        home, _, today = homes[name].rpartition(".")
-        return getattr(import_module(f"kdecore.{home}"), today)
+        new_module, new_name = new_paths[name].rsplit(".", 1)
+        return getattr(import_module(f"kdecore.{new_module}"), new_name)
 
     return find
 
 
 def register_former_modules() -> None:
+    """Put a stub in `sys.modules` for each module that is gone, so that pickle can import it."""
     for name in _MOVED:
-        module = sys.modules[f"kdecore.{name}"] = ModuleType(f"kdecore.{name}")
+        module = ModuleType(f"kdecore.{name}")
         vars(module)["__getattr__"] = former_names(name)
+        sys.modules[module.__name__] = module
 
 
 class Discarded:
-    """Stands for a part of a pickle that is made anew."""
+    """A placeholder for a pickled object that is no longer read, because it is recomputed."""
 
 
 def importance_sampler_state(state: dict[str, Any]) -> dict[str, Any]:
-    """Release 4b52dbb knew only two classes, by the mask `positive`, and 1d9b932 knew none."""
+    """Fill in `classes`. Release 4b52dbb had the mask `positive` instead, and 1d9b932 neither."""
     today = {name: value for name, value in state.items() if "positive" not in name}
     today.setdefault("classes", state.get("positive"))
     return today
 
 
 def kernel_density_state(state: dict[str, Any]) -> dict[str, Any]:
-    """Up to 4b52dbb a fitted model held only its coreset, and 1d9b932 had no `floor`."""
+    """Fill in `_tails`, which no fitted model had up to 4b52dbb, and `floor`, new in 4b52dbb."""
     fitted = {"_tails": None} if "coreset_" in state else {}
     return {"floor": None} | fitted | state
 
@@ -91,34 +97,50 @@ def sampler_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def trial_row(row: Mapping[str, str]) -> dict[str, str]:
-    """A study of 1d9b932 had only the L2 loss, and no inner products, and 4b52dbb no errors."""
+    """Fill in the columns that older studies lack. Those of 1d9b932 had only the L2 loss."""
     return {"loss_name": "l2", "cross": "", "numerical_error": "0"} | dict(row)
 
 
 def study_manifest(manifest: dict[str, Any]) -> dict[str, Any]:
-    """Up to 4b52dbb every study was the plain problem, and its slopes keep their bootstrap."""
+    """Convert the manifest of a study up to 4b52dbb, which had no grid of parameters."""
     if "grid" in manifest:
         return manifest
     losses = manifest.get("losses", {"l2": "l2"})
-    settings = [
-        setting
-        | {"point": {}, "scope": "this density", "plain": bool(setting.get("beta"))}
-        | {"is_bumps": setting["density"].startswith("Bumps(")}
-        for setting in manifest["settings"]
-    ]
-    theory = []
-    for row in manifest.get("theory", ()):
-        is_sup = (row["quantity"], losses[row["loss"]]) == ("risk", "sup")
-        theory.append(row | {"against": "n/log n" if is_sup else "n", "fixed": {}})
-    later = {"tolerance": None, "estimators": {}, "losses": losses, "grid": {}, "baseline": "full"}
-    later |= {"slope_intervals": "bootstrap", "powers": dict.fromkeys(losses, 1)}
-    return later | manifest | {"settings": settings, "theory": theory}
+    defaults = {
+        "tolerance": None,
+        "estimators": {},
+        "losses": losses,
+        "grid": {},
+        "baseline": "full",
+        "slope_intervals": "bootstrap",  # These studies keep the intervals that they reported.
+        "powers": dict.fromkeys(losses, 1),
+    }
+    converted = {
+        "settings": [_study_setting(setting) for setting in manifest["settings"]],
+        "theory": [_theory_row(row, losses) for row in manifest.get("theory", ())],
+    }
+    return defaults | manifest | converted
+
+
+def _study_setting(setting: dict[str, Any]) -> dict[str, Any]:
+    return setting | {
+        "point": {},
+        "scope": "this density",
+        "plain": bool(setting.get("beta")),
+        "is_bumps": setting["density"].startswith("Bumps("),
+    }
+
+
+def _theory_row(row: dict[str, Any], losses: dict[str, str]) -> dict[str, Any]:
+    loss = losses[row["loss"]]
+    is_sup_risk = row["quantity"] == "risk" and loss == "sup"
+    return row | {"against": "n/log n" if is_sup_risk else "n", "fixed": {}}
 
 
 def search_row(
     row: Mapping[str, str], sizes_on_ladder: Callable[[Mapping[str, str]], list[int]]
 ) -> dict[str, str]:
-    """A study of 1d9b932 did not list a search's sizes: they are those measured on its ladder."""
+    """Fill in `sizes_tried`, which 1d9b932 did not store, from the sizes that were measured."""
     today = {"loss": "l2"} | dict(row)
     if "sizes_tried" not in today:
         sizes = sizes_on_ladder(today) if today["least_size"] else []
@@ -127,17 +149,17 @@ def search_row(
 
 
 def takes_last_crossing(manifest: Mapping[str, Any]) -> bool:
-    """A study of 1d9b932 took the first size that was good enough, and its results keep that."""
+    """Whether the study is later than 1d9b932, whose searches took the first size that passed."""
     return "rungs" in manifest
 
 
 def results_arguments(state: dict[str, Any]) -> tuple[Any, ...]:
-    """Up to 4b52dbb a pickle held tables too, with fewer columns, so they are made anew."""
+    """Return the arguments that rebuild a `Results`. Any tables in an old pickle are ignored."""
     return state["_outcomes"], state["_searched"], state["manifest"]
 
 
 def kde_state(state: dict[str, Any] | tuple[Any, ...]) -> dict[str, Any]:
-    """Up to 4b52dbb this was a tuple, of which 1d9b932 had only the first seven entries."""
+    """Convert a KDE's state, which was a tuple up to 4b52dbb, and had 7 entries in 1d9b932."""
     if isinstance(state, dict):
         return dict(state)
     names = ["points", "weights", "kernel", "bandwidth", "covariance", "bounds", "columns"]
@@ -146,9 +168,9 @@ def kde_state(state: dict[str, Any] | tuple[Any, ...]) -> dict[str, Any]:
 
 
 def error_report_state(state: dict[str, Any]) -> dict[str, Any]:
-    """Release 1d9b932 proved both errors or neither, and knew no relative one."""
-    later = {"relative": None, "floor": None, "l2_interval": None}
-    return later | {"l2_certified": state["certified"]} | state
+    """Fill in what 1d9b932 lacked. Its `certified` covered both the sup and the L2 error."""
+    defaults = {"relative": None, "floor": None, "l2_interval": None}
+    return defaults | {"l2_certified": state["certified"]} | state
 
 
 def verdict(word: str) -> str:

@@ -1,8 +1,9 @@
 """The disk cache of compiled loops.
 
-Numba's own keys a loop on the file that defines it, so after an upgrade it keeps the old code of a
-callee from another file. Its index is also shared, so workers that start together can pair one
-signature with another's code. Here each signature has one file, named by all that it is made from.
+Numba's own cache has two faults. It watches only the file that defines a loop, so after an upgrade
+it keeps the old code of a callee from another file. And a loop's signatures share one index, so
+workers that start together can pair one signature with another's code. Here each signature has its
+own file, whose name is a hash of everything that the code was compiled from.
 """
 
 import hashlib
@@ -22,6 +23,8 @@ from numba.core import caching, serialize
 
 from kdecore._utils.files import atomic_path
 
+_DIGEST_LENGTH = 16
+
 
 def enable_cache(loop: Any) -> None:
     """Keep a loop's machine code on disk. If no folder is writable, each process compiles it."""
@@ -32,68 +35,90 @@ def enable_cache(loop: Any) -> None:
 
 
 class _Files:
-    """What Numba asks of the files of one function's cache."""
+    """The cache files of one loop. Numba calls `load` and `save`, with a key for each signature."""
 
     def __init__(self, loop: Callable[..., Any], folder: Path) -> None:
-        self._loop, self._folder = loop, folder
-        module = loop.__module__.rpartition(".")[2]
+        self._loop = loop
+        self._folder = folder
+        module = loop.__module__.split(".")[-1]
         self._name = f"{module}.{loop.__name__}.{sys.implementation.cache_tag}"
 
     def load(self, key: Any) -> Any:
-        # zlib's checksum turns any damage into a miss.
+        # A damaged file fails zlib's checksum, and is then treated as missing.
         with suppress(OSError, zlib.error):
-            return pickle.loads(zlib.decompress(self._path(key).read_bytes()))
+            compressed = self._path(key).read_bytes()
+            return pickle.loads(zlib.decompress(compressed))
         return None
 
     def save(self, key: Any, data: Any) -> None:
         with suppress(OSError):
             with atomic_path(self._path(key)) as scratch:
-                scratch.write_bytes(zlib.compress(serialize.dumps(data), 1))
-            current = self._prefix()
-            for path in self._folder.glob(f"{self._name}-*.nbc"):
-                if not path.name.startswith(current):
-                    path.unlink()
+                scratch.write_bytes(zlib.compress(serialize.dumps(data), level=1))
+            self._delete_stale_files()
+
+    def _delete_stale_files(self) -> None:
+        current = self._prefix()
+        for path in self._folder.glob(f"{self._name}-*.nbc"):
+            if not path.name.startswith(current):
+                path.unlink()
 
     def _prefix(self) -> str:
-        return f"{self._name}-{_digest([numba.__version__, *_ingredients(self._loop, set())])}"
+        """The start of the name of every file for this version of the loop."""
+        version = [numba.__version__, *_ingredients(self._loop, seen=set())]
+        return f"{self._name}-{_digest(version)}"
 
     def _path(self, key: Any) -> Path:
         return self._folder / f"{self._prefix()}-{_digest(key)}.nbc"
 
 
 def _ingredients(value: Any, seen: set[int]) -> Iterator[Any]:
-    """A loop's bytecode and options, and those of its callees and the constants that they read."""
-    if not hasattr(value, "py_func"):
-        plain = value.tolist() if isinstance(value, np.ndarray) else value
-        yield getattr(value, "__name__", plain), getattr(value, "_fields", None)
-    elif id(value) not in seen:
-        seen.add(id(value))
-        function = value.py_func
-        options = value.targetoptions.items()
-        yield [(name, sorted(v) if isinstance(v, set) else v) for name, v in sorted(options)]
-        yield function.__defaults__
-        for code in _nested(function.__code__):
-            constants = [c for c in code.co_consts if not isinstance(c, CodeType)]
-            yield code.co_code, code.co_names, constants
-            for used in _named(code.co_names, function.__globals__):
-                yield from _ingredients(used, seen)
+    """Yield a loop's bytecode and options, and those of all the callees and constants it uses."""
+    is_compiled = hasattr(value, "py_func")
+    if not is_compiled:
+        yield _description(value)
+        return
+    if id(value) in seen:
+        return
+    seen.add(id(value))
+    function = value.py_func
+    options = sorted(value.targetoptions.items())
+    yield [(name, _in_fixed_order(option)) for name, option in options]
+    yield function.__defaults__
+    for code in _with_nested_code(function.__code__):
+        constants = [each for each in code.co_consts if not isinstance(each, CodeType)]
+        yield code.co_code, code.co_names, constants
+        for used in _globals_used(code.co_names, function.__globals__):
+            yield from _ingredients(used, seen)
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def _description(value: Any) -> tuple[Any, Any]:
+    """A module's or class's name, or a constant's value, with the fields of a named tuple."""
+    contents = value.tolist() if isinstance(value, np.ndarray) else value
+    return getattr(value, "__name__", contents), getattr(value, "_fields", None)
+
+
+def _in_fixed_order(option: Any) -> Any:
+    return sorted(option) if isinstance(option, set) else option
+
+
+def _with_nested_code(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from _with_nested_code(constant)
 
 
-def _named(names: tuple[str, ...], namespace: dict[str, Any]) -> list[Any]:
-    """The globals of these names, and the attributes of these names of the modules among them."""
+def _globals_used(names: tuple[str, ...], namespace: dict[str, Any]) -> list[Any]:
+    """Look the names up as globals, and then as attributes of any modules that this finds."""
     found = [namespace[name] for name in names if name in namespace]
-    modules = [vars(value) for value in found if isinstance(value, ModuleType)]
-    return found + [module[name] for module in modules for name in names if name in module]
+    modules = [value for value in found if isinstance(value, ModuleType)]
+    for module in modules:
+        attributes = vars(module)
+        found += [attributes[name] for name in names if name in attributes]
+    return found
 
 
 def _digest(value: Any) -> str:
     # An object's default repr has its address, which differs in each process.
     text = re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]
