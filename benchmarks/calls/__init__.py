@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
 from benchmarks.calls import (
     commands,
@@ -115,7 +116,7 @@ def run(data: Path | None, cases: list[Case] = CASES) -> Report:
     table: list[Row] = []
     targets = []
     growths = {}
-    for case in cases:
+    for case in tqdm(cases, unit="call", leave=False):
         rows = measure(case)
         table += rows
         growths[case.name] = excess_growth(case, rows)

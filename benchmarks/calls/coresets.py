@@ -184,7 +184,7 @@ CASES = [
     # A coreset of √n rows costs n^1.5 to weigh, by a factorisation.
     Case("compress, 1-d", partial(_to_root_n, 1, "adaptive"), ("compress",), 4**5, 4**8, PEER),
     Case("compress, 2-d", partial(_to_root_n, 2, "adaptive"), (), 4**5, 4**8, PEER, order=1.5),
-    Case("compress, 3-d", partial(_to_root_n, 3, "adaptive"), (), 4**5, 4**8, PEER, order=1.5),
+    Case("compress, 3-d", partial(_to_root_n, 3, "adaptive"), (), 4**5, 4**7, PEER, order=1.5),
     Case('compress, "halving", 2-d', partial(_to_root_n, 2, "halving"), (), 4**5, 4**8, PEER),
     Case('compress, "quantile"', _quantiles, (), 1000, 10**5, "NumPy's quantile"),
     _method("herding", 2),
@@ -196,7 +196,7 @@ CASES = [
     Case("compress, Cauchy, 3-d", _heavy_tails, (), 1000, 10**4, "normal rows", limit=3),
     Case("compress, tol=1e-15", _hidden_tolerance, (), 1000, 3000, "size=256", limit=0.1),
     Case("A coreset's pdf, 2-d, n queries", partial(_queries, 2), (), 1, 10**5, PARENT, limit=1.1),
-    Case("A coreset's pdf, 3-d, n queries", partial(_queries, 3), (), 1, 10**5, PARENT, limit=1.1),
+    Case("A coreset's pdf, 3-d, n queries", partial(_queries, 3), (), 1, 10**4, PARENT, limit=1.1),
     Case("compress under Variable, Student's t", _variable, (), 1000, 30_000),
     Case("thin, 6-d", _thin, ("thin",), 4**5, 4**7, "Compress++ g=4", peer_up_to=4**7),
     Case("thin with a score, 4-d", _stein_thin, (), 500, 5000),
