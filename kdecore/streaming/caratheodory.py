@@ -3,6 +3,9 @@
 Each group keeps its weighted sums of all low powers, and so the leading terms of the Taylor series
 of its kernels. Every step is unbiased, so the errors of different groups are independent with
 mean zero. Nothing here is trusted for a bound: `error_budget` measures the result.
+
+A row's features are its monomials. The basis is the rows that a group has kept so far, with one
+place for each monomial, and `masses` are their weights.
 """
 
 import math
@@ -26,12 +29,15 @@ _GROUPS_PER_TASK = 1024
 NARROWEST_CELL = {1: 1 / 512, 2: 1 / 8, 3: 1 / 4}
 """The side, in bandwidths, at which the search for a grid starts, by dimension."""
 _LEAST_WIDENING = 1.2
+"""Each step of that search aims to keep at least this many times fewer rows."""
 _OVERSHOOT = 1.25
 """The rows kept fall more slowly than the cells' volume grows, so each step aims further."""
 _LEAST_INDEPENDENT = 1e-6
 """A row fills an empty place in the basis only if its coordinate there is larger than this."""
 _LEAST_PIVOT = 1e-9
+"""A smaller coordinate is not divided by."""
 _LEAST_RANGE = 1e-12
+"""This stands for a group's range on an axis where its rows coincide."""
 _WEIGHT_TOLERANCE = 1e-3
 """If a group's weight changes by a larger share, rounding has ruined the basis."""
 _NONE = -1

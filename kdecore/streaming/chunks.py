@@ -184,7 +184,7 @@ def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, 
     if sparse.issparse(X) and loss is None:
         raise ValueError("a KDE needs dense points; convert each chunk with .toarray()")
     values = X if sparse.issparse(X) else as_floats(X, name)
-    n = values.shape[0] if values.ndim else 1
+    n = values.shape[0] if values.ndim else 1  # A lone number counts as one row.
     if n == 0:
         if any(part is not None and len(part) for part in (chunk.y, chunk.weights)):
             raise ValueError(f"{name} has no rows, but the labels or the weights have some")
@@ -213,7 +213,7 @@ def checked(tally: Tally, chunk: Chunk, loss: Any = None) -> tuple[Rows | None, 
 
 
 def _in_stream_order(X: Any, tally: Tally, name: str) -> tuple[Any, tuple[str, ...] | None]:
-    """A data frame with its columns in the stream's order, and their labels. An array stays."""
+    """X, with a data frame's columns put in the stream's order, and the columns' labels."""
     if len(getattr(X, "columns", ())) == len(tally.column_order):
         ordered = in_column_order(X, tally.column_order, name)
         if ordered is not X:
@@ -253,7 +253,7 @@ def _labels(
     if not classifies(loss):
         as_rows(y, "y", used)  # This refuses responses that are not finite numbers.
         return labels, classes
-    unknown = np.flatnonzero(used)
+    unknown = np.flatnonzero(used)  # This shrinks to the rows whose class is not in `classes`.
     for known in classes:
         unknown = unknown[labels[unknown] != known]
     while len(unknown):

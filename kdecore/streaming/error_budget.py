@@ -22,12 +22,15 @@ PEAK_FACTORS = {"l2": 1.0, "sup": 3.0, "relative": 3.0}
 
 _SAMPLED_GROUPS = 128
 _SAMPLED_ROWS = 1024
+"""The sizes of the samples from which an error and a norm are estimated."""
 _SLACK = 0.25
 """A node's bound may exceed its error by about this share, which makes it quick to prove."""
 _LEAST_SLACK = 1e-9
 """Relative to the KDE's norm. Smaller errors cannot be told from rounding."""
 _LIKELY_LATTICE_ERROR = 1e-5
+"""A guess, relative to the KDE's norm. It only sets how finely the error is measured."""
 _ROUNDING_PER_TERM = 2e-16
+"""The relative rounding error that each term may add to a sum."""
 _MARGIN = 1e-12
 """The share of `tol` that is left unused, so that rounding cannot take the total past it."""
 
@@ -51,7 +54,7 @@ class NodeError(NamedTuple):
 
 
 def strictest_problem(kde: KDE) -> KDEProblem:
-    """The KDE's problem in smoothing coordinates, at its narrowest bandwidth, which errs most."""
+    """The KDE's problem in smoothing coordinates, at the narrowest of its rows' bandwidths."""
     flat = kde._flat
     if flat.factors is not None:
         narrowest = flat.bandwidth * flat.factors.min()
@@ -110,7 +113,7 @@ def reweighting_error(kde: KDE, weights: Array, estimate: float, norm: float) ->
 
 
 def _sup_slack(l2_slack: float, l2_error: float, norm: float) -> float:
-    """The slack of a sup bound. The sup of a wide KDE is about `norm` times its L2 norm."""
+    """How far a sup bound may exceed the error. A wide KDE's sup is about `norm` times its L2."""
     return max(l2_slack, _SLACK * l2_error) * min(1.0, 4 * norm)
 
 
@@ -119,7 +122,7 @@ def gaussian_error(
 ) -> NodeError:
     """The norms of a signed sum of `kde`'s Gaussian kernels, plus `remainder` times one kernel's.
 
-    The points are in bandwidth units, and the weights were rounded in sums of so many `terms`.
+    The points are in bandwidth units, and each weight comes from a sum of up to `terms` numbers.
     """
     comparison = Comparison(kde)
     difference = replace(comparison.measure, points=points, weights=weights)
@@ -157,8 +160,9 @@ def relative_error(root: KDE, error: NodeError, rng: np.random.Generator) -> Err
 
 
 def total_error(inner: ErrorReport, last: ErrorReport) -> ErrorReport:
-    """The coreset's error against the whole stream, from the tree's `inner` one and its `last`.
+    """The coreset's error against the whole stream.
 
+    `inner` is the root's error against the stream, and `last` is the coreset's against the root.
     For the coreset's KDE g, the root's r and the stream's f,
     ‖g - f‖ ≤ ‖g - r‖ + ‖r - f‖, and ‖f‖ ≥ ‖r‖ - ‖r - f‖. An estimate adds in quadrature.
     The relative error's scale, max(f, floor × peak), is at least 1 - a / floor times that of r,
@@ -191,6 +195,7 @@ def remaining_tolerance(inner: ErrorReport, tol: float, norm: str, floor: float 
 
 
 def _in_norm(inner: ErrorReport, norm: str, floor: float | None) -> float:
+    """The inner error in that norm. Only the relative norm has a floor."""
     if norm == "l2":
         return inner.l2
     return inner.sup if floor is None else inner.sup / floor

@@ -8,7 +8,7 @@ from kdecore.streaming.sources import Feeder, S
 
 
 def repeat(source: Feeder, first: Sink, sink: S) -> S:
-    """Feed the stream to an accumulator, and check that it is the one that `first` was fed."""
+    """Feed the stream to `sink`, and check that it has as many rows as when `first` read it."""
     sink = source.feed(sink)
     if sink.n != first.n:
         raise ValueError(

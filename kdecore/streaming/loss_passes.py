@@ -42,7 +42,7 @@ class LossSample(LossAccumulator):
         loss = self._options["loss"]
         rows, cost = self._root()
         sample = as_data(rows.X, rows.y, rows.weights, loss)
-        is_whole_stream = cost.per_draw == 0
+        is_whole_stream = cost.per_draw == 0  # Any sampling would have had a cost.
         if is_whole_stream or not can_keep_fit(sample, loss, self._options["size"]):
             return None
 
@@ -65,7 +65,7 @@ class LossSample(LossAccumulator):
 def assess_stream(
     core: LossCoreset, chunks: Any, *, loss: Loss, queries: ArrayLike | None, rng: Seed
 ) -> Assessment:
-    """`assess` in one pass, without the excess. Default queries lie around the coreset's fit."""
+    """`assess` in one pass, but with no excess loss. Default queries surround the coreset's fit."""
     small = as_data(core.X, core.y, core.weights, loss)
     if queries is None:
         with serial_blas():
@@ -73,7 +73,7 @@ def assess_stream(
     else:
         tests = fresh_queries(core, queries)
     classes = classes_among(core.y, loss)
-    source = as_source(chunks, None, None)
+    source = as_source(chunks, None, None)  # The labels and the weights are in the chunks.
     sink = source.feed(_Totals(loss, tests, classes, NO_PENALTY), "measuring")
     found = loss_totals(small, loss, tests)
     # A penalty is the same for every set of rows.

@@ -1,5 +1,8 @@
 """The merge-and-reduce tree (Tukan, Maalouf and Feldman 2020, Algorithm 2).
 
+New rows are pending until they fill a leaf, which is then reduced to a node. A bucket holds the one
+node of its level. The root is the set of rows from which the coreset is finally chosen.
+
 The paper returns only its top bucket. Here the root is made of every bucket and the partial leaf.
 """
 
@@ -80,7 +83,7 @@ class Tree:
     pending: list[Rows] = field(default_factory=list)
     pending_count: int = 0
     absorbed: Any = None
-    """Rows that the nodes' weights do not yet include, as a `lattice.absorption.Absorbed`."""
+    """None, or a `lattice.absorption.Absorbed` of rows that the nodes' weights do not include."""
     spared: Rows | None = None
     """Early rows that are never reduced, so that the final choice has more candidates."""
 
@@ -96,7 +99,8 @@ class Tree:
 
         Leaves are cut at exactly `leaf_size`, so it does not matter how a stream is chunked.
         """
-        tree = self if self.pending_count + len(rows) <= leaf_size else self.copy()
+        needs_room = self.pending_count + len(rows) > leaf_size
+        tree = self.copy() if needs_room else self
         start = 0
         while start < len(rows):
             if tree.pending_count >= leaf_size:
@@ -119,7 +123,7 @@ class Tree:
         self.add(reduce([leaf]), 0, reduce)
 
     def spare_leaf(self) -> None:
-        """Keep the pending rows for good."""
+        """Move the pending rows to `spared`, where they are never reduced."""
         self.spared = concatenate(self.unreduced())
         self.set_pending([])
 

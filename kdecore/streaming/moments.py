@@ -42,6 +42,7 @@ class Moments(NamedTuple):
 
     def as_sample(self, size: float, names: tuple[str, ...] | None) -> Sample:
         """A few points with this covariance, which count as `size` observations."""
+        # Each row of `root` and its negative, scaled so that their mean square is the covariance.
         points = math.sqrt(len(self.root)) * np.vstack([self.root, -self.root])
         weights = np.full(len(points), size / len(points))
         return Sample.of(points, weights, counts=True, names=names)

@@ -21,13 +21,14 @@ SAMPLE_ROWS = 2**17
 """The size of the sample for every rule but the default, which sets its own."""
 _SLACK = 1.5
 """The sample is cut back only when it has grown to this many times its size."""
+# The columns of a table of sampled rows. A row's random priority decides whether it is kept.
 _POINT = np.s_[:, :-2]
 _WEIGHT = np.s_[:, -2]
 _PRIORITY = np.s_[:, -1]
 
 
 def can_be_streamed(rule: str | Minimax) -> bool:
-    """Whether a sample's bandwidth tells the whole stream's, by the rule's known rate."""
+    """Whether the rule's bandwidth for a sample can be scaled to the whole stream's size."""
     parsed = parse_rule(rule)
     return isinstance(parsed, Minimax) or parsed in AUTOMATIC
 
@@ -120,9 +121,8 @@ class SamplePass(FirstPass):
         self._tables += tables
         if sum(map(len, self._tables)) > _SLACK * self._sample_rows:
             table = self._popped_table()
-            self._tables.append(
-                table[contenders(table[_POINT], table[_PRIORITY], self._sample_rows)]
-            )
+            kept = contenders(table[_POINT], table[_PRIORITY], self._sample_rows)
+            self._tables.append(table[kept])
 
     def _popped_table(self) -> Array:
         """All the tables as one. The parts are let go, to save memory."""
@@ -133,5 +133,6 @@ class SamplePass(FirstPass):
     def _for_partition(self, number: int) -> Self:
         part = type(self)(*self._arguments, number)
         if self._starts:
+            # Skip the draws that the earlier partitions' rows take from `default_rng(0)`.
             part._rng = np.random.Generator(np.random.PCG64(0).advance(self._starts[number]))
         return part

@@ -84,7 +84,7 @@ class Partitioned(Feeder):
 
         accumulate = delayed(_accumulate_partition)
         merge = delayed(_merge_partitions)
-        empty = delayed(sink, traverse=False)
+        empty = delayed(sink, traverse=False)  # The partitions make their own sinks from this one.
         tasks = [
             accumulate(number, chunks, empty, self.labelled, self.columns)
             for number, chunks in enumerate(self.partitions)
@@ -98,11 +98,12 @@ class Partitioned(Feeder):
 
 
 def _take(item: Any, labelled: bool, sink: Sink, balance: IndexBalance) -> None:
+    """Give one item of a stream to the sink, and record its pandas indexes in `balance`."""
     chunk = _as_chunk(item, labelled)
     if chunk.origin is None:  # A slice of a table was checked with the whole.
         with sink._naming_chunk():
-            rows = {part_names(labelled)[0]: chunk.X}
-            balance.add(**rows, y=chunk.y, weights=chunk.weights)
+            name_of_X = part_names(labelled)[0]
+            balance.add(**{name_of_X: chunk.X}, y=chunk.y, weights=chunk.weights)
     sink._update(chunk)
 
 

@@ -22,7 +22,7 @@ from kdecore.streaming.lattice.absorption import Absorbed
 from kdecore.streaming.lattice.cells import Cells
 from kdecore.streaming.merge_reduce import Node, Rows, Tree, concatenate
 
-_NEWEST = 3
+_NEWEST_VERSION = 3
 _BUILT_IN: dict[str, Mapping[str, Any]] = {
     "kernel": {type(kernel).__name__: type(kernel) for kernel in kernels.KERNELS.values()},
     "method": {type(method).__name__: type(method) for method in methods.METHODS.values()},
@@ -66,6 +66,7 @@ def write(path: PathLike, kind: str, version: int, state: State) -> None:
         arrays |= _row_arrays("spared", tree.spared)
     if tree.absorbed is not None:
         arrays |= _lattice_arrays(tree.absorbed)
+    # `dropped` serves only the reader of a table, and version 1 has no `sum_of_squares`.
     left_out = ("dropped", "sum_of_squares") if version == 1 else ("dropped",)
     counts = {name: value for name, value in vars(tally).items() if name not in left_out}
     arrays["tally"] = _as_json(counts)
@@ -74,7 +75,7 @@ def write(path: PathLike, kind: str, version: int, state: State) -> None:
 
 def read(path: PathLike, kind: str, cost_type: Any, own: Mapping[str, Any]) -> State:
     """The state that `write` wrote. `own` holds the user's own objects, which a file cannot."""
-    arrays = archives.read_archive(path, kind, _NEWEST)
+    arrays = archives.read_archive(path, kind, _NEWEST_VERSION)
     with blaming(path, kind):
         options, own_classes = _options(str(arrays["options"]))
         tally = _tally(str(arrays["tally"]))
@@ -126,7 +127,8 @@ def _tree(arrays: Mapping[str, Any], tally: Tally, cost_type: Any) -> Tree:
     if "lattice_sums" in arrays:
         tree.absorbed = _absorbed(arrays, tree.reduced_rows())
     # The errors are divided by the total weight, so a wrong one would falsify the bound.
-    weight_fits = 0 < tally.weight < math.inf if tree.held else tally.weight == 0
+    has_weight = 0 < tally.weight < math.inf
+    weight_fits = has_weight if tree.held else tally.weight == 0
     if not weight_fits:
         raise ValueError("its total weight does not fit its rows")
     return tree
@@ -197,6 +199,7 @@ def _absorbed(arrays: Mapping[str, Any], held: Rows) -> Absorbed:
 
 
 def _storable(labels: NDArray[Any] | None) -> NDArray[Any] | None:
+    """The labels as an array of numbers or of text, since Python objects would be pickled."""
     if labels is None or labels.dtype.kind != "O":
         return labels
     typed = np.array(labels.tolist())

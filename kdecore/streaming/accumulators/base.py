@@ -1,4 +1,8 @@
-"""What the accumulators of KDEs and of losses share: a tree, and merging and saving it."""
+"""What the accumulators of KDEs and of losses share: a tree, and merging and saving it.
+
+A node's cost records the accuracy that its reductions have lost: error bounds for a KDE, and
+sensitivities for a loss. In the names here, a cell is one number of a row.
+"""
 
 import functools
 import textwrap
@@ -31,10 +35,11 @@ _NOMINAL_SIZE = 128
 _LEAST_BUFFER = 1024
 _WORKING_BYTES_PER_ROW = 160
 _WORKING_BYTES_PER_CELL = 40
+"""The memory that a reduction needs, in two parts."""
 _REDUCTION_FACTOR = 4
 """An inner node holds this many times fewer rows than a leaf."""
 FOR_THE_ROOT = 1
-"""Gives the final choice other random numbers than a reduction of the same rows would get."""
+"""An extra seed for the final choice, so that its draws differ from those of a reduction."""
 
 
 class Accumulator(Sink):
@@ -145,7 +150,7 @@ class Accumulator(Sink):
 
     @property
     def _format_version(self) -> int:
-        """The oldest version that can hold these options."""
+        """The oldest version of the file format that can hold this accumulator."""
         return 1
 
     @property
@@ -184,6 +189,7 @@ class Accumulator(Sink):
 
     def _end_partition(self) -> None:
         tree = self._settled(self._tree)
+        # A leaf that is over half full is worth reducing before it is sent.
         if tree.pending and tree.pending_count > self._leaf_size(tree.pending[0]) // 2:
             tree.close_leaf(self._reduced)
         self._tree = tree
@@ -227,7 +233,7 @@ class Accumulator(Sink):
             return self._reduce(node, target, self._rng_for(node.rows))
 
     def _rng_for(self, rows: Rows, *purpose: int) -> np.random.Generator:
-        """Randomness that depends on the rows alone, so that there is no state to save or undo."""
+        """A generator seeded by the rows' numbers, so that there is no state to save or undo."""
         return np.random.default_rng([self._seed, zlib.crc32(rows.index.tobytes()), *purpose])
 
     def _node_size(self, rows: Rows) -> int:

@@ -1,4 +1,8 @@
-"""The accumulator of a KDE."""
+"""The accumulator of a KDE.
+
+A full leaf meets one of three ends. It is spared, which means kept whole as candidates for the
+coreset; or its rows are absorbed into the sums of a `lattice`; or it is reduced to a node.
+"""
 
 import ctypes
 import math
@@ -44,7 +48,7 @@ _MOST_KEPT_SHARE = 0.75
 _LEAST_LEAF_ROWS_PER_POINT = 128
 """With a smaller leaf for its `size`, the lattice's error might show beside the coreset's."""
 _MOST_SPARED_ROWS = 3 * 2**18
-"""A coreset is better where more rows lie near its best positions, and the lattice keeps none."""
+"""This many early rows are kept as candidates for the coreset, since absorbed rows are lost."""
 
 
 class KDEAccumulator(Accumulator):
@@ -190,7 +194,7 @@ class KDEAccumulator(Accumulator):
         return self._coreset(*root)
 
     def _root_estimate(self) -> tuple[KDE, Indices, NodeError, np.random.Generator]:
-        """The KDE of all the rows held, their numbers, their error, and randomness to go on."""
+        """The KDE of all the rows held, their numbers, their error, and the root's generator."""
         rows, cost = self._root()
         self._columns = self._tally.columns
         return self._kde(rows), rows.index, cost, self._rng_for(rows, FOR_THE_ROOT)
@@ -242,6 +246,7 @@ class KDEAccumulator(Accumulator):
         observations = rows.index[-1] + 1
         if self._options["counts"]:
             observations = max(observations, rows.weights.sum())
+        # The KDE of n observations has the relative variance (1 / norm² - 1) / n.
         sampling_error = math.sqrt(max(norm**-2 - 1, 0) / observations)
         # The final number of rows is unknown. Errors that fall with the root of the number so far
         # add up to twice what the final one would allow.
@@ -268,7 +273,7 @@ class KDEAccumulator(Accumulator):
 
     def _make_room(self, tree: Tree) -> None:
         """Spare the leaf, or let the lattice absorb most of it, or else reduce it."""
-        full = tree.pending_count
+        leaf_size = tree.pending_count
         if self._suits_lattice(tree):
             if self._may_spare(tree):
                 tree.spare_leaf()
@@ -278,7 +283,8 @@ class KDEAccumulator(Accumulator):
         if tree.absorbed is not None:
             tree.absorbed, refused = tree.absorbed.taking(tree.pending)
             tree.set_pending([refused])
-        if tree.pending_count > full // 2:
+        if tree.pending_count > leaf_size // 2:
+            # A new node changes the held rows, so the lattice's sums go into their weights first.
             tree.buckets = self._settled(tree).buckets
             tree.absorbed = None
             tree.close_leaf(self._reduced)
@@ -298,8 +304,9 @@ class KDEAccumulator(Accumulator):
 
     def _may_spare(self, tree: Tree) -> bool:
         """Whether the leaf may be kept whole."""
-        # A `buffer` asks for little memory, and one partition's rows are candidates enough.
-        is_allowed = self._options["buffer"] is None and self._first_chunk == 0
+        # A user who gives `buffer` wants little memory. One partition gives enough candidates.
+        is_first_partition = self._first_chunk == 0
+        is_allowed = self._options["buffer"] is None and is_first_partition
         return is_allowed and sum(map(len, tree.unreduced())) <= _MOST_SPARED_ROWS
 
     def _empty_lattice(self, tree: Tree) -> Absorbed | None:
@@ -328,7 +335,8 @@ class KDEAccumulator(Accumulator):
         with serial_blas():
             weights, error = tree.absorbed.reweighting(self._kde(held))
         for level, (rows, cost) in tree.buckets.items():
-            reweighted = replace(rows, weights=weights[np.searchsorted(held.index, rows.index)])
+            positions_in_held = np.searchsorted(held.index, rows.index)
+            reweighted = replace(rows, weights=weights[positions_in_held])
             # Costs are only ever added up, so one node may carry the whole error.
             total = cost.plus(error) if level == max(tree.buckets) else cost
             settled.buckets[level] = Node(reweighted.of_positive_weight(), total)

@@ -35,6 +35,7 @@ FITTING_METHODS = ("auto", "matched")
 _WEIGHT_TOLERANCE = 1e-9
 """The share by which rounding may take the weight past `total_weight`."""
 _TRIAL_ROWS = 64
+"""The loss is tried on this many of the first rows, so that a misfit is refused early."""
 
 
 class NodeSensitivity(NamedTuple):
@@ -43,7 +44,7 @@ class NodeSensitivity(NamedTuple):
     per_draw: float = 0.0
     """The largest total sensitivity for each draw. It is infinite if some had no bound."""
     missing: Array | None = None
-    """With queries: by how much the node's matched sums fall short of those of its descendants."""
+    """With queries: the sums to match over the node's part of the stream, less its own rows'."""
 
     def plus(self, other: "NodeSensitivity") -> "NodeSensitivity":
         other = NodeSensitivity(*other)  # Older pickles hold plain tuples.
@@ -313,12 +314,12 @@ class LossAccumulator(Accumulator):
     def _candidates(
         self, rows: Rows, size: int, rng: np.random.Generator
     ) -> tuple[Coreset, NodeSensitivity]:
-        """A sample for the root to choose from, and exactly what its sums lack."""
+        """A sample for the root to choose from, and its shortfall in each sum to be matched."""
         data = self._data(rows)
         queries = self._training.queries
         core = matching.leverage_sampler(data, self._loss, queries, rng).stratified(size, rng)
-        dropped = data.weights - np.bincount(core.indices, core.weights, len(rows))
-        missing = matching.matched_sums(data, self._loss, queries, NO_PENALTY, dropped)
+        lost_weights = data.weights - np.bincount(core.indices, core.weights, len(rows))
+        missing = matching.matched_sums(data, self._loss, queries, NO_PENALTY, lost_weights)
         return core, NodeSensitivity(math.inf, missing)
 
     def _matched(self, rows: Rows, missing: Array, rng: np.random.Generator) -> LossCoreset:
@@ -349,7 +350,7 @@ class LossAccumulator(Accumulator):
         return with_classes(rows.X, rows.y, rows.weights, loss, classes)
 
     def _check_all_classes_met(self, count: int, dim: int) -> None:
-        """What a query says of a row depends on the place of the row's class among them all."""
+        """Refuse rows that lack a class, since a query's meaning depends on all the classes."""
         # A multiclass query has `dim` coefficients and an intercept for each class.
         query_length = self._options["queries"].shape[1]
         expected = 2 if is_binary(self._loss) else query_length // (dim + 1)

@@ -26,6 +26,7 @@ _ROWS_PER_MOMENT = 3
 _BULK = 0.98
 """The share of the weight that should lie in cells with that many rows."""
 _TAIL_CELLS_PER_BULK_CELL = 2
+"""The lattice also takes this many lighter cells for each cell of the bulk."""
 _WORST_ERROR_AT_UNIT_SIDE = 3e-4
 """An estimate of the relative L2 error if only a cell's low moments were right."""
 
@@ -60,9 +61,11 @@ class Absorbed:
             cells, offsets = self.cells.locate(part.X)
             add_power_sums(cells, offsets, part.weights, sums)
             located.append(cells)
+        # A cell whose held rows cannot match its new sums refuses all its new rows.
         _, is_matched = self.calibration.gains(sums)
         sums[~is_matched] = self.sums[~is_matched]
-        is_refused = np.append(~is_matched, True)  # The last entry is for OUTSIDE, which is -1.
+        # OUTSIDE is -1, so a row in no cell looks up the appended entry.
+        is_refused = np.append(~is_matched, True)
         refused_parts = [
             part.take(np.flatnonzero(is_refused[cells]))
             for part, cells in zip(parts, located, strict=True)
@@ -79,7 +82,8 @@ class Absorbed:
         unmatched_sums = (self.sums - self.calibration.power_sums(gains)) / total
         nodes, masses = proof.weighted_nodes(self.cells, unmatched_sums)
         # The kernel of each absorbed row, and of each gain, has been replaced by its interpolant.
-        interpolated_share = self.sums[:, 0, 0].sum() / total + np.abs(gains / total).sum()
+        absorbed_weight = self.sums[:, 0, 0].sum()
+        interpolated_share = absorbed_weight / total + np.abs(gains / total).sum()
         remainder = float(interpolated_share) * proof.interpolation_error(self.cells)
         error = error_budget.gaussian_error(held, nodes, masses, remainder, self.count)
         return weights, error.times(total)
@@ -88,7 +92,8 @@ class Absorbed:
 def busiest_cells(held: KDE, node_rows: int, widest: float) -> Cells | None:
     """The heaviest cells of about the finest lattice on which the held rows can be calibrated.
 
-    `node_rows` is the size of a node. This returns None if even the finest side exceeds `widest`.
+    The cells are widened, up to the side `widest`, until so few hold the bulk of the weight that a
+    node of `node_rows` rows has enough for each. This returns None if the first side is too wide.
     """
     if held.covariance is None:
         whitening = np.diag(1 / held.bandwidth)
@@ -96,7 +101,8 @@ def busiest_cells(held: KDE, node_rows: int, widest: float) -> Cells | None:
         whitening = np.linalg.inv(np.linalg.cholesky(held.covariance)).T.copy()
     points = np.array(held.points)
     origin = centre_of(points)
-    bulk_cells = node_rows // (_ROWS_PER_MOMENT * len(monomials(held.dim)))
+    rows_per_cell = _ROWS_PER_MOMENT * len(monomials(held.dim))
+    bulk_cells = node_rows // rows_per_cell
     side = 2 * NARROWEST_CELL[held.dim]
     if side > widest:
         return None

@@ -12,7 +12,7 @@ from kdecore.streaming.caratheodory import kept_degree
 from kdecore.streaming.lattice.cells import OUTSIDE, Cells, add_power_sums
 
 _LEAST_EIGENVALUE = 1e-10
-"""Relative to the largest. Smaller ones are those of rounding, as when rows coincide."""
+"""Relative to the largest eigenvalue. Smaller ones come from rounding, as when rows coincide."""
 _MOMENT_TOLERANCE = 1e-8
 """The most by which a moment may be missed, for each unit of the cell's weight."""
 
@@ -25,13 +25,13 @@ class Calibration:
         self._cells, self._offsets = cells.locate(points)
         self._shape = cells.sums_shape
         degree = kept_degree(cells.dim)
-        first_powers = range(degree + 1) if cells.dim == 2 else [0]
-        exponents = [(j, k) for j in first_powers for k in range(degree + 1 - j)]
+        exponents_of_u = range(degree + 1) if cells.dim == 2 else [0]
+        exponents = [(j, k) for j in exponents_of_u for k in range(degree + 1 - j)]
         self._exponents = np.array(exponents)
 
         j, k = self._exponents.T
         sums = self.power_sums(weights)
-        self._masses = sums[:, 0, :1]
+        self._masses = sums[:, 0, :1]  # Each cell's weight, with shape (cells, 1).
         # The product of two monomials is the monomial with their exponents added.
         products = sums[:, np.add.outer(j, j), np.add.outer(k, k)]
         self._gram = products / self._masses[:, None]
@@ -44,9 +44,9 @@ class Calibration:
         return sums
 
     def gains(self, sums: Array) -> tuple[Array, Mask]:
-        """The weight that each held row gains to stand for `sums` too, and the cells that can.
+        """Each held row's gain that matches the low moments in `sums`, and which cells succeed.
 
-        A cell cannot if one of its moments is missed, or if one of its rows loses all its weight.
+        A cell fails if one of its moments is missed, or if one of its rows loses all its weight.
         """
         j, k = self._exponents.T
         # Rows far heavier than the held ones may overflow, and then their cell fails.
@@ -54,10 +54,12 @@ class Calibration:
             moments = sums[:, j, k] / self._masses
             coefficients = np.matvec(self._inverse, moments)
             misses = np.abs(np.matvec(self._gram, coefficients) - moments).max(axis=1)
-            is_matched = misses < _MOMENT_TOLERANCE * (1 + moments[:, 0])
-            shares = _polynomials(self._cells, self._offsets, self._exponents, coefficients)
-            is_matched[self._cells[~(shares > -1)]] = False
-            return shares * self.weights, is_matched
+            cell_growth = 1 + moments[:, 0]  # The ratio of a cell's new weight to its old one.
+            is_matched = misses < _MOMENT_TOLERANCE * cell_growth
+            relative_gains = _polynomials(self._cells, self._offsets, self._exponents, coefficients)
+            stays_positive = relative_gains > -1  # This is False for NaN.
+            is_matched[self._cells[~stays_positive]] = False
+            return relative_gains * self.weights, is_matched
 
 
 @compiled
@@ -72,7 +74,8 @@ def _polynomials(cells: Indices, offsets: Array, exponents: Indices, coefficient
         in_v = 0.0
         for term in range(len(exponents) - 1, -1, -1):
             in_v = in_v * offsets[row, 1] + coefficients[cells[row], term]
-            if exponents[term, 1] == 0:
+            ends_polynomial_in_v = exponents[term, 1] == 0
+            if ends_polynomial_in_v:
                 total = total * offsets[row, 0] + in_v
                 in_v = 0.0
         values[row] = total

@@ -1,4 +1,8 @@
-"""Cubic cells in bandwidth units, and the sums of powers of the rows' offsets within each."""
+"""Cubic cells in bandwidth units, and the sums of powers of the rows' offsets within each.
+
+The window is a fixed block of the lattice around its origin. A cell's place is its row-major
+position in the window, and its number is its position among the cells that are in use.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +22,7 @@ WINDOW_CELLS = 2**20
 """Cells are looked up in a table of this length, which covers a window around the origin."""
 
 _LANES = (0,) * POWERS
+"""Only this tuple's length matters. It tells `simd` the length of a vector at compile time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +46,7 @@ class Cells:
 
     @cached_property
     def _numbers(self) -> Indices:
+        """The number of the cell at each place of the window, or OUTSIDE."""
         numbers = np.full(WINDOW_CELLS, OUTSIDE)
         numbers[self.places] = np.arange(len(self.places))
         return numbers
@@ -61,6 +67,7 @@ class Cells:
 
 
 def _window_length(dim: int) -> int:
+    """The number of cells along each axis of the window."""
     return round(WINDOW_CELLS ** (1 / dim))
 
 
@@ -77,7 +84,9 @@ def window_places(points: Array, origin: Array, to_cells: Array) -> tuple[Indice
 def _place(
     points: Array, origin: Any, to_cells: Array, length: int, places: Indices, offsets: Array
 ) -> None:
+    """Fill in `places` and `offsets` for `window_places`."""
     dim = len(origin)
+    first_column = 2 - dim  # On a line the offset is v, and u stays 0.
     half = length // 2
     for row in range(len(points)):
         place = 0
@@ -90,7 +99,7 @@ def _place(
                 break
             corner = np.floor(position)
             place = place * length + int(corner) + half
-            offsets[row, 2 - dim + axis] = 2 * (position - corner) - 1
+            offsets[row, first_column + axis] = 2 * (position - corner) - 1
         places[row] = place
 
 
@@ -106,17 +115,16 @@ def _looked_up(places: Indices, numbers: Indices) -> Indices:
 @compiled
 def add_power_sums(cells: Indices, offsets: Array, weights: Array, sums: Array) -> None:
     """Add located rows to `sums`, in their order. Rows in no cell are passed over."""
-    first_powers = sums.shape[1]
+    powers_of_u = sums.shape[1]
     for row in range(len(cells)):
         if cells[row] == OUTSIDE:
             continue
         u = offsets[row, 0]
         powers_of_v = simd.powers(offsets[row, 1], _LANES)
         term = weights[row]
-        for j in range(first_powers):
-            start = (cells[row] * first_powers + j) * POWERS  # the flat index of sums[cell, j, 0]
+        for j in range(powers_of_u):
+            start = (cells[row] * powers_of_u + j) * POWERS  # the flat index of sums[cell, j, 0]
             before = simd.load(sums, start, _LANES)
-            simd.store(
-                sums, start, simd.multiply_add(simd.filled(term, _LANES), powers_of_v, before)
-            )
+            after = simd.multiply_add(simd.filled(term, _LANES), powers_of_v, before)
+            simd.store(sums, start, after)
             term *= u

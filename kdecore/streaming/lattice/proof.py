@@ -17,7 +17,8 @@ _NODES = np.polynomial.chebyshev.chebpts1(POWERS)
 
 def weighted_nodes(cells: Cells, sums: Array) -> tuple[Array, Array]:
     """Points in bandwidth units, and signed weights for them, that have these power sums."""
-    lagrange = np.linalg.inv(np.vander(_NODES, increasing=True))  # [power, node]
+    # Column i holds the coefficients of node i's Lagrange polynomial.
+    lagrange = np.linalg.inv(np.vander(_NODES, increasing=True))
     weights = sums @ lagrange
     if cells.dim == 2:
         weights = lagrange.T @ weights
@@ -37,4 +38,5 @@ def interpolation_error(cells: Cells) -> float:
     """
     double_factorial = math.prod(range(1, POWERS, 2))
     on_one_axis = 2 * (cells.side / 4) ** POWERS * double_factorial / math.factorial(POWERS)
+    # (1 + on_one_axis)^dim - 1, without cancellation.
     return math.expm1(cells.dim * math.log1p(on_one_axis))
