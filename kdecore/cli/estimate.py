@@ -45,9 +45,11 @@ class Estimate:
             return None
         from kdecore.streaming.sample_pass import can_be_streamed
 
-        start = self.bandwidth.partition(":")[2] if self.variable else self.bandwidth
-        is_rule = start[:1].isalpha()
-        if not is_rule or can_be_streamed(start):
+        global_bandwidth = self.bandwidth
+        if self.variable:
+            _, _, global_bandwidth = self.bandwidth.partition(":")
+        is_rule = global_bandwidth[:1].isalpha()
+        if not is_rule or can_be_streamed(global_bandwidth):
             return None
         return f"--bandwidth {self.bandwidth} cannot be streamed; give numbers, auto or scott"
 
@@ -114,7 +116,7 @@ class Estimate:
         return ends
 
     def open(self, file: str, columns: Sequence[str] | None, reading: Reading) -> "Source":
-        """The table of the data. One that holds a coreset needs its bandwidth as numbers."""
+        """Open the table of the data. If it holds a coreset, the bandwidth must be numbers."""
         from kdecore.cli.tables.source import Source
         from kdecore.cli.tables.weights import choose_sample, is_coreset
 

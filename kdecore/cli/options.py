@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from kdecore.cli.tables.source import Source
 
 MOST_CELLS_LOADED = 16_000_000
+"""A table with more numbers is streamed by default."""
 
 Decorator: TypeAlias = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -107,7 +108,7 @@ class Streaming:
     scheduler: str | None = None
 
     def load(self, source: "Source", obstacle: str | None) -> "Table | None":
-        """The whole table, or None if it is to be streamed. `obstacle` says why it cannot be."""
+        """The whole table, or None to stream it. `obstacle` is any reason against streaming."""
         asked = self.stream or self.buffer is not None or self.scheduler is not None
         if asked and self.stream is False:
             raise click.UsageError("--no-stream cannot be combined with --buffer or --scheduler")

@@ -35,7 +35,7 @@ def print_json(result: Mapping[str, Any]) -> None:
 
 
 def finite_or_none(value: Any) -> Any:
-    """JSON has no infinity, so a bound that says nothing is null, like one that is not known."""
+    """The value, or None in place of infinity, which JSON cannot hold."""
     return None if value == math.inf else value
 
 

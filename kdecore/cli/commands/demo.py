@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from kdecore import KDE, KDECoreset
 
 _CREDIT = "Data: GeoNames (geonames.org), CC BY 4.0"
-_DEGREES = 3.0
+_BANDWIDTH_IN_DEGREES = 3.0
 _TOLERANCE = 0.01
 _QUERIES = 2000
 _SAME_LABEL = ""
@@ -45,7 +45,12 @@ def command(out: Path) -> None:
         cities = np.loadtxt(path, delimiter=",", skiprows=1)
     click.echo(f"The density of {len(cities):,} cities, to within {_TOLERANCE:.0%}. {_CREDIT}.\n")
     with output.announcing_compilation():
-        kde = KDE(cities, bandwidth=_DEGREES, domain=Sphere(), columns=["longitude", "latitude"])
+        kde = KDE(
+            cities,
+            bandwidth=_BANDWIDTH_IN_DEGREES,
+            domain=Sphere(),
+            columns=["longitude", "latitude"],
+        )
         core = compress(kde, tol=_TOLERANCE, rng=0)
         core.save(out / "cities.npz")
         _draw(kde, core, out / "cities.png")

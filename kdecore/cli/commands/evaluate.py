@@ -89,7 +89,7 @@ def command(
             source = estimate.open(file, columns, reading)
             kde = estimate.fit(source, source.read())
             inputs = source.paths
-            # These describe the ends of FILE: on another file they would drop rows.
+            # These options are about FILE's first and last lines, and would drop rows of --at.
             reading = dataclasses.replace(reading, skip=None, header=None, totals=None)
         queries = Source(at, reading).choose(at_columns) if at else None
         output.refuse_overwriting([out, plot], inputs + (queries.paths if queries else []))

@@ -208,6 +208,7 @@ def _default_target(methods: Sequence[str], dim: int) -> str:
 @contextmanager
 def _exiting_on_sigterm() -> Iterator[None]:
     """Turn SIGTERM into an exception within the block, so that joblib ends its workers too."""
+    # By the shell's convention, a signal gives the exit status 128 plus its number.
     previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         yield
@@ -291,6 +292,7 @@ def _report(
     jobs: int = 1,
     **options: Any,
 ) -> None:
+    """Run the study, print its slopes, and write its picture and report to `out`."""
     from matplotlib.figure import Figure
 
     from kdecore import plot
@@ -345,6 +347,7 @@ def _print_slopes(results: "Results") -> None:
 
 
 def _name(row: dict[str, Any], manifest: dict[str, Any]) -> str:
+    """The label of one slope in the printed table."""
     method = "the full KDE" if row["method"] == "full" else row["method"]
     parts = [f"risk of {method}" if row["quantity"] == "risk" else f"least size, {method}"]
     if list(manifest["losses"]) != ["l2"]:
@@ -357,6 +360,7 @@ def _name(row: dict[str, Any], manifest: dict[str, Any]) -> str:
 
 
 def _measured(row: dict[str, Any]) -> str:
+    """The end of a slope's printed line: its value, its interval and any verdict."""
     troubles = [f"{row[kind]} {kind}" for kind in ("failed", "infinite") if row[kind]]
     note = f"   ({' and '.join(troubles)} trials)" if troubles else ""
     if math.isnan(row["slope"]):

@@ -194,7 +194,7 @@ def _open(
 
 
 def _queries(file: str, names: Sequence[str], out: Path | None) -> Any:
-    """The queries in a file: the data's columns in their order, then any other, as intercept."""
+    """The queries in a file, with the data's columns first and any other, the intercept, last."""
     from kdecore._utils.frames import positions_of
     from kdecore.cli.tables.source import Source
 
@@ -206,6 +206,7 @@ def _queries(file: str, names: Sequence[str], out: Path | None) -> Any:
 
 
 def _assess_stream(core: Any, chunks: Any, buffer: int | None, **arguments: Any) -> Any:
+    """`assess_stream`, for `Streaming.run`, which passes a `buffer` that is not needed here."""
     from kdecore.streaming.loss_passes import assess_stream
 
     return assess_stream(core, chunks, **arguments)

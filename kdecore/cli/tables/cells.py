@@ -20,6 +20,7 @@ NUMBER = r"(?i:[-+−]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)((e[-+]?|d[-+])[0-9]+)?|in
 is_number = re.compile(NUMBER).fullmatch
 """Whether a cell looks like a number, with either decimal mark."""
 USUAL_SPELLING = {"−": "-", "d": "e", "D": "e", ",": "."}
+"""What Python and Arrow need in place of each unusual character of a number."""
 _MISSING_PATTERN = "(?i:" + "|".join(map(re.escape, MISSING)) + ")"
 
 

@@ -18,6 +18,8 @@ Lines = dict[int, str]
 
 
 class _Score(NamedTuple):
+    """How well a delimiter cuts the lines. Scores are compared by the first field first."""
+
     rows_of_one_width: int = 0
     characters_in_numbers: int = 0
 
@@ -49,6 +51,7 @@ def find_delimiter(lines: Lines, decimal: str) -> str:
     score_of_spaces = scores.pop(SPACES, _Score())
     best = max(scores, key=scores.__getitem__)
     rows, _ = rows_of(lines, best)
+    # A row is undivided if one of its cells still holds several numbers with spaces between them.
     is_undivided = [any(map(_holds_several_numbers, row)) for row in rows.values()]
     # Names hold spaces, so spaces are the delimiter only where the best mark fails to find numbers.
     mark_fails = any(is_undivided) or scores[best].characters_in_numbers == 0

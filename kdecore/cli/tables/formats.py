@@ -24,7 +24,7 @@ class TableFile(Protocol):
     header: Sequence[str] | None
     width: int
     spare: Sequence[int] = ()
-    """Columns that are read only on request, as those with no name under a header are."""
+    """Columns that are left out unless the user asks for them."""
     warm_up: int = 0
     """The number of rows at the start that are a sampler's warm-up."""
     label_name: str | None = None
@@ -160,7 +160,8 @@ class LibsvmFile(TableFile):
         except (ValueError, OverflowError) as error:
             raise ValueError(f"{path} cannot be read in LIBSVM's format: {error}") from None
         check_memory(8 * X.shape[1] ** 2, f"a covariance matrix of {path}", "use fewer features")
-        first = int(X.indices.all())  # most files number their features from 1
+        # Most files number their features from 1, and so have no feature 0.
+        first = 1 if X.indices.all() else 0
         self.header = ["label", *(f"feature{index}" for index in range(first, X.shape[1]))]
         self.path = path
         self.width = len(self.header)

@@ -1,6 +1,7 @@
 """Where the table lies in a text file, judged from its first lines. Doubt is an error.
 
-docs/command-line.md states each rule.
+A title is a line above the header. Row names are a first column, as R writes it, for which the
+header has no cell. docs/command-line.md states each rule.
 """
 
 import re
@@ -16,6 +17,7 @@ from kdecore.cli.tables.text import SPACES, Text, TextFile, is_comment
 
 _LINES_SEEN = 200
 _NOT_NAMES = ("", "NA", "NaN", "nan", "N/A", "#N/A", "null", "NULL", "None", "?")
+# Excel's first line, such as sep=;
 _declared_delimiter = re.compile(r'"?sep=(.)"?[,;\t]*$').match
 # A label and index:value pairs, unless all the pairs look like times of day, such as 12:30.
 _is_libsvm = re.compile(rf"\s*{NUMBER}(?!(\s+\d+:\d\d)+\s*$)(\s+\w+:[^\s:]+)+\s*(#|$)").match
@@ -45,7 +47,8 @@ def open_text(path: Path, reading: Reading, sheet: str | None = None) -> TableFi
     if reading.header is None:
         layout.refuse_numbers_as_names(below_header=header is not None)
     # Where a row may start with #, one may lie above the comment that was taken for a header.
-    if layout.starts_with_text and not reading.header and start not in lines:
+    has_header_line = start in lines
+    if layout.starts_with_text and not reading.header and not has_header_line:
         start = skip
     elif header is None:
         start = min(lines) - 1
@@ -103,6 +106,7 @@ class _Layout:
         self.has_row_names = is_unmistakable and len(row_names) == len(self.data)
 
     def _fits(self, row: list[str]) -> bool:
+        """Whether the row has the table's width, apart from empty cells at its end."""
         return len(row) >= self.width and not any(row[self.width :])
 
     def _is_data(self, row: list[str]) -> bool:
@@ -187,6 +191,7 @@ class _Layout:
             )
 
     def refuse_numbers_as_names(self, below_header: bool) -> None:
+        """Refuse a first row of numbers, such as years, that may name the columns."""
         rows = [*map(self._numeric_cells, self.data)]
         if rows and may_be_names(rows, below_header=below_header):
             line = self.first_data_line

@@ -19,11 +19,11 @@ _LEAST_ROWS = 10
 """Fewer rows than this say little about a column's range."""
 _LONGEST_STEP_IN_YEARS = 10
 _LONGEST_CHANCE_NUMBERING = 3
-"""A row of data may well be 0, 1, 2."""
+"""A row of data may well be 0, 1, 2, but a longer count from 0 is taken for column numbers."""
 
 
 def are_units(cells: Sequence[str]) -> bool:
-    """Whether at least half of these cells name a unit. A dash stands for none."""
+    """Whether at least half of the filled cells name a unit. A dash means that there is no unit."""
     words = [cell for cell in cells if cell.strip("-").lower() not in MISSING]
     if not words:
         return any(set(cell) == {"-"} for cell in cells)

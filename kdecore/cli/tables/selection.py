@@ -56,15 +56,15 @@ class Selection:
             if self.positions[0] == 0 and np.isfinite(numbers[0]).all():
                 captions = None  # The first cells are numbers, so there is no need to search them.
             warm_up = np.arange(end, end + len(cells[0])) < self.file.warm_up
-            sums = totals.among(numbers[: self.dim], captions, is_last)
-            used = ~(warm_up | sums)
+            is_total = totals.among(numbers[: self.dim], captions, is_last)
+            used = ~(warm_up | is_total)
             self._check(cells, numbers, used, end)
             keep = used & ~np.isnan(numbers).any(axis=0)
             self.dropped["of warm-up"] += int(warm_up.sum())
-            self.dropped["of totals"] += int(sums.sum())
+            self.dropped["of totals"] += int(is_total.sum())
             self.dropped["with missing values"] += int(used.sum() - keep.sum())
             table = Table(
-                points=numbers[: self.dim].T.compress(keep, 0),
+                points=numbers[: self.dim].T.compress(keep, axis=0),
                 rows=end + np.flatnonzero(keep),
                 weights=numbers[self.dim][keep] if self.weighted else None,
                 labels=None if labels is None else labels[keep],
@@ -76,7 +76,8 @@ class Selection:
         """Each block's chosen columns, then any column of captions, and whether it is the last."""
         label = self.positions[-1] if self.label_type is str else None
         columns = [*self.positions, 0] if self.file.may_have_captions else self.positions
-        blocks = self.file.blocks(columns, label, max(1, CELLS_PER_CHUNK // len(self.positions)))
+        rows_per_block = max(1, CELLS_PER_CHUNK // len(self.positions))
+        blocks = self.file.blocks(columns, label, rows_per_block)
         with_rows = (block for block in blocks if len(block[0]))
         block = next(with_rows, None)
         # While the caller converts and checks one block, another thread reads ahead.
@@ -94,14 +95,16 @@ class Selection:
         if self.label_type is str:
             labels = as_labels(cells[-1], decimal)
             columns = [as_numbers(column, decimal) for column in cells[:-1]]
-            return np.stack([*columns, np.where(labels == "", np.nan, 0)]), labels
+            nan_if_unlabelled = np.where(labels == "", np.nan, 0)
+            return np.stack([*columns, nan_if_unlabelled]), labels
         columns = [as_numbers(column, decimal) for column in cells]
-        return np.stack(columns), columns[-1] if self.label_type is float else None
+        responses = columns[-1] if self.label_type is float else None
+        return np.stack(columns), responses
 
     def _check(self, cells: list[Any], numbers: Array, used: Mask, start: int) -> None:
         """Refuse the first cell that cannot be used."""
         missing = np.isnan(numbers)
-        faults = np.isinf(numbers)
+        faults = np.isinf(numbers)  # `as_numbers` makes any other text infinite too.
         has_weight = numbers[self.dim] != 0 if self.weighted else True
         if not self.reading.drop_missing:
             faults |= missing & has_weight
@@ -128,7 +131,8 @@ class Selection:
         skip = ", or --skip if the table starts further down" if row < _TOP_ROWS else ""
         quoted = repr(cell[:60])
         other_mark = "," if self.reading.decimal == "." else "."
-        is_label = at == self.dim + self.weighted
+        label_position = self.dim + 1 if self.weighted else self.dim
+        is_label = at == label_position
         if np.isnan(number) and is_label and self.label_type is str and cell.strip():
             return (
                 f"a missing value ({quoted}); give --drop-missing to leave such rows out, or "

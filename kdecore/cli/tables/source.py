@@ -69,7 +69,8 @@ class Source:
         self.files = [_open(path, reading) for path in self.paths]
         first = self.files[0]
         self.named = first.header is not None and first.label_name is None
-        self.n_rows = self.n_kept = 0
+        self.n_rows = 0
+        self.n_kept = 0
 
     def choose(
         self, columns: Sequence[str] | None, weights: str | None = None, label: str | None = None
@@ -103,7 +104,7 @@ class Source:
         return self
 
     def _all_but(self, roles: Sequence[int]) -> list[int]:
-        """The default columns of the points, given those of the weights and the label."""
+        """The default columns of the points. `roles` are those of the weights and the label."""
         first, *others = self.files
         if odd := [file.path for file in others if file.width != first.width]:
             raise ValueError(f"{odd[0]} and {first.path} differ in width; give --columns")
@@ -112,14 +113,18 @@ class Source:
         return [at for at in named if at not in (*roles, *first.spare)]
 
     def set_periods(self, ends: Sequence[tuple[float, float]]) -> None:
-        """Refuse values over a period outside these ends: a code such as 999 would be wrapped."""
+        """Make later reads refuse a value that is more than one period beyond its column's ends.
+
+        Otherwise a code for a missing value, such as 999, would be wrapped like an angle.
+        """
         if np.isfinite(ends).any():
             self.selections = [replace(own, periods=np.array(ends).T) for own in self.selections]
 
     def __iter__(self) -> Iterator[Table]:
-        start = kept = 0
+        start = 0
+        kept = 0
         for selection in self.selections:
-            end = 0
+            end = 0  # After the loop, this is the number of rows in the file.
             for table, end in selection.tables():  # noqa: B007
                 kept += len(table.rows)
                 yield table._replace(rows=table.rows + start)

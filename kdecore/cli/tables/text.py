@@ -27,12 +27,14 @@ SPACES = "spaces"
 """The delimiter that stands for any run of spaces and tabs."""
 SEPARATOR = "\x1f"
 """The delimiter after rewriting. No text holds it, and Python counts it as white space."""
-# A spreadsheet's error values, such as #N/A and #DIV/0!, are cells.
+# A comment starts with #, but a spreadsheet's error values, such as #N/A and #DIV/0!, are cells.
 is_comment = re.compile(r" *#(?!N/A|[A-Z/0]+[!?])").match
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 DECOMPRESSORS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma", ".zst": _ZSTD}
+_BYTE_ORDER_MARK = "\ufeff"
 _LONGEST_CELL = 2**26
+"""In characters. A quote that stays open for longer is taken for a stray one."""
 csv.field_size_limit(_LONGEST_CELL)
 
 # In these patterns, \x1f is SEPARATOR.
@@ -60,10 +62,11 @@ class Text:
             with self._open() as file:
                 for _ in islice(file, skip):
                     pass
-                piece = file.readline().removeprefix("\ufeff")
-                while piece := piece + file.read(characters) + file.readline():
+                first_line = file.readline().removeprefix(_BYTE_ORDER_MARK)
+                piece = first_line + file.read(characters) + file.readline()
+                while piece:
                     yield piece if piece.endswith("\n") else piece + "\n"
-                    piece = ""
+                    piece = file.read(characters) + file.readline()
         except (LookupError, UnicodeError) as error:
             raise ValueError(
                 f"{self.path}: {error}; give an --encoding, such as cp1252 or utf-16, or if the "
@@ -80,6 +83,7 @@ class Text:
     def _open(self) -> Any:
         if self.sheet is not None:
             return io.StringIO(self.sheet)
+        # Each of these modules has an `open` like that of `io`.
         module = import_module(DECOMPRESSORS.get(self.path.suffix.lower(), "io"))
         return module.open(self.path, "rt", encoding=self.encoding or "utf-8")
 
@@ -120,7 +124,7 @@ class TextFile(TableFile):
     may_have_captions = True
 
     def blocks(self, columns: Sequence[int], label: int | None, rows: int) -> Blocks:
-        """Empty lines are no rows. Rows of empty cells count, unless they end the file."""
+        """Those columns, block by block. Rows of empty cells count, unless they end the file."""
         lines_read = self.start
         try:
             for text in self._texts(rows * self.width):
@@ -135,7 +139,7 @@ class TextFile(TableFile):
 
     def _texts(self, characters: int) -> Iterator[str]:
         """Rewritten blocks of whole rows, each with a newline in front."""
-        waiting = "\n"
+        waiting = "\n"  # The text that has been read but not yielded.
         # On a cluster, `path` has been made absolute.
         for piece in replace(self.text, path=self.path).pieces(self.start, characters):
             waiting += piece
@@ -143,11 +147,12 @@ class TextFile(TableFile):
                 text = self._rewritten(waiting)
             except _LineError as error:
                 if error.is_open_quote and len(waiting) < _LONGEST_CELL:
-                    continue
+                    continue  # The next piece may close the quote.
                 raise
             # Blank lines at the end wait, as they were written, until a row follows them.
             end = text.find("\n", len(text.rstrip()))
-            blank_lines = waiting.rsplit("\n", text.count("\n", end))[1:]
+            last_newlines = text.count("\n", end)
+            blank_lines = waiting.rsplit("\n", last_newlines)[1:]
             waiting = "\n" + "\n".join(blank_lines)
             if end:
                 yield text[: end + 1]
@@ -208,7 +213,10 @@ class TextFile(TableFile):
         return text
 
     def _blanked_comment(self, mark: str, match: re.Match[str]) -> str:
-        """A comment as a line that is skipped. `#ff0000,1.5` is a row among colours."""
+        """The replacement for a match of `_comments`: a line that is skipped, if it is a comment.
+
+        Any other match is left as it is. Among colours, for example, `#ff0000,1.5` is a row.
+        """
         if match["line"] is None:  # This is a quoted cell.
             return match[0]
         line = match["line"].replace(SEPARATOR, mark)
@@ -218,7 +226,7 @@ class TextFile(TableFile):
         has_values = any(is_number(cell) or cell in MISSING for cell in cells if cell)
         if has_values and len(cells) == self.width:
             looks_like_prose = bool(re.match(" *#+ ", line))
-            # Prose among text may be a row, and so may #2 among numbers.
+            # Two cases are in doubt: "# a,1" in a column of text, and "#2,1" in one of numbers.
             if self.starts_with_text == looks_like_prose:
                 cause = "may be a comment or a row; remove it, or quote its first cell"
                 raise _LineError(match.string, match.start(), cause)
@@ -231,8 +239,10 @@ class TextFile(TableFile):
         """The lines without empty cells beyond the width, and with blank rows at full width."""
         cell = r'(?:"(?:[^"]|"")*+"|[^\n\x1f]*+)'
         row = rf"\n(?:{cell}\x1f){{{self.width - 1}}}{cell}"
-        text = re.sub(rf"({row})\x1f[\x1f ]*(?=\n)", r"\1", text)
-        return re.sub(r"\n[ \t]*\x1f[\x1f \t]*(?=\n)", "\n" + SEPARATOR * (self.width - 1), text)
+        surplus_empty_cells = r"\x1f[\x1f ]*(?=\n)"
+        text = re.sub(f"({row}){surplus_empty_cells}", r"\1", text)
+        blank_row = r"\n[ \t]*\x1f[\x1f \t]*(?=\n)"
+        return re.sub(blank_row, "\n" + SEPARATOR * (self.width - 1), text)
 
 
 def _unpadded_cell(mark: str, match: re.Match[str]) -> str:

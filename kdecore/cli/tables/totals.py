@@ -1,4 +1,7 @@
-"""Rows of totals, which are known by their name or by their sums."""
+"""Rows of totals, which are recognised by their caption or by their sums.
+
+A row's caption is its first cell. A row is called named if its caption is a word such as "Total".
+"""
 
 from itertools import product
 from pathlib import Path
@@ -58,6 +61,7 @@ class Totals:
         self._rows += values.shape[1]
 
     def _is_total(self, last: Array, named: bool) -> bool:
+        """Whether the file's last row holds the sums of the rows above. Doubt is an error."""
         given = np.isfinite(last)
         last = last[given]
         sums = self._sums[given]
@@ -65,12 +69,14 @@ class Totals:
         all_add_up = np.isclose(last, sums, rtol=1e-6, atol=0).all()
         # The rows may have been rounded, and another column may hold a mean.
         nearly_adds_up = np.isclose(last, sums, rtol=0.01, atol=0)
-        has_large_sum = (nearly_adds_up & (np.abs(last) / 2 > largest)).any()
+        is_over_twice_any_row = np.abs(last) / 2 > largest
+        has_large_sum = (nearly_adds_up & is_over_twice_any_row).any()
         # A column of mostly zeros can end in its own sum by chance.
         has_many_terms = self._rows >= _LEAST_ROWS and (np.abs(last) > 5 * largest).any()
         if has_large_sum and (named or (all_add_up and has_many_terms)):
             return True
-        fractions_add_up = all_add_up and self._rows > 2 and np.count_nonzero(last % 1) > 1
+        has_several_fractions = np.count_nonzero(last % 1) > 1
+        fractions_add_up = all_add_up and self._rows > 2 and has_several_fractions
         if named or has_large_sum or fractions_add_up:
             raise self._doubt(self._rows)
         return False

@@ -25,7 +25,7 @@ def is_coreset(source: Source) -> bool:
 
 
 def _has_our_columns(source: Source) -> bool:
-    """Whether the columns run from `index` to `weight`."""
+    """Whether the first column is `index` and the last is `weight`, as in a saved coreset."""
     names = [name.rstrip("_") for name in source.files[0].names()]
     return len(names) > 2 and (names[0], names[-1]) == ("index", "weight")
 

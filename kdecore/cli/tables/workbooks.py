@@ -30,7 +30,7 @@ def sheet_text(path: Path, reading: Reading) -> str:
     cells = sheets[_chosen(path, sheets, reading.sheet)].to_numpy()
     rows = [_as_texts(row, reading.decimal) for row in cells]
     filled_columns = (at for at, column in enumerate(zip(*rows, strict=True)) if any(column))
-    margin = next(filled_columns, 0)
+    margin = next(filled_columns, 0)  # The number of empty columns on the left.
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     writer.writerows(row[margin:] if any(row) else [] for row in rows)
