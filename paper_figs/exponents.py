@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from kdecore import plot
 from kdecore.study import minimax_slopes
@@ -55,5 +56,9 @@ def draw(tables: Tables) -> Figure:
     for ax, (_, rows) in zip(panels, checks.groupby("beta"), strict=True):
         _gaps(ax, rows, cells)
     right.supxlabel("measured exponent minus the theory's, with the tolerance shaded")
-    style.shared_legend(figure, 7, [style.THEORY])
+    keys = [style.THEORY]
+    if (checks.dim == 2).any():
+        hollow = style.LOOKS["caratheodory"].line | style.NAMES["looks"]["dim", 2]
+        keys.insert(0, Line2D([], [], linestyle="", label="Carathéodory, $d = 2$", **hollow))
+    style.shared_legend(figure, 4, keys)
     return figure

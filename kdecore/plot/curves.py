@@ -147,7 +147,11 @@ class CurveRows:
     def ylabel(self, *, with_loss: bool = True) -> str:
         """Name the height, and the loss too if the rows have just one."""
         quantity = self.y if self.study is None else self.table["quantity"].iloc[0]
-        label = named(quantity, self.labels, QUANTITY_NAMES.get(quantity))
+        usual_name = QUANTITY_NAMES.get(quantity)
+        is_studys_risk = self.study is not None and quantity == "risk"
+        if is_studys_risk and studies.are_worst_cases(self.study, self.table["target"]):
+            usual_name = "worst risk"
+        label = named(quantity, self.labels, usual_name)
         is_callers_label = self.labels is not None and quantity in self.labels
         if is_callers_label or not with_loss or len(self.loss_names) != 1:
             return label

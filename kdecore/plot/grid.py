@@ -237,6 +237,10 @@ def _entries_without_slopes(
     for curve, entry in drawn:
         if curve.series.label:
             entries.append(Entry(entry.handle, curve.series.label))
+        else:  # The panels' titles name this series, so the legend says only what its marks are.
+            marks = entry.handle[-1] if isinstance(entry.handle, tuple) else entry.handle
+            has_bars = np.isfinite(curve.summary.low).any()
+            entries.append(Entry(marks, "measured, with its interval" if has_bars else "measured"))
     for panel_curves in curves_by_panel:
         if any(curve.has_theory for curve in panel_curves.values()):
             return [*entries, Entry(Line2D([], [], **styles.GUIDE), "theory's slope")]

@@ -1,5 +1,6 @@
 """A study's results as the tidy rows that the figures draw."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from kdecore.plot import rows as tidy
@@ -11,6 +12,12 @@ if TYPE_CHECKING:
 def is_study(source: Any) -> bool:
     """Recognise `Results` by an attribute, since `kdecore.study` imports this package."""
     return hasattr(type(source), "local_slopes")
+
+
+def are_worst_cases(results: Any, targets: Iterable[str]) -> bool:
+    """Return whether each of these targets is a class or a list, searched for its worst case."""
+    searched = {case["target"] for case in results.manifest.get("worst_cases", [])}
+    return searched.issuperset(targets)
 
 
 def other_parameters(results: Any, x: str) -> list[str]:

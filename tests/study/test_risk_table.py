@@ -9,11 +9,13 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from scipy import stats
 
+from kdecore import plot
 from kdecore.study import Pointwise, Results, Study
 from kdecore.study.report.ties import tied_with_best
-from kdecore.targets import Cusp
+from kdecore.targets import Cusp, Holder
 
 NAME = r"50% of $\x_1$ & a|b, as Hodges–Lehmann had it"
 
@@ -220,3 +222,29 @@ def test_nothing_is_bold_without_a_comparison():
     assert bold([[1], [2]]) == [False, False]
     assert bold([[1, 2]]) == [False]
     assert bold([[1, 2], [1, math.nan]]) == [False, False]
+
+
+def test_tables_and_figures_say_which_risks_are_worst_cases():
+    def flat(sample):
+        return lambda x: 1.0 * (abs(x) <= 0.5)
+
+    targets = {"class": Holder(beta=1, L=4, periodic=True), "one": Cusp()}
+    results = Study(targets=targets, n=[4, 8], estimators=[flat], losses=["l1"], replicates=2).run()
+    over_class = results.table(target="class")
+    assert "worst risk found over the class Holder(beta=1, L=4," in over_class.caption
+    assert "$L_1$ worst risk" in over_class.to_latex()
+    assert "worst" not in results.table(target="one").to_markdown()
+    assert "For a class or a list" in results.table().caption
+    assert " & $L_1$ & " in results.to_latex("slopes")
+
+    figure = plot.panels(results, row="target", col="method", figure=Figure())
+    assert [ax.get_ylabel() for ax in figure.axes] == ["$L_1$ worst risk", "$L_1$ risk"]
+    assert figure.legends[0].get_texts()[0].get_text() == "measured, with its interval"
+
+
+def test_a_column_has_one_precision(results):
+    table = results.table(rows="n", method="mean", loss="absolute", target="normal", shift=0.0)
+    rows = table.to_markdown().splitlines()[2:4]
+    decimals = [len(digits) for digits in re.findall(r"\.(\d+)", "".join(rows))]
+    assert len(decimals) == 4
+    assert len(set(decimals)) == 1

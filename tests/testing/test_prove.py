@@ -87,7 +87,7 @@ def test_a_failure_says_which_region_is_left():
     proof = prove(claim, x=Interval(-1, 1), seconds=2)
     assert proof.status == "unknown"
     assert proof.remaining == ("0 < x ≤ 1",)
-    assert "left to show for 0 < x ≤ 1" in str(proof)
+    assert "Still unproved for 0 < x ≤ 1" in str(proof)
 
 
 def test_a_cancelled_division_still_leaves_its_pole_out():

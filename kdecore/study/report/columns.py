@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from kdecore._utils.tables import Marked, Table
-from kdecore._utils.words import QUANTITY_NAMES
+from kdecore._utils.words import LOSS_NAMES, QUANTITY_NAMES
 from kdecore.study.tables import Row
 
 Cells = dict[str, str]
@@ -95,7 +95,15 @@ def _with_error(row: Row, column: str) -> str:
 
 
 def _names(row: Row) -> Cells:
-    return {"Target": row["target"], "Method": row["method"], "Loss": row["loss"]}
+    return {"Target": row["target"], "Method": row["method"], "Loss": _loss(row["loss"])}
+
+
+def _loss(name: str) -> str:
+    """Return our usual name for a loss. Where a formula cannot be set, "$L_1$" reads "L1"."""
+    if name not in LOSS_NAMES:
+        return name
+    usual = LOSS_NAMES[name]
+    return Marked(usual.replace("$", "").replace("_", ""), latex=usual)
 
 
 def _fitted_slope(row: Row) -> Cells:
@@ -178,7 +186,7 @@ def _bias_variance(row: Row) -> Cells:
 def _lower_bounds(row: Row) -> Cells:
     return {
         "Target": row["target"],
-        "Loss": row["loss"],
+        "Loss": _loss(row["loss"]),
         "n": _count(row["n"]),
         "Lower bound": _number(row["bound"]),
         "Over": "the target's family" if row["applies"] else "Bumps",

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from kdecore.study.report.columns import grid_label
 from kdecore.study.report.factors import factors_of, levels_of
 from kdecore.study.report.ties import tied_with_best
 from kdecore.study.tables import Row
@@ -27,6 +28,8 @@ class Entry:
     se: float
     numerical_error: float
     losses: list[float]
+    worst_over: str | None = None
+    """The class or the list over which this is the worst risk, in words, or None for one target."""
     is_bold: bool = False
 
     def levels_at(self, factors: Iterable[str]) -> Levels:
@@ -116,12 +119,14 @@ def _chosen_entries(results: Any, level_order: Mapping[str, list[Any]]) -> list[
     for trial in results.losses:
         replicates[levels_in(trial, trial["loss_name"])].append(trial["loss"])
 
+    worst_over = _searched_sets(results.manifest)
     entries = []
     for row in results.risks:
         key = levels_in(row, row["loss"])
         levels = dict(zip(level_order, key, strict=True))
         if all(levels[factor] in level_order[factor] for factor in levels):
             entry = Entry(levels, row["risk"], row["se"], row["numerical_error"], replicates[key])
+            entry.worst_over = worst_over.get(row["target"])
             entries.append(entry)
     if not entries:
         raise ValueError(
@@ -129,6 +134,27 @@ def _chosen_entries(results: Any, level_order: Mapping[str, list[Any]]) -> list[
             "and its least sizes are in to_latex('least_sizes')"
         )
     return entries
+
+
+def _searched_sets(manifest: Mapping[str, Any]) -> dict[str, str]:
+    """Describe the set that was searched for a worst case, by the name of each such target."""
+    searched = {case["target"] for case in manifest.get("worst_cases", [])}
+    descriptions = defaultdict(set)
+    for setting in manifest["settings"]:
+        if setting["target"] in searched:
+            descriptions[setting["target"]].add(_set_in_words(setting["class"]))
+    # A class may change with n, or with a parameter of the grid.
+    return {
+        target: texts.pop() if len(texts) == 1 else "its class"
+        for target, texts in descriptions.items()
+    }
+
+
+def _set_in_words(record: Mapping[str, Any] | None) -> str:
+    if record is None:
+        return "its list of targets"
+    arguments = [f"{name}={grid_label(value)}" for name, value in record.items() if name != "kind"]
+    return f"the class {record['kind'].capitalize()}({', '.join(arguments)})"
 
 
 def _varying_levels(

@@ -32,7 +32,11 @@ _FOLDED_TABLES = {
         "Local slopes",
         "Against n, from each n to the next. If these still drift, the limit is not yet reached.",
     ),
-    "risks": ("Risks", "A risk is the mean loss over the replicates."),
+    "risks": (
+        "Risks",
+        "A risk is the mean loss over the replicates. For a class it is the worst risk that a "
+        "search found, so it estimates the supremum from below.",
+    ),
     "comparisons": (
         "Paired comparisons",
         "The first risk minus the other, on the same samples. If the interval is below zero, the "

@@ -66,11 +66,12 @@ class RiskTable:
         """Sentences that explain the entries. They need no escaping in LaTeX or Markdown."""
         replicates = len(self._layout.entries[0].losses)
         if replicates == 1:
-            return "Each entry is the loss on one sample."
+            return "Each entry is the loss on one sample." + self._note_on_worst_cases()
         caption = (
             f"Each entry is a mean loss over {replicates} replicates, with its standard error in "
             "parentheses."
         )
+        caption += self._note_on_worst_cases()
         if any(entry.is_bold for entry in self._layout.entries):
             caption += (
                 " Bold marks the least risk of each comparison, and those that a "
@@ -163,6 +164,22 @@ class RiskTable:
     def _repr_markdown_(self) -> str:
         return self.to_markdown()
 
+    def _note_on_worst_cases(self) -> str:
+        """Return a space and a sentence about worst risks, if the table holds any."""
+        searched_sets = {entry.worst_over for entry in self._layout.entries}
+        if searched_sets == {None}:
+            return ""
+        if len(searched_sets) > 1:
+            subject = " For a class or a list of targets, it is the worst risk found there"
+        else:
+            subject = f" It is the worst risk found over {searched_sets.pop()}"
+        return f"{subject}, so it estimates the supremum from below."
+
+    @property
+    def _quantity(self) -> str:
+        is_worst = all(entry.worst_over for entry in self._layout.entries)
+        return "worst risk" if is_worst else "risk"
+
     def _index(self, factors: list[str]) -> "Index | None":
         import pandas as pd
 
@@ -182,9 +199,9 @@ class RiskTable:
         """Return the text of the entries, by row and column."""
         layout = self._layout
         texts = {}
-        # Entries that a reader compares have the same number of decimals.
-        for group in layout.groups(["method", *layout.compared_factors]):
-            power = self._powers[group[0].levels["loss"]]
+        # Entries are compared both along rows and down columns, so a loss has one precision.
+        for loss, power in self._powers.items():
+            group = [entry for entry in layout.entries if entry.levels["loss"] == loss]
             decimals = numbers.decimals_for(group, power)
             for entry in group:
                 texts[entry] = numbers.cell_text(entry, power, decimals)
@@ -222,7 +239,7 @@ class RiskTable:
         """Return the labels of each column, from the outermost factor to the innermost."""
         factors = self._layout.column_factors
         if not factors:
-            return [["Risk"]]
+            return [[self._quantity.capitalize()]]
         columns = []
         for levels in self._layout.distinct(factors):
             pairs = zip(factors, levels, strict=True)
@@ -252,9 +269,9 @@ class RiskTable:
     def _title(self) -> str:
         """Say what the entries are. If the losses label rows or columns, their units go there."""
         if "loss" in self._layout.row_factors + self._layout.column_factors:
-            return "Risk"
+            return self._quantity.capitalize()
         loss = self._layout.entries[0].levels["loss"]  # All the entries share it.
-        return joined(self._name("loss", loss), " risk", self._units(loss))
+        return joined(self._name("loss", loss), f" {self._quantity}", self._units(loss))
 
     def _units(self, loss: str) -> str:
         if self._powers[loss] == 0:

@@ -63,7 +63,7 @@ def unknown(traced: Traced, remaining: Sequence[tuple[Case, Region]], reason: st
         places = "; ".join(texts[:_MOST_REGIONS_SHOWN])
         if len(texts) > _MOST_REGIONS_SHOWN:
             places += f"; and {len(texts) - _MOST_REGIONS_SHOWN} more"
-        return f"{reason} It is left to show for {places}."
+        return f"{reason} Still unproved for {places}."
 
     return _result(traced, "unknown", summary(Text()), summary(Latex()), remaining=regions(Text()))
 
