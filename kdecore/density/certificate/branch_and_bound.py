@@ -1,4 +1,8 @@
-"""Ruling out the spans of nodes in which a sum of kernels cannot be much above a known value."""
+"""Ruling out the spans of nodes in which a sum of kernels cannot be much above a known value.
+
+A span is a box of nodes, as in `nodes`. A node's cell is the space that is nearer to it than to any
+other node. A span is dense if evaluating all its nodes is likely to be quicker than splitting it.
+"""
 
 from typing import NamedTuple
 
@@ -17,7 +21,9 @@ _DEEPEST = 256
 _HOPELESS_RATIO = 16
 """A span whose bound is this many times too high will hardly be ruled out by splitting it."""
 _FEW_SOURCES = 16
+"""A hopeless span is dense only if it has at least this many sources."""
 _MANY_SOURCES = 128
+"""Any other span is dense only if it has at least this many sources, and is small."""
 _SMALL_SPAN = TILE_NODES // 16
 _SMALL_SPAN_PER_SOURCE = 64
 """A span that may yet be ruled out is split until it has at most this many nodes per source."""
@@ -80,7 +86,7 @@ def _prune(
     largest_pruned_bound = 0.0
     dense = [root[0, 0] for _ in range(0)]  # An empty list, of a type that Numba can infer.
 
-    # A stack of spans. The sources near span i are among the first source_counts[i] of `rows`.
+    # `spans` is a stack. The sources near spans[i] are among rows[: source_counts[i]].
     rows = np.arange(n)
     spans = np.empty((_DEEPEST, 2, d), np.intp)
     source_counts = np.empty(_DEEPEST, np.intp)
@@ -104,6 +110,7 @@ def _prune(
                 for axis in range(d):
                     dense.append(span[end, axis])
         else:
+            # The lower half takes the span's place on the stack, and the upper half goes above it.
             upper_half = spans[depth + 1]
             _copy_span(span, upper_half)
             middle = (span[0, longest] + span[1, longest]) // 2
@@ -142,6 +149,7 @@ def _bound(terms: _Terms, span: Indices, rows: Indices) -> tuple[float, int]:
             near_count += 1
             positive_part += max(weights[row], 0.0) * height
             negative_part -= min(weights[row], 0.0) * height
+    # Unless the kernel changes sign, the two parts can only cancel each other.
     if terms.signed:
         return positive_part + negative_part, near_count
     return max(positive_part, negative_part), near_count

@@ -31,6 +31,7 @@ _LEAST_SLACK = 1.5e-9
 _USUAL_ERROR = {1: 1e-6, 2: 4e-5, 3: 3e-3}
 """A low guess at a coreset's relative error, by dimension."""
 _PROBES = 16
+"""The number of rows at which `_likely_error` compares the two estimates."""
 
 
 def measure_error(kde: KDE, other: KDE) -> ErrorReport:
@@ -42,7 +43,8 @@ class Comparison:
     """Measures the error of other estimates from `kde`, and keeps the work that they share.
 
     Their points must be rows of `kde`, or of the array `also`. Errors are measured in smoothing
-    coordinates, and `also` is given in those coordinates.
+    coordinates (logarithms on a positive axis, say), and `also` is given in those coordinates.
+    The relative error is measured only if its `floor` is given.
     """
 
     def __init__(self, kde: KDE, also: Array | None = None, floor: float | None = None) -> None:
@@ -92,7 +94,7 @@ class Comparison:
         return math.sqrt(variance_of_one / max(n - 1, 1))
 
     def full_norm(self, norm: str) -> Bracket:
-        """The norm of `kde` in bandwidth units, with a kernel of height 1. Needs `certified`."""
+        """A bracket on a norm of `self.measure`. It may be called only if `certified` is true."""
         if norm not in self._full_norms:
             full = self.measure
             least_peak = peak_share(full.pairs, full.sums.box)
@@ -105,7 +107,7 @@ class Comparison:
         """The functions that bracket a measure's "l2" and "sup" norms on this domain."""
         if not self.kde._domain.spherical:
             return {"l2": l2_norm, "sup": sup_norm}
-        centre = self._whitening(np.zeros((1, 3)))[0]
+        (centre,) = self._whitening(np.zeros((1, 3)))
         sphere = SphereNorms(centre, radius=1 / self.kde._sums.scale[0])
         return {"l2": sphere.l2, "sup": sphere.sup}
 
@@ -114,12 +116,13 @@ class Comparison:
         """`kde` in bandwidth units."""
         sums = self.kde._sums
         domain = self.kde._domain
+        box = np.where(np.isfinite(domain.box), self._whitening(self._walls), domain.box)
         return Measure(
             profile=sums.profile,
             autocorrelation=autocorrelation_of(sums.kernel),
             points=self._whitening(sums.points),
             weights=sums.weights,
-            box=np.where(np.isfinite(domain.box), self._whitening(self._walls), domain.box),
+            box=box,
             wrapped=tuple(domain.wrapped.tolist()),
         )
 
@@ -131,6 +134,7 @@ class Comparison:
         return self._estimates.largest(other, cast(float, self.floor))
 
     def _bound(self, other: KDE, norm: str) -> float:
+        """A proved upper bound on the error of `other`, with an allowance for rounding."""
         full = self.measure
         difference = self._difference(other)
         extent = float(np.abs(full.sums.box).max())
@@ -171,6 +175,7 @@ class Comparison:
 
     @cached_property
     def _whitening(self) -> Whitening:
+        """One map to bandwidth units for the rows of `kde`, the rows of `also` and the walls."""
         points = self.kde._sums.points
         if self.also is not None:
             points = np.vstack([points, self.kde._align(self.also)])
@@ -193,7 +198,7 @@ def _likely_error(full: Measure, difference: Measure) -> float:
     """A guess at the relative error. One that is too low makes a bracket needlessly precise."""
     usual = _USUAL_ERROR[full.dim]
     low, high = full.sums.box
-    volume = np.prod(high - low + 1)
+    volume = np.prod(high - low + 1)  # Each side counts as at least one bandwidth.
     if len(full.points) > 4 * volume:  # Among dense points, probes cost more than they save.
         return usual
     probes = spaced_rows(full.points, _PROBES)
@@ -201,4 +206,4 @@ def _likely_error(full: Measure, difference: Measure) -> float:
     height = np.abs(full.pairs.at(probes, full.profile.radius)).max()
     if height == 0:
         return usual
-    return max(usual, gap / height / 4)  # A quarter errs on the low side.
+    return max(usual, gap / height / 4)  # Dividing by 4 keeps the guess on the low side.

@@ -1,6 +1,8 @@
 """The L2 norm of a signed sum of Gaussian or flat-top kernels, in d ≤ 3.
 
-A `slack` is how far the ends of a bracket may lie from the norm.
+A bracket is a lower and an upper bound on the norm, and a `slack` is how far each may lie from it.
+The mass is Σ|w|. The norm comes from the trapezoid rule on a grid of nodes, or from the quadratic
+form in the weights. docs/certificate.md derives the bounds.
 """
 
 import math
@@ -22,7 +24,7 @@ _FLAT_TOP_SPACING = 1.5
 _FINEST_PAIR_TOL = 1e-13
 _ROUGHEST_PAIR_TOL = 1e-6
 _FINEST_LATTICE_TOL = 1e-10
-"""For the quadratic form. A finer lattice saves no time over the trapezoid rule's."""
+"""Below this tolerance, the quadratic form by FFT is no quicker than the trapezoid rule."""
 _PAIR_ALLOWANCE = 3
 """The quadratic form's bracket allows this many times the tolerance of its sums."""
 _NODE_COST = 8.0
@@ -32,7 +34,10 @@ _MERGE_COST = 400.0
 
 
 def l2_norm(measure: Measure, guess: float, floor: float) -> Bracket:
-    """A bracket that is narrow beside the norm, or beside `floor`. `guess` only saves time."""
+    """A bracket on the norm, with a slack of at most `RELATIVE_SLACK` of it, or else `floor`.
+
+    `guess` is a guess at the norm, and affects only the time taken.
+    """
     by_pairs = cache(lambda tol: _by_pairs(measure.merged, tol))
 
     def bracket(slack: float) -> Bracket:
@@ -62,24 +67,26 @@ def _nodes_are_cheaper(measure: Measure, slack: float, pair_tol: float) -> bool:
 
 
 def _nodes(measure: Measure, slack: float) -> Nodes:
-    """Nodes that reach so far out that those beyond hold at most a quarter of `slack`."""
+    """The trapezoid rule's nodes, with a cutoff that changes the norm by at most `slack` / 4."""
     profile = measure.profile
     d = measure.dim
     mass = max(measure.sums.mass, slack)
     spacing = _GAUSSIAN_SPACING if profile.is_gaussian else _FLAT_TOP_SPACING
     if profile.is_gaussian and not measure.bounded:
-        # The aliases add √40 exp(-π² / 2 spacing²) × mass, which may be slack / 8; 8√40 < 51.
+        # The aliases add at most √40 exp(-π² / (2 spacing²)) × mass to the norm. Setting that to
+        # slack / 8 gives this spacing, where 51 is 8√40 rounded up.
         allowed_spacing = math.pi / math.sqrt(2 * math.log(51 * mass / slack))
         spacing = float(np.clip(allowed_spacing, _GAUSSIAN_SPACING, _WIDEST_GAUSSIAN_SPACING))
     # A kernel has a tail beyond each of 2d faces, and each tail is summed over the other axes.
     across_face = (2 * profile.tails[0]) ** (d - 1)
-    norm_per_tail = 2 * d * across_face * (1 + spacing) ** (d / 2) * measure.multiplicity
+    norm_per_tail = 2 * d * across_face * (1 + spacing) ** (d / 2)
+    norm_per_tail *= measure.multiplicity
     cutoff = profile.cutoff_radius(slack / (4 * norm_per_tail * mass))
     return Nodes(spacing, measure.box, cutoff)
 
 
 def _by_nodes(measure: Measure, slack: float) -> Bracket:
-    """The trapezoid rule.
+    """A bracket on the norm by the trapezoid rule.
 
     Half of the slack is for the errors of the values. The rest is for aliases, images and tails.
     """
@@ -102,12 +109,13 @@ def _by_nodes(measure: Measure, slack: float) -> Bracket:
 def _pair_tol(measure: Measure, slack: float) -> float:
     """A tolerance that keeps `_by_pairs` within `slack` of any norm above 30 times `slack`."""
     relative_slack = slack / max(measure.sums.mass, slack)
+    # The bracket on the squared norm then has a margin of 10 × _PAIR_ALLOWANCE × slack².
     tol = 10 * relative_slack**2 / measure.squared_kernel_norm
     return min(max(tol, _FINEST_PAIR_TOL), _ROUGHEST_PAIR_TOL)
 
 
 def _by_pairs(measure: Measure, tol: float) -> Bracket:
-    """The quadratic form Σ w_i w_j (p * p)(x_i - x_j), whose cost ignores empty space."""
+    """A bracket from the form Σ w_i w_j (p * p)(x_i - x_j). Empty space costs it no time."""
     mass = measure.sums.mass
     if mass == 0:
         return Bracket(0.0, 0.0)
@@ -120,12 +128,13 @@ def _by_pairs(measure: Measure, tol: float) -> Bracket:
 
 
 def _by_one_lattice(measure: Measure, slack: float) -> Bracket | None:
-    """The quadratic form in free space, or None unless one rough lattice can give it.
+    """A bracket from the quadratic form on one coarse FFT lattice, or None if none will do.
 
-    That is so where little cancels: for the full estimate, and for an error that is large.
+    It needs a measure without walls whose terms hardly cancel: the full estimate, or a large error.
     """
     mass = measure.sums.mass
-    # `refine` ends only once the norm is this large. An error e in its square moves it by e / 2‖u‖.
+    # `refine` aims at a slack for which the norm is at least `least_norm`. An error e in the
+    # squared norm moves the norm by about e / (2 × norm).
     least_norm = slack / RELATIVE_SLACK
     allowed_error = slack * least_norm / (_PAIR_ALLOWANCE * measure.squared_kernel_norm)
     tol = allowed_error / max(mass, slack) ** 2

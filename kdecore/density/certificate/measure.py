@@ -31,8 +31,9 @@ class Bracket(NamedTuple):
 class Measure:
     """Weighted points that stand for the function Σ w_i Π_a p(x_a - point_ia).
 
-    Where `box` has finite walls, the function is reflected at them, or wrapped round if the axis
-    is `wrapped`. That adds the kernels of the points' images, their copies beyond the walls.
+    Here p is `profile`, the kernel along one axis, and `autocorrelation` is p * p, each with a
+    height of 1. Where `box` has finite walls, the function is reflected at them, or wrapped round
+    if the axis is `wrapped`. That adds kernels at the points' images, the copies beyond the walls.
     """
 
     profile: Profile
@@ -80,16 +81,23 @@ class Measure:
 
     def without_lightest(self, slack: float) -> "Measure":
         """Leave out light rows that together change either norm by at most `slack`."""
-        norm_per_mass = self.multiplicity * (2 * float(self.profile.tails[0])) ** self.dim
+        # This bounds the sum of |p| over places 1 apart, and so either norm of p.
+        norm_per_axis = 2 * float(self.profile.tails[0])
+        norm_per_mass = self.multiplicity * norm_per_axis**self.dim
         masses = np.abs(self.weights)
         lightest_first = np.argsort(masses)
         droppable = lightest_first[:-1]  # The heaviest row always stays.
-        dropped_count = np.searchsorted(np.cumsum(masses[droppable]), slack / norm_per_mass)
+        droppable_mass = slack / norm_per_mass
+        dropped_count = np.searchsorted(np.cumsum(masses[droppable]), droppable_mass)
         kept = np.sort(lightest_first[dropped_count:])
         return replace(self, points=self.points[kept], weights=self.weights[kept])
 
     def with_images(self, profile: Profile, slack: float) -> GridSum:
-        """The sum of `profile` over the points and enough images to be within `slack`."""
+        """The sum of `profile` over the points and enough images to be within `slack`.
+
+        If the images are too many to list, the sum is a cosine series. Without walls the result is
+        `self.sums`, which has the measure's own profile.
+        """
         if not self.bounded:
             return self.sums
         scale = self.sums.scale
@@ -116,4 +124,5 @@ def refine(bracket: Callable[[float], Bracket], guess: float, floor: float) -> B
         if slack <= max(allowed_slack, floor) or not math.isfinite(result.high):
             return result
         # A lower bound near zero says little, so one round divides the slack by at most 1,000.
+        # It aims a tenth under the allowed slack, so that the next round is likely to be the last.
         slack = max(floor, 0.9 * allowed_slack, 1e-3 * slack)

@@ -55,7 +55,7 @@ class _RowMeans(NamedTuple):
 class MonteCarloError:
     """Compares other estimates g with the estimate f, `kde`, whose kernel and bandwidth they share.
 
-    A kernel mean of an estimate is its inner product with the kernel at some place.
+    An estimate's kernel mean at x is its inner product with the kernel that is centred on x.
     """
 
     def __init__(self, kde: KDE) -> None:
@@ -83,13 +83,13 @@ class MonteCarloError:
         domain = self.kde._domain
         in_free_space = np.isinf(domain.box).all() and not domain.spherical
         has_quadratic_form = in_free_space and self.kde.factors is None
-        # On a sample of rows the quadratic form is too noisy for the small errors of d ≤ 3.
+        # On a sample of rows the quadratic form is too noisy for the other_heights errors of d ≤ 3.
         if has_quadratic_form and (self.uses_every_row or self.kde.dim > 3):
             return self._l2_by_rows(other)
         return self._l2_by_draws(other)
 
     def largest(self, other: KDE, floor: float) -> float:
-        """The largest |g - f| / max(|f|, floor × peak), at both estimates' points and draws."""
+        """The largest |g - f| / max(|f|, floor × peak), at rows of f and g and draws from them."""
         known = self._peak_probes if floor == 1 else self._tail_probes
         other_rows = spaced_rows(other.points, _PEAK_PROBES)
         other_draws = _draws(other, _PEAK_PROBES // 2)
@@ -99,7 +99,11 @@ class MonteCarloError:
         return float((gaps / scales).max())
 
     def _l2_by_rows(self, other: KDE) -> L2Error:
-        """‖g - f‖² as the average kernel mean of g - f on the coreset, less that on the data."""
+        """The L2 error by the quadratic form.
+
+        With m the kernel mean of g - f, ‖g - f‖² is m's average on the coreset less its average on
+        the data.
+        """
         rows = self._row_means
         core_points = self.kde._align(other._support)
         at_core = self._means(other, core_points) - self._means(self.kde, core_points)
@@ -121,16 +125,16 @@ class MonteCarloError:
         return L2Error(math.sqrt(square / self.squared_norm))
 
     def _l2_by_draws(self, other: KDE) -> L2Error:
-        """Importance sampling from an even mixture of the two estimates."""
-        draws, full = self._joined(self._full_draws, _draws(other, _PROBES // 2))
-        small = _heights(other, draws)
+        """The L2 error by importance sampling from an even mixture of the two estimates."""
+        draws, full_heights = self._joined(self._full_draws, _draws(other, _PROBES // 2))
+        other_heights = _heights(other, draws)
         if self.sums.profile.signed:
             mixture = _heights(_proposal(self.kde), draws) + _heights(_proposal(other), draws)
         else:
-            mixture = full + small
+            mixture = full_heights + other_heights
         positive = mixture > 0
-        squared_gaps = (small - full)[positive] ** 2 / mixture[positive]
-        squared_heights = full[positive] ** 2 / mixture[positive]
+        squared_gaps = (other_heights - full_heights)[positive] ** 2 / mixture[positive]
+        squared_heights = full_heights[positive] ** 2 / mixture[positive]
         return _root_of_ratio(squared_gaps, squared_heights)
 
     @cached_property
@@ -140,7 +144,8 @@ class MonteCarloError:
         if not self.uses_every_row:
             # A stratified sample: one row from each of `count` equal parts of the total weight.
             count = int(np.clip(_EXACT_COST / len(points), _PROBES // 4, _PROBES))
-            levels = (np.arange(count) + np.random.default_rng(0).random(count)) / count
+            offsets = np.random.default_rng(0).random(count)
+            levels = (np.arange(count) + offsets) / count
             points = points[np.searchsorted(np.cumsum(weights[:-1]), levels)]
             weights = np.full(count, 1 / count)
         return _RowMeans(points, weights, self._means(self.kde, points))

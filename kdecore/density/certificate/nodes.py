@@ -1,6 +1,8 @@
 """An infinite grid of nodes, visited tile by tile where there are sources within the cutoff.
 
 A span is a box of nodes: an array of shape (2, d), with each axis's first and one-past-last index.
+A tile is a span that is small enough to evaluate at once. Sources are the kernels' centres, and the
+cutoff is the distance along an axis beyond which a kernel is ignored.
 """
 
 import math
@@ -34,6 +36,7 @@ class Nodes:
         node_counts = np.ceil(widths[has_two_walls] / spacing)
         self.spacing = np.full(len(widths), spacing)
         self.spacing[has_two_walls] = widths[has_two_walls] / node_counts
+        # Each axis is aligned with its lower wall, or else its upper wall, or else zero.
         walls = np.select([np.isfinite(lows), np.isfinite(highs)], [lows, highs], default=0)
         self.offset = walls + self.spacing / 2
 
@@ -74,7 +77,9 @@ class Nodes:
         if (sides <= 0).any():
             return
         reached_nodes = len(nearby.sources) * self._nodes_per_source + _TILE_OVERHEAD
-        if node_count(span) <= min(TILE_NODES, reached_nodes) and sides.max() <= _LONGEST_SIDE:
+        # A span with more nodes than its sources can reach is partly empty, so it is halved.
+        most_nodes = min(TILE_NODES, reached_nodes)
+        if node_count(span) <= most_nodes and sides.max() <= _LONGEST_SIDE:
             yield nearby, self._axes(span)
             return
         longest = np.argmax(sides)
@@ -98,7 +103,7 @@ class Nodes:
 
     @property
     def _nodes_per_source(self) -> float:
-        """How many nodes one source can reach."""
+        """How many nodes one source can reach, with two to spare at each end of each axis."""
         sides = np.minimum(2 * self.cutoff + 4 * self.spacing, self.box[1] - self.box[0])
         return float((sides / self.spacing).prod())
 

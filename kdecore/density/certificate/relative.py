@@ -25,6 +25,7 @@ _ALIASING = 1e-7
 
 def relative_bound(difference: Measure, full: Measure, level: float) -> float:
     """The bound, where `difference` is g - f, and `full` is f with a total weight of 1."""
+    # In free space `value_error` below is 5 × accuracy, which is within the slack.
     accuracy = max(_SLACK * level / 8, _FINEST_ACCURACY)
     cutoff = full.profile.cutoff_radius(accuracy)
     spacing = _affordable_spacing(difference, cutoff)
@@ -32,18 +33,18 @@ def relative_bound(difference: Measure, full: Measure, level: float) -> float:
     # Narrowing the kernel is the same as stretching space.
     width = math.sqrt(1 - spacing**2)
     stretched_full = _stretched(full, width)
-    gap_sums = _stretched(difference, width).with_images(full.profile, accuracy)
-    height_sums = stretched_full.with_images(full.profile, accuracy)
+    difference_sums = _stretched(difference, width).with_images(full.profile, accuracy)
+    full_sums = stretched_full.with_images(full.profile, accuracy)
     stretched_level = level * width**full.dim
     # The images, the cutoff and the splines each add to the error of a value.
-    value_error = accuracy * (1 + 2 * gap_sums.mass * full.multiplicity)
+    value_error = accuracy * (1 + 2 * difference_sums.mass * full.multiplicity)
 
     nodes = Nodes(spacing, stretched_full.box, cutoff)
     largest_ratio = 0.0
-    for nearby, axes in nodes.tiles(gap_sums):
+    for nearby, axes in nodes.tiles(difference_sums):
         # A tile is large, so these steps work in place.
         ratios = np.abs(nearby.on(axes, cutoff, accuracy))
-        heights = height_sums.on(axes, cutoff, accuracy)
+        heights = full_sums.on(axes, cutoff, accuracy)
         heights -= value_error
         np.maximum(heights, stretched_level, out=heights)
         ratios /= heights
@@ -71,8 +72,10 @@ def _averaging_factor(full: Measure, level: float, spacing: float, cutoff: float
     """The factor by which the average of max(narrower sum, level) can exceed max(f, level)."""
     has_wall = np.isfinite(full.box).any(axis=0)
     widths = (full.box[1] - full.box[0])[has_wall]
+    # Within cutoff + 3 of the box, a point has at most this many copies, itself included.
     images_per_axis = 3 + 2 * (cutoff + 3) / widths
     mass_over_level = max(np.prod(images_per_axis) / level, math.e)
+    # The second moment is 1 + v in docs/certificate.md, taken at f = level.
     power = 2 * spacing**2 / (1 + spacing**2)
     second_moment = (1 - spacing**4) ** (-full.dim / 2) * mass_over_level**power
     relative_variance = second_moment - 1 + 10 * _ALIASING

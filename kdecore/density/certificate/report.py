@@ -45,6 +45,7 @@ class ErrorReport:
     l2_interval: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
+        # `certified` implies `l2_certified`. The class is frozen, so plain assignment would fail.
         object.__setattr__(self, "l2_certified", self.l2_certified or self.certified)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

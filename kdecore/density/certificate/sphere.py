@@ -33,11 +33,11 @@ class SphereNorms:
     radius: float
 
     def l2(self, measure: Measure, guess: float, floor: float) -> Bracket:
-        """A bracket that is narrow beside the norm, or beside `floor`."""
+        """A bracket on the L2 norm over the sphere. The arguments are those of `l2_norm`."""
         return refine(lambda slack: self._by_quadrature(measure, slack), guess, floor)
 
     def sup(self, measure: Measure, guess: float, floor: float) -> Bracket:
-        """A bracket from the largest value at some sources to the supremum over all of space."""
+        """A bracket whose low end is a value at a source, and whose high end holds in all space."""
         sums = KernelSum(measure.profile, measure.points, measure.weights, _PROBE_TOL)
         probes = boxes.spaced_rows(measure.points, _PROBES)
         largest_seen = float(np.abs(sums.at(probes)).max())
@@ -45,7 +45,7 @@ class SphereNorms:
         return Bracket(low, sup_norm(measure, guess, floor).high)
 
     def _by_quadrature(self, measure: Measure, slack: float) -> Bracket:
-        # An error of `tol` in each kernel moves the norm by at most tol × this.
+        # An error of `tol` in each kernel moves the norm by at most tol × norm_per_tol.
         norm_per_tol = measure.sums.mass * math.sqrt(4 * math.pi) * self.radius
         # Three such errors add up: the series' remainder in the rule and in the integral, and the
         # error of the sums.
@@ -62,7 +62,8 @@ class SphereNorms:
         for rings in blocks(len(ring_heights), 1 + _BLOCK_NODES // ring_size):
             nodes = self._nodes(ring_heights[rings], longitudes)
             reached = np.flatnonzero(boxes.inside(nodes, reach))
-            weights = ring_weights[rings][reached // ring_size]
+            ring_of_node = reached // ring_size
+            weights = ring_weights[rings][ring_of_node]
             squares += float(weights @ sums.at(nodes[reached]) ** 2)
         norm = self.radius * math.sqrt(squares * 2 * math.pi / ring_size)
         return Bracket(max(norm - margin, 0), norm + margin)
@@ -84,4 +85,5 @@ def least_degree(concentration: float, tol: float) -> int:
     orders = np.arange(term_count) + 0.5
     terms = 2 * orders * math.sqrt(math.pi / (2 * concentration)) * ive(orders, concentration)
     tail_sums = np.cumsum(terms[::-1])
+    # The number of terms that are needed is one more than the last one's degree, which is safe.
     return int(np.count_nonzero(tail_sums > tol))

@@ -2,7 +2,9 @@
 
 Let a function have no frequency above T on any axis, and let its largest value be M. At a distance
 t along an axis from that peak, it is still at least M cos(T t). So the largest value at the nodes
-of a fine grid, times a gap factor, bounds M.
+of a fine grid bounds M, once it is multiplied by a gap factor for the gaps between the nodes.
+
+`nodes` defines spans and tiles. A dense span is one that the search leaves to be evaluated whole.
 """
 
 import math
@@ -21,10 +23,12 @@ from kdecore.density.certificate.measure import Bracket, Measure, refine
 from kdecore.density.certificate.nodes import TILE_NODES, Nodes, node_count
 
 Tile = tuple[GridSum, list[Array]]
+"""The sum over the sources near a block of nodes, and the positions on each axis of that block."""
 
 _GAP_FACTORS = {1: 1.02, 2: 1.15, 3: 1.38}
-"""By dimension. A ratio of two norms is loose by the square of this, which stays under 2."""
+"""The gap factor in each dimension. A ratio of two norms is loose by its square, under 2."""
 _FLAT_TOP_BAND = 2.0
+"""The flat-top kernel's highest frequency."""
 _HEAVY_PROBES = 64
 _SPACED_PROBES = 128
 _MOST_WASTE = 4
@@ -32,7 +36,10 @@ _MOST_WASTE = 4
 
 
 def sup_norm(measure: Measure, guess: float, floor: float) -> Bracket:
-    """A bracket whose ends differ by a factor under 1.4, plus `floor`. `guess` only saves time."""
+    """A bracket on the norm, whose ends differ by about the gap factor, plus a few times `floor`.
+
+    `guess` is a guess at the norm, and affects only the time taken.
+    """
     return refine(lambda slack: _bracket(measure, slack), guess, floor)
 
 
@@ -43,6 +50,7 @@ def _bracket(measure: Measure, slack: float) -> Bracket:
     accuracy = allowance / max(sums.mass, slack)
     gap_factor = _GAP_FACTORS[measure.dim]
     nodes = _nodes(measure, gap_factor, accuracy)
+    # A grid of up to a quarter of a tile is visited whole, however few the sources are.
     affordable_nodes = TILE_NODES / 4 + NODES_PER_SOURCE * len(sums.sources)
     if isinstance(sums, CosineSeriesSum) or nodes.count(sums) <= affordable_nodes:
         sums.prepare(nodes.spacing, nodes.cutoff, accuracy)
@@ -72,19 +80,19 @@ def _largest(tiles: Iterable[Tile], nodes: Nodes, accuracy: float, least: float 
 
 
 def _search(measure: Measure, nodes: Nodes, accuracy: float, allowance: float) -> Bracket:
-    """Branch and bound, for sources scattered over far more nodes than can be visited."""
+    """A bracket by branch and bound, for sources scattered over too many nodes to visit."""
     gap_factor = _GAP_FACTORS[measure.dim]
     sums = measure.merged.without_lightest(allowance).with_images(measure.profile, allowance)
     order = np.argsort(sums.sources[:, 0])
     sums = GridSum(sums.profile, sums.sources[order], sums.weights[order], sums.scale)
 
-    first_value = _largest_at_probes(measure, sums, nodes.cutoff)
-    pruning = prune(sums, nodes, first_value, gap_factor, allowance)
+    at_probes = _largest_at_probes(measure, sums, nodes.cutoff)
+    pruning = prune(sums, nodes, at_probes, gap_factor, allowance)
     dense_tiles = _dense_tiles(sums, pruning.dense_spans, nodes, accuracy)
-    # The peak is at least the first value, so no node below this one can set the upper bound.
-    least = max(pruning.largest_at_node, first_value / gap_factor)
+    # The peak is at least `at_probes`, so no node below `least` can set the upper bound.
+    least = max(pruning.largest_at_node, at_probes / gap_factor)
     largest_at_node = _largest(dense_tiles, nodes, accuracy, least)
-    low = max(first_value, largest_at_node)
+    low = max(at_probes, largest_at_node)
     high = max(low, pruning.largest_pruned_bound, gap_factor * largest_at_node)
     return Bracket(low, high)
 
@@ -105,7 +113,8 @@ def _dense_tiles(sums: GridSum, spans: Indices, nodes: Nodes, accuracy: float) -
         if shared is not None:
             yield from nodes.tiles(shared, span)
             continue
-        first, stop = np.searchsorted(sums.sources[:, 0], nodes.neighbourhood(span)[:, 0])
+        reach_on_first_axis = nodes.neighbourhood(span)[:, 0]
+        first, stop = np.searchsorted(sums.sources[:, 0], reach_on_first_axis)
         slab = GridSum(sums.profile, sums.sources[first:stop], sums.weights[first:stop], sums.scale)
         yield from nodes.tiles(slab, span)
 
