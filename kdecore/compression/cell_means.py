@@ -14,11 +14,10 @@ _DIAMETER = 0.25
 def cell_means(kde: KDE) -> KDE:
     """The estimate g with one point for each occupied cell, at the mean of its rows.
 
-    Let the cells have the diameter D, and let log g(x) be s below the logarithm of a kernel's
-    height. In free space, -D²/8 ≤ log f(x) - log g(x) ≤ s D²/4. The left side is Jensen's
-    inequality in each cell. The right is Hoeffding's lemma in each cell, and then Jensen's
-    inequality over the cells. Both need the Gaussian kernel, so any other estimate is returned as
-    it is.
+    Let f be `kde`, let D be the cells' diameter, and let s = log(a kernel's height / g(x)). In free
+    space, -D²/8 ≤ log f(x) - log g(x) ≤ s D²/4. The left side is Jensen's inequality in each cell.
+    The right is Hoeffding's lemma in each cell, and then Jensen's inequality over the cells. Both
+    need the Gaussian kernel, so any other estimate is returned as it is.
     """
     sums = kde._sums
     if not sums.profile.is_gaussian:

@@ -27,7 +27,7 @@ class Goal(NamedTuple):
 
 def as_goal(size: Any, tol: Any, norm: Any, floor: Any, method: Method) -> Goal:
     """Check the options, and fill in their defaults."""
-    norm_names = {name: name for name in _DEFAULT_TOLS}
+    norm_names = {name: name for name in _DEFAULT_TOLS}  # `look_up` needs a mapping.
     norm = look_up(norm, norm_names, "norm")
     floor = _as_floor(floor, norm)
     if size is not None and tol is not None:

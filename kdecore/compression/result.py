@@ -101,17 +101,18 @@ class KDECoreset(Coreset):
             "l2_interval": self.error.l2_interval,
         }
         # A reader of version 1 would ignore these entries, so a file with any of them is version 2.
-        newer = {
+        version_2_entries = {
             "error_relative": self.error.relative,
             "floor": self.error.floor,
             "domain": as_text(self.kde.domain),
             "factors": self.kde.factors,
         }
-        version = 2 if any(value is not None for value in newer.values()) else 1
-        archives.write_archive(path, _KIND, version, arrays | newer)
+        needs_version_2 = any(value is not None for value in version_2_entries.values())
+        version = 2 if needs_version_2 else 1
+        archives.write_archive(path, _KIND, version, arrays | version_2_entries)
 
     def _reliable_above(self, gap: float) -> float:
-        """The value of log g above which the error keeps it within `gap` of log f."""
+        """The coreset's log-density above which it is within `gap` of the full log-density."""
         reliability = self.kde._reliability
         if not reliability:
             return -math.inf
@@ -204,7 +205,7 @@ def _stored_error(arrays: dict[str, Any]) -> ErrorReport:
 
 def _forget_counts(kde: KDE) -> None:
     """Mark the estimate as one whose number of observations is unknown."""
-    vars(kde)["_total_count"] = 0.0
+    vars(kde)["_total_count"] = 0.0  # A count of zero stands for unknown.
 
 
 def _limit_to_error(kde: KDE, error: ErrorReport) -> None:

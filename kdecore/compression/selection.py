@@ -21,6 +21,7 @@ from kdecore.density.estimator import KDE
 from kdecore.methods.protocol import ErrorDriven, Method, SelfSizing
 
 _SEEDS = 2**63
+"""Derived seeds are drawn from the whole numbers below this."""
 
 
 def compress(
@@ -102,7 +103,7 @@ def compress(
     core = compress_unchecked(
         kde, size=size, tol=tol, norm=norm, floor=floor, method=method, rng=rng, screen=check_size
     )
-    check_error(core.error.l2, size or core.size)
+    check_error(core.error.l2, core.size if size is None else size)
     return core
 
 
@@ -126,8 +127,9 @@ def compress_unchecked(
         kde._refuse_signed("norm='relative'")
         kde._refuse_variable("norm='relative'", "use the L2 or the sup norm")
         method = methods.for_relative_error(method, goal.floor)
-    # The stream is derived, since with rng=0 the caller's own may be the one that drew the data.
-    generator = np.random.default_rng(np.random.default_rng(rng).integers(_SEEDS))
+    # A new seed is drawn, since the caller may have generated the data from this same seed.
+    derived_seed = np.random.default_rng(rng).integers(_SEEDS)
+    generator = np.random.default_rng(derived_seed)
 
     # Rows without weight take no part.
     rows = np.flatnonzero(kde.weights)
@@ -141,7 +143,7 @@ def compress_unchecked(
             if tol == NOISE:
                 tol = NOISE_SHARE * comparison.sampling_error(kde._sample_size)
             found = _search(comparison, float(tol), goal.norm, method, generator.integers(_SEEDS))
-        if found is None:
+        if found is None:  # Every row is kept.
             return KDECoreset(rows, full.weights, full, ErrorReport._zero(goal.floor), kde.n)
         error = comparison.report(found.kde)
 
@@ -158,7 +160,10 @@ def _select_by_size(
     rng: np.random.Generator,
     screen: Callable[[Comparison, int], None],
 ) -> Attempt | None:
-    """The method's coreset of this size, or of its own if that is None. None keeps every row."""
+    """The method's coreset, or None if every row is to be kept.
+
+    If `size` is None, the method's own options fix the size.
+    """
     kde = comparison.kde
     if size is None:
         return accept(kde, cast(SelfSizing, method).select_fixed(kde, rng), kde.n)

@@ -19,6 +19,12 @@ _AIM = 0.92
 _CLOSE_ENOUGH = 0.8
 """An error above this share of the tolerance leaves too little to gain from another round."""
 _MOST_LOOSENING = 4
+"""One round multiplies the target by at most this."""
+_FIRST_AIM = 0.99
+"""The first target is this share of the tolerance."""
+_LEAST_GROWTH = 1.5
+_MOST_GROWTH = 4
+"""Until a size meets the tolerance, each size is from 1.5 to 4 times the one before."""
 
 
 class Attempt(NamedTuple):
@@ -38,21 +44,22 @@ def search_targets(
     no attempt met `tol`.
     """
     best = None
-    target = 0.99 * tol
+    target = _FIRST_AIM * tol
     previous_error = math.inf
     for _ in range(_ROUNDS):
         attempt = by_error(target)
         if attempt.error <= tol:
             if best is None or attempt.core.size < best.core.size:
                 best = attempt
-            if not retry_when_met or best.core.size == 1 or attempt.error > _CLOSE_ENOUGH * tol:
+            has_little_to_gain = best.core.size == 1 or attempt.error > _CLOSE_ENOUGH * tol
+            if has_little_to_gain or not retry_when_met:
                 break
         elif best is not None and attempt.core.size >= 0.95 * best.core.size:
             break  # A tighter target could save at most 5% of the rows.
         elif attempt.error >= previous_error:
             target /= 2  # The last correction did not help, so this one is stronger.
         previous_error = attempt.error
-        correction = _AIM * tol / max(attempt.error, 1e-300)
+        correction = _AIM * tol / max(attempt.error, 1e-300)  # The error may be zero.
         target *= min(correction, _MOST_LOOSENING)
         if target <= RESOLUTION:  # The method has reached the limit of its arithmetic.
             break
@@ -75,6 +82,6 @@ def search_sizes(by_size: Callable[[int], Attempt], tol: float, n: int) -> Attem
         size = (failing_size + meeting_size) // 2
         if best is None:
             # Few errors fall faster than 1 / size², so this growth seldom overshoots far.
-            growth = np.clip(math.sqrt(attempt.error / tol), 1.5, 4)
+            growth = np.clip(math.sqrt(attempt.error / tol), _LEAST_GROWTH, _MOST_GROWTH)
             size = min(size, math.ceil(failing_size * growth))
     return best

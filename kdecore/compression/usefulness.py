@@ -21,15 +21,15 @@ _ALLOWANCE = 1.1
 def check_size(comparison: Comparison, size: int) -> None:
     """Refuse, before any rows are chosen, a size at which every choice has an error of 1 or more.
 
-    Kernels that are not negative cannot cancel, so ‖g‖² is at least one kernel's over `size`,
-    and the relative error is at least ‖g‖ / ‖f‖ - 1.
+    Norms are in units of one kernel's norm. Kernels that are not negative cannot cancel, so
+    ‖g‖² ≥ 1 / size, and the relative error is at least ‖g‖ / ‖f‖ - 1.
     """
     kde = comparison.kde
     in_free_space = np.isinf(kde._domain.box).all() and not kde._domain.spherical
     bound_applies = in_free_space and kde.factors is None and not kde._sums.profile.signed
     if not bound_applies or kde.n <= _QUICK_ROWS:
         return
-    # The bound reaches 1 where size × ‖f‖² is 1/4, so a size that is clearly larger passes.
+    # The bound reaches 1 where size × ‖f‖² is 1/4. At twice that, a rough ‖f‖² settles it.
     if size * _rough_squared_norm(kde) >= 1 / 2:
         return
     # The squared sampling error of two observations is 1 / ‖f‖² - 1.
@@ -40,12 +40,13 @@ def check_size(comparison: Comparison, size: int) -> None:
 
 
 def check_error(l2: float, size: int) -> None:
+    """Refuse a coreset whose measured L2 error is 1 or more."""
     if l2 >= 1:
         raise _refusal(size, f"{l2:.3g}")
 
 
 def _rough_squared_norm(kde: KDE) -> float:
-    """‖f‖² over one kernel's, estimated as the mean overlap of two kernels among a few rows."""
+    """‖f‖² / ‖kernel‖², estimated as the mean overlap of two kernels among a few rows."""
     sums = kde._sums
     points = spaced_rows(sums.points, _SCREENED_ROWS).copy()
     weights = spaced_rows(sums.weights, _SCREENED_ROWS)
