@@ -1,4 +1,4 @@
-"""The density paper's coreset: weights that match the sample's low Fourier moments exactly."""
+"""The coreset of Turner, Liu and Rigollet, which matches the sample's low Fourier moments."""
 
 from bisect import bisect_left
 from dataclasses import dataclass
@@ -122,6 +122,7 @@ class Caratheodory(Method, ErrorDriven, SelfSizing):
                 return _reduced_further(kde, matcher, core, cutoff, l2)
             if share == LEAST_SHARE:
                 return core
+            # The error is taken to be proportional to the share, and the next try aims at l2 / 2.
             share = max(share * l2 / error / 2, LEAST_SHARE)
 
     def _refuse_cutoff(self, request: str) -> None:
@@ -157,7 +158,7 @@ def _reduced_further(
         return False
 
     boxes = [box for box in matcher.smaller_boxes(cutoff) if not matcher.is_futile(box)]
-    # The bisection is run for its trials, each success among which replaces `best`.
+    # The result is unused: `is_too_small` stores in `best` each coreset that meets `l2`.
     bisect_left(boxes, True, key=is_too_small)
     return best
 

@@ -1,8 +1,8 @@
-"""Standing in for the crowded points on a line by a few interpolation nodes in each cell.
+"""Replacing the crowded points on a line with a few interpolation nodes in each cell.
 
-Across a cell no more than twice its width, a Gaussian is a polynomial of degree 19 to within 2e-15
-of its height. So a cell's sources can move their weight to 20 nodes, and its targets can
-interpolate the sums at those nodes.
+On a cell that is at most twice as long as a Gaussian is wide, that Gaussian is a polynomial of
+degree 19 to within 2e-15 of its height. So a cell's sources can move their weight to 20 nodes, and
+its targets can interpolate the sums at those nodes.
 """
 
 import numpy as np
@@ -19,6 +19,7 @@ _FARTHEST_CELL = 2.0**39
 _NODES = np.round(chebyshev.chebpts1(_NODE_COUNT) / _NODE_GRAIN) * _NODE_GRAIN
 """Chebyshev nodes in [-1, 1], rounded to a few bits."""
 _SERIES_FROM_VALUES = np.linalg.inv(chebyshev.chebvander(_NODES, _NODE_COUNT - 1))
+"""The matrix that turns a polynomial's values at `_NODES` into its Chebyshev coefficients."""
 
 
 class ChebyshevCells:
@@ -31,7 +32,7 @@ class ChebyshevCells:
 
     def __init__(self, points: Array) -> None:
         positions, widths = points.T
-        sides = np.exp2(np.ceil(np.log2(widths)))
+        sides = np.exp2(np.ceil(np.log2(widths)))  # Each width, rounded up to a power of two.
         cell_numbers = np.floor(positions / sides)
         labels, _ = row_labels(np.column_stack([cell_numbers, widths]))
         is_crowded = np.bincount(labels)[labels] > _NODE_COUNT

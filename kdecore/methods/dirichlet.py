@@ -44,6 +44,7 @@ class DirichletProblem(MMDProblem):
         box = self.box
         if 1 <= len(box.shape) <= NUFFT_AXES and box.count <= _MOST_MODES:
             moments = box.transformer()(box.angles(self.points), self.weights)
+            # The means are the Fourier series that has the moments as its coefficients.
             series = box.plan(kind=2, sign=-1)
             series.setpts(*box.angles(targets))
             return series.execute(moments).real / box.count
@@ -73,7 +74,8 @@ def _sine_table(box: FrequencyBox, points: Array) -> Array:
 def _dirichlet_gram(table: Array, lengths: Array, angles: Array) -> Array:
     """Products over the axes of sin(L x / 2) / (L sin(x / 2)), for the differences x of angles.
 
-    The formula for the sine of a difference keeps trigonometry out of the inner loop.
+    The formula for the sine of a difference keeps trigonometry out of the inner loop. `table` is
+    the `_sine_table` of one set of points, `angles` belong to the other, and `lengths` holds L.
     """
     gram = np.ones((angles.shape[1], table.shape[2]))
     for point in range(len(gram)):
@@ -90,7 +92,9 @@ def _dirichlet_gram(table: Array, lengths: Array, angles: Array) -> Array:
             multiple_sines = table[axis, 2]
             multiple_cosines = table[axis, 3]
             for i in range(len(row)):
-                top = multiple_sines[i] * multiple_cosine - multiple_cosines[i] * multiple_sine
-                bottom = sines[i] * scaled_cosine - cosines[i] * scaled_sine
-                row[i] *= top / bottom if abs(bottom) > _LEAST_DENOMINATOR else 1.0
+                numerator = (
+                    multiple_sines[i] * multiple_cosine - multiple_cosines[i] * multiple_sine
+                )
+                denominator = sines[i] * scaled_cosine - cosines[i] * scaled_sine
+                row[i] *= numerator / denominator if abs(denominator) > _LEAST_DENOMINATOR else 1.0
     return gram

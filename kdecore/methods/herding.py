@@ -1,4 +1,7 @@
-"""Equal weights by Frank–Wolfe steps: each new point goes where the witness function peaks."""
+"""Equal weights by Frank–Wolfe steps: each new point goes where the witness function peaks.
+
+The witness function is the data's kernel mean less the coreset's.
+"""
 
 import math
 from collections.abc import Iterator
@@ -25,6 +28,7 @@ _USES_MOMENTS = {"kernel": False, "fourier": True}
 _CANDIDATES_PER_POINT = 16
 _FEWEST_CANDIDATES = 2**14
 _CELL_SIDE = 1 / 8
+"""Candidates that share a cell with this side, in bandwidths, are scored together."""
 _SHARE_LEFT_OUT = 1e-3
 """The share of the kernel's norm that lies beyond the Fourier variant's highest frequency."""
 _STEPS_PER_BATCH = 256
@@ -172,6 +176,7 @@ def _take_steps(
         for leaf in range(len(greatest_means)):
             sites.bounds[leaf] += greatest_means[leaf]
         cell = witness_peak(sites, step + 1.0)
+        # A cell's candidates are used from last to first.
         sites.spare[cell] -= 1
         pick = cells.edges[cell] + sites.spare[cell]
         place(sites, cells.points[pick], 1.0)

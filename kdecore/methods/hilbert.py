@@ -9,6 +9,7 @@ from kdecore._utils.threads import blocks, compiled, thread_map
 from kdecore._utils.validation import Array, Indices
 
 _WORD_BITS = 62
+"""A key is stored in int64 words, each of which holds this many of its bits."""
 _FRACTION_BITS = 8
 """The curve resolves at least this many binary places of a bandwidth."""
 _FEWEST_BITS = 16
@@ -29,11 +30,14 @@ def hilbert_order(points: Array) -> Indices:
     bits = min(max(whole_bits + _FRACTION_BITS, _FEWEST_BITS), _WORD_BITS)
 
     def keys_of(block: slice) -> NDArray[np.int64]:
-        nodes = np.ldexp(points[block] - origin, bits - whole_bits).astype(np.int64)
+        fraction_bits = bits - whole_bits
+        nodes = np.ldexp(points[block] - origin, fraction_bits).astype(np.int64)
         return _hilbert_keys(np.ascontiguousarray(nodes.T), bits)
 
     keys = np.hstack(thread_map(keys_of, blocks(len(points), _ROWS_PER_TASK)))
-    return np.argsort(keys[0]) if len(keys) == 1 else np.lexsort(keys[::-1])
+    if len(keys) == 1:
+        return np.argsort(keys[0])
+    return np.lexsort(keys[::-1])  # lexsort takes the most significant key last.
 
 
 def cell_edges(ordered: Array, side: float) -> Indices:

@@ -1,4 +1,8 @@
-"""Choosing boxes of frequencies for one KDE, and finding few rows with the same moments on them."""
+"""Choosing boxes of frequencies for one KDE, and finding few rows with the same moments on them.
+
+A cutoff is the highest frequency of a box. Its share is the part of the kernel's L2 norm that lies
+at higher frequencies.
+"""
 
 import math
 from itertools import pairwise
@@ -20,9 +24,11 @@ LEAST_SHARE = 1e-10
 _RANK_TOL = 1e-11
 """This is above the NUFFT's noise, and far below the 1e-8 that is promised for the moments."""
 _MANY_MOMENTS = 2**15
+"""`is_futile` lets any box with at most this many frequencies be tried."""
 _MOST_MOMENTS_PER_POINT = 512
-"""With more, nearly all the work is wasted, and it is refused unless the matrix is small."""
+"""With more moments for each point kept, a request is refused unless its matrix is small."""
 _SMALL_MATRIX = 2**24
+"""A matrix of moments by points is small if it has at most this many entries."""
 _SMALLER_CUTOFFS = 0.99 ** np.arange(400)
 """The shares of a cutoff that `smaller_boxes` tries."""
 _CURE = 'lower the cutoff, period or size, raise tol, or use method="adaptive"'
@@ -34,7 +40,7 @@ def limited_share(share: float) -> float:
 
 
 class MomentMatcher:
-    """Matches the Fourier moments of one KDE's points. Its methods' cutoffs are per bandwidth.
+    """Matches the Fourier moments of one KDE's points. Cutoffs are in radians per bandwidth.
 
     If the user gave a cutoff or a period, the points keep the data's units. Otherwise they are
     whitened. `widths` holds the kernel's narrowest width along each axis, in the points' units.
@@ -81,7 +87,8 @@ class MomentMatcher:
     def expected_size(self, box: FrequencyBox) -> float:
         """The numerical rank of the box's waves on the data's range (Landau and Widom 1980)."""
         wave_counts = 2.0 * np.array(box.orders) + 1
-        # The eigenvalues stay near 1 up to the time-bandwidth product, and then plunge.
+        # The eigenvalues stay near 1 up to the time-bandwidth product, and then plunge. The
+        # number that pass before they reach _RANK_TOL grows as the logarithm of that product.
         near_one = wave_counts * self._ranges / box.periods
         plunging = -2 * math.log(_RANK_TOL) / np.pi**2 * np.log(math.e + np.pi * near_one / 2)
         ranks = np.minimum(wave_counts, near_one + plunging)
@@ -90,7 +97,9 @@ class MomentMatcher:
     def is_futile(self, box: FrequencyBox) -> bool:
         """Whether a small sample faces so many moments that long work would save no row."""
         n = len(self._weights)
-        return n <= MOST_POINTS and box.count > _MANY_MOMENTS and self.expected_size(box) > 8 * n
+        if n > MOST_POINTS or box.count <= _MANY_MOMENTS:
+            return False
+        return self.expected_size(box) > 8 * n
 
     def distinct_rows(self) -> Coreset:
         """One row for each position, with the weight of its ties. This matches every moment."""
@@ -118,6 +127,7 @@ class MomentMatcher:
         moments_of = box.transformer()
 
         def group_sums(members: Indices, weights: Array, edges: Indices) -> Array:
+            """The real moments of each group. Group i is `members[edges[i] : edges[i + 1]]`."""
             sums = np.empty((len(edges) - 1, box.count))
             for group, (first, stop) in enumerate(pairwise(edges)):
                 group_angles = angles.take(members[first:stop], axis=1)

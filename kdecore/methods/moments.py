@@ -18,9 +18,12 @@ NUFFT_AXES = 3
 """The most axes that a non-uniform FFT takes."""
 
 _LARGEST_ORDER = 1e18
+"""Orders are capped at this, so that they fit in 64-bit integers."""
 _SHORT_PERIOD_IN_RANGES = 8
+"""A shortened period is at least this many times the data's range."""
 _FEWEST_SHORT_ORDERS = 64
 _TAPER_ORDERS = 12
+"""The orders that are added to a shortened axis, for the spectrum of the taper."""
 _LEAST_SAVING = 4
 """A period is shortened only if that divides the number of frequencies by more than this."""
 _DIRECT_BLOCK = 2048
@@ -57,7 +60,9 @@ class FrequencyBox:
         return max(1e-13, 2e-16 * sum(self.shape))
 
     def with_short_periods(self, ranges: Array) -> "FrequencyBox":
-        """A box whose waves span this one's on data of these ranges, with no very long period.
+        """An equivalent box for data of these ranges, in which very long periods are shortened.
+
+        On the data, each wave of this box is a combination of the new box's waves.
 
         A wave, tapered to zero beyond the data, is a Fourier series of any period that holds the
         taper. With a Kaiser taper, the terms over 12 orders from the wave's own are below 1e-13.
@@ -133,7 +138,7 @@ class Spectrum:
         energies = transform(kernel, self._frequencies) ** 2 * np.gradient(self._frequencies)
         energy_beyond = np.cumsum(energies[::-1])[::-1]
         energy_shares = np.maximum(energy_beyond / energy_beyond[0], 1e-300)
-        # The share of the norm is 10^-digits. Its digits suit linear interpolation.
+        # The share of the norm is 10^-digits. The digits vary slowly enough to be interpolated.
         self._digits = -0.5 * np.log10(energy_shares)
 
     def share_beyond(self, cutoff: float) -> float:

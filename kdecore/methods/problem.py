@@ -1,8 +1,8 @@
 """What the solvers minimise: the maximum mean discrepancy (MMD) from a target, under a kernel.
 
-A new kernel is one subclass, for `solve`, `halve` or `herd`; `KDEProblem` and `DirichletProblem`
-are examples. Without a `profile`, the adaptive method takes its steps for many dimensions, herding
-visits every candidate at each step, and halving leaves out its swaps.
+To use `solve`, `halve` or `herd` with a new kernel, subclass `MMDProblem`, as `KDEProblem` and
+`DirichletProblem` do. If a problem has no `profile`, the adaptive method works as it does in many
+dimensions, herding visits every candidate at each step, and halving leaves out its swaps.
 """
 
 import math
@@ -30,7 +30,7 @@ from kdecore.density.estimator import KDE
 from kdecore.density.whitening import Whitening
 
 _BINNED_ABOVE = 20_000
-"""With more rows than this, the kernel means of a kernel with kinks are binned."""
+"""With more rows than this, the kernel means are binned if the kernel is not smooth."""
 _FEW_PAIRS = 3e6
 """Summing this many pairs is quicker than building a tree or a lattice."""
 _LEAST_PAIRS_FOR_TILES = 2e5
@@ -55,7 +55,7 @@ class MMDProblem(ABC):
     profile: Profile | None = None
     """The profile p, if k(x, y) = Π p(x_a - y_a). Compiled loops and sliding need this form."""
     empirical = True
-    """Whether the target is the weighted rows, so that a sample of them changes it."""
+    """Whether the target is the sum over the weighted rows, and so changes if they are sampled."""
     unit = 1.0
     """The factor that turns a squared MMD under k into one under the caller's unscaled kernel."""
 
@@ -97,7 +97,8 @@ class MMDProblem(ABC):
     def gram(self, a: Array, b: Array | None = None) -> Array:
         """`kernel(a, b)`, where b is a by default. A matrix too large for memory is refused."""
         b = a if b is None else b
-        check_memory(8 * len(a) * len(b), "the Gram matrix", "ask for a smaller coreset")
+        needed_bytes = 8 * len(a) * len(b)
+        check_memory(needed_bytes, "the Gram matrix", "ask for a smaller coreset")
         return self.kernel(a, b)
 
     def against(self, b: Array) -> Callable[[Array], Array]:
@@ -156,7 +157,8 @@ class KDEProblem(MMDProblem):
     def means(self, targets: Array, tol: float = 1e-10) -> Array:
         """The kernel means z. Many rows under a kernel with kinks are binned, whatever `tol` is."""
         n, d = self.points.shape
-        if self.profile.spectrum is None and n > _BINNED_ABOVE and d in MERGE_SIDES:
+        has_kinks = self.profile.spectrum is None
+        if has_kinks and n > _BINNED_ABOVE and d in MERGE_SIDES:
             return self._binned.at(targets)
         return self._sum(tol).at(targets)
 

@@ -6,7 +6,10 @@ from kdecore._utils.validation import Array, Indices
 
 
 def systematic_counts(weights: Array, total: int, offset: float) -> Indices:
-    """How many of the levels (j + offset) / total, j < total, fall in each row's share of weight.
+    """Share out `total` counts among the rows, in proportion to their weights.
+
+    The weights are laid end to end along [0, 1), and a row counts the levels (j + offset) / total
+    that fall in its interval.
 
     Every run of rows gets its fair number, rounded down or up. An `offset` drawn uniformly from
     [0, 1) makes the counts unbiased.

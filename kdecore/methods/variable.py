@@ -33,8 +33,9 @@ class _Group(NamedTuple):
 class VariableProblem(MMDProblem):
     """The MMD problem of Gaussian kernels whose widths differ.
 
-    A point is its position in units of the global bandwidth, followed by its factor. Kernels of
-    widths a and b have an inner product that is a Gaussian of width √(a² + b²) in their distance.
+    A point is its position in units of the global bandwidth, followed by its factor, which is its
+    kernel's width in those units. Kernels of widths a and b have an inner product that is a
+    Gaussian of width √(a² + b²) in their distance.
     """
 
     def __init__(self, kde: KDE) -> None:
@@ -49,7 +50,8 @@ class VariableProblem(MMDProblem):
         super().__init__(np.column_stack([positions, kde.factors]), np.array(kde.weights))
         self._gaussian = sums.profile
         self._dim = len(sums.scale)
-        # This is 1 on the sphere, where a kernel's height falls with its width squared, not cubed.
+        # The codimension is 0 but on the sphere. There it is 1, because a kernel's height falls
+        # with its width squared, although the points have three coordinates.
         self._codimension = self._dim - kde._domain.dimension
         self._row_means_by_tol: dict[float, Array] = {}
 
@@ -65,7 +67,7 @@ class VariableProblem(MMDProblem):
     def means(self, targets: Array, tol: float = 1e-10) -> Array:
         if self._dim > 1:
             return self._grouped_sums(self.points, self.weights, targets, tol)
-        # On a line, few proxies stand in for the sources and for the targets, however many.
+        # On a line, a few interpolation nodes (proxies) replace the sources and the targets.
         cells = self._cells if targets is self.points else ChebyshevCells(targets)
         proxy_weights = self._cells.proxy_weights(self.weights)
         proxy_means = self._grouped_sums(self._cells.proxies, proxy_weights, cells.proxies, tol)
@@ -87,7 +89,7 @@ class VariableProblem(MMDProblem):
         part.points = self.points[rows]
         part.weights = weights
         part._row_means_by_tol = {}
-        vars(part).pop("_cells", None)
+        vars(part).pop("_cells", None)  # The cached cells were those of the old rows.
         has_same_weights = np.allclose(weights, self.weights[rows], rtol=1e-14, atol=0)
         if len(rows) == len(self.points) and has_same_weights:  # The rows are only reordered.
             for tol, means in self._row_means_by_tol.items():
@@ -149,7 +151,7 @@ def _by_factor(points: Array) -> tuple[list[_Group], Indices]:
 
 @vectorised
 def _fill_overlaps(points: Array, columns: Array, codimension: int, matrix: Array) -> None:
-    """Fill the matrix of `VariableProblem.kernel`, for points in rows and points in columns."""
+    """Fill the matrix of `VariableProblem.kernel(points, columns.T)`."""
     dim = len(columns) - 1
     factors = columns[dim]
     heights_per_axis = np.empty(len(factors))

@@ -1,8 +1,11 @@
 """The witness function at fixed sites, updated only near the point that was just placed.
 
-Herding and swapping both want the site where `count * means - fitted` is largest, where `fitted` is
-the sum of the kernels of the points placed so far. Sites in Hilbert order are cut into leaves. Each
-leaf has a bounding box, by which a far point skips it, and an upper bound on its witness function.
+A site is a position at which a point may be placed. Its witness is `count * means - fitted`, where
+`means` is the target's kernel mean, and `fitted` is the sum of the kernels of the points placed so
+far. Herding and swapping both want the site with the largest witness.
+
+The sites are in Hilbert order, and are cut into runs called leaves. Each leaf has a bounding box,
+so that a far point can skip it, and an upper bound on its witnesses, so that a search can skip it.
 """
 
 import math
@@ -36,17 +39,21 @@ class Sites(NamedTuple):
     """An upper bound on the witness function in each leaf."""
     cutoff_radius: float
     packed: Packed
+    """The kernel's profile, in the form that compiled code takes."""
     scratch: Array
+    """Room for the kernel's values at the sites of one leaf."""
 
 
 def empty_sites(problem: MMDProblem, positions: Array, spare: Indices, size: int) -> Sites:
     """Sites at `positions`, which are in Hilbert order, before any of `size` points is placed."""
     assert problem.profile is not None
     # Leaves of about √sites balance the scan over their boxes against the work inside them.
+    # The size is √sites / 2, rounded down to a multiple of 32, and is at least 64.
     leaf_size = 32 * max(2, math.isqrt(len(positions)) // 64)
     starts = np.arange(0, len(positions), leaf_size)
     means = problem.means(positions)
-    # A kernel is cut off where it is small beside the largest that `fitted` will become.
+    # `fitted` will rise to about size × the largest mean. The higher it rises, the more kernels
+    # overlap, so the smaller is the value at which each one may be cut off.
     negligible = 1e-3 / max(1.0, size * float(means.max()))
     return Sites(
         columns=np.array(positions.T, order="C"),

@@ -1,4 +1,9 @@
-"""The active set: the points chosen so far, their error, and the best weights for them."""
+"""The active set: the points chosen so far, their error, and the best weights for them.
+
+The symbols f, z, G and w are those of `MMDProblem`. A large set is solved in blocks of neighbouring
+points. A block's halo is the other points that are near enough to affect it, and a sweep visits
+every block once.
+"""
 
 import math
 from collections.abc import Iterator
@@ -18,11 +23,13 @@ OFF_DATA = -1
 """The row number of a point that has slid off the data."""
 _MOST_SWEEPS = 4
 _MASS_TOLERANCE = 0.3
-"""How far Σw may miss 1, as a share of the error. The two add in quadrature."""
+"""How far Σw may miss 1, as a share of the error. The miss and the error add in quadrature."""
 _BLOCK_SIZE_IN_MANY_DIMENSIONS = 1024
 """Above three dimensions most points of a smaller block would lie on its border."""
 _WITNESS_SHARE_OF_ERROR = 1e-3
+"""The tolerance of the witness function, as a share of the error."""
 _ROUGHEST_WITNESS = 1e-4
+"""The largest tolerance of the witness function."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +80,7 @@ class ActiveSet:
     def error(self) -> float:
         """‖g - f‖ / ‖f‖, once the weights are scaled to sum to 1."""
         total = self.weights.sum()
+        # The loss is ‖g - f‖² - ‖f‖².
         loss = self.energy / total**2 - 2 * (self.weights @ self.means) / total
         return math.sqrt(max(1 + loss / self.candidates.squared_norm, 0))
 
@@ -140,7 +148,7 @@ class ActiveSet:
 
     @cached_property
     def energy(self) -> float:
-        """w'Gw. A sweep that finds it on the way stores it here."""
+        """‖g‖², which is w'Gw. `_gauss_seidel_sweep` fills this cache as a by-product."""
         return float(self.weights @ self._fitted(self.points))
 
     def _fitted(self, targets: Array, tol: float = 0.0) -> Array:
@@ -187,6 +195,7 @@ def _gauss_seidel_sweep(fit: ActiveSet) -> ActiveSet:
     for block, halo in fit.blocks_of(fit.block_size):
         points = fit.points[block]
         gram = problem.gram(points)
+        # Three products with the halo share one evaluation of the kernel.
         vectors = np.column_stack([weights[halo], solved_weights[halo], weights[halo] > 0])
         products = problem.gram_product(points, fit.points[halo], vectors)
         fitted_by_halo, fitted_by_solved, halo_row_sums = products.T
@@ -195,11 +204,12 @@ def _gauss_seidel_sweep(fit: ActiveSet) -> ActiveSet:
         weights[block] = block_weights
         solved_weights[block] = block_weights
 
+        # w'Gw gains the block's own terms, and its cross terms with the blocks already solved.
         energy += block_weights @ (gram @ block_weights + 2 * fitted_by_solved)
         kept = block_weights > 0
         row_sums = np.maximum(halo_row_sums + gram @ kept, problem.diagonal(points))
         mass_slope += np.sum(1 / row_sums[kept])
     multiplier = fit.multiplier + (1 - weights.sum()) / mass_slope
     swept = replace(fit, weights=weights, multiplier=multiplier).only(weights > 0)
-    vars(swept)["energy"] = float(energy)
+    vars(swept)["energy"] = float(energy)  # This fills the cached property.
     return swept

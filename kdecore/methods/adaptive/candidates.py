@@ -1,4 +1,7 @@
-"""The candidate set: the rows that may be chosen, far fewer than the data, and more on demand."""
+"""The candidate set: the rows that may be chosen, far fewer than the data, and more on demand.
+
+The symbols f, z, G and w are those of `MMDProblem`.
+"""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -20,7 +23,7 @@ class Stage(NamedTuple):
     precision: float
     """The tolerance of the kernel means."""
     least_error: float
-    """A smaller error needs the next stage, since its square is a difference of kernel means."""
+    """A smaller error needs the next stage, since the means' tolerance would hide its square."""
     block_size: int
     """The most points in one solve for weights. Dense points interact over longer distances."""
     separation: float
@@ -122,5 +125,5 @@ class CandidateSet:
         self.means = np.append(self.means[:known_count], new_means)
         self.diagonal = self.problem.diagonal(self.points)
         has_every_position = len(rows) < count or len(rows) == len(self.problem.points)
-        if has_every_position:
+        if has_every_position:  # The candidates are the whole target, so this is exact.
             self.squared_norm = float(self.masses @ self.means)

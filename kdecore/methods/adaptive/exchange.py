@@ -19,11 +19,15 @@ _HEAD_START = 32
 """Growth sizes its batches as if there were this many more points, so that it starts quickly."""
 _EXCHANGE_ROUNDS = 3
 _LITTLE_GAIN = 0.03
+"""A large coreset's exchanges end once a round lowers the error by less than this share."""
+_STALLED_ERROR_RATIO = 0.99
+"""A round of growth makes progress if it leaves less than this share of the error."""
 
 
 def first_point(candidates: CandidateSet, rng: np.random.Generator) -> ActiveSet:
     """The best coreset of one candidate."""
-    # The best maximises z - k(x, x) / 2. The least k(x, x) is taken off so as not to round z away.
+    # The best maximises z - k(x, x) / 2. Subtracting the least k(x, x) first keeps a tiny z from
+    # being lost to rounding.
     diagonal = candidates.diagonal
     scores = candidates.means - (diagonal - diagonal.min()) / 2
     best = np.argmax(scores, keepdims=True)
@@ -62,7 +66,7 @@ def grown(fit: ActiveSet, size: int, error: float, pace: float = 0.5) -> ActiveS
                 fit.candidates.enlarge()
             batch = math.ceil(pace * (fit.size + _HEAD_START))
             fit = with_peaks(fit, min(batch, overshot_size - fit.size))
-            made_progress = fit.error < 0.99 * best.error or fit.size > largest_size
+            made_progress = fit.error < _STALLED_ERROR_RATIO * best.error or fit.size > largest_size
             stalls = 0 if made_progress else stalls + 1
             best = better(best, fit)
             largest_size = max(largest_size, fit.size)
@@ -75,7 +79,7 @@ def grown(fit: ActiveSet, size: int, error: float, pace: float = 0.5) -> ActiveS
 
 
 def costs(fit: ActiveSet) -> Array:
-    """For each point, the rise in squared distance if it went and its block were reweighted."""
+    """The rise in squared distance from dropping each point alone, and reweighting its block."""
     result = np.empty(fit.size)
     for block in partition(fit.points, fit.block_size, fit.rng):
         gram = fit.problem.gram(fit.points[block])

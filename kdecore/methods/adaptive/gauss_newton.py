@@ -1,4 +1,7 @@
-"""The Gauss-Newton model of the error, for one block of points at a time."""
+"""The Gauss-Newton model of the error, for one block of points at a time.
+
+`active_set` defines blocks, halos and sweeps.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,10 +18,13 @@ LONGEST_MOVE = 0.7
 _UNKNOWNS = 768
 """The most unknowns in one block."""
 _UNKNOWNS_IF_ROUGH = 512
-"""Smaller blocks cost less for each point. In the plane they lose little above _ROUGH_ERROR."""
+"""The most unknowns in a block of a large coreset in one or two dimensions, above `_ROUGH_ERROR`.
+
+Smaller blocks cost less for each point, and at such errors they lose little.
+"""
 _ROUGH_ERROR = 5e-5
 _WIDEST_TILT = 1000.0
-"""Over this many bandwidths, the exponential tilt of `_shifted_fits` stays below e^10."""
+"""Within this many bandwidths, the exponential tilt of `_shifted_fits` stays below e^10."""
 
 
 class Trial(NamedTuple):
@@ -54,6 +60,7 @@ class BlockSubproblem:
         shifts = DIFFERENCE_STEP * np.vstack([np.zeros(d), np.eye(d), -np.eye(d)])
         fitted = self._shifted_fits(shifts)
         witness = fit.means[members] + fit.multiplier - fitted[:, 0]
+        # This is the loss of `trial`, w'Gw - 2w' × remainder, at the present points and weights.
         self._loss = -float(self.weights @ (2 * witness + self._gram @ self.weights))
 
         # Differences are taken of the witness itself, so that their error shrinks with it.
@@ -81,7 +88,8 @@ class BlockSubproblem:
         m, d = self.points.shape
         moments = step[m:].reshape(-1, d)
         count = len(moments)
-        # Dividing by the new weight leaves no error of the order of its change times the move.
+        # A move is a moment divided by the new weight. Dividing by the old weight would leave an
+        # error of the order of the weight's change times the move.
         old_weights = self.weights[:count]
         new_weights = np.maximum(old_weights + step[:count], old_weights / 2)
         points = self.points.copy()
@@ -117,6 +125,7 @@ class BlockSubproblem:
             return problem.gram_product(probes, sources, weights).reshape(m, -1)
         # A shifted Gaussian is the same Gaussian times an exponential tilt in each argument, so
         # one evaluation of the kernel serves all the shifts.
+        # For the kernel exp(-|u|²/4), a shift s multiplies k(x, y) by exp((y - x)·s/2 - |s|²/4).
         tilts = np.exp(offsets @ shifts.T / 2)
         tilted_weights = weights[:, None] * tilts
         tilted_sums = self._gram @ tilted_weights[:m]

@@ -12,6 +12,7 @@ _AXES = 3
 """Every product runs over three axes. An axis that the data lack has the factor 1."""
 _ORDERS = 3
 """A factor is a derivative of order 0, 1 or 2."""
+_NO_AXIS = -1
 
 
 def gauss_newton_matrix(profile: Profile, gram: Array, points: Array, moving: int) -> Array:
@@ -32,6 +33,7 @@ def gauss_newton_matrix(profile: Profile, gram: Array, points: Array, moving: in
 def _fill_derivative_rows(
     packed: Packed, gram: Array, columns: Array, moving: int, matrix: Array
 ) -> None:
+    """Fill the rows after the first m. A derivative of the kernel is a product over the axes."""
     d, m = columns.shape
     factors = np.ones((_AXES, _ORDERS, m))
     for i in range(moving):
@@ -41,7 +43,7 @@ def _fill_derivative_rows(
             _fill_difference_factors(packed, columns, i, factors)
         for a in range(d):
             row = matrix[m + i * d + a]
-            x, y, z = _differentiated(factors, a, -1)
+            x, y, z = _differentiated(factors, a, _NO_AXIS)
             for j in range(m):
                 row[j] = x[j] * y[j] * z[j]
             for b in range(d):
@@ -53,7 +55,7 @@ def _fill_derivative_rows(
 
 @vectorised
 def _differentiated(factors: Array, a: int, b: int) -> tuple[Array, Array, Array]:
-    """The three factors of the kernel's derivative along axes a and b, where -1 is no axis."""
+    """The three factors of the kernel's derivative along axes a and b. b may be `_NO_AXIS`."""
     x_order = (a == 0) + (b == 0)
     y_order = (a == 1) + (b == 1)
     z_order = (a == 2) + (b == 2)
@@ -64,7 +66,8 @@ def _differentiated(factors: Array, a: int, b: int) -> tuple[Array, Array, Array
 def _fill_gaussian_factors(kernel_row: Array, columns: Array, i: int, factors: Array) -> None:
     """Fill `factors[axis, order]` for exp(-u²/4), between point i and each of the points.
 
-    Each derivative is a polynomial times the kernel itself, which the first axis carries.
+    Each derivative is a polynomial times the whole kernel. Only the first axis's factors include
+    that kernel, so that it enters the product once.
     """
     d, m = columns.shape
     for axis in range(d):

@@ -1,8 +1,9 @@
 """The adaptive method's options, and its choice of candidates.
 
-Up to three dimensions, each cell of a fine grid offers a candidate. Above, a priority sample of 2¹⁷
-rows stands in for the data. 2¹⁴ of those, or eight for each point wanted if that is more, are the
-candidates, so their kernel means take 2³¹ pairs whatever n is.
+The candidates are the rows that may be chosen. Up to three dimensions, each cell of a fine grid
+offers one. In more dimensions, a priority sample of 2¹⁷ rows stands in for the data, and 2¹⁴ of
+those are the candidates, so their kernel means take 2³¹ pairs whatever n is. A large coreset gets
+more: eight candidates for each point.
 """
 
 import math
@@ -105,7 +106,7 @@ class Adaptive(Method, ErrorDriven):
         problem = problem_of(kde)
         check_size = partial(_check_size, problem)
         search = partial(smallest, error=as_positive(l2, "l2"), check_size=check_size)
-        return _run(problem, 1, search, rng, self)
+        return _run(problem, size=1, task=search, rng=rng, options=self)
 
 
 def solve(problem: MMDProblem, size: int, rng: np.random.Generator, options: Adaptive) -> Coreset:
@@ -131,7 +132,7 @@ def _run_on_grid(
     widest = _WIDEST_CELL
     stage = USUAL_STAGE
     if problem.points.shape[1] == 3:
-        # Precise means are dear here, and few coresets have an error small enough to need them.
+        # Precise means are costly here, and few coresets have an error small enough to need them.
         stage = ROUGH_STAGE
         if thorough:  # Narrow cells would be many, and sliding makes up for wide ones.
             widest = 2 * _WIDEST_CELL
@@ -165,6 +166,7 @@ def _run_on_samples(
         allowed_variance = _NOISE_SHARE**2 * fit.squared_distance
         if sample_size >= n or variance <= allowed_variance or not problem.empirical:
             return Coreset(rows[fit.rows], fit.weights / fit.weights.sum())
+        # The variance falls as 1 / sample size, and the next sample aims at half of that allowed.
         sample_size = math.ceil(2 * sample_size * variance / allowed_variance)
 
 
@@ -178,8 +180,10 @@ def _without_ties(problem: MMDProblem, drawn: Indices, masses: Array) -> tuple[I
 
 def _sampling_variance(problem: MMDProblem, drawn: Indices, masses: Array) -> float:
     """An estimate of the squared MMD between a priority sample and all the rows."""
-    borrowed_masses = masses - problem.weights[drawn]
-    return float(masses @ (borrowed_masses * problem.diagonal(problem.points[drawn])))
+    # A drawn row's mass exceeds its own weight by the weight of the undrawn rows it stands for.
+    excess_masses = masses - problem.weights[drawn]
+    squared_kernel_norms = problem.diagonal(problem.points[drawn])
+    return float(masses @ (excess_masses * squared_kernel_norms))
 
 
 def _suits_grid(problem: MMDProblem) -> bool:

@@ -1,4 +1,8 @@
-"""Rounding free points to rows of the data, while the other points move to make up for it."""
+"""Rounding free points to rows of the data, while the other points move to make up for it.
+
+A free point is one that is off the data, and a due point is one that the present sweep rounds.
+A point's moment is its weight times its displacement, as in `BlockSubproblem`.
+"""
 
 import math
 from functools import partial
@@ -17,13 +21,19 @@ from kdecore.methods.adaptive.simplex_qp import cholesky
 from kdecore.methods.problem import MMDProblem
 
 _SHARES = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
-"""The share of the free points that each sweep rounds. The hardest go first, with the most help."""
+"""The share of the free points that each sweep rounds.
+
+The hardest go first, while the most other points are still free to make up for them.
+"""
 _DAMPINGS = (1.0, 10.0, 1e2, 1e3, 1e4, 1e7)
 """A block tries these in turn, in units of the squared error, until its step can be trusted."""
 _SMALL_SIZE = 100
 """Up to this size an attempt costs so little that each block starts from the least damping."""
 _TOLERATED_EXCESS = 0.25
-"""How far a block's error may exceed the prediction, as a share of its part of the whole error."""
+"""How far a block's squared error may exceed the prediction, in units of the block's fair share.
+
+That share is the whole squared error times the fraction of the points that are in the block.
+"""
 _NEIGHBOURS = 12
 """How many rows are tried for each point."""
 _WEIGHT_POWERS = {1: 0.5, 2: 0.5, 3: 1.0}
@@ -72,7 +82,7 @@ class Rounder:
         return swept(fit, round_block, ranks).merged()
 
     def _round_block(self, block: BlockSubproblem, ranks: Array, squared_distance: float) -> None:
-        """Put the block's ranked points on rows. They are the last of its moving points."""
+        """Put the block's due points on rows. They are the last of its moving points."""
         due_count = int(np.count_nonzero(ranks[block.members] != _NOT_DUE))
         tolerance = _TOLERATED_EXCESS * squared_distance * len(block.members) / block.fit.size
         first_level = 0 if block.fit.size <= _SMALL_SIZE else self._first_level
@@ -82,6 +92,7 @@ class Rounder:
             attempts.append(attempt)
             # A far larger rise than predicted means that the step outran the linear model.
             excess = attempt.trial.change - max(attempt.predicted_change, 0)
+            # The next block starts with less damping if this one's first attempt went as predicted.
             can_relax = excess <= 0 and len(attempts) == 1
             self._first_level = max(level - 1, 0) if can_relax else level
             if excess <= tolerance:
@@ -101,6 +112,7 @@ class Rounder:
         upper = cholesky(block.hessian(damping))
         y = blas.dtrsv(upper, block.descent, trans=1)
         unrounded_change = -y @ y
+        # This call also changes y, whose rounded part then holds what rounding left unmet.
         places = _nearest_plane(self._tree, upper.T, y, block.points[due], block.weights[due])
         rounding_loss = y[free_unknowns:] @ y[free_unknowns:]
 

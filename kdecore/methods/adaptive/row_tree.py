@@ -25,7 +25,7 @@ class RowTree(NamedTuple):
     """
 
     rows: Indices
-    """The number in the data of each of the `points`."""
+    """For each of the `points`, its row number in the data. An index into `points` is a place."""
     points: Array
     leaf_starts: Indices
     boxes: Array
@@ -101,6 +101,7 @@ def nearest_rows(tree: RowTree, target: Array, count: int) -> tuple[Indices, Arr
                 squared_distance += (points[place, axis] - target[axis]) ** 2
             if squared_distance < squared_distances[-1]:
                 _insert(places, squared_distances, place, squared_distance)
+    # Entries that were never filled are still infinite, and are left out.
     found = count
     while squared_distances[found - 1] == np.inf and found > 1:
         found -= 1
@@ -109,7 +110,10 @@ def nearest_rows(tree: RowTree, target: Array, count: int) -> tuple[Indices, Arr
 
 @compiled
 def _insert(places: Indices, keys: Array, place: int, key: float) -> None:
-    """Insert a new key and its place into sorted arrays, dropping their last entries."""
+    """Insert a new key and its place into sorted arrays, dropping their last entries.
+
+    Nothing is inserted if the key is there already.
+    """
     position = 0
     while keys[position] < key:
         position += 1

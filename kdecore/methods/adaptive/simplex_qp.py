@@ -18,6 +18,7 @@ def cholesky(matrix: Array) -> Array:
     for ridge in _RIDGES:
         shifted = matrix.copy()
         np.fill_diagonal(shifted, matrix.diagonal() * (1 + ridge))
+        # The transpose is in Fortran order, so LAPACK can work in place.
         upper, failed = lapack.dpotrf(shifted.T, overwrite_a=True)
         if not failed:
             return upper
@@ -83,5 +84,6 @@ def better_weights(gram: Array, means: Array, weights: Array, *, whole: bool) ->
 def removal_costs(gram: Array, weights: Array) -> Array:
     """The rise in squared error, w²/(G⁻¹)_ii, when point i goes and the others are reweighted."""
     inverse_factor, _ = lapack.dtrtri(cholesky(gram), overwrite_c=True)
+    # G⁻¹ = U⁻¹U⁻ᵀ, so its diagonal holds the squared lengths of the rows of U⁻¹.
     inverse_diagonal = np.einsum("ij,ij->i", inverse_factor, inverse_factor)
     return weights**2 / inverse_diagonal

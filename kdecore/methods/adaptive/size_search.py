@@ -10,14 +10,21 @@ from kdecore.methods.adaptive.active_set import ActiveSet
 from kdecore.methods.adaptive.solver import Solver
 
 _FIRST_SIZE = 256
+"""The first round of growth may reach this size."""
 _TRIALS_TIMES_SIZE = 4096
-"""The number of sizes that the search tries is this over the size, but from 1 to 6."""
+"""The search makes _TRIALS_TIMES_SIZE / size trials, but at least 1 and at most `_MOST_TRIALS`."""
 _MOST_TRIALS = 6
 _LARGE_SIZE = 4096
 _CLOSE_ENOUGH = 0.01
 """The search ends when it expects to save less than this share of the points."""
 _SPENT_SLACK = 0.7
-"""Removal costs only roughly add up, so one trim spends just this share of the error's slack."""
+"""The share of the spare squared error that one trim spends. Removal costs only roughly add up."""
+_COARSE_ERROR_RATIO = 3
+"""The coarse fit may have this many times the error that is wanted."""
+_STALLED_ERROR_RATIO = 0.99
+"""Growth has stalled if it stops short of its size and leaves over this share of the error."""
+_CLEAR_ERROR_RATIO = 1.2
+"""Two fits whose errors differ by this factor are far enough apart to give a slope."""
 
 
 def smallest(solver: Solver, error: float, check_size: Callable[[float], None]) -> ActiveSet:
@@ -26,7 +33,7 @@ def smallest(solver: Solver, error: float, check_size: Callable[[float], None]) 
     `check_size` is called with forecasts of the size during growth, and may refuse them.
     """
     # A coarser fit comes first, to show how the error falls with the size.
-    coarse_error = 3 * error
+    coarse_error = _COARSE_ERROR_RATIO * error
     coarse = _grown_to_error(solver.start, coarse_error, check_size)
     if coarse.error > coarse_error:
         return coarse
@@ -50,8 +57,8 @@ def _grown_to_error(fit: ActiveSet, error: float, check_size: Callable[[float], 
     while fit.error > error:
         size = max(2 * fit.size, _FIRST_SIZE)
         finer = exchange.grown(fit, size, error)
-        stalled = finer.size < size and finer.error > 0.99 * fit.error
-        if fit.error > 1.2 * finer.error:
+        stalled = finer.size < size and finer.error > _STALLED_ERROR_RATIO * fit.error
+        if fit.error > _CLEAR_ERROR_RATIO * finer.error:
             coarse = fit
         fit = finer
         if fit.error <= error or stalled:
@@ -67,14 +74,14 @@ def _grown_to_error(fit: ActiveSet, error: float, check_size: Callable[[float], 
 def _every_row(fit: ActiveSet) -> ActiveSet:
     """The active set of all the distinct rows, with their own weights."""
     candidates = fit.candidates
-    while candidates.enlarge():
+    while candidates.enlarge():  # Each call adds rows, until none are left.
         pass
     empty = ActiveSet.empty(candidates, fit.rng)
     return empty.joined(np.arange(len(candidates)), candidates.masses)
 
 
 def _size_slope(coarse: ActiveSet, fine: ActiveSet) -> float:
-    """How many more points divide the error by e."""
+    """The number of points that must be added to divide the error by the number e."""
     if fine.size > coarse.size and coarse.error > fine.error > 0:
         return (fine.size - coarse.size) / math.log(coarse.error / fine.error)
     return fine.size / 6  # A typical value, since these two fits cannot tell.
@@ -115,7 +122,10 @@ def _shrunk(solver: Solver, best: ActiveSet, error: float, slope: float) -> Acti
 
 
 def trimmed(fit: ActiveSet, error: float, least_share: float = _CLOSE_ENOUGH / 4) -> ActiveSet:
-    """Drop points for as long as `error` is still met, and `least_share` of them can go at once."""
+    """Drop batches of points while `error` is still met.
+
+    It stops once a batch would be less than `least_share` of the points.
+    """
     most_dropped = fit.size // 2
     while fit.error < error:
         most_dropped = min(most_dropped, fit.size - 1)
@@ -123,7 +133,8 @@ def trimmed(fit: ActiveSet, error: float, least_share: float = _CLOSE_ENOUGH / 4
             break
         slack = (error**2 - fit.error**2) * fit.candidates.squared_norm
         costs = exchange.costs(fit)
-        affordable = int(np.searchsorted(np.cumsum(np.sort(costs)), _SPENT_SLACK * slack))
+        cumulative_costs = np.cumsum(np.sort(costs))
+        affordable = int(np.searchsorted(cumulative_costs, _SPENT_SLACK * slack))
         count = min(max(affordable, 1), most_dropped)
         if count < least_share * fit.size:
             break

@@ -13,12 +13,13 @@ from kdecore.methods.adaptive.gauss_newton import BlockSubproblem, swept
 from kdecore.methods.adaptive.simplex_qp import QuadraticProgram
 
 _SWEEPS_TIMES_SIZE = 5500
-"""The number of sweeps is this over the size, within the limits below."""
+"""There are _SWEEPS_TIMES_SIZE / size sweeps, within the limits below."""
 _FEWEST_SWEEPS = {1: 8, 2: 5, 3: 7}
 """The lower limit, by dimension."""
 _MOST_SWEEPS = 60
 _PATIENCE = 6
 """Sliding stops early if this many sweeps together gain less than 1%."""
+_STALLED_ERROR_RATIO = 0.99
 _SWEEPS_PER_EXCHANGE = 3
 """Sliding cannot carry a point to a far region, so an exchange may come this often."""
 _SLOW_PROGRESS = 0.8
@@ -28,11 +29,13 @@ _TOLERATED_SHORTFALL = 1 / 128
 """If more than this share of the points has been lost to zero weights, they are replaced."""
 
 _FIRST_DAMPING = {1: 2.0, 2: 10.0, 3: 1.0}
+"""The first damping in each dimension, in units of the squared error."""
 _LEAST_DAMPING = 0.2
 _MOST_DAMPING = 1e4
 _STEP_LENGTHS = (1.0, 0.4, 0.1)
 """The fractions of a step that are tried, until one of them lowers the error."""
 _GOOD_GAIN_RATIO = 0.6
+"""A gain ratio is a step's actual gain divided by its predicted gain."""
 _POOR_GAIN_RATIO = 0.25
 
 
@@ -45,7 +48,8 @@ def slid(fit: ActiveSet, size: int) -> ActiveSet:
     next_exchange = _SWEEPS_PER_EXCHANGE
     with progress_bar("sliding points", sweeps, "sweep") as bar:
         for sweep in range(1, sweeps + 1):
-            if sweep >= next_exchange and best_errors[-1] > _SLOW_PROGRESS * best_errors[-2]:
+            may_exchange = sweep >= next_exchange
+            if may_exchange and best_errors[-1] > _SLOW_PROGRESS * best_errors[-2]:
                 fit = exchange.exchanged(fit, size, _EXCHANGED_SHARE)
                 next_exchange = sweep + _SWEEPS_PER_EXCHANGE
             elif size - fit.size > _TOLERATED_SHORTFALL * size:
@@ -55,9 +59,12 @@ def slid(fit: ActiveSet, size: int) -> ActiveSet:
             best = better(best, fit)
             best_errors.append(best.error)
             bar.update()
-            stalled = sweep >= _PATIENCE and best.error > 0.99 * best_errors[sweep - _PATIENCE]
-            if stalled or best.error <= FLOOR:
+            if best.error <= FLOOR:
                 break
+            if sweep >= _PATIENCE:
+                earlier_error = best_errors[sweep - _PATIENCE]
+                if best.error > _STALLED_ERROR_RATIO * earlier_error:
+                    break
     return _off_data(best)
 
 

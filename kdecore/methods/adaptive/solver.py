@@ -1,4 +1,8 @@
-"""The order of the adaptive method's steps, for a coreset of a given size."""
+"""The order of the adaptive method's steps, for a coreset of a given size.
+
+Growth adds points, and an exchange adds some and drops as many. Sliding moves the points off the
+data, and rounding puts them back on rows. Stepwise selection adds and swaps one point at a time.
+"""
 
 from functools import cached_property
 
@@ -13,8 +17,9 @@ from kdecore.methods.adaptive.sliding import slid
 
 _SWAP_PASSES = 3
 _SWAP_PASSES_IF_NORM_IS_KNOWN = 5
-"""With a known norm every row is a candidate, and swaps go on gaining for longer."""
+"""If the target's norm is known, every row is a candidate, and swaps go on gaining for longer."""
 _DENSE_ROWS_PER_POINT = 256
+"""The data count as dense if they have this many rows for each point of the coreset."""
 _WIDE_EXCHANGE = 1 / 8
 """The share of the points that a round exchanges after growth."""
 _NARROW_EXCHANGE = 1 / 64
@@ -49,7 +54,8 @@ class Solver:
             if passes > 0:
                 # The first pass fills the coreset, and the others swap its points.
                 fit = stepwise.selected(fit, size, min(self._swap_passes, passes - 1))
-        fit = exchange.pruned(exchange.grown(fit, size, 0.0), size)
+        fit = exchange.grown(fit, size, error=0.0)
+        fit = exchange.pruned(fit, size)
         if self._slides and fit.error > FLOOR:
             return self._slid_and_rounded(fit, size)
         return exchange.best_exchange(fit, size, _WIDE_EXCHANGE)
@@ -68,11 +74,12 @@ class Solver:
             fit = exchange.best_exchange(fit, size, _WIDE_EXCHANGE)
             if fit.error <= FLOOR:
                 return fit
-        with meanwhile(lambda: self._rounder):  # This builds the rounder's tree.
+        # Reading the cached property builds the rounder's tree, on another thread.
+        with meanwhile(lambda: self._rounder):
             free = slid(fit, size)
         rounded = exchange.best_exchange(self._rounder.rounded(free), size, _NARROW_EXCHANGE)
-        halved_error = rounded.error <= fit.error / 2
-        if not exchanges_first and not halved_error:
+        has_halved_error = rounded.error <= fit.error / 2
+        if not exchanges_first and not has_halved_error:
             fit = exchange.best_exchange(fit, size, _WIDE_EXCHANGE)
         return better(fit, rounded)
 

@@ -9,7 +9,7 @@ from kdecore.methods.problem import MMDProblem
 
 _NARROWEST_CELL = 1e-8
 _PILOT_ROWS_PER_CELL = 16
-"""A pilot run on so many rows for each cell wanted finds the cells' side at little cost."""
+"""A pilot run finds the cells' side cheaply, from this many rows for each cell that is wanted."""
 _SPARE_CELLS = 1.5
 """A narrowing aims at this multiple of the cells wanted, so that one is usually enough."""
 _NARROWING_FOR_TIES = 100
@@ -34,6 +34,7 @@ class GridCells:
         """At least `count` rows, or all the distinct ones, and the weight of each one's cell."""
         if count not in self._taken:
             labels, cell_count = self.labels(count)
+            # Only the latest result is kept.
             self._taken = {count: _heaviest_rows(labels, cell_count, self._weights)}
         return self._taken[count]
 
@@ -43,15 +44,16 @@ class GridCells:
         There are fewer only if no two distinct rows share a cell.
         """
         stride = len(self._points) // (_PILOT_ROWS_PER_CELL * count)
-        if stride > 4:
+        if stride > 4:  # The pilot run is worthwhile only on a small part of the rows.
             side_before = self._side
+            # The pilot run leaves `self._side` narrowed, which is undone if it found too few cells.
             _, pilot_cells = self._narrow(self._points[::stride].copy(), count)
             if pilot_cells < count:
                 self._side = side_before
         return self._narrow(self._points, count)
 
     def _narrow(self, points: Array, count: int) -> tuple[Indices, int]:
-        """Narrow the cells until `points` fill `count` of them; return the labels and cells."""
+        """Narrow the cells until `points` fill `count` of them; return as `labels` does."""
         n, d = points.shape
         if count >= n:
             self._side = _NARROWEST_CELL

@@ -19,6 +19,7 @@ def spaced_best(points: Array, scores: Array, count: int, apart: float) -> Indic
 
 def spaced_cheapest(points: Array, costs: Array, count: int) -> Indices:
     """From 1 to `count` rows that cost little to drop, no two of them close together."""
+    # Half as many rows again are listed, since some will be skipped for being too close.
     shortlist = np.argsort(costs)[: count + count // 2]
     return shortlist[spaced_best(points[shortlist], -costs[shortlist], count, _DROPS_APART)]
 

@@ -104,16 +104,17 @@ def halve(problem: MMDProblem, size: int, rng: np.random.Generator, options: Hal
 
     # The rows share out size · 2^rounds ≥ n tokens, in proportion to their weights. A round halves
     # every row's tokens, so only the rows with an odd number need to be paired and signed.
-    rounds = ((n - 1) // size).bit_length()
+    rounds = ((n - 1) // size).bit_length()  # This is log2(n / size), rounded up.
     tokens = size * 2**rounds
     counts = systematic_counts(problem.weights[rows], tokens, rng.random())
     with progress_bar("halving", tokens - size, "point") as bar:
         for rounds_left in range(rounds, 0, -1):
+            # In the last rounds, rows without tokens are kept as candidates for the swaps.
             if rounds_left >= _CANDIDATE_ROUNDS:
                 has_tokens = counts > 0
                 rows = rows[has_tokens]
                 counts = counts[has_tokens]
-            odd = np.flatnonzero(counts & 1)
+            odd = np.flatnonzero(counts % 2 == 1)
             signs = _signs(problem, problem.points[rows[odd]], rng, options)
             winners = np.where(signs > 0, odd[::2], odd[1::2])
             counts //= 2

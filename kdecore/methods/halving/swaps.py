@@ -15,6 +15,7 @@ LEAST_GAIN = 1e-9
 """A smaller rise of the witness function could be rounding, and does not justify a swap."""
 _SUM_TOLERANCE = 1e-10
 _RUN_LENGTH = 16
+"""A run is this many consecutive candidates, which are either all movable or all fixed."""
 _RUNS_PER_CELL = 8
 
 

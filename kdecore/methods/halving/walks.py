@@ -14,10 +14,12 @@ from kdecore._utils.validation import Array
 RIDGE = 1e-6
 """Added to the diagonal, relative to its largest entry, so that dependent vectors are allowed."""
 _TINY = 1e-300
+"""The least ridge, for a Gram matrix that is all zeros."""
 _LEAST_SQUARE = 1e-100
+"""The least squared length of a vector, so that the balancing walk's threshold is not zero."""
 _ALMOST_ONE = 1 - 1e-15
 _BEYOND_THE_CUBE = 4.0
-"""A step that is longer than any within the cube, since the direction has an entry of 1."""
+"""A step length that no step reaches: the pivot moves at speed 1, and so for at most 2."""
 
 
 @vectorised
@@ -68,6 +70,7 @@ def _step_to_a_face(x: Array, direction: Array, pivot: int, uniform: float) -> i
     backward_face = pivot
     for i in range(pivot + 1):
         speed = abs(direction[i])
+        # This is the coordinate, with its sign chosen so that a forward step raises it.
         progress = x[i] if direction[i] > 0 else -x[i]
         if speed > 0 and 1 - progress < forward_length * speed:
             forward_length = (1 - progress) / speed

@@ -1,8 +1,11 @@
 """Growing and pruning a coreset by least squares, and then evening out its largest errors.
 
-A sweep takes blocks of 64 neighbouring points, with a fresh sample of the rows around them as
-candidates. A point must gain more than a price, which falls from sweep to sweep. With
-`effort="fast"` each size gets one sweep of swaps, in place of three or more.
+The residuals are the relative errors at fixed places, the probes. A probe's emphasis is its weight
+in the sum of squares, and a candidate's gain is the fall in that sum if it is added.
+
+A sweep refits blocks of 64 neighbouring points, with a fresh sample of the rows around them as
+candidates. A candidate is added only if its gain is above a threshold, the price, which falls from
+sweep to sweep. With `effort="fast"` each size gets one sweep of swaps, in place of three or more.
 """
 
 import math
@@ -26,20 +29,29 @@ _IMPROVEMENT = 8.0
 _UNCOVERED_ERROR = 0.5
 """An error this large means that some place has no point, and no weights can help there."""
 _FIRST_POINTS_APART = 4.0
+"""The least distance between the points of the first fit, in bandwidths."""
 _PATIENCE = 3
+"""Growth ends after this many sweeps in a row without progress."""
+_STALLED_SQUARES_RATIO = 0.97
+"""A sweep makes progress if it leaves less than this share of the sum of squares."""
+_NEGLIGIBLE_SQUARES = 1e-20
+"""A smaller sum of squares is only rounding."""
 _OVERSHOOT = 1.15
 """Growth may exceed the size by this factor, before it is pruned back."""
 _TRIALS_TIMES_SIZE = 4096
-"""The number of sizes that the search tries is this over the size, but from 2 to 6."""
+"""The search makes _TRIALS_TIMES_SIZE / size trials, but at least 2 and at most 6."""
 _SWEEPS_TIMES_SIZE = 10_000
-"""The number of sweeps for a given size is this over the size, but from 3 to 10."""
+"""A given size gets _SWEEPS_TIMES_SIZE / size sweeps, but at least 3 and at most 10."""
 _MINIMAX_SWEEPS = 6
 _CLOSE_ENOUGH = 0.93
 """The search ends at an error between this share of its target and the target."""
 
 
 class RelativeLeastSquares:
-    """The method for one call of `compress`. A search for a second error resumes the first."""
+    """The adaptive method for the relative norm.
+
+    An object serves one call of `compress`: each `select_for_error` resumes the same search.
+    """
 
     def __init__(self, floor: float, thorough: bool) -> None:
         self._floor = floor
@@ -69,7 +81,8 @@ class _Search:
         self._problem = problem
         self._thorough = thorough
         self._rng = rng
-        self._fit = swept(problem, _first_fit(problem, max(largest_size // 4, 1)), rng)
+        first_size = max(largest_size // 4, 1)
+        self._fit = swept(problem, _first_fit(problem, first_size), rng)
         self._price = float(np.median(self._fit.costs)) / 4
         self._tried: list[Fit] = []
 
@@ -77,8 +90,10 @@ class _Search:
         """The smallest fit that was found to meet this error, or else the closest."""
         largest_size = self._problem.largest_size
         if not self._tried:
-            # Growth stops at a larger error, though one below 1, since later steps will lower it.
-            self._grow(largest_size, min(_IMPROVEMENT * error, (1 + error) / 2))
+            # Growth may stop at a larger error, since later steps will lower it. But it must get
+            # at least halfway from 1 to `error`.
+            halfway = (1 + error) / 2
+            self._grow(largest_size, min(_IMPROVEMENT * error, halfway))
             self._tried.append(self.of_size(self._fit.size))
         trial_count = int(np.clip(_TRIALS_TIMES_SIZE // self._fit.size, 2, 6))
         for _ in range(trial_count):
@@ -94,7 +109,7 @@ class _Search:
 
     def of_size(self, size: int, sweeps: int = 3) -> Fit:
         """Grow or prune to this size, swap points for so many sweeps, and find minimax weights."""
-        self._grow(size, 0.0)
+        self._grow(size, error=0.0)
         self._prune(size)
         emphasis = np.ones(len(self._fit.residuals))
         for _ in range(sweeps if self._thorough else 1):
@@ -103,7 +118,8 @@ class _Search:
             if self._fit.error < _UNCOVERED_ERROR:
                 emphasis = _lawson_step(emphasis, self._fit, power=0.7, least=0.15)
             else:
-                # A residual is at most 1 even where g is zero, so such places get more emphasis.
+                # A residual is at most 1 even where g is zero, so it understates such gaps. The
+                # emphasis therefore follows f / g, within limits.
                 shortfalls = self._problem.shortfalls(self._fit.residuals)
                 emphasis = np.clip(shortfalls, 0.1, 30) ** 0.7
         return self._minimax(emphasis)
@@ -112,9 +128,10 @@ class _Search:
         return Coreset(self._problem.rows[fit.chosen], fit.weights)
 
     def _next_size(self, error: float) -> int:
-        """The size to try next: an extrapolation, or a bisection if that leaves the bracket."""
+        """The size to try next: an extrapolation, or else the middle of the sizes still open."""
         last = self._tried[-1]
-        # A fifth more points divide the error by about e. One percent is added to be safe.
+        # Adding 20% more points divides the error by about 2.7. Another 1% is added to be safe,
+        # and one step changes the size by no more than -30% or +50%.
         log_excess = math.log(max(last.error / error, 0.1))
         growth = float(np.clip(log_excess / 5 + 0.01, -0.3, 0.5))
         size = max(math.ceil(last.size * (1 + growth)), 1)
@@ -144,8 +161,8 @@ class _Search:
                 self._price = min(self._price, before.gain) / discount
                 moves = Moves(self._price, _OVERSHOOT * size)
                 self._fit = swept(self._problem, before, self._rng, moves)
-                # A sum of squares below 1e-20 is only rounding.
-                made_progress = 1e-20 < self._fit.squares < 0.97 * before.squares
+                needed_squares = _STALLED_SQUARES_RATIO * before.squares
+                made_progress = _NEGLIGIBLE_SQUARES < self._fit.squares < needed_squares
                 stalls = 0 if made_progress else stalls + 1
                 bar.update()
 
@@ -185,7 +202,10 @@ def _first_fit(problem: RelativeProblem, size: int) -> Fit:
 
 
 def _lawson_step(emphasis: Array, fit: Fit, power: float, least: float) -> Array:
-    """More emphasis where the residuals are large, which leads towards the minimax fit."""
+    """Lawson's reweighting towards the minimax fit: multiply the emphasis by |residual|^power.
+
+    The result is scaled to a mean of 1, and then raised to at least `least`.
+    """
     # The residuals are padded, so that one that happens to vanish does not lose its emphasis.
     padded_residuals = np.abs(fit.residuals) + 0.02 * fit.error + 1e-300
     emphasis = emphasis * padded_residuals**power

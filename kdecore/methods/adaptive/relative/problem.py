@@ -18,6 +18,7 @@ _FAINTEST = 0.01
 _SUM_TOL = 1e-6
 """The error allowed in a density, as a share of the floor."""
 _CANDIDATE_CELL = 1 / 16
+"""The largest side of a cell that offers one candidate, in bandwidths."""
 _COVERING_CANDIDATES = 2**17
 _SAMPLED_CANDIDATES = 2**15
 _FEWEST_DRAWS = 2**15
@@ -60,6 +61,7 @@ class RelativeProblem:
         heights = self._full.at(data.points[rows])
         self._level = floor * heights.max()
         shares = masses / np.maximum(heights, self._level)
+        # If there are too many candidates, those that are hard to replace are the likeliest kept.
         kept, self.shares = PrioritySample(shares, rng).take(_COVERING_CANDIDATES)
         self.rows = rows[kept]
         self.heights = heights[kept]
@@ -92,6 +94,7 @@ class RelativeProblem:
         return self.scale / np.maximum(fitted, self._level)
 
     def _draws(self, kde: KDE, count: int, rng: np.random.Generator) -> Array:
+        """Random probes: candidates that are drawn to favour the tails, plus the kernel's noise."""
         odds = self.shares * np.maximum(self.heights, self._level) ** _FLATTENING
         centres = self.candidates[rng.choice(len(odds), count, p=odds / odds.sum())]
         noise = kernels.draws(kde.kernel, centres.size, rng).reshape(centres.shape)
@@ -106,6 +109,7 @@ class RelativeProblem:
         moves = np.vstack([np.eye(d), -np.eye(d)])
         no_nodes = np.empty((0, d))
         frontier = _without(np.round(self.candidates / step), no_nodes)
+        # A shell is the nodes that one step of the search found.
         shells = [no_nodes, frontier]
         values = [self._full.at(step * frontier)]
         while len(frontier):

@@ -22,7 +22,11 @@ _LEAST_SCHUR = 1e-10
 
 
 class Moves(NamedTuple):
-    """A point is added if it gains more than `price`, and dropped if it costs under half that."""
+    """The rules for adding and dropping points.
+
+    A point is added if it gains more than `price`, up to `largest_size` points. It is dropped if
+    that costs under half of `price`.
+    """
 
     price: float
     largest_size: float
@@ -87,6 +91,7 @@ class Regression:
         inverse_diagonal = self._inverse_diagonal[:, None]
         witness = self._witness + self.weights[:, None] / inverse_diagonal * self._loadings
         schur = self._schur + self._loadings**2 / inverse_diagonal
+        # The square keeps its sign, since a negative witness would need a negative weight.
         gains = witness * np.abs(witness) / schur
         gains[:, self.active] = 0
         best = gains.argmax(axis=1)
@@ -111,6 +116,7 @@ class Regression:
         Among dense points changes interact from afar, so after a failure the first slot is tried
         alone. Returns whether a change was kept.
         """
+        # A shallow copy suffices, because a change replaces the arrays and does not write in them.
         state_before = dict(vars(self))
         loss_before = self._loss
         choices = [slots, slots[:1]] if len(slots) > 1 else [slots]
@@ -140,6 +146,7 @@ class Regression:
         explained = np.einsum("ij,ij->j", self._gram, self._loadings)
         self._schur = np.maximum(self._diagonal - explained, _LEAST_SCHUR * self._diagonal)
         self._witness = self._means - self.weights @ self._gram
+        # This is w'Gw - 2w'z, since the witness is z - Gw.
         self._loss = -self.weights @ (self._means + self._witness)[self.active]
         self._witness[self.active] = 0
         self.gains = np.maximum(self._witness, 0) ** 2 / self._schur

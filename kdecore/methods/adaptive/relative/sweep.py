@@ -13,8 +13,11 @@ from kdecore.methods.adaptive.spacing import spaced_best
 from kdecore.methods.problem import profile_matrix
 
 _BLOCK_WITH_MOVES = 64
+"""The most points in a block, in a sweep that may add, swap and drop points."""
 _BLOCK_WITHOUT_MOVES = 192
+"""The most points in a block, in a sweep that changes only the weights."""
 _OFFERS_PER_POINT = 14
+"""An offer is a candidate that one sweep considers."""
 _FEWEST_OFFERS = 512
 
 
@@ -39,7 +42,7 @@ class Fit(NamedTuple):
 
     @property
     def error(self) -> float:
-        """The largest relative error at a probe, allowing for the scaling of the weights."""
+        """The largest relative error at a probe, plus what scaling the weights to 1 may add."""
         return float(np.abs(self.residuals).max() + abs(self.weights.sum() - 1))
 
 
@@ -69,7 +72,8 @@ def swept(
     else:
         offers = _sampled_offers(problem, fit.chosen, rng)
         block_size = _BLOCK_WITH_MOVES
-    # An effect on a residual is negligible if it is small beside the present error.
+    # An effect on a residual is negligible if it is small beside the present error: 3% of it,
+    # but from 1e-6 to 0.006.
     negligible = max(1e-6, 0.03 * min(fit.error, 0.2))
 
     missing_mass = 1 - fit.weights.sum()

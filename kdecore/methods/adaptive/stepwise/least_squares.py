@@ -67,7 +67,7 @@ class LeastSquares:
         self._residuals = candidates.means[listed] + PENALTY
         self._schurs = candidates.diagonal[listed] + PENALTY
         self._gains = np.empty(len(listed))
-        self._keep_loadings(slice(0, 0))
+        self._keep_loadings(slice(0, 0))  # No slot's loadings are cached yet.
 
     @property
     def chosen(self) -> Indices:
@@ -182,4 +182,5 @@ class LeastSquares:
 
 def _add_outer_product(matrix: Array, factor: float, left: Array, right: Array) -> None:
     """Add factor × left × right' to a C-ordered matrix, in place."""
+    # BLAS takes Fortran order, so it gets the transpose, with the two vectors exchanged.
     blas.dger(factor, right, left, a=matrix.T, overwrite_a=True)

@@ -1,7 +1,8 @@
 """Shortlists of the candidates that are worth trying in the next swaps.
 
-The candidates are in random order. A shortlist takes each slot's best replacement from each run of
-them. The best overall would be a poorer list: they are alike, so choosing one spoils the others.
+The candidates are in random order, and are cut into consecutive runs. A shortlist takes each slot's
+best replacement from each run. The best candidates overall would make a poorer list: they are
+alike, so choosing one spoils the others. `least_squares` defines slots, gains and the table.
 """
 
 import math
