@@ -142,7 +142,7 @@ def test_the_spheres_degree_is_that_of_the_legendre_series_by_quadrature(concent
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("d", [1, 2])
 def test_pruning_finds_the_largest_value_at_any_node(d, seed):
-    """With a gap factor of 1, no span that holds the largest node may be ruled out."""
+    """No span that holds the largest node may be ruled out."""
     spacing = 0.3
     rng = np.random.default_rng(seed)
     points = rng.uniform(-10, 10, (12, d))  # Too few for any span to be left as dense.
@@ -152,7 +152,7 @@ def test_pruning_finds_the_largest_value_at_any_node(d, seed):
     values = np.exp(-cdist(every_node, points, "sqeuclidean") / 2) @ weights
 
     nodes = Nodes(spacing, measure.box, cutoff=8)
-    found = prune(measure.sums, nodes, known_value=0.0, gap_factor=1.0, allowance=0.0)
+    found = prune(measure.sums, nodes, known_value=0.0, allowance=0.0)
     assert len(found.dense_spans) == 0
     assert found.largest_at_node == pytest.approx(np.abs(values).max())
     assert found.largest_pruned_bound <= found.largest_at_node
@@ -378,7 +378,12 @@ def test_the_sup_bracket_of_one_kernel_comes_from_the_nearest_node(d, weight):
 
 @pytest.mark.parametrize(
     ("at_node", "pruned_bound", "expected"),
-    [(0.5, 0.5, (2, 2)), (1.9, 0.5, (2, 1.9 * 1.15)), (3, 0.5, (3, 3 * 1.15)), (0.5, 7, (2, 7))],
+    [
+        (0.5, 0.5, (2, 2)),
+        (1.9, 0.5, (2, 1.9 * 1.15)),
+        (3, 0.5, (3, 3 * 1.15)),
+        (0.5, 7, (2, 7 * 1.15)),
+    ],
 )
 def test_each_finding_of_the_search_can_set_its_bracket(
     at_node, pruned_bound, expected, monkeypatch

@@ -1,4 +1,4 @@
-"""Ruling out the spans of nodes in which a sum of kernels cannot be much above a known value.
+"""Ruling out the spans of nodes in which a sum of kernels cannot be above a known value.
 
 A span is a box of nodes, as in `nodes`. A node's cell is the space that is nearer to it than to any
 other node. A span is dense if evaluating all its nodes is likely to be quicker than splitting it.
@@ -51,13 +51,11 @@ class _Terms(NamedTuple):
     cutoff: float
 
 
-def prune(
-    sums: GridSum, nodes: Nodes, known_value: float, gap_factor: float, allowance: float
-) -> Pruning:
+def prune(sums: GridSum, nodes: Nodes, known_value: float, allowance: float) -> Pruning:
     """Halve spans until each is ruled out, is one node, or is dense.
 
-    A span is ruled out if its bound is at most `gap_factor` times the largest value seen, plus
-    `allowance`. The first value seen is `known_value`.
+    A span is ruled out if its bound is at most the largest value seen, plus `allowance`. The first
+    value seen is `known_value`.
     """
     profile = sums.profile
     terms = _Terms(
@@ -71,14 +69,14 @@ def prune(
         nodes.cutoff,
     )
     root = nodes.around(sums)
-    at_node, pruned_bound, dense = _prune(terms, root, known_value, gap_factor, allowance)
+    at_node, pruned_bound, dense = _prune(terms, root, known_value, allowance)
     dense_spans = np.array(dense, dtype=np.intp).reshape(-1, *root.shape)
     return Pruning(at_node, pruned_bound, dense_spans)
 
 
 @compiled
 def _prune(
-    terms: _Terms, root: Indices, known_value: float, gap_factor: float, allowance: float
+    terms: _Terms, root: Indices, known_value: float, allowance: float
 ) -> tuple[float, float, list[int]]:
     """The fields of a `Pruning`, with the dense spans flattened into one list."""
     n, d = terms.sources.shape
@@ -97,7 +95,7 @@ def _prune(
         depth -= 1
         span = spans[depth]
         bound, source_count = _bound(terms, span, rows[: source_counts[depth]])
-        threshold = gap_factor * max(known_value, largest_at_node) + allowance
+        threshold = max(known_value, largest_at_node) + allowance
         if bound <= threshold:
             largest_pruned_bound = max(largest_pruned_bound, bound)
             continue

@@ -87,14 +87,15 @@ def _search(measure: Measure, nodes: Nodes, accuracy: float, allowance: float) -
     sums = GridSum(sums.profile, sums.sources[order], sums.weights[order], sums.scale)
 
     at_probes = _largest_at_probes(measure, sums, nodes.cutoff)
-    pruning = prune(sums, nodes, at_probes, gap_factor, allowance)
+    pruning = prune(sums, nodes, at_probes, allowance)
     dense_tiles = _dense_tiles(sums, pruning.dense_spans, nodes, accuracy)
     # The peak is at least `at_probes`, so no node below `least` can set the upper bound.
     least = max(pruning.largest_at_node, at_probes / gap_factor)
     largest_at_node = _largest(dense_tiles, nodes, accuracy, least)
     low = max(at_probes, largest_at_node)
-    high = max(low, pruning.largest_pruned_bound, gap_factor * largest_at_node)
-    return Bracket(low, high)
+    # The node that bounds the peak need not be near it, and so may lie in any span.
+    high = gap_factor * max(largest_at_node, pruning.largest_pruned_bound)
+    return Bracket(low, max(low, high))
 
 
 def _largest_at_probes(measure: Measure, sums: GridSum, cutoff: float) -> float:
