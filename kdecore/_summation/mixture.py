@@ -1,5 +1,6 @@
 """A sum of kernels of several widths, as one ordinary sum for each width."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -14,8 +15,8 @@ MakeSummation = Callable[..., Summation]
 class MixtureSummation(Summation):
     """The sum `fixed`, with point j's kernel `factors[j]` times as wide.
 
-    That kernel has the height `height(factors[j])`. `make` builds the sum for each distinct factor,
-    so the cost grows with their number, which should be at most a few hundred.
+    That kernel has the log height `log_height(factors[j])`. `make` builds the sum for each distinct
+    factor, so the cost grows with their number, which should be at most a few hundred.
     """
 
     def __init__(
@@ -23,7 +24,7 @@ class MixtureSummation(Summation):
         fixed: Summation,
         factors: Array,
         make: MakeSummation,
-        height: Callable[[float], float],
+        log_height: Callable[[float], float],
     ) -> None:
         super().__init__(
             kernel=fixed.kernel,
@@ -36,6 +37,7 @@ class MixtureSummation(Summation):
         )
         self.factors = factors
         self._parts = []
+        self._log_gains = []
         order = np.argsort(factors, kind="stable")
         changes = np.flatnonzero(np.diff(factors[order])) + 1
         for rows in np.split(order, changes):
@@ -45,7 +47,9 @@ class MixtureSummation(Summation):
             mass = weights.sum()
             scale = factor * fixed.scale
             part = make(fixed.kernel, points, weights / mass, scale, bounding_box(points))
-            self._parts.append((float(mass * height(factor)), part))
+            self._parts.append((float(mass * math.exp(log_height(factor))), part))
+            # The gain of a light and wide kernel can underflow, yet it may dominate a far tail.
+            self._log_gains.append(math.log(mass) + log_height(factor))
 
     @property
     def parts(self) -> list[tuple[float, Summation]]:
@@ -85,7 +89,6 @@ class MixtureSummation(Summation):
 
     def _log_by_parts(self, targets: Array) -> Array:
         logs = np.full(len(targets), -np.inf)
-        for gain, part in self.parts:
-            if gain > 0:  # The gain of a very light and wide kernel can underflow.
-                np.logaddexp(logs, np.log(gain) + part.log_at(targets), out=logs)
+        for log_gain, (_, part) in zip(self._log_gains, self.parts, strict=True):
+            np.logaddexp(logs, log_gain + part.log_at(targets), out=logs)
         return logs

@@ -16,6 +16,8 @@ from kdecore._utils.validation import Array, Indices
 
 _LONGEST_LINE = 1e4
 """In bandwidths. On a longer line, positions would be rounded by over 1e-12."""
+_LEAST_CLEARANCE = 1e-11
+"""In bandwidths. Rounding could put a source that is nearer to a jump on the wrong side of it."""
 _LEAST_REDUCTION = 4
 """Proxies must be this many times fewer than the sources."""
 _BUCKETS_PER_CELL = 8
@@ -58,6 +60,8 @@ def proxy_points(
 ) -> Proxies | None:
     """Proxies that give the same sums as the sources, or None unless far fewer will do.
 
+    There are none either if a source lies on a jump of some target's kernel, as rounded data may.
+
     With `integrated`, the sums of the kernel's distribution function are the same too.
     """
     if profile.is_tabulated:
@@ -73,20 +77,28 @@ def proxy_points(
         places = (targets[:, 0] - origin) / scale
     if not 0 < length < _LONGEST_LINE:
         return None
-    cuts = np.clip(_cuts(profile, places, length), 0, length)
-    edges = np.unique(np.append(cuts, [0, length]))
+    cuts = _cuts(profile, places, length)
+    edges = np.unique(np.append(np.clip(cuts, 0, length), [0, length]))
     if _LEAST_REDUCTION * terms * len(edges) > len(sources):
         return None
     cells = _cells_between(edges)
 
-    def moments_of(task: slice) -> Array:
+    def moments_of(task: slice) -> tuple[Array, float]:
         moments = np.zeros((len(cells.centres), terms))
-        _add_moments(sources[task, 0], np.array(weights[task]), origin, scale, cells, moments)
-        return moments
+        task_weights = np.array(weights[task])
+        clearance = _add_moments(sources[task, 0], task_weights, origin, scale, cells, moments)
+        return moments, clearance
 
     # Each task has a table of moments of its own, which its rows must far outnumber.
     task_size = max(_LEAST_TASK_ROWS, 8 * terms * len(edges))
-    moments = sum(thread_map(moments_of, blocks(len(sources), task_size)))
+    tables, clearances = zip(*thread_map(moments_of, blocks(len(sources), task_size)), strict=True)
+    # A polynomial piece of degree 0 has a jump at each end. The outermost sources are at the
+    # line's two ends.
+    has_jumps = terms == 1
+    clearance_of_ends = np.abs(np.subtract.outer(cuts, [0, length])).min()
+    if has_jumps and min(clearance_of_ends, *clearances) < _LEAST_CLEARANCE:
+        return None
+    moments = sum(tables)
     nodes = np.polynomial.chebyshev.chebpts1(terms)
     moments_to_weights = np.linalg.inv(np.vander(nodes, increasing=True))
     proxy_weights = np.einsum("cp,pn", moments, moments_to_weights)
@@ -127,8 +139,13 @@ def _cells_between(edges: Array) -> _Cells:
 @vectorised
 def _add_moments(
     sources: Array, weights: Array, origin: float, scale: float, cells: _Cells, moments: Array
-) -> None:
-    """Add each source's weighted powers to its cell's row, with the cell mapped to [-1, 1]."""
+) -> float:
+    """Add each source's weighted powers to its cell's row, with the cell mapped to [-1, 1].
+
+    Return the least distance from a source to an edge between two cells.
+    """
+    clearance = _LONGEST_LINE
+    last_cell = len(cells.centres) - 1
     for i in range(len(sources)):
         x = (sources[i] - origin) / scale
         # Unsigned indices spare the check for negative ones.
@@ -141,6 +158,10 @@ def _add_moments(
                 low = middle + 1
             else:
                 high = middle
+        if low > 0:
+            clearance = min(clearance, x - cells.edges[low])
+        if low < last_cell:
+            clearance = min(clearance, cells.edges[low + 1] - x)
         cell = np.uint64(low)
         local = (x - cells.centres[cell]) * cells.inverse_half_widths[cell]
         local = min(max(local, -1.0), 1.0)
@@ -148,3 +169,4 @@ def _add_moments(
         for power in range(moments.shape[1]):
             moments[cell, power] += term
             term *= local
+    return clearance

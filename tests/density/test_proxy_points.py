@@ -36,3 +36,15 @@ def test_data_too_wide_for_precise_positions_are_summed_directly():
     x = np.append(np.random.default_rng(0).normal(size=5000), -1e12)
     kde = KDE(x, bandwidth=0.1, kernel="epanechnikov")
     assert kde.pdf([0.123]) == pytest.approx(naive.pdf(kde, [0.123]), rel=1e-12)
+
+
+@pytest.mark.parametrize("half_width", [0.1, 2.0])
+def test_rounded_data_on_the_edge_of_a_box_count_as_in_the_exact_sum(half_width):
+    x = np.random.default_rng(0).normal(size=5000).round(1)
+    kde = KDE(x, kernel="box", bandwidth=half_width / 3**0.5)
+    [nodes], values = kde.grid(101, extent=(-5, 5))
+    exact = kde.pdf(nodes, tol=0)
+    np.testing.assert_allclose(values, exact, atol=1e-10 * exact.max())
+    np.testing.assert_allclose(kde.pdf(nodes), exact, atol=1e-10 * exact.max())
+    for node in x.min() + half_width, x.max() - half_width:
+        assert kde.pdf([node]) == pytest.approx(kde.pdf([node], tol=0), abs=1e-10)

@@ -112,12 +112,12 @@ class Domain(ABC):
     def widened(self, fixed: Summation, factors: Array, bandwidth: Bandwidth) -> Summation:
         """Return the sum in which each point's kernel is widened by its factor, at equal mass."""
 
-        def relative_height(factor: float) -> float:
+        def log_relative_height(factor: float) -> float:
             log_widened = self.log_height(fixed.profile, bandwidth, factor)
             log_usual = self.log_height(fixed.profile, bandwidth)
-            return math.exp(log_widened - log_usual)
+            return log_widened - log_usual
 
-        return MixtureSummation(fixed, factors, self.summation, relative_height)
+        return MixtureSummation(fixed, factors, self.summation, log_relative_height)
 
     def log_height(self, profile: Profile, bandwidth: Bandwidth, factor: float = 1.0) -> float:
         """Return the log of the normalising constant of a kernel that is widened by `factor`."""

@@ -108,3 +108,17 @@ def test_a_marginal_keeps_its_axis(name):
     x = kde.points[1, 0]
     integral = weights @ kde.pdf(np.column_stack([np.full(len(nodes), x), nodes]))
     assert kde.marginal(0).pdf(x) == pytest.approx(integral, rel=1e-8)
+
+
+@pytest.mark.parametrize(("d", "decades"), [(6, 100), (128, 10)])
+def test_a_light_and_wide_kernel_counts_in_the_far_tail(d, decades):
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(300, d))
+    points[0] += 100
+    weights = np.append(10.0**-decades, 10 ** (-decades * rng.random(299)))
+    kde = KDE(points, bandwidth=Variable(0.5), weights=weights)
+    query = 10 * points[0]
+    widths = 0.5 * kde.factors
+    exponents = -np.square(query - points).sum(axis=1) / (2 * widths**2)
+    log_terms = np.log(kde.weights) + exponents - d * np.log(widths * np.sqrt(2 * np.pi))
+    assert kde.logpdf(query[None]) == pytest.approx([np.logaddexp.reduce(log_terms)])
