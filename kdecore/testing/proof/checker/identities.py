@@ -5,24 +5,18 @@ from functools import lru_cache
 import sympy
 from sympy import Expr, S, exp
 
+from kdecore.testing.proof import functions
 from kdecore.testing.proof.checker.solver import follows
 from kdecore.testing.proof.engines.polynomials import expanded, factors
-from kdecore.testing.proof.functions import (
-    atan,
-    cos,
-    erfc,
-    log,
-    loggamma,
-    magnitude,
-    polygamma,
-    sin,
-    xlogy,
-)
+from kdecore.testing.proof.functions import log, loggamma, magnitude, polygamma, xlogy
 from kdecore.testing.proof.goals import Condition, Region, require
 
 Z = sympy.Dummy("z")
 _ARITHMETIC = sympy.Add, sympy.Mul, sympy.Symbol, sympy.Rational, sympy.NumberSymbol
-_DEFINED_EVERYWHERE = (*_ARITHMETIC, exp, sin, cos, atan, erfc, magnitude)
+_BOUNDED = functions.sin, functions.cos, functions.atan, functions.erfc
+_DEFINED_EVERYWHERE = (*_ARITHMETIC, *_BOUNDED, exp, magnitude)
+_POLYGAMMA_ORDERS = range(99)
+_LARGEST_GAMMA_SHIFT = 20
 
 
 @lru_cache(maxsize=50_000)
@@ -33,7 +27,7 @@ def domain(expr: Expr, smooth: bool = False) -> Region:
         return (*inner, Condition(expr.args[0], "!="))
     if isinstance(expr, xlogy):
         return (*inner, Condition(expr.args[1], ">", unless=expr.args[0]))
-    is_polygamma_of_whole_order = expr.func is polygamma and expr.args[0] in range(99)
+    is_polygamma_of_whole_order = expr.func is polygamma and expr.args[0] in _POLYGAMMA_ORDERS
     if isinstance(expr, log | loggamma) or is_polygamma_of_whole_order:
         return (*inner, Condition(expr.args[-1], ">"))
     if expr.is_Pow and expr.exp.is_Integer:
@@ -42,9 +36,8 @@ def domain(expr: Expr, smooth: bool = False) -> Region:
         may_be_zero = expr.exp.is_Rational and expr.exp > 0 and not smooth
         return (*inner, Condition(expr.base, ">=" if may_be_zero else ">"))
     no_assumptions = not expr.is_Symbol or expr.assumptions0 == {"commutative": True}
-    require(
-        isinstance(expr, _DEFINED_EVERYWHERE) and no_assumptions, "a value is not a real number"
-    )
+    is_real = isinstance(expr, _DEFINED_EVERYWHERE) and no_assumptions
+    require(is_real, "a value is not a real number")
     return inner
 
 
@@ -58,6 +51,7 @@ def holds(claim: Condition, region: Region) -> bool:
 
 
 def _shown(claim: Condition, region: Region) -> bool:
+    """Whether Z3 shows the claim, either as it is written or in standard form."""
     if claim.relation != "==" and follows(claim, region):
         return True
     # A second pass multiplies out the squares of roots that the first left.
@@ -81,15 +75,16 @@ def _positive_factors(expr: Expr, region: Region) -> list[tuple[Expr, Expr]]:
         bases.append((base, k * exponent) if is_power else (sign * factor, S(k)))
     if not number > 0:
         return [(expr, S.One)]
-    return bases + [(S(p), S(k)) for p, k in sympy.factorrat(number, limit=1000).items()]
+    primes = sympy.factorrat(number, limit=1000)  # Beyond the limit, a factor may be composite.
+    return bases + [(S(p), S(k)) for p, k in primes.items()]
 
 
 def _power(base: Expr, exponent: Expr) -> Expr:
     """Write a power with a factor for each term of its exponent, and exp(y log x) as x^y."""
     product = S.One
     for term in sympy.Add.make_args(expanded(exponent, divide=True)):
-        inner = [part for part in sympy.Mul.make_args(term) if part.func is log and base is S.Exp1]
-        product *= inner[0].args[0] ** (term / inner[0]) if len(inner) == 1 else base**term
+        logs = [part for part in sympy.Mul.make_args(term) if part.func is log and base is S.Exp1]
+        product *= logs[0].args[0] ** (term / logs[0]) if len(logs) == 1 else base**term
     return product
 
 
@@ -98,7 +93,7 @@ def standard(expr: Expr, region: Region) -> Expr:
     if not expr.args:
         return expr
     expr = expr.func(*(standard(argument, region) for argument in expr.args))
-    u = expr.args[-1] if expr.args else S.Zero
+    u = expr.args[-1] if expr.args else S.Zero  # The argument, or a power's exponent.
     if expr.func is xlogy and expr.args[0] == 0:
         return S.Zero
     if expr.func is xlogy and follows(Condition(u, ">"), region):
@@ -116,14 +111,15 @@ def standard(expr: Expr, region: Region) -> Expr:
         # By Γ(z + 1) = zΓ(z), bring the constant in the argument towards [1, 2).
         constant, _ = expanded(u, divide=True).as_coeff_Add()
         step = 1 if constant < 1 else -1
-        lower = u + min(step, 0)
-        if abs(constant) < 20 and not 1 <= constant < 2 and follows(Condition(lower, ">"), region):
-            moved = expr.func(*expr.args[:-1], u + step) - step * adapted_to(expr, log(Z), lower)
+        z = u + min(step, 0)  # The lesser of the old argument and the new.
+        is_worth_moving = abs(constant) < _LARGEST_GAMMA_SHIFT and not 1 <= constant < 2
+        if is_worth_moving and follows(Condition(z, ">"), region):
+            moved = expr.func(*expr.args[:-1], u + step) - step * adapted_to(expr, log(Z), z)
             return standard(moved, region)
     return expr.func(*map(expanded, expr.args)) if expr.is_Function else expr
 
 
 def adapted_to(function: Expr, formula: Expr, value: Expr) -> Expr:
-    """Evaluate a formula in Z for log Γ at a value. For polygamma, differentiate it first."""
+    """Evaluate at Z = value a formula meant for log Γ, or its derivative for a polygamma."""
     order = function.args[0] + 1 if function.func is polygamma else 0
     return formula.diff(Z, order).subs(Z, value)

@@ -15,6 +15,7 @@ from kdecore.testing.proof.goals import Condition, Invalid, Span, require
 
 _T = Dummy("t")
 _INFINITE = oo, -oo
+_MOST_OPERATIONS = 60
 _STIRLING = (Z - S.Half) * log(Z) - Z + log(2 * pi) / 2
 
 
@@ -23,10 +24,11 @@ class Limit:
 
     def __init__(self, span: Span, side: int) -> None:
         end = span.low if side == 1 else span.high
-        self._in_terms_of_t = {span.x: -side / _T if end in _INFINITE else end + side * _T}
+        x_of_t = -side / _T if end in _INFINITE else end + side * _T
+        self._in_terms_of_t = {span.x: x_of_t}
         small = Condition(_T, ">"), Condition(1 - 99 * _T, ">")  # 0 < t < 1/99
         self._near = (*(c.at(self._in_terms_of_t) for c in span.region), *small)
-        self._tries = 24  # The uses of l'Hôpital's rule that are left.
+        self._lhopital_uses_left = 24
 
     def of(self, expr: Expr) -> Expr:
         """Return the limit of an expression that is smooth on the span."""
@@ -37,13 +39,14 @@ class Limit:
     def _by_stirling(self, term: Expr) -> Expr:
         """If u → ∞, replace log Γ(u) or polygamma by Stirling's formula, whose error vanishes."""
         factor, f = term.as_independent(_T, as_Add=False)
-        if f.func not in (loggamma, polygamma) or self._limit(f.args[-1], 2) != oo:
+        if f.func not in (loggamma, polygamma) or self._limit(f.args[-1], depth=2) != oo:
             return term
         return factor * adapted_to(f, _STIRLING, f.args[-1])
 
     def _logarithm(self, u: Expr) -> Expr:
         """Return log u, with any unbounded exponential taken out of u, so that it can cancel."""
-        large = [e for e in sorted(u.atoms(exp), key=str) if u.is_Add and self._limit(e, 2) == oo]
+        exponentials = sorted(u.atoms(exp), key=str) if u.is_Add else []
+        large = [each for each in exponentials if self._limit(each, depth=2) == oo]
         return large[0].exp + log(Add(*(term / large[0] for term in u.args))) if large else log(u)
 
     def _sign(self, expr: Expr) -> Expr:
@@ -52,12 +55,13 @@ class Limit:
         return signs[0]
 
     def _limit(self, expr: Expr, depth: int) -> Expr:
-        """Return the limit, which is ±∞ or else is real for all values of the other variables."""
+        """Return ±∞ or a limit that is always real, with at most `depth` nested rewritings."""
         if not expr.has(_T) or expr == _T:
             return expr.subs(_T, 0)
         if expr.is_Pow and not expr.exp.is_Rational:
             return exp(self._limit(standard(expr.exp * log(expr.base), self._near), depth))
         values = [self._limit(argument, depth) for argument in expr.args]
+        # Write each limit that simplifies to 0 as 0, so that the tests below recognise it.
         values = [S.Zero if expanded(standard(v, self._near)) == 0 else v for v in values]
         if oo in values or -oo in values:
             return self._with_infinite_argument(expr, values, depth)
@@ -65,9 +69,10 @@ class Limit:
             return S.Zero if expr.exp > 0 else oo * self._sign(expr.base) ** expr.exp
         if values[0] == 0 and expr.func is log:
             return -oo
+        # The outer function must be smooth at the limits. Placeholders stop SymPy from cancelling.
         slots = {Dummy(): value for value in values}
-        shape = [a if a.is_Rational else slot for a, slot in zip(expr.args, slots, strict=True)]
-        needs = domain(expr.func(*shape), smooth=True)
+        generic = [a if a.is_Rational else slot for a, slot in zip(expr.args, slots, strict=True)]
+        needs = domain(expr.func(*generic), smooth=True)
         require(all(holds(c.at(slots), self._near) for c in needs), "a function may jump")
         return expr.func(*values)
 
@@ -82,9 +87,9 @@ class Limit:
             return oo if oo in values else -oo
         if expr.is_Mul and 0 in values:
             small = Mul(*(part for part, v in zip(expr.args, values, strict=True) if v == 0))
-            forms = [(small, small / expr), (expr / small, 1 / small)]
+            forms = [(small, small / expr), (expr / small, 1 / small)]  # As 0/0, and as ∞/∞.
             if (expr / small).has(log) or any(part.func is exp for part in Mul.make_args(small)):
-                forms.reverse()  # Differentiating wears down a logarithm, and not an exponential.
+                forms.reverse()  # Differentiating removes a logarithm, but not an exponential.
             with suppress(Invalid):
                 return self._by_lhopital(*forms[0], depth)
             return self._by_lhopital(*forms[1], depth)
@@ -94,12 +99,14 @@ class Limit:
         return expr.func(*values)
 
     def _by_lhopital(self, top: Expr, bottom: Expr, depth: int) -> Expr:
-        self._tries -= 1
-        require(depth and self._tries > 0 and top.count_ops() < 60, "l'Hôpital's rule does not end")
+        self._lhopital_uses_left -= 1
+        may_go_on = depth and self._lhopital_uses_left > 0 and top.count_ops() < _MOST_OPERATIONS
+        require(may_go_on, "l'Hôpital's rule does not end")
         above = self._limit(top, depth - 1)
         below = self._limit(bottom, depth - 1)
         if below == 0 and above != 0:
-            return oo * (above if above in _INFINITE else self._sign(above)) * self._sign(bottom)
+            signed_top = above if above in _INFINITE else self._sign(above)
+            return oo * signed_top * self._sign(bottom)
         require(below in (0, oo, -oo) and bottom.has(_T), "l'Hôpital's rule does not apply")
         ratio = standard(derivative(top, _T) / derivative(bottom, _T), self._near)
         return self._limit(factored(ratio), depth - 1)

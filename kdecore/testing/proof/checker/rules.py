@@ -27,6 +27,7 @@ def check(step: Step | None, goal: Goal) -> None:
 
 
 def covers(wide: Goal, goal: Goal) -> None:
+    """Raise `Invalid` unless `wide` has an equal expression, and a region that holds the goal's."""
     require(all(holds(c, goal.region) for c in wide.region), "a region is not covered")
     _equal(wide.expr, goal.expr, goal.region)
 
@@ -42,13 +43,13 @@ def algebra(goal: Goal) -> list[Goal]:
 
 
 def balls(goal: Goal, *sides: tuple[Symbol, Rational, Rational]) -> list[Goal]:
-    ends = [Condition(end, ">=") for x, low, high in sides for end in (x - low, high - x)]
-    require(all(holds(end, goal.region) for end in ends), "the box does not hold the region")
+    bounds = [Condition(gap, ">=") for x, low, high in sides for gap in (x - low, high - x)]
+    require(all(holds(bound, goal.region) for bound in bounds), "the box does not hold the region")
     box = {x: arb.union(value_of_constant(low), value_of_constant(high)) for x, low, high in sides}
     require(goal.expr.free_symbols <= box.keys(), "a variable has no range")
     inequalities = [c.expr for c in goal.region if c.is_inequality]
-    within = [expr for expr in inequalities if expr.free_symbols <= box.keys()]
-    require(is_positive(goal.expr, box, within), "balls do not show it")
+    constraints = [expr for expr in inequalities if expr.free_symbols <= box.keys()]
+    require(is_positive(goal.expr, box, constraints), "balls do not show it")
     return []
 
 
@@ -73,15 +74,17 @@ def substitute(goal: Goal, x: Symbol, value: Expr) -> list[Goal]:
 def instance(goal: Goal, general: Goal, *values: tuple[Symbol, Expr]) -> list[Goal]:
     """The goal is a case of a general one, whose variables take these values."""
     require(all(x.is_Symbol and is_defined(v, goal.region) for x, v in values), "a value is amiss")
-    inner = [d for c in general.region for d in (*domain(c.expr), *domain(c.unless), c)]
-    there = Goal(general.expr.xreplace(dict(values)), tuple(c.at(dict(values)) for c in inner))
-    covers(there, goal)
+    # Each condition comes after those that it needs in order to be defined.
+    conditions = [d for c in general.region for d in (*domain(c.expr), *domain(c.unless), c)]
+    region = tuple(c.at(dict(values)) for c in conditions)
+    covers(Goal(general.expr.xreplace(dict(values)), region), goal)
     return [general]
 
 
 def parts(goal: Goal, operation: str, first: Expr, second: Expr) -> list[Goal]:
     """The expression is a sum or a product of two that are not negative."""
-    _equal(first + second if operation == "sum" else first * second, goal.expr, goal.region)
+    combined = first + second if operation == "sum" else first * second
+    _equal(combined, goal.expr, goal.region)
     return [Goal(first, goal.region), Goal(second, goal.region)]
 
 
@@ -92,15 +95,15 @@ def compare(goal: Goal, small: Expr, large: Expr, power: Rational) -> list[Goal]
     require(is_defined(small, goal.region), "a side may be undefined")
     if power == -1:
         return [Goal(exp(large) - exp(small), goal.region)]
-    if power:
+    if power != 0:
         return [Goal(large, goal.region), Goal(large**power - small**power, goal.region)]
     require(all(holds(Condition(s, ">"), goal.region) for s in (small, large)), "a side may be 0")
     return [Goal(log(large) - log(small), goal.region)]
 
 
 def interior(goal: Goal, *inside: tuple[Symbol, Rational]) -> list[Goal]:
-    """A segment from any point to `inside` meets the linear conditions strictly, and along it the
-    expression is continuous. So is x log y, if both are rational functions."""
+    """Make the linear conditions strict, as they are on the segment from any point to `inside`.
+    The expression is continuous on that segment, even x log y if x and y are rational functions."""
     linear = [c for c in goal.region if c.relation in (">", ">=") and c.is_linear]
     opened = tuple(Condition(c.expr, ">") for c in linear)
     require(all(x.is_Symbol and v.is_Rational for x, v in inside), "the point is not rational")
@@ -115,8 +118,9 @@ def _open_span(goal: Goal, span: Span) -> Region:
     """Check that the closed span holds the region, and the expression is smooth inside it."""
     x, low, high, rest = span
     others = [low, high, *(expr for c in rest for expr in (c.expr, c.unless))]
-    require(x.is_Symbol and not any(expr.has(x) for expr in others), "the rest holds the variable")
-    ends = [end for end, beyond in ((low, -oo), (high, oo)) if end != beyond]
+    is_independent = x.is_Symbol and not any(expr.has(x) for expr in others)
+    require(is_independent, "the rest holds the variable")
+    ends = [end for end, infinity in ((low, -oo), (high, oo)) if end != infinity]
     require(all(is_defined(end, rest) for end in ends), "an end may be undefined")
     require(len(ends) < 2 or holds(Condition(high - low, ">"), rest), "the range may be empty")
     closed = [*rest, *(Condition(gap.expr, ">=") for gap in span.bounds)]
@@ -138,7 +142,7 @@ def concave(goal: Goal, span: Span) -> list[Goal]:
 
 
 def convex(goal: Goal, span: Span, least: Expr) -> list[Goal]:
-    """The derivative vanishes at `least`."""
+    """The expression is convex on the span, and has its minimum at x = `least`."""
     inside = _open_span(goal, span)
     slope = derivative(goal.expr, span.x)
     there = {span.x: least}
@@ -149,10 +153,10 @@ def convex(goal: Goal, span: Span, least: Expr) -> list[Goal]:
 
 
 def recurrence(goal: Goal, span: Span) -> list[Goal]:
-    """g(x) ≥ g(x + 1) ≥ g(x + 2) ≥ …, and the limit is not negative."""
+    """The expression g has g(x) ≥ g(x + 1) ≥ g(x + 2) ≥ …, and a limit that is not negative."""
     require(span.high == oo, "the range ends")
     fall = Goal(goal.expr - goal.expr.xreplace({span.x: span.x + 1}), _open_span(goal, span))
-    return [fall, Goal(Limit(span, -1).of(goal.expr), span.rest)]
+    return [fall, Goal(Limit(span, side=-1).of(goal.expr), span.rest)]
 
 
 _RULES: list[Any] = [algebra, balls, cases, whole, substitute, instance, parts, compare]

@@ -16,6 +16,7 @@ from kdecore.testing.proof.goals import HIGHEST_POWER, Condition, Region, second
 _MONOTONE = {exp: (1, S.Zero), log: (1, S.One), atan: (1, S.Zero), erfc: (-1, S.Zero)}
 """Each function's direction, and an argument where its value is rational."""
 _RELATIONS = {">": ">", ">=": ">=", "==": "=", "!=": "distinct"}
+_TOO_MANY = 4  # Of functions that a condition has and the claim lacks.
 _SAME_SIGN = "(and (= (> {0} 0) (> {1} 0)) (= (< {0} 0) (< {1} 0)))"
 
 
@@ -31,15 +32,16 @@ def _facts(atoms: list[Expr]) -> Iterator[tuple]:
             yield "(>= {} 0)", atom
             if atom.exp.q <= HIGHEST_POWER:
                 yield "(= {} 0)", sympy.Pow(atom, atom.exp.q, evaluate=False) - u**atom.exp.p
-        elif atom.is_Pow:
+        elif atom.is_Pow:  # u^v is positive, and u^v − 1 has the sign of (u − 1)v.
             yield "(and (> {2} 0) " + _SAME_SIGN + ")", atom - 1, (u - 1) * atom.exp, atom
         elif kind is magnitude:
             yield "(ite (>= {} 0) (= {} 0) (= {} 0))", u, atom - u, atom + u
         elif kind in (exp, erfc):
-            yield "(and (> {} 0) (> {} 0))", atom, 2 - atom if kind is erfc else S.One
+            yield "(and (> {} 0) (> {} 0))", atom, 2 - atom if kind is erfc else S.One  # erfc < 2
         elif kind in (sin, cos):
             angle = u if kind is sin else u + pi / 2
             yield "(<= {} 0)", atom**2 - 1
+            # Between −π and π, a sine has the sign of its angle.
             yield "(=> (< {2} 0) " + _SAME_SIGN + ")", atom, angle, angle**2 - pi**2
             if sin(u) in atoms and cos(u) in atoms:
                 yield "(= {} 0)", sin(u) ** 2 + cos(u) ** 2 - 1
@@ -50,14 +52,14 @@ def _facts(atoms: list[Expr]) -> Iterator[tuple]:
 
 
 def _sign(ring: Ring, expr: Expr) -> str:
-    """A polynomial with the same sign, in SMT-LIB."""
+    """Write numerator × denominator, which has the expression's sign, in SMT-LIB."""
     parts = []
     for polynomial in ring.fraction(expr):
-        terms = [
-            f"(* (/ {c.p} {c.q}) 1{''.join(f' v{i}' * int(k) for i, k in enumerate(powers))})"
-            for powers, c in polynomial.terms()
-        ]
-        parts.append(f"(+ 0 0 {' '.join(terms)})")
+        terms = []
+        for powers, c in polynomial.terms():
+            variables = "".join(f" v{i}" * int(k) for i, k in enumerate(powers))
+            terms.append(f"(* (/ {c.p} {c.q}) 1{variables})")
+        parts.append(f"(+ 0 0 {' '.join(terms)})")  # SMT-LIB's + needs two operands.
     return f"(* {' '.join(parts)})"
 
 
@@ -68,11 +70,13 @@ def _functions(condition: Condition) -> set[Expr]:
 
 @lru_cache(maxsize=50_000)
 def _question(claim: Condition, region: Region) -> str:
-    # A condition with many other functions in it would slow Z3, and seldom helps.
+    """SMT-LIB text that is unsatisfiable only if the claim follows from the region."""
     region = tuple(c for c in region if c.relation != "whole")
-    region = tuple(c for c in region if len(_functions(c) - _functions(claim)) < 4)
+    # A condition with many other functions in it would slow Z3, and seldom helps.
+    region = tuple(c for c in region if len(_functions(c) - _functions(claim)) < _TOO_MANY)
     exprs = [expr for each in (claim, *region) for expr in (each.expr, each.unless)]
-    ring = Ring(*exprs, *(pi for expr in exprs if expr.has(sin, cos)))
+    constants = [pi for expr in exprs if expr.has(sin, cos)]  # The facts on sines use π.
+    ring = Ring(*exprs, *constants)
 
     def formula(condition: Condition) -> str:
         test = f"({_RELATIONS[condition.relation]} {_sign(ring, condition.expr)} 0)"
