@@ -25,7 +25,8 @@ _QUICK_SHARE = 1 / 4
 _MOST_QUICK_SECONDS = 4
 _SAMPLING_SHARE = 1 / 20
 """The share of the time for testing the points that the search for a proof has sampled."""
-_LEAST_SECONDS = 10
+_LEAST_SAMPLING_SECONDS = 1
+_LEAST_SECONDS_TO_TRACE_OR_CHECK = 10
 """Tracing and checking cannot be cut short, so each may take this long whatever the limit."""
 _EVALUATIONS_TO_SHOW_A_BUG = 50
 
@@ -48,6 +49,7 @@ class Attempt:
         self._search = Search()
         self.traced = Traced()
         self.steps: dict[Case, Step | None] = {}
+        """The proof of each case that has one so far, or None if the case's region is empty."""
 
     def run(self, *, is_searched: bool = False) -> Proof:
         """Return the verdict. `is_searched` says that `worst_case` has already found nothing."""
@@ -80,7 +82,7 @@ class Attempt:
         return [case for case in self.traced.cases if case not in self.steps]
 
     def _trace(self) -> Traced:
-        clock = Clock(max(self._seconds, _LEAST_SECONDS))
+        clock = Clock(max(self._seconds, _LEAST_SECONDS_TO_TRACE_OR_CHECK))
         try:
             with clock.allowing(FIRST_PATIENCE):
                 traced = trace(self._claim, self._arguments, self._where, clock.tick)
@@ -89,7 +91,7 @@ class Attempt:
                 "tracing the claim took all the time; simplify it, or give more seconds"
             ) from None
         except Untraceable as error:
-            if isinstance(error.__cause__, Exception):
+            if isinstance(error.__cause__, Exception):  # `Inexact` is not an Exception.
                 self._raise_any_bug_in_the_claim()
             raise Untraceable(str(error)) from None
         if not traced.cases:
@@ -114,7 +116,7 @@ class Attempt:
                         self.steps[case] = self._search.attempt(case.goal, round_number, clock)
 
     def _witness_among_samples(self, refuter: Refuter) -> Candidate | None:
-        clock = Clock(max(1, _SAMPLING_SHARE * self._seconds))
+        clock = Clock(max(_LEAST_SAMPLING_SECONDS, _SAMPLING_SHARE * self._seconds))
         with suppress(OutOfTime, Invalid), clock.allowing(FIRST_PATIENCE):
             for case in self._unproved_cases:
                 if witness := refuter.by_samples(case, [case.region, *self._search.regions]):
@@ -134,7 +136,7 @@ class Attempt:
     def _checked(self, refuter: Refuter) -> Proof:
         """Replay the steps in the checker. Nothing else can give the status "proved"."""
         steps = [self.steps[case] for case in self.traced.cases]
-        if not any(steps):
+        if all(step is None for step in steps):
             raise ValueError("the claim applies at no point: a side is undefined everywhere")
         everywhere = [(case, case.region) for case in self.traced.cases]
         if point := refuter.on_floats():
@@ -143,7 +145,7 @@ class Attempt:
                 "If that is not rounding or overflow, the statement is not what it computes."
             )
             return results.unknown(self.traced, everywhere, reason)
-        clock = Clock(max(self._seconds, _LEAST_SECONDS))
+        clock = Clock(max(self._seconds, _LEAST_SECONDS_TO_TRACE_OR_CHECK))
         try:
             with clock.allowing(clock.left):
                 for case, step in zip(self.traced.cases, steps, strict=True):

@@ -34,7 +34,7 @@ class Traced:
 
     cases: list[Case] = field(default_factory=list)
     points: dict[str, Any] = field(default_factory=dict)
-    """For each variable, an array of its entries' expressions."""
+    """For each of the claim's variables, by name, an array with an expression for each entry."""
     spaces: Region = ()
     """The conditions that the variables' spaces impose."""
     definitions: dict[Symbol, Expr] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The time that a proof may take."""
+"""The time that a proof may take. "Patience" is the seconds that Z3 has for one question."""
 
 import time
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from kdecore.testing.proof.goals import PATIENCE
 
 FIRST_PATIENCE = 0.3
-"""The seconds that Z3 has for each question, until a long search allows more."""
+"""A long search raises the patience from this."""
 
 
 class OutOfTime(BaseException):

@@ -12,7 +12,7 @@ from kdecore.testing.proof.functions import log
 
 
 class _Family(NamedTuple):
-    """A family of constants c, with one for each fraction r."""
+    """The constants c of one form, such as c = rπ, with the maps between c and its fraction r."""
 
     to_fraction: Callable[[float], float]
     from_fraction: Callable[[Expr], Expr]
@@ -33,7 +33,7 @@ _FAMILIES = [
     _Family(math.exp, log),
     _Family(math.log, exp),
 ]
-_SIMPLE_FRACTION = 1000
+_LARGEST_SIMPLE_PRODUCT = 1000
 """The largest product of the numerator and the denominator of r."""
 _SMALLEST_CONSTANT = 1e-4
 _LARGEST_CONSTANT = 500
@@ -54,8 +54,8 @@ def reading(value: float) -> Expr:
 def _irrational_forms_near(size: float) -> Iterator[Expr]:
     """Yield the nearest constant of each family, if its fraction is simple."""
     for family in _FAMILIES:
-        r = Fraction(family.to_fraction(size)).limit_denominator(_SIMPLE_FRACTION)
-        if 0 < abs(r.numerator) * r.denominator <= _SIMPLE_FRACTION:
+        r = Fraction(family.to_fraction(size)).limit_denominator(_LARGEST_SIMPLE_PRODUCT)
+        if 0 < abs(r.numerator) * r.denominator <= _LARGEST_SIMPLE_PRODUCT:
             form = family.from_fraction(Rational(r.numerator, r.denominator))
             if not form.is_Rational:
                 yield form

@@ -22,13 +22,14 @@ from kdecore.testing.search.worst import NowhereDefined, worst_case
 from kdecore.testing.spaces import Integers
 
 _SMALL_CLAIM_SIZE = 4
-"""A claim in this many numbers gets the full search of `worst_case`, if there is time."""
+"""A claim with at most this many scalar variables gets `worst_case`'s full search, given time."""
 _SECONDS_FOR_FULL_SEARCH = 10
 _LEAST_EVALUATIONS = 300
-_EVALUATIONS_A_SECOND = 200
+_EVALUATIONS_PER_SECOND = 200
 _MOST_SECONDS_OF_SEARCH = 100
 _MOST_SUSPECTS = 20
-_MOST_SUSPECTS_A_REGION = 5
+"""A suspect is a sample point at which the traced formula fails. The claim is then run there."""
+_MOST_SUSPECTS_PER_REGION = 5
 _LARGEST_EXPONENT = 2000
 _POINTS_ON_FLOATS = 40
 _GROSS_ERROR = 1e-3
@@ -74,7 +75,7 @@ class Refuter:
         if self._objective.size <= _SMALL_CLAIM_SIZE and seconds >= _SECONDS_FOR_FULL_SEARCH:
             return None
         seconds = min(seconds, _MOST_SECONDS_OF_SEARCH)
-        return _LEAST_EVALUATIONS + round(_EVALUATIONS_A_SECOND * seconds)
+        return _LEAST_EVALUATIONS + round(_EVALUATIONS_PER_SECOND * seconds)
 
     def by_samples(self, case: Case, regions: list[Region]) -> Candidate | None:
         """Return a confirmed counterexample among the sample points of the regions, or None."""
@@ -101,7 +102,7 @@ class Refuter:
         variables = variables_of(*self._traced.entries)
         for region in regions:
             if not set(variables_in(region)) <= set(variables):
-                continue  # The search has changed the variables.
+                continue  # The search for a proof made this region, in new variables.
             points = points_of(region, frozenset(variables))
             if len(variables) == 1:
                 x = variables[0]
@@ -109,7 +110,7 @@ class Refuter:
                 points = [{x: turn} for turn in turning_points] + points
             violations = [p for p in points if value(p) < 0 and is_inside(p, case.region)]
             violations.sort(key=_log_distance_from_one)
-            yield from violations[:_MOST_SUSPECTS_A_REGION]
+            yield from violations[:_MOST_SUSPECTS_PER_REGION]
 
     def on_floats(self) -> dict[str, Any] | None:
         """Return a random point at which the function fails by far more than rounding, or None."""

@@ -44,6 +44,7 @@ class Formula:
 
 
 def _arcsin(x: Expr) -> Expr:
+    """The half-angle formula, which is defined at ±1 too."""
     return 2 * atan(x / (1 + sqrt(1 - x**2)))
 
 
@@ -93,6 +94,7 @@ _SHOWN_AS_DEFINED: dict[str, Callable[..., Expr]] = {
     "xlog1py": lambda x, y: xlogy(x, 1 + y),
     "xlogy": xlogy,
 }
+"""A statement shows these ufuncs by their definitions."""
 _SHOWN_BY_NAME: dict[str, Callable[..., Expr]] = {
     "arccos": lambda x: pi / 2 - _arcsin(x),
     "arccosh": lambda x: log(x + sqrt(x**2 - 1)),
@@ -146,7 +148,7 @@ def _own_needs(name: str, arguments: tuple[Formula, ...]) -> list[Condition]:
     if name == "polygamma":
         placeholders[0] = exprs[0]
     conditions = list(domain(DEFINITIONS[name](*placeholders)))
-    if name in _DIVERGENCES:
+    if name in _DIVERGENCES:  # They need y ≥ 0 even where x = 0, which xlogy does not.
         conditions.append(Condition(placeholders[1], ">="))
     return [condition.at(values) for condition in conditions]
 

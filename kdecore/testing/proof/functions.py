@@ -17,6 +17,8 @@ def derivative(expr: Expr, x: Symbol) -> Expr:
 
 
 class _Exact(sympy.Function):
+    """A function that SymPy never evaluates numerically."""
+
     is_number = False
 
     def _eval_evalf(self, prec: int) -> None:
@@ -93,8 +95,8 @@ class erfc(_Exact):
 class loggamma(_Exact):
     @classmethod
     def eval(cls, u: Expr) -> Expr | None:
-        is_known = (2 * u).is_Integer and 0 < u <= _LARGEST_FACTORIAL
-        return log(sympy.gamma(u)) if is_known else None
+        has_closed_form = (2 * u).is_Integer and 0 < u <= _LARGEST_FACTORIAL
+        return log(sympy.gamma(u)) if has_closed_form else None
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return polygamma(0, self.args[0])

@@ -16,7 +16,7 @@ MOST_TERMS = 3000
 MOST_PIECES = 20_000
 """The most pieces of a box that a bisection examines."""
 PATIENCE = ContextVar("patience", default=lambda: 20.0)
-"""A function that returns Z3's time limit in seconds, or raises an error if time is up."""
+"""A function that returns Z3's seconds for one question, or raises an error if time is up."""
 
 BY_LOGARITHMS = S.Zero
 BY_EXPONENTIALS = S.NegativeOne
@@ -28,7 +28,7 @@ class Invalid(Exception):
 
 
 class Condition(NamedTuple):
-    """A statement about `expr`, such as expr > 0. It implies that both expressions are defined."""
+    """A statement such as expr > 0. It also says that `expr` and `unless` are defined."""
 
     expr: Expr
     relation: str

@@ -28,7 +28,8 @@ def _det(a: Any) -> Any:
 def _inv(a: Any) -> Any:
     adjugate = []
     for i in range(len(a)):
-        adjugate.append([(-1) ** (i + j) * _det(_minor(a, j, i)) for j in range(len(a))])
+        cofactors = [(-1) ** (i + j) * _det(_minor(a, j, i)) for j in range(len(a))]
+        adjugate.append(cofactors)
     return as_balls(adjugate) / _det(a)
 
 
@@ -53,4 +54,4 @@ ON_FORMULAS: dict[Any, Callable[..., Any]] = {
     LINEAR_ALGEBRA[np.linalg.norm]: _norm,
     LINEAR_ALGEBRA[np.linalg.solve]: lambda a, b: _inv(a) @ b,
 }
-"""The version on formulas of each of these functions on balls."""
+"""For each function of `balls.linalg` that has one, the version that takes formulas."""

@@ -34,6 +34,9 @@ class Tracer(Arithmetic):
 
     The first comparisons take their outcomes from `answers`. Each later one that could go either
     way is answered True, and the other path is added to `forks`.
+
+    Three sets of conditions describe the points on this path. `spaces` come from the variables'
+    spaces, `branches` from the comparisons, and `needs` say where the formulas are defined.
     """
 
     def __init__(self, traced: Traced, answers: Sequence[bool], tick: Callable[[], Any]) -> None:
@@ -43,7 +46,7 @@ class Tracer(Arithmetic):
         self.forks: list[list[bool]] = []
         """For each path that this run did not take, the answers that lead to it."""
         self._answers = list(answers)
-        self._asked = 0
+        self._comparisons_made = 0
         self._printed_names: set[str] = set()
         self._traced = traced
         self._tick = tick
@@ -55,7 +58,7 @@ class Tracer(Arithmetic):
     def unknown(self, name: str, shape: tuple[int, ...]) -> Any:
         """Return a new variable, or an array of variables whose indices count from 1."""
         names = [_name_of_entry(name, index) for index in np.ndindex(shape)]
-        printed = {each.replace("_", "") for each in names}
+        printed = {each.replace("_", "") for each in names}  # LaTeX shows x_1 and x1 alike.
         if clash := self._printed_names & printed:
             raise Untraceable(f"two variables would both read as {clash.pop()}; rename one")
         self._printed_names |= printed
@@ -94,7 +97,7 @@ class Tracer(Arithmetic):
         return Formula.of(exact)
 
     def need(self, *formulas: Formula) -> None:
-        """Leave out the points where these formulas are undefined."""
+        """Add to `needs`, so that the region excludes points where these formulas are undefined."""
         for formula in formulas:
             for condition in formula.needs:
                 if not _is_implied(condition, self.region):
@@ -149,8 +152,7 @@ class Tracer(Arithmetic):
             return self._compare_with_infinity(relation, x, y)
         difference = self.formula(x - y)
         if not self._branch_on_defined(difference):
-            # On floats a side would be NaN or infinite, which can give either outcome.
-            return self._branch({})
+            return self._branch_either_way()
         if_true = _comparison_with_zero(relation, difference.expr)
         if_false = _comparison_with_zero(OPPOSITES[relation], difference.expr)
         return self._branch({True: if_true, False: if_false})
@@ -160,11 +162,15 @@ class Tracer(Arithmetic):
     ) -> bool:
         for side in (x, y):
             if not _is_infinite(side) and not self._branch_on_defined(self.formula(side)):
-                return self._branch({})
+                return self._branch_either_way()
         # Every finite number compares with an infinity as 0 does.
         left = float(x.arb) if _is_infinite(x) else 0
         right = float(y.arb) if _is_infinite(y) else 0
         return relation(left, right)
+
+    def _branch_either_way(self) -> bool:
+        """Branch on an undefined side. As a float it is NaN or infinite, so either may result."""
+        return self._branch(conditions={})
 
     def _branch_on_defined(self, formula: Formula) -> bool:
         """Branch on whether the formula is defined, and return the outcome on this path."""
@@ -184,10 +190,10 @@ class Tracer(Arithmetic):
 
         `conditions` has the condition that each outcome implies. It is empty if they imply nothing.
         """
-        if self._asked == len(self._answers):
+        if self._comparisons_made == len(self._answers):
             self._answers.append(self._new_answer(conditions))
-        answer = self._answers[self._asked]
-        self._asked += 1
+        answer = self._answers[self._comparisons_made]
+        self._comparisons_made += 1
         if conditions and not _is_implied(conditions[answer], self.region):
             self.branches += (conditions[answer],)
         return answer

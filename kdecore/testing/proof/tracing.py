@@ -35,7 +35,7 @@ def trace(
     where: Callable[..., Any] | None,
     tick: Callable[[], Any],
 ) -> Traced:
-    """Return the claim as formulas, with a case for each path and each entry of its sides.
+    """Return the claim as formulas, with a case for each path and each entry of its two sides.
 
     Integers are traced as symbols if possible. If that fails, as it does for a length or an index,
     their values are enumerated. `tick` is called often, and may raise an error to stop the work.
@@ -101,7 +101,7 @@ def _trace_paths(
         except Untraceable:
             raise
         except (Inexact, Exception) as error:
-            library_function = getattr(error, "inside", "")
+            library_function = getattr(error, "inside", "")  # A `Proxy` records it.
             what = library_function if library_function else "the claim"
             raise Untraceable(
                 f"cannot trace {what}{place_of(error)}: {error}. "
@@ -135,6 +135,7 @@ def _run(
     if lifter.may_remember:
         raise Inexact("a list or dict may hold floats from its earlier calls")
     lefts, rights = paired(*(np.asarray(side, dtype=object) for side in sides))
+    # Needs are the conditions for a formula to be defined.
     common_needs = tracer.needs
     for left, right in zip(lefts, rights, strict=True):
         lhs = tracer.formula(left)

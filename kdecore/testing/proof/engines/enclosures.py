@@ -50,7 +50,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 def operation(expr: Expr) -> Callable[..., Any]:
     """Return the expression's outermost operation, on balls. An unknown operation gives NaN."""
     if expr.is_Rational:
-        return partial(arb, fmpq(expr.p, expr.q))
+        return partial(arb, fmpq(expr.p, expr.q))  # A constant is an operation with no arguments.
     if expr.is_Pow and expr.exp.is_Integer and 2 <= expr.exp <= _HIGHEST_POWER_AS_PRODUCT:
         # Arb's own power is NaN on a ball that holds 0.
         count = int(expr.exp)
@@ -114,7 +114,7 @@ def is_positive(expr: Expr, box: Box, constraints: list[Expr]) -> bool:
 def _is_positive_on(
     piece: Box, value: Callable[[Box], arb], slopes: dict[Any, Callable[[Box], arb]]
 ) -> bool:
-    """Whether the plain enclosure is positive, or else the one from the mean value theorem."""
+    """Whether direct evaluation, or the mean value theorem, shows a positive value on the piece."""
     enclosure = value(piece)
     if enclosure > 0:
         return True

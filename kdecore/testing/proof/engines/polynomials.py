@@ -50,7 +50,11 @@ def _as_power(expr: Expr) -> _Power:
 
 
 def _unit_exponents(exponents: set[Rational]) -> list[Rational]:
-    """The exponents' common divisor, or each of them if that would need too high a power."""
+    """The exponents of the atoms, for a base that occurs with these exponents.
+
+    One atom, with their greatest common divisor, serves for all unless its powers would be too
+    high. Then each exponent gets its own atom.
+    """
     unit = reduce(Rational.gcd, exponents)
     return [unit] if max(exponents) <= HIGHEST_POWER * unit else sorted(exponents)
 
@@ -74,7 +78,7 @@ class Ring:
         for (base, symbolic), units in self._units.items():
             atoms |= {base ** (unit * symbolic) for unit in units}
         self.atoms = sorted(atoms, key=default_sort_key)
-        generators = len(atoms) + 1  # With one spare, so that there is always at least one.
+        generators = len(atoms) + 1  # The extra one is unused. It keeps the count above 0.
         self._context = fmpq_mpoly_ctx.get(("v", generators), "lex")
         self.fraction = cache(self._fraction)
 
@@ -96,6 +100,7 @@ class Ring:
         bottom = self._context.constant(1)
         for argument in expr.args:
             next_top, next_bottom = self.fraction(argument)
+            # a/b × c/d = ac/(bd), and a/b + c/d = (ad + cb)/(bd).
             top = top * next_top if expr.is_Mul else top * next_bottom + next_top * bottom
             require(len(top) + len(bottom) <= MOST_TERMS, "an expression is too long")
             bottom = bottom * next_bottom
@@ -109,7 +114,7 @@ class Ring:
         units = self._units.get((base, symbolic), ())
         dividing = [unit for unit in units if (rational / unit).is_Integer]
         require(dividing, "a value is not in the ring")
-        unit = dividing[-1]
+        unit = dividing[-1]  # The largest, which needs the lowest power.
         index = self.atoms.index(base ** (unit * symbolic))
         return self._context.gens()[index], int(rational / unit)
 
@@ -127,6 +132,7 @@ def _raised(top: Polynomial, bottom: Polynomial, exponent: int) -> tuple[Polynom
     size = abs(exponent)
     is_defined = exponent > 0 or top != 0
     require(size <= HIGHEST_POWER and is_defined, "a power is out of range")
+    # This counts the monomials of degree up to `size` in the terms, and so bounds the result.
     most_terms = math.comb(len(top) + len(bottom) + size, size)
     require(most_terms < _MOST_TERMS_OF_A_POWER, "it is too long")
     if exponent > 0:

@@ -15,8 +15,8 @@ from contextlib import suppress
 _GRACE_SECONDS = 0.5
 """The process ends itself if Z3 overruns its timeout by this long."""
 _LONGEST_TIMEOUT_SECONDS = 1e6
-_MEGABYTES = 2048
-_MOST_REMEMBERED = 20_000
+_MEMORY_LIMIT_MEGABYTES = 2048
+_MOST_ANSWERS_CACHED = 20_000
 _answers: dict[str, tuple[str, float]] = {}
 """For each question, Z3's answer and the seconds that it was allowed."""
 _idle: dict[int, "subprocess.Popen[str]"] = {}
@@ -28,7 +28,7 @@ def is_unsatisfiable(formulas: str, seconds: float) -> bool:
     answer, seconds_allowed = _answers.get(formulas, ("unknown", 0.0))
     if answer == "unknown" and seconds > seconds_allowed:
         answer = _ask(formulas, seconds)
-        if len(_answers) > _MOST_REMEMBERED:
+        if len(_answers) > _MOST_ANSWERS_CACHED:
             _answers.clear()
         _answers[formulas] = answer, seconds
     return answer == "unsat"
@@ -58,6 +58,7 @@ def _ask(formulas: str, seconds: float) -> str:
 def _start() -> "subprocess.Popen[str]":
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     pipe = subprocess.PIPE
+    # -P keeps this file's folder off the import path.
     command = [sys.executable, "-P", __file__]
     process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=environment)
     assert process.stdout
@@ -69,7 +70,7 @@ def _start() -> "subprocess.Popen[str]":
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:
-    with suppress(BrokenPipeError), process:
+    with suppress(BrokenPipeError), process:  # Leaving the block closes its pipes and waits for it.
         process.kill()
 
 
@@ -83,14 +84,14 @@ def _serve() -> None:
     """Answer each line of standard input with one line."""
     import z3
 
-    z3.set_param("memory_max_size", _MEGABYTES)
+    z3.set_param("memory_max_size", _MEMORY_LIMIT_MEGABYTES)
     silence = os.open(os.devnull, os.O_WRONLY)
     print("ready", flush=True)
     for line in sys.stdin:
         formulas, seconds = json.loads(line)
         # This watchdog is a thread in C, so it runs even while Z3 does.
         faulthandler.dump_traceback_later(seconds + _GRACE_SECONDS, exit=True, file=silence)
-        solver = z3.Tactic("qfnra-nlsat").solver()
+        solver = z3.Tactic("qfnra-nlsat").solver()  # For nonlinear real arithmetic.
         solver.set("timeout", math.ceil(1000 * min(seconds, _LONGEST_TIMEOUT_SECONDS)))
         solver.from_string(formulas)
         answer = solver.check()

@@ -20,7 +20,7 @@ _FORCED: list[Tactic] = [
     splitting.excluded_points,
     splitting.interiors,
 ]
-"""If any of these tactics applies, the first that does is used, and none of `_OPTIONAL`."""
+"""The first of these tactics that applies is used, and then those in `_OPTIONAL` are skipped."""
 _OPTIONAL: dict[Tactic, float] = {
     lines.interval: costs.FREE,
     rewriting.products: costs.PRODUCT,
@@ -52,12 +52,13 @@ class Agenda:
 
     def __init__(self, goal: Goal) -> None:
         self._made: list[Plan] = []
+        """The plans that have left the queue, which a later round will try again."""
         self._queue: list[_Queued] = []
         self._arrivals = count()
         self._add(_first_plans(goal))
 
     def _add(self, entries: Iterable[Plan | Later]) -> None:
-        with suppress(Invalid):
+        with suppress(Invalid):  # A tactic that fails midway keeps the plans that it has given.
             for entry in entries:
                 heapq.heappush(self._queue, _Queued(entry.cost, next(self._arrivals), entry))
 

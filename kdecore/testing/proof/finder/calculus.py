@@ -38,7 +38,7 @@ from kdecore.testing.proof.goals import Condition, Goal, Span
 
 LEAST_COST = costs.RECURRENCE
 """The cost of the cheapest plan that `derivatives` can give."""
-_SPARE_OPTIONS = 5
+_EXTRA_OPTIONS = 5
 """The number of options that are tried, beyond one for each variable."""
 _DIFFICULTY_OF_DIVIDING = 0.3
 
@@ -50,7 +50,9 @@ class _Option(NamedTuple):
     factor: Expr
     quotient: Expr
     difficulty: float
+    """How hard the quotient's derivative looks."""
     makes_progress: bool
+    """Whether that derivative looks no harder than the expression."""
 
 
 def derivatives(goal: Goal) -> Iterator[Later]:
@@ -58,7 +60,7 @@ def derivatives(goal: Goal) -> Iterator[Later]:
     variables = variables_of(goal.expr)
     options = [option for x in variables for option in _options(goal, x)]
     options.sort(key=lambda option: option.difficulty)
-    for rank, option in enumerate(options[: len(variables) + _SPARE_OPTIONS]):
+    for rank, option in enumerate(options[: len(variables) + _EXTRA_OPTIONS]):
         surcharge = costs.DERIVATIVE_PER_RANK * rank
         if not option.makes_progress:
             surcharge += costs.DERIVATIVE_WITHOUT_PROGRESS
@@ -76,27 +78,29 @@ def _options(goal: Goal, x: Symbol) -> Iterator[_Option]:
 
 def _factorisations(goal: Goal, x: Symbol) -> Iterator[tuple[Expr, Expr]]:
     """Yield pairs (factor, quotient) whose product is the goal's expression."""
-    flat = canonical(goal.expr, goal.region)
-    top = numerator(flat)
+    multiplied_out = canonical(goal.expr, goal.region)
+    top = numerator(multiplied_out)
     yield S.One, goal.expr
-    if flat.has(loggamma, polygamma) or not top.has(x):
+    if multiplied_out.has(loggamma, polygamma) or not top.has(x):
         return
     seen = {S.One}
     for divisor in dict.fromkeys([*divisors(top, x), S.One]):
         # The quotient is to be top / divisor, up to its sign.
-        factor = factored(canonical(flat * divisor / top, goal.region))
+        factor = factored(canonical(multiplied_out * divisor / top, goal.region))
         if seeming_sign(factor, goal.region) < 0:
             factor *= -1
+        # Factors that differ only by a constant in x are equivalent.
         varying = varying_part(factor, x)
         if varying not in seen:
             seen.add(varying)
-            yield factor, tidy(flat / factor, goal.region)
+            yield factor, tidy(multiplied_out / factor, goal.region)
 
 
 def _plans_for(goal: Goal, option: _Option, surcharge: float) -> Iterator[Plan | Later]:
     if changes_sign(option.factor, goal.region):
         top = numerator(option.factor)
-        yield split(option.factor if top == 1 else top, costs.SIGN_OF_A_DIVISOR + surcharge)
+        splitter = option.factor if top == 1 else top
+        yield split(splitter, costs.SIGN_OF_A_DIVISOR + surcharge)
         return
     divided = Goal(option.quotient, goal.region)
     for plan in _in_one_variable(divided, option.x):
@@ -244,7 +248,7 @@ def _turning_points(goal: Goal, span: Span) -> Iterator[Expr]:
 
 
 def _likely_turning_points(expr: Expr, x: Symbol) -> list[Expr]:
-    """Simple constants, the other variables, their reflections, and multiples of logarithms."""
+    """Guess 0, 1 and 1/2, each other variable y with 1 − y and −y, and multiples of logarithms."""
     others = [y for y in variables_of(expr) if y != x]
     points = [S.Zero, S.One, S.Half, *others]
     points += [1 - y for y in others]

@@ -7,12 +7,15 @@ They affect only which proof is found, and how soon.
 FREE = 0
 ABSOLUTE_VALUE = 0.01
 
+# Factoring, and changes of variables.
 PRODUCT = 0.2
 SIGN_OF_A_FACTOR = 0.5
 SCALING = 0.5
 NAMING = 3
 NAMING_PER_RANK = 0.25
-"""Added for each candidate that comes earlier."""
+"""Added for each expression that was offered for naming before this one."""
+
+# Bounding terms, or comparing two sides.
 
 MANY_TANGENTS = 0.6
 """For three or more logarithms, where little else works."""
@@ -26,6 +29,7 @@ SPLIT_BEFORE_COMPARISON = 0.5
 DROPPED_TERM = 2
 TANGENT_OF_AN_EXPONENTIAL = 2.5
 
+# Differentiating.
 ALGEBRAIC_CURVATURE = 0.7
 RECURRENCE = 0.8
 MONOTONE = 1
@@ -36,6 +40,7 @@ DERIVATIVE_PER_RANK = 0.3
 DERIVATIVE_WITHOUT_PROGRESS = 2
 """Added if the derivative looks harder than the expression."""
 
+# Splitting the region, by the sign of a quantity or at a point, to prepare for differentiating.
 WIDTH_OF_A_RANGE = 1
 SIGN_OF_A_DIVISOR = 2
 SIGN_OF_A_SLOPE = 1.7
@@ -47,6 +52,7 @@ CUT_AT_A_TIGHT_POINT = 1.6
 CUT_BEFORE_A_TURN = 1.8
 CUT_WITHOUT_A_TURN = 3.5
 
+# Last resorts.
 BOUNDARY = 2
 ORDER_OF_BOUNDS = 3
 BOX = 5

@@ -15,12 +15,13 @@ from kdecore.testing.proof.functions import atan, erfc, log, loggamma, magnitude
 from kdecore.testing.proof.goals import Region
 
 INTEGRALS = log, erfc, atan, loggamma, polygamma, xlogy
-"""The functions that differentiating removes, if their coefficient is constant."""
+"""Functions that are integrals of simpler ones, so differentiating a constant multiple helps."""
 
 _HIGHEST_MERGED_MULTIPLE = 2
+"""c log u and k c log v are merged into one logarithm if k is whole and |k| is at most this."""
 _PRODUCT_SIZE_RATIO = 1.5
 _PRODUCT_SIZE_SLACK = 5
-"""A product is preferred unless its size is over the ratio times the expression's, plus this."""
+"""The factored form is preferred while its size is below ratio × the expression's size + slack."""
 
 # The share of `difficulty` that each kind of factor in a term brings.
 _WEIGHT_OF_A_TERM = 0.02
@@ -28,10 +29,12 @@ _WEIGHT_OF_A_ROOT = 0.1
 _WEIGHT_OF_A_FUNCTION = 1
 _WEIGHT_OF_AN_INTEGRAL = 3
 _WEIGHT_OF_LOGGAMMA = 6
+_EFFORT_PER_DEGREE = 0.5
+"""A term's weight grows by this share for each degree of its polynomial coefficient."""
 
 
 def is_function_value(factor: Expr) -> bool:
-    """Whether the factor is a function or a root of something variable, or a whole power of one."""
+    """Whether the factor is like f(x), f(x)², √x or 2^x, and contains a variable."""
     base = factor.base if _is_whole_power(factor) else factor
     return bool(base.free_symbols) and (base.is_Function or base.is_Pow)
 
@@ -49,7 +52,7 @@ def is_exponential(factor: Expr) -> bool:
 
 
 def is_algebraic(expr: Expr) -> bool:
-    """Whether the variables meet only arithmetic, roots and absolute values."""
+    """Whether only arithmetic, roots and absolute values are applied to the variables."""
     for part in sympy.preorder_traversal(expr):
         is_function = part.is_Function and part.func is not magnitude
         if (is_function or is_exponential(part)) and part.free_symbols:
@@ -133,11 +136,11 @@ def canonical(expr: Expr, region: Region) -> Expr:
 @lru_cache(maxsize=20_000)
 def tidy(expr: Expr, region: Region) -> Expr:
     """Return the shortest of three forms: collected by kernel, factored, and as it is."""
-    flat = canonical(expr, region)
-    collected = _collected(flat, region)
-    if flat.has(loggamma, polygamma):
+    multiplied_out = canonical(expr, region)
+    collected = _collected(multiplied_out, region)
+    if multiplied_out.has(loggamma, polygamma):
         return collected  # Stirling's formula is applied term by term, so it needs a sum.
-    product = _oriented(factored(flat), region)
+    product = _oriented(factored(multiplied_out), region)
     original = standard(expr, region) if expr.has(magnitude, xlogy) else expr
     return _shortest(collected, product, original)
 
@@ -187,7 +190,7 @@ def difficulty(expr: Expr, x: Symbol) -> float:
     efforts = []
     for kernel, degree in degrees.items():
         weight = _WEIGHT_OF_A_TERM + sum(map(_weight, sympy.Mul.make_args(kernel)))
-        efforts.append(weight * (1 + degree / 2))
+        efforts.append(weight * (1 + _EFFORT_PER_DEGREE * degree))
     return sum(efforts)
 
 

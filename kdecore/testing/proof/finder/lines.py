@@ -1,4 +1,9 @@
-"""Plans in one variable or a few: balls where the claim is strict, and cuts around where not."""
+"""Plans for goals in a few variables.
+
+Ball arithmetic proves a strict inequality on a bounded range. A cut splits a line at a point, to
+set apart the places where balls fail. A hard end is an end of the range at which they fail,
+because it is infinite or very distant, or the expression is not positive there.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -26,7 +31,7 @@ _MOST_DIMENSIONS = 3
 _DENOMINATOR_OF_AN_END = 1000
 _DENOMINATOR_OF_A_TIGHT_POINT = 10**4
 _DECIMAL_PLACES = range(-20, 401)
-"""From the coarsest rounding that is tried, to one that is finer than any float."""
+"""The numbers of decimal places to round to, from very coarse to finer than any float."""
 
 Side = tuple[Symbol, Expr, Expr]
 """One side of a box: a variable, its lower end and its upper end."""
@@ -43,7 +48,7 @@ def _short_decimal_between(low: float, high: float) -> Rational:
 
 
 def _side_of_box(x: Symbol, region: Region) -> Side | None:
-    """The variable with fractions that bound it, or None if it is unbounded."""
+    """Return (x, low, high) with rational bounds on x, or None if x is unbounded."""
     for other in variables_in(region):
         if other != x:
             region = projected(region, other)
@@ -159,15 +164,15 @@ def _point_beside_a_hard_end(goal: Goal, x: Symbol, turns: list[float]) -> Ratio
         return None
     if not turns:
         turns = [places[len(places) // 2]]
-    for bounds, outward in ((lows, -1), (highs, 1)):
+    for bounds, outward in ((lows, -1), (highs, 1)):  # `outward` points away from the range.
         is_upper = outward > 0
         end = places[-1] if is_upper else places[0]
         other_end = places[0] if is_upper else places[-1]
         turn = turns[-1] if is_upper else turns[0]
         is_far = not bounds or abs(end) > _WIDEST_RANGE + abs(other_end)
         if is_far:
-            end = turn + outward * (1 + abs(turn))
+            end = turn + outward * (1 + abs(turn))  # A nearer stand-in for the end.
         elif on_balls(goal.expr)({x: value_of_constant(bounds[0])}) > 0:
-            continue
+            continue  # Balls can handle this end.
         return _short_decimal_between(min(end, turn), max(end, turn))
     return None

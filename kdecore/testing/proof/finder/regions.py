@@ -1,8 +1,8 @@
-"""Regions in plain form, and the range of one variable in a region."""
+"""Simplifying a region's conditions, and finding the range of one variable in a region."""
 
 from functools import lru_cache
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sympy
 from sympy import Expr, S, Symbol
@@ -122,6 +122,7 @@ def _without_functions(expr: Expr, region: Region) -> Expr:
             # Σ k log u has the sign of Π u^k − 1.
             powers = [logarithm.args[0] ** (k / unit) for k, logarithm in terms]
             return sympy.Mul(*powers) - 1
+    # A difference a − b with a, b ≥ 0 has the sign of a² − b², and of log(a/b).
     added = [k * value for k, value in terms if k > 0]
     is_difference = len(terms) == 2 and len(added) == 1
     if not is_difference or expr.is_rational_function():
@@ -154,7 +155,7 @@ def plain_condition(condition: Condition, known: Region) -> Condition:
 
 
 def _with_the_same_sign(expr: Expr, known: Region) -> Expr:
-    """Replace each factor by its sign if that is known, and each power by a first or a second."""
+    """Replace each factor by its sign if known, and reduce odd exponents to 1 and even to 2."""
     number, powers = factors(expr)
     result = sympy.sign(number)
     for factor, exponent in powers:
@@ -177,7 +178,12 @@ def plain(region: Region) -> Region:
         if simple.expr.free_symbols and simple not in conditions:
             conditions += (simple,)
     needed = _without_redundant(conditions)
-    return tuple(sorted(needed, key=lambda c: (sympy.default_sort_key(c.expr), c.relation)))
+    return tuple(sorted(needed, key=_fixed_order))
+
+
+def _fixed_order(condition: Condition) -> tuple[Any, str]:
+    """A sort key that makes equal sets of conditions into equal regions."""
+    return sympy.default_sort_key(condition.expr), condition.relation
 
 
 def _simplest_first(condition: Condition) -> tuple[bool, int]:

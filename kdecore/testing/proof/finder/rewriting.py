@@ -31,12 +31,12 @@ from kdecore.testing.proof.functions import log, magnitude
 from kdecore.testing.proof.goals import BY_EXPONENTIALS, BY_LOGARITHMS, Condition, Goal
 
 _HIGHEST_POWER = 12
-_ABOVE_THE_LOGARITHM = (
+_UPPER_BOUNDS_ON_LOG = (
     lambda u: u - 1,
     lambda u: (u - 1) * (u + 5) / (2 * (2 * u + 1)),
     lambda u: 2 * (sqrt(u) - 1),
 )
-"""Upper bounds on log u, each tight at u = 1."""
+"""Upper bounds on log u, each equal to it at u = 1. The first is the tangent there."""
 
 Logarithms = dict[Expr, Expr]
 """A sum of terms c log u, as a map from each c to its u."""
@@ -56,8 +56,8 @@ def _terms(goal: Goal) -> dict[Expr, Expr]:
 def products(goal: Goal) -> Iterator[Plan]:
     """Split by a factor that changes sign, or else prove the hardest factor by itself."""
     number, powers = factors(canonical(goal.expr, goal.region))
-    odd = [factor for factor, k in powers if k % 2 == 1]
-    undecided = [factor for factor in odd if sign_of(factor, goal.region, ">=") == 0]
+    odd_factors = [factor for factor, k in powers if k % 2 == 1]  # Only these affect the sign.
+    undecided = [factor for factor in odd_factors if sign_of(factor, goal.region, ">=") == 0]
     changing = [factor for factor in undecided if changes_sign(factor, goal.region)]
     if changing:
         yield split(min(changing, key=sympy.count_ops), costs.SIGN_OF_A_FACTOR)
@@ -68,6 +68,7 @@ def products(goal: Goal) -> Iterator[Plan]:
     has_fewer_variables = hardest.free_symbols < goal.expr.free_symbols
     if len(undecided) > 1 or has_fewer_variables or is_algebraic(goal.expr):
         sign = seeming_sign(hardest, goal.region)
+        # The cofactor is the expression divided by sign × hardest.
         others = [factor ** (k - 1 if factor == hardest else k) for factor, k in powers]
         cofactor = tidy(sympy.Mul(sign * number, *others), goal.region)
         yield Plan(costs.PRODUCT, "parts", ("product", cofactor, sign * hardest))
@@ -88,12 +89,13 @@ def comparisons(goal: Goal) -> Iterator[Plan]:
         if sign_of_rest == 0 and is_algebraic(rest):
             yield split(rest, cost + costs.SPLIT_BEFORE_COMPARISON)
         elif sign * sign_of_rest < 0 and power <= _HIGHEST_POWER:
-            small, large = (-rest, isolated) if sign > 0 else (-isolated, rest)
+            small = -rest if sign > 0 else -isolated
+            large = isolated if sign > 0 else rest
             yield Plan(cost, "compare", (small, large, power))
 
 
 def _power_that_removes(kernel: Expr) -> Expr | None:
-    """The argument of the rule "compare" that removes these roots or exponentials, if any does."""
+    """The `power` with which the rule "compare" removes the kernel's roots or exponentials."""
     parts = sympy.Mul.make_args(kernel)
     if all(map(is_root, parts)):
         return sympy.lcm_list([S(part.exp.q) for part in parts])
@@ -109,12 +111,15 @@ def exponentials(goal: Goal) -> Iterator[Plan]:
     if not logs or not all(c.is_Rational for c in logs.values()):
         return
     unit = sympy.gcd_list(list(logs.values()))
-    rest = sympy.Add(*(kernel * c for kernel, c in terms.items() if kernel not in logs)) / unit
+    other_terms = [kernel * c for kernel, c in terms.items() if kernel not in logs]
+    rest = sympy.Add(*other_terms) / unit
     highest_multiple = max(abs(c / unit) for c in logs.values())
     if highest_multiple > _HIGHEST_POWER or not is_algebraic(rest):
         return
-    small = sympy.Add(*(-kernel * c / unit for kernel, c in logs.items() if c < 0))
-    large = sympy.Add(rest, *(kernel * c / unit for kernel, c in logs.items() if c > 0))
+    subtracted_logs = [-kernel * c / unit for kernel, c in logs.items() if c < 0]
+    added_logs = [kernel * c / unit for kernel, c in logs.items() if c > 0]
+    small = sympy.Add(*subtracted_logs)
+    large = sympy.Add(rest, *added_logs)
     is_mixed = bool(rest.free_symbols)
     cost = costs.EXPONENTIAL_OF_A_MIXED_SUM if is_mixed else costs.EXPONENTIAL_OF_LOGARITHMS
     plan = Plan(cost, "compare", (small, large, BY_EXPONENTIALS))
@@ -135,7 +140,7 @@ def _seems_true_without(summand: Expr, goal: Goal) -> bool:
 
 
 def bounded_absolute_values(goal: Goal) -> Iterator[Plan]:
-    """Replace an added |u| by a lower bound, u, −u or 0, which saves a split into cases."""
+    """Bound a term +|u| from below by u, −u or 0, which saves a split into cases."""
     for kernel, coefficient in _terms(goal).items():
         if kernel.func is not magnitude or not seems_nonnegative(coefficient, goal.region):
             continue
@@ -184,7 +189,7 @@ def tangents(goal: Goal) -> Iterator[Plan]:
         # Each term is rewritten as −c log u, with c positive.
         terms = [(signs[c] * c, u ** -signs[c]) for c, u in logarithms.items()]
         cost = costs.MANY_TANGENTS if len(terms) > 2 else costs.FEW_TANGENTS
-        for bound in _ABOVE_THE_LOGARITHM:
+        for bound in _UPPER_BOUNDS_ON_LOG:
             lemma = Goal(bound(name) - log(name), (Condition(name, ">"),))
             excesses = [_multiple_of_lemma(goal, c, lemma, name, u) for c, u in terms]
             total = sympy.Add(*(excess.expr for excess in excesses))

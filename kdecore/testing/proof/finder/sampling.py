@@ -15,7 +15,7 @@ Point = dict[Symbol, arb]
 _POINTS_PER_TWO_VARIABLES = 90
 _MOST_DRAWS = 1500
 _LONG_RANGE = 30
-"""A range this long is sampled as an infinite one is, as well as evenly."""
+"""A range this long gets points at `_OFFSETS` from its ends, as well as those at `_SHARES`."""
 
 # The grids on a line are slightly off round numbers, where a claim is often exactly tight.
 _TINY = [10.0**-k for k in (12, 8, 5, 3.5, 2.5, 2, 1.6)]
@@ -27,7 +27,7 @@ _SHARES = [*_TINY, *_EVEN, *(1 - share for share in reversed(_TINY))]
 _OFFSETS = [*_TINY, *_GEOMETRIC, *_FAR]
 """The distances from an end, or from 0, in a long range."""
 
-_DECADES = [0.4, 0.4, 1, 3]
+_SPREADS_IN_DECADES = [0.4, 0.4, 1, 3]
 """A random offset is log-normal, with one of these standard deviations in powers of ten."""
 _CHANCE_NEAR_THE_LOW_END = 0.7
 
@@ -65,15 +65,17 @@ def _grid(low: arb | None, high: arb | None) -> list[arb]:
 
 def _draw(low: arb | None, high: arb | None, rng: random.Random) -> arb:
     """Return a random number in a range."""
-    offset = 10 ** rng.gauss(0, rng.choice(_DECADES))
+    offset = 10 ** rng.gauss(0, rng.choice(_SPREADS_IN_DECADES))
     if low is None:
-        return arb(rng.choice([-1, 1]) * offset) if high is None else high - offset
+        if high is None:
+            return arb(rng.choice([-1, 1]) * offset)
+        return high - offset
     if high is None:
         return low + offset
     length = high - low
     if length > _LONG_RANGE and offset < length and rng.random() < _CHANCE_NEAR_THE_LOW_END:
         return low + offset
-    return low + length * offset / (1 + offset)
+    return low + length * offset / (1 + offset)  # Here the offset serves as odds.
 
 
 def is_inside(point: Point, region: Region) -> bool:
@@ -129,7 +131,7 @@ def _order_of_drawing(variables: list[Symbol], region: Region) -> list[tuple[Sym
     waiting = list(variables)
     eliminated = []
     while waiting:
-        # A variable that has only plain bounds can be eliminated without loss, so it is preferred.
+        # Prefer a variable whose only conditions are bounds, since its projection is exact.
         x = max(waiting, key=lambda x: range_of(x, region).is_exact)
         eliminated.append((x, region))
         waiting.remove(x)
@@ -176,7 +178,7 @@ def signs(expr: Expr, region: Region) -> frozenset[int]:
 
 
 def seeming_sign(expr: Expr, region: Region) -> int:
-    """Return 1 if no sample is negative, 0 if both signs occur, and otherwise -1."""
+    """Return 1 if no sample is negative, 0 if both signs occur, and -1 if only negatives do."""
     found = signs(expr, region)
     if -1 not in found:
         return 1

@@ -19,16 +19,17 @@ from kdecore.testing.proof.goals import Condition, Goal, Invalid, Region, Step
 ROUNDS = 24
 _FIRST_BUDGET = 3
 _BUDGET_PER_ROUND = 1.5
+_BELOW_ANY_BUDGET = -1
 _ROUNDS_TO_DOUBLE_PATIENCE = 4
 _DEEPEST = 60
 _SPLITTING_RULES = "cases", "whole", "interior"
-_SHALLOW = 3
+_DEPTH_OF_TRYING_ALL_CASES = 3
 """Down to this depth every case of a split is tried, so that a failure can say which remain."""
-_DEEPEST_REPORTED = 2 * _SHALLOW
+_DEEPEST_REPORTED = 2 * _DEPTH_OF_TRYING_ALL_CASES
 _FEW_VARIABLES = 3
 _EXTRA_PATIENCE = 5
-"""Z3 always decides a polynomial in the end, so one in few variables gets this multiple of time."""
-_MOST_MIRRORED = 4
+"""Given time, Z3 decides any polynomial, so it gets this many times longer in few variables."""
+_MOST_GOALS_TO_MIRROR = 4
 """A goal is compared with this many of the latest proved goals, for a symmetry."""
 _LOG = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ class Search:
         """The simplest form of each goal, or None if its region is empty."""
         self._proved: dict[Goal, Step] = {}
         self._failed_budget: dict[Goal, float] = {}
+        """The largest budget with which each goal has failed."""
         self._agendas: dict[Goal, Agenda] = {}
         self._subgoals: dict[Goal, dict[Plan, list[Goal] | None]] = {}
         """The subgoals that each plan leaves, or None if its rule rejected the plan."""
@@ -90,11 +92,11 @@ class Search:
             if not subgoals or plan.rule not in _SPLITTING_RULES:
                 continue
             remaining = [self.unproved_regions(subgoal, depth - 1) for subgoal in subgoals]
-            if not all(map(self._is_whole_region, subgoals, remaining)):
+            if not all(map(self._is_wholly_unproved, subgoals, remaining)):
                 return list(chain.from_iterable(remaining))
         return [simple.region]
 
-    def _is_whole_region(self, goal: Goal, regions: list[Region]) -> bool:
+    def _is_wholly_unproved(self, goal: Goal, regions: list[Region]) -> bool:
         simple = self._simplified.get(goal, goal)
         return simple is not None and regions == [simple.region]
 
@@ -105,7 +107,7 @@ class Search:
             return None
         if simple in self._proved:
             return self._proved[simple]
-        has_failed = self._failed_budget.get(simple, -1) >= budget
+        has_failed = self._failed_budget.get(simple, _BELOW_ANY_BUDGET) >= budget
         is_circular = simple in self._in_progress
         if has_failed or is_circular or self._depth > _DEEPEST:
             raise Stuck
@@ -151,17 +153,19 @@ class Search:
         """Yield plans that derive the goal from a proved one, by a symmetry."""
         if not seems_true(goal):
             return
+        # Only goals whose proofs took more than one step are considered.
         hard_goals = [other for other, step in self._proved.items() if step.premises]
         # A symmetry keeps the number of conditions.
         similar = [other for other in hard_goals if len(other.region) == len(goal.region)]
-        for other in similar[-_MOST_MIRRORED:]:
+        for other in similar[-_MOST_GOALS_TO_MIRROR:]:
             yield from mirrors(goal, other)
 
     def _follow(self, goal: Goal, plan: Plan, budget: float) -> Step:
         """Apply the plan, and prove each subgoal that it leaves."""
         self._log("%s", plan)
         subgoals = self._apply(goal, plan)
-        if plan.rule in _SPLITTING_RULES and self._depth <= _SHALLOW:
+        if plan.rule in _SPLITTING_RULES and self._depth <= _DEPTH_OF_TRYING_ALL_CASES:
+            # Try every case, even after one fails. The loop below reuses the outcomes.
             for subgoal in subgoals:
                 with suppress(Stuck):
                     self._prove(subgoal, budget)
@@ -196,7 +200,7 @@ class Search:
 
 
 def _simplest_form(goal: Goal) -> Goal:
-    """Return a simpler goal that implies this one, without variables that the expression lacks."""
+    """Return a simpler goal that implies this one, with unused variables projected out."""
     region = plain(goal.region)
     if not is_defined(goal.expr, region):
         region = goal.region

@@ -22,7 +22,7 @@ _FIRST_FEW_INTEGERS = 3
 
 
 def is_safe_to_substitute(value: Expr, expr: Expr) -> bool:
-    """Whether putting the value for a variable is sure not to make SymPy work out a huge power."""
+    """Whether the value can replace a variable with no risk that SymPy computes a huge power."""
     has_variable_exponent = any(power.exp.free_symbols for power in expr.atoms(sympy.Pow))
     is_huge = value.is_Rational and abs(value) > HUGE
     return not (has_variable_exponent and is_huge)
@@ -42,7 +42,10 @@ def substitutions(goal: Goal) -> Iterator[Plan]:
 
 
 def _awkward_boundaries(goal: Goal) -> list[Condition]:
-    """The conditions expr ≥ 0, unless the rules of calculus cover their boundaries anyway."""
+    """The conditions expr ≥ 0 whose boundaries need separate treatment.
+
+    In one variable, and without x log y, there are none: the rules of calculus cover the ends.
+    """
     if len(variables_in(goal.region)) <= 1 and not goal.expr.has(xlogy):
         return []
     return [c for c in goal.region if c.relation == ">=" and not c.has_waiver]
@@ -107,9 +110,9 @@ def whole_numbers(goal: Goal) -> Iterator[Plan]:
 
 def _cut_between(low: Expr, high: Expr) -> Expr:
     """An integer near the low end, since claims tend to fail only between the first few."""
-    halfway = (high - low) // 2
-    step = max(_FIRST_FEW_INTEGERS, abs(low))
-    return low + min(halfway, step)
+    half_length = (high - low) // 2
+    step = max(_FIRST_FEW_INTEGERS, abs(low))  # Successive cuts grow geometrically.
+    return low + min(half_length, step)
 
 
 def widenings(goal: Goal) -> Iterator[Plan]:

@@ -47,7 +47,7 @@ def scalings(goal: Goal) -> Iterator[Plan]:
     if not 1 < len(variables) <= _MOST_VARIABLES_SCALED:
         return
     groups: list[Sequence[Symbol]] = [variables]
-    for size in (2, 3):
+    for size in (2, 3):  # After all the variables together, try pairs and triples.
         if size < len(variables):
             groups += combinations(variables, size)
     for group in groups:
@@ -56,7 +56,7 @@ def scalings(goal: Goal) -> Iterator[Plan]:
             continue
         positive = [x for x in group if sign_of(x, goal.region) == 1]
         if positive:
-            yield _scaling(goal, group, degree, unit=positive[-1])
+            yield _scaling(goal, group, degree, scale=positive[-1])
             return
 
 
@@ -71,17 +71,18 @@ def _degree_of_homogeneity(goal: Goal, group: Sequence[Symbol]) -> Expr | int | 
     return None
 
 
-def _scaling(goal: Goal, group: Sequence[Symbol], degree: Expr | int, unit: Symbol) -> Plan:
-    """The plan that divides by unit^degree, and makes a new variable of each ratio x / unit."""
-    others = [x for x in group if x != unit]
+def _scaling(goal: Goal, group: Sequence[Symbol], degree: Expr | int, scale: Symbol) -> Plan:
+    """The plan that divides by scale^degree, and makes a new variable of each ratio x / scale."""
+    others = [x for x in group if x != scale]
     new_names = dict(zip(others, fresh_names(goal), strict=False))
-    ratios = {name: x / unit for x, name in new_names.items()}
-    scaled = _substituted(goal, new_names | {unit: S.One})
+    ratios = {name: x / scale for x, name in new_names.items()}
+    scaled = _substituted(goal, new_names | {scale: S.One})
     # A condition that is not homogeneous may fail for the ratios, and is then dropped.
     kept = [c for c in scaled.region if seems_nonnegative(c.expr.xreplace(ratios), goal.region)]
-    general = Goal(scaled.expr, tuple(c for c in kept if c.expr.free_symbols))
+    region = tuple(c for c in kept if c.expr.free_symbols)
+    general = Goal(scaled.expr, region)
     plan = Plan(costs.SCALING, "instance", (general, *ratios.items()))
-    return after_dividing(goal, unit**degree, scaled.expr.xreplace(ratios), plan)
+    return after_dividing(goal, scale**degree, scaled.expr.xreplace(ratios), plan)
 
 
 def namings(goal: Goal) -> Iterator[Plan]:
@@ -99,7 +100,10 @@ def namings(goal: Goal) -> Iterator[Plan]:
 
 
 def _worth_naming(goal: Goal) -> list[Expr]:
-    """The functions' arguments in two or more variables, and the conditions in three or more."""
+    """The rational expressions that could become a new variable.
+
+    They are functions' arguments with two or more variables, and conditions with three or more.
+    """
     found = set()
     for part in sympy.preorder_traversal(canonical(goal.expr, goal.region)):
         if is_function_value(part):

@@ -73,10 +73,11 @@ def _with_one_function_fewer(expr: Expr, x: Symbol, region: Region) -> Expr | No
 
 
 def _zero_where_one(ratio: Expr, x: Symbol, region: Region) -> Expr | None:
-    """Simplify the equation ratio = 1, by a logarithm or a power, and return its difference."""
+    """An expression that is 0 where ratio = 1, simplified by a logarithm or a power, or None."""
     parts = [part for part in sympy.Mul.make_args(ratio) if part.has(x)]
     if any(map(is_exponential, parts)):
         constant, varying = ratio.as_independent(x, as_Add=False)
         return log(constant) + standard(log(varying), region)
+    # Raising the ratio to this power removes all its roots.
     order = math.lcm(*(part.exp.q for part in parts if is_root(part)))
     return ratio**order - 1 if 1 < order <= _HIGHEST_ROOT else None

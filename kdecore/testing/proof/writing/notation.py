@@ -113,6 +113,7 @@ class Latex(LatexPrinter):
 
     def display(self, *parts: Any) -> str:
         """Write a centred formula. Unlike a true display, it breaks into lines if it is long."""
+        # No line break is allowed after the first equals sign.
         formula = _joined(parts, self).replace(" = ", r" =\nobreak ", 1)
         centred = rf"{{\centering$\displaystyle {formula}.$\par}}"
         return f"\n\\par\\nopagebreak\\medskip{centred}\\medskip\\noindent\n"
@@ -153,6 +154,7 @@ class Latex(LatexPrinter):
         match = _STEM_AND_INDEX.fullmatch(symbol.name)
         assert match
         stem, index = match.groups()
+        # LaTeX has no \omicron, and \pi would be taken for the constant.
         if stem in greek_letters_set - {"omicron", "pi"}:
             stem = f"\\{stem}"
         elif not re.fullmatch("[A-Za-z]", stem):

@@ -43,7 +43,8 @@ def sides_of(expr: Expr, relation: str) -> Comparison:
             solvable.append((x, line))
     if len(solvable) == 1:
         x, line = solvable[0]
-        return Comparison(x, relation if line.slope > 0 else _REVERSED[relation], line.zero)
+        relation_for_x = relation if line.slope > 0 else _REVERSED[relation]
+        return Comparison(x, relation_for_x, line.zero)
     terms = sympy.Add.make_args(expr)
     subtracted = -sympy.Add(*(term for term in terms if term.could_extract_minus_sign()))
     added = expr + subtracted
@@ -83,6 +84,7 @@ def _paired_bounds(inequalities: list[Comparison]) -> list[list[Comparison]]:
 
 
 def _completes(inequality: Comparison, group: list[Comparison]) -> bool:
+    """Whether the group is a single bound, opposite to this one and on the same left side."""
     if len(group) > 1:
         return False
     other = group[0]
@@ -93,4 +95,5 @@ def _bounds(group: list[Comparison], notation: Notation) -> str:
     if len(group) == 1:
         return notation.inline(*group[0])
     lower, upper = group if group[0].is_lower_bound else reversed(group)
-    return notation.inline(lower.right, _REVERSED[lower.relation], *upper)
+    low_end = lower.right
+    return notation.inline(low_end, _REVERSED[lower.relation], *upper)

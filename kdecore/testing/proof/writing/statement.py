@@ -27,7 +27,7 @@ def statement(traced: Traced, notation: Notation) -> str:
         shown = [*cases[:3], cases[-1]]
     lines = "".join(_heading(case, notation) + _sides(case, notation) for case in shown)
     lines = lines.replace("\n\n", "\n")
-    if _heading(shown[0], notation):
+    if _heading(shown[0], notation):  # A heading, unlike a formula, does not start its own line.
         lines = "\n" + lines
     remarks = " ".join(_remarks(traced, cases, notation))
     return f"{opening}:{lines}{remarks}".strip()
@@ -132,7 +132,7 @@ def _negation(need: Condition, known: Region, notation: Notation) -> str:
     """Write the condition for `need` to fail, given what is known."""
     relation = _NEGATED[need.relation]
     if relation == "<=" and _holds(need._replace(relation=">="), known):
-        relation = "=="
+        relation = "=="  # It cannot be negative, so it fails only at 0.
     text = notation.inline(*sides_of(need.expr, relation))
     if not need.has_waiver:
         return text

@@ -26,6 +26,7 @@ class Writer:
 
     def __init__(self, notation: Notation, letter: str) -> None:
         self.name = partial(notation.name, letter)
+        """Gives the name of a step's expression, such as g3, from the step's number."""
         self.steps: list[str] = []
         self._notation = notation
         self._math = notation.inline
@@ -68,7 +69,10 @@ class Writer:
         return f"is step {self.number(premise)}"
 
     def _continued(self, step: Step, g: str, opening: str) -> str:
-        """Follow the opening with the premise's own reason, if only its region differs."""
+        """Return `opening`, and then explain the step's one premise.
+
+        A new premise that differs only in its region is explained in place. Any other is cited.
+        """
         (premise,) = step.premises
         if premise is None or premise.goal.expr != step.goal.expr or premise.goal in self._numbers:
             return f"{opening} That {self._cite(premise)}."
@@ -90,12 +94,12 @@ class Writer:
 
     def _cases(self, step: Step, g: str, expr: Expr) -> str:
         cases = (self._math(*sides_of(expr, relation)) for relation in ("<=", ">"))
-        return self._both(step, *cases)
+        return self._two_cases(step, *cases)
 
     def _whole(self, step: Step, g: str, n: Symbol, k: Expr) -> str:
-        return self._both(step, self._math(n, "<=", k), self._math(n, ">=", k + 1))
+        return self._two_cases(step, self._math(n, "<=", k), self._math(n, ">=", k + 1))
 
-    def _both(self, step: Step, first: str, second: str) -> str:
+    def _two_cases(self, step: Step, first: str, second: str) -> str:
         one, other = map(self._cite, step.premises)
         return f"The case {first} {one}, and the case {second} {other}."
 
@@ -169,8 +173,8 @@ class Writer:
         )
 
     def _recurrence(self, step: Step, g: str, span: Span) -> str:
-        fall, limit = step.premises
-        reason = f"When {self._math(span.x)} rises by 1, {g} falls by {self._value(fall)}."
+        decrease, limit = step.premises
+        reason = f"When {self._math(span.x)} rises by 1, {g} falls by {self._value(decrease)}."
         return f"{reason} {self._limit(step, span, oo, limit)}"
 
 
