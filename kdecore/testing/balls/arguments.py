@@ -9,7 +9,7 @@ from kdecore.testing.balls.numbers import Ball, Truth, Whole, as_balls, ball, wr
 
 
 class StandIn:
-    """An object that takes the place of another. Its own names are private, to hide none."""
+    """A substitute for a target object. Its attributes are private, so as not to shadow any."""
 
     def __init__(self, target: Any) -> None:
         self._target = target
@@ -45,7 +45,7 @@ def as_operand(value: Any) -> Any:
         return as_balls(unwrapped(value))
     if isinstance(value, list | tuple):
         entries = [as_operand(each) for each in value]
-        if any(isinstance(each, np.ndarray) for each in value):
+        if any(isinstance(each, np.ndarray) for each in value):  # As in np.concatenate([a, b]).
             return type(value)(entries)
         return lifted_array(np.array(entries, dtype=object), ball)
     if isinstance(value, bool):

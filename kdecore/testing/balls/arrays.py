@@ -35,7 +35,7 @@ def _array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **options: An
     return wrapped(run(*arrays, **options))
 
 
-# Single numbers meet ufuncs too. Their module cannot set this, since the results are arrays.
+# Ufuncs are called on single numbers too. This is set here because `scalars` cannot import arrays.
 Ball.__array_ufunc__ = _array_ufunc
 Whole.__array_ufunc__ = _array_ufunc
 
@@ -45,7 +45,7 @@ def _is_logic(ufunc: Any, method: str, arrays: list[Any]) -> bool:
     is_logical = ufunc.__name__.startswith(("logical_", "bitwise_"))
     if method != "__call__" and not is_logical:
         return False
-    boolean_signature = "?" * ufunc.nin + "->?"
+    boolean_signature = "?" * ufunc.nin + "->?"  # "?" is NumPy's code for bool, and "O" for object.
     return boolean_signature in ufunc.types and all(array.dtype == bool for array in arrays)
 
 
@@ -91,7 +91,7 @@ class BallArray(np.ndarray):
 
     @shape.setter
     def shape(self, shape: Any) -> None:
-        vars(np.ndarray)["shape"].__set__(self, shape)
+        vars(np.ndarray)["shape"].__set__(self, shape)  # `super()` cannot reach a setter.
 
     @property
     def size(self) -> int:
@@ -127,7 +127,7 @@ class BallArray(np.ndarray):
 
 
 def linear_algebra(function: Callable[..., Any], *args: Any, **options: Any) -> Any:
-    """Call a function of `linalg`, which takes and returns arrays of `arb`, on balls."""
+    """Call a function of `linalg` on balls, converting to and from its arrays of `arb`."""
     formula = ARITHMETIC.get().matrix_formula(function)
     if formula is not None:
         return formula(as_balls(args[0]), *args[1:], **options)

@@ -19,7 +19,9 @@ def may_store(code: CodeType) -> bool:
     """Whether the code may put something into a list or a dict."""
     if not _STORING_METHODS.isdisjoint(code.co_names):
         return True
-    return any(step.opname in _STORING_INSTRUCTIONS for step in dis.get_instructions(code))
+    return any(
+        instruction.opname in _STORING_INSTRUCTIONS for instruction in dis.get_instructions(code)
+    )
 
 
 def lifted_code(code: CodeType) -> tuple[CodeType, Literals]:
@@ -29,7 +31,11 @@ def lifted_code(code: CodeType) -> tuple[CodeType, Literals]:
 
 @lru_cache(maxsize=256)
 def _lifted_code(code: CodeType, filename: str, arithmetic: Any) -> tuple[CodeType, Literals]:
-    """The file and the arithmetic only key the cache: equal code can differ in meaning by them."""
+    """The cached part of `lifted_code`.
+
+    `filename` and `arithmetic` are here only as keys of the cache, since equal code can have
+    different constants in another file or under another arithmetic.
+    """
     literals = Literals(code)
 
     def lift(value: Any) -> Any:
@@ -52,14 +58,17 @@ def _with_integers_as_constants(code: CodeType) -> CodeType:
     """Move small integers to the constants. From Python 3.14 they are in the instructions."""
     instructions = bytearray(code.co_code)
     constants = list(code.co_consts)
-    indices: dict[int, int] = {}
-    for step in dis.get_instructions(code):
-        if step.opname in ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT") and type(step.argval) is int:
-            if step.argval not in indices:
-                indices[step.argval] = len(constants)
-                constants.append(step.argval)
-            if indices[step.argval] > _LARGEST_SHORT_ARGUMENT:
+    indices: dict[int, int] = {}  # The place of each integer in `constants`.
+    for instruction in dis.get_instructions(code):
+        if (
+            instruction.opname in ("LOAD_SMALL_INT", "LOAD_COMMON_CONSTANT")
+            and type(instruction.argval) is int
+        ):
+            if instruction.argval not in indices:
+                indices[instruction.argval] = len(constants)
+                constants.append(instruction.argval)
+            if indices[instruction.argval] > _LARGEST_SHORT_ARGUMENT:
                 raise Inexact(f"{code.co_name} has over 256 constants; split it into functions")
-            instructions[step.offset] = dis.opmap["LOAD_CONST"]
-            instructions[step.offset + 1] = indices[step.argval]
+            instructions[instruction.offset] = dis.opmap["LOAD_CONST"]
+            instructions[instruction.offset + 1] = indices[instruction.argval]
     return code.replace(co_code=bytes(instructions), co_consts=tuple(constants))

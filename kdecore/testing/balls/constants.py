@@ -24,18 +24,18 @@ _RADIUS_IN_LAST_BITS = 64
 """The radius is also at least this many times the value of the float's lowest set bit."""
 _COARSE_RADIUS = 1e-9
 """A relative radius above this shows that digits were lost to cancellation."""
-_DIGITS_GIVEN = 6
+_MOST_DIGITS_OF_A_VALUE = 6
 """A float of unknown history is taken as an exact decimal if it has at most this many digits."""
-_DIGITS_WRITTEN = 12
+_MOST_DIGITS_OF_A_LITERAL = 12
 """The limit for a literal. A longer one, such as 0.6931471805599453, is taken to be rounded."""
-_SIMPLE_FRACTION = 10**7
+_LARGEST_SIMPLE_PRODUCT = 10**7
 """The largest product of a numerator and a denominator, in a fraction that is taken as exact."""
 _SMALLEST_RESIDUE = 2.0**-60
 _LARGEST_RESIDUE = 2.0**-44
 """A power of two between these may be a rounding error, as 0.1 + 0.2 - 0.3 is."""
 _SPARE_COLUMNS = 3
 """A literal may be this much wider than its shortest spelling, as 1 / 3 is wider than 1/3."""
-_NAMED = {math.pi: arb.pi, math.e: arb.const_e, 0.5772156649015329: arb.const_euler}
+_NAMED_CONSTANTS = {math.pi: arb.pi, math.e: arb.const_e, 0.5772156649015329: arb.const_euler}
 _OPERATORS: dict[type, Any] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -51,7 +51,7 @@ _OPERATORS: dict[type, Any] = {
 
 
 def as_printed(value: float) -> Ball:
-    """Return exactly the decimal that the float prints as. That is how a witness is read."""
+    """Return exactly the decimal that the float prints as. Counterexamples are read this way."""
     return ball(Fraction(repr(float(value))))
 
 
@@ -60,9 +60,9 @@ def as_given(value: float) -> Ball:
     value = float(value)
     if not math.isfinite(value):
         return Ball(arb(value))
-    if value in _NAMED:
-        return Ball(_NAMED[value]())
-    fraction = _as_simple_fraction(value, _DIGITS_GIVEN)
+    if value in _NAMED_CONSTANTS:
+        return Ball(_NAMED_CONSTANTS[value]())
+    fraction = _as_simple_fraction(value, _MOST_DIGITS_OF_A_VALUE)
     if fraction is not None:
         return ball(fraction)
     # Cancellation leaves zeros at the end of a mantissa, so its lowest set bit shows the error.
@@ -78,7 +78,7 @@ def widened(value: float) -> Ball:
 
 
 def is_coarse(number: Ball) -> bool:
-    """Whether `as_given` saw signs of cancellation."""
+    """Whether a ball from `as_given` is so wide that its float seems to have lost digits."""
     if number.fraction is not None:
         return False
     return bool(number.arb.rad() > _COARSE_RADIUS * abs(number.arb.mid()))
@@ -97,11 +97,12 @@ def _as_simple_fraction(value: float, most_digits: int) -> Fraction | None:
     is_power_of_two = mantissa == 0.5
     if is_power_of_two and not _SMALLEST_RESIDUE <= size <= _LARGEST_RESIDUE:
         return Fraction(value)
+    # A large enough float is an integer whatever its rounding error.
     error_is_below_one = size * _RELATIVE_RADIUS < 1
     if value.is_integer() and error_is_below_one:
         return Fraction(value)
-    nearest = Fraction(value).limit_denominator(_SIMPLE_FRACTION)
-    is_simple = abs(nearest.numerator) * nearest.denominator <= _SIMPLE_FRACTION
+    nearest = Fraction(value).limit_denominator(_LARGEST_SIMPLE_PRODUCT)
+    is_simple = abs(nearest.numerator) * nearest.denominator <= _LARGEST_SIMPLE_PRODUCT
     return nearest if is_simple and float(nearest) == value else None
 
 
@@ -115,6 +116,7 @@ class Literals:
     def __init__(self, code: CodeType) -> None:
         self._code = code
         self._meanings: dict[float, list[Ball]] = defaultdict(list)
+        """For each float, the true value of each expression in the source that compiles to it."""
         linecache.checkcache(code.co_filename)
         source = "".join(linecache.getlines(code.co_filename))
         end_lines = [end for _, end, _, _ in code.co_positions() if end is not None]
@@ -140,8 +142,14 @@ class Literals:
         return Ball(reduce(arb.union, (meaning.arb for meaning in meanings)))
 
     def _without_source(self, value: float) -> Ball:
-        """Accept a simple float if it took too few columns of source to be a calculation."""
-        fraction = _as_simple_fraction(value, _DIGITS_WRITTEN) if math.isfinite(value) else None
+        """Read a float whose source text is unavailable, or raise `Inexact`.
+
+        The code still records how many columns each constant took. A simple float that took few
+        must have been written as it is, and not calculated.
+        """
+        fraction = (
+            _as_simple_fraction(value, _MOST_DIGITS_OF_A_LITERAL) if math.isfinite(value) else None
+        )
         if fraction is not None:
             widest = max(len(repr(value)), len(str(fraction))) + _SPARE_COLUMNS
             if all(width <= widest for width in self._widths(value)):
@@ -153,10 +161,14 @@ class Literals:
 
     def _widths(self, value: float) -> Iterator[int]:
         """Yield the number of columns that each use of the constant took, if recorded."""
-        for step in dis.get_instructions(self._code):
-            if isinstance(step.argval, float) and step.argval == value and step.positions:
-                start = step.positions.col_offset
-                end = step.positions.end_col_offset
+        for instruction in dis.get_instructions(self._code):
+            if (
+                isinstance(instruction.argval, float)
+                and instruction.argval == value
+                and instruction.positions
+            ):
+                start = instruction.positions.col_offset
+                end = instruction.positions.end_col_offset
                 if start is not None and end is not None:
                     yield end - start
 
@@ -204,7 +216,7 @@ def _literal(node: Any, source: str) -> Ball:
         return ball(node.value)
     line = source.split("\n")[node.lineno - 1].encode()  # The offsets count bytes.
     written = Decimal(line[node.col_offset : node.end_col_offset].decode())
-    if _significant_digits(written) <= _DIGITS_WRITTEN:
+    if _significant_digits(written) <= _MOST_DIGITS_OF_A_LITERAL:
         return ball(Fraction(written))
     last_place = int(written.normalize().as_tuple().exponent)
     value = float(written)

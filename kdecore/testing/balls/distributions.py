@@ -90,7 +90,7 @@ def _chance_of_more_than(k: Ball, n: Ball, p: Ball) -> Any:
 
 
 def _chance_between(first: int, last: Any, trials: Any, p: Ball) -> Any:
-    """The chance of `first` to `last` successes."""
+    """The binomial probability that first ≤ successes ≤ last."""
     n = operator.index(trials)
     fewest = max(first, 0)
     most = min(operator.index(last), n)

@@ -17,7 +17,8 @@ def power(base: arb, exponent: arb) -> arb:
     """Return base^exponent. Unlike `arb`'s own power, this allows a base that may be zero."""
     if base.contains(0) and exponent > 0:
         highest = base.abs_upper() ** exponent
-        if base >= 0 or (exponent / 2).is_integer():
+        is_even = (exponent / 2).is_integer()
+        if base >= 0 or is_even:
             return highest.union(arb(0)).nonnegative_part()
         if exponent.is_integer():
             return highest.union(-highest)
@@ -67,10 +68,12 @@ OPERATIONS: dict[str, Callable[[Any, Any], Any]] = {
 }
 """The four operations, which work on fractions as well as on `arb`."""
 
-_SAME_NAME = "sqrt exp expm1 log log1p sin cos tan sinh cosh tanh floor ceil erf erfc erfinv gamma"
+_SAME_IN_ARB = (
+    "sqrt exp expm1 log log1p sin cos tan sinh cosh tanh floor ceil erf erfc erfinv gamma"
+)
 
 FUNCTIONS: dict[str, Callable[..., arb]] = {
-    **{name: getattr(arb, name) for name in _SAME_NAME.split()},
+    **{name: getattr(arb, name) for name in _SAME_IN_ARB.split()},
     "absolute": absolute,
     "arccos": arb.acos,
     "arccosh": arb.acosh,
@@ -114,6 +117,7 @@ FUNCTIONS: dict[str, Callable[..., arb]] = {
 
 
 def _exact_power(base: fmpq, exponent: fmpq) -> fmpq | None:
+    """The power as a fraction, or None. An `fmpq` has numerator p and denominator q."""
     if exponent.q == 2:
         root = _exact_root(base)
         return None if root is None else _exact_power(root, 2 * exponent)

@@ -63,7 +63,7 @@ def _fraction(numerator: Any = 0, denominator: Any = 1) -> Ball:
 
 
 def _isinstance(value: Any, kinds: Any) -> bool:
-    """A ball may stand for an int or a float, so refuse a test that tells those apart."""
+    """`isinstance`. A ball may stand for an int or a float, so a test for just one is refused."""
     if not isinstance(value, Ball | Truth):
         return isinstance(value, kinds)
     accepts_floats = isinstance(0.5, kinds)
@@ -74,7 +74,7 @@ def _isinstance(value: Any, kinds: Any) -> bool:
 
 
 def _extreme(builtin: Callable[..., Any], name: str, *values: Any, **options: Any) -> Any:
-    """`max` or `min`. On balls it uses the ufunc, since a comparison might be a tie."""
+    """`max` or `min`. Inexact balls go to the ufunc `name`, since they may overlap."""
     entries = list(values[0]) if len(values) == 1 else values
     are_numbers = all(isinstance(entry, Ball | int) for entry in entries)
     is_inexact = are_numbers and any(ball(entry).fraction is None for entry in entries)
@@ -169,6 +169,7 @@ def version_on_balls(value: Any) -> Any:
             return version
     scipy_stats = sys.modules.get("scipy.stats")
     for name, family in FAMILIES.items():
+        # Types are compared, because a frozen distribution holds its own copy of the family.
         if type(value) is type(getattr(scipy_stats, name, None)):
             return family
     return None

@@ -50,7 +50,7 @@ class Lifter:
         self._lifted: dict[int, Any] = {}
         """The lifted copy of each given value, by the value's id."""
         self._originals: list[Any] = []
-        """They are kept alive, so that their ids are not used again."""
+        """The given values, kept alive so that Python does not reuse their ids."""
 
     @property
     def may_remember(self) -> bool:
@@ -63,7 +63,7 @@ class Lifter:
             return self._read(value)
         if id(value) not in self._lifted:
             self._saw_stored_floats |= _is_container_of_rounded_floats(value)
-            self._remember(value, self._lift(value, self.given, self._read))
+            self._cache_lifted(value, self._lift(value, self.given, self._read))
         return self._lifted[id(value)]
 
     def computed(self, value: Any) -> Any:
@@ -74,7 +74,7 @@ class Lifter:
         # Keep the original if possible, since the function may go on to change it in place.
         return value if _has_same_entries(lifted, value) else lifted
 
-    def _remember(self, original: Any, lifted: Any) -> None:
+    def _cache_lifted(self, original: Any, lifted: Any) -> None:
         self._originals.append(original)
         self._lifted[id(original)] = lifted
 
@@ -96,7 +96,7 @@ class Lifter:
             return value
         if isinstance(value, Function):
             # Its coefficients are never widened, since its pieces would then no longer join.
-            lift_coefficients = Lifter().given if self._wary else lift
+            lift_coefficients = Lifter(wary=False).given if self._wary else lift
             return value._remade(ON_BALLS, lift_coefficients)
         if isinstance(value, np.bool_):
             return wrapped(value)
@@ -150,7 +150,9 @@ class Lifter:
         original_cells = function.__closure__ if function.__closure__ else ()
         cells = tuple(CellType() for _ in original_cells)
         copy = FunctionType(code, _Globals(function.__globals__, self), closure=cells)
-        self._remember(function, copy)  # This comes first, since its closure may lead back to it.
+        self._cache_lifted(
+            function, copy
+        )  # This comes first, since its closure may lead back to it.
         for cell, original in zip(cells, original_cells, strict=True):
             with suppress(ValueError):  # The cell is empty.
                 cell.cell_contents = self.given(original.cell_contents)
@@ -195,6 +197,7 @@ class _Globals(dict[str, Any]):
     """A module's names and the built-in ones, each lifted when it is first used."""
 
     def __init__(self, names: dict[str, Any], lifter: Lifter) -> None:
+        # An `import` statement inside the function must give a lifted module too.
         def lifted_import(name: str, _globals: Any, _locals: Any, members: Any, level: int) -> Any:
             module = __import__(name, names, None, members, int(level))
             return lifter.given(module)

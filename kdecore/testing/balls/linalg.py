@@ -78,13 +78,13 @@ def _svd(a: Any, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     return _svdvals(a)
 
 
-def _unwrapped(order: Any) -> Any:
-    """The order of a norm may arrive as a `Ball`, or as a plain number."""
+def _order_as_number(order: Any) -> Any:
+    """Return a norm's order as an `arb` if it is a `Ball`, and otherwise as it is."""
     return getattr(order, "arb", order)
 
 
 def _vector_norm(x: Any, order: Any) -> arb:
-    exponent = arb(_unwrapped(order))
+    exponent = arb(_order_as_number(order))
     if exponent == np.inf:
         return reduce(arb.max, map(absolute, x))
     if not exponent > 0:
@@ -100,13 +100,14 @@ def _norm(x: Any, ord: Any = None, axis: int | None = None) -> Any:
     if ord is None or x.ndim == 1:
         return _vector_norm(x.ravel(), vector_order)
     if not isinstance(ord, str):
-        ord = float(_unwrapped(ord))
+        ord = float(_order_as_number(ord))
     if ord == 1:
         column_sums = _norm(x, 1, axis=0)
         return _vector_norm(column_sums, np.inf)
     if ord == np.inf:
         row_sums = _norm(x, 1, axis=1)
         return _vector_norm(row_sums, np.inf)
+    # The other matrix norms are vector norms of the singular values.
     schatten_orders = {"nuc": 1, "fro": 2, 2: np.inf}
     return _vector_norm(_svdvals(x), schatten_orders[ord])
 
@@ -148,7 +149,7 @@ def _root_by_residual(a: Any) -> Any:
 
 
 def _principal(function: Callable[[acb], acb], a: Any) -> Any:
-    """The root or logarithm of a matrix that is diagonal, or has simple eigenvalues."""
+    """The principal root or logarithm of a matrix that is diagonal or has distinct eigenvalues."""
     off_diagonal = a[~np.eye(len(a), dtype=bool)]
     if all(entry.is_zero() for entry in off_diagonal):
         values = [acb(entry) for entry in a.diagonal()]

@@ -10,6 +10,8 @@ from kdecore.testing.balls.arguments import as_operand, as_parameter, unwrapped
 from kdecore.testing.balls.library import version_on_balls
 from kdecore.testing.balls.numbers import IN_NUMPY, as_balls, as_index, wrapped
 
+# NumPy's functions, grouped by what their positional arguments mean. An operand is an argument
+# that holds data, and so becomes balls. Shapes and indices stay integers.
 _DTYPE_SECOND = np.array, np.asarray, np.zeros, np.ones
 _SHAPE_FIRST = {np.zeros, np.ones, np.empty, np.eye, np.identity, np.tri, np.full}
 _INDICES_ONLY = {np.triu_indices, np.tril_indices, np.diag_indices, np.indices, np.ix_, np.bincount}
@@ -31,11 +33,11 @@ def is_ufunc(function: Any) -> bool:
 
 def call_ufunc(function: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
     if isinstance(function, np.ufunc):
-        count = function.nin
+        operand_count = function.nin
     else:
-        count = 2 if function.__name__ == "outer" else 1
-    operands = [as_operand(x) for x in args[:count]]
-    return function(*operands, *args[count:], **options)
+        operand_count = 2 if function.__name__ == "outer" else 1
+    operands = [as_operand(x) for x in args[:operand_count]]
+    return function(*operands, *args[operand_count:], **options)
 
 
 def call_numpy(
@@ -49,6 +51,7 @@ def call_numpy(
     result = _call_without_dtype(function, args, options, checked)
     if dtype is None:
         return result
+    # A single number goes through an array of one, to use `BallArray.astype`.
     array = wrapped(np.array(result, dtype=object, ndmin=1))
     converted = array.astype(dtype)
     return converted if np.ndim(result) else converted[0]
@@ -65,8 +68,10 @@ def _call_without_dtype(
         return checked(function, as_index(tuple(args)), options)
     if version := version_on_balls(function):
         return checked(version, args, options)
-    count = _number_of_operands(function, args)
-    args = [*map(as_operand, args[:count]), *map(as_parameter, args[count:])]
+    operand_count = _number_of_operands(function, args)
+    operands = [as_operand(each) for each in args[:operand_count]]
+    parameters = [as_parameter(each) for each in args[operand_count:]]
+    args = operands + parameters
     options = {
         name: as_operand(value) if name in _OPERAND_NAMES else as_parameter(value)
         for name, value in options.items()

@@ -45,6 +45,7 @@ class Proxy(StandIn):
         self._lifter = lifter
         self._lift = lift
         self._version = version_on_balls(target)
+        """The replacement for the target that works on balls, or None if it has none."""
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -126,7 +127,7 @@ class Proxy(StandIn):
         if is_user_function(call_method):
             lifted_method = self._lifter.given(call_method)
             return lifted_method(self, *args, **options)
-        if target is isinstance:
+        if target is isinstance:  # It needs the real classes, not their proxies.
             return self._version(*unwrapped(args))
         if is_ufunc(target):
             return call_ufunc(target, args, options)
@@ -135,7 +136,8 @@ class Proxy(StandIn):
         module = str(getattr(target, "__module__", ""))
         if module.startswith("numpy"):
             return call_numpy(target, args, options, self._checked)
-        return self._checked(self._version if self._version else target, args, options)
+        function = self._version if self._version else target
+        return self._checked(function, args, options)
 
     def _checked(self, function: Callable[..., Any], args: Any, options: dict[str, Any]) -> Any:
         """Call the function, and refuse any float in its result."""

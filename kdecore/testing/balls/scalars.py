@@ -28,7 +28,7 @@ _REDUCTIONS = "sum", "prod", "mean", "max", "min", "item"
 def ball(value: Any) -> "Ball":
     """Convert an exact number or an `arb` to a `Ball`.
 
-    A float is refused. Those that the user wrote have been converted already, so it was computed.
+    A float is refused. Lifting has converted the user's own floats, so any other was computed.
     """
     if isinstance(value, Ball):
         return value
@@ -110,7 +110,7 @@ class Ball:
 
     Its `value` is an exact fraction, an `arb` that encloses it, or a formula of the prover's.
     `fraction` is the value if that is a short fraction, and otherwise None.
-    Fractions decide ties, such as 7/10 − 1/2 ≥ 1/5, which no radius could.
+    Fractions can decide a tie, such as 7/10 − 1/2 ≥ 1/5, which overlapping balls cannot.
     """
 
     __slots__ = ("fraction", "value")
@@ -164,6 +164,7 @@ class Ball:
         """Let a ball that is exactly whole serve as a length or an index."""
         if self.fraction is not None and self.fraction.q == 1:
             return int(self.fraction.p)
+        # `unique_fmpz` gives the one integer in a ball, or None.
         whole = self.arb.unique_fmpz() if self.arb.is_exact() else None
         if whole is None:
             raise Inexact("it uses a number that may not be whole as an integer")
@@ -198,7 +199,7 @@ class Ball:
 
     def __getattr__(self, name: str) -> Any:
         """Provide methods such as `log`, which NumPy calls on each entry of an array of objects."""
-        if name in _REDUCTIONS:
+        if name in _REDUCTIONS:  # The sum or mean of one number is that number.
             return lambda: self
         if name not in FUNCTIONS:
             raise AttributeError(f"a ball has no attribute {name!r}")
@@ -211,7 +212,8 @@ def _on_integers(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
     def operation(x: Any, y: Any) -> Any:
         if isinstance(x, int) and isinstance(y, int):
             is_negative_power = function is operator.pow and y < 0
-            if function is not operator.truediv and not is_negative_power:
+            gives_an_integer = function is not operator.truediv and not is_negative_power
+            if gives_an_integer:
                 return Whole(function(int(x), int(y)))
         elif isinstance(x, list | tuple | str) or isinstance(y, list | tuple | str):
             return NotImplemented  # The sequence handles it, as in [0] * n.
@@ -242,7 +244,7 @@ class Whole(int):
 
 
 def _logical(function: Callable[[bool, bool], bool]) -> tuple[Any, Any]:
-    """Return the two methods for an operator that is logical on truth values, and else bitwise."""
+    """Return the two methods for &, | or ^: logical on truth values, bitwise on integers."""
 
     def operation(x: Any, y: Any) -> Any:
         if all(isinstance(each, Truth | bool | np.bool_) for each in (x, y)):

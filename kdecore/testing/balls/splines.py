@@ -12,7 +12,7 @@ from kdecore.testing.balls.constants import as_given
 from kdecore.testing.balls.numbers import as_balls, ball
 
 IS_WARY = ContextVar("is_wary", default=False)
-"""Whether a violation is already confirmed, and is being rerun with each given float widened.
+"""Whether the claim is being run again, with each given float widened to a ball, as a check.
 
 A knot or an exponent must be exact, so in that run the centre of its ball is used.
 """
@@ -38,7 +38,7 @@ class _OnBalls(Exact):
         return super().exponent(as_fraction(value)) if is_widened else value
 
     def ends(self, low: float, high: float) -> Any:
-        """Return a range's ends as fractions. An end that is a ball gives its inner edge."""
+        """Return a range's ends as fractions. An end that is a ball is rounded inwards."""
         first, last = self.read([as_given(low), as_given(high)])
         if isinstance(first, arb):
             first = as_fraction(first.upper())
