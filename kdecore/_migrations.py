@@ -49,7 +49,10 @@ _RENAMED = {
     "nearconvex.sampling": {"_Plan": "nearconvex.plans.SamplingPlan"},
     "sklearn": {"_Cosine": "sklearn.conventions._Cosine"},
 }
-"""The same for modules that remain. Each takes its `__getattr__` from `former_names`."""
+"""For each module that remains, where its former classes are today.
+
+Such a module sets `__getattr__ = former_names(__name__)`.
+"""
 
 
 def former_names(module: str) -> Callable[[str], Any]:
@@ -79,20 +82,20 @@ class Discarded:
 
 
 def importance_sampler_state(state: dict[str, Any]) -> dict[str, Any]:
-    """Fill in `classes`. Release 4b52dbb had the mask `positive` instead, and 1d9b932 neither."""
+    """Fill in `classes`, which 4b52dbb stored as the mask `positive`, and 1d9b932 did not store."""
     today = {name: value for name, value in state.items() if "positive" not in name}
     today.setdefault("classes", state.get("positive"))
     return today
 
 
 def kernel_density_state(state: dict[str, Any]) -> dict[str, Any]:
-    """Fill in `_tails`, which no fitted model had up to 4b52dbb, and `floor`, new in 4b52dbb."""
+    """Fill in `floor`, which 1d9b932 lacked, and a fitted model's `_tails`, new since 4b52dbb."""
     fitted = {"_tails": None} if "coreset_" in state else {}
     return {"floor": None} | fitted | state
 
 
 def sampler_state(state: dict[str, Any]) -> dict[str, Any]:
-    """Up to release 4b52dbb, a `Sampler` did not keep the data frame that it was given."""
+    """Fill in `_frame`. Up to 4b52dbb, a `Sampler` did not keep its data frame."""
     return {"_frame": None} | state
 
 
@@ -149,7 +152,10 @@ def search_row(
 
 
 def takes_last_crossing(manifest: Mapping[str, Any]) -> bool:
-    """Whether the study is later than 1d9b932, whose searches took the first size that passed."""
+    """Whether the study is later than 1d9b932, whose searches took the first size that passed.
+
+    Only later manifests have the key "rungs".
+    """
     return "rungs" in manifest
 
 
@@ -174,5 +180,5 @@ def error_report_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def verdict(word: str) -> str:
-    """Ledgers of 1d9b932 and 4b52dbb had other words for two verdicts."""
+    """Return today's wording of a verdict. Ledgers up to 4b52dbb worded two differently."""
     return {"false as printed": "refuted", "holds": "no counterexample found"}.get(word, word)

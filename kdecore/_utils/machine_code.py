@@ -1,4 +1,4 @@
-"""The disk cache of compiled loops.
+"""The disk cache of loops, meaning the functions that Numba compiles.
 
 Numba's own cache has two faults. It watches only the file that defines a loop, so after an upgrade
 it keeps the old code of a callee from another file. And a loop's signatures share one index, so
@@ -28,7 +28,7 @@ _DIGEST_LENGTH = 16
 
 def enable_cache(loop: Any) -> None:
     """Keep a loop's machine code on disk. If no folder is writable, each process compiles it."""
-    with suppress(RuntimeError):
+    with suppress(RuntimeError):  # Numba raises it if it finds no writable folder.
         cache = caching.FunctionCache(getattr(loop, "py_func", loop))
         cache._cache_file = _Files(loop, Path(cache.cache_path))
         loop._cache = cache
@@ -92,9 +92,11 @@ def _ingredients(value: Any, seen: set[int]) -> Iterator[Any]:
 
 
 def _description(value: Any) -> tuple[Any, Any]:
-    """A module's or class's name, or a constant's value, with the fields of a named tuple."""
+    """Return the value's name, or its contents if it has none, and any named tuple's fields."""
     contents = value.tolist() if isinstance(value, np.ndarray) else value
-    return getattr(value, "__name__", contents), getattr(value, "_fields", None)
+    name_or_contents = getattr(value, "__name__", contents)
+    fields = getattr(value, "_fields", None)
+    return name_or_contents, fields
 
 
 def _in_fixed_order(option: Any) -> Any:

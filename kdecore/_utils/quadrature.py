@@ -21,7 +21,7 @@ def gauss_legendre(panels: int, order: int = 12) -> tuple[Array, Array]:
 def cosine_sum(x: ArrayLike, frequencies: Array, coefficients: Array) -> Array:
     """Return Σ coefficient × cos(frequency × x) at each x, a few points at a time."""
     flat = np.asarray(x, dtype=float).ravel()
-    cosines = flat.size * len(frequencies)
-    pieces = np.array_split(flat, 1 + cosines // _COSINES_AT_ONCE)
+    cosine_count = flat.size * len(frequencies)
+    pieces = np.array_split(flat, 1 + cosine_count // _COSINES_AT_ONCE)
     sums = [np.cos(np.outer(piece, frequencies)) @ coefficients for piece in pieces]
     return np.concatenate(sums).reshape(np.shape(x))
