@@ -150,9 +150,8 @@ class Lifter:
         original_cells = function.__closure__ if function.__closure__ else ()
         cells = tuple(CellType() for _ in original_cells)
         copy = FunctionType(code, _Globals(function.__globals__, self), closure=cells)
-        self._cache_lifted(
-            function, copy
-        )  # This comes first, since its closure may lead back to it.
+        # The copy is cached before its closure is lifted, since that may lead back to it.
+        self._cache_lifted(function, copy)
         for cell, original in zip(cells, original_cells, strict=True):
             with suppress(ValueError):  # The cell is empty.
                 cell.cell_contents = self.given(original.cell_contents)
