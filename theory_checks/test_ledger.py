@@ -44,10 +44,16 @@ def test_a_missing_statement_is_noticed():
 
 def test_each_false_statement_is_graded_in_the_errata_and_has_a_repair():
     errata = (ROOT / "docs/errata.md").read_text(encoding="utf-8")
+    sections = dict(section.split("\n", 1) for section in errata.split("\n## "))
+    # These two grades have a section each. The others share a table, which has a column for them.
+    headings = {"substantive": "Errors of substance", "misprint": "Misprints"}
     statements = {claim.statement for claim in CLAIMS}
     for claim in CLAIMS:
         if claim.false and claim.paper == "near-convex":
-            assert f"| {claim.statement} | {claim.false} |" in errata
+            if claim.false in headings:
+                assert f"| {claim.statement} |" in sections[headings[claim.false]]
+            else:
+                assert f"| {claim.statement} | {claim.false} |" in errata
             assert f"{claim.statement}, repaired" in statements
 
 

@@ -7,13 +7,14 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.page import markdown
+from kdecore.study.report.numbers import as_power
 
 _METHODS = {
     "random": "Random subset",
     "quantile": "Quantiles (equal weights)",
     "halving": "Halving (equal weights)",
     "caratheodory": "Carathéodory (free weights)",
-    "adaptive": "Adaptive (free weights)",
+    "adaptive": "Adaptive (free weights), on a small class",
     "encoder": "Encoder (size in bits)",
 }
 _BRACKETS = {
@@ -45,10 +46,10 @@ def _is_control(rows: pd.DataFrame) -> pd.Series:
     return rows.check.str.match("an? ", case=False)
 
 
-def _judged(rows: pd.DataFrame) -> dict[str, pd.Series]:
+def _judged(rows: pd.DataFrame, theory_heading: str = "Theory") -> dict[str, pd.Series]:
     """Return the columns that compare a slope with its theory."""
     return {
-        "Theory": _decimals(rows.theory),
+        theory_heading: _decimals(rows.theory),
         "Measured": _decimals(rows.measured),
         "95% interval": _interval(rows),
         "Verdict": rows.verdict.str.removeprefix("control "),
@@ -65,13 +66,25 @@ def _exponent_controls(path: Path) -> str:
     rows = pd.read_csv(path)
     rows = rows[_is_control(rows)]
     setting = {"Control": rows.quantity.str.capitalize(), "Method": rows.method.map(_METHODS)}
-    return markdown(pd.DataFrame(setting | _judged(rows)))
+    return markdown(pd.DataFrame(setting | _judged(rows, "Claimed")))
+
+
+def _ranges(rows: pd.DataFrame, risks: pd.DataFrame) -> list[str]:
+    """Write the range of n, or of the parameter that varies, for each row's curve."""
+    ranges = []
+    for row in rows.itertuples():
+        values = risks.value[risks.curve == row.curve]
+        variable = "n" if "n" in row.against.split() else row.against
+        first, last = (as_power(2, round(math.log2(end))) for end in (values.min(), values.max()))
+        ranges.append(f"{variable} = {first} to {last}")
+    return ranges
 
 
 def _published(path: Path) -> str:
     rows = pd.read_csv(path).dropna(subset="theory")
     rows = rows[~_is_control(rows)]
     setting = {"Problem": rows.problem, "Case": rows.part, "Slope against": rows.against}
+    setting["Range"] = _ranges(rows, pd.read_csv(path.with_name("published_risks.csv")))
     # The file puts an apostrophe before text that a spreadsheet would read as a formula.
     local_slopes = rows.local_slopes.str.lstrip("'").str.replace("-", "−")
     return markdown(pd.DataFrame(setting | _judged(rows) | {"Local slopes": local_slopes}))
@@ -80,7 +93,7 @@ def _published(path: Path) -> str:
 def _published_controls(path: Path) -> str:
     rows = pd.read_csv(path)
     rows = rows[_is_control(rows)]
-    return markdown(pd.DataFrame({"Control": rows.check} | _judged(rows)))
+    return markdown(pd.DataFrame({"Control": rows.check} | _judged(rows, "Claimed")))
 
 
 def _bracket(path: Path) -> str:
@@ -140,6 +153,7 @@ def _sharp_constants(path: Path) -> str:
 def _unproved(path: Path) -> str:
     headings = {"lemma": "Not proved", "set": "Set", "status": "Outcome"}
     rows = pd.read_csv(path).query("status != 'proved'")
+    rows = rows.replace({"status": {"out of time": "unknown, at the time limit"}})
     return markdown(rows[list(headings)].rename(columns=headings))
 
 

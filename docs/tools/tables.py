@@ -22,6 +22,10 @@ RESULTS = ROOT / "simulations" / "results"
 LINK = re.compile(r'^\[[^]]+\]\((?P<path>\S+) "table(?:: (?P<name>\w+))?"\)$', re.M)
 WRITTEN = re.compile(rf"^<!-- table -->\n(?s:.*?)(?P<link>{LINK.pattern})", re.M)
 
+_DATA_NAMES = {"htru2": "HTRU2", "skin": "Skin", "cod_rna": "cod-rna"}
+_ROUNDING = 1e-14
+"""A fit's relative error is printed as 0 if it is smaller than this."""
+
 
 def _plain(path: Path) -> str:
     table = pd.read_csv(path)
@@ -35,23 +39,37 @@ def _wide(table: pd.DataFrame, values: str, rows: list[str], columns: str) -> pd
 
 
 def _stacked(folder: Path, pattern: str) -> pd.DataFrame:
-    return pd.concat(map(pd.read_csv, sorted(folder.glob(pattern))))
+    tables = map(pd.read_csv, sorted(folder.glob(pattern)))
+    return pd.concat(tables).replace({"dataset": _DATA_NAMES})
+
+
+def _default_losses(path: Path) -> str:
+    headings = {
+        "columns": "scaling",
+        "shift": "default shift",
+        "largest_shift": "largest default shift",
+        "far_error": "default far error",
+    }
+    return page.markdown(pd.read_csv(path).rename(columns=headings))
 
 
 def _matched(path: Path) -> str:
-    cases = pd.read_csv(path).drop(columns="replicate").groupby(["dataset", "loss", "queries"])
+    table = pd.read_csv(path).replace({"dataset": _DATA_NAMES})
+    cases = table.drop(columns="replicate").groupby(["dataset", "loss", "queries"])
     return page.markdown(cases.median().assign(matched_at_worst=cases.matched.max()).reset_index())
 
 
 def _gains(folder: Path) -> str:
     table = _stacked(folder, "losses_*_gains.csv")
     uniform = (table.error * table.measured).groupby([table.dataset, table.loss]).first()
-    wide = _wide(table, "measured", ["dataset", "loss", "size", "trials"], "method")
+    table = table.assign(heading=table.method + ", gain over uniform")
+    wide = _wide(table, "measured", ["dataset", "loss", "size", "trials"], "heading")
     return page.markdown(wide.join(uniform.rename("uniform's error"), on=["dataset", "loss"]))
 
 
 def _times(folder: Path) -> str:
     table = _stacked(folder, "losses_*_times.csv").dropna()
+    table = table.assign(error=table.error.mask(table.error.abs() < _ROUNDING, 0.0))
     cells = [f"{row.seconds:.2g} ({row.error:.1g})" for row in table.itertuples()]
     table = table.assign(cell=cells, case=table.dataset + ", " + table.loss)
     return page.markdown(_wide(table, "cell", ["route"], "case"))
@@ -75,6 +93,7 @@ def _in_its_folder(section: Callable[[Path], str]) -> Callable[[Path], str]:
 NAMED: dict[str | None, Callable[[Path], str]] = {
     None: _plain,
     **findings.TABLES,
+    "default_losses": _default_losses,
     "matched": _matched,
     "gains": _gains,
     "times": _times,
