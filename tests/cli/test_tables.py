@@ -414,3 +414,19 @@ def test_written_numbers_read_back_with_their_values_and_types(tmp_path, monkeyp
     assert header == '\'=n,"whole, too",x'
     assert rows[0] == f"{-(2**62)},0.0,7.0"
     assert [float(row.split(",")[2]) for row in rows] == columns["x"].tolist()
+
+
+@pytest.mark.parametrize("cells_per_chunk", [3, 2**21])
+@pytest.mark.parametrize("cell", ["a\x1fb", '"a\x1fb"', "a\uffff1\x1f0", '"a,\n\x1fb"'])
+def test_a_unit_separator_within_a_cell_is_text(source, monkeypatch, cells_per_chunk, cell):
+    monkeypatch.setattr("kdecore.cli.tables.selection.CELLS_PER_CHUNK", cells_per_chunk)
+    content = f"x,y,name\n1.5,-2,p\n3.25,4,{cell}\n0.05,6e-7,q"
+    table = source(content, ["x", "y"], None, "name").read()
+    assert table.points.tolist() == CLEAN
+    assert table.labels.tolist() == ["p", cell.strip('"'), "q"]
+
+
+def test_a_unit_separator_delimits_only_if_it_is_the_delimiter(source):
+    assert source(TEXT.replace(",", "\x1f")).read().points.tolist() == CLEAN
+    with pytest.raises(ValueError, match="line 5 has fewer cells"):
+        source(TEXT + "7\x1f8\n").read()

@@ -18,6 +18,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from kdecore.cli.tables.cells import MISSING, is_number
@@ -26,7 +27,11 @@ from kdecore.cli.tables.formats import Blocks, TableFile
 SPACES = "spaces"
 """The delimiter that stands for any run of spaces and tabs."""
 SEPARATOR = "\x1f"
-"""The delimiter after rewriting. No text holds it, and Python counts it as white space."""
+"""The delimiter after rewriting. Text seldom holds it, and Python counts it as white space."""
+_ESCAPE = "\uffff"
+"""Unicode reserves this character for the internal use of programs."""
+_ESCAPES = {_ESCAPE: _ESCAPE + "0", SEPARATOR: _ESCAPE + "1"}
+"""What stands for each of these characters within a cell, until Arrow has split the rows."""
 # A comment starts with #, but a spreadsheet's error values, such as #N/A and #DIV/0!, are cells.
 is_comment = re.compile(r" *#(?!N/A|[A-Z/0]+[!?])").match
 
@@ -194,10 +199,14 @@ class TextFile(TableFile):
                 "for lines above the table, --decimal , for decimal commas, or --delimiter"
             )
             raise _LineError(text, text.find(f"\n{row.text}\n"), cause) from None
-        return [table[names[at]].combine_chunks() for at in columns]
+        arrays = [table[names[at]].combine_chunks() for at in columns]
+        return [*map(_unescaped, arrays)] if _ESCAPE in text else arrays
 
     def _rewritten(self, text: str) -> str:
         """The lines with SEPARATOR between cells, no comments and no padding around quotes."""
+        for character, escaped in _ESCAPES.items():
+            if character in text and character not in self.delimiter:
+                text = text.replace(character, escaped)
         mark = self.delimiter
         if self.delimiter == SPACES:
             mark = " "
@@ -253,6 +262,13 @@ def _unpadded_cell(mark: str, match: re.Match[str]) -> str:
     content = match["content"].replace(SEPARATOR, mark)
     cell = f'"{content}"' if content.strip(" ") else " "
     return match["before"] + cell
+
+
+def _unescaped(cells: Any) -> Any:
+    """An Arrow array of text with the characters of `_ESCAPES` restored."""
+    for character, escaped in reversed(_ESCAPES.items()):
+        cells = pc.replace_substring(cells, escaped, character)
+    return cells
 
 
 def _last_bytes_of_lines(text: str) -> Any:
