@@ -61,6 +61,9 @@ def on_grid(
     """Both sides fill the peer's own grid."""
     points, h = mix(d, n)
     points = points if decimals is None else points.round(decimals)
+    if kernel == "exponential":  # KDEpy cannot find this kernel's support at a small bandwidth.
+        points = points / h
+        h = 1.0
     theirs = timed(partial(ON_GRIDS[peer], points, h, NODES[d], kernel))
     nodes, their_values = theirs.result
     extent = list(zip(nodes[0], nodes[-1], strict=True))
@@ -75,12 +78,16 @@ def on_grid(
     checked = np.unique([heights.argmax(), *drawn, *disputed])
     exact = fit().pdf(nodes[checked], tol=0)
 
+    # In the plane KDEpy's other kernels are radial, and ours are products.
+    is_same_kernel = d == 1 or kernel in ("gaussian", "box")
+    their_error = _gap(their_values[checked], exact) if is_same_kernel else np.nan
+
     case = f"mix({d}, {n:,}){'' if decimals is None else ', rounded,'} to "
     case += f"{' × '.join([str(NODES[d])] * d)} nodes, {kernel}"
     return Duel(
         case,
         Side(f"grid, tol={tol:g}", ours.seconds, _gap(ours.result[checked], exact)),
-        Side(peer, theirs.seconds, _gap(their_values[checked], exact)),
+        Side(peer, theirs.seconds, their_error),
     )
 
 
