@@ -14,6 +14,7 @@ from benchmarks.measure import once
 from benchmarks.report import Report, Row, Target
 from benchmarks.workloads import Array, fresh_mix, mix, quakes
 from kdecore.compression.selection import compress_unchecked
+from kdecore.density.derived import unchecked
 
 _FRESH = 10**5
 
@@ -24,7 +25,7 @@ def _trial(name: str, kde: kdecore.KDE, fresh: Array, floor: float, **goal: Any)
     core = timed.result
     plain_timed = once(partial(compress_unchecked, kde, size=core.size, rng=0))
     plain = plain_timed.result
-    estimates = kde, core.kde._unchecked, plain.kde._unchecked
+    estimates = kde, unchecked(core.kde), unchecked(plain.kde)
     exact, ours, usual = (estimate.logpdf(fresh) for estimate in estimates)
     lowest = [np.argsort(scores)[: _FRESH // 100] for scores in (exact, ours, usual)]
     above = exact > exact.max() + np.log(floor)

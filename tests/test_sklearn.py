@@ -11,7 +11,7 @@ from sklearn.neighbors import KernelDensity
 from sklearn.utils.estimator_checks import check_estimator
 
 from kdecore import KDE
-from kdecore.compression.cell_means import cell_means
+from kdecore.density.cell_means import cell_means
 from kdecore.domains import Sphere
 from kdecore.methods import Caratheodory
 from kdecore.sklearn import CoresetKernelDensity

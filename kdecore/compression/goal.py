@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from kdecore._utils.validation import as_count, as_positive, look_up
-from kdecore.methods.protocol import Method, SelfSizing
+from kdecore.methods.protocol import Method, fixes_size
 
 NOISE = "noise"
 NOISE_SHARE = 0.1
@@ -32,7 +32,7 @@ def as_goal(size: Any, tol: Any, norm: Any, floor: Any, method: Method) -> Goal:
     floor = _as_floor(floor, norm)
     if size is not None and tol is not None:
         raise ValueError("give size or tol, not both: each determines the other")
-    if isinstance(method, SelfSizing) and method.fixes_size:
+    if fixes_size(method):
         if size is not None or tol is not None:
             raise ValueError(f"{method!r} fixes the size itself; leave out size and tol")
         return Goal(size=None, tol=None, norm=norm, floor=floor)

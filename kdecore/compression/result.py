@@ -1,6 +1,5 @@
 """What `compress` returns, and its file format."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,13 +109,6 @@ class KDECoreset(Coreset):
         needs_version_2 = any(value is not None for value in version_2_entries.values())
         version = 2 if needs_version_2 else 1
         archives.write_archive(path, _KIND, version, arrays | version_2_entries)
-
-    def _reliable_above(self, gap: float) -> float:
-        """The coreset's log-density above which it is within `gap` of the full log-density."""
-        reliability = self.kde._reliability
-        if not reliability:
-            return -math.inf
-        return reliability.least_log(gap) + self.kde._log_height
 
     def __repr__(self) -> str:
         return f"KDECoreset({self.size:,} of {self.n:,} points, dim={self.kde.dim}, {self.error})"

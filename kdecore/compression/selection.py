@@ -16,8 +16,10 @@ from kdecore.compression.size_search import Attempt, search_sizes, search_target
 from kdecore.compression.usefulness import check_error, check_size
 from kdecore.coreset import Coreset
 from kdecore.density.arguments import normalised
-from kdecore.density.certificate import RESOLUTION, Comparison, ErrorReport
+from kdecore.density.certificate import RESOLUTION, Comparison, no_error
+from kdecore.density.derived import on_rows
 from kdecore.density.estimator import KDE
+from kdecore.density.queries import check_relative_norm, sample_size
 from kdecore.methods.protocol import ErrorDriven, Method, SelfSizing
 
 _SEEDS = 2**63
@@ -124,8 +126,7 @@ def compress_unchecked(
     method = methods.resolve(method)
     goal = as_goal(size, tol, norm, floor, method)
     if goal.floor is not None:
-        kde._refuse_signed("norm='relative'")
-        kde._refuse_variable("norm='relative'", "use the L2 or the sup norm")
+        check_relative_norm(kde)
         method = methods.for_relative_error(method, goal.floor)
     # A new seed is drawn, since the caller may have generated the data from this same seed.
     derived_seed = np.random.default_rng(rng).integers(_SEEDS)
@@ -133,7 +134,7 @@ def compress_unchecked(
 
     # Rows without weight take no part.
     rows = np.flatnonzero(kde.weights)
-    full = kde if len(rows) == kde.n else kde._take(rows, kde.weights[rows])
+    full = kde if len(rows) == kde.n else on_rows(kde, rows, kde.weights[rows])
     comparison = Comparison(full, floor=goal.floor)
     with serial_blas():
         if goal.tol is None:
@@ -141,15 +142,15 @@ def compress_unchecked(
         else:
             tol = goal.tol
             if tol == NOISE:
-                tol = NOISE_SHARE * comparison.sampling_error(kde._sample_size)
+                tol = NOISE_SHARE * comparison.sampling_error(sample_size(kde))
             found = _search(comparison, float(tol), goal.norm, method, generator.integers(_SEEDS))
         if found is None:  # Every row is kept.
-            return KDECoreset(rows, full.weights, full, ErrorReport._zero(goal.floor), kde.n)
+            return KDECoreset(rows, full.weights, full, no_error(goal.floor), kde.n)
         error = comparison.report(found.kde)
 
     small = found.kde
     if comparison.kde is not full:  # Return from smoothing coordinates to the data's own.
-        small = full._take(found.core.indices, found.kde.weights)
+        small = on_rows(full, found.core.indices, found.kde.weights)
     return KDECoreset(rows[found.core.indices], small.weights, small, error, kde.n)
 
 
@@ -214,4 +215,4 @@ def accept(kde: KDE, core: Coreset, limit: int) -> Attempt:
             f"a method must return at most {limit} rows, numbered below {kde.n}, but it returned "
             f"{core.size}, up to row {core.indices[-1]}"
         )
-    return Attempt(core, kde._take(core.indices, normalised(core.weights)), error=math.nan)
+    return Attempt(core, on_rows(kde, core.indices, normalised(core.weights)), error=math.nan)

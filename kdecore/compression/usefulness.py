@@ -9,6 +9,7 @@ from kdecore._summation.profiles import autocorrelation_of
 from kdecore._utils.boxes import spaced_rows
 from kdecore.density.certificate import Comparison
 from kdecore.density.estimator import KDE
+from kdecore.density.queries import domain_of, may_be_negative, sums_of
 from kdecore.kernels import Gaussian
 
 _QUICK_ROWS = 1000
@@ -25,8 +26,8 @@ def check_size(comparison: Comparison, size: int) -> None:
     ‖g‖² ≥ 1 / size, and the relative error is at least ‖g‖ / ‖f‖ - 1.
     """
     kde = comparison.kde
-    in_free_space = np.isinf(kde._domain.box).all() and not kde._domain.spherical
-    bound_applies = in_free_space and kde.factors is None and not kde._sums.profile.signed
+    in_free_space = domain_of(kde).is_free_space
+    bound_applies = in_free_space and kde.factors is None and not may_be_negative(kde)
     if not bound_applies or kde.n <= _QUICK_ROWS:
         return
     # The bound reaches 1 where size × ‖f‖² is 1/4. At twice that, a rough ‖f‖² settles it.
@@ -47,7 +48,7 @@ def check_error(l2: float, size: int) -> None:
 
 def _rough_squared_norm(kde: KDE) -> float:
     """‖f‖² / ‖kernel‖², estimated as the mean overlap of two kernels among a few rows."""
-    sums = kde._sums
+    sums = sums_of(kde)
     points = spaced_rows(sums.points, _SCREENED_ROWS).copy()
     weights = spaced_rows(sums.weights, _SCREENED_ROWS)
     weights = weights / weights.sum()

@@ -273,13 +273,6 @@ class KDE(Evaluation, Functionals):
         return inside
 
     @property
-    def _unchecked(self) -> Self:
-        """The same density without a coreset's errors, so that no query is refused."""
-        if self._errors is None:
-            return self
-        return self._like(self.points, self.weights)
-
-    @property
     def _flat(self) -> Self:
         """The estimate in smoothing coordinates, where coresets are chosen and measured."""
         # Caching `self` would make a cycle, which keeps a stream's chunks in memory.
@@ -319,13 +312,6 @@ class KDE(Evaluation, Functionals):
     def _support(self) -> Array:
         """The points of positive weight."""
         return self.points[positive_rows(self.weights)]
-
-    @property
-    def _sample_size(self) -> float:
-        """The number of observations, or Kish's effective number under importance weights."""
-        if self._total_count:
-            return self._total_count
-        return float(1 / np.square(self.weights).sum())
 
     @property
     def _log_height(self) -> float:

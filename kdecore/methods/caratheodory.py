@@ -8,6 +8,7 @@ import numpy as np
 from kdecore._utils.validation import as_positive
 from kdecore.coreset import Coreset
 from kdecore.density.certificate import measure_error
+from kdecore.density.derived import on_rows
 from kdecore.density.estimator import KDE
 from kdecore.methods.moment_matching import LEAST_SHARE, MomentMatcher, limited_share
 from kdecore.methods.moments import FrequencyBox
@@ -164,4 +165,4 @@ def _reduced_further(
 
 
 def _l2_error(kde: KDE, core: Coreset) -> float:
-    return measure_error(kde, kde._take(core.indices, core.weights)).l2
+    return measure_error(kde, on_rows(kde, core.indices, core.weights)).l2

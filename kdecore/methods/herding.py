@@ -15,6 +15,7 @@ from kdecore._utils.threads import blocks, compiled
 from kdecore._utils.validation import Array, Indices, look_up
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
+from kdecore.density.queries import refuse_variable
 from kdecore.methods.dirichlet import DirichletProblem
 from kdecore.methods.hilbert import cell_edges, hilbert_order
 from kdecore.methods.moments import FrequencyBox, Spectrum
@@ -84,7 +85,7 @@ class Herding(Method):
     def select(self, kde: KDE, size: int, rng: np.random.Generator) -> Coreset:
         problem = problem_of(kde, anchored=True)
         if look_up(self.space, _USES_MOMENTS, "space"):
-            kde._refuse_variable(repr(self), "use the default space")
+            refuse_variable(kde, repr(self), "use the default space")
             cutoffs = np.full(kde.dim, Spectrum(kde.kernel).cutoff_for(_SHARE_LEFT_OUT))
             periods = np.ptp(problem.points, axis=0) + problem.cutoff_radius(_SHARE_LEFT_OUT)
             box = FrequencyBox.up_to(cutoffs, periods)

@@ -26,8 +26,9 @@ from kdecore._summation.profiles import (
 )
 from kdecore._utils.threads import blocks, vectorised
 from kdecore._utils.validation import Array, Indices, check_memory
+from kdecore.density.derived import on_rows
 from kdecore.density.estimator import KDE
-from kdecore.density.whitening import Whitening
+from kdecore.density.queries import points_in_bandwidths, refuse_variable
 
 _BINNED_ABOVE = 20_000
 """With more rows than this, the kernel means are binned if the kernel is not smooth."""
@@ -137,9 +138,8 @@ class KDEProblem(MMDProblem):
     profile: Profile
 
     def __init__(self, kde: KDE, *, anchored: bool = False) -> None:
-        kde._refuse_variable("this method", "use 'adaptive', 'halving', 'herding' or 'random'")
-        aligned = kde._sums.points
-        points = Whitening(aligned, kde._sums.scale, kde.kernel.radius)(aligned)
+        refuse_variable(kde, "this method", "use 'adaptive', 'halving', 'herding' or 'random'")
+        points = points_in_bandwidths(kde)
         if anchored:
             points = points - points.min(axis=0)
         super().__init__(points, np.array(kde.weights))
@@ -178,7 +178,7 @@ class KDEProblem(MMDProblem):
         return float(self.weights @ self._row_means_by_tol[tol])
 
     def subset(self, rows: Indices, weights: Array) -> MMDProblem:
-        return KDEProblem(self._kde._take(rows, weights))
+        return KDEProblem(on_rows(self._kde, rows, weights))
 
     def _sum(self, tol: float) -> KernelSum:
         if tol not in self._sum_by_tol:

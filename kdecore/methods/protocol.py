@@ -116,3 +116,8 @@ class SelfSizing(Protocol):
         >>> method.select_fixed(kde, np.random.default_rng(0)).size  # as many as frequencies
         5
         """
+
+
+def fixes_size(method: Method) -> bool:
+    """Whether the method's own options fix the size, so that it takes no `size` or `tol`."""
+    return isinstance(method, SelfSizing) and method.fixes_size

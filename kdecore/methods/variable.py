@@ -11,6 +11,7 @@ from kdecore._summation.profiles import exp_negative
 from kdecore._utils.threads import blocks, thread_map, vectorised
 from kdecore._utils.validation import Array, Indices
 from kdecore.density.estimator import KDE
+from kdecore.density.queries import domain_of, sums_of
 from kdecore.density.whitening import centre_of
 from kdecore.methods.chebyshev_cells import ChebyshevCells
 from kdecore.methods.problem import KDEProblem, MMDProblem
@@ -39,7 +40,7 @@ class VariableProblem(MMDProblem):
     """
 
     def __init__(self, kde: KDE) -> None:
-        sums = kde._sums
+        sums = sums_of(kde)
         if not sums.profile.is_gaussian:
             raise ValueError(
                 "with a Variable bandwidth, this method needs the Gaussian kernel; use that "
@@ -52,7 +53,7 @@ class VariableProblem(MMDProblem):
         self._dim = len(sums.scale)
         # The codimension is 0 but on the sphere. There it is 1, because a kernel's height falls
         # with its width squared, although the points have three coordinates.
-        self._codimension = self._dim - kde._domain.dimension
+        self._codimension = self._dim - domain_of(kde).dimension
         self._row_means_by_tol: dict[float, Array] = {}
 
     def kernel(self, a: Array, b: Array) -> Array:

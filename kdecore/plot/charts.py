@@ -17,12 +17,14 @@ from numpy.typing import ArrayLike
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array, as_floats
 from kdecore.density.arguments import as_extent
-from kdecore.density.bandwidth.matrices import Diagonal, Full
+from kdecore.density.derived import blurred, in_smoothing_coordinates
+from kdecore.density.domains import kinds_of
 from kdecore.density.domains.axes import Line, Periodic
 from kdecore.density.estimator import KDE
 from kdecore.density.functionals.coordinates import Coordinates
 from kdecore.density.grids import on_grid
 from kdecore.density.grids.placement import uneven_nodes
+from kdecore.density.queries import domain_of, region_around_points
 from kdecore.plot import styles
 from kdecore.plot.scales import PeriodicScale, Scale, scale_of, set_limits
 from kdecore.plot.ticks import decimal
@@ -91,7 +93,7 @@ class Chart:
 
     def on_smoothing_scale(self, kde: KDE) -> KDE:
         """Return the estimate whose density is the height in the picture."""
-        return kde._flat
+        return in_smoothing_coordinates(kde)
 
     def resolves(self, kde: KDE) -> bool:
         """Return whether even nodes are close enough to show every kernel."""
@@ -117,7 +119,7 @@ class Chart:
         """Return the density at the nodes. An image is blurred so that no mass falls between."""
         smoothed = self.on_smoothing_scale(kde)
         if kde.dim == 2 and not self.resolves(kde):
-            smoothed = _blurred(smoothed, self._least_bandwidths)
+            smoothed = blurred(smoothed, self._least_bandwidths)
         return on_grid(smoothed, self.lines, _TOLERANCE)
 
     def share_outside(self, kde: KDE) -> float:
@@ -130,7 +132,7 @@ class Chart:
         """Return the estimate's confidence band, as densities on the smoothing scale."""
         [nodes] = self.nodes
         low, high = kde.band(nodes[:, None], level=level, debias=debias, rng=0)
-        log_jacobian = kde._domain.log_jacobian(nodes[:, None])
+        log_jacobian = domain_of(kde).log_jacobian(nodes[:, None])
         jacobian = 1 if log_jacobian is None else np.exp(log_jacobian)
         return Band(level, nodes, low / jacobian, high / jacobian)
 
@@ -236,7 +238,7 @@ def chart_of(kde: KDE, extent: ArrayLike | None, ax: Axes | None) -> Chart:
         if np.atleast_2d(as_floats(extent, "extent")).shape != (kde.dim, 2):
             raise ValueError(f"extent must be {kde.dim} pair(s) of (low, high), not {extent!r}")
         limits = as_extent(extent, kde.dim)
-    if kde._domain.spherical:
+    if domain_of(kde).spherical:
         return _chart_of_sphere(kde, limits, ax)
     return _flat_chart(kde, limits, ax)
 
@@ -244,10 +246,10 @@ def chart_of(kde: KDE, extent: ArrayLike | None, ax: Axes | None) -> Chart:
 def _flat_chart(kde: KDE, limits: Array | None, ax: Axes | None) -> Chart:
     if isinstance(ax, GeoAxes):
         raise ValueError("a map projection is for domain=Sphere(); give ordinary axes")
-    kinds = getattr(kde._domain, "axes", [Line()] * kde.dim)
+    kinds = kinds_of(kde.domain, kde.dim, kde.columns)
     scales = [scale_of(kind) for kind in kinds]
     if limits is None:
-        around_data = window_around(kde._flat, _NODES_PER_AXIS[2])
+        around_data = window_around(in_smoothing_coordinates(kde), _NODES_PER_AXIS[2])
         window = [scale.default_window(around_data[axis]) for axis, scale in enumerate(scales)]
     else:
         window = [scale.window_for(limits[axis]) for axis, scale in enumerate(scales)]
@@ -281,28 +283,12 @@ def _chart_of_sphere(kde: KDE, limits: Array | None, ax: Axes | None) -> Chart:
 
     typical_factor = 1 if kde.factors is None else np.median(kde.factors)
     margin = np.radians(KERNEL_REACH * typical_factor * kde.bandwidth)
-    # A grid with two nodes on each axis gives just the region's corners.
-    region = np.array(kde._domain.default_axes(kde._extent, margin, [2, 2]))
+    region = region_around_points(kde, margin)
     _, latitudes = region
     is_large = np.ptp(latitudes) > _SMALL_REGION
     if isinstance(ax, GeoAxes) or (ax is None and is_large):
         return MapChart(_GLOBE, names)
     return DegreeChart(region, names)
-
-
-def _blurred(kde: KDE, least_bandwidths: Array) -> KDE:
-    """Return the estimate with kernels that are at least about this wide along each axis."""
-    wider: Any
-    if kde.factors is not None:
-        least_factor = (least_bandwidths / kde.bandwidth).max()
-        wider = kde._bandwidth.with_factors(np.maximum(kde.factors, least_factor))
-    elif kde._domain.spherical:
-        wider = np.maximum(kde.bandwidth, least_bandwidths).max()
-    elif kde.covariance is None:
-        wider = Diagonal(np.maximum(kde.bandwidth, least_bandwidths))
-    else:
-        wider = Full(kde.covariance + np.diag(np.square(least_bandwidths)))
-    return kde._like(kde.points, kde.weights, bandwidth=wider)
 
 
 def _longitude(degrees: float, position: float | None) -> str:

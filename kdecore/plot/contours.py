@@ -6,6 +6,7 @@ import numpy as np
 
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array
+from kdecore.density.derived import unchecked
 from kdecore.density.estimator import KDE
 from kdecore.density.grids import on_grid
 from kdecore.density.grids.placement import bulk, uneven_nodes
@@ -38,7 +39,7 @@ class Regions(NamedTuple):
 
 
 def regions_of(chart: Chart, kde: KDE, masses: Array) -> Regions:
-    smoothed = chart.on_smoothing_scale(kde)._unchecked
+    smoothed = unchecked(chart.on_smoothing_scale(kde))
     levels = smoothed.level(masses)  # This also checks the masses.
     if kde.dim == 2 and not chart.resolves(kde):
         return _regions_on_a_mesh(chart, smoothed, masses)

@@ -12,7 +12,14 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import MaxNLocator
 
 from kdecore._utils.validation import Array
-from kdecore.density.domains.axes import HeavyTailed, Line, Periodic, Positive
+from kdecore.density.domains.axes import (
+    HeavyTailed,
+    Line,
+    Periodic,
+    Positive,
+    to_data_units,
+    to_smoothing_scale,
+)
 from kdecore.plot.ticks import RoundTicks, decimal, log_scales
 
 
@@ -27,8 +34,11 @@ class Scale:
     def __init__(self, kind: Line) -> None:
         self.kind = kind
 
+    def to_smoothed(self, values: Array) -> Array:
+        return to_smoothing_scale(self.kind, values)
+
     def to_data(self, smoothed: Array) -> Array:
-        return self.kind._backward(smoothed)
+        return to_data_units(self.kind, smoothed)
 
     def default_window(self, around_data: Array) -> Array:
         """Return the ends of the picture on the smoothing scale, if the caller gave none."""
@@ -36,7 +46,7 @@ class Scale:
 
     def window_for(self, extent: Array) -> Array:
         """Return the caller's ends on the smoothing scale."""
-        return self.kind._forward(extent)
+        return self.to_smoothed(extent)
 
     def folded(self, values: Array, window: Array) -> Array:
         """Move each periodic value by whole periods, to lie as near the window as it can."""
@@ -66,7 +76,7 @@ class AsinhScale(Scale):
 
     def set_up(self, ax: Axes, direction: str, nodes: Array) -> None:
         set_scale = ax.set_xscale if direction == "x" else ax.set_yscale
-        set_scale("function", functions=(self.kind._forward, self.kind._backward))
+        set_scale("function", functions=(self.to_smoothed, self.to_data))
         _axis(ax, direction).set_major_locator(RoundTicks())
         _axis(ax, direction).set_major_formatter(decimal)
 

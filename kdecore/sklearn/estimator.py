@@ -10,9 +10,11 @@ from kdecore._utils.dask_partitions import computed
 from kdecore._utils.frames import check_indexes
 from kdecore._utils.validation import Array
 from kdecore.compression import compress
-from kdecore.compression.cell_means import cell_means
+from kdecore.density.cell_means import cell_means
+from kdecore.density.derived import unchecked
+from kdecore.density.queries import least_reliable_log
 from kdecore.domains import Sphere
-from kdecore.methods.protocol import SelfSizing
+from kdecore.methods.protocol import fixes_size
 from kdecore.sklearn.conventions import as_kde, in_degrees, is_spherical
 
 try:
@@ -191,9 +193,9 @@ class CoresetKernelDensity(BaseEstimator):
         points = validate_data(self, X, dtype=np.float64, reset=False)
         if kde.domain == Sphere():
             points = in_degrees(points)
-        scores = kde._unchecked.logpdf(points)
+        scores = unchecked(kde).logpdf(points)
         if self._tails is not None:
-            is_unreliable = scores <= self.coreset_._reliable_above(_TRUSTED_GAP)
+            is_unreliable = scores <= least_reliable_log(kde, _TRUSTED_GAP)
             scores[is_unreliable] = self._tails.logpdf(points[is_unreliable])
         return scores
 
@@ -253,8 +255,7 @@ class CoresetKernelDensity(BaseEstimator):
     def _compresses(self) -> bool:
         """Whether a size or a tolerance is set, directly or by the method."""
         method = methods.resolve(self.method)
-        fixes_size = isinstance(method, SelfSizing) and method.fixes_size
-        return self.size is not None or self.tol is not None or fixes_size
+        return self.size is not None or self.tol is not None or fixes_size(method)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(_migrations.kernel_density_state(state))

@@ -12,8 +12,10 @@ import numpy as np
 
 from kdecore._utils.validation import Array
 from kdecore.density.bandwidth.variable import STEPS_PER_OCTAVE
-from kdecore.density.certificate import Comparison, ErrorReport
+from kdecore.density.certificate import Comparison, ErrorReport, no_error
+from kdecore.density.derived import at_narrowest_bandwidth
 from kdecore.density.estimator import KDE
+from kdecore.density.queries import sample_size
 from kdecore.methods.problem import KDEProblem, MMDProblem
 from kdecore.streaming.caratheodory import Reduction
 
@@ -55,11 +57,7 @@ class NodeError(NamedTuple):
 
 def strictest_problem(kde: KDE) -> KDEProblem:
     """The KDE's problem in smoothing coordinates, at the narrowest of its rows' bandwidths."""
-    flat = kde._flat
-    if flat.factors is not None:
-        narrowest = flat.bandwidth * flat.factors.min()
-        flat = flat._like(flat.points, flat.weights, bandwidth=narrowest)
-    return KDEProblem(flat)
+    return KDEProblem(at_narrowest_bandwidth(kde))
 
 
 def estimated_norm(problem: MMDProblem, rng: np.random.Generator) -> float:
@@ -155,7 +153,7 @@ def relative_error(root: KDE, error: NodeError, rng: np.random.Generator) -> Err
         # bandwidth has d (d + 2) / 4 times its squared norm.
         log_step = math.log(2) / STEPS_PER_OCTAVE
         rounding = log_step * math.sqrt(root.dim * (root.dim + 2) / (12 * 4))
-        share = math.hypot(share, rounding * comparison.sampling_error(root._sample_size))
+        share = math.hypot(share, rounding * comparison.sampling_error(sample_size(root)))
     return ErrorReport(share, share * PEAK_FACTORS["sup"], certified=False)
 
 
@@ -168,7 +166,7 @@ def total_error(inner: ErrorReport, last: ErrorReport) -> ErrorReport:
     The relative error's scale, max(f, floor × peak), is at least 1 - a / floor times that of r,
     where a is the inner error in the sup norm.
     """
-    if inner == ErrorReport._zero():
+    if inner == no_error():
         return last
 
     def total(before: float, after: float) -> float:

@@ -12,6 +12,7 @@ import numpy as np
 
 from kdecore import kernels
 from kdecore._utils.validation import Array, check_memory
+from kdecore.density.construction import positive_rows
 from kdecore.density.estimator import KDE
 from kdecore.targets.base import Complex
 from kdecore.targets.protocol import support_of
@@ -150,7 +151,7 @@ class Lattice:
         `smoothing` is the kernel's `transform`. The last entry is the norm of the target's part
         beyond the lattice.
         """
-        points = kde._support  # The points of positive weight.
+        points = kde.points[positive_rows(kde.weights)]
         weights = kde.weights[kde.weights > 0]
         low, high = self.box.T
         outside = np.any((points < low) | (points > high), axis=1)

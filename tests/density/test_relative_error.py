@@ -10,6 +10,7 @@ from benchmarks.workloads import mix
 from kdecore import KDE, compress
 from kdecore.compression.selection import compress_unchecked
 from kdecore.density.certificate import Comparison, relative
+from kdecore.density.derived import unchecked
 from kdecore.methods import Adaptive
 from kdecore.streaming import compress_stream
 from tests import naive
@@ -108,7 +109,7 @@ def test_the_tails_are_right_where_the_l2_norm_leaves_them_out(method):
     exact = kde.logpdf(kde.points)
     assert exact.min() > exact.max() + np.log(1e-4)
     assert np.abs(core.kde.logpdf(kde.points) - exact).max() < 0.0203
-    in_l2 = compress(kde, size=core.size // 2).kde._unchecked
+    in_l2 = unchecked(compress(kde, size=core.size // 2).kde)
     assert np.abs(in_l2.logpdf(kde.points) - exact).max() > 1
     assert core.size < 150
 

@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from decimal import ROUND_CEILING, Context
-from typing import Any, Self
+from typing import Any
 
 from kdecore import _migrations
 
@@ -66,12 +66,6 @@ class ErrorReport:
         kind = "certified" if self.certified else "estimated"
         return f"{text} ({kind})"
 
-    @classmethod
-    def _zero(cls, floor: float | None = None) -> Self:
-        """The report of a coreset that keeps every row."""
-        relative = None if floor is None else 0.0
-        return cls(l2=0.0, sup=0.0, certified=True, relative=relative, floor=floor)
-
     @staticmethod
     def rounded(value: float) -> str:
         """Format an error with three digits, rounded upward so that a bound stays one.
@@ -95,3 +89,9 @@ class ErrorReport:
         three_digits_up = Context(prec=3, rounding=ROUND_CEILING)
         decimal = three_digits_up.create_decimal(repr(float(value)))
         return f"{float(decimal):.3g}"
+
+
+def no_error(floor: float | None = None) -> ErrorReport:
+    """Return the report of a coreset that keeps every row."""
+    relative = None if floor is None else 0.0
+    return ErrorReport(l2=0.0, sup=0.0, certified=True, relative=relative, floor=floor)

@@ -257,3 +257,13 @@ def _median(x: Array, weights: Array | None) -> float:
     levels = cumulative[-1] * np.array([0.5 - _ROUNDING, 0.5 + _ROUNDING])
     middle_rows = order[np.searchsorted(cumulative, levels)]
     return float(x[middle_rows].mean())
+
+
+def to_smoothing_scale(kind: Line, x: Array) -> Array:
+    """Map values on an axis of this kind from the data's units to the smoothing scale."""
+    return kind._forward(x)
+
+
+def to_data_units(kind: Line, t: Array) -> Array:
+    """Map values on an axis of this kind from the smoothing scale to the data's units."""
+    return kind._backward(t)

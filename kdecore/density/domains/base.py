@@ -45,6 +45,11 @@ class Domain(ABC):
         """The space's own dimension, which is 2 for the sphere."""
         return self.box.shape[1]
 
+    @property
+    def is_free_space(self) -> bool:
+        """Whether the smoothing coordinates fill a Euclidean space, with no walls."""
+        return bool(np.isinf(self.box).all()) and not self.spherical
+
     @abstractmethod
     def marginal(self, axes: list[int]) -> "Domain":
         """Return the domain of these axes alone."""

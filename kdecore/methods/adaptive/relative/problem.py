@@ -7,6 +7,7 @@ from kdecore._summation.dispatch import KernelSum
 from kdecore._utils.cells import row_labels
 from kdecore._utils.validation import Array, Indices, check_memory
 from kdecore.density.estimator import KDE
+from kdecore.density.queries import sums_of
 from kdecore.methods.adaptive.candidates import CANDIDATES_PER_POINT
 from kdecore.methods.adaptive.sources import GridCells, PrioritySample
 from kdecore.methods.problem import KDEProblem
@@ -49,7 +50,7 @@ class RelativeProblem:
 
     def __init__(self, kde: KDE, floor: float, size: int, rng: np.random.Generator) -> None:
         data = KDEProblem(kde)
-        self.profile = kde._sums.profile
+        self.profile = sums_of(kde).profile
         on_lattice = kde.dim in _LATTICE_STEPS
         if on_lattice:
             rows, masses = GridCells(data, _CANDIDATE_CELL).take(_COVERING_CANDIDATES)

@@ -13,7 +13,10 @@ from numpy.typing import ArrayLike
 from kdecore._utils import boxes
 from kdecore._utils.threads import blocks
 from kdecore._utils.validation import Array, as_floats, as_points
+from kdecore.density.construction import positive_rows
+from kdecore.density.derived import unchecked
 from kdecore.density.estimator import KDE
+from kdecore.density.queries import domain_of, may_be_negative, region_around_points, sums_of
 from kdecore.study.density.integration.truth import Truth
 from kdecore.study.density.integration.wrapping import NO_WRAPPING, turns_to_sum
 from kdecore.targets.spectrum import is_plain
@@ -102,8 +105,8 @@ class Estimate:
         owner = getattr(source.pdf, "__self__", source)
         if owner is not source and source.pdf == getattr(owner, "pdf", None):
             source = as_estimate(owner)
-        if isinstance(source, KDE) and not source._domain.spherical:
-            return KernelEstimate(source._unchecked, truth)
+        if isinstance(source, KDE) and not domain_of(source).spherical:
+            return KernelEstimate(unchecked(source), truth)
         return Estimate(source, truth, points)
 
     @property
@@ -171,11 +174,11 @@ class KernelEstimate(Estimate):
     def __init__(self, kde: KDE, truth: Truth) -> None:
         if kde.dim != truth.dim:
             raise ValueError(f"the target has {truth.dim} axes, but the estimate has {kde.dim}")
-        super().__init__(kde, truth, kde._support)
+        super().__init__(kde, truth, kde.points[positive_rows(kde.weights)])
 
     @property
     def knows_logs(self) -> bool:
-        return not self.source._sums.profile.signed  # A signed kernel's KDE may be negative.
+        return not may_be_negative(self.source)
 
     @property
     def can_be_sampled(self) -> bool:
@@ -192,7 +195,7 @@ class KernelEstimate(Estimate):
         if not self.truth.periodic:
             return self.source.logpdf(x)
         turns_by_axis = []
-        for axis, wraps_itself in enumerate(self.source._domain.wrapped):
+        for axis, wraps_itself in enumerate(domain_of(self.source).wrapped):
             turns = self._turns(axis)
             # A tail that is negligible as a value may still decide a logarithm.
             wider = range(turns.start - 1, turns.stop + 1)
@@ -204,15 +207,13 @@ class KernelEstimate(Estimate):
     def _box(self) -> Array:
         """The box outside which the KDE counts as zero. On a periodic axis it is one period."""
         kde = self.source
-        reach = kde._sums.profile.cutoff_radius(_KERNEL_TAIL) * kde.bandwidth
+        reach = sums_of(kde).profile.cutoff_radius(_KERNEL_TAIL) * kde.bandwidth
         if kde.factors is not None:
             reach = reach * kde.factors.max()
         if kde.covariance is not None:
             reach = reach * np.sqrt(kde.dim)
         with np.errstate(over="ignore"):
-            # A grid with two nodes on each axis gives just the box's corners.
-            ends_by_axis = kde._domain.default_axes(kde._extent, reach, [2] * kde.dim)
-        return np.array(ends_by_axis).T
+            return region_around_points(kde, reach).T
 
     def _unwrapped(self, x: Array) -> Array:
         inside = boxes.inside(x, self._box)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kdecore._utils import boxes
 from kdecore._utils.validation import Array
 from kdecore.density.estimator import KDE
+from kdecore.density.queries import points_lie_in
 from kdecore.encoding import FourierSeries
 from kdecore.study.core.loss import LossValue
 from kdecore.study.density.integration.residual import Residual
@@ -132,7 +132,7 @@ def _new_measurement(residual: Residual, rtol: float) -> _Measurement | None:
     truth = residual.truth
     if not (isinstance(kde, KDE) and is_plain(kde) and kde.dim <= LATTICE_AXES):
         return None
-    if not (_has_transform(residual) and boxes.contains(truth.support, kde._extent)):
+    if not (_has_transform(residual) and points_lie_in(kde, truth.support)):
         return None
     passband = _cached(residual.shared, "passband", kde.kernel, lambda: Passband.of(kde.kernel))
     key = kde.kernel, kde.bandwidth.tobytes()
