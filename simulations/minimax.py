@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from kdecore.targets import Holder
+from kdecore.targets.classes import facts
 from kdecore.targets.classes.members import highest_frequency, member
 from kdecore.targets.classes.shapes import EVERY_AXIS, Shape
 from simulations.report import Row
@@ -169,7 +170,7 @@ class Game:
     def _all_bumps(self, signs: str, pool: list[Shape]) -> Iterator[Shape]:
         """Of each outline, at every octave that the grid resolves, and then the pool's own."""
         over = self._curve.over
-        profiles = range(len(over._profiles(over.beta)))
+        profiles = facts.profile_indices(over)
         axes = [0] if over.dim == 1 else [0, EVERY_AXIS]
         counts = np.geomspace(2, self._most_bumps, round(math.log2(self._most_bumps))).tolist()
         for profile, axis, count in product(profiles, axes, counts):

@@ -11,7 +11,7 @@ import numpy as np
 from kdecore._splines.arithmetic import Arithmetic
 from kdecore._splines.bsplines import BSplines
 from kdecore._splines.floats import FLOATS
-from kdecore._splines.function import Function
+from kdecore._splines.function import Function, from_piecewise
 from kdecore._splines.tape import plain
 from kdecore._utils.validation import Array
 
@@ -171,7 +171,7 @@ class SplineChart(Chart):
         log_height = _clipped(coordinates[0], _LARGEST_LOG_HEIGHT)
         splines = replace(splines, coefficients=np.exp(log_height) * splines.coefficients)
         pieces = splines.pieces(arithmetic)
-        return Function._of(pieces, self.smoothness, periodic=False, origin=splines)
+        return from_piecewise(pieces, self.smoothness, periodic=False, origin=splines)
 
     def _splines(self, coordinates: Any) -> BSplines:
         """Return the function before it is multiplied by its height."""

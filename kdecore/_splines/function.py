@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from kdecore._splines import calculus
 from kdecore._splines.arguments import as_number, as_piecewise, as_whole
@@ -55,40 +55,13 @@ class Function:
     def __init__(self, knots: Any, pieces: Any) -> None:
         self._define(FLOATS, knots, pieces)
 
-    def _define(self, arithmetic: Arithmetic, knots: Any, pieces: Any) -> "Function":
-        """Initialise the function in any arithmetic, and return it."""
+    def _define(self, arithmetic: Arithmetic, knots: Any, pieces: Any) -> None:
+        """Initialise the function in any arithmetic."""
         self._pieces = as_piecewise(arithmetic, knots, pieces)
         self._smoothness = self._pieces.smoothness()
         self._periodic = False
         copied_pieces = [list(piece) for piece in pieces]
         self._origin = Step("_define", (list(knots), copied_pieces), {})
-        return self
-
-    @staticmethod
-    def _of(pieces: Piecewise, smoothness: int, periodic: bool, origin: Any = None) -> "Function":
-        """Wrap a `Piecewise` whose smoothness is already known."""
-        function = Function.__new__(Function)
-        function._pieces = pieces
-        function._smoothness = smoothness
-        function._periodic = periodic
-        function._origin = origin
-        return function
-
-    def _remade(self, arithmetic: Arithmetic, convert: Callable[[Any], Any]) -> "Function":
-        """Make the function again in another arithmetic, by repeating the call that made it.
-
-        `convert` takes that call's arguments to the new arithmetic.
-        """
-        if self._arithmetic is arithmetic:
-            return self
-        origin = self._origin
-        if not isinstance(origin, Step):  # It is a spline that a chart made.
-            return Function._of(origin.pieces(arithmetic), self._smoothness, self._periodic, origin)
-        arguments = convert(origin.arguments)
-        if origin.method == "_define":  # The constructor made it, from knots and coefficients.
-            return Function.__new__(Function)._define(arithmetic, *arguments)
-        method = getattr(Function, origin.method)
-        return method(*arguments, **convert(origin.options))
 
     @property
     def knots(self) -> Any:
@@ -226,7 +199,7 @@ class Function:
         pieces = self._pieces
         for _ in range(count):
             pieces = pieces.derivative()
-        return Function._of(pieces, self._smoothness - count, self._periodic)
+        return from_piecewise(pieces, self._smoothness - count, self._periodic)
 
     @recorded
     def convolve(self, other: "Function") -> "Function":
@@ -259,7 +232,7 @@ class Function:
         else:
             pieces = convolution(first, second)
         smoothness = self._smoothness + other._smoothness + 1
-        return Function._of(pieces, smoothness, self._periodic)
+        return from_piecewise(pieces, smoothness, self._periodic)
 
     @recorded
     def rescale(self, h: Any, centre: Any = 0) -> "Function":
@@ -296,7 +269,7 @@ class Function:
             raise ValueError("a periodic function can be added only to another, or to a number")
         first, second = self._in_one_arithmetic(other)
         smoothness = min(self._smoothness, other._smoothness)
-        return Function._of(first + second, smoothness, self._periodic, step_of_sum(self, other))
+        return from_piecewise(first + second, smoothness, self._periodic, step_of_sum(self, other))
 
     def _sum(self, *others: "Function") -> "Function":
         """Add many functions by summing each half, so that most additions have few knots."""
@@ -337,7 +310,7 @@ class Function:
             smoothness = max(smoothness, self._smoothness)
         if not other._periodic and first.is_one_polynomial_over(second):
             smoothness = max(smoothness, other._smoothness)
-        return Function._of(first * second, smoothness, self._periodic)
+        return from_piecewise(first * second, smoothness, self._periodic)
 
     @recorded
     def __truediv__(self, number: Any) -> "Function":
@@ -355,7 +328,7 @@ class Function:
     @recorded
     def __abs__(self) -> "Function":
         smoothness = min(self._smoothness, 1)  # There is a corner at each root.
-        return Function._of(abs(self._pieces), smoothness, self._periodic)
+        return from_piecewise(abs(self._pieces), smoothness, self._periodic)
 
     def __neg__(self) -> "Function":
         return self * -1
@@ -375,9 +348,57 @@ class Function:
 
     def _with_pieces(self, pieces: Piecewise) -> "Function":
         """Return a function with other pieces, and this one's smoothness and periodicity."""
-        return Function._of(pieces, self._smoothness, self._periodic)
+        return from_piecewise(pieces, self._smoothness, self._periodic)
 
     def _in_one_arithmetic(self, other: "Function") -> tuple[Piecewise, Piecewise]:
         """Return the pieces of both functions, in the arithmetic of higher rank."""
         arithmetic = max(self._arithmetic, other._arithmetic, key=lambda each: each.rank)
         return arithmetic.adopt(self._pieces), arithmetic.adopt(other._pieces)
+
+
+def from_knots(arithmetic: Arithmetic, knots: Any, pieces: Any) -> Function:
+    """Make `Function(knots, pieces)` in any arithmetic."""
+    function = Function.__new__(Function)
+    function._define(arithmetic, knots, pieces)
+    return function
+
+
+def from_piecewise(
+    pieces: Piecewise, smoothness: int, periodic: bool, origin: Any = None
+) -> Function:
+    """Wrap a `Piecewise` whose smoothness is already known."""
+    function = Function.__new__(Function)
+    function._pieces = pieces
+    function._smoothness = smoothness
+    function._periodic = periodic
+    function._origin = origin
+    return function
+
+
+def remade(function: Function, arithmetic: Arithmetic, convert: Callable[[Any], Any]) -> Function:
+    """Make a function again in another arithmetic, by repeating the call that made it.
+
+    `convert` takes that call's arguments to the new arithmetic.
+    """
+    if function._arithmetic is arithmetic:
+        return function
+    origin = function._origin
+    if not isinstance(origin, Step):  # It is a spline that a chart made.
+        pieces = origin.pieces(arithmetic)
+        return from_piecewise(pieces, function._smoothness, function._periodic, origin)
+    arguments = convert(origin.arguments)
+    if origin.method == "_define":  # The constructor made it, from knots and coefficients.
+        return from_knots(arithmetic, *arguments)
+    method = getattr(Function, origin.method)
+    return method(*arguments, **convert(origin.options))
+
+
+class Provenance(NamedTuple):
+    """The `origin` and `periodic` with which a function was made, as by `from_piecewise`."""
+
+    origin: Any
+    periodic: bool
+
+
+def provenance_of(function: Function) -> Provenance:
+    return Provenance(function._origin, function._periodic)

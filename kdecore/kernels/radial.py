@@ -140,3 +140,13 @@ class Matern(Radial):
             slope = -5 / 6 * (1 + t) * decay
             curvature = 5 / 12 * t * t * decay
         return self._value(q), slope, curvature
+
+
+def values_at(kernel: Radial, q: Array) -> Array:
+    """Return φ(q), at the squared distances q."""
+    return kernel._value(q)
+
+
+def derivatives_at(kernel: Radial, q: Array) -> tuple[Array, Array, Array]:
+    """Return φ(q), φ'(q) and q φ''(q), at the squared distances q."""
+    return kernel._derivatives(q)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -107,6 +107,13 @@ class CosineSeries(HolderDensity, Product):
         products = np.outer(amplitudes, window).ravel()
         harmonics, positions = np.unique(sums, return_inverse=True)
         return harmonics, np.bincount(positions, products).astype(float)
+
+    def _axis_masses(self, edges: Array) -> Array:
+        """Return the mass of one axis's density between each edge and the next."""
+        harmonics, coefficients = self._fourier_series()
+        # The integral of cos(2πkt) from 0 to x is x sinc(2kx).
+        antiderivative = edges * (np.sinc(2 * np.outer(edges, harmonics)) @ coefficients)
+        return np.diff(antiderivative)
 
     def _axis_energy(self) -> float:
         _, coefficients = self._fourier_series()
@@ -293,3 +300,13 @@ class Oscillating(CosineSeries):
     def amplitudes(self) -> Array:
         """The one amplitude a."""
         return MAX_AMPLITUDE * (4 / self.frequencies) ** self.beta
+
+
+def exact_bin_masses(target: Any, edges: list[Array]) -> list[Array] | None:
+    """Return the masses between each axis's edges, or None if the target has no formula for them.
+
+    The edges must lie in the support. A bin's mass is the product of its masses on the axes.
+    """
+    if not hasattr(target, "_axis_masses"):
+        return None
+    return [target._axis_masses(x) for x in edges]

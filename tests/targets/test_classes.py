@@ -14,7 +14,7 @@ from kdecore._splines.cardinal import Cardinal, centres
 from kdecore._splines.quotients import largest_quotient
 from kdecore.study.minimax.families import Shapes
 from kdecore.targets import Besov, Bumps, Holder, Lacunary, Sobolev, Spline, Torus
-from kdecore.targets.classes import from_record, members
+from kdecore.targets.classes import from_record, members, to_record
 from kdecore.targets.classes.besov import wavelet_levels
 from kdecore.targets.classes.shapes import Shape
 from kdecore.targets.quadrature import mesh, midpoints
@@ -226,7 +226,7 @@ def test_every_shape_gives_a_member(over):
             shape = family.moved(shape, direction, rng.choice([-1, -0.25, 0.5]))
         assert family.read(json.loads(json.dumps(shape))) == shape
         assert over.contains(family.member(shape))
-    assert from_record(json.loads(json.dumps(over._record(), allow_nan=False))) == over
+    assert from_record(json.loads(json.dumps(to_record(over), allow_nan=False))) == over
 
 
 @pytest.mark.parametrize(

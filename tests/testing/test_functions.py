@@ -14,11 +14,14 @@ from scipy.interpolate import BSpline
 
 from kdecore._splines.bsplines import BSplines
 from kdecore._splines.floats import FLOATS, Searching
+from kdecore._splines.function import from_piecewise
 from kdecore._splines.tape import Tape, Taped, gradient_of
 from kdecore.targets import Besov, Holder, Sobolev
 from kdecore.targets.classes.charts import as_spline
+from kdecore.targets.classes.spaces import coarsest_charts
 from kdecore.testing import Function, Functions
 from kdecore.testing.confirmation import on_balls
+from kdecore.testing.spaces.functions import with_spaces
 
 examples = partial(settings, derandomize=True, deadline=None, database=None)
 
@@ -208,7 +211,7 @@ def test_splines_match_scipy_and_survive_halving(degree):
         BSpline.basis_element(3 * shares[j : j + degree + 2] - 1, False) for j in range(9 - degree)
     ]
     for each in splines, splines.halved():
-        f = Function._of(each.pieces(FLOATS), degree, periodic=False)
+        f = from_piecewise(each.pieces(FLOATS), degree, periodic=False)
         for order in range(degree + 1):
             truth = splines.coefficients @ np.nan_to_num(
                 [element(x, order) for element in elements]
@@ -257,7 +260,7 @@ def test_a_drawn_member_is_in_its_class(over, data):
 
 
 def test_a_periodic_member_wraps_round():
-    chart = Holder(2, 100, periodic=True)._charts()[0]
+    chart = coarsest_charts(Holder(2, 100, periodic=True))[0]
     f = chart.function(chart.start(np.random.default_rng(0)))
     kernel = Function([-0.3, 0.9], [[1, 2]])
     knots = [mpmath.mpf(k) / 16 for k in range(-40, 41)]
@@ -290,7 +293,7 @@ def everything(f):
 @pytest.mark.parametrize("kind", [0, -1])
 def test_the_tape_gives_the_gradient(over, kind):
     rng = np.random.default_rng(0)
-    chart = over._charts()[kind]
+    chart = with_spaces({"f": over})["f"]._charts()[kind]
     here = chart.start(rng)
     variable = Taped(here, Tape())
     gradient = gradient_of(everything(chart.function(variable, Searching(16))), variable)

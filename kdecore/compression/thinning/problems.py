@@ -13,7 +13,13 @@ from kdecore._utils.validation import Array, Indices, look_up
 from kdecore.compression.thinning.distances import Sources
 from kdecore.compression.thinning.scales import LENGTH, default_scale, scale_of
 from kdecore.density.estimator import KDE
-from kdecore.kernels.radial import InverseMultiquadric, Matern, Radial, SquaredExponential
+from kdecore.kernels.radial import (
+    InverseMultiquadric,
+    Matern,
+    Radial,
+    SquaredExponential,
+    values_at,
+)
 from kdecore.methods.problem import KDEProblem, MMDProblem, profile_matrix
 
 _NAMED: dict[str, Radial] = {
@@ -139,7 +145,7 @@ class RadialProblem(SampleProblem):
 
     def against(self, b: Array) -> Callable[[Array], Array]:
         sources = Sources(b, LENGTH)
-        return lambda a: self._radial._value(sources.squared_distances(a))
+        return lambda a: values_at(self._radial, sources.squared_distances(a))
 
     def diagonal(self, a: Array) -> Array:
         return np.ones(len(a))

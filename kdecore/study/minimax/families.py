@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from kdecore.targets.classes import DensityClass, members
+from kdecore.targets.classes import DensityClass, facts, members
 from kdecore.targets.classes.shapes import DIAGONALS, EVERY_AXIS, Shape
 
 # The first candidates of a search take these values for the fields of a `Shape`.
@@ -119,7 +119,9 @@ class Shapes(Family):
         return list(dict.fromkeys(shapes))
 
     def variants(self, candidate: Shape) -> list[Shape]:
-        others = [candidate._replace(profile=profile) for profile in self._profiles]
+        others = [
+            candidate._replace(profile=profile) for profile in facts.profile_indices(self.over)
+        ]
         if candidate.frequency:
             others += self._rearranged_bumps(candidate)
             others += [candidate._replace(peak=peak) for peak in _PEAKS_UNDER_BUMPS]
@@ -175,12 +177,6 @@ class Shapes(Family):
         """The values of `Shape.axis` for bumps that vary in one direction only."""
         return [*range(self.over.dim), *DIAGONALS] if self.over.dim > 1 else [0]
 
-    @property
-    def _profiles(self) -> range:
-        """The indices of the class's profiles for a peak or a bump."""
-        profiles = self.over._profiles(max(self.over._smoothness))
-        return range(len(profiles))
-
     def _frequencies(self, *, octaves: float) -> list[float]:
         """Return whole frequencies for the seeds, from 1 up, about this many octaves apart."""
         highest = min(self._highest_frequency, self.seeded)
@@ -207,8 +203,7 @@ class Shapes(Family):
         signs = "alternating" if dim > 1 else "random"
         for frequency in self._frequencies_above_one(octaves=2 / dim):
             yield flat._replace(frequency=frequency, signs=signs, axis=self._axis_of_round_bumps)
-        allows_corners = self.over._degree == 1
-        if self.focus and self.over.periodic and allows_corners:
+        if self.focus and self.over.periodic and facts.allows_corners(self.over):
             # An oscillating kernel does worst on a zigzag that follows its lobes from the point.
             for frequency in self._frequencies(octaves=0.5):
                 yield flat._replace(frequency=frequency, phase=_ZIGZAG_PHASE)
@@ -224,7 +219,7 @@ class Shapes(Family):
     def _peaks(self) -> Iterator[Shape]:
         """Yield the tallest peak, with one of its features changed at a time."""
         peak = self._flat._replace(peak=1.0)
-        for profile in self._profiles:
+        for profile in facts.profile_indices(self.over):
             yield peak._replace(profile=profile)
         for x in _PLACES:
             yield peak._replace(place=self._on_diagonal(x))
@@ -239,7 +234,7 @@ class Shapes(Family):
         if self.focus is None:
             return
         if not self.over.periodic:  # Near an edge only a narrow peak has room.
-            for spread, profile in product(_NARROW_SPREADS, self._profiles):
+            for spread, profile in product(_NARROW_SPREADS, facts.profile_indices(self.over)):
                 yield peak._replace(spread=spread, profile=profile, ramp=_GENTLE_RAMP)
         # These put the focus on a slope of the peak, or on the floor beside it.
         for shift in _SHIFTS_FROM_FOCUS:

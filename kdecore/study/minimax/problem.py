@@ -17,6 +17,7 @@ from kdecore.study.core.trials import compare
 from kdecore.study.density.theory import smoothness_of
 from kdecore.study.minimax.families import Family, Listed, Shapes
 from kdecore.study.minimax.search import Search
+from kdecore.targets.classes import facts, to_record
 
 _LOSS_RTOL = 0.04
 """A loss is computed to this tolerance, which is enough to compare candidates.
@@ -92,12 +93,12 @@ class ClassProblem(WorstProblem):
 
     def has_usual_rate(self, loss: Loss) -> bool:
         p = getattr(loss, "p", math.inf)  # The sup loss and a pointwise loss have no p.
-        return self.is_fixed and self.target._has_usual_rate(p)
+        return self.is_fixed and facts.has_usual_rate(self.target, p)
 
     def check(self, loss: Loss) -> None:
         super().check(loss)
         is_sup_or_pointwise = loss.kind == "sup" or loss.focus is not None
-        is_bounded = self.target._is_bounded_in(math.inf)
+        is_bounded = facts.is_bounded_in(self.target, math.inf)
         if self.estimand is None and is_sup_or_pointwise and not is_bounded:
             raise ValueError(
                 f"{self.target} holds densities of any height, so every estimator's worst risk "
@@ -124,7 +125,7 @@ class ClassProblem(WorstProblem):
             "scope": self.scope,
             "plain": self.plain,
             "beta": smoothness_of(self.target),
-            "class": self.target._record(),
+            "class": to_record(self.target),
         }
 
 

@@ -5,7 +5,9 @@ at most L. They live on the cube [-1/2, 1/2]^dim, which is a torus if the class 
 Throughout this package, an argument or a field named `over` is the class.
 """
 
+import math
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from kdecore.targets.classes.base import DensityClass
@@ -13,7 +15,15 @@ from kdecore.targets.classes.besov import Besov
 from kdecore.targets.classes.holder import Holder
 from kdecore.targets.classes.sobolev import Sobolev
 
-__all__ = ["Besov", "DensityClass", "Holder", "Sobolev", "from_record"]
+__all__ = ["Besov", "DensityClass", "Holder", "Sobolev", "from_record", "to_record"]
+
+
+def to_record(over: DensityClass) -> dict[str, Any]:
+    """Return a class's kind and arguments, in a form that JSON can hold."""
+    record: dict[str, Any] = {"kind": type(over).__name__.lower()}
+    for name, value in asdict(over).items():  # type: ignore[call-overload]
+        record[name] = "inf" if value == math.inf else value
+    return record
 
 
 def from_record(record: Mapping[str, Any]) -> DensityClass:

@@ -2,18 +2,16 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from kdecore._splines.cardinal import Cardinal
-from kdecore._splines.charts import Chart
 from kdecore._splines.function import Function
 from kdecore._utils.validation import Array
 from kdecore.targets.classes.charts import as_spline
 from kdecore.targets.classes.profiles import Profile
-from kdecore.targets.classes.spaces import coarsest_charts, member_strategy
+from kdecore.targets.classes.spaces import member_strategy
 from kdecore.targets.distributions import as_target
 from kdecore.targets.protocol import support_of
 from kdecore.targets.spline import MOST_AXES
@@ -118,17 +116,6 @@ class DensityClass(ABC):
         >>> test_height()
         """
         return member_strategy(self)
-
-    def _charts(self) -> list[Chart]:
-        """Return the maps from coordinates to members, in which `kdecore.testing` searches."""
-        return coarsest_charts(self)
-
-    def _record(self) -> dict[str, Any]:
-        """Return the class's kind and arguments, in a form that JSON can hold."""
-        record: dict[str, Any] = {"kind": type(self).__name__.lower()}
-        for name, value in asdict(self).items():  # type: ignore[call-overload]
-            record[name] = "inf" if value == math.inf else value
-        return record
 
     def _check_axes(self) -> None:
         """Raise if the class has more dimensions than a `Spline` can have."""

@@ -15,7 +15,7 @@ from kdecore._splines.bsplines import BSplines
 from kdecore._splines.cardinal import Cardinal
 from kdecore._splines.charts import Chart
 from kdecore._splines.floats import FLOATS
-from kdecore._splines.function import Function
+from kdecore._splines.function import Function, from_piecewise, provenance_of
 from kdecore._splines.piecewise import Piecewise
 from kdecore._utils.validation import Array
 from kdecore.targets.spline import Spline
@@ -55,13 +55,13 @@ class Member:
 
 def as_spline(function: Function) -> Spline:
     """Convert a function that was drawn from a class to a `Spline`."""
-    member = function._origin
+    member, periodic = provenance_of(function)
     if not isinstance(member, Member):
         raise ValueError(
             "only a function that was drawn from a class can be tested; give this one as a "
             "kdecore.targets.Spline"
         )
-    return Spline(member.coefficients, member.degree, function._periodic)
+    return Spline(member.coefficients, member.degree, periodic)
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +109,9 @@ class ClassChart(Chart):
         if arithmetic is FLOATS:  # A search's softened arithmetic need not give a member.
             self._check_membership(coefficients / coefficients.mean())
         member = Member(coefficients, self.smoothness)
-        return Function._of(member.pieces(arithmetic), self.smoothness, self.over.periodic, member)
+        return from_piecewise(
+            member.pieces(arithmetic), self.smoothness, self.over.periodic, member
+        )
 
     def finer(self, coordinates: Array) -> tuple[Chart, Array] | None:
         if not self.can_refine:

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from kdecore._splines.function import Function
+from kdecore._splines.function import Function, remade
 from kdecore.testing.balls.arguments import lifted_array
 from kdecore.testing.balls.bytecode import lifted_code, may_store
 from kdecore.testing.balls.constants import Literals, as_given, is_coarse, widened
@@ -97,7 +97,7 @@ class Lifter:
         if isinstance(value, Function):
             # Its coefficients are never widened, since its pieces would then no longer join.
             lift_coefficients = Lifter(wary=False).given if self._wary else lift
-            return value._remade(ON_BALLS, lift_coefficients)
+            return remade(value, ON_BALLS, lift_coefficients)
         if isinstance(value, np.bool_):
             return wrapped(value)
         if isinstance(value, int | np.integer):

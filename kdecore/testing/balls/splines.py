@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb, fmpq
 
 from kdecore._splines.exact import Exact, as_fraction, centres
-from kdecore._splines.function import Function
+from kdecore._splines.function import Function, from_knots
 from kdecore.testing.balls.constants import as_given
 from kdecore.testing.balls.numbers import as_balls, ball
 
@@ -55,5 +55,4 @@ ON_BALLS = _OnBalls()
 
 def function_on_balls(knots: Any, pieces: Any) -> Function:
     """Stand in for the constructor of `Function`, which would use floats."""
-    blank = Function.__new__(Function)
-    return blank._define(ON_BALLS, knots, pieces)
+    return from_knots(ON_BALLS, knots, pieces)

@@ -5,6 +5,7 @@ coefficient for each B-spline (a "term"), and the logs of the gaps between knots
 """
 
 import math
+import sys
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
@@ -151,7 +152,9 @@ class _Densities(FunctionSpace):
     density_class: Any
 
     def _charts(self) -> list[Chart]:
-        return self.density_class._charts()
+        from kdecore.targets.classes.spaces import coarsest_charts
+
+        return coarsest_charts(self.density_class)
 
     def _raw_points(self) -> st.SearchStrategy[Function]:
         return self.density_class.strategy()
@@ -167,6 +170,6 @@ def with_spaces(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _is_density_class(value: Any) -> bool:
-    # An isinstance test would have to import `kdecore.targets`, which is slow. Apart from spaces,
-    # only its classes of densities have the method `_charts`.
-    return hasattr(type(value), "_charts") and not isinstance(value, Space)
+    # Importing `kdecore.targets` is slow, and no class of densities exists until it is imported.
+    classes = sys.modules.get("kdecore.targets.classes")
+    return classes is not None and isinstance(value, classes.DensityClass)

@@ -13,7 +13,7 @@ from kdecore.compression.thinning.stein.bounds import find_bounds
 from kdecore.compression.thinning.stein.modes import find_modes, settled_rows
 from kdecore.compression.thinning.stein.projections import ScoredSample
 from kdecore.density.arguments import normalised
-from kdecore.kernels.radial import InverseMultiquadric, Radial
+from kdecore.kernels.radial import InverseMultiquadric, Radial, derivatives_at
 from kdecore.methods.problem import MMDProblem
 
 _TAPER_WIDTH = 1.0
@@ -93,7 +93,7 @@ class SteinProblem(MMDProblem):
     def __init__(self, rows: Array, weights: Array, radial: Radial, length: float) -> None:
         super().__init__(rows, weights)
         self._radial = radial
-        _, slope_at_zero, _ = radial._derivatives(np.zeros(1))
+        _, slope_at_zero, _ = derivatives_at(radial, np.zeros(1))
         self._curvature = -2 * float(slope_at_zero[0]) / LENGTH**2  # ∂²k / ∂x_a ∂y_a at x = y
         self._typical_diagonal = float(np.median(self._stein_diagonal(rows)))
         self.unit = self._typical_diagonal * (LENGTH / length) ** 2
@@ -116,7 +116,7 @@ class SteinProblem(MMDProblem):
         dim = x.shape[1]
         squares = Sources(y, LENGTH).squared_distances(x)
         # For k = φ(q), where q is the squared distance, these are φ, φ' and q φ''.
-        value, slope, q_curvature = self._radial._derivatives(squares)
+        value, slope, q_curvature = derivatives_at(self._radial, squares)
         # The drift is (x - y)·(y_score - x_score), multiplied out.
         cross_terms = a @ np.hstack([y_score, y]).T
         drift = cross_terms - (x * x_score).sum(axis=1)[:, None] - (y * y_score).sum(axis=1)
@@ -139,7 +139,7 @@ class BoundedSteinProblem(SteinProblem):
         x, x_score, x_taper = np.hsplit(a, 3)
         y, y_score, y_taper = np.hsplit(b, 3)
         squares = Sources(y, LENGTH).squared_distances(x)
-        value, slope, q_curvature = self._radial._derivatives(squares)
+        value, slope, q_curvature = derivatives_at(self._radial, squares)
 
         # The drift is Σ (x - y)(x_taper y_score - x_score y_taper) - x_taper y_taper over the axes,
         # multiplied out so that it is one matrix product.

@@ -10,6 +10,7 @@ from numpy.polynomial import polynomial
 from kdecore._utils.validation import Array, as_count
 from kdecore.study.density.estimands.functions import TrueFunction, check_on_line, ends_of
 from kdecore.study.density.estimands.nodes import Axes, pdf_at
+from kdecore.targets.classes import facts
 from kdecore.targets.distributions import as_target
 
 _HALF_STENCIL = 4
@@ -69,7 +70,7 @@ class Derivative:
         return TrueFunction.of(target, function, name, plug_in)
 
     def _check_class(self, over: Any) -> None:
-        if self.order > min(over._smoothness):
+        if self.order > min(facts.smoothness_by_axis(over)):
             raise ValueError(f"{over} is too rough for a derivative of order {self.order}")
 
     def _best_step(self, target: Any, name: str) -> float:

@@ -15,7 +15,7 @@ from kdecore.study.core.loss import LossValue
 from kdecore.study.density.estimators.sample import Bins, OnBox
 from kdecore.study.density.integration.residual import Residual
 from kdecore.study.density.losses.parseval import rounding
-from kdecore.targets.series import CosineSeries
+from kdecore.targets.series import exact_bin_masses
 
 _SERIES_RTOL = 1e-6
 
@@ -79,24 +79,16 @@ def _compute_terms(residual: Residual) -> _Terms | None:
         for (low, high), count in zip(source.box, heights.shape, strict=True)
     ]
     within_support = boxes.contains(truth.support, source.box.T)
-    if isinstance(truth.target, CosineSeries) and within_support:
-        return _on_cosine_series(truth.target, edges, heights)
+    masses = exact_bin_masses(truth.target, edges) if within_support else None
+    if masses is not None:  # Such a target may be too rough for any mesh.
+        overlap = heights
+        for on_axis in masses:
+            overlap = np.tensordot(on_axis, overlap, axes=1)  # This sums over one axis's bins.
+        return _Terms(edges, heights, float(overlap), truth.target.energy, error=0.0)
     is_wrapped = truth.periodic and not within_support
     if truth.dim > 1 or is_wrapped:
         return None
     return _on_line(residual, edges, heights)
-
-
-def _on_cosine_series(target: CosineSeries, edges: list[Array], heights: Array) -> _Terms:
-    """The exact terms for a product of cosine series, which may be too rough for any mesh."""
-    harmonics, coefficients = target._fourier_series()
-    overlap = heights
-    for x in edges:
-        # The integral of cos(2πkt) from 0 to x is x sinc(2kx).
-        antiderivative = x * (np.sinc(2 * np.outer(x, harmonics)) @ coefficients)
-        masses = np.diff(antiderivative)
-        overlap = np.tensordot(masses, overlap, axes=1)  # This sums over the bins of one axis.
-    return _Terms(edges, heights, float(overlap), target.energy, error=0.0)
 
 
 def _on_line(residual: Residual, edges: list[Array], heights: Array) -> _Terms | None:

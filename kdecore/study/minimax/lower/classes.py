@@ -14,7 +14,7 @@ from kdecore.study.minimax.lower.radii import Radii
 from kdecore.study.minimax.lower.search import hardest_cube
 from kdecore.study.minimax.lower.sobolev import SobolevRadii
 from kdecore.study.minimax.lower.waves import hardest_waves
-from kdecore.targets.classes import Besov, DensityClass, Holder, Sobolev
+from kdecore.targets.classes import Besov, DensityClass, Holder, Sobolev, facts
 
 _RADII: dict[type, Any] = {Holder: HolderRadii, Sobolev: SobolevRadii, Besov: BesovRadii}
 
@@ -36,7 +36,7 @@ def bound(over: DensityClass, loss: Loss, n: int) -> tuple[float, int]:
     radii = radii_of(over)
     p = getattr(loss, "p", math.inf)  # The sup loss and a pointwise loss have no p.
     point = _point(over, loss) if isinstance(loss, Pointwise) else None
-    if not over._is_bounded_in(p):  # A spike of almost no mass can then have any norm.
+    if not facts.is_bounded_in(over, p):  # A spike of almost no mass can then have any norm.
         return _Found(math.inf, cells=0)
     is_on_boundary = point is not None and np.abs(point).max() == 0.5
     if is_on_boundary and not over.periodic:  # Every density in the class is zero there.

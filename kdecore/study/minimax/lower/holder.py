@@ -16,14 +16,14 @@ from kdecore._splines.quotients import largest_quotient
 from kdecore._utils.validation import Array
 from kdecore.study.minimax.lower.outlines import Outline
 from kdecore.study.minimax.lower.radii import Radii, Row, split_smoothness
-from kdecore.targets.classes import Holder
+from kdecore.targets.classes import Holder, facts
 
 
 class HolderRadii(Radii):
     p = math.inf
 
     def radius(self, block: list[Row]) -> float:
-        if self.over._is_isotropic and self.over.dim > 1:
+        if facts.is_isotropic(self.over) and self.over.dim > 1:
             return self._isotropic_radius(block)
         axes = zip(block, self.smoothness, strict=True)
         return max(self._radius_of_row(row, beta) for row, beta in axes)
@@ -52,7 +52,7 @@ class HolderRadii(Radii):
         return float(np.linalg.norm(along_axes, dual_exponent, axis=1).max())
 
     def mass_and_radius_of_hill(self, rows: list[Row]) -> tuple[float, float]:
-        is_pyramid = self.over._is_isotropic and self.over.beta <= 1 and len(rows) > 1
+        is_pyramid = facts.is_isotropic(self.over) and self.over.beta <= 1 and len(rows) > 1
         if not is_pyramid:
             return super().mass_and_radius_of_hill(rows)
         # For β ≤ 1, the minimum of the rows has more mass than their product, and is no steeper
@@ -63,7 +63,7 @@ class HolderRadii(Radii):
         return float(weights @ volumes), radius
 
     def ellipsoid(self, frequencies: Array, size: float) -> Array:
-        if not (self.over.periodic and self.over._is_isotropic):
+        if not (self.over.periodic and facts.is_isotropic(self.over)):
             return super().ellipsoid(frequencies, size)
         # This is the Cauchy–Schwarz inequality, with |exp(iωr) - 1| ≤ 2^(1 - α) |ωr|^α.
         beta = self.over.beta
@@ -104,7 +104,7 @@ class HolderRadii(Radii):
         return L * min(fractions_of_L)
 
     def isotropic_like(self, axis: int) -> Radii:
-        if self.over._is_isotropic:
+        if facts.is_isotropic(self.over):
             return self
         return HolderRadii(Holder(beta=self.over.beta[axis], L=1, periodic=self.over.periodic))
 

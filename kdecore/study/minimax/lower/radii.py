@@ -14,6 +14,7 @@ import numpy as np
 
 from kdecore._utils.validation import Array
 from kdecore.study.minimax.lower.outlines import Outline
+from kdecore.targets.classes import facts
 from kdecore.targets.classes.besov import scaled_norm
 
 
@@ -63,7 +64,7 @@ class Radii(ABC):
     @property
     def smoothness(self) -> tuple[float, ...]:
         """The class's β along each axis."""
-        return self.over._smoothness
+        return facts.smoothness_by_axis(self.over)
 
     @property
     def degrees(self) -> list[int]:

@@ -10,6 +10,7 @@ import numpy as np
 from kdecore._utils.validation import Array
 from kdecore.study.density.estimators.histogram import Binning
 from kdecore.study.density.estimators.linear import Factor
+from kdecore.targets.classes import facts
 
 
 class Ball(ABC):
@@ -34,7 +35,7 @@ class Ball(ABC):
         """
         from scipy.optimize import minimize_scalar
 
-        smoothness = np.array(self.over._smoothness)
+        smoothness = np.array(facts.smoothness_by_axis(self.over))
         centre = np.zeros(len(smoothness))
         # Without periodicity, a period of 2 is long enough to hold the cube from any point in it.
         period = 1.0 if self.over.periodic else 2.0

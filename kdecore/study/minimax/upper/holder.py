@@ -12,11 +12,12 @@ from kdecore.study.minimax.upper.increments import convolution_bias
 from kdecore.study.minimax.upper.pieces import Pieces
 from kdecore.study.minimax.upper.sobolev import unit_squared_bias
 from kdecore.study.minimax.upper.transport import peano_bias
+from kdecore.targets.classes import facts
 
 
 class HolderBall(Ball):
     def squared_bias(self, factors: Sequence[Factor]) -> float:
-        axes = zip(factors, self.over._smoothness, strict=True)
+        axes = zip(factors, facts.smoothness_by_axis(self.over), strict=True)
         by_axis = np.array([self._squared_bias_on_axis(factor, beta) for factor, beta in axes])
         # No factor increases the L2 norm of another's error, so the errors' norms can be added.
         # For projections, their squares can be added instead.
@@ -26,7 +27,7 @@ class HolderBall(Ball):
             sum_of_norms = np.sqrt(by_axis).sum()
             bound = sum_of_norms**2
         beta = self.over.beta
-        if self.over._is_isotropic and beta.is_integer():
+        if facts.is_isotropic(self.over) and beta.is_integer():
             # The ball lies in a Sobolev ball. The Sobolev norm sums the squared gradients of
             # dim^(β - 1) partial derivatives, each of which is at most 1.
             squared_sobolev_radius = len(factors) ** (beta - 1)
@@ -61,10 +62,10 @@ class HolderBall(Ball):
         # The axes are smoothed in turn. Each multiplies the later axes' bias by its L1 norm.
         bound = 0.0
         l1_norm = 1.0
-        for weights, beta in zip(all_weights, self.over._smoothness, strict=True):
+        for weights, beta in zip(all_weights, facts.smoothness_by_axis(self.over), strict=True):
             bound += l1_norm * peano_bias(weights, beta)
             l1_norm *= weights.absolute_moment(0)
-        if self.over._is_isotropic and self.over.beta <= 1:
+        if facts.is_isotropic(self.over) and self.over.beta <= 1:
             # Under the absolute weights, Jensen's inequality gives E |u|^β ≤ (E |u|²)^(β/2).
             mean_squared_distance = sum(
                 weights.absolute_moment(2) / weights.absolute_moment(0) for weights in all_weights
