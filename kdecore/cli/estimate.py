@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from kdecore.cli.tables.source import Source
 
 _UNBOUNDED = (-math.inf, math.inf)
-_LONGITUDES = (-180, 180)
 
 
 @dataclass(frozen=True)
@@ -105,15 +104,9 @@ class Estimate:
 
     def _periods(self, dim: int) -> list[tuple[float, float]]:
         """Each column's ends, which are infinite if it has no period."""
-        from kdecore.density.domains import Periodic, Sphere, kinds_of
+        from kdecore.density.domains import periods_of
 
-        kinds = kinds_of(self._domain(dim), dim, None)
-        ends = [
-            (kind.low, kind.high) if isinstance(kind, Periodic) else _UNBOUNDED for kind in kinds
-        ]
-        if kinds[0] == Sphere():
-            ends[0] = _LONGITUDES
-        return ends
+        return periods_of(self._domain(dim), dim)
 
     def open(self, file: str, columns: Sequence[str] | None, reading: Reading) -> "Source":
         """Open the table of the data. If it holds a coreset, the bandwidth must be numbers."""

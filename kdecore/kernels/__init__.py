@@ -17,7 +17,16 @@ from kdecore.kernels.built_in import (
     Triweight,
     is_built_in,
 )
-from kdecore.kernels.operations import autocorrelation, cdf_of, draws, name_of, resolve, transform
+from kdecore.kernels.operations import (
+    autocorrelation,
+    cdf_of,
+    draws,
+    gaussian_equivalent,
+    name_of,
+    order_of,
+    resolve,
+    transform,
+)
 from kdecore.kernels.protocol import Kernel
 from kdecore.kernels.radial import InverseMultiquadric, Matern, SquaredExponential
 

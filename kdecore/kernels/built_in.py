@@ -69,6 +69,14 @@ class FlatTop(ClosedForm):
 
     name: ClassVar[str] = "flat-top"
     radius: ClassVar[float] = 400.0
+    order: ClassVar[float] = math.inf
+    """All its moments after the mass are zero, so it can use any smoothness."""
+
+    def _gaussian_equivalent(self) -> float:
+        """This kernel has no leading bias to match, so it matches the Gaussian's variance."""
+        # An estimate's variance is proportional to ‖K‖² / h, and the Gaussian's ‖K‖² is 1 / (2√π).
+        squared_norm = float(self.autocorrelation([0.0])[0])
+        return squared_norm * 2 * math.sqrt(math.pi)
 
     def transform(self, omega: ArrayLike) -> Array:
         t = np.clip(np.abs(omega, dtype=float) - 1, 0, 1)

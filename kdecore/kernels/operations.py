@@ -111,6 +111,22 @@ def autocorrelation(kernel: Kernel, u: Array) -> Array:
     return total
 
 
+def order_of(kernel: Kernel) -> float:
+    """The highest smoothness that a kernel can use. An unknown one is taken to be of order 2."""
+    return getattr(kernel, "order", 2)
+
+
+def gaussian_equivalent(kernel: Kernel) -> float:
+    """The factor that turns the Gaussian's bandwidth into one for this kernel.
+
+    Kernels of variance 1 have the Gaussian's leading bias, and best bandwidths within 5% of the
+    Gaussian's, so the factor is 1 unless the kernel has its own.
+    """
+    if hasattr(kernel, "_gaussian_equivalent"):
+        return kernel._gaussian_equivalent()
+    return 1.0
+
+
 def _tabulated_cdf(kernel: Kernel) -> tuple[Array, Array]:
     """The edges of many cells, and the distribution function there by the midpoint rule."""
     edges = np.linspace(-kernel.radius, kernel.radius, _CDF_CELLS + 1)

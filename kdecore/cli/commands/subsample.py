@@ -176,19 +176,17 @@ def _open(
     loss_name: str,
 ) -> "Source":
     """The table, with its columns chosen and a label if the loss wants one."""
-    from kdecore import nearconvex as nc
     from kdecore.cli.tables.source import Source
     from kdecore.cli.tables.weights import choose_sample
+    from kdecore.nearconvex.losses.base import needs_labels, takes_labels
     from kdecore.nearconvex.protocol import classifies
 
-    takes_label = not isinstance(loss, nc.SquaredDistance | nc.NearConvex)
-    needs_label = classifies(loss) or isinstance(loss, nc.Poisson | nc.Pinball)
-    if label is not None and not takes_label:
+    if label is not None and not takes_labels(loss):
         raise click.UsageError(f"the {loss_name} loss takes no --label; leave it out")
     source = Source(file, reading, label_type=str if classifies(loss) else float)
-    if label is None and takes_label:
+    if label is None and takes_labels(loss):
         label = source.files[0].label_name
-    if label is None and needs_label:
+    if label is None and needs_labels(loss):
         raise click.UsageError(f"the {loss_name} loss needs --label COLUMN")
     return choose_sample(source, columns, weights, label)
 

@@ -1,6 +1,7 @@
 """The MMD problem that each kind of kernel gives, in the units that the solvers expect."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +12,7 @@ from kdecore._summation.profiles import Profile, autocorrelation_of
 from kdecore._utils.threads import blocks, thread_map
 from kdecore._utils.validation import Array, Indices, look_up
 from kdecore.compression.thinning.distances import Sources
-from kdecore.compression.thinning.scales import LENGTH, default_scale, scale_of
+from kdecore.compression.thinning.scales import LENGTH, Scale, default_scale, scale_of
 from kdecore.density.estimator import KDE
 from kdecore.kernels.radial import (
     InverseMultiquadric,
@@ -41,43 +42,83 @@ _CHECK_TOLERANCE = 1e-6
 
 def as_problem(points: Array, weights: Array, kernel: Any) -> MMDProblem:
     """Return the problem of matching the weighted points, whose `weights` sum to 1."""
-    kernel = as_kernel(kernel, SquaredExponential())
-    if not isinstance(kernel, Radial):
-        return UserProblem(points, weights, kernel)
-    scaled = (points - weights @ points) / scale_of(points, weights, kernel).units
-    if not isinstance(kernel, SquaredExponential):
-        return RadialProblem(scaled, weights, kernel)
-    if points.shape[1] <= _LATTICE_DIMENSIONS:
-        return KDEProblem(KDE(scaled, bandwidth=1.0, weights=weights))
-    return GaussianProblem(scaled, weights)
+    return as_kernel(kernel, SquaredExponential()).problem(points, weights)
 
 
 def as_kde(points: Array, weights: Array, kernel: Any) -> KDE:
     """Return the KDE whose L2 error is a multiple of the MMD under a Gaussian of this length."""
-    kernel = as_kernel(kernel, SquaredExponential())
-    if isinstance(kernel, Radial):
-        scale = scale_of(points, weights, kernel)
-    else:
-        scale = default_scale(points, weights)
+    scale = as_kernel(kernel, SquaredExponential()).scale(points, weights)
     return KDE(points, bandwidth=scale.units, weights=weights)
 
 
-def as_kernel(kernel: Any, default: Radial) -> Any:
-    """Turn the `kernel` argument of `thin` into a `Radial`, unless it is the user's function."""
+def as_kernel(kernel: Any, default: Radial) -> "RadialKernel | UserKernel":
+    """Check the `kernel` argument of `thin`, and wrap it in the class for its kind."""
     if kernel is None:
-        return default
-    if isinstance(kernel, str):
-        return look_up(kernel, _NAMED, "kernel")
+        kernel = default
+    elif isinstance(kernel, str):
+        kernel = look_up(kernel, _NAMED, "kernel")
+    elif isinstance(kernel, kernels.Gaussian):
+        kernel = SquaredExponential()
+
+    if isinstance(kernel, SquaredExponential):
+        return GaussianKernel(kernel)
     if isinstance(kernel, Radial):
-        return kernel
-    if isinstance(kernel, kernels.Gaussian):
-        return SquaredExponential()
+        return RadialKernel(kernel)
     if isinstance(kernel, type) or not callable(kernel):
         raise ValueError(
             "thin needs a positive definite kernel: Gaussian(), SquaredExponential(), Matern() or "
             f"InverseMultiquadric() from kdecore.kernels, or a function k(A, B), not {kernel!r}"
         )
-    return kernel
+    return UserKernel(kernel)
+
+
+@dataclass(frozen=True)
+class RadialKernel:
+    """A built-in kernel, which is a function of the distance."""
+
+    radial: Radial
+
+    def scale(self, points: Array, weights: Array) -> Scale:
+        return scale_of(points, weights, self.radial)
+
+    def problem(self, points: Array, weights: Array) -> MMDProblem:
+        return RadialProblem(self._scaled(points, weights), weights, self.radial)
+
+    def stein_base(self) -> Radial:
+        """Return the kernel from whose derivatives a Stein kernel is built."""
+        return self.radial
+
+    def _scaled(self, points: Array, weights: Array) -> Array:
+        return (points - weights @ points) / self.scale(points, weights).units
+
+
+class GaussianKernel(RadialKernel):
+    """The Gaussian kernel, whose sums are quicker than the other radial kernels'."""
+
+    def problem(self, points: Array, weights: Array) -> MMDProblem:
+        scaled = self._scaled(points, weights)
+        if points.shape[1] <= _LATTICE_DIMENSIONS:
+            return KDEProblem(KDE(scaled, bandwidth=1.0, weights=weights))
+        return GaussianProblem(scaled, weights)
+
+
+@dataclass(frozen=True)
+class UserKernel:
+    """The user's function of two arrays of rows."""
+
+    function: Callable[..., Any]
+
+    def scale(self, points: Array, weights: Array) -> Scale:
+        return default_scale(points, weights)
+
+    def problem(self, points: Array, weights: Array) -> MMDProblem:
+        return UserProblem(points, weights, self.function)
+
+    def stein_base(self) -> Radial:
+        raise ValueError(
+            "a Stein kernel needs the derivatives of its base kernel, which a function does not "
+            "give; with score=, use a kernel from kdecore.kernels"
+        )
 
 
 class SampleProblem(MMDProblem):

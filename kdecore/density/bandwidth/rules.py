@@ -3,7 +3,6 @@
 `combs.py` defines a comb, `ties.py` a heap, and `sample.py` what it means to deflate a sample.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
@@ -17,7 +16,7 @@ from kdecore.density.bandwidth.auto import Cloud, Shape, automatic, most_rows
 from kdecore.density.bandwidth.auto.shapes import at_least
 from kdecore.density.bandwidth.matrices import Bandwidth, as_diagonal, as_full
 from kdecore.density.bandwidth.sample import NoBandwidthError, Sample
-from kdecore.kernels import FlatTop, Gaussian, Kernel
+from kdecore.kernels import Gaussian, Kernel, gaussian_equivalent
 
 AUTOMATIC = ("auto", "auto:diagonal")
 _RULES = (*AUTOMATIC, "scott", "silverman", "sj", "isj", "cv", "lepski", "minimax:BETA")
@@ -150,7 +149,7 @@ def _covariance_by_rule(name: str, sample: Sample, kernel: Kernel) -> Array:
 
     deflated = sample.deflated()
     for_gaussian = plug_in_matrix(deflated, classical.scott_covariance(deflated))
-    return for_gaussian * _gaussian_equivalent(kernel) ** 2
+    return for_gaussian * gaussian_equivalent(kernel) ** 2
 
 
 def without_combs(chosen: Bandwidth, sample: Sample, kernel: Kernel) -> Bandwidth:
@@ -179,7 +178,7 @@ def _automatic(sample: Sample, shape: Shape, kernel: Kernel) -> Bandwidth:
         # The rule took heaps for the density's own shape. It chooses again, knowing their step.
         comb_steps = np.where(draws_comb, 2 * needed, 0)
         widths, correlation = automatic(Cloud.of(sample, comb_steps), shape)
-    widths *= _gaussian_equivalent(kernel)
+    widths *= gaussian_equivalent(kernel)
     if correlation is None:
         return as_diagonal(widths, sample.dim)
     return as_full(correlation * widths * widths[:, None], sample.dim)
@@ -198,7 +197,7 @@ def _widths_by_rule(rule: str | Minimax, sample: Sample, kernel: Kernel) -> Arra
         if could_not_deflate:
             raise NoBandwidthError("nearly every row has a point mass in some column")
         in_deviations = classical.data_driven(rule, deflated)
-        return in_deviations * deflated.deviations * _gaussian_equivalent(kernel)
+        return in_deviations * deflated.deviations * gaussian_equivalent(kernel)
     except NoBandwidthError as reason:
         classical.warn_of_fallback(rule, sample, reason)
         # The caller scales the result by `growth`, so that must not be done here too.
@@ -222,16 +221,3 @@ def parse_rule(name: str | Minimax | None) -> str | Minimax:
             f"the minimax rule is written 'minimax:BETA' or 'minimax:BETA:CONSTANT', with "
             f"numbers above zero such as 'minimax:2', not {name!r}"
         ) from None
-
-
-def _gaussian_equivalent(kernel: Kernel) -> float:
-    """Return the factor that turns the Gaussian's bandwidth into one for this kernel.
-
-    Kernels of variance 1 have the Gaussian's leading bias, and best bandwidths within 5% of the
-    Gaussian's. The flat-top has no such bias, so it gets the bandwidth with the same variance.
-    """
-    if not isinstance(kernel, FlatTop):
-        return 1.0
-    # An estimate's variance is proportional to ‖K‖² / h, and the Gaussian's ‖K‖² is 1 / (2√π).
-    squared_norm = float(kernel.autocorrelation([0.0])[0])
-    return squared_norm * 2 * math.sqrt(math.pi)

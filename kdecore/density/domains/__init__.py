@@ -93,6 +93,12 @@ def kinds_of(domain: Any, dim: int, names: tuple[str, ...] | None) -> list[Any]:
     return [_as_kind(kind) for kind in domain]
 
 
+def periods_of(domain: Any, dim: int) -> list[tuple[float, float]]:
+    """Return the ends of each axis's period under a `domain=` argument, or infinities if none."""
+    kinds = kinds_of(domain, dim, None)
+    return [kind._period_ends(axis) for axis, kind in enumerate(kinds)]
+
+
 def as_text(domain: Any) -> Any:
     """Return the `domain=` argument with each kind written as in files, as in "periodic:0:24"."""
     if domain is None or isinstance(domain, Domain):

@@ -50,6 +50,10 @@ class Line:
         """Return the axis's ends on the smoothing scale, given its bounds in the data's units."""
         return self._forward(limits)
 
+    def _period_ends(self, axis: int) -> tuple[float, float]:
+        """Return the ends of one period, or infinities if the axis of this number has none."""
+        return -math.inf, math.inf
+
     def _missing_code(self, x: Array) -> float | None:
         """Return a value that looks like a code for missing data and would be wrapped, if any."""
         return None
@@ -120,6 +124,9 @@ class Periodic(Line):
         if np.isfinite(limits).any():
             raise ValueError("a periodic axis has no ends, so it takes no bounds; give None for it")
         return np.array([self.low, self.high])
+
+    def _period_ends(self, axis: int) -> tuple[float, float]:
+        return self.low, self.high
 
 
 @dataclass(frozen=True)

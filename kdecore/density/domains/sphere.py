@@ -57,6 +57,10 @@ class Sphere:
 
     _name: ClassVar[str] = "sphere"
 
+    def _period_ends(self, axis: int) -> tuple[float, float]:
+        is_longitude = axis == 0
+        return (-180, 180) if is_longitude else (-math.inf, math.inf)
+
 
 def check_column_order(first: str, second: str) -> None:
     """Refuse column names that put the latitude before the longitude."""

@@ -20,7 +20,7 @@ from kdecore._utils.validation import Array, as_positive
 from kdecore.nearconvex.data import Data, check_query_length
 from kdecore.nearconvex.duality import PrimalDual, dual_bound
 from kdecore.nearconvex.matrices import Matrix, squared_norms
-from kdecore.nearconvex.protocol import Loss, SolvableLoss
+from kdecore.nearconvex.protocol import Loss, SolvableLoss, classifies
 from kdecore.nearconvex.sensitivity.fsvd import Ellipsoid
 from kdecore.nearconvex.solvers import LinearModel, centred_design, newton, newton_update
 
@@ -36,6 +36,9 @@ class BuiltInLoss(SolvableLoss):
 
     _has_units: ClassVar[bool] = False
     """Whether the loss scales with the data, so that it is a log-likelihood only up to a factor."""
+    _takes_labels: ClassVar[bool] = True
+    _needs_labels: ClassVar[bool] = False
+    """Whether y must be given, though the loss is no classifier."""
 
     def bounds(self, X: Matrix, y: Any, weights: Array) -> Array:
         raise no_bounds(self)
@@ -210,6 +213,16 @@ def is_smooth(loss: Loss) -> bool:
 def has_units(loss: Loss) -> bool:
     """Whether the loss is known to scale with the data, as a sum of residuals does."""
     return isinstance(loss, BuiltInLoss) and loss._has_units
+
+
+def takes_labels(loss: Loss) -> bool:
+    """Whether the loss may be given y. A user's loss is taken to accept it."""
+    return getattr(loss, "_takes_labels", True)
+
+
+def needs_labels(loss: Loss) -> bool:
+    """Whether the loss is known to be undefined without y."""
+    return classifies(loss) or getattr(loss, "_needs_labels", False)
 
 
 def has_bounds(loss: Loss) -> bool:

@@ -83,6 +83,7 @@ class NearConvex(FactorisableLoss):
     c3: float = 1.0
     c4: float = 1.0
     c5: float = 2.0
+    _takes_labels = False
 
     def __post_init__(self) -> None:
         for name in ("z", "c1", "c2", "c3", "c4", "c5"):

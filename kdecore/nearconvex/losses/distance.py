@@ -46,6 +46,7 @@ class SquaredDistance(FactorisableLoss):
     """
 
     _has_units = True
+    _takes_labels = False
 
     def terms(self, X: Matrix, y: None, weights: Array, queries: Array) -> Array:
         refuse_labels(y, self)

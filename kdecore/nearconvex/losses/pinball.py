@@ -46,6 +46,7 @@ class Pinball(LinearModelLoss):
     tau: float = 0.5
     _smooth = False
     _has_units = True
+    _needs_labels = True
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tau", as_positive(self.tau, "tau"))

@@ -40,6 +40,8 @@ class Poisson(LinearModelLoss):
     array([2., 3.])
     """
 
+    _needs_labels = True
+
     def _targets(self, y: Array | None) -> Array:
         counts = super()._targets(y)
         if counts.min() < 0:

@@ -11,7 +11,7 @@ from kdecore import methods
 from kdecore.compression.selection import accept
 from kdecore.coreset import Coreset
 from kdecore.density.estimator import KDE
-from kdecore.kernels import Kernel
+from kdecore.kernels import Kernel, order_of
 from kdecore.study.core.loss import Loss
 from kdecore.study.core.problem import Problem, Sample
 from kdecore.study.core.procedure import Fit, Procedure
@@ -19,7 +19,6 @@ from kdecore.study.core.rate import Rate
 from kdecore.study.coresets.counts import select_on_counts
 from kdecore.study.coresets.theory import FULL, size_rate
 from kdecore.study.density.estimators.base import smoothness_assumed
-from kdecore.study.density.estimators.gaussian import order_of
 from kdecore.study.density.theory import Smoothing
 
 _BANDWIDTHS_PER_POINT = 1.5

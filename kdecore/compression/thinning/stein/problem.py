@@ -33,12 +33,7 @@ def stein_problems(
     The two differ if the target has separate modes. The rows must be distinct, and in the order in
     which they were drawn.
     """
-    kernel = as_kernel(kernel, InverseMultiquadric())
-    if not isinstance(kernel, Radial):
-        raise ValueError(
-            "a Stein kernel needs the derivatives of its base kernel, which a function does not "
-            "give; with score=, use a kernel from kdecore.kernels"
-        )
+    kernel = as_kernel(kernel, InverseMultiquadric()).stein_base()
     sample = ScoredSample(points, score)
     bounds = find_bounds(sample)
     modes = find_modes(sample)

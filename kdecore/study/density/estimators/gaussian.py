@@ -99,13 +99,6 @@ class HigherOrderGaussian:
         return np.exp(-half_square) * np.polynomial.polynomial.polyval(half_square, coefficients)
 
 
-def order_of(kernel: kernels.Kernel) -> float:
-    """The highest smoothness that a kernel can use. An unknown one is taken to be of order 2."""
-    if isinstance(kernel, kernels.FlatTop):
-        return math.inf
-    return getattr(kernel, "order", 2)
-
-
 def gaussian(order: int) -> kernels.Kernel:
     """The Gaussian kernel of this order. For order 2 it is the built-in one, which sums faster."""
     return kernels.Gaussian() if order == 2 else HigherOrderGaussian(order)

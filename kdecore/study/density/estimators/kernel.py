@@ -11,10 +11,11 @@ from kdecore import kernels
 from kdecore._utils.validation import Array, as_points
 from kdecore.density.bandwidth.rules import Minimax
 from kdecore.density.estimator import KDE
+from kdecore.kernels import order_of
 from kdecore.kernels.built_in import is_built_in
 from kdecore.kernels.operations import autocorrelation
 from kdecore.study.density.estimators.base import Reference, Smoother, smoothness_assumed
-from kdecore.study.density.estimators.gaussian import HigherOrderGaussian, gaussian, order_of
+from kdecore.study.density.estimators.gaussian import HigherOrderGaussian, gaussian
 from kdecore.study.density.estimators.linear import Factor, Weights, offsets
 from kdecore.study.density.estimators.sample import OnBox, WeightedSample
 

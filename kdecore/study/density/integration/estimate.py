@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from kdecore.density.construction import positive_rows
 from kdecore.density.derived import unchecked
 from kdecore.density.estimator import KDE
 from kdecore.density.queries import domain_of, may_be_negative, region_around_points, sums_of
+from kdecore.study.density.estimators.sample import Bins, OnBox
 from kdecore.study.density.integration.truth import Truth
 from kdecore.study.density.integration.wrapping import NO_WRAPPING, turns_to_sum
 from kdecore.targets.spectrum import is_plain
@@ -51,6 +52,20 @@ class Empirical:
             "an estimate is a function of x, or has pdf(x), but got points, which have no "
             "density; smooth them, or use the loss 'w1'"
         )
+
+
+class BinnedHeights(NamedTuple):
+    """A histogram's box, of shape (d, 2), and its height in each of the box's equal bins."""
+
+    box: Array
+    heights: Array
+
+    def edges(self) -> list[Array]:
+        """Return the edges of the bins along each axis."""
+        return [
+            np.linspace(low, high, count + 1)
+            for (low, high), count in zip(self.box, self.heights.shape, strict=True)
+        ]
 
 
 def as_estimate(estimate: Any) -> Any:
@@ -91,6 +106,12 @@ class Estimate:
 
     around_points = False
     """Whether all of the estimate's mass is known to lie around `points`."""
+    plain_kde: KDE | None = None
+    """The estimate, if it is a plain sum of one product kernel."""
+    histogram: BinnedHeights | None = None
+    """The estimate's bins, if it is a histogram."""
+    atoms: Empirical | None = None
+    """The estimate's points and their masses, if it has no density."""
 
     def __init__(self, source: Any, truth: Truth, points: Array | None) -> None:
         self.source = source
@@ -107,6 +128,10 @@ class Estimate:
             source = as_estimate(owner)
         if isinstance(source, KDE) and not domain_of(source).spherical:
             return KernelEstimate(unchecked(source), truth)
+        if isinstance(source, OnBox) and isinstance(source.inside, Bins):
+            return HistogramEstimate(source, truth, points)
+        if isinstance(source, Empirical):
+            return AtomicEstimate(source, truth, points)
         return Estimate(source, truth, points)
 
     @property
@@ -175,6 +200,7 @@ class KernelEstimate(Estimate):
         if kde.dim != truth.dim:
             raise ValueError(f"the target has {truth.dim} axes, but the estimate has {kde.dim}")
         super().__init__(kde, truth, kde.points[positive_rows(kde.weights)])
+        self.plain_kde = kde if is_plain(kde) else None
 
     @property
     def knows_logs(self) -> bool:
@@ -185,7 +211,7 @@ class KernelEstimate(Estimate):
         return self.knows_logs
 
     def at_point(self, row: Array) -> float:
-        if is_plain(self.source) and not self.truth.periodic:
+        if self.plain_kde is not None and not self.truth.periodic:
             return self.source.pdf(row).item()
         return super().at_point(row)
 
@@ -228,6 +254,22 @@ class KernelEstimate(Estimate):
         first_turn = min(int(np.floor(start)), 0)
         past_last_turn = max(int(np.ceil(stop)), 1)
         return range(first_turn, past_last_turn)
+
+
+class HistogramEstimate(Estimate):
+    """A histogram with equal bins on a box."""
+
+    def __init__(self, source: OnBox, truth: Truth, points: Array | None) -> None:
+        super().__init__(source, truth, points)
+        self.histogram = BinnedHeights(source.box, self.source.inside.heights)
+
+
+class AtomicEstimate(Estimate):
+    """A law with a mass at each of some points."""
+
+    def __init__(self, source: Empirical, truth: Truth, points: Array | None) -> None:
+        super().__init__(source, truth, points)
+        self.atoms = source
 
 
 class MeanEstimate(Estimate):

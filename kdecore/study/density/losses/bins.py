@@ -12,7 +12,6 @@ import numpy as np
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array
 from kdecore.study.core.loss import LossValue
-from kdecore.study.density.estimators.sample import Bins, OnBox
 from kdecore.study.density.integration.residual import Residual
 from kdecore.study.density.losses.parseval import rounding
 from kdecore.targets.series import exact_bin_masses
@@ -68,17 +67,13 @@ def _terms(residual: Residual) -> _Terms | None:
 
 
 def _compute_terms(residual: Residual) -> _Terms | None:
-    source = residual.estimate.source
+    histogram = residual.estimate.histogram
     truth = residual.truth
-    is_histogram = isinstance(source, OnBox) and isinstance(source.inside, Bins)
-    if not (is_histogram and truth.is_density and len(source.box) == truth.dim):
+    if histogram is None or not truth.is_density or len(histogram.box) != truth.dim:
         return None
-    heights = source.inside.heights
-    edges = [
-        np.linspace(low, high, count + 1)
-        for (low, high), count in zip(source.box, heights.shape, strict=True)
-    ]
-    within_support = boxes.contains(truth.support, source.box.T)
+    heights = histogram.heights
+    edges = histogram.edges()
+    within_support = boxes.contains(truth.support, histogram.box.T)
     masses = exact_bin_masses(truth.target, edges) if within_support else None
     if masses is not None:  # Such a target may be too rough for any mesh.
         overlap = heights

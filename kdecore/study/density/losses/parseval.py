@@ -16,7 +16,7 @@ from kdecore.encoding import FourierSeries
 from kdecore.study.core.loss import LossValue
 from kdecore.study.density.integration.residual import Residual
 from kdecore.study.density.integration.truth import Truth
-from kdecore.targets.spectrum import LATTICE_AXES, Lattice, Passband, has_transform, is_plain
+from kdecore.targets.spectrum import LATTICE_AXES, Lattice, Passband, has_transform
 
 # A lattice may have the larger of these two numbers of modes. Past that, a mesh is less work.
 _MODES_ALWAYS_ALLOWED = 2**23
@@ -128,9 +128,9 @@ def _measure_kde(residual: Residual, rtol: float) -> _Measurement | None:
 
 
 def _new_measurement(residual: Residual, rtol: float) -> _Measurement | None:
-    kde = residual.estimate.source
+    kde = residual.estimate.plain_kde
     truth = residual.truth
-    if not (isinstance(kde, KDE) and is_plain(kde) and kde.dim <= LATTICE_AXES):
+    if kde is None or kde.dim > LATTICE_AXES:
         return None
     if not (_has_transform(residual) and points_lie_in(kde, truth.support)):
         return None

@@ -35,9 +35,9 @@ class Wasserstein(FunctionDistance):
 
     def _measure(self, residual: Residual, rtol: float) -> LossValue:
         transport = _Transport(residual, Goal.for_root(rtol))
-        source = residual.estimate.source
-        if isinstance(source, Empirical):
-            value, error, diverges = transport.to_points(source)
+        atoms = residual.estimate.atoms
+        if atoms is not None:
+            value, error, diverges = transport.to_points(atoms)
         else:
             value, error, diverges = residual.on_fresh_mesh(transport.to_density)
         if not _LEAST_MASS < transport.mass < _MOST_MASS:
