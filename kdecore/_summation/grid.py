@@ -34,6 +34,9 @@ class GridSum:
     _lattice: Lattice | None = field(default=None, init=False)
     _spline: Spline | None = field(default=None, init=False)
 
+    has_unlisted_images = False
+    """Whether the sum includes images of its sources in walls, which `sources` does not hold."""
+
     @cached_property
     def box(self) -> Array:
         return boxes.bounding_box(self.sources)

@@ -68,6 +68,8 @@ class CosineSeriesSum(GridSum):
     walls: Array
     wrapped: tuple[bool, ...]
 
+    has_unlisted_images = True
+
     @cached_property
     def box(self) -> Array:
         # Inside the walls, no mirror image is nearer than its source. A periodic image may be.

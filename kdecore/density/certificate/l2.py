@@ -12,7 +12,6 @@ from functools import cache
 import numpy as np
 
 from kdecore._summation.dispatch import KernelSum
-from kdecore._summation.walls.cosine_series import CosineSeriesSum
 from kdecore.density.certificate.measure import RELATIVE_SLACK, Bracket, Measure, refine
 from kdecore.density.certificate.nodes import Nodes
 
@@ -120,7 +119,7 @@ def _by_pairs(measure: Measure, tol: float) -> Bracket:
     if mass == 0:
         return Bracket(0.0, 0.0)
     images = measure.with_images(measure.autocorrelation, tol * mass)
-    if isinstance(images, CosineSeriesSum):  # There are too many images to list.
+    if images.has_unlisted_images:
         return Bracket(0.0, math.inf)
     sums = KernelSum(measure.autocorrelation, images.sources, images.weights, tol, of_mass=True)
     form = float(np.sum(measure.weights * sums.at(measure.points)))

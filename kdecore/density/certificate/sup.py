@@ -15,7 +15,6 @@ import numpy as np
 from kdecore._summation.direct import DirectSum
 from kdecore._summation.fft import cheapest_plan
 from kdecore._summation.grid import GridSum
-from kdecore._summation.walls.cosine_series import CosineSeriesSum
 from kdecore._utils import boxes
 from kdecore._utils.validation import Array, Indices
 from kdecore.density.certificate.branch_and_bound import NODES_PER_SOURCE, prune
@@ -52,7 +51,7 @@ def _bracket(measure: Measure, slack: float) -> Bracket:
     nodes = _nodes(measure, gap_factor, accuracy)
     # A grid of up to a quarter of a tile is visited whole, however few the sources are.
     affordable_nodes = TILE_NODES / 4 + NODES_PER_SOURCE * len(sums.sources)
-    if isinstance(sums, CosineSeriesSum) or nodes.count(sums) <= affordable_nodes:
+    if sums.has_unlisted_images or nodes.count(sums) <= affordable_nodes:
         sums.prepare(nodes.spacing, nodes.cutoff, accuracy)
         low = _largest(nodes.tiles(sums), nodes, accuracy)
         high = gap_factor * low
