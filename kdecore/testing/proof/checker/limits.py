@@ -1,7 +1,7 @@
 """Limits, by continuity and l'Hôpital's rule.
 
-That rule needs a derivative that keeps its sign near the end. Here only a sine or cosine of
-something unbounded could fail to, and that is refused before the rule is tried.
+That rule needs a derivative that keeps its sign near the end. Of our functions, only a sine or
+cosine with an unbounded argument changes sign for ever, so such a limit is refused beforehand.
 """
 
 from contextlib import suppress
@@ -16,7 +16,7 @@ from kdecore.testing.proof.goals import Condition, Invalid, Span, require
 _T = Dummy("t")
 _INFINITE = oo, -oo
 _MOST_OPERATIONS = 60
-_STIRLING = (Z - S.Half) * log(Z) - Z + log(2 * pi) / 2
+_STIRLING = (Z - S.Half) * log(Z) - Z + log(2 * pi) / 2  # Its error from log Γ(Z) tends to 0.
 
 
 class Limit:
@@ -24,30 +24,32 @@ class Limit:
 
     def __init__(self, span: Span, side: int) -> None:
         end = span.low if side == 1 else span.high
-        x_of_t = -side / _T if end in _INFINITE else end + side * _T
+        x_of_t = -side / _T if end in _INFINITE else end + side * _T  # x = ∓1/t, or x = end ± t
         self._in_terms_of_t = {span.x: x_of_t}
-        small = Condition(_T, ">"), Condition(1 - 99 * _T, ">")  # 0 < t < 1/99
+        small = Condition(_T, ">"), Condition(1 - 99 * _T, ">")  # 0 < t < 1/99; any bound is sound
         self._near = (*(c.at(self._in_terms_of_t) for c in span.region), *small)
         self._lhopital_uses_left = 24
 
     def of(self, expr: Expr) -> Expr:
         """Return the limit of an expression that is smooth on the span."""
-        terms = map(self._by_stirling, Add.make_args(expr.xreplace(self._in_terms_of_t)))
-        prepared = standard(Add(*terms), self._near).replace(log, self._logarithm)
-        return self._limit(prepared, depth=9)
+        terms = Add.make_args(expr.xreplace(self._in_terms_of_t))
+        simplified = standard(Add(*map(self._by_stirling, terms)), self._near)
+        return self._limit(simplified.replace(log, self._logarithm), depth=9)
 
     def _by_stirling(self, term: Expr) -> Expr:
-        """If u → ∞, replace log Γ(u) or polygamma by Stirling's formula, whose error vanishes."""
+        """In c × log Γ(u) or c × polygamma(k, u), use Stirling's formula if u → ∞."""
         factor, f = term.as_independent(_T, as_Add=False)
-        if f.func not in (loggamma, polygamma) or self._limit(f.args[-1], depth=2) != oo:
-            return term
-        return factor * adapted_to(f, _STIRLING, f.args[-1])
+        if f.func in (loggamma, polygamma) and self._limit(f.args[-1], depth=2) == oo:
+            return factor * adapted_to(f, _STIRLING, f.args[-1])  # Differentiated, for a polygamma.
+        return term
 
     def _logarithm(self, u: Expr) -> Expr:
-        """Return log u, with any unbounded exponential taken out of u, so that it can cancel."""
+        """Return log u, as y + log(u / exp y) if u is a sum with an exp y that tends to ∞."""
         exponentials = sorted(u.atoms(exp), key=str) if u.is_Add else []
         large = [each for each in exponentials if self._limit(each, depth=2) == oo]
-        return large[0].exp + log(Add(*(term / large[0] for term in u.args))) if large else log(u)
+        if not large:
+            return log(u)
+        return large[0].args[0] + log(Add(*(term / large[0] for term in u.args)))
 
     def _sign(self, expr: Expr) -> Expr:
         signs = [S(sign) for sign in (1, -1) if holds(Condition(sign * expr, ">"), self._near)]
@@ -55,7 +57,7 @@ class Limit:
         return signs[0]
 
     def _limit(self, expr: Expr, depth: int) -> Expr:
-        """Return ±∞ or a limit that is always real, with at most `depth` nested rewritings."""
+        """Return ±∞, or a limit that is real on all of `_near`. `depth` caps nested rewriting."""
         if not expr.has(_T) or expr == _T:
             return expr.subs(_T, 0)
         if expr.is_Pow and not expr.exp.is_Rational:
@@ -65,29 +67,29 @@ class Limit:
         values = [S.Zero if expanded(standard(v, self._near)) == 0 else v for v in values]
         if oo in values or -oo in values:
             return self._with_infinite_argument(expr, values, depth)
-        if values[0] == 0 and expr.is_Pow:
+        if values[0] == 0 and expr.is_Pow:  # A negative power has a pole, with the power's sign.
             return S.Zero if expr.exp > 0 else oo * self._sign(expr.base) ** expr.exp
         if values[0] == 0 and expr.func is log:
             return -oo
         # The outer function must be smooth at the limits. Placeholders stop SymPy from cancelling.
-        slots = {Dummy(): value for value in values}
-        generic = [a if a.is_Rational else slot for a, slot in zip(expr.args, slots, strict=True)]
-        needs = domain(expr.func(*generic), smooth=True)
+        slots = {Dummy(): value for value in values}  # `domain` must still see an exponent.
+        arguments = [a if a.is_Rational else slot for a, slot in zip(expr.args, slots, strict=True)]
+        needs = domain(expr.func(*arguments), smooth=True)
         require(all(holds(c.at(slots), self._near) for c in needs), "a function may jump")
         return expr.func(*values)
 
     def _with_infinite_argument(self, expr: Expr, values: list[Expr], depth: int) -> Expr:
-        if expr.is_Add and oo in values and -oo in values:
-            with suppress(Invalid):
-                require(depth and factored(expr) != expr, "there is no common factor")
+        if expr.is_Add and oo in values and -oo in values:  # ∞ − ∞
+            with suppress(Invalid):  # Try factoring first, and go on below if that fails.
+                require(depth > 0 and factored(expr) != expr, "factoring cannot help")
                 return self._limit(factored(expr), depth - 1)
-            large = expr.args[values.index(oo)]
+            large = expr.args[values.index(oo)]  # Divide expr/1, above and below, by this term.
             return self._by_lhopital(expanded(expr / large), 1 / large, depth)
         if expr.is_Add:
             return oo if oo in values else -oo
-        if expr.is_Mul and 0 in values:
+        if expr.is_Mul and 0 in values:  # 0 × ∞ is small/(1/large), or large/(1/small).
             small = Mul(*(part for part, v in zip(expr.args, values, strict=True) if v == 0))
-            forms = [(small, small / expr), (expr / small, 1 / small)]  # As 0/0, and as ∞/∞.
+            forms = [(small, small / expr), (expr / small, 1 / small)]  # large is expr / small.
             if (expr / small).has(log) or any(part.func is exp for part in Mul.make_args(small)):
                 forms.reverse()  # Differentiating removes a logarithm, but not an exponential.
             with suppress(Invalid):
