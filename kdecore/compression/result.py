@@ -31,8 +31,9 @@ class KDECoreset(Coreset):
     weights : ndarray
         Their positive weights, which sum to 1.
     kde : KDE
-        The estimate on those rows, with the input's kernel, bandwidth, domain and bounds. It
-        refuses a log-density, a quantile, a level or a conditional that `error` cannot support.
+        The estimate on those rows, with the input's kernel, bandwidth, domain and bounds. Asked
+        for a log-density, a quantile, a level or a conditional, it raises a ValueError if `error`
+        is so large that the answer could be far from the full estimate's.
     error : ErrorReport
         Its distance from the full estimate.
     n : int
@@ -55,7 +56,8 @@ class KDECoreset(Coreset):
         super().__post_init__()  # This sorts the indices, and merges repeated ones.
         if not np.array_equal(given_indices, self.indices) or self.size != self.kde.n:
             raise ValueError("the indices must be sorted and distinct, one for each point")
-        if self.size < self.n:  # The weights were fitted, so they say nothing of sampling error.
+        # If rows were dropped, the weights of the others no longer count observations.
+        if self.size < self.n:
             _forget_counts(self.kde)
         if self.error.sup > 0:
             _limit_to_error(self.kde, self.error)
@@ -80,7 +82,9 @@ class KDECoreset(Coreset):
         >>> np.load("core.npz")["points"].shape
         (3, 1)
         """
+        # `certified` covers the L2 error too, so `l2_certified` is stored only if it says more.
         only_l2_is_certified = self.error.l2_certified and not self.error.certified
+        l2_certified = True if only_l2_is_certified else None
         # An entry that is None is left out of the file.
         arrays = {
             "kernel": kernels.name_of(self.kde.kernel),
@@ -96,7 +100,7 @@ class KDECoreset(Coreset):
             "error_l2": self.error.l2,
             "error_sup": self.error.sup,
             "certified": self.error.certified,
-            "l2_certified": True if only_l2_is_certified else None,
+            "l2_certified": l2_certified,
             "l2_interval": self.error.l2_interval,
         }
         # A reader of version 1 would ignore these entries, so a file with any of them is version 2.

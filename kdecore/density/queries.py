@@ -61,7 +61,8 @@ def least_reliable_log(kde: KDE, gap: float) -> float:
     reliability = kde._reliability
     if not reliability:
         return -math.inf
-    return reliability.least_log(gap) + kde._log_height
+    least_log_of_sum = reliability.least_log(gap)  # This is for the unnormalised sum of kernels.
+    return least_log_of_sum + kde._log_height
 
 
 def refuse_variable(kde: KDE, what: str, cure: str) -> None:

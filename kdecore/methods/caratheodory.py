@@ -1,6 +1,5 @@
 """The coreset of Turner, Liu and Rigollet, which matches the sample's low Fourier moments."""
 
-from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,19 +42,23 @@ class Caratheodory(Method, ErrorDriven, SelfSizing):
 
     The moments agree to 1e-8 or better. Rows are reduced in groups whose moments come from
     non-uniform FFTs, so keeping m rows for A frequencies takes O(n + m² A log(n / m)) time and
-    O(mA) memory. A request is refused at once if it would keep more than 4,096 rows or need more
-    than 4 GiB, or if A is over 512 m while mA is over 2²⁴.
+    O(m × A) memory. A request is refused at once if it would keep more than 4,096 rows, or need
+    more than 4 GiB. It is also refused if there are over 512 frequencies for each row kept, unless
+    m × A is at most 2²⁴.
 
-    A period of over 32 times the data's range, with over 256 positive frequencies on that axis, is
-    matched through a shorter one whose waves span the same functions on the data. The work then
-    stops growing with the period, but in the plane it is still several times the default's. With
-    neither option given, a covariance is whitened away. With either, the moments are those of the
-    data as they are, and one far outlier can stretch the default period past the limits.
+    A very long period is replaced by a shorter one. On the data, each original wave is a
+    combination of the new waves, so the original moments still match. This is done on an axis that
+    has over 256 positive frequencies, if its period is over 32 times the data's range. The work
+    then stops growing with the period, but in the plane it is still several times the default's.
+
+    With neither option given, a covariance is whitened away. With either, the moments are those of
+    the data as they are, and one far outlier can stretch the default period past the limits.
 
     The transform of a kernel with kinks falls slowly, so a small `tol` needs a high cutoff. Above
-    one dimension that keeps nearly every row of a small sample, and is refused for a large one. The
-    frequencies number at least 3^d before every axis has any. Above three dimensions their moments
-    are summed directly, and a coreset of ordinary size is no better than a random sample.
+    one dimension that keeps nearly every row of a small sample, and is refused for a large one.
+    Even one positive frequency on each axis makes 3^d frequencies in all. Above three dimensions
+    their moments are summed directly, and a coreset of ordinary size is no better than a random
+    sample.
 
     References
     ----------
@@ -148,19 +151,19 @@ def _reduced_further(
     kde: KDE, matcher: MomentMatcher, core: Coreset, cutoff: float, l2: float
 ) -> Coreset:
     """Reduce a coreset for `cutoff` to one for the smallest box that still meets `l2`."""
-    best = core
-
-    def is_too_small(box: FrequencyBox) -> bool:
-        nonlocal best
-        trial = matcher.match(box, best)
-        if _l2_error(kde, trial) > l2:
-            return True
-        best = trial
-        return False
-
     boxes = [box for box in matcher.smaller_boxes(cutoff) if not matcher.is_futile(box)]
-    # The result is unused: `is_too_small` stores in `best` each coreset that meets `l2`.
-    bisect_left(boxes, True, key=is_too_small)
+    best = core
+    # The boxes shrink along the list. Bisect for the first that is too small to meet `l2`.
+    low = 0
+    high = len(boxes)
+    while low < high:
+        middle = (low + high) // 2
+        trial = matcher.match(boxes[middle], best)
+        if _l2_error(kde, trial) > l2:
+            high = middle
+        else:
+            best = trial
+            low = middle + 1
     return best
 
 

@@ -29,8 +29,10 @@ _MOST_MOMENTS_PER_POINT = 512
 """With more moments for each point kept, a request is refused unless its matrix is small."""
 _SMALL_MATRIX = 2**24
 """A matrix of moments by points is small if it has at most this many entries."""
-_SMALLER_CUTOFFS = 0.99 ** np.arange(400)
-"""The shares of a cutoff that `smaller_boxes` tries."""
+_FUTILE_RANK_PER_ROW = 8
+"""A box is taken to need every row if its expected size is over this many times their number."""
+_CUTOFF_FACTORS = 0.99 ** np.arange(400)
+"""`smaller_boxes` multiplies a cutoff by each of these."""
 _CURE = 'lower the cutoff, period or size, raise tol, or use method="adaptive"'
 
 
@@ -66,7 +68,8 @@ class MomentMatcher:
     def periods(self, cutoff: float) -> Array:
         """The user's period, or else the data's range plus a gap between its wrapped ends.
 
-        The kernel's tail across the gap is about as small as its spectrum beyond the cutoff.
+        Both the gap and the cutoff truncate the kernel, one in space and one in frequency. The gap
+        is made just wide enough that the two lose about the same share of it.
         """
         if self._period is not None:
             return np.full(len(self._ranges), float(self._period))
@@ -79,7 +82,7 @@ class MomentMatcher:
     def smaller_boxes(self, cutoff: float) -> list[FrequencyBox]:
         """Ever smaller parts of `box(cutoff)`, whose moments any solution for it also matches."""
         periods = self.periods(cutoff)
-        cutoffs = np.append(cutoff * _SMALLER_CUTOFFS, 0.0)
+        cutoffs = np.append(cutoff * _CUTOFF_FACTORS, 0.0)
         boxes = [FrequencyBox.up_to(self._axis_cutoffs(lower), periods) for lower in cutoffs]
         distinct = list(dict.fromkeys(boxes))
         return distinct[1:]
@@ -87,19 +90,21 @@ class MomentMatcher:
     def expected_size(self, box: FrequencyBox) -> float:
         """The numerical rank of the box's waves on the data's range (Landau and Widom 1980)."""
         wave_counts = 2.0 * np.array(box.orders) + 1
-        # The eigenvalues stay near 1 up to the time-bandwidth product, and then plunge. The
-        # number that pass before they reach _RANK_TOL grows as the logarithm of that product.
+        # The eigenvalues stay near 1 up to the time-bandwidth product N, and then plunge. About
+        # log(1/ε) log(πN/2) / π² more of them are above ε, which here is _RANK_TOL squared.
         near_one = wave_counts * self._ranges / box.periods
-        plunging = -2 * math.log(_RANK_TOL) / np.pi**2 * np.log(math.e + np.pi * near_one / 2)
+        log_inverse_epsilon = -2 * math.log(_RANK_TOL)
+        log_product = np.log(math.e + np.pi * near_one / 2)  # Adding e keeps this at least 1.
+        plunging = log_inverse_epsilon / np.pi**2 * log_product
         ranks = np.minimum(wave_counts, near_one + plunging)
         return math.prod(ranks.tolist())
 
     def is_futile(self, box: FrequencyBox) -> bool:
-        """Whether a small sample faces so many moments that long work would save no row."""
+        """Whether matching this box would take long, and still keep every row of a small sample."""
         n = len(self._weights)
         if n > MOST_POINTS or box.count <= _MANY_MOMENTS:
             return False
-        return self.expected_size(box) > 8 * n
+        return self.expected_size(box) > _FUTILE_RANK_PER_ROW * n
 
     def distinct_rows(self) -> Coreset:
         """One row for each position, with the weight of its ties. This matches every moment."""

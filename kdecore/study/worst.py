@@ -1,4 +1,8 @@
-"""The worst risk of one estimator over a class."""
+"""The worst risk of one estimator over a class.
+
+A search finds the worst density, and a final measurement then finds the risk there. A replicate is
+one independent sample, and a trial fits the estimator to a replicate and returns the loss.
+"""
 
 import math
 from collections.abc import Callable
@@ -28,8 +32,8 @@ A squared normal error has √2. Without a cap, a heavy-tailed loss could need e
 """
 _COARSEST_LOSS_RTOL = 0.005
 """In the final measurement, each loss is computed at least this accurately."""
-_SEARCH_TRIALS_PER_REPLICATE = 8
-"""The final measurement has at least one replicate for this many of the search's trials."""
+_SEARCH_COST_RATIO = 8
+"""The final measurement makes at least 1/8 as many fits as the search did, up to the cap."""
 _MOST_GROWTH = 4
 """The number of replicates grows by at most this factor before the error is estimated again."""
 
@@ -61,7 +65,7 @@ class WorstRisk:
     >>> def flat(sample):
     ...     return lambda x: 1 + 0 * x
     >>> worst = worst_risk(flat, Holder(beta=1, L=16, periodic=True), n=10, loss="sup", rng=0)
-    >>> round(worst.value, 1)  # The tallest tent in the class has the height 4.
+    >>> round(worst.value, 1)  # The class's tallest tent has the height 4, and the estimate is 1.
     3.0
     """
 
@@ -128,6 +132,7 @@ def worst_risk(
     >>> round(worst.value, 2), lipschitz.contains(worst.density)
     (0.11, True)
     """
+    # The user's functions may ask for n by name. Unlike a study, this has no other parameters.
     offer = Offer(as_count(n, "n"), parameters={}, asked=set())
     if as_positive(rtol, "rtol") >= 1:
         raise ValueError(f"rtol must be below 1, not {rtol!r}")
@@ -136,7 +141,9 @@ def worst_risk(
             "the second argument is a class such as Holder(beta=1, L=16), or a list of targets, "
             f"not {over!r}"
         )
-    problem: Any = Problems(observe, estimand, cells).at("given", over, offer)
+    problems = Problems(observe, estimand, cells)
+    target_name = "given"  # A study names each target, for use in error messages.
+    problem: Any = problems.at(target_name, over, offer)
     measure = loss_at(loss, problem, offer)
     procedure = estimator_at(estimator, "the estimator", offer, on_counts=cells is not None)
     family = problem.family(n, measure)
@@ -150,8 +157,9 @@ def worst_risk(
         worst = search.best()
         trials.check(worst)
         loss_rtol = min(rtol / 2, _COARSEST_LOSS_RTOL)
-        fresh_trial = partial(trials.on_stream(fresh_seed, loss_rtol), worst)
-        losses = _measured(fresh_trial, rtol, max_replicates, search_trials=search.spent)
+        fresh_trial = trials.on_stream(fresh_seed, loss_rtol)
+        loss_of_replicate = partial(fresh_trial, worst)
+        losses = _final_losses(loss_of_replicate, rtol, max_replicates, search_trials=search.spent)
     is_plain = observe is None and estimand is None and cells is None
     return WorstRisk(
         value=float(losses.mean()),
@@ -163,12 +171,12 @@ def worst_risk(
     )
 
 
-def _measured(
+def _final_losses(
     trial: Callable[[int], float], rtol: float, max_replicates: int, search_trials: int
 ) -> Array:
     """Return enough losses to know their mean to `rtol`, or better if that is cheap."""
     # These replicates cost little beside the search, and give a chance to see a rare failure.
-    cheap = min(search_trials // _SEARCH_TRIALS_PER_REPLICATE, max_replicates)
+    cheap = min(search_trials // _SEARCH_COST_RATIO, max_replicates)
     losses = [trial(replicate) for replicate in range(cheap)]
     # Aim for half of `rtol`, but spend at most half as many trials on that as the search did.
     affordable = min(search_trials // 2, max_replicates)

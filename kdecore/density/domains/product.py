@@ -12,24 +12,34 @@ from kdecore.density.domains.euclidean import Box, bounded_by
 
 
 class Product(Box):
-    """A space in which each axis has its own transform, and bounds reflect after the transform."""
+    """A space in which each axis has its own transform. Kernels are reflected on that new scale.
+
+    `limits` has each axis's low and high bounds in the data's units, with infinities at open ends.
+    `bounds` is the same array, or None if every end is open. `box` has the walls, which are the
+    bounds after the transform, or the ends of a period.
+    """
 
     screens_codes = False
-    """Whether `check` refuses codes for missing data, as it does for a new estimate only."""
+    """Whether `check` refuses a value on a periodic axis, such as 999, that may mean "missing".
+
+    `as_domain` turns this on for a new estimate. It stays off for one that is read from a file.
+    """
 
     def __init__(self, axes: Sequence[Line], limits: Array) -> None:
         self.axes = tuple(axes)
         self._limits = limits
         self.bounds = limits if np.isfinite(limits).any() else None
-        walls = [axis._walls(ends) for axis, ends in zip(axes, limits, strict=True)]
+        walls = [axis._walls(pair) for axis, pair in zip(axes, limits, strict=True)]
         self.box = np.array(walls).T
         self.wrapped = np.array([axis._wraps for axis in axes])
+        # In `KDE(domain=...)`, None is an ordinary axis, and one value may serve for all axes.
         kinds = tuple(None if axis == Line() else axis for axis in axes)
         are_all_alike = len(set(kinds)) == 1
         self.argument = kinds[0] if are_all_alike else kinds
 
     @cached_property
     def flat(self) -> Domain:
+        """The domain after `transform`, where every axis that is not periodic is a plain line."""
         axes = tuple(axis if axis._wraps else Line() for axis in self.axes)
         if axes == self.axes:
             return self

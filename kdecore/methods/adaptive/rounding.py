@@ -2,6 +2,10 @@
 
 A free point is one that is off the data, and a due point is one that the present sweep rounds.
 A point's moment is its weight times its displacement, as in `BlockSubproblem`.
+
+A sweep takes one block of nearby points at a time. A Gauss-Newton step puts the block's due points
+on rows and adjusts the others. If the error rises far more than predicted, the step is tried again
+with more damping, which shortens it.
 """
 
 import math
@@ -26,7 +30,7 @@ _SHARES = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 The hardest go first, while the most other points are still free to make up for them.
 """
 _DAMPINGS = (1.0, 10.0, 1e2, 1e3, 1e4, 1e7)
-"""A block tries these in turn, in units of the squared error, until its step can be trusted."""
+"""The dampings that a block tries in turn, as multiples of the fit's squared error."""
 _SMALL_SIZE = 100
 """Up to this size an attempt costs so little that each block starts from the least damping."""
 _TOLERATED_EXCESS = 0.25
@@ -106,19 +110,21 @@ class Rounder:
         """Try a Gauss-Newton step that puts the last `due_count` moving points on rows."""
         m, d = block.points.shape
         due = slice(block.moving - due_count, block.moving)
-        free_unknowns = m + due.start * d
+        # A step's unknowns are the changes of the m weights, then d moments for each moving point.
+        first_due_unknown = m + due.start * d
 
         # With the Hessian U'U, the model's change for a step s is |Us - y|² - |y|².
         upper = cholesky(block.hessian(damping))
         y = blas.dtrsv(upper, block.descent, trans=1)
         unrounded_change = -y @ y
-        # This call also changes y, whose rounded part then holds what rounding left unmet.
+        # This call also subtracts the due points' part of Us from y. No other unknown can reduce
+        # the last entries of y, so they are the residual that rounding causes.
         places = _nearest_plane(self._tree, upper.T, y, block.points[due], block.weights[due])
-        rounding_loss = y[free_unknowns:] @ y[free_unknowns:]
+        rounding_loss = y[first_due_unknown:] @ y[first_due_unknown:]
 
         # The rounded moments are already taken out of y, so their part of the step is zero.
-        y[free_unknowns:] = 0
-        points = block.moved(blas.dtrsv(upper, y)[:free_unknowns])
+        y[first_due_unknown:] = 0
+        points = block.moved(blas.dtrsv(upper, y)[:first_due_unknown])
         points[due] = self._tree.points[places]
         predicted_change = float(unrounded_change + rounding_loss)
         return _Attempt(block.trial(points), self._tree.rows[places], predicted_change)
@@ -126,12 +132,12 @@ class Rounder:
 
 @compiled
 def _nearest_plane(tree: RowTree, lower: Array, y: Array, points: Array, weights: Array) -> Indices:
-    """Choose rows for the points whose moments are the last unknowns s of |Us - y|².
+    """Choose a row for each of `points` by Babai's nearest-plane method. Return their tree places.
 
-    Back-substitution settles the unknowns from last to first. Each point is rounded to its best
-    row when its turn comes, and the unknowns still open absorb the rounding: this is Babai's
-    nearest-plane method. `lower` is U'. The moments' part of Us is subtracted from `y`, in place.
-    Returns each row's place in the tree.
+    The aim is a step s with a small |Us - y|², where `lower` is U'. The last entries of s are the
+    moments of `points`. Back-substitution settles them from last to first: each point is rounded
+    to its best row when its turn comes, and the entries still open absorb the rounding. The
+    moments' part of Us is subtracted from `y`, in place.
     """
     count, d = points.shape
     places = np.empty(count, np.intp)

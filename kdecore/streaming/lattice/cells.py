@@ -2,6 +2,9 @@
 
 The window is a fixed block of the lattice around its origin. A cell's place is its row-major
 position in the window, and its number is its position among the cells that are in use.
+
+A row has a weight w, and an offset (u, v) in [-1, 1]² from its cell's centre. A cell's power sums
+are Σ w u^j v^k over its rows. On a line the offset is v alone, so u and j are always 0.
 """
 
 from dataclasses import dataclass
@@ -41,7 +44,7 @@ class Cells:
 
     @property
     def sums_shape(self) -> tuple[int, int, int]:
-        """Entry [c, j, k] of the power sums is Σ w u^j v^k over cell c. On a line, j is only 0."""
+        """The shape of the power sums, whose axes are the cell and the exponents j and k."""
         return len(self.places), POWERS ** (self.dim - 1), POWERS
 
     @cached_property

@@ -40,9 +40,13 @@ class Replicates(NamedTuple):
 
     losses: Array
     kept: Array
+    """The number of points that each estimate kept."""
     numerical_errors: Array
     crosses: list[float | None]
-    """Each outcome's `cross`: the inner product of the errors of a pair of replicates."""
+    """Inner products of two replicates' errors, where an error is the estimate minus the truth.
+
+    Entry 1 is for replicates 0 and 1, entry 3 for 2 and 3, and so on. The even entries are None.
+    """
 
     @property
     def troubles(self) -> Troubles:

@@ -18,12 +18,15 @@ _PRIOR_ROWS = 2
 _LEAST_RESPONSIBILITY = 1e-12
 """Every normal keeps this much of each point, so that its mass is never zero."""
 _LEAST_PIVOT = 1e-100
+"""`invert` raises a smaller pivot to this, so that it never divides by zero."""
+_STARTING_VARIANCE = 0.25
+"""The variance of each normal at the start, on the scale of the scores."""
 
 
 @vectorised
 def run_em(
     augmented: Array,
-    shares: Array,
+    weights: Array,
     size: float,
     prior_variance: float,
     added_covariance: Array,
@@ -31,9 +34,10 @@ def run_em(
     count: int,
     steps: int,
 ) -> tuple[float, Array, Array]:
-    """Fit `count` normals. Return the mean log-likelihood, and each normal's share and matrix M.
+    """Fit `count` normals. Return the mean log-likelihood, and each normal's mass and matrix M.
 
-    Each column of `augmented` is a point z. At first the points are divided among the normals by
+    Each column of `augmented` is a point z. The points' `weights` sum to 1, and `size` is the
+    number of observations that they stand for. At first the points are divided among the normals by
     their `scores`, which give one coordinate for each point. Every normal's covariance is increased
     by `added_covariance`.
     """
@@ -41,7 +45,7 @@ def run_em(
     masses = np.empty(count)
     moments = np.empty((count, width, width))
     inverse = np.empty((width, width))
-    costs = np.empty((count, n))  # -log(a normal's share × its density), less a constant
+    costs = np.empty((count, n))  # -log(a normal's mass × its density), less a constant
     least_costs = np.empty(n)
     responsibilities = np.empty((count, n))
     totals = np.empty(n)
@@ -50,13 +54,13 @@ def run_em(
     for k in range(count):
         centre = k - (count - 1) / 2
         for i in range(n):
-            costs[k, i] = 2 * (scores[i] - centre) ** 2
+            costs[k, i] = (scores[i] - centre) ** 2 / (2 * _STARTING_VARIANCE)
     _expectation(costs, least_costs, responsibilities, totals)
 
     for _ in range(steps):
         for k in range(count):
             for i in range(n):
-                responsibilities[k, i] *= shares[i] / totals[i]
+                responsibilities[k, i] *= weights[i] / totals[i]
             masses[k] = _moments(augmented, responsibilities[k], moments[k])
             ridge = prior_variance * _PRIOR_ROWS / (size * masses[k] + _PRIOR_ROWS)
             for a in range(1, width):
@@ -64,14 +68,15 @@ def run_em(
                 for b in range(1, width):
                     moments[k, a, b] += added_covariance[a - 1, b - 1]
             determinant = invert(moments[k], inverse)
-            # The -1 turns z' M⁻¹ z into the squared Mahalanobis distance.
+            # Twice the cost is log det M - 2 log(mass) plus the squared Mahalanobis distance,
+            # which is z' M⁻¹ z - 1. This is the part of it that does not depend on z.
             constant = math.log(determinant / masses[k] ** 2) - 1
             _costs(augmented, inverse, constant, costs[k])
         _expectation(costs, least_costs, responsibilities, totals)
 
     likelihood = 0.0
     for i in range(n):
-        likelihood += shares[i] * (math.log(totals[i]) - least_costs[i])
+        likelihood += weights[i] * (math.log(totals[i]) - least_costs[i])
     return likelihood, masses, moments
 
 

@@ -43,9 +43,9 @@ class SobolevBall(Ball):
         largest_error = 1 + max(factor.envelope(2 * np.pi * last) for factor in factors)
         # In the tail, at most shell_constant × j^(dim - 1) harmonics have j as their largest entry.
         shell_constant = 2 * dim * (2 + 1 / last) ** (dim - 1)
+        # Each of those has |ω| ≥ 2πj. The sum over j of j^(dim - 1 - 2β) is Hurwitz's zeta.
         sum_over_shells = zeta(2 * beta - dim + 1, last + 1)
-        first_weight = (2 * np.pi) ** (2 * beta)
-        tail = largest_error**2 * shell_constant * sum_over_shells / first_weight
+        tail = largest_error**2 * shell_constant * sum_over_shells / (2 * np.pi) ** (2 * beta)
         return self.over.L * math.sqrt(head + tail)
 
 
@@ -114,7 +114,7 @@ def _squared_bias_of_bins(factor: Factor, beta: float) -> float:
     projections = np.eye(s.shape[1]) - outer_products
     weighted_projections = weights[:, :, None] * projections * weights[:, None, :]
     eigenvalues = np.linalg.eigvalsh(weighted_projections)
-    # A wave with one cycle per bin is lost completely, which gives the eigenvalue 1.
-    largest = float(eigenvalues.max(initial=1))
+    eigenvalue_of_lost_wave = 1.0  # A wave with one cycle per bin averages to zero in every bin.
+    largest = max(float(eigenvalues.max(initial=0)), eigenvalue_of_lost_wave)
     change_of_units = (factor.width / (2 * np.pi)) ** (2 * beta)
     return largest * change_of_units
