@@ -29,12 +29,13 @@ _NAMES = {
     "quakes.kmeans": ("bench_baselines", {"workload": "quakes, 4^7", "method": "k-means, NNLS"}),
     "quakes.recomb": ("bench_baselines", {"workload": "quakes, 4^7", "method": "recomb_thin"}),
     "quakes.halving": ("bench_baselines", {"workload": "quakes, 4^7", "method": "halving"}),
-    "quakes.g2": ("bench_baselines", {"workload": "quakes, 4^7", "method": "Compress++ g=2"}),
-    "quakes.g4": ("bench_baselines", {"workload": "quakes, 4^7", "method": "Compress++ g=4"}),
-    "pdf": ("bench_evaluation_peers", {"case": "mix(2, 20,000) at its own points", "ours": "pdf"}),
-    "pdf.exact": (
-        "bench_evaluation_peers",
-        {"case": "mix(2, 20,000) at its own points", "ours": "pdf, tol=0"},
+    "quakes.g2": (
+        "bench_baselines",
+        {"workload": "quakes, 4^7", "method": "Compress++ g=2, refined"},
+    ),
+    "quakes.g4": (
+        "bench_baselines",
+        {"workload": "quakes, 4^7", "method": "Compress++ g=4, refined"},
     ),
     "grid": (
         "bench_evaluation_peers",
