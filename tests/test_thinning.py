@@ -244,3 +244,23 @@ def test_a_users_method_is_measured_and_may_pass_its_kde_to_ours():
     ours = thin(X[:, :2], size=10, kernel=kernel, rng=0)
     passed = thin(X[:, :2], size=10, kernel=kernel, method=Passing(), rng=0)
     assert passed.mmd == pytest.approx(ours.mmd, rel=0.1)
+
+
+def test_exact_kernel_means_are_summed_once_however_small_the_error(monkeypatch):
+    monkeypatch.setattr(problems, "_MOST_SUMMED_ROWS", 100)
+    points = np.random.default_rng(0).normal(size=(1500, 4))
+    counts = []
+    row_means = problems.SampleProblem.row_means
+
+    def counting(problem, rows, tol):
+        counts.append(len(rows))
+        return row_means(problem, rows, tol)
+
+    monkeypatch.setattr(problems.SampleProblem, "row_means", counting)
+    once = thin(points, 300, rng=0)
+    assert sum(counts) == len(points) + once.size
+
+    monkeypatch.setattr(problems.SampleProblem, "has_exact_means", False)
+    repeatedly = thin(points, 300, rng=0)
+    assert sum(counts) > 3 * len(points)
+    np.testing.assert_array_equal(once.indices, repeatedly.indices)

@@ -1,4 +1,4 @@
-"""Inputs for this benchmark alone, so that no part of the library was tuned to them."""
+"""Inputs for this benchmark alone, to which none of the library's constants was tuned."""
 
 import numpy as np
 from scipy.spatial.distance import cdist

@@ -57,6 +57,8 @@ class MMDProblem(ABC):
     """The profile p, if k(x, y) = Π p(x_a - y_a). Compiled loops and sliding need this form."""
     empirical = True
     """Whether the target is the sum over the weighted rows, and so changes if they are sampled."""
+    has_exact_means = False
+    """Whether the kernel means ignore their tolerance, so that a tighter one gains nothing."""
     unit = 1.0
     """The factor that turns a squared MMD under k into one under the caller's unscaled kernel."""
 

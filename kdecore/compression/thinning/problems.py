@@ -124,6 +124,7 @@ class UserKernel:
 class SampleProblem(MMDProblem):
     """A problem whose target is the weighted rows. If they are few, all pairs are summed once."""
 
+    has_exact_means = True
     thread_safe = True
     """Whether several threads may call the kernel at once."""
 

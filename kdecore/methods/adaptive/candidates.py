@@ -57,12 +57,17 @@ class CandidateSet:
         source: GridCells | PrioritySample,
         count: int,
         stage: Stage = USUAL_STAGE,
+        known: "CandidateSet | None" = None,
     ) -> None:
+        """`known` is a set from the same source, whose means are precise enough to keep."""
         self.problem = problem
         self.source = source
         self.stage = stage
         self.rows = np.empty(0, dtype=np.intp)
         self.means = np.empty(0)
+        if known is not None:
+            self.rows = known.rows
+            self.means = known.means
         # The norm comes first, since finding it may give every row's mean.
         squared_norm = problem.squared_norm(stage.precision)
         self._fill(count)
@@ -81,7 +86,8 @@ class CandidateSet:
     def refined(self) -> "CandidateSet":
         """The same candidates at the next stage."""
         next_stage = _STAGES[_STAGES.index(self.stage) + 1]
-        return CandidateSet(self.problem, self.source, self._requested, next_stage)
+        known = self if self.problem.has_exact_means else None
+        return CandidateSet(self.problem, self.source, self._requested, next_stage, known)
 
     def enlarge(self) -> bool:
         """Take at least twice as many rows, or all that are left. Return whether any were added."""

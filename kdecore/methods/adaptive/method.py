@@ -156,6 +156,8 @@ def _run_on_samples(
             sample_size = n
     sample = PrioritySample(problem.weights, rng)
     while True:
+        if problem.empirical and 2 * sample_size > n:
+            sample_size = n  # So large a sample would save little, and might be too noisy.
         drawn, masses = sample.take(sample_size)
         rows, merged_masses = _without_ties(problem, drawn, masses)
         part = problem.subset(rows, merged_masses)
