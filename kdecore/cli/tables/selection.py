@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,15 +79,8 @@ class Selection:
         rows_per_block = max(1, CELLS_PER_CHUNK // len(self.positions))
         blocks = self.file.blocks(columns, label, rows_per_block)
         with_rows = (block for block in blocks if len(block[0]))
-        block = next(with_rows, None)
-        # While the caller converts and checks one block, another thread reads ahead.
-        with ThreadPoolExecutor(1) as reader:
-            reading = reader.submit(next, with_rows, None)
-            while block is not None:
-                following = reading.result()
-                reading = reader.submit(next, with_rows, None)
-                yield block, following is None
-                block = following
+        for block, following in pairwise(chain(with_rows, [None])):
+            yield block, following is None
 
     def _numbers(self, cells: list[Any]) -> tuple[Array, Any]:
         """The columns as the rows of a matrix, with NaN for what is missing; and the labels."""
