@@ -218,7 +218,7 @@ def hardest_cube(
         for _, family, start in leaders:
             plan = _maximised(partial(bound_of, family), start, step)
             entrants.append(_Entrant(bound_of(family, plan), family, plan))
-    [winner] = entrants  # The last round has one family.
+    winner = max(entrants, key=lambda entrant: entrant.bound)
     return winner.family.cube(winner.plan)
 
 
