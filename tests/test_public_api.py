@@ -14,5 +14,5 @@ def test_names_and_signatures_are_the_pinned_ones():
 def test_importing_loads_no_heavy_library():
     script = "import sys; from kdecore import *; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert {"matplotlib", "statsmodels", "pandas", "duckdb"}.isdisjoint(loaded)
+    assert {"matplotlib", "statsmodels", "pandas", "pyarrow"}.isdisjoint(loaded)
     assert "kdecore.compression" in loaded
