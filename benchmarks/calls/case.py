@@ -53,3 +53,9 @@ def gap_from(exact: Any) -> Callable[[Any], float]:
         return float(np.abs(checked - exact).max() / np.abs(exact).max())
 
     return error
+
+
+def accumulator_calls(name: str) -> tuple[str, ...]:
+    """The public methods of the accumulator class with this name."""
+    methods = ("update", "merge", "save", "load", "result")
+    return tuple(f"streaming.{name}.{method}" for method in methods)

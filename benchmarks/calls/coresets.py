@@ -8,7 +8,7 @@ import numpy as np
 import kdecore
 from benchmarks import peers
 from benchmarks.calls import scratch
-from benchmarks.calls.case import Case, Race
+from benchmarks.calls.case import Case, Race, accumulator_calls
 from benchmarks.calls.inputs import BANDWIDTH, SEED, cauchy, skewed
 from benchmarks.workloads import Array
 from kdecore import KDE, Variable, encoding, streaming
@@ -172,11 +172,6 @@ def _method(name: str, d: int, covers: tuple[str, ...] = ()) -> Case:
     return Case(f'compress, "{name}", {d}-d', partial(_to_size, d, name), covers, 1000, 50_000)
 
 
-def _accumulator_calls(name: str) -> tuple[str, ...]:
-    methods = ("update", "merge", "save", "load", "result")
-    return tuple(f"streaming.{name}.{method}" for method in methods)
-
-
 PEER = "Compress++ g=0"
 PARENT = "its parent of 10⁶ rows"
 IN_MEMORY = "compress in memory"
@@ -205,7 +200,7 @@ CASES = [
     Case(
         "KDEAccumulator",
         _accumulators,
-        _accumulator_calls("KDEAccumulator"),
+        accumulator_calls("KDEAccumulator"),
         1000,
         200_000,
         IN_MEMORY,

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import peers
 from benchmarks.calls import scratch
-from benchmarks.calls.case import Case, Race
+from benchmarks.calls.case import Case, Race, accumulator_calls
 from benchmarks.calls.inputs import SEED, classification, regression
 from benchmarks.workloads import Array
 from kdecore import nearconvex as nc
@@ -186,10 +186,7 @@ CASES = [
     Case(
         "LossAccumulator",
         _accumulators,
-        tuple(
-            f"streaming.LossAccumulator.{method}"
-            for method in ("update", "merge", "save", "load", "result")
-        ),
+        accumulator_calls("LossAccumulator"),
         1000,
         50_000,
         IN_MEMORY,

@@ -92,12 +92,11 @@ def proxy_points(
     # Each task has a table of moments of its own, which its rows must far outnumber.
     task_size = max(_LEAST_TASK_ROWS, 8 * terms * len(edges))
     tables, clearances = zip(*thread_map(moments_of, blocks(len(sources), task_size)), strict=True)
-    # A polynomial piece of degree 0 has a jump at each end. The outermost sources are at the
-    # line's two ends.
-    has_jumps = terms == 1
-    clearance_of_ends = np.abs(np.subtract.outer(cuts, [0, length])).min()
-    if has_jumps and min(clearance_of_ends, *clearances) < _LEAST_CLEARANCE:
-        return None
+    if profile.is_box and not integrated:  # Only then does the summed function jump.
+        # The outermost sources are at the line's two ends.
+        clearance_of_ends = np.abs(np.subtract.outer(cuts, [0, length])).min()
+        if min(clearance_of_ends, *clearances) < _LEAST_CLEARANCE:
+            return None
     moments = sum(tables)
     nodes = np.polynomial.chebyshev.chebpts1(terms)
     moments_to_weights = np.linalg.inv(np.vander(nodes, increasing=True))
